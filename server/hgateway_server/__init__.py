@@ -1,0 +1,1 @@
+"""The gateway process: settings, HTTP API and command line. Not a public Python API."""
