@@ -1,0 +1,49 @@
+"""Every error the SDK raises on purpose."""
+
+from collections.abc import Mapping
+
+
+class HGatewayError(Exception):
+    """Base of the SDK's errors."""
+
+
+class GatewayBootstrapError(HGatewayError, RuntimeError):
+    """The SDK's settings are missing or wrong."""
+
+
+class HitlNodeRequired(HGatewayError, RuntimeError):
+    """A question was raised outside a running `hitl_node`."""
+
+
+class FeatureValidationError(HGatewayError, ValueError):
+    """The routing, TTL or approvers of a question cannot work as given."""
+
+
+class MutuallyExclusiveFeaturesError(HGatewayError, ValueError):
+    """`features=` and the flat keywords were given in the same call."""
+
+
+class GatewayUnreachable(HGatewayError):
+    """The gateway gave no usable reply."""
+
+
+class StateMaskingFailed(HGatewayError):
+    """The graph's state could not be masked, so nothing was sent."""
+
+
+class ContentChanged(HGatewayError):
+    """A node replayed with other content than the person answered."""
+
+
+class InvalidResponse(HGatewayError, ValueError):
+    """A value is not a response to the content it was given for.
+
+    `problems` maps each place in the response, such as `values.amount`, to what is wrong there.
+    """
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__(problems)
+        self.problems = dict(problems)
+
+    def __str__(self) -> str:
+        return "; ".join(f"{place}: {problem}" for place, problem in self.problems.items())

@@ -1,0 +1,131 @@
+"""The bodies that agents and the gateway exchange."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+
+from ._content_base import HitlContent, content_from_wire
+from ._features import RunFeatures
+from ._fields import Key, NotBlank
+
+SPEC_VERSION = "1.1"
+
+QueueName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+_NoneAsEmpty = BeforeValidator(lambda given: "" if given is None else given)
+_NoneAsNothing = BeforeValidator(lambda given: {} if given is None else given)
+
+
+@dataclass(frozen=True)
+class Resolution:
+    """Who gave a response, when and why. `responders` are Slack user IDs.
+
+    if hg.last_resolution().source == "timeout": ...
+    """
+
+    source: Literal["human", "timeout", "policy", "admin", "local"]
+    responders: list[str] = field(default_factory=list)
+    comment: str | None = None
+    decided_at: datetime | None = None
+    hitl_instance_id: str | None = None
+    content_changed: bool = False
+
+
+@dataclass(frozen=True)
+class Question:
+    """Which question of a thread is meant. Never its run, which changes, and never its content."""
+
+    checkpoint_ns: str
+    hitl_key: str
+    occurrence: int
+    tool_call_id: str | None = None
+
+
+class Runtime(BaseModel):
+    """Where in an agent's work a question was asked."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    thread_id: Annotated[str, Field(max_length=500), NotBlank]
+    run_id: Annotated[str, Field(max_length=500), _NoneAsEmpty] = ""
+    checkpoint_ns: Annotated[str, Field(max_length=4000), _NoneAsEmpty] = ""
+    occurrence: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    tool_call_id: Annotated[str, Field(max_length=500)] | None = None
+    node: Annotated[str, Field(max_length=500)] | None = Field(
+        default=None, description="Shown on the card. Read from checkpoint_ns if absent."
+    )
+    state: Any = Field(default_factory=dict, description="Shown under Details. Mask it first.")
+
+
+class Pickup(BaseModel):
+    """How a client wants its answer."""
+
+    envelope: bool = Field(default=False, description="Resume with an envelope, not the response.")
+    fetch: bool = Field(default=False, description="Never push: the client polls, then confirms.")
+    queue: QueueName | None = Field(default=None, description="Hand the answer to these workers.")
+
+
+class Registration(BaseModel):
+    """A question, as it is registered."""
+
+    spec_version: Annotated[str, Field(pattern=r"^1(\.\d+)*$")] = SPEC_VERSION
+    hitl_key: Key
+    content: Annotated[HitlContent[Any], PlainValidator(content_from_wire)]
+    runtime: Runtime
+    features: Annotated[RunFeatures, _NoneAsNothing] = RunFeatures()
+    delivery: Pickup = Field(default_factory=Pickup)
+
+    @property
+    def question(self) -> Question:
+        where = self.runtime
+        return Question(where.checkpoint_ns, self.hitl_key, where.occurrence, where.tool_call_id)
+
+
+class Envelope(BaseModel):
+    """A response that names its question, so that it cannot be taken for another's."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    version: Literal[1] = Field(default=1, alias="__hgateway_answer__")
+    hitl_instance_id: str
+    question: Question
+    response: dict[str, Any]
+    resolution: Resolution
+    content_digest: str
+
+
+class Status(BaseModel):
+    """Where a request stands."""
+
+    hitl_instance_id: str
+    state: Literal["pending", "resolved", "withdrawn"]
+    response: dict[str, Any] | None = None
+    resolution: Resolution | None = None
+    reason: str | None = Field(default=None, description="Why it was withdrawn.")
+    thread_id: str
+    hitl_key: str
+    envelope: Envelope | None = Field(default=None, description="The resume value for our SDK.")
+
+
+class Receipt(BaseModel):
+    """What became of a fetched answer."""
+
+    outcome: Literal["delivered", "superseded", "failed"] = "delivered"
+    reason: Annotated[str, Field(max_length=500)] | None = None
+
+
+class Claim(BaseModel):
+    """An answer lent to one worker. No other gets an answer for that thread meanwhile."""
+
+    lease: str
+    lease_seconds: float
+    request: Status
+
+
+def content_digest(content: Mapping[str, Any]) -> str:
+    """A fingerprint of content in its wire form, the same on both ends."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
