@@ -1,0 +1,39 @@
+"""What routing needs to know of the people and channels that it routes to."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+
+@dataclass(frozen=True)
+class Person:
+    id: str
+    name: str
+    is_active_human: bool
+    is_full_member: bool
+    """Not a guest, and not from another organisation."""
+
+
+@dataclass(frozen=True)
+class Channel:
+    id: str
+    name: str
+    is_private: bool
+
+
+class Directory(Protocol):
+    """Names are plain: lower case, with no sigil. An ID serves as a name.
+
+    `None` means that there certainly is no such thing. In doubt, raise `LookupFailed`.
+    """
+
+    async def channel(self, name: str) -> Channel | None: ...
+
+    async def user_id(self, name: str) -> str | None: ...
+
+    async def person(self, user_id: str) -> Person | None: ...
+
+    async def group_members(self, name: str) -> frozenset[str] | None: ...
+
+    async def members(self, channel_id: str) -> frozenset[str]: ...
+
+    async def channels_of(self, user_id: str) -> frozenset[str]: ...

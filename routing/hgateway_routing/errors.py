@@ -1,0 +1,46 @@
+"""What can go wrong in routing. Each message is written for whoever has to act on it."""
+
+from collections.abc import Mapping
+
+
+class RoutingError(Exception):
+    pass
+
+
+class UnknownRequest(RoutingError):
+    def __init__(self, request_id: str) -> None:
+        super().__init__(
+            f"There is no request {request_id[:80]}. Finished ones are kept for a limited time."
+        )
+
+
+class NewerFormat(RoutingError):
+    def __init__(self, request_id: str, found: int) -> None:
+        super().__init__(
+            f"Request {request_id} was stored in format {found} by a newer hgateway. "
+            "Upgrade this replica."
+        )
+
+
+class TooManyOpenRequests(RoutingError):
+    def __init__(self, agent: str, most: int | None) -> None:
+        super().__init__(
+            f"Agent {agent} has reached its limit of {most} open requests. "
+            "Answer or withdraw some, or raise the limit."
+        )
+
+
+class Unroutable(RoutingError):
+    """A question that is well formed but cannot be asked. `problems` are by field."""
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__("; ".join(f"{field}: {problem}" for field, problem in problems.items()))
+        self.problems = dict(problems)
+
+
+class LookupFailed(RoutingError):
+    """The directory could not say. That is never taken for a no, or for a yes."""
+
+
+class Refused(RoutingError):
+    """A person may not do what they tried. The message is shown to them."""

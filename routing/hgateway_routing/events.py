@@ -1,0 +1,117 @@
+"""Everything that can happen to a request. A card is named by its index in `Request.cards`."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hgateway_sdk._wire import Pickup
+
+from .records import DeliveryState, Responder, Response
+
+
+class Event:
+    pass
+
+
+@dataclass(frozen=True)
+class Tick(Event):
+    """Only time has passed."""
+
+
+@dataclass(frozen=True)
+class Reregistered(Event):
+    digest: str
+    pickup: Pickup
+
+
+@dataclass(frozen=True)
+class Answered(Event):
+    """A person who may answer did."""
+
+    responder: Responder
+    response: Response
+    comment: str | None = None
+
+
+@dataclass(frozen=True)
+class AdminAnswered(Event):
+    response: Response
+    comment: str | None = None
+    admin: str = "admin"
+
+
+@dataclass(frozen=True)
+class TurnedAway(Event):
+    """A person tried something that they may not do."""
+
+    user: str
+    action: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Withdrawn(Event):
+    source: Literal["agent", "admin", "gateway"]
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Forwarded(Event):
+    by: Responder
+    to: str
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Alerted(Event):
+    """Something needs an operator. The same words alert only once."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
+class PostBegan(Event):
+    card: int
+    channel: str
+    user: str | None = None
+
+
+@dataclass(frozen=True)
+class PostDeferred(Event):
+    """Slack certainly did not take the post, and asked for it later."""
+
+    card: int
+
+
+@dataclass(frozen=True)
+class CardSeen(Event):
+    """A card is in Slack: the post said so, or history did, or somebody clicked it."""
+
+    channel: str
+    ts: str
+    up_to_date: bool = False
+
+
+@dataclass(frozen=True)
+class CardFailed(Event):
+    card: int
+    reason: str
+    last_resort: str | None = None
+
+
+@dataclass(frozen=True)
+class DeliveryMoved(Event):
+    """Names its round, where known, so that news of one round cannot settle the next."""
+
+    state: DeliveryState
+    reason: str | None = None
+    round: int | None = None
+
+
+@dataclass(frozen=True)
+class AnswerMissed(Event):
+    """The graph was resumed, yet it still waits on this question."""
+
+
+@dataclass(frozen=True)
+class DeliveryRetried(Event):
+    admin: str = "admin"

@@ -1,0 +1,38 @@
+"""The sorted sets that a request is listed in. They follow from the record alone."""
+
+from typing import Literal
+
+from .records import Request
+
+Stage = Literal["pending", "undelivered", "failed", "finished"]
+
+# Later than any deadline, so that requests without one sort last, oldest first.
+_NO_HURRY = 1e10
+
+
+def stage(request: Request) -> Stage:
+    """Only finished requests ever expire."""
+    if request.outcome is None:
+        return "pending"
+    if request.delivery is None or request.delivery.state in ("delivered", "superseded"):
+        return "finished"
+    return "failed" if request.delivery.state == "failed" else "undelivered"
+
+
+def entries(request: Request | None) -> dict[tuple[str, str], float]:
+    """The score of each (index, member) that stands for this request."""
+    if request is None:
+        return {}
+    if request.outcome:
+        return {(f"stage:{stage(request)}", request.id): request.outcome.at}
+    urgency = request.deadline or _NO_HURRY + request.created_at
+    return {
+        ("stage:pending", request.id): request.created_at,
+        # Equal scores sort by member, so a thread's requests are one range.
+        (f"open:{request.agent}", f"{request.thread_id}\n{request.id}"): 0,
+        **{
+            (f"inbox:{card.user or card.channel}", request.id): urgency
+            for card in request.cards
+            if card.state == "posted"
+        },
+    }

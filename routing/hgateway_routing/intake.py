@@ -1,0 +1,72 @@
+"""Turning a registration into a request, once however often it is sent."""
+
+import asyncio
+from collections.abc import Callable
+
+from hgateway_sdk._wire import Registration
+
+from .directory import Directory
+from .errors import LookupFailed, Unroutable
+from .events import Reregistered
+from .policy import Agent, Policy
+from .records import Request, request_id
+from .store import Store
+
+# Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
+LOOKUP_SECONDS = 1.0
+
+
+class Intake:
+    def __init__(self, store: Store, directory: Directory, policy: Callable[[], Policy]) -> None:
+        self._store = store
+        self._directory = directory
+        self._policy = policy
+
+    async def register(
+        self, agent: Agent, registration: Registration, digest: str, *, watched: bool = False
+    ) -> Request:
+        """Raises `Unroutable` or `TooManyOpenRequests`, but never for a question already taken."""
+        runtime, again = registration.runtime, Reregistered(digest, registration.delivery)
+        identity = request_id(agent.name, runtime.thread_id, registration.question)
+        found, now = await self._store.load_all([identity])
+        if found:
+            return (await self._store.apply(found[0], again)).request
+        terms = self._policy().terms(agent, registration)
+        if terms.decision is None and not await self._any_may_exist(terms.primary):
+            raise Unroutable({"features.routing.primary": _not_found(terms.primary)})
+        request = Request(
+            id=identity,
+            agent=agent.name,
+            thread_id=runtime.thread_id,
+            question=registration.question,
+            run_id=runtime.run_id,
+            node=runtime.node or runtime.checkpoint_ns.rpartition("|")[2].partition(":")[0],
+            content=registration.content,
+            digest=digest,
+            pickup=registration.delivery,
+            watched=watched,
+            terms=terms,
+            created_at=now,
+        )
+        created = await self._store.create(request, runtime.state, agent.most_open)
+        return created or (await self._store.apply(identity, again)).request
+
+    async def _any_may_exist(self, recipients: tuple[str, ...]) -> bool:
+        """One real recipient is enough: the cards for the others fail, and that raises alerts."""
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                for to in recipients:
+                    lookup = self._directory.channel if to[0] == "#" else self._directory.user_id
+                    if await lookup(to[1:]):
+                        return True
+        except (LookupFailed, TimeoutError):
+            return True
+        return False
+
+
+def _not_found(recipients: tuple[str, ...]) -> str:
+    names = ", ".join(to.removeprefix("@") for to in recipients)
+    return (
+        f"Slack has no {names}. Check the spelling; people are named by email or ID, "
+        "and the bot must be invited to a private channel"
+    )

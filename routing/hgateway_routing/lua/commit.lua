@@ -1,0 +1,31 @@
+-- Write one transition whole, or nothing: the record, its audit events, indexes and jobs.
+local plan, record, content, state = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
+local request_key = prefix .. 'request:' .. plan.id
+local history_key = prefix .. 'history:' .. plan.id
+
+local version = tonumber(redis.call('HGET', request_key, 'version')) or 0
+if version ~= plan.version then return 'SUPERSEDED' end
+if plan.limit and redis.call('ZCARD', plan.limit.key) >= plan.limit.most then return 'FULL' end
+
+if record ~= '' then redis.call('HSET', request_key, 'version', version + 1, 'record', record) end
+if version == 0 then
+  redis.call('MSET', prefix .. 'content:' .. plan.id, content, prefix .. 'state:' .. plan.id, state)
+end
+
+for _, event in ipairs(plan.audit) do
+  local oldest = string.format('%d', math.max(0, now - plan.audit_retention))
+  local entry = redis.call('XADD', prefix .. 'audit', 'MINID', '~', oldest, '*', 'event', event)
+  redis.call('RPUSH', history_key, entry)
+end
+
+for _, command in ipairs(plan.commands) do redis.call(unpack(command)) end
+
+for _, job in ipairs(plan.jobs) do
+  if job.due then
+    redis.call('ZADD', lane_key(job.queue, job.lane), job.due, job.name)
+  else
+    redis.call('ZREM', lane_key(job.queue, job.lane), job.name)
+  end
+  place(job.queue, job.lane)
+end
+return 'COMMITTED'

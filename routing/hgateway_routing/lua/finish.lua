@@ -1,0 +1,31 @@
+-- End a lease. The job is dropped or, with `retry` of 0 or more, run again that much later.
+local queue, lane, token, job = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local retry, rest = tonumber(ARGV[5]), tonumber(ARGV[6])
+local interval, burst = tonumber(ARGV[7]), tonumber(ARGV[8])
+
+if redis.call('GET', hold_key(queue, lane)) ~= token then return 'LOST' end
+
+-- Any other score means that a commit scheduled the job again while it ran. That must stand.
+if tonumber(redis.call('ZSCORE', lane_key(queue, lane), job)) == RUNNING then
+  if retry < 0 then
+    redis.call('ZREM', lane_key(queue, lane), job)
+  else
+    redis.call('ZADD', lane_key(queue, lane), now + retry, job)
+  end
+end
+
+-- Pacing: each job books `interval` of the lane's time, which may run `burst` jobs ahead.
+if interval > 0 then
+  local pace_key = prefix .. 'pace:' .. queue .. ':' .. lane
+  local booked = math.max(redis.call('PTTL', pace_key), 0) + interval
+  redis.call('SET', pace_key, '', 'PX', booked)
+  rest = math.max(rest, booked - (burst - 1) * interval)
+end
+
+if rest > 0 then
+  redis.call('SET', hold_key(queue, lane), 'resting', 'PX', rest)
+else
+  redis.call('DEL', hold_key(queue, lane))
+end
+place(queue, lane)
+return 'FINISHED'

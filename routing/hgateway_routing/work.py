@@ -1,0 +1,92 @@
+"""The jobs that a request gives rise to, and the queue and lane that each runs in.
+
+A lane runs one job at a time across all replicas, and can be rested without delaying another.
+"""
+
+from dataclasses import dataclass
+from typing import Literal, cast
+
+from .records import Card, Request
+
+CLOCK, SLACK, DELIVERY = "clock", "slack", "delivery"
+
+BULK_LANE = "bulk"
+
+Kind = Literal["tick", "alarm", "post", "redraw", "remind", "announce", "vet", "deliver"]
+
+
+@dataclass(frozen=True)
+class Job:
+    queue: str
+    lane: str
+    kind: Kind
+    request_id: str
+    index: int = 0
+    """Which of the request's cards or alerts is meant."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.request_id} {self.index}"
+
+    @classmethod
+    def named(cls, queue: str, lane: str, name: str) -> "Job":
+        kind, request_id, index = name.split(" ")
+        return cls(queue, lane, cast(Kind, kind), request_id, int(index))
+
+
+Work = dict[Job, float | None]
+"""When each job is due. `None` cancels it."""
+
+
+def worker_queue(agent: str, name: str) -> str:
+    return f"workers/{agent}/{name}"
+
+
+def delivery_job(request: Request) -> Job | None:
+    """One lane per thread, so that a thread is never resumed twice at once."""
+    if request.pickup.queue:
+        queue = worker_queue(request.agent, request.pickup.queue)
+        return Job(queue, request.thread_id, "deliver", request.id)
+    if request.pickup.fetch:
+        return None
+    return Job(DELIVERY, f"{request.agent}/{request.thread_id}", "deliver", request.id)
+
+
+def clock_job(request: Request, kind: Kind, index: int = 0) -> Job:
+    """Timers need no order, so they are spread over 256 lanes."""
+    return Job(CLOCK, request.id[-2:], kind, request.id, index)
+
+
+def message_job(request: Request, kind: Kind, to: str, index: int) -> Job:
+    """Slack limits new messages by channel."""
+    return Job(SLACK, f"post/{to}", kind, request.id, index)
+
+
+def redraw_job(request: Request, index: int) -> Job:
+    """Slack limits updates by workspace, so those that nobody is watching for share a slow lane."""
+    if request.outcome:
+        watched_for = request.outcome.source in ("human", "admin")
+    else:
+        watched_for = bool(request.votes) or request.cards[-1].role == "forward"
+    lane = f"redraw/{request.cards[index].channel}" if watched_for else BULK_LANE
+    return Job(SLACK, lane, "redraw", request.id, index)
+
+
+def work_due(before: Request | None, after: Request, now: float) -> Work:
+    """The posts, redraws and timer that follow from a change of the record."""
+    work: Work = {}
+    known: tuple[Card, ...] = before.cards if before else ()
+    looks_different = before is not None and before.look != after.look
+    for index, card in enumerate(after.cards):
+        if card.state == "pending" and index >= len(known):
+            work[message_job(after, "post", card.to, index)] = now
+        elif card.state == "posted" and looks_different:
+            work[redraw_job(after, index)] = now
+    if _next_timer(after) != (before and _next_timer(before)):
+        work[clock_job(after, "tick")] = _next_timer(after)
+    return work
+
+
+def _next_timer(request: Request) -> float | None:
+    times = [at for at in (request.deadline, request.remind_at) if at is not None]
+    return min(times) if times and request.outcome is None else None
