@@ -1,0 +1,189 @@
+"""One person's Slack client: it turns what they do into the payloads that the app receives."""
+
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from .api import Call
+from .directory import APP_ID, TEAM_DOMAIN, TEAM_ID, Channel, User
+from .errors import Refused, SlackError
+from .inputs import STATE_KEYS, objection
+from .link import Ack, Link
+from .methods import chat, views
+from .schema import Json
+from .surfaces import Message, View
+from .workspace import ResponseUrl, Workspace
+
+
+class Client:
+    def __init__(self, workspace: Workspace, link: Link, calls: list[Call], user: User) -> None:
+        self.workspace = workspace
+        self.user = user
+        self.screen = workspace.screens[user.id]
+        self._link = link
+        self._calls = calls
+
+    async def act(self, surface: Message | View, block: Json, element: Json, value: Any) -> Ack:
+        """Press a button, or give an element the `value` in the form that Slack sends."""
+        kind = element["type"]
+        action = {"type": kind, "block_id": block["block_id"], "action_id": element["action_id"]}
+        action["action_ts"] = self.workspace.next_ts()
+        if kind == "button":
+            action |= {key: element[key] for key in ("text", "value", "style") if key in element}
+        else:
+            action[STATE_KEYS.get(kind, "selected_option")] = value
+
+        if isinstance(surface, View):
+            if kind in STATE_KEYS:
+                surface.enter(block, element, value)
+            payload = self._interaction("block_actions", surface)
+            payload["container"] = {"type": "view", "view_id": surface.id}
+        else:
+            payload = self._interaction("block_actions", None) | self._about(surface)
+            if kind in STATE_KEYS:
+                entry = payload["state"]["values"][block["block_id"]][element["action_id"]]
+                entry[STATE_KEYS[kind]] = value
+        return await self._link.deliver("interactive", {**payload, "actions": [action]})
+
+    async def send_modal(self, modal: View, *, force: bool = False) -> Ack:
+        if "submit" not in modal.view:
+            raise Refused(f"{modal!r} has no submit button.")
+        modal.problems = {
+            block["block_id"]: complaint
+            for block in modal.input_blocks
+            if not force and (complaint := objection(block, modal.value(block, block["element"])))
+        }
+        self.workspace.changed()
+        if modal.problems:
+            raise Refused(f"Slack would not submit this: {modal.errors}")
+        payload = {**self._interaction("view_submission", modal), "response_urls": []}
+        ack = await self._link.deliver("interactive", payload)
+        stack = self.screen.modals
+        return self._apply(
+            ack, lambda: views.answer_submission(self.workspace, stack, modal, ack.payload)
+        )
+
+    def close_modal(self, *, everything: bool = False) -> None:
+        """Press Cancel on the top view, or with `everything` the cross that closes them all."""
+        stack = self.screen.modals
+        if not stack:
+            raise Refused(f"{self.user.name} has no modal open.")
+        cleared = everything or stack[-1].view.get("clear_on_close", False)
+        closed = stack[0] if cleared else stack[-1]
+        del stack[stack.index(closed) :]
+        self.workspace.changed()
+        if closed.view.get("notify_on_close"):
+            payload = {**self._interaction("view_closed", closed), "is_cleared": cleared}
+            del payload["trigger_id"]
+            self._link.deliver_later("interactive", payload)
+
+    async def run_command(self, line: str, channel: Channel) -> Ack:
+        command, _, text = line.strip().partition(" ")
+        known = [each["command"] for each in self.workspace.features.get("slash_commands", [])]
+        if command not in known or self.user.external:
+            raise Refused(f"{command} is not a valid command.")
+        payload = {
+            "command": command,
+            "text": text.strip(),
+            "user_id": self.user.id,
+            "user_name": self.user.name,
+            "team_id": TEAM_ID,
+            "team_domain": TEAM_DOMAIN,
+            "channel_id": channel.id,
+            "channel_name": _name(channel),
+            "api_app_id": APP_ID,
+            "token": "legacy",
+            "is_enterprise_install": "false",
+            "trigger_id": self.workspace.new_trigger(self.user),
+            "response_url": self.workspace.new_response_url(self.user, channel),
+        }
+        ack = await self._link.deliver("slash_commands", payload)
+        if not (ack.payload.get("text") or ack.payload.get("blocks")):
+            return ack
+        target = ResponseUrl(self.user, channel, None, expires=0)
+        return self._apply(ack, lambda: chat.reply(self.workspace, ack.payload, target))
+
+    async def visit_app(self, tab: str) -> Ack:
+        if "app_home_opened" not in self.workspace.events:
+            raise Refused("The manifest does not subscribe to app_home_opened.")
+        event: Json = {
+            "type": "app_home_opened",
+            "user": self.user.id,
+            "channel": self.workspace.direct_message(self.user).id,
+            "tab": tab,
+            "event_ts": self.workspace.next_ts(),
+        }
+        if tab == "home" and self.screen.home:
+            event["view"] = self.screen.home.wire()
+        installation = {"enterprise_id": None, "team_id": TEAM_ID, "is_enterprise_install": False}
+        payload = {
+            "type": "event_callback",
+            "token": "legacy",
+            "team_id": TEAM_ID,
+            "api_app_id": APP_ID,
+            "event_id": f"Ev{secrets.token_hex(5).upper()}",
+            "event_time": int(time.time()),
+            "authorizations": [{**installation, "user_id": self.workspace.bot.id, "is_bot": True}],
+            "is_ext_shared_channel": False,
+            "event": event,
+        }
+        return await self._link.deliver("events_api", payload)
+
+    def _apply(self, ack: Ack, effect: Callable[[], None]) -> Ack:
+        """Carry out what an acknowledgement asks for. Slack shows an error if it is invalid."""
+        try:
+            if ack.ok:
+                effect()
+        except SlackError as error:
+            call = Call("ack", ack.payload)
+            call.fail(error)
+            self._calls.append(call)
+            return replace(ack, ok=False, error=" ".join([error.code, *call.problems]))
+        finally:
+            self.workspace.changed()
+        return ack
+
+    def _interaction(self, kind: str, view: View | None) -> Json:
+        user = self.user
+        return {
+            "type": kind,
+            "api_app_id": APP_ID,
+            "token": "legacy",
+            "trigger_id": self.workspace.new_trigger(user, view),
+            "team": {"id": TEAM_ID, "domain": TEAM_DOMAIN},
+            "enterprise": None,
+            "is_enterprise_install": False,
+            "user": {
+                "id": user.id,
+                "username": user.name,
+                "name": user.name,
+                "team_id": user.team_id,
+            },
+            **({"view": view.wire()} if view else {}),
+        }
+
+    def _about(self, message: Message) -> Json:
+        channel = message.channel
+        # The message may be a snapshot, and a reply must reach the real one.
+        own = (each for each in self.screen.ephemerals if each.ts == message.ts)
+        live = self.workspace.find(channel, message.ts) or next(own, None)
+        return {
+            "container": {
+                "type": "message",
+                "message_ts": message.ts,
+                "channel_id": channel.id,
+                "is_ephemeral": message.only_for is not None,
+            },
+            "channel": {"id": channel.id, "name": _name(channel)},
+            "state": message.state(),
+            "response_url": self.workspace.new_response_url(self.user, channel, live),
+            **({} if message.only_for else {"message": message.wire()}),
+        }
+
+
+def _name(channel: Channel) -> str:
+    if channel.partner:
+        return "directmessage"
+    return "privategroup" if channel.private else channel.name

@@ -1,0 +1,35 @@
+"""Methods about the app itself."""
+
+from ..directory import BOT_ID, TEAM_DOMAIN, TEAM_ID
+from ..schema import Json
+from ..workspace import Workspace
+from .arguments import blocks_in, invalid, structured, view_in
+
+
+def identify(workspace: Workspace, args: Json) -> Json:
+    return {
+        "url": f"{workspace.url}/",
+        "team": TEAM_DOMAIN.capitalize(),
+        "team_id": TEAM_ID,
+        "user": workspace.bot.name,
+        "user_id": workspace.bot.id,
+        "bot_id": BOT_ID,
+        "is_enterprise_install": False,
+    }
+
+
+def open_connection(workspace: Workspace, args: Json) -> Json:
+    return {"url": f"ws{workspace.url.removeprefix('http')}/link?ticket={workspace.socket_ticket}"}
+
+
+def validate_blocks(workspace: Workspace, args: Json) -> Json:
+    match [name for name in ("blocks", "message", "view") if name in args]:
+        case ["blocks"]:
+            blocks_in(args)
+        case ["message"] if isinstance(message := structured(args, "message"), dict):
+            blocks_in(message)
+        case ["view"]:
+            view_in(args, None)
+        case _:
+            raise invalid("must provide exactly one of blocks, message or view")
+    return {}

@@ -1,0 +1,119 @@
+"""What a reader sees in Block Kit, and whom it would ping."""
+
+import re
+from collections.abc import Iterator
+
+from .blocks import nodes
+from .directory import Directory
+from .schema import Json
+
+CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+CODE = re.compile(r"```(.+?)```|`([^`\n]+)`", re.DOTALL)
+EMPHASIS = re.compile(r"(?<![^\W_])([*_~])(?=\S)([^\n]+?)(?<=\S)\1(?![^\W_])")
+BARE_MENTION = re.compile(r"(?<![\w@])@([\w.-]*\w)")
+BARE_URL = re.compile(r"https?://[^\s<>|]+")
+BROADCASTS = ("here", "channel", "everyone")
+
+
+def _unescape(text: str) -> str:
+    return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
+
+
+def _unemphasised(text: str) -> str:
+    return EMPHASIS.sub(lambda match: _unemphasised(match[2]), text)
+
+
+def read_mrkdwn(text: str, directory: Directory) -> str:
+    def control(match: re.Match[str]) -> str:
+        target, label = match.groups()
+        if target[0] in "@#" or target.startswith("!subteam^"):
+            return directory.label(target[1:].removeprefix("subteam^"))
+        return label or (f"@{target[1:]}" if target[0] == "!" else target)
+
+    # Splitting gives prose, a code block, a code span, prose again, and so on.
+    parts = CODE.split(CONTROL.sub(control, text))
+    shown = (part or "" if index % 3 else _unemphasised(part) for index, part in enumerate(parts))
+    return _unescape("".join(shown))
+
+
+def read(node: Json | None, directory: Directory) -> str:
+    """The visible text of a block, an element or a text object."""
+
+    def each(children: list[Json | None], between: str) -> str:
+        return between.join(filter(None, (read(child, directory) for child in children)))
+
+    if node is None:
+        return ""
+    match node.get("type"):
+        case "plain_text":
+            return _unescape(node["text"])
+        case "text" | "raw_text" | "markdown":
+            return str(node["text"])
+        case "mrkdwn":
+            return read_mrkdwn(node["text"], directory)
+        case "link":
+            return str(node.get("text", node["url"]))
+        case "user" | "channel" | "usergroup":
+            return directory.label(node[f"{node['type']}_id"])
+        case "broadcast":
+            return f"@{node['range']}"
+        case "emoji":
+            return f":{node['name']}:"
+        case "date":
+            return str(node.get("fallback", node["timestamp"]))
+        case "rich_text_section" | "rich_text_quote" | "rich_text_preformatted":
+            return each(node["elements"], "")
+        case "rich_text" | "rich_text_list":
+            return each(node["elements"], "\n")
+        case "context" | "actions":
+            return each(node["elements"], "  ")
+        case "table":
+            return "\n".join(each(row, "  ") for row in node["rows"])
+        case "section":
+            return each([node.get("text"), *node.get("fields", []), node.get("accessory")], "\n")
+        case "input":
+            return each([node["label"], node["element"], node.get("hint")], "\n")
+        case "radio_buttons" | "checkboxes":
+            return each(node["options"], "\n")
+        case _:
+            return each([node.get(key) for key in ("text", "description", "placeholder")], "\n")
+
+
+def read_blocks(blocks: list[Json], directory: Directory) -> str:
+    return "\n".join(filter(None, (read(block, directory) for block in blocks)))
+
+
+def _live_in_mrkdwn(text: str, directory: Directory, *, names: bool, urls: bool) -> Iterator[str]:
+    for target, _ in CONTROL.findall(text):
+        if target[0] == "@" or target.startswith("!subteam^"):
+            yield directory.label(target[1:].removeprefix("subteam^"))
+        elif target[0] == "!" and target[1:] in BROADCASTS:
+            yield f"@{target[1:]}"
+        elif BARE_URL.match(target):
+            yield _unescape(target)
+    bare = CONTROL.sub(" ", text)
+    if names:
+        known = {name: f"@{name}" for name in BROADCASTS}
+        known |= {group.handle: f"@{group.handle}" for group in directory.groups.values()}
+        known |= {user.name: directory.label(user.id) for user in directory.users.values()}
+        yield from (known[name] for name in BARE_MENTION.findall(bare) if name in known)
+    if urls:
+        yield from BARE_URL.findall(_unescape(bare))
+
+
+def pings(text: str, blocks: list[Json], options: Json, directory: Directory) -> list[str]:
+    """The live mentions of a message ("@here", "@Ana"), and the URLs that may unfurl."""
+    parse = options.get("parse")
+    names = bool(options.get("link_names")) or parse == "full"
+    found = list(_live_in_mrkdwn(text, directory, names=names, urls=parse != "none"))
+    for node in nodes(blocks):
+        match node.get("type"):
+            case "mrkdwn" | "markdown":
+                parsed = not node.get("verbatim")
+                found += _live_in_mrkdwn(node["text"], directory, names=parsed, urls=parsed)
+            case "user" | "usergroup" | "broadcast":
+                found.append(read(node, directory))
+            case "link":
+                found.append(node["url"])
+    unfurls = options.get("unfurl_links", True) or options.get("unfurl_media", True)
+    return [each for each in dict.fromkeys(found) if unfurls or each.startswith("@")]
