@@ -1,5 +1,8 @@
 """Ask a person from inside an agent: `import hgateway_sdk as hg`."""
 
+from ._call import last_resolution
+from ._cascade import CLEAR_FEATURE, FeatureKeywords
+from ._client import GatewayClient, init, raise_interrupt
 from ._content import (
     ApprovalContent,
     BinaryApprovalContent,
@@ -40,6 +43,19 @@ from ._features import (
     TtlForwardNeedsSecondary,
 )
 from ._fields import Choice, FieldType, FormField, FreetextInput, ModifiableField, ToolArg
+from ._node import hitl_node
+from ._questions import (
+    raise_approval,
+    raise_approval_with_edits,
+    raise_confirm_context,
+    raise_draft,
+    raise_form_fill,
+    raise_pick_multiple_options,
+    raise_pick_one_option,
+    raise_ranking_options,
+    raise_req_for_context,
+    raise_tool_args_edit,
+)
 from ._responses import (
     BinaryApprovalResponse,
     ConfirmContextResponse,
@@ -52,9 +68,14 @@ from ._responses import (
     SingleDecisionResponse,
     ToolArgsEditResponse,
 )
+from ._spec import HitlSpec, RuntimeContext, spec_to_wire
+from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Resolution
+from .config import load_settings
 
 __all__ = [
+    "CLEAR_FEATURE",
+    "Ack",
     "ApprovalContent",
     "Approvers",
     "BinaryApprovalContent",
@@ -70,6 +91,7 @@ __all__ = [
     "DecisionContent",
     "EditContent",
     "Feature",
+    "FeatureKeywords",
     "FeatureValidationError",
     "FieldType",
     "FormContextContent",
@@ -79,12 +101,16 @@ __all__ = [
     "FreetextContextResponse",
     "FreetextInput",
     "GatewayBootstrapError",
+    "GatewayClient",
+    "GatewayTransport",
     "GatewayUnreachable",
     "HGatewayError",
     "HitlContent",
     "HitlNodeRequired",
+    "HitlSpec",
     "HitlSubType",
     "HitlType",
+    "HttpGatewayTransport",
     "InvalidResponse",
     "ModifiableField",
     "ModifyApprovalContent",
@@ -99,6 +125,7 @@ __all__ = [
     "Resolution",
     "Routing",
     "RunFeatures",
+    "RuntimeContext",
     "SingleDecisionContent",
     "SingleDecisionResponse",
     "StateMaskingFailed",
@@ -107,4 +134,20 @@ __all__ = [
     "ToolArgsEditResponse",
     "Ttl",
     "TtlForwardNeedsSecondary",
+    "hitl_node",
+    "init",
+    "last_resolution",
+    "load_settings",
+    "raise_approval",
+    "raise_approval_with_edits",
+    "raise_confirm_context",
+    "raise_draft",
+    "raise_form_fill",
+    "raise_interrupt",
+    "raise_pick_multiple_options",
+    "raise_pick_one_option",
+    "raise_ranking_options",
+    "raise_req_for_context",
+    "raise_tool_args_edit",
+    "spec_to_wire",
 ]

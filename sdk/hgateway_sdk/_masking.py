@@ -1,0 +1,176 @@
+"""Which keys and which pieces of text are too sensitive to show.
+
+Every pattern starts at a boundary or a fixed prefix and repeats possessively or up to a bound,
+so the time taken is linear in the text.
+"""
+
+import re
+from collections.abc import Iterable
+from enum import Enum, auto
+from functools import lru_cache
+
+MASKED = "[masked]"
+
+
+class Holds(Enum):
+    """What a key's name says of its value."""
+
+    ANYTHING = auto()
+    ALLOWED = auto()
+    SECRET = auto()
+    IDENTIFIER = auto()
+    PERSONAL_NUMBER = auto()
+
+
+# These three are matched against a key's words, joined by underscores.
+_ABOUT_A_VALUE = re.compile(
+    r"(^|_)(ids?|uuid|count|at|time|timestamp|ts|date|name|type|status|length|limit|budget|usage"
+    r"|expiry|expires(_in)?|ttl|url|policy)$"
+)
+_SECRET_KEY = re.compile(
+    r"pass_?(word|wd|phrase|code)|credential|authorization|cookie|connection_?string"
+    r"|secrets?(_|$)|(^|_)(pwd|cvv|cvc|ssn|otp|jwt|bearer)(_|$)|(^|_)(auth|pin|pass)$"
+    r"|(api|access|private|secret|signing|encryption|master|license|account|ssh)_?keys?(_|$)"
+    r"|(access|refresh|auth|api|session)_?tokens(_|$)"
+    r"|^(?!(max|min|num|total)_|.*_per_).*token(_value|_\d+)?$"
+)
+_PERSONAL_KEY = re.compile(
+    r"(^|_)(phones?|telephone|mobile|tel|fax|msisdn|iban|pan|credit_card"
+    r"|(phone|mobile|card|cc|account|routing)_?(numbers?|num|no))$"
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]+")
+
+_CREDENTIAL = re.compile(
+    r"""
+      -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----
+        (?s:.*?)(?:-----END[A-Z ]{0,50}-----|\Z)
+    | (?<![\w-])(?:
+          eyJ[\w-]{5,}+\.[\w.-]{5,}+                          # JSON Web Token
+        | (?:sk|xox[a-z]|xapp|glpat|pypi)-(?=[\w-]{0,40}[\dA-Z])[\w-]{10,}+
+        | (?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|lsv2)_\w{10,}+
+        | (?:hf|npm|gsk)_[A-Za-z\d]{30,}+
+        | (?:AKIA|ASIA)[A-Z\d]{16}\b
+        | (?:AIza|ya29\.|SG\.)[\w.-]{30,}+
+      )
+    | (?<=hooks\.slack\.com/services/)[\w/]++
+    | (?<=\b[Bb]earer\ )(?=[a-z]{0,19}[A-Z\d_]|[a-z]{20})[\w.~+/=-]{8,}+
+    | (?<=\bBasic\ )(?=.[a-z]{0,19}[A-Z\d=])[A-Za-z\d+/]{8,}+=*+
+    """,
+    re.VERBOSE | re.ASCII,
+)
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}+:)[^\s/]{1,500}(?=@)")
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])(?P<key>(?i:(?:api|access|secret|private)\ (?=key))?[\w-]{1,80}+)
+        (?:\\?["']?[ \t]{0,8}(?:=>|[:=](?!=))[ \t]{0,8}|(?P<prose>\ is:?\ ))""",
+    re.VERBOSE,
+)
+_ASSIGNED = re.compile(
+    r"""\\"(?:[^\\]|\\(?!"))*+(?:\\")? | "(?:[^"\\]|\\.)*+"? | '(?:[^'\\]|\\.)*+'?
+      | \[[^\]]*+\]? | \{[^}]*+\}? | (?i:(?:bearer|basic|token)\ )?[^\s"']++""",
+    re.VERBOSE | re.DOTALL,
+)
+_EMAIL = re.compile(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
+_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", re.ASCII)
+_CARD = re.compile(
+    r"""(?<!\w)(?<![\da-f][.-])(?=[3-6]|2[2-7])
+        (?: \d{13,19} | \d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}) )
+        (?!\w|[.-][\da-f])""",
+    re.VERBOSE | re.ASCII,
+)
+_PHONE = re.compile(
+    r"""(?<![\w+.-])
+        (?: \+(?!\d+\.\d+\b(?!\.\d))[1-9](?:[ .()-]{0,2}\d){7,14}
+          | (?:1[ .-])?(?:\([2-9]\d\d\)\ ?|[2-9]\d\d[.-])\d{3}[.-]\d{4} )
+        (?!\w|[.-]\d)""",
+    re.VERBOSE | re.ASCII,
+)
+
+
+class Masking:
+    """The masking rules, with an agent's own keys added. `allow_keys` wins over everything."""
+
+    def __init__(
+        self, enabled: bool = True, extra_keys: Iterable[str] = (), allow_keys: Iterable[str] = ()
+    ) -> None:
+        self.enabled = enabled
+        self._extra = {_spelling(key) for key in extra_keys} - {""}
+        self._allowed = {_spelling(key) for key in allow_keys} - {""}
+
+    def holds(self, key: str) -> Holds:
+        spelling = _spelling(key) if self._allowed or self._extra else ""
+        if not self.enabled or spelling in self._allowed:
+            return Holds.ALLOWED
+        return Holds.SECRET if spelling in self._extra else _by_name(key[-100:])
+
+    def text(self, text: str, holds: Holds = Holds.ANYTHING) -> str:
+        """`text` with its credentials hidden and its personal details partly hidden."""
+        if not self.enabled or holds is Holds.ALLOWED:
+            return text
+        text = _CREDENTIAL.sub(MASKED, text)
+        text = _URL_PASSWORD.sub(rf"\1{MASKED}", text)
+        text = self._without_assigned_secrets(text)
+        if "@" in text:
+            text = _EMAIL.sub(r"\1***", text)
+        text = _IBAN.sub(_iban, text)
+        if holds is Holds.PERSONAL_NUMBER:
+            return _last_four_digits(text)
+        if holds is Holds.IDENTIFIER:
+            return text
+        text = _CARD.sub(_card, text)
+        return _PHONE.sub(lambda phone: _last_four_digits(phone[0]), text)
+
+    def _without_assigned_secrets(self, text: str) -> str:
+        """Hide the value in `password=...`, `"api_key": "..."` and `my password is ...`."""
+        kept, done = [], 0
+        for assignment in _ASSIGNMENT.finditer(text):
+            if assignment.end() <= done or self.holds(assignment["key"]) is not Holds.SECRET:
+                continue
+            value = _ASSIGNED.match(text, assignment.end())
+            if value and not (assignment["prose"] and _is_plain_word(value[0])):
+                kept += [text[done : value.start()], MASKED]
+                done = value.end()
+        return "".join([*kept, text[done:]])
+
+
+def _spelling(key: str) -> str:
+    """`orderRef`, `order_ref` and `order-ref` are one key."""
+    return "".join(filter(str.isalnum, key)).casefold()
+
+
+@lru_cache(maxsize=4096)
+def _by_name(key: str) -> Holds:
+    words = "_".join(_WORD.findall(key)).lower()
+    if about := _ABOUT_A_VALUE.search(words):
+        is_id = about[2] in ("id", "ids", "uuid", "at", "time", "timestamp", "ts")
+        return Holds.IDENTIFIER if is_id else Holds.ANYTHING
+    if _SECRET_KEY.search(words):
+        return Holds.SECRET
+    return Holds.PERSONAL_NUMBER if _PERSONAL_KEY.search(words) else Holds.ANYTHING
+
+
+def _is_plain_word(text: str) -> bool:
+    """Tells "the token is expired" from "the password is hunter2"."""
+    word = text.rstrip(".,;!?")
+    return word.isalpha() and word.islower()
+
+
+def _last_four_digits(text: str) -> str:
+    hidden = sum(map(str.isdecimal, text)) - 4
+    return re.sub(r"\d", "*", text, count=hidden) if hidden > 0 else text
+
+
+def _card(match: re.Match[str]) -> str:
+    digits = [int(each) for each in reversed(match[0]) if each.isdigit()]
+    luhn = sum(digits[::2]) + sum(sum(divmod(2 * each, 10)) for each in digits[1::2])
+    return match[0] if luhn % 10 else _last_four_digits(match[0])
+
+
+def _iban(match: re.Match[str]) -> str:
+    # The pattern also takes in short capitalised words that follow, such as a currency.
+    groups = match[0].split(" ")
+    for count in range(len(groups), 0, -1):
+        iban = "".join(groups[:count])
+        number = "".join(str(int(each, 36)) for each in iban[4:] + iban[:4])
+        if len(iban) >= 15 and int(number) % 97 == 1:
+            return " ".join([iban[:2] + "*" * (len(iban) - 6) + iban[-4:], *groups[count:]])
+    return match[0]

@@ -1,0 +1,1 @@
+"""Public paths kept for existing agents."""
