@@ -1,0 +1,141 @@
+"""Test a graph with scripted answers. It needs no gateway, API key or checkpointer."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from enum import Enum
+from typing import Any, Final, Literal
+
+from ._client import stand_in
+from ._content_base import HitlContent
+from ._errors import HGatewayError, InvalidResponse
+from ._features import RunFeatures
+from ._ledger import Answer
+from ._wire import Resolution
+
+__all__ = ["TIMEOUT", "Asked", "Resolved", "ScriptError", "scripted_answers"]
+
+
+class ScriptError(HGatewayError, AssertionError):
+    """The script has no valid answer to a question that was asked."""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A question that the graph asked, with the features that the cascade gave it.
+
+    assert asked[0].content.prompt == "Ship build 412?"
+    """
+
+    hitl_key: str
+    content: HitlContent[Any]
+    features: RunFeatures
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """A response, with what `last_resolution()` is to say of it.
+
+    Resolved({"decision": "reject"}, responders=["U123"], comment="Not on a Friday")
+    """
+
+    response: Mapping[str, Any]
+    source: Literal["human", "timeout", "policy", "admin", "local"] = "human"
+    responders: Sequence[str] = ()
+    comment: str | None = None
+
+
+class _Timeout(Enum):
+    TIMEOUT = "TIMEOUT"
+
+
+TIMEOUT: Final = _Timeout.TIMEOUT
+"""Nobody answers, so the question's own `default_response` applies: `{"ship": TIMEOUT}`."""
+
+_Outcome = Mapping[str, Any] | Resolved | _Timeout
+_Line = _Outcome | Callable[[Asked], _Outcome]
+
+
+@contextmanager
+def scripted_answers(answers: Mapping[str, _Line | Sequence[_Line]]) -> Iterator[list[Asked]]:
+    """Answer questions at once, by `hitl_key`, and yield the list of those asked, in order.
+
+    An answer is a response, a `Resolved`, `TIMEOUT`, or a function from `Asked` to one of these.
+    A list gives one answer for each time the key is asked.
+
+    with scripted_answers({"ship": {"decision": "approve"}}) as asked:
+        assert graph.invoke({"build": 412})["shipped"]
+    """
+    script = _Script(answers)
+    token = stand_in.set(script)
+    try:
+        yield script.asked
+    finally:
+        stand_in.reset(token)
+    # A node's `except Exception` must not turn a broken script into a passing test.
+    if script.errors:
+        raise script.errors[0]
+
+
+class _Script:
+    def __init__(self, answers: Mapping[str, _Line | Sequence[_Line]]) -> None:
+        self.asked: list[Asked] = []
+        self.errors: list[ScriptError] = []
+        self._answers = answers
+        self._turns: Counter[str] = Counter()
+        self._lock = threading.Lock()
+
+    def __call__(self, hitl_key: str, content: HitlContent[Any], features: RunFeatures) -> Answer:
+        asked = Asked(hitl_key, content, features)
+        with self._lock:
+            self.asked.append(asked)
+            turn = self._turns[hitl_key]
+            self._turns[hitl_key] += 1
+        try:
+            line = self._line(asked, turn)
+            return _answer(asked, line(asked) if callable(line) else line)
+        except ScriptError as error:
+            self.errors.append(error)
+            raise
+
+    def _line(self, asked: Asked, turn: int) -> _Line:
+        if asked.hitl_key not in self._answers:
+            raise ScriptError(
+                f"{asked.hitl_key!r} was asked ({asked.content.prompt[:200]!r}), "
+                f"but only {list(self._answers)} are scripted; add an answer for it"
+            )
+        lines = self._answers[asked.hitl_key]
+        if not isinstance(lines, Sequence) or isinstance(lines, str):
+            return lines
+        if turn >= len(lines):
+            raise ScriptError(
+                f"{asked.hitl_key!r} was asked {turn + 1} times, "
+                f"but its list has {len(lines)}; add another answer"
+            )
+        return lines[turn]
+
+
+def _answer(asked: Asked, outcome: _Outcome) -> Answer:
+    if outcome is TIMEOUT:
+        ttl = asked.features.ttl
+        if ttl is None or ttl.default_response is None:
+            raise ScriptError(
+                f"{asked.hitl_key!r} has no default_response, so it would wait for ever; "
+                "give it a TTL with one, or script a response"
+            )
+        outcome = Resolved(ttl.default_response, "timeout")
+    elif not isinstance(outcome, Resolved):
+        outcome = Resolved(outcome)
+    try:
+        response = asked.content.validate_response(outcome.response)
+    except InvalidResponse as error:
+        raise ScriptError(
+            f"the answer scripted for {asked.hitl_key!r} is not a valid response ({error})"
+        ) from None
+    now = datetime.now(UTC)
+    return Answer(
+        response, Resolution(outcome.source, list(outcome.responders), outcome.comment, now)
+    )
