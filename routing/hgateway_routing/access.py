@@ -82,9 +82,8 @@ class Access:
         for channel_id in {card.channel for card in cards if card.channel and not card.user}:
             if person.id in await self._ask(self._directory.members, channel_id):
                 return True
-            channel = await self._ask(self._directory.channel, channel_id.lower())
             # Full members read public channels without joining them.
-            if channel and not channel.is_private and person.is_full_member:
+            if person.is_full_member and await self._ask(self._directory.is_public, channel_id):
                 return True
         return False
 

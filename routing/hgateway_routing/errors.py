@@ -44,3 +44,19 @@ class LookupFailed(RoutingError):
 
 class Refused(RoutingError):
     """A person may not do what they tried. The message is shown to them."""
+
+
+class Conflict(RoutingError):
+    """The request is in no state for what was asked."""
+
+
+class AgentUnreachable(RoutingError):
+    """An agent's server or webhook failed. The message is a clause that a card can show."""
+
+
+class ThreadGone(RoutingError):
+    """A LangGraph server answers alike for a deleted thread and one that we may not see."""
+
+
+class ThreadBusy(RoutingError):
+    """Another run has the thread."""

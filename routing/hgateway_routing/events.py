@@ -111,6 +111,8 @@ class DeliveryMoved(Event):
 class AnswerMissed(Event):
     """The graph was resumed, yet it still waits on this question."""
 
+    round: int
+
 
 @dataclass(frozen=True)
 class DeliveryRetried(Event):

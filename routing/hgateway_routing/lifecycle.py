@@ -55,7 +55,7 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             outcome = Outcome(source="admin", at=now, response=response, responders=(admin,))
             _close(step, outcome.but(comment=event.comment))
         case events.Withdrawn() if step.request.outcome:
-            step.refusal = CLOSED
+            step.refusal = CLOSED if step.request.state == "resolved" else None
         case events.Withdrawn():
             _close(step, Outcome(source=event.source, at=now, comment=event.reason))
         case events.Forwarded() if _still_open(step, event.by.id, "forward"):
@@ -74,7 +74,7 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             _fail_card(step, event)
         case events.DeliveryMoved():
             _move_delivery(step, event)
-        case events.AnswerMissed():
+        case events.AnswerMissed() if request.delivery and request.delivery.round == event.round:
             _deliver_again(step)
         case events.DeliveryRetried():
             _retry(step, event)
@@ -229,10 +229,8 @@ def _fail_card(step: Transition, event: events.CardFailed) -> None:
         return
     step.change_card(event.card, state="failed")
     step.record("card_failed", to=card.to, reason=event.reason)
-    if request.outcome:
-        return
     step.alert(f"The card for {card.to} failed: {event.reason}")
-    if any(each.state in ("pending", "posted") for each in step.request.cards):
+    if request.outcome or any(each.state in ("pending", "posted") for each in step.request.cards):
         return
     tried = {each.to for each in request.cards}
     if untried := [to for to in request.terms.secondary if to not in tried]:

@@ -132,6 +132,11 @@ class Request(Record):
         return "withdrawn" if self.outcome.response is None else "resolved"
 
     @property
+    def next_timer(self) -> float | None:
+        times = [at for at in (self.deadline, self.remind_at) if at is not None]
+        return min(times) if times and self.outcome is None else None
+
+    @property
     def look(self) -> object:
         """Changes whenever the cards must be drawn again."""
         delivery = self.delivery and (

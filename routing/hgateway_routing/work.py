@@ -82,11 +82,6 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
             work[message_job(after, "post", card.to, index)] = now
         elif card.state == "posted" and looks_different:
             work[redraw_job(after, index)] = now
-    if _next_timer(after) != (before and _next_timer(before)):
-        work[clock_job(after, "tick")] = _next_timer(after)
+    if after.next_timer != (before and before.next_timer):
+        work[clock_job(after, "tick")] = after.next_timer
     return work
-
-
-def _next_timer(request: Request) -> float | None:
-    times = [at for at in (request.deadline, request.remind_at) if at is not None]
-    return min(times) if times and request.outcome is None else None

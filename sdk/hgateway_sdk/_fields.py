@@ -16,6 +16,9 @@ from ._limits import MAX_HINT, MAX_KEY, MAX_LABEL, MAX_OPTIONS
 # A misspelt keyword is an error in Python. The wire overrides this, to allow newer clients.
 NO_UNKNOWN_KEYWORDS = ConfigDict(extra="forbid")
 
+# Far enough below the 200 levels that the JSON parser takes to fit inside any record or envelope.
+_MOST_LEVELS = 32
+
 
 def _not_blank(text: str) -> str:
     if not text.strip():
@@ -25,9 +28,18 @@ def _not_blank(text: str) -> str:
 
 def _as_json(value: Any) -> Any:
     try:
-        return from_json(to_json(value), allow_inf_nan=False)
+        plain = from_json(to_json(value), allow_inf_nan=False)
     except ValueError as error:
         raise ValueError(f"cannot be sent as JSON ({error}); convert it first") from None
+    if _depth(plain) > _MOST_LEVELS:
+        raise ValueError(f"is nested over {_MOST_LEVELS} levels deep; flatten it")
+    return plain
+
+
+def _depth(value: Any) -> int:
+    if not isinstance(value, dict | list):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 NotBlank = AfterValidator(_not_blank)
@@ -180,7 +192,7 @@ def _json_problem(shape: type, answer: object) -> str | None:
     try:
         _as_json(answer)
     except ValueError:
-        return "Enter plain JSON, without NaN or Infinity."
+        return f"Enter plain JSON: no NaN or Infinity, and at most {_MOST_LEVELS} levels deep."
     return None
 
 

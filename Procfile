@@ -1,0 +1,1 @@
+web: python app.py --host 0.0.0.0

@@ -1,0 +1,129 @@
+"""The Slack Web API client, and what each kind of failure allows us to do next."""
+
+import asyncio
+import time
+from typing import Any
+
+import aiohttp
+from slack_sdk.errors import SlackApiError, SlackClientError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hgateway_routing.metrics import Metrics
+
+_TIMEOUT_SECONDS = 10
+
+BAD_TOKEN = ("invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive")
+# These can pass, or be mended by an operator, with the request none the worse for waiting.
+_PASSING = {
+    "internal_error",
+    "fatal_error",
+    "service_unavailable",
+    "request_timeout",
+    "team_added_to_org",
+    *BAD_TOKEN,
+}
+
+
+class SlackFailure(Exception):
+    """The message is Slack's error code, or the kind of network failure."""
+
+
+class Rejected(SlackFailure):
+    """Slack said no, and would again."""
+
+
+class RateLimited(SlackFailure):
+    """Slack did nothing, and wants to be left alone for `seconds`."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__("ratelimited")
+        self.seconds = seconds
+
+
+class Unclear(SlackFailure):
+    """The call may or may not have had its effect."""
+
+
+def web_client(token: str, api_url: str, session: aiohttp.ClientSession) -> AsyncWebClient:
+    # By default the SDK repeats a call whose connection dropped, which posts a card twice.
+    return AsyncWebClient(
+        token=token,
+        base_url=api_url.rstrip("/") + "/",
+        session=session,
+        timeout=_TIMEOUT_SECONDS,
+        retry_handlers=[],
+    )
+
+
+def web_session() -> aiohttp.ClientSession:
+    """The SDK applies its own timeout only to sessions that it makes."""
+    timeout = aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS)
+    return aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+
+
+class Slack:
+    """Calls Slack once, and not at all while a `Retry-After` for that method runs."""
+
+    def __init__(self, client: AsyncWebClient, metrics: Metrics) -> None:
+        self._client = client
+        self._metrics = metrics
+        self._closed_until: dict[tuple[str, str | None], float] = {}
+        self._identity: dict[str, Any] | None = None
+
+    async def identity(self) -> dict[str, Any]:
+        """Who the bot is: `team_id`, `user_id`, `bot_id` and, on Grid, `enterprise_id`."""
+        if self._identity is None:
+            self._identity = await self.call("auth.test")
+        return self._identity
+
+    async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
+        """Raises a `SlackFailure`."""
+        limit = (method, arguments["channel"] if method == "chat.postMessage" else None)
+        if (closed_for := self._closed_until.get(limit, 0) - time.monotonic()) > 0:
+            raise RateLimited(closed_for)
+        try:
+            reply = await getattr(self._client, method.replace(".", "_"))(**arguments)
+            return dict(reply.data)
+        except SlackApiError as error:
+            failure = _classify(error)
+        except (SlackClientError, aiohttp.ClientError, OSError, ValueError) as error:
+            failure = Unclear(type(error).__name__)
+        self._metrics.slack_errors.labels(method, str(failure)).inc()
+        if isinstance(failure, RateLimited):
+            self._closed_until[limit] = time.monotonic() + failure.seconds
+        raise failure
+
+    async def listing(
+        self, method: str, field: str, *, patient: bool = False, **arguments: Any
+    ) -> list[Any]:
+        """All pages of a listing. A short page proves nothing: only an empty cursor ends it.
+
+        A `patient` one waits out rate limits, or in a large workspace it would never finish.
+        """
+        items: list[Any] = []
+        cursor = None
+        while True:
+            try:
+                page = await self.call(method, cursor=cursor, limit=999, **arguments)
+            except RateLimited as limit:
+                if not patient:
+                    raise
+                await asyncio.sleep(limit.seconds)
+                continue
+            items += page[field]
+            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+                return items
+
+
+def _classify(error: SlackApiError) -> SlackFailure:
+    reply = error.response
+    data = getattr(reply, "data", None)
+    code = data.get("error") if isinstance(data, dict) else None
+    status = getattr(reply, "status_code", None)
+    if status == 429 or code in ("ratelimited", "rate_limited"):
+        headers = {name.lower(): value for name, value in reply.headers.items()}
+        wait = str(headers.get("retry-after", ""))
+        return RateLimited(int(wait) if wait.isdigit() else 5)
+    if code is None or code in _PASSING or (status or 0) >= 500:
+        return Unclear(code or f"http_{status}")
+    return Rejected(code)

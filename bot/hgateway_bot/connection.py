@@ -1,0 +1,72 @@
+"""The two ways in which Slack's clicks reach the bot: a socket that we open, or signed HTTP."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+import structlog
+from aiohttp import web
+from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
+from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
+from slack_bolt.async_app import AsyncApp
+from slack_bolt.authorization import AuthorizeResult
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hgateway_routing.desk import Desk
+
+from . import listeners
+from .client import Slack
+
+log = structlog.get_logger()
+
+
+def bolt_app(
+    client: AsyncWebClient, slack: Slack, desk: Desk, signing_secret: str | None
+) -> AsyncApp:
+    async def authorize() -> AuthorizeResult:
+        """Bolt's own would call `auth.test` on the first click, inside its three seconds."""
+        bot = await slack.identity()
+        return AuthorizeResult(
+            enterprise_id=bot.get("enterprise_id"),
+            team_id=bot["team_id"],
+            bot_id=bot["bot_id"],
+            bot_user_id=bot["user_id"],
+            bot_token=client.token,
+        )
+
+    # Bolt's debug lines hold whole payloads, and it warns, wrongly, that the token goes unused.
+    bolt_log = logging.getLogger("slack_bolt")
+    bolt_log.setLevel(logging.ERROR)
+    app = AsyncApp(
+        name="hgateway",
+        logger=bolt_log,
+        client=client,
+        authorize=authorize,
+        signing_secret=signing_secret,
+        request_verification_enabled=signing_secret is not None,
+    )
+    listeners.register(app, desk)
+    return app
+
+
+def http_endpoint(app: AsyncApp) -> Callable[[web.Request], Awaitable[web.Response]]:
+    async def slack_events(request: web.Request) -> web.Response:
+        try:
+            reply = await app.async_dispatch(await to_bolt_request(request))
+        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+            # Bolt parses a body before it checks the signature.
+            return web.Response(status=400, text="This is not a payload from Slack.")
+        return await to_aiohttp_response(reply)
+
+    return slack_events
+
+
+async def hold_socket(app: AsyncApp, app_token: str) -> None:
+    """Stay connected until cancelled. The SDK reconnects by itself once it has connected."""
+    handler = AsyncSocketModeHandler(app, app_token, web_client=app.client)
+    try:
+        await handler.connect_async()  # type: ignore[no-untyped-call]
+        log.info("slack_socket_connected")
+        await asyncio.Future()
+    finally:
+        await handler.close_async()  # type: ignore[no-untyped-call]

@@ -1,0 +1,233 @@
+"""The jobs that put cards, reminders and alerts into Slack, and keep the cards true."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+
+from hgateway_routing import events
+from hgateway_routing.directory import Directory
+from hgateway_routing.errors import LookupFailed
+from hgateway_routing.policy import Policy
+from hgateway_routing.queues import DONE, UNPACED, Next, Pace, backoff
+from hgateway_routing.records import Card, Request
+from hgateway_routing.store import Loaded, Store
+from hgateway_routing.work import BULK_LANE, Job, Kind
+from hgateway_routing.workers import Handler
+
+from . import cards, notes
+from .client import RateLimited, Rejected, Slack, SlackFailure
+
+log = structlog.get_logger()
+
+# `parse` must be sent with every update too, or Slack turns link parsing back on.
+_INERT = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
+_TOO_BIG = ("msg_blocks_too_long", "invalid_blocks", "msg_too_long")
+_EVENT_TYPE = "hitl_request"
+_CLOCK_SKEW_SECONDS = 120
+_LATE_SECONDS = 300
+
+_REMEDIES = {
+    "channel_not_found": "the channel does not exist, or is private and the bot is not in it",
+    "not_in_channel": "the bot is not in the channel; invite it",
+    "is_archived": "the channel is archived",
+    "users_not_found": "Slack has no such person",
+    "user_disabled": "the account is deactivated",
+    "message_not_found": "the card was deleted",
+}
+
+
+@dataclass(frozen=True)
+class Limits:
+    posts: Pace = UNPACED
+    bulk_updates: Pace = UNPACED
+
+
+# Slack takes about a post a second in a channel, and 50 updates a minute in a workspace.
+# Bulk updates go slower than that, which leaves room for the updates that follow a click.
+SLACK_LIMITS = Limits(posts=Pace(interval=1.0, burst=20), bulk_updates=Pace(interval=1.5, burst=20))
+
+
+class Poster:
+    def __init__(
+        self,
+        slack: Slack,
+        directory: Directory,
+        store: Store,
+        policy: Callable[[], Policy],
+        limits: Limits,
+    ) -> None:
+        self._slack = slack
+        self._directory = directory
+        self._store = store
+        self._policy = policy
+        self._limits = limits
+
+    def handlers(self) -> dict[Kind, Handler]:
+        return {
+            "post": self._patiently(self._show_card),
+            "redraw": self._patiently(self._show_card),
+            "remind": self._patiently(self._remind),
+            "announce": self._patiently(self._announce),
+        }
+
+    def _patiently(self, act: Callable[[Job, Request], Awaitable[bool]]) -> Handler:
+        """Run an action that says whether it sent anything, and wait out Slack's troubles."""
+
+        async def handle(job: Job) -> Next:
+            loaded = await self._store.load(job.request_id)
+            try:
+                return Next(pace=self._pace(job)) if await act(job, loaded.request) else DONE
+            except Rejected as rejection:
+                log.error("slack_rejected", job=job.kind, error=str(rejection))
+                return DONE
+            except SlackFailure as failure:
+                return await self._postpone(job, loaded, failure)
+
+        return handle
+
+    def _pace(self, job: Job) -> Pace:
+        if job.kind != "redraw":
+            return self._limits.posts
+        return self._limits.bulk_updates if job.lane == BULK_LANE else UNPACED
+
+    async def _postpone(self, job: Job, loaded: Loaded, failure: SlackFailure) -> Next:
+        request = loaded.request
+        log.warning("slack_postponed", job=job.kind, error=str(failure))
+        age = loaded.now - (request.outcome.at if request.outcome else request.created_at)
+        if job.kind == "post" and not request.outcome and age > _LATE_SECONDS:
+            problem = f"The card for {request.cards[job.index].to} is late: Slack is not taking it."
+            await self._store.apply(request.id, events.Alerted(problem))
+        wait = failure.seconds if isinstance(failure, RateLimited) else backoff(age, 1, 30)
+        # The lane rests too, so an outage costs a call for each channel and not for each request.
+        return Next(retry=0, rest=wait)
+
+    async def _show_card(self, job: Job, request: Request) -> bool:
+        card = request.cards[job.index]
+        try:
+            if card.state == "pending":
+                return await self._post(request, job.index)
+            if card.state == "posted":
+                await self._redraw(request, job.index)
+        except Rejected as rejection:
+            reason = _REMEDIES.get(str(rejection), f"Slack answered {rejection}")
+            failed = events.CardFailed(job.index, reason, self._policy().alert_channel)
+            await self._store.apply(request.id, failed)
+        return card.state == "posted"
+
+    async def _post(self, request: Request, index: int) -> bool:
+        card = request.cards[index]
+        if card.channel and card.attempted_at and (ts := await self._find_post(request, card)):
+            await self._store.apply(request.id, events.CardSeen(card.channel, ts))
+            return False
+        channel, user = await self._conversation(card.to)
+        # The intent is committed first, so that after a crash we know to look before we post.
+        request = (
+            await self._store.apply(request.id, events.PostBegan(index, channel, user))
+        ).request
+        if request.cards[index].state != "pending":
+            return False
+        metadata = {"event_type": _EVENT_TYPE, "event_payload": {"id": request.id}}
+        try:
+            posted = await self._draw(
+                request, index, lambda **card: self._send(channel, metadata=metadata, **card)
+            )
+        except RateLimited:
+            await self._store.apply(request.id, events.PostDeferred(index))
+            raise
+        seen = events.CardSeen(channel, posted["ts"], up_to_date=True)
+        current = (await self._store.apply(request.id, seen)).request
+        if current.look != request.look and current.cards[index].state == "posted":
+            await self._redraw(current, index)
+        return True
+
+    async def _find_post(self, request: Request, card: Card) -> str | None:
+        """Slack has no idempotency key, so a post whose reply was lost is looked for."""
+        bot_id = (await self._slack.identity())["bot_id"]
+        oldest = f"{(card.attempted_at or 0) - _CLOCK_SKEW_SECONDS:.6f}"
+        try:
+            messages = await self._slack.listing(
+                "conversations.history",
+                "messages",
+                channel=card.channel,
+                oldest=oldest,
+                include_all_metadata=True,
+            )
+        except Rejected:
+            # Better a second card, which is harmless, than none.
+            return None
+        known = {each.ts for each in request.cards}
+        for message in messages:
+            about = (message.get("metadata") or {}).get("event_payload") or {}
+            is_ours = message.get("bot_id") == bot_id and about.get("id") == request.id
+            if is_ours and message["ts"] not in known:
+                return str(message["ts"])
+        return None
+
+    async def _redraw(self, request: Request, index: int) -> None:
+        """Draw until the record holds still: a slow update can land after a newer one."""
+        card = request.cards[index]
+
+        async def update(**drawn: Any) -> dict[str, Any]:
+            where = {"channel": card.channel, "ts": card.ts}
+            return await self._slack.call("chat.update", parse="none", **where, **drawn)
+
+        while True:
+            await self._draw(request, index, update)
+            drawn, request = request, await self._store.get(request.id)
+            if request.look == drawn.look:
+                return
+
+    async def _draw(
+        self, request: Request, index: int, send: Callable[..., Awaitable[dict[str, Any]]]
+    ) -> dict[str, Any]:
+        message = cards.render(request, request.cards[index])
+        try:
+            return await send(text=message.text, blocks=message.blocks)
+        except Rejected as rejection:
+            # Slack's limit on a whole message is undocumented.
+            if str(rejection) not in _TOO_BIG:
+                raise
+            log.warning("card_shortened", error=str(rejection))
+        message = cards.render(request, request.cards[index], brief=True)
+        return await send(text=message.text, blocks=message.blocks)
+
+    async def _remind(self, job: Job, request: Request) -> bool:
+        card = request.cards[job.index]
+        if request.outcome or card.channel is None:
+            return False
+        note = notes.reminder(request)
+        await self._send(card.channel, thread_ts=card.ts, text=note.text, blocks=note.blocks)
+        return True
+
+    async def _announce(self, job: Job, request: Request) -> bool:
+        if (to := self._policy().alert_channel) is None:
+            return False
+        channel, _ = await self._conversation(to)
+        note = notes.alert(request, request.alerts[job.index])
+        await self._send(channel, text=note.text, blocks=note.blocks)
+        return True
+
+    async def _send(self, channel: str, **message: Any) -> dict[str, Any]:
+        try:
+            return await self._slack.call("chat.postMessage", channel=channel, **_INERT, **message)
+        except Rejected as rejection:
+            if str(rejection) != "not_in_channel":
+                raise
+        await self._slack.call("conversations.join", channel=channel)
+        return await self._slack.call("chat.postMessage", channel=channel, **_INERT, **message)
+
+    async def _conversation(self, to: str) -> tuple[str, str | None]:
+        """The ID of the conversation for an address and, if it is a DM, of the person."""
+        try:
+            if to.startswith("#"):
+                if (channel := await self._directory.channel(to[1:])) is None:
+                    raise Rejected("channel_not_found")
+                return channel.id, None
+            if (user := await self._directory.user_id(to[1:])) is None:
+                raise Rejected("users_not_found")
+        except LookupFailed as failure:
+            raise failure.__cause__ or failure from None
+        opened = await self._slack.call("conversations.open", users=user)
+        return opened["channel"]["id"], user

@@ -1,0 +1,62 @@
+"""Routing's parts, put together."""
+
+from collections.abc import Callable, Mapping
+
+import aiohttp
+
+from .catalog import Catalog
+from .delivery import Courier, Dispatch
+from .desk import Desk
+from .directory import Directory
+from .intake import Intake
+from .keyspace import Keyspace
+from .metrics import Metrics
+from .pickup import Pickups
+from .policy import Policy
+from .queues import Queues
+from .resumer import Resumer
+from .signals import Signals
+from .store import Retention, Store
+from .threads import Servers
+from .upkeep import Upkeep
+from .webhooks import Webhooks
+from .work import CLOCK, DELIVERY, SLACK, Kind
+from .workers import Handler, Workers
+
+
+class Core:
+    def __init__(
+        self,
+        keyspace: Keyspace,
+        directory: Directory,
+        policy: Callable[[], Policy],
+        metrics: Metrics,
+        retention: Retention,
+        lease_seconds: float,
+    ) -> None:
+        self.keyspace = keyspace
+        self.directory = directory
+        self.policy = policy
+        self.metrics = metrics
+        self.store = Store(keyspace, retention, metrics.observe)
+        self.catalog = Catalog(keyspace)
+        self.queues = Queues(keyspace, lease_seconds)
+        self.signals = Signals(keyspace)
+        self.servers = Servers()
+        self.intake = Intake(self.store, directory, policy)
+        self.desk = Desk(self.store, self.catalog, directory, policy)
+        self.pickups = Pickups(self.store, self.queues, self.signals)
+
+    def workers(
+        self, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
+    ) -> list[Workers]:
+        """Three queues, so that Slack delays neither a deadline nor a graph."""
+        upkeep = Upkeep(self.store, self.directory, self.metrics)
+        couriers: list[Courier] = [Resumer(self.servers, self.store), Webhooks(session)]
+        dispatch = Dispatch(self.store, self.policy, couriers, self.metrics)
+        handlers: dict[str, Mapping[Kind, Handler]] = {
+            CLOCK: {"tick": upkeep.tick, "alarm": upkeep.alarm},
+            SLACK: {**posting, "vet": upkeep.vet},
+            DELIVERY: {"deliver": dispatch.deliver},
+        }
+        return [Workers(name, each, self.queues, self.signals) for name, each in handlers.items()]

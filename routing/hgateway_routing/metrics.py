@@ -1,0 +1,50 @@
+"""What a replica counts and logs of the transitions that it commits."""
+
+import structlog
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from .transition import Transition
+
+log = structlog.get_logger()
+
+_ANSWER_BUCKETS = (5, 15, 60, 300, 900, 3600, 4 * 3600, 86400, 7 * 86400)
+# Content, responses and comments belong in the audit, not in logs.
+_LOGGED = ("source", "user", "action", "to", "reason")
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(f"hgateway_{name}", meaning, labels, registry=registry)
+
+        def gauge(name: str, meaning: str, *labels: str) -> Gauge:
+            return Gauge(f"hgateway_{name}", meaning, labels, registry=registry)
+
+        self.events = counter("events", "Audit events committed.", "agent", "event")
+        self.alerts = counter("alerts", "Problems that need an operator.", "agent")
+        self.slack_errors = counter("slack_errors", "Failed Slack calls.", "method", "error")
+        self.delivery_errors = counter("delivery_errors", "Failed calls to an agent.", "agent")
+        self.requests = gauge("requests", "Unfinished requests, on all replicas.", "stage")
+        self.redis_up = gauge("redis_up", "Whether Redis answered this scrape.")
+        self.queue_lag = gauge("queue_lag_seconds", "How overdue a queue's work is.", "queue")
+        self.time_to_answer = Histogram(
+            "hgateway_time_to_answer_seconds",
+            "From registration to a response.",
+            ["agent", "source"],
+            buckets=_ANSWER_BUCKETS,
+            registry=registry,
+        )
+
+    def observe(self, step: Transition) -> None:
+        request = step.request
+        for entry in step.audit:
+            event = entry["event"]
+            self.events.labels(request.agent, event).inc()
+            if event == "resolved":
+                self.time_to_answer.labels(request.agent, entry["source"]).observe(entry["seconds"])
+            if event != "alert":
+                details = {key: entry[key] for key in _LOGGED if key in entry}
+                log.info(f"request_{event}", request_id=request.id, agent=request.agent, **details)

@@ -1,0 +1,80 @@
+"""Wake-ups from commits on any replica. They are hints: whoever wakes reads the store."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import structlog
+from redis.exceptions import RedisError
+
+from .keyspace import Keyspace
+
+log = structlog.get_logger()
+
+_QUIET_SECONDS = 5.0
+
+
+class Signals:
+    """A topic is a queue's name, for new work, or a request's id, for its outcome."""
+
+    def __init__(self, keyspace: Keyspace) -> None:
+        self._keyspace = keyspace
+        self._waiters: defaultdict[str, set[asyncio.Event]] = defaultdict(set)
+        self.closing = False
+
+    @contextmanager
+    def on(self, topic: str) -> Iterator[asyncio.Event]:
+        """Enter before reading the store, so that no commit falls between read and wait."""
+        woken = asyncio.Event()
+        self._waiters[topic].add(woken)
+        try:
+            yield woken
+        finally:
+            self._waiters[topic].discard(woken)
+            if not self._waiters[topic]:
+                del self._waiters[topic]
+
+    def close(self) -> None:
+        """Tell long polls to return now."""
+        self.closing = True
+        self._wake(*self._waiters)
+
+    async def run(self) -> None:
+        while True:
+            try:
+                await self._listen()
+            except (RedisError, OSError) as error:
+                log.warning("signals_interrupted", error=str(error))
+                await asyncio.sleep(0.5)
+
+    async def _listen(self) -> None:
+        async with self._keyspace.redis.pubsub() as pubsub:
+            await pubsub.subscribe(self._keyspace.key("signals"))
+            pinged = False
+            while True:
+                message = await pubsub.get_message(timeout=_QUIET_SECONDS)
+                if message is None:
+                    # A connection that died in a failover can stay open, and silent, for ever.
+                    if pinged:
+                        raise ConnectionError("Redis did not answer a ping")
+                    await pubsub.ping()
+                elif message["type"] == "message":
+                    self._wake(message["data"])
+                elif message["type"] == "subscribe":
+                    # Signals sent while we were not subscribed are gone.
+                    self._wake(*self._waiters)
+                pinged = message is None
+
+    def _wake(self, *topics: str) -> None:
+        for topic in topics:
+            for woken in self._waiters.get(topic, ()):
+                woken.set()
+
+
+async def doze(woken: asyncio.Event, seconds: float) -> None:
+    """Wait to be woken, but no longer than this, and rearm."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await woken.wait()
+    woken.clear()

@@ -1,0 +1,56 @@
+"""Posting outcomes to an agent's webhook, signed to the Standard Webhooks specification."""
+
+from datetime import UTC, datetime
+
+import aiohttp
+import standardwebhooks
+from pydantic_core import to_json
+
+from .delivery import Progress
+from .errors import AgentUnreachable
+from .policy import Agent
+from .records import Request
+
+_TIMEOUT = aiohttp.ClientTimeout(total=15)
+
+
+class Webhooks:
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        self._session = session
+
+    async def deliver(self, request: Request, agent: Agent) -> Progress | None:
+        if agent.webhook is None or request.outcome is None:
+            return None
+        body = to_json(
+            {
+                "type": f"request.{request.state}",
+                "timestamp": datetime.fromtimestamp(request.outcome.at, UTC),
+                "data": request.status().model_dump(mode="json"),
+            }
+        ).decode()
+        # A request has one outcome, so its id lets the receiver drop repeats.
+        sent_at = datetime.now(UTC)
+        signer = standardwebhooks.Webhook(agent.webhook.secret.get_secret_value())
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": request.id,
+            "webhook-timestamp": str(int(sent_at.timestamp())),
+            "webhook-signature": signer.sign(request.id, sent_at, body),
+        }
+        try:
+            async with self._session.post(
+                agent.webhook.url,
+                data=body,
+                headers=headers,
+                timeout=_TIMEOUT,
+                allow_redirects=False,
+            ) as reply:
+                status = reply.status
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = type(error).__name__
+            raise AgentUnreachable(f"the webhook could not be reached ({cause})") from None
+        if 200 <= status < 300:
+            return Progress("delivered")
+        if status == 410:
+            return Progress("failed", "the webhook answered 410 Gone")
+        raise AgentUnreachable(f"the webhook answered {status}")

@@ -1,0 +1,63 @@
+"""The `hgateway` command."""
+
+from typing import Annotated, Any
+
+import typer
+
+from .gateway import running
+from .logs import configure_logs
+from .process import plain_errors, run, stop_signal
+from .settings import Settings, load_settings
+
+# Rich tracebacks print local variables, and with them tokens.
+app = typer.Typer(
+    help="Agents ask, people answer in Slack, graphs resume.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Port = None,
+) -> None:
+    """Run the gateway against Slack."""
+
+    async def main(settings: Settings) -> None:
+        stopping = stop_signal()
+        async with running(settings, host):
+            await stopping.wait()
+
+    run(main(_prepare(port=port)))
+
+
+@app.command()
+def dev(
+    port: Port = None,
+    sandbox_port: Annotated[int, typer.Option(help="The page's port.", show_default="any")] = 0,
+) -> None:
+    """Run the gateway with a local stand-in for Slack. Nothing is kept when it stops."""
+    from .dev import DEV_KEY, playground
+
+    async def main(settings: Settings) -> None:
+        stopping = stop_signal()
+        key = "<the one you have set>" if settings.hgateway_agent_api_key else DEV_KEY
+        async with playground(settings, sandbox_port) as local:
+            typer.echo(
+                f"\nYour team's view: {local.slack.page_url}\n\nFor your agent:\n"
+                f"  export HGATEWAY_URL={local.url}\n  export HGATEWAY_AGENT_API_KEY={key}\n"
+            )
+            await stopping.wait()
+
+    run(main(_prepare(port=port)))
+
+
+def _prepare(**overrides: Any) -> Settings:
+    with plain_errors():
+        settings = load_settings(**{k: v for k, v in overrides.items() if v is not None})
+    configure_logs(settings)
+    return settings

@@ -1,0 +1,153 @@
+"""One replica: started in order, and drained in reverse."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from aiohttp import web
+
+from hgateway_bot.client import BAD_TOKEN, Slack, SlackFailure, web_client, web_session
+from hgateway_bot.connection import bolt_app, hold_socket, http_endpoint
+from hgateway_bot.directory import SlackDirectory
+from hgateway_bot.posting import SLACK_LIMITS, Limits, Poster
+from hgateway_routing.core import Core
+from hgateway_routing.keyspace import Keyspace
+from hgateway_routing.metrics import Metrics
+from hgateway_routing.store import Retention
+from hgateway_sdk._limits import MAX_BODY_BYTES
+
+from .agent_api import AgentApi
+from .configuration import Configuration
+from .errors import StartupError
+from .probes import Probes
+from .redis_link import connected
+from .settings import Settings, slack_problems
+from .web import errors_as_json
+
+log = structlog.get_logger()
+
+_DRAIN_SECONDS = 10.0
+_DAY = 86400
+
+
+@dataclass(frozen=True)
+class Gateway:
+    url: str
+    core: Core
+
+
+@asynccontextmanager
+async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[Gateway]:
+    """Serve until the block ends, then finish what is under way. Raises `StartupError`."""
+    configuration = _checked(settings)
+    token, app_token, signing_secret = (
+        secret.get_secret_value() if secret else ""
+        for secret in (
+            settings.slack_bot_token,
+            settings.slack_app_token,
+            settings.slack_signing_secret,
+        )
+    )
+    async with AsyncExitStack() as stack:
+        session, metrics = await stack.enter_async_context(web_session()), Metrics()
+        client = web_client(token, settings.slack_api_url, session)
+        slack = Slack(client, metrics)
+        await _check_tokens(slack, app_token)
+        redis = await stack.enter_async_context(connected(settings))
+        core = Core(
+            Keyspace(redis, settings.hgateway_redis_prefix),
+            SlackDirectory(slack),
+            configuration.policy,
+            metrics,
+            Retention(
+                settings.hgateway_retention_days * _DAY,
+                settings.hgateway_audit_retention_days * _DAY,
+            ),
+            settings.hgateway_lease_seconds,
+        )
+        stack.push_async_callback(core.servers.close)
+        _in_background(stack, core.signals.run())
+
+        limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
+        poster = Poster(slack, core.directory, core.store, core.policy, limits)
+        crews = core.workers(poster.handlers(), session)
+        stack.push_async_callback(
+            lambda: asyncio.gather(*(crew.drain(_DRAIN_SECONDS) for crew in crews))
+        )
+        for crew in crews:
+            _in_background(stack, crew.run())
+
+        bolt = bolt_app(client, slack, core.desk, signing_secret or None)
+        routes = [
+            *AgentApi(core.intake, core.pickups, core.policy).routes(),
+            *Probes(core).routes(),
+        ]
+        if signing_secret:
+            routes.append(web.post("/slack/events", http_endpoint(bolt)))
+        url = await _listen(stack, routes, host, settings.port)
+        if app_token:
+            _in_background(stack, hold_socket(bolt, app_token))
+        stack.callback(core.signals.close)
+        log.info("gateway_started", url=url, mode="socket" if app_token else "http")
+        yield Gateway(url, core)
+        log.info("gateway_draining")
+
+
+def _checked(settings: Settings) -> Configuration:
+    """Everything that is missing is said at once."""
+    problems = slack_problems(settings)
+    try:
+        configuration = Configuration(settings)
+    except StartupError as error:
+        problems.append(str(error))
+    if problems:
+        raise StartupError("\n".join(problems))
+    return configuration
+
+
+async def _check_tokens(slack: Slack, app_token: str) -> None:
+    """A token that Slack refuses stops the start. Slack being down does not."""
+    name = "SLACK_BOT_TOKEN"
+    try:
+        async with asyncio.timeout(3):
+            await slack.identity()
+            name = "SLACK_APP_TOKEN"
+            if app_token:
+                await slack.call("apps.connections.open", app_token=app_token)
+    except (SlackFailure, TimeoutError) as failure:
+        if str(failure) in (*BAD_TOKEN, "not_allowed_token_type", "missing_scope"):
+            raise StartupError(
+                f"Slack refused {name} ({failure}). Copy it again from your app's settings."
+            ) from None
+        log.warning("slack_unreachable", error=str(failure) or "timeout")
+
+
+async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, port: int) -> str:
+    app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES + 1)
+    app.add_routes(routes)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
+    await runner.setup()
+    stack.push_async_callback(runner.cleanup)
+    try:
+        await web.TCPSite(runner, host, port, backlog=2048).start()
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise StartupError(
+            f"Cannot listen on {host}:{port} ({cause}). Choose another --host or --port."
+        ) from None
+    return f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+
+
+def _in_background(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> None:
+    task = asyncio.create_task(work)
+
+    async def stop() -> None:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+    stack.push_async_callback(stop)

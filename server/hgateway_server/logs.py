@@ -1,0 +1,38 @@
+"""Structured logs on standard error: readable at a terminal, JSON lines elsewhere."""
+
+import logging
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+from .settings import Settings
+
+
+def configure_logs(settings: Settings) -> None:
+    style = settings.hgateway_log_format
+    shared: list[Processor] = [
+        structlog.contextvars.merge_contextvars,
+        structlog.processors.add_log_level,
+        structlog.processors.TimeStamper(fmt="iso"),
+        # A plain traceback: the rich kind prints local variables, and with them tokens.
+        structlog.processors.format_exc_info,
+        structlog.dev.ConsoleRenderer(
+            colors=sys.stderr.isatty(),
+            repr_native_str=True,
+            exception_formatter=structlog.dev.plain_traceback,
+        )
+        if style == "console" or (style == "auto" and sys.stderr.isatty())
+        else structlog.processors.JSONRenderer(),
+    ]
+    structlog.configure(
+        processors=shared,
+        wrapper_class=structlog.make_filtering_bound_logger(settings.hgateway_log_level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    # Libraries stay at warning whatever our level is: their debug lines hold payloads and tokens.
+    handler = logging.StreamHandler(sys.stderr)
+    formatter = structlog.stdlib.ProcessorFormatter
+    handler.setFormatter(formatter(processors=[formatter.remove_processors_meta, *shared]))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
