@@ -1,0 +1,115 @@
+"""Block Kit's JSON. Each builder keeps to Slack's limit for what it builds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+
+from .text import clip, one_line
+
+Block = dict[str, Any]
+
+MOST_LABEL = 75
+
+
+@dataclass(frozen=True)
+class Message:
+    """`text` is what notifications show and screen readers read."""
+
+    text: str
+    blocks: list[Block]
+
+
+def size(payload: object) -> int:
+    return len(to_json(payload))
+
+
+def plain(text: str, most: int) -> Block:
+    # Slack refuses an empty string.
+    return {"type": "plain_text", "text": one_line(text, most) or "(empty)", "emoji": False}
+
+
+def mrkdwn(text: str) -> Block:
+    """For our own words and what `text.escape` returns. Without verbatim, a bare @here pings."""
+    return {"type": "mrkdwn", "text": clip(text, 3000), "verbatim": True}
+
+
+def header(text: str) -> Block:
+    return {"type": "header", "text": plain(text, 150)}
+
+
+def section(text: str, accessory: Block | None = None) -> Block:
+    return compact(type="section", text=mrkdwn(text), accessory=accessory)
+
+
+def context(*elements: str | Block) -> Block:
+    texts = [mrkdwn(each) if isinstance(each, str) else each for each in elements]
+    return {"type": "context", "elements": texts}
+
+
+def divider() -> Block:
+    return {"type": "divider"}
+
+
+def actions(elements: Sequence[Block]) -> Block:
+    return {"type": "actions", "elements": list(elements)}
+
+
+def button(
+    label: str, action_id: str, value: str, style: str | None = None, confirm: Block | None = None
+) -> Block:
+    return compact(
+        type="button",
+        text=plain(label, MOST_LABEL),
+        action_id=action_id,
+        value=value,
+        style=style,
+        confirm=confirm,
+    )
+
+
+def option(label: str, value: object, description: str | None = None) -> Block:
+    return compact(
+        text=plain(label, MOST_LABEL),
+        value=str(value),
+        description=plain(description, MOST_LABEL) if description else None,
+    )
+
+
+def field(
+    block_id: str, label: str, element: Block, *, optional: bool = False, hint: str | None = None
+) -> Block:
+    return compact(
+        type="input",
+        block_id=block_id,
+        label=plain(label, 2000),
+        element={**element, "action_id": "value"},
+        optional=optional,
+        hint=plain(hint, 2000) if hint else None,
+    )
+
+
+def modal(
+    title: str,
+    blocks: Sequence[Block],
+    *,
+    close: str = "Close",
+    submit: str | None = None,
+    callback_id: str | None = None,
+    metadata: str | None = None,
+) -> Block:
+    return compact(
+        type="modal",
+        title=plain(title, 24),
+        blocks=list(blocks),
+        close=plain(close, 24),
+        submit=plain(submit, 24) if submit else None,
+        callback_id=callback_id,
+        private_metadata=metadata,
+    )
+
+
+def compact(**keys: Any) -> Block:
+    """Slack refuses null where it allows a key to be absent."""
+    return {key: value for key, value in keys.items() if value is not None}

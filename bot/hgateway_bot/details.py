@@ -1,0 +1,63 @@
+"""Details: all of a request, the graph's state and the history, in as many pages as it takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hgateway_routing.desk import Details
+from hgateway_routing.records import Request
+
+from . import controls, graph_state, history, story
+from .blocks import Block, context, header, modal, plain, section
+from .controls import Action
+from .markdown import titled
+from .richtext import Line, in_full, line
+from .views import View, view_of
+
+# No block here is much over 3 kB, so a page stays well within a view's 100 blocks and 250 kB.
+_PAGE = 50
+
+
+def render(details: Details, page: int = 0) -> Block:
+    request = details.request
+    view = view_of(request.content)
+    names = f"{story.origin(request)} · thread {request.thread_id} · {request.id}"
+    blocks = [
+        *in_full(titled(request.content.prompt)),
+        *in_full(view.reference()),
+        context(plain(names, 2000)),
+        *_answers(request, view),
+        header("State"),
+        *in_full(graph_state.lines(details.state)),
+        header("History"),
+        *history.blocks(request, details.history),
+    ]
+    pages = range(0, len(blocks), _PAGE)
+    page = min(page, len(pages) - 1)
+    shown = blocks[pages[page] :][:_PAGE]
+    if pager := controls.pager(Action.DETAILS_PAGE, request.id, page, page + 1 < len(pages)):
+        shown = [context(f"Page {page + 1} of {len(pages)}"), *pager, *shown, *pager]
+    return modal("Details", shown)
+
+
+def _answers(request: Request, view: View[Any]) -> Iterator[Block]:
+    if outcome := request.outcome:
+        yield header("Outcome")
+        yield section(story.ending(request, outcome))
+        answer = [] if outcome.response is None else view.answer(outcome.response)
+        yield from in_full(answer + _quoted(outcome.comment))
+        if delivery := story.delivery(request):
+            yield context(delivery)
+        return
+    if request.votes:
+        yield header("Votes")
+    for vote in request.votes:
+        yield section(f"{story.verdict(request, vote.response)} · {story.people([vote.responder])}")
+        yield from in_full(view.answer(vote.response) + _quoted(vote.comment))
+    if (default := request.terms.default_response) is not None:
+        yield header("If nobody answers")
+        yield section(story.verdict(request, default))
+        yield from in_full(view.answer(default))
+
+
+def _quoted(comment: str | None) -> list[Line]:
+    return [line(comment, kind="quote")] if comment else []

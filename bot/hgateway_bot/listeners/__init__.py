@@ -1,0 +1,40 @@
+"""Every Bolt listener. They commit through the desk; redrawing the cards is the workers' job."""
+
+import re
+
+from slack_bolt.async_app import AsyncAck, AsyncApp
+
+from hgateway_routing.desk import Desk
+
+from .. import forms
+from ..controls import Action
+from .answering import Answering
+from .browsing import Browsing
+
+COMMAND = "/hgateway"
+
+
+def register(app: AsyncApp, desk: Desk) -> None:
+    browsing = Browsing(desk)
+    answering = Answering(desk, browsing)
+
+    app.action(_any_of(Action.TAP, Action.AGREE))(answering.tap)
+    app.view(forms.ANSWER)(answering.submit_answer)
+    app.view(forms.FORWARD)(answering.submit_forward)
+
+    app.action(_any_of(Action.ANSWER, Action.FORWARD, Action.DETAILS, Action.MENU))(browsing.open)
+    app.action(_any_of(Action.DETAILS_PAGE))(browsing.turn_details)
+    app.action(_any_of(Action.INBOX_PAGE))(browsing.turn_inbox)
+    app.event("app_home_opened")(browsing.open_home)
+    app.command(COMMAND)(browsing.open_inbox)
+
+    # Bolt runs the first listener that matches, and acknowledges nothing that has none.
+    app.action(re.compile(""))(_acknowledge)
+
+
+def _any_of(*actions: Action) -> re.Pattern[str]:
+    return re.compile(f"^({'|'.join(actions)})(:|$)")
+
+
+async def _acknowledge(ack: AsyncAck) -> None:
+    await ack()

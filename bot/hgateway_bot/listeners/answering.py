@@ -1,0 +1,123 @@
+"""The listeners that change a request. Each commits before it acknowledges."""
+
+import asyncio
+from typing import Any
+
+from slack_bolt.async_app import AsyncAck
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hgateway_routing.desk import Closed, Desk, Visitor
+from hgateway_routing.errors import Refused
+from hgateway_routing.records import Request, Response
+
+from .. import controls, forms
+from ..controls import Action
+from ..inputs import Submission
+from ..views import view_of
+from . import replies
+from .browsing import Browsing
+from .interaction import Interaction, Ticket, notice
+
+# After three seconds Slack stops listening for the reply to a submission. A click can still be
+# answered later, so it waits longer.
+_SUBMIT_SECONDS = 2.7
+_TAP_SECONDS = 10
+
+
+class Answering:
+    def __init__(self, desk: Desk, browsing: Browsing) -> None:
+        self._desk = desk
+        self._browsing = browsing
+
+    async def tap(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
+        click = Interaction(body, client)
+        action, argument, request_id = click.target
+        news = None
+        try:
+            async with asyncio.timeout(_TAP_SECONDS):
+                response = await self._meant(request_id, action, argument, click.visitor)
+                request = await self._desk.answer(request_id, click.visitor, response)
+        except Exception as error:
+            await ack()
+            await click.tell(replies.not_recorded(error, request_id))
+        else:
+            await ack()
+            news = replies.recorded(request, click.user_id)
+            # An answer that settles the request shows on the card.
+            if not request.outcome and not click.inbox:
+                await click.tell(news)
+        if click.inbox:
+            await self._browsing.refresh(client, click.user_id, click.inbox, news)
+
+    async def submit_answer(
+        self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
+    ) -> None:
+        ticket, user_id, news = Ticket.of(body["view"]), body["user"]["id"], None
+        answering = self._answer(ticket.request_id, Visitor(user_id), Submission(body["view"]))
+        try:
+            request = await asyncio.wait_for(asyncio.shield(answering), _SUBMIT_SECONDS)
+        except Exception as error:
+            await _turn_down(ack, error, replies.not_recorded, ticket)
+        else:
+            news = replies.recorded(request, user_id)
+            if request.outcome:
+                await ack()
+            else:
+                await ack(response_action="update", view=notice(news))
+        if ticket.inbox:
+            await self._browsing.refresh(client, user_id, ticket.inbox, news)
+
+    async def submit_forward(self, ack: AsyncAck, body: dict[str, Any]) -> None:
+        ticket, visitor = Ticket.of(body["view"]), Visitor(body["user"]["id"])
+        forwarding = self._forward(ticket.request_id, visitor, Submission(body["view"]))
+        try:
+            to = await asyncio.wait_for(asyncio.shield(forwarding), _SUBMIT_SECONDS)
+        except Exception as error:
+            await _turn_down(ack, error, replies.not_forwarded, ticket)
+        else:
+            await ack(response_action="update", view=notice(f"↪️ Forwarded to <{to}>."))
+
+    async def _meant(
+        self, request_id: str, action: str, argument: str, visitor: Visitor
+    ) -> Response:
+        """The response that a button stands for."""
+        request = await self._desk.peek(request_id)
+        if action == Action.TAP:
+            return view_of(request.content).taps()[int(argument)].response
+        for vote in request.votes:
+            if controls.fingerprint(vote.response) == argument:
+                return vote.response
+        await self._desk.begin(request_id, visitor)
+        raise Refused("Those values were changed before you agreed. Look at the new ones first.")
+
+    async def _answer(self, request_id: str, visitor: Visitor, submission: Submission) -> Request:
+        form = forms.AnswerForm(await self._desk.peek(request_id))
+        try:
+            response, reason = form.read(submission)
+        except forms.Mistakes:
+            # Nobody should correct a form that they can no longer send.
+            await self._desk.begin(request_id, visitor)
+            raise
+        return await self._desk.answer(request_id, visitor, response, reason)
+
+    async def _forward(self, request_id: str, visitor: Visitor, submission: Submission) -> str:
+        to, note = forms.read_forward(submission)
+        try:
+            await self._desk.forward(request_id, visitor, to, note)
+        except Closed:
+            raise
+        except Refused as refusal:
+            raise forms.wrong_recipient(str(refusal)) from None
+        return to
+
+
+async def _turn_down(
+    ack: AsyncAck, error: Exception, explain: replies.Explain, ticket: Ticket
+) -> None:
+    if isinstance(error, forms.Mistakes):
+        await ack(response_action="errors", errors=error.by_block)
+    elif isinstance(error, Closed):
+        await ack(response_action="update", view=notice(explain(error, ticket.request_id)))
+    else:
+        # On top of the form, so that what was typed is still there for another try.
+        await ack(response_action="push", view=notice(explain(error, ticket.request_id), "Back"))

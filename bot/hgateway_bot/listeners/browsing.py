@@ -1,0 +1,102 @@
+"""The listeners that only show something. They acknowledge first, since they commit nothing."""
+
+import asyncio
+from typing import Any
+
+from slack_bolt.async_app import AsyncAck
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+from hgateway_routing.desk import Desk, Visitor
+
+from .. import details, forms, inbox
+from ..blocks import Block
+from ..controls import Action
+from . import replies
+from .interaction import InboxPlace, Interaction, Ticket, notice
+
+_MOST_SECONDS = 10
+
+
+class Browsing:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    async def open(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
+        await ack()
+        click = Interaction(body, client)
+        action, _, request_id = click.target
+        if action == Action.DETAILS:
+            build = self._details(request_id, click.visitor, page=0)
+        else:
+            build = self._form(action, Ticket(request_id=request_id, inbox=click.inbox), click)
+        await click.show(build, lambda error: replies.explain(error, request_id))
+
+    async def turn_details(
+        self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
+    ) -> None:
+        await ack()
+        click = Interaction(body, client)
+        _, page, request_id = click.target
+        try:
+            view = await self._details(request_id, click.visitor, int(page))
+        except Exception as error:
+            view = notice(replies.explain(error, request_id))
+        await client.views_update(view_id=body["view"]["id"], view=view)
+
+    async def turn_inbox(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
+        await ack()
+        click = Interaction(body, client)
+        _, page, _ = click.target
+        if place := click.inbox:
+            await self.refresh(client, click.user_id, place.model_copy(update={"page": int(page)}))
+
+    async def open_home(self, event: dict[str, Any], client: AsyncWebClient) -> None:
+        if event.get("tab") == "home":
+            await self.refresh(client, event["user"], InboxPlace())
+
+    async def open_inbox(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
+        await ack()
+        command = Interaction(body, client)
+
+        async def build() -> Block:
+            return inbox.window(*await self._inbox(command.user_id, page=0))
+
+        await command.show(build(), lambda error: replies.explain(error, None))
+
+    async def refresh(
+        self, client: AsyncWebClient, user_id: str, place: InboxPlace, news: str | None = None
+    ) -> None:
+        blocks, page = await self._inbox(user_id, place.page, news)
+        try:
+            if place.view_id:
+                await client.views_update(view_id=place.view_id, view=inbox.window(blocks, page))
+            else:
+                await client.views_publish(user_id=user_id, view=inbox.home(blocks, page))
+        except SlackApiError as error:
+            # The person has closed the modal.
+            if error.response.get("error") != "not_found":
+                raise
+
+    async def _inbox(
+        self, user_id: str, page: int, news: str | None = None
+    ) -> tuple[list[Block], int]:
+        """The blocks and number of that page, or of the last if there are no longer so many."""
+        try:
+            async with asyncio.timeout(_MOST_SECONDS):
+                found = await self._desk.inbox(user_id, (page + 1) * inbox.PAGE)
+        except Exception as error:
+            return inbox.unavailable(replies.explain(error, None), page, news), page
+        page = inbox.last_page(found)
+        return inbox.listing(found, page, news), page
+
+    async def _details(self, request_id: str, visitor: Visitor, page: int) -> Block:
+        async with asyncio.timeout(_MOST_SECONDS):
+            return details.render(await self._desk.details(request_id, visitor), page)
+
+    async def _form(self, action: str, ticket: Ticket, click: Interaction) -> Block:
+        async with asyncio.timeout(_MOST_SECONDS):
+            request = await self._desk.begin(ticket.request_id, click.visitor)
+        if action == Action.FORWARD:
+            return forms.forward_modal(request, ticket.model_dump_json())
+        return forms.AnswerForm(request).modal(ticket.model_dump_json())

@@ -1,0 +1,137 @@
+"""One thing that a person did in Slack, and the ways to reply to them alone."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, Self
+
+import structlog
+from pydantic import BaseModel
+from slack_sdk.web.async_client import AsyncWebClient
+from slack_sdk.webhook.async_client import AsyncWebhookClient
+
+from hgateway_routing.desk import Visitor
+
+from .. import inbox
+from ..blocks import Block, modal, section
+
+log = structlog.get_logger()
+
+# A trigger_id lasts three seconds, some of which Slack has used before we get it.
+_PATIENCE_SECONDS = 1.0
+
+
+class InboxPlace(BaseModel):
+    """An inbox on someone's screen: in a modal, or without `view_id` on the Home tab."""
+
+    view_id: str | None = None
+    page: int = 0
+
+
+class Ticket(BaseModel):
+    """What a form remembers, since its submission says nothing of where it was opened."""
+
+    request_id: str
+    inbox: InboxPlace | None = None
+
+    @classmethod
+    def of(cls, view: Block) -> Self:
+        return cls.model_validate_json(view["private_metadata"])
+
+
+def notice(text: str, close: str = "Close") -> Block:
+    return modal("hgateway", [section(text)], close=close)
+
+
+class Interaction:
+    """A click or a slash command."""
+
+    def __init__(self, body: dict[str, Any], client: AsyncWebClient) -> None:
+        self._body = body
+        self._client = client
+        self._view: Block = body.get("view") or {}
+        self.user_id: str = body.get("user_id") or body["user"]["id"]
+
+    @property
+    def target(self) -> tuple[str, str, str]:
+        """The `Action` that was clicked, its argument, and the request's id."""
+        clicked = self._body["actions"][0]
+        if picked := clicked.get("selected_option"):
+            action, _, request_id = picked["value"].partition(":")
+            return action, "", request_id
+        action, _, argument = clicked["action_id"].partition(":")
+        return action, argument, clicked["value"]
+
+    @property
+    def visitor(self) -> Visitor:
+        container = self._body.get("container", {})
+        if container.get("type") != "message" or container.get("is_ephemeral"):
+            return Visitor(self.user_id)
+        return Visitor(self.user_id, container["channel_id"], container["message_ts"])
+
+    @property
+    def inbox(self) -> InboxPlace | None:
+        """The inbox that was clicked in, if any."""
+        if self._view.get("callback_id") != inbox.CALLBACK_ID:
+            return None
+        view_id = self._view["id"] if self._view["type"] == "modal" else None
+        return InboxPlace(view_id=view_id, page=int(self._view["private_metadata"]))
+
+    async def tell(self, text: str) -> None:
+        """Say something in private: where the person is looking, or else in a direct message."""
+        nearby = self._respond if self._body.get("response_url") else self._pop_up
+        ways: list[Callable[[str], Awaitable[object]]] = [nearby, self._message]
+        for way in ways:
+            try:
+                await way(text)
+                return
+            except Exception as error:
+                log.warning("reply_failed", user=self.user_id, error=type(error).__name__)
+
+    async def show(
+        self, build: Coroutine[Any, Any, Block], explain: Callable[[Exception], str]
+    ) -> None:
+        """Open the modal that `build` returns. If that is slow, a placeholder goes first."""
+        building = asyncio.create_task(build)
+        view_id = None
+        try:
+            await asyncio.wait([building], timeout=_PATIENCE_SECONDS)
+            if building.done():
+                await self._open(building.result())
+            else:
+                view_id = await self._open(notice("One moment…"))
+                await self._client.views_update(view_id=view_id, view=await building)
+        except Exception as error:
+            if view_id:
+                await self._client.views_update(view_id=view_id, view=notice(explain(error)))
+            else:
+                await self.tell(explain(error))
+        finally:
+            building.cancel()
+
+    async def _open(self, view: Block) -> str:
+        is_in_modal = self._view.get("type") == "modal"
+        method = self._client.views_push if is_in_modal else self._client.views_open
+        reply = await method(trigger_id=self._body["trigger_id"], view=view)
+        return str(reply["view"]["id"])
+
+    async def _respond(self, text: str) -> None:
+        hook = AsyncWebhookClient(self._body["response_url"], timeout=10, retry_handlers=[])
+        # Without replace_original, the reply can take the card's place.
+        reply = await hook.send(
+            text=text, blocks=[section(text)], response_type="ephemeral", replace_original=False
+        )
+        if reply.status_code != 200:
+            raise ConnectionError(f"the response_url answered {reply.status_code}")
+
+    async def _pop_up(self, text: str) -> None:
+        await self._open(notice(text))
+
+    async def _message(self, text: str) -> None:
+        conversation = await self._client.conversations_open(users=self.user_id)
+        await self._client.chat_postMessage(
+            channel=conversation["channel"]["id"],
+            text=text,
+            blocks=[section(text)],
+            unfurl_links=False,
+            unfurl_media=False,
+        )

@@ -1,0 +1,87 @@
+"""What cards, forms, Details and the inbox need to know about a content type."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
+
+from hgateway_routing.records import Response
+from hgateway_sdk import Choice, HitlContent
+
+from ..blocks import Block
+from ..inputs import Input
+from ..richtext import Line
+
+C = TypeVar("C", bound=HitlContent[Any])
+
+Path = tuple[str] | tuple[str, str]
+"""A place in a response, such as `("decision",)` or `("values", "amount")`."""
+
+_VIEWS: dict[type, type["View[Any]"]] = {}
+
+
+@dataclass(frozen=True)
+class Tap:
+    """A whole response, on one button."""
+
+    label: str
+    response: Response
+    style: Literal["primary", "danger"] | None = None
+
+
+class View(ABC, Generic[C]):
+    """Subclassing `View[SomeContent]` makes the subclass the view of that content type."""
+
+    opener: ClassVar[str | None] = None
+    """The label of the button that opens the form, if taps cannot give every response."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        (content_type,) = get_args(vars(cls)["__orig_bases__"][0])
+        if isinstance(content_type, type):
+            _VIEWS[content_type] = cls
+
+    def __init__(self, content: C) -> None:
+        self.content = content
+
+    def body(self) -> list[Line]:
+        """What is needed to decide, besides the prompt. Callers cut it to their room."""
+        return []
+
+    def reference(self) -> list[Line]:
+        """All of the content besides the prompt, for Details."""
+        return self.body()
+
+    def taps(self) -> list[Tap]:
+        return []
+
+    def preface(self) -> list[Block]:
+        """What the form shows above its inputs."""
+        return []
+
+    @abstractmethod
+    def inputs(self) -> dict[Path, Input]:
+        """The form: an input for each place in the response."""
+
+    def blank(self) -> Response:
+        """The response before the inputs are read into it."""
+        return {}
+
+    @abstractmethod
+    def verdict(self, response: Response) -> str:
+        """A response in a few words."""
+
+    def answer(self, response: Response) -> list[Line]:
+        """What takes the body's place once there is a response."""
+        return []
+
+    def choices(self) -> Sequence[Choice]:
+        return ()
+
+    def chosen(self, response: Response) -> Sequence[Choice]:
+        """Those of `choices` that a response puts into effect."""
+        return ()
+
+
+def view_of(content: HitlContent[Any]) -> View[Any]:
+    return _VIEWS[type(content)](content)

@@ -1,0 +1,72 @@
+"""Choices as buttons, as options and as a list to read."""
+
+from collections.abc import Sequence
+
+from hgateway_sdk import Choice
+
+from ..blocks import Block
+from ..pickers import Option, need_numbers
+from ..richtext import Line, excerpt, italic, line
+from ..text import length
+
+# About what a button shows on a phone.
+_MOST_ON_BUTTON = 30
+_LEGEND_ROOM = 8000
+
+
+def impact(choice: Choice) -> str:
+    """The choice's warning, or nothing."""
+    hint = (choice.impact_hint or "").strip()
+    return hint or ("This cannot be undone." if choice.irreversible else "")
+
+
+def button_labels(choices: Sequence[Choice]) -> list[str]:
+    if _are_numbered(choices):
+        return [f"{number}. {each.label}" for number, each in enumerate(choices, 1)]
+    return [each.label for each in choices]
+
+
+def beside_buttons(choices: Sequence[Choice]) -> list[Line]:
+    """What the buttons have no room to say."""
+    if _are_numbered(choices):
+        return listing(choices, numbered=True)
+    return listing([each for each in choices if each.description or impact(each)])
+
+
+def listing(choices: Sequence[Choice], *, numbered: bool = False) -> list[Line]:
+    return [
+        line(
+            each.label,
+            f" — {each.description}" if each.description else "",
+            italic(f" ⚠️ {impact(each)}" if impact(each) else ""),
+            kind="ordered" if numbered else "bullet",
+            number=number if numbered else 1,
+        )
+        for number, each in enumerate(choices, 1)
+    ]
+
+
+def options(choices: Sequence[Choice]) -> list[Option]:
+    return [Option(each.key, each.label, _description(each)) for each in choices]
+
+
+def legend(choices: Sequence[Choice]) -> list[Block]:
+    """The choices in full, if a menu has to cut them."""
+    is_cut = need_numbers([each.label for each in choices]) or any(
+        length(_description(each)) > 75 for each in choices
+    )
+    return excerpt(listing(choices, numbered=True), _LEGEND_ROOM) if is_cut else []
+
+
+def with_keys(choices: Sequence[Choice], keys: Sequence[str]) -> list[Choice]:
+    by_key = {each.key: each for each in choices}
+    return [by_key[key] for key in keys]
+
+
+def _description(choice: Choice) -> str:
+    warning = impact(choice) and f"⚠️ {impact(choice)}"
+    return " · ".join(filter(None, (warning, choice.description)))
+
+
+def _are_numbered(choices: Sequence[Choice]) -> bool:
+    return need_numbers([each.label for each in choices], _MOST_ON_BUTTON)

@@ -1,0 +1,86 @@
+"""Questions about what the agent does not know."""
+
+from hgateway_routing.records import Response
+from hgateway_sdk import ConfirmContextContent, FormContextContent, FreetextContextContent
+
+from .. import changes
+from ..blocks import Block
+from ..inputs import Input, Text
+from ..markdown import markdown
+from ..pickers import Option, PickOne
+from ..richtext import Line, bold, excerpt, italic, line
+from ..text import series
+from . import fields
+from .base import Path, Tap, View
+
+_STATEMENT_ROOM = 3000
+
+
+class Freetext(View[FreetextContextContent]):
+    opener = "Answer…"
+
+    def reference(self) -> list[Line]:
+        box = self.content.input
+        return [line(bold(box.label), f" — {box.placeholder}" if box.placeholder else "")]
+
+    def inputs(self) -> dict[Path, Input]:
+        box = self.content.input
+        return {("value",): Text(box.label, None, True, box.placeholder, multiline=True)}
+
+    def verdict(self, response: Response) -> str:
+        return "Answered"
+
+    def answer(self, response: Response) -> list[Line]:
+        return changes.values([(self.content.input.label, response["value"])])
+
+
+class Form(View[FormContextContent]):
+    opener = "Fill in…"
+
+    def body(self) -> list[Line]:
+        return [line(italic("Asks for: "), series([each.label for each in self.content.fields]))]
+
+    def reference(self) -> list[Line]:
+        asked = self.content.fields
+        lines = [
+            line(
+                each.label, f" ({each.type}{', required' if each.required else ''})", kind="bullet"
+            )
+            for each in asked
+        ]
+        return lines + fields.numbered_options((each.label, each.options) for each in asked)
+
+    def inputs(self) -> dict[Path, Input]:
+        return {("values", each.key): fields.empty(each) for each in self.content.fields}
+
+    def verdict(self, response: Response) -> str:
+        return "Filled in"
+
+    def answer(self, response: Response) -> list[Line]:
+        given = response["values"]
+        return changes.values((each.label, given.get(each.key)) for each in self.content.fields)
+
+
+class Confirm(View[ConfirmContextContent]):
+    def body(self) -> list[Line]:
+        statement = self.content.statement
+        return markdown(statement, "quote") if statement.strip() else []
+
+    def taps(self) -> list[Tap]:
+        return [
+            Tap("Confirm", {"confirmed": True}, "primary"),
+            Tap("Deny", {"confirmed": False}, "danger"),
+        ]
+
+    def preface(self) -> list[Block]:
+        return excerpt(self.body(), _STATEMENT_ROOM)
+
+    def inputs(self) -> dict[Path, Input]:
+        options = [Option(tap.response["confirmed"], tap.label) for tap in self.taps()]
+        return {("confirmed",): PickOne("Decision", options)}
+
+    def verdict(self, response: Response) -> str:
+        return "Confirmed" if response["confirmed"] else "Denied"
+
+    def answer(self, response: Response) -> list[Line]:
+        return self.body()

@@ -1,0 +1,75 @@
+"""The agent's work, to accept or correct. It is shown literally, since it is used literally."""
+
+from hgateway_routing.records import Response
+from hgateway_sdk import ContentEditContent, ToolArgsEditContent
+
+from .. import changes
+from ..blocks import Block
+from ..inputs import Input, Text
+from ..richtext import Line, code, excerpt, line
+from . import fields
+from .base import Path, Tap, View
+
+_READ_ONLY_ROOM = 3000
+
+
+class ContentEdit(View[ContentEditContent]):
+    opener = "Edit…"
+
+    def body(self) -> list[Line]:
+        return [line(self.content.draft.strip(), kind="quote")] if self.content.draft else []
+
+    def taps(self) -> list[Tap]:
+        draft = self.content.draft
+        return [Tap("Accept", {"content": draft}, "primary")] if draft.strip() else []
+
+    def inputs(self) -> dict[Path, Input]:
+        return {("content",): Text("Draft", self.content.draft, multiline=True)}
+
+    def verdict(self, response: Response) -> str:
+        return "Accepted" if response["content"] == self.content.draft else "Edited"
+
+    def answer(self, response: Response) -> list[Line]:
+        return list(changes.difference(self.content.draft, response["content"])) or self.body()
+
+
+class ToolArgsEdit(View[ToolArgsEditContent]):
+    opener = "Edit…"
+
+    def body(self) -> list[Line]:
+        return [self._tool(), *changes.proposed(self.content.args)]
+
+    def reference(self) -> list[Line]:
+        dropdowns = ((each.label, each._options) for each in self.content.args if each.editable)
+        return self.body() + fields.numbered_options(dropdowns)
+
+    def taps(self) -> list[Tap]:
+        args = self.content.args
+        # A dropdown proposes no value of its own, so someone has to pick one.
+        if any(each.editable and each._options for each in args):
+            return []
+        return [Tap("Accept", {"args": {each.key: each.value for each in args}}, "primary")]
+
+    def preface(self) -> list[Block]:
+        read_only = changes.proposed(each for each in self.content.args if not each.editable)
+        return excerpt([self._tool(), *read_only], _READ_ONLY_ROOM)
+
+    def inputs(self) -> dict[Path, Input]:
+        return {
+            ("args", each.key): fields.prefilled(each, must_pick=True)
+            for each in self.content.args
+            if each.editable
+        }
+
+    def blank(self) -> Response:
+        return {"args": {}}
+
+    def verdict(self, response: Response) -> str:
+        is_edited = changes.changed_fields(self.content.args, response["args"])
+        return "Edited" if is_edited else "Accepted"
+
+    def answer(self, response: Response) -> list[Line]:
+        return [self._tool(), *changes.edited(self.content.args, response["args"])]
+
+    def _tool(self) -> Line:
+        return line("Tool: ", code(self.content.tool_name))
