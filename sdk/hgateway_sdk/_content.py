@@ -18,6 +18,7 @@ from ._fields import (
     ModifiableField,
     ToolArg,
     distinct_keys,
+    is_text,
     same,
 )
 from ._limits import MAX_CHOICES, MAX_FIELDS, MAX_OPTIONS
@@ -94,7 +95,8 @@ class ModifyApprovalContent(ApprovalContent[responses.ModifyApprovalResponse]):
     def _validate(self, response: Mapping[str, Any]) -> responses.ModifyApprovalResponse:
         decision = _one_key(response, "decision", self.choices)
         proposed = {each.key: each.value for each in self.modifiable}
-        given = _by_field({"values": response.get("values") or {}}, "values", self.modifiable)
+        has_values = response.get("values") is not None
+        given = _by_field(response, "values", self.modifiable) if has_values else {}
         changed = {key: value for key, value in given.items() if not same(value, proposed[key])}
         _check(changed, "values", self.modifiable)
         return {"decision": decision, "values": changed} if changed else {"decision": decision}
@@ -237,7 +239,7 @@ class ToolArgsEditContent(EditContent[responses.ToolArgsEditResponse]):
 
 
 def _text(response: Mapping[str, Any], name: str) -> str:
-    if not isinstance(text := response.get(name), str):
+    if not is_text(text := response.get(name)):
         raise InvalidResponse({name: "Enter text."})
     return text
 

@@ -148,6 +148,8 @@ class Approvers(Feature):
             *_name_problems("approvers.groups", self.groups),
             *_name_problems("approvers.requester", _listed(self.requester)),
         ]
+        if not isinstance(self.requester, str | None):
+            problems.append("approvers.requester must be one email or ID")
         if type(self.required) is not int or not 1 <= self.required <= MAX_RECIPIENTS:
             problems.append(f"approvers.required must be a whole number from 1 to {MAX_RECIPIENTS}")
         if problems or self.groups or not self.users:

@@ -1,11 +1,12 @@
 """The parts that content is built from: choices and typed fields."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeGuard
 
 from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
@@ -164,6 +165,11 @@ def same(one: object, other: object) -> bool:
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
+def is_text(answer: object) -> TypeGuard[str]:
+    """JSON can spell half a surrogate pair, which nothing can then store as UTF-8."""
+    return isinstance(answer, str) and not re.search("[\ud800-\udfff]", answer)
+
+
 def distinct_keys(parts: Iterable[Choice | FormField | ModifiableField]) -> Any:
     counts = Counter(part.key for part in parts)
     if repeated := [key for key, count in counts.items() if count > 1]:
@@ -183,7 +189,7 @@ def _type_problem(kind: FieldType, options: list[Any] | None, answer: object) ->
             listed = any(same(answer, option) for option in options)
             return None if listed else "Choose one of the options."
         case _:
-            return None if isinstance(answer, str) else "Enter text."
+            return None if is_text(answer) else "Enter text."
 
 
 def _json_problem(shape: type, answer: object) -> str | None:
