@@ -72,9 +72,9 @@ _ASSIGNED = re.compile(
 _EMAIL = re.compile(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", re.ASCII)
 _CARD = re.compile(
-    r"""(?<!\w)(?<![\da-f][.-])(?=[3-6]|2[2-7])
+    r"""(?=[3-6]|2[2-7])(?<!\w)(?<!\d\.)(?<![\da-f]{4}-)     # not in a fraction or a UUID
         (?: \d{13,19} | \d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}) )
-        (?!\w|[.-][\da-f])""",
+        (?!\w|\.\d|-[\da-f]{4})""",
     re.VERBOSE | re.ASCII,
 )
 _PHONE = re.compile(

@@ -34,8 +34,11 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.seen.append((self.path, self.headers, self.body, self.client_address))
+        self.server.behave(self)
+
+    def handle(self):
         with suppress(OSError):
-            self.server.behave(self)
+            super().handle()
 
     def reply(self, status, body, **headers):
         body = body if isinstance(body, bytes) else json.dumps(body).encode()

@@ -1,0 +1,101 @@
+"""The SDK as a user calls it. This file is type-checked, never run.
+
+Strict mypy reports an `ignore` that is not needed, so each one asserts that its line is refused.
+"""
+
+from typing import TypedDict, assert_type
+
+from langchain_core.tools import BaseTool, tool
+from langgraph.graph import StateGraph
+
+import hgateway_sdk as hg
+from hgateway_sdk.testing import TIMEOUT, Asked, Resolved, scripted_answers
+
+options = [hg.Choice("us", "US"), hg.Choice("eu", "EU")]
+fields = [hg.FormField("boxes", "Boxes", hg.FieldType.NUMBER)]
+args = [hg.ToolArg("limit", "Limit", 10, hg.FieldType.NUMBER)]
+ask = hg.raise_interrupt
+
+
+def each_content_type_gives_its_response() -> None:
+    assert_type(ask("k", hg.BinaryApprovalContent("?")), hg.BinaryApprovalResponse)
+    assert_type(ask("k", hg.ModifyApprovalContent("?")), hg.ModifyApprovalResponse)
+    assert_type(ask("k", hg.SingleDecisionContent("?", options)), hg.SingleDecisionResponse)
+    assert_type(ask("k", hg.MultiDecisionContent("?", options)), hg.MultiDecisionResponse)
+    assert_type(ask("k", hg.RankDecisionContent("?", options)), hg.RankDecisionResponse)
+    assert_type(ask("k", hg.FreetextContextContent("?")), hg.FreetextContextResponse)
+    assert_type(ask("k", hg.FormContextContent("?", fields)), hg.FormContextResponse)
+    assert_type(ask("k", hg.ConfirmContextContent("?")), hg.ConfirmContextResponse)
+    assert_type(ask("k", hg.ContentEditContent("?")), hg.ContentEditResponse)
+    assert_type(ask("k", hg.ToolArgsEditContent("?", "t", args)), hg.ToolArgsEditResponse)
+    assert_type(hg.init().raise_interrupt("k", hg.ContentEditContent("?")), hg.ContentEditResponse)
+
+
+def each_helper_gives_its_response() -> None:
+    assert_type(hg.raise_approval("k", "?"), hg.BinaryApprovalResponse)
+    assert_type(hg.raise_approval_with_edits("k", "?"), hg.ModifyApprovalResponse)
+    assert_type(hg.raise_pick_one_option("k", "?", options=options), hg.SingleDecisionResponse)
+    assert_type(hg.raise_pick_multiple_options("k", "?", options=options), hg.MultiDecisionResponse)
+    assert_type(hg.raise_ranking_options("k", "?", options=options), hg.RankDecisionResponse)
+    assert_type(hg.raise_req_for_context("k", "?"), hg.FreetextContextResponse)
+    assert_type(hg.raise_form_fill("k", "?", fields=fields), hg.FormContextResponse)
+    assert_type(hg.raise_confirm_context("k", "?"), hg.ConfirmContextResponse)
+    assert_type(hg.raise_draft("k", "?"), hg.ContentEditResponse)
+    assert_type(
+        hg.raise_tool_args_edit("k", "?", tool_name="t", args=args), hg.ToolArgsEditResponse
+    )
+    assert_type(hg.last_resolution(), hg.Resolution)
+
+
+def features_and_responses_are_checked() -> None:
+    hg.raise_approval("k", "?", channels="#ops", users=["a@x.co"], ttl_seconds=hg.CLEAR_FEATURE)
+    hg.raise_approval("k", "?", channel="#ops")  # type: ignore[call-arg]
+    hg.raise_approval("k", "?", ttl_seconds="60")  # type: ignore[arg-type]
+    hg.raise_approval("k", "?")["selected"]  # type: ignore[typeddict-item]
+
+
+class State(TypedDict):
+    build: int
+
+
+@hg.hitl_node
+def plain(state: State) -> State:
+    return state
+
+
+@hg.hitl_node(channels="#ops")
+async def configured(state: State, *, retries: int = 1) -> State:
+    return state
+
+
+class Reviewer:
+    @hg.hitl_node
+    def review(self, state: State) -> int:
+        return state["build"]
+
+
+@hg.hitl_node
+@tool
+def pay(to: str) -> str:
+    """Pay someone."""
+    return to
+
+
+async def hitl_node_keeps_signatures() -> None:
+    assert_type(plain({"build": 1}), State)
+    assert_type(await configured({"build": 1}, retries=2), State)
+    assert_type(Reviewer().review({"build": 1}), int)
+    assert_type(pay, BaseTool)
+    plain("build")  # type: ignore[arg-type]
+    StateGraph(State).add_node(plain).add_node(configured)
+
+
+def a_script_takes_every_kind_of_answer() -> None:
+    with scripted_answers(
+        {
+            "one": {"decision": "approve"},
+            "many": [TIMEOUT, Resolved({"confirmed": True}, comment="Checked")],
+            "echo": lambda asked: {"value": asked.content.prompt},
+        }
+    ) as asked:
+        assert_type(asked, list[Asked])
