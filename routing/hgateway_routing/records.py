@@ -57,6 +57,8 @@ class Terms(Record):
     decision: Response | None = None
     """A rule's outright answer."""
     rules: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Where a rule could not be evaluated, or was not applied as written."""
 
 
 class Card(Record):
