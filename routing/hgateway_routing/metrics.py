@@ -29,6 +29,8 @@ class Metrics:
         self.delivery_errors = counter("delivery_errors", "Failed calls to an agent.", "agent")
         self.requests = gauge("requests", "Unfinished requests, on all replicas.", "stage")
         self.redis_up = gauge("redis_up", "Whether Redis answered this scrape.")
+        self.config_ok = gauge("config_ok", "Whether the file on disk is the one in force.")
+        self.rule_notes = counter("rule_notes", "Rules that did not apply as written.", "agent")
         self.queue_lag = gauge("queue_lag_seconds", "How overdue a queue's work is.", "queue")
         self.time_to_answer = Histogram(
             "hgateway_time_to_answer_seconds",
@@ -43,6 +45,9 @@ class Metrics:
         for entry in step.audit:
             event = entry["event"]
             self.events.labels(request.agent, event).inc()
+            for note in request.terms.notes if event == "registered" else ():
+                self.rule_notes.labels(request.agent).inc()
+                log.warning("rule_note", request_id=request.id, agent=request.agent, note=note)
             if event == "resolved":
                 self.time_to_answer.labels(request.agent, entry["source"]).observe(entry["seconds"])
             if event != "alert":

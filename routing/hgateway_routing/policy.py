@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import structlog
 from pydantic import SecretStr
 
 from hgateway_sdk import OnExpiry
@@ -14,6 +15,9 @@ from hgateway_sdk._wire import Registration
 
 from .errors import Unroutable
 from .records import Shortlist, Terms, addresses, plain_name, plain_names
+from .rules import Rule, matches, ruled
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Policy:
     agents: Mapping[str, Agent] = field(default_factory=dict)
     default_channel: str | None = None
     alert_channel: str | None = None
+    rules: tuple[Rule, ...] = ()
 
     def agent_with_key(self, key: str) -> Agent | None:
         return self._by_key_hash.get(key_hash(key))
@@ -70,6 +75,13 @@ class Policy:
     def terms(self, agent: Agent, registration: Registration) -> Terms:
         """Raises `Unroutable` if the question cannot be asked."""
         terms = _asked_for(agent, registration)
+        if self.rules:
+            found = matches(self.rules, agent.name, registration)
+            try:
+                terms = ruled(terms, found, registration.content)
+            except Unroutable as error:
+                log.error("rule_unfit", agent=agent.name, problem=str(error))
+                raise
         if terms.primary or terms.decision is not None:
             return terms
         if self.default_channel is None:

@@ -71,6 +71,7 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
         )
         stack.push_async_callback(core.servers.close)
         _in_background(stack, core.signals.run())
+        _in_background(stack, configuration.follow(metrics))
 
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
         poster = Poster(slack, core.directory, core.store, core.policy, limits)

@@ -1,5 +1,7 @@
 """The gateway's settings, from the environment and then `.env`."""
 
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -7,17 +9,38 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from hgateway_routing.records import plain_name
+
+from .env_file import ENV_FILE, env_file_values
 from .errors import StartupError
+from .text_files import encoding_of
 
 
 def http_url(url: str) -> str:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be an address that starts with http:// or https://")
-    return url
+    # The parser's own errors quote parts of the address, which may hold a password.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_whole = parts.hostname and parts.port != 0 and not re.search(r"\s", url)
+        if parts.scheme in ("http", "https") and is_whole:
+            return url
+    raise ValueError("must be an address that starts with http:// or https://")
+
+
+def _channel_name(name: str) -> str:
+    if not re.fullmatch(r"[^\s#@,;:'\"\[\]\u2018-\u201e]+", plain_name(name)):
+        raise ValueError('must be one channel, such as "#ops", with straight quotes')
+    return plain_name(name)
+
+
+def _fits_a_header(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[ -~]+", secret.get_secret_value()):
+        raise ValueError("must be one line of ASCII; copy it again")
+    return secret
 
 
 HttpUrl = Annotated[str, AfterValidator(http_url)]
+Channel = Annotated[str, AfterValidator(_channel_name)]
+Token = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 Positive = Annotated[float, Field(gt=0, le=36_500)]
 
 
@@ -25,17 +48,15 @@ class Settings(BaseSettings):
     """Each field is the variable of the same name, in upper case."""
 
     model_config = SettingsConfigDict(
-        env_file=".env",
-        env_file_encoding="utf-8-sig",
         env_ignore_empty=True,
         extra="ignore",
         frozen=True,
         str_strip_whitespace=True,
     )
 
-    slack_bot_token: SecretStr | None = None
-    slack_app_token: SecretStr | None = None
-    slack_signing_secret: SecretStr | None = None
+    slack_bot_token: Token | None = None
+    slack_app_token: Token | None = None
+    slack_signing_secret: Token | None = None
     slack_api_url: HttpUrl = "https://slack.com/api/"
 
     redis_url: SecretStr | None = None
@@ -43,12 +64,13 @@ class Settings(BaseSettings):
     hgateway_data_dir: Path = Path(".hgateway")
 
     hgateway_config: Path | None = None
-    hgateway_agent_api_key: SecretStr | None = None
+    hgateway_agent_api_key: Token | None = None
     hgateway_langgraph_url: HttpUrl | None = None
-    hgateway_langgraph_api_key: SecretStr | None = None
-    hgateway_default_channel: str | None = None
-    hgateway_alert_channel: str | None = None
-    hgateway_admin_token: SecretStr | None = None
+    hgateway_langgraph_api_key: Token | None = None
+    hgateway_default_channel: Channel | None = None
+    hgateway_alert_channel: Channel | None = None
+    hgateway_admin_token: Token | None = None
+    hgateway_url: HttpUrl | None = None
 
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     hgateway_retention_days: Positive = 30
@@ -60,6 +82,10 @@ class Settings(BaseSettings):
 
 
 def load_settings(**overrides: Any) -> Settings:
+    """Raises `StartupError`."""
+    if env_file_values():
+        encoding = encoding_of(ENV_FILE.read_bytes())
+        overrides |= {"_env_file": ENV_FILE, "_env_file_encoding": encoding}
     try:
         return Settings(**overrides)
     except ValidationError as error:
@@ -69,8 +95,6 @@ def load_settings(**overrides: Any) -> Settings:
             for each in error.errors()
         )
         raise StartupError("\n".join(problems)) from None
-    except (UnicodeError, OSError) as error:
-        raise StartupError(f".env cannot be read ({error}). Save it as UTF-8 text.") from None
 
 
 def slack_problems(settings: Settings) -> list[str]:

@@ -1,0 +1,173 @@
+"""A rule's condition, in CEL. It holds, does not hold, or cannot be evaluated.
+
+Plain CEL is too sure of itself to guard money: `"1500" == 1500` and `NaN > 1000` are simply
+false, and `"[masked]" != "KP"` is simply true. Here none of them can be evaluated.
+"""
+
+import math
+import operator
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cel_expr_python import cel
+
+_LABELS = ("agent", "key")
+_DATA = ("content", "values", "state")
+
+_WITHOUT_EQUALITY = "stdlib: {exclude_functions: [{name: _==_}, {name: _!=_}]}"
+_COMPUTED_LOOKUP = re.compile(r"""(?<!\bin)(?<=[\w\])])\s*\[(?!\s*(\d+|"[^"\\]*"|'[^'\\]*')\s*])""")
+_QUOTED = re.compile(r"""(?="([^"]*)"|'([^']*)')""")
+# What the SDK leaves in place of a secret, and of parts of an email, a number or an IBAN.
+_MASKED = re.compile(r"\[masked]|\*\*\*@|\*[ ().-]{0,3}\d(\D{0,2}\d){3}|\*{9}")
+_TRIMMED = re.compile(r"\[trimmed: |^\[circular]$|^<(\w+|[\d,]+ bytes)>$")
+_NOT_A_NUMBER = re.compile(r"\s*[+-]?(nan|inf|infinity)\s*", re.IGNORECASE)
+
+
+class Undecided(Exception):
+    """The message is a clause that says why. It names fields, and never quotes their values."""
+
+
+@dataclass(init=False, unsafe_hash=True)
+class Condition:
+    """Raises `ValueError` when made, if the source is no valid condition.
+
+    Condition('key == "refund" && state.amount > 1000').holds(facts)
+    """
+
+    source: str
+
+    def __init__(self, source: str) -> None:
+        self.source = source
+        self._names = {*re.findall(r"\w+", source), *map("".join, _QUOTED.findall(source))}
+        self._may_read_anything = bool(_COMPUTED_LOOKUP.search(source))
+        try:
+            self._program = _environment(expects_null="null" in self._names).compile(source)
+        except RuntimeError as error:
+            raise ValueError(_compile_problem(str(error))) from None
+        if self._program.return_type().name() not in ("BOOL", "DYN"):
+            raise ValueError("must come out as true or false; compare it with something")
+
+    def holds(self, facts: Mapping[str, Any]) -> bool:
+        """Raises `Undecided`."""
+        labels = {name: facts[name] for name in _LABELS}
+        # A rule about another agent or key is settled here, whatever shape the state is in.
+        if isinstance(verdict := self._evaluate(labels), bool):
+            return verdict
+        data = {name: self._needed(facts[name]) for name in _DATA if name in self._names}
+        for name, value in data.items():
+            for flaw in self._flaws(value, name):
+                raise Undecided(flaw)
+        if isinstance(verdict := self._evaluate(labels | data), bool):
+            return verdict
+        raise Undecided(verdict)
+
+    def _evaluate(self, variables: Mapping[str, Any]) -> bool | str:
+        """The verdict, or why there is none."""
+        try:
+            result = self._program.eval(data=variables)
+        except RuntimeError as error:
+            return _runtime_problem(str(error))
+        match result.type().name():
+            case "BOOL":
+                return bool(result.value())
+            case "ERROR":
+                return _runtime_problem(result.value())
+            case _:
+                return "it came out as neither true nor false"
+
+    def _may_read(self, field: str) -> bool:
+        return self._may_read_anything or field in self._names
+
+    def _needed(self, value: Any) -> Any:
+        """CEL copies all that it is given, and most of a state is a conversation."""
+        if not isinstance(value, dict):
+            return value
+        return {field: each if self._may_read(field) else None for field, each in value.items()}
+
+    def _flaws(self, value: Any, path: str) -> Iterator[str]:
+        """What is not as the agent had it, among the fields that the condition names."""
+        if isinstance(value, dict):
+            # The SDK notes under "..." that it left keys out. The engine ends text at a NUL.
+            if any(field == "..." or "\0" in field for field in value):
+                yield f"{path} is trimmed"
+            for field in filter(self._may_read, value):
+                yield from self._flaws(value[field], f"{path}.{field[:60]}")
+        elif isinstance(value, list):
+            for index, each in enumerate(value):
+                yield from self._flaws(each, f"{path}[{index}]")
+        elif flaw := _flaw(value, is_state=path.startswith("state")):
+            yield f"{path} {flaw}"
+
+
+def _flaw(value: object, is_state: bool) -> str | None:
+    match value:
+        case float() if not math.isfinite(value):
+            return "is not a finite number"
+        case str() if _NOT_A_NUMBER.fullmatch(value):
+            return "is not a finite number"
+        case str() if "\0" in value:
+            return "holds a NUL character"
+        case str() if is_state and _MASKED.search(value):
+            return "is masked (see HGATEWAY_MASKING_ALLOW_KEYS)"
+        case str() if is_state and _TRIMMED.search(value):
+            return "is trimmed"
+        case _:
+            return None
+
+
+@cache
+def _environment(expects_null: bool) -> "cel.Env":
+    """Standard CEL, except that `==` and `!=` fail on unlike types, as `<` does."""
+    # Imported late, so that a gateway with no rules does not carry the engine.
+    from cel_expr_python import cel
+
+    kind = cel.Type
+    numbers = [kind.INT, kind.UINT, kind.DOUBLE]
+    others = [kind.STRING, kind.BOOL, kind.LIST, kind.MAP, kind.TIMESTAMP, kind.DURATION]
+    pairs = [*product(numbers, numbers), *((each, each) for each in others)]
+    if expects_null:
+        pairs += [(kind.NULL, each) for each in (*numbers, *others, kind.NULL)]
+        pairs += [(each, kind.NULL) for each in (*numbers, *others)]
+    equality = [
+        cel.FunctionDecl(
+            name,
+            [
+                cel.Overload(f"{name}{index}", kind.BOOL, pair, impl=compare)
+                for index, pair in enumerate(pairs)
+            ],
+        )
+        for name, compare in (("_==_", operator.eq), ("_!=_", operator.ne))
+    ]
+    types = dict.fromkeys(_LABELS, kind.STRING) | dict.fromkeys(_DATA, kind.DYN)
+    config = cel.NewEnvConfigFromYaml(_WITHOUT_EQUALITY)
+    return cel.NewEnv(config=config, variables=types, functions=equality)
+
+
+def _compile_problem(error: str) -> str:
+    found = re.search(r"<input>:\d+:(\d+): (.*)", error)
+    column, problem = found.groups() if found else ("1", error)
+    problem = problem.removesuffix(" (in container '')").partition(" expecting ")[0]
+    if "undeclared reference" in problem or "type(type)" in problem:
+        problem += f"; the variables are {', '.join(_LABELS + _DATA)} (the type is content.type)"
+    elif "type(" in problem:
+        problem += "; leave the test out, since a value of the wrong type already fails safe"
+    elif "(double, int)" in problem or "(int, double)" in problem:
+        problem += "; write 1000.0 beside a double, and 1000 beside an int"
+    return f"is not valid CEL at column {column}: {problem}"
+
+
+def _runtime_problem(error: str) -> str:
+    if missing := re.search(r"Key not found in map : (.{1,60})", error):
+        return f"there is no field {missing[1]}"
+    if mismatch := re.search(r"No matching overloads found : (.+)\((.*)\)", error):
+        types = mismatch[2].replace("int64", "int").replace("null_type", "null")
+        return f"{mismatch[1].strip('_@')} does not take ({types})"
+    if "Integer value" in error:
+        return "a whole number is too large for 64 bits"
+    # The engine's other messages go on to quote the value.
+    return re.split(r"""[:'"\[\n]""", re.sub(r"^[A-Z_]+: ", "", error))[0].strip().lower()
