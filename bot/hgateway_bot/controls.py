@@ -1,4 +1,4 @@
-"""The buttons of a request. They carry ids and indexes; everything else is read from the record."""
+"""The buttons of a request. They carry only ids; everything else is read from the record."""
 
 import hashlib
 import json
@@ -10,7 +10,7 @@ from hgateway_routing.records import Request, Response
 
 from .blocks import Block, actions, button, option, plain, size
 from .text import length, one_line
-from .views import View, view_of
+from .views import Tap, View, view_of
 from .views.choices import impact
 
 _TAPS_ROOM = 3000
@@ -20,7 +20,6 @@ class Action(StrEnum):
     """An `action_id` is one of these, then a colon and an argument if it takes one."""
 
     TAP = "tap"
-    AGREE = "agree"
     ANSWER = "answer"
     DETAILS = "details"
     FORWARD = "forward"
@@ -32,10 +31,7 @@ class Action(StrEnum):
 def answering(request: Request, *, with_taps: bool = True) -> Block:
     """Every way to act on an open request."""
     view = view_of(request.content)
-    taps = [
-        button(tap.label, f"{Action.TAP}:{n}", request.id, tap.style, _confirm(view, tap.response))
-        for n, tap in enumerate(view.taps() if with_taps else ())
-    ]
+    taps = [_button(request, tap) for tap in view.taps()] if with_taps else []
     if not taps or size(taps) > _TAPS_ROOM:
         opener = button(view.opener or "Answer…", Action.ANSWER, request.id, "primary")
         return actions([opener, details(request), button("Forward…", Action.FORWARD, request.id)])
@@ -53,21 +49,35 @@ def details(request: Request) -> Block:
 
 
 def agree(request: Request, response: Response) -> Block:
-    confirm = _confirm(view_of(request.content), response)
-    return button(
-        "Agree", f"{Action.AGREE}:{fingerprint(response)}", request.id, "primary", confirm
-    )
+    return _button(request, Tap("Agree", response, "primary"))
 
 
-def fingerprint(response: Response) -> str:
-    """Names a vote by what it says. By position or voter, it could change under a stale card."""
-    return hashlib.sha256(json.dumps(response, sort_keys=True).encode()).hexdigest()[:32]
+def meaning(request: Request, seal: str) -> Response | None:
+    """The response of the button with this seal, if the request still offers it."""
+    offered = (*view_of(request.content).taps(), *request.votes)
+    return next((each.response for each in offered if _seal(request, each.response) == seal), None)
 
 
 def pager(action: Action, value: str, page: int, has_more: bool) -> Sequence[Block]:
     back = [button("Previous", f"{action}:{page - 1}", value)] if page else []
     on = [button("Next", f"{action}:{page + 1}", value)] if has_more else []
     return [actions(back + on)] if back or on else []
+
+
+def _button(request: Request, tap: Tap) -> Block:
+    action_id = f"{Action.TAP}:{_seal(request, tap.response)}"
+    confirm = _confirm(view_of(request.content), tap.response)
+    return button(tap.label, action_id, request.id, tap.style, confirm)
+
+
+def _seal(request: Request, response: Response) -> str:
+    """An id for this response to this content.
+
+    A position would mean something else on a stale card: votes change, and a request's id comes
+    round again if its thread asks anew once the first record is gone.
+    """
+    meant = json.dumps([request.digest, response], sort_keys=True)
+    return hashlib.sha256(meant.encode()).hexdigest()[:24]
 
 
 def _confirm(view: View[Any], response: Response) -> Block | None:

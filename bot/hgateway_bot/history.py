@@ -44,7 +44,7 @@ def _sentence(request: Request, event: dict[str, Any]) -> str:
         case {"event": "escalated" | "rerouted" as name, "to": places}:
             return f"{name.capitalize()} to {series(list(map(mention, places))) or 'nobody new'}"
         case {"event": "forwarded", "user": user, "to": to}:
-            return f"<@{user}> forwarded it to {mention(to)}"
+            return f"<@{user}> forwarded it to <{to.upper()}>"
         case {"event": "voted", "user": user, "response": response}:
             return f"<@{user}> voted {story.verdict(request, response)}"
         case {"event": "refused", "user": user}:

@@ -73,7 +73,9 @@ def whereabouts(request: Request, card: Card | None) -> list[str]:
         sentences.append(f"⏫ Escalated to {_places(request.terms.secondary)}")
     forwards = [each.to for each in request.cards if each.role == "forward"]
     if elsewhere := [to for to in forwards if not card or to != card.to]:
-        sentences.append(f"↪️ Forwarded to {series([mention(to) for to in elsewhere], most=3)}")
+        sentences.append(
+            f"↪️ Forwarded to {series([f'<{to.upper()}>' for to in elsewhere], most=3)}"
+        )
     return sentences
 
 
@@ -118,13 +120,7 @@ def origin(request: Request) -> str:
 
 
 def _places(addresses: Iterable[str]) -> str:
-    # These are as the agent wrote them, and a channel called #ci2 would pass for an ID.
-    names = [mention(to) if to.startswith("@") else _channel(to) for to in addresses]
-    return series(names, most=3)
-
-
-def _channel(address: str) -> str:
-    return mention(address) if len(address) > 9 else escape(address)
+    return series([mention(to) for to in addresses], most=3)
 
 
 def _shortlist(shortlist: Shortlist) -> str:

@@ -18,7 +18,7 @@ def register(app: AsyncApp, desk: Desk) -> None:
     browsing = Browsing(desk)
     answering = Answering(desk, browsing)
 
-    app.action(_any_of(Action.TAP, Action.AGREE))(answering.tap)
+    app.action(_any_of(Action.TAP))(answering.tap)
     app.view(forms.ANSWER)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
 

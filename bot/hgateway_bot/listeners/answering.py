@@ -23,6 +23,8 @@ from .interaction import Interaction, Ticket, notice
 _SUBMIT_SECONDS = 2.7
 _TAP_SECONDS = 10
 
+_OUT_OF_DATE = "What you were looking at has changed since. Look at it again first."
+
 
 class Answering:
     def __init__(self, desk: Desk, browsing: Browsing) -> None:
@@ -31,12 +33,11 @@ class Answering:
 
     async def tap(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
         click = Interaction(body, client)
-        action, argument, request_id = click.target
+        _, seal, request_id = click.target
         news = None
         try:
             async with asyncio.timeout(_TAP_SECONDS):
-                response = await self._meant(request_id, action, argument, click.visitor)
-                request = await self._desk.answer(request_id, click.visitor, response)
+                request = await self._tap(request_id, click.visitor, seal)
         except Exception as error:
             await ack()
             await click.tell(replies.not_recorded(error, request_id))
@@ -53,7 +54,7 @@ class Answering:
         self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
     ) -> None:
         ticket, user_id, news = Ticket.of(body["view"]), body["user"]["id"], None
-        answering = self._answer(ticket.request_id, Visitor(user_id), Submission(body["view"]))
+        answering = self._answer(ticket, Visitor(user_id), Submission(body["view"]))
         try:
             request = await asyncio.wait_for(asyncio.shield(answering), _SUBMIT_SECONDS)
         except Exception as error:
@@ -77,21 +78,19 @@ class Answering:
         else:
             await ack(response_action="update", view=notice(f"↪️ Forwarded to <{to}>."))
 
-    async def _meant(
-        self, request_id: str, action: str, argument: str, visitor: Visitor
-    ) -> Response:
-        """The response that a button stands for."""
-        request = await self._desk.peek(request_id)
-        if action == Action.TAP:
-            return view_of(request.content).taps()[int(argument)].response
-        for vote in request.votes:
-            if controls.fingerprint(vote.response) == argument:
-                return vote.response
-        await self._desk.begin(request_id, visitor)
-        raise Refused("Those values were changed before you agreed. Look at the new ones first.")
+    async def _tap(self, request_id: str, visitor: Visitor, seal: str) -> Request:
+        response = controls.meaning(await self._desk.peek(request_id), seal)
+        if response is None:
+            await self._desk.begin(request_id, visitor)
+            raise Refused(_OUT_OF_DATE)
+        return await self._desk.answer(request_id, visitor, response)
 
-    async def _answer(self, request_id: str, visitor: Visitor, submission: Submission) -> Request:
-        form = forms.AnswerForm(await self._desk.peek(request_id))
+    async def _answer(self, ticket: Ticket, visitor: Visitor, submission: Submission) -> Request:
+        request_id = ticket.request_id
+        request = await self._desk.peek(request_id)
+        if request.digest != ticket.digest:
+            raise Refused(_OUT_OF_DATE)
+        form = forms.AnswerForm(request)
         try:
             response, reason = form.read(submission)
         except forms.Mistakes:

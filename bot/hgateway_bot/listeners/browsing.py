@@ -29,7 +29,7 @@ class Browsing:
         if action == Action.DETAILS:
             build = self._details(request_id, click.visitor, page=0)
         else:
-            build = self._form(action, Ticket(request_id=request_id, inbox=click.inbox), click)
+            build = self._form(action, request_id, click)
         await click.show(build, lambda error: replies.explain(error, request_id))
 
     async def turn_details(
@@ -94,9 +94,10 @@ class Browsing:
         async with asyncio.timeout(_MOST_SECONDS):
             return details.render(await self._desk.details(request_id, visitor), page)
 
-    async def _form(self, action: str, ticket: Ticket, click: Interaction) -> Block:
+    async def _form(self, action: str, request_id: str, click: Interaction) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):
-            request = await self._desk.begin(ticket.request_id, click.visitor)
+            request = await self._desk.begin(request_id, click.visitor)
+        ticket = Ticket(request_id=request_id, digest=request.digest, inbox=click.inbox)
         if action == Action.FORWARD:
             return forms.forward_modal(request, ticket.model_dump_json())
         return forms.AnswerForm(request).modal(ticket.model_dump_json())

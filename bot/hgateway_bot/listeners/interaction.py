@@ -31,6 +31,7 @@ class Ticket(BaseModel):
     """What a form remembers, since its submission says nothing of where it was opened."""
 
     request_id: str
+    digest: str
     inbox: InboxPlace | None = None
 
     @classmethod
