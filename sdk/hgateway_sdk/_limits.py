@@ -1,7 +1,7 @@
 """The largest question that Slack can show and take an answer to without losing text."""
 
 MAX_BODY_BYTES = 1024 * 1024
-MAX_CONTENT_BYTES = 150_000
+MAX_CONTENT_BYTES = 120_000
 MAX_TEXT = 30_000
 MAX_LABEL = 300
 MAX_HINT = 1_000
