@@ -1,5 +1,6 @@
 """One person's Slack client: it turns what they do into the payloads that the app receives."""
 
+import html
 import secrets
 import time
 from collections.abc import Callable
@@ -104,6 +105,14 @@ class Client:
             return ack
         target = ResponseUrl(self.user, channel, None, expires=0)
         return self._apply(ack, lambda: chat.reply(self.workspace, ack.payload, target))
+
+    def say(self, text: str, channel: Channel, thread_ts: str | None = None) -> None:
+        """Post as this person. The app is not told: the sandbox sends no message events."""
+        app_home = self.workspace.features.get("app_home", {})
+        if channel.partner and app_home.get("messages_tab_read_only_enabled"):
+            raise Refused("Sending messages to this app has been turned off.")
+        escaped = html.escape(text, quote=False)
+        self.workspace.post(channel, escaped, [], author=self.user, thread_ts=thread_ts)
 
     async def visit_app(self, tab: str) -> Ack:
         if "app_home_opened" not in self.workspace.events:

@@ -1,4 +1,4 @@
-"""The values of inputs: as Slack sends them, as a person names them, and what the client refuses."""
+"""The values of inputs: as Slack sends them, as a person names them, and which are refused."""
 
 from decimal import Decimal
 from typing import Any

@@ -8,7 +8,8 @@ from .directory import Directory
 from .schema import Json
 
 CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
-CODE = re.compile(r"```(.+?)```|`([^`\n]+)`", re.DOTALL)
+LITERAL = re.compile(rf"```(?P<block>.+?)```|`(?P<span>[^`\n]+)`|{CONTROL.pattern}|\0", re.DOTALL)
+QUOTE = re.compile(r"^(?:>|&gt;) ?", re.MULTILINE)
 EMPHASIS = re.compile(r"(?<![^\W_])([*_~])(?=\S)([^\n]+?)(?<=\S)\1(?![^\W_])")
 BARE_MENTION = re.compile(r"(?<![\w@])@([\w.-]*\w)")
 BARE_URL = re.compile(r"https?://[^\s<>|]+")
@@ -30,10 +31,13 @@ def read_mrkdwn(text: str, directory: Directory) -> str:
             return directory.label(target[1:].removeprefix("subteam^"))
         return label or (f"@{target[1:]}" if target[0] == "!" else target)
 
-    # Splitting gives prose, a code block, a code span, prose again, and so on.
-    parts = CODE.split(CONTROL.sub(control, text))
-    shown = (part or "" if index % 3 else _unemphasised(part) for index, part in enumerate(parts))
-    return _unescape("".join(shown))
+    # Code and controls are set aside, so that emphasis can span them but not reach inside.
+    literals = (
+        CONTROL.sub(control, match["block"] or match["span"] or match[0])
+        for match in LITERAL.finditer(text)
+    )
+    prose = _unemphasised(QUOTE.sub("", LITERAL.sub("\0", text)))
+    return _unescape(re.sub("\0", lambda _: next(literals), prose))
 
 
 def read(node: Json | None, directory: Directory) -> str:

@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 from .api import Call, WebApi
 from .faults import Faults, RateLimits
 from .link import Link
+from .page import Page
 from .person import Person
 from .surfaces import Message
 from .workspace import Workspace
@@ -48,6 +49,7 @@ class Sandbox(Workspace):
         app = web.Application(middlewares=[_local_only], client_max_size=16 * 2**20)
         app.add_routes(WebApi(self, self.calls, self.faults, self._limits).routes())
         app.add_routes(self._link.routes())
+        app.add_routes(Page(self, self._link, self.calls).routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         try:

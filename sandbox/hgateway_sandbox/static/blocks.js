@@ -1,0 +1,150 @@
+// Block Kit blocks. A `surface` is {id, drafts}: the message or view that holds the block and,
+// in a modal, what has been entered so far.
+
+import { h, icon, newId } from "./dom.js";
+import { FIELDS, initialValue } from "./fields.js";
+import { perform } from "./session.js";
+import { isSafeUrl, plain, richText, textObject } from "./text.js";
+
+function confirmed({ title, text, confirm, deny, style }) {
+  const heading = h("h2", { id: newId(), dir: "auto" }, plain(title));
+  const dialog = h(
+    "dialog.confirm",
+    { role: "alertdialog", "aria-labelledby": heading.id },
+    h(
+      "form",
+      { method: "dialog" },
+      h("header", {}, heading),
+      h("div.body", {}, textObject(text)),
+      h(
+        "footer",
+        {},
+        h("button.button", {}, plain(deny)),
+        h(`button.button.${style ?? "primary"}`, { value: "yes" }, plain(confirm)),
+      ),
+    ),
+  );
+  document.body.appendChild(dialog).showModal();
+  return new Promise((resolve) => {
+    dialog.onclose = () => {
+      dialog.remove();
+      resolve(dialog.returnValue === "yes");
+    };
+  });
+}
+
+async function act(surface, block, element, value, url) {
+  if (element.confirm && !(await confirmed(element.confirm))) return;
+  if (url && isSafeUrl(url)) window.open(url, "_blank", "noopener");
+  const target = { on: surface.id, block: block.block_id, action: element.action_id };
+  await perform({ do: "act", ...target, value });
+}
+
+function button(element, send) {
+  const attributes = {
+    type: "button",
+    dir: "auto",
+    "aria-label": element.accessibility_label,
+    onclick: async () => {
+      node.classList.add("busy");
+      await send(null, element.url);
+      node.classList.remove("busy");
+    },
+  };
+  const node = h(`button.button.${element.style ?? "plain"}`, attributes, plain(element.text));
+  return node;
+}
+
+function overflow(element, send) {
+  const item = (option) => {
+    const onclick = () => {
+      menu.hidePopover();
+      send(option.value, option.url);
+    };
+    return h("button", { type: "button", role: "menuitem", onclick }, plain(option.text));
+  };
+  const place = ({ newState }) => {
+    if (newState !== "open") return;
+    const { left, top, bottom } = opener.getBoundingClientRect();
+    const fitsBelow = bottom + 32 * element.options.length + 24 < innerHeight;
+    menu.style.left = `${Math.min(left, innerWidth - 228)}px`;
+    menu.style.top = fitsBelow ? `${bottom + 4}px` : "auto";
+    menu.style.bottom = fitsBelow ? "auto" : `${innerHeight - top + 4}px`;
+  };
+  const popover = { id: newId(), role: "menu", popover: true, onbeforetoggle: place };
+  const menu = h("div.menu", popover, element.options.map(item));
+  const name = { "aria-label": "More options", "aria-haspopup": "menu" };
+  const opens = { type: "button", popovertarget: menu.id };
+  const opener = h("button.button.more", { ...name, ...opens }, icon("more"));
+  return [opener, menu];
+}
+
+// The page loads nothing from outside the machine, so a picture shows as its description.
+const image = (element) => h("span.quiet", {}, `[${element.alt_text}]`);
+
+export const draftKey = (block, element) =>
+  JSON.stringify([block.block_id, element.action_id, element.type]);
+
+function control(surface, block, element, label) {
+  const send = (value, url) => act(surface, block, element, value, url);
+  if (element.type === "button") return button(element, send);
+  if (element.type === "overflow") return overflow(element, send);
+  if (element.type === "image") return image(element);
+  const key = draftKey(block, element);
+  const name = element.placeholder ?? block.text;
+  return FIELDS[element.type](element, {
+    value: surface.drafts?.has(key) ? surface.drafts.get(key).value : initialValue(element),
+    label: label ?? { "aria-label": name && plain(name) },
+    onChange(value, { typing } = {}) {
+      surface.drafts?.set(key, { block: block.block_id, action: element.action_id, value });
+      if (!typing && (block.type !== "input" || block.dispatch_action)) send(value);
+    },
+  });
+}
+
+function input(block, surface) {
+  const [id, labelId, errorId] = [newId(), newId(), newId()];
+  const names = { id, "aria-labelledby": labelId, "aria-describedby": errorId };
+  return [
+    h(
+      "div.label",
+      {},
+      h("label", { id: labelId, for: id, dir: "auto" }, plain(block.label)),
+      block.optional && h("span.quiet", {}, " (optional)"),
+    ),
+    control(surface, block, block.element, names),
+    h("p.error", { id: errorId, role: "alert", dir: "auto", hidden: true }),
+    block.hint && textObject(block.hint, "div.text.quiet"),
+  ];
+}
+
+const cell = (content) => h("td", {}, content.text ?? richText(content));
+
+const BLOCKS = {
+  header: (block) => textObject(block.text, "h3"),
+  divider: () => h("hr"),
+  rich_text: richText,
+  markdown: (block) => h("div.text", { dir: "auto" }, block.text),
+  table: (block) => h("table", {}, block.rows.map((row) => h("tr", {}, row.map(cell)))),
+  context: (block) => block.elements.map((it) => (it.type === "image" ? image(it) : textObject(it))),
+  actions: (block, surface) => block.elements.map((element) => control(surface, block, element)),
+  section: (block, surface) => [
+    h(
+      "div.words",
+      {},
+      block.text && textObject(block.text),
+      block.fields && h("div.fields", {}, block.fields.map((field) => textObject(field))),
+    ),
+    block.accessory && control(surface, block, block.accessory),
+  ],
+  input,
+};
+
+export function drawBlock(block, surface) {
+  const content = BLOCKS[block.type](block, surface);
+  return h(`div.block.${block.type}`, { "data-block": block.block_id }, content);
+}
+
+/** The blocks of a modal or a Home tab, in the form that `sync` takes. */
+export const viewBlocks = (view, drafts) =>
+  view.blocks.map((block) => [[view.id, block], () => drawBlock(block, { id: view.id, drafts })]);

@@ -1,0 +1,98 @@
+// Messages, and the box for writing one.
+
+import { drawBlock } from "./blocks.js";
+import { clockTime, dayName } from "./dates.js";
+import { h, icon, sync } from "./dom.js";
+import { go, perform, personWithId, scene } from "./session.js";
+import { textObject } from "./text.js";
+
+export function avatar(person) {
+  if (person.bot) return h("img.avatar", { src: "/static/app.svg", alt: "" });
+  const node = h("span.avatar", { "aria-hidden": "true" }, [...person.displayName][0]);
+  node.style.background = `hsl(${(Number(person.id.slice(1)) * 83) % 360} 45% 42%)`;
+  return node;
+}
+
+const sentAt = (message) => new Date(message.ts * 1000);
+
+function threadButton({ ts, replies }) {
+  const onclick = () => go({ thread: ts });
+  if (replies) return h("button.replies", { onclick }, `${replies} repl${replies > 1 ? "ies" : "y"}`);
+  const name = "Reply in thread";
+  return h("button.icon-button.reply", { onclick, "aria-label": name, title: name }, icon("reply"));
+}
+
+function drawMessage(message, inThread) {
+  const author = personWithId(message.author) ?? { id: message.author, displayName: "Someone" };
+  const date = sentAt(message);
+  const content = message.blocks.length
+    ? message.blocks.map((block) => drawBlock(block, { id: message.ts }))
+    : textObject({ type: message.mrkdwn ? "mrkdwn" : "plain_text", text: message.text });
+  return h(
+    message.ephemeral ? "article.message.ephemeral" : "article.message",
+    { "data-ts": message.ts },
+    message.ephemeral && h("div.only-you", {}, icon("eye"), "Only visible to you"),
+    avatar(author),
+    h(
+      "div.content",
+      {},
+      h(
+        "div.byline",
+        {},
+        h("strong", {}, author.displayName),
+        author.bot && h("span.tag", {}, "APP"),
+        h("time", { datetime: date.toISOString(), title: date.toLocaleString() }, clockTime(date)),
+      ),
+      content,
+      !inThread && !message.ephemeral && threadButton(message),
+    ),
+  );
+}
+
+/** Draw into `list`, staying at the bottom of `scroller` unless the reader has scrolled away. */
+export function drawMessages(list, scroller, messages, { inThread = false, moved }) {
+  const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
+  const items = messages.flatMap((message) => {
+    const day = dayName(sentAt(message));
+    const version = [scene.me, message.ts, message.revision, message.replies];
+    const item = [version, () => drawMessage(message, inThread)];
+    // `sync` keeps only the first of equal items, which leaves one divider a day.
+    return inThread ? [item] : [[day, () => h("div.day", {}, h("span", {}, day))], item];
+  });
+  sync(list, items);
+  if (moved || following) scroller.scrollTop = scroller.scrollHeight;
+}
+
+export function composer(name, thread) {
+  const suggestions = h("div.suggestions");
+  const suggestion = ({ command, description }) =>
+    h(
+      "button",
+      { type: "button", onclick: () => send(command) },
+      h("strong", {}, command),
+      h("span.quiet", {}, description),
+    );
+
+  function suggest() {
+    const offered = !thread && box.value.startsWith("/") ? scene.commands : [];
+    const matching = offered.filter(({ command }) => command.startsWith(box.value));
+    suggestions.replaceChildren(...matching.map(suggestion));
+  }
+
+  async function send(text) {
+    if (!text) return;
+    box.value = "";
+    suggest();
+    const sent = await perform({ do: "say", channel: scene.channel.id, thread, text });
+    if (!sent) box.value ||= text;
+  }
+
+  const attributes = { "aria-label": name, placeholder: name, dir: "auto", autocomplete: "off" };
+  const box = h("input", { ...attributes, oninput: suggest });
+  const onsubmit = (event) => {
+    event.preventDefault();
+    send(box.value.trim());
+  };
+  const button = h("button.icon-button", { "aria-label": "Send message" }, icon("send"));
+  return h("form.composer", { onsubmit }, suggestions, box, button);
+}

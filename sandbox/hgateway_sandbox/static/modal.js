@@ -1,0 +1,86 @@
+// The modal on top of this person's stack.
+
+import { draftKey, viewBlocks } from "./blocks.js";
+import { h, icon, sync } from "./dom.js";
+import { avatar } from "./messages.js";
+import { attempt, perform, scene } from "./session.js";
+import { plain } from "./text.js";
+
+// By view ID, so that what was typed survives an update, or another view pushed on top.
+const drafts = new Map();
+let shown;
+let shownErrors;
+
+const close = (everything) => perform({ do: "close", everything });
+
+const title = h("h2", { id: "modal-title", dir: "auto" });
+const trouble = h("p.trouble", { role: "alert", hidden: true });
+const body = h("div.body");
+const cancel = h("button.button", { type: "button", onclick: () => close(false) });
+const submit = h("button.button.primary");
+const dismiss = { type: "button", "aria-label": "Dismiss", onclick: () => close(true) };
+const form = h(
+  "form",
+  { novalidate: true, onsubmit: send },
+  h("header", {}, avatar({ bot: true }), title, h("button.icon-button", dismiss, icon("close"))),
+  trouble,
+  body,
+  h("footer", {}, cancel, submit),
+);
+const oncancel = (event) => {
+  event.preventDefault();
+  close(true);
+};
+const dialog = h("dialog.modal", { "aria-labelledby": title.id, tabindex: -1, oncancel }, form);
+document.body.append(dialog);
+
+function showTrouble(text) {
+  trouble.textContent = text ?? "";
+  trouble.hidden = !text;
+}
+
+async function send(event) {
+  event.preventDefault();
+  const { id, blocks } = scene.modal;
+  const entries = blocks
+    .map((block) => block.element && drafts.get(id).get(draftKey(block, block.element)))
+    .filter(Boolean);
+  submit.disabled = true;
+  const { failed } = await attempt({ do: "submit", on: id, entries });
+  submit.disabled = false;
+  showTrouble(failed);
+  revealError();
+}
+
+const revealError = () => body.querySelector(".invalid")?.scrollIntoView({ block: "nearest" });
+
+function showErrors(errors) {
+  const byBlock = new Map(Object.entries(errors));
+  for (const block of body.querySelectorAll(".input")) {
+    const error = byBlock.get(block.dataset.block);
+    Object.assign(block.querySelector(".error"), { textContent: error ?? "", hidden: !error });
+    block.classList.toggle("invalid", Boolean(error));
+    block.querySelector("[aria-describedby]").ariaInvalid = String(Boolean(error));
+  }
+  if (JSON.stringify(errors) !== shownErrors) revealError();
+  shownErrors = JSON.stringify(errors);
+}
+
+export function drawModal() {
+  const view = scene.modal;
+  if (!view) return dialog.close();
+  if (!drafts.has(view.id)) drafts.set(view.id, new Map());
+  title.textContent = plain(view.title);
+  cancel.textContent = view.close ? plain(view.close) : view.submit ? "Cancel" : "Close";
+  submit.textContent = view.submit ? plain(view.submit) : "";
+  submit.hidden = !view.submit;
+  sync(body, viewBlocks(view, drafts.get(view.id)));
+  if (!dialog.open) dialog.showModal();
+  if (view.id !== shown) {
+    showTrouble(null);
+    body.scrollTop = 0;
+    (body.querySelector("[autofocus]") ?? dialog).focus();
+  }
+  shown = view.id;
+  showErrors(view.errors);
+}
