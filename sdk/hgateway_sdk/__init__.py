@@ -20,7 +20,10 @@ from ._content import (
     ToolArgsEditContent,
 )
 from ._content_base import HitlContent, HitlSubType, HitlType
+from ._drivers.asking import aask, ask
+from ._drivers.running import arun, run
 from ._errors import (
+    AnswerTimeout,
     ContentChanged,
     FeatureValidationError,
     GatewayBootstrapError,
@@ -29,6 +32,8 @@ from ._errors import (
     HitlNodeRequired,
     InvalidResponse,
     MutuallyExclusiveFeaturesError,
+    NotAsked,
+    RequestWithdrawn,
     StateMaskingFailed,
 )
 from ._features import (
@@ -76,6 +81,7 @@ from .config import load_settings
 __all__ = [
     "CLEAR_FEATURE",
     "Ack",
+    "AnswerTimeout",
     "ApprovalContent",
     "Approvers",
     "BinaryApprovalContent",
@@ -118,10 +124,12 @@ __all__ = [
     "MultiDecisionContent",
     "MultiDecisionResponse",
     "MutuallyExclusiveFeaturesError",
+    "NotAsked",
     "OnExpiry",
     "RankDecisionContent",
     "RankDecisionResponse",
     "Recipients",
+    "RequestWithdrawn",
     "Resolution",
     "Routing",
     "RunFeatures",
@@ -134,6 +142,9 @@ __all__ = [
     "ToolArgsEditResponse",
     "Ttl",
     "TtlForwardNeedsSecondary",
+    "aask",
+    "arun",
+    "ask",
     "hitl_node",
     "init",
     "last_resolution",
@@ -149,5 +160,6 @@ __all__ = [
     "raise_ranking_options",
     "raise_req_for_context",
     "raise_tool_args_edit",
+    "run",
     "spec_to_wire",
 ]

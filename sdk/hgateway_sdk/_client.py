@@ -10,11 +10,12 @@ from . import config
 from ._call import Call, Pause, remember
 from ._cascade import FeatureKeywords, Features, Layer, features_for, layer
 from ._content_base import HitlContent, TResp
+from ._driver import Offer
 from ._errors import GatewayUnreachable, HitlNodeRequired
 from ._features import RunFeatures
 from ._ledger import Answer
 from ._limits import MAX_KEY
-from ._markers import marker
+from ._markers import OWNED, marker
 from ._spec import HitlSpec, RuntimeContext, spec_to_wire
 from ._state import outgoing_state
 from ._task import Task, Unanswered
@@ -81,12 +82,17 @@ class GatewayClient:
     def _hand_over(self, spec: HitlSpec, task: Task, fallback: object) -> object:
         """Offer a question to the gateway, and return what the paused graph is to show."""
         wire = self._wire(spec, task.driver.pickup)
+        task.driver.offers.append(offer := Offer(wire))
         if not (task.has_checkpointer and task.thread_id):
             why = "nothing could resume this graph; give it a checkpointer and a thread_id"
+        elif task.driver.pickup.queue:
+            # Registered once the pause is saved, or a quick answer could reach a worker first.
+            return {OWNED: True, **wire}
         else:
             try:
                 ack = self._register(wire)
                 if ack.accepted and ack.hitl_instance_id:
+                    offer.request_id = ack.hitl_instance_id
                     return marker(ack.hitl_instance_id)
                 why = f"the gateway declined it: {str(ack.raw or ack)[:1000]}"
             except GatewayUnreachable as error:
@@ -94,6 +100,7 @@ class GatewayClient:
             except Exception as error:
                 why = f"the transport failed with {type(error).__name__}: {error}"
         why = why.replace(self._agent_api_key, "[key]") if len(self._agent_api_key) > 7 else why
+        offer.fell_back = True
         log.warning("not_registered: %r pauses on its fallback, as %s", spec.hitl_key, why)
         return wire if fallback is None else fallback
 

@@ -12,6 +12,19 @@ from ._wire import Pickup
 _KEY = "__hgateway_driver__"
 
 
+@dataclass
+class Offer:
+    """A question's register body, and its request if the gateway has taken it."""
+
+    wire: dict[str, Any]
+    request_id: str | None = None
+    fell_back: bool = False
+
+    @property
+    def namespace(self) -> str:
+        return str(self.wire["runtime"]["checkpoint_ns"])
+
+
 @dataclass(frozen=True)
 class Driver:
     """How one invocation collects its answers, and its features between `init`'s and a node's.
@@ -21,6 +34,8 @@ class Driver:
 
     pickup: Pickup = field(default_factory=Pickup)
     features: Layer = field(default_factory=dict)
+    offers: list[Offer] = field(default_factory=list)
+    """The invocation's open questions. A fallback alone looks like any other interrupt."""
 
     def attached_to(self, config: Mapping[str, Any] | None) -> Any:
         """A copy of `config` that carries this driver."""

@@ -35,6 +35,18 @@ class ContentChanged(HGatewayError):
     """A node replayed with other content than the person answered."""
 
 
+class NotAsked(HGatewayError):
+    """The gateway declined a question, or a graph paused on something that cannot be asked."""
+
+
+class RequestWithdrawn(HGatewayError):
+    """A request was closed without an answer."""
+
+
+class AnswerTimeout(HGatewayError, TimeoutError):
+    """Nobody answered `ask` within its timeout."""
+
+
 class InvalidResponse(HGatewayError, ValueError):
     """A value is not a response to the content it was given for.
 

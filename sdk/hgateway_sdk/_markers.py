@@ -23,6 +23,13 @@ def marked_request(value: object) -> str | None:
     return None
 
 
+def unregistered(value: object) -> dict[str, Any] | None:
+    """The register body that an interrupt's value holds, if it is one."""
+    if isinstance(value, Mapping) and value.keys() >= {"spec_version", "hitl_key", "runtime"}:
+        return {key: each for key, each in value.items() if key != OWNED}
+    return None
+
+
 def raised_by_task(interrupt_id: str, checkpoint_ns: str) -> bool:
     """Whether the task with this namespace raised the interrupt, however deeply it is nested.
 

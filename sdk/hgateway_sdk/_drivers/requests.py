@@ -1,0 +1,109 @@
+"""The requests that a driver makes for one thread, and how it closes them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from .._cascade import CLEAR_FEATURE, Layer, features_for
+from .._content_base import HitlContent
+from .._driver import Driver
+from .._errors import RequestWithdrawn
+from .._features import Approvers
+from .._foreign.dialogue import MOVED_ON, Dialogue, Standing, standing
+from .._spec import HitlSpec, RuntimeContext
+from .._wire import Question, Receipt, Status
+from .link import Link
+
+
+class Requests:
+    def __init__(self, link: Link, thread_id: str, driver: Driver) -> None:
+        self.link = link
+        self._thread_id = thread_id
+        self._driver = driver
+        self._ids: dict[Question, str] = {}
+        self._unsettled: set[str] = set()
+
+    async def status(self, request_id: str) -> Status:
+        self._unsettled.add(request_id)
+        return await self.link.status(request_id)
+
+    async def register(
+        self, question: Question, content: HitlContent[Any], state: Any, features: Layer
+    ) -> str:
+        """The id of the request for a question that no node registers."""
+        if question not in self._ids:
+            client = await self.link.client()
+            layers = client._features, self._driver.features, features
+            runtime = RuntimeContext(
+                self._thread_id,
+                "",
+                question.occurrence,
+                question.checkpoint_ns,
+                state,
+                question.tool_call_id,
+            )
+            spec = HitlSpec(question.hitl_key, content, runtime, features_for(content, *layers))
+            # Asking for an envelope would make each repeat count as a delivery that went astray.
+            pickup = self._driver.pickup
+            wire = {**client._wire(spec, pickup), "delivery": pickup.model_dump()}
+            self._ids[question] = await self.link.register(wire)
+        return self._ids[question]
+
+    async def standing(self, dialogue: Dialogue, task: str, identity: str, state: Any) -> Standing:
+        inherited = {**(await self.link.client())._features, **self._driver.features}
+
+        async def look_up(question: Question, content: HitlContent[Any]) -> Status:
+            is_follow_up = question.occurrence > 0 and content._refusal is None
+            features = _for_follow_up(inherited) if is_follow_up else {}
+            return await self.status(await self.register(question, content, state, features))
+
+        return await standing(dialogue, task, identity, look_up)
+
+    async def wait(self, standings: Sequence[Standing]) -> None:
+        """Return once there is news. Raises if one of the interrupts can never be answered."""
+        for each in standings:
+            if status := each.withdrawn:
+                raise withdrawal(status)
+        requests = [status for each in standings for status in each.requests]
+        await self.link.first_outcome(
+            status.hitl_instance_id for status in requests if status.state == "pending"
+        )
+
+    async def confirm(self, requests: Iterable[Status], failure: Exception | None = None) -> None:
+        # An error's own message may quote the graph's state, and a card would show it.
+        reason = f"the agent was resumed, but raised {type(failure).__name__}"
+        receipt = Receipt(outcome="failed", reason=reason) if failure else Receipt()
+        for status in requests:
+            self._unsettled.discard(status.hitl_instance_id)
+            await self.link.confirm(status.hitl_instance_id, receipt)
+
+    async def keep_only(self, standings: Iterable[Standing]) -> None:
+        """Close the requests made here for interrupts that have gone or changed."""
+        wanted = {status.hitl_instance_id for each in standings for status in each.requests}
+        await self._close(self._unsettled.intersection(self._ids.values()) - wanted)
+
+    async def abandon(self) -> None:
+        """Close every request that was seen, and whose answer was not used."""
+        await self._close(set(self._unsettled))
+
+    async def _close(self, request_ids: set[str]) -> None:
+        for request_id in request_ids:
+            self._unsettled.discard(request_id)
+            if not await self.link.withdraw(request_id, MOVED_ON):
+                await self.link.confirm(request_id, Receipt(outcome="superseded", reason=MOVED_ON))
+
+
+def withdrawal(status: Status) -> RequestWithdrawn:
+    return RequestWithdrawn(
+        f"{status.hitl_key!r} ({status.hitl_instance_id}) was withdrawn"
+        f"{f' ({status.reason})' if status.reason else ''}, so no answer will come; "
+        "start again to ask again"
+    )
+
+
+def _for_follow_up(inherited: Layer) -> Layer:
+    """Free text has no default answer, and no two people would write the same."""
+    features: dict[str, Any] = {"ttl_seconds": CLEAR_FEATURE}
+    if isinstance(approvers := inherited.get("approvers"), Approvers):
+        features["approvers"] = replace(approvers, required=1)
+    return features

@@ -1,0 +1,84 @@
+"""The questions that one interrupt comes to, and how far people have got with them."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from operator import itemgetter
+from typing import Any
+
+from .._content_base import HitlContent
+from .._limits import MAX_KEY
+from .._wire import Envelope, Question, Status
+from .prompts import with_problem
+
+MOVED_ON = "the thread has moved on"
+
+
+@dataclass(frozen=True)
+class Ask:
+    """One card. `then` turns its answer into a follow-up card, or into a part of the result."""
+
+    hitl_key: str
+    content: HitlContent[Any]
+    then: Callable[[Envelope], "Ask | Any"]
+
+    def again(self, problem: str) -> "Ask":
+        """The same card, after an answer that the graph could not have used."""
+        prompt = with_problem(self.content.prompt, problem)
+        return replace(self, content=replace(self.content, prompt=prompt))
+
+
+@dataclass(frozen=True)
+class Dialogue:
+    """Cards that are shown side by side, and how their results make one resume value."""
+
+    asks: Sequence[Ask]
+    assemble: Callable[[list[Any]], Any] = itemgetter(0)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """The requests made for an interrupt so far. `value` resumes it once all are resolved."""
+
+    requests: Sequence[Status]
+    value: Any = None
+
+    @property
+    def is_ready(self) -> bool:
+        return all(each.state == "resolved" for each in self.requests)
+
+    @property
+    def withdrawn(self) -> Status | None:
+        return next((each for each in self.requests if each.state == "withdrawn"), None)
+
+
+LookUp = Callable[[Question, HitlContent[Any]], Awaitable[Status]]
+"""Gives a question's request, which it registers if there is none yet."""
+
+
+async def standing(dialogue: Dialogue, task: str, identity: str, look_up: LookUp) -> Standing:
+    """Follow each card as far as it is answered. The requests are all the memory this needs.
+
+    `task` is the asking task as `node:id`, and `identity` tells the interrupt from any other.
+    """
+    requests: list[Status] = []
+    results: list[Any] = []
+    step: Ask | Any
+    for index, step in enumerate(dialogue.asks):
+        turn = 0
+        while isinstance(step, Ask):
+            question = Question(task, step.hitl_key[:MAX_KEY], turn, f"{identity}/{index}")
+            status = await look_up(question, step.content)
+            turn += 1
+            # Parallel `@task`s take turns to show their interrupts, so one that went can return.
+            if status.reason == MOVED_ON:
+                continue
+            requests.append(status)
+            step = step.then(status.envelope) if status.envelope else None
+        results.append(step)
+    so_far = Standing(requests)
+    return Standing(requests, dialogue.assemble(results)) if so_far.is_ready else so_far
+
+
+def identity_in(question: Question) -> str:
+    """The identity of the interrupt that `standing` asked this question for."""
+    return (question.tool_call_id or "").rpartition("/")[0]

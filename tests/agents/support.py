@@ -1,0 +1,55 @@
+"""Small graphs, and a person's side of a card."""
+
+import operator
+from typing import Annotated, TypedDict
+
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, StateGraph
+
+import hgateway_sdk as hg
+
+THREAD = {"configurable": {"thread_id": "thread-1"}}
+
+
+class Log(TypedDict, total=False):
+    log: Annotated[list, operator.add]
+
+
+def in_turn(*nodes, **options):
+    builder = StateGraph(Log).add_sequence([(f"step{n}", node) for n, node in enumerate(nodes)])
+    return builder.add_edge(START, "step0").compile(**{"checkpointer": InMemorySaver(), **options})
+
+
+def side_by_side(*nodes):
+    builder = StateGraph(Log)
+    for n, node in enumerate(nodes):
+        builder.add_node(f"branch{n}", node).add_edge(START, f"branch{n}")
+    return builder.compile(checkpointer=InMemorySaver())
+
+
+def asks(*prompts, **options):
+    """A node that asks for each approval in turn, and logs the decisions."""
+
+    @hg.hitl_node
+    def node(state):
+        answers = [hg.raise_approval("ship", each, **options)["decision"] for each in prompts]
+        return {"log": [f"{each} {answer}" for each, answer in zip(prompts, answers, strict=True)]}
+
+    return node
+
+
+async def click(slack, text, button):
+    card = await slack.wait_for_message("#ops", text, within=30)
+    await slack.person("ana").click(card, button)
+    return card
+
+
+async def fill_in(slack, text, button, values):
+    card, ana = await click(slack, text, button), slack.person("ana")
+    await ana.wait_for_modal()
+    await ana.submit(values)
+    return card
+
+
+async def shows(slack, card, text):
+    await slack.until(lambda: text in card.text, 30, what=f"{text!r} on {card!r}")
