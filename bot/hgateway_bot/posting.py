@@ -46,7 +46,7 @@ class Limits:
 
 # Slack takes about a post a second in a channel, and 50 updates a minute in a workspace.
 # Bulk updates go slower than that, which leaves room for the updates that follow a click.
-SLACK_LIMITS = Limits(posts=Pace(interval=1.0, burst=20), bulk_updates=Pace(interval=1.5, burst=20))
+SLACK_LIMITS = Limits(posts=Pace(interval=1.0, burst=10), bulk_updates=Pace(interval=1.5, burst=20))
 
 
 class Poster:

@@ -43,13 +43,11 @@ class Dispatch:
         policy: Callable[[], Policy],
         couriers: Sequence[Courier],
         metrics: Metrics,
-        patience: float = PATIENCE_SECONDS,
     ) -> None:
         self._store = store
         self._policy = policy
         self._couriers = couriers
         self._metrics = metrics
-        self._patience = patience
 
     async def deliver(self, job: Job) -> Next:
         loaded = await self._store.load(job.request_id)
@@ -65,7 +63,7 @@ class Dispatch:
             progress, wait = Progress("waiting", str(error)), backoff(age, 0.5, 300)
         if progress is None:
             return DONE
-        if progress.state in ("waiting", "sent") and age > self._patience:
+        if progress.state in ("waiting", "sent") and age > PATIENCE_SECONDS:
             was_sent = progress.state == "sent" or (delivery and delivery.state == "sent")
             progress = Progress("delivered") if was_sent else Progress("failed", progress.reason)
         await self._note(request, progress)

@@ -41,7 +41,7 @@ class Signals:
         self._wake(*self._waiters)
 
     async def run(self) -> None:
-        while True:
+        while not cancelled():
             try:
                 await self._listen()
             except (RedisError, OSError) as error:
@@ -52,7 +52,7 @@ class Signals:
         async with self._keyspace.redis.pubsub() as pubsub:
             await pubsub.subscribe(self._keyspace.key("signals"))
             pinged = False
-            while True:
+            while not cancelled():
                 message = await pubsub.get_message(timeout=_QUIET_SECONDS)
                 if message is None:
                     # A connection that died in a failover can stay open, and silent, for ever.
@@ -72,8 +72,16 @@ class Signals:
                 woken.set()
 
 
+def cancelled() -> bool:
+    """Endless loops ask this: on Python 3.11, a Redis call can swallow a task's cancellation."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0
+
+
 async def doze(woken: asyncio.Event, seconds: float) -> None:
     """Wait to be woken, but no longer than this, and rearm."""
+    if cancelled():
+        raise asyncio.CancelledError
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await woken.wait()

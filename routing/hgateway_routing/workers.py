@@ -9,7 +9,7 @@ from redis.exceptions import RedisError
 
 from .errors import UnknownRequest
 from .queues import DONE, Lease, Next, Queues
-from .signals import Signals, doze
+from .signals import Signals, cancelled, doze
 from .work import Job, Kind
 
 log = structlog.get_logger()
@@ -95,10 +95,10 @@ class Workers:
     async def _keep(self, lease: Lease, expiry: asyncio.Timeout) -> None:
         """A job stops when its lease does, even if Redis cannot be asked: another may have it."""
         seconds, loop = self._queues.lease_seconds, asyncio.get_running_loop()
-        while True:
+        while not cancelled():
             await asyncio.sleep(seconds / 4)
             asked_at = loop.time()
             with suppress(RedisError):
                 renewed = await self._queues.renew(lease)
-                if not expiry.expired():
+                if not expiry.expired() and not cancelled():
                     expiry.reschedule(asked_at + seconds if renewed else asked_at)

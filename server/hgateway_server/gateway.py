@@ -20,6 +20,7 @@ from hgateway_routing.metrics import Metrics
 from hgateway_routing.store import Retention
 from hgateway_sdk._limits import MAX_BODY_BYTES
 
+from .admin_api import AdminApi
 from .agent_api import AgentApi
 from .configuration import Configuration
 from .errors import StartupError
@@ -87,6 +88,8 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
             *AgentApi(core.intake, core.pickups, core.policy).routes(),
             *Probes(core).routes(),
         ]
+        if settings.hgateway_admin_token:
+            routes += AdminApi(core, settings.hgateway_admin_token).routes()
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
         url = await _listen(stack, routes, host, settings.port)
@@ -128,7 +131,7 @@ async def _check_tokens(slack: Slack, app_token: str) -> None:
 
 
 async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, port: int) -> str:
-    app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES + 1)
+    app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES)
     app.add_routes(routes)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
     await runner.setup()
@@ -147,7 +150,9 @@ def _in_background(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> No
     task = asyncio.create_task(work)
 
     async def stop() -> None:
-        task.cancel()
+        # Python 3.11's `wait_for`, which redis-py sends with, can swallow a cancellation.
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.1)
         with suppress(asyncio.CancelledError):
             await task
 

@@ -1,0 +1,39 @@
+# Each target does its own set-up. Choose an interpreter with: make demo PYTHON=python3.12
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+
+.PHONY: demo test lint chaos bench redis chromium
+
+demo: .venv/.product redis
+	@$(BIN)/hgateway demo $(ARGS)
+
+test: lint redis chromium
+	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+redis chromium:
+	@sh scripts/ensure.sh $@
+
+# What ensure.sh installs from conda-forge is here.
+export PATH := $(PATH):$(CURDIR)/.venv/conda/bin
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.version_info < (3, 11) and sys.exit("hgateway needs Python 3.11 or later. Name one with PYTHON=.")'
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing hgateway into .venv"
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing hgateway and its test tools into .venv"
+	@$(INSTALL) --editable '.[dev]'
+	@$(INSTALL) --only-binary neograph-engine --editable '.[neograph]' || [ -z "$$CI" ]
+	@touch $@ .venv/.product

@@ -1,0 +1,42 @@
+#!/bin/sh
+# Install `redis` or `chromium` from the system's packages, unless it is there already.
+set -eu
+
+has() { command -v "$1" >/dev/null 2>&1; }
+
+case "$1" in
+redis)
+    if has redis-server || has valkey-server; then exit 0; fi
+    apt=redis-server brew=redis conda=redis-server
+    ;;
+chromium)
+    for browser in "${CHROMIUM:-chromium}" chromium-browser google-chrome \
+        "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome" \
+        "/Applications/Chromium.app/Contents/MacOS/Chromium"; do
+        if has "$browser"; then exit 0; fi
+    done
+    apt=chromium brew="--cask google-chrome" conda=
+    ;;
+esac
+
+sudo=
+[ "$(id -u)" = 0 ] || sudo=sudo
+for manager in micromamba mamba conda ""; do
+    if [ -n "$manager" ] && has "$manager"; then break; fi
+done
+
+if has apt-get && { [ -z "$sudo" ] || has sudo; }; then
+    echo "$1 is missing. Installing it with: $sudo apt-get install $apt"
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$apt" >/dev/null
+elif has brew; then
+    echo "$1 is missing. Installing it with: brew install $brew"
+    # shellcheck disable=SC2086
+    brew install $brew
+elif [ -n "$conda" ] && [ -n "$manager" ]; then
+    echo "$1 is missing. Installing it into .venv/conda from conda-forge, with $manager."
+    "$manager" create --yes --quiet --prefix "$PWD/.venv/conda" --override-channels -c conda-forge "$conda"
+else
+    echo "$1 is missing, and no package manager here can install it. Put it on PATH and try again." >&2
+    exit 1
+fi
