@@ -5,8 +5,8 @@ from typing import Any
 
 from .blocks import options_of
 from .directory import Directory
+from .elements import is_date, is_number
 from .errors import Refused
-from .limits import is_date, is_number
 from .reading import read
 from .schema import Json, length
 
