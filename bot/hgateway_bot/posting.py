@@ -99,9 +99,11 @@ class Poster:
         if job.kind == "post" and not request.outcome and age > _LATE_SECONDS:
             problem = f"The card for {request.cards[job.index].to} is late: Slack is not taking it."
             await self._store.apply(request.id, events.Alerted(problem))
-        wait = failure.seconds if isinstance(failure, RateLimited) else backoff(age, 1, 30)
+        if isinstance(failure, RateLimited):
+            return Next(retry=0, rest=failure.seconds)
+        wait = backoff(age, 1, 30)
         # The lane rests too, so an outage costs a call for each channel and not for each request.
-        return Next(retry=0, rest=wait)
+        return Next(retry=wait, rest=wait)
 
     async def _show_card(self, job: Job, request: Request) -> bool:
         card = request.cards[job.index]

@@ -30,7 +30,7 @@ class Next:
     """What follows a job. Times are in seconds."""
 
     retry: float | None = None
-    """Run the job again this much later."""
+    """Run the job again this much later. With 0 it keeps its place at the front of its lane."""
     rest: float = 0
     """Run nothing in its lane for this long."""
     pace: Pace = UNPACED

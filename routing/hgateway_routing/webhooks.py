@@ -1,10 +1,13 @@
 """Posting outcomes to an agent's webhook, signed to the Standard Webhooks specification."""
 
 from datetime import UTC, datetime
+from typing import Literal
 
 import aiohttp
 import standardwebhooks
-from pydantic_core import to_json
+from pydantic import BaseModel
+
+from hgateway_sdk._wire import Status
 
 from .delivery import Progress
 from .errors import AgentUnreachable
@@ -14,6 +17,12 @@ from .records import Request
 _TIMEOUT = aiohttp.ClientTimeout(total=15)
 
 
+class Notification(BaseModel):
+    type: Literal["request.resolved", "request.withdrawn"]
+    timestamp: datetime
+    data: Status
+
+
 class Webhooks:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session
@@ -21,18 +30,16 @@ class Webhooks:
     async def deliver(self, request: Request, agent: Agent) -> Progress | None:
         if agent.webhook is None or request.outcome is None:
             return None
-        body = to_json(
-            {
-                "type": f"request.{request.state}",
-                "timestamp": datetime.fromtimestamp(request.outcome.at, UTC),
-                "data": request.status().model_dump(mode="json"),
-            }
-        ).decode()
-        # A request has one outcome, so its id lets the receiver drop repeats.
+        body = Notification(
+            type="request.resolved" if request.state == "resolved" else "request.withdrawn",
+            timestamp=datetime.fromtimestamp(request.outcome.at, UTC),
+            data=request.status(),
+        ).model_dump_json()
         sent_at = datetime.now(UTC)
         signer = standardwebhooks.Webhook(agent.webhook.secret.get_secret_value())
         headers = {
             "content-type": "application/json",
+            # A request has one outcome, so its id lets the receiver drop repeats.
             "webhook-id": request.id,
             "webhook-timestamp": str(int(sent_at.timestamp())),
             "webhook-signature": signer.sign(request.id, sent_at, body),

@@ -1,6 +1,9 @@
 """What each content type is answered with."""
 
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired
+
+# Before Python 3.12, pydantic can describe only this TypedDict.
+from typing_extensions import TypedDict
 
 
 class BinaryApprovalResponse(TypedDict):

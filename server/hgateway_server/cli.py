@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from . import admin_commands, setup_commands
 from .gateway import running
 from .logs import configure_logs
 from .process import plain_errors, run, stop_signal
@@ -16,6 +17,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(setup_commands.commands)
+app.add_typer(admin_commands.commands)
 
 Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]
 
@@ -54,6 +57,18 @@ def dev(
             await stopping.wait()
 
     run(main(_prepare(port=port)))
+
+
+@app.command()
+def demo(
+    auto: Annotated[bool, typer.Option("--auto", help="Click through it, and exit.")] = False,
+) -> None:
+    """Run `dev` with a sample agent that settles a refund."""
+    from . import demo as story
+
+    if not run(story.demo(auto=auto)):
+        typer.echo("hgateway: the graph did not end with the answers it was given.", err=True)
+        raise typer.Exit(1)
 
 
 def _prepare(**overrides: Any) -> Settings:

@@ -1,4 +1,4 @@
-"""The routes that load balancers and Prometheus call."""
+"""The routes that need no key: health, metrics and the description of the API."""
 
 from contextlib import suppress
 
@@ -9,6 +9,7 @@ from redis.exceptions import RedisError
 from hgateway_routing.core import Core
 from hgateway_routing.work import CLOCK, DELIVERY, SLACK
 
+from . import openapi
 from .web import ApiError, reply
 
 
@@ -21,10 +22,14 @@ class Probes:
             web.get("/healthz", self._alive),
             web.get("/readyz", self._ready),
             web.get("/metrics", self._metrics),
+            web.get("/openapi.json", self._description),
         ]
 
     async def _alive(self, _: web.Request) -> web.Response:
         return reply({"status": "ok"})
+
+    async def _description(self, _: web.Request) -> web.Response:
+        return reply(openapi.document())
 
     async def _ready(self, _: web.Request) -> web.Response:
         if self._core.signals.closing:

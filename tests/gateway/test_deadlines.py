@@ -2,6 +2,8 @@
 
 import asyncio
 
+from hgateway_routing.policy import Policy
+from hgateway_routing.records import Terms
 from hgateway_routing.work import CLOCK
 
 REJECT = {"decision": "reject"}
@@ -87,3 +89,16 @@ async def test_clicks_racing_their_deadlines_are_each_told_the_truth(gateway, sl
         return (await gateway.events(request_id)).count("resolved")
 
     assert await asyncio.gather(*map(race, range(12))) == [1] * 12
+
+
+async def test_reminders_go_in_the_cards_thread_until_it_is_answered(gateway, slack, monkeypatch):
+    terms = Terms(primary=("#ops",), remind_every=0.3)
+    monkeypatch.setattr(Policy, "terms", lambda *_: terms)
+    request_id = await gateway.ask()
+    card = await slack.wait_for_message("#ops")
+
+    await slack.until(lambda: len(card.replies) >= 2)
+    await slack.person("ana").click(card, "Approve")
+
+    assert slack.messages("#ops") == [card]
+    assert (await gateway.core.store.get(request_id)).next_timer is None

@@ -1,4 +1,4 @@
--- End a lease. The job is dropped or, with `retry` of 0 or more, run again that much later.
+-- End a lease. The job is dropped (`retry` below 0), kept at the front (0), or put off that long.
 local queue, lane, token, job = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local retry, rest = tonumber(ARGV[5]), tonumber(ARGV[6])
 local interval, burst = tonumber(ARGV[7]), tonumber(ARGV[8])
@@ -9,7 +9,7 @@ if redis.call('GET', hold_key(queue, lane)) ~= token then return 'LOST' end
 if tonumber(redis.call('ZSCORE', lane_key(queue, lane), job)) == RUNNING then
   if retry < 0 then
     redis.call('ZREM', lane_key(queue, lane), job)
-  else
+  elseif retry > 0 then
     redis.call('ZADD', lane_key(queue, lane), now + retry, job)
   end
 end

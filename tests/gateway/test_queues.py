@@ -1,0 +1,130 @@
+"""Lanes and leases, on a Redis that no worker is reading."""
+
+import uuid
+
+import pytest
+from redis.asyncio import Redis
+
+import hgateway_sdk as hg
+from hgateway_routing import events
+from hgateway_routing.keyspace import Keyspace
+from hgateway_routing.queues import DONE, Next, Pace, Queues
+from hgateway_routing.records import Request, Responder, Terms
+from hgateway_routing.store import Retention, Store
+from hgateway_routing.work import BULK_LANE, DELIVERY, SLACK
+from hgateway_sdk._wire import Pickup, Question
+from tests.support.harness import eventually
+
+APPROVED = events.Answered(Responder(id="U1", name="Ana"), {"decision": "approve"})
+
+
+@pytest.fixture
+async def keyspace(redis_url):
+    async with Redis.from_url(redis_url, decode_responses=True, protocol=2) as redis:
+        yield Keyspace(redis, uuid.uuid4().hex)
+
+
+@pytest.fixture
+def store(keyspace):
+    return Store(keyspace, Retention(), observe=lambda step: None)
+
+
+@pytest.fixture
+def queues(keyspace):
+    return Queues(keyspace, lease_seconds=600)
+
+
+@pytest.fixture
+def create(keyspace, store):
+    async def create(thread="t", to="#ops"):
+        request = Request(
+            id=uuid.uuid4().hex,
+            agent="a",
+            thread_id=thread,
+            question=Question("", "k", 0),
+            content=hg.BinaryApprovalContent("Ship it?"),
+            digest="d",
+            terms=Terms(primary=(to,)),
+            created_at=await keyspace.now(),
+        )
+        return (await store.create(request, {}, None)).id
+
+    return create
+
+
+async def claimed(queues, queue):
+    return (await queues.claim(queue, 100))[0]
+
+
+async def test_a_thread_is_lent_to_one_worker_at_a_time(store, queues, create):
+    for thread in ("t", "t", "u"):
+        await store.apply(await create(thread), APPROVED)
+
+    leases = await claimed(queues, DELIVERY)
+    assert sorted(lease.job.lane for lease in leases) == ["a/t", "a/u"]
+    assert await claimed(queues, DELIVERY) == []
+
+    for lease in leases:
+        await queues.finish(lease, DONE)
+    assert [lease.job.lane for lease in await claimed(queues, DELIVERY)] == ["a/t"]
+
+
+async def test_finishing_does_not_erase_work_scheduled_meanwhile(store, queues, create):
+    await store.apply(request_id := await create(), APPROVED)
+    (lease,) = await claimed(queues, DELIVERY)
+
+    await store.apply(request_id, events.Reregistered("d", Pickup()))
+    await queues.finish(lease, DONE)
+
+    assert [again.job for again in await claimed(queues, DELIVERY)] == [lease.job]
+
+
+async def test_a_lapsed_lease_is_taken_over_and_cannot_finish(keyspace, queues, create):
+    await create()
+    (lapsed,) = await claimed(Queues(keyspace, lease_seconds=0.01), SLACK)
+
+    (successor,) = await eventually(lambda: claimed(queues, SLACK))
+    await queues.finish(lapsed, DONE)
+
+    assert successor.job == lapsed.job
+    assert (await queues.renew(lapsed), await queues.renew(successor)) == (False, True)
+
+
+async def test_a_paced_lane_rests_after_its_burst(queues, create):
+    for _ in range(5):
+        await create()
+
+    done = 0
+    while leases := await claimed(queues, SLACK):
+        await queues.finish(leases[0], Next(pace=Pace(interval=600, burst=3)))
+        done += 1
+
+    assert done == 3
+    assert (await queues.claim(SLACK, 1))[1] > 500
+
+
+async def test_the_redraw_after_a_click_does_not_queue_behind_bulk_work(store, queues, create):
+    withdrawn, clicked = await create(), await create()
+    for request_id, event in ((withdrawn, events.Withdrawn("agent")), (clicked, APPROVED)):
+        await store.apply(request_id, events.PostBegan(0, "C1"))
+        await store.apply(request_id, events.CardSeen("C1", request_id, up_to_date=True))
+        await store.apply(request_id, event)
+
+    redraws = [each.job for each in await claimed(queues, SLACK) if each.job.kind == "redraw"]
+
+    assert {job.request_id: job.lane for job in redraws} == {
+        withdrawn: BULK_LANE,
+        clicked: "redraw/C1",
+    }
+
+
+async def test_a_finished_request_leaves_no_lasting_key(keyspace, store, queues, create):
+    await store.apply(request_id := await create(), APPROVED)
+    await store.apply(request_id, events.DeliveryMoved("delivered"))
+    for lease in await claimed(queues, SLACK):
+        await queues.finish(lease, DONE)
+
+    keys = await keyspace.redis.keys(keyspace.key("*"))
+    lasting = {key for key in keys if await keyspace.redis.ttl(key) < 0}
+
+    assert lasting == {keyspace.key("audit"), keyspace.key("stage", "finished")}
