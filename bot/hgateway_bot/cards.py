@@ -7,7 +7,7 @@ from hgateway_sdk._fields import same
 
 from . import controls, story
 from .blocks import Block, Message, context, plain, section, size
-from .markdown import headline, titled
+from .markdown import headline, prompt_excerpt
 from .richtext import excerpt, line
 from .text import escape
 from .views import view_of
@@ -45,7 +45,7 @@ def render(request: Request, card: Card, *, brief: bool = False) -> Message:
 
 def draw(request: Request, room: Room, card: Card | None = None) -> list[Block]:
     # The prompt is rich_text in every state: Slack refuses an update that drops the last of it.
-    blocks = excerpt(titled(request.content.prompt), room.prompt)
+    blocks = prompt_excerpt(request.content.prompt, room.prompt)
     if request.outcome:
         return blocks + _closed(request, request.outcome, room)
     return blocks + _open(request, room, card)

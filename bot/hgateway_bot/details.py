@@ -9,7 +9,7 @@ from hgateway_routing.records import Request
 from . import controls, graph_state, history, story
 from .blocks import Block, context, header, modal, plain, section
 from .controls import Action
-from .markdown import titled
+from .markdown import markdown, titled
 from .richtext import Line, in_full, line
 from .views import View, view_of
 
@@ -22,7 +22,7 @@ def render(details: Details, page: int = 0) -> Block:
     view = view_of(request.content)
     names = f"{story.origin(request)} · thread {request.thread_id} · {request.id}"
     blocks = [
-        *in_full(titled(request.content.prompt)),
+        *in_full(titled(markdown(request.content.prompt))),
         *in_full(view.reference()),
         context(plain(names, 2000)),
         *_answers(request, view),

@@ -8,7 +8,7 @@ from hgateway_sdk import InvalidResponse
 from . import controls
 from .blocks import Block, actions, context, field, modal, option, size
 from .inputs import MOST_TYPED, Slot, Submission, Unreadable
-from .markdown import titled
+from .markdown import prompt_excerpt
 from .richtext import excerpt
 from .text import one_line
 from .views import view_of
@@ -49,7 +49,7 @@ class AnswerForm:
     def modal(self, metadata: str) -> Block:
         box = {"type": "plain_text_input", "max_length": MOST_TYPED}
         blocks = [
-            *excerpt(titled(self._request.content.prompt), _PROMPT_ROOM),
+            *prompt_excerpt(self._request.content.prompt, _PROMPT_ROOM),
             *self._view.preface(),
             *self._blocks,
             *self._consent(),
@@ -123,7 +123,7 @@ def forward_modal(request: Request, metadata: str) -> Block:
     }
     box = {"type": "plain_text_input", "multiline": True, "max_length": 500}
     blocks = [
-        *excerpt(titled(request.content.prompt), 600),
+        *prompt_excerpt(request.content.prompt, 600),
         field(_RECIPIENT, "Person or channel", places),
         field(_NOTE, "Note", box, optional=True),
         context("They get a card of their own. Yours can still be answered."),

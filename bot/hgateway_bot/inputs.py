@@ -100,6 +100,8 @@ class Text(Input):
             else:
                 kept.append(typed and typed + gap)
                 is_touched = True
+        if self.required and not any(kept):
+            raise Unreadable("This field is required.")
         if not is_touched:
             return self.value
         return self._parse(margin + "".join(kept) if any(kept) else "")

@@ -1,6 +1,7 @@
 """The Markdown that agents write, as lines of rich text. No link hides behind a label."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
@@ -8,35 +9,55 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from .richtext import Kind, Line, Span, code, line
+from .blocks import Block
+from .richtext import CUT, Kind, Line, Span, code, excerpt, line
 from .text import one_line
 
-_DEEPEST = 20
 _MOST_INDENT = 6
 _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 # Only plain ASCII addresses can be clicked, and none with a user name: https://bank.com@evil.com
 _ADDRESS = re.compile(r"https?://[A-Za-z0-9.:-]{1,260}(?:[/?#][!#-;=?-~]{0,700})?")
 _BARE_ADDRESS = re.compile(r"(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]'])")
+# The markup that is spelt with letters: entities, a code fence's language, a link's address.
+_MARKUP = re.compile(r"&#?\w{1,32};|(?:```|~~~) ?[\w+#-]{1,20}$|\]\([^\s()]{1,2000}", re.MULTILINE)
 
-# A reference definition renders as nothing, which would let a line of the prompt go unseen.
+# A reference definition would render as nothing.
 _parser = (
-    MarkdownIt("commonmark", {"html": False, "maxNesting": _DEEPEST})
+    MarkdownIt("commonmark", {"html": False})
     .enable(["strikethrough", "table"])
     .disable("reference")
 )
 
 
 def markdown(source: str, kind: Kind = "text") -> list[Line]:
-    tokens = _parser.parse(source)
-    # The parser silently drops whatever is nested deeper than its limit.
-    levels = (each.level for token in tokens for each in (token, *(token.children or ())))
-    lines = list(_blocks(Node(tokens), kind)) if max(levels, default=0) < _DEEPEST - 1 else []
-    return lines if any(each.text.strip() for each in lines) else [line(source.strip(), kind=kind)]
+    """Where rendering would hide a word, the source is shown as it was written.
+
+    Markdown drops link titles, surplus table cells and whatever is nested too deep.
+    """
+    lines = list(_blocks(Node(_parser.parse(source)), kind))
+    shown = "\n".join(each.text for each in lines)
+    if shown.strip() and _letters(_MARKUP.sub("", source)) <= _letters(shown):
+        return lines
+    return [line(source.strip(), kind=kind)]
 
 
-def titled(prompt: str) -> list[Line]:
-    """A prompt, with its opening in bold if that is short enough to be a title."""
-    first, *rest = markdown(prompt)
+def beginning(source: str, most: int, kind: Kind = "text") -> list[Line]:
+    """Parses only `most` characters: 30,000 of dense markup would hold up the event loop."""
+    if len(source) <= most:
+        return markdown(source, kind)
+    # Between words, since part of an address is another address.
+    start = source[:most]
+    ends = max(start.rfind(" "), start.rfind("\n"))
+    return [*markdown(start[:ends] if ends > most // 2 else start, kind), CUT]
+
+
+def prompt_excerpt(prompt: str, room: int) -> list[Block]:
+    return excerpt(titled(beginning(prompt, room)), room)
+
+
+def titled(lines: list[Line]) -> list[Line]:
+    """With the first line in bold, if it is short enough to be a title."""
+    first, *rest = lines
     is_title = first.kind == "text" and len(first.text) <= 150 and "\n" not in first.text
     if is_title and not any("bold" in span.styles for span in first.spans):
         spans = tuple(replace(span, styles=(*span.styles, "bold")) for span in first.spans)
@@ -47,6 +68,10 @@ def titled(prompt: str) -> list[Line]:
 def headline(prompt: str, most: int = 150) -> str:
     """The start of a prompt as one line, without its markup."""
     return one_line(" ".join(each.text for each in markdown(prompt.strip()[: 4 * most])), most)
+
+
+def _letters(text: str) -> Counter[str]:
+    return Counter(filter(str.isalpha, text))
 
 
 def _blocks(parent: Node, kind: Kind = "text", indent: int = 0) -> Iterator[Line]:

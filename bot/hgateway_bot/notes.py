@@ -11,8 +11,8 @@ def reminder(request: Request) -> Message:
     """For a card's thread."""
     text = "🔔 Still waiting for an answer."
     if request.votes:
-        voters = story.people(vote.responder for vote in request.votes)
-        text += f" It needs {request.terms.required} people to agree; so far {voters} answered."
+        # Not by name, which would ping the very people who have answered.
+        text += f" It needs {request.terms.required} people to agree; {len(request.votes)} voted."
     if deadline := story.deadline(request):
         text += f" {deadline}."
     return Message(text, [section(text)])

@@ -67,12 +67,15 @@ def line(*parts: str | Span, kind: Kind = "text", indent: int = 0, number: int =
     return Line(shown, kind, indent, number)
 
 
+CUT = line(italic("… the rest is in Details"))
+
+
 def excerpt(lines: Iterable[Line], room: int) -> list[Block]:
     """One block with as much as fits and a mark if that is not all. No block for no text."""
     rest = deque(lines)
     shown = _take(rest, room)
     if rest:
-        shown.append(line(italic("… the rest is in Details")))
+        shown.append(CUT)
     return _block(shown)
 
 

@@ -1,15 +1,19 @@
 """Every Bolt listener. They commit through the desk; redrawing the cards is the workers' job."""
 
 import re
+from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.desk import Desk
 
 from .. import forms
 from ..controls import Action
+from . import replies
 from .answering import Answering
 from .browsing import Browsing
+from .interaction import Interaction
 
 COMMAND = "/hgateway"
 
@@ -29,12 +33,14 @@ def register(app: AsyncApp, desk: Desk) -> None:
     app.command(COMMAND)(browsing.open_inbox)
 
     # Bolt runs the first listener that matches, and acknowledges nothing that has none.
-    app.action(re.compile(""))(_acknowledge)
+    app.action(re.compile(""))(_unknown)
 
 
 def _any_of(*actions: Action) -> re.Pattern[str]:
     return re.compile(f"^({'|'.join(actions)})(:|$)")
 
 
-async def _acknowledge(ack: AsyncAck) -> None:
+async def _unknown(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
+    """During an upgrade, a newer replica's button can reach an older replica."""
     await ack()
+    await Interaction(body, client).tell(replies.UNKNOWN_BUTTON)

@@ -8,12 +8,10 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.desk import Closed, Desk, Visitor
 from hgateway_routing.errors import Refused
-from hgateway_routing.records import Request, Response
+from hgateway_routing.records import Request
 
 from .. import controls, forms
-from ..controls import Action
 from ..inputs import Submission
-from ..views import view_of
 from . import replies
 from .browsing import Browsing
 from .interaction import Interaction, Ticket, notice

@@ -92,7 +92,9 @@ class Browsing:
 
     async def _details(self, request_id: str, visitor: Visitor, page: int) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):
-            return details.render(await self._desk.details(request_id, visitor), page)
+            found = await self._desk.details(request_id, visitor)
+        # The longest prompts and states take a second to lay out, and clicks must not wait on that.
+        return await asyncio.to_thread(details.render, found, page)
 
     async def _form(self, action: str, request_id: str, click: Interaction) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):

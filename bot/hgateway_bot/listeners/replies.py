@@ -26,6 +26,7 @@ FORWARD_UNSURE = (
     "⚠️ *The request may not have been forwarded*, because the gateway had a problem. "
     "Please try again."
 )
+UNKNOWN_BUTTON = "⚠️ *Nothing was recorded*: the gateway did not know that button. Please try again."
 NOT_SHOWN = "⚠️ That could not be shown, because the gateway had a problem. Please try again."
 
 

@@ -6,7 +6,7 @@ from hgateway_sdk import ConfirmContextContent, FormContextContent, FreetextCont
 from .. import changes
 from ..blocks import Block
 from ..inputs import Input, Text
-from ..markdown import markdown
+from ..markdown import beginning, markdown
 from ..pickers import Option, PickOne
 from ..richtext import Line, bold, excerpt, italic, line
 from ..text import series
@@ -64,7 +64,10 @@ class Form(View[FormContextContent]):
 class Confirm(View[ConfirmContextContent]):
     def body(self) -> list[Line]:
         statement = self.content.statement
-        return markdown(statement, "quote") if statement.strip() else []
+        return beginning(statement, _STATEMENT_ROOM, "quote") if statement.strip() else []
+
+    def reference(self) -> list[Line]:
+        return markdown(self.content.statement, "quote")
 
     def taps(self) -> list[Tap]:
         return [

@@ -1,0 +1,259 @@
+"""Checking that Slack is set up for the bot, and that it takes the bot's cards."""
+
+import asyncio
+import json
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+from slack_sdk.errors import SlackApiError
+from slack_sdk.web.async_client import AsyncWebClient
+
+import hgateway_sdk as hg
+from hgateway_routing.errors import LookupFailed
+from hgateway_routing.findings import Finding, failure, ok, warning
+from hgateway_routing.metrics import Metrics
+from hgateway_routing.policy import Policy
+from hgateway_routing.records import Card, Outcome, Request, Responder, Terms, plain_name
+from hgateway_routing.rules import Rule
+from hgateway_sdk._wire import Question
+
+from . import cards
+from .client import BAD_TOKEN, RateLimited, Rejected, Slack, SlackFailure
+from .directory import SlackDirectory
+from .forms import AnswerForm
+
+_INVITE = "Run `/invite @{bot}` in the channel."
+_TRY_AGAIN = "Fix any failure above, check SLACK_API_URL and the network, and try again."
+_TEST_PROMPT = (
+    "A test from `hgateway doctor`. Nothing waits on it. "
+    "If a click gets you a reply, clicks reach the gateway."
+)
+
+_REGIONS = [hg.Choice("us", "US"), hg.Choice("eu", "Europe", "Frankfurt")]
+_FIELDS = {
+    "string": "Late",
+    "number": 12.5,
+    "boolean": True,
+    "date": "2026-01-31",
+    "dropdown": ["a"],
+}
+_PROPOSED: list[Any] = [(kind, kind.title(), value, kind) for kind, value in _FIELDS.items()]
+SAMPLES: list[tuple[hg.HitlContent[Any], dict[str, Any]]] = [
+    (hg.BinaryApprovalContent("Ship **build 412**?\n- `main`"), {"decision": "approve"}),
+    (
+        hg.ModifyApprovalContent("Refund?", modifiable=[hg.ModifiableField(*f) for f in _PROPOSED]),
+        {"decision": "approve", "values": {"number": 10}},
+    ),
+    (hg.SingleDecisionContent("Where?", _REGIONS), {"selected": "eu"}),
+    (hg.MultiDecisionContent("Where?", _REGIONS), {"selected": ["us", "eu"]}),
+    (hg.RankDecisionContent("In what order?", _REGIONS), {"ranking": ["eu", "us"]}),
+    (hg.FreetextContextContent("Whose ticket?"), {"value": "Acme"}),
+    (
+        hg.FormContextContent("Fill in", [hg.FormField(f[0], f[1], f[3]) for f in _PROPOSED]),
+        {"values": {"number": 3}},
+    ),
+    (hg.ConfirmContextContent("Check", "It is in euros."), {"confirmed": True}),
+    (hg.ContentEditContent("Check the reply", "Dear Ana"), {"content": "Hello Ana"}),
+    (
+        hg.ToolArgsEditContent("Check the call", "refund", [hg.ToolArg(*f) for f in _PROPOSED]),
+        {"args": {"number": 10}},
+    ),
+]
+
+
+class Checkup:
+    """Only `test_card` changes anything in Slack."""
+
+    def __init__(self, client: AsyncWebClient) -> None:
+        self._client = client
+        self._slack = Slack(client, Metrics())
+        self._directory = SlackDirectory(self._slack)
+
+    async def bot_token(self) -> Finding:
+        try:
+            bot = await self._slack.identity()
+        except SlackFailure as error:
+            where = "OAuth & Permissions > Bot User OAuth Token"
+            return _token_failure("SLACK_BOT_TOKEN", error, f"Copy it again from {where}.")
+        if "bot_id" not in bot:
+            return failure("SLACK_BOT_TOKEN is a person's token.", "Use the one with xoxb-.")
+        return ok(f"SLACK_BOT_TOKEN is @{bot['user']} in {bot['team']}.")
+
+    async def app_token(self, token: str) -> Finding:
+        try:
+            # This asks for an address and does not connect, so it takes no gateway's clicks.
+            await self._slack.call("apps.connections.open", app_token=token)
+        except SlackFailure as error:
+            remedy = "Make one with connections:write, under Basic Information > App-Level Tokens."
+            return _token_failure("SLACK_APP_TOKEN", error, remedy)
+        return ok("SLACK_APP_TOKEN can open a Socket Mode connection.")
+
+    async def scopes(self, needed: Iterable[str]) -> Finding:
+        headers: dict[str, str] = {}
+        # Slack lists a token's scopes only in a header, which `Slack.call` does not pass on.
+        with suppress(SlackApiError, OSError):
+            headers = {k.lower(): v for k, v in (await self._client.auth_test()).headers.items()}
+        if "x-oauth-scopes" not in headers:
+            return warning("Slack did not list the bot's scopes.", "Compare `hgateway manifest`.")
+        granted = {scope.strip() for scope in headers["x-oauth-scopes"].split(",")}
+        if missing := [scope for scope in needed if scope not in granted]:
+            return failure(
+                f"The bot lacks these scopes: {', '.join(missing)}.",
+                "Paste `hgateway manifest` under App Manifest, and reinstall the app.",
+            )
+        return ok("The bot has every scope in the manifest.")
+
+    async def directory(self, policy: Policy) -> AsyncIterator[Finding]:
+        """Every channel, person and group that the policy names."""
+        addresses = [
+            *filter(None, (policy.default_channel, policy.alert_channel)),
+            *(f"#{name}" for agent in policy.agents.values() for name in agent.channels or ()),
+            *(to for rule in policy.rules for to in (*rule.primary, *rule.secondary)),
+        ]
+        for to in sorted(set(addresses)):
+            check = self._channel if to.startswith("#") else self._recipient
+            yield await _looked_up(to.removeprefix("@"), check(to[1:]))
+        for rule in policy.rules:
+            if rule.shortlist:
+                yield await _looked_up(f"Rule {rule.name}", self._approvers(rule))
+
+    async def card_types(self) -> AsyncIterator[Finding]:
+        for content, response in SAMPLES:
+            yield await self._card_type(content, content.validate_response(response))
+
+    async def test_card(self, channel_name: str) -> Finding:
+        name = plain_name(channel_name)
+        message = cards.render(_request(hg.BinaryApprovalContent(_TEST_PROMPT)), Card(to=name))
+        try:
+            if (channel := await self._directory.channel(name)) is None:
+                raise Rejected("channel_not_found")
+            if not channel.is_private:
+                await self._slack.call("conversations.join", channel=channel.id)
+            await self._slack.call(
+                "chat.postMessage", channel=channel.id, text=message.text, blocks=message.blocks
+            )
+        except (SlackFailure, LookupFailed) as error:
+            remedy = f"Check the spelling. {await self._invitation()}"
+            return failure(f"The test card for #{name} was not posted ({error}).", remedy)
+        return ok(f"A test card is in #{name}.")
+
+    async def _channel(self, name: str) -> Finding:
+        if (channel := await self._directory.channel(name)) is None:
+            return failure(
+                f"#{name} does not exist, is archived, or is private and the bot is not in it.",
+                f"Check the spelling. {await self._invitation()}",
+            )
+        about = (await self._slack.call("conversations.info", channel=channel.id))["channel"]
+        if about.get("is_archived"):
+            return failure(f"#{name} is archived.", "Unarchive it, or name another.")
+        if not about.get("is_member"):
+            fact = f"The bot is not in #{name}. It will try to join before the first card."
+            return warning(fact, await self._invitation())
+        return ok(f"The bot is in #{name}.")
+
+    async def _recipient(self, name: str) -> Finding:
+        if await self._active(name):
+            return ok(f"{name} is in Slack.")
+        return failure(f"{name} has no active Slack account.", "Correct the email or ID.")
+
+    async def _approvers(self, rule: Rule) -> Finding:
+        users, groups = (
+            (rule.shortlist.users, rule.shortlist.groups) if rule.shortlist else ((), ())
+        )
+        found: dict[str, frozenset[str] | None] = {}
+        for name in users:
+            user_id = await self._active(name)
+            found[name] = frozenset({user_id}) if user_id else None
+        for name in groups:
+            found[f"@{name}"] = await self._directory.group_members(name)
+        if unknown := [name for name, ids in found.items() if ids is None]:
+            return failure(
+                f"Rule {rule.name} has approvers that are not in Slack: {', '.join(unknown)}.",
+                "Name people by the email or ID of an active account, and groups by their handle.",
+            )
+        able = {user_id for ids in found.values() for user_id in ids or ()}
+        if rule.primary:
+            able &= await self._audience((*rule.primary, *rule.secondary))
+        if len(able) < rule.required:
+            return failure(
+                f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.",
+                "Add approvers, or add them to the rule's channels.",
+            )
+        return ok(f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.")
+
+    async def _audience(self, addresses: Iterable[str]) -> set[str | None]:
+        audience: set[str | None] = set()
+        for to in addresses:
+            if to.startswith("@"):
+                audience.add(await self._directory.user_id(to[1:]))
+            elif channel := await self._directory.channel(to[1:]):
+                audience |= await self._directory.members(channel.id)
+        return audience
+
+    async def _active(self, name: str) -> str | None:
+        user_id = await self._directory.user_id(name)
+        person = await self._directory.person(user_id) if user_id else None
+        return user_id if person and person.is_active_human else None
+
+    async def _card_type(self, content: hg.HitlContent[Any], response: dict[str, Any]) -> Finding:
+        asked, kind = _request(content), f"{content.type}/{content.sub_type}"
+        by = Responder(id=(await self._slack.identity())["user_id"], name="Doctor")
+        outcome = Outcome(source="human", at=time.time(), response=response, responders=(by,))
+        surfaces: dict[str, dict[str, Any]] = {
+            "card": {"blocks": cards.render(asked, Card(to="")).blocks},
+            "answered card": {
+                "blocks": cards.render(asked.but(outcome=outcome), Card(to="")).blocks
+            },
+            "form": {"view": AnswerForm(asked).modal(asked.id)},
+        }
+        for surface, payload in surfaces.items():
+            arguments = {name: json.dumps(value) for name, value in payload.items()}
+            try:
+                await _patiently(self._slack.call, "blocks.validate", **arguments)
+            except Rejected as error:
+                remedy = "Upgrade hgateway. If that does not help, report this line as a bug."
+                return failure(f"Slack refuses the {surface} for {kind} ({error}).", remedy)
+            except SlackFailure as error:
+                return failure(f"{kind} could not be checked ({error}).", _TRY_AGAIN)
+        return ok(f"Slack takes the card and form for {kind}.")
+
+    async def _invitation(self) -> str:
+        return _INVITE.format(bot=(await self._slack.identity())["user"])
+
+
+async def _looked_up(subject: str, check: Awaitable[Finding]) -> Finding:
+    try:
+        return await check
+    except (LookupFailed, SlackFailure) as error:
+        return failure(f"{subject} could not be checked ({error}).", _TRY_AGAIN)
+
+
+async def _patiently(call: Callable[..., Awaitable[object]], method: str, **arguments: Any) -> None:
+    try:
+        await call(method, **arguments)
+    except RateLimited as limit:
+        await asyncio.sleep(limit.seconds)
+        await call(method, **arguments)
+
+
+def _token_failure(name: str, error: SlackFailure, remedy: str) -> Finding:
+    if isinstance(error, Rejected) or str(error) in BAD_TOKEN:
+        return failure(f"Slack refuses {name} ({error}).", remedy)
+    return failure(f"Slack could not be reached to check {name} ({error}).", _TRY_AGAIN)
+
+
+def _request(content: hg.HitlContent[Any]) -> Request:
+    """One that is stored nowhere, so that a click on its card decides nothing."""
+    now = time.time()
+    return Request(
+        id="hitl_doctor",
+        agent="doctor",
+        thread_id="doctor",
+        question=Question("", "test-card", 0),
+        content=content,
+        digest="",
+        terms=Terms(),
+        created_at=now,
+    )

@@ -1,0 +1,214 @@
+"""Whatever the SDK accepts fits in Slack in every state, and its answer survives the form."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import hgateway_sdk as hg
+from hgateway_bot import cards, details, inbox, notes
+from hgateway_bot.forms import AnswerForm, forward_modal
+from hgateway_bot.inputs import Submission
+from hgateway_routing.desk import Details, Inbox
+from hgateway_routing.records import Card, Delivery, Outcome, Responder, Shortlist, Terms, Vote
+from hgateway_sandbox import View, check_message, check_view
+from hgateway_sandbox.blocks import options_of
+from hgateway_sandbox.inputs import objection
+from hgateway_sdk import _limits as limits
+from hgateway_sdk._content_base import CONTENT_TYPES
+from tests.bot import second_opinion, strategies
+from tests.bot.samples import ANA, DROP, NOON, WORKSPACE, options, record
+
+each_type = pytest.mark.parametrize("kind", CONTENT_TYPES.values(), ids=lambda kind: kind.__name__)
+
+
+def fits(view):
+    assert check_view(view) == []
+    second_opinion.check(view)
+
+
+def send_form(content, edit=False):
+    """Pick the last option and type where something is needed, or with `edit` wherever one can."""
+    form = AnswerForm(record(content))
+    modal = View(WORKSPACE, form.modal("ticket"))
+    for block in modal.input_blocks:
+        element = block["element"]
+        if entry := _entry(content, block, edit):
+            modal.enter(block, element, entry)
+        assert objection(block, modal.value(block, element)) is None
+    return form.read(Submission(modal.wire()))[0]
+
+
+def _entry(content, block, edit):
+    element = block["element"]
+    is_needed = not block["optional"] and not any(key.startswith("initial_") for key in element)
+    match element["type"]:
+        case "checkboxes" | "multi_static_select":
+            return options_of(element)[-max(getattr(content, "min_select", 1), 1) :]
+        case "radio_buttons" | "static_select" if is_needed:
+            return options_of(element)[-1]
+        case "datepicker" if is_needed or edit:
+            return "2031-03-02"
+        case "number_input" if is_needed or edit:
+            return "7"
+        case "plain_text_input" if is_needed:
+            return "#1" if "#" in element.get("placeholder", {}).get("text", "")[:20] else "2"
+        case "plain_text_input" if edit and isinstance(content, hg.ContentEditContent):
+            return "Rewritten"
+    return None
+
+
+def expected(content):
+    """What `send_form` means, worked out without the bot."""
+    match content:
+        case hg.BinaryApprovalContent():
+            return {"decision": content.choices[-1].key}
+        case hg.ModifyApprovalContent():
+            return {"decision": content.choices[0].key}
+        case hg.SingleDecisionContent():
+            return {"selected": content.options[-1].key}
+        case hg.MultiDecisionContent():
+            return {
+                "selected": [each.key for each in content.options[-max(content.min_select, 1) :]]
+            }
+        case hg.RankDecisionContent():
+            keys = [each.key for each in content.options]
+            first = keys.pop(-1 if len(keys) <= 10 else 1)
+            return {"ranking": [first, *keys]}
+        case hg.FreetextContextContent():
+            return {"value": "2"}
+        case hg.FormContextContent():
+            return {"values": {each.key: _filled(each) for each in content.fields}}
+        case hg.ConfirmContextContent():
+            return {"confirmed": False}
+        case hg.ContentEditContent():
+            return {"content": content.draft}
+        case hg.ToolArgsEditContent():
+            return {"args": {each.key: _argument(each) for each in content.args}}
+
+
+def _filled(field):
+    if not field.required:
+        return None
+    if field.type == "dropdown" and field.options:
+        return field.options[-1]
+    return {"number": 7, "boolean": False, "date": "2031-03-02"}.get(field.type, "2")
+
+
+def _argument(arg):
+    return arg.value[-1] if arg.editable and arg._options else arg.value
+
+
+def states(content, remark):
+    """The request open, crowded with everything that a card can say, and closed in each way."""
+    responses = [send_form(content), send_form(content, edit=True)]
+    names = tuple(f"{n}{remark[:200]}" for n in range(50))
+    voters = [Responder(id=f"U{n:010}", name=remark) for n in range(30)]
+    terms = Terms(
+        primary=tuple(f"#{name}" for name in names),
+        secondary=tuple(f"@{name}" for name in names),
+        shortlists=(Shortlist(users=names, groups=names),) * 4,
+        requesters=names,
+        required=40,
+        default_response=responses[0],
+    )
+    crowded = record(
+        content,
+        agent=remark,
+        terms=terms,
+        deadline=NOON,
+        escalated=True,
+        cards=(Card(to="#c00000001", role="forward", forwarded_by=ANA, note=remark),),
+        votes=tuple(
+            Vote(responder=voter, response=response, comment=remark)
+            for voter, response in zip(voters, responses, strict=False)
+        ),
+    )
+    outcome = Outcome(source="human", at=NOON, responders=tuple(voters), comment=remark)
+    failed = Delivery(state="failed", since=NOON, reason=remark)
+    return [
+        record(content),
+        crowded,
+        crowded.but(outcome=outcome.but(source="agent")),
+        crowded.but(outcome=outcome.but(response=responses[0], source="admin")),
+        crowded.but(outcome=outcome.but(response=responses[1]), delivery=failed),
+    ]
+
+
+def check_everything(content, remark):
+    requests = states(content, remark)
+    messages = [notes.reminder(requests[1]), notes.alert(requests[1], remark)]
+    for request in requests:
+        for brief in (False, True):
+            messages.append(cards.render(request, request.cards[0], brief=brief))
+            assert messages[-1].blocks[0]["type"] == "rich_text"
+    for message in messages:
+        assert check_message(message.blocks) == []
+        assert len(message.text.encode("utf-16-le")) <= 2 * 4000
+        second_opinion.check({"type": "message", "blocks": message.blocks})
+
+    fits(AnswerForm(requests[0]).modal("ticket"))
+    fits(forward_modal(requests[0], "ticket"))
+    fits(details.render(Details(requests[1], {remark: remark}, []), page=0))
+    fits(details.render(Details(requests[-1], [remark], []), page=99))
+    full = Inbox([requests[1]] * inbox.PAGE, True, requests[2:] * 2)
+    assert check_view(inbox.home(inbox.listing(full, 0), 0)) == []
+
+
+@each_type
+@settings(max_examples=8)
+@given(data=st.data())
+def test_any_content_fits_in_slack_in_every_state(kind, data):
+    check_everything(data.draw(strategies.CONTENT[kind]), data.draw(strategies.words(3000)))
+
+
+@each_type
+@settings(max_examples=25)
+@given(data=st.data())
+def test_any_answer_survives_its_form(kind, data):
+    content = data.draw(strategies.CONTENT[kind])
+
+    # As JSON, since 1 == 1.0 == True.
+    assert json.dumps(send_form(content)) == json.dumps(expected(content))
+
+
+@settings(max_examples=60)
+@given(draft=strategies.text(limits.MAX_TEXT).filter(str.strip), data=st.data())
+def test_an_edit_to_one_box_changes_nothing_else(draft, data):
+    draft = draft.replace("\r", "")[:15_000]
+    form = AnswerForm(record(hg.ContentEditContent("Check", draft)))
+    modal = View(WORKSPACE, form.modal("ticket"))
+    block = data.draw(st.sampled_from(modal.input_blocks[:-1]))
+
+    modal.enter(block, block["element"], block["element"].get("initial_value", "") + "\ue000")
+
+    edited = form.read(Submission(modal.wire()))[0]["content"]
+    assert edited != draft
+    assert edited.replace("\ue000", "") == draft
+
+
+def _args(*values):
+    args = [hg.ModifiableField(f"{n}", "L", value, "string") for n, value in enumerate(values)]
+    return hg.ModifyApprovalContent("?", [DROP], args)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        _args(*["x" * 3001] * 38, *["x"] * 12),
+        _args("x" * 116_000, *["x"] * 49),
+        _args([[0] * 100] * 500),
+        hg.RankDecisionContent("?", options(500, "x" * 185 + "{}")),
+        hg.MultiDecisionContent(
+            "?", [hg.Choice(f"{n}", "x" * 80, "y" * 80, True) for n in range(500)]
+        ),
+        hg.FormContextContent(
+            "?", [hg.FormField(f"{n}", "L", "dropdown", options=[*range(500)]) for n in range(50)]
+        ),
+        hg.ContentEditContent("\n- a" * 7500, "a\n" * 15_000),
+    ],
+    ids=["most-boxes", "one-huge-value", "dense-json", "rank", "multi", "dropdowns", "many-lines"],
+)
+def test_content_at_the_limits_fits(content):
+    check_everything(content, "&" * 3000)

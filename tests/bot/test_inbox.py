@@ -1,0 +1,171 @@
+"""The Home tab and `/hgateway`."""
+
+import asyncio
+
+import pytest
+
+import hgateway_sdk as hg
+from tests.bot.samples import DROP, KEEP, REFUND, open_modal
+from tests.support.harness import eventually
+
+
+def due_in(seconds):
+    refusal = {"decision": "reject"}
+    return {"seconds": seconds, "on_expiry": "default-response", "default_response": refusal}
+
+
+@pytest.fixture
+def listed(ask, gateway):
+    """Ask, and wait until the card is on record, which is what puts it in inboxes."""
+
+    async def listed(*content, **options):
+        request_id, card = await ask(*content, **options)
+
+        async def is_posted():
+            return "posted" in await gateway.events(request_id)
+
+        await eventually(is_posted)
+        return request_id, card
+
+    return listed
+
+
+@pytest.fixture(params=["home", "command"])
+def open_inbox(request):
+    async def open_inbox(person):
+        if request.param == "home":
+            return await person.open_home()
+        await person.command("/hgateway")
+        return await person.wait_for_modal("Waiting for you")
+
+    return open_inbox
+
+
+@pytest.fixture
+def showing(slack):
+    """Wait until a person's inbox, at Home or at the bottom of their modals, shows some words."""
+
+    async def showing(person, words):
+        def found():
+            views = (person.home, *person.screen.modals[:1])
+            return next((view for view in views if view and words in view.text), None)
+
+        return await slack.until(found, what=f"an inbox with {words!r}")
+
+    return showing
+
+
+async def test_the_nearest_deadline_comes_first(listed, open_inbox, ana):
+    await listed("Whenever?")
+    await listed("Tomorrow?", ttl=due_in(86400))
+    await listed("Soon?", ttl=due_in(600), where="@ana")
+
+    text = (await open_inbox(ana)).text
+
+    assert text.index("Soon?") < text.index("Tomorrow?") < text.index("Whenever?")
+
+
+async def test_it_shows_only_what_the_person_may_answer_in_their_own_places(
+    listed, open_inbox, slack
+):
+    slack.add_channel("elsewhere", members=["ana"])
+    await listed("Private?", where="#finance")
+    await listed("Public but not joined?", where="#elsewhere")
+    await listed("Direct?", where="@ana")
+    await listed("Restricted?", approvers={"groups": ["finance-leads"]})
+
+    inbox = await open_inbox(slack.person("cho"))
+
+    assert "Nothing is waiting for you." in inbox.text
+    assert "?" not in inbox.text
+
+
+async def test_a_tap_answers_in_place(listed, open_inbox, showing, response, ana):
+    await listed("First?")
+    request_id, _ = await listed("Second?")
+
+    await ana.click(await open_inbox(ana), "Reject", near="Second?")
+
+    assert await response(request_id) == {"decision": "reject"}
+    waiting, _, decided = (await showing(ana, "1 waiting")).text.partition("Your recent decisions")
+    assert "First?" in waiting
+    assert "Second?\n❌ Reject · @Ana" in decided
+
+
+async def test_a_form_answers_in_place(listed, open_inbox, showing, response, ana):
+    request_id, _ = await listed(REFUND)
+    await open_modal(ana, await open_inbox(ana), "Edit…")
+
+    await ana.submit({"Amount": "80"})
+
+    assert (await response(request_id))["values"] == {"amount": 80}
+    assert "Approve, with edits" in (await showing(ana, "Nothing is waiting")).text
+
+
+async def test_an_irreversible_choice_asks_first_here_too(listed, open_inbox, ana):
+    await listed(hg.BinaryApprovalContent("Drop it?", [DROP, KEEP]))
+
+    buttons = next(each for each in (await open_inbox(ana)).blocks if each["type"] == "actions")
+
+    assert buttons["elements"][0]["confirm"]["text"]["text"] == DROP.impact_hint
+
+
+async def test_a_late_tap_is_told_so_and_the_entry_goes(listed, open_inbox, showing, ana, ben):
+    _, card = await listed()
+    inbox = await open_inbox(ana)
+    await ben.click(card, "Approve")
+
+    await ana.click(inbox, "Reject")
+
+    assert "Approve · @Ben" in (await ana.wait_for_modal("already closed")).text
+    await showing(ana, "Nothing is waiting")
+
+
+@pytest.mark.parametrize("label", ["Approve", "Details"])
+async def test_an_old_inbox_is_no_use_after_leaving_the_channel(label, listed, gateway, slack, ana):
+    request_id, _ = await listed(where="#finance")
+    home = await ana.open_home()
+    slack.channel("#finance").members.remove(ana.id)
+
+    await ana.click(home, label)
+
+    await ana.wait_for_modal("not in any conversation")
+    assert (await gateway.status(request_id))["state"] == "pending"
+
+
+async def test_an_inbox_that_cannot_be_listed_says_so_and_can_be_refreshed(
+    listed, showing, slack, ana
+):
+    await listed()
+    slack.faults.add("users.conversations", times=None, error="internal_error")
+    home = await ana.open_home()
+    assert "could not be listed" in home.text
+
+    slack.faults.clear()
+    await ana.click(home, "Refresh")
+
+    await showing(ana, "1 waiting")
+
+
+async def test_a_thousand_open_requests_are_paged_most_urgent_first(
+    gateway, showing, response, slack, ana
+):
+    ids = []
+    for start in range(0, 1000, 20):
+        batch = range(start, start + 20)
+        ids += await asyncio.gather(
+            *(gateway.ask(f"Request {n}?", ttl=due_in(600 * (1001 - n))) for n in batch)
+        )
+
+    async def all_are_listed():
+        return len(await gateway.core.catalog.inbox([slack.channel("#ops").id], 1000)) == 1000
+
+    await eventually(all_are_listed, within=120)
+
+    home = await ana.open_home()
+    assert "Request 999?" in home.text and "Request 989?" not in home.text
+    await ana.click(home, "Next")
+    await ana.click(await showing(ana, "11 to 20"), "Approve", near="Request 985?")
+
+    assert await response(ids[985]) == {"decision": "approve"}
+    assert "11 to 20" in (await showing(ana, "Request 979?")).text
