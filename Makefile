@@ -17,6 +17,18 @@ lint: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+bench: .venv/.tools .bench/peer/bin/awaithumans redis
+	@$(INSTALL) --editable '.[bench]'
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+# The peer has an environment of its own, so that neither decides the other's versions.
+.bench/peer/bin/awaithumans:
+	$(PYTHON) -m venv .bench/peer
+	.bench/peer/bin/python -m pip install --quiet 'awaithumans[server]==0.1.12'
+
+chaos: .venv/.tools redis
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
 redis chromium:
 	@sh scripts/ensure.sh $@
 

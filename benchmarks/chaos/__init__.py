@@ -1,0 +1,1 @@
+"""Real graphs ask through three replicas while everything around them fails."""

@@ -1,0 +1,136 @@
+"""What was seen from outside the gateway, and the verdict on it. Nothing here reads Redis."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from .script import DEFAULT, Question, Story
+
+FAULTS = ("lost requests", "lost clicks", "wrong answers", "double resumes", "stale cards")
+
+
+@dataclass
+class Click:
+    """Each click is by a new person, so whatever they are told is about this click."""
+
+    person: str
+    choice: str
+    at: float
+    is_guest: bool = False
+    acknowledged: bool = False
+    told: str = ""
+
+    @property
+    def was_taken(self):
+        """Slack showed no error and the person heard no objection, so they walk away."""
+        return self.acknowledged and (not self.told or "is recorded" in self.told)
+
+    @property
+    def was_refused(self):
+        # Someone whose commit was repeated is told that it is closed, by themselves.
+        lost = "already closed" in self.told and self.person not in self.told
+        return lost or "was not recorded" in self.told
+
+
+@dataclass(frozen=True)
+class Card:
+    text: str
+    buttons: list[str]
+
+
+@dataclass(frozen=True)
+class Resume:
+    interrupt_id: str
+    is_late: bool = False
+    """The relay passed it on after its sender had given up on it, or had died."""
+
+
+@dataclass
+class Ending:
+    """A thread as its LangGraph server has it."""
+
+    story: Story
+    thread_id: str
+    log: list[str]
+    resumes: list[Resume]
+
+
+@dataclass
+class Evidence:
+    accepted: dict[str, float]
+    """When the load balancer first saw each question accepted."""
+    clicks: defaultdict[str, list[Click]]
+    cards: dict[str, list[Card]]
+    endings: list[Ending]
+
+
+@dataclass
+class Verdict:
+    faults: dict[str, list[str]] = field(default_factory=lambda: {kind: [] for kind in FAULTS})
+    seen: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def counts(self):
+        return {kind: len(found) for kind, found in self.faults.items()}
+
+
+def judge(evidence):
+    verdict = Verdict()
+    for ending in evidence.endings:
+        verdict.seen["threads"] += 1
+        verdict.seen["resumes"] += len(ending.resumes)
+        verdict.seen["resumes that came late"] += sum(each.is_late for each in ending.resumes)
+        where = f"{ending.story.shape} {ending.thread_id}"
+        verdict.faults["double resumes"] += [f"{where}: {ending.resumes}"] * _repeats(ending)
+        answers = dict(entry.split("=") for entry in ending.log if entry != "end")
+        for question in ending.story.questions:
+            answer = answers.get(question.name)
+            clicks, cards = evidence.clicks[question.name], evidence.cards.get(question.name, [])
+            for kind in _faults(question, answer, clicks, cards, evidence.accepted):
+                verdict.faults[kind].append(f"{where} {question.name}={answer} {clicks} {cards}")
+            verdict.seen["requests accepted"] += question.name in evidence.accepted
+            verdict.seen["answered by a deadline"] += answer == DEFAULT
+            verdict.seen["clicks"] += len(clicks)
+            verdict.seen["clicks acknowledged as taken"] += sum(c.was_taken for c in clicks)
+            verdict.seen["clicks refused"] += sum(c.was_refused for c in clicks)
+            verdict.seen["clicks not acknowledged"] += sum(not c.acknowledged for c in clicks)
+            verdict.seen["duplicate cards"] += len(cards[1:])
+    return verdict
+
+
+def is_true(card, answer):
+    is_closed = card.buttons == ["Details"] and "The agent has resumed" in card.text
+    return is_closed and f"{answer.title()} · " in card.text
+
+
+def _repeats(ending):
+    """LangGraph has no idempotency key, so a late call makes a run. It must have no effect."""
+    timely = [each.interrupt_id for each in ending.resumes if not each.is_late]
+    return max(
+        len(timely) - min(len(set(timely)), len(ending.story.questions)),
+        len(ending.log) - len(set(ending.log)),
+    )
+
+
+def _faults(question: Question, answer, clicks, cards, accepted):
+    if answer is None or not cards:
+        yield "lost requests"
+    taken = [click for click in clicks if click.was_taken]
+    for click in taken:
+        if sum(other.choice == click.choice for other in taken) >= question.required:
+            is_named = question.required > 1 or any(click.person in card.text for card in cards)
+            if click.choice != answer or not is_named:
+                yield "lost clicks"
+    if answer is None:
+        return
+    # The gateway's deadline is no later than this: it accepted the question before we saw that.
+    deadline = accepted.get(question.name, float("inf")) + (question.ttl or float("inf"))
+    backers = [
+        click
+        for click in clicks
+        if click.choice == answer
+        and click.at < deadline
+        and not (click.is_guest or click.was_refused)
+    ]
+    if len(backers) < question.required and not (answer == DEFAULT and question.ttl):
+        yield "wrong answers"
+    yield from ("stale cards" for card in cards if not is_true(card, answer))

@@ -1,0 +1,147 @@
+"""The links between the parts: a load balancer, and bad connections to Slack and LangGraph."""
+
+import asyncio
+import itertools
+import json
+import random
+import time
+from collections import Counter
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+from aiohttp import web
+
+from hgateway_sandbox.faults import Fault
+
+# The gateway waits ten seconds for either peer. A call that outlasts that still takes effect.
+STALLS = {"stalled": 1.0, "stalled past the timeout": 12.0}
+MISHAPS = ("request dropped", "reply dropped", "429", "stalled")
+
+
+class Weather:
+    """Deals each call its fate from a shuffled deck, so that even a short run meets every kind."""
+
+    def __init__(self, seed, long_stalls):
+        self.injected = Counter()
+        self.is_calm = True
+        self._seed, self._decks = seed, {}
+        self._long_stalls = long_stalls
+
+    def fate(self, peer, *, is_write):
+        if self.is_calm:
+            return None
+        if (peer, is_write) not in self._decks:
+            dice = random.Random(f"{self._seed} {peer} {is_write}")
+            self._decks[peer, is_write] = self._deal(dice, 25 if is_write else 80)
+        if fate := next(self._decks[peer, is_write]):
+            self.injected[f"{peer}: {fate}"] += 1
+        return fate
+
+    def _deal(self, dice, size):
+        for turn in itertools.count():
+            deck = [*MISHAPS, *["stalled past the timeout"] * (self._long_stalls and turn % 4 == 0)]
+            deck += [None] * (size - len(deck))
+            yield from dice.sample(deck, size)
+
+    def slack_fault(self, method, _channel_id):
+        """Takes the place of the sandbox's `Faults.take`."""
+        fate = self.fate("Slack", is_write=method.startswith("chat.") or method == "response_url")
+        return fate and Fault(
+            method,
+            times=1,
+            chance=1,
+            channel_id=None,
+            delay=STALLS.get(fate, 0),
+            error=None,
+            status=429 if fate == "429" else None,
+            retry_after=1,
+            drop_request=fate == "request dropped",
+            drop_reply=fate == "reply dropped",
+        )
+
+
+class Relay:
+    """Stands between the gateway and the LangGraph server."""
+
+    def __init__(self, session, target, weather):
+        self.late_runs = set()
+        self.holding = Counter()
+        """Resumes on their way, by thread."""
+        self._session, self._target, self._weather = session, target, weather
+
+    async def handle(self, call):
+        data, is_resume = await call.read(), call.method == "POST" and call.path.endswith("/runs")
+        fate = self._weather.fate("LangGraph", is_write=is_resume)
+        if fate == "429":
+            return web.Response(status=429)
+        if fate == "request dropped":
+            return _hang_up(call)
+        thread_id = call.path.split("/")[2]
+        self.holding[thread_id] += is_resume
+        try:
+            await asyncio.sleep(STALLS.get(fate, 0))
+            is_late = call.transport is None
+            response = await _forward(self._session, call, self._target, data)
+            if is_resume and is_late and response.status == 200:
+                self.late_runs.add(json.loads(response.body)["run_id"])
+        finally:
+            self.holding[thread_id] -= is_resume
+        return _hang_up(call) if fate == "reply dropped" else response
+
+
+class Balancer:
+    """Gives each registration to the next replica that answers, and notes acceptances."""
+
+    def __init__(self, session, urls):
+        self.accepted, self.declined = {}, set()
+        self._session, self._urls = session, urls
+        self._turns = itertools.cycle(urls)
+
+    async def handle(self, call):
+        data, response = await call.read(), web.Response(status=502)
+        name = question_in(json.loads(data)["content"]["prompt"])
+        for url in itertools.islice(self._turns, len(self._urls)):
+            with suppress(aiohttp.ClientError):
+                response = await _forward(self._session, call, url, data)
+                break
+        if response.status == 200:
+            self.accepted.setdefault(name, time.time())
+        if response.status != 200 or call.transport is None:
+            self.declined.add(name)
+        return response
+
+
+def question_in(prompt):
+    return prompt.removeprefix("Allow ").partition("?")[0]
+
+
+@asynccontextmanager
+async def serving(handle, port=0):
+    async def guarded(call):
+        try:
+            return await handle(call)
+        except (aiohttp.ClientError, ConnectionError):
+            return web.Response(status=502)
+
+    app = web.Application()
+    app.router.add_route("*", "/{path:.*}", guarded)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        await web.TCPSite(runner, "127.0.0.1", port).start()
+        yield f"http://127.0.0.1:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+async def _forward(session, call, target, data):
+    headers = {k: call.headers[k] for k in ("Authorization", "Content-Type") if k in call.headers}
+    url = target + call.path_qs
+    async with session.request(call.method, url, data=data, headers=headers) as reply:
+        return web.json_response(body=await reply.read(), status=reply.status)
+
+
+def _hang_up(call):
+    if call.transport:
+        call.transport.abort()
+    return web.Response()

@@ -1,0 +1,118 @@
+"""One chaos run, from starting the replicas to the verdict."""
+
+import asyncio
+import random
+import sys
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from hgateway_sandbox import Sandbox
+from hgateway_server.slack_app import manifest
+from tests.support.replicas import Replica
+from tests.support.servers import AGENT_KEY
+
+from .agents import Agents
+from .evidence import Evidence, judge
+from .network import Balancer, Relay, Weather, serving
+from .people import People
+from .processes import DURABLE, RedisProcess, havoc
+from .script import stories
+
+REPLICAS = 3
+NO_DISK = "redis_writes_to_disk"
+
+
+@dataclass(frozen=True)
+class Plan:
+    requests: int = 2000
+    seed: int = 1
+    threads: int = 100
+    """How many are under way at once."""
+    lease_seconds: float = 15
+    kill_every: float = 8
+    """The mean of the seconds between one recovery and the next kill."""
+    long_stalls: bool = True
+    patience: float = 240
+    """How long a thread, and then the last cards, may take before they count as faults."""
+    without: tuple[str, ...] = ()
+    """Guards to remove: those of `unguarded`, or `NO_DISK`."""
+
+
+async def chaos(plan, server, folder, progress=lambda evidence: None):
+    """Returns the verdict, and how many faults of each kind were injected."""
+    weather = Weather(plan.seed, plan.long_stalls)
+    async with AsyncExitStack() as stack:
+        enter = stack.enter_async_context
+        slack = await enter(Sandbox(manifest()))
+        slack.faults.take = weather.slack_fault
+        people = People(slack, plan.seed)
+        connector = aiohttp.TCPConnector(limit=0, force_close=True)
+        session = await enter(aiohttp.ClientSession(connector=connector))
+        relay = Relay(session, server.url, weather)
+        durability = () if NO_DISK in plan.without else DURABLE
+        store = await enter(RedisProcess(folder, "--save", "", *durability))
+        settings = {
+            "slack_bot_token": slack.bot_token,
+            "slack_app_token": slack.app_token,
+            "slack_api_url": slack.api_url,
+            "redis_url": store.url,
+            "hgateway_agent_api_key": AGENT_KEY,
+            "hgateway_langgraph_url": await enter(serving(relay.handle)),
+            "hgateway_alert_channel": "#alerts",
+            "hgateway_slack_pacing": False,
+            "hgateway_lease_seconds": plan.lease_seconds,
+        }
+        replicas = [_replica(settings, folder, plan.without) for _ in range(REPLICAS)]
+        async with asyncio.TaskGroup() as starting:
+            for replica in replicas:
+                stack.push_async_callback(replica.kill)
+                starting.create_task(replica.start())
+        await slack.wait_for_socket(REPLICAS, within=60)
+        balancer = Balancer(session, [each.url for each in replicas])
+        await enter(serving(balancer.handle, server.gateway_port))
+        agents = Agents(session, server.url, people, relay, balancer, plan.patience)
+        evidence = Evidence(balancer.accepted, people.clicks, {}, agents.endings)
+        dice, untold = random.Random(plan.seed), stories(plan.seed, plan.requests)
+
+        async def tell_stories(after):
+            await asyncio.sleep(after)
+            for story in untold:
+                await agents.live(story)
+                progress(evidence)
+
+        def is_over():
+            """Faults go on until the last question has been asked."""
+            return len(evidence.accepted) == plan.requests or all(t.done() for t in tellers)
+
+        weather.is_calm = False
+        async with asyncio.TaskGroup() as group:
+            tellers = [group.create_task(tell_stories(n / 10)) for n in range(plan.threads)]
+            await havoc(dice, plan.kill_every, replicas, store, weather.injected, is_over)
+            weather.is_calm = True
+        return await _settled(evidence, people, plan.patience), weather.injected
+
+
+def _replica(settings, folder, without):
+    if guards := [name for name in without if name != NO_DISK]:
+        command = [sys.executable, Path(__file__).with_name("unguarded.py"), *guards]
+        return Replica(settings, folder, command)
+    return Replica(settings, folder)
+
+
+async def _settled(evidence, people, patience):
+    """The verdict, once the cards have caught up or have had their time to."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(patience / 4):
+            while True:
+                for ending in evidence.endings:
+                    for question in ending.story.questions:
+                        people.hear(question)
+                        evidence.cards[question.name] = people.cards(question)
+                verdict = judge(evidence)
+                if not verdict.faults["stale cards"]:
+                    break
+                await asyncio.sleep(1)
+    return verdict

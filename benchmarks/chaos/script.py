@@ -1,0 +1,54 @@
+"""What a run's agents will ask. It follows from the seed alone."""
+
+import itertools
+import random
+from dataclasses import dataclass
+
+SHAPES = {"one": 1, "two": 2, "branches": 3, "tools": 2, "bare_two": 2, "bare_branches": 2}
+"""How many questions each graph asks."""
+CHANNELS = [f"team{number}" for number in range(12)]
+
+# All questions take the same choices, so that a misdelivered answer is valid where it lands.
+# Only a deadline gives DEFAULT, and only a guest, who may not answer, clicks FORBIDDEN.
+CLICKABLE = ("approve", "reject", "defer", "split")
+DEFAULT, FORBIDDEN = "lapse", "trespass"
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    channel: str = CHANNELS[0]
+    ttl: int | None = None
+    required: int = 1
+    default: str = DEFAULT
+    choices: tuple[str, ...] = (*CLICKABLE, DEFAULT, FORBIDDEN)
+
+
+@dataclass(frozen=True)
+class Story:
+    """One thread of one graph."""
+
+    shape: str
+    questions: tuple[Question, ...]
+
+
+def stories(seed, requests):
+    dice, numbers, left = random.Random(seed), itertools.count(), requests
+    for shape in itertools.cycle(SHAPES):
+        if not left:
+            return
+        if SHAPES[shape] > left:
+            continue
+        left -= SHAPES[shape]
+        yield Story(
+            shape,
+            tuple(
+                Question(
+                    f"q{next(numbers)}",
+                    dice.choice(CHANNELS),
+                    ttl=dice.choice([2, 3, 4]) if dice.random() < 0.25 else None,
+                    required=2 if dice.random() < 0.15 and not shape.startswith("bare") else 1,
+                )
+                for _ in range(SHAPES[shape])
+            ),
+        )

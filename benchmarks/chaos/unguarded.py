@@ -1,0 +1,55 @@
+"""`hgateway serve` without the guards that are named as arguments. A run with it must fail."""
+
+import sys
+from dataclasses import replace
+
+from langgraph_sdk.client import RunsClient
+
+from hgateway_bot.directory import SlackDirectory
+from hgateway_bot.posting import Poster
+from hgateway_routing import lifecycle
+from hgateway_routing.threads import Thread
+from hgateway_server.cli import app
+
+
+def first_answer_wins():
+    lifecycle._still_open = lambda *_: True
+
+
+def guests_are_refused():
+    person = SlackDirectory.person
+
+    async def as_a_member(self, user_id):
+        return replace(await person(self, user_id), is_full_member=True)
+
+    SlackDirectory.person = as_a_member
+
+
+def one_resume():
+    """Neither look for an earlier resume, nor have the server reject a second."""
+    runs, create = Thread.runs, RunsClient.create
+
+    async def without_resumes(self, *args, **kwargs):
+        found = await runs(self, *args, **kwargs)
+        return [run for run in found if "hitl_instance_id" not in run["metadata"]]
+
+    Thread.runs = without_resumes
+    RunsClient.create = lambda *args, multitask_strategy, **kwargs: create(*args, **kwargs)
+
+
+def lost_posts_are_looked_for():
+    async def nothing(*_):
+        return []
+
+    Poster._find_posts = nothing
+
+
+GUARDS = {
+    guard.__name__: guard
+    for guard in (first_answer_wins, guests_are_refused, one_resume, lost_posts_are_looked_for)
+}
+
+if __name__ == "__main__":
+    for name in sys.argv[1:]:
+        GUARDS[name]()
+    app(["serve"])

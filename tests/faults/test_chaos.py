@@ -1,0 +1,76 @@
+"""Small chaos runs, and the checker that judges them. `make chaos` is the large one."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.chaos.evidence import FAULTS, Card, Click, Ending, Evidence, Resume, judge
+from benchmarks.chaos.network import MISHAPS
+from benchmarks.chaos.processes import graph_server
+from benchmarks.chaos.run import Plan, chaos
+from benchmarks.chaos.script import Question, Story
+
+SMALL = Plan(requests=48, threads=24, lease_seconds=3, kill_every=2, long_stalls=False, patience=130)
+NONE = dict.fromkeys(FAULTS, 0)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with graph_server(tmp_path_factory.mktemp("graphs")) as server:
+        yield server
+
+
+async def test_nothing_is_lost_while_everything_fails(server, tmp_path):
+    verdict, injected = await chaos(SMALL, server, tmp_path)
+
+    assert verdict.counts == NONE, verdict.faults
+    assert verdict.seen["requests accepted"] == SMALL.requests
+    mishaps = {f"{peer}: {mishap}" for peer in ("Slack", "LangGraph") for mishap in MISHAPS}
+    assert injected.keys() == mishaps | {"Redis: kill -9", "replica: kill -9"}
+
+
+async def test_a_gateway_without_a_guard_is_caught(server, tmp_path):
+    plan = replace(SMALL, requests=24, threads=12, patience=20, without=("first_answer_wins",))
+
+    verdict, _ = await chaos(plan, server, tmp_path)
+
+    assert any("=None" not in each for each in verdict.faults["lost clicks"])
+
+
+TAKEN = Click("@Ana", "approve", at=1, acknowledged=True)
+TRUE = Card("✅ Approve · @Ana · noon\nThe agent has resumed", ["Details"])
+UNHEARD = replace(TAKEN, acknowledged=False)
+
+
+def judged(log=("q=approve", "end"), clicks=(TAKEN,), cards=(TRUE,), resumes=None, **terms):
+    story = Story("one", (Question("q", **terms),))
+    ending = Ending(story, "thread", list(log), resumes or [Resume("first")])
+    evidence = Evidence({"q": 0}, defaultdict(list, q=clicks), {"q": cards}, [ending])
+    return {kind for kind, count in judge(evidence).counts.items() if count}
+
+
+@pytest.mark.parametrize(
+    ("seen", "faults"),
+    [
+        ({}, []),
+        ({"cards": [TRUE, TRUE], "resumes": [Resume("first"), Resume("first", is_late=True)]}, []),
+        ({"log": [], "clicks": []}, ["lost requests"]),
+        ({"cards": [], "clicks": [UNHEARD]}, ["lost requests"]),
+        ({"log": []}, ["lost requests", "lost clicks"]),
+        ({"clicks": [TAKEN, replace(TAKEN, person="@Ben")]}, ["lost clicks"]),
+        ({"clicks": [replace(TAKEN, choice="reject")]}, ["lost clicks", "wrong answers"]),
+        ({"clicks": [replace(TAKEN, is_guest=True)]}, ["wrong answers"]),
+        ({"clicks": [replace(TAKEN, told="Your answer was not recorded.")]}, ["wrong answers"]),
+        ({"clicks": [replace(TAKEN, at=3)], "ttl": 2}, ["wrong answers"]),
+        ({"required": 2}, ["wrong answers"]),
+        ({"resumes": [Resume("first"), Resume("first")]}, ["double resumes"]),
+        ({"resumes": [Resume("first"), Resume("second")]}, ["double resumes"]),
+        ({"log": ["q=approve", "end", "end"]}, ["double resumes"]),
+        ({"cards": [TRUE, Card("Allow q?", ["Approve", "Details"])]}, ["stale cards"]),
+        ({"cards": [replace(TRUE, text="✅ Approve · @Ana · Waiting")]}, ["stale cards"]),
+        ({"cards": [replace(TRUE, text=TRUE.text.replace("Approve", "Defer"))]}, ["stale cards"]),
+    ],
+)
+def test_the_checker_names_each_fault(seen, faults):
+    assert judged(**seen) == set(faults)
