@@ -3,13 +3,14 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
-from urllib.parse import parse_qsl, quote, unquote, urlsplit
+from urllib.parse import quote, unquote, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
+from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
-from redis.exceptions import RedisError
+from redis.exceptions import ReadOnlyError, RedisError
 
 from .errors import StartupError
 from .private_redis import private_redis
@@ -21,8 +22,9 @@ _OPTIONS: dict[str, Any] = {
     "protocol": 2,
     "socket_timeout": 3,
     "socket_connect_timeout": 2,
-    # Once, for a pooled connection that a restart has broken. Every script is safe to repeat.
-    "retry": Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError,)),
+    # Once, on a new connection: a restart breaks the pooled ones, and a hosted Redis that fails
+    # over can leave them with the demoted server. Every script is safe to repeat.
+    "retry": Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError, ReadOnlyError)),
 }
 
 
@@ -66,7 +68,7 @@ def _behind_sentinel(url: str, stack: AsyncExitStack) -> Redis:
     nodes = [urlsplit(f"//{host}") for host in hosts.split(",")]
     if not master or not all(node.hostname for node in nodes):
         raise ValueError
-    query = dict(parse_qsl(parts.query))
+    query: dict[str, Any] = dict(parse_url(f"redis://?{parts.query}"))
     sentinel_password = query.pop("sentinel_password", None)
     options: dict[str, Any] = (
         _OPTIONS | query | ({"ssl": True} if parts.scheme.startswith("rediss") else {})
