@@ -58,7 +58,7 @@ SAMPLES: list[tuple[hg.HitlContent[Any], dict[str, Any]]] = [
     (hg.ContentEditContent("Check the reply", "Dear Ana"), {"content": "Hello Ana"}),
     (
         hg.ToolArgsEditContent("Check the call", "refund", [hg.ToolArg(*f) for f in _PROPOSED]),
-        {"args": {"number": 10}},
+        {"args": {"number": 10, "dropdown": "a"}},
     ),
 ]
 
@@ -246,7 +246,6 @@ def _token_failure(name: str, error: SlackFailure, remedy: str) -> Finding:
 
 def _request(content: hg.HitlContent[Any]) -> Request:
     """One that is stored nowhere, so that a click on its card decides nothing."""
-    now = time.time()
     return Request(
         id="hitl_doctor",
         agent="doctor",
@@ -255,5 +254,5 @@ def _request(content: hg.HitlContent[Any]) -> Request:
         content=content,
         digest="",
         terms=Terms(),
-        created_at=now,
+        created_at=time.time(),
     )

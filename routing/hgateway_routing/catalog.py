@@ -24,6 +24,23 @@ class Catalog:
         key = self._key("stage", stage)
         return list(await self._redis.zrevrange(key, start, start + count - 1))
 
+    async def before(
+        self, stage: Stage, time: float, request_id: str
+    ) -> AsyncIterator[dict[str, float]]:
+        """Pages of request ids with their times, newest first, from just past this one.
+
+        Unlike an offset, that place holds while other requests enter and leave the stage.
+        """
+        key, size = self._key("stage", stage), _PAGE
+        while True:
+            page = await self._redis.zrevrangebyscore(key, time, "-inf", 0, size, withscores=True)
+            if fresh := {each: at for each, at in page if (at, each) < (time, request_id)}:
+                yield fresh
+            if len(page) < size:
+                return
+            size = _PAGE if fresh else 2 * size
+            time, request_id = min((time, request_id), (page[-1][1], page[-1][0]))
+
     async def open_on_thread(self, agent: str, thread_id: str) -> list[str]:
         first, beyond = f"[{thread_id}\n", f"({thread_id}\v"
         members = await self._redis.zrangebylex(self._key("open", agent), first, beyond)

@@ -75,7 +75,7 @@ Variable = Annotated[str, _matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+    model_config = ConfigDict(frozen=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -25,7 +25,8 @@ class Document:
 
     def __init__(self, name: str, text: str) -> None:
         self._name = name
-        self._text = text
+        # PyYAML stumbles over a tab at the end of a line.
+        self._text = text = "\n".join(line.rstrip() for line in text.split("\n"))
         self._lines: dict[Place, int] = {}
         self._check_tokens()
         try:
