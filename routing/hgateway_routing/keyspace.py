@@ -1,19 +1,35 @@
 """The gateway's corner of a Redis server: one key prefix, and the scripts that work under it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
 from redis.asyncio import Redis
+from redis.commands.core import AsyncScript
+from redis.exceptions import NoScriptError
 
 Script = Callable[..., Awaitable[Any]]
 
 
+@dataclass(frozen=True)
+class _Call:
+    sha: str
+    args: tuple[Any, ...]
+    result: asyncio.Future[Any]
+
+
 class Keyspace:
+    """Script calls made in one turn of the event loop share a round trip, and so an fsync."""
+
     def __init__(self, redis: Redis, name: str) -> None:
         self.redis = redis
         # The braces make a hash tag, which keeps every key that a script touches in one slot.
         self.prefix = f"{{{name}}}:"
+        self._batch: list[_Call] = []
+        self._senders: set[asyncio.Task[None]] = set()
 
     def key(self, *parts: str) -> str:
         return self.prefix + ":".join(parts)
@@ -21,11 +37,39 @@ class Keyspace:
     def script(self, *names: str) -> Script:
         """The named Lua files as one script, called with its arguments."""
         folder = files(__package__) / "lua"
-        script = self.redis.register_script(
-            "\n".join((folder / f"{name}.lua").read_text() for name in names)
-        )
-        return lambda *args: script(keys=[self.prefix], args=args)
+        source = "\n".join((folder / f"{name}.lua").read_text() for name in names)
+        return partial(self._run, self.redis.register_script(source))
 
     async def now(self) -> float:
         seconds, microseconds = await self.redis.time()
         return float(seconds + microseconds / 1e6)
+
+    async def _run(self, script: AsyncScript, *args: Any) -> Any:
+        if not self._batch:
+            sender = asyncio.create_task(self._send_batch())
+            self._senders.add(sender)
+            sender.add_done_callback(self._senders.discard)
+        call = _Call(script.sha, args, asyncio.get_running_loop().create_future())
+        self._batch.append(call)
+        try:
+            return await call.result
+        except NoScriptError:
+            # Redis forgets scripts when it restarts. Called directly, this one loads itself.
+            return await script(keys=[self.prefix], args=args)
+
+    async def _send_batch(self) -> None:
+        batch, self._batch = self._batch, []
+        try:
+            async with self.redis.pipeline(transaction=False) as pipeline:
+                for call in batch:
+                    pipeline.evalsha(call.sha, 1, self.prefix, *call.args)
+                results = await pipeline.execute(raise_on_error=False)
+        except Exception as error:
+            results = [error] * len(batch)
+        for call, result in zip(batch, results, strict=True):
+            if call.result.cancelled():
+                continue
+            if isinstance(result, Exception):
+                call.result.set_exception(result)
+            else:
+                call.result.set_result(result)

@@ -1,5 +1,6 @@
 """An HTTP relay on loopback that a test can make lose, hold or refuse calls."""
 
+import time
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -13,6 +14,7 @@ class Relay:
     plan: list[str] = field(default_factory=list)
     """What befalls the next POSTs: `lose_request`, `lose_reply` or a status such as `503`."""
     posts: list[tuple[str, bytes]] = field(default_factory=list)
+    last_post_at: float = 0
 
 
 @asynccontextmanager
@@ -23,6 +25,7 @@ async def relay_to(target):
         data, fate = await call.read(), None
         if call.method == "POST" and call.path.endswith("/runs"):
             relay.posts.append((call.path, data))
+            relay.last_post_at = time.perf_counter()
             fate = relay.plan.pop(0) if relay.plan else None
         if fate and fate.isdigit():
             return web.Response(status=int(fate))

@@ -1,0 +1,38 @@
+import argparse
+import os
+import platform
+from pathlib import Path
+
+import uvloop
+
+from . import figures, loads, races
+
+parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
+parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
+parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--open", type=int, default=100_000, help="requests to hold open")
+parser.add_argument("--due", type=int, default=10_000, help="deadlines to fall due at once")
+parser.add_argument("only", nargs="*", help="registrations, wake_ups, resumes, crowd or deadlines")
+options = parser.parse_args()
+
+parts = {
+    "registrations": lambda: races.registrations(options.peer.absolute(), options.rounds),
+    "wake_ups": lambda: races.wake_ups(options.peer.absolute(), options.rounds),
+    "resumes": lambda: races.resumes(options.rounds),
+    "crowd": lambda: loads.crowd(options.open, options.rounds),
+    "deadlines": lambda: loads.deadlines(options.due),
+}
+if unknown := set(options.only) - set(parts):
+    parser.error(f"there is no part called {unknown.pop()}")
+
+Path(".bench").mkdir(exist_ok=True)
+measured = []
+for name in options.only or parts:
+    print(f"Measuring {name}...", flush=True)
+    measured += uvloop.run(parts[name]())
+
+print(f"\n{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
+print(figures.table(measured))
+if not options.only:
+    figures.plot(measured[:4], ".bench/speed.png")
+    print("\nThe plot is in .bench/speed.png")

@@ -1,0 +1,153 @@
+"""The gateway with a great many requests open, and with a great many due at once."""
+
+import asyncio
+import gc
+import json
+import time
+import uuid
+
+from tests.support.harness import eventually
+
+from . import services
+from .figures import Figure, Sample
+from .services import APPROVE, question
+
+CHANNELS = [f"#team-{number}" for number in range(32)]
+UNPACED = {"hgateway_slack_pacing": False}
+
+
+async def fill(gateway, count, make=question):
+    """Open requests until there are this many, each with its card in the sandbox."""
+    ids, numbers = [], iter(range(count))
+
+    async def client(channel):
+        for _ in numbers:
+            ids.append(await gateway.register(make(channel)))
+
+    async def all_posted():
+        await asyncio.sleep(0.5)
+        gateway.slack.calls.clear()
+        return await gateway.metric("hgateway_events_total", event="posted") >= count
+
+    for channel in CHANNELS:
+        gateway.slack.add_channel(channel[1:])
+    await asyncio.gather(*map(client, CHANNELS))
+    await eventually(all_posted, within=3600)
+    # Or this process would stop now and then to look over the sandbox's messages.
+    gc.collect()
+    gc.freeze()
+    return ids
+
+
+async def fresh_card(gateway):
+    prompt = f"Ship {uuid.uuid4().hex}?"
+    request_id = await gateway.register(question(prompt=prompt))
+    return request_id, await gateway.slack.wait_for_message("#ops", prompt)
+
+
+async def click_latency(gateway):
+    """From the click to the answer in a waiting agent's hands."""
+    request_id, card = await fresh_card(gateway)
+    waiting = asyncio.create_task(gateway.wait(request_id))
+    await asyncio.sleep(0.05)
+    began = time.perf_counter()
+    clicking = asyncio.create_task(gateway.slack.person("ana").click(card, "Approve"))
+    assert await waiting == APPROVE
+    took = time.perf_counter() - began
+    await clicking
+    await gateway.slack.until(lambda: "Approve" not in card.buttons)
+    return took * 1000
+
+
+async def cpu_share(gateway, seconds):
+    async def used():
+        redis = await gateway.redis.info("cpu")
+        own = await gateway.metric("process_cpu_seconds_total")
+        return own + redis["used_cpu_sys"] + redis["used_cpu_user"]
+
+    before, began = await used(), time.perf_counter()
+    await asyncio.sleep(seconds)
+    return (await used() - before) / (time.perf_counter() - began) * 100
+
+
+async def crowd(count, rounds):
+    async with services.gateway(**UNPACED) as few, services.gateway(**UNPACED) as many:
+        await fill(few, 100)
+        empty = (await many.redis.info("memory"))["used_memory"]
+        began = time.perf_counter()
+        ids = await fill(many, count)
+        posting = Sample("registered and posted a second", [count / (time.perf_counter() - began)])
+        stored = ((await many.redis.info("memory"))["used_memory"] - empty) / count
+
+        clicks = [Sample(f"hgateway, {size:,} open", []) for size in (count, 100)]
+        for _ in range(20 * rounds):
+            for sample, gateway in zip(clicks, (many, few), strict=True):
+                sample.values.append(await click_latency(gateway))
+
+        async def keep_waiting(request_id):
+            while not await many.wait(request_id, 30):
+                pass
+
+        waiting = [asyncio.create_task(keep_waiting(each)) for each in ids[:1000]]
+        await asyncio.sleep(5)
+        idle = Sample(
+            "gateway and Redis", [await cpu_share(many, 30) for _ in range(rounds // 2 + 1)]
+        )
+        resident = await many.metric("process_resident_memory_bytes") / 1e6
+        assert not any(task.done() for task in waiting)
+        for task in waiting:
+            task.cancel()
+
+    wire = question()
+    payload = len(json.dumps([wire["content"], wire["runtime"]["state"]], separators=",:"))
+    beyond, ratio = (stored - payload) / 1000, clicks[0].median / clicks[1].median
+    return [
+        Figure("Click to wake-up, ms", clicks, f"{ratio:.2f} times", "1.25 times", ratio <= 1.25),
+        Figure(
+            f"Idle CPU, % of a core, {count:,} open and {len(waiting):,} agents waiting",
+            [idle],
+            f"{idle.median:.2f}%",
+            "under 2%",
+            idle.median < 2,
+        ),
+        Figure(
+            "Memory at that load",
+            [
+                Sample("gateway, MB", [resident]),
+                Sample("Redis, KB a request", [stored / 1000]),
+                posting,
+            ],
+            f"{resident:.0f} MB; {beyond:.2f} KB beyond the payload",
+            "120 MB; 3 KB",
+            0 < resident < 120 and beyond < 3,
+        ),
+    ]
+
+
+async def deadlines(count):
+    """Slack keeps its limits here: about 50 updates a minute."""
+    async with services.gateway(**UNPACED) as gateway:
+        due = time.time() + 30 + count / 150
+        await fill(gateway, count, lambda channel: question(channel, due - time.time()))
+        await gateway.restart(hgateway_slack_pacing=True)
+        gateway.slack.enforce_rate_limits = True
+        _, card = await fresh_card(gateway)
+        assert time.time() < due, "the requests fell due before all their cards were posted"
+        await asyncio.sleep(due - time.time())
+
+        async def all_resolved():
+            return await gateway.redis.zcard("{hgateway}:stage:pending") == 1
+
+        await eventually(all_resolved, within=600)
+        took, began = time.time() - due, time.perf_counter()
+        await gateway.slack.person("ana").click(card, "Approve")
+        await gateway.slack.until(lambda: "Approve" not in card.buttons, within=600)
+        redrawn = (time.perf_counter() - began) * 1000
+        behind = await gateway.redis.zcard("{hgateway}:lane:slack:bulk")
+    samples = [
+        Sample("all resolved, s", [took]),
+        Sample("next click's card updated, ms", [redrawn]),
+    ]
+    result = f"{count / took:,.0f} a second; the click went ahead of {behind:,} updates"
+    target = "not at Slack's pace; the click first"
+    return [Figure(f"{count:,} deadlines at once", samples, result, target, behind > 0.9 * count)]
