@@ -42,5 +42,4 @@ def _any_of(*actions: Action) -> re.Pattern[str]:
 
 async def _unknown(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
     """During an upgrade, a newer replica's button can reach an older replica."""
-    await ack()
-    await Interaction(body, client).tell(replies.UNKNOWN_BUTTON)
+    await Interaction(body, client).turn_down(ack, replies.UNKNOWN_BUTTON)

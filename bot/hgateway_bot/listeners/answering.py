@@ -37,8 +37,7 @@ class Answering:
             async with asyncio.timeout(_TAP_SECONDS):
                 request = await self._tap(request_id, click.visitor, seal)
         except Exception as error:
-            await ack()
-            await click.tell(replies.not_recorded(error, request_id))
+            await click.turn_down(ack, replies.not_recorded(error, request_id))
         else:
             await ack()
             news = replies.recorded(request, click.user_id)

@@ -77,16 +77,22 @@ class Interaction:
         view_id = self._view["id"] if self._view["type"] == "modal" else None
         return InboxPlace(view_id=view_id, page=int(self._view["private_metadata"]))
 
-    async def tell(self, text: str) -> None:
-        """Say something in private: where the person is looking, or else in a direct message."""
+    async def turn_down(self, ack: Callable[[], Awaitable[object]], text: str) -> None:
+        """A bare acknowledgement looks like success. Without one, Slack shows its own error."""
+        if await self.tell(text):
+            await ack()
+
+    async def tell(self, text: str) -> bool:
+        """Say something in private, nearby or else in a direct message. True if it got there."""
         nearby = self._respond if self._body.get("response_url") else self._pop_up
         ways: list[Callable[[str], Awaitable[object]]] = [nearby, self._message]
         for way in ways:
             try:
                 await way(text)
-                return
+                return True
             except Exception as error:
                 log.warning("reply_failed", user=self.user_id, error=type(error).__name__)
+        return False
 
     async def show(
         self, build: Coroutine[Any, Any, Block], explain: Callable[[Exception], str]
