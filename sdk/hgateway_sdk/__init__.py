@@ -22,6 +22,7 @@ from ._content import (
 from ._content_base import HitlContent, HitlSubType, HitlType
 from ._drivers.asking import aask, ask
 from ._drivers.running import arun, run
+from ._drivers.worker import Worker
 from ._errors import (
     AnswerTimeout,
     ContentChanged,
@@ -142,6 +143,7 @@ __all__ = [
     "ToolArgsEditResponse",
     "Ttl",
     "TtlForwardNeedsSecondary",
+    "Worker",
     "aask",
     "arun",
     "ask",

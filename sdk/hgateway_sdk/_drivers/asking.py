@@ -2,15 +2,16 @@
 
 import asyncio
 import uuid
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Generic, Unpack
+from typing import Generic, Unpack
 
 from .._call import remember
 from .._cascade import FeatureKeywords, Features, Layer, features_for, layer
 from .._client import check_question, stand_in
 from .._content_base import HitlContent, TResp, content_to_wire
 from .._driver import Driver
-from .._errors import AnswerTimeout, ContentChanged
+from .._errors import AnswerTimeout, ContentChanged, HGatewayError
 from .._ledger import Answer
 from .._wire import Pickup, Question, Status, content_digest
 from .hosting import blocking
@@ -18,6 +19,7 @@ from .link import Link
 from .requests import Requests, withdrawal
 
 _MOST_KEY_CHARACTERS = 400
+_GAVE_UP = "the agent stopped waiting"
 
 
 def ask(
@@ -88,8 +90,17 @@ class _Asking(Generic[TResp]):
         async with Link.opened() as link:
             requests = Requests(link, f"ask:{key}", Driver(Pickup(fetch=True)))
             question = Question("", self.hitl_key, 0)
-            request_id = await requests.register(question, self.content, {}, self.features)
-            status = await self._outcome(link, request_id)
+            request = asyncio.create_task(
+                requests.register(question, self.content, {}, self.features)
+            )
+            try:
+                # Shielded, since the gateway may post a card whose id has not reached us yet.
+                status = await self._outcome(link, await asyncio.shield(request))
+            except asyncio.CancelledError:
+                if self.idempotency_key is None:
+                    with suppress(HGatewayError):
+                        await link.withdraw(await request, _GAVE_UP)
+                raise
             if (envelope := status.envelope) is None:
                 raise withdrawal(status)
             self._check_content(envelope.content_digest)
@@ -105,18 +116,14 @@ class _Asking(Generic[TResp]):
             async with asyncio.timeout(self.timeout):
                 return await link.first_outcome([request_id])
         except TimeoutError:
-            if is_ours_alone and not await link.withdraw(request_id, "the agent stopped waiting"):
+            if is_ours_alone and not await link.withdraw(request_id, _GAVE_UP):
                 return await link.status(request_id)
             raise AnswerTimeout(
                 f"nobody answered {self.hitl_key!r} within {self.timeout:g} s; "
                 + ("ask again" if is_ours_alone else "ask with the same key to keep waiting")
             ) from None
-        except asyncio.CancelledError:
-            if is_ours_alone:
-                await link.withdraw(request_id, "the agent stopped waiting")
-            raise
 
-    def _check_content(self, answered: Any) -> None:
+    def _check_content(self, answered: str) -> None:
         if answered != content_digest(content_to_wire(self.content)):
             raise ContentChanged(
                 f"{self.hitl_key!r} was answered for other content under this idempotency key; "

@@ -39,6 +39,13 @@ class Survey:
     def standings(self) -> list[Standing]:
         return [each.standing for each in self.pauses]
 
+    def shows(self, interrupt_id: str) -> bool:
+        return any(each.interrupt_id == interrupt_id for each in self.pauses)
+
+    def raise_any_problem(self) -> None:
+        if problems := [*self.untaken, *self.unknown]:
+            raise problems[0]
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -76,7 +83,7 @@ class GraphThread:
         """One interrupt at a time: sent together, one bad answer would make the others repeat."""
         from langgraph.types import Command
 
-        try:
+        async with self.requests.failing(pause.standing.requests):
             ids = {each.hitl_instance_id for each in pause.standing.requests}
             if ids <= self._sent:
                 raise HGatewayError(
@@ -86,9 +93,6 @@ class GraphThread:
             self._sent |= ids
             command: Any = Command(resume={pause.interrupt_id: pause.standing.value})
             return await self.carry_on(tags, command)
-        except Exception as error:
-            await self.requests.confirm(pause.standing.requests, error)
-            raise
 
     async def state(self) -> Any:
         return await self._host(self._graph.get_state, self._graph.aget_state, self._latest)
@@ -159,7 +163,8 @@ class GraphThread:
         if dialogue is None:
             return []
         identity = shapes.identity(interrupt.id, value, schema)
-        return [await self.requests.standing(dialogue, f"{task.name}:{task.id}", identity, values)]
+        namespace = f"{task.name}:{task.id}"
+        return [await self.requests.standing(dialogue, namespace, identity, values, {})]
 
     def _unknown(self, node: str) -> NotAsked:
         return NotAsked(

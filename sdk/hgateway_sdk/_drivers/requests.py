@@ -1,6 +1,7 @@
 """The requests that a driver makes for one thread, and how it closes them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -49,12 +50,14 @@ class Requests:
             self._ids[question] = await self.link.register(wire)
         return self._ids[question]
 
-    async def standing(self, dialogue: Dialogue, task: str, identity: str, state: Any) -> Standing:
+    async def standing(
+        self, dialogue: Dialogue, task: str, identity: str, state: Any, own: Layer
+    ) -> Standing:
         inherited = {**(await self.link.client())._features, **self._driver.features}
 
         async def look_up(question: Question, content: HitlContent[Any]) -> Status:
             is_follow_up = question.occurrence > 0 and content._refusal is None
-            features = _for_follow_up(inherited) if is_follow_up else {}
+            features = _for_follow_up(inherited) if is_follow_up else own
             return await self.status(await self.register(question, content, state, features))
 
         return await standing(dialogue, task, identity, look_up)
@@ -69,22 +72,29 @@ class Requests:
             status.hitl_instance_id for status in requests if status.state == "pending"
         )
 
-    async def confirm(self, requests: Iterable[Status], failure: Exception | None = None) -> None:
-        # An error's own message may quote the graph's state, and a card would show it.
-        reason = f"the agent was resumed, but raised {type(failure).__name__}"
-        receipt = Receipt(outcome="failed", reason=reason) if failure else Receipt()
-        for status in requests:
-            self._unsettled.discard(status.hitl_instance_id)
-            await self.link.confirm(status.hitl_instance_id, receipt)
+    async def confirm(self, requests: Iterable[Status], receipt: Receipt | None = None) -> None:
+        for request_id in dict.fromkeys(status.hitl_instance_id for status in requests):
+            self._unsettled.discard(request_id)
+            await self.link.confirm(request_id, receipt or Receipt())
+
+    @asynccontextmanager
+    async def failing(self, requests: Iterable[Status]) -> AsyncIterator[None]:
+        """Around a run of the graph: if it raises, these answers' cards say so."""
+        try:
+            yield
+        except Exception as error:
+            # The error's own message may quote the graph's state.
+            reason = f"the agent was resumed, but raised {type(error).__name__}"
+            await self.confirm(requests, Receipt(outcome="failed", reason=reason))
+            raise
 
     async def keep_only(self, standings: Iterable[Standing]) -> None:
         """Close the requests made here for interrupts that have gone or changed."""
-        wanted = {status.hitl_instance_id for each in standings for status in each.requests}
-        await self._close(self._unsettled.intersection(self._ids.values()) - wanted)
+        await self._close(self._unsettled.intersection(self._ids.values()) - _ids_of(standings))
 
-    async def abandon(self) -> None:
+    async def abandon(self, but: Iterable[Standing] = ()) -> None:
         """Close every request that was seen, and whose answer was not used."""
-        await self._close(set(self._unsettled))
+        await self._close(self._unsettled - _ids_of(but))
 
     async def _close(self, request_ids: set[str]) -> None:
         for request_id in request_ids:
@@ -99,6 +109,10 @@ def withdrawal(status: Status) -> RequestWithdrawn:
         f"{f' ({status.reason})' if status.reason else ''}, so no answer will come; "
         "start again to ask again"
     )
+
+
+def _ids_of(standings: Iterable[Standing]) -> set[str]:
+    return {status.hitl_instance_id for each in standings for status in each.requests}
 
 
 def _for_follow_up(inherited: Layer) -> Layer:

@@ -12,6 +12,7 @@ from .._wire import Pickup
 from .graph_thread import GraphThread, Setup, on_thread, stated_values
 from .hosting import Host, awaiting, blocking
 from .link import Link
+from .neograph_run import NeoGraphRun, is_engine
 
 
 def run(
@@ -65,6 +66,13 @@ class _Run:
     async def drive(self, host: Host) -> Any:
         driver = Driver(Pickup(fetch=True), self.features)
         async with Link.opened() as link:
+            if is_engine(self.graph):
+                if (self.config, self.context, self.resume_with) != (None, None, None):
+                    raise TypeError(
+                        "config, context and resume_with are for LangGraph; "
+                        "a NeoGraph engine takes only its RunConfig"
+                    )
+                return await NeoGraphRun(self.graph, self.input, driver, host, link).to_its_end()
             return await self._to_its_end(GraphThread(self._setup(driver), host, link))
 
     def _setup(self, driver: Driver) -> Setup:
@@ -91,9 +99,8 @@ class _Run:
                 if await thread.still_shows(pause):
                     result = await thread.resume(pause, {})
                     await thread.requests.confirm(pause.standing.requests)
-            elif problems := [*survey.untaken, *survey.unknown]:
-                raise problems[0]
             else:
+                survey.raise_any_problem()
                 await thread.requests.keep_only(survey.standings)
                 await thread.requests.wait(survey.standings)
         await thread.requests.abandon()

@@ -11,6 +11,7 @@ from .._wire import Envelope, Question, Status
 from .prompts import with_problem
 
 MOVED_ON = "the thread has moved on"
+INCOMPLETE = "another action of the same batch was withdrawn"
 
 
 @dataclass(frozen=True)

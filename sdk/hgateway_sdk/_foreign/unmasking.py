@@ -6,7 +6,7 @@ from typing import Any
 
 from .._fields import same
 
-_MASK = re.compile(r"\[masked\]|\*{3}@|\*[-. )]*\d")
+_MASK = re.compile(r"\[masked\]|\*{3}@|(?:\*[-. ()]{0,2}){3}\d")
 _WORD = re.compile(r"""([^\s,;"'<>()]+)""")
 
 
@@ -19,7 +19,7 @@ def unmasked(edited: Any, shown: Any, original: Any) -> Any:
     if same(edited, shown):
         return original
     if same(shown, original):
-        return edited
+        return edited if _has_mask(original) else _plain(edited)
     match edited, shown, original:
         case dict(), dict(), dict() if shown.keys() == original.keys():
             return {
@@ -35,9 +35,11 @@ def unmasked(edited: Any, shown: Any, original: Any) -> Any:
 
 def _item(index: int, edited: list[Any], shown: list[Any], original: list[Any]) -> Any:
     alike = [at for at, each in enumerate(shown) if same(each, edited[index])]
-    if alike and all(same(original[at], original[alike[0]]) for at in alike):
+    if alike:
+        if not all(same(original[at], original[alike[0]]) for at in alike):
+            raise MaskDisturbed
         return original[alike[0]]
-    # Position proves which item is which only if no other item has moved or changed.
+    # Position tells which item was edited only if no other masked one has moved or changed.
     others_stayed = len(edited) == len(shown) and all(
         same(edited[at], shown[at]) or not _has_mask(edited[at])
         for at in range(len(shown))

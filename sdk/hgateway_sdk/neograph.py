@@ -1,0 +1,46 @@
+"""Typed questions from a NeoGraph node. The engine must be driven by `hg.run` or `hg.arun`."""
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+
+from ._call import remember
+from ._cascade import FeatureKeywords, Features, layer
+from ._client import check_question
+from ._content_base import HitlContent, TResp
+from ._drivers.neograph_run import ANSWERS, TypedQuestion
+from ._ledger import Answer
+from ._wire import Envelope
+
+__all__ = ["raise_interrupt"]
+
+
+def raise_interrupt(
+    input: Any,
+    hitl_key: str,
+    content: HitlContent[TResp],
+    features: Features = None,
+    **flat: Unpack[FeatureKeywords],
+) -> TResp:
+    """Pause the node until a person answers, then return the response.
+
+    `input` is what the node's `run` was given. Within one invocation of a node, a question is
+    known by its key and its content.
+
+    answer = neograph.raise_interrupt(input, "region", hg.SingleDecisionContent("Where?", regions))
+    """
+    from neograph_engine import NodeInterrupt
+
+    check_question(hitl_key, content)
+    question, given = (
+        TypedQuestion(hitl_key, content, layer(features, flat)),
+        input.ctx.resume_value,
+    )
+    answers = given.get(ANSWERS, {}) if isinstance(given, Mapping) else {}
+    if question.identity not in answers:
+        raise NodeInterrupt(question.to_value(), reason=content.prompt)
+    envelope = Envelope.model_validate(answers[question.identity])
+    response, resolution = Answer(envelope.response, envelope.resolution).read(
+        hitl_key, content, strict=True
+    )
+    remember(resolution)
+    return response
