@@ -4,10 +4,13 @@ from collections.abc import Callable, Mapping
 
 import aiohttp
 
+from hgateway_sdk.config import _load_masking
+
 from .catalog import Catalog
 from .delivery import Courier, Dispatch
 from .desk import Desk
 from .directory import Directory
+from .inspection import Inspector
 from .intake import Intake
 from .keyspace import Keyspace
 from .metrics import Metrics
@@ -19,6 +22,8 @@ from .signals import Signals
 from .store import Retention, Store
 from .threads import Servers
 from .upkeep import Upkeep
+from .watched import Watched
+from .watcher import Watcher
 from .webhooks import Webhooks
 from .work import CLOCK, DELIVERY, SLACK, Kind
 from .workers import Handler, Workers
@@ -46,13 +51,19 @@ class Core:
         self.intake = Intake(self.store, directory, policy)
         self.desk = Desk(self.store, self.catalog, directory, policy)
         self.pickups = Pickups(self.store, self.queues, self.signals)
+        watched = Watched(self.store, self.intake, _load_masking())
+        self.resumer = Resumer(self.servers, self.store, watched)
+        inspector = Inspector(keyspace, self.store, self.catalog, self.resumer, watched)
+        self.watcher = Watcher(
+            keyspace, self.store, self.catalog, self.servers, inspector, policy, lease_seconds
+        )
 
     def workers(
         self, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
     ) -> list[Workers]:
         """Three queues, so that Slack delays neither a deadline nor a graph."""
         upkeep = Upkeep(self.store, self.directory, self.metrics)
-        couriers: list[Courier] = [Resumer(self.servers, self.store), Webhooks(session)]
+        couriers: list[Courier] = [self.resumer, Webhooks(session)]
         dispatch = Dispatch(self.store, self.policy, couriers, self.metrics)
         handlers: dict[str, Mapping[Kind, Handler]] = {
             CLOCK: {"tick": upkeep.tick, "alarm": upkeep.alarm},

@@ -26,6 +26,8 @@ class Progress:
 
     state: DeliveryState | Literal["missed"]
     reason: str | None = None
+    needs_people: bool = False
+    """It waits for other answers, which may take any time."""
 
 
 class Courier(Protocol):
@@ -63,7 +65,8 @@ class Dispatch:
             progress, wait = Progress("waiting", str(error)), backoff(age, 0.5, 300)
         if progress is None:
             return DONE
-        if progress.state in ("waiting", "sent") and age > PATIENCE_SECONDS:
+        is_overdue = age > PATIENCE_SECONDS and not progress.needs_people
+        if progress.state in ("waiting", "sent") and is_overdue:
             was_sent = progress.state == "sent" or (delivery and delivery.state == "sent")
             progress = Progress("delivered") if was_sent else Progress("failed", progress.reason)
         await self._note(request, progress)

@@ -4,31 +4,39 @@ Creating a run has no idempotency key. So every run is tagged with its request, 
 starts by looking for that tag. The job's lane keeps other replicas off the thread meanwhile.
 """
 
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any
+
+from hgateway_sdk._foreign.dialogue import INCOMPLETE, MOVED_ON, identity_in
 from hgateway_sdk._markers import marked_request, outermost_task_id, raised_by_task
 
 from .delivery import Progress
-from .errors import ThreadBusy, ThreadGone
+from .errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
 from .policy import Agent
 from .records import Delivery, Request
 from .store import Store
 from .threads import Pause, Run, Servers, Snapshot, Thread, is_under_way
+from .watched import Watched
 
 _BUSY = Progress("waiting", "the thread stayed busy")
 _NOT_PAUSED = Progress("waiting", "the graph did not pause on this question again")
-_MOVED_ON = Progress("superseded", "the thread has moved on")
+_MOVED_ON = Progress("superseded", MOVED_ON)
+_OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs_people=True)
 
 
 class Resumer:
-    def __init__(self, servers: Servers, store: Store) -> None:
+    def __init__(self, servers: Servers, store: Store, watched: Watched) -> None:
         self._servers = servers
         self._store = store
+        self._watched = watched
 
     async def deliver(self, request: Request, agent: Agent) -> Progress | None:
         if agent.langgraph is None or request.delivery is None:
             return None
         thread = self._servers.thread(agent.langgraph, request.thread_id)
         try:
-            return await self._advance(request, request.delivery, thread)
+            return await self._advance(request, request.delivery, agent, thread)
         except ThreadBusy:
             return _BUSY
         except ThreadGone:
@@ -36,10 +44,16 @@ class Resumer:
                 return Progress("delivered")
             return Progress("failed", "thread not found or not permitted")
 
-    async def _advance(self, request: Request, delivery: Delivery, thread: Thread) -> Progress:
+    async def has_moved_on(self, request: Request, snapshot: Snapshot) -> bool:
+        """Whether a thread at rest has no more use for an answer to this request."""
+        return await self._find(request, snapshot) is _MOVED_ON
+
+    async def _advance(
+        self, request: Request, delivery: Delivery, agent: Agent, thread: Thread
+    ) -> Progress:
         runs = await thread.runs(back_to=request.run_id)
-        ours = next((run for run in runs if _tags(run).get("hitl_instance_id") == request.id), None)
-        if ours and _tags(ours).get("hitl_round", 0) == delivery.round:
+        ours = max((run for run in runs if _carries(run, request)), key=_weight, default=None)
+        if ours and _tags(ours).get("hitl_round", 0) >= delivery.round:
             return await self._follow(request, thread, ours, is_latest=ours is runs[0])
         if not runs:
             return _MOVED_ON
@@ -47,6 +61,8 @@ class Resumer:
             return _BUSY
         origin = next((run for run in runs if run["run_id"] == request.run_id), runs[0])
         tags = {"hitl_instance_id": request.id, "hitl_round": delivery.round}
+        if request.watched:
+            tags["hitl_interrupt"] = identity_in(request.question)
         if ours is runs[0] and ours["status"] != "success":
             # The failed run holds the answer. Sent again, it could answer the node's next question.
             await thread.resume(origin, {}, tags, strict=False)
@@ -54,6 +70,11 @@ class Resumer:
 
         snapshot = await thread.snapshot()
         found = await self._find(request, snapshot)
+        if isinstance(found, Pause) and request.watched:
+            if not found.is_sure(runs[0]):
+                return _NOT_PAUSED
+            send = partial(thread.resume, origin, tags=tags, strict=True)
+            return await self._complete(request, agent, found, snapshot, send)
         if isinstance(found, Pause):
             answer = request.status()
             value = answer.envelope if request.pickup.envelope else None
@@ -64,6 +85,30 @@ class Resumer:
         if found is _MOVED_ON and _summary(await thread.runs(request.run_id)) != _summary(runs):
             return _BUSY
         return Progress("delivered") if ours and found is _MOVED_ON else found
+
+    async def _complete(
+        self,
+        request: Request,
+        agent: Agent,
+        pause: Pause,
+        snapshot: Snapshot,
+        send: Callable[[Mapping[str, Any]], Awaitable[None]],
+    ) -> Progress:
+        """A watched interrupt can be several requests. The last to be answered sends them all."""
+        thread_id, run_id = request.thread_id, request.run_id
+        try:
+            batch = await self._watched.standing(agent, thread_id, run_id, pause, snapshot)
+        except (Unroutable, TooManyOpenRequests) as error:
+            return Progress("waiting", f"the rest of the question could not be asked: {error}")
+        if batch is None:
+            return Progress("failed", "the gateway no longer has a resume value for this interrupt")
+        if batch.withdrawn:
+            return Progress("superseded", INCOMPLETE)
+        if not batch.is_ready:
+            return _OTHERS_OPEN
+        await send({pause.id: batch.value})
+        await self._watched.wake(batch)
+        return Progress("sent")
 
     async def _follow(
         self, request: Request, thread: Thread, run: Run, is_latest: bool
@@ -82,6 +127,8 @@ class Resumer:
 
     async def _find(self, request: Request, snapshot: Snapshot) -> Pause | Progress:
         """The pause to resume, or else why there is none."""
+        if request.watched:
+            return _marked(request, snapshot) or _MOVED_ON
         namespace = request.question.checkpoint_ns
         if pause := _marked(request, snapshot):
             # A failed task lists its interrupt even if answered, and would pass a bare value on.
@@ -110,9 +157,24 @@ class Resumer:
 
 
 def _marked(request: Request, snapshot: Snapshot) -> Pause | None:
-    return next(
-        (each for each in snapshot.pauses if marked_request(each.value) == request.id), None
-    )
+    def is_its(pause: Pause) -> bool:
+        if request.watched:
+            return pause.identity == identity_in(request.question)
+        return marked_request(pause.value) == request.id
+
+    return next(filter(is_its, snapshot.pauses), None)
+
+
+def _carries(run: Run, request: Request) -> bool:
+    """Whether the run was started with this request's answer."""
+    if request.watched:
+        return bool(_tags(run).get("hitl_interrupt") == identity_in(request.question))
+    return bool(_tags(run).get("hitl_instance_id") == request.id)
+
+
+def _weight(run: Run) -> tuple[int, bool]:
+    """A resume that arrives after its replacement may fail. The round has succeeded even so."""
+    return _tags(run).get("hitl_round", 0), run["status"] == "success"
 
 
 def _tags(run: Run) -> Run:

@@ -9,6 +9,8 @@ import httpx
 from langgraph_sdk import get_client
 from langgraph_sdk.client import LangGraphClient
 
+from hgateway_sdk._foreign.shapes import identity
+
 from .errors import AgentUnreachable, ThreadBusy, ThreadGone
 from .policy import LangGraphServer
 
@@ -30,6 +32,15 @@ class Pause:
     response_schema: Any
     node: str
     task_failed: bool
+    task_id: str
+
+    @property
+    def identity(self) -> str:
+        return identity(self.id, self.value, self.response_schema)
+
+    def is_sure(self, latest: Run) -> bool:
+        """A task that fails after taking an answer goes on listing the answered interrupt."""
+        return not self.task_failed or latest["status"] == "success"
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,11 @@ class Thread:
                 if len(page) < _PAGE or any(run["run_id"] == back_to for run in page):
                     return runs
 
+    async def latest_runs(self) -> list[Run]:
+        """Newest first. Any that is under way is among the last few."""
+        with translated_errors():
+            return list(await self._client.runs.list(self._id, limit=10))
+
     async def snapshot(self) -> Snapshot:
         """From the thread's state: the interrupts on the thread's own record go stale."""
         with translated_errors():
@@ -93,6 +109,7 @@ class Thread:
                     each.get("response_schema"),
                     task["name"],
                     bool(task.get("error")),
+                    task["id"],
                 )
                 for task in tasks
                 for each in task["interrupts"]

@@ -82,6 +82,7 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
         )
         for crew in crews:
             _in_background(stack, crew.run())
+        _in_background(stack, core.watcher.run())
 
         bolt = bolt_app(client, slack, core.desk, signing_secret or None)
         routes = [

@@ -1,6 +1,10 @@
 """Small graphs, and a person's side of a card."""
 
+import asyncio
+import json
 import operator
+import sys
+from contextlib import asynccontextmanager, suppress
 from typing import Annotated, TypedDict
 
 from langgraph.checkpoint.memory import InMemorySaver
@@ -39,7 +43,7 @@ def asks(*prompts, **options):
 
 
 async def click(slack, text, button):
-    card = await slack.wait_for_message("#ops", text, within=30)
+    card = await slack.wait_for_message("#ops", text, within=60)
     await slack.person("ana").click(card, button)
     return card
 
@@ -53,3 +57,37 @@ async def fill_in(slack, text, button, values):
 
 async def shows(slack, card, text):
     await slack.until(lambda: text in card.text, 30, what=f"{text!r} on {card!r}")
+
+
+def script(*calls):
+    """The input that has a scripted agent make these tool calls."""
+    return {"messages": [{"role": "user", "content": json.dumps(calls)}]}
+
+
+def tool_results(values):
+    """By tool call, from a server's messages or from those in this process."""
+    messages = [
+        each if isinstance(each, dict) else each.model_dump() for each in values["messages"]
+    ]
+    results = {each["tool_call_id"]: each["content"] for each in messages if each["type"] == "tool"}
+    return [str(results[call]) for call in sorted(results)]
+
+
+@asynccontextmanager
+async def python(*arguments):
+    """A child process that is killed when the block ends."""
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, *map(str, arguments), stdout=asyncio.subprocess.PIPE
+    )
+    try:
+        yield process
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()
+
+
+async def output(process):
+    printed, _ = await process.communicate()
+    assert process.returncode == 0
+    return printed.decode()
