@@ -6,7 +6,7 @@ from hgateway_routing.records import Card, Outcome, Request, Vote
 from hgateway_sdk._fields import same
 
 from . import controls, story
-from .blocks import Block, Message, context, plain, section, size
+from .blocks import Block, Message, context, divider, plain, section, size
 from .markdown import headline, prompt_excerpt
 from .richtext import excerpt, line
 from .text import escape
@@ -56,9 +56,10 @@ def _open(request: Request, room: Room, card: Card | None) -> list[Block]:
     blocks = excerpt(body, room.body)
     if card and (arrival := story.arrival(request, card)):
         blocks += [context(arrival), *_remark(card.note, room)]
-    blocks += _votes(request, room)
     # One tap must not approve what the card had no room to show at all.
     blocks.append(controls.answering(request, with_taps=bool(room.body or not body)))
+    # Below the buttons, which stay next to the values that they approve.
+    blocks += _votes(request, room)
     notes = [story.progress(request), story.restriction(request), *story.whereabouts(request, card)]
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
@@ -81,15 +82,14 @@ def _closed(request: Request, outcome: Outcome, room: Room) -> list[Block]:
 
 def _votes(request: Request, room: Room) -> list[Block]:
     view, camps = view_of(request.content), _camps(request.votes)
-    blocks = []
+    blocks = [divider()] if camps else []
     for index, votes in enumerate(camps[:5]):
         response = votes[0].response
         tally = (
             f"☑️ *{len(votes)} of {request.terms.required}* for {story.verdict(request, response)}"
             f" · {story.people(vote.responder for vote in votes)}"
         )
-        has_button = any(same(tap.response, response) for tap in view.taps())
-        if has_button or index >= room.proposals:
+        if view.tap_for(response) or index >= room.proposals:
             blocks.append(section(tally))
         else:
             blocks.append(section(tally, controls.agree(request, response)))

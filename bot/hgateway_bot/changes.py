@@ -8,8 +8,8 @@ from typing import Any
 from hgateway_sdk import ModifiableField
 from hgateway_sdk._fields import same
 
-from .richtext import Line, Span, bold, italic, line, struck
-from .text import clip, in_words
+from .richtext import Line, Span, bold, code, italic, line, struck
+from .text import as_json, clip, in_words
 
 _WORDS = re.compile(r"\S+\s*|\s+")
 _CONTEXT_WORDS = 8
@@ -66,6 +66,8 @@ def _proposal(field: ModifiableField) -> object:
 
 
 def _value(label: str, value: object) -> list[Line]:
+    if isinstance(value, dict | list) and len(brief := as_json(value, indented=False)) <= 60:
+        return [line(bold(f"{label}: "), code(brief))]
     text = in_words(value)
     if _is_short(text):
         return [line(bold(f"{label}: "), text)]

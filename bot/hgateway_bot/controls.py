@@ -54,8 +54,9 @@ def agree(request: Request, response: Response) -> Block:
 
 def meaning(request: Request, seal: str) -> Response | None:
     """The response of the button with this seal, if the request still offers it."""
-    offered = (*view_of(request.content).taps(), *request.votes)
-    return next((each.response for each in offered if _seal(request, each.response) == seal), None)
+    offered = [tap.response for tap in view_of(request.content).taps()]
+    offered += [vote.response for vote in request.votes]
+    return next((each for each in offered if _seal(request, each) == seal), None)
 
 
 def pager(action: Action, value: str, page: int, has_more: bool) -> Sequence[Block]:

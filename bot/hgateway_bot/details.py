@@ -56,7 +56,8 @@ def _answers(request: Request, view: View[Any]) -> Iterator[Block]:
     if (default := request.terms.default_response) is not None:
         yield header("If nobody answers")
         yield section(story.verdict(request, default))
-        yield from in_full(view.answer(default))
+        if not view.tap_for(default):
+            yield from in_full(view.answer(default))
 
 
 def _quoted(comment: str | None) -> list[Line]:

@@ -3,16 +3,15 @@
 from typing import Any
 
 from hgateway_routing.records import Request, Response
-from hgateway_sdk import InvalidResponse
+from hgateway_sdk import Choice, InvalidResponse
 
 from . import controls
 from .blocks import Block, actions, context, field, modal, option, size
 from .inputs import MOST_TYPED, Slot, Submission, Unreadable
 from .markdown import prompt_excerpt
-from .richtext import excerpt
 from .text import one_line
 from .views import view_of
-from .views.choices import impact, listing
+from .views.choices import impact
 
 ANSWER = "answer"
 FORWARD = "forward"
@@ -93,17 +92,14 @@ class AnswerForm:
             return []
         box = {"type": "checkboxes", "options": [option("I understand", 0)]}
         label = "If your answer cannot be undone"
-        return [
-            *excerpt(listing(grave), _PROMPT_ROOM),
-            field(_CONSENT, label, box, optional=len(grave) < len(choices)),
-        ]
+        optional = len(grave) < len(choices)
+        return [field(_CONSENT, label, box, optional=optional, hint=_impacts(grave))]
 
     def _unconfirmed(self, response: Response, submission: Submission) -> dict[str, str]:
         grave = [choice for choice in self._view.chosen(response) if choice.irreversible]
         if not grave or submission.picked(_CONSENT):
             return {}
-        impacts = " ".join(f"{one_line(each.label, 60)}: {impact(each)}" for each in grave)
-        return {_CONSENT: f"Tick this to go ahead. {impacts}"}
+        return {_CONSENT: f"Tick this to go ahead. {_impacts(grave)}"}
 
     def _beside_inputs(self, invalid: InvalidResponse, known: dict[str, str]) -> dict[str, str]:
         """An input that could not be read is missing from the response; its own words are best."""
@@ -114,6 +110,10 @@ class AnswerForm:
             if place in slots and slots[place].name not in unread:
                 mistakes[slots[place].block_id()] = problem
         return mistakes or {_REASON: str(invalid)}
+
+
+def _impacts(choices: list[Choice]) -> str:
+    return " · ".join(f"{one_line(each.label, 40)}: {impact(each)}" for each in choices)
 
 
 def forward_modal(request: Request, metadata: str) -> Block:

@@ -85,9 +85,8 @@ class Text(Input):
             if pieces[1:]:
                 label += f" (part {part + 1} of {len(pieces)})"
             element, hint = self._element(text), self._hint(text)
-            blocks.append(
-                field(slot.block_id(part), label, element, optional=not self.required, hint=hint)
-            )
+            optional = not self.required or len(pieces) > 1
+            blocks.append(field(slot.block_id(part), label, element, optional=optional, hint=hint))
         return blocks
 
     def read(self, slot: Slot, submission: Submission) -> Any:

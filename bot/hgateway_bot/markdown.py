@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import dropwhile, zip_longest
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
@@ -61,8 +61,9 @@ def titled(lines: list[Line]) -> list[Line]:
     is_title = first.kind == "text" and len(first.text) <= 150 and "\n" not in first.text
     if is_title and not any("bold" in span.styles for span in first.spans):
         spans = tuple(replace(span, styles=(*span.styles, "bold")) for span in first.spans)
-        first = replace(first, spans=spans)
-    return [first, *rest]
+        # In bold it stands apart without a blank line, and a phone has few lines to spare.
+        return [replace(first, spans=spans), *dropwhile(lambda each: each == line(), rest)]
+    return lines
 
 
 def headline(prompt: str, most: int = 150) -> str:

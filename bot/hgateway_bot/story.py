@@ -108,9 +108,9 @@ def deadline(request: Request) -> str | None:
         return f"{due}, then goes to {_places(terms.secondary)}"
     if terms.default_response is None:
         return due
-    taps = view_of(request.content).taps()
-    label = next((tap.label for tap in taps if tap.response == terms.default_response), None)
-    return f"{due}, then {f'“{escape(label, 40)}”' if label else 'the default answer'} applies"
+    tap = view_of(request.content).tap_for(terms.default_response)
+    default = f"“{escape(tap.label, 40)}”" if tap else "the default answer"
+    return f"{due}, then {default} applies"
 
 
 def origin(request: Request) -> str:

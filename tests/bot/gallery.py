@@ -46,10 +46,10 @@ class Example:
     def response(self):
         return ast.literal_eval(self.code.rpartition("\n# ")[2])
 
-    def start(self, channel="#ops"):
+    def start(self):
         """Run the example as a node of a real graph. The task's result is the final state."""
 
-        @hg.hitl_node(channels=[channel])
+        @hg.hitl_node(channels=["#ops"])
         def review(state):
             names = {"hg": hg}
             exec(self.code, names)

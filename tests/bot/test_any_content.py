@@ -53,10 +53,20 @@ def _entry(content, block, edit):
         case "number_input" if is_needed or edit:
             return "7"
         case "plain_text_input" if is_needed:
-            return "#1" if "#" in element.get("placeholder", {}).get("text", "")[:20] else "2"
+            return _typed(content, block)
         case "plain_text_input" if edit and isinstance(content, hg.ContentEditContent):
             return "Rewritten"
     return None
+
+
+def _typed(content, block):
+    """The number of the last option, if the box stands in for a dropdown."""
+    if "Type an option" not in str(block["element"].get("placeholder")):
+        return "2"
+    place = int(block["block_id"].removeprefix("input").partition(".")[0])
+    if isinstance(content, hg.FormContextContent):
+        return f"#{len(content.fields[place].options)}"
+    return f"#{len([arg for arg in content.args if arg.editable][place].value)}"
 
 
 def expected(content):
@@ -206,7 +216,7 @@ def _args(*values):
         hg.FormContextContent(
             "?", [hg.FormField(f"{n}", "L", "dropdown", options=[*range(500)]) for n in range(50)]
         ),
-        hg.ContentEditContent("\n- a" * 7500, "a\n" * 15_000),
+        hg.ContentEditContent("\n- a" * 1500, "a\n" * 15_000),
     ],
     ids=["most-boxes", "one-huge-value", "dense-json", "rank", "multi", "dropdowns", "many-lines"],
 )

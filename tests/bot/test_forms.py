@@ -114,13 +114,13 @@ async def test_40_fields_come_back_typed(form, response, ana):
 async def test_each_mistake_is_shown_beside_its_field(form, ana):
     await form(
         tool(
-            hg.ToolArg("a.b", "Rows", 5, "number"),
+            hg.ToolArg("a.b", "Rows", 1e30, "number"),
             hg.ToolArg("where", "Filter", {"x": 1}, "string"),
             hg.ToolArg("tags", "Tags", ["x"], "string"),
         )
     )
 
-    await ana.submit({"Rows": "", "Filter": "{“x”: 1}", "Tags": "{}"})
+    await ana.submit({"Rows": "many", "Filter": "{“x”: 1}", "Tags": "{}"})
 
     errors = ana.modal.errors
     assert errors.pop("Filter").endswith('Use straight quotes: ".')

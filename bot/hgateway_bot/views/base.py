@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from hgateway_routing.records import Response
 from hgateway_sdk import Choice, HitlContent
+from hgateway_sdk._fields import same
 
 from ..blocks import Block
 from ..inputs import Input
@@ -54,6 +55,9 @@ class View(ABC, Generic[C]):
 
     def taps(self) -> list[Tap]:
         return []
+
+    def tap_for(self, response: Response) -> Tap | None:
+        return next((tap for tap in self.taps() if same(tap.response, response)), None)
 
     def preface(self) -> list[Block]:
         """What the form shows above its inputs."""

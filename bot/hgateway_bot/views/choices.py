@@ -30,7 +30,12 @@ def beside_buttons(choices: Sequence[Choice]) -> list[Line]:
     """What the buttons have no room to say."""
     if _are_numbered(choices):
         return listing(choices, numbered=True)
-    return listing([each for each in choices if each.description or impact(each)])
+    described = [
+        line(f"{each.label} — {each.description}", kind="bullet")
+        for each in choices
+        if each.description
+    ]
+    return described + [line(f"⚠️ {each.label}: {impact(each)}") for each in choices if impact(each)]
 
 
 def listing(choices: Sequence[Choice], *, numbered: bool = False) -> list[Line]:

@@ -6,7 +6,7 @@ from hgateway_sdk import ContentEditContent, ToolArgsEditContent
 from .. import changes
 from ..blocks import Block
 from ..inputs import Input, Text
-from ..richtext import Line, code, excerpt, line
+from ..richtext import Line, bold, code, excerpt, line
 from . import fields
 from .base import Path, Tap, View
 
@@ -72,4 +72,4 @@ class ToolArgsEdit(View[ToolArgsEditContent]):
         return [self._tool(), *changes.edited(self.content.args, response["args"])]
 
     def _tool(self) -> Line:
-        return line("Tool: ", code(self.content.tool_name))
+        return line(bold("Tool: "), code(self.content.tool_name))

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hgateway_sdk import FieldType, FormField, ModifiableField
-from hgateway_sdk._fields import _is_date
+from hgateway_sdk._fields import _is_date, _is_number
 
 from ..inputs import Date, Input, Json, Number, Text
 from ..pickers import Dropdown, Option, PickOne
@@ -33,10 +33,10 @@ def prefilled(field: ModifiableField, *, must_pick: bool = False) -> Input:
     """An agent's value need not be of the type it declares, and has to survive all the same."""
     label, value = field.label, field.value
     if field._is_nested:
-        return Json(label, value, multiline=True)
+        return Json(label, value, required=True, multiline=True)
     match field.type:
         case FieldType.NUMBER:
-            return Number(label, value)
+            return Number(label, value, required=_is_number(value))
         case FieldType.DATE if value is None or _is_date(value):
             return Date(label, value, required=value is not None)
         case FieldType.BOOLEAN if isinstance(value, bool):
