@@ -1,0 +1,201 @@
+"""Regenerate docs/images from the sandbox's page, with a real gateway behind it.
+
+From the repository's root: python -m scripts.screenshots
+"""
+
+import asyncio
+import base64
+import os
+import tempfile
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+
+import pytest
+
+import hgateway_sdk as hg
+from hgateway_sandbox import Sandbox
+from hgateway_server.slack_app import manifest
+from tests.bot.gallery import examples
+from tests.bot.page import fill
+from tests.bot.samples import CONSENT
+from tests.support.browser import open_page
+from tests.support.harness import Harness
+from tests.support.servers import ROOT, redis_server
+
+IMAGES = ROOT / "docs" / "images"
+PHONE = 390
+DESKTOP = 1000
+
+REFUND = hg.ModifyApprovalContent(
+    "Refund order 1042?\n\nThe parcel arrived **9 days late**. It is Maya's first complaint.",
+    choices=[
+        hg.Choice("approve", "Refund", irreversible=True, impact_hint="Money leaves the account"),
+        hg.Choice("reject", "Decline"),
+    ],
+    modifiable=[
+        hg.ModifiableField("amount", "Amount (EUR)", 120, hg.FieldType.NUMBER),
+        hg.ModifiableField("note", "Note", "Late parcel", hg.FieldType.STRING),
+    ],
+)
+DEPLOY = hg.BinaryApprovalContent(
+    "Ship build 412 to production?\n\n"
+    "- All **1,204** tests pass\n- One migration: `add_refund_reason`"
+)
+STATE = {
+    "order": 1042,
+    "customer": "m***@example.com",
+    "messages": [
+        {"type": "human", "content": "My parcel came nine days late. Can I have my money back?"},
+        {"type": "ai", "content": "", "tool_calls": [{"name": "track", "args": {"order": 1042}}]},
+        {"type": "tool", "name": "track", "content": "delivered 9 days after the promised date"},
+    ],
+}
+REFUSED_IN_AN_HOUR = {
+    "seconds": 3600,
+    "on_expiry": "default-response",
+    "default_response": {"decision": "reject"},
+}
+EDIT = {
+    "Amount (EUR)": "80",
+    CONSENT: True,
+    "Reason": "Shipping and a third of the order.",
+}
+
+
+class Studio:
+    def __init__(self, slack, gateway, page):
+        self.slack, self.gateway, self.page = slack, gateway, page
+        self.ana = slack.person("ana")
+        self.dialog = page.locator("dialog.modal")
+
+    async def visit(self, place, width, height=900):
+        await self.page.set_viewport_size({"width": width, "height": height})
+        await self.page.goto(f"{self.slack.page_url}?as=ana&in={place}")
+
+    async def card(self, showing=""):
+        card = self.page.locator("article.message:not(.ephemeral)", has_text=showing).last
+        await self.page.mouse.move(0, 0)
+        return await card.screenshot()
+
+    async def modal(self):
+        await self.dialog.evaluate("dialog => dialog.style.borderRadius = 0")
+        return await self.dialog.screenshot()
+
+    async def ask_refund(self, **options):
+        options |= {"key": "refund", "state": STATE, "ttl": REFUSED_IN_AN_HOUR}
+        request_id = await self.gateway.ask(REFUND, **options)
+        return request_id, await self.slack.wait_for_message("#ops", "Refund order")
+
+    async def edit(self, person, card):
+        await person.click(card, "Edit…")
+        await person.wait_for_modal()
+        await person.submit(EDIT)
+
+    async def deliver(self, request_id):
+        await self.gateway.http.post(f"/api/v1/sdk/hitl/{request_id}/delivered")
+
+    async def save(self, name, *columns):
+        """Lay out pictures side by side. Each column is a list of them."""
+        cells = "".join(f"<div>{''.join(map(_img, column))}</div>" for column in columns)
+        await self.page.goto("about:blank")
+        await self.page.set_viewport_size({"width": 2000, "height": 1200})
+        await self.page.set_content(
+            "<style>main{display:inline-flex;gap:12px;align-items:start;padding:1px}"
+            "div{display:grid;gap:12px}img{border:1px solid #ddd;border-radius:8px}</style>"
+            f"<main>{cells}</main>"
+        )
+        await self.page.locator("main").screenshot(path=IMAGES / f"{name}.png")
+
+
+def _img(png):
+    return f'<img src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+
+
+async def content_type(example, studio):
+    run = example.start()
+    await studio.visit("ops", 480)
+    cards, forms = [await studio.card()], []
+    await studio.page.get_by_role("button", name=example.button, exact=True).click()
+    if example.entries:
+        await fill(studio.dialog, example.entries)
+        await studio.page.set_viewport_size({"width": DESKTOP, "height": 900})
+        forms.append([await studio.modal()])
+        await studio.dialog.get_by_role("button", name="Send").click()
+        await studio.page.set_viewport_size({"width": 480, "height": 900})
+    await run
+    answered = await studio.card("resumed")
+    columns = [[*cards, answered], *forms] if forms else [cards, [answered]]
+    await studio.save(example.name, *columns)
+
+
+async def hero(studio):
+    request_id = await studio.gateway.ask(DEPLOY, key="ship-build")
+    card = await studio.slack.wait_for_message("#ops", "Ship build")
+    await studio.slack.person("ben").click(card, "Approve")
+    await studio.deliver(request_id)
+    await studio.ask_refund()
+    await studio.visit("ops", DESKTOP, 660)
+    await studio.card("resumed")
+    await studio.save("hero", [await studio.page.screenshot()])
+
+
+async def phone(studio):
+    request_id, card = await studio.ask_refund()
+    await studio.visit("ops", PHONE)
+    before = await studio.card()
+    await studio.edit(studio.ana, card)
+    await studio.deliver(request_id)
+    await studio.save("phone", [before], [await studio.card("resumed")])
+
+
+async def votes(studio):
+    _, card = await studio.ask_refund(approvers={"groups": ["finance-leads"], "required": 2})
+    await studio.edit(studio.slack.person("ben"), card)
+    await studio.visit("ops", 600)
+    await studio.save("votes", [await studio.card("1 of 2")])
+
+
+async def inbox(studio):
+    await studio.gateway.ask("Rotate the staging keys?", key="rotate")
+    await studio.ana.click(await studio.slack.wait_for_message("#ops", "Rotate"), "Approve")
+    await studio.gateway.ask(DEPLOY, key="ship-build")
+    await studio.ask_refund()
+    await studio.visit("home", DESKTOP, 690)
+    await studio.page.get_by_text("Your recent decisions").wait_for()
+    await studio.save("inbox", [await studio.page.locator("main").screenshot()])
+
+
+async def details(studio):
+    _, card = await studio.ask_refund()
+    await studio.ana.click(card, "Details")
+    await studio.visit("ops", DESKTOP, 1000)
+    await studio.save("details", [await studio.modal()])
+
+
+@asynccontextmanager
+async def fresh_studio(redis_url, page):
+    async with Sandbox(manifest()) as slack:
+        with pytest.MonkeyPatch.context() as environment:
+            gateway = Harness(slack, redis_url, environment)
+            try:
+                yield Studio(slack, await gateway.start(), page)
+            finally:
+                await gateway.close()
+
+
+async def shoot(redis_url):
+    types = [partial(content_type, example) for example in examples()]
+    async with open_page("about:blank") as page:
+        for scene in (*types, hero, phone, votes, inbox, details):
+            async with fresh_studio(redis_url, page) as studio:
+                await scene(studio)
+
+
+if __name__ == "__main__":
+    # Neither the developer's settings nor their .env may point this at a real workspace.
+    for variable in [name for name in os.environ if name.startswith(("HGATEWAY_", "SLACK_"))]:
+        del os.environ[variable]
+    with tempfile.TemporaryDirectory() as folder, redis_server(Path(folder)) as url:
+        os.chdir(folder)
+        asyncio.run(shoot(url))
