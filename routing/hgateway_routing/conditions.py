@@ -5,13 +5,14 @@ false, and `"[masked]" != "KP"` is simply true. Here none of them can be evaluat
 """
 
 import math
-import operator
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
+
+from hgateway_sdk._fields import same
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
@@ -60,7 +61,7 @@ class Condition:
             return verdict
         data = {name: self._needed(facts[name]) for name in _DATA if name in self._names}
         for name, value in data.items():
-            for flaw in self._flaws(value, name):
+            for flaw in _flaws(value, name, self._may_read):
                 raise Undecided(flaw)
         if isinstance(verdict := self._evaluate(labels | data), bool):
             return verdict
@@ -89,19 +90,20 @@ class Condition:
             return value
         return {field: each if self._may_read(field) else None for field, each in value.items()}
 
-    def _flaws(self, value: Any, path: str) -> Iterator[str]:
-        """What is not as the agent had it, among the fields that the condition names."""
-        if isinstance(value, dict):
-            # The SDK notes under "..." that it left keys out. The engine ends text at a NUL.
-            if any(field == "..." or "\0" in field for field in value):
-                yield f"{path} is trimmed"
-            for field in filter(self._may_read, value):
-                yield from self._flaws(value[field], f"{path}.{field[:60]}")
-        elif isinstance(value, list):
-            for index, each in enumerate(value):
-                yield from self._flaws(each, f"{path}[{index}]")
-        elif flaw := _flaw(value, is_state=path.startswith("state")):
-            yield f"{path} {flaw}"
+
+def _flaws(value: Any, path: str, is_read: Callable[[str], bool]) -> Iterator[str]:
+    """What is not as the agent had it, among the fields that are read."""
+    if isinstance(value, dict):
+        # The SDK notes under "..." that it left keys out. The engine ends text at a NUL.
+        if any(field == "..." or "\0" in str(field) for field in value):
+            yield f"{path} is trimmed"
+        for field in filter(is_read, value):
+            yield from _flaws(value[field], f"{path}.{field!s:.60}", is_read)
+    elif isinstance(value, list):
+        for index, each in enumerate(value):
+            yield from _flaws(each, f"{path}[{index}]", is_read)
+    elif flaw := _flaw(value, is_state=path.startswith("state")):
+        yield f"{path} {flaw}"
 
 
 def _flaw(value: object, is_state: bool) -> str | None:
@@ -118,6 +120,14 @@ def _flaw(value: object, is_state: bool) -> str | None:
             return "is trimmed"
         case _:
             return None
+
+
+def _equal(one: object, other: object) -> bool:
+    """Two addresses may be alike only because the same part of each is masked."""
+    is_nested = isinstance(one, dict | list) and other is not None
+    if is_nested and any(_flaws([one, other], "state", lambda _: True)):
+        raise Undecided("it compares values that are partly masked or trimmed")
+    return same(one, other)
 
 
 @cache
@@ -141,7 +151,7 @@ def _environment(expects_null: bool) -> "cel.Env":
                 for index, pair in enumerate(pairs)
             ],
         )
-        for name, compare in (("_==_", operator.eq), ("_!=_", operator.ne))
+        for name, compare in (("_==_", _equal), ("_!=_", lambda *pair: not _equal(*pair)))
     ]
     types = dict.fromkeys(_LABELS, kind.STRING) | dict.fromkeys(_DATA, kind.DYN)
     config = cel.NewEnvConfigFromYaml(_WITHOUT_EQUALITY)

@@ -63,6 +63,7 @@ _Plain = AfterValidator(plain_name)
 _Few = Field(max_length=MAX_RECIPIENTS)
 
 Name = Annotated[str, _matching(r"\w[\w.-]{0,63}", "one word of letters, digits, - . and _")]
+RuleName = Annotated[str, _matching(r"\S.{0,99}", "one line of at most 100 characters")]
 User = Annotated[
     str, _Plain, _matching(r"[\w.+'-]+@[\w.-]+|[uw](?=.*\d)[a-z0-9]+", "an email or a Slack ID")
 ]
@@ -179,7 +180,7 @@ class ApproversSection(Section):
 
 
 class RuleSection(Section):
-    name: Name
+    name: RuleName
     when: Annotated[Condition, PlainValidator(_condition)]
     channels: Channels = []
     users: Users = []

@@ -71,9 +71,10 @@ class Configuration:
         before, self._seen = self._seen, self._on_disk()
         if self._seen != before or self._seen == self._tried:
             return False
+        was_absent, self._tried = self._tried[:1] == (None,), self._seen
         if not self._text and not self.path.exists():
-            return False
-        self._tried = self._seen
+            # There never was a good file, so removing a bad one puts things right.
+            return not was_absent
         text = read_text(self.path)
         document = Document(str(self.path), text)
         policy = file_policy(self._settings, document)

@@ -17,6 +17,7 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
 _BOOLEAN_LIKE = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _NUMBER_LIKE = re.compile(r"[-+]?(\d[\d_]*(:\d\d?)*(\.\d*)?|0[xob][\da-f]+|\.(\d+|inf|nan))")
 _CHANNEL_AS_COMMENT = re.compile(r"(?P<name>#\w[\w.-]*)[ \t]*([,\]}#].*)?")
+_ODD_SPACE = "there is a tab or a no-break space. Use plain spaces"
 _OPENERS = (yaml.BlockEntryToken, yaml.FlowSequenceStartToken, yaml.FlowEntryToken)
 
 
@@ -98,6 +99,8 @@ class Document:
             if isinstance(token, yaml.TagToken):
                 remedy = "Put the whole value in single quotes"
                 raise self._error(token.start_mark.line + 1, f"! starts a YAML tag. {remedy}")
+            if isinstance(token, yaml.ScalarToken) and token.plain and "\xa0" in token.value:
+                raise self._error(token.start_mark.line + 1, _ODD_SPACE)
             if isinstance(last, yaml.KeyToken) and isinstance(token, yaml.ScalarToken):
                 key = token.value
             depth += isinstance(token, yaml.FlowSequenceStartToken)
@@ -125,7 +128,9 @@ class Document:
         if group := re.match(r"@[\w.-]*", rest):
             return self._error(number, f'{group[0]} needs quotes in YAML. Write "{group[0]}"')
         if rest.startswith("\t") or "\xa0" in line:
-            return self._error(number, "there is a tab or a no-break space. Use plain spaces")
+            return self._error(number, _ODD_SPACE)
+        if rest.startswith("```"):
+            return self._error(number, "this is a Markdown fence. Remove it, and its partner")
         remedy = "Check the indentation, brackets and quotes"
         if re.match(r"[\s-]*when:", line):
             remedy = "Put the whole condition in single quotes, or under `when: >`"

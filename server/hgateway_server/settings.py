@@ -27,7 +27,7 @@ def http_url(url: str) -> str:
 
 
 def _channel_name(name: str) -> str:
-    if not re.fullmatch(r"[^\s#@,;:'\"\[\]\u2018-\u201e]+", plain_name(name)):
+    if not re.fullmatch(r"[^\s#@,;:'\"\[\]\u2018-\u201e]+(?<!\.)", plain_name(name)):
         raise ValueError('must be one channel, such as "#ops", with straight quotes')
     return plain_name(name)
 
