@@ -1,0 +1,82 @@
+"""An operator's view of a gateway: its file, its command and its admin routes."""
+
+import asyncio
+import json
+import os
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+from hgateway_sdk._wire import Registration
+from hgateway_server.configuration import Configuration
+from hgateway_server.settings import load_settings
+from tests.support.harness import ADMIN_TOKEN, body
+from tests.support.servers import AGENT_KEY, BIN, ROOT
+
+EXAMPLE = ROOT / "examples/hgateway.yml"
+WEBHOOK_SECRET = "whsec_" + "A" * 32
+APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
+
+
+def write(text, name="hgateway.yml"):
+    Path(name).write_text(textwrap.dedent(text).lstrip("\n"))
+
+
+def configured(text=None):
+    if text is not None:
+        write(text)
+    settings = load_settings(hgateway_agent_api_key=AGENT_KEY, hgateway_admin_token=ADMIN_TOKEN)
+    return Configuration(settings)
+
+
+def terms(rules, *content, **options):
+    """The terms that these rules give a question, with the arguments of `body`."""
+    policy = configured(f"rules:\n{textwrap.dedent(rules)}").policy()
+    registration = Registration.model_validate(body(*content, **options))
+    return policy.terms(policy.agents["default"], registration)
+
+
+def bearer(token):
+    return {"Authorization": f"Bearer {token}"}
+
+
+class Admin:
+    def __init__(self, gateway):
+        self._http = gateway.http
+
+    async def get(self, path, **query):
+        return await self._http.get(
+            f"/api/v1/admin/{path}", params=query, headers=bearer(ADMIN_TOKEN)
+        )
+
+    async def post(self, request_id, action, **given):
+        path = f"/api/v1/admin/requests/{request_id}/{action}"
+        return await self._http.post(path, json=given, headers=bearer(ADMIN_TOKEN))
+
+    async def ids(self, **query):
+        return [each["id"] for each in (await self.get("requests", **query)).json()["requests"]]
+
+    async def audit(self, **query):
+        *events, end = map(json.loads, (await self.get("audit", **query)).content.splitlines())
+        assert end == {"complete": True, "events": len(events)}
+        return events
+
+
+@dataclass(frozen=True)
+class Ran:
+    status: int
+    out: str
+    err: str
+
+
+async def hgateway(*arguments, **variables):
+    """Run the real command. Without a Slack address of the test's own, it has none that works."""
+    process = await asyncio.create_subprocess_exec(
+        BIN / "hgateway",
+        *arguments,
+        env={"SLACK_API_URL": "http://127.0.0.1:1/api/", **os.environ, **variables},
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+    )
+    out, err = await process.communicate()
+    return Ran(process.returncode, out.decode(), err.decode())

@@ -1,0 +1,90 @@
+import pytest
+
+from hgateway_routing.conditions import Condition, Undecided
+from hgateway_sdk._masking import Masking
+from hgateway_sdk._state import outgoing_state
+
+
+def holds(source, **state):
+    facts = {"agent": "billing", "key": "refund", "content": {}, "values": {}, "state": state}
+    return Condition(source).holds(facts)
+
+
+def as_sent(**state):
+    return outgoing_state(state, Masking(enabled=True, extra_keys=["country"], allow_keys=[]))
+
+
+@pytest.mark.parametrize(
+    ("source", "state", "verdict"),
+    [
+        ("state.amount > 1000", {"amount": 1000.5}, True),
+        ("state.amount > 1000.0", {"amount": 1000}, False),
+        ("state.amount == 1000", {"amount": 1000.0}, True),
+        ("state.items.exists(i, i.price > 9)", {"items": [{"price": 1}, {"price": 9.5}]}, True),
+        ("has(state.amount) && state.amount > 1", {}, False),
+        ("state.coupon != null", {"coupon": "x"}, True),
+        ("state.coupon != null && state.coupon == 'x'", {"coupon": None}, False),
+        ("state['order id'].matches('^A')", {"order id": "A1"}, True),
+        ("double(state.amount) > 1000.0", {"amount": "1500"}, True),
+        ("state.amount > state.limits[key]", {"amount": 2, "limits": {"refund": 1}}, True),
+        ("state.a != state.b", {"a": {"n": [1]}, "b": {"n": [1.0]}}, False),
+        ("state[key] == 1", {"refund": 1}, True),
+        ("key == 'deploy' && state.amount > 1", {"amount": "[masked]"}, False),
+        ("state.amount > 1", {"amount": 2, "token": "[masked]", "huge": 2**70}, True),
+        ("state.tier in ['a', 'b']", {"tier": "b", "token": "[masked]"}, True),
+    ],
+)
+def test_a_condition_is_evaluated_on_what_it_names(source, state, verdict):
+    assert holds(source, **state) is verdict
+
+
+@pytest.mark.parametrize("comparison", ["> 1000", "<= 1000", "== 1500", "!= 0"])
+@pytest.mark.parametrize(
+    "amount", ["1500", None, True, [1500], float("nan"), float("-inf"), "nan", "[masked]", 2**70]
+)
+def test_an_amount_that_is_no_number_decides_nothing(comparison, amount):
+    with pytest.raises(Undecided) as undecided:
+        holds(f"state.amount {comparison}", amount=amount)
+    assert str(2**70) not in str(undecided.value)
+
+
+@pytest.mark.parametrize(
+    ("source", "state", "reason"),
+    [
+        ("state.amount > 1", {}, 'no field "amount"'),
+        ("state.risky == true", {"risky": "true"}, r"== does not take \(string, bool\)"),
+        ("state.risky", {"risky": 1}, "neither true nor false"),
+        ("double(state.amount) > 1.0", {"amount": "NaN"}, "not a finite number"),
+        ("state.role == 'admin'", {"role": "admin\0 not really"}, "NUL"),
+        ("state.n.all(a, state.n.all(b, a + b >= 0))", {"n": list(range(999))}, "budget"),
+        ("state.country != 'KP'", as_sent(country="KP"), "state.country is masked"),
+        ("has(state.country) && state.country in ['KP']", as_sent(country="KP"), "masked"),
+        ("state[key]['country'] != 'KP'", as_sent(refund={"country": "KP"}), "masked"),
+        ("state.to != 'ana@example.com'", as_sent(to="ana@example.com"), "masked"),
+        ("state.to.startsWith('42')", as_sent(to="4242 4242 4242 4242"), "masked"),
+        ("state.to.startsWith('DE89')", as_sent(to="DE89370400440532013000"), "masked"),
+        ("state.to.startsWith('+44')", as_sent(to="+44 20 7946 0958"), "masked"),
+        ("state.sql.contains('DROP')", as_sent(sql="select 1; " * 60_000 + "DROP"), "trimmed"),
+        ("size(state.rows) < 5000", as_sent(rows=[{"n": 1}] * 60_000), "trimmed"),
+        ("state.a == state.b", as_sent(a={"country": "FR"}, b={"country": "KP"}), "partly masked"),
+        ("!has(state.risky)", {"...": "[trimmed: too large]"}, "state is trimmed"),
+    ],
+)
+def test_state_that_is_not_as_the_agent_had_it_decides_nothing(source, state, reason):
+    with pytest.raises(Undecided, match=reason):
+        holds(source, **state)
+
+
+@pytest.mark.parametrize(
+    ("source", "problem"),
+    [
+        ("key = 'a'", "Syntax error"),
+        ("key > 1", "no matching overload"),
+        ("type == 'approval'", "content.type"),
+        ("type(state.amount) == int", "already fails safe"),
+        ("double(state.amount) > 1", "1000.0"),
+    ],
+)
+def test_a_mistake_is_found_before_any_request(source, problem):
+    with pytest.raises(ValueError, match=problem):
+        Condition(source)

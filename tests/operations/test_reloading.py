@@ -1,0 +1,125 @@
+from pathlib import Path
+
+import pytest
+from structlog.testing import capture_logs
+
+from hgateway_server.errors import StartupError
+from tests.operations.support import EXAMPLE, bearer, configured, write
+from tests.support.harness import REGISTER, body, eventually
+
+TO = "rules:\n  - {{name: all, when: true, channels: {}}}\n".format
+GUARDED = TO("ops") + "  - name: big\n    when: true\n    users: a@b.c\n"
+APPROVERS = "    approvers: {required: 2}\n"
+
+
+def reload(configuration, text):
+    Path("hgateway.yml").write_text(text)
+    assert not configuration.refresh()
+    return configuration.refresh()
+
+
+async def test_a_running_gateway_keeps_its_rules_through_a_bad_file(idle_gateway, slack):
+    write(TO("finance"))
+    gateway = await idle_gateway.start()
+
+    async def config_ok(value):
+        return f"hgateway_config_ok {value}" in (await gateway.http.get("/metrics")).text
+
+    with capture_logs() as logs:
+        write(TO("[#general]"))
+        await eventually(lambda: config_ok(0))
+    (refusal,) = [each for each in logs if each["event"] == "config_refused"]
+    assert refusal["log_level"] == "error"
+    assert refusal["problem"].startswith("hgateway.yml:2: #general is a comment")
+    await gateway.ask("Under the old rules")
+    await slack.wait_for_message("#finance", "Under the old rules")
+
+    write(TO("general"))
+    await eventually(lambda: config_ok(1))
+    await gateway.ask("Under the new rules")
+    await slack.wait_for_message("#general", "Under the new rules")
+
+
+async def test_a_key_is_rotated_with_no_moment_without_one(idle_gateway):
+    keys = "agents:\n  billing:\n    keys: [{}]\n".format
+    write("OLD_KEY=old\n", ".env")
+    write(keys("{env: OLD_KEY}"))
+    gateway, question = await idle_gateway.start(), body()
+
+    async def register(key):
+        return await gateway.http.post(REGISTER, json=question, headers=bearer(key))
+
+    async def gives(key, status):
+        return (await register(key)).status_code == status
+
+    first = (await register("old")).json()
+    assert await gives("new", 401)
+    write("OLD_KEY=old\nNEW_KEY=new\n", ".env")
+    write(keys("{env: OLD_KEY}, {env: NEW_KEY}"))
+    await eventually(lambda: gives("new", 200))
+    assert await gives("old", 200)
+    write(keys("{env: NEW_KEY}"))
+    await eventually(lambda: gives("old", 401))
+    assert (await register("new")).json() == first
+
+
+def test_a_file_that_is_still_changing_is_not_read():
+    configuration = configured(TO("ops"))
+    for channel in ("a", "b", "c"):
+        write(TO(channel))
+        assert not configuration.refresh()
+    assert configuration.refresh()
+    assert configuration.policy().rules[0].primary == ("#c",)
+
+
+@pytest.mark.parametrize("whole", [GUARDED + APPROVERS, EXAMPLE.read_text()], ids=["bare", "ended"])
+def test_no_first_part_of_a_file_takes_its_place(example, whole):
+    configuration = configured(whole)
+    before = configuration.policy()
+    for length in range(len(whole) - 1):
+        with pytest.raises(StartupError):
+            reload(configuration, whole[:length])
+    assert configuration.policy() is before
+
+
+def test_rules_can_be_removed_on_purpose():
+    configuration = configured(GUARDED + APPROVERS)
+    assert reload(configuration, TO("ops") + "...\n")
+    assert reload(configuration, "rules: []\n...\n")
+    assert configuration.policy().rules == ()
+
+
+def test_a_deleted_file_is_reported_once_and_its_rules_stay():
+    configuration = configured(TO("ops"))
+    Path("hgateway.yml").unlink()
+    configuration.refresh()
+    with pytest.raises(StartupError, match="cannot be read"):
+        configuration.refresh()
+    assert not configuration.refresh()
+    assert configuration.policy().rules
+
+
+def test_a_file_that_appears_later_is_taken_up():
+    configuration = configured()
+    assert not configuration.refresh()
+    assert reload(configuration, TO("ops"))
+
+
+def test_removing_a_file_that_was_never_good_ends_the_alarm():
+    configuration = configured()
+    with pytest.raises(StartupError):
+        reload(configuration, "rules: 3\n")
+    Path("hgateway.yml").unlink()
+    assert [configuration.refresh() for _ in range(3)] == [False, True, False]
+
+
+def test_a_swapped_symlink_is_followed():
+    write(TO("a"), "first.yml")
+    write(TO("b"), "second.yml")
+    Path("hgateway.yml").symlink_to("first.yml")
+    configuration = configured()
+    Path("next").symlink_to("second.yml")
+    Path("next").replace("hgateway.yml")
+    configuration.refresh()
+    configuration.refresh()
+    assert configuration.policy().rules[0].primary == ("#b",)
