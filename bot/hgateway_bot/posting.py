@@ -68,6 +68,7 @@ class Poster:
         return {
             "post": self._patiently(self._show_card),
             "redraw": self._patiently(self._show_card),
+            "recheck": self._patiently(self._recheck),
             "remind": self._patiently(self._remind),
             "announce": self._patiently(self._announce),
         }
@@ -101,6 +102,8 @@ class Poster:
             await self._store.apply(request.id, events.Alerted(problem))
         if isinstance(failure, RateLimited):
             return Next(retry=0, rest=failure.seconds)
+        if job.kind in ("post", "redraw", "recheck"):
+            await self._store.apply(request.id, events.CardDoubted(job.index))
         wait = backoff(age, 1, 30)
         # The lane rests too, so an outage costs a call for each channel and not for each request.
         return Next(retry=wait, rest=wait)
@@ -118,10 +121,18 @@ class Poster:
             await self._store.apply(request.id, failed)
         return card.state == "posted"
 
+    async def _recheck(self, job: Job, request: Request) -> bool:
+        """Undo what a late call may have done: a copy that nobody knows of, or an old drawing."""
+        card = request.cards[job.index]
+        if card.channel:
+            for ts in await self._find_posts(request, card):
+                await self._store.apply(request.id, events.CardSeen(card.channel, ts))
+        return card.state == "posted" and await self._show_card(job, request)
+
     async def _post(self, request: Request, index: int) -> bool:
         card = request.cards[index]
-        if card.channel and card.attempted_at and (ts := await self._find_post(request, card)):
-            await self._store.apply(request.id, events.CardSeen(card.channel, ts))
+        if card.channel and card.attempted_at and (found := await self._find_posts(request, card)):
+            await self._store.apply(request.id, events.CardSeen(card.channel, found[-1]))
             return False
         channel, user = await self._conversation(card.to)
         # The intent is committed first, so that after a crash we know to look before we post.
@@ -144,28 +155,29 @@ class Poster:
             await self._redraw(current, index)
         return True
 
-    async def _find_post(self, request: Request, card: Card) -> str | None:
+    async def _find_posts(self, request: Request, card: Card) -> list[str]:
         """Slack has no idempotency key, so a post whose reply was lost is looked for."""
         bot_id = (await self._slack.identity())["bot_id"]
-        oldest = f"{(card.attempted_at or 0) - _CLOCK_SKEW_SECONDS:.6f}"
+        around = float(card.ts or card.attempted_at or request.created_at)
         try:
             messages = await self._slack.listing(
                 "conversations.history",
                 "messages",
                 channel=card.channel,
-                oldest=oldest,
+                oldest=f"{around - _CLOCK_SKEW_SECONDS:.6f}",
+                latest=f"{around + _CLOCK_SKEW_SECONDS:.6f}" if card.ts else None,
                 include_all_metadata=True,
             )
         except Rejected:
             # Better a second card, which is harmless, than none.
-            return None
-        known = {each.ts for each in request.cards}
+            return []
+        known, found = {each.ts for each in request.cards}, []
         for message in messages:
             about = (message.get("metadata") or {}).get("event_payload") or {}
             is_ours = message.get("bot_id") == bot_id and about.get("id") == request.id
             if is_ours and message["ts"] not in known:
-                return str(message["ts"])
-        return None
+                found.append(str(message["ts"]))
+        return found
 
     async def _redraw(self, request: Request, index: int) -> None:
         """Draw until the record holds still: a slow update can land after a newer one."""

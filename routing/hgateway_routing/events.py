@@ -83,6 +83,13 @@ class PostDeferred(Event):
 
 
 @dataclass(frozen=True)
+class CardDoubted(Event):
+    """A post or an update got no clear reply, so it may yet land, on top of a later one."""
+
+    card: int
+
+
+@dataclass(frozen=True)
 class CardSeen(Event):
     """A card is in Slack: the post said so, or history did, or somebody clicked it."""
 

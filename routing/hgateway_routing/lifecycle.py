@@ -68,6 +68,8 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             _begin_post(step, event)
         case events.PostDeferred():
             step.change_card(event.card, attempted_at=None)
+        case events.CardDoubted():
+            step.work[work.recheck_job(request, event.card)] = now + work.RECHECK_SECONDS
         case events.CardSeen():
             _see_card(step, event)
         case events.CardFailed():
@@ -185,7 +187,10 @@ def _register_again(step: Transition, event: events.Reregistered) -> None:
             step.work[abandoned] = None
         step.change(pickup=event.pickup)
     if request.delivery and request.delivery.state == "waiting":
-        step.do(work.delivery_job(step.request))
+        # A worker looks up the parts of a batch by registering them. Waking one would bring it
+        # straight back to do the same.
+        if event.pickup.envelope or not event.pickup.queue or event.pickup != request.pickup:
+            step.do(work.delivery_job(step.request))
     elif event.pickup.envelope:
         # Unlike older clients, ours registers only when it pauses for want of the answer.
         _deliver_again(step)

@@ -12,7 +12,10 @@ CLOCK, SLACK, DELIVERY = "clock", "slack", "delivery"
 
 BULK_LANE = "bulk"
 
-Kind = Literal["tick", "alarm", "post", "redraw", "remind", "announce", "vet", "deliver"]
+RECHECK_SECONDS = 30
+"""A call that Slack has not carried out this long after we gave up on it is taken to be dead."""
+
+Kind = Literal["tick", "alarm", "post", "redraw", "recheck", "remind", "announce", "vet", "deliver"]
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,10 @@ def redraw_job(request: Request, index: int) -> Job:
         watched_for = bool(request.votes) or request.cards[-1].role == "forward"
     lane = f"redraw/{request.cards[index].channel}" if watched_for else BULK_LANE
     return Job(SLACK, lane, "redraw", request.id, index)
+
+
+def recheck_job(request: Request, index: int) -> Job:
+    return Job(SLACK, f"recheck/{request.cards[index].to}", "recheck", request.id, index)
 
 
 def work_due(before: Request | None, after: Request, now: float) -> Work:
