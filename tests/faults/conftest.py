@@ -1,0 +1,3 @@
+from tests.gateway.conftest import client, relay, served
+
+__all__ = ["client", "relay", "served"]
