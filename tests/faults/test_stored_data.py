@@ -1,0 +1,117 @@
+"""Data that an earlier release stored still opens, and its requests still finish.
+
+A snapshot is never regenerated or edited: it stands for what is in people's Redis. If it fails
+here, fix the code. A new format gets a snapshot of its own, from `snapshots.py`, beside the old.
+"""
+
+import json
+import uuid
+
+import pytest
+from redis.asyncio import Redis
+
+from hgateway_routing.catalog import Catalog
+from hgateway_routing.desk import Visitor
+from hgateway_routing.errors import NewerFormat
+from hgateway_routing.keyspace import Keyspace
+from hgateway_routing.records import FORMAT, request_id
+from hgateway_routing.store import Retention, Store
+from hgateway_sdk._content_base import content_to_wire
+from tests.faults.snapshots import DATA, restore
+from tests.gateway.test_webhooks import receiver
+from tests.support.harness import ADMIN_TOKEN, eventually
+
+__all__ = ["receiver"]
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+async def snapshot(request, receiver, idle_gateway, redis_url):
+    """Loaded under a prefix of its own, which no worker looks at yet."""
+    snapshot = json.loads((DATA / f"stored-{request.param}.json").read_text())
+    prefix = idle_gateway.settings["hgateway_redis_prefix"] = uuid.uuid4().hex
+    snapshot["keys"] = {
+        key.replace("hgateway", prefix, 1): stored for key, stored in snapshot["keys"].items()
+    }
+    await idle_gateway.stop()
+    async with Redis.from_url(redis_url, decode_responses=True) as redis:
+        await restore(redis, snapshot["keys"])
+        snapshot["keyspace"] = Keyspace(redis, prefix)
+        yield snapshot
+
+
+def holds(now, then):
+    """Whether everything in `then` is in `now`. A later release may add fields."""
+    if isinstance(then, dict):
+        return isinstance(now, dict) and all(k in now and holds(now[k], then[k]) for k in then)
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+async def test_every_record_opens_whole_and_means_what_it_meant(snapshot):
+    keyspace = snapshot["keyspace"]
+    store = Store(keyspace, Retention(), lambda _: None)
+
+    for name, expected in snapshot["requests"].items():
+        request = await store.get(expected["meaning"]["id"])
+        content = json.loads(snapshot["keys"][keyspace.key("content", request.id)]["string"])
+
+        assert holds(request.model_dump(mode="json"), expected["meaning"]), name
+        assert holds(content_to_wire(request.content), content), name
+        assert request_id(request.agent, request.thread_id, request.question) == request.id
+        assert await store.graph_state(request.id) == {"name": name}
+        assert (await Catalog(keyspace).history(request.id))[0]["event"] == "registered"
+
+
+async def test_a_record_from_a_later_format_is_left_alone(snapshot):
+    keyspace, meaning = snapshot["keyspace"], snapshot["requests"]["unposted"]["meaning"]
+    record = json.dumps(meaning | {"format": FORMAT + 1})
+    await keyspace.redis.hset(keyspace.key("request", meaning["id"]), "record", record)
+
+    with pytest.raises(NewerFormat):
+        await Store(keyspace, Retention(), lambda _: None).get(meaning["id"])
+
+
+async def test_every_request_can_be_finished(snapshot, receiver, idle_gateway, slack):
+    requests = {name: each["meaning"] for name, each in snapshot["requests"].items()}
+    cards = [card for each in requests.values() for card in each["cards"] if card["ts"]]
+    slack.channel("@ben")
+    for card in sorted(cards, key=lambda card: card["ts"]):
+        message = slack.post(slack.channel(card["channel"]), "As it was drawn then", [])
+        message.ts, slack.by_ts[card["ts"]] = card["ts"], slack.by_ts.pop(message.ts)
+    forever = {"hgateway_retention_days": 36_500, "hgateway_audit_retention_days": 36_500}
+    gateway = await idle_gateway.start(**forever)
+    core, http, admin = gateway.core, gateway.http, {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+    ids = {name: each["id"] for name, each in requests.items()}
+
+    async def unposted_are_posted():
+        waiting = await core.store.get_all(list(ids.values()))
+        return all(card.state != "pending" for each in waiting for card in each.cards)
+
+    await eventually(unposted_are_posted, within=60)
+    assert (await gateway.outcome(ids["overdue"]))["resolution"]["source"] == "timeout"
+    answers = {name: (each["outcome"] or {}).get("response") for name, each in requests.items()}
+    answers["overdue"] = requests["overdue"]["terms"]["default_response"]
+    for name, each in requests.items():
+        if not each["outcome"] and name != "overdue":
+            answers[name] = snapshot["requests"][name]["a_valid_response"]
+            await core.desk.answer(each["id"], Visitor(slack.user("ben").id), answers[name])
+    claim = await http.post("/api/v1/sdk/queues/main/claim", params={"wait": 20})
+    assert claim.json()["request"]["hitl_instance_id"] == ids["to-claim"]
+    for name in ("to-claim", "to-fetch"):
+        (await http.post(f"/api/v1/sdk/hitl/{ids[name]}/delivered")).raise_for_status()
+    retry = f"/api/v1/admin/requests/{ids['failed']}/retry"
+    (await http.post(retry, headers=admin)).raise_for_status()
+
+    async def all_are_finished():
+        return await core.catalog.count("finished") == len(requests)
+
+    await eventually(all_are_finished, within=60)
+    for name in requests:
+        assert (await gateway.status(ids[name]))["response"] == answers[name], name
+    pushed = {receiver.received.get_nowait()[0] for _ in range(receiver.received.qsize())}
+    unpushed = ("to-claim", "to-fetch", "delivered", "superseded", "withdrawn")
+    assert pushed >= {ids[name] for name in requests if name not in unpushed}
+    shown = [slack.by_ts[card["ts"]] for card in cards]
+    await slack.until(lambda: all(card.buttons == ["Details"] for card in shown), within=60)
+    assert not [stage for stage in ("pending", "undelivered") if await core.catalog.count(stage)]
