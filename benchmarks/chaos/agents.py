@@ -36,10 +36,10 @@ class Agents:
             for run in await self._call("GET", f"/{thread_id}/runs?limit=1000")
             for interrupt_id in (run["kwargs"].get("command") or {}).get("resume") or ()
         ]
-        self.endings.append(Ending(story, thread_id, log, resumes))
         # The development server slows down as threads pile up.
-        if "end" in log:
+        if "end" in log and self._is_told(thread_id, story):
             await self._call("DELETE", f"/{thread_id}")
+        self.endings.append(Ending(story, thread_id, log, resumes))
 
     async def _see_through(self, thread_id, story):
         names = {question.name for question in story.questions}

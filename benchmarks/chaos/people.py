@@ -51,6 +51,7 @@ class People:
         # As on a phone that is behind, the buttons stay after the request has closed.
         shown = card.snapshot()
         await asyncio.sleep(dice.uniform(0, 1.5 * question.ttl if question.ttl else 0.5))
+        pause = 1
         while FORBIDDEN.title() in shown.buttons:
             choices = dice.sample(CLICKABLE, dice.choice([1, 2, 2, 3]))
             if question.required == 2:
@@ -58,11 +59,12 @@ class People:
             choices += [FORBIDDEN] * (dice.random() < 0.2)
             dice.shuffle(choices)
             await asyncio.gather(*(self._click(question, shown, choice) for choice in choices))
-            await asyncio.sleep(1.5)
             self.hear(question)
             taken = [each.choice for each in self.clicks[question.name] if each.was_taken]
             if any(taken.count(choice) >= question.required for choice in taken):
                 return
+            # Retrying at a fixed pace would pile more load on a gateway that is already behind.
+            await asyncio.sleep(pause := min(2 * pause, 16))
             shown = card.snapshot()
 
     async def _click(self, question, shown, choice):

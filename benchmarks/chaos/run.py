@@ -35,7 +35,7 @@ class Plan:
     kill_every: float = 8
     """The mean of the seconds between one recovery and the next kill."""
     long_stalls: bool = True
-    patience: float = 240
+    patience: float = 600
     """How long a thread, and then the last cards, may take before they count as faults."""
     without: tuple[str, ...] = ()
     """Guards to remove: those of `unguarded`, or `NO_DISK`."""

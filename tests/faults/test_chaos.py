@@ -11,7 +11,9 @@ from benchmarks.chaos.processes import graph_server
 from benchmarks.chaos.run import Plan, chaos
 from benchmarks.chaos.script import Question, Story
 
-SMALL = Plan(requests=48, threads=24, lease_seconds=3, kill_every=2, long_stalls=False, patience=130)
+SMALL = Plan(
+    requests=48, threads=24, lease_seconds=3, kill_every=2, long_stalls=False, patience=130
+)
 NONE = dict.fromkeys(FAULTS, 0)
 
 
