@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Callable
 
 import structlog
 from aiohttp import web
+from aiohttp.http_exceptions import HttpProcessingError
+from slack_bolt import BoltResponse
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
 from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
@@ -18,6 +20,10 @@ from . import listeners
 from .client import Slack
 
 log = structlog.get_logger()
+
+# What reading a payload raises when a part of it is missing or of the wrong type.
+_MISSHAPEN = (ValueError, TypeError, AttributeError, LookupError, RecursionError)
+_NOT_FROM_SLACK = "This is not a payload from Slack."
 
 
 def bolt_app(
@@ -46,16 +52,27 @@ def bolt_app(
         request_verification_enabled=signing_secret is not None,
     )
     listeners.register(app, desk)
+    app.error(_failed)
     return app
+
+
+async def _failed(error: Exception, response: BoltResponse | None) -> BoltResponse | None:
+    """`response` is `None` once acknowledged. Before that, either status shows as an error."""
+    log.error("slack_payload_failed", exc_info=error)
+    if response is None:
+        return None
+    if isinstance(error, _MISSHAPEN):
+        return BoltResponse(status=400, body=_NOT_FROM_SLACK)
+    return BoltResponse(status=503)
 
 
 def http_endpoint(app: AsyncApp) -> Callable[[web.Request], Awaitable[web.Response]]:
     async def slack_events(request: web.Request) -> web.Response:
         try:
             reply = await app.async_dispatch(await to_bolt_request(request))
-        except (ValueError, TypeError, AttributeError, LookupError, RecursionError):
+        except (*_MISSHAPEN, web.RequestPayloadError, HttpProcessingError):
             # Bolt parses a body before it checks the signature.
-            return web.Response(status=400, text="This is not a payload from Slack.")
+            return web.Response(status=400, text=_NOT_FROM_SLACK)
         return await to_aiohttp_response(reply)
 
     return slack_events

@@ -177,7 +177,10 @@ def _milliseconds(due: float, now: float) -> int:
 
 
 def _serialize(request: Request) -> bytes:
-    return to_json({"format": FORMAT, **request.model_dump(mode="json", exclude_defaults=True)})
+    fields = request.model_dump(mode="json", exclude_defaults=True)
+    # `but` checks nothing, and a record that cannot be read back is a request lost for good.
+    Request.model_validate({**fields, "content": request.content})
+    return to_json({"format": FORMAT, **fields})
 
 
 def _parse(record: str, content: str) -> Request:

@@ -5,15 +5,19 @@ from typing import Annotated, Literal
 
 from aiohttp import web
 from pydantic import AfterValidator, BaseModel, Field
+from pydantic_core import to_json
 
+from hgateway_routing.errors import Unroutable
 from hgateway_routing.intake import Intake
 from hgateway_routing.pickup import Pickups
 from hgateway_routing.policy import Agent, Policy
+from hgateway_sdk._limits import MAX_CONTENT_BYTES
 from hgateway_sdk._wire import Receipt, Registration, content_digest
 
 from .web import ApiError, bearer_token, json_body, parse, reply
 
 LONGEST_WAIT_SECONDS = 300
+_MOST_PART_BYTES = MAX_CONTENT_BYTES * 3 // 2
 
 _REQUEST = "/api/v1/sdk/hitl/{id:[A-Za-z0-9_-]+}"
 _QUEUE = "/api/v1/sdk/queues/{queue:[A-Za-z0-9_.-]{1,64}}"
@@ -61,6 +65,8 @@ class AgentApi:
 
     async def _register(self, call: web.Request) -> web.Response:
         agent, body = self._caller(call), await json_body(call)
+        if len(await call.read()) > _MOST_PART_BYTES:
+            _refuse_huge_parts(body)
         registration = parse(Registration, body)
         request = await self._intake.register(agent, registration, content_digest(body["content"]))
         # Existing clients take any other status for a refusal, so a resolved request is "raised".
@@ -102,3 +108,10 @@ class AgentApi:
             return agent
         message = "The agent key is missing or wrong. Send it as `Authorization: Bearer KEY`."
         raise ApiError(401, "unauthorized", message)
+
+
+def _refuse_huge_parts(body: object) -> None:
+    """Validation keeps an error for every bad item, and a megabyte of those exhausts memory."""
+    for part in ("content", "features"):
+        if isinstance(body, dict) and len(to_json(body.get(part))) > _MOST_PART_BYTES:
+            raise Unroutable({part: f"is over {MAX_CONTENT_BYTES:,} bytes"})
