@@ -17,7 +17,7 @@ _SENTENCES = {
     "delivery_delivered": "The agent resumed",
     "delivery_waiting": "The answer is waiting for the agent",
     "delivery_superseded": "The answer could not be used",
-    "delivery_failed": "The answer did not reach the agent",
+    "delivery_failed": "Delivering the answer failed",
     "delivery_repeated": "The agent asked again, so the answer was sent again",
     "delivery_retried": "An admin had the answer sent again",
 }

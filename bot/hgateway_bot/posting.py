@@ -104,9 +104,8 @@ class Poster:
             return Next(retry=0, rest=failure.seconds)
         if job.kind in ("post", "redraw", "recheck"):
             await self._store.apply(request.id, events.CardDoubted(job.index))
-        wait = backoff(age, 1, 30)
         # The lane rests too, so an outage costs a call for each channel and not for each request.
-        return Next(retry=wait, rest=wait)
+        return Next(retry=backoff(age, 1, 30), rest=backoff(age, 1, 5))
 
     async def _show_card(self, job: Job, request: Request) -> bool:
         card = request.cards[job.index]

@@ -47,9 +47,7 @@ def delivery(request: Request) -> str | None:
         case "superseded":
             return f"⚠️ *The answer could not be used*{reason}."
         case "failed":
-            return (
-                f"⚠️ *The answer did not reach the agent*{reason}. It is kept; an admin can retry."
-            )
+            return f"⚠️ *The answer could not be used*{reason}. It is kept; an admin can retry."
 
 
 def arrival(request: Request, card: Card) -> str | None:

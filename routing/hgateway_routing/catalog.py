@@ -19,11 +19,6 @@ class Catalog:
     async def count(self, stage: Stage) -> int:
         return int(await self._redis.zcard(self._key("stage", stage)))
 
-    async def in_stage(self, stage: Stage, start: int, count: int) -> list[str]:
-        """Request ids, newest first."""
-        key = self._key("stage", stage)
-        return list(await self._redis.zrevrange(key, start, start + count - 1))
-
     async def before(
         self, stage: Stage, time: float, request_id: str
     ) -> AsyncIterator[dict[str, float]]:
@@ -46,12 +41,13 @@ class Catalog:
         members = await self._redis.zrangebylex(self._key("open", agent), first, beyond)
         return [member.rpartition("\n")[2] for member in members]
 
-    async def open_by_thread(self, agent: str) -> AsyncIterator[list[tuple[str, str]]]:
-        """Pages of an agent's open requests, as (thread id, request id)."""
-        key, after = self._key("open", agent), "-"
-        while members := await self._redis.zrangebylex(key, after, "+", 0, _PAGE):
-            yield [tuple(member.rsplit("\n", 1)) for member in members]
-            after = f"({members[-1]}"
+    async def open_page(self, agent: str, after: str = "") -> tuple[list[str], str]:
+        """A page of an agent's open requests, and where the next starts, if there is one."""
+        members = await self._redis.zrangebylex(
+            self._key("open", agent), f"({after}", "+", 0, _PAGE
+        )
+        ids = [member.rpartition("\n")[2] for member in members]
+        return ids, members[-1] if len(members) == _PAGE else ""
 
     async def inbox(self, places: Iterable[str], most: int) -> list[str]:
         """Open requests with a card in these channels or for these people, most urgent first."""

@@ -52,6 +52,7 @@ class TurnedAway(Event):
 class Withdrawn(Event):
     source: Literal["agent", "admin", "gateway"]
     reason: str | None = None
+    admin: str | None = None
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from .errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
 from .keyspace import Keyspace
 from .policy import Agent
 from .records import Request
-from .resumer import Resumer
+from .resumer import THREAD_GONE, Resumer
 from .store import Store
 from .threads import Pause, Run, Snapshot, Thread, is_under_way
 from .watched import Watched
@@ -49,8 +49,10 @@ class Inspector:
             latest, snapshot = await _at_rest(thread)
         except ThreadGone:
             for request in requests:
-                log.warning("thread_gone", agent=agent.name, request_id=request.id)
-                await self._withdraw(request, "thread not found or not permitted")
+                # The gateway's key may have lost its access, and then no answer would arrive.
+                problem = f"It is being withdrawn: {THREAD_GONE}."
+                await self._store.apply(request.id, events.Alerted(problem))
+                await self._withdraw(request, THREAD_GONE)
             return True
         for request in requests:
             if await self._resumer.has_moved_on(request, snapshot):

@@ -57,7 +57,8 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
         case events.Withdrawn() if step.request.outcome:
             step.refusal = CLOSED if step.request.state == "resolved" else None
         case events.Withdrawn():
-            _close(step, Outcome(source=event.source, at=now, comment=event.reason))
+            by = (Responder(id=event.admin, name=event.admin),) if event.admin else ()
+            _close(step, Outcome(source=event.source, at=now, responders=by, comment=event.reason))
         case events.Forwarded() if _still_open(step, event.by.id, "forward"):
             _forward(step, event)
         case events.TurnedAway():

@@ -19,6 +19,8 @@ from .store import Store
 from .threads import Pause, Run, Servers, Snapshot, Thread, is_under_way
 from .watched import Watched
 
+THREAD_GONE = "thread not found or not permitted"
+
 _BUSY = Progress("waiting", "the thread stayed busy")
 _NOT_PAUSED = Progress("waiting", "the graph did not pause on this question again")
 _MOVED_ON = Progress("superseded", MOVED_ON)
@@ -42,7 +44,7 @@ class Resumer:
         except ThreadGone:
             if request.delivery.state == "sent":
                 return Progress("delivered")
-            return Progress("failed", "thread not found or not permitted")
+            return Progress("failed", THREAD_GONE)
 
     async def has_moved_on(self, request: Request, snapshot: Snapshot) -> bool:
         """Whether a thread at rest has no more use for an answer to this request."""

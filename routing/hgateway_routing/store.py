@@ -97,8 +97,7 @@ class Store:
     async def _write(
         self, step: Transition, plan: dict[str, Any], content: bytes = b"", state: bytes = b""
     ) -> str:
-        changed = step.request is not step.before
-        record = _serialize(step.request) if changed else ""
+        record = b"" if step.request is step.before else _serialize(step)
         result: str = await self._commit(to_json(plan), record, content, state)
         if result == "COMMITTED":
             self._observe(step)
@@ -176,10 +175,11 @@ def _milliseconds(due: float, now: float) -> int:
     return math.ceil(due * 1000) if due > now else math.floor(due * 1000)
 
 
-def _serialize(request: Request) -> bytes:
-    fields = request.model_dump(mode="json", exclude_defaults=True)
-    # `but` checks nothing, and a record that cannot be read back is a request lost for good.
-    Request.model_validate({**fields, "content": request.content})
+def _serialize(step: Transition) -> bytes:
+    fields = step.request.model_dump(mode="json", exclude_defaults=True)
+    if step.before:
+        # An event's values go in unchecked, and a record that cannot be read back is lost for good.
+        Request.model_validate({**fields, "content": step.request.content})
     return to_json({"format": FORMAT, **fields})
 
 

@@ -20,11 +20,14 @@ from .errors import AgentUnreachable, RoutingError, ThreadBusy
 from .inspection import Inspector, is_on_server
 from .keyspace import Keyspace
 from .policy import Agent, LangGraphServer, Policy
+from .signals import cancelled
 from .store import Store
 from .thread_feed import PAUSED, Change, Cursor, ThreadFeed
 from .threads import Servers
 
 log = structlog.get_logger()
+
+KeepTurn = Callable[[], Awaitable[Any]]
 
 SLOW_SECONDS = 30.0
 
@@ -81,20 +84,19 @@ class Sweeper:
         # Threads that were passed over under other settings need another look.
         settings = repr((server.url, agent.watch and [agent.watch.answers]))
         self._settings = hashlib.sha256(settings.encode()).hexdigest()[:16]
-        self._on_server: dict[str, bool] = {}
 
     async def run(self) -> None:
-        last_error, task = "", asyncio.current_task()
-        # Python 3.11's `wait_for`, which redis-py sends with, can swallow a cancellation.
-        while task and not task.cancelling():
+        last_error = ""
+        while not cancelled():
             try:
                 await self.take_turn()
                 last_error = ""
-            except (RoutingError, RedisError) as error:
+            except* (RoutingError, RedisError) as group:
+                error = group.exceptions[0]
                 if repr(error) != last_error:
                     log.warning("sweep_failed", agent=self._agent.name, error=repr(error))
                 last_error = repr(error)
-            except Exception:
+            except* Exception:
                 log.exception("sweep_crashed", agent=self._agent.name)
             await asyncio.sleep(self._every)
 
@@ -109,21 +111,25 @@ class Sweeper:
                 with suppress(LockError):
                     await turn.extend(max(0.9 * self._every, 0.001), replace_ttl=True)
 
-    async def sweep(self, keep_turn: Callable[[], Awaitable[Any]]) -> None:
+    async def sweep(self, keep_turn: KeepTurn) -> None:
         feed = ThreadFeed(self._watcher.servers.client(self._server), keep_turn)
         if not self._agent.watch or await self._is_time_for_deletions():
-            threads = await self._threads_with_cards()
-            if not threads and not self._agent.watch:
+            # A page at a time, so that many open requests cost no more than a few.
+            start = await self._redis.get(self._key("page")) or ""
+            threads, after = await self._threads_with_cards(start)
+            if after != start:
+                await self._redis.set(self._key("page"), after)
+            if not (threads or start or after or self._agent.watch):
                 await self._redis.delete(*map(self._key, ("cursor", "backlog", "retries")))
                 return
             await self._add_to_backlog(dict.fromkeys(await feed.missing(threads), 0))
-        await self._read(feed)
+        await self._read(feed, keep_turn)
         for _ in range(_MOST_BATCHES):
             await keep_turn()
             if not await self._work_off_a_batch():
                 return
 
-    async def _read(self, feed: ThreadFeed) -> None:
+    async def _read(self, feed: ThreadFeed, keep_turn: KeepTurn) -> None:
         now = await self._watcher.keyspace.now()
         stored = await self._redis.hget(self._key("cursor"), self._settings)
         if stored:
@@ -132,7 +138,7 @@ class Sweeper:
             before = await feed.cursor_at_end(now)
             paused = await feed.paused() if self._agent.watch else []
             before = before.but(reported={e.thread_id: e.at for e in paused if e.at > before.floor})
-            await self._add_to_backlog(dict.fromkeys(await self._threads_with_cards(), 0))
+            await self._look_at_every_card(keep_turn)
             await self._add_to_backlog({each.thread_id: each.at for each in paused})
         changes, after = await feed.since(before, now)
         await self._add_to_backlog({e.thread_id: e.at for e in changes if await self._matters(e)})
@@ -186,13 +192,15 @@ class Sweeper:
         milliseconds = math.ceil(1000 * min(SLOW_SECONDS, 15 * self._every))
         return bool(await self._redis.set(self._key("deletions"), "", nx=True, px=milliseconds))
 
-    async def _threads_with_cards(self) -> set[str]:
-        """A request is loaded once, not on every sweep for as long as it is open."""
-        threads: set[str] = set()
-        known, self._on_server = self._on_server, {}
-        async for page in self._watcher.catalog.open_by_thread(self._agent.name):
-            new = await self._watcher.store.get_all([each for _, each in page if each not in known])
-            known |= {request.id: is_on_server(request) for request in new}
-            self._on_server |= {each: known[each] for _, each in page if each in known}
-            threads |= {thread_id for thread_id, each in page if known.get(each)}
-        return threads
+    async def _threads_with_cards(self, after: str) -> tuple[set[str], str]:
+        """One page of them, and where the next starts."""
+        ids, after = await self._watcher.catalog.open_page(self._agent.name, after)
+        requests = await self._watcher.store.get_all(ids)
+        return {request.thread_id for request in requests if is_on_server(request)}, after
+
+    async def _look_at_every_card(self, keep_turn: KeepTurn) -> None:
+        after = None
+        while after != "":
+            await keep_turn()
+            threads, after = await self._threads_with_cards(after or "")
+            await self._add_to_backlog(dict.fromkeys(threads, 0))

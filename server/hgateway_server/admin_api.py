@@ -91,7 +91,7 @@ class AdminApi:
 
     async def _withdraw(self, call: web.Request) -> web.Response:
         given = parse(bodies.AdminWithdrawal, await json_body(call, optional=True))
-        return await self._apply(call, events.Withdrawn("admin", given.reason))
+        return await self._apply(call, events.Withdrawn("admin", given.reason, given.admin))
 
     async def _retry(self, call: web.Request) -> web.Response:
         given = parse(bodies.AdminRetry, await json_body(call, optional=True))

@@ -62,6 +62,7 @@ class AdminAnswer(Given):
 
 class AdminWithdrawal(Given):
     reason: Annotated[str, Field(max_length=500)] | None = None
+    admin: AdminName = "admin"
 
 
 class AdminRetry(Given):

@@ -108,10 +108,11 @@ def answer(
 def withdraw(
     request_id: Id,
     reason: Annotated[str | None, typer.Option(help="Why.")] = None,
+    admin: Admin = None,
     as_json: AsJson = False,
 ) -> None:
     """Close a request with no answer. Its graph stays paused."""
-    _act(request_id, "withdraw", as_json, reason=reason)
+    _act(request_id, "withdraw", as_json, reason=reason, admin=admin or _login())
 
 
 @requests.command()

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 import typer
 
 from . import admin_commands, setup_commands
-from .gateway import running
 from .logs import configure_logs
-from .process import plain_errors, run, stop_signal
+from .process import plain_errors, quieten_collector, run, stop_signal
 from .settings import Settings, load_settings
 
 # Rich tracebacks print local variables, and with them tokens.
@@ -29,10 +28,13 @@ def serve(
     port: Port = None,
 ) -> None:
     """Run the gateway against Slack."""
+    # Imported here and below, so that the admin commands do not wait for the server to load.
+    from .gateway import running
 
     async def main(settings: Settings) -> None:
         stopping = stop_signal()
         async with running(settings, host):
+            quieten_collector()
             await stopping.wait()
 
     run(main(_prepare(port=port)))

@@ -1,6 +1,7 @@
 """Running a command's coroutine as a process: one clear message on failure, and clean signals."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,13 @@ def plain_errors() -> Iterator[None]:
 def run(main: Coroutine[Any, Any, T]) -> T:
     with plain_errors():
         return uvloop.run(main)
+
+
+def quieten_collector() -> None:
+    """What is loaded by now lives for ever, and what a call allocates is mostly freed by count."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def stop_signal() -> asyncio.Event:

@@ -53,7 +53,7 @@ def test_a_closed_card_keeps_the_question_and_says_how_it_ended(changes, expecte
         ("waiting", None, "Waiting for the agent"),
         ("delivered", None, "The agent has resumed"),
         ("superseded", "the thread has moved on", "could not be used: the thread has moved on."),
-        ("failed", "its server is down", "did not reach the agent: its server is down."),
+        ("failed", "its server is down", "could not be used: its server is down. It is kept"),
     ],
 )
 def test_a_card_tells_what_became_of_the_answer(state, reason, expected):

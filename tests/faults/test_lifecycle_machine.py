@@ -10,6 +10,7 @@ from hgateway_bot import cards
 from hgateway_routing import events, lifecycle, work
 from hgateway_routing.records import Request, Responder, Terms
 from hgateway_routing.store import _parse, _serialize
+from hgateway_routing.transition import Transition
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_sdk._wire import Pickup, Question
 
@@ -235,7 +236,9 @@ class Life(RuleBasedStateMachine):
     @invariant()
     def the_record_comes_back_from_storage(self):
         content = to_json(content_to_wire(self.request.content))
-        assert _parse(_serialize(self.request), content) == self.request
+        assert (
+            _parse(_serialize(Transition(self.request, self.request, 0)), content) == self.request
+        )
 
 
 def _picked(jobs, pick):
