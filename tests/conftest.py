@@ -10,6 +10,11 @@ from hgateway_server.slack_app import manifest
 from tests.support.harness import Harness
 from tests.support.servers import langgraph_server, redis_server
 
+pytest_plugins = ["tests.support.webhooks"]
+
+# httpx would send even loopback calls to a proxy.
+os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
+
 settings.register_profile(
     "seeded",
     derandomize=True,

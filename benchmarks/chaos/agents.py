@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from collections import Counter
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -12,7 +13,7 @@ class Agents:
     """Calls the server through aiohttp: httpx's pool is too slow with so many callers."""
 
     def __init__(self, session, url, people, relay, balancer, patience):
-        self.endings = []
+        self.endings, self._reruns = [], Counter()
         self._session, self._url, self._patience = session, url, patience
         self._people, self._relay, self._balancer = people, relay, balancer
 
@@ -33,13 +34,13 @@ class Agents:
         log = (await self._call("GET", f"/{thread_id}/state"))["values"].get("log", [])
         resumes = [
             Resume(interrupt_id, run["run_id"] in self._relay.late_runs)
-            for run in await self._call("GET", f"/{thread_id}/runs?limit=1000")
+            for run in reversed(await self._call("GET", f"/{thread_id}/runs?limit=1000"))
             for interrupt_id in (run["kwargs"].get("command") or {}).get("resume") or ()
         ]
         # The development server slows down as threads pile up.
         if "end" in log and self._is_told(thread_id, story):
             await self._call("DELETE", f"/{thread_id}")
-        self.endings.append(Ending(story, thread_id, log, resumes))
+        self.endings.append(Ending(story, thread_id, log, resumes, self._reruns[thread_id]))
 
     async def _see_through(self, thread_id, story):
         names = {question.name for question in story.questions}
@@ -67,11 +68,13 @@ class Agents:
     async def _ask_again_if_declined(self, thread_id, story):
         """A pause that shows its fallback is the agent's to deal with.
 
-        Our SDK's accepted questions are left alone even so: asking again could hide a loss.
+        A bare-value client's always is: without its marker, the gateway will not resume it.
+        Our SDK's accepted questions are no reason to ask again, which could hide a loss.
         """
         state = await self._call("GET", f"/{thread_id}/state")
         fallbacks = [each["value"] for each in state["interrupts"] if "ask" in each["value"]]
         if any("bare" in each or each["ask"] not in self._balancer.accepted for each in fallbacks):
+            self._reruns[thread_id] += 1
             await self._run(thread_id, story, None)
 
     async def _run(self, thread_id, story, given):

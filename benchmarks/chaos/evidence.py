@@ -18,6 +18,8 @@ class Click:
     is_guest: bool = False
     acknowledged: bool = False
     told: str = ""
+    ended_at: float = float("inf")
+    """When it was acknowledged. A refusal is shown before that."""
 
     @property
     def was_taken(self):
@@ -52,6 +54,9 @@ class Ending:
     thread_id: str
     log: list[str]
     resumes: list[Resume]
+    """Oldest first."""
+    reruns: int = 0
+    """How often its owner ran it again, because it showed a fallback."""
 
 
 @dataclass
@@ -61,6 +66,8 @@ class Evidence:
     clicks: defaultdict[str, list[Click]]
     cards: dict[str, list[Card]]
     endings: list[Ending]
+    offered: dict[str, float] = field(default_factory=dict)
+    """When the load balancer first saw each question at all."""
 
 
 @dataclass
@@ -78,14 +85,16 @@ def judge(evidence):
     for ending in evidence.endings:
         verdict.seen["threads"] += 1
         verdict.seen["resumes"] += len(ending.resumes)
-        verdict.seen["resumes that came late"] += sum(each.is_late for each in ending.resumes)
+        asked = len(ending.story.questions)
+        verdict.seen["resume runs beyond one a question"] += max(0, len(ending.resumes) - asked)
+        verdict.seen["threads run again by their owner"] += bool(ending.reruns)
         where = f"{ending.story.shape} {ending.thread_id}"
         verdict.faults["double resumes"] += [f"{where}: {ending.resumes}"] * _repeats(ending)
         answers = dict(entry.split("=") for entry in ending.log if entry != "end")
         for question in ending.story.questions:
             answer = answers.get(question.name)
             clicks, cards = evidence.clicks[question.name], evidence.cards.get(question.name, [])
-            for kind in _faults(question, answer, clicks, cards, evidence.accepted):
+            for kind in _faults(question, answer, clicks, cards, evidence):
                 verdict.faults[kind].append(f"{where} {question.name}={answer} {clicks} {cards}")
             verdict.seen["requests accepted"] += question.name in evidence.accepted
             verdict.seen["answered by a deadline"] += answer == DEFAULT
@@ -103,15 +112,21 @@ def is_true(card, answer):
 
 
 def _repeats(ending):
-    """LangGraph has no idempotency key, so a late call makes a run. It must have no effect."""
-    timely = [each.interrupt_id for each in ending.resumes if not each.is_late]
+    """A call that its sender gave up on can land after the retry. It must have no effect.
+
+    The other way round is a fault: the retry should have found the first run.
+    """
+    counted = []
+    for resume in ending.resumes:
+        if not (resume.is_late and resume.interrupt_id in counted):
+            counted.append(resume.interrupt_id)
     return max(
-        len(timely) - min(len(set(timely)), len(ending.story.questions)),
+        len(counted) - min(len(set(counted)), len(ending.story.questions)),
         len(ending.log) - len(set(ending.log)),
     )
 
 
-def _faults(question: Question, answer, clicks, cards, accepted):
+def _faults(question: Question, answer, clicks, cards, evidence):
     if answer is None or not cards:
         yield "lost requests"
     taken = [click for click in clicks if click.was_taken]
@@ -123,7 +138,7 @@ def _faults(question: Question, answer, clicks, cards, accepted):
     if answer is None:
         return
     # The gateway's deadline is no later than this: it accepted the question before we saw that.
-    deadline = accepted.get(question.name, float("inf")) + (question.ttl or float("inf"))
+    deadline = evidence.accepted.get(question.name, float("inf")) + (question.ttl or float("inf"))
     backers = [
         click
         for click in clicks
@@ -132,5 +147,9 @@ def _faults(question: Question, answer, clicks, cards, accepted):
         and not (click.is_guest or click.was_refused)
     ]
     if len(backers) < question.required and not (answer == DEFAULT and question.ttl):
+        yield "wrong answers"
+    # Nor is the deadline any earlier than this, so nobody can be told of it sooner.
+    earliest = evidence.offered.get(question.name, 0) + (question.ttl or 0)
+    if any("in time" in click.told and click.ended_at < earliest for click in clicks):
         yield "wrong answers"
     yield from ("stale cards" for card in cards if not is_true(card, answer))

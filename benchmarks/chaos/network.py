@@ -93,13 +93,14 @@ class Balancer:
     """Gives each registration to the next replica that answers, and notes acceptances."""
 
     def __init__(self, session, urls):
-        self.accepted, self.declined = {}, set()
+        self.offered, self.accepted, self.declined = {}, {}, set()
         self._session, self._urls = session, urls
         self._turns = itertools.cycle(urls)
 
     async def handle(self, call):
         data, response = await call.read(), web.Response(status=502)
         name = question_in(json.loads(data)["content"]["prompt"])
+        self.offered.setdefault(name, time.time())
         for url in itertools.islice(self._turns, len(self._urls)):
             with suppress(aiohttp.ClientError):
                 response = await _forward(self._session, call, url, data)

@@ -74,3 +74,4 @@ class People:
         self._users[click.person] = user
         self.clicks[question.name].append(click)
         click.acknowledged = (await self._slack.person(name).click(shown, choice.title())).ok
+        click.ended_at = time.time()

@@ -12,13 +12,13 @@ import aiohttp
 from hgateway_sandbox import Sandbox
 from hgateway_server.slack_app import manifest
 from tests.support.replicas import Replica
-from tests.support.servers import AGENT_KEY
+from tests.support.servers import DURABLE, RedisProcess, gateway_settings
 
 from .agents import Agents
 from .evidence import Evidence, judge
-from .network import Balancer, Relay, Weather, serving
+from .network import STALLS, Balancer, Relay, Weather, serving
 from .people import People
-from .processes import DURABLE, RedisProcess, havoc
+from .processes import havoc
 from .script import stories
 
 REPLICAS = 3
@@ -55,11 +55,7 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         durability = () if NO_DISK in plan.without else DURABLE
         store = await enter(RedisProcess(folder, "--save", "", *durability))
         settings = {
-            "slack_bot_token": slack.bot_token,
-            "slack_app_token": slack.app_token,
-            "slack_api_url": slack.api_url,
-            "redis_url": store.url,
-            "hgateway_agent_api_key": AGENT_KEY,
+            **gateway_settings(slack, store.url),
             "hgateway_langgraph_url": await enter(serving(relay.handle)),
             "hgateway_alert_channel": "#alerts",
             "hgateway_slack_pacing": False,
@@ -74,7 +70,7 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         balancer = Balancer(session, [each.url for each in replicas])
         await enter(serving(balancer.handle, server.gateway_port))
         agents = Agents(session, server.url, people, relay, balancer, plan.patience)
-        evidence = Evidence(balancer.accepted, people.clicks, {}, agents.endings)
+        evidence = Evidence(balancer.accepted, people.clicks, {}, agents.endings, balancer.offered)
         dice, untold = random.Random(plan.seed), stories(plan.seed, plan.requests)
 
         async def tell_stories(after):
@@ -92,6 +88,8 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
             tellers = [group.create_task(tell_stories(n / 10)) for n in range(plan.threads)]
             await havoc(dice, plan.kill_every, replicas, store, weather.injected, is_over)
             weather.is_calm = True
+            # A stalled call can still land, and spoil a card that looks right now.
+            await asyncio.sleep(max(STALLS.values()) if plan.long_stalls else 0)
         return await _settled(evidence, people, plan.patience), weather.injected
 
 

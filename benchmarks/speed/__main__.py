@@ -29,7 +29,13 @@ Path(".bench").mkdir(exist_ok=True)
 measured = []
 for name in options.only or parts:
     print(f"Measuring {name}...", flush=True)
-    measured += uvloop.run(parts[name]())
+    found = uvloop.run(parts[name]())
+    print(
+        *(f"  {each.measure}: {', '.join(map(str, each.samples))}" for each in found),
+        sep="\n",
+        flush=True,
+    )
+    measured += found
 
 print(f"\n{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}\n")
 print(figures.table(measured))

@@ -3,6 +3,8 @@
 import statistics
 from dataclasses import dataclass
 
+_VERDICTS = {True: "met", False: "**missed**", None: ""}
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -31,7 +33,7 @@ class Figure:
     samples: list[Sample]
     result: str
     target: str
-    met: bool
+    met: bool | None
 
 
 def number(value):
@@ -41,7 +43,7 @@ def number(value):
 def table(figures):
     rows = [
         f"| {each.measure} | {'<br>'.join(map(str, each.samples))} | {each.result} | {each.target} "
-        f"| {'met' if each.met else '**missed**'} |"
+        f"| {_VERDICTS[each.met]} |"
         for each in figures
     ]
     return "\n".join(

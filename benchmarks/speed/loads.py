@@ -63,6 +63,7 @@ async def cpu_share(gateway, seconds):
     async def used():
         redis = await gateway.redis.info("cpu")
         own = await gateway.metric("process_cpu_seconds_total")
+        assert own > 0, "the gateway reports its CPU and memory only on Linux"
         return own + redis["used_cpu_sys"] + redis["used_cpu_user"]
 
     before, began = await used(), time.perf_counter()
@@ -76,7 +77,7 @@ async def crowd(count, rounds):
         empty = (await many.redis.info("memory"))["used_memory"]
         began = time.perf_counter()
         ids = await fill(many, count)
-        posting = Sample("registered and posted a second", [count / (time.perf_counter() - began)])
+        posting = Sample("hgateway, with no pacing", [count / (time.perf_counter() - began)])
         stored = ((await many.redis.info("memory"))["used_memory"] - empty) / count
 
         clicks = [Sample(f"hgateway, {size:,} open", []) for size in (count, 100)]
@@ -103,6 +104,7 @@ async def crowd(count, rounds):
     beyond, ratio = (stored - payload) / 1000, clicks[0].median / clicks[1].median
     return [
         Figure("Click to wake-up, ms", clicks, f"{ratio:.2f} times", "1.25 times", ratio <= 1.25),
+        Figure("Requests a second, each card posted at once", [posting], "", "none", None),
         Figure(
             f"Idle CPU, % of a core, {count:,} open and {len(waiting):,} agents waiting",
             [idle],
@@ -115,7 +117,6 @@ async def crowd(count, rounds):
             [
                 Sample("gateway, MB", [resident]),
                 Sample("Redis, KB a request", [stored / 1000]),
-                posting,
             ],
             f"{resident:.0f} MB; {beyond:.2f} KB beyond the payload",
             "120 MB; 3 KB",
@@ -125,9 +126,9 @@ async def crowd(count, rounds):
 
 
 async def deadlines(count):
-    """Slack keeps its limits here: about 50 updates a minute."""
+    """Slack keeps its limits here, so redrawing these cards would take it hours."""
     async with services.gateway(**UNPACED) as gateway:
-        due = time.time() + 30 + count / 150
+        due = time.time() + 30 + count / 100
         await fill(gateway, count, lambda channel: question(channel, due - time.time()))
         await gateway.restart(hgateway_slack_pacing=True)
         gateway.slack.enforce_rate_limits = True
@@ -135,19 +136,26 @@ async def deadlines(count):
         assert time.time() < due, "the requests fell due before all their cards were posted"
         await asyncio.sleep(due - time.time())
 
-        async def all_resolved():
-            return await gateway.redis.zcard("{hgateway}:stage:pending") == 1
+        async def resolved(share):
+            async def probe():
+                return await gateway.redis.zcard("{hgateway}:stage:undelivered") >= share * count
 
-        await eventually(all_resolved, within=600)
-        took, began = time.time() - due, time.perf_counter()
+            await eventually(probe, within=3600)
+
+        await resolved(0.5)
+        began = time.perf_counter()
         await gateway.slack.person("ana").click(card, "Approve")
-        await gateway.slack.until(lambda: "Approve" not in card.buttons, within=600)
+        await gateway.slack.until(lambda: "Approve" not in card.buttons, within=3600)
         redrawn = (time.perf_counter() - began) * 1000
         behind = await gateway.redis.zcard("{hgateway}:lane:slack:bulk")
+        await resolved(1)
+        took = time.time() - due
     samples = [
         Sample("all resolved, s", [took]),
-        Sample("next click's card updated, ms", [redrawn]),
+        Sample("a click meanwhile, redrawn, ms", [redrawn]),
     ]
     result = f"{count / took:,.0f} a second; the click went ahead of {behind:,} updates"
-    target = "not at Slack's pace; the click first"
-    return [Figure(f"{count:,} deadlines at once", samples, result, target, behind > 0.9 * count)]
+    # Slack takes about one update a second, and gives a click three.
+    met = count / took >= 100 and redrawn < 3000 and behind > 0.4 * count
+    target = "100 times Slack's pace; the click within 3 s"
+    return [Figure(f"{count:,} deadlines at once", samples, result, target, met)]

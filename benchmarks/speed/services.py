@@ -17,17 +17,34 @@ from hgateway_sandbox import Sandbox
 from hgateway_server.slack_app import manifest
 from tests.support.harness import ADMIN_TOKEN, REGISTER, body
 from tests.support.replicas import Replica
-from tests.support.servers import AGENT_KEY, ROOT, child, free_port, redis_server, wait_until_up
+from tests.support.servers import (
+    AGENT_KEY,
+    DURABLE,
+    ROOT,
+    child,
+    free_port,
+    gateway_settings,
+    redis_server,
+    wait_until_up,
+)
 
 PROMPT = "Refund order 1042? The parcel arrived damaged, and the photos match the courier's report."
 STATE = {"order": 1042, "amount": 120.5, "currency": "EUR"}
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
-DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 
 
-def question(channel="#ops", seconds=86400, prompt=PROMPT, **runtime):
+_TEMPLATE = body(PROMPT, state=STATE)
+
+
+def question(channel="#ops", seconds=86400, prompt=PROMPT):
+    """Cheap to make, since the load generator shares the machine with what it measures."""
     ttl = {"seconds": seconds, "on_expiry": "default-response", "default_response": REJECT}
-    return body(prompt, channels=[channel], ttl=ttl, state=STATE, **runtime)
+    return {
+        **_TEMPLATE,
+        "content": {**_TEMPLATE["content"], "prompt": prompt},
+        "runtime": {**_TEMPLATE["runtime"], "thread_id": str(uuid.uuid4())},
+        "features": {"routing": {"primary": {"channels": [channel]}}, "ttl": ttl},
+    }
 
 
 class Service:
@@ -111,11 +128,7 @@ async def gateway(**overrides):
     async with _workplace() as (folder, session), Sandbox(manifest()) as slack:
         with redis_server(folder, *DURABLE) as redis_url:
             settings = {
-                "slack_bot_token": slack.bot_token,
-                "slack_app_token": slack.app_token,
-                "slack_api_url": slack.api_url,
-                "redis_url": redis_url,
-                "hgateway_agent_api_key": AGENT_KEY,
+                **gateway_settings(slack, redis_url),
                 "hgateway_admin_token": ADMIN_TOKEN,
             }
             async with (

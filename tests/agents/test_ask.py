@@ -54,7 +54,7 @@ async def test_with_no_key_a_timeout_withdraws_the_request(gateway):
     with pytest.raises(TimeoutError, match="nobody answered 'ship'"):
         await hg.aask("ship", SHIP, channels="#ops", timeout=0.01)
 
-    (request_id,) = await gateway.core.catalog.in_stage("finished", 0, 10)
+    (request_id,) = await gateway.in_stage("finished")
     assert (await gateway.status(request_id))["reason"] == "the agent stopped waiting"
 
 

@@ -117,7 +117,7 @@ async def test_retrying_a_failed_node_does_not_answer_its_next_question(gateway,
     await ours.astart({}, "thread-1")
     first = await click(slack, "First?", "Approve")
     await shows(slack, first, "raised RuntimeError")
-    (failed,) = await gateway.core.catalog.in_stage("failed", 0, 10)
+    (failed,) = await gateway.in_stage("failed")
     await gateway.core.store.apply(failed, events.DeliveryRetried())
 
     await shows(slack, first, RESUMED)

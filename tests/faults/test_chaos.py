@@ -42,6 +42,7 @@ async def test_a_gateway_without_a_guard_is_caught(server, tmp_path):
 
 TAKEN = Click("@Ana", "approve", at=1, acknowledged=True)
 TRUE = Card("✅ Approve · @Ana · noon\nThe agent has resumed", ["Details"])
+TOO_SOON = Click("@Ben", "reject", 1, told="already closed: nobody answered in time", ended_at=1)
 UNHEARD = replace(TAKEN, acknowledged=False)
 
 
@@ -67,6 +68,8 @@ def judged(log=("q=approve", "end"), clicks=(TAKEN,), cards=(TRUE,), resumes=Non
         ({"clicks": [replace(TAKEN, at=3)], "ttl": 2}, ["wrong answers"]),
         ({"required": 2}, ["wrong answers"]),
         ({"resumes": [Resume("first"), Resume("first")]}, ["double resumes"]),
+        ({"resumes": [Resume("first", is_late=True), Resume("first")]}, ["double resumes"]),
+        ({"clicks": [TAKEN, TOO_SOON], "ttl": 2}, ["wrong answers"]),
         ({"resumes": [Resume("first"), Resume("second")]}, ["double resumes"]),
         ({"log": ["q=approve", "end", "end"]}, ["double resumes"]),
         ({"cards": [TRUE, Card("Allow q?", ["Approve", "Details"])]}, ["stale cards"]),

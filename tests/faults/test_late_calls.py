@@ -3,11 +3,20 @@
 import pytest
 
 from hgateway_routing import work
+from tests.support.harness import eventually
 
 
 @pytest.fixture(autouse=True)
-def _recheck_soon(monkeypatch):
-    monkeypatch.setattr(work, "RECHECK_SECONDS", 4)
+def _recheck_when_told(monkeypatch):
+    monkeypatch.setattr(work, "RECHECK_SECONDS", 3600)
+
+
+async def recheck_now(gateway, request_id):
+    """Bring forward the recheck that the unclear call must have scheduled."""
+    keys, job = gateway.core.keyspace, work.recheck_job(await gateway.core.store.get(request_id), 0)
+    lane = keys.key("lane", job.queue, job.lane)
+    await eventually(lambda: keys.redis.zadd(lane, {job.name: 1}, xx=True, ch=True))
+    await keys.redis.zadd(keys.key("queue", job.queue), {job.lane: 1})
 
 
 def first_call(slack, method):
@@ -35,13 +44,14 @@ async def test_a_card_that_a_late_update_turned_back_is_drawn_again(gateway, sla
     await slack.until(lambda: "Withdrawn" in card.text)
 
     await land("chat.update")
+    await recheck_now(gateway, request_id)
 
     await slack.until(lambda: "Withdrawn" in card.text, within=30)
 
 
 async def test_a_second_card_from_a_late_post_shows_the_outcome_too(gateway, slack, land):
     slack.faults.add("chat.postMessage", status=504)
-    await gateway.ask()
+    request_id = await gateway.ask()
     card = await slack.wait_for_message("#ops")
 
     await land("chat.postMessage")
@@ -49,4 +59,5 @@ async def test_a_second_card_from_a_late_post_shows_the_outcome_too(gateway, sla
 
     cards = slack.messages("#ops")
     assert len(cards) == 2
+    await recheck_now(gateway, request_id)
     await slack.until(lambda: all("Ana" in each.text for each in cards), within=30)

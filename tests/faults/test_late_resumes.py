@@ -7,9 +7,8 @@ import pytest
 
 from hgateway_routing import threads
 from hgateway_routing.errors import AgentUnreachable
-from tests.gateway.test_resuming import answer, delivery_ends
 from tests.support.harness import eventually
-from tests.support.threads import Thread
+from tests.support.threads import Thread, answer, delivery_ends
 
 
 @pytest.mark.parametrize("graph", ["two", "existing_two"])
@@ -35,7 +34,7 @@ async def test_a_repeat_that_the_graph_turns_down_does_not_fail_the_delivery(
         relay.plan.clear()
 
     await slack.until(lambda: "resumed" in card.text, within=60)
-    assert "did not reach" not in card.text
+    assert "could not be used" not in card.text
     await delivery_ends(served, card, "delivered")
     await answer(slack, "second", "reject")
     assert (await thread.result())["log"] == ["first=approve", "second=reject"]

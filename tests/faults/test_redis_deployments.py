@@ -8,10 +8,9 @@ from urllib.parse import quote
 
 import pytest
 
-from benchmarks.chaos.processes import DURABLE, RedisProcess
 from hgateway_server.errors import StartupError
 from tests.support.harness import body, eventually
-from tests.support.servers import free_port
+from tests.support.servers import DURABLE, RedisProcess, free_port
 
 PASSWORD = "s3cret/@:+#%"
 QUOTED = quote(PASSWORD, safe="")

@@ -18,10 +18,7 @@ from hgateway_routing.records import FORMAT, request_id
 from hgateway_routing.store import Retention, Store
 from hgateway_sdk._content_base import content_to_wire
 from tests.faults.snapshots import DATA, restore
-from tests.gateway.test_webhooks import receiver
 from tests.support.harness import ADMIN_TOKEN, eventually
-
-__all__ = ["receiver"]
 
 
 @pytest.fixture(params=range(1, FORMAT + 1))

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from hgateway_bot import cards
 from hgateway_routing.policy import Policy
 from hgateway_routing.records import Terms
 from hgateway_routing.work import CLOCK
@@ -74,18 +75,21 @@ async def test_clicks_racing_their_deadlines_are_each_told_the_truth(gateway, sl
     async def race(number):
         name = f"racer{number}"
         slack.channel("#ops").members.add(slack.add_user(name).id)
-        request_id = await gateway.ask(f"Race {number}?", ttl=default(1))
+        request_id = await gateway.ask(f"Race {number}?", ttl=default(2))
+        loaded = await gateway.core.store.load(request_id)
         card = await slack.wait_for_message("#ops", containing=f"Race {number}?")
         shown = card.snapshot()
-        request = await gateway.core.store.load(request_id)
+        # As a phone would still show it, however late we come to look.
+        shown.blocks = cards.render(
+            loaded.request.but(outcome=None), loaded.request.cards[0]
+        ).blocks
+        left = loaded.request.deadline - await gateway.core.keyspace.now()
         # Aimed at the deadline, from a little before it to a little after.
-        await asyncio.sleep(request.request.deadline - request.now - 0.1 + number * 0.01)
-        if "Approve" in shown.buttons:
-            await slack.person(name).click(shown, "Approve")
-            source = (await gateway.outcome(request_id))["resolution"]["source"]
-            await slack.until(lambda: "Approve" not in card.buttons)
-            await slack.until(lambda: bool(slack.person(name).notices) == (source == "timeout"))
-        await gateway.outcome(request_id)
+        await asyncio.sleep(left - 0.1 + number * 0.01)
+        await slack.person(name).click(shown, "Approve")
+        source = (await gateway.outcome(request_id))["resolution"]["source"]
+        await slack.until(lambda: "Approve" not in card.buttons)
+        await slack.until(lambda: bool(slack.person(name).notices) == (source == "timeout"))
         return (await gateway.events(request_id)).count("resolved")
 
     assert await asyncio.gather(*map(race, range(12))) == [1] * 12

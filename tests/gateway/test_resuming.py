@@ -8,29 +8,8 @@ import httpx
 import pytest
 
 from hgateway_routing.events import DeliveryRetried
-from tests.support.harness import eventually
 from tests.support.servers import ROOT
-from tests.support.threads import Thread
-
-LABELS = {"approve": "Approve", "reject": "Reject"}
-
-
-async def answer(slack, name, decision="approve"):
-    card = await slack.wait_for_message("#ops", containing=f"Allow {name}?", within=30)
-    assert (await slack.person("ana").click(card, LABELS[decision])).ok
-    return card
-
-
-def request_of(card):
-    return card.metadata["event_payload"]["id"]
-
-
-async def delivery_ends(gateway, card, state):
-    async def probe():
-        delivery = (await gateway.core.store.get(request_of(card))).delivery
-        return delivery.state == state and delivery
-
-    return await eventually(probe, within=60)
+from tests.support.threads import LABELS, Thread, answer, delivery_ends, request_of
 
 
 @pytest.mark.parametrize("mode", ["socket", "http"])

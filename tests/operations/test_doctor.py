@@ -13,9 +13,7 @@ from hgateway_server.redis_checkup import redis_findings
 from hgateway_server.settings import load_settings
 from hgateway_server.slack_app import manifest, manifest_text
 from tests.operations.support import WEBHOOK_SECRET, hgateway, write
-from tests.support.servers import AGENT_KEY, free_port, redis_server
-
-DURABLE = "--appendonly yes --appendfsync always"
+from tests.support.servers import AGENT_KEY, DURABLE, free_port, redis_server
 
 
 @pytest.fixture
@@ -41,7 +39,7 @@ async def test_a_sound_setup_passes_and_nothing_is_posted(variables, slack):
     write("rules: [{name: r, when: true, channels: finance, approvers: {groups: finance-leads}}]")
     ran = await hgateway("doctor", "--validate-cards")
     assert {line[:4] for line in ran.out.splitlines()} == {"ok  "}
-    assert ran.out.count("Slack takes the card and form") == 10
+    assert ran.out.count("Slack takes the card and form") == len(CONTENT_TYPES)
     assert (ran.status, ran.err) == (0, "")
     assert not any(slack.timelines.values())
 

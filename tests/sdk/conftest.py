@@ -1,5 +1,4 @@
 import json
-import os
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,12 +11,8 @@ from tests.sdk.support import API_KEY, RecordingGateway
 
 
 @pytest.fixture(autouse=True)
-def fresh_agent(monkeypatch, tmp_path):
-    """No client, no settings and no `.env`."""
+def fresh_agent(monkeypatch):
     monkeypatch.setattr(_client, "_cached", None)
-    monkeypatch.chdir(tmp_path)
-    for name in [name for name in os.environ if name.startswith("HGATEWAY_")]:
-        monkeypatch.delenv(name)
 
 
 @pytest.fixture

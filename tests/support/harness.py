@@ -10,7 +10,7 @@ import hgateway_sdk as hg
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_server.gateway import running
 from hgateway_server.settings import load_settings
-from tests.support.servers import AGENT_KEY
+from tests.support.servers import AGENT_KEY, gateway_settings
 
 ADMIN_TOKEN = "test-admin-token"
 REGISTER = "/api/v1/sdk/hitl/register"
@@ -47,13 +47,9 @@ class Harness:
         self.slack = slack
         self.http = httpx.AsyncClient(headers={"Authorization": f"Bearer {AGENT_KEY}"}, timeout=30)
         self.settings = {
-            "slack_bot_token": slack.bot_token,
-            "slack_app_token": slack.app_token,
-            "slack_api_url": slack.api_url,
-            "redis_url": redis_url,
+            **gateway_settings(slack, redis_url),
             "port": 0,
             "hgateway_redis_prefix": uuid.uuid4().hex,
-            "hgateway_agent_api_key": AGENT_KEY,
             "hgateway_admin_token": ADMIN_TOKEN,
             "hgateway_alert_channel": "#alerts",
             "hgateway_slack_pacing": False,
@@ -106,6 +102,12 @@ class Harness:
         status = await self.status(request_id, wait=20)
         assert status["state"] != "pending"
         return status
+
+    async def in_stage(self, stage):
+        """The ids of the requests in a stage."""
+        headers = {"Authorization": f"Bearer {ADMIN_TOKEN}"}
+        reply = await self.http.get(f"/api/v1/admin/requests?stage={stage}", headers=headers)
+        return [request["id"] for request in reply.json()["requests"]]
 
     async def events(self, request_id):
         """The names of the request's audit events."""

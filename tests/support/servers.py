@@ -1,5 +1,6 @@
 """Real servers as child processes, on loopback."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -7,7 +8,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,18 @@ import redis
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 AGENT_KEY = "test-agent-key"
+DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
+
+
+def gateway_settings(slack, redis_url):
+    """The least that a gateway needs, in Socket Mode."""
+    return {
+        "slack_bot_token": slack.bot_token,
+        "slack_app_token": slack.app_token,
+        "slack_api_url": slack.api_url,
+        "redis_url": redis_url,
+        "hgateway_agent_api_key": AGENT_KEY,
+    }
 
 
 def free_port():
@@ -60,6 +73,40 @@ def redis_server(folder, *options):
         yield f"redis://127.0.0.1:{port}"
 
 
+class RedisProcess:
+    """A Redis that can be killed, and started again on the same port and files."""
+
+    def __init__(self, folder, *options, port=None, **client):
+        """`client` holds what a `redis.Redis` needs to be let in."""
+        self.port = port or free_port()
+        self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis("127.0.0.1", self.port, retry=None, **client)
+        where = ["--bind", "127.0.0.1", "--port", str(self.port)]
+        # Later options win, and a configuration file has to come first.
+        files = [each for each in options if isinstance(each, Path)][:1] * ("--sentinel" in options)
+        rest = [each for each in options if each not in files]
+        self._command = [redis_program(), *files, *where, *rest]
+        self._folder, self._stack = folder / f"redis-{self.port}", ExitStack()
+        self._folder.mkdir()
+
+    async def __aenter__(self):
+        return await self.start()
+
+    async def __aexit__(self, *_):
+        self.kill()
+        self.client.close()
+
+    async def start(self):
+        log = self._folder / "redis.log"
+        self.process = self._stack.enter_context(child(self._command, log, cwd=self._folder))
+        ping = self.client.ping
+        await asyncio.to_thread(wait_until_up, self.process, ping, redis.ConnectionError, log)
+        return self
+
+    def kill(self):
+        self._stack.close()
+
+
 @dataclass(frozen=True)
 class LangGraph:
     url: str
@@ -67,15 +114,20 @@ class LangGraph:
     """Where its graphs look for the gateway."""
 
 
+def _known_graphs():
+    return {
+        name: str(config.parent / where)
+        for config in [*ROOT.glob("tests/graphs/*.json"), *ROOT.glob("examples/*/langgraph.json")]
+        for name, where in json.loads(config.read_text())["graphs"].items()
+    }
+
+
 @contextmanager
-def langgraph_server(folder):
+def langgraph_server(folder, graphs=None, options="--n-jobs-per-worker 20", **variables):
     port, gateway_port, log = free_port(), free_port(), folder / "langgraph.log"
-    graphs = {}
-    for config in [*ROOT.glob("tests/graphs/*.json"), *ROOT.glob("examples/*/langgraph.json")]:
-        for name, where in json.loads(config.read_text())["graphs"].items():
-            graphs[name] = str(config.parent / where)
+    graphs = graphs or _known_graphs()
     (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs}))
-    options = f"--no-browser --no-reload --host 127.0.0.1 --port {port} --n-jobs-per-worker 20"
+    options += f" --no-browser --no-reload --host 127.0.0.1 --port {port}"
     env = {
         "PATH": os.environ["PATH"],
         "LANGGRAPH_CLI_NO_ANALYTICS": "1",
@@ -84,6 +136,7 @@ def langgraph_server(folder):
         "HGATEWAY_URL": f"http://127.0.0.1:{gateway_port}",
         "HGATEWAY_AGENT_API_KEY": AGENT_KEY,
         "HGATEWAY_TIMEOUT_SECONDS": "3",
+        **variables,
     }
     url = f"http://127.0.0.1:{port}"
     with child([BIN / "langgraph", "dev", *options.split()], log, cwd=folder, env=env) as process:

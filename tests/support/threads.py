@@ -1,6 +1,26 @@
-"""A thread on the tests' LangGraph server, as its owner sees it."""
+"""A thread on the tests' LangGraph server, as its owner and its responders see it."""
 
 from tests.support.harness import eventually
+
+LABELS = {"approve": "Approve", "reject": "Reject"}
+
+
+async def answer(slack, name, decision="approve"):
+    card = await slack.wait_for_message("#ops", containing=f"Allow {name}?", within=30)
+    assert (await slack.person("ana").click(card, LABELS[decision])).ok
+    return card
+
+
+def request_of(card):
+    return card.metadata["event_payload"]["id"]
+
+
+async def delivery_ends(gateway, card, state):
+    async def probe():
+        delivery = (await gateway.core.store.get(request_of(card))).delivery
+        return delivery.state == state and delivery
+
+    return await eventually(probe, within=60)
 
 
 class Thread:
