@@ -72,12 +72,12 @@ class Condition:
         try:
             result = self._program.eval(data=variables)
         except RuntimeError as error:
-            return _runtime_problem(str(error))
+            return _runtime_problem(str(error), self._names)
         match result.type().name():
             case "BOOL":
                 return bool(result.value())
             case "ERROR":
-                return _runtime_problem(result.value())
+                return _runtime_problem(result.value(), self._names)
             case _:
                 return "it came out as neither true nor false"
 
@@ -102,11 +102,11 @@ def _flaws(value: Any, path: str, is_read: Callable[[str], bool]) -> Iterator[st
     elif isinstance(value, list):
         for index, each in enumerate(value):
             yield from _flaws(each, f"{path}[{index}]", is_read)
-    elif flaw := _flaw(value, is_state=path.startswith("state")):
+    elif flaw := _flaw(value, may_be_masked=not path.startswith("content")):
         yield f"{path} {flaw}"
 
 
-def _flaw(value: object, is_state: bool) -> str | None:
+def _flaw(value: object, may_be_masked: bool) -> str | None:
     match value:
         case float() if not math.isfinite(value):
             return "is not a finite number"
@@ -114,9 +114,9 @@ def _flaw(value: object, is_state: bool) -> str | None:
             return "is not a finite number"
         case str() if "\0" in value:
             return "holds a NUL character"
-        case str() if is_state and _MASKED.search(value):
+        case str() if may_be_masked and _MASKED.search(value):
             return "is masked (see HGATEWAY_MASKING_ALLOW_KEYS)"
-        case str() if is_state and _TRIMMED.search(value):
+        case str() if may_be_masked and _TRIMMED.search(value):
             return "is trimmed"
         case _:
             return None
@@ -171,9 +171,11 @@ def _compile_problem(error: str) -> str:
     return f"is not valid CEL at column {column}: {problem}"
 
 
-def _runtime_problem(error: str) -> str:
+def _runtime_problem(error: str, names: set[str]) -> str:
     if missing := re.search(r"Key not found in map : (.{1,60})", error):
-        return f"there is no field {missing[1]}"
+        # A computed key is a value from the state.
+        is_named = missing[1].strip('"') in names
+        return f"there is no field {missing[1]}" if is_named else "a lookup found nothing"
     if mismatch := re.search(r"No matching overloads found : (.+)\((.*)\)", error):
         types = mismatch[2].replace("int64", "int").replace("null_type", "null")
         return f"{mismatch[1].strip('_@')} does not take ({types})"

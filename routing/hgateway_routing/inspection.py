@@ -4,7 +4,7 @@ from typing import Any
 
 import structlog
 
-from hgateway_sdk._foreign.dialogue import MOVED_ON
+from hgateway_sdk._foreign.dialogue import MOVED_ON, THREAD_GONE
 from hgateway_sdk._markers import marked_request, unregistered
 
 from . import events
@@ -13,7 +13,7 @@ from .errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
 from .keyspace import Keyspace
 from .policy import Agent
 from .records import Request
-from .resumer import THREAD_GONE, Resumer
+from .resumer import Resumer
 from .store import Store
 from .threads import Pause, Run, Snapshot, Thread, is_under_way
 from .watched import Watched

@@ -2,14 +2,16 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import replace
 
+from hgateway_sdk import FreetextContextContent
 from hgateway_sdk._wire import Registration
 
 from .directory import Directory
 from .errors import LookupFailed, Unroutable
 from .events import Reregistered
 from .policy import Agent, Policy
-from .records import Request, request_id
+from .records import Request, Terms, request_id
 from .store import Store
 
 # Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
@@ -31,7 +33,8 @@ class Intake:
         found, now = await self._store.load_all([identity])
         if found:
             return (await self._store.apply(found[0], again)).request
-        terms = self._policy().terms(agent, registration)
+        terms = await self._terms_of_reply(agent, registration)
+        terms = terms or self._policy().terms(agent, registration)
         if terms.decision is None and not await self._any_may_exist(terms.primary):
             raise Unroutable({"features.routing.primary": _not_found(terms.primary)})
         request = Request(
@@ -50,6 +53,22 @@ class Intake:
         )
         created = await self._store.create(request, runtime.state, agent.most_open)
         return created or (await self._store.apply(identity, again)).request
+
+    async def _terms_of_reply(self, agent: Agent, registration: Registration) -> Terms | None:
+        """Those who agreed to respond in a tool's place have met the rules. One of them writes."""
+        runtime, question = registration.runtime, registration.question
+        if runtime.tool_args is None or not isinstance(
+            registration.content, FreetextContextContent
+        ):
+            return None
+        before = replace(question, occurrence=question.occurrence - 1)
+        for request in await self._store.get_all(
+            [request_id(agent.name, runtime.thread_id, before)]
+        ):
+            response = request.outcome.response if request.outcome else None
+            if response and response.get("decision") == "respond" and request.terms.primary:
+                return request.terms.but(required=1, period=None, default_response=None)
+        return None
 
     async def _any_may_exist(self, recipients: tuple[str, ...]) -> bool:
         """One real recipient is enough: the cards for the others fail, and that raises alerts."""

@@ -3,7 +3,7 @@
 A rule that cannot be evaluated counts as matching, except that it answers nothing but no.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,7 +58,8 @@ def matches(rules: Sequence[Rule], agent: str, registration: Registration) -> li
         "agent": agent,
         "key": registration.hitl_key,
         "content": content,
-        "values": {each["key"]: each.get("value") for each in proposed},
+        "values": (registration.runtime.tool_args or {})
+        | {each["key"]: each.get("value") for each in proposed},
         "state": registration.runtime.state,
     }
     found = []
@@ -141,7 +142,7 @@ class _Ruling:
     def _set_recipients(self) -> None:
         """Every rule's approvers have to see the card. Without any, the first rule has its way."""
         routers = [rule for rule in self._guards if rule.primary]
-        routers = routers or [rule for rule in self._rules if rule.primary][:1]
+        routers = routers or [each.rule for each in self._leading(lambda rule: rule.primary)]
         if routers:
             primary = tuple(dict.fromkeys(to for rule in routers for to in rule.primary))
             # The agent's secondary recipients go too, or its TTL would undo the rule.
@@ -155,7 +156,9 @@ class _Ruling:
         terms = self._terms
         if reminders := [rule.remind_every for rule in self._rules if rule.remind_every]:
             self._change(remind_every=min(reminders))
-        if timer := next((match for match in self._found if match.rule.period), None):
+        if timers := self._leading(lambda rule: rule.period):
+            refusing = (m for m in timers if self._content._is_refusal(m.rule.default_response))
+            timer = next(refusing, timers[0])
             rule = timer.rule
             default = self._fitted(rule, rule.default_response)
             self._change(period=rule.period, escalates=rule.escalates, default_response=default)
@@ -168,6 +171,12 @@ class _Ruling:
             self._change(escalates=False, period=2 * terms.period)
         if self._guards:
             self._time_out_only_to_refuse()
+
+    def _leading(self, has_effect: Callable[[Rule], object]) -> list[Match]:
+        """The rules that may be the first with an effect: one in doubt displaces none after it."""
+        found = [match for match in self._found if has_effect(match.rule)]
+        certain = next((index for index, each in enumerate(found) if not each.doubt), len(found))
+        return found[: certain + 1]
 
     def _time_out_only_to_refuse(self) -> None:
         default = self._terms.default_response

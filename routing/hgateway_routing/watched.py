@@ -1,12 +1,10 @@
 """The requests for interrupts that the gateway finds in graphs that know nothing of it."""
 
 from dataclasses import asdict
-from typing import Any
 
-from hgateway_sdk import HitlContent
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_sdk._foreign import shapes
-from hgateway_sdk._foreign.dialogue import MOVED_ON, Standing, standing
+from hgateway_sdk._foreign.dialogue import MOVED_ON, Ask, Standing, standing
 from hgateway_sdk._masking import Masking
 from hgateway_sdk._state import outgoing_state
 from hgateway_sdk._wire import Question, Registration, Runtime, Status, content_digest
@@ -38,14 +36,16 @@ class Watched:
         if dialogue is None:
             return None
 
-        async def look_up(question: Question, content: HitlContent[Any]) -> Status:
+        async def look_up(question: Question, ask: Ask) -> Status:
             for request in await self._store.get_all([request_id(agent.name, thread_id, question)]):
                 await self._revive(request)
                 return request.status()
             where = asdict(question)
-            hitl_key, wire = where.pop("hitl_key"), content_to_wire(content)
+            hitl_key, wire = where.pop("hitl_key"), content_to_wire(ask.content)
             state = outgoing_state(snapshot.values, self._masking)
-            runtime = Runtime(thread_id=thread_id, run_id=run_id, state=state, **where)
+            runtime = Runtime(
+                thread_id=thread_id, run_id=run_id, state=state, tool_args=ask.tool_args, **where
+            )
             registration = Registration.model_validate(
                 {"hitl_key": hitl_key, "content": wire, "runtime": runtime}
             )

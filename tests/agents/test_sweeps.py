@@ -166,3 +166,18 @@ async def test_of_two_replicas_one_sweeps_in_each_interval(server, sweeper):
 
     assert reads["searches"] > 0
     assert server.reads == reads
+
+
+async def test_a_thread_that_comes_back_is_asked_about_again(gateway, server, sweep, slack):
+    thread_id, keys = server.put("interrupted", LONG_AGO), gateway.core.keyspace
+    await sweep()
+    del server.threads[thread_id]
+    await keys.redis.delete(keys.key("watch", "default", "deletions"))
+    await sweep()
+    assert await open_requests(gateway) == 0
+    await slack.wait_for_message("#alerts", "thread not found or not permitted")
+
+    server.put("interrupted", time.time(), thread_id)
+    await sweep()
+
+    assert await open_requests(gateway) == 1

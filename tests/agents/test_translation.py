@@ -32,7 +32,8 @@ async def talk(value, *responses, schema=None, stated=None):
     """Give these responses to the cards in order. A string is a reason for withdrawing one."""
     shown, left = [], list(responses)
 
-    async def look_up(question, content):
+    async def look_up(question, ask):
+        content = ask.content
         shown.append(content)
         about = {"hitl_instance_id": str(len(shown)), "thread_id": "t", "hitl_key": "key"}
         if not left:

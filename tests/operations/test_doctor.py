@@ -15,6 +15,8 @@ from hgateway_server.slack_app import manifest, manifest_text
 from tests.operations.support import WEBHOOK_SECRET, hgateway, write
 from tests.support.servers import AGENT_KEY, DURABLE, free_port, redis_server
 
+SYNCED = " ".join(DURABLE)
+
 
 @pytest.fixture
 def variables(slack, monkeypatch):
@@ -127,13 +129,13 @@ async def test_the_private_redis_of_a_running_gateway_is_left_alone(variables, i
 @pytest.mark.parametrize(
     ("options", "expected"),
     [
-        (DURABLE, []),
+        (SYNCED, []),
         ("", [("failure", "no append-only file")]),
         ("--appendonly yes", [("warning", "appendfsync everysec")]),
-        (f"{DURABLE} --maxmemory-policy allkeys-lru", [("failure", "evict open requests")]),
-        (f"{DURABLE} --maxmemory-policy volatile-lru", [("warning", "evict finished requests")]),
-        (f"{DURABLE} --maxmemory 1", [("failure", "refuses a script that writes")]),
-        (f"{DURABLE} --rename-command CONFIG hidden", [("warning", "how often it syncs")]),
+        (f"{SYNCED} --maxmemory-policy allkeys-lru", [("failure", "evict open requests")]),
+        (f"{SYNCED} --maxmemory-policy volatile-lru", [("warning", "evict finished requests")]),
+        (f"{SYNCED} --maxmemory 1", [("failure", "refuses a script that writes")]),
+        (f"{SYNCED} --rename-command CONFIG hidden", [("warning", "how often it syncs")]),
         (
             "--rename-command CONFIG hidden --rename-command INFO unseen",
             [("warning", "version"), ("warning", "persists"), ("warning", "eviction policy")],

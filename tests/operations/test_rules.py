@@ -183,3 +183,24 @@ def test_a_gateway_without_rules_loads_neither_cel_nor_the_command_lines_modules
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
     ours = {f"hgateway_server.{name}" for name in ("doctor", "terminal", "admin_client")}
     assert loaded & {"cel_expr_python", *ours} == set()
+
+
+def test_a_rule_in_doubt_does_not_displace_one_that_matches():
+    rules = """
+    - {name: small, when: state.fee < 10, channels: ops,
+       ttl: 1m, default_response: {decision: approve}}
+    - {name: large, when: state.amount > 1000, channels: finance,
+       ttl: 1h, default_response: {decision: reject}}
+    """
+    given = terms(rules, state=LARGE)
+    assert (given.primary, given.period, given.default_response) == (
+        ("#ops", "#finance"),
+        3600,
+        REJECT,
+    )
+
+
+def test_a_note_never_quotes_a_value_that_was_looked_up():
+    rule = "\n- {name: limit, when: 'state.limits[state.who] > 1', remind_every: 1h}\n"
+    (note,) = terms(rule, state={"limits": {"x": 1}, "who": "A Customer"}).notes
+    assert note.endswith("a lookup found nothing.")

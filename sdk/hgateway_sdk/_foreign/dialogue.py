@@ -11,6 +11,7 @@ from .._wire import Envelope, Question, Status
 from .prompts import with_problem
 
 MOVED_ON = "the thread has moved on"
+THREAD_GONE = "thread not found or not permitted"
 INCOMPLETE = "another action of the same batch was withdrawn"
 
 
@@ -21,6 +22,8 @@ class Ask:
     hitl_key: str
     content: HitlContent[Any]
     then: Callable[[Envelope], "Ask | Any"]
+    tool_args: dict[str, Any] | None = None
+    """As shown. Rules need them even where the card has them only as text."""
 
     def again(self, problem: str) -> "Ask":
         """The same card, after an answer that the graph could not have used."""
@@ -52,7 +55,7 @@ class Standing:
         return next((each for each in self.requests if each.state == "withdrawn"), None)
 
 
-LookUp = Callable[[Question, HitlContent[Any]], Awaitable[Status]]
+LookUp = Callable[[Question, Ask], Awaitable[Status]]
 """Gives a question's request, which it registers if there is none yet."""
 
 
@@ -68,10 +71,11 @@ async def standing(dialogue: Dialogue, task: str, identity: str, look_up: LookUp
         turn = 0
         while isinstance(step, Ask):
             question = Question(task, step.hitl_key[:MAX_KEY], turn, f"{identity}/{index}")
-            status = await look_up(question, step.content)
+            status = await look_up(question, step)
             turn += 1
             # Parallel `@task`s take turns to show their interrupts, so one that went can return.
-            if status.reason == MOVED_ON:
+            # So can a thread, once the gateway's key has its access back.
+            if status.reason in (MOVED_ON, THREAD_GONE):
                 continue
             requests.append(status)
             step = step.then(status.envelope) if status.envelope else None

@@ -10,6 +10,7 @@ from typing import Any
 from .._content import BinaryApprovalContent, FreetextContextContent, ModifyApprovalContent
 from .._content_base import HitlContent
 from .._fields import Choice, FieldType, FreetextInput, ModifiableField, same
+from .._limits import MAX_CONTENT_BYTES
 from .._masking import Masking
 from .._state import outgoing_state
 from .._wire import Envelope
@@ -39,7 +40,7 @@ class ToolCall:
         """Raises `ValueError` if nothing is allowed."""
         if set(self.allowed) == {"respond"}:
             return self._ask_for_reply()
-        return Ask(self.name, self._content(), self._decide)
+        return Ask(self.name, self._content(), self._decide, self._for_rules)
 
     def _content(self) -> HitlContent[Any]:
         title = f"Run {code(self.name)}?"
@@ -65,6 +66,12 @@ class ToolCall:
     @cached_property
     def _shown(self) -> dict[str, Any]:
         return dict(outgoing_state(self.args, self.masking))
+
+    @property
+    def _for_rules(self) -> dict[str, Any]:
+        """They share a body with the state. A rule takes what is trimmed as unknown."""
+        fits = len(json.dumps(self._shown)) <= MAX_CONTENT_BYTES
+        return self._shown if fits else {"...": "[trimmed: too large]"}
 
     def _fields(self) -> list[ModifiableField]:
         if self._shown.keys() != self.args.keys() or "[trimmed: " in json.dumps(self._shown):
@@ -107,4 +114,5 @@ class ToolCall:
             self.name,
             FreetextContextContent(text, FreetextInput("Response")),
             lambda answer: {"type": "respond", "message": answer.response["value"]},
+            self._for_rules,
         )
