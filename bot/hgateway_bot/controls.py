@@ -21,6 +21,7 @@ class Action(StrEnum):
 
     TAP = "tap"
     ANSWER = "answer"
+    REASON = "reason"
     DETAILS = "details"
     FORWARD = "forward"
     MENU = "menu"
@@ -37,7 +38,7 @@ def answering(request: Request, *, with_taps: bool = True) -> Block:
         return actions([opener, details(request), button("Forward…", Action.FORWARD, request.id)])
     openers = [button(view.opener, Action.ANSWER, request.id)] if view.opener else []
     menu = [
-        option("Answer with a reason…", f"{Action.ANSWER}:{request.id}"),
+        option("Answer with a reason…", f"{Action.REASON}:{request.id}"),
         option("Forward…", f"{Action.FORWARD}:{request.id}"),
     ]
     overflow = {"type": "overflow", "action_id": Action.MENU.value, "options": menu}

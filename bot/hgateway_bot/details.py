@@ -30,6 +30,7 @@ def render(details: Details, page: int = 0) -> Block:
         *in_full(graph_state.lines(details.state)),
         header("History"),
         *history.blocks(request, details.history),
+        *_as_written(request.content.prompt),
     ]
     pages = range(0, len(blocks), _PAGE)
     page = min(page, len(pages) - 1)
@@ -37,6 +38,14 @@ def render(details: Details, page: int = 0) -> Block:
     if pager := controls.pager(Action.DETAILS_PAGE, request.id, page, page + 1 < len(pages)):
         shown = [context(f"Page {page + 1} of {len(pages)}"), *pager, *shown, *pager]
     return modal("Details", shown)
+
+
+def _as_written(prompt: str) -> list[Block]:
+    """`*old*` is italic in Markdown and a pattern in a shell, and only the reader knows which."""
+    shown = "".join(each.text for each in markdown(prompt))
+    if all(prompt.count(mark) == shown.count(mark) for mark in "*_~"):
+        return []
+    return [header("The prompt as written"), *in_full([line(prompt, kind="code")])]
 
 
 def _answers(request: Request, view: View[Any]) -> Iterator[Block]:

@@ -37,10 +37,10 @@ class Mistakes(Exception):
 class AnswerForm:
     """Its layout follows from the content alone, so any replica can read what another showed."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, *, presuming: bool = False) -> None:
         self._request = request
         self._view = view_of(request.content)
-        self._inputs = self._view.inputs()
+        self._inputs = self._view.inputs() | (self._view.presumed() if presuming else {})
         self._lay_out(tight=False)
         if len(self._blocks) > _MOST_INPUT_BLOCKS or size(self._blocks) > _MOST_INPUT_BYTES:
             self._lay_out(tight=True)

@@ -18,19 +18,29 @@ _STYLES = {"strong": "bold", "em": "italic", "s": "strike"}
 # Only plain ASCII addresses can be clicked, and none with a user name: https://bank.com@evil.com
 _ADDRESS = re.compile(r"https?://[A-Za-z0-9.:-]{1,260}(?:[/?#][!#-;=?-~]{0,700})?")
 _BARE_ADDRESS = re.compile(r"(https?://[^\s<>\"]*[^\s<>\".,;:!?)\]'])")
-# The markup that is spelt with letters: entities, a code fence's language, a link's address.
-_MARKUP = re.compile(r"&#?\w{1,32};|(?:```|~~~) ?[\w+#-]{1,20}$|\]\([^\s()]{1,2000}", re.MULTILINE)
+# The markup that is spelt with letters or digits.
+_MARKUP = re.compile(
+    r"""&\#?\w{1,32};                           # an entity
+      | (?:```|~~~)\ ?[a-z\d+\#-]{1,20}$       # a code fence's language
+      | \]\([^\s()]{1,2000}                     # a link's address
+      | ^[ \t>*+-]{0,40}\d{1,9}[.)]             # a list item's number
+    """,
+    re.MULTILINE | re.VERBOSE,
+)
+# Marks inside a word, a path or a sum are not emphasis: /srv/*/logs/*/old, 2*3*4, __init__.py.
+_JOINED_BEFORE = re.compile(r"[A-Za-z0-9/\\.=]\Z")
+_JOINED_AFTER = re.compile(r"[/\\=]|\.?[A-Za-z0-9]")
 
-# A reference definition would render as nothing.
+# A reference definition would render as nothing, and an escape would take a path's backslash.
 _parser = (
     MarkdownIt("commonmark", {"html": False})
     .enable(["strikethrough", "table"])
-    .disable("reference")
+    .disable(["reference", "escape"])
 )
 
 
 def markdown(source: str, kind: Kind = "text") -> list[Line]:
-    """Where rendering would hide a word, the source is shown as it was written.
+    """Where rendering would hide a word or a number, the source is shown as it was written.
 
     Markdown drops link titles, surplus table cells and whatever is nested too deep.
     """
@@ -72,7 +82,7 @@ def headline(prompt: str, most: int = 150) -> str:
 
 
 def _letters(text: str) -> Counter[str]:
-    return Counter(filter(str.isalpha, text))
+    return Counter(filter(str.isalnum, text))
 
 
 def _blocks(parent: Node, kind: Kind = "text", indent: int = 0) -> Iterator[Line]:
@@ -97,7 +107,10 @@ def _blocks(parent: Node, kind: Kind = "text", indent: int = 0) -> Iterator[Line
 
 def _items(parent: Node, indent: int) -> Iterator[Line]:
     is_ordered = parent.type == "ordered_list"
-    for number, item in enumerate(parent.children, int(parent.attrs.get("start", 1))):
+    # Items that are all "1." are counted. Other numbers may mean something, and are kept.
+    is_counted = len({item.info for item in parent.children}) == 1
+    for count, item in enumerate(parent.children, int(parent.attrs.get("start", 1))):
+        number = count if is_counted else int(item.info)
         lines = list(_blocks(item, indent=indent + 1))
         opening = lines.pop(0).spans if lines and lines[0].kind == "text" else ()
         if is_ordered and number == 0:
@@ -132,9 +145,26 @@ def _spans(parent: Node, styles: tuple[str, ...]) -> Iterator[Span]:
                 yield Span("\n")
             case "link" | "image":
                 yield from _link(node, styles)
+            case "em" | "strong" | "s" if _is_joined(node):
+                yield from (
+                    Span(node.markup, styles),
+                    *_spans(node, styles),
+                    Span(node.markup, styles),
+                )
             case other:
                 added = (_STYLES[other],) if other in _STYLES else ()
                 yield from _spans(node, tuple(dict.fromkeys((*styles, *added))))
+
+
+def _is_joined(emphasis: Node) -> bool:
+    before, after = (
+        each.content if each and each.type == "text" else ""
+        for each in (emphasis.previous_sibling, emphasis.next_sibling)
+    )
+    is_name = emphasis.markup == "__" and all(
+        c.type == "text" and c.content.isidentifier() for c in emphasis.children
+    )
+    return is_name or bool(_JOINED_BEFORE.search(before[-1:]) or _JOINED_AFTER.match(after))
 
 
 def _link(node: Node, styles: tuple[str, ...]) -> list[Span]:

@@ -131,14 +131,25 @@ def _cut(text: str, room: int) -> int:
 
 
 def _block(lines: list[Line]) -> list[Block]:
-    elements = []
+    elements: list[Block] = []
     for (kind, indent), group in groupby(lines, lambda each: (each.kind, each.indent)):
         if kind in ("bullet", "ordered"):
-            elements.append(_list(list(group), indent))
+            elements += (_list(run, indent) for run in _consecutive(group))
         elif leaves := _joined(group):
             names = {"text": "section", "quote": "quote", "code": "preformatted"}
             elements.append({"type": f"rich_text_{names[kind]}", "elements": leaves})
     return [{"type": "rich_text", "elements": elements}] if elements else []
+
+
+def _consecutive(items: Iterable[Line]) -> list[list[Line]]:
+    """Slack counts a list's items itself, so a jump in the numbers starts another list."""
+    runs: list[list[Line]] = []
+    for item in items:
+        if runs and (item.kind == "bullet" or item.number == runs[-1][-1].number + 1):
+            runs[-1].append(item)
+        else:
+            runs.append([item])
+    return runs
 
 
 def _list(items: list[Line], indent: int) -> Block:

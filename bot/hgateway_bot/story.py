@@ -46,6 +46,8 @@ def delivery(request: Request) -> str | None:
             return "The agent has resumed"
         case "superseded":
             return f"⚠️ *The answer could not be used*{reason}."
+        case "failed" if request.delivery.was_resumed:
+            return f"⚠️ *The agent resumed, then failed*{reason}. It may have acted on the answer."
         case "failed":
             return f"⚠️ *The answer could not be used*{reason}. It is kept; an admin can retry."
 
@@ -83,7 +85,7 @@ def restriction(request: Request) -> str | None:
     if terms.shortlists:
         clauses.append(f"Only {', and also in '.join(map(_shortlist, terms.shortlists[:3]))}")
     if terms.requesters:
-        asked = series([mention(f"@{name}") for name in terms.requesters], most=3)
+        asked = series([_quietly(f"@{name}", "the person") for name in terms.requesters], most=3)
         clauses.append(f"{'not' if clauses else 'Anyone but'} {asked}, who asked,")
     return f"🔒 {', '.join(clauses)} may answer" if clauses else None
 
@@ -118,7 +120,12 @@ def origin(request: Request) -> str:
 
 
 def _places(addresses: Iterable[str]) -> str:
-    return series([mention(to) for to in addresses], most=3)
+    return series(list(dict.fromkeys(_quietly(to, "a colleague") for to in addresses)), most=3)
+
+
+def _quietly(address: str, unnamed: str) -> str:
+    """A person known only by ID cannot be named without being pinged."""
+    return unnamed if (shown := mention(address)).startswith("<@") else shown
 
 
 def _shortlist(shortlist: Shortlist) -> str:

@@ -9,7 +9,7 @@ from pydantic_core import to_json
 # Controls that reorder or hide what follows them. The direction *marks* that ordinary Hebrew and
 # Arabic rely on (U+200E, U+200F, U+061C) cannot, and are left alone.
 DECEPTIVE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SLACK_ID = re.compile("@[uw][a-z0-9]+|#[cg][0-9][a-z0-9]{7,}", re.IGNORECASE)
+_SLACK_ID = re.compile("@[uw](?=[a-z]*[0-9]|.{8})[a-z0-9]+|#[cg][0-9][a-z0-9]{7,}", re.IGNORECASE)
 
 
 def honest(text: str) -> str:

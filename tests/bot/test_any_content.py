@@ -30,7 +30,7 @@ def fits(view):
 
 def send_form(content, edit=False):
     """Pick the last option and type where something is needed, or with `edit` wherever one can."""
-    form = AnswerForm(record(content))
+    form = AnswerForm(record(content), presuming=True)
     modal = View(WORKSPACE, form.modal("ticket"))
     for block in modal.input_blocks:
         element = block["element"]

@@ -216,3 +216,13 @@ async def test_a_button_from_another_release_is_answered_too(ask, ana):
     assert (await ana.click(card, "Approve")).ok
 
     assert "try again" in await ana.wait_for_notice("Nothing was recorded")
+
+
+async def test_giving_a_reason_presumes_no_decision(gateway, slack):
+    amount = hg.ModifiableField("amount", "Amount", 120, "number")
+    await gateway.ask(hg.ModifyApprovalContent("Refund?", modifiable=[amount]))
+    ana = slack.person("ana")
+
+    await open_modal(ana, await slack.wait_for_message("#ops"), "Answer with a reason…")
+
+    assert not ana.modal.values["Decision"]

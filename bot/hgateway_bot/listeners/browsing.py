@@ -102,4 +102,7 @@ class Browsing:
         ticket = Ticket(request_id=request_id, digest=request.digest, inbox=click.inbox)
         if action == Action.FORWARD:
             return forms.forward_modal(request, ticket.model_dump_json())
-        return forms.AnswerForm(request).modal(ticket.model_dump_json())
+        # Someone who came to give a reason may be saying no, so nothing is chosen for them.
+        return forms.AnswerForm(request, presuming=action == Action.ANSWER).modal(
+            ticket.model_dump_json()
+        )

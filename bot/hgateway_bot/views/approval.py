@@ -71,10 +71,14 @@ class ModifyApproval(Approval[ModifyApprovalContent]):
         values: dict[Path, Input] = {
             ("values", each.key): fields.prefilled(each) for each in self.content.modifiable
         }
+        return values | super().inputs()
+
+    def presumed(self) -> dict[Path, Input]:
         # Whoever edits the values usually means to go ahead with them.
         initial = 0 if self.taps()[0].style == "primary" else None
-        decision = PickOne("Decision", choices.options(self.choices()), initial=initial)
-        return {**values, ("decision",): decision}
+        return {
+            ("decision",): PickOne("Decision", choices.options(self.choices()), initial=initial)
+        }
 
     def verdict(self, response: Response) -> str:
         return super().verdict(response) + (", with edits" if response.get("values") else "")

@@ -53,6 +53,10 @@ class View(ABC, Generic[C]):
         """All of the content besides the prompt, for Details."""
         return self.body()
 
+    def presumed(self) -> dict[Path, Input]:
+        """Inputs that start out filled in, for someone who came by the `opener`."""
+        return {}
+
     def taps(self) -> list[Tap]:
         return []
 
