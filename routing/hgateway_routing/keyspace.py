@@ -2,10 +2,9 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Any, NamedTuple
 
 from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
@@ -14,8 +13,7 @@ from redis.exceptions import NoScriptError
 Script = Callable[..., Awaitable[Any]]
 
 
-@dataclass(frozen=True)
-class _Call:
+class _Call(NamedTuple):
     sha: str
     args: tuple[Any, ...]
     result: asyncio.Future[Any]

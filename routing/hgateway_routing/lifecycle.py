@@ -187,10 +187,12 @@ def _register_again(step: Transition, event: events.Reregistered) -> None:
         if abandoned := work.delivery_job(request):
             step.work[abandoned] = None
         step.change(pickup=event.pickup)
+        if request.delivery and request.delivery.state in ("waiting", "sent"):
+            step.do(work.delivery_job(step.request))
     if request.delivery and request.delivery.state == "waiting":
         # A worker looks up the parts of a batch by registering them. Waking one would bring it
         # straight back to do the same.
-        if event.pickup.envelope or not event.pickup.queue or event.pickup != request.pickup:
+        if event.pickup.envelope or not event.pickup.queue:
             step.do(work.delivery_job(step.request))
     elif event.pickup.envelope:
         # Unlike older clients, ours registers only when it pauses for want of the answer.
@@ -253,12 +255,18 @@ def _move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
         step.refusal = "This request has no answer to deliver."
         return
     is_news = delivery.state not in ("delivered", event.state)
+    # Only a new round reopens a delivery that has ended, since only that schedules its job.
+    is_news &= event.state != "sent" or delivery.state == "waiting"
     if not is_news or event.round not in (None, delivery.round):
         return
-    step.change(delivery=delivery.but(state=event.state, reason=event.reason))
+    was_resumed = (delivery.state, event.state) == ("sent", "failed")
+    step.change(
+        delivery=delivery.but(state=event.state, reason=event.reason, was_resumed=was_resumed)
+    )
     step.record(f"delivery_{event.state}", reason=event.reason)
     if event.state == "failed":
-        step.alert(f"Delivery {delivery.round + 1} of the answer failed: {event.reason}")
+        when = " after the agent was resumed" if was_resumed else ""
+        step.alert(f"Delivery {delivery.round + 1} of the answer failed{when}: {event.reason}")
     if event.state != "sent" and (job := work.delivery_job(step.request)):
         step.work[job] = None
 
@@ -272,7 +280,7 @@ def _deliver_again(step: Transition) -> None:
         _start_round(step, delivery)
     else:
         step.change(delivery=delivery.but(state="sent"))
-        reason = "the agent was given the answer several times and keeps asking"
+        reason = "it was given the answer several times and keeps asking"
         _move_delivery(step, events.DeliveryMoved("failed", reason))
 
 

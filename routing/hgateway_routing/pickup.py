@@ -39,7 +39,11 @@ class Pickups:
                 await doze(woken, until - loop.time())
 
     async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Request:
-        reason = None if receipt.outcome == "delivered" else receipt.reason or "the agent said so"
+        reason = (
+            None
+            if receipt.outcome in ("sent", "delivered")
+            else receipt.reason or "the agent said so"
+        )
         return await self._apply(agent, request_id, events.DeliveryMoved(receipt.outcome, reason))
 
     async def withdraw(self, agent: Agent, request_id: str, reason: str | None) -> Request:
@@ -76,7 +80,7 @@ class Pickups:
         held = _decode(lease, worker_queue(agent.name, name))
         loaded = await self._store.load(held.job.request_id)
         delivery, then = loaded.request.delivery, DONE
-        if delivery and delivery.state == "waiting":
+        if delivery and delivery.state in ("waiting", "sent"):
             then = Next(retry=backoff(loaded.now - delivery.since, 0.1, 60))
         await self._queues.finish(held, then)
 

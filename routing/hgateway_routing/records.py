@@ -99,6 +99,8 @@ class Delivery(Record):
     round: int = 0
     since: float
     reason: str | None = None
+    was_resumed: bool = False
+    """Set if it failed only after the graph had the response, and may have acted on it."""
 
 
 class Request(Record):

@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
-from hgateway_sdk._foreign.dialogue import INCOMPLETE, MOVED_ON, identity_in
+from hgateway_sdk._foreign.dialogue import INCOMPLETE, MOVED_ON, THREAD_GONE, identity_in
 from hgateway_sdk._markers import marked_request, outermost_task_id, raised_by_task
 
 from .delivery import Progress
@@ -18,8 +18,6 @@ from .records import Delivery, Request
 from .store import Store
 from .threads import Pause, Run, Servers, Snapshot, Thread, is_under_way
 from .watched import Watched
-
-THREAD_GONE = "thread not found or not permitted"
 
 _BUSY = Progress("waiting", "the thread stayed busy")
 _NOT_PAUSED = Progress("waiting", "the graph did not pause on this question again")
@@ -116,15 +114,16 @@ class Resumer:
         self, request: Request, thread: Thread, run: Run, is_latest: bool
     ) -> Progress:
         """This round has been sent. It is never sent again."""
-        if is_under_way(run):
+        # "Sent" goes on record before any failure, even if the replica that sent it died.
+        if is_under_way(run) or (request.delivery and request.delivery.state == "waiting"):
             return Progress("sent")
         if run["status"] != "success":
             ending = {"interrupted": "was cancelled", "timeout": "timed out"}.get(run["status"])
-            return Progress("failed", f"the agent was resumed, but its run {ending or 'failed'}")
+            return Progress("failed", f"its run {ending or 'failed'}")
         if is_latest and _marked(request, await thread.snapshot()):
             if request.pickup.envelope:
                 return Progress("missed")
-            return Progress("failed", "the agent was resumed, but it still asks this question")
+            return Progress("failed", "it still asks this question")
         return Progress("delivered")
 
     async def _find(self, request: Request, snapshot: Snapshot) -> Pause | Progress:

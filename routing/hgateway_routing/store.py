@@ -111,7 +111,9 @@ class Store:
             "agent": request.agent,
             "key": request.question.hitl_key,
         }
-        commands = [*self._indexing(step), *self._expiry(step), *self._closing(step)]
+        commands = self._indexing(step)
+        if request.outcome:
+            commands += [*self._expiry(step), *self._closing(step)]
         return {
             "id": request.id,
             "version": version,

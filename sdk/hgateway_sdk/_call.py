@@ -145,8 +145,10 @@ def last_resolution() -> Resolution:
     answer = hg.raise_approval("ship", "Ship it?")
     if hg.last_resolution().source == "timeout": ...
     """
+    # In a node, an answer from before it began is some other question's.
     call = _current.get()
-    if resolution := (call and call.resolution) or _last.get():
+    known = [each.resolution for each in call._outwards()] if call else [_last.get()]
+    if resolution := next(filter(None, known), None):
         return resolution
     raise HitlNodeRequired(
         "no question has been answered here; call last_resolution() right after asking, "

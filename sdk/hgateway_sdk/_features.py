@@ -1,5 +1,6 @@
 """Where a question goes, how long it waits and who may answer it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -13,6 +14,7 @@ from ._limits import MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
 
 # A safeguard that the gateway does not understand is refused, not ignored.
 _no_unknown_keys = with_config(ConfigDict(extra="forbid"))
+_PERSON = re.compile(r"@?(?:[^@\s]+@[^@\s]+|(?i:[uw](?=[a-z]*\d)[a-z\d]+)|[UW][A-Z]{8,})")
 
 
 def _listed(names: Any) -> Any:
@@ -150,6 +152,8 @@ class Approvers(Feature):
         ]
         if not isinstance(self.requester, str | None):
             problems.append("approvers.requester must be one email or ID")
+        if isinstance(self.requester, str) and not _PERSON.fullmatch(self.requester.strip()):
+            problems.append("approvers.requester must be an email or a Slack ID, or it bars nobody")
         if type(self.required) is not int or not 1 <= self.required <= MAX_RECIPIENTS:
             problems.append(f"approvers.required must be a whole number from 1 to {MAX_RECIPIENTS}")
         if problems or self.groups or not self.users:

@@ -24,13 +24,14 @@ class Holds(Enum):
 
 # These three are matched against a key's words, joined by underscores.
 _ABOUT_A_VALUE = re.compile(
-    r"(^|_)(ids?|uuid|count|at|time|timestamp|ts|date|name|type|status|length|limit|budget|usage"
+    r"(^|_)(ids?|uuid|count|at|time|timestamp|ts|millis|date|name|type|status|length|limit|budget|usage"
     r"|expiry|expires(_in)?|ttl|url|policy)$"
 )
 _SECRET_KEY = re.compile(
     r"pass_?(word|wd|phrase|code)|credential|authorization|cookie|connection_?string"
     r"|secrets?(_|$)|(^|_)(pwd|cvv|cvc|ssn|otp|jwt|bearer)(_|$)|(^|_)(auth|pin|pass)$"
     r"|(api|access|private|secret|signing|encryption|master|license|account|ssh)_?keys?(_|$)"
+    r"|(openai|anthropic|stripe|slack|github|gitlab|aws|google|gemini|langsmith|client|app)_keys?$"
     r"|(access|refresh|auth|api|session)_?tokens(_|$)"
     r"|^(?!(max|min|num|total)_|.*_per_).*token(_value|_\d+)?$"
 )
@@ -141,7 +142,7 @@ def _spelling(key: str) -> str:
 def _by_name(key: str) -> Holds:
     words = "_".join(_WORD.findall(key)).lower()
     if about := _ABOUT_A_VALUE.search(words):
-        is_id = about[2] in ("id", "ids", "uuid", "at", "time", "timestamp", "ts")
+        is_id = about[2] in ("id", "ids", "uuid", "at", "time", "timestamp", "ts", "millis")
         return Holds.IDENTIFIER if is_id else Holds.ANYTHING
     if _SECRET_KEY.search(words):
         return Holds.SECRET

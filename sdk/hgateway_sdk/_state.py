@@ -90,11 +90,11 @@ class _Copy:
             return self._counted("[trimmed: too deep]")
         self._counted([])
         self._parents.append(id(value))
-        copy = self._list(value, holds) if record is None else self._dict(record)
+        copy = self._list(value, holds) if record is None else self._dict(record, holds)
         self._parents.pop()
         return copy
 
-    def _dict(self, record: Mapping[Any, Any]) -> dict[str, Any]:
+    def _dict(self, record: Mapping[Any, Any], outer: Holds) -> dict[str, Any]:
         copy: dict[str, Any] = {}
         for key, value in list(islice(record.items(), self._limits.items)):
             name = _key_text(key)
@@ -102,13 +102,27 @@ class _Copy:
             # Masking can make two keys alike, as can `1` and `"1"`.
             while shown in copy:
                 shown = f"{shown} ({len(copy) + 1})"
-            copy[self._counted(shown)] = self.of(value, self._masking.holds(name))
+            copy[self._counted(shown)] = self.of(value, self._holds(name, record, outer))
         if (left_out := len(record) - self._limits.items) > 0:
             copy[self._counted("...")] = self._counted(f"[trimmed: {left_out:,} more keys]")
         return copy
 
+    def _holds(self, key: str, record: Mapping[Any, Any], outer: Holds) -> Holds:
+        """A key that says nothing itself: `{"name": "DB_PASSWORD", "value": ...}`, `phone.home`."""
+        holds = self._masking.holds(key)
+        if holds is not Holds.ANYTHING:
+            return holds
+        name = record.get("name", record.get("key"))
+        if key == "value" and isinstance(name, str):
+            return self._masking.holds(name)
+        return outer if outer is Holds.PERSONAL_NUMBER else holds
+
     def _list(self, items: Any, holds: Holds) -> list[Any]:
         listed: Sequence[object] = sorted(items, key=str) if isinstance(items, Set) else list(items)
+        match listed:
+            case (str(name), value) if _is_name(name) and self._masking.holds(name) is Holds.SECRET:
+                # A header, as in `("Authorization", ...)`.
+                return [self.of(name, holds), self.of(value, Holds.SECRET)]
         if (left_out := len(listed) - self._limits.items) <= 0:
             return [self.of(each, holds) for each in listed]
         # In a conversation, the opening and the latest turns matter most.
@@ -121,7 +135,9 @@ class _Copy:
         if isinstance(value, int):
             if value.bit_length() > 1024:
                 return "[trimmed: too large]"
-            if holds is not Holds.PERSONAL_NUMBER:
+            digits = str(int(value))
+            may_be_personal = len(digits) >= 13 or holds is Holds.PERSONAL_NUMBER
+            if not may_be_personal or self._masking.text(digits, holds) == digits:
                 return int(value)
         return self._text(_as_text(value), holds, self._limits.characters)
 
@@ -164,6 +180,10 @@ def _message_fields(message: Any) -> Iterator[tuple[str, object]]:
     for name in ("name", "tool_calls", "tool_call_id"):
         if value := getattr(message, name, None):
             yield name, value
+
+
+def _is_name(text: str) -> bool:
+    return text.replace("-", "_").isidentifier()
 
 
 def _key_text(key: object) -> str:

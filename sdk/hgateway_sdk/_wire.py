@@ -15,6 +15,8 @@ from ._fields import Key, NotBlank
 
 SPEC_VERSION = "1.1"
 
+_CANONICAL = json.JSONEncoder(sort_keys=True)
+
 QueueName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 _NoneAsEmpty = BeforeValidator(lambda given: "" if given is None else given)
 _NoneAsNothing = BeforeValidator(lambda given: {} if given is None else given)
@@ -57,6 +59,9 @@ class Runtime(BaseModel):
     tool_call_id: Annotated[str, Field(max_length=500)] | None = None
     node: Annotated[str, Field(max_length=500)] | None = Field(
         default=None, description="Shown on the card. Read from checkpoint_ns if absent."
+    )
+    tool_args: dict[str, Any] | None = Field(
+        default=None, description="Of a tool call under review. Rules see them as `values`."
     )
     state: Any = Field(default_factory=dict, description="Shown under Details. Mask it first.")
 
@@ -112,9 +117,9 @@ class Status(BaseModel):
 
 
 class Receipt(BaseModel):
-    """What became of a fetched answer."""
+    """What became of a fetched answer. `sent` says that the graph is running with it."""
 
-    outcome: Literal["delivered", "superseded", "failed"] = "delivered"
+    outcome: Literal["sent", "delivered", "superseded", "failed"] = "delivered"
     reason: Annotated[str, Field(max_length=500)] | None = None
 
 
@@ -128,4 +133,4 @@ class Claim(BaseModel):
 
 def content_digest(content: Mapping[str, Any]) -> str:
     """A fingerprint of content in its wire form, the same on both ends."""
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()[:32]

@@ -86,7 +86,9 @@ async def _play_the_team(slack: Sandbox) -> None:
     await lead.click(card, "Edit…")
     await lead.wait_for_modal()
     consent = {"If your answer cannot be undone": ["I understand"]}
-    await lead.submit({"Amount (€)": "329", "Reason": "They keep the grinder.", **consent})
+    await lead.submit(
+        {"Amount (€)": "329", "Decision": "Refund", "Reason": "They keep the grinder.", **consent}
+    )
     typer.echo("@lead  Lead changes €349 to €329, and refunds.")
 
     await ana.click(await slack.wait_for_message("#ops", "Check my reply", within=60), "Edit…")

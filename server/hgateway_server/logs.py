@@ -1,12 +1,22 @@
 """Structured logs on standard error: readable at a terminal, JSON lines elsewhere."""
 
+import json
 import logging
 import sys
 
 import structlog
-from structlog.typing import Processor
+from pydantic_core import to_json
+from structlog.typing import EventDict, Processor
 
 from .settings import Settings
+
+
+def _as_json(_logger: object, _method: str, event: EventDict) -> str:
+    """Several times faster than the standard library, and every request logs a line."""
+    try:
+        return to_json(event, ensure_ascii=True, inf_nan_mode="strings", fallback=repr).decode()
+    except ValueError:
+        return json.dumps(event, default=repr)
 
 
 def configure_logs(settings: Settings) -> None:
@@ -23,7 +33,7 @@ def configure_logs(settings: Settings) -> None:
             exception_formatter=structlog.dev.plain_traceback,
         )
         if style == "console" or (style == "auto" and sys.stderr.isatty())
-        else structlog.processors.JSONRenderer(),
+        else _as_json,
     ]
     structlog.configure(
         processors=shared,

@@ -1,5 +1,6 @@
 """`run` and `arun` on the real NeoGraph engine."""
 
+import asyncio
 import subprocess
 import sys
 import uuid
@@ -139,3 +140,13 @@ def test_importing_the_sdk_loads_no_framework():
     code = "import sys, hgateway_sdk, hgateway_sdk.neograph; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not [name for name in loaded if name.startswith(("langgraph", "langchain", "neograph"))]
+
+
+async def test_a_reason_that_starts_like_json_is_shown(gateway, slack):
+    node = approval("[PROD] drops the orders table", {"cmd": "migrate"})
+    run = asyncio.create_task(hg.arun(engine("a", a=node), thread(), channels="#ops"))
+
+    card = await click(slack, "migrate", "Approve")
+
+    assert "[PROD] drops the orders table" in card.text
+    await run

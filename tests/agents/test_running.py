@@ -15,7 +15,7 @@ from langgraph.types import Command
 
 import hgateway_sdk as hg
 from hgateway_sdk.testing import scripted_answers
-from tests.agents.support import THREAD, asks, click, in_turn, side_by_side
+from tests.agents.support import THREAD, asks, click, in_turn, shows, side_by_side
 from tests.support.harness import eventually
 
 
@@ -173,7 +173,7 @@ async def test_an_error_after_the_resume_is_raised_and_fails_the_delivery(gatewa
     delivery = (await gateway.core.store.get(request_id)).delivery
     assert (delivery.state, delivery.reason) == (
         "failed",
-        "the agent was resumed, but raised KeyError",
+        "it raised KeyError",
     )
 
 
@@ -191,3 +191,33 @@ async def test_run_keeps_the_graph_on_the_calling_thread_even_inside_an_event_lo
 
     with scripted_answers({"ship": {"decision": "approve"}}):
         assert hg.run(graph, {})["log"] == ["Ship? approve", threading.get_ident()]
+
+
+async def test_new_input_withdraws_the_card_of_a_run_that_was_given_up(gateway, slack):
+    graph = in_turn(lambda state: asks(f"Ship {state['log'][-1]}?", channels="#ops")(state))
+    abandoned = asyncio.create_task(hg.arun(graph, {"log": ["old"]}, THREAD))
+    old = await slack.wait_for_message("#ops", "Ship old?")
+
+    async def is_paused():
+        return (await graph.aget_state(THREAD)).interrupts
+
+    await eventually(is_paused)
+    abandoned.cancel()
+    run = asyncio.create_task(hg.arun(graph, {"log": ["new"]}, THREAD))
+
+    await shows(slack, old, "Withdrawn")
+    await click(slack, "Ship new?", "Approve")
+    assert (await run)["log"][-1] == "Ship new? approve"
+
+
+async def test_the_card_says_that_the_agent_has_resumed_while_it_still_runs(gateway, slack):
+    may_end = asyncio.Event()
+
+    async def slow(state):
+        await may_end.wait()
+
+    run = asyncio.create_task(hg.arun(in_turn(asks("Ship?"), slow), {}, channels="#ops"))
+
+    await shows(slack, await click(slack, "Ship?", "Approve"), "The agent has resumed")
+    may_end.set()
+    assert (await run)["log"] == ["Ship? approve"]

@@ -34,7 +34,7 @@ async def test_a_repeat_that_the_graph_turns_down_does_not_fail_the_delivery(
         relay.plan.clear()
 
     await slack.until(lambda: "resumed" in card.text, within=60)
-    assert "could not be used" not in card.text
+    assert "failed" not in card.text
     await delivery_ends(served, card, "delivered")
     await answer(slack, "second", "reject")
     assert (await thread.result())["log"] == ["first=approve", "second=reject"]

@@ -43,7 +43,7 @@ class Scene:
         await opener.click(self.card, "Edit…")
         form = await opener.wait_for_modal("Refund it?")
         person.screen.modals[:] = [form]
-        await person.submit()
+        await person.submit({"Decision": "Approve"})
 
     async def by_home(self, name):
         await self.ask()
@@ -168,7 +168,7 @@ async def test_a_form_is_checked_again_when_it_is_submitted(gateway, slack, chan
         place = slack.group("finance-leads") if "group" in change else slack.channel("#finance")
         place.members.remove(ana.id)
 
-    await ana.submit({"Sum": "5"})
+    await ana.submit({"Sum": "5", "Decision": "Approve"})
 
     assert "refused" in await gateway.events(request_id)
     assert (await gateway.status(request_id))["state"] == "pending"
@@ -194,7 +194,7 @@ async def test_votes_must_agree_can_change_and_fall_to_one_refusal(scene, slack)
     await ana.click(scene.card, "Approve")
     await ana.click(scene.card, "Edit…")
     await ana.wait_for_modal("Refund it?")
-    await ana.submit({"Sum": "5"})
+    await ana.submit({"Sum": "5", "Decision": "Approve"})
 
     await ben.click(scene.card, "Approve")
     assert await scene.state() == "pending"

@@ -80,9 +80,8 @@ async def test_clicks_racing_their_deadlines_are_each_told_the_truth(gateway, sl
         card = await slack.wait_for_message("#ops", containing=f"Race {number}?")
         shown = card.snapshot()
         # As a phone would still show it, however late we come to look.
-        shown.blocks = cards.render(
-            loaded.request.but(outcome=None), loaded.request.cards[0]
-        ).blocks
+        drawn = cards.render(loaded.request.but(outcome=None), loaded.request.cards[0])
+        shown.blocks = [{"block_id": str(n), **block} for n, block in enumerate(drawn.blocks)]
         left = loaded.request.deadline - await gateway.core.keyspace.now()
         # Aimed at the deadline, from a little before it to a little after.
         await asyncio.sleep(left - 0.1 + number * 0.01)

@@ -11,7 +11,7 @@ from hgateway_routing.keyspace import Keyspace
 from hgateway_routing.queues import DONE, Next, Pace, Queues
 from hgateway_routing.records import Request, Responder, Terms
 from hgateway_routing.store import Retention, Store
-from hgateway_routing.work import BULK_LANE, DELIVERY, SLACK
+from hgateway_routing.work import BULK_LANE, DELIVERY, SLACK, worker_queue
 from hgateway_sdk._wire import Pickup, Question
 from tests.support.harness import eventually
 
@@ -128,3 +128,22 @@ async def test_a_finished_request_leaves_no_lasting_key(keyspace, store, queues,
     lasting = {key for key in keys if await keyspace.redis.ttl(key) < 0}
 
     assert lasting == {keyspace.key("audit"), keyspace.key("stage", "finished")}
+
+
+async def test_a_worker_that_takes_over_a_sent_answer_gets_its_job(store, queues, create):
+    await store.apply(request_id := await create(), APPROVED)
+    await store.apply(request_id, events.DeliveryMoved("sent"))
+
+    await store.apply(request_id, events.Reregistered("d", Pickup(queue="main")))
+
+    assert await claimed(queues, DELIVERY) == []
+    assert len(await claimed(queues, worker_queue("a", "main"))) == 1
+
+
+async def test_late_news_of_sending_does_not_reopen_a_delivery(store, create):
+    await store.apply(request_id := await create(), APPROVED)
+    await store.apply(request_id, events.DeliveryMoved("superseded"))
+
+    step = await store.apply(request_id, events.DeliveryMoved("sent"))
+
+    assert step.request.delivery.state == "superseded"

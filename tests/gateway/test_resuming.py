@@ -210,7 +210,7 @@ async def test_a_failed_run_is_shown_and_its_retry_does_not_answer_the_next_ques
     gate = tmp_path / "gate"
     thread = await Thread.start(client, "flaky", {"gate": str(gate)})
     card = await answer(slack, "first")
-    await slack.until(lambda: "its run failed" in card.text, within=30)
+    await slack.until(lambda: "resumed, then failed: its run failed" in card.text, within=30)
     await slack.wait_for_message("#alerts", containing=request_of(card))
 
     gate.touch()

@@ -128,9 +128,9 @@ async def test_a_driver_reaches_threads_and_subgraphs_and_is_not_saved(gateway):
         return await subgraph.ainvoke({})
 
     graph = graph_of(outer, review)
-    await graph.ainvoke({}, Driver(Pickup(queue="billing")).attached_to(THREAD))
+    await graph.ainvoke({}, Driver(Pickup(fetch=True)).attached_to(THREAD))
 
     deliveries = [wire["delivery"] for wire in gateway.calls]
-    assert deliveries == [{"envelope": True, "queue": "billing"}] * 3
-    assert "billing" not in repr(list(graph.checkpointer.list(None)))
+    assert deliveries == [{"envelope": True, "fetch": True}] * 3
+    assert "Driver" not in repr(list(graph.checkpointer.list(None)))
     assert THREAD == {"configurable": {"thread_id": "thread-1"}}

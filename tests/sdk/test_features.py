@@ -58,3 +58,9 @@ def test_an_existing_client_may_send_a_numeric_thread_and_no_features():
 
     assert (read.runtime.thread_id, read.features) == ("7", hg.RunFeatures())
     assert not read.delivery.envelope
+
+
+@pytest.mark.parametrize("name", ["ana", "wendy", "Ana Lopez"])
+def test_a_requester_that_could_bar_nobody_is_refused(name):
+    with pytest.raises(hg.FeatureValidationError, match="email or a Slack ID"):
+        hg.RunFeatures(approvers=hg.Approvers(requester=name))

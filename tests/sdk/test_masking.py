@@ -287,3 +287,22 @@ def test_any_state_becomes_strict_json_without_its_password(value):
 
     assert json.loads(json.dumps(masked, allow_nan=False, ensure_ascii=False).encode()) == masked
     assert masked["value"][1] == {"password": "[masked]"}
+
+
+@pytest.mark.parametrize(
+    ("state", "masked"),
+    [
+        ({"card": 4242424242424242}, {"card": "************4242"}),
+        ({"order_id": 4242424242424242}, {"order_id": 4242424242424242}),
+        (
+            {"phone": {"home": "4155551234", "ext": 12}},
+            {"phone": {"home": "******1234", "ext": 12}},
+        ),
+        ({"name": "DB_PASSWORD", "value": "hunter2"}, {"name": "DB_PASSWORD", "value": "[masked]"}),
+        ({"name": "REGION", "value": "eu"}, {"name": "REGION", "value": "eu"}),
+        ({"headers": [("X-Api-Key", "abc")]}, {"headers": [["X-Api-Key", "[masked]"]]}),
+        ({"stripe_key": "abc", "sort_key": "abc"}, {"stripe_key": "[masked]", "sort_key": "abc"}),
+    ],
+)
+def test_a_value_is_judged_by_whatever_names_it(state, masked):
+    assert outgoing_state(state, Masking()) == masked

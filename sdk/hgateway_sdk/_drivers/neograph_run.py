@@ -1,5 +1,6 @@
 """One run of a NeoGraph engine, driven through its `NodeInterrupt`s."""
 
+import json
 import uuid
 from collections import Counter
 from collections.abc import Mapping
@@ -131,14 +132,22 @@ def _typed(question: TypedQuestion, earlier: Mapping[str, Any]) -> Ask:
 def _approval(node: str, raised: Mapping[str, Any], masking: Masking) -> Ask:
     reason, value = raised.get("reason") or "", raised.get("value")
     # Given no reason, NeoGraph repeats the value as one, where masking by key would miss it.
-    is_echo = value is not None and reason.startswith(("{", "["))
-    title = "" if is_echo else outgoing_state(reason, masking).strip()
+    title = (
+        "" if value is not None and _is_json(reason) else outgoing_state(reason, masking).strip()
+    )
     text = prompt(
         title or f"{code(node)} is waiting for approval.",
         "" if value is None else as_json(outgoing_state(value, masking)),
     )
     content = BinaryApprovalContent(text)
     return Ask(node, content, lambda answer: {"approved": answer.response["decision"] == "approve"})
+
+
+def _is_json(text: str) -> bool:
+    try:
+        return isinstance(json.loads(text), dict | list)
+    except ValueError:
+        return False
 
 
 def _check_resumable(result: Any) -> None:

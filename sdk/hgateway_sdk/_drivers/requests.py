@@ -10,7 +10,7 @@ from .._content_base import HitlContent
 from .._driver import Driver
 from .._errors import RequestWithdrawn
 from .._features import Approvers
-from .._foreign.dialogue import MOVED_ON, Dialogue, Standing, standing
+from .._foreign.dialogue import MOVED_ON, Ask, Dialogue, Standing, standing
 from .._spec import HitlSpec, RuntimeContext
 from .._wire import Question, Receipt, Status
 from .link import Link
@@ -29,7 +29,12 @@ class Requests:
         return await self.link.status(request_id)
 
     async def register(
-        self, question: Question, content: HitlContent[Any], state: Any, features: Layer
+        self,
+        question: Question,
+        content: HitlContent[Any],
+        state: Any,
+        features: Layer,
+        tool_args: dict[str, Any] | None = None,
     ) -> str:
         """The id of the request for a question that no node registers."""
         if question not in self._ids:
@@ -47,6 +52,7 @@ class Requests:
             # Asking for an envelope would make each repeat count as a delivery that went astray.
             pickup = self._driver.pickup
             wire = {**client._wire(spec, pickup), "delivery": pickup.model_dump()}
+            wire["runtime"]["tool_args"] = tool_args
             self._ids[question] = await self.link.register(wire)
         return self._ids[question]
 
@@ -55,10 +61,12 @@ class Requests:
     ) -> Standing:
         inherited = {**(await self.link.client())._features, **self._driver.features}
 
-        async def look_up(question: Question, content: HitlContent[Any]) -> Status:
-            is_follow_up = question.occurrence > 0 and content._refusal is None
+        async def look_up(question: Question, ask: Ask) -> Status:
+            is_follow_up = question.occurrence > 0 and ask.content._refusal is None
             features = _for_follow_up(inherited) if is_follow_up else own
-            return await self.status(await self.register(question, content, state, features))
+            return await self.status(
+                await self.register(question, ask.content, state, features, ask.tool_args)
+            )
 
         return await standing(dialogue, task, identity, look_up)
 
@@ -79,12 +87,18 @@ class Requests:
 
     @asynccontextmanager
     async def failing(self, requests: Iterable[Status]) -> AsyncIterator[None]:
-        """Around a run of the graph: if it raises, these answers' cards say so."""
+        """Around a run of the graph: these answers' cards say that it runs, and if it raises."""
+        requests, is_worker = list(requests), bool(self._driver.pickup.queue)
+        # A worker that is killed asks again, which after "sent" would count as a missed delivery.
+        if not is_worker:
+            await self.confirm(requests, Receipt(outcome="sent"))
         try:
             yield
         except Exception as error:
             # The error's own message may quote the graph's state.
-            reason = f"the agent was resumed, but raised {type(error).__name__}"
+            reason = f"it raised {type(error).__name__}"
+            if is_worker:
+                await self.confirm(requests, Receipt(outcome="sent"))
             await self.confirm(requests, Receipt(outcome="failed", reason=reason))
             raise
 

@@ -84,6 +84,10 @@ class _Run:
         return Setup(self.graph, config, options, driver, stated_values(self.resume_with))
 
     async def _to_its_end(self, thread: GraphThread) -> Any:
+        is_new_input = self.graph.checkpointer and self.input is not None
+        if is_new_input:
+            # New input drops the thread's open questions, so their cards are to close.
+            await thread.survey(await thread.state())
         result = await thread.start(self.input)
         if not self.graph.checkpointer:
             if _is_paused(result):
@@ -92,6 +96,8 @@ class _Run:
                     "compile it with one, such as InMemorySaver()"
                 )
             return result
+        if is_new_input:
+            await thread.requests.abandon(but=(await thread.survey(await thread.state())).standings)
         while (state := await thread.state()).interrupts:
             survey = await thread.survey(state)
             if pause := survey.ready:
