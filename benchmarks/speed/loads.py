@@ -13,6 +13,7 @@ from .figures import Figure, Sample
 from .services import APPROVE, question
 
 CHANNELS = [f"#team-{number}" for number in range(32)]
+WAITING = 1000
 UNPACED = {"hgateway_slack_pacing": False}
 
 
@@ -71,6 +72,24 @@ async def cpu_share(gateway, seconds):
     return (await used() - before) / (time.perf_counter() - began) * 100
 
 
+async def idling(gateway, ids, wait, windows):
+    async def keep_waiting(number, request_id):
+        # Agents do not poll in step.
+        await gateway.wait(request_id, wait * (number + 1) / len(ids))
+        while not await gateway.wait(request_id, wait):
+            pass
+
+    waiting = [asyncio.create_task(keep_waiting(*each)) for each in enumerate(ids)]
+    await asyncio.sleep(3)
+    shares = [await cpu_share(gateway, 10) for _ in range(windows)]
+    assert not any(task.done() for task in waiting)
+    for task in waiting:
+        task.cancel()
+    # The gateway finds out that they have gone only as their polls end.
+    await asyncio.sleep(min(wait, 25))
+    return Sample(f"polls of {wait} s", shares)
+
+
 async def crowd(count, rounds):
     async with services.gateway(**UNPACED) as few, services.gateway(**UNPACED) as many:
         await fill(few, 100)
@@ -85,19 +104,9 @@ async def crowd(count, rounds):
             for sample, gateway in zip(clicks, (many, few), strict=True):
                 sample.values.append(await click_latency(gateway))
 
-        async def keep_waiting(request_id):
-            while not await many.wait(request_id, 30):
-                pass
-
-        waiting = [asyncio.create_task(keep_waiting(each)) for each in ids[:1000]]
-        await asyncio.sleep(5)
-        idle = Sample(
-            "gateway and Redis", [await cpu_share(many, 30) for _ in range(rounds // 2 + 1)]
-        )
+        # The SDK polls for 25 seconds, to stay under hosts' limits. The gateway allows 300.
+        idle = [await idling(many, ids[:WAITING], wait, rounds // 2 + 1) for wait in (25, 300)]
         resident = await many.metric("process_resident_memory_bytes") / 1e6
-        assert not any(task.done() for task in waiting)
-        for task in waiting:
-            task.cancel()
 
     wire = question()
     payload = len(json.dumps([wire["content"], wire["runtime"]["state"]], separators=",:"))
@@ -106,11 +115,11 @@ async def crowd(count, rounds):
         Figure("Click to wake-up, ms", clicks, f"{ratio:.2f} times", "1.25 times", ratio <= 1.25),
         Figure("Requests a second, each card posted at once", [posting], "", "none", None),
         Figure(
-            f"Idle CPU, % of a core, {count:,} open and {len(waiting):,} agents waiting",
-            [idle],
-            f"{idle.median:.2f}%",
+            f"Idle CPU, % of a core, {count:,} open and {WAITING:,} agents waiting",
+            idle,
+            f"{idle[0].median:.2f}%",
             "under 2%",
-            idle.median < 2,
+            idle[0].median < 2,
         ),
         Figure(
             "Memory at that load",

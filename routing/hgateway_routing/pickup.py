@@ -5,7 +5,7 @@ import base64
 import json
 from collections.abc import Callable
 
-from hgateway_sdk._wire import Claim, Receipt
+from hgateway_sdk._wire import Claim, Receipt, Status
 
 from . import events
 from .errors import Conflict, UnknownRequest
@@ -25,18 +25,17 @@ class Pickups:
         self._queues = queues
         self._signals = signals
 
-    async def fetch(self, agent: Agent, request_id: str, wait: float = 0) -> Request:
-        """The request, as soon as it has an outcome or `wait` seconds have passed."""
+    async def fetch(self, agent: Agent, request_id: str, wait: float = 0) -> Status:
+        """The request's status, as soon as it has an outcome or `wait` seconds have passed."""
         loop = asyncio.get_running_loop()
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
             while True:
-                request = await self._store.get(request_id)
-                if request.agent != agent.name:
-                    raise UnknownRequest(request_id)
-                if request.outcome or self._signals.closing or loop.time() >= until:
-                    return request
-                await doze(woken, until - loop.time())
+                status = (await self._own(agent, request_id)).status()
+                is_over = status.state != "pending" or self._signals.closing or not wait
+                # With no signal, nothing has changed. If one was lost, the next poll reads anew.
+                if is_over or not await doze(woken, until - loop.time()):
+                    return status
 
     async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Request:
         reason = (
@@ -84,8 +83,14 @@ class Pickups:
             then = Next(retry=backoff(loaded.now - delivery.since, 0.1, 60))
         await self._queues.finish(held, then)
 
+    async def _own(self, agent: Agent, request_id: str) -> Request:
+        request = await self._store.get(request_id)
+        if request.agent != agent.name:
+            raise UnknownRequest(request_id)
+        return request
+
     async def _apply(self, agent: Agent, request_id: str, event: events.Event) -> Request:
-        await self.fetch(agent, request_id)
+        await self._own(agent, request_id)
         step = await self._store.apply(request_id, event)
         if step.refusal:
             raise Conflict(step.refusal)

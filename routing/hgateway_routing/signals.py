@@ -78,11 +78,13 @@ def cancelled() -> bool:
     return task is not None and task.cancelling() > 0
 
 
-async def doze(woken: asyncio.Event, seconds: float) -> None:
-    """Wait to be woken, but no longer than this, and rearm."""
+async def doze(woken: asyncio.Event, seconds: float) -> bool:
+    """Wait to be woken, but no longer than this, and rearm. Says whether it was woken."""
     if cancelled():
         raise asyncio.CancelledError
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await woken.wait()
+    was_woken = woken.is_set()
     woken.clear()
+    return was_woken

@@ -4,13 +4,15 @@ import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from langgraph_sdk.client import LangGraphClient
 from pydantic import Field
 
 from .records import Record
 from .threads import translated_errors
+
+if TYPE_CHECKING:
+    from langgraph_sdk.client import LangGraphClient
 
 PAUSED = ("interrupted", "error")
 """A thread whose other branch failed has the status `error`, and can still be answered."""
@@ -44,7 +46,7 @@ class Cursor(Record):
 class ThreadFeed:
     """Methods raise `AgentUnreachable`. `keep_turn` is called before each request."""
 
-    def __init__(self, client: LangGraphClient, keep_turn: Callable[[], Awaitable[Any]]) -> None:
+    def __init__(self, client: "LangGraphClient", keep_turn: Callable[[], Awaitable[Any]]) -> None:
         self._client = client
         self._keep_turn = keep_turn
 

@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import httpx
-from langgraph_sdk import get_client
-from langgraph_sdk.client import LangGraphClient
 
 from hgateway_sdk._foreign.shapes import identity
 
 from .errors import AgentUnreachable, ThreadBusy, ThreadGone
 from .policy import LangGraphServer
+
+if TYPE_CHECKING:
+    from langgraph_sdk.client import LangGraphClient
 
 _TIMEOUT_SECONDS = 10.0
 _PAGE = 100
@@ -56,8 +57,11 @@ class Servers:
     def __init__(self) -> None:
         self._clients: dict[LangGraphServer, LangGraphClient] = {}
 
-    def client(self, server: LangGraphServer) -> LangGraphClient:
+    def client(self, server: LangGraphServer) -> "LangGraphClient":
         if server not in self._clients:
+            # It brings LangChain with it, which a gateway with no such server need not carry.
+            from langgraph_sdk import get_client
+
             # An explicit None, or the client would send any LangSmith key in our environment.
             key = server.api_key.get_secret_value() if server.api_key else None
             self._clients[server] = get_client(
@@ -76,7 +80,7 @@ class Servers:
 class Thread:
     """Methods raise `ThreadGone` or `AgentUnreachable`."""
 
-    def __init__(self, client: LangGraphClient, thread_id: str) -> None:
+    def __init__(self, client: "LangGraphClient", thread_id: str) -> None:
         self._client = client
         self._id = thread_id
 

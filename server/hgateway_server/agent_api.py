@@ -76,7 +76,7 @@ class AgentApi:
 
     async def _fetch(self, call: web.Request) -> web.Response:
         agent, wait = self._caller(call), parse(Waiting, dict(call.query)).wait
-        return reply((await self._pickups.fetch(agent, call.match_info["id"], wait)).status())
+        return reply(await self._pickups.fetch(agent, call.match_info["id"], wait))
 
     async def _withdraw(self, call: web.Request) -> web.Response:
         agent, reason = self._caller(call), parse(Withdrawal, dict(call.query)).reason
