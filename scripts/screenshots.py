@@ -15,7 +15,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_sandbox import Sandbox
-from hgateway_server.slack_app import manifest
+from hgateway_server.manifest import manifest
 from tests.bot.gallery import examples
 from tests.bot.page import fill
 from tests.bot.samples import CONSENT

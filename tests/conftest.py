@@ -6,7 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hgateway_sandbox import Sandbox
-from hgateway_server.slack_app import manifest
+from hgateway_server.manifest import manifest
 from tests.support.harness import Harness
 from tests.support.servers import langgraph_server, redis_server
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import aiohttp
 
 from hgateway_sandbox import Sandbox
-from hgateway_server.slack_app import manifest
+from hgateway_server.manifest import manifest
 from tests.support.replicas import Replica
 from tests.support.servers import DURABLE, RedisProcess, gateway_settings
 

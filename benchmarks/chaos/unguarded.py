@@ -7,8 +7,8 @@ from langgraph_sdk.client import RunsClient
 
 from hgateway_bot.directory import SlackDirectory
 from hgateway_bot.posting import Poster
-from hgateway_routing import lifecycle
-from hgateway_routing.threads import Thread
+from hgateway_routing.langgraph.client import Thread
+from hgateway_routing.request import lifecycle
 from hgateway_server.cli import app
 
 

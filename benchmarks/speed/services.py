@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from redis.asyncio import Redis
 
 from hgateway_sandbox import Sandbox
-from hgateway_server.slack_app import manifest
+from hgateway_server.manifest import manifest
 from tests.support.harness import ADMIN_TOKEN, REGISTER, body
 from tests.support.replicas import Replica
 from tests.support.servers import (

@@ -14,15 +14,15 @@ import hgateway_sdk as hg
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.findings import Finding, failure, ok, warning
 from hgateway_routing.metrics import Metrics
-from hgateway_routing.policy import Policy
-from hgateway_routing.records import Card, Outcome, Request, Responder, Terms, plain_name
-from hgateway_routing.rules import Rule
+from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.rules import Rule
+from hgateway_routing.request.records import Card, Outcome, Request, Responder, Terms, plain_name
 from hgateway_sdk._wire import Question
 
-from . import cards
 from .client import BAD_TOKEN, RateLimited, Rejected, Slack, SlackFailure
 from .directory import SlackDirectory
-from .forms import AnswerForm
+from .screens import cards
+from .screens.forms import AnswerForm
 
 _INVITE = "Run `/invite @{bot}` in the channel."
 _TRY_AGAIN = "Fix any failure above, check SLACK_API_URL and the network, and try again."

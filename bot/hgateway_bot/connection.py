@@ -14,7 +14,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.desk import Desk
+from hgateway_routing.actions.approvers import Desk
 
 from . import listeners
 from .client import Slack

@@ -10,8 +10,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from hgateway_routing.directory import Channel, Person
 from hgateway_routing.errors import LookupFailed
+from hgateway_routing.policy.directory import Channel, Person
 
 from .client import Rejected, Slack, SlackFailure
 

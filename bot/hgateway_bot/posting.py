@@ -6,18 +6,18 @@ from typing import Any
 
 import structlog
 
-from hgateway_routing import events
-from hgateway_routing.directory import Directory
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.policy import Policy
-from hgateway_routing.queues import DONE, UNPACED, Next, Pace, backoff
-from hgateway_routing.records import Card, Request
-from hgateway_routing.store import Loaded, Store
-from hgateway_routing.work import BULK_LANE, Job, Kind
-from hgateway_routing.workers import Handler
+from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, backoff
+from hgateway_routing.jobs.workers import Handler
+from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.directory import Directory
+from hgateway_routing.request import events
+from hgateway_routing.request.records import Card, Request
+from hgateway_routing.request.schedule import BULK_LANE, Job, Kind
+from hgateway_routing.store.requests import Loaded, Store
 
-from . import cards, notes
 from .client import RateLimited, Rejected, Slack, SlackFailure
+from .screens import cards, notes
 
 log = structlog.get_logger()
 

@@ -6,27 +6,27 @@ import aiohttp
 
 from hgateway_sdk.config import _load_masking
 
-from .catalog import Catalog
-from .delivery import Courier, Dispatch
-from .desk import Desk
-from .directory import Directory
-from .inspection import Inspector
-from .intake import Intake
-from .keyspace import Keyspace
+from .actions.agents import Intake
+from .actions.approvers import Desk
+from .delivery.dispatch import Courier, Dispatch
+from .delivery.pickup import Pickups
+from .delivery.webhooks import Webhooks
+from .jobs.queues import Queues
+from .jobs.timers import Upkeep
+from .jobs.workers import Handler, Workers
+from .langgraph.client import Servers
+from .langgraph.interrupts import Watched
+from .langgraph.reconcile import Inspector
+from .langgraph.resume import Resumer
+from .langgraph.sweep import Watcher
 from .metrics import Metrics
-from .pickup import Pickups
-from .policy import Policy
-from .queues import Queues
-from .resumer import Resumer
-from .signals import Signals
-from .store import Retention, Store
-from .threads import Servers
-from .upkeep import Upkeep
-from .watched import Watched
-from .watcher import Watcher
-from .webhooks import Webhooks
-from .work import CLOCK, DELIVERY, SLACK, Kind
-from .workers import Handler, Workers
+from .policy.agents import Policy
+from .policy.directory import Directory
+from .request.schedule import CLOCK, DELIVERY, SLACK, Kind
+from .store.keyspace import Keyspace
+from .store.queries import Catalog
+from .store.requests import Retention, Store
+from .store.signals import Signals
 
 
 class Core:

@@ -3,7 +3,7 @@
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from .transition import Transition
+from .request.transition import Transition
 
 log = structlog.get_logger()
 

@@ -1,6 +1,6 @@
 """Ask a person from inside an agent: `import hgateway_sdk as hg`."""
 
-from ._call import last_resolution
+from ._ask import aask, ask
 from ._cascade import CLEAR_FEATURE, FeatureKeywords
 from ._client import GatewayClient, init, raise_interrupt
 from ._content import (
@@ -20,9 +20,6 @@ from ._content import (
     ToolArgsEditContent,
 )
 from ._content_base import HitlContent, HitlSubType, HitlType
-from ._drivers.asking import aask, ask
-from ._drivers.running import arun, run
-from ._drivers.worker import Worker
 from ._errors import (
     AnswerTimeout,
     ContentChanged,
@@ -49,7 +46,9 @@ from ._features import (
     TtlForwardNeedsSecondary,
 )
 from ._fields import Choice, FieldType, FormField, FreetextInput, ModifiableField, ToolArg
-from ._node import hitl_node
+from ._langgraph.call import last_resolution
+from ._langgraph.node import hitl_node
+from ._langgraph.worker import Worker
 from ._questions import (
     raise_approval,
     raise_approval_with_edits,
@@ -74,6 +73,7 @@ from ._responses import (
     SingleDecisionResponse,
     ToolArgsEditResponse,
 )
+from ._run import arun, run
 from ._spec import HitlSpec, RuntimeContext, spec_to_wire
 from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Resolution

@@ -7,18 +7,18 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from . import config
-from ._call import Call, Pause, remember
 from ._cascade import FeatureKeywords, Features, Layer, features_for, layer
 from ._content_base import HitlContent, TResp
-from ._driver import Offer
+from ._drivers.invocation import Offer
 from ._errors import GatewayUnreachable, HitlNodeRequired
 from ._features import RunFeatures
-from ._ledger import Answer
+from ._langgraph.call import Call, Pause, remember
+from ._langgraph.ledger import Answer
+from ._langgraph.markers import OWNED, marker
+from ._langgraph.task import Task, Unanswered
 from ._limits import MAX_KEY
-from ._markers import OWNED, marker
 from ._spec import HitlSpec, RuntimeContext, spec_to_wire
 from ._state import outgoing_state
-from ._task import Task, Unanswered
 from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Pickup
 

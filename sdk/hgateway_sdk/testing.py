@@ -13,7 +13,7 @@ from ._client import stand_in
 from ._content_base import HitlContent
 from ._errors import HGatewayError, InvalidResponse
 from ._features import RunFeatures
-from ._ledger import Answer
+from ._langgraph.ledger import Answer
 from ._wire import Resolution
 
 __all__ = ["TIMEOUT", "Asked", "Resolved", "ScriptError", "scripted_answers"]

@@ -15,19 +15,19 @@ from hgateway_bot.connection import bolt_app, hold_socket, http_endpoint
 from hgateway_bot.directory import SlackDirectory
 from hgateway_bot.posting import SLACK_LIMITS, Limits, Poster
 from hgateway_routing.core import Core
-from hgateway_routing.keyspace import Keyspace
 from hgateway_routing.metrics import Metrics
-from hgateway_routing.store import Retention
+from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.requests import Retention
 from hgateway_sdk._limits import MAX_BODY_BYTES
 
-from .admin_api import AdminApi
-from .agent_api import AgentApi
-from .configuration import Configuration
+from .api.admin import AdminApi
+from .api.agents import AgentApi
+from .api.common import errors_as_json
+from .api.probes import Probes
+from .config.reload import Configuration
+from .config.settings import Settings, slack_problems
 from .errors import StartupError
-from .probes import Probes
-from .redis_link import connected
-from .settings import Settings, slack_problems
-from .web import errors_as_json
+from .redis.connect import connected
 
 log = structlog.get_logger()
 

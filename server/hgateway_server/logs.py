@@ -8,7 +8,7 @@ import structlog
 from pydantic_core import to_json
 from structlog.typing import EventDict, Processor
 
-from .settings import Settings
+from .config.settings import Settings
 
 
 def _as_json(_logger: object, _method: str, event: EventDict) -> str:

@@ -10,10 +10,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from hgateway_routing import thread_feed
 from hgateway_routing.errors import AgentUnreachable
-from hgateway_routing.policy import LangGraphServer, Watch
-from hgateway_routing.watcher import Sweeper
+from hgateway_routing.langgraph import feed
+from hgateway_routing.langgraph.sweep import Sweeper
+from hgateway_routing.policy.agents import LangGraphServer, Watch
 
 LONG_AGO = time.time() - 86400
 
@@ -109,7 +109,7 @@ async def open_requests(gateway):
 async def test_a_sweep_of_ten_thousand_threads_reads_only_those_that_changed(
     gateway, server, sweep, monkeypatch
 ):
-    monkeypatch.setattr(thread_feed, "LATE_SECONDS", 0)
+    monkeypatch.setattr(feed, "LATE_SECONDS", 0)
     for n in range(10_000):
         server.put("idle" if n % 100 else "interrupted", LONG_AGO + n)
     assert (await sweep())["state"] == await open_requests(gateway) == 100
@@ -126,7 +126,7 @@ async def test_a_sweep_of_ten_thousand_threads_reads_only_those_that_changed(
 async def test_a_change_that_is_committed_after_a_newer_one_is_found(
     gateway, server, sweep, monkeypatch
 ):
-    monkeypatch.setattr(thread_feed, "LATE_SECONDS", 600)
+    monkeypatch.setattr(feed, "LATE_SECONDS", 600)
     await sweep()
     server.put("interrupted", LONG_AGO + 1)
     await sweep()

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, TypeAdapter
 
 import hgateway_sdk as hg
-from hgateway_sdk._foreign import shapes
-from hgateway_sdk._foreign.dialogue import MOVED_ON, standing
-from hgateway_sdk._foreign.unmasking import MaskDisturbed, unmasked
+from hgateway_sdk._drivers.dialogue import MOVED_ON, standing
+from hgateway_sdk._langgraph.interrupts import shapes
+from hgateway_sdk._langgraph.interrupts.unmasking import MaskDisturbed, unmasked
 from hgateway_sdk._masking import Masking
 from hgateway_sdk._state import outgoing_state
 from hgateway_sdk._wire import Envelope, Status

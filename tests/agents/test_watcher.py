@@ -4,7 +4,9 @@ import asyncio
 
 from structlog.testing import capture_logs
 
-from hgateway_routing import delivery, events, watcher
+from hgateway_routing.delivery import dispatch
+from hgateway_routing.langgraph import sweep
+from hgateway_routing.request import events
 from tests.agents.support import click, script, shows, tool_results
 from tests.support.harness import eventually
 from tests.support.threads import Thread
@@ -66,7 +68,7 @@ async def test_a_batch_is_one_resume_however_long_its_first_answer_waits(
     thread = await Thread.start(client, "watched_batched", TWO_WIPES)
     await slack.wait_for_message("#ops", "logs", within=30)
     with monkeypatch.context() as patched:
-        patched.setattr(delivery, "PATIENCE_SECONDS", 0)
+        patched.setattr(dispatch, "PATIENCE_SECONDS", 0)
         first = await click(slack, "orders", "Reject")
         await swept(slack, client)
         assert "Waiting for the agent" in first.text
@@ -141,7 +143,7 @@ async def test_a_question_answered_elsewhere_is_withdrawn_and_its_sibling_is_not
 async def test_without_watch_the_sdks_cards_stay_true_and_no_others_are_touched(
     idle_gateway, slack, client, langgraph, monkeypatch
 ):
-    monkeypatch.setattr(watcher, "SLOW_SECONDS", 0.1)
+    monkeypatch.setattr(sweep, "SLOW_SECONDS", 0.1)
     gateway = await idle_gateway.start(
         port=langgraph.gateway_port, hgateway_langgraph_url=langgraph.url
     )

@@ -11,9 +11,9 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 import hgateway_sdk as hg
-from hgateway_routing import events
-from hgateway_routing.queues import Next
-from hgateway_routing.work import worker_queue
+from hgateway_routing.jobs.queues import Next
+from hgateway_routing.request import events
+from hgateway_routing.request.schedule import worker_queue
 from tests.agents.support import THREAD, asks, click, in_turn, script, shows, side_by_side
 from tests.graphs.watched import agent
 from tests.support.harness import eventually

@@ -1,11 +1,11 @@
 """Content and records for the bot's tests, and the steps that they share."""
 
 import hgateway_sdk as hg
-from hgateway_bot import cards
-from hgateway_routing.records import Card, Request, Responder, Terms
+from hgateway_bot.screens import cards
+from hgateway_routing.request.records import Card, Request, Responder, Terms
 from hgateway_sandbox import Message, Sandbox, check_message
 from hgateway_sdk._wire import Question
-from hgateway_server.slack_app import manifest
+from hgateway_server.manifest import manifest
 
 NOON = 1_900_000_000
 CONSENT = "If your answer cannot be undone"

@@ -3,7 +3,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_bot.forms import AnswerForm
+from hgateway_bot.screens.forms import AnswerForm
 from hgateway_sandbox.blocks import nodes
 from tests.bot.samples import ANA, card_of, open_modal, record
 

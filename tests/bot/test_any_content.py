@@ -7,11 +7,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_bot import cards, details, inbox, notes
-from hgateway_bot.forms import AnswerForm, forward_modal
-from hgateway_bot.inputs import Submission
-from hgateway_routing.desk import Details, Inbox
-from hgateway_routing.records import Card, Delivery, Outcome, Responder, Shortlist, Terms, Vote
+from hgateway_bot.blockkit.inputs import Submission
+from hgateway_bot.screens import cards, details, inbox, notes
+from hgateway_bot.screens.forms import AnswerForm, forward_modal
+from hgateway_routing.actions.approvers import Details, Inbox
+from hgateway_routing.request.records import (
+    Card,
+    Delivery,
+    Outcome,
+    Responder,
+    Shortlist,
+    Terms,
+    Vote,
+)
 from hgateway_sandbox import View, check_message, check_view
 from hgateway_sandbox.blocks import options_of
 from hgateway_sandbox.inputs import objection

@@ -3,8 +3,8 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_bot import cards, notes
-from hgateway_routing.records import Card, Delivery, Outcome, Shortlist, Terms, Vote
+from hgateway_bot.screens import cards, notes
+from hgateway_routing.request.records import Card, Delivery, Outcome, Shortlist, Terms, Vote
 from tests.bot.samples import ANA, BEN, DROP, KEEP, NOON, REFUND, card_of, options, record, seen
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hgateway_bot.markdown import markdown
+from hgateway_bot.blockkit.markdown import markdown
 
 
 def shown(source):

@@ -11,16 +11,23 @@ from pathlib import Path
 
 from redis.asyncio import Redis
 
-from hgateway_routing import events
-from hgateway_routing.keyspace import Keyspace
-from hgateway_routing.queues import Queues
-from hgateway_routing.records import FORMAT, Request, Responder, Shortlist, Terms, request_id
-from hgateway_routing.store import Retention, Store
-from hgateway_routing.work import SLACK
+from hgateway_routing.jobs.queues import Queues
+from hgateway_routing.request import events
+from hgateway_routing.request.records import (
+    FORMAT,
+    Request,
+    Responder,
+    Shortlist,
+    Terms,
+    request_id,
+)
+from hgateway_routing.request.schedule import SLACK
+from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.requests import Retention, Store
 from hgateway_sandbox import Sandbox
 from hgateway_sdk._content_base import content_from_wire
 from hgateway_sdk._wire import Pickup, Question, content_digest
-from hgateway_server.slack_app import manifest
+from hgateway_server.manifest import manifest
 from tests.support.servers import ROOT, redis_server
 
 DATA = ROOT / "tests/data"

@@ -2,18 +2,21 @@
 
 import pytest
 
-from hgateway_routing import work
+from hgateway_routing.request import schedule
 from tests.support.harness import eventually
 
 
 @pytest.fixture(autouse=True)
 def _recheck_when_told(monkeypatch):
-    monkeypatch.setattr(work, "RECHECK_SECONDS", 3600)
+    monkeypatch.setattr(schedule, "RECHECK_SECONDS", 3600)
 
 
 async def recheck_now(gateway, request_id):
     """Bring forward the recheck that the unclear call must have scheduled."""
-    keys, job = gateway.core.keyspace, work.recheck_job(await gateway.core.store.get(request_id), 0)
+    keys, job = (
+        gateway.core.keyspace,
+        schedule.recheck_job(await gateway.core.store.get(request_id), 0),
+    )
     lane = keys.key("lane", job.queue, job.lane)
     await eventually(lambda: keys.redis.zadd(lane, {job.name: 1}, xx=True, ch=True))
     await keys.redis.zadd(keys.key("queue", job.queue), {job.lane: 1})

@@ -5,8 +5,8 @@ import json
 import httpx
 import pytest
 
-from hgateway_routing import threads
 from hgateway_routing.errors import AgentUnreachable
+from hgateway_routing.langgraph.client import Thread as ServerThread
 from tests.support.harness import eventually
 from tests.support.threads import Thread, answer, delivery_ends
 
@@ -26,7 +26,7 @@ async def test_a_repeat_that_the_graph_turns_down_does_not_fail_the_delivery(
     card = await answer(slack, "first")
     path, resume = (await eventually(has_posted, within=60))[0]
     with monkeypatch.context() as patch:
-        patch.setattr(threads.Thread, "runs", unreachable)
+        patch.setattr(ServerThread, "runs", unreachable)
         async with httpx.AsyncClient(base_url=langgraph.url) as http:
             for _ in range(2):
                 (await http.post(path, json=json.loads(resume))).raise_for_status()

@@ -6,11 +6,11 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 from pydantic_core import to_json
 
 import hgateway_sdk as hg
-from hgateway_bot import cards
-from hgateway_routing import events, lifecycle, work
-from hgateway_routing.records import Request, Responder, Terms
-from hgateway_routing.store import _parse, _serialize
-from hgateway_routing.transition import Transition
+from hgateway_bot.screens import cards
+from hgateway_routing.request import events, lifecycle, schedule
+from hgateway_routing.request.records import Request, Responder, Terms
+from hgateway_routing.request.transition import Transition
+from hgateway_routing.store.requests import _parse, _serialize
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_sdk._wire import Pickup, Question
 
@@ -220,8 +220,8 @@ class Life(RuleBasedStateMachine):
         delivery, pickup = self.request.delivery, self.request.pickup
         assert (delivery is not None) == (self.request.state == "resolved")
         if delivery and delivery.state in ("waiting", "sent"):
-            queues = [] if pickup.fetch else [work.DELIVERY]
-            queues = [work.worker_queue("default", pickup.queue)] if pickup.queue else queues
+            queues = [] if pickup.fetch else [schedule.DELIVERY]
+            queues = [schedule.worker_queue("default", pickup.queue)] if pickup.queue else queues
             assert [job.queue for job in self.pending("deliver")] == queues
         if delivery and delivery.state == "failed":
             assert f"Delivery {delivery.round + 1} " in "".join(self.request.alerts)

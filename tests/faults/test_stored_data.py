@@ -10,12 +10,12 @@ import uuid
 import pytest
 from redis.asyncio import Redis
 
-from hgateway_routing.catalog import Catalog
-from hgateway_routing.desk import Visitor
+from hgateway_routing.actions.approvers import Visitor
 from hgateway_routing.errors import NewerFormat
-from hgateway_routing.keyspace import Keyspace
-from hgateway_routing.records import FORMAT, request_id
-from hgateway_routing.store import Retention, Store
+from hgateway_routing.request.records import FORMAT, request_id
+from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.queries import Catalog
+from hgateway_routing.store.requests import Retention, Store
 from hgateway_sdk._content_base import content_to_wire
 from tests.faults.snapshots import DATA, restore
 from tests.support.harness import ADMIN_TOKEN, eventually

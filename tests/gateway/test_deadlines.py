@@ -2,10 +2,10 @@
 
 import asyncio
 
-from hgateway_bot import cards
-from hgateway_routing.policy import Policy
-from hgateway_routing.records import Terms
-from hgateway_routing.work import CLOCK
+from hgateway_bot.screens import cards
+from hgateway_routing.policy.agents import Policy
+from hgateway_routing.request.records import Terms
+from hgateway_routing.request.schedule import CLOCK
 
 REJECT = {"decision": "reject"}
 LEAD = {"users": ["lead@example.com"]}

@@ -8,8 +8,8 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic import SecretStr
 
-from hgateway_server.admin_api import AdminApi
-from hgateway_server.agent_api import AgentApi
+from hgateway_server.api.admin import AdminApi
+from hgateway_server.api.agents import AgentApi
 from tests.support.servers import ROOT
 
 

@@ -6,12 +6,12 @@ import pytest
 from redis.asyncio import Redis
 
 import hgateway_sdk as hg
-from hgateway_routing import events
-from hgateway_routing.keyspace import Keyspace
-from hgateway_routing.queues import DONE, Next, Pace, Queues
-from hgateway_routing.records import Request, Responder, Terms
-from hgateway_routing.store import Retention, Store
-from hgateway_routing.work import BULK_LANE, DELIVERY, SLACK, worker_queue
+from hgateway_routing.jobs.queues import DONE, Next, Pace, Queues
+from hgateway_routing.request import events
+from hgateway_routing.request.records import Request, Responder, Terms
+from hgateway_routing.request.schedule import BULK_LANE, DELIVERY, SLACK, worker_queue
+from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.requests import Retention, Store
 from hgateway_sdk._wire import Pickup, Question
 from tests.support.harness import eventually
 

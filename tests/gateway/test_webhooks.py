@@ -2,7 +2,7 @@
 
 import pytest
 
-from hgateway_routing import delivery
+from hgateway_routing.delivery import dispatch
 from tests.support.harness import eventually
 
 
@@ -38,7 +38,7 @@ async def test_a_withdrawal_is_an_outcome_too(receiver, idle_gateway):
 async def test_a_delivery_that_is_given_up_alerts_and_keeps_the_answer(
     receiver, idle_gateway, slack, monkeypatch, status, patience
 ):
-    monkeypatch.setattr(delivery, "PATIENCE_SECONDS", patience)
+    monkeypatch.setattr(dispatch, "PATIENCE_SECONDS", patience)
     receiver.statuses.append(status)
 
     request_id, card = await approve(idle_gateway, slack)

@@ -2,14 +2,14 @@ import shutil
 
 import pytest
 
-from hgateway_server import configuration
+from hgateway_server.config import reload
 from tests.operations.support import EXAMPLE, WEBHOOK_SECRET, Admin
 from tests.support.harness import ADMIN_TOKEN
 
 
 @pytest.fixture(autouse=True)
 def _quick_reloads(monkeypatch):
-    monkeypatch.setattr(configuration, "POLL_SECONDS", 0.02)
+    monkeypatch.setattr(reload, "POLL_SECONDS", 0.02)
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from hgateway_sdk._wire import Registration
-from hgateway_server.configuration import Configuration
-from hgateway_server.settings import load_settings
+from hgateway_server.config.reload import Configuration
+from hgateway_server.config.settings import load_settings
 from tests.support.harness import ADMIN_TOKEN, body
 from tests.support.servers import AGENT_KEY, BIN, ROOT
 

@@ -1,8 +1,8 @@
 import pytest
 from pydantic import SecretStr
 
-from hgateway_routing import catalog
-from hgateway_server.admin_api import AdminApi
+from hgateway_routing.store import queries
+from hgateway_server.api.admin import AdminApi
 from tests.operations.support import APPROVE, REJECT, bearer
 from tests.support.harness import ADMIN_TOKEN
 from tests.support.servers import AGENT_KEY
@@ -50,7 +50,7 @@ async def test_requests_are_listed_by_stage_agent_and_key(gateway, admin):
 
 
 async def test_paging_skips_nothing_while_requests_close(gateway, admin, monkeypatch):
-    monkeypatch.setattr(catalog, "_PAGE", 2)
+    monkeypatch.setattr(queries, "_PAGE", 2)
     asked = [await gateway.ask() for _ in range(7)]
     seen, query = [], {}
     while query.get("cursor", True):

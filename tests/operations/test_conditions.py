@@ -1,6 +1,6 @@
 import pytest
 
-from hgateway_routing.conditions import Condition, Undecided
+from hgateway_routing.policy.conditions import Condition, Undecided
 from hgateway_sdk._masking import Masking
 from hgateway_sdk._state import outgoing_state
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from hgateway_routing.policy import Watch, key_hash
-from hgateway_server.config_schema import AgentSection, RuleSection
-from hgateway_server.configuration import Configuration
-from hgateway_server.durations import duration_text, parse_duration
+from hgateway_routing.policy.agents import Watch, key_hash
+from hgateway_server.config.durations import duration_text, parse_duration
+from hgateway_server.config.reload import Configuration
+from hgateway_server.config.schema import AgentSection, RuleSection
+from hgateway_server.config.settings import Settings, load_settings
 from hgateway_server.errors import StartupError
-from hgateway_server.settings import Settings, load_settings
 from tests.operations.support import EXAMPLE, configured, write
 from tests.support.harness import ADMIN_TOKEN
 from tests.support.servers import AGENT_KEY, ROOT

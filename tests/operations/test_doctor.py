@@ -7,11 +7,11 @@ from aiohttp.test_utils import TestServer
 
 from hgateway_bot.checkup import SAMPLES
 from hgateway_sdk._content_base import CONTENT_TYPES
-from hgateway_server.doctor import examine
+from hgateway_server.config.settings import load_settings
+from hgateway_server.doctor.checks import examine
+from hgateway_server.doctor.redis import redis_findings
 from hgateway_server.errors import StartupError
-from hgateway_server.redis_checkup import redis_findings
-from hgateway_server.settings import load_settings
-from hgateway_server.slack_app import manifest, manifest_text
+from hgateway_server.manifest import manifest, manifest_text
 from tests.operations.support import WEBHOOK_SECRET, hgateway, write
 from tests.support.servers import AGENT_KEY, DURABLE, free_port, redis_server
 

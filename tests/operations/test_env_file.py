@@ -2,9 +2,9 @@ from pathlib import Path
 
 import pytest
 
-from hgateway_server.configuration import Configuration
+from hgateway_server.config.reload import Configuration
+from hgateway_server.config.settings import load_settings
 from hgateway_server.errors import StartupError
-from hgateway_server.settings import load_settings
 
 KEY = "HGATEWAY_AGENT_API_KEY=secret-key\n"
 

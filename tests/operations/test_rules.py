@@ -8,7 +8,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.records import Shortlist
+from hgateway_routing.request.records import Shortlist
 from tests.operations.support import APPROVE, EXAMPLE, REJECT, hgateway, terms, write
 from tests.support.harness import body
 
@@ -176,12 +176,12 @@ async def test_rules_can_be_checked_and_tried_without_any_secret():
 
 def test_a_gateway_without_rules_loads_neither_cel_nor_the_command_lines_modules():
     script = (
-        "import sys, hgateway_server.cli, hgateway_server.configuration as c;"
-        "from hgateway_server.settings import load_settings;"
+        "import sys, hgateway_server.cli, hgateway_server.config.reload as c;"
+        "from hgateway_server.config.settings import load_settings;"
         "c.Configuration(load_settings(hgateway_agent_api_key='k')); print(*sys.modules)"
     )
     loaded = set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
-    ours = {f"hgateway_server.{name}" for name in ("doctor", "terminal", "admin_client")}
+    ours = {f"hgateway_server.{name}" for name in ("doctor.checks", "cli.output", "cli.client")}
     assert loaded & {"cel_expr_python", *ours} == set()
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk._driver import Driver
+from hgateway_sdk._drivers.invocation import Driver
 from hgateway_sdk._wire import Pickup, Registration
 from tests.sdk.support import APPROVE, REJECT, THREAD, async_review, decide, graph_of, review
 

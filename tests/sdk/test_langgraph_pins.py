@@ -8,8 +8,8 @@ from langgraph.config import get_config
 from langgraph.types import Command
 
 import hgateway_sdk as hg
-from hgateway_sdk._markers import marked_request, outermost_task_id, raised_by_task
-from hgateway_sdk._task import Task
+from hgateway_sdk._langgraph.markers import marked_request, outermost_task_id, raised_by_task
+from hgateway_sdk._langgraph.task import Task
 from tests.sdk.support import APPROVE, THREAD, decide, graph_of, review, tool_calls, tool_graph
 
 

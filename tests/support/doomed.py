@@ -8,8 +8,8 @@ import os
 import signal
 
 from hgateway_bot.posting import Poster
-from hgateway_routing.store import Store
-from hgateway_routing.threads import Thread
+from hgateway_routing.langgraph.client import Thread
+from hgateway_routing.store.requests import Store
 from hgateway_server.cli import app
 
 

@@ -8,8 +8,8 @@ import httpx
 
 import hgateway_sdk as hg
 from hgateway_sdk._content_base import content_to_wire
+from hgateway_server.config.settings import load_settings
 from hgateway_server.gateway import running
-from hgateway_server.settings import load_settings
 from tests.support.servers import AGENT_KEY, gateway_settings
 
 ADMIN_TOKEN = "test-admin-token"

@@ -6,10 +6,10 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.desk import Desk
+from hgateway_routing.actions.approvers import Desk
 
-from .. import forms
-from ..controls import Action
+from ..screens import forms
+from ..screens.controls import Action
 from . import replies
 from .answering import Answering
 from .browsing import Browsing

@@ -6,12 +6,12 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.desk import Closed, Desk, Visitor
+from hgateway_routing.actions.approvers import Closed, Desk, Visitor
 from hgateway_routing.errors import Refused
-from hgateway_routing.records import Request
+from hgateway_routing.request.records import Request
 
-from .. import controls, forms
-from ..inputs import Submission
+from ..blockkit.inputs import Submission
+from ..screens import controls, forms
 from . import replies
 from .browsing import Browsing
 from .interaction import Interaction, Ticket, notice

@@ -7,11 +7,11 @@ from slack_bolt.async_app import AsyncAck
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.desk import Desk, Visitor
+from hgateway_routing.actions.approvers import Desk, Visitor
 
-from .. import details, forms, inbox
-from ..blocks import Block
-from ..controls import Action
+from ..blockkit.blocks import Block
+from ..screens import details, forms, inbox
+from ..screens.controls import Action
 from . import replies
 from .interaction import InboxPlace, Interaction, Ticket, notice
 

@@ -9,10 +9,10 @@ from pydantic import BaseModel
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from hgateway_routing.desk import Visitor
+from hgateway_routing.actions.approvers import Visitor
 
-from .. import inbox
-from ..blocks import Block, modal, section
+from ..blockkit.blocks import Block, modal, section
+from ..screens import inbox
 
 log = structlog.get_logger()
 

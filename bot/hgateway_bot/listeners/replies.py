@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import structlog
 
-from hgateway_routing.desk import Closed
+from hgateway_routing.actions.approvers import Closed
 from hgateway_routing.errors import Refused, UnknownRequest
-from hgateway_routing.records import Request
+from hgateway_routing.request.records import Request
 from hgateway_sdk._fields import same
 
-from .. import story
-from ..markdown import headline
-from ..text import escape
+from ..blockkit.markdown import headline
+from ..blockkit.text import escape
+from ..screens import story
 
 log = structlog.get_logger()
 

@@ -3,15 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from hgateway_routing.records import Response
+from hgateway_routing.request.records import Response
 from hgateway_sdk import ApprovalContent, BinaryApprovalContent, Choice, ModifyApprovalContent
 
-from .. import changes
-from ..blocks import Block
-from ..inputs import Input
-from ..pickers import PickOne
-from ..richtext import Line
-from . import choices, fields
+from ..blockkit.blocks import Block
+from ..blockkit.inputs import Input
+from ..blockkit.pickers import PickOne
+from ..blockkit.richtext import Line
+from . import changes, choices, fields
 from .base import Path, Tap, View
 
 A = TypeVar("A", bound=ApprovalContent[Any])

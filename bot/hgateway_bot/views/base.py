@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
-from hgateway_routing.records import Response
+from hgateway_routing.request.records import Response
 from hgateway_sdk import Choice, HitlContent
 from hgateway_sdk._fields import same
 
-from ..blocks import Block
-from ..inputs import Input
-from ..richtext import Line
+from ..blockkit.blocks import Block
+from ..blockkit.inputs import Input
+from ..blockkit.richtext import Line
 
 C = TypeVar("C", bound=HitlContent[Any])
 

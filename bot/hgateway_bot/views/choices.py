@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from hgateway_sdk import Choice
 
-from ..blocks import Block
-from ..pickers import Option, need_numbers
-from ..richtext import Line, excerpt, italic, line
-from ..text import length
+from ..blockkit.blocks import Block
+from ..blockkit.pickers import Option, need_numbers
+from ..blockkit.richtext import Line, excerpt, italic, line
+from ..blockkit.text import length
 
 # About what a button shows on a phone.
 _MOST_ON_BUTTON = 30

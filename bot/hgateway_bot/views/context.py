@@ -1,16 +1,15 @@
 """Questions about what the agent does not know."""
 
-from hgateway_routing.records import Response
+from hgateway_routing.request.records import Response
 from hgateway_sdk import ConfirmContextContent, FormContextContent, FreetextContextContent
 
-from .. import changes
-from ..blocks import Block
-from ..inputs import Input, Text
-from ..markdown import beginning, markdown
-from ..pickers import Option, PickOne
-from ..richtext import Line, bold, excerpt, italic, line
-from ..text import series
-from . import fields
+from ..blockkit.blocks import Block
+from ..blockkit.inputs import Input, Text
+from ..blockkit.markdown import beginning, markdown
+from ..blockkit.pickers import Option, PickOne
+from ..blockkit.richtext import Line, bold, excerpt, italic, line
+from ..blockkit.text import series
+from . import changes, fields
 from .base import Path, Tap, View
 
 _STATEMENT_ROOM = 3000

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from hgateway_routing.records import Response
+from hgateway_routing.request.records import Response
 from hgateway_sdk import (
     Choice,
     DecisionContent,
@@ -12,10 +12,10 @@ from hgateway_sdk import (
     SingleDecisionContent,
 )
 
-from ..blocks import Block
-from ..inputs import Input
-from ..pickers import MOST_LISTED, PickOne, PickSeveral, RankByMenus, RankByNumbers
-from ..richtext import Line, in_full, italic, line
+from ..blockkit.blocks import Block
+from ..blockkit.inputs import Input
+from ..blockkit.pickers import MOST_LISTED, PickOne, PickSeveral, RankByMenus, RankByNumbers
+from ..blockkit.richtext import Line, in_full, italic, line
 from . import choices
 from .base import Path, Tap, View
 

@@ -1,13 +1,12 @@
 """The agent's work, to accept or correct. It is shown literally, since it is used literally."""
 
-from hgateway_routing.records import Response
+from hgateway_routing.request.records import Response
 from hgateway_sdk import ContentEditContent, ToolArgsEditContent
 
-from .. import changes
-from ..blocks import Block
-from ..inputs import Input, Text
-from ..richtext import Line, bold, code, excerpt, line
-from . import fields
+from ..blockkit.blocks import Block
+from ..blockkit.inputs import Input, Text
+from ..blockkit.richtext import Line, bold, code, excerpt, line
+from . import changes, fields
 from .base import Path, Tap, View
 
 _READ_ONLY_ROOM = 3000

@@ -1,1 +1,1 @@
-"""Code that waits for answers in the agent's own process, and resumes its graphs with them."""
+"""What code needs to wait for answers in the agent's own process, whatever its framework."""

@@ -7,12 +7,12 @@ from typing import Any
 
 from .._cascade import CLEAR_FEATURE, Layer, features_for
 from .._content_base import HitlContent
-from .._driver import Driver
 from .._errors import RequestWithdrawn
 from .._features import Approvers
-from .._foreign.dialogue import MOVED_ON, Ask, Dialogue, Standing, standing
 from .._spec import HitlSpec, RuntimeContext
 from .._wire import Question, Receipt, Status
+from .dialogue import MOVED_ON, Ask, Dialogue, Standing, standing
+from .invocation import Driver
 from .link import Link
 
 

@@ -1,0 +1,1 @@
+"""Slack's building blocks and their limits. Nothing here knows of requests."""

@@ -1,0 +1,99 @@
+"""The buttons of a request. They carry only ids; everything else is read from the record."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from hgateway_routing.request.records import Request, Response
+
+from ..blockkit.blocks import Block, actions, button, option, plain, size
+from ..blockkit.text import length, one_line
+from ..views import Tap, View, view_of
+from ..views.choices import impact
+
+_TAPS_ROOM = 3000
+
+
+class Action(StrEnum):
+    """An `action_id` is one of these, then a colon and an argument if it takes one."""
+
+    TAP = "tap"
+    ANSWER = "answer"
+    REASON = "reason"
+    DETAILS = "details"
+    FORWARD = "forward"
+    MENU = "menu"
+    DETAILS_PAGE = "details-page"
+    INBOX_PAGE = "inbox-page"
+
+
+def answering(request: Request, *, with_taps: bool = True) -> Block:
+    """Every way to act on an open request."""
+    view = view_of(request.content)
+    taps = [_button(request, tap) for tap in view.taps()] if with_taps else []
+    if not taps or size(taps) > _TAPS_ROOM:
+        opener = button(view.opener or "Answer…", Action.ANSWER, request.id, "primary")
+        return actions([opener, details(request), button("Forward…", Action.FORWARD, request.id)])
+    openers = [button(view.opener, Action.ANSWER, request.id)] if view.opener else []
+    menu = [
+        option("Answer with a reason…", f"{Action.REASON}:{request.id}"),
+        option("Forward…", f"{Action.FORWARD}:{request.id}"),
+    ]
+    overflow = {"type": "overflow", "action_id": Action.MENU.value, "options": menu}
+    return actions([*taps, *openers, details(request), overflow])
+
+
+def details(request: Request) -> Block:
+    return button("Details", Action.DETAILS, request.id)
+
+
+def agree(request: Request, response: Response) -> Block:
+    return _button(request, Tap("Agree", response, "primary"))
+
+
+def meaning(request: Request, seal: str) -> Response | None:
+    """The response of the button with this seal, if the request still offers it."""
+    offered = [tap.response for tap in view_of(request.content).taps()]
+    offered += [vote.response for vote in request.votes]
+    return next((each for each in offered if _seal(request, each) == seal), None)
+
+
+def pager(action: Action, value: str, page: int, has_more: bool) -> Sequence[Block]:
+    back = [button("Previous", f"{action}:{page - 1}", value)] if page else []
+    on = [button("Next", f"{action}:{page + 1}", value)] if has_more else []
+    return [actions(back + on)] if back or on else []
+
+
+def _button(request: Request, tap: Tap) -> Block:
+    action_id = f"{Action.TAP}:{_seal(request, tap.response)}"
+    confirm = _confirm(view_of(request.content), tap.response)
+    return button(tap.label, action_id, request.id, tap.style, confirm)
+
+
+def _seal(request: Request, response: Response) -> str:
+    """An id for this response to this content.
+
+    A position would mean something else on a stale card: votes change, and a request's id comes
+    round again if its thread asks anew once the first record is gone.
+    """
+    meant = json.dumps([request.digest, response], sort_keys=True)
+    return hashlib.sha256(meant.encode()).hexdigest()[:24]
+
+
+def _confirm(view: View[Any], response: Response) -> Block | None:
+    grave = [choice for choice in view.chosen(response) if choice.irreversible]
+    if not grave:
+        return None
+    warning = " ".join(dict.fromkeys(map(impact, grave)))
+    if length(warning) > 300:
+        warning = f"{one_line(warning, 270)} (the rest is in Details)"
+    label = view.verdict(response)
+    return {
+        "title": plain("This cannot be undone", 100),
+        "text": plain(warning, 300),
+        "confirm": plain(label if length(label) <= 30 else "Go ahead", 30),
+        "deny": plain("Cancel", 30),
+        "style": "danger",
+    }

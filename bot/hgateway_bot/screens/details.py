@@ -1,0 +1,73 @@
+"""Details: all of a request, the graph's state and the history, in as many pages as it takes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hgateway_routing.actions.approvers import Details
+from hgateway_routing.request.records import Request
+
+from ..blockkit.blocks import Block, context, header, modal, plain, section
+from ..blockkit.markdown import markdown, titled
+from ..blockkit.richtext import Line, in_full, line
+from ..views import View, view_of
+from . import controls, graph_state, history, story
+from .controls import Action
+
+# No block here is much over 3 kB, so a page stays well within a view's 100 blocks and 250 kB.
+_PAGE = 50
+
+
+def render(details: Details, page: int = 0) -> Block:
+    request = details.request
+    view = view_of(request.content)
+    names = f"{story.origin(request)} · thread {request.thread_id} · {request.id}"
+    blocks = [
+        *in_full(titled(markdown(request.content.prompt))),
+        *in_full(view.reference()),
+        context(plain(names, 2000)),
+        *_answers(request, view),
+        header("State"),
+        *in_full(graph_state.lines(details.state)),
+        header("History"),
+        *history.blocks(request, details.history),
+        *_as_written(request.content.prompt),
+    ]
+    pages = range(0, len(blocks), _PAGE)
+    page = min(page, len(pages) - 1)
+    shown = blocks[pages[page] :][:_PAGE]
+    if pager := controls.pager(Action.DETAILS_PAGE, request.id, page, page + 1 < len(pages)):
+        shown = [context(f"Page {page + 1} of {len(pages)}"), *pager, *shown, *pager]
+    return modal("Details", shown)
+
+
+def _as_written(prompt: str) -> list[Block]:
+    """`*old*` is italic in Markdown and a pattern in a shell, and only the reader knows which."""
+    shown = "".join(each.text for each in markdown(prompt))
+    if all(prompt.count(mark) == shown.count(mark) for mark in "*_~"):
+        return []
+    return [header("The prompt as written"), *in_full([line(prompt, kind="code")])]
+
+
+def _answers(request: Request, view: View[Any]) -> Iterator[Block]:
+    if outcome := request.outcome:
+        yield header("Outcome")
+        yield section(story.ending(request, outcome))
+        answer = [] if outcome.response is None else view.answer(outcome.response)
+        yield from in_full(answer + _quoted(outcome.comment))
+        if delivery := story.delivery(request):
+            yield context(delivery)
+        return
+    if request.votes:
+        yield header("Votes")
+    for vote in request.votes:
+        yield section(f"{story.verdict(request, vote.response)} · {story.people([vote.responder])}")
+        yield from in_full(view.answer(vote.response) + _quoted(vote.comment))
+    if (default := request.terms.default_response) is not None:
+        yield header("If nobody answers")
+        yield section(story.verdict(request, default))
+        if not view.tap_for(default):
+            yield from in_full(view.answer(default))
+
+
+def _quoted(comment: str | None) -> list[Line]:
+    return [line(comment, kind="quote")] if comment else []

@@ -1,0 +1,57 @@
+"""A request's audit events, each as a sentence."""
+
+from typing import Any
+
+from hgateway_routing.request.records import Request
+
+from ..blockkit.blocks import Block, context
+from ..blockkit.richtext import in_full, line
+from ..blockkit.text import escape, mention, series, when
+from . import story
+
+_SENTENCES = {
+    "registered": "The agent asked",
+    "reminded": "A reminder was sent",
+    "content_differed": "The agent asked again with different content; the card was not changed",
+    "delivery_sent": "The answer was sent to the agent",
+    "delivery_delivered": "The agent resumed",
+    "delivery_waiting": "The answer is waiting for the agent",
+    "delivery_superseded": "The answer could not be used",
+    "delivery_failed": "Delivering the answer failed",
+    "delivery_repeated": "The agent asked again, so the answer was sent again",
+    "delivery_retried": "An admin had the answer sent again",
+}
+_SOURCES = {"timeout": "the deadline", "policy": "a rule", "admin": "an admin"}
+
+
+def blocks(request: Request, events: list[dict[str, Any]]) -> list[Block]:
+    shown = []
+    for event in events:
+        cause = event.get("reason") or event.get("problem")
+        sentence = _sentence(request, event) + (f": {escape(cause, 400)}" if cause else "")
+        shown.append(context(f"{when(event['at'])} · {sentence}"))
+        if words := event.get("comment") or event.get("note"):
+            shown += in_full([line(words, kind="quote")])
+    return shown
+
+
+def _sentence(request: Request, event: dict[str, Any]) -> str:
+    match event:
+        case {"event": "posted", "to": to, "channel": channel}:
+            return f"Posted to {mention(to) if to.startswith('@') else f'<#{channel}>'}"
+        case {"event": "card_failed", "to": to}:
+            return f"Could not be posted to {mention(to)}"
+        case {"event": "escalated" | "rerouted" as name, "to": places}:
+            return f"{name.capitalize()} to {series(list(map(mention, places))) or 'nobody new'}"
+        case {"event": "forwarded", "user": user, "to": to}:
+            return f"<@{user}> forwarded it to <{to.upper()}>"
+        case {"event": "voted", "user": user, "response": response}:
+            return f"<@{user}> voted {story.verdict(request, response)}"
+        case {"event": "refused", "user": user}:
+            return f"{mention(f'@{user}')} was turned away"
+        case {"event": "resolved", "source": source, "response": response}:
+            people = series([f"<@{each['id']}>" for each in event.get("responders", ())])
+            return f"Settled by {_SOURCES.get(source, people)}: {story.verdict(request, response)}"
+        case _:
+            name = event["event"]
+            return _SENTENCES.get(name) or escape(name.replace("_", " ").capitalize())

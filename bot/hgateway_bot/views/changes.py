@@ -1,0 +1,87 @@
+"""Values, and edits to them shown as before and after."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import Any
+
+from hgateway_sdk import ModifiableField
+from hgateway_sdk._fields import same
+
+from ..blockkit.richtext import Line, Span, bold, code, italic, line, struck
+from ..blockkit.text import as_json, clip, in_words
+
+_WORDS = re.compile(r"\S+\s*|\s+")
+_CONTEXT_WORDS = 8
+_MOST_REMOVED = 300
+# Comparing takes quadratic time at worst, so longer texts are compared line by line.
+_MOST_WORDS = 3000
+
+
+def values(labelled: Iterable[tuple[str, object]]) -> list[Line]:
+    """Short values come first, so that a long one cannot push them off the card."""
+    shown = [_value(label, value) for label, value in labelled]
+    return [each for lines in sorted(shown, key=len) for each in lines]
+
+
+def proposed(fields: Iterable[ModifiableField]) -> list[Line]:
+    return values((each.label, _proposal(each)) for each in fields)
+
+
+def edited(fields: Sequence[ModifiableField], given: Mapping[str, Any]) -> list[Line]:
+    """What was changed, then what was not."""
+    changed = changed_fields(fields, given)
+    changes = [each for field in changed for each in _change(field, given[field.key])]
+    return changes + proposed(each for each in fields if each not in changed)
+
+
+def changed_fields(
+    fields: Sequence[ModifiableField], given: Mapping[str, Any]
+) -> list[ModifiableField]:
+    return [each for each in fields if not same(given.get(each.key, each.value), each.value)]
+
+
+def difference(before: str, after: str) -> Iterator[Line]:
+    """Each changed passage twice: with what was removed struck out, and what was added in bold."""
+    old, new = _WORDS.findall(before), _WORDS.findall(after)
+    context = _CONTEXT_WORDS
+    if max(len(old), len(new)) > _MOST_WORDS:
+        old, new, context = before.splitlines(True), after.splitlines(True), 0
+    for passage in SequenceMatcher(None, old, new).get_grouped_opcodes(context):
+        was: list[Span] = []
+        now: list[Span] = []
+        for tag, old_start, old_end, new_start, new_end in passage:
+            removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+            was.append((Span if tag == "equal" else struck)(clip(removed, _MOST_REMOVED)))
+            now.append((Span if tag == "equal" else bold)(added))
+        opening = "… " if passage[0][1] else ""
+        closing = "…" if passage[-1][2] < len(old) else ""
+        yield line(italic("Before: "), opening, *was, closing, kind="quote")
+        yield line(italic("After: "), opening, *now, closing, kind="quote")
+
+
+def _proposal(field: ModifiableField) -> object:
+    options = ", ".join(map(in_words, field._options))
+    return f"one of {options}" if options else field.value
+
+
+def _value(label: str, value: object) -> list[Line]:
+    if isinstance(value, dict | list) and len(brief := as_json(value, indented=False)) <= 60:
+        return [line(bold(f"{label}: "), code(brief))]
+    text = in_words(value)
+    if _is_short(text):
+        return [line(bold(f"{label}: "), text)]
+    return [line(bold(label)), line(text, kind="quote" if isinstance(value, str) else "code")]
+
+
+def _change(field: ModifiableField, value: object) -> list[Line]:
+    before, after = in_words(field.value), in_words(value)
+    if field._options:
+        return [line(bold(f"{field.label}: "), bold(after))]
+    if _is_short(before) and _is_short(after):
+        return [line(bold(f"{field.label}: "), struck(before), " → ", bold(after))]
+    return [line(bold(field.label)), *difference(before, after)]
+
+
+def _is_short(text: str) -> bool:
+    return len(text) <= 120 and "\n" not in text

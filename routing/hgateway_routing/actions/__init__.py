@@ -1,0 +1,1 @@
+"""What agents, approvers and operators can do. Every front calls these."""

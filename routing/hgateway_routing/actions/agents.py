@@ -1,0 +1,91 @@
+"""Turning a registration into a request, once however often it is sent."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import replace
+
+from hgateway_sdk import FreetextContextContent
+from hgateway_sdk._wire import Registration
+
+from ..errors import LookupFailed, Unroutable
+from ..policy.agents import Agent, Policy
+from ..policy.directory import Directory
+from ..request.events import Reregistered
+from ..request.records import Request, Terms, request_id
+from ..store.requests import Store
+
+# Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
+LOOKUP_SECONDS = 1.0
+
+
+class Intake:
+    def __init__(self, store: Store, directory: Directory, policy: Callable[[], Policy]) -> None:
+        self._store = store
+        self._directory = directory
+        self._policy = policy
+
+    async def register(
+        self, agent: Agent, registration: Registration, digest: str, *, watched: bool = False
+    ) -> Request:
+        """Raises `Unroutable` or `TooManyOpenRequests`, but never for a question already taken."""
+        runtime, again = registration.runtime, Reregistered(digest, registration.delivery)
+        identity = request_id(agent.name, runtime.thread_id, registration.question)
+        found, now = await self._store.load_all([identity])
+        if found:
+            return (await self._store.apply(found[0], again)).request
+        terms = await self._terms_of_reply(agent, registration)
+        terms = terms or self._policy().terms(agent, registration)
+        if terms.decision is None and not await self._any_may_exist(terms.primary):
+            raise Unroutable({"features.routing.primary": _not_found(terms.primary)})
+        request = Request(
+            id=identity,
+            agent=agent.name,
+            thread_id=runtime.thread_id,
+            question=registration.question,
+            run_id=runtime.run_id,
+            node=runtime.node or runtime.checkpoint_ns.rpartition("|")[2].partition(":")[0],
+            content=registration.content,
+            digest=digest,
+            pickup=registration.delivery,
+            watched=watched,
+            terms=terms,
+            created_at=now,
+        )
+        created = await self._store.create(request, runtime.state, agent.most_open)
+        return created or (await self._store.apply(identity, again)).request
+
+    async def _terms_of_reply(self, agent: Agent, registration: Registration) -> Terms | None:
+        """Those who agreed to respond in a tool's place have met the rules. One of them writes."""
+        runtime, question = registration.runtime, registration.question
+        if runtime.tool_args is None or not isinstance(
+            registration.content, FreetextContextContent
+        ):
+            return None
+        before = replace(question, occurrence=question.occurrence - 1)
+        for request in await self._store.get_all(
+            [request_id(agent.name, runtime.thread_id, before)]
+        ):
+            response = request.outcome.response if request.outcome else None
+            if response and response.get("decision") == "respond" and request.terms.primary:
+                return request.terms.but(required=1, period=None, default_response=None)
+        return None
+
+    async def _any_may_exist(self, recipients: tuple[str, ...]) -> bool:
+        """One real recipient is enough: the cards for the others fail, and that raises alerts."""
+        try:
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                for to in recipients:
+                    lookup = self._directory.channel if to[0] == "#" else self._directory.user_id
+                    if await lookup(to[1:]):
+                        return True
+        except (LookupFailed, TimeoutError):
+            return True
+        return False
+
+
+def _not_found(recipients: tuple[str, ...]) -> str:
+    names = ", ".join(to.removeprefix("@") for to in recipients)
+    return (
+        f"Slack has no {names}. Check the spelling; people are named by email or ID, "
+        "and the bot must be invited to a private channel"
+    )

@@ -1,0 +1,1 @@
+"""Getting an outcome to its agent."""

@@ -1,0 +1,113 @@
+"""Answers that agents fetch for themselves: by long poll, or as a worker under a lease."""
+
+import asyncio
+import base64
+import json
+from collections.abc import Callable
+
+from hgateway_sdk._wire import Claim, Receipt, Status
+
+from ..errors import Conflict, UnknownRequest
+from ..jobs.queues import DONE, Lease, Next, Queues, backoff
+from ..policy.agents import Agent
+from ..request import events
+from ..request.records import Request
+from ..request.schedule import Job, worker_queue
+from ..store.requests import Store
+from ..store.signals import Signals, doze
+
+
+class Pickups:
+    """To an agent, another agent's request does not exist."""
+
+    def __init__(self, store: Store, queues: Queues, signals: Signals) -> None:
+        self._store = store
+        self._queues = queues
+        self._signals = signals
+
+    async def fetch(self, agent: Agent, request_id: str, wait: float = 0) -> Status:
+        """The request's status, as soon as it has an outcome or `wait` seconds have passed."""
+        loop = asyncio.get_running_loop()
+        until = loop.time() + wait
+        with self._signals.on(request_id) as woken:
+            while True:
+                status = (await self._own(agent, request_id)).status()
+                is_over = status.state != "pending" or self._signals.closing or not wait
+                # With no signal, nothing has changed. If one was lost, the next poll reads anew.
+                if is_over or not await doze(woken, until - loop.time()):
+                    return status
+
+    async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Request:
+        reason = (
+            None
+            if receipt.outcome in ("sent", "delivered")
+            else receipt.reason or "the agent said so"
+        )
+        return await self._apply(agent, request_id, events.DeliveryMoved(receipt.outcome, reason))
+
+    async def withdraw(self, agent: Agent, request_id: str, reason: str | None) -> Request:
+        return await self._apply(agent, request_id, events.Withdrawn("agent", reason))
+
+    async def claim(
+        self, agent: Agent, name: str, wait: float, is_wanted: Callable[[], bool]
+    ) -> Claim | None:
+        """Lend an answer to a worker, and with it the answer's thread.
+
+        The poll of a worker that has died is no longer wanted: it would hold an answer up.
+        """
+        queue, loop = worker_queue(agent.name, name), asyncio.get_running_loop()
+        until = loop.time() + wait
+        with self._signals.on(queue) as woken:
+            while is_wanted() and not self._signals.closing:
+                leases, next_due = await self._queues.claim(queue, 1)
+                for lease in leases:
+                    for request in await self._store.get_all([lease.job.request_id]):
+                        seconds, status = self._queues.lease_seconds, request.status()
+                        return Claim(lease=_encode(lease), lease_seconds=seconds, request=status)
+                    await self._queues.finish(lease, DONE)
+                if loop.time() >= until:
+                    break
+                await doze(woken, min(next_due, until - loop.time()))
+        return None
+
+    async def renew(self, agent: Agent, name: str, lease: str) -> None:
+        if not await self._queues.renew(_decode(lease, worker_queue(agent.name, name))):
+            raise Conflict("The lease has run out, and another worker may have the thread. Stop.")
+
+    async def release(self, agent: Agent, name: str, lease: str) -> None:
+        """Free the thread. An answer that was not confirmed is offered again, later."""
+        held = _decode(lease, worker_queue(agent.name, name))
+        loaded = await self._store.load(held.job.request_id)
+        delivery, then = loaded.request.delivery, DONE
+        if delivery and delivery.state in ("waiting", "sent"):
+            then = Next(retry=backoff(loaded.now - delivery.since, 0.1, 60))
+        await self._queues.finish(held, then)
+
+    async def _own(self, agent: Agent, request_id: str) -> Request:
+        request = await self._store.get(request_id)
+        if request.agent != agent.name:
+            raise UnknownRequest(request_id)
+        return request
+
+    async def _apply(self, agent: Agent, request_id: str, event: events.Event) -> Request:
+        await self._own(agent, request_id)
+        step = await self._store.apply(request_id, event)
+        if step.refusal:
+            raise Conflict(step.refusal)
+        return step.request
+
+
+def _encode(lease: Lease) -> str:
+    parts = [lease.job.lane, lease.job.request_id, lease.token]
+    return base64.urlsafe_b64encode(json.dumps(parts).encode()).decode()
+
+
+def _decode(lease: str, queue: str) -> Lease:
+    """The queue comes from the caller's key, so a forged lease reaches no other agent's."""
+    try:
+        lane, request_id, token = (
+            part.encode().decode() for part in json.loads(base64.urlsafe_b64decode(lease))
+        )
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        raise Conflict("That is not a lease. Send it exactly as the claim gave it.") from None
+    return Lease(Job(queue, lane, "deliver", request_id), token)

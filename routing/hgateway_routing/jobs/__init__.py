@@ -1,0 +1,1 @@
+"""Work that a commit has scheduled, run under a lease."""

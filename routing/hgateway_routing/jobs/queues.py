@@ -1,0 +1,81 @@
+"""Claiming and finishing the jobs that commits have scheduled."""
+
+import math
+import secrets
+from dataclasses import dataclass
+
+from ..request.schedule import Job
+from ..store.keyspace import Keyspace
+
+
+@dataclass(frozen=True)
+class Lease:
+    job: Job
+    token: str
+
+
+@dataclass(frozen=True)
+class Pace:
+    """A lane's speed limit: a job every `interval` seconds, after a first `burst`."""
+
+    interval: float = 0
+    burst: int = 1
+
+
+UNPACED = Pace()
+
+
+@dataclass(frozen=True)
+class Next:
+    """What follows a job. Times are in seconds."""
+
+    retry: float | None = None
+    """Run the job again this much later. With 0 it keeps its place at the front of its lane."""
+    rest: float = 0
+    """Run nothing in its lane for this long."""
+    pace: Pace = UNPACED
+
+
+DONE = Next()
+
+
+class Queues:
+    def __init__(self, keyspace: Keyspace, lease_seconds: float) -> None:
+        self.lease_seconds = lease_seconds
+        self._keyspace = keyspace
+        self._claim = keyspace.script("_lanes", "claim")
+        self._renew = keyspace.script("_lanes", "renew")
+        self._finish = keyspace.script("_lanes", "finish")
+
+    async def claim(self, queue: str, most: int) -> tuple[list[Lease], float]:
+        """Jobs that are due, each from its own lane, and the seconds until more may be."""
+        token = secrets.token_hex(8)
+        wait, *claimed = await self._claim(queue, token, _ms(self.lease_seconds), most)
+        leases = [Lease(Job.named(queue, lane, name), token) for lane, name in claimed]
+        return leases, math.inf if wait < 0 else wait / 1000
+
+    async def renew(self, lease: Lease) -> bool:
+        job = lease.job
+        result = await self._renew(job.queue, job.lane, lease.token, _ms(self.lease_seconds))
+        return bool(result == "RENEWED")
+
+    async def finish(self, lease: Lease, then: Next) -> None:
+        job, retry = lease.job, -1 if then.retry is None else _ms(then.retry)
+        timing = retry, _ms(then.rest), _ms(then.pace.interval), then.pace.burst
+        await self._finish(job.queue, job.lane, lease.token, job.name, *timing)
+
+    async def lag(self, queue: str) -> float:
+        """For how many seconds the most overdue lane that is free to run has been waiting."""
+        key = self._keyspace.key("queue", queue)
+        # Scores below a second mark interrupted jobs, and are no times.
+        head = await self._keyspace.redis.zrangebyscore(key, 1000, "+inf", 0, 1, withscores=True)
+        return max(0.0, await self._keyspace.now() - float(head[0][1]) / 1000) if head else 0.0
+
+
+def backoff(age: float, least: float, most: float) -> float:
+    """A wait in proportion to how long something has dragged on. It needs no counter."""
+    return min(max(age / 4, least), most)
+
+
+def _ms(seconds: float) -> int:
+    return math.ceil(seconds * 1000)

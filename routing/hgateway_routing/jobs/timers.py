@@ -1,0 +1,53 @@
+"""The small jobs that need no courier and no card: timers, alarms and vetting."""
+
+import structlog
+
+from ..errors import LookupFailed
+from ..metrics import Metrics
+from ..policy.access import Access
+from ..policy.directory import Directory
+from ..request import events
+from ..request.schedule import Job
+from ..store.requests import Store
+from .queues import DONE, Next, backoff
+
+log = structlog.get_logger()
+
+
+class Upkeep:
+    def __init__(self, store: Store, directory: Directory, metrics: Metrics) -> None:
+        self._store = store
+        self._directory = directory
+        self._metrics = metrics
+
+    async def tick(self, job: Job) -> Next:
+        step = await self._store.apply(job.request_id, events.Tick())
+        # Nothing was due after all if Redis's clock stepped back, as it can in a failover.
+        is_early = step.is_empty and step.request.next_timer is not None
+        return Next(retry=1) if is_early else DONE
+
+    async def alarm(self, job: Job) -> Next:
+        request = await self._store.get(job.request_id)
+        log.error("alert", agent=request.agent, problem=request.alerts[job.index])
+        self._metrics.alerts.labels(request.agent).inc()
+        return DONE
+
+    async def vet(self, job: Job) -> Next:
+        """Alert if nobody could satisfy a request's approvers."""
+        loaded = await self._store.load(job.request_id)
+        request = loaded.request
+        if request.outcome:
+            return DONE
+        try:
+            shortfall = await Access(self._directory).shortfall(request)
+            for requester in request.terms.requesters:
+                if not await self._directory.user_id(requester):
+                    log.warning("requester_not_in_slack", agent=request.agent)
+        except LookupFailed as failure:
+            if loaded.now - request.created_at > 300:
+                problem = f"Its approvers cannot be checked, so clicks may be refused: {failure}"
+                await self._store.apply(request.id, events.Alerted(problem))
+            return Next(retry=backoff(loaded.now - request.created_at, 2, 600), rest=2)
+        if shortfall:
+            await self._store.apply(request.id, events.Alerted(shortfall))
+        return DONE

@@ -1,0 +1,1 @@
+"""LangGraph servers: resuming their threads, and keeping cards in step with them."""

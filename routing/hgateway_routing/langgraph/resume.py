@@ -1,0 +1,186 @@
+"""Resuming a graph on a LangGraph server with an answer: once, and only at its own question.
+
+Creating a run has no idempotency key. So every run is tagged with its request, and each attempt
+starts by looking for that tag. The job's lane keeps other replicas off the thread meanwhile.
+"""
+
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
+from typing import Any
+
+from hgateway_sdk._drivers.dialogue import INCOMPLETE, MOVED_ON, THREAD_GONE, identity_in
+from hgateway_sdk._langgraph.markers import marked_request, outermost_task_id, raised_by_task
+
+from ..delivery.dispatch import Progress
+from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
+from ..policy.agents import Agent
+from ..request.records import Delivery, Request
+from ..store.requests import Store
+from .client import Pause, Run, Servers, Snapshot, Thread, is_under_way
+from .interrupts import Watched
+
+_BUSY = Progress("waiting", "the thread stayed busy")
+_NOT_PAUSED = Progress("waiting", "the graph did not pause on this question again")
+_MOVED_ON = Progress("superseded", MOVED_ON)
+_OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs_people=True)
+
+
+class Resumer:
+    def __init__(self, servers: Servers, store: Store, watched: Watched) -> None:
+        self._servers = servers
+        self._store = store
+        self._watched = watched
+
+    async def deliver(self, request: Request, agent: Agent) -> Progress | None:
+        if agent.langgraph is None or request.delivery is None:
+            return None
+        thread = self._servers.thread(agent.langgraph, request.thread_id)
+        try:
+            return await self._advance(request, request.delivery, agent, thread)
+        except ThreadBusy:
+            return _BUSY
+        except ThreadGone:
+            if request.delivery.state == "sent":
+                return Progress("delivered")
+            return Progress("failed", THREAD_GONE)
+
+    async def has_moved_on(self, request: Request, snapshot: Snapshot) -> bool:
+        """Whether a thread at rest has no more use for an answer to this request."""
+        return await self._find(request, snapshot) is _MOVED_ON
+
+    async def _advance(
+        self, request: Request, delivery: Delivery, agent: Agent, thread: Thread
+    ) -> Progress:
+        runs = await thread.runs(back_to=request.run_id)
+        ours = max((run for run in runs if _carries(run, request)), key=_weight, default=None)
+        if ours and _tags(ours).get("hitl_round", 0) >= delivery.round:
+            return await self._follow(request, thread, ours, is_latest=ours is runs[0])
+        if not runs:
+            return _MOVED_ON
+        if any(map(is_under_way, runs)):
+            return _BUSY
+        origin = next((run for run in runs if run["run_id"] == request.run_id), runs[0])
+        tags = {"hitl_instance_id": request.id, "hitl_round": delivery.round}
+        if request.watched:
+            tags["hitl_interrupt"] = identity_in(request.question)
+        if ours is runs[0] and ours["status"] != "success":
+            # The failed run holds the answer. Sent again, it could answer the node's next question.
+            await thread.resume(origin, {}, tags, strict=False)
+            return Progress("sent")
+
+        snapshot = await thread.snapshot()
+        found = await self._find(request, snapshot)
+        if isinstance(found, Pause) and request.watched:
+            if not found.is_sure(runs[0]):
+                return _NOT_PAUSED
+            send = partial(thread.resume, origin, tags=tags, strict=True)
+            return await self._complete(request, agent, found, snapshot, send)
+        if isinstance(found, Pause):
+            answer = request.status()
+            value = answer.envelope if request.pickup.envelope else None
+            resume = value.model_dump(mode="json") if value else answer.response
+            await thread.resume(origin, {found.id: resume}, tags, strict=value is None)
+            return Progress("sent")
+        # A run that started after the listing would have made the snapshot say anything.
+        if found is _MOVED_ON and _summary(await thread.runs(request.run_id)) != _summary(runs):
+            return _BUSY
+        return Progress("delivered") if ours and found is _MOVED_ON else found
+
+    async def _complete(
+        self,
+        request: Request,
+        agent: Agent,
+        pause: Pause,
+        snapshot: Snapshot,
+        send: Callable[[Mapping[str, Any]], Awaitable[None]],
+    ) -> Progress:
+        """A watched interrupt can be several requests. The last to be answered sends them all."""
+        thread_id, run_id = request.thread_id, request.run_id
+        try:
+            batch = await self._watched.standing(agent, thread_id, run_id, pause, snapshot)
+        except (Unroutable, TooManyOpenRequests) as error:
+            return Progress("waiting", f"the rest of the question could not be asked: {error}")
+        if batch is None:
+            return Progress("failed", "the gateway no longer has a resume value for this interrupt")
+        if batch.withdrawn:
+            return Progress("superseded", INCOMPLETE)
+        if not batch.is_ready:
+            return _OTHERS_OPEN
+        await send({pause.id: batch.value})
+        await self._watched.wake(batch)
+        return Progress("sent")
+
+    async def _follow(
+        self, request: Request, thread: Thread, run: Run, is_latest: bool
+    ) -> Progress:
+        """This round has been sent. It is never sent again."""
+        # "Sent" goes on record before any failure, even if the replica that sent it died.
+        if is_under_way(run) or (request.delivery and request.delivery.state == "waiting"):
+            return Progress("sent")
+        if run["status"] != "success":
+            ending = {"interrupted": "was cancelled", "timeout": "timed out"}.get(run["status"])
+            return Progress("failed", f"its run {ending or 'failed'}")
+        if is_latest and _marked(request, await thread.snapshot()):
+            if request.pickup.envelope:
+                return Progress("missed")
+            return Progress("failed", "it still asks this question")
+        return Progress("delivered")
+
+    async def _find(self, request: Request, snapshot: Snapshot) -> Pause | Progress:
+        """The pause to resume, or else why there is none."""
+        if request.watched:
+            return _marked(request, snapshot) or _MOVED_ON
+        namespace = request.question.checkpoint_ns
+        if pause := _marked(request, snapshot):
+            # A failed task lists its interrupt even if answered, and would pass a bare value on.
+            is_unsafe = pause.task_failed and not request.pickup.envelope
+            return _NOT_PAUSED if is_unsafe else pause
+        pause = next((each for each in snapshot.pauses if raised_by_task(each.id, namespace)), None)
+        if pause and await self._is_later_question(pause, request):
+            return _MOVED_ON
+        # The marker is lost when a task replays while the gateway is down. An envelope names
+        # its question, so it may go to whatever that task shows instead. A bare value may not.
+        if pause and request.pickup.envelope:
+            return pause
+        # A question can be registered, yet not pause the graph until a sibling is answered.
+        is_alive = pause or outermost_task_id(namespace) in snapshot.unfinished_tasks
+        return _NOT_PAUSED if is_alive else _MOVED_ON
+
+    async def _is_later_question(self, pause: Pause, request: Request) -> bool:
+        """Whether the task got past this question with an answer from somewhere else."""
+        other_id = marked_request(pause.value)
+        others = await self._store.get_all([other_id] if other_id else [])
+        return any(
+            other.question.tool_call_id == request.question.tool_call_id
+            and other.created_at > request.created_at
+            for other in others
+        )
+
+
+def _marked(request: Request, snapshot: Snapshot) -> Pause | None:
+    def is_its(pause: Pause) -> bool:
+        if request.watched:
+            return pause.identity == identity_in(request.question)
+        return marked_request(pause.value) == request.id
+
+    return next(filter(is_its, snapshot.pauses), None)
+
+
+def _carries(run: Run, request: Request) -> bool:
+    """Whether the run was started with this request's answer."""
+    if request.watched:
+        return bool(_tags(run).get("hitl_interrupt") == identity_in(request.question))
+    return bool(_tags(run).get("hitl_instance_id") == request.id)
+
+
+def _weight(run: Run) -> tuple[int, bool]:
+    """A resume that arrives after its replacement may fail. The round has succeeded even so."""
+    return _tags(run).get("hitl_round", 0), run["status"] == "success"
+
+
+def _tags(run: Run) -> Run:
+    return run.get("metadata") or {}
+
+
+def _summary(runs: list[Run]) -> list[tuple[str, str]]:
+    return [(run["run_id"], run["status"]) for run in runs]

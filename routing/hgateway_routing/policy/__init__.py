@@ -1,0 +1,1 @@
+"""Who is asked and who may answer: agents, rules and the access check."""

@@ -1,0 +1,119 @@
+"""Who may see a request and who may answer it. Every path asks here, and the default is no."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar
+
+from ..errors import Refused
+from ..request.records import Request, Shortlist
+from .directory import Directory, Person
+
+T = TypeVar("T")
+
+
+class Access:
+    """The checks for one action. It asks the directory each thing once, and nothing carries over.
+
+    Methods raise `Refused` with the reason, or `LookupFailed` if the directory cannot say.
+    """
+
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self._known: dict[tuple[object, str], Any] = {}
+
+    async def to_see(self, request: Request, user_id: str, seen_in: str | None = None) -> Person:
+        """`seen_in` is a channel where the person is known to see cards, having clicked one."""
+        person = await self._eligible(request, user_id)
+        if not await self._sees_a_card(request, person, seen_in):
+            raise Refused("You are not in any conversation that this request was sent to.")
+        return person
+
+    async def to_answer(self, request: Request, user_id: str, seen_in: str | None = None) -> Person:
+        person = await self.to_see(request, user_id, seen_in)
+        await self._approves(request, person)
+        return person
+
+    async def to_be_handed(self, request: Request, user_id: str) -> Person:
+        """Whether the person could answer if they had a card."""
+        person = await self._eligible(request, user_id)
+        await self._approves(request, person)
+        return person
+
+    async def shortfall(self, request: Request) -> str | None:
+        """Why the people that the request is addressed to could never settle it, if so."""
+        candidates = await self._audience(request)
+        for shortlist in request.terms.shortlists:
+            candidates &= await self._on(shortlist)
+        able = 0
+        for user_id in sorted(candidates):
+            try:
+                await self.to_be_handed(request, user_id)
+            except Refused:
+                continue
+            if (able := able + 1) >= request.terms.required:
+                return None
+        return (
+            f"It needs {request.terms.required} to answer, but only {able} of those it was sent to "
+            "may. Check the approvers, and that they are in the channel."
+        )
+
+    async def _eligible(self, request: Request, user_id: str) -> Person:
+        person = await self._ask(self._directory.person, user_id)
+        if person is None or not person.is_active_human:
+            raise Refused("Only people with an active account can take part in a request.")
+        if not person.is_full_member and user_id not in await self._named(request):
+            raise Refused(
+                "Guests and people from other organisations can take part only in requests "
+                "that name them."
+            )
+        return person
+
+    async def _approves(self, request: Request, person: Person) -> None:
+        if person.id in await self._ids(request.terms.requesters):
+            raise Refused("This was requested by you, so someone else has to answer it.")
+        for shortlist in request.terms.shortlists:
+            if person.id not in await self._on(shortlist):
+                raise Refused("You are not among the approvers of this request.")
+
+    async def _sees_a_card(self, request: Request, person: Person, seen_in: str | None) -> bool:
+        cards = [card for card in request.cards if card.channel and card.state != "failed"]
+        if any(card.user == person.id or card.channel == seen_in for card in cards):
+            return True
+        for channel_id in {card.channel for card in cards if card.channel and not card.user}:
+            if person.id in await self._ask(self._directory.members, channel_id):
+                return True
+            # Full members read public channels without joining them.
+            if person.is_full_member and await self._ask(self._directory.is_public, channel_id):
+                return True
+        return False
+
+    async def _named(self, request: Request) -> set[str]:
+        """A forward names nobody: that would let any responder widen the circle."""
+        addressed = [card.to for card in request.cards if card.role in ("primary", "secondary")]
+        listed = [user for shortlist in request.terms.shortlists for user in shortlist.users]
+        return await self._ids((*(to[1:] for to in addressed if to.startswith("@")), *listed))
+
+    async def _audience(self, request: Request) -> set[str]:
+        addressed = (*request.terms.primary, *request.terms.secondary)
+        audience = await self._ids(tuple(to[1:] for to in addressed if to.startswith("@")))
+        for name in (to[1:] for to in addressed if to.startswith("#")):
+            if channel := await self._ask(self._directory.channel, name):
+                audience |= await self._ask(self._directory.members, channel.id)
+        return audience
+
+    async def _on(self, shortlist: Shortlist) -> set[str]:
+        people = await self._ids(shortlist.users)
+        for group in shortlist.groups:
+            members = await self._ask(self._directory.group_members, group)
+            people.update(members or ())
+        return people
+
+    async def _ids(self, names: tuple[str, ...]) -> set[str]:
+        found = await asyncio.gather(*(self._ask(self._directory.user_id, name) for name in names))
+        return {user_id for user_id in found if user_id}
+
+    async def _ask(self, lookup: Callable[[str], Awaitable[T]], name: str) -> T:
+        if (lookup, name) not in self._known:
+            self._known[lookup, name] = await lookup(name)
+        answer: T = self._known[lookup, name]
+        return answer

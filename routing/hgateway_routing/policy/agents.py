@@ -1,0 +1,122 @@
+"""The agents that a gateway serves, and the terms on which it asks their questions."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import structlog
+from pydantic import SecretStr
+
+from hgateway_sdk import OnExpiry
+from hgateway_sdk._features import misfits
+from hgateway_sdk._wire import Registration
+
+from ..errors import Unroutable
+from ..request.records import Shortlist, Terms, addresses, plain_name, plain_names
+from .rules import Rule, matches, ruled
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class LangGraphServer:
+    url: str
+    api_key: SecretStr | None = None
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: str
+    secret: SecretStr
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Find this agent's interrupted threads, and ask about them unprompted."""
+
+    every: float = 2.0
+    answers: tuple[Any, Any] | None = None
+    """The resume values for approve and reject, where an interrupt's shape is unknown."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    key_hashes: frozenset[str] = frozenset()
+    langgraph: LangGraphServer | None = None
+    webhook: Webhook | None = None
+    watch: Watch | None = None
+    channels: frozenset[str] | None = None
+    """The plain names or IDs of the only channels that it may address."""
+    most_open: int | None = None
+
+    def may_use(self, channel: str) -> bool:
+        return self.channels is None or plain_name(channel) in self.channels
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Channels are addresses, such as `#ops`."""
+
+    agents: Mapping[str, Agent] = field(default_factory=dict)
+    default_channel: str | None = None
+    alert_channel: str | None = None
+    rules: tuple[Rule, ...] = ()
+
+    def agent_with_key(self, key: str) -> Agent | None:
+        return self._by_key_hash.get(key_hash(key))
+
+    @cached_property
+    def _by_key_hash(self) -> dict[str, Agent]:
+        return {each: agent for agent in self.agents.values() for each in agent.key_hashes}
+
+    def terms(self, agent: Agent, registration: Registration) -> Terms:
+        """Raises `Unroutable` if the question cannot be asked."""
+        terms = _asked_for(agent, registration)
+        if self.rules:
+            found = matches(self.rules, agent.name, registration)
+            try:
+                terms = ruled(terms, found, registration.content)
+            except Unroutable as error:
+                log.error("rule_unfit", agent=agent.name, problem=str(error))
+                raise
+        if terms.primary or terms.decision is not None:
+            return terms
+        if self.default_channel is None:
+            remedy = "names no recipient; name one, or set HGATEWAY_DEFAULT_CHANNEL on the gateway"
+            raise Unroutable({"features.routing": remedy})
+        return terms.but(primary=(self.default_channel,))
+
+
+def key_hash(key: str) -> str:
+    """Keys are looked up by hash, so the time that a lookup takes says nothing about them."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def _asked_for(agent: Agent, registration: Registration) -> Terms:
+    features, content = registration.features, registration.content
+    if problems := misfits(features, content):
+        raise Unroutable({f"features.{place}": each for place, each in problems.items()})
+    terms: dict[str, Any] = {}
+    if routing := features.routing:
+        terms |= {"primary": addresses(routing.primary), "secondary": addresses(routing.secondary)}
+        for to in (*terms["primary"], *terms["secondary"]):
+            if to.startswith("#") and not agent.may_use(to):
+                remedy = f"agent {agent.name} may not use {to}; add it to the agent's channels"
+                raise Unroutable({"features.routing": remedy})
+    if ttl := features.ttl:
+        terms |= {
+            "period": ttl.seconds,
+            "escalates": ttl.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
+        }
+        if ttl.default_response is not None:
+            terms["default_response"] = content.validate_response(ttl.default_response)
+    if approvers := features.approvers:
+        terms["required"] = approvers.required
+        terms["requesters"] = plain_names([approvers.requester] if approvers.requester else [])
+        if approvers.users or approvers.groups:
+            users, groups = plain_names(approvers.users), plain_names(approvers.groups)
+            terms["shortlists"] = (Shortlist(users=users, groups=groups),)
+    return Terms(**terms)

@@ -1,0 +1,205 @@
+"""The gateway's rules, and what they make of the terms that an agent asked for.
+
+A rule that cannot be evaluated counts as matching, except that it answers nothing but no.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from hgateway_sdk import HitlContent, InvalidResponse
+from hgateway_sdk._content_base import content_to_wire
+from hgateway_sdk._fields import same
+from hgateway_sdk._wire import Registration
+
+from ..errors import Unroutable
+from ..request.records import Response, Shortlist, Terms
+from .conditions import Condition, Undecided
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Its effects are named as in `Terms`."""
+
+    name: str
+    when: Condition
+    primary: tuple[str, ...] = ()
+    secondary: tuple[str, ...] = ()
+    shortlist: Shortlist | None = None
+    required: int = 1
+    period: float | None = None
+    escalates: bool = False
+    default_response: Response | None = None
+    remind_every: float | None = None
+    decision: Response | None = None
+
+    @property
+    def sets_approvers(self) -> bool:
+        return self.shortlist is not None or self.required > 1
+
+    @property
+    def refuses(self) -> bool:
+        decision = self.decision or {}
+        return decision.get("decision") == "reject" or decision.get("confirmed") is False
+
+
+@dataclass(frozen=True)
+class Match:
+    rule: Rule
+    doubt: str | None = None
+    """Why the rule could not be evaluated, if so."""
+
+
+def matches(rules: Sequence[Rule], agent: str, registration: Registration) -> list[Match]:
+    """The rules that apply, in the order given."""
+    content = content_to_wire(registration.content)
+    proposed = content.get("modifiable") or content.get("args") or []
+    facts = {
+        "agent": agent,
+        "key": registration.hitl_key,
+        "content": content,
+        "values": (registration.runtime.tool_args or {})
+        | {each["key"]: each.get("value") for each in proposed},
+        "state": registration.runtime.state,
+    }
+    found = []
+    for rule in rules:
+        try:
+            if rule.when.holds(facts):
+                found.append(Match(rule))
+        except Undecided as reason:
+            found.append(Match(rule, str(reason)))
+    return found
+
+
+def ruled(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
+    """Raises `Unroutable` if a rule's safeguard cannot be kept for this content."""
+    return _Ruling(asked, found, content).terms()
+
+
+class _Ruling:
+    def __init__(self, asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> None:
+        self._terms = asked
+        self._found = found
+        self._rules = [match.rule for match in found]
+        self._guards = [rule for rule in self._rules if rule.sets_approvers]
+        self._content = content
+        self._agent_has_approvers = bool(asked.shortlists) or asked.required > 1
+        self._notes = [
+            f"Rule {match.rule.name} could not be evaluated: {match.doubt}."
+            for match in found
+            if match.doubt
+        ]
+
+    def terms(self) -> Terms:
+        decided = self._refusal() or self._answer()
+        if decided is None:
+            self._set_approvers()
+            self._set_recipients()
+            self._set_timers()
+            self._change(rules=tuple(rule.name for rule in self._rules))
+        return (decided or self._terms).but(notes=tuple(self._notes))
+
+    def _refusal(self) -> Terms | None:
+        for rule in self._rules:
+            if rule.refuses:
+                try:
+                    refusal = self._content.validate_response(rule.decision)
+                except InvalidResponse as error:
+                    problem = f"refuses this question, but not with a response to it ({error})"
+                    raise _unfit(rule, problem) from None
+                return Terms(decision=refusal, rules=(rule.name,))
+        return None
+
+    def _answer(self) -> Terms | None:
+        """An outright answer stands only if nothing at all speaks against it."""
+        deciders = [match for match in self._found if match.rule.decision is not None]
+        answers = [self._fitted(match.rule, match.rule.decision) for match in deciders]
+        certain = tuple(match.rule.name for match in deciders if not match.doubt)
+        if not certain or None in answers:
+            return None
+        if self._guards or self._agent_has_approvers:
+            self._notes.append(f"Rule {certain[0]} does not decide: the request has approvers.")
+        elif not all(same(answer, answers[0]) for answer in answers):
+            self._notes.append(f"Rule {certain[0]} does not decide: another rule disagrees.")
+        else:
+            return Terms(decision=answers[0], rules=certain)
+        return None
+
+    def _set_approvers(self) -> None:
+        for rule in self._guards:
+            if rule.required > 1 and self._content._refusal is None:
+                raise _unfit(
+                    rule,
+                    f"needs {rule.required} approvers, which takes content that can be refused: "
+                    "a confirmation, or an approval with a choice whose key is 'reject'",
+                )
+            self._change(
+                shortlists=(*self._terms.shortlists, *filter(None, [rule.shortlist])),
+                required=max(self._terms.required, rule.required),
+            )
+
+    def _set_recipients(self) -> None:
+        """Every rule's approvers have to see the card. Without any, the first rule has its way."""
+        routers = [rule for rule in self._guards if rule.primary]
+        routers = routers or [each.rule for each in self._leading(lambda rule: rule.primary)]
+        if routers:
+            primary = tuple(dict.fromkeys(to for rule in routers for to in rule.primary))
+            # The agent's secondary recipients go too, or its TTL would undo the rule.
+            self._change(primary=primary, secondary=())
+        for rule in (*routers, *self._rules):
+            if rule.secondary:
+                self._change(secondary=rule.secondary)
+                break
+
+    def _set_timers(self) -> None:
+        terms = self._terms
+        if reminders := [rule.remind_every for rule in self._rules if rule.remind_every]:
+            self._change(remind_every=min(reminders))
+        if timers := self._leading(lambda rule: rule.period):
+            refusing = (m for m in timers if self._content._is_refusal(m.rule.default_response))
+            timer = next(refusing, timers[0])
+            rule = timer.rule
+            default = self._fitted(rule, rule.default_response)
+            self._change(period=rule.period, escalates=rule.escalates, default_response=default)
+            others = [guard for guard in self._guards if guard is not rule]
+            if timer.doubt or others or self._agent_has_approvers:
+                self._time_out_only_to_refuse()
+            return
+        if terms.escalates and terms.period and not terms.secondary:
+            # With nobody to forward to, the default response must not come any sooner.
+            self._change(escalates=False, period=2 * terms.period)
+        if self._guards:
+            self._time_out_only_to_refuse()
+
+    def _leading(self, has_effect: Callable[[Rule], object]) -> list[Match]:
+        """The rules that may be the first with an effect: one in doubt displaces none after it."""
+        found = [match for match in self._found if has_effect(match.rule)]
+        certain = next((index for index, each in enumerate(found) if not each.doubt), len(found))
+        return found[: certain + 1]
+
+    def _time_out_only_to_refuse(self) -> None:
+        default = self._terms.default_response
+        if default is not None and not self._content._is_refusal(default):
+            self._notes.append("The default response is dropped: only a person may give it.")
+            self._change(default_response=None)
+        if self._terms.default_response is None and not self._terms.escalates:
+            self._change(period=None)
+
+    def _fitted(self, rule: Rule, response: Response | None) -> Response | None:
+        if response is None:
+            return None
+        try:
+            fitted: Response = self._content.validate_response(response)
+        except InvalidResponse as error:
+            self._notes.append(f"Rule {rule.name} has a response that does not fit ({error}).")
+            return None
+        return fitted
+
+    def _change(self, **fields: Any) -> None:
+        self._terms = self._terms.but(**fields)
+
+
+def _unfit(rule: Rule, problem: str) -> Unroutable:
+    remedy = "Change the content, or narrow the rule's `when`"
+    return Unroutable({"content": f"the gateway's rule {rule.name} {problem}. {remedy}"})

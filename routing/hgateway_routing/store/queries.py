@@ -1,0 +1,84 @@
+"""Finding requests and their audit events. It only reads."""
+
+from collections.abc import AsyncIterator, Iterable
+from typing import Any
+
+from pydantic_core import from_json
+
+from ..request.indexes import Stage
+from .keyspace import Keyspace
+
+_PAGE = 500
+
+
+class Catalog:
+    def __init__(self, keyspace: Keyspace) -> None:
+        self._redis: Any = keyspace.redis
+        self._key = keyspace.key
+
+    async def count(self, stage: Stage) -> int:
+        return int(await self._redis.zcard(self._key("stage", stage)))
+
+    async def before(
+        self, stage: Stage, time: float, request_id: str
+    ) -> AsyncIterator[dict[str, float]]:
+        """Pages of request ids with their times, newest first, from just past this one.
+
+        Unlike an offset, that place holds while other requests enter and leave the stage.
+        """
+        key, size = self._key("stage", stage), _PAGE
+        while True:
+            page = await self._redis.zrevrangebyscore(key, time, "-inf", 0, size, withscores=True)
+            if fresh := {each: at for each, at in page if (at, each) < (time, request_id)}:
+                yield fresh
+            if len(page) < size:
+                return
+            size = _PAGE if fresh else 2 * size
+            time, request_id = min((time, request_id), (page[-1][1], page[-1][0]))
+
+    async def open_on_thread(self, agent: str, thread_id: str) -> list[str]:
+        first, beyond = f"[{thread_id}\n", f"({thread_id}\v"
+        members = await self._redis.zrangebylex(self._key("open", agent), first, beyond)
+        return [member.rpartition("\n")[2] for member in members]
+
+    async def open_page(self, agent: str, after: str = "") -> tuple[list[str], str]:
+        """A page of an agent's open requests, and where the next starts, if there is one."""
+        members = await self._redis.zrangebylex(
+            self._key("open", agent), f"({after}", "+", 0, _PAGE
+        )
+        ids = [member.rpartition("\n")[2] for member in members]
+        return ids, members[-1] if len(members) == _PAGE else ""
+
+    async def inbox(self, places: Iterable[str], most: int) -> list[str]:
+        """Open requests with a card in these channels or for these people, most urgent first."""
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for place in places:
+                pipeline.zrange(self._key("inbox", place), 0, most - 1, withscores=True)
+            urgency = {member: score for page in await pipeline.execute() for member, score in page}
+        return sorted(urgency, key=urgency.__getitem__)[:most]
+
+    async def decided_by(self, user_id: str) -> list[str]:
+        """Request ids, newest first."""
+        return list(await self._redis.lrange(self._key("decisions", user_id), 0, -1))
+
+    async def history(self, request_id: str) -> list[dict[str, Any]]:
+        """One request's audit events, oldest first. They outlive the request."""
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for entry in await self._redis.lrange(self._key("history", request_id), 0, -1):
+                pipeline.xrange(self._key("audit"), entry, entry)
+            return [_event(*entry) for found in await pipeline.execute() for entry in found]
+
+    async def audit(
+        self, since: float | None = None, until: float | None = None
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Every audit event in the order of its commit."""
+        start = "-" if since is None else str(max(0, int(since * 1000)))
+        end = "+" if until is None else str(max(0, int(until * 1000)))
+        while page := await self._redis.xrange(self._key("audit"), start, end, _PAGE):
+            for entry in page:
+                yield _event(*entry)
+            start = f"({page[-1][0]}"
+
+
+def _event(entry_id: str, fields: dict[str, str]) -> dict[str, Any]:
+    return {"id": entry_id, **from_json(fields["event"])}

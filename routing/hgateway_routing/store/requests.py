@@ -1,0 +1,192 @@
+"""Requests in Redis. Every change is one compare-and-set of a whole transition."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from hgateway_sdk._content_base import content_from_wire, content_to_wire
+
+from ..errors import NewerFormat, TooManyOpenRequests, UnknownRequest
+from ..request import indexes, lifecycle
+from ..request.events import Event
+from ..request.records import FORMAT, Request
+from ..request.transition import Transition
+from .keyspace import Keyspace
+
+RECENT_DECISIONS = 20
+
+
+@dataclass(frozen=True)
+class Retention:
+    """In seconds."""
+
+    finished: float = 30 * 86400
+    audit: float = 400 * 86400
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A request as it stood at `now`."""
+
+    request: Request
+    version: int
+    now: float
+
+
+class Store:
+    def __init__(
+        self, keyspace: Keyspace, retention: Retention, observe: Callable[[Transition], None]
+    ) -> None:
+        self._keyspace = keyspace
+        self._retention = retention
+        self._observe = observe
+        self._load = keyspace.script("load")
+        self._commit = keyspace.script("_lanes", "commit")
+
+    async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
+        """Those of the requests that exist, and the time."""
+        (seconds, microseconds), *found = await self._load(*ids)
+        now = int(seconds) + int(microseconds) / 1e6
+        return [Loaded(_parse(*stored), int(version), now) for version, *stored in found], now
+
+    async def load(self, request_id: str) -> Loaded:
+        found, _ = await self.load_all([request_id])
+        if not found:
+            raise UnknownRequest(request_id)
+        return found[0]
+
+    async def get(self, request_id: str) -> Request:
+        return (await self.load(request_id)).request
+
+    async def get_all(self, ids: Sequence[str]) -> list[Request]:
+        return [each.request for each in (await self.load_all(ids))[0]]
+
+    async def graph_state(self, request_id: str) -> Any:
+        stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
+        return from_json(stored) if stored else {}
+
+    async def create(self, request: Request, state: Any, most_open: int | None) -> Request | None:
+        """Store a new request. Returns `None` if it was there already."""
+        step = lifecycle.opened(request)
+        plan = self._plan(step, version=0)
+        if most_open is not None and step.request.outcome is None:
+            plan["limit"] = {"key": self._keyspace.key("open", request.agent), "most": most_open}
+        content = to_json(content_to_wire(request.content))
+        result = await self._write(step, plan, content, to_json(state, inf_nan_mode="strings"))
+        if result == "FULL":
+            raise TooManyOpenRequests(request.agent, most_open)
+        return step.request if result == "COMMITTED" else None
+
+    async def apply(self, subject: str | Loaded, event: Event) -> Transition:
+        """Apply an event to the request as it is now, however many others are doing the same.
+
+        Pass a `Loaded` only if it was read just now: its time is taken for the event's.
+        """
+        loaded = await self.load(subject) if isinstance(subject, str) else subject
+        while True:
+            step = lifecycle.apply(loaded.request, event, loaded.now)
+            if step.is_empty:
+                return step
+            if await self._write(step, self._plan(step, loaded.version)) == "COMMITTED":
+                return step
+            loaded = await self.load(loaded.request.id)
+
+    async def _write(
+        self, step: Transition, plan: dict[str, Any], content: bytes = b"", state: bytes = b""
+    ) -> str:
+        record = b"" if step.request is step.before else _serialize(step)
+        result: str = await self._commit(to_json(plan), record, content, state)
+        if result == "COMMITTED":
+            self._observe(step)
+        return result
+
+    def _plan(self, step: Transition, version: int) -> dict[str, Any]:
+        request = step.request
+        about = {
+            "at": round(step.now, 3),
+            "request": request.id,
+            "agent": request.agent,
+            "key": request.question.hitl_key,
+        }
+        commands = self._indexing(step)
+        if request.outcome:
+            commands += [*self._expiry(step), *self._closing(step)]
+        return {
+            "id": request.id,
+            "version": version,
+            "audit": [to_json(about | event).decode() for event in step.audit],
+            "audit_retention": int(self._retention.audit * 1000),
+            "commands": [[str(word) for word in command] for command in commands],
+            "jobs": [
+                {"queue": job.queue, "lane": job.lane, "name": job.name}
+                | ({} if due is None else {"due": str(_milliseconds(due, step.now))})
+                for job, due in step.work.items()
+            ],
+        }
+
+    def _indexing(self, step: Transition) -> list[tuple[object, ...]]:
+        old, new = indexes.entries(step.before), indexes.entries(step.request)
+        key = self._keyspace.key
+        return [("ZREM", key(index), member) for index, member in old.keys() - new.keys()] + [
+            ("ZADD", key(index), score, member)
+            for (index, member), score in new.items()
+            if old.get((index, member)) != score
+        ]
+
+    def _expiry(self, step: Transition) -> list[tuple[object, ...]]:
+        key, kept = self._keyspace.key, self._retention
+        lifetimes = dict.fromkeys(("request", "content", "state"), kept.finished)
+        lifetimes["history"] = kept.audit
+        was, becomes = (
+            each is not None and indexes.stage(each) == "finished"
+            for each in (step.before, step.request)
+        )
+        if was == becomes:
+            return []
+        if was:
+            return [("PERSIST", key(part, step.request.id)) for part in lifetimes]
+        return [
+            ("ZREMRANGEBYSCORE", key("stage:finished"), "-inf", step.now - kept.finished),
+            *(
+                ("PEXPIRE", key(part, step.request.id), math.ceil(seconds * 1000))
+                for part, seconds in lifetimes.items()
+            ),
+        ]
+
+    def _closing(self, step: Transition) -> list[tuple[object, ...]]:
+        """Wake whoever waits for the outcome, and note it among its responders' decisions."""
+        request, key = step.request, self._keyspace.key
+        if request.outcome is None or (step.before and step.before.outcome):
+            return []
+        commands: list[tuple[object, ...]] = [("PUBLISH", key("signals"), request.id)]
+        for responder in request.outcome.responders if request.outcome.source == "human" else ():
+            decisions = key("decisions", responder.id)
+            commands += [
+                ("LPUSH", decisions, request.id),
+                ("LTRIM", decisions, 0, RECENT_DECISIONS - 1),
+                ("EXPIRE", decisions, math.ceil(self._retention.finished)),
+            ]
+        return commands
+
+
+def _milliseconds(due: float, now: float) -> int:
+    """Work due now can be claimed at once, and a timer is never claimed before its time."""
+    return math.ceil(due * 1000) if due > now else math.floor(due * 1000)
+
+
+def _serialize(step: Transition) -> bytes:
+    fields = step.request.model_dump(mode="json", exclude_defaults=True)
+    if step.before:
+        # An event's values go in unchecked, and a record that cannot be read back is lost for good.
+        Request.model_validate({**fields, "content": step.request.content})
+    return to_json({"format": FORMAT, **fields})
+
+
+def _parse(record: str, content: str) -> Request:
+    fields = from_json(record)
+    if fields["format"] > FORMAT:
+        raise NewerFormat(fields["id"], fields["format"])
+    return Request.model_validate({**fields, "content": content_from_wire(from_json(content))})

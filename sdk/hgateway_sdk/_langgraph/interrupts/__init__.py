@@ -1,0 +1,1 @@
+"""Interrupts raised without this SDK, translated into questions and back. No I/O."""

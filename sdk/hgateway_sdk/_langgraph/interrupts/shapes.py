@@ -1,0 +1,126 @@
+"""Telling an interrupt by its shape. The resume value for an unknown one is never guessed."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from ..._content import BinaryApprovalContent
+from ..._drivers.dialogue import Ask, Dialogue
+from ..._drivers.prompts import about
+from ..._masking import Masking
+from ..._state import outgoing_state
+from .schemas import Scalar, Schema, ask_for, resolved
+from .tool_calls import Decision, ToolCall
+
+_DECISIONS = ("approve", "edit", "reject", "respond")
+_INBOX_FLAGS = ("allow_accept", "allow_edit", "allow_ignore", "allow_respond")
+
+
+def identity(interrupt_id: str, value: Any, schema: Any) -> str:
+    """An interrupt keeps its id when its node replays with other arguments, so both count."""
+    plain = to_jsonable_python([value, schema], bytes_mode="base64", fallback=repr)
+    digest = hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
+    return f"{interrupt_id}:{digest[:32]}"
+
+
+def dialogue(
+    value: Any, schema: Any, node: str, masking: Masking, stated: tuple[Any, Any] | None
+) -> Dialogue | None:
+    """What to ask about an interrupt, or `None` if no answer is known to fit it.
+
+    `stated` are the user's resume values for approve and reject. They serve only an interrupt
+    that says nothing of its own about its answer.
+    """
+    try:
+        if reviews := _reviews(value, schema, masking):
+            return reviews
+        prompt = about(outgoing_state(value, masking), node)
+        if schema:
+            return Dialogue([ask_for(schema, node, prompt)])
+    except ValueError:
+        return None
+    if stated is None:
+        return None
+    values = dict(zip(("approve", "reject"), stated, strict=True))
+    content = BinaryApprovalContent(prompt)
+    return Dialogue([Ask(node, content, lambda answer: values[answer.response["decision"]])])
+
+
+def _reviews(value: Any, schema: Any, masking: Masking) -> Dialogue | None:
+    """Raises `ValueError` for an interrupt that is of a known kind, but malformed."""
+    match value:
+        case {"action_requests": [*actions], "review_configs": [*configs]} if actions:
+            pairs = zip(actions, configs, strict=True)
+            asks = [_batched(action, config, masking).ask() for action, config in pairs]
+            return Dialogue(asks, lambda decisions: {"decisions": decisions})
+        case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
+            allowed, scalars = _per_call(resolved(schema, {}))
+            call = ToolCall(name, args, _description(value), allowed, masking, scalars)
+            return Dialogue([call.ask()])
+        case {"action_request": _, "config": _}:
+            return _inbox([value], masking)
+        case [{"action_request": _, "config": _}, *_]:
+            return _inbox(value, masking)
+    return None
+
+
+def _batched(action: Any, config: Any, masking: Masking) -> ToolCall:
+    match action, config:
+        case {"name": str(name), "args": dict(args)}, {"allowed_decisions": [*allowed]} if name:
+            known = [each for each in _DECISIONS if each in allowed]
+            return ToolCall(name, args, _description(action), known, masking)
+    raise ValueError("not an action of HumanInTheLoopMiddleware")
+
+
+def _per_call(schema: Schema) -> tuple[list[str], dict[str, Scalar]]:
+    """The allowed decisions are the branches of the schema. The edit's holds the tool's own."""
+    allowed, scalars = [], {}
+    for branch in schema.get("oneOf") or schema.get("anyOf") or [schema]:
+        decision = _properties(branch, schema)
+        kind = resolved(decision.get("type"), schema).get("const")
+        if kind in _DECISIONS:
+            allowed.append(kind)
+        if kind == "edit":
+            args = _properties(decision.get("edited_action"), schema).get("args")
+            for name, each in _properties(args, schema).items():
+                with suppress(ValueError):
+                    scalars[name] = Scalar.of(each, schema)
+    return allowed, scalars
+
+
+def _inbox(requests: Any, masking: Masking) -> Dialogue:
+    calls = [_inbox_call(each, masking) for each in requests]
+    return Dialogue(
+        [call.ask() for call in calls],
+        lambda decisions: list(map(_inbox_response, decisions)),
+    )
+
+
+def _inbox_call(request: Any, masking: Masking) -> ToolCall:
+    match request:
+        case {"action_request": {"action": str(name), "args": dict(args)}, "config": dict(config)}:
+            flags = zip(_DECISIONS, _INBOX_FLAGS, strict=True)
+            allowed = [decision for decision, flag in flags if config.get(flag)]
+            return ToolCall(name or "action", args, _description(request), allowed, masking)
+    raise ValueError("not a HumanInterrupt of Agent Inbox")
+
+
+def _inbox_response(decision: Decision) -> dict[str, Any]:
+    match decision:
+        case {"type": "edit", "edited_action": {"name": name, "args": args}}:
+            return {"type": "edit", "args": {"action": name, "args": args}}
+        case {"type": "respond", "message": message}:
+            return {"type": "response", "args": message}
+    return {"type": "accept" if decision["type"] == "approve" else "ignore", "args": None}
+
+
+def _properties(schema: Any, root: Schema) -> Schema:
+    return resolved(resolved(schema, root).get("properties", {}), {})
+
+
+def _description(request: Mapping[str, Any]) -> str:
+    return str(request.get("description") or "")

@@ -1,0 +1,118 @@
+"""A tool call under review. Its outcome is a decision in the form that LangChain takes."""
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from ..._content import BinaryApprovalContent, FreetextContextContent, ModifyApprovalContent
+from ..._content_base import HitlContent
+from ..._drivers.dialogue import Ask
+from ..._drivers.prompts import as_json, code, prompt
+from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
+from ..._limits import MAX_CONTENT_BYTES
+from ..._masking import Masking
+from ..._state import outgoing_state
+from ..._wire import Envelope
+from .schemas import Scalar
+from .unmasking import MaskDisturbed, unmasked
+
+Decision = dict[str, Any]
+
+_HIDDEN = "What is masked or trimmed here reaches the tool in full."
+_FIELD_TYPES = {bool: FieldType.BOOLEAN, int: FieldType.NUMBER, float: FieldType.NUMBER}
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """`allowed` is out of approve, edit, reject and respond. `scalars` constrain an edit."""
+
+    name: str
+    args: Mapping[str, Any]
+    description: str
+    allowed: Collection[str]
+    masking: Masking
+    scalars: Mapping[str, Scalar] = field(default_factory=dict)
+
+    def ask(self) -> Ask:
+        """Raises `ValueError` if nothing is allowed."""
+        if set(self.allowed) == {"respond"}:
+            return self._ask_for_reply()
+        return Ask(self.name, self._content(), self._decide, self._for_rules)
+
+    def _content(self) -> HitlContent[Any]:
+        title = f"Run {code(self.name)}?"
+        offered = {
+            "approve": "approve" in self.allowed or "edit" in self.allowed,
+            "reject": "reject" in self.allowed,
+            "respond": "respond" in self.allowed,
+        }
+        choices = [Choice(key, key.capitalize()) for key in offered if offered[key]]
+        if "edit" not in self.allowed or not self.args:
+            return BinaryApprovalContent(self._prompt(title, as_json(self._shown)), choices)
+        with suppress(ValueError):
+            return ModifyApprovalContent(self._prompt(title), choices, self._fields())
+        notice = "These arguments are too large or too unusual to edit here."
+        return BinaryApprovalContent(self._prompt(title, notice, as_json(self._shown)), choices)
+
+    def _prompt(self, title: str, *details: str) -> str:
+        # The middleware's own description ends with the arguments, which are shown better above.
+        described = self.description.partition(f"\n\nTool: {self.name}\nArgs: ")[0]
+        notice = "" if same(self._shown, dict(self.args)) else _HIDDEN
+        return prompt(title, notice, *details, outgoing_state(described, self.masking))
+
+    @cached_property
+    def _shown(self) -> dict[str, Any]:
+        return dict(outgoing_state(self.args, self.masking))
+
+    @property
+    def _for_rules(self) -> dict[str, Any]:
+        """They share a body with the state. A rule takes what is trimmed as unknown."""
+        fits = len(json.dumps(self._shown)) <= MAX_CONTENT_BYTES
+        return self._shown if fits else {"...": "[trimmed: too large]"}
+
+    def _fields(self) -> list[ModifiableField]:
+        if self._shown.keys() != self.args.keys() or "[trimmed: " in json.dumps(self._shown):
+            raise ValueError("an edit would send back less than the tool was given")
+        return [
+            ModifiableField(name, name, value, self._type_of(name))
+            for name, value in self._shown.items()
+        ]
+
+    def _type_of(self, name: str) -> FieldType:
+        if self._shown[name] is None and name in self.scalars and not self.scalars[name].options:
+            return self.scalars[name].type
+        return _FIELD_TYPES.get(type(self._shown[name]), FieldType.STRING)
+
+    def _decide(self, answer: Envelope) -> Ask | Decision:
+        decision, edits = answer.response["decision"], answer.response.get("values", {})
+        if decision == "respond":
+            return self._ask_for_reply()
+        if decision == "reject":
+            # A rule's comment is its name, which means nothing to a model.
+            reason = answer.resolution.source != "policy" and answer.resolution.comment
+            return {"type": "reject", "message": reason} if reason else {"type": "reject"}
+        return self._edit(edits) if edits or "approve" not in self.allowed else {"type": "approve"}
+
+    def _edit(self, edits: Mapping[str, Any]) -> Ask | Decision:
+        args = dict(self.args)
+        for name, value in edits.items():
+            try:
+                args[name] = unmasked(value, self._shown[name], args[name])
+            except MaskDisturbed:
+                remedy = "Leave this argument as it is, or write its masked parts out in full."
+                return self.ask().again(f"{code(name)}: {remedy}")
+            if name in self.scalars and (problem := self.scalars[name].problem_with(args[name])):
+                return self.ask().again(f"{code(name)}: {problem}")
+        return {"type": "edit", "edited_action": {"name": self.name, "args": args}}
+
+    def _ask_for_reply(self) -> Ask:
+        text = self._prompt(f"Respond in place of {code(self.name)}", as_json(self._shown))
+        return Ask(
+            self.name,
+            FreetextContextContent(text, FreetextInput("Response")),
+            lambda answer: {"type": "respond", "message": answer.response["value"]},
+            self._for_rules,
+        )

@@ -1,0 +1,92 @@
+"""What a worker does with an answer. Any step may be its process's last, so each is safe to redo.
+
+An answer is confirmed only once its thread has ended, or its next questions are registered.
+Until then the gateway offers it again, and the checkpoint says how far the last worker got.
+"""
+
+import logging
+from typing import Any
+
+from .._drivers.dialogue import INCOMPLETE, MOVED_ON, identity_in
+from .._wire import Question, Receipt, Status
+from .markers import outermost_task_id, raised_by_task
+from .thread import GraphThread, Pause, Survey
+
+log = logging.getLogger("hgateway_sdk")
+
+
+async def take_in(answer: Status, thread: GraphThread) -> None:
+    """Take the thread as far as its answers go. The caller holds the thread's lease."""
+    if answer.envelope is None:
+        return
+    question, state = answer.envelope.question, await thread.state()
+    task_id = outermost_task_id(question.checkpoint_ns)
+    is_in_its_step = any(task.id == task_id for task in state.tasks)
+    if not is_in_its_step and not _tags(task_id).items() <= (state.metadata or {}).items():
+        await thread.requests.confirm([answer], await _late_receipt(task_id, state, thread))
+        return
+
+    used: list[Status] = []
+    survey = await thread.survey(state)
+    if was_cut_short(state) or any(map(_may_have_had_its_answer, survey.pauses)):
+        async with thread.requests.failing([answer]):
+            await thread.carry_on(_tags(task_id))
+        before, survey = survey, await thread.survey(await thread.state())
+        for each in before.pauses:
+            if each.standing.is_ready and not survey.shows(each.interrupt_id):
+                used += each.standing.requests
+    while pause := survey.ready:
+        await thread.resume(pause, _tags(pause.task.id))
+        used += pause.standing.requests
+        survey = await thread.survey(await thread.state())
+
+    for problem in survey.unknown:
+        log.error("not_asked: %s", problem)
+    if survey.untaken:
+        raise survey.untaken[0]
+    await thread.requests.confirm(used)
+    await thread.requests.keep_only(survey.standings)
+    is_used = any(each.hitl_instance_id == answer.hitl_instance_id for each in used)
+    if not is_used and (receipt := _unused_receipt(answer, question, survey)):
+        await thread.requests.confirm([answer], receipt)
+
+
+def was_cut_short(state: Any) -> bool:
+    """Whether the thread has neither ended nor paused in all of its unfinished tasks."""
+    paused = sum(bool(task.interrupts) for task in state.tasks)
+    return len(state.next) > paused if paused else bool(state.tasks)
+
+
+def _may_have_had_its_answer(pause: Pause) -> bool:
+    """A replay tells, and LangGraph would hand a second resume to the node's next question.
+
+    A task that failed keeps showing its last interrupt, and a subgraph's parent does until the
+    subgraph returns.
+    """
+    is_nested = not raised_by_task(pause.interrupt_id, f"{pause.task.name}:{pause.task.id}")
+    return pause.standing.is_ready and (is_nested or pause.task.error is not None)
+
+
+def _unused_receipt(answer: Status, question: Question, survey: Survey) -> Receipt | None:
+    """For an answer that this worker did not send. `None` has it offered again."""
+    for batch in survey.standings:
+        if any(each.hitl_instance_id == answer.hitl_instance_id for each in batch.requests):
+            return Receipt(outcome="superseded", reason=INCOMPLETE) if batch.withdrawn else None
+    if survey.shows(identity_in(question).partition(":")[0]):
+        # The interrupt is still there, but with other arguments than were answered.
+        return Receipt(outcome="superseded", reason=MOVED_ON)
+    return Receipt()
+
+
+async def _late_receipt(task_id: str, state: Any, thread: GraphThread) -> Receipt:
+    """For an answer whose task is past. Whatever runs on the thread now is someone else's."""
+    if state.created_at is None:
+        return Receipt(outcome="failed", reason="the worker's checkpointer has no such thread")
+    if await thread.has_checkpoint(_tags(task_id)):
+        return Receipt()
+    return Receipt(outcome="superseded", reason=MOVED_ON)
+
+
+def _tags(task_id: str) -> dict[str, str]:
+    """Marks the checkpoints that follow from an answer to this task."""
+    return {"hitl_resumed_task": task_id}

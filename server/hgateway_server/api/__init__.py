@@ -1,0 +1,1 @@
+"""The HTTP routes. They parse, call an action in routing, and reply."""

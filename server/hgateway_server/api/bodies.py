@@ -1,0 +1,166 @@
+"""What the admin API takes and gives."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+
+from hgateway_routing.request.indexes import Stage, stage
+from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
+from hgateway_routing.store.statistics import KeyStatistics
+from hgateway_sdk._content_base import content_to_wire
+
+ADMIN_ROOT = "/api/v1/admin"
+REQUEST_ID = "[A-Za-z0-9_-]+"
+LARGEST_PAGE = 500
+
+AdminName = Annotated[
+    str, Field(min_length=1, max_length=100, description="For the record. It is taken on trust.")
+]
+
+
+class Given(BaseModel):
+    """A misspelt filter is refused, since ignoring it would give a wrong answer."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Selection(Given):
+    agent: str | None = None
+    key: str | None = None
+
+    def admits(self, agent: str, key: str) -> bool:
+        return self.agent in (None, agent) and self.key in (None, key)
+
+
+class ListQuery(Selection):
+    stage: Stage = "pending"
+    limit: Annotated[int, Field(ge=1, le=LARGEST_PAGE)] = 50
+    cursor: Annotated[str, Field(pattern=rf"^\d+\.\d+:{REQUEST_ID}$")] | None = None
+
+
+class Period(Selection):
+    since: AwareDatetime | None = Field(default=None, description="Inclusive.")
+    until: AwareDatetime | None = Field(default=None, description="Exclusive.")
+
+    @model_validator(mode="after")
+    def _runs_forward(self) -> Self:
+        if self.since and self.until and self.since >= self.until:
+            raise ValueError("since must be earlier than until")
+        return self
+
+
+class AuditQuery(Period):
+    request: Annotated[str, Field(pattern=f"^{REQUEST_ID}$")] | None = None
+
+
+class AdminAnswer(Given):
+    response: dict[str, Any]
+    comment: Annotated[str, Field(max_length=3000)] | None = None
+    admin: AdminName = "admin"
+
+
+class AdminWithdrawal(Given):
+    reason: Annotated[str, Field(max_length=500)] | None = None
+    admin: AdminName = "admin"
+
+
+class AdminRetry(Given):
+    admin: AdminName = "admin"
+
+
+class RequestSummary(BaseModel):
+    id: str
+    agent: str
+    key: str
+    thread_id: str
+    state: Literal["pending", "resolved", "withdrawn"]
+    stage: Stage
+    prompt: str
+    created_at: datetime
+    deadline: datetime | None
+
+    @classmethod
+    def of(cls, request: Request, **more: Any) -> Self:
+        deadline = None if request.outcome else request.deadline
+        return cls(
+            id=request.id,
+            agent=request.agent,
+            key=request.question.hitl_key,
+            thread_id=request.thread_id,
+            state=request.state,
+            stage=stage(request),
+            prompt=request.content.prompt,
+            created_at=datetime.fromtimestamp(request.created_at, UTC),
+            deadline=datetime.fromtimestamp(deadline, UTC) if deadline else None,
+            **more,
+        )
+
+
+class RequestPage(BaseModel):
+    """Newest first."""
+
+    requests: list[RequestSummary]
+    next_cursor: str | None = Field(description="Null on the last page.")
+
+
+class RequestOutcome(BaseModel):
+    source: Literal["human", "timeout", "policy", "admin", "agent", "gateway"]
+    at: datetime
+    response: dict[str, Any] | None = Field(description="Null if it was withdrawn.")
+    responders: list[Responder]
+    comment: str | None
+
+
+class RequestDelivery(BaseModel):
+    state: DeliveryState
+    reason: str | None
+
+
+class RequestDetail(RequestSummary):
+    node: str
+    content: dict[str, Any]
+    graph_state: Any
+    terms: Terms
+    cards: list[Card]
+    votes: list[Vote]
+    alerts: list[str]
+    outcome: RequestOutcome | None
+    delivery: RequestDelivery | None
+
+    @classmethod
+    def with_state(cls, request: Request, graph_state: Any) -> Self:
+        record = request.model_dump()
+        shared = ("node", "terms", "cards", "votes", "alerts", "outcome", "delivery")
+        return cls.of(
+            request,
+            content=content_to_wire(request.content),
+            graph_state=graph_state,
+            **{name: record[name] for name in shared},
+        )
+
+
+class AuditEvent(BaseModel):
+    """One line of an export. Its other keys depend on `event`."""
+
+    model_config = ConfigDict(extra="allow")
+
+    id: str
+    at: datetime
+    request: str
+    agent: str
+    key: str
+    event: str
+
+
+class AuditEnd(BaseModel):
+    """The last line of an export. Without it, the export was cut short."""
+
+    complete: Literal[True] = True
+    events: int
+
+
+class Statistics(BaseModel):
+    """The busiest key first."""
+
+    keys: list[KeyStatistics]

@@ -1,0 +1,51 @@
+"""The routes that need no key: health, metrics and the description of the API."""
+
+from contextlib import suppress
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from redis.exceptions import RedisError
+
+from hgateway_routing.core import Core
+from hgateway_routing.request.schedule import CLOCK, DELIVERY, SLACK
+
+from . import openapi
+from .common import ApiError, reply
+
+
+class Probes:
+    def __init__(self, core: Core) -> None:
+        self._core = core
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/healthz", self._alive),
+            web.get("/readyz", self._ready),
+            web.get("/metrics", self._metrics),
+            web.get("/openapi.json", self._description),
+        ]
+
+    async def _alive(self, _: web.Request) -> web.Response:
+        return reply({"status": "ok"})
+
+    async def _description(self, _: web.Request) -> web.Response:
+        return reply(openapi.document())
+
+    async def _ready(self, _: web.Request) -> web.Response:
+        if self._core.signals.closing:
+            raise ApiError(503, "draining", "This replica is shutting down.")
+        # A write, because a Redis that is full or has been demoted still answers a ping.
+        await self._core.keyspace.redis.set(self._core.keyspace.key("ready"), "", px=1000)
+        return reply({"status": "ok"})
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        core, metrics = self._core, self._core.metrics
+        metrics.redis_up.set(0)
+        with suppress(RedisError):
+            for stage in ("pending", "undelivered", "failed"):
+                metrics.requests.labels(stage).set(await core.catalog.count(stage))
+            for queue in (CLOCK, SLACK, DELIVERY):
+                metrics.queue_lag.labels(queue).set(await core.queues.lag(queue))
+            metrics.redis_up.set(1)
+        body = generate_latest(metrics.registry)
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})

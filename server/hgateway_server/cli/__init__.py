@@ -1,0 +1,5 @@
+"""The `hgateway` command."""
+
+from .main import app
+
+__all__ = ["app"]

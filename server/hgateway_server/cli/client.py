@@ -1,0 +1,89 @@
+"""The admin API as the command line calls it."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from ..api.bodies import ADMIN_ROOT, REQUEST_ID
+from ..config.settings import Settings
+from ..errors import StartupError
+from .output import printable
+
+# A narrow filter over a long audit is silent for as long as it finds nothing.
+_TIMEOUT = httpx.Timeout(600, connect=5)
+
+
+class AdminClient:
+    """Methods raise `StartupError`, with words for the operator."""
+
+    def __init__(self, settings: Settings) -> None:
+        if settings.hgateway_admin_token is None:
+            raise StartupError("HGATEWAY_ADMIN_TOKEN is not set. Set it to the gateway's.")
+        self._token = settings.hgateway_admin_token
+        self._url = (settings.hgateway_url or f"http://127.0.0.1:{settings.port}").rstrip("/")
+        self._host = urlsplit(self._url).netloc.rpartition("@")[2]
+
+    def get(self, path: str, **query: Any) -> Any:
+        with self._call("GET", path, params=_given(query)) as response:
+            return json.loads(response.read())
+
+    def request(self, request_id: str, action: str | None = None, **body: Any) -> Any:
+        """A request's detail, after the action if there is one."""
+        if not re.fullmatch(REQUEST_ID, request_id):
+            raise StartupError("That is no request id. `hgateway requests list` shows them.")
+        if action is None:
+            return self.get(f"requests/{request_id}")
+        with self._call("POST", f"requests/{request_id}/{action}", json=_given(body)) as response:
+            return json.loads(response.read())
+
+    def audit(self, **query: Any) -> Iterator[dict[str, Any]]:
+        """Events as they arrive. It ends without raising only if none is missing."""
+        count, rest = 0, b""
+        with self._call("GET", "audit", params=_given(query)) as response:
+            # Not `iter_lines`, which also splits at characters that JSON leaves in its strings.
+            for chunk in response.iter_bytes():
+                *lines, rest = (rest + chunk).split(b"\n")
+                for entry in map(json.loads, lines):
+                    if "event" in entry:
+                        count += 1
+                        yield entry
+                    elif entry == {"complete": True, "events": count}:
+                        return
+        raise StartupError("The gateway stopped before the end of the audit. Try again.")
+
+    @contextmanager
+    def _call(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        url = f"{self._url}{ADMIN_ROOT}/{path}"
+        headers = {"Authorization": f"Bearer {self._token.get_secret_value()}"}
+        try:
+            with httpx.stream(method, url, headers=headers, timeout=_TIMEOUT, **options) as reply:
+                if not reply.is_success:
+                    raise StartupError(self._refusal(reply))
+                yield reply
+        except httpx.HTTPError as error:
+            raise StartupError(
+                f"The call to the gateway at {self._host} failed ({type(error).__name__}). "
+                "Check that it is running, and HGATEWAY_URL."
+            ) from None
+        except ValueError:
+            raise StartupError(
+                f"{self._host} does not answer like a gateway. Check HGATEWAY_URL."
+            ) from None
+
+    def _refusal(self, reply: httpx.Response) -> str:
+        try:
+            message = json.loads(reply.read())["message"]
+        except (ValueError, KeyError, TypeError):
+            return f"{self._host} answered {reply.status_code}. Check HGATEWAY_URL."
+        if message == "Not Found":
+            return "The gateway's admin API is off. Start it with HGATEWAY_ADMIN_TOKEN set."
+        return printable(message)
+
+
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}

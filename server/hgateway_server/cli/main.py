@@ -1,0 +1,80 @@
+"""The commands that start a gateway, and the application that holds all the others."""
+
+from typing import Annotated, Any
+
+import typer
+
+from ..config.settings import Settings, load_settings
+from ..logs import configure_logs
+from ..process import plain_errors, quieten_collector, run, stop_signal
+from . import requests, setup
+
+# Rich tracebacks print local variables, and with them tokens.
+app = typer.Typer(
+    help="Agents ask, people answer in Slack, graphs resume.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(setup.commands)
+app.add_typer(requests.commands)
+
+Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]
+
+
+@app.command()
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Port = None,
+) -> None:
+    """Run the gateway against Slack."""
+    # Imported here and below, so that the admin commands do not wait for the server to load.
+    from ..gateway import running
+
+    async def main(settings: Settings) -> None:
+        stopping = stop_signal()
+        async with running(settings, host):
+            quieten_collector()
+            await stopping.wait()
+
+    run(main(_prepare(port=port)))
+
+
+@app.command()
+def dev(
+    port: Port = None,
+    sandbox_port: Annotated[int, typer.Option(help="The page's port.", show_default="any")] = 0,
+) -> None:
+    """Run the gateway with a local stand-in for Slack. Nothing is kept when it stops."""
+    from ..dev.gateway import DEV_KEY, playground
+
+    async def main(settings: Settings) -> None:
+        stopping = stop_signal()
+        key = "<the one you have set>" if settings.hgateway_agent_api_key else DEV_KEY
+        async with playground(settings, sandbox_port) as local:
+            typer.echo(
+                f"\nYour team's view: {local.slack.page_url}\n\nFor your agent:\n"
+                f"  export HGATEWAY_URL={local.url}\n  export HGATEWAY_AGENT_API_KEY={key}\n"
+            )
+            await stopping.wait()
+
+    run(main(_prepare(port=port)))
+
+
+@app.command()
+def demo(
+    auto: Annotated[bool, typer.Option("--auto", help="Click through it, and exit.")] = False,
+) -> None:
+    """Run `dev` with a sample agent that settles a refund."""
+    from ..dev import demo as story
+
+    if not run(story.demo(auto=auto)):
+        typer.echo("hgateway: the graph did not end with the answers it was given.", err=True)
+        raise typer.Exit(1)
+
+
+def _prepare(**overrides: Any) -> Settings:
+    with plain_errors():
+        settings = load_settings(**{k: v for k, v in overrides.items() if v is not None})
+    configure_logs(settings)
+    return settings

@@ -1,0 +1,123 @@
+"""Trying a configuration out, with no gateway, Slack or Redis."""
+
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from pydantic_core import from_json
+
+from hgateway_routing.errors import Unroutable
+from hgateway_routing.policy.agents import Agent, Policy
+from hgateway_routing.policy.rules import matches
+from hgateway_routing.request.records import Terms
+from hgateway_sdk._wire import Registration
+
+from ..api.common import ApiError, parse
+from ..config.document import Document
+from ..config.durations import duration_text
+from ..config.load import DEFAULT_AGENT, file_policy
+from ..config.reload import DEFAULT_PATH, Configuration
+from ..config.settings import Settings
+from ..config.text_files import read_text
+from ..errors import StartupError
+from .output import printable
+
+Verdict = Literal["matches", "does not match", "cannot be evaluated"]
+
+
+class Rehearsal(BaseModel):
+    """What would become of one register body: its terms, or why it would be refused."""
+
+    rules: dict[str, Verdict]
+    terms: Terms | None = None
+    refused: str | None = None
+
+    def fields(self) -> dict[str, Any]:
+        terms = self.terms or Terms()
+        return {
+            "rules": [f"{name} {verdict}" for name, verdict in self.rules.items()],
+            "refused": self.refused,
+            "decided": terms.decision,
+            "recipients": _names(terms.primary),
+            "secondary": _names(terms.secondary),
+            "approvers": [
+                " or ".join((*each.users, *(f"@{group}" for group in each.groups)))
+                for each in terms.shortlists
+            ],
+            "required": terms.required if terms.required > 1 else None,
+            "ttl": terms.period and duration_text(terms.period),
+            "on expiry": [
+                "forward to the secondary recipients"
+                if terms.escalates
+                else terms.default_response,
+                terms.default_response if terms.escalates else None,
+            ],
+            "remind every": terms.remind_every and duration_text(terms.remind_every),
+            "notes": list(terms.notes),
+        }
+
+
+def policy_on_disk(settings: Settings, *, with_secrets: bool) -> Policy:
+    if with_secrets:
+        return Configuration(settings).policy()
+    path = settings.hgateway_config or DEFAULT_PATH
+    return file_policy(settings, Document(str(path), read_text(path)), with_secrets=False)
+
+
+def described(policy: Policy) -> dict[str, Any]:
+    return {
+        "agents": [_described(agent) for agent in policy.agents.values()],
+        "rules": [f"{rule.name}: {' '.join(rule.when.source.split())}" for rule in policy.rules]
+        or "none",
+        "default channel": policy.default_channel,
+        "alert channel": policy.alert_channel,
+    }
+
+
+def rehearse(policy: Policy, agent_name: str | None, body: Path) -> Rehearsal:
+    """Raises `StartupError` if there is no such agent, or the file is no register body."""
+    agent, registration = _agent(policy, agent_name), _registration(body)
+    verdicts: dict[str, Verdict] = {rule.name: "does not match" for rule in policy.rules}
+    for match in matches(policy.rules, agent.name, registration):
+        verdicts[match.rule.name] = "cannot be evaluated" if match.doubt else "matches"
+    try:
+        return Rehearsal(rules=verdicts, terms=policy.terms(agent, registration))
+    except Unroutable as refusal:
+        return Rehearsal(rules=verdicts, refused=str(refusal))
+
+
+def _agent(policy: Policy, name: str | None) -> Agent:
+    # The environment's agent may exist on the gateway without its key being set here.
+    agents = {DEFAULT_AGENT: Agent(DEFAULT_AGENT), **policy.agents}
+    if name is None and len(policy.agents) <= 1:
+        name = next(iter(policy.agents), DEFAULT_AGENT)
+    if name is None or name not in agents:
+        raise StartupError(f"Say who sends it, with --agent and one of: {', '.join(agents)}.")
+    return agents[name]
+
+
+def _registration(path: Path) -> Registration:
+    try:
+        return parse(Registration, from_json(read_text(path), allow_inf_nan=True))
+    except ValueError as error:
+        raise StartupError(f"{path} is not JSON: {error}.") from None
+    except ApiError as error:
+        raise StartupError(f"{path} is no register body: {printable(error)}.") from None
+
+
+def _described(agent: Agent) -> str:
+    keys = len(agent.key_hashes)
+    facts = [
+        keys and f"{keys} key{'s' * (keys > 1)}",
+        agent.langgraph and "resumed on its LangGraph server",
+        agent.webhook and "told by webhook",
+        agent.watch and "watched",
+        agent.channels is not None
+        and f"may use {' '.join(f'#{name}' for name in sorted(agent.channels)) or 'no channel'}",
+        agent.most_open and f"at most {agent.most_open} open",
+    ]
+    return f"{agent.name}: {', '.join(str(fact) for fact in facts if fact)}".removesuffix(": ")
+
+
+def _names(addresses: tuple[str, ...]) -> str:
+    return ", ".join(to.removeprefix("@") for to in addresses)

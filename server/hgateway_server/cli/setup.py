@@ -1,0 +1,95 @@
+"""The commands that check a gateway's setup. None of them needs it to be running."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..config.settings import load_settings
+from ..logs import configure_logs
+from ..manifest import manifest_text
+from ..process import plain_errors, run
+from .requests import AsJson
+
+commands = typer.Typer()
+rules = typer.Typer(help="Check the configuration file, and try its rules.", no_args_is_help=True)
+commands.add_typer(rules, name="rules")
+
+_LABELS = {"ok": ("ok  ", "green"), "warning": ("WARN", "yellow"), "failure": ("FAIL", "red")}
+
+
+@rules.command()
+def check(
+    secrets: Annotated[
+        bool, typer.Option(help="Read the variables that the file names. CI may not have them.")
+    ] = True,
+) -> None:
+    """Validate the configuration file as a gateway would, and say what it holds."""
+    from .output import print_fields
+    from .rules import described, policy_on_disk
+
+    with plain_errors():
+        print_fields(described(policy_on_disk(load_settings(), with_secrets=secrets)))
+
+
+@rules.command()
+def match(
+    file: Annotated[Path, typer.Argument(help="A register body, as JSON.")],
+    agent: Annotated[
+        str | None, typer.Option(help="Who sends it.", show_default="the only agent")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show which rules a request would match, and the terms that it would get."""
+    from .output import print_fields, print_json
+    from .rules import policy_on_disk, rehearse
+
+    with plain_errors():
+        settings = load_settings()
+        configure_logs(settings)
+        rehearsal = rehearse(policy_on_disk(settings, with_secrets=False), agent, file)
+    if as_json:
+        print_json(rehearsal.model_dump(mode="json"))
+    else:
+        print_fields(rehearsal.fields())
+    if rehearsal.refused:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def doctor(
+    validate_cards: Annotated[
+        bool, typer.Option("--validate-cards", help="Have Slack check a card of every type.")
+    ] = False,
+    post: Annotated[
+        str | None, typer.Option(metavar="CHANNEL", help="Post a test card in this channel.")
+    ] = None,
+) -> None:
+    """Check Slack, Redis and each agent's server, and say how to fix what is wrong."""
+    from ..doctor.checks import examine
+    from .output import printable
+
+    async def main() -> int:
+        failures = 0
+        async for finding in examine(load_settings(), validate_cards, post):
+            label, colour = _LABELS[finding.level]
+            typer.echo(f"{typer.style(label, fg=colour)}  {printable(finding.fact)}")
+            if finding.remedy:
+                typer.echo(f"      {printable(finding.remedy)}")
+            failures += finding.level == "failure"
+        return failures
+
+    if failures := run(main()):
+        typer.echo(f"\n{failures} to fix.")
+        raise typer.Exit(1)
+
+
+@commands.command()
+def manifest(
+    url: Annotated[
+        str | None, typer.Option(help="The gateway's public address, for HTTP mode.")
+    ] = None,
+) -> None:
+    """Print the manifest to create the Slack app from."""
+    with plain_errors():
+        typer.echo(manifest_text(url), nl=False)

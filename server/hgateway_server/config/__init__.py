@@ -1,0 +1,1 @@
+"""The variables and `hgateway.yml`, from their text to the policy in force."""

@@ -1,0 +1,190 @@
+"""Building the gateway's policy from its settings and the text of `hgateway.yml`."""
+
+import base64
+import os
+from dataclasses import replace
+
+from pydantic import SecretStr, ValidationError
+from pydantic_core import ErrorDetails
+
+from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy, Watch, Webhook, key_hash
+from hgateway_routing.policy.rules import Rule
+from hgateway_routing.request.records import Shortlist, addresses, plain_name, plain_names
+from hgateway_sdk import OnExpiry, Recipients
+
+from ..errors import StartupError
+from .document import Document, Place
+from .env_file import env_file_values
+from .schema import AgentSection, ConfigFile, Key, RuleSection, Secret
+from .settings import Settings
+
+DEFAULT_AGENT = "default"
+
+# What `sha256sum` prints for a variable that was not set.
+_HASHES_OF_NOTHING = (key_hash(""), key_hash("\n"))
+_SHORTEST_WEBHOOK_SECRET = 24
+_REWORDED = {
+    "missing": "is missing",
+    "string_type": "must be text. Put it in quotes",
+    "list_type": "must be a list, with a dash before each item",
+    "dict_type": "must be a mapping, such as {name: value}",
+}
+
+
+def environment_policy(settings: Settings) -> Policy:
+    """The policy of a gateway with no file. It has no agent if no key is set."""
+    key, url = settings.hgateway_agent_api_key, settings.hgateway_langgraph_url
+    if key is not None and key == settings.hgateway_admin_token:
+        raise StartupError(
+            "HGATEWAY_ADMIN_TOKEN is the same as HGATEWAY_AGENT_API_KEY, so the agent could "
+            "answer its own questions. Choose another token."
+        )
+    agents = {}
+    if key is not None:
+        hashes = frozenset({key_hash(key.get_secret_value())})
+        server = LangGraphServer(url, settings.hgateway_langgraph_api_key) if url else None
+        agents[DEFAULT_AGENT] = Agent(DEFAULT_AGENT, hashes, server)
+    default, alert = settings.hgateway_default_channel, settings.hgateway_alert_channel
+    return Policy(agents, default and f"#{plain_name(default)}", alert and f"#{plain_name(alert)}")
+
+
+def file_policy(settings: Settings, document: Document, *, with_secrets: bool = True) -> Policy:
+    """Raises `StartupError` with every problem, each on a line that starts `FILE:LINE:`.
+
+    Without secrets, variables are left unread and agents are given no keys or addresses.
+    """
+    try:
+        described = ConfigFile.model_validate(document.data)
+    except ValidationError as error:
+        problems = (document.problem(*_explained(each)) for each in error.errors())
+        raise StartupError("\n".join(problems)) from None
+    return _Builder(settings, document, with_secrets).policy(described)
+
+
+class _Builder:
+    def __init__(self, settings: Settings, document: Document, with_secrets: bool) -> None:
+        self._base = environment_policy(settings)
+        self._document = document
+        self._with_secrets = with_secrets
+        self._variables = env_file_values() | {k: v for k, v in os.environ.items() if v.strip()}
+        self._problems: list[str] = []
+        self._owners = {
+            each: f"agent {DEFAULT_AGENT}"
+            for agent in self._base.agents.values()
+            for each in agent.key_hashes
+        }
+        if token := settings.hgateway_admin_token:
+            self._owners[key_hash(token.get_secret_value())] = "the admin (HGATEWAY_ADMIN_TOKEN)"
+
+    def policy(self, described: ConfigFile) -> Policy:
+        agents = {name: self._agent(name, section) for name, section in described.agents.items()}
+        names = [section.name for section in described.rules]
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                self._complain(("rules", index, "name"), "is taken. Give each rule its own")
+        if self._problems:
+            raise StartupError("\n".join(self._problems))
+        rules = tuple(map(_rule, described.rules))
+        return replace(self._base, agents={**self._base.agents, **agents}, rules=rules)
+
+    def _agent(self, name: str, section: AgentSection) -> Agent:
+        """The file's `default` adds to the environment's."""
+        place = ("agents", name)
+        agent = replace(
+            self._base.agents.get(name, Agent(name)),
+            watch=Watch(section.watch.every, section.watch.answers) if section.watch else None,
+            channels=None if section.channels is None else frozenset(section.channels),
+            most_open=section.max_open,
+        )
+        if section.langgraph and section.webhook:
+            self._complain((*place, "webhook"), "cannot go with langgraph. Keep one")
+        if name == DEFAULT_AGENT and not self._with_secrets:
+            return agent
+        if section.watch and not (section.langgraph or (agent.langgraph and not section.webhook)):
+            self._complain((*place, "watch"), "needs a server. Add `langgraph: {url: ...}`")
+        if not (section.keys or agent.key_hashes or section.watch):
+            self._complain(place, "has no keys. Add `keys: [{env: NAME}]`")
+        return self._with_credentials(agent, section, place) if self._with_secrets else agent
+
+    def _with_credentials(self, agent: Agent, section: AgentSection, place: Place) -> Agent:
+        hashes = {
+            self._key_hash(key, f"agent {agent.name}", (*place, "keys", index))
+            for index, key in enumerate(section.keys)
+        }
+        agent = replace(agent, key_hashes=agent.key_hashes | hashes)
+        if server := section.langgraph:
+            where = (*place, "langgraph", "api_key")
+            key = self._read(server.api_key, where) if server.api_key else None
+            return replace(agent, langgraph=LangGraphServer(server.url, key))
+        if hook := section.webhook:
+            secret = self._read(hook.secret, where := (*place, "webhook", "secret"))
+            if secret and not _can_sign(secret):
+                self._complain(
+                    where,
+                    "is no Standard Webhooks secret: whsec_, then 24 bytes or more in base64. "
+                    "Make one with `echo whsec_$(openssl rand -base64 32)`",
+                )
+            return replace(agent, langgraph=None, webhook=Webhook(hook.url, secret))
+        return agent
+
+    def _key_hash(self, key: Key, owner: str, place: Place) -> str:
+        if key.env and not (secret := self._read(key, place)):
+            return ""
+        hashed = key_hash(secret.get_secret_value()) if key.env else key.sha256.lower()
+        if hashed in _HASHES_OF_NOTHING:
+            self._complain(place, "is the hash of an empty key. Hash the real one")
+        elif (holder := self._owners.setdefault(hashed, owner)) != owner:
+            self._complain(place, f"already belongs to {holder}. Give each a key of its own")
+        return hashed
+
+    def _read(self, secret: Secret, place: Place) -> SecretStr:
+        value = self._variables.get(secret.env, "").strip()
+        # A name with no underscore may be a key in capitals, pasted where its name belongs.
+        name = secret.env if "_" in secret.env else "a variable"
+        if not value:
+            self._complain(place, f"names {name}, which is not set in the environment or .env")
+        elif not (value.isascii() and value.isprintable()):
+            self._complain(place, f"names {name}, which is not one line of ASCII. Copy it again")
+        return SecretStr(value)
+
+    def _complain(self, place: Place, problem: str) -> None:
+        self._problems.append(self._document.problem(place, problem))
+
+
+def _rule(section: RuleSection) -> Rule:
+    approvers, shortlist = section.approvers, None
+    if approvers and (approvers.users or approvers.groups):
+        shortlist = Shortlist(
+            users=plain_names(approvers.users), groups=plain_names(approvers.groups)
+        )
+    return Rule(
+        name=section.name,
+        when=section.when,
+        primary=addresses(Recipients(section.channels, section.users)),
+        secondary=addresses(Recipients(section.secondary_channels, section.secondary_users)),
+        shortlist=shortlist,
+        required=approvers.required if approvers else 1,
+        period=section.ttl,
+        escalates=section.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
+        default_response=section.default_response,
+        remind_every=section.remind_every,
+        decision=section.decide,
+    )
+
+
+def _can_sign(secret: SecretStr) -> bool:
+    """The signing library skips what is not base64, and would sign with whatever is left."""
+    encoded = secret.get_secret_value().removeprefix("whsec_").rstrip("=")
+    try:
+        key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
+    except ValueError:
+        return False
+    return len(key) >= _SHORTEST_WEBHOOK_SECRET
+
+
+def _explained(error: ErrorDetails) -> tuple[Place, str]:
+    place = tuple(each for each in error["loc"] if each != "[key]")
+    if error["type"] == "about_key":
+        place += (error["ctx"]["key"],)
+    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
+    return place, _REWORDED.get(error["type"], message)

@@ -1,0 +1,216 @@
+"""What `hgateway.yml` may say. No message here quotes a value that could be a secret."""
+
+import re
+from difflib import get_close_matches
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    PlainValidator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from hgateway_routing.policy.conditions import Condition
+from hgateway_routing.request.records import plain_name
+from hgateway_sdk import OnExpiry
+from hgateway_sdk._content_base import CONTENT_TYPES
+from hgateway_sdk._fields import same
+from hgateway_sdk._limits import MAX_RECIPIENTS, MAX_TTL_SECONDS
+
+from .durations import parse_duration
+from .settings import Channel, HttpUrl
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be {expected}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _duration(shortest: str) -> PlainValidator:
+    def check(given: object) -> float:
+        if not parse_duration(shortest) <= (seconds := parse_duration(given)) <= MAX_TTL_SECONDS:
+            raise ValueError(f"must be from {shortest} to {MAX_TTL_SECONDS // 86400}d")
+        return seconds
+
+    return PlainValidator(check)
+
+
+def _condition(source: object) -> Condition:
+    if not isinstance(source, str | bool):
+        raise ValueError("must be a CEL condition, or true for every request")
+    return Condition(source.strip() if isinstance(source, str) else str(source).lower())
+
+
+def _response(given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    shapes = [kind._response_type.__annotations__.keys() for kind in CONTENT_TYPES.values()]
+    if not given or not any(given.keys() <= shape for shape in shapes):
+        raise ValueError("is no response. Write one like {decision: reject} or {confirmed: false}")
+    return given
+
+
+_OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+_Plain = AfterValidator(plain_name)
+_Few = Field(max_length=MAX_RECIPIENTS)
+
+Name = Annotated[str, _matching(r"\w[\w.-]{0,63}", "one word of letters, digits, - . and _")]
+RuleName = Annotated[str, _matching(r"\S.{0,99}", "one line of at most 100 characters")]
+User = Annotated[
+    str, _Plain, _matching(r"[\w.+'-]+@[\w.-]+|[uw](?=.*\d)[a-z0-9]+", "an email or a Slack ID")
+]
+Group = Annotated[str, _Plain, _matching(r"[\w.-]+", 'one user group, such as "@finance-leads"')]
+Channels = Annotated[list[Channel], _Few, _OneOrMany]
+Users = Annotated[list[User], _Few, _OneOrMany]
+Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]
+Response = Annotated[dict[str, JsonValue], AfterValidator(_response)]
+Variable = Annotated[str, _matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable, in capitals")]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_only_known_keys(cls, given: Any) -> Any:
+        known = ", ".join(cls.model_fields)
+        if not isinstance(given, dict):
+            raise ValueError(f"must be a mapping with keys out of: {known}")
+        for key, value in given.items():
+            if key not in cls.model_fields:
+                close = get_close_matches(key.lower(), cls.model_fields, 1)
+                hint = f"Did you mean {close[0]}? " if close else ""
+                raise _about(key, f"is not a known key. {hint}The keys here are: {known}")
+            if value is None and key not in ("approve", "reject"):
+                raise _about(key, "is null. Give it a value, or remove it")
+        return given
+
+
+def _about(key: str, problem: str) -> PydanticCustomError:
+    return PydanticCustomError("about_key", "{problem}", {"key": key, "problem": problem})
+
+
+class Secret(Section):
+    env: Variable
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_literal(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            forms = "{env: NAME}" + (" or {sha256: HASH}" if "sha256" in cls.model_fields else "")
+            raise ValueError(f"must not be written in this file. Refer to it as {forms}")
+        return given
+
+
+class Key(Secret):
+    env: Variable = ""
+    sha256: Annotated[str, _matching(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")] = ""
+
+    @model_validator(mode="after")
+    def _has_one_source(self) -> Self:
+        if bool(self.env) == bool(self.sha256):
+            raise ValueError("must have either env or sha256. Start each key with its own dash")
+        return self
+
+
+class LangGraphSection(Section):
+    url: HttpUrl
+    api_key: Secret | None = None
+
+
+class WebhookSection(Section):
+    url: HttpUrl
+    secret: Secret
+
+
+class WatchSection(Section):
+    every: Annotated[float, _duration("10ms")] = 2.0
+    approve: JsonValue = None
+    reject: JsonValue = None
+
+    @model_validator(mode="after")
+    def _has_both_answers_or_neither(self) -> Self:
+        if len(self.model_fields_set & {"approve", "reject"}) == 1:
+            raise ValueError("must have both approve and reject, or neither")
+        if self.answers and same(*self.answers):
+            raise ValueError("has one value for approve and reject. Make them differ")
+        return self
+
+    @property
+    def answers(self) -> tuple[JsonValue, JsonValue] | None:
+        return (self.approve, self.reject) if "approve" in self.model_fields_set else None
+
+
+def _switch(given: object) -> object:
+    if not isinstance(given, bool | dict):
+        raise ValueError("must be true or false, without quotes, or a mapping such as {every: 5s}")
+    return {} if given is True else None if given is False else given
+
+
+class AgentSection(Section):
+    keys: Annotated[list[Key], _OneOrMany] = []
+    langgraph: LangGraphSection | None = None
+    webhook: WebhookSection | None = None
+    watch: Annotated[WatchSection | None, BeforeValidator(_switch)] = None
+    channels: Annotated[list[Channel], _OneOrMany] | None = None
+    max_open: Count | None = None
+
+
+class ApproversSection(Section):
+    users: Users = []
+    groups: Annotated[list[Group], _Few, _OneOrMany] = []
+    required: Annotated[Count, Field(le=MAX_RECIPIENTS)] = 1
+
+    @model_validator(mode="after")
+    def _can_be_met(self) -> Self:
+        if not (self.users or self.groups):
+            if self.required == 1 or self.model_fields_set & {"users", "groups"}:
+                raise ValueError("names nobody. List users or groups")
+        elif not self.groups and len(set(self.users)) < self.required:
+            raise _about("required", "is more than the users listed. List more, or require fewer")
+        return self
+
+
+class RuleSection(Section):
+    name: RuleName
+    when: Annotated[Condition, PlainValidator(_condition)]
+    channels: Channels = []
+    users: Users = []
+    secondary_channels: Channels = []
+    secondary_users: Users = []
+    approvers: ApproversSection | None = None
+    ttl: Annotated[float, _duration("10ms")] | None = None
+    on_expiry: OnExpiry = OnExpiry.DEFAULT_RESPONSE
+    default_response: Response | None = None
+    remind_every: Annotated[float, _duration("1s")] | None = None
+    decide: Response | None = None
+
+    @model_validator(mode="after")
+    def _is_coherent(self) -> Self:
+        effects = {key for key in self.model_fields_set - {"name", "when"} if getattr(self, key)}
+        forwards = self.on_expiry == OnExpiry.FORWARD_TO_SECONDARY
+        if not effects:
+            raise ValueError("does nothing. Give it channels, approvers, a ttl or a decision")
+        if self.decide and (others := sorted(effects - {"decide"})):
+            raise _about(others[0], "has no effect beside decide. Put it in a rule of its own")
+        if not self.ttl and (idle := sorted(effects & {"on_expiry", "default_response"})):
+            raise _about(idle[0], "needs a ttl, such as `ttl: 4h`")
+        if forwards and not (self.secondary_channels or self.secondary_users):
+            raise _about("on_expiry", "needs secondary_channels or secondary_users")
+        if self.ttl and not forwards and not self.default_response:
+            remedy = f"needs a default_response, or `on_expiry: {OnExpiry.FORWARD_TO_SECONDARY}`"
+            raise _about("ttl", remedy)
+        return self
+
+
+class ConfigFile(Section):
+    agents: dict[Name, AgentSection] = {}
+    rules: list[RuleSection] = []

@@ -1,0 +1,118 @@
+"""The gateway's settings, from the environment and then `.env`."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from hgateway_routing.request.records import plain_name
+
+from ..errors import StartupError
+from .env_file import ENV_FILE, env_file_values
+from .text_files import encoding_of
+
+
+def http_url(url: str) -> str:
+    # The parser's own errors quote parts of the address, which may hold a password.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        is_whole = parts.hostname and parts.port != 0 and not re.search(r"\s", url)
+        if parts.scheme in ("http", "https") and is_whole:
+            return url
+    raise ValueError("must be an address that starts with http:// or https://")
+
+
+def _channel_name(name: str) -> str:
+    if not re.fullmatch(r"[^\s#@,;:'\"\[\]\u2018-\u201e]+(?<!\.)", plain_name(name)):
+        raise ValueError('must be one channel, such as "#ops", with straight quotes')
+    return plain_name(name)
+
+
+def _fits_a_header(secret: SecretStr) -> SecretStr:
+    if not re.fullmatch(r"[ -~]+", secret.get_secret_value()):
+        raise ValueError("must be one line of ASCII; copy it again")
+    return secret
+
+
+HttpUrl = Annotated[str, AfterValidator(http_url)]
+Channel = Annotated[str, AfterValidator(_channel_name)]
+Token = Annotated[SecretStr, AfterValidator(_fits_a_header)]
+Positive = Annotated[float, Field(gt=0, le=36_500)]
+
+
+class Settings(BaseSettings):
+    """Each field is the variable of the same name, in upper case."""
+
+    model_config = SettingsConfigDict(
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
+        str_strip_whitespace=True,
+    )
+
+    slack_bot_token: Token | None = None
+    slack_app_token: Token | None = None
+    slack_signing_secret: Token | None = None
+    slack_api_url: HttpUrl = "https://slack.com/api/"
+
+    redis_url: SecretStr | None = None
+    hgateway_redis_prefix: Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")] = "hgateway"
+    hgateway_data_dir: Path = Path(".hgateway")
+
+    hgateway_config: Path | None = None
+    hgateway_agent_api_key: Token | None = None
+    hgateway_langgraph_url: HttpUrl | None = None
+    hgateway_langgraph_api_key: Token | None = None
+    hgateway_default_channel: Channel | None = None
+    hgateway_alert_channel: Channel | None = None
+    hgateway_admin_token: Token | None = None
+    hgateway_url: HttpUrl | None = None
+
+    port: Annotated[int, Field(ge=0, le=65535)] = 3000
+    hgateway_retention_days: Positive = 30
+    hgateway_audit_retention_days: Positive = 400
+    hgateway_lease_seconds: Annotated[float, Field(ge=0.5, le=600)] = 15
+    hgateway_slack_pacing: bool = True
+    hgateway_log_level: Literal["debug", "info", "warning", "error"] = "info"
+    hgateway_log_format: Literal["auto", "json", "console"] = "auto"
+
+
+def load_settings(**overrides: Any) -> Settings:
+    """Raises `StartupError`."""
+    if env_file_values():
+        encoding = encoding_of(ENV_FILE.read_bytes())
+        overrides |= {"_env_file": ENV_FILE, "_env_file_encoding": encoding}
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        # Pydantic's own text quotes the value, which may be a secret.
+        problems = (
+            f"{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}."
+            for each in error.errors()
+        )
+        raise StartupError("\n".join(problems)) from None
+
+
+def slack_problems(settings: Settings) -> list[str]:
+    """What `serve` lacks to reach Slack."""
+    problems = []
+    bot, app = settings.slack_bot_token, settings.slack_app_token
+    if bot is None:
+        problems.append(
+            "SLACK_BOT_TOKEN is not set. Copy the Bot User OAuth Token from your Slack app, "
+            "or run `hgateway dev` to try the gateway without Slack."
+        )
+    elif bot.get_secret_value().startswith("xapp-"):
+        problems.append("SLACK_BOT_TOKEN holds an app-level token. It takes the one with xoxb-.")
+    if app is None and settings.slack_signing_secret is None:
+        problems.append(
+            "Set SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP mode), "
+            "so that clicks can reach the gateway."
+        )
+    elif app is not None and app.get_secret_value().startswith("xoxb-"):
+        problems.append("SLACK_APP_TOKEN holds a bot token. It takes the one with xapp-.")
+    return problems

@@ -1,0 +1,1 @@
+"""A gateway with the sandbox for its Slack, for `dev`, the demo and users' tests."""

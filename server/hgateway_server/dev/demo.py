@@ -1,0 +1,97 @@
+"""`hgateway demo`: a playground, an agent in it, and people who can play their own parts."""
+
+import asyncio
+import json
+import os
+import secrets
+import sys
+import webbrowser
+from pathlib import Path
+from typing import Any
+
+import typer
+
+import hgateway_sdk as hg
+from hgateway_sandbox import Sandbox
+
+from ..config.settings import Settings
+from ..logs import configure_logs
+from ..process import stop_signal
+from .demo_agent import COMPLAINT, support_agent
+from .gateway import playground
+
+_PATIENCE_SECONDS = 20
+_SCRIPTED = {
+    "upheld": True,
+    "remedy": "refund",
+    "refunded": 329,
+    "reply": "We are sorry about the tank. €329 is on its way back to your card.",
+}
+
+
+async def demo(*, auto: bool) -> bool:
+    """Whether the graph ended with the answers that it was given."""
+    # None of the user's settings apply: their agents and rules would change the story.
+    settings = Settings.model_construct(
+        port=0, hgateway_config=Path(__file__).with_suffix(".yml"), hgateway_log_level="warning"
+    )
+    configure_logs(settings)
+    stopping = asyncio.create_task(stop_signal().wait())
+    key = os.environ["HGATEWAY_DEMO_KEY"] = secrets.token_urlsafe()
+    async with playground(settings) as local:
+        os.environ.update(HGATEWAY_URL=local.url, HGATEWAY_AGENT_API_KEY=key)
+        hg.init()
+        typer.echo(f"\nYour team's view: {local.slack.page_url}\n")
+        story = asyncio.create_task((_scripted if auto else _live)(local.slack))
+        await asyncio.wait([story, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if not story.done():
+            story.cancel()
+            return not auto
+        result = {name: value for name, value in story.result().items() if name not in COMPLAINT}
+        typer.echo(f"\nThe graph's result: {json.dumps(result, ensure_ascii=False)}")
+        if auto:
+            return result == _SCRIPTED
+        typer.echo("\nThe page stays up until you press Ctrl-C.")
+        await stopping
+        return True
+
+
+async def _live(slack: Sandbox) -> Any:
+    typer.echo(
+        "A support agent is settling a complaint, and waits for you in #ops.\n"
+        f"Leave its refund for {_PATIENCE_SECONDS} seconds, and Lead gets it in a DM as well."
+    )
+    if sys.stdout.isatty() and (sys.platform == "darwin" or "DISPLAY" in os.environ):
+        await asyncio.to_thread(webbrowser.open, slack.page_url)
+    return await hg.arun(support_agent(_PATIENCE_SECONDS), COMPLAINT)
+
+
+async def _scripted(slack: Sandbox) -> Any:
+    async with asyncio.timeout(120), asyncio.TaskGroup() as cast:
+        cast.create_task(_play_the_team(slack))
+        return await hg.arun(support_agent(patience=1), COMPLAINT)
+
+
+async def _play_the_team(slack: Sandbox) -> None:
+    ana, ben, lead = map(slack.person, ("ana", "ben", "lead"))
+
+    await ana.click(await slack.wait_for_message("#ops", "Uphold", within=60), "Approve")
+    typer.echo("#ops   Ana upholds the claim.")
+
+    await ben.click(await slack.wait_for_message("#ops", "What do we offer", within=60), "Refund")
+    typer.echo("#ops   Ben picks a refund.")
+
+    card = await slack.wait_for_message("@lead", "Refund order", within=60)
+    typer.echo("#ops   Nobody approves it in time, so it goes to Lead.")
+    await lead.click(card, "Edit…")
+    await lead.wait_for_modal()
+    consent = {"If your answer cannot be undone": ["I understand"]}
+    await lead.submit(
+        {"Amount (€)": "329", "Decision": "Refund", "Reason": "They keep the grinder.", **consent}
+    )
+    typer.echo("@lead  Lead changes €349 to €329, and refunds.")
+
+    await ana.click(await slack.wait_for_message("#ops", "Check my reply", within=60), "Edit…")
+    form = await ana.wait_for_modal()
+    await ana.submit({form.inputs[0]: _SCRIPTED["reply"]})
+    typer.echo("#ops   Ana rewrites the reply.")

@@ -1,0 +1,40 @@
+"""The Slack app's manifest."""
+
+from contextlib import suppress
+from importlib.resources import files
+from typing import Any
+from urllib.parse import urlsplit
+
+import yaml
+
+from .config.settings import http_url
+from .errors import StartupError
+
+_EVENTS_PATH = "/slack/events"
+
+
+def manifest() -> dict[str, Any]:
+    described: dict[str, Any] = yaml.safe_load(manifest_text())
+    return described
+
+
+def manifest_text(public_url: str | None = None) -> str:
+    """For Socket Mode or, given the address at which Slack can reach the gateway, HTTP mode."""
+    if public_url is None:
+        return (files(__package__) / "manifest.yml").read_text()
+    described, url = manifest(), _events_url(public_url)
+    settings = described["settings"]
+    settings["socket_mode_enabled"] = False
+    settings["interactivity"]["request_url"] = url
+    settings["event_subscriptions"]["request_url"] = url
+    for command in described["features"]["slash_commands"]:
+        command["url"] = url
+    return yaml.safe_dump(described, sort_keys=False)
+
+
+def _events_url(public_url: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(http_url(public_url))
+        if parts.scheme == "https" and not (parts.query or parts.fragment):
+            return public_url.rstrip("/").removesuffix(_EVENTS_PATH) + _EVENTS_PATH
+    raise StartupError("--url takes the gateway's public address, such as https://hitl.example.com")

@@ -1,0 +1,90 @@
+"""Connecting to the Redis that the settings name: plain, TLS, behind Sentinel, or our own."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
+from redis.asyncio.connection import parse_url
+from redis.asyncio.retry import Retry
+from redis.backoff import NoBackoff
+from redis.exceptions import ConnectionError as RedisConnectionError
+from redis.exceptions import ReadOnlyError, RedisError
+
+from ..config.settings import Settings
+from ..errors import StartupError
+from .embedded import private_redis
+
+_MOST_CONNECTIONS = 64
+_OPTIONS: dict[str, Any] = {
+    "decode_responses": True,
+    "protocol": 2,
+    "socket_timeout": 3,
+    "socket_connect_timeout": 2,
+    # Once, on a new connection: a restart breaks the pooled ones, and a hosted Redis that fails
+    # over can leave them with the demoted server. Every script is safe to repeat.
+    "retry": Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError, ReadOnlyError)),
+}
+
+
+@asynccontextmanager
+async def connected(settings: Settings) -> AsyncIterator[Redis]:
+    async with AsyncExitStack() as stack:
+        if settings.redis_url:
+            url = settings.redis_url.get_secret_value()
+        else:
+            socket = await stack.enter_async_context(private_redis(settings.hgateway_data_dir))
+            url = f"unix://{quote(socket)}"
+        try:
+            redis = _behind_sentinel(url, stack) if "+sentinel://" in url else _direct(url)
+            stack.push_async_callback(redis.aclose)
+            await redis.ping()
+        except (ValueError, TypeError):
+            raise StartupError(
+                "REDIS_URL is not valid. It looks like redis://:PASSWORD@HOST:6379/0, "
+                "rediss://... for TLS, or redis+sentinel://HOST:26379,HOST:26379/MASTER."
+            ) from None
+        except (RedisError, OSError) as error:
+            raise StartupError(
+                f"Redis cannot be used: {error} Check REDIS_URL, and that the server is running."
+            ) from None
+        yield redis
+
+
+def _direct(url: str) -> Redis:
+    pool = BlockingConnectionPool.from_url(
+        url, max_connections=_MOST_CONNECTIONS, timeout=3, **_OPTIONS
+    )
+    return Redis.from_pool(pool)
+
+
+def _behind_sentinel(url: str, stack: AsyncExitStack) -> Redis:
+    """`redis[s]+sentinel://[USER]:PASSWORD@HOST:PORT,.../MASTER[/DB][?sentinel_password=...]`"""
+    parts = urlsplit(url)
+    credentials, _, hosts = parts.netloc.rpartition("@")
+    username, _, password = map(unquote, credentials.partition(":"))
+    master, _, db = parts.path.strip("/").partition("/")
+    nodes = [urlsplit(f"//{host}") for host in hosts.split(",")]
+    if not master or not all(node.hostname for node in nodes):
+        raise ValueError
+    query: dict[str, Any] = dict(parse_url(f"redis://?{parts.query}"))
+    sentinel_password = query.pop("sentinel_password", None)
+    options: dict[str, Any] = (
+        _OPTIONS | query | ({"ssl": True} if parts.scheme.startswith("rediss") else {})
+    )
+    sentinel = Sentinel(
+        [(str(node.hostname), node.port or 26379) for node in nodes],
+        sentinel_kwargs=options | {"password": sentinel_password},
+        **options,
+    )
+    for node in sentinel.sentinels:
+        stack.push_async_callback(node.aclose)
+    redis: Redis = sentinel.master_for(
+        master,
+        max_connections=4096,
+        username=username or None,
+        password=password or None,
+        db=int(db or 0),
+    )
+    return redis
