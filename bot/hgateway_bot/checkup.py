@@ -116,7 +116,7 @@ class Checkup:
             check = self._channel if to.startswith("#") else self._recipient
             yield await _looked_up(to.removeprefix("@"), check(to[1:]))
         for rule in policy.rules:
-            if rule.shortlist:
+            if rule.approver_list:
                 yield await _looked_up(f"Rule {rule.name}", self._approvers(rule))
 
     async def card_types(self) -> AsyncIterator[Finding]:
@@ -160,7 +160,9 @@ class Checkup:
 
     async def _approvers(self, rule: Rule) -> Finding:
         users, groups = (
-            (rule.shortlist.users, rule.shortlist.groups) if rule.shortlist else ((), ())
+            (rule.approver_list.users, rule.approver_list.groups)
+            if rule.approver_list
+            else ((), ())
         )
         found: dict[str, frozenset[str] | None] = {}
         for name in users:
@@ -211,7 +213,7 @@ class Checkup:
         for surface, payload in surfaces.items():
             arguments = {name: json.dumps(value) for name, value in payload.items()}
             try:
-                await _patiently(self._slack.call, "blocks.validate", **arguments)
+                await _retrying(self._slack.call, "blocks.validate", **arguments)
             except Rejected as error:
                 remedy = "Upgrade hgateway. If that does not help, report this line as a bug."
                 return failure(f"Slack refuses the {surface} for {kind} ({error}).", remedy)
@@ -230,7 +232,7 @@ async def _looked_up(subject: str, check: Awaitable[Finding]) -> Finding:
         return failure(f"{subject} could not be checked ({error}).", _TRY_AGAIN)
 
 
-async def _patiently(call: Callable[..., Awaitable[object]], method: str, **arguments: Any) -> None:
+async def _retrying(call: Callable[..., Awaitable[object]], method: str, **arguments: Any) -> None:
     try:
         await call(method, **arguments)
     except RateLimited as limit:

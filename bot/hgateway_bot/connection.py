@@ -14,7 +14,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.actions.approvers import Desk
+from hgateway_routing.actions.approvers import ApproverActions
 
 from . import listeners
 from .client import Slack
@@ -27,7 +27,7 @@ _NOT_FROM_SLACK = "This is not a payload from Slack."
 
 
 def bolt_app(
-    client: AsyncWebClient, slack: Slack, desk: Desk, signing_secret: str | None
+    client: AsyncWebClient, slack: Slack, approvers: ApproverActions, signing_secret: str | None
 ) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
         """Bolt's own would call `auth.test` on the first click, inside its three seconds."""
@@ -51,7 +51,7 @@ def bolt_app(
         signing_secret=signing_secret,
         request_verification_enabled=signing_secret is not None,
     )
-    listeners.register(app, desk)
+    listeners.register(app, approvers)
     app.error(_failed)
     return app
 

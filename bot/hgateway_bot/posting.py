@@ -66,14 +66,14 @@ class Poster:
 
     def handlers(self) -> dict[Kind, Handler]:
         return {
-            "post": self._patiently(self._show_card),
-            "redraw": self._patiently(self._show_card),
-            "recheck": self._patiently(self._recheck),
-            "remind": self._patiently(self._remind),
-            "announce": self._patiently(self._announce),
+            "post": self._retrying(self._show_card),
+            "redraw": self._retrying(self._show_card),
+            "recheck": self._retrying(self._recheck),
+            "remind": self._retrying(self._remind),
+            "announce": self._retrying(self._announce),
         }
 
-    def _patiently(self, act: Callable[[Job, Request], Awaitable[bool]]) -> Handler:
+    def _retrying(self, act: Callable[[Job, Request], Awaitable[bool]]) -> Handler:
         """Run an action that says whether it sent anything, and wait out Slack's troubles."""
 
         async def handle(job: Job) -> Next:
@@ -103,7 +103,7 @@ class Poster:
         if isinstance(failure, RateLimited):
             return Next(retry=0, rest=failure.seconds)
         if job.kind in ("post", "redraw", "recheck"):
-            await self._store.apply(request.id, events.CardDoubted(job.index))
+            await self._store.apply(request.id, events.CardUncertain(job.index))
         # The lane rests too, so an outage costs a call for each channel and not for each request.
         return Next(retry=backoff(age, 1, 30), rest=backoff(age, 1, 5))
 
@@ -150,7 +150,7 @@ class Poster:
             raise
         seen = events.CardSeen(channel, posted["ts"], up_to_date=True)
         current = (await self._store.apply(request.id, seen)).request
-        if current.look != request.look and current.cards[index].state == "posted":
+        if current.appearance != request.appearance and current.cards[index].state == "posted":
             await self._redraw(current, index)
         return True
 
@@ -189,7 +189,7 @@ class Poster:
         while True:
             await self._draw(request, index, update)
             drawn, request = request, await self._store.get(request.id)
-            if request.look == drawn.look:
+            if request.appearance == drawn.appearance:
                 return
 
     async def _draw(

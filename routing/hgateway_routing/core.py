@@ -6,17 +6,17 @@ import aiohttp
 
 from hgateway_sdk.config import _load_masking
 
-from .actions.agents import Intake
-from .actions.approvers import Desk
-from .delivery.dispatch import Courier, Dispatch
+from .actions.agents import AgentActions
+from .actions.approvers import ApproverActions
+from .delivery.dispatch import DeliveryMethod, Dispatcher
 from .delivery.pickup import Pickups
 from .delivery.webhooks import Webhooks
 from .jobs.queues import Queues
-from .jobs.timers import Upkeep
+from .jobs.timers import Timers
 from .jobs.workers import Handler, Workers
 from .langgraph.client import Servers
-from .langgraph.interrupts import Watched
-from .langgraph.reconcile import Inspector
+from .langgraph.interrupts import WatchedInterrupts
+from .langgraph.reconcile import Reconciler
 from .langgraph.resume import Resumer
 from .langgraph.sweep import Watcher
 from .metrics import Metrics
@@ -24,7 +24,7 @@ from .policy.agents import Policy
 from .policy.directory import Directory
 from .request.schedule import CLOCK, DELIVERY, SLACK, Kind
 from .store.keyspace import Keyspace
-from .store.queries import Catalog
+from .store.queries import Queries
 from .store.requests import Retention, Store
 from .store.signals import Signals
 
@@ -44,30 +44,30 @@ class Core:
         self.policy = policy
         self.metrics = metrics
         self.store = Store(keyspace, retention, metrics.observe)
-        self.catalog = Catalog(keyspace)
+        self.queries = Queries(keyspace)
         self.queues = Queues(keyspace, lease_seconds)
         self.signals = Signals(keyspace)
         self.servers = Servers()
-        self.intake = Intake(self.store, directory, policy)
-        self.desk = Desk(self.store, self.catalog, directory, policy)
+        self.agents = AgentActions(self.store, directory, policy)
+        self.approvers = ApproverActions(self.store, self.queries, directory, policy)
         self.pickups = Pickups(self.store, self.queues, self.signals)
-        watched = Watched(self.store, self.intake, _load_masking())
+        watched = WatchedInterrupts(self.store, self.agents, _load_masking())
         self.resumer = Resumer(self.servers, self.store, watched)
-        inspector = Inspector(keyspace, self.store, self.catalog, self.resumer, watched)
+        reconciler = Reconciler(keyspace, self.store, self.queries, self.resumer, watched)
         self.watcher = Watcher(
-            keyspace, self.store, self.catalog, self.servers, inspector, policy, lease_seconds
+            keyspace, self.store, self.queries, self.servers, reconciler, policy, lease_seconds
         )
 
     def workers(
         self, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
     ) -> list[Workers]:
         """Three queues, so that Slack delays neither a deadline nor a graph."""
-        upkeep = Upkeep(self.store, self.directory, self.metrics)
-        couriers: list[Courier] = [self.resumer, Webhooks(session)]
-        dispatch = Dispatch(self.store, self.policy, couriers, self.metrics)
+        timers = Timers(self.store, self.directory, self.metrics)
+        methods: list[DeliveryMethod] = [self.resumer, Webhooks(session)]
+        dispatch = Dispatcher(self.store, self.policy, methods, self.metrics)
         handlers: dict[str, Mapping[Kind, Handler]] = {
-            CLOCK: {"tick": upkeep.tick, "alarm": upkeep.alarm},
-            SLACK: {**posting, "vet": upkeep.vet},
+            CLOCK: {"tick": timers.tick, "alarm": timers.alarm},
+            SLACK: {**posting, "vet": timers.check_approvers},
             DELIVERY: {"deliver": dispatch.deliver},
         }
         return [Workers(name, each, self.queues, self.signals) for name, each in handlers.items()]

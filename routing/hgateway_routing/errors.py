@@ -42,11 +42,11 @@ class LookupFailed(RoutingError):
     """The directory could not say. That is never taken for a no, or for a yes."""
 
 
-class Refused(RoutingError):
+class Denied(RoutingError):
     """A person may not do what they tried. The message is shown to them."""
 
 
-class Conflict(RoutingError):
+class WrongState(RoutingError):
     """The request is in no state for what was asked."""
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Generic, Unpack
 
 from ._cascade import FeatureKeywords, Features, Layer, features_for, layer
-from ._client import check_question, stand_in
+from ._client import check_question, scripted
 from ._content_base import HitlContent, TResp, content_to_wire
+from ._drivers.api import GatewayApi
 from ._drivers.hosting import blocking
-from ._drivers.invocation import Driver
-from ._drivers.link import Link
+from ._drivers.invocation import Invocation
 from ._drivers.requests import Requests, withdrawal
 from ._errors import AnswerTimeout, ContentChanged, HGatewayError
 from ._langgraph.call import remember
@@ -84,22 +84,22 @@ class _Asking(Generic[TResp]):
         return response
 
     async def answer(self) -> Answer:
-        if script := stand_in.get():
+        if script := scripted.get():
             return script(self.hitl_key, self.content, features_for(self.content, self.features))
         key = uuid.uuid4() if self.idempotency_key is None else self.idempotency_key
-        async with Link.opened() as link:
-            requests = Requests(link, f"ask:{key}", Driver(Pickup(fetch=True)))
+        async with GatewayApi.opened() as api:
+            requests = Requests(api, f"ask:{key}", Invocation(Pickup(fetch=True)))
             question = Question("", self.hitl_key, 0)
             request = asyncio.create_task(
                 requests.register(question, self.content, {}, self.features)
             )
             try:
                 # Shielded, since the gateway may post a card whose id has not reached us yet.
-                status = await self._outcome(link, await asyncio.shield(request))
+                status = await self._outcome(api, await asyncio.shield(request))
             except asyncio.CancelledError:
                 if self.idempotency_key is None:
                     with suppress(HGatewayError):
-                        await link.withdraw(await request, _GAVE_UP)
+                        await api.withdraw(await request, _GAVE_UP)
                 raise
             if (envelope := status.envelope) is None:
                 raise withdrawal(status)
@@ -107,17 +107,17 @@ class _Asking(Generic[TResp]):
             await requests.confirm([status])
         return Answer(envelope.response, envelope.resolution)
 
-    async def _outcome(self, link: Link, request_id: str) -> Status:
+    async def _outcome(self, api: GatewayApi, request_id: str) -> Status:
         is_ours_alone = self.idempotency_key is None
         try:
             # The first look is not timed, so that `timeout=0` finds an answer that is there.
-            if self.timeout == 0 and (status := await link.status(request_id)).state != "pending":
+            if self.timeout == 0 and (status := await api.status(request_id)).state != "pending":
                 return status
             async with asyncio.timeout(self.timeout):
-                return await link.first_outcome([request_id])
+                return await api.first_outcome([request_id])
         except TimeoutError:
-            if is_ours_alone and not await link.withdraw(request_id, _GAVE_UP):
-                return await link.status(request_id)
+            if is_ours_alone and not await api.withdraw(request_id, _GAVE_UP):
+                return await api.status(request_id)
             raise AnswerTimeout(
                 f"nobody answered {self.hitl_key!r} within {self.timeout:g} s; "
                 + ("ask again" if is_ours_alone else "ask with the same key to keep waiting")

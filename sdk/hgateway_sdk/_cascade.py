@@ -6,7 +6,7 @@ from typing import Any, Final, TypedDict
 
 from ._content_base import HitlContent
 from ._errors import FeatureValidationError, MutuallyExclusiveFeaturesError
-from ._features import Approvers, OnExpiry, Recipients, Routing, RunFeatures, Ttl, misfits
+from ._features import Approvers, OnExpiry, Recipients, Routing, RunFeatures, Ttl, feature_problems
 
 
 class Clear(Enum):
@@ -74,7 +74,7 @@ def features_for(content: HitlContent[Any], *layers: Layer) -> RunFeatures:
     kept = {name: value for name, value in merged.items() if value is not CLEAR_FEATURE}
     ttl = None if merged.get("ttl_seconds") is CLEAR_FEATURE else _ttl(kept)
     features = RunFeatures(_routing(kept), ttl, kept.get("approvers"))
-    if problems := misfits(features, content):
+    if problems := feature_problems(features, content):
         raise FeatureValidationError("; ".join(" ".join(each) for each in problems.items()))
     return features
 

@@ -9,10 +9,10 @@ from typing import Any, Unpack
 from . import config
 from ._cascade import FeatureKeywords, Features, Layer, features_for, layer
 from ._content_base import HitlContent, TResp
-from ._drivers.invocation import Offer
+from ._drivers.invocation import Registering
 from ._errors import GatewayUnreachable, HitlNodeRequired
 from ._features import RunFeatures
-from ._langgraph.call import Call, Pause, remember
+from ._langgraph.call import Call, OpenQuestion, remember
 from ._langgraph.ledger import Answer
 from ._langgraph.markers import OWNED, marker
 from ._langgraph.task import Task, Unanswered
@@ -25,8 +25,8 @@ from ._wire import Pickup
 log = logging.getLogger("hgateway_sdk")
 
 # Set by `hgateway_sdk.testing` to answer in place of a gateway.
-StandIn = Callable[[str, HitlContent[Any], RunFeatures], Answer]
-stand_in: ContextVar[StandIn | None] = ContextVar("hgateway_stand_in", default=None)
+Script = Callable[[str, HitlContent[Any], RunFeatures], Answer]
+scripted: ContextVar[Script | None] = ContextVar("hgateway_stand_in", default=None)
 
 _cached: "GatewayClient | None" = None
 
@@ -79,20 +79,20 @@ class GatewayClient:
     def _register(self, wire: dict[str, Any]) -> Ack:
         return self._transport.register(wire, agent_api_key=self._agent_api_key)
 
-    def _hand_over(self, spec: HitlSpec, task: Task, fallback: object) -> object:
-        """Offer a question to the gateway, and return what the paused graph is to show."""
-        wire = self._wire(spec, task.driver.pickup)
-        task.driver.offers.append(offer := Offer(wire))
+    def _register_question(self, spec: HitlSpec, task: Task, fallback: object) -> object:
+        """Send a question to the gateway, and return what the paused graph is to show."""
+        wire = self._wire(spec, task.invocation.pickup)
+        task.invocation.registrations.append(registration := Registering(wire))
         if not (task.has_checkpointer and task.thread_id):
             why = "nothing could resume this graph; give it a checkpointer and a thread_id"
-        elif task.driver.pickup.queue:
+        elif task.invocation.pickup.queue:
             # Registered once the pause is saved, or a quick answer could reach a worker first.
             return {OWNED: True, **wire}
         else:
             try:
                 ack = self._register(wire)
                 if ack.accepted and ack.hitl_instance_id:
-                    offer.request_id = ack.hitl_instance_id
+                    registration.request_id = ack.hitl_instance_id
                     return marker(ack.hitl_instance_id)
                 why = f"the gateway declined it: {str(ack.raw or ack)[:1000]}"
             except GatewayUnreachable as error:
@@ -100,7 +100,7 @@ class GatewayClient:
             except Exception as error:
                 why = f"the transport failed with {type(error).__name__}: {error}"
         why = why.replace(self._agent_api_key, "[key]") if len(self._agent_api_key) > 7 else why
-        offer.fell_back = True
+        registration.fell_back = True
         log.warning("not_registered: %r pauses on its fallback, as %s", spec.hitl_key, why)
         return wire if fallback is None else fallback
 
@@ -190,11 +190,11 @@ def _ask(
         )
     layers = [
         client._features if client else {},
-        task.driver.features if task else {},
+        task.invocation.features if task else {},
         *call.features,
         own_features,
     ]
-    if script := stand_in.get():
+    if script := scripted.get():
         answer = script(hitl_key, content, features_for(content, *layers))
     elif task is None:
         raise HitlNodeRequired(
@@ -234,5 +234,9 @@ def _answer_or_pause(
         node=call.node,
     )
     spec = HitlSpec(hitl_key, content, runtime, features)
-    call.paused(Pause(found, lambda: (client or current_client())._hand_over(spec, task, fallback)))
+    call.paused(
+        OpenQuestion(
+            found, lambda: (client or current_client())._register_question(spec, task, fallback)
+        )
+    )
     raise found.signal

@@ -193,7 +193,7 @@ class RunFeatures:
             raise FeatureValidationError("; ".join(problems))
 
 
-def misfits(features: RunFeatures, content: HitlContent[Any]) -> dict[str, str]:
+def feature_problems(features: RunFeatures, content: HitlContent[Any]) -> dict[str, str]:
     """What is wrong with using these features for this content, by field."""
     problems = {}
     if features.ttl and features.ttl.default_response is not None:

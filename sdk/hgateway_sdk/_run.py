@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any, Unpack
 
 from ._cascade import FeatureKeywords, Features, Layer, layer
+from ._drivers.api import GatewayApi
 from ._drivers.hosting import Host, awaiting, blocking
-from ._drivers.invocation import Driver
-from ._drivers.link import Link
+from ._drivers.invocation import Invocation
 from ._drivers.neograph import NeoGraphRun, is_engine
 from ._errors import NotAsked
-from ._langgraph.thread import GraphThread, Setup, on_thread, stated_values
+from ._langgraph.thread import GraphThread, Setup, on_thread, resume_pair
 from ._wire import Pickup
 
 
@@ -64,30 +64,30 @@ class _Run:
     features: Layer
 
     async def drive(self, host: Host) -> Any:
-        driver = Driver(Pickup(fetch=True), self.features)
-        async with Link.opened() as link:
+        invocation = Invocation(Pickup(fetch=True), self.features)
+        async with GatewayApi.opened() as api:
             if is_engine(self.graph):
                 if (self.config, self.context, self.resume_with) != (None, None, None):
                     raise TypeError(
                         "config, context and resume_with are for LangGraph; "
                         "a NeoGraph engine takes only its RunConfig"
                     )
-                return await NeoGraphRun(self.graph, self.input, driver, host, link).to_its_end()
-            return await self._to_its_end(GraphThread(self._setup(driver), host, link))
+                return await NeoGraphRun(self.graph, self.input, invocation, host, api).to_its_end()
+            return await self._to_its_end(GraphThread(self._setup(invocation), host, api))
 
-    def _setup(self, driver: Driver) -> Setup:
+    def _setup(self, invocation: Invocation) -> Setup:
         configs = self.config, getattr(self.graph, "config", None)
         given = ((each or {}).get("configurable", {}).get("thread_id") for each in configs)
         thread_id = next((each for each in given if each is not None), str(uuid.uuid4()))
         config = on_thread(self.config, thread_id)
         options = {"context": self.context}
-        return Setup(self.graph, config, options, driver, stated_values(self.resume_with))
+        return Setup(self.graph, config, options, invocation, resume_pair(self.resume_with))
 
     async def _to_its_end(self, thread: GraphThread) -> Any:
         is_new_input = self.graph.checkpointer and self.input is not None
         if is_new_input:
             # New input drops the thread's open questions, so their cards are to close.
-            await thread.survey(await thread.state())
+            await thread.ask_all(await thread.state())
         result = await thread.start(self.input)
         if not self.graph.checkpointer:
             if _is_paused(result):
@@ -97,18 +97,20 @@ class _Run:
                 )
             return result
         if is_new_input:
-            await thread.requests.abandon(but=(await thread.survey(await thread.state())).standings)
+            await thread.requests.abandon(
+                but=(await thread.ask_all(await thread.state())).dialogues
+            )
         while (state := await thread.state()).interrupts:
-            survey = await thread.survey(state)
-            if pause := survey.ready:
-                # The survey may have waited out an outage, and a stale resume is not harmless.
-                if await thread.still_shows(pause):
-                    result = await thread.resume(pause, {})
-                    await thread.requests.confirm(pause.standing.requests)
+            interrupts = await thread.ask_all(state)
+            if asked := interrupts.ready:
+                # Asking may have waited out an outage, and a stale resume is not harmless.
+                if await thread.still_shows(asked):
+                    result = await thread.resume(asked, {})
+                    await thread.requests.confirm(asked.dialogue.requests)
             else:
-                survey.raise_any_problem()
-                await thread.requests.keep_only(survey.standings)
-                await thread.requests.wait(survey.standings)
+                interrupts.raise_any_problem()
+                await thread.requests.keep_only(interrupts.dialogues)
+                await thread.requests.wait(interrupts.dialogues)
         await thread.requests.abandon()
         if state.next:
             raise NotAsked(

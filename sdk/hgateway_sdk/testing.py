@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, Final, Literal
 
-from ._client import stand_in
+from ._client import scripted
 from ._content_base import HitlContent
 from ._errors import HGatewayError, InvalidResponse
 from ._features import RunFeatures
@@ -70,11 +70,11 @@ def scripted_answers(answers: Mapping[str, _Line | Sequence[_Line]]) -> Iterator
         assert graph.invoke({"build": 412})["shipped"]
     """
     script = _Script(answers)
-    token = stand_in.set(script)
+    token = scripted.set(script)
     try:
         yield script.asked
     finally:
-        stand_in.reset(token)
+        scripted.reset(token)
     # A node's `except Exception` must not turn a broken script into a passing test.
     if script.errors:
         raise script.errors[0]

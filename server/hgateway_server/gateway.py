@@ -76,17 +76,17 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
 
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
         poster = Poster(slack, core.directory, core.store, core.policy, limits)
-        crews = core.workers(poster.handlers(), session)
+        pools = core.workers(poster.handlers(), session)
         stack.push_async_callback(
-            lambda: asyncio.gather(*(crew.drain(_DRAIN_SECONDS) for crew in crews))
+            lambda: asyncio.gather(*(pool.drain(_DRAIN_SECONDS) for pool in pools))
         )
-        for crew in crews:
-            _in_background(stack, crew.run())
+        for pool in pools:
+            _in_background(stack, pool.run())
         _in_background(stack, core.watcher.run())
 
-        bolt = bolt_app(client, slack, core.desk, signing_secret or None)
+        bolt = bolt_app(client, slack, core.approvers, signing_secret or None)
         routes = [
-            *AgentApi(core.intake, core.pickups, core.policy).routes(),
+            *AgentApi(core.agents, core.pickups, core.policy).routes(),
             *Probes(core).routes(),
         ]
         if settings.hgateway_admin_token:

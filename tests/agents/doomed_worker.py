@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 import hgateway_sdk as hg
-from hgateway_sdk._drivers.link import Link
+from hgateway_sdk._drivers.api import GatewayApi
 
 
 def reach(point):
@@ -72,7 +72,7 @@ class Saver(SqliteSaver):
 
 
 if __name__ == "__main__":
-    register, confirm = Link.register, Link.confirm
+    register, confirm = GatewayApi.register, GatewayApi.confirm
 
     async def registering(link, wire):
         if wire["content"]["prompt"] == "Tell staff?":
@@ -83,6 +83,6 @@ if __name__ == "__main__":
         reach("confirming")
         await confirm(link, *receipt)
 
-    Link.register, Link.confirm = registering, confirming
+    GatewayApi.register, GatewayApi.confirm = registering, confirming
     with Saver.from_conn_string("threads.sqlite") as saver:
         worker(saver).serve()

@@ -91,19 +91,19 @@ def sweeper(gateway, server):
 def sweep(sweeper, server):
     """Sweeps once, and returns what was read."""
 
-    async def keep_turn():
+    async def renew_lock():
         pass
 
     async def once(every=2.0):
         server.reads.clear()
-        await sweeper(every).sweep(keep_turn)
+        await sweeper(every).sweep(renew_lock)
         return dict(server.reads)
 
     return once
 
 
 async def open_requests(gateway):
-    return await gateway.core.catalog.count("pending")
+    return await gateway.core.queries.count("pending")
 
 
 async def test_a_sweep_of_ten_thousand_threads_reads_only_those_that_changed(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, TypeAdapter
 
 import hgateway_sdk as hg
-from hgateway_sdk._drivers.dialogue import MOVED_ON, standing
+from hgateway_sdk._drivers.dialogue import MOVED_ON, follow
 from hgateway_sdk._langgraph.interrupts import shapes
 from hgateway_sdk._langgraph.interrupts.unmasking import MaskDisturbed, unmasked
 from hgateway_sdk._masking import Masking
@@ -50,7 +50,7 @@ async def talk(value, *responses, schema=None, stated=None):
         return Status(state="resolved", envelope=envelope, **about)
 
     dialogue = shapes.dialogue(value, schema, "node", Masking(), stated)
-    result = await standing(dialogue, "node:1", "interrupt", look_up)
+    result = await follow(dialogue, "node:1", "interrupt", look_up)
     return Talk(shown, result.is_ready, result.value)
 
 

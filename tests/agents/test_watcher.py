@@ -89,7 +89,7 @@ async def test_the_rest_of_a_batch_cannot_be_used_once_one_action_is_withdrawn(
     await slack.wait_for_message("#ops", "orders", within=30)
     card = await click(slack, "logs", "Approve")
     await shows(slack, card, "Waiting for the agent")
-    (other,) = await gateway.core.catalog.open_on_thread("default", thread.id)
+    (other,) = await gateway.core.queries.open_on_thread("default", thread.id)
     await gateway.core.store.apply(other, events.Withdrawn("admin", "no"))
 
     await shows(slack, card, "another action of the same batch was withdrawn")
@@ -135,7 +135,7 @@ async def test_a_question_answered_elsewhere_is_withdrawn_and_its_sibling_is_not
 
     await shows(slack, left, "the thread has moved on")
     await swept(slack, client)
-    assert len(await gateway.core.catalog.open_on_thread("default", thread.id)) == 1
+    assert len(await gateway.core.queries.open_on_thread("default", thread.id)) == 1
     await slack.person("ana").click(right, "Reject")
     assert (await thread.result())["log"] == [[1], [False]]
 
@@ -152,7 +152,7 @@ async def test_without_watch_the_sdks_cards_stay_true_and_no_others_are_touched(
     await asking(client, ["Not watched?"])
     await asyncio.gather(*(each.at_rest() for each in threads))
     answered, restarted, deleted, waiting = [
-        await gateway.core.catalog.open_on_thread("default", each.id) for each in threads
+        await gateway.core.queries.open_on_thread("default", each.id) for each in threads
     ]
     await client.runs.wait(threads[0].id, "one", command={"resume": {"decision": "approve"}})
     await client.runs.wait(threads[1].id, "one", input={"log": []})
@@ -162,4 +162,4 @@ async def test_without_watch_the_sdks_cards_stay_true_and_no_others_are_touched(
     assert reasons == [*["the thread has moved on"] * 2, "thread not found or not permitted"]
     assert len(waiting) == 2
     assert {(await gateway.status(each))["state"] for each in elsewhere + waiting} == {"pending"}
-    assert await gateway.core.catalog.count("pending") == 5
+    assert await gateway.core.queries.count("pending") == 5

@@ -63,7 +63,7 @@ async def test_answers_that_come_at_once_resume_each_thread_once(
         ran.append(config["configurable"]["thread_id"])
 
     async def all_delivered():
-        return await gateway.core.catalog.count("finished") == 20
+        return await gateway.core.queries.count("finished") == 20
 
     both = side_by_side(asks("Left?"), asks("Right?")).copy({"checkpointer": None})
     shared = worker(in_turn(both, note))
@@ -82,7 +82,7 @@ async def test_new_input_withdraws_the_cards_that_it_makes_pointless(gateway, sl
     await ours.astart({}, "thread-1")
 
     await shows(slack, old, "the thread has moved on")
-    assert await gateway.core.catalog.count("pending") == 1
+    assert await gateway.core.queries.count("pending") == 1
 
 
 async def test_an_answer_for_a_thread_that_moved_on_leaves_it_alone(gateway, slack, background):

@@ -12,11 +12,11 @@ from hgateway_bot.screens import cards, details, inbox, notes
 from hgateway_bot.screens.forms import AnswerForm, forward_modal
 from hgateway_routing.actions.approvers import Details, Inbox
 from hgateway_routing.request.records import (
+    ApproverList,
     Card,
     Delivery,
     Outcome,
     Responder,
-    Shortlist,
     Terms,
     Vote,
 )
@@ -126,7 +126,7 @@ def states(content, remark):
     terms = Terms(
         primary=tuple(f"#{name}" for name in names),
         secondary=tuple(f"@{name}" for name in names),
-        shortlists=(Shortlist(users=names, groups=names),) * 4,
+        approver_lists=(ApproverList(users=names, groups=names),) * 4,
         requesters=names,
         required=40,
         default_response=responses[0],

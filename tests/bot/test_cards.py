@@ -4,12 +4,12 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards, notes
-from hgateway_routing.request.records import Card, Delivery, Outcome, Shortlist, Terms, Vote
+from hgateway_routing.request.records import ApproverList, Card, Delivery, Outcome, Terms, Vote
 from tests.bot.samples import ANA, BEN, DROP, KEEP, NOON, REFUND, card_of, options, record, seen
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
 APPROVED = Outcome(source="human", at=NOON, response=APPROVE, responders=(ANA,))
-ESCALATING = Terms(primary=("#ops",), secondary=("@lead@example.com",), period=60, escalates=True)
+ESCALATING = Terms(primary=("#ops",), secondary=("@lead@example.com",), ttl=60, escalates=True)
 
 
 def answered(content, response):
@@ -66,12 +66,12 @@ def test_records_with_the_same_look_have_the_same_card():
     sent = record(outcome=APPROVED, delivery=Delivery(state="sent", since=NOON))
     delivered = sent.but(delivery=Delivery(state="delivered", since=NOON + 1, round=1))
 
-    assert sent.look == delivered.look
+    assert sent.appearance == delivered.appearance
     assert cards.render(sent, sent.cards[0]) == cards.render(delivered, sent.cards[0])
 
 
 def test_the_deadline_is_in_the_readers_time_zone_and_says_what_happens_then():
-    defaulting = card_of(record(deadline=NOON, terms=Terms(period=60, default_response=REJECT)))
+    defaulting = card_of(record(deadline=NOON, terms=Terms(ttl=60, default_response=REJECT)))
     escalating = card_of(record(deadline=NOON, terms=ESCALATING))
 
     assert f"<!date^{NOON}^" in str(defaulting.blocks)
@@ -93,8 +93,8 @@ def test_a_card_says_why_it_is_here_or_where_else_it_went(card, escalated, expec
 
 
 def test_a_restricted_card_says_who_may_answer():
-    shortlist = Shortlist(users=("cho@example.com",), groups=("finance-leads",))
-    terms = Terms(shortlists=(shortlist,), requesters=("ben@example.com",), required=2)
+    approver_list = ApproverList(users=("cho@example.com",), groups=("finance-leads",))
+    terms = Terms(approver_lists=(approver_list,), requesters=("ben@example.com",), required=2)
 
     card = card_of(record(terms=terms))
 
@@ -182,7 +182,7 @@ def test_a_brief_card_offers_no_tap_on_values_that_it_does_not_show():
 
 
 def test_a_reminder_says_what_is_missing_and_when_it_is_due():
-    terms = Terms(required=2, period=60, default_response=REJECT)
+    terms = Terms(required=2, ttl=60, default_response=REJECT)
     request = record(terms=terms, deadline=NOON, votes=(Vote(responder=ANA, response=APPROVE),))
 
     reminder = seen(notes.reminder(request))

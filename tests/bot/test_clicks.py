@@ -185,13 +185,13 @@ async def test_a_reply_goes_by_direct_message_if_slack_loses_it(ask, slack, ana)
 
 async def test_a_slow_form_opens_as_a_placeholder_first(ask, gateway, monkeypatch, ana):
     _, card = await ask(REFUND)
-    begin, ready = gateway.core.desk.begin, asyncio.Event()
+    begin, ready = gateway.core.approvers.begin, asyncio.Event()
 
     async def begin_slowly(*arguments):
         await ready.wait()
         return await begin(*arguments)
 
-    monkeypatch.setattr(gateway.core.desk, "begin", begin_slowly)
+    monkeypatch.setattr(gateway.core.approvers, "begin", begin_slowly)
 
     await ana.click(card, "Edit…")
 

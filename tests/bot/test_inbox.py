@@ -158,7 +158,7 @@ async def test_a_thousand_open_requests_are_paged_most_urgent_first(
         )
 
     async def all_are_listed():
-        return len(await gateway.core.catalog.inbox([slack.channel("#ops").id], 1000)) == 1000
+        return len(await gateway.core.queries.inbox([slack.channel("#ops").id], 1000)) == 1000
 
     await eventually(all_are_listed, within=120)
 

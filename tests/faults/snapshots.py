@@ -15,9 +15,9 @@ from hgateway_routing.jobs.queues import Queues
 from hgateway_routing.request import events
 from hgateway_routing.request.records import (
     FORMAT,
+    ApproverList,
     Request,
     Responder,
-    Shortlist,
     Terms,
     request_id,
 )
@@ -46,7 +46,7 @@ def lives(slack):
     escalating = {"period": 60, "escalates": True, "secondary": ("#general",)}
     quorum = {
         "required": 2,
-        "shortlists": (Shortlist(users=("ana@example.com",), groups=("finance-leads",)),),
+        "shortlists": (ApproverList(users=("ana@example.com",), groups=("finance-leads",)),),
         "requesters": ("cho@example.com",),
         "rules": ("two-people",),
         "notes": ("A rule could not be evaluated.",),
@@ -59,7 +59,7 @@ def lives(slack):
     failed = moved("failed", "thread not found or not permitted")
     return {
         "unposted": ({}, {}, []),
-        "mid-post": ({}, {}, [began, events.CardDoubted(0)]),
+        "mid-post": ({}, {}, [began, events.CardUncertain(0)]),
         "duplicated": ({}, {}, [*posted, events.CardSeen(ops, "")]),
         "skipped": (
             {"primary": ("#ops", f"#{ops.lower()}")},

@@ -36,14 +36,14 @@ choice = st.integers(0, 11)
 
 @st.composite
 def terms(draw):
-    secondary, period = draw(st.just(()) | recipients), draw(st.sampled_from([None, PERIOD]))
-    escalates = bool(period and secondary and draw(st.booleans()))
-    defaults = [None, REJECT] if escalates else [REJECT, APPROVE] if period else [None]
+    secondary, ttl = draw(st.just(()) | recipients), draw(st.sampled_from([None, PERIOD]))
+    escalates = bool(ttl and secondary and draw(st.booleans()))
+    defaults = [None, REJECT] if escalates else [REJECT, APPROVE] if ttl else [None]
     return Terms(
         primary=draw(recipients),
         secondary=secondary,
         required=draw(st.integers(1, 3)),
-        period=period,
+        ttl=ttl,
         escalates=escalates,
         default_response=draw(st.sampled_from(defaults)),
         remind_every=draw(st.sampled_from([None, 25])),
@@ -125,7 +125,7 @@ class Life(RuleBasedStateMachine):
             except hg.InvalidResponse:
                 assert response in INVALID
                 continue
-            if not step.refusal:
+            if not step.denial:
                 agreeing = list(self.votes.values()).count(response)
                 is_settled = response == REJECT or agreeing >= self.request.terms.required
                 assert (self.outcome is not None) == is_settled
@@ -152,7 +152,7 @@ class Life(RuleBasedStateMachine):
         if self.request.cards[job.index].state != "pending":
             del self.jobs[job]
         elif fate == "unclear":
-            self.apply(events.CardDoubted(job.index))
+            self.apply(events.CardUncertain(job.index))
         elif fate == "429":
             self.apply(events.PostDeferred(job.index))
         elif fate == "failed":

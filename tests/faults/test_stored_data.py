@@ -10,11 +10,11 @@ import uuid
 import pytest
 from redis.asyncio import Redis
 
-from hgateway_routing.actions.approvers import Visitor
+from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.errors import NewerFormat
 from hgateway_routing.request.records import FORMAT, request_id
 from hgateway_routing.store.keyspace import Keyspace
-from hgateway_routing.store.queries import Catalog
+from hgateway_routing.store.queries import Queries
 from hgateway_routing.store.requests import Retention, Store
 from hgateway_sdk._content_base import content_to_wire
 from tests.faults.snapshots import DATA, restore
@@ -57,7 +57,7 @@ async def test_every_record_opens_whole_and_means_what_it_meant(snapshot):
         assert holds(content_to_wire(request.content), content), name
         assert request_id(request.agent, request.thread_id, request.question) == request.id
         assert await store.graph_state(request.id) == {"name": name}
-        assert (await Catalog(keyspace).history(request.id))[0]["event"] == "registered"
+        assert (await Queries(keyspace).history(request.id))[0]["event"] == "registered"
 
 
 async def test_a_record_from_a_later_format_is_left_alone(snapshot):
@@ -92,7 +92,7 @@ async def test_every_request_can_be_finished(snapshot, receiver, idle_gateway, s
     for name, each in requests.items():
         if not each["outcome"] and name != "overdue":
             answers[name] = snapshot["requests"][name]["a_valid_response"]
-            await core.desk.answer(each["id"], Visitor(slack.user("ben").id), answers[name])
+            await core.approvers.answer(each["id"], Actor(slack.user("ben").id), answers[name])
     claim = await http.post("/api/v1/sdk/queues/main/claim", params={"wait": 20})
     assert claim.json()["request"]["hitl_instance_id"] == ids["to-claim"]
     for name in ("to-claim", "to-fetch"):
@@ -101,7 +101,7 @@ async def test_every_request_can_be_finished(snapshot, receiver, idle_gateway, s
     (await http.post(retry, headers=admin)).raise_for_status()
 
     async def all_are_finished():
-        return await core.catalog.count("finished") == len(requests)
+        return await core.queries.count("finished") == len(requests)
 
     await eventually(all_are_finished, within=60)
     for name in requests:
@@ -111,4 +111,4 @@ async def test_every_request_can_be_finished(snapshot, receiver, idle_gateway, s
     assert pushed >= {ids[name] for name in requests if name not in unpushed}
     shown = [slack.by_ts[card["ts"]] for card in cards]
     await slack.until(lambda: all(card.buttons == ["Details"] for card in shown), within=60)
-    assert not [stage for stage in ("pending", "undelivered") if await core.catalog.count(stage)]
+    assert not [stage for stage in ("pending", "undelivered") if await core.queries.count(stage)]

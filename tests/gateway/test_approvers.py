@@ -47,7 +47,7 @@ class Scene:
 
     async def by_home(self, name):
         await self.ask()
-        await eventually(lambda: self.gateway.core.catalog.inbox([self.card.channel.id], 1))
+        await eventually(lambda: self.gateway.core.queries.inbox([self.card.channel.id], 1))
         offered, person = await self.slack.person("ana").open_home(), self.slack.person(name)
         assert ("Refund it?" in (await person.open_home()).text) == (name == "ana")
         await person.click(offered, "Approve")
@@ -77,7 +77,7 @@ class Scene:
         return (await self.gateway.status(self.id))["state"]
 
     async def refusals(self):
-        history = await self.gateway.core.catalog.history(self.id)
+        history = await self.gateway.core.queries.history(self.id)
         return [entry for entry in history if entry["event"] == "refused"]
 
 

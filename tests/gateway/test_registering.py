@@ -121,7 +121,7 @@ async def test_a_bad_key_is_refused_on_every_route(gateway, header):
 )
 async def test_an_invalid_body_is_refused_with_its_field(gateway, wire, field):
     assert_error(await gateway.register(wire), 422, "invalid_request", field)
-    assert await gateway.core.catalog.count("pending") == 0
+    assert await gateway.core.queries.count("pending") == 0
 
 
 async def test_a_body_that_is_not_json_is_refused(gateway):

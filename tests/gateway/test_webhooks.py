@@ -22,7 +22,7 @@ async def test_an_outcome_is_signed_and_retried_under_one_id(receiver, idle_gate
         assert (webhook_id, payload["type"]) == (request_id, "request.resolved")
         assert payload["data"] == await idle_gateway.status(request_id)
 
-    await eventually(lambda: idle_gateway.core.catalog.count("finished"))
+    await eventually(lambda: idle_gateway.core.queries.count("finished"))
     assert receiver.received.empty()
 
 

@@ -16,13 +16,13 @@ A_MOMENT = 0.05 / 86400
 @pytest.fixture
 def failing_audit(gateway, monkeypatch):
     """Redis goes away after the first event of an export."""
-    whole = gateway.core.catalog.audit
+    whole = gateway.core.queries.audit
 
     async def audit(since, until):
         yield await anext(whole(since, until))
         raise RedisConnectionError
 
-    monkeypatch.setattr(gateway.core.catalog, "audit", audit)
+    monkeypatch.setattr(gateway.core.queries, "audit", audit)
 
 
 async def test_the_audit_is_filtered_by_request_agent_key_and_time(gateway, admin, slack):

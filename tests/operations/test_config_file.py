@@ -33,7 +33,7 @@ def refusal(text=None):
 def test_the_example_describes_its_agents(example):
     policy = configured().policy()
     billing = policy.agent_with_key("billing-key")
-    assert (billing.name, billing.channels, billing.most_open) == (
+    assert (billing.name, billing.channels, billing.max_open) == (
         "billing",
         {"ops", "finance"},
         500,
@@ -202,7 +202,7 @@ def test_anchors_share_settings_between_rules():
           - &strict {name: a, when: true, approvers: {groups: "@Leads"}}
           - {<<: *strict, name: b}
         """).policy()
-    assert [(rule.name, rule.shortlist.groups) for rule in policy.rules] == [
+    assert [(rule.name, rule.approver_list.groups) for rule in policy.rules] == [
         ("a", ("leads",)),
         ("b", ("leads",)),
     ]

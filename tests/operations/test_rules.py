@@ -8,7 +8,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.request.records import Shortlist
+from hgateway_routing.request.records import ApproverList
 from tests.operations.support import APPROVE, EXAMPLE, REJECT, hgateway, terms, write
 from tests.support.harness import body
 
@@ -20,7 +20,7 @@ BIG = """
 """
 YES = "\n- {name: yes-man, when: true, decide: {decision: approve}}\n"
 NO = "\n- {name: sanctions, when: state.country == 'KP', decide: {decision: reject}}\n"
-LEADS = Shortlist(groups=("finance-leads",))
+LEADS = ApproverList(groups=("finance-leads",))
 LARGE = {"amount": 5000}
 
 
@@ -57,29 +57,29 @@ def test_an_agent_cannot_loosen_a_rule():
         ttl=ttl(APPROVE, "forward-to-secondary-responder"),
     )
     assert (given.primary, given.secondary, given.required) == (("#finance",), (), 2)
-    assert given.shortlists == (Shortlist(users=("cho@example.com",)), LEADS)
-    assert (given.default_response, given.period, given.escalates) == (None, None, False)
+    assert given.approver_lists == (ApproverList(users=("cho@example.com",)), LEADS)
+    assert (given.default_response, given.ttl, given.escalates) == (None, None, False)
 
 
 def test_an_agent_can_tighten_a_rule():
     asked = {"required": 3, "requester": "ana@example.com"}
     given = terms(BIG, state=LARGE, approvers=asked, ttl=ttl(REJECT))
     assert (given.required, given.requesters) == (3, ("ana@example.com",))
-    assert (given.period, given.default_response) == (60, REJECT)
+    assert (given.ttl, given.default_response) == (60, REJECT)
 
 
 def test_losing_its_secondary_does_not_bring_an_agents_default_forward():
     rule = "- {name: to, when: true, channels: finance}"
     escalating = ttl(APPROVE, "forward-to-secondary-responder")
     given = terms(rule, secondary={"channels": ["#general"]}, ttl=escalating)
-    assert (given.period, given.escalates) == (120, False)
+    assert (given.ttl, given.escalates) == (120, False)
 
 
 def test_every_matching_rules_approvers_apply_and_see_the_card():
     legal = "- {name: legal, when: true, channels: legal, approvers: {users: cho@example.com}}\n"
     given = terms("- {name: all, when: true, channels: ops}" + BIG + legal, state=LARGE)
     assert (given.primary, given.required) == (("#finance", "#legal"), 2)
-    assert given.shortlists == (LEADS, Shortlist(users=("cho@example.com",)))
+    assert given.approver_lists == (LEADS, ApproverList(users=("cho@example.com",)))
 
 
 def test_without_approvers_the_first_rule_chooses_the_recipients():
@@ -97,7 +97,7 @@ def test_in_any_order_a_refusal_beats_approvers_and_approvers_beat_an_approval(o
     rules = "".join(order)
     assert terms(rules, state=LARGE | {"country": "KP"}).decision == REJECT
     guarded = terms(rules, state=LARGE | {"country": "FR"})
-    assert (guarded.decision, guarded.shortlists) == (None, (LEADS,))
+    assert (guarded.decision, guarded.approver_lists) == (None, (LEADS,))
 
 
 def test_no_rule_approves_what_the_agent_wants_approvers_for():
@@ -118,7 +118,7 @@ def test_a_rule_that_cannot_be_evaluated_restricts_and_never_approves(state):
     assert terms(small, state=state).decision is None
     given = terms(BIG + YES, state=state, ttl=ttl(APPROVE))
     assert (given.decision, given.default_response) == (None, None)
-    assert (given.primary, given.shortlists, given.required) == (("#finance",), (LEADS,), 2)
+    assert (given.primary, given.approver_lists, given.required) == (("#finance",), (LEADS,), 2)
     assert given.notes[0].startswith("Rule big could not be evaluated: ")
 
 
@@ -131,7 +131,7 @@ def test_a_refusal_that_cannot_be_evaluated_still_refuses():
 def test_a_rules_approval_on_expiry_needs_certainty_and_no_other_approvers():
     lazy = "- {name: lazy, when: state.low, ttl: 1h, default_response: {decision: approve}}"
     certain = terms(lazy, state={"low": True}, ttl=ttl(REJECT))
-    assert (certain.period, certain.default_response) == (3600, APPROVE)
+    assert (certain.ttl, certain.default_response) == (3600, APPROVE)
     assert terms(lazy, state={}).default_response is None
     assert terms(lazy + BIG, state=LARGE | {"low": True}).default_response is None
 
@@ -193,7 +193,7 @@ def test_a_rule_in_doubt_does_not_displace_one_that_matches():
        ttl: 1h, default_response: {decision: reject}}
     """
     given = terms(rules, state=LARGE)
-    assert (given.primary, given.period, given.default_response) == (
+    assert (given.primary, given.ttl, given.default_response) == (
         ("#ops", "#finance"),
         3600,
         REJECT,

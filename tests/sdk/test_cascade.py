@@ -1,7 +1,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk._drivers.invocation import Driver
+from hgateway_sdk._drivers.invocation import Invocation
 from hgateway_sdk._wire import Pickup, Registration
 from tests.sdk.support import APPROVE, REJECT, THREAD, async_review, decide, graph_of, review
 
@@ -24,7 +24,7 @@ def features(gateway):
         def ask(state):
             decide("Ship?", **call or {})
 
-        graph_of(ask).invoke({}, Driver(features=driver or {}).attached_to(THREAD))
+        graph_of(ask).invoke({}, Invocation(features=driver or {}).attached_to(THREAD))
         return Registration.model_validate(gateway.calls[-1]).features
 
     return cascade
@@ -117,7 +117,7 @@ def test_whoever_resumes_need_not_know_the_driver_s_features(gateway):
         return {"log": [decide("Ship?")]}
 
     graph = graph_of(node)
-    paused = graph.invoke({}, Driver(features={"channels": "#ops"}).attached_to(THREAD))
+    paused = graph.invoke({}, Invocation(features={"channels": "#ops"}).attached_to(THREAD))
     assert graph.invoke(gateway.answer(paused, "Ship?", APPROVE), THREAD)["log"] == ["approve"]
 
 
@@ -128,9 +128,9 @@ async def test_a_driver_reaches_threads_and_subgraphs_and_is_not_saved(gateway):
         return await subgraph.ainvoke({})
 
     graph = graph_of(outer, review)
-    await graph.ainvoke({}, Driver(Pickup(fetch=True)).attached_to(THREAD))
+    await graph.ainvoke({}, Invocation(Pickup(fetch=True)).attached_to(THREAD))
 
     deliveries = [wire["delivery"] for wire in gateway.calls]
     assert deliveries == [{"envelope": True, "fetch": True}] * 3
-    assert "Driver" not in repr(list(graph.checkpointer.list(None)))
+    assert "Invocation" not in repr(list(graph.checkpointer.list(None)))
     assert THREAD == {"configurable": {"thread_id": "thread-1"}}

@@ -111,4 +111,4 @@ class Harness:
 
     async def events(self, request_id):
         """The names of the request's audit events."""
-        return [entry["event"] for entry in await self.core.catalog.history(request_id)]
+        return [entry["event"] for entry in await self.core.queries.history(request_id)]

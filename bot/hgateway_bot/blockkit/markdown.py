@@ -61,8 +61,8 @@ def beginning(source: str, most: int, kind: Kind = "text") -> list[Line]:
     return [*markdown(start[:ends] if ends > most // 2 else start, kind), CUT]
 
 
-def prompt_excerpt(prompt: str, room: int) -> list[Block]:
-    return excerpt(titled(beginning(prompt, room)), room)
+def prompt_excerpt(prompt: str, most_bytes: int) -> list[Block]:
+    return excerpt(titled(beginning(prompt, most_bytes)), most_bytes)
 
 
 def titled(lines: list[Line]) -> list[Line]:

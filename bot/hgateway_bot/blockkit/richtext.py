@@ -12,17 +12,17 @@ from itertools import groupby
 from typing import Literal
 
 from .blocks import Block, compact, size
-from .text import honest
+from .text import undisguised
 
 Kind = Literal["text", "quote", "code", "bullet", "ordered"]
 
-# Room is counted in bytes of JSON, which is what Slack limits. A line break is charged as much as
+# Size is counted in bytes of JSON, which is what Slack limits. A line break is charged as much as
 # a short line, so that the same number also bounds a card's height.
 _BREAK = 40
 _SPAN = 30
 _STYLE = 25
 _LINE = {"text": 70, "quote": 70, "code": 70, "bullet": 130, "ordered": 130}
-_BLOCK_ROOM = 3000
+_BLOCK_BYTES = 3000
 
 
 @dataclass(frozen=True)
@@ -63,17 +63,17 @@ def code(text: str) -> Span:
 
 def line(*parts: str | Span, kind: Kind = "text", indent: int = 0, number: int = 1) -> Line:
     spans = (Span(part) if isinstance(part, str) else part for part in parts)
-    shown = tuple(replace(span, text=honest(span.text)) for span in spans if span.text)
+    shown = tuple(replace(span, text=undisguised(span.text)) for span in spans if span.text)
     return Line(shown, kind, indent, number)
 
 
 CUT = line(italic("… the rest is in Details"))
 
 
-def excerpt(lines: Iterable[Line], room: int) -> list[Block]:
+def excerpt(lines: Iterable[Line], most_bytes: int) -> list[Block]:
     """One block with as much as fits and a mark if that is not all. No block for no text."""
     rest = deque(lines)
-    shown = _take(rest, room)
+    shown = _take(rest, most_bytes)
     if rest:
         shown.append(CUT)
     return _block(shown)
@@ -82,16 +82,16 @@ def excerpt(lines: Iterable[Line], room: int) -> list[Block]:
 def in_full(lines: Iterable[Line]) -> list[Block]:
     rest, blocks = deque(lines), []
     while rest:
-        blocks += _block(_take(rest, _BLOCK_ROOM))
+        blocks += _block(_take(rest, _BLOCK_BYTES))
     return blocks
 
 
-def _take(rest: deque[Line], room: int) -> list[Line]:
-    """Remove from the front of `rest` what fits in `room`."""
+def _take(rest: deque[Line], most_bytes: int) -> list[Line]:
+    """Remove from the front of `rest` what fits in `most_bytes`."""
     taken: list[Line] = []
-    while rest and room > _LINE[rest[0].kind]:
+    while rest and most_bytes > _LINE[rest[0].kind]:
         whole = rest.popleft()
-        fitting, left, room = _take_spans(whole.spans, room - _LINE[whole.kind])
+        fitting, left, most_bytes = _take_spans(whole.spans, most_bytes - _LINE[whole.kind])
         if fitting or not left:
             taken.append(replace(whole, spans=fitting))
         if left:
@@ -101,31 +101,33 @@ def _take(rest: deque[Line], room: int) -> list[Line]:
 
 
 def _take_spans(
-    spans: tuple[Span, ...], room: int
+    spans: tuple[Span, ...], most_bytes: int
 ) -> tuple[tuple[Span, ...], tuple[Span, ...], int]:
     for index, span in enumerate(spans):
-        room -= _SPAN + _STYLE * len(span.styles)
-        if len(span.text) <= room and (cost := _cost(span.text)) <= room:
-            room -= cost
+        most_bytes -= _SPAN + _STYLE * len(span.styles)
+        if len(span.text) <= most_bytes and (cost := _cost(span.text)) <= most_bytes:
+            most_bytes -= cost
             continue
         # Part of an address is another address, so a link is never split.
-        cut = 0 if span.is_link else _cut(span.text, room)
+        cut = 0 if span.is_link else _cut(span.text, most_bytes)
         start = (replace(span, text=span.text[:cut]),) if cut else ()
         return (
             (*spans[:index], *start),
             (replace(span, text=span.text[cut:]), *spans[index + 1 :]),
             0,
         )
-    return spans, (), room
+    return spans, (), most_bytes
 
 
 def _cost(text: str) -> int:
     return size(text) + _BREAK * text.count("\n")
 
 
-def _cut(text: str, room: int) -> int:
+def _cut(text: str, most_bytes: int) -> int:
     """Where to end the text so that it fits: after a line or a word, if one ends close by."""
-    most = bisect_right(range(1, max(room, 1)), room, key=lambda count: _cost(text[:count]))
+    most = bisect_right(
+        range(1, max(most_bytes, 1)), most_bytes, key=lambda count: _cost(text[:count])
+    )
     nearby = max(most - 80, 0)
     return text.rfind("\n", nearby, most) + 1 or text.rfind(" ", nearby, most) + 1 or most
 

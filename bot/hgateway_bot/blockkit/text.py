@@ -12,7 +12,7 @@ DECEPTIVE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u206
 _SLACK_ID = re.compile("@[uw](?=[a-z]*[0-9]|.{8})[a-z0-9]+|#[cg][0-9][a-z0-9]{7,}", re.IGNORECASE)
 
 
-def honest(text: str) -> str:
+def undisguised(text: str) -> str:
     """The text with a visible mark in place of each character that could disguise it."""
     return DECEPTIVE.sub("\ufffd", unix_lines(text))
 
@@ -38,7 +38,7 @@ def clip(text: str, most: int) -> str:
 
 
 def one_line(text: str, most: int) -> str:
-    return clip(" ".join(honest(text).split()), most)
+    return clip(" ".join(undisguised(text).split()), most)
 
 
 def escape(text: str, most: int = 200) -> str:

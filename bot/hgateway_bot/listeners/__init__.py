@@ -1,4 +1,4 @@
-"""Every Bolt listener. They commit through the desk; redrawing the cards is the workers' job."""
+"""Every Bolt listener. They commit through `ApproverActions`; workers redraw the cards."""
 
 import re
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.actions.approvers import Desk
+from hgateway_routing.actions.approvers import ApproverActions
 
 from ..screens import forms
 from ..screens.controls import Action
@@ -18,9 +18,9 @@ from .interaction import Interaction
 COMMAND = "/hgateway"
 
 
-def register(app: AsyncApp, desk: Desk) -> None:
-    browsing = Browsing(desk)
-    answering = Answering(desk, browsing)
+def register(app: AsyncApp, approvers: ApproverActions) -> None:
+    browsing = Browsing(approvers)
+    answering = Answering(approvers, browsing)
 
     app.action(_any_of(Action.TAP))(answering.tap)
     app.view(forms.ANSWER)(answering.submit_answer)
@@ -42,4 +42,4 @@ def _any_of(*actions: Action) -> re.Pattern[str]:
 
 async def _unknown(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
     """During an upgrade, a newer replica's button can reach an older replica."""
-    await Interaction(body, client).turn_down(ack, replies.UNKNOWN_BUTTON)
+    await Interaction(body, client).deny(ack, replies.UNKNOWN_BUTTON)

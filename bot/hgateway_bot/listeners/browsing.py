@@ -7,27 +7,27 @@ from slack_bolt.async_app import AsyncAck
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.actions.approvers import Desk, Visitor
+from hgateway_routing.actions.approvers import Actor, ApproverActions
 
 from ..blockkit.blocks import Block
 from ..screens import details, forms, inbox
 from ..screens.controls import Action
 from . import replies
-from .interaction import InboxPlace, Interaction, Ticket, notice
+from .interaction import FormMetadata, InboxPlace, Interaction, notice
 
 _MOST_SECONDS = 10
 
 
 class Browsing:
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, approvers: ApproverActions) -> None:
+        self._approvers = approvers
 
     async def open(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
         await ack()
         click = Interaction(body, client)
         action, _, request_id = click.target
         if action == Action.DETAILS:
-            build = self._details(request_id, click.visitor, page=0)
+            build = self._details(request_id, click.actor, page=0)
         else:
             build = self._form(action, request_id, click)
         await click.show(build, lambda error: replies.explain(error, request_id))
@@ -39,7 +39,7 @@ class Browsing:
         click = Interaction(body, client)
         _, page, request_id = click.target
         try:
-            view = await self._details(request_id, click.visitor, int(page))
+            view = await self._details(request_id, click.actor, int(page))
         except Exception as error:
             view = notice(replies.explain(error, request_id))
         await client.views_update(view_id=body["view"]["id"], view=view)
@@ -84,25 +84,25 @@ class Browsing:
         """The blocks and number of that page, or of the last if there are no longer so many."""
         try:
             async with asyncio.timeout(_MOST_SECONDS):
-                found = await self._desk.inbox(user_id, (page + 1) * inbox.PAGE)
+                found = await self._approvers.inbox(user_id, (page + 1) * inbox.PAGE)
         except Exception as error:
             return inbox.unavailable(replies.explain(error, None), page, news), page
         page = inbox.last_page(found)
         return inbox.listing(found, page, news), page
 
-    async def _details(self, request_id: str, visitor: Visitor, page: int) -> Block:
+    async def _details(self, request_id: str, actor: Actor, page: int) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):
-            found = await self._desk.details(request_id, visitor)
+            found = await self._approvers.details(request_id, actor)
         # The longest prompts and states take a second to lay out, and clicks must not wait on that.
         return await asyncio.to_thread(details.render, found, page)
 
     async def _form(self, action: str, request_id: str, click: Interaction) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):
-            request = await self._desk.begin(request_id, click.visitor)
-        ticket = Ticket(request_id=request_id, digest=request.digest, inbox=click.inbox)
+            request = await self._approvers.begin(request_id, click.actor)
+        metadata = FormMetadata(request_id=request_id, digest=request.digest, inbox=click.inbox)
         if action == Action.FORWARD:
-            return forms.forward_modal(request, ticket.model_dump_json())
+            return forms.forward_modal(request, metadata.model_dump_json())
         # Someone who came to give a reason may be saying no, so nothing is chosen for them.
         return forms.AnswerForm(request, presuming=action == Action.ANSWER).modal(
-            ticket.model_dump_json()
+            metadata.model_dump_json()
         )

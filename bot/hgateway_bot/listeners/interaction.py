@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from hgateway_routing.actions.approvers import Visitor
+from hgateway_routing.actions.approvers import Actor
 
 from ..blockkit.blocks import Block, modal, section
 from ..screens import inbox
@@ -27,7 +27,7 @@ class InboxPlace(BaseModel):
     page: int = 0
 
 
-class Ticket(BaseModel):
+class FormMetadata(BaseModel):
     """What a form remembers, since its submission says nothing of where it was opened."""
 
     request_id: str
@@ -63,11 +63,11 @@ class Interaction:
         return action, argument, clicked["value"]
 
     @property
-    def visitor(self) -> Visitor:
+    def actor(self) -> Actor:
         container = self._body.get("container", {})
         if container.get("type") != "message" or container.get("is_ephemeral"):
-            return Visitor(self.user_id)
-        return Visitor(self.user_id, container["channel_id"], container["message_ts"])
+            return Actor(self.user_id)
+        return Actor(self.user_id, container["channel_id"], container["message_ts"])
 
     @property
     def inbox(self) -> InboxPlace | None:
@@ -77,7 +77,7 @@ class Interaction:
         view_id = self._view["id"] if self._view["type"] == "modal" else None
         return InboxPlace(view_id=view_id, page=int(self._view["private_metadata"]))
 
-    async def turn_down(self, ack: Callable[[], Awaitable[object]], text: str) -> None:
+    async def deny(self, ack: Callable[[], Awaitable[object]], text: str) -> None:
         """A bare acknowledgement looks like success. Without one, Slack shows its own error."""
         if await self.tell(text):
             await ack()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import structlog
 
 from hgateway_routing.actions.approvers import Closed
-from hgateway_routing.errors import Refused, UnknownRequest
+from hgateway_routing.errors import Denied, UnknownRequest
 from hgateway_routing.request.records import Request
 from hgateway_sdk._fields import same
 
@@ -59,7 +59,7 @@ def explain(error: Exception, request_id: str | None, otherwise: str = NOT_SHOWN
     match error:
         case Closed(request=request) if request.outcome:
             return f"This request is already closed.\n{story.ending(request, request.outcome)}"
-        case Refused():
+        case Denied():
             return escape(str(error), 500)
         case UnknownRequest():
             return (

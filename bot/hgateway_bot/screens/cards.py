@@ -17,7 +17,7 @@ MOST_BYTES = 10_000
 
 
 @dataclass(frozen=True)
-class Room:
+class Sizes:
     """How much each part of a card may show, in the measure of `richtext`."""
 
     prompt: int
@@ -26,15 +26,15 @@ class Room:
     proposals: int
 
 
-FULL = Room(prompt=2400, body=2400, remark=700, proposals=3)
-SMALL = Room(prompt=900, body=900, remark=300, proposals=2)
-BRIEF = Room(prompt=500, body=0, remark=0, proposals=0)
+FULL = Sizes(prompt=2400, body=2400, remark=700, proposals=3)
+SMALL = Sizes(prompt=900, body=900, remark=300, proposals=2)
+BRIEF = Sizes(prompt=500, body=0, remark=0, proposals=0)
 
 
 def render(request: Request, card: Card, *, brief: bool = False) -> Message:
     """`brief` gives a short card that can still be answered, for when Slack refuses the other."""
-    for room in (BRIEF,) if brief else (FULL, SMALL, BRIEF):
-        blocks = draw(request, room, card)
+    for sizes in (BRIEF,) if brief else (FULL, SMALL, BRIEF):
+        blocks = draw(request, sizes, card)
         if size(blocks) <= MOST_BYTES:
             break
     text = escape(headline(request.content.prompt), 150)
@@ -43,36 +43,36 @@ def render(request: Request, card: Card, *, brief: bool = False) -> Message:
     return Message(text, blocks)
 
 
-def draw(request: Request, room: Room, card: Card | None = None) -> list[Block]:
+def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block]:
     # The prompt is rich_text in every state: Slack refuses an update that drops the last of it.
-    blocks = prompt_excerpt(request.content.prompt, room.prompt)
+    blocks = prompt_excerpt(request.content.prompt, sizes.prompt)
     if request.outcome:
-        return blocks + _closed(request, request.outcome, room)
-    return blocks + _open(request, room, card)
+        return blocks + _closed(request, request.outcome, sizes)
+    return blocks + _open(request, sizes, card)
 
 
-def _open(request: Request, room: Room, card: Card | None) -> list[Block]:
+def _open(request: Request, sizes: Sizes, card: Card | None) -> list[Block]:
     body = view_of(request.content).body()
-    blocks = excerpt(body, room.body)
+    blocks = excerpt(body, sizes.body)
     if card and (arrival := story.arrival(request, card)):
-        blocks += [context(arrival), *_remark(card.note, room)]
+        blocks += [context(arrival), *_remark(card.note, sizes)]
     # One tap must not approve what the card had no room to show at all.
-    blocks.append(controls.answering(request, with_taps=bool(room.body or not body)))
+    blocks.append(controls.answering(request, with_taps=bool(sizes.body or not body)))
     # Below the buttons, which stay next to the values that they approve.
-    blocks += _votes(request, room)
+    blocks += _votes(request, sizes)
     notes = [story.progress(request), story.restriction(request), *story.whereabouts(request, card)]
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
     return [*blocks, _footer(request, story.deadline(request))]
 
 
-def _closed(request: Request, outcome: Outcome, room: Room) -> list[Block]:
+def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
     view = view_of(request.content)
     body = view.body() if outcome.response is None else view.answer(outcome.response)
     blocks = [
-        *excerpt(body, room.body),
+        *excerpt(body, sizes.body),
         section(story.ending(request, outcome), controls.details(request)),
-        *_remark(outcome.comment, room),
+        *_remark(outcome.comment, sizes),
     ]
     delivery = story.delivery(request)
     if delivery and request.delivery and request.delivery.state in ("superseded", "failed"):
@@ -80,39 +80,39 @@ def _closed(request: Request, outcome: Outcome, room: Room) -> list[Block]:
     return [*blocks, _footer(request, delivery)]
 
 
-def _votes(request: Request, room: Room) -> list[Block]:
-    view, camps = view_of(request.content), _camps(request.votes)
-    blocks = [divider()] if camps else []
-    for index, votes in enumerate(camps[:5]):
+def _votes(request: Request, sizes: Sizes) -> list[Block]:
+    view, groups = view_of(request.content), _agreeing(request.votes)
+    blocks = [divider()] if groups else []
+    for index, votes in enumerate(groups[:5]):
         response = votes[0].response
         tally = (
             f"☑️ *{len(votes)} of {request.terms.required}* for {story.verdict(request, response)}"
             f" · {story.people(vote.responder for vote in votes)}"
         )
-        if view.tap_for(response) or index >= room.proposals:
+        if view.tap_for(response) or index >= sizes.proposals:
             blocks.append(section(tally))
         else:
             blocks.append(section(tally, controls.agree(request, response)))
-            blocks += excerpt(view.answer(response), room.body // 2)
-        blocks += _remark("\n".join(vote.comment for vote in votes if vote.comment), room)
-    if camps[5:]:
-        blocks.append(context(f"… and {len(camps) - 5} more proposals, in Details"))
+            blocks += excerpt(view.answer(response), sizes.body // 2)
+        blocks += _remark("\n".join(vote.comment for vote in votes if vote.comment), sizes)
+    if groups[5:]:
+        blocks.append(context(f"… and {len(groups) - 5} more proposals, in Details"))
     return blocks
 
 
-def _camps(votes: tuple[Vote, ...]) -> list[list[Vote]]:
+def _agreeing(votes: tuple[Vote, ...]) -> list[list[Vote]]:
     """The votes that agree with each other, the largest group first."""
-    camps: list[list[Vote]] = []
+    groups: list[list[Vote]] = []
     for vote in votes:
-        if camp := next((each for each in camps if same(each[0].response, vote.response)), None):
-            camp.append(vote)
+        if group := next((each for each in groups if same(each[0].response, vote.response)), None):
+            group.append(vote)
         else:
-            camps.append([vote])
-    return sorted(camps, key=len, reverse=True)
+            groups.append([vote])
+    return sorted(groups, key=len, reverse=True)
 
 
-def _remark(text: str | None, room: Room) -> list[Block]:
-    return excerpt([line(text, kind="quote")], room.remark) if text else []
+def _remark(text: str | None, sizes: Sizes) -> list[Block]:
+    return excerpt([line(text, kind="quote")], sizes.remark) if text else []
 
 
 def _footer(request: Request, status: str | None) -> Block:

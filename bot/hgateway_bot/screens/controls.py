@@ -13,7 +13,7 @@ from ..blockkit.text import length, one_line
 from ..views import Tap, View, view_of
 from ..views.choices import impact
 
-_TAPS_ROOM = 3000
+_MOST_TAPS_BYTES = 3000
 
 
 class Action(StrEnum):
@@ -33,7 +33,7 @@ def answering(request: Request, *, with_taps: bool = True) -> Block:
     """Every way to act on an open request."""
     view = view_of(request.content)
     taps = [_button(request, tap) for tap in view.taps()] if with_taps else []
-    if not taps or size(taps) > _TAPS_ROOM:
+    if not taps or size(taps) > _MOST_TAPS_BYTES:
         opener = button(view.opener or "Answer…", Action.ANSWER, request.id, "primary")
         return actions([opener, details(request), button("Forward…", Action.FORWARD, request.id)])
     openers = [button(view.opener, Action.ANSWER, request.id)] if view.opener else []
@@ -53,11 +53,11 @@ def agree(request: Request, response: Response) -> Block:
     return _button(request, Tap("Agree", response, "primary"))
 
 
-def meaning(request: Request, seal: str) -> Response | None:
-    """The response of the button with this seal, if the request still offers it."""
+def meaning(request: Request, response_id: str) -> Response | None:
+    """The response of the button with this id, if the request still offers it."""
     offered = [tap.response for tap in view_of(request.content).taps()]
     offered += [vote.response for vote in request.votes]
-    return next((each for each in offered if _seal(request, each) == seal), None)
+    return next((each for each in offered if _response_id(request, each) == response_id), None)
 
 
 def pager(action: Action, value: str, page: int, has_more: bool) -> Sequence[Block]:
@@ -67,12 +67,12 @@ def pager(action: Action, value: str, page: int, has_more: bool) -> Sequence[Blo
 
 
 def _button(request: Request, tap: Tap) -> Block:
-    action_id = f"{Action.TAP}:{_seal(request, tap.response)}"
+    action_id = f"{Action.TAP}:{_response_id(request, tap.response)}"
     confirm = _confirm(view_of(request.content), tap.response)
     return button(tap.label, action_id, request.id, tap.style, confirm)
 
 
-def _seal(request: Request, response: Response) -> str:
+def _response_id(request: Request, response: Response) -> str:
     """An id for this response to this content.
 
     A position would mean something else on a stale card: votes change, and a request's id comes
@@ -83,10 +83,10 @@ def _seal(request: Request, response: Response) -> str:
 
 
 def _confirm(view: View[Any], response: Response) -> Block | None:
-    grave = [choice for choice in view.chosen(response) if choice.irreversible]
-    if not grave:
+    irreversible = [choice for choice in view.chosen(response) if choice.irreversible]
+    if not irreversible:
         return None
-    warning = " ".join(dict.fromkeys(map(impact, grave)))
+    warning = " ".join(dict.fromkeys(map(impact, irreversible)))
     if length(warning) > 300:
         warning = f"{one_line(warning, 270)} (the rest is in Details)"
     label = view.verdict(response)

@@ -19,7 +19,7 @@ FORWARD = "forward"
 # Slack takes 100 blocks and 250 kB. The rest is left for what surrounds the inputs.
 _MOST_INPUT_BLOCKS = 92
 _MOST_INPUT_BYTES = 200_000
-_PROMPT_ROOM = 3000
+_PROMPT_BYTES = 3000
 _CONSENT = "consent"
 _REASON = "reason"
 _RECIPIENT = "recipient"
@@ -48,7 +48,7 @@ class AnswerForm:
     def modal(self, metadata: str) -> Block:
         box = {"type": "plain_text_input", "max_length": MOST_TYPED}
         blocks = [
-            *prompt_excerpt(self._request.content.prompt, _PROMPT_ROOM),
+            *prompt_excerpt(self._request.content.prompt, _PROMPT_BYTES),
             *self._view.preface(),
             *self._blocks,
             *self._consent(),
@@ -87,19 +87,19 @@ class AnswerForm:
     def _consent(self) -> list[Block]:
         """Slack cannot put a confirmation on a modal's submit button, so there is a box to tick."""
         choices = self._view.choices()
-        grave = [choice for choice in choices if choice.irreversible]
-        if not grave:
+        irreversible = [choice for choice in choices if choice.irreversible]
+        if not irreversible:
             return []
         box = {"type": "checkboxes", "options": [option("I understand", 0)]}
         label = "If your answer cannot be undone"
-        optional = len(grave) < len(choices)
-        return [field(_CONSENT, label, box, optional=optional, hint=_impacts(grave))]
+        optional = len(irreversible) < len(choices)
+        return [field(_CONSENT, label, box, optional=optional, hint=_impacts(irreversible))]
 
     def _unconfirmed(self, response: Response, submission: Submission) -> dict[str, str]:
-        grave = [choice for choice in self._view.chosen(response) if choice.irreversible]
-        if not grave or submission.picked(_CONSENT):
+        irreversible = [choice for choice in self._view.chosen(response) if choice.irreversible]
+        if not irreversible or submission.picked(_CONSENT):
             return {}
-        return {_CONSENT: f"Tick this to go ahead. {_impacts(grave)}"}
+        return {_CONSENT: f"Tick this to go ahead. {_impacts(irreversible)}"}
 
     def _beside_inputs(self, invalid: InvalidResponse, known: dict[str, str]) -> dict[str, str]:
         """An input that could not be read is missing from the response; its own words are best."""

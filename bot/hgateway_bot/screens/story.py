@@ -2,7 +2,14 @@
 
 from collections.abc import Iterable
 
-from hgateway_routing.request.records import Card, Outcome, Request, Responder, Response, Shortlist
+from hgateway_routing.request.records import (
+    ApproverList,
+    Card,
+    Outcome,
+    Request,
+    Responder,
+    Response,
+)
 
 from ..blockkit.text import escape, mention, series, when
 from ..views import view_of
@@ -82,8 +89,10 @@ def whereabouts(request: Request, card: Card | None) -> list[str]:
 def restriction(request: Request) -> str | None:
     terms = request.terms
     clauses = []
-    if terms.shortlists:
-        clauses.append(f"Only {', and also in '.join(map(_shortlist, terms.shortlists[:3]))}")
+    if terms.approver_lists:
+        clauses.append(
+            f"Only {', and also in '.join(map(_approver_list, terms.approver_lists[:3]))}"
+        )
     if terms.requesters:
         asked = series([_quietly(f"@{name}", "the person") for name in terms.requesters], most=3)
         clauses.append(f"{'not' if clauses else 'Anyone but'} {asked}, who asked,")
@@ -128,6 +137,6 @@ def _quietly(address: str, unnamed: str) -> str:
     return unnamed if (shown := mention(address)).startswith("<@") else shown
 
 
-def _shortlist(shortlist: Shortlist) -> str:
-    users = [mention(f"@{name}") for name in shortlist.users]
-    return series([*users, *(escape(f"@{name}", 60) for name in shortlist.groups)], "or")
+def _approver_list(approver_list: ApproverList) -> str:
+    users = [mention(f"@{name}") for name in approver_list.users]
+    return series([*users, *(escape(f"@{name}", 60) for name in approver_list.groups)], "or")

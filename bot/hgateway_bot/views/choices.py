@@ -11,7 +11,7 @@ from ..blockkit.text import length
 
 # About what a button shows on a phone.
 _MOST_ON_BUTTON = 30
-_LEGEND_ROOM = 8000
+_LEGEND_BYTES = 8000
 
 
 def impact(choice: Choice) -> str:
@@ -60,7 +60,7 @@ def legend(choices: Sequence[Choice]) -> list[Block]:
     is_cut = need_numbers([each.label for each in choices]) or any(
         length(_description(each)) > 75 for each in choices
     )
-    return excerpt(listing(choices, numbered=True), _LEGEND_ROOM) if is_cut else []
+    return excerpt(listing(choices, numbered=True), _LEGEND_BYTES) if is_cut else []
 
 
 def with_keys(choices: Sequence[Choice], keys: Sequence[str]) -> list[Choice]:

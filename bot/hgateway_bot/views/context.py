@@ -12,7 +12,7 @@ from ..blockkit.text import series
 from . import changes, fields
 from .base import Path, Tap, View
 
-_STATEMENT_ROOM = 3000
+_STATEMENT_BYTES = 3000
 
 
 class Freetext(View[FreetextContextContent]):
@@ -63,7 +63,7 @@ class Form(View[FormContextContent]):
 class Confirm(View[ConfirmContextContent]):
     def body(self) -> list[Line]:
         statement = self.content.statement
-        return beginning(statement, _STATEMENT_ROOM, "quote") if statement.strip() else []
+        return beginning(statement, _STATEMENT_BYTES, "quote") if statement.strip() else []
 
     def reference(self) -> list[Line]:
         return markdown(self.content.statement, "quote")
@@ -75,7 +75,7 @@ class Confirm(View[ConfirmContextContent]):
         ]
 
     def preface(self) -> list[Block]:
-        return excerpt(self.body(), _STATEMENT_ROOM)
+        return excerpt(self.body(), _STATEMENT_BYTES)
 
     def inputs(self) -> dict[Path, Input]:
         options = [Option(tap.response["confirmed"], tap.label) for tap in self.taps()]

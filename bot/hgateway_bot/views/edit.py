@@ -9,7 +9,7 @@ from ..blockkit.richtext import Line, bold, code, excerpt, line
 from . import changes, fields
 from .base import Path, Tap, View
 
-_READ_ONLY_ROOM = 3000
+_READ_ONLY_BYTES = 3000
 
 
 class ContentEdit(View[ContentEditContent]):
@@ -51,7 +51,7 @@ class ToolArgsEdit(View[ToolArgsEditContent]):
 
     def preface(self) -> list[Block]:
         read_only = changes.proposed(each for each in self.content.args if not each.editable)
-        return excerpt([self._tool(), *read_only], _READ_ONLY_ROOM)
+        return excerpt([self._tool(), *read_only], _READ_ONLY_BYTES)
 
     def inputs(self) -> dict[Path, Input]:
         return {

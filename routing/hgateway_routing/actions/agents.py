@@ -18,7 +18,7 @@ from ..store.requests import Store
 LOOKUP_SECONDS = 1.0
 
 
-class Intake:
+class AgentActions:
     def __init__(self, store: Store, directory: Directory, policy: Callable[[], Policy]) -> None:
         self._store = store
         self._directory = directory
@@ -51,7 +51,7 @@ class Intake:
             terms=terms,
             created_at=now,
         )
-        created = await self._store.create(request, runtime.state, agent.most_open)
+        created = await self._store.create(request, runtime.state, agent.max_open)
         return created or (await self._store.apply(identity, again)).request
 
     async def _terms_of_reply(self, agent: Agent, registration: Registration) -> Terms | None:
@@ -67,7 +67,7 @@ class Intake:
         ):
             response = request.outcome.response if request.outcome else None
             if response and response.get("decision") == "respond" and request.terms.primary:
-                return request.terms.but(required=1, period=None, default_response=None)
+                return request.terms.but(required=1, ttl=None, default_response=None)
         return None
 
     async def _any_may_exist(self, recipients: tuple[str, ...]) -> bool:

@@ -6,14 +6,14 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import LookupFailed, Refused
+from ..errors import Denied, LookupFailed
 from ..policy.access import Access
 from ..policy.agents import Policy
 from ..policy.directory import Directory, Person
 from ..request import events
 from ..request.lifecycle import CLOSED
 from ..request.records import Request, Responder, Response
-from ..store.queries import Catalog
+from ..store.queries import Queries
 from ..store.requests import Store
 
 # Slack shows an error unless a click is acknowledged in three seconds.
@@ -21,7 +21,7 @@ LOOKUP_SECONDS = 2.0
 MOST_INBOX_SCAN = 2000
 
 
-class Closed(Refused):
+class Closed(Denied):
     """The request already has its outcome."""
 
     def __init__(self, request: Request) -> None:
@@ -30,7 +30,7 @@ class Closed(Refused):
 
 
 @dataclass(frozen=True)
-class Visitor:
+class Actor:
     """A person, and the card that they clicked, if they came by one."""
 
     user_id: str
@@ -54,14 +54,14 @@ class Inbox:
     """Newest first."""
 
 
-class Desk:
-    """Methods raise `Refused` (or its `Closed`), with words for the person, or `UnknownRequest`."""
+class ApproverActions:
+    """Methods raise `Denied` (or its `Closed`), with words for the person, or `UnknownRequest`."""
 
     def __init__(
-        self, store: Store, catalog: Catalog, directory: Directory, policy: Callable[[], Policy]
+        self, store: Store, queries: Queries, directory: Directory, policy: Callable[[], Policy]
     ) -> None:
         self._store = store
-        self._catalog = catalog
+        self._queries = queries
         self._directory = directory
         self._policy = policy
 
@@ -69,38 +69,38 @@ class Desk:
         """The request with no check, to read a click by. Show nothing of it on this alone."""
         return await self._store.get(request_id)
 
-    async def begin(self, request_id: str, visitor: Visitor) -> Request:
+    async def begin(self, request_id: str, actor: Actor) -> Request:
         """The open request, for a person who may answer it and is about to."""
-        request, _ = await self._admit(request_id, visitor, "answer")
+        request, _ = await self._admit(request_id, actor, "answer")
         if request.outcome:
             raise Closed(request)
         return request
 
     async def answer(
-        self, request_id: str, visitor: Visitor, response: Response, comment: str | None = None
+        self, request_id: str, actor: Actor, response: Response, comment: str | None = None
     ) -> Request:
         """Commit an answer or a vote. Raises `InvalidResponse` if the content does not take it."""
-        _, responder = await self._admit(request_id, visitor, "answer")
+        _, responder = await self._admit(request_id, actor, "answer")
         return await self._commit(request_id, events.Answered(responder, response, comment))
 
     async def forward(
-        self, request_id: str, visitor: Visitor, to: str, note: str | None = None
+        self, request_id: str, actor: Actor, to: str, note: str | None = None
     ) -> Request:
         """Hand a request to `@USER_ID` or `#CHANNEL_ID`."""
-        request, responder = await self._admit(request_id, visitor, "forward")
-        async with self._checking(request, visitor, "forward"):
+        request, responder = await self._admit(request_id, actor, "forward")
+        async with self._checking(request, actor, "forward"):
             if to.startswith("@"):
                 await self._check_person(request, to[1:])
             else:
-                await self._check_channel(request, to[1:], visitor)
+                await self._check_channel(request, to[1:], actor)
         return await self._commit(request_id, events.Forwarded(responder, to.lower(), note))
 
-    async def details(self, request_id: str, visitor: Visitor) -> Details:
-        request = await self._visit(request_id, visitor)
-        async with self._checking(request, visitor, "details"):
-            await Access(self._directory).to_see(request, visitor.user_id, visitor.channel)
+    async def details(self, request_id: str, actor: Actor) -> Details:
+        request = await self._visit(request_id, actor)
+        async with self._checking(request, actor, "details"):
+            await Access(self._directory).to_see(request, actor.user_id, actor.channel)
         state, history = await asyncio.gather(
-            self._store.graph_state(request_id), self._catalog.history(request_id)
+            self._store.graph_state(request_id), self._queries.history(request_id)
         )
         return Details(request, state, history)
 
@@ -109,79 +109,75 @@ class Desk:
         access = Access(self._directory)
         try:
             places = {user_id, *await self._directory.channels_of(user_id)}
-            ids = await self._catalog.inbox(places, MOST_INBOX_SCAN)
+            ids = await self._queries.inbox(places, MOST_INBOX_SCAN)
             waiting: list[Request] = []
             for start in range(0, len(ids), 100):
                 for request in await self._store.get_all(ids[start : start + 100]):
-                    with suppress(Refused):
+                    with suppress(Denied):
                         await access.to_be_handed(request, user_id)
                         waiting.append(request)
                 if len(waiting) > most:
                     break
         except LookupFailed as failure:
-            raise Refused(f"Your requests could not be listed: {failure}. Try again.") from None
+            raise Denied(f"Your requests could not be listed: {failure}. Try again.") from None
         decided = [
             request
-            for request in await self._store.get_all(await self._catalog.decided_by(user_id))
+            for request in await self._store.get_all(await self._queries.decided_by(user_id))
             if any((card.user or card.channel) in places for card in request.cards)
         ]
         return Inbox(waiting[:most], len(waiting) > most, decided)
 
-    async def _admit(
-        self, request_id: str, visitor: Visitor, action: str
-    ) -> tuple[Request, Responder]:
-        request = await self._visit(request_id, visitor)
-        async with self._checking(request, visitor, action):
+    async def _admit(self, request_id: str, actor: Actor, action: str) -> tuple[Request, Responder]:
+        request = await self._visit(request_id, actor)
+        async with self._checking(request, actor, action):
             access = Access(self._directory)
-            person: Person = await access.to_answer(request, visitor.user_id, visitor.channel)
+            person: Person = await access.to_answer(request, actor.user_id, actor.channel)
         return request, Responder(id=person.id, name=person.name)
 
-    async def _visit(self, request_id: str, visitor: Visitor) -> Request:
+    async def _visit(self, request_id: str, actor: Actor) -> Request:
         """A click can come from a card whose post is not on record. It is from now on."""
-        if visitor.channel and visitor.ts:
-            seen = events.CardSeen(visitor.channel, visitor.ts)
+        if actor.channel and actor.ts:
+            seen = events.CardSeen(actor.channel, actor.ts)
             return (await self._store.apply(request_id, seen)).request
         return await self._store.get(request_id)
 
     async def _commit(self, request_id: str, event: events.Event) -> Request:
         step = await self._store.apply(request_id, event)
-        if step.refusal:
-            raise Closed(step.request) if step.refusal == CLOSED else Refused(step.refusal)
+        if step.denial:
+            raise Closed(step.request) if step.denial == CLOSED else Denied(step.denial)
         return step.request
 
     @asynccontextmanager
-    async def _checking(
-        self, request: Request, visitor: Visitor, action: str
-    ) -> AsyncIterator[None]:
-        """Refuse if the checks cannot finish, and put every refusal on record."""
+    async def _checking(self, request: Request, actor: Actor, action: str) -> AsyncIterator[None]:
+        """Deny if the checks cannot finish, and put every denial on record."""
         try:
             async with asyncio.timeout(LOOKUP_SECONDS):
                 yield
             return
-        except Refused as refusal:
-            reason = str(refusal)
+        except Denied as denial:
+            reason = str(denial)
         except (LookupFailed, TimeoutError) as failure:
             cause = str(failure) or "Slack was too slow"
             reason = f"Your permission could not be checked ({cause}). Please try again."
-        await self._store.apply(request.id, events.TurnedAway(visitor.user_id, action, reason))
-        raise Refused(reason)
+        await self._store.apply(request.id, events.Denied(actor.user_id, action, reason))
+        raise Denied(reason)
 
     async def _check_person(self, request: Request, user_id: str) -> None:
         if any(card.user == user_id and card.state != "failed" for card in request.cards):
-            raise Refused("They already have this request.")
+            raise Denied("They already have this request.")
         try:
             await Access(self._directory).to_be_handed(request, user_id)
-        except Refused:
-            raise Refused("That person may not answer this request. Choose someone else.") from None
+        except Denied:
+            raise Denied("That person may not answer this request. Choose someone else.") from None
 
-    async def _check_channel(self, request: Request, channel_id: str, visitor: Visitor) -> None:
+    async def _check_channel(self, request: Request, channel_id: str, actor: Actor) -> None:
         channel = await self._directory.channel(channel_id.lower())
         if channel is None:
-            raise Refused("I cannot see that channel. Invite me to it first.")
+            raise Denied("I cannot see that channel. Invite me to it first.")
         if any(card.channel == channel.id and card.state != "failed" for card in request.cards):
-            raise Refused("That channel already has this request.")
+            raise Denied("That channel already has this request.")
         agent = self._policy().agents.get(request.agent)
         if agent is None or not (agent.may_use(channel.name) or agent.may_use(channel.id)):
-            raise Refused("This agent's requests may not go to that channel.")
-        if visitor.user_id not in await self._directory.members(channel.id):
-            raise Refused("You can forward only to channels that you are in.")
+            raise Denied("This agent's requests may not go to that channel.")
+        if actor.user_id not in await self._directory.members(channel.id):
+            raise Denied("You can forward only to channels that you are in.")

@@ -30,7 +30,7 @@ class Progress:
     """It waits for other answers, which may take any time."""
 
 
-class Courier(Protocol):
+class DeliveryMethod(Protocol):
     async def deliver(self, request: Request, agent: Agent) -> Progress | None:
         """Take one step that is safe to repeat. `None` means that this is not its to deliver.
 
@@ -38,17 +38,17 @@ class Courier(Protocol):
         """
 
 
-class Dispatch:
+class Dispatcher:
     def __init__(
         self,
         store: Store,
         policy: Callable[[], Policy],
-        couriers: Sequence[Courier],
+        methods: Sequence[DeliveryMethod],
         metrics: Metrics,
     ) -> None:
         self._store = store
         self._policy = policy
-        self._couriers = couriers
+        self._methods = methods
         self._metrics = metrics
 
     async def deliver(self, job: Job) -> Next:
@@ -76,8 +76,8 @@ class Dispatch:
         agent = self._policy().agents.get(request.agent)
         if agent is None:
             raise AgentUnreachable(f"agent {request.agent} is not in the gateway's configuration")
-        for courier in self._couriers:
-            if progress := await courier.deliver(request, agent):
+        for method in self._methods:
+            if progress := await method.deliver(request, agent):
                 return progress
         return None
 

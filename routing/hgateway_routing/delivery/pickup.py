@@ -7,14 +7,14 @@ from collections.abc import Callable
 
 from hgateway_sdk._wire import Claim, Receipt, Status
 
-from ..errors import Conflict, UnknownRequest
+from ..errors import UnknownRequest, WrongState
 from ..jobs.queues import DONE, Lease, Next, Queues, backoff
 from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Request
 from ..request.schedule import Job, worker_queue
 from ..store.requests import Store
-from ..store.signals import Signals, doze
+from ..store.signals import Signals, wait_for_signal
 
 
 class Pickups:
@@ -34,7 +34,7 @@ class Pickups:
                 status = (await self._own(agent, request_id)).status()
                 is_over = status.state != "pending" or self._signals.closing or not wait
                 # With no signal, nothing has changed. If one was lost, the next poll reads anew.
-                if is_over or not await doze(woken, until - loop.time()):
+                if is_over or not await wait_for_signal(woken, until - loop.time()):
                     return status
 
     async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Request:
@@ -67,12 +67,12 @@ class Pickups:
                     await self._queues.finish(lease, DONE)
                 if loop.time() >= until:
                     break
-                await doze(woken, min(next_due, until - loop.time()))
+                await wait_for_signal(woken, min(next_due, until - loop.time()))
         return None
 
     async def renew(self, agent: Agent, name: str, lease: str) -> None:
         if not await self._queues.renew(_decode(lease, worker_queue(agent.name, name))):
-            raise Conflict("The lease has run out, and another worker may have the thread. Stop.")
+            raise WrongState("The lease has run out, and another worker may have the thread. Stop.")
 
     async def release(self, agent: Agent, name: str, lease: str) -> None:
         """Free the thread. An answer that was not confirmed is offered again, later."""
@@ -92,8 +92,8 @@ class Pickups:
     async def _apply(self, agent: Agent, request_id: str, event: events.Event) -> Request:
         await self._own(agent, request_id)
         step = await self._store.apply(request_id, event)
-        if step.refusal:
-            raise Conflict(step.refusal)
+        if step.denial:
+            raise WrongState(step.denial)
         return step.request
 
 
@@ -109,5 +109,5 @@ def _decode(lease: str, queue: str) -> Lease:
             part.encode().decode() for part in json.loads(base64.urlsafe_b64decode(lease))
         )
     except (ValueError, TypeError, AttributeError, RecursionError):
-        raise Conflict("That is not a lease. Send it exactly as the claim gave it.") from None
+        raise WrongState("That is not a lease. Send it exactly as the claim gave it.") from None
     return Lease(Job(queue, lane, "deliver", request_id), token)

@@ -1,4 +1,4 @@
-"""The small jobs that need no courier and no card: timers, alarms and vetting."""
+"""The small jobs that need no delivery and no card: deadlines, alarms, checks of approvers."""
 
 import structlog
 
@@ -14,7 +14,7 @@ from .queues import DONE, Next, backoff
 log = structlog.get_logger()
 
 
-class Upkeep:
+class Timers:
     def __init__(self, store: Store, directory: Directory, metrics: Metrics) -> None:
         self._store = store
         self._directory = directory
@@ -32,7 +32,7 @@ class Upkeep:
         self._metrics.alerts.labels(request.agent).inc()
         return DONE
 
-    async def vet(self, job: Job) -> Next:
+    async def check_approvers(self, job: Job) -> Next:
         """Alert if nobody could satisfy a request's approvers."""
         loaded = await self._store.load(job.request_id)
         request = loaded.request

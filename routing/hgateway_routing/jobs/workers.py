@@ -9,7 +9,7 @@ from redis.exceptions import RedisError
 
 from ..errors import UnknownRequest
 from ..request.schedule import Job, Kind
-from ..store.signals import Signals, cancelled, doze
+from ..store.signals import Signals, cancelled, wait_for_signal
 from .queues import DONE, Lease, Next, Queues
 
 log = structlog.get_logger()
@@ -46,7 +46,7 @@ class Workers:
                 except RedisError as error:
                     log.warning("claim_failed", queue=self._queue, error=str(error))
                     wait = 0.5
-                await doze(woken, min(wait, _LONGEST_SLEEP))
+                await wait_for_signal(woken, min(wait, _LONGEST_SLEEP))
 
     async def drain(self, seconds: float) -> None:
         """Let running jobs end. One that is cut short is claimed again when its lease runs out."""

@@ -25,7 +25,7 @@ Run = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class Pause:
+class Interrupt:
     """An interrupt that waits for an answer."""
 
     id: str
@@ -46,7 +46,7 @@ class Pause:
 
 @dataclass(frozen=True)
 class Snapshot:
-    pauses: list[Pause]
+    interrupts: list[Interrupt]
     unfinished_tasks: frozenset[str]
     values: Any
 
@@ -106,8 +106,8 @@ class Thread:
             # Older servers keep listing the interrupt of a task that has since finished.
             tasks = [task for task in state["tasks"] if not task.get("result")]
             listed = state.get("interrupts")
-            pauses = [
-                Pause(
+            interrupts = [
+                Interrupt(
                     each["id"],
                     each.get("value"),
                     each.get("response_schema"),
@@ -119,7 +119,7 @@ class Thread:
                 for each in task["interrupts"]
                 if listed is None or any(each["id"] == other["id"] for other in listed)
             ]
-            return Snapshot(pauses, frozenset(task["id"] for task in tasks), state["values"])
+            return Snapshot(interrupts, frozenset(task["id"] for task in tasks), state["values"])
 
     async def resume(
         self, like: Run, answers: Mapping[str, Any], tags: Mapping[str, Any], *, strict: bool

@@ -44,11 +44,11 @@ class Cursor(Record):
 
 
 class ThreadFeed:
-    """Methods raise `AgentUnreachable`. `keep_turn` is called before each request."""
+    """Methods raise `AgentUnreachable`. `renew_lock` is called before each request."""
 
-    def __init__(self, client: "LangGraphClient", keep_turn: Callable[[], Awaitable[Any]]) -> None:
+    def __init__(self, client: "LangGraphClient", renew_lock: Callable[[], Awaitable[Any]]) -> None:
         self._client = client
-        self._keep_turn = keep_turn
+        self._renew_lock = renew_lock
 
     async def cursor_at_end(self, now: float) -> Cursor:
         newest = max((each.at for each in await self._search(limit=1)), default=0)
@@ -92,7 +92,7 @@ class ThreadFeed:
             offset, size = offset + size - _PAGE_OVERLAP, min(5 * size, _LARGEST_PAGE)
 
     async def _search(self, **query: Any) -> list[Change]:
-        await self._keep_turn()
+        await self._renew_lock()
         with translated_errors():
             rows: Any = await self._client.threads.search(
                 select=["thread_id", "status", "updated_at"],

@@ -3,36 +3,36 @@
 from dataclasses import asdict
 
 from hgateway_sdk._content_base import content_to_wire
-from hgateway_sdk._drivers.dialogue import MOVED_ON, Ask, Standing, standing
+from hgateway_sdk._drivers.dialogue import MOVED_ON, Ask, DialogueState, follow
 from hgateway_sdk._langgraph.interrupts import shapes
 from hgateway_sdk._masking import Masking
 from hgateway_sdk._state import outgoing_state
 from hgateway_sdk._wire import Question, Registration, Runtime, Status, content_digest
 
-from ..actions.agents import Intake
+from ..actions.agents import AgentActions
 from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Request, request_id
 from ..store.requests import Store
-from .client import Pause, Snapshot
+from .client import Interrupt, Snapshot
 
 
-class Watched:
-    def __init__(self, store: Store, intake: Intake, masking: Masking) -> None:
+class WatchedInterrupts:
+    def __init__(self, store: Store, agents: AgentActions, masking: Masking) -> None:
         self._store = store
-        self._intake = intake
+        self._agents = agents
         self._masking = masking
 
-    async def standing(
-        self, agent: Agent, thread_id: str, run_id: str, pause: Pause, snapshot: Snapshot
-    ) -> Standing | None:
+    async def follow(
+        self, agent: Agent, thread_id: str, run_id: str, interrupt: Interrupt, snapshot: Snapshot
+    ) -> DialogueState | None:
         """Ask what is still to be asked about an interrupt. `None` if its shape is unknown.
 
         Raises `Unroutable` or `TooManyOpenRequests`.
         """
-        stated = agent.watch.answers if agent.watch else None
-        value, schema = pause.value, pause.response_schema
-        dialogue = shapes.dialogue(value, schema, pause.node, self._masking, stated)
+        resume_with = agent.watch.answers if agent.watch else None
+        value, schema = interrupt.value, interrupt.response_schema
+        dialogue = shapes.dialogue(value, schema, interrupt.node, self._masking, resume_with)
         if dialogue is None:
             return None
 
@@ -50,13 +50,15 @@ class Watched:
                 {"hitl_key": hitl_key, "content": wire, "runtime": runtime}
             )
             digest = content_digest(wire)
-            return (await self._intake.register(agent, registration, digest, watched=True)).status()
+            return (await self._agents.register(agent, registration, digest, watched=True)).status()
 
-        return await standing(dialogue, f"{pause.node}:{pause.task_id}", pause.identity, look_up)
+        return await follow(
+            dialogue, f"{interrupt.node}:{interrupt.task_id}", interrupt.identity, look_up
+        )
 
-    async def wake(self, standing: Standing) -> None:
+    async def wake(self, dialogue: DialogueState) -> None:
         """Have the other answers of a batch learn now that it has been sent."""
-        ids = [each.hitl_instance_id for each in standing.requests]
+        ids = [each.hitl_instance_id for each in dialogue.requests]
         for request in await self._store.get_all(ids):
             await self._store.apply(request.id, events.Reregistered(request.digest, request.pickup))
 

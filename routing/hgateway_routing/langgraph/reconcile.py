@@ -12,10 +12,10 @@ from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Request
 from ..store.keyspace import Keyspace
-from ..store.queries import Catalog
+from ..store.queries import Queries
 from ..store.requests import Store
-from .client import Pause, Run, Snapshot, Thread, is_under_way
-from .interrupts import Watched
+from .client import Interrupt, Run, Snapshot, Thread, is_under_way
+from .interrupts import WatchedInterrupts
 from .resume import Resumer
 
 log = structlog.get_logger()
@@ -28,20 +28,25 @@ def is_on_server(request: Request) -> bool:
     return bool(request.run_id) and not (request.pickup.fetch or request.pickup.queue)
 
 
-class Inspector:
+class Reconciler:
     def __init__(
-        self, keyspace: Keyspace, store: Store, catalog: Catalog, resumer: Resumer, watched: Watched
+        self,
+        keyspace: Keyspace,
+        store: Store,
+        queries: Queries,
+        resumer: Resumer,
+        watched: WatchedInterrupts,
     ) -> None:
         self._keyspace = keyspace
         self._store = store
-        self._catalog = catalog
+        self._queries = queries
         self._resumer = resumer
-        self._watched = watched
+        self._interrupts = watched
 
-    async def inspect(self, agent: Agent, thread_id: str, thread: Thread) -> bool:
+    async def reconcile(self, agent: Agent, thread_id: str, thread: Thread) -> bool:
         """Returns False if a question is left to ask. Raises `ThreadBusy` or `AgentUnreachable`."""
         # Listed first: a request made after the snapshot would look as if the thread had left it.
-        open_ids = await self._catalog.open_on_thread(agent.name, thread_id)
+        open_ids = await self._queries.open_on_thread(agent.name, thread_id)
         requests = list(filter(is_on_server, await self._store.get_all(open_ids)))
         if not requests and not agent.watch:
             return True
@@ -60,31 +65,33 @@ class Inspector:
         # A resume takes its assistant and context from a run, and a copied thread has none.
         if not agent.watch or latest is None:
             return True
-        pauses = [each for each in snapshot.pauses if _is_foreign(each) and each.is_sure(latest)]
-        asked = [await self._ask(agent, thread_id, latest, each, snapshot) for each in pauses]
+        interrupts = [
+            each for each in snapshot.interrupts if _is_foreign(each) and each.is_sure(latest)
+        ]
+        asked = [await self._ask(agent, thread_id, latest, each, snapshot) for each in interrupts]
         return all(asked)
 
     async def _ask(
-        self, agent: Agent, thread_id: str, run: Run, pause: Pause, snapshot: Snapshot
+        self, agent: Agent, thread_id: str, run: Run, interrupt: Interrupt, snapshot: Snapshot
     ) -> bool:
-        about = {"agent": agent.name, "thread_id": thread_id, "node": pause.node}
+        about = {"agent": agent.name, "thread_id": thread_id, "node": interrupt.node}
         try:
-            standing = await self._watched.standing(
-                agent, thread_id, run["run_id"], pause, snapshot
+            dialogue = await self._interrupts.follow(
+                agent, thread_id, run["run_id"], interrupt, snapshot
             )
         except (Unroutable, TooManyOpenRequests) as error:
-            await self._log_once("interrupt_not_asked", pause, error=str(error), **about)
+            await self._log_once("interrupt_not_asked", interrupt, error=str(error), **about)
             return False
-        if standing is None:
+        if dialogue is None:
             remedy = "give it a simple response_schema, or none and set watch.approve and .reject"
-            await self._log_once("interrupt_unknown", pause, remedy=remedy, **about)
+            await self._log_once("interrupt_unknown", interrupt, remedy=remedy, **about)
         return True
 
     async def _withdraw(self, request: Request, reason: str) -> None:
         await self._store.apply(request.id, events.Withdrawn("gateway", reason))
 
-    async def _log_once(self, event: str, pause: Pause, **fields: Any) -> None:
-        key = self._keyspace.key("logged", event, pause.identity)
+    async def _log_once(self, event: str, interrupt: Interrupt, **fields: Any) -> None:
+        key = self._keyspace.key("logged", event, interrupt.identity)
         if await self._keyspace.redis.set(key, "", nx=True, ex=_QUIET_SECONDS):
             log.warning(event, **fields)
 
@@ -100,5 +107,5 @@ async def _at_rest(thread: Thread) -> tuple[Run | None, Snapshot]:
     return next(iter(runs), None), snapshot
 
 
-def _is_foreign(pause: Pause) -> bool:
-    return not marked_request(pause.value) and not unregistered(pause.value)
+def _is_foreign(interrupt: Interrupt) -> bool:
+    return not marked_request(interrupt.value) and not unregistered(interrupt.value)

@@ -16,8 +16,8 @@ from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
 from ..policy.agents import Agent
 from ..request.records import Delivery, Request
 from ..store.requests import Store
-from .client import Pause, Run, Servers, Snapshot, Thread, is_under_way
-from .interrupts import Watched
+from .client import Interrupt, Run, Servers, Snapshot, Thread, is_under_way
+from .interrupts import WatchedInterrupts
 
 _BUSY = Progress("waiting", "the thread stayed busy")
 _NOT_PAUSED = Progress("waiting", "the graph did not pause on this question again")
@@ -26,10 +26,10 @@ _OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs
 
 
 class Resumer:
-    def __init__(self, servers: Servers, store: Store, watched: Watched) -> None:
+    def __init__(self, servers: Servers, store: Store, watched: WatchedInterrupts) -> None:
         self._servers = servers
         self._store = store
-        self._watched = watched
+        self._interrupts = watched
 
     async def deliver(self, request: Request, agent: Agent) -> Progress | None:
         if agent.langgraph is None or request.delivery is None:
@@ -70,12 +70,12 @@ class Resumer:
 
         snapshot = await thread.snapshot()
         found = await self._find(request, snapshot)
-        if isinstance(found, Pause) and request.watched:
+        if isinstance(found, Interrupt) and request.watched:
             if not found.is_sure(runs[0]):
                 return _NOT_PAUSED
             send = partial(thread.resume, origin, tags=tags, strict=True)
             return await self._complete(request, agent, found, snapshot, send)
-        if isinstance(found, Pause):
+        if isinstance(found, Interrupt):
             answer = request.status()
             value = answer.envelope if request.pickup.envelope else None
             resume = value.model_dump(mode="json") if value else answer.response
@@ -90,14 +90,14 @@ class Resumer:
         self,
         request: Request,
         agent: Agent,
-        pause: Pause,
+        interrupt: Interrupt,
         snapshot: Snapshot,
         send: Callable[[Mapping[str, Any]], Awaitable[None]],
     ) -> Progress:
         """A watched interrupt can be several requests. The last to be answered sends them all."""
         thread_id, run_id = request.thread_id, request.run_id
         try:
-            batch = await self._watched.standing(agent, thread_id, run_id, pause, snapshot)
+            batch = await self._interrupts.follow(agent, thread_id, run_id, interrupt, snapshot)
         except (Unroutable, TooManyOpenRequests) as error:
             return Progress("waiting", f"the rest of the question could not be asked: {error}")
         if batch is None:
@@ -106,8 +106,8 @@ class Resumer:
             return Progress("superseded", INCOMPLETE)
         if not batch.is_ready:
             return _OTHERS_OPEN
-        await send({pause.id: batch.value})
-        await self._watched.wake(batch)
+        await send({interrupt.id: batch.value})
+        await self._interrupts.wake(batch)
         return Progress("sent")
 
     async def _follow(
@@ -126,29 +126,31 @@ class Resumer:
             return Progress("failed", "it still asks this question")
         return Progress("delivered")
 
-    async def _find(self, request: Request, snapshot: Snapshot) -> Pause | Progress:
+    async def _find(self, request: Request, snapshot: Snapshot) -> Interrupt | Progress:
         """The pause to resume, or else why there is none."""
         if request.watched:
             return _marked(request, snapshot) or _MOVED_ON
         namespace = request.question.checkpoint_ns
-        if pause := _marked(request, snapshot):
+        if interrupt := _marked(request, snapshot):
             # A failed task lists its interrupt even if answered, and would pass a bare value on.
-            is_unsafe = pause.task_failed and not request.pickup.envelope
-            return _NOT_PAUSED if is_unsafe else pause
-        pause = next((each for each in snapshot.pauses if raised_by_task(each.id, namespace)), None)
-        if pause and await self._is_later_question(pause, request):
+            is_unsafe = interrupt.task_failed and not request.pickup.envelope
+            return _NOT_PAUSED if is_unsafe else interrupt
+        interrupt = next(
+            (each for each in snapshot.interrupts if raised_by_task(each.id, namespace)), None
+        )
+        if interrupt and await self._is_later_question(interrupt, request):
             return _MOVED_ON
         # The marker is lost when a task replays while the gateway is down. An envelope names
         # its question, so it may go to whatever that task shows instead. A bare value may not.
-        if pause and request.pickup.envelope:
-            return pause
+        if interrupt and request.pickup.envelope:
+            return interrupt
         # A question can be registered, yet not pause the graph until a sibling is answered.
-        is_alive = pause or outermost_task_id(namespace) in snapshot.unfinished_tasks
+        is_alive = interrupt or outermost_task_id(namespace) in snapshot.unfinished_tasks
         return _NOT_PAUSED if is_alive else _MOVED_ON
 
-    async def _is_later_question(self, pause: Pause, request: Request) -> bool:
+    async def _is_later_question(self, interrupt: Interrupt, request: Request) -> bool:
         """Whether the task got past this question with an answer from somewhere else."""
-        other_id = marked_request(pause.value)
+        other_id = marked_request(interrupt.value)
         others = await self._store.get_all([other_id] if other_id else [])
         return any(
             other.question.tool_call_id == request.question.tool_call_id
@@ -157,13 +159,13 @@ class Resumer:
         )
 
 
-def _marked(request: Request, snapshot: Snapshot) -> Pause | None:
-    def is_its(pause: Pause) -> bool:
+def _marked(request: Request, snapshot: Snapshot) -> Interrupt | None:
+    def is_its(interrupt: Interrupt) -> bool:
         if request.watched:
-            return pause.identity == identity_in(request.question)
-        return marked_request(pause.value) == request.id
+            return interrupt.identity == identity_in(request.question)
+        return marked_request(interrupt.value) == request.id
 
-    return next(filter(is_its, snapshot.pauses), None)
+    return next(filter(is_its, snapshot.interrupts), None)
 
 
 def _carries(run: Run, request: Request) -> bool:

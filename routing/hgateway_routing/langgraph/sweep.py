@@ -18,16 +18,16 @@ from redis.exceptions import LockError, RedisError
 from ..errors import AgentUnreachable, RoutingError, ThreadBusy
 from ..policy.agents import Agent, LangGraphServer, Policy
 from ..store.keyspace import Keyspace
-from ..store.queries import Catalog
+from ..store.queries import Queries
 from ..store.requests import Store
 from ..store.signals import cancelled
 from .client import Servers
 from .feed import PAUSED, Change, Cursor, ThreadFeed
-from .reconcile import Inspector, is_on_server
+from .reconcile import Reconciler, is_on_server
 
 log = structlog.get_logger()
 
-KeepTurn = Callable[[], Awaitable[Any]]
+RenewLock = Callable[[], Awaitable[Any]]
 
 SLOW_SECONDS = 30.0
 
@@ -42,17 +42,17 @@ class Watcher:
         self,
         keyspace: Keyspace,
         store: Store,
-        catalog: Catalog,
+        queries: Queries,
         servers: Servers,
-        inspector: Inspector,
+        reconciler: Reconciler,
         policy: Callable[[], Policy],
         lease_seconds: float,
     ) -> None:
         self.keyspace = keyspace
         self.store = store
-        self.catalog = catalog
+        self.queries = queries
         self.servers = servers
-        self.inspector = inspector
+        self.reconciler = reconciler
         self.lease_seconds = lease_seconds
         self._policy = policy
 
@@ -111,8 +111,8 @@ class Sweeper:
                 with suppress(LockError):
                     await turn.extend(max(0.9 * self._every, 0.001), replace_ttl=True)
 
-    async def sweep(self, keep_turn: KeepTurn) -> None:
-        feed = ThreadFeed(self._watcher.servers.client(self._server), keep_turn)
+    async def sweep(self, renew_lock: RenewLock) -> None:
+        feed = ThreadFeed(self._watcher.servers.client(self._server), renew_lock)
         if not self._agent.watch or await self._is_time_for_deletions():
             # A page at a time, so that many open requests cost no more than a few.
             start = await self._redis.get(self._key("page")) or ""
@@ -123,13 +123,13 @@ class Sweeper:
                 await self._redis.delete(*map(self._key, ("cursor", "backlog", "retries")))
                 return
             await self._add_to_backlog(dict.fromkeys(await feed.missing(threads), 0))
-        await self._read(feed, keep_turn)
+        await self._read(feed, renew_lock)
         for _ in range(_MOST_BATCHES):
-            await keep_turn()
+            await renew_lock()
             if not await self._work_off_a_batch():
                 return
 
-    async def _read(self, feed: ThreadFeed, keep_turn: KeepTurn) -> None:
+    async def _read(self, feed: ThreadFeed, renew_lock: RenewLock) -> None:
         now = await self._watcher.keyspace.now()
         stored = await self._redis.hget(self._key("cursor"), self._settings)
         if stored:
@@ -138,7 +138,7 @@ class Sweeper:
             before = await feed.cursor_at_end(now)
             paused = await feed.paused() if self._agent.watch else []
             before = before.but(reported={e.thread_id: e.at for e in paused if e.at > before.floor})
-            await self._look_at_every_card(keep_turn)
+            await self._look_at_every_card(renew_lock)
             await self._add_to_backlog({each.thread_id: each.at for each in paused})
         changes, after = await feed.since(before, now)
         await self._add_to_backlog({e.thread_id: e.at for e in changes if await self._matters(e)})
@@ -153,7 +153,7 @@ class Sweeper:
         if self._agent.watch and change.status in PAUSED:
             return True
         return change.status != "busy" and bool(
-            await self._watcher.catalog.open_on_thread(self._agent.name, change.thread_id)
+            await self._watcher.queries.open_on_thread(self._agent.name, change.thread_id)
         )
 
     async def _work_off_a_batch(self) -> bool:
@@ -162,14 +162,14 @@ class Sweeper:
         fresh = await self._redis.zrevrange(self._key("backlog"), 0, _AT_ONCE - 1)
         batch = fresh or await self._redis.zrangebyscore(self._key("retries"), 0, now, 0, _AT_ONCE)
         async with asyncio.TaskGroup() as tasks:
-            inspections = [tasks.create_task(self._inspect(each, now)) for each in batch]
-        return bool(fresh) or any(each.result() for each in inspections)
+            attempts = [tasks.create_task(self._reconcile(each, now)) for each in batch]
+        return bool(fresh) or any(each.result() for each in attempts)
 
-    async def _inspect(self, thread_id: str, now: float) -> bool:
+    async def _reconcile(self, thread_id: str, now: float) -> bool:
         thread, sweeps = self._watcher.servers.thread(self._server, thread_id), _RETRY_AFTER_SWEEPS
         is_done = False
         try:
-            is_done = await self._watcher.inspector.inspect(self._agent, thread_id, thread)
+            is_done = await self._watcher.reconciler.reconcile(self._agent, thread_id, thread)
         except ThreadBusy:
             sweeps = 1
         except (AgentUnreachable, RedisError) as error:
@@ -194,13 +194,13 @@ class Sweeper:
 
     async def _threads_with_cards(self, after: str) -> tuple[set[str], str]:
         """One page of them, and where the next starts."""
-        ids, after = await self._watcher.catalog.open_page(self._agent.name, after)
+        ids, after = await self._watcher.queries.open_page(self._agent.name, after)
         requests = await self._watcher.store.get_all(ids)
         return {request.thread_id for request in requests if is_on_server(request)}, after
 
-    async def _look_at_every_card(self, keep_turn: KeepTurn) -> None:
+    async def _look_at_every_card(self, renew_lock: RenewLock) -> None:
         after = None
         while after != "":
-            await keep_turn()
+            await renew_lock()
             threads, after = await self._threads_with_cards(after or "")
             await self._add_to_backlog(dict.fromkeys(threads, 0))

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
-from ..errors import Refused
-from ..request.records import Request, Shortlist
+from ..errors import Denied
+from ..request.records import ApproverList, Request
 from .directory import Directory, Person
 
 T = TypeVar("T")
@@ -14,7 +14,7 @@ T = TypeVar("T")
 class Access:
     """The checks for one action. It asks the directory each thing once, and nothing carries over.
 
-    Methods raise `Refused` with the reason, or `LookupFailed` if the directory cannot say.
+    Methods raise `Denied` with the reason, or `LookupFailed` if the directory cannot say.
     """
 
     def __init__(self, directory: Directory) -> None:
@@ -25,7 +25,7 @@ class Access:
         """`seen_in` is a channel where the person is known to see cards, having clicked one."""
         person = await self._eligible(request, user_id)
         if not await self._sees_a_card(request, person, seen_in):
-            raise Refused("You are not in any conversation that this request was sent to.")
+            raise Denied("You are not in any conversation that this request was sent to.")
         return person
 
     async def to_answer(self, request: Request, user_id: str, seen_in: str | None = None) -> Person:
@@ -42,13 +42,13 @@ class Access:
     async def shortfall(self, request: Request) -> str | None:
         """Why the people that the request is addressed to could never settle it, if so."""
         candidates = await self._audience(request)
-        for shortlist in request.terms.shortlists:
-            candidates &= await self._on(shortlist)
+        for approver_list in request.terms.approver_lists:
+            candidates &= await self._on(approver_list)
         able = 0
         for user_id in sorted(candidates):
             try:
                 await self.to_be_handed(request, user_id)
-            except Refused:
+            except Denied:
                 continue
             if (able := able + 1) >= request.terms.required:
                 return None
@@ -60,9 +60,9 @@ class Access:
     async def _eligible(self, request: Request, user_id: str) -> Person:
         person = await self._ask(self._directory.person, user_id)
         if person is None or not person.is_active_human:
-            raise Refused("Only people with an active account can take part in a request.")
+            raise Denied("Only people with an active account can take part in a request.")
         if not person.is_full_member and user_id not in await self._named(request):
-            raise Refused(
+            raise Denied(
                 "Guests and people from other organisations can take part only in requests "
                 "that name them."
             )
@@ -70,10 +70,10 @@ class Access:
 
     async def _approves(self, request: Request, person: Person) -> None:
         if person.id in await self._ids(request.terms.requesters):
-            raise Refused("This was requested by you, so someone else has to answer it.")
-        for shortlist in request.terms.shortlists:
-            if person.id not in await self._on(shortlist):
-                raise Refused("You are not among the approvers of this request.")
+            raise Denied("This was requested by you, so someone else has to answer it.")
+        for approver_list in request.terms.approver_lists:
+            if person.id not in await self._on(approver_list):
+                raise Denied("You are not among the approvers of this request.")
 
     async def _sees_a_card(self, request: Request, person: Person, seen_in: str | None) -> bool:
         cards = [card for card in request.cards if card.channel and card.state != "failed"]
@@ -90,7 +90,9 @@ class Access:
     async def _named(self, request: Request) -> set[str]:
         """A forward names nobody: that would let any responder widen the circle."""
         addressed = [card.to for card in request.cards if card.role in ("primary", "secondary")]
-        listed = [user for shortlist in request.terms.shortlists for user in shortlist.users]
+        listed = [
+            user for approver_list in request.terms.approver_lists for user in approver_list.users
+        ]
         return await self._ids((*(to[1:] for to in addressed if to.startswith("@")), *listed))
 
     async def _audience(self, request: Request) -> set[str]:
@@ -101,9 +103,9 @@ class Access:
                 audience |= await self._ask(self._directory.members, channel.id)
         return audience
 
-    async def _on(self, shortlist: Shortlist) -> set[str]:
-        people = await self._ids(shortlist.users)
-        for group in shortlist.groups:
+    async def _on(self, approver_list: ApproverList) -> set[str]:
+        people = await self._ids(approver_list.users)
+        for group in approver_list.groups:
             members = await self._ask(self._directory.group_members, group)
             people.update(members or ())
         return people

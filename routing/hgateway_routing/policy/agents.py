@@ -10,12 +10,12 @@ import structlog
 from pydantic import SecretStr
 
 from hgateway_sdk import OnExpiry
-from hgateway_sdk._features import misfits
+from hgateway_sdk._features import feature_problems
 from hgateway_sdk._wire import Registration
 
 from ..errors import Unroutable
-from ..request.records import Shortlist, Terms, addresses, plain_name, plain_names
-from .rules import Rule, matches, ruled
+from ..request.records import ApproverList, Terms, addresses, plain_name, plain_names
+from .rules import Rule, apply_rules, matches
 
 log = structlog.get_logger()
 
@@ -50,7 +50,7 @@ class Agent:
     watch: Watch | None = None
     channels: frozenset[str] | None = None
     """The plain names or IDs of the only channels that it may address."""
-    most_open: int | None = None
+    max_open: int | None = None
 
     def may_use(self, channel: str) -> bool:
         return self.channels is None or plain_name(channel) in self.channels
@@ -78,7 +78,7 @@ class Policy:
         if self.rules:
             found = matches(self.rules, agent.name, registration)
             try:
-                terms = ruled(terms, found, registration.content)
+                terms = apply_rules(terms, found, registration.content)
             except Unroutable as error:
                 log.error("rule_unfit", agent=agent.name, problem=str(error))
                 raise
@@ -97,7 +97,7 @@ def key_hash(key: str) -> str:
 
 def _asked_for(agent: Agent, registration: Registration) -> Terms:
     features, content = registration.features, registration.content
-    if problems := misfits(features, content):
+    if problems := feature_problems(features, content):
         raise Unroutable({f"features.{place}": each for place, each in problems.items()})
     terms: dict[str, Any] = {}
     if routing := features.routing:
@@ -108,7 +108,7 @@ def _asked_for(agent: Agent, registration: Registration) -> Terms:
                 raise Unroutable({"features.routing": remedy})
     if ttl := features.ttl:
         terms |= {
-            "period": ttl.seconds,
+            "ttl": ttl.seconds,
             "escalates": ttl.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
         }
         if ttl.default_response is not None:
@@ -118,5 +118,5 @@ def _asked_for(agent: Agent, registration: Registration) -> Terms:
         terms["requesters"] = plain_names([approvers.requester] if approvers.requester else [])
         if approvers.users or approvers.groups:
             users, groups = plain_names(approvers.users), plain_names(approvers.groups)
-            terms["shortlists"] = (Shortlist(users=users, groups=groups),)
+            terms["approver_lists"] = (ApproverList(users=users, groups=groups),)
     return Terms(**terms)

@@ -13,7 +13,7 @@ from hgateway_sdk._fields import same
 from hgateway_sdk._wire import Registration
 
 from ..errors import Unroutable
-from ..request.records import Response, Shortlist, Terms
+from ..request.records import ApproverList, Response, Terms
 from .conditions import Condition, Undecided
 
 
@@ -25,9 +25,9 @@ class Rule:
     when: Condition
     primary: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()
-    shortlist: Shortlist | None = None
+    approver_list: ApproverList | None = None
     required: int = 1
-    period: float | None = None
+    ttl: float | None = None
     escalates: bool = False
     default_response: Response | None = None
     remind_every: float | None = None
@@ -35,7 +35,7 @@ class Rule:
 
     @property
     def sets_approvers(self) -> bool:
-        return self.shortlist is not None or self.required > 1
+        return self.approver_list is not None or self.required > 1
 
     @property
     def refuses(self) -> bool:
@@ -72,19 +72,19 @@ def matches(rules: Sequence[Rule], agent: str, registration: Registration) -> li
     return found
 
 
-def ruled(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
+def apply_rules(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
     """Raises `Unroutable` if a rule's safeguard cannot be kept for this content."""
-    return _Ruling(asked, found, content).terms()
+    return _Combination(asked, found, content).terms()
 
 
-class _Ruling:
+class _Combination:
     def __init__(self, asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> None:
         self._terms = asked
         self._found = found
         self._rules = [match.rule for match in found]
         self._guards = [rule for rule in self._rules if rule.sets_approvers]
         self._content = content
-        self._agent_has_approvers = bool(asked.shortlists) or asked.required > 1
+        self._agent_has_approvers = bool(asked.approver_lists) or asked.required > 1
         self._notes = [
             f"Rule {match.rule.name} could not be evaluated: {match.doubt}."
             for match in found
@@ -135,7 +135,7 @@ class _Ruling:
                     "a confirmation, or an approval with a choice whose key is 'reject'",
                 )
             self._change(
-                shortlists=(*self._terms.shortlists, *filter(None, [rule.shortlist])),
+                approver_lists=(*self._terms.approver_lists, *filter(None, [rule.approver_list])),
                 required=max(self._terms.required, rule.required),
             )
 
@@ -156,19 +156,19 @@ class _Ruling:
         terms = self._terms
         if reminders := [rule.remind_every for rule in self._rules if rule.remind_every]:
             self._change(remind_every=min(reminders))
-        if timers := self._leading(lambda rule: rule.period):
+        if timers := self._leading(lambda rule: rule.ttl):
             refusing = (m for m in timers if self._content._is_refusal(m.rule.default_response))
             timer = next(refusing, timers[0])
             rule = timer.rule
             default = self._fitted(rule, rule.default_response)
-            self._change(period=rule.period, escalates=rule.escalates, default_response=default)
+            self._change(ttl=rule.ttl, escalates=rule.escalates, default_response=default)
             others = [guard for guard in self._guards if guard is not rule]
             if timer.doubt or others or self._agent_has_approvers:
                 self._time_out_only_to_refuse()
             return
-        if terms.escalates and terms.period and not terms.secondary:
+        if terms.escalates and terms.ttl and not terms.secondary:
             # With nobody to forward to, the default response must not come any sooner.
-            self._change(escalates=False, period=2 * terms.period)
+            self._change(escalates=False, ttl=2 * terms.ttl)
         if self._guards:
             self._time_out_only_to_refuse()
 
@@ -184,7 +184,7 @@ class _Ruling:
             self._notes.append("The default response is dropped: only a person may give it.")
             self._change(default_response=None)
         if self._terms.default_response is None and not self._terms.escalates:
-            self._change(period=None)
+            self._change(ttl=None)
 
     def _fitted(self, rule: Rule, response: Response | None) -> Response | None:
         if response is None:

@@ -40,7 +40,7 @@ class AdminAnswered(Event):
 
 
 @dataclass(frozen=True)
-class TurnedAway(Event):
+class Denied(Event):
     """A person tried something that they may not do."""
 
     user: str
@@ -84,7 +84,7 @@ class PostDeferred(Event):
 
 
 @dataclass(frozen=True)
-class CardDoubted(Event):
+class CardUncertain(Event):
     """A post or an update got no clear reply, so it may yet land, on top of a later one."""
 
     card: int

@@ -30,10 +30,10 @@ def opened(request: Request) -> Transition:
     else:
         step.change(
             cards=tuple(Card(to=to) for to in terms.primary),
-            deadline=terms.period and step.now + terms.period,
+            deadline=terms.ttl and step.now + terms.ttl,
             remind_at=terms.remind_every and step.now + terms.remind_every,
         )
-        if terms.shortlists or terms.requesters or terms.required > 1:
+        if terms.approver_lists or terms.requesters or terms.required > 1:
             step.do(schedule.Job(schedule.SLACK, "vet", "vet", request.id))
     step.work |= schedule.work_due(None, step.request, step.now)
     return step
@@ -55,21 +55,21 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             outcome = Outcome(source="admin", at=now, response=response, responders=(admin,))
             _close(step, outcome.but(comment=event.comment))
         case events.Withdrawn() if step.request.outcome:
-            step.refusal = CLOSED if step.request.state == "resolved" else None
+            step.denial = CLOSED if step.request.state == "resolved" else None
         case events.Withdrawn():
             by = (Responder(id=event.admin, name=event.admin),) if event.admin else ()
             _close(step, Outcome(source=event.source, at=now, responders=by, comment=event.reason))
         case events.Forwarded() if _still_open(step, event.by.id, "forward"):
             _forward(step, event)
-        case events.TurnedAway():
-            _refuse(step, event.user, event.action, event.reason)
+        case events.Denied():
+            _deny(step, event.user, event.action, event.reason)
         case events.Alerted():
             step.alert(event.problem)
         case events.PostBegan():
             _begin_post(step, event)
         case events.PostDeferred():
             step.change_card(event.card, attempted_at=None)
-        case events.CardDoubted():
+        case events.CardUncertain():
             step.work[schedule.recheck_job(request, event.card)] = now + schedule.RECHECK_SECONDS
         case events.CardSeen():
             _see_card(step, event)
@@ -101,9 +101,9 @@ def _pass_time(step: Transition) -> None:
 
 def _expire(step: Transition) -> None:
     terms = step.request.terms
-    if terms.escalates and terms.period and not step.request.escalated:
+    if terms.escalates and terms.ttl and not step.request.escalated:
         # Counted from now, so that after an outage the secondary recipients still get their turn.
-        ends = step.now + terms.period if terms.default_response is not None else None
+        ends = step.now + terms.ttl if terms.default_response is not None else None
         step.change(deadline=ends, escalated=True)
         step.record("escalated", to=step.add_cards(terms.secondary, "secondary"))
     elif terms.default_response is not None:
@@ -116,12 +116,12 @@ def _expire(step: Transition) -> None:
 
 def _still_open(step: Transition, user: str, action: str) -> bool:
     if step.request.outcome:
-        _refuse(step, user, action, CLOSED)
+        _deny(step, user, action, CLOSED)
     return step.request.outcome is None
 
 
-def _refuse(step: Transition, user: str, action: str, reason: str) -> None:
-    step.refusal = reason
+def _deny(step: Transition, user: str, action: str, reason: str) -> None:
+    step.denial = reason
     step.record("refused", user=user, action=action, reason=reason)
 
 
@@ -170,11 +170,11 @@ def _close(step: Transition, outcome: Outcome) -> None:
 
 def _forward(step: Transition, event: events.Forwarded) -> None:
     if len(step.request.cards) >= MOST_CARDS:
-        _refuse(step, event.by.id, "forward", "This request has been forwarded too many times.")
+        _deny(step, event.by.id, "forward", "This request has been forwarded too many times.")
     elif step.add_cards([event.to], "forward", forwarded_by=event.by, note=event.note):
         step.record("forwarded", user=event.by.id, to=event.to, note=event.note)
     else:
-        _refuse(step, event.by.id, "forward", "They already have this request.")
+        _deny(step, event.by.id, "forward", "They already have this request.")
 
 
 def _register_again(step: Transition, event: events.Reregistered) -> None:
@@ -252,7 +252,7 @@ def _fail_card(step: Transition, event: events.CardFailed) -> None:
 def _move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
     delivery = step.request.delivery
     if delivery is None:
-        step.refusal = "This request has no answer to deliver."
+        step.denial = "This request has no answer to deliver."
         return
     is_news = delivery.state not in ("delivered", event.state)
     # Only a new round reopens a delivery that has ended, since only that schedules its job.
@@ -287,7 +287,7 @@ def _deliver_again(step: Transition) -> None:
 def _retry(step: Transition, event: events.DeliveryRetried) -> None:
     delivery = step.request.delivery
     if delivery is None or delivery.state in ("sent", "delivered"):
-        step.refusal = "Only an answer that has not reached its agent can be retried."
+        step.denial = "Only an answer that has not reached its agent can be retried."
         return
     step.record("delivery_retried", user=event.admin)
     if delivery.state == "waiting":

@@ -8,7 +8,7 @@ import hashlib
 import json
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
@@ -22,8 +22,13 @@ Role = Literal["primary", "secondary", "forward", "alert", "duplicate"]
 DeliveryState = Literal["waiting", "sent", "delivered", "superseded", "failed"]
 
 
+def _stored_as(name: str) -> Any:
+    """The name that a field has in Redis, the audit and the admin API."""
+    return Field(alias=name)
+
+
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True, validate_by_name=True)
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -34,7 +39,7 @@ class Responder(Record):
     name: str
 
 
-class Shortlist(Record):
+class ApproverList(Record):
     """People and groups. Being on it means being one of the people or in one of the groups."""
 
     users: tuple[str, ...] = ()
@@ -46,11 +51,11 @@ class Terms(Record):
 
     primary: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()
-    shortlists: tuple[Shortlist, ...] = ()
+    approver_lists: Annotated[tuple[ApproverList, ...], _stored_as("shortlists")] = ()
     """A responder must be on every one, so that neither the agent nor a rule undoes the other."""
     required: int = 1
     requesters: tuple[str, ...] = ()
-    period: float | None = None
+    ttl: Annotated[float | None, _stored_as("period")] = None
     escalates: bool = False
     default_response: Response | None = None
     remind_every: float | None = None
@@ -141,7 +146,7 @@ class Request(Record):
         return min(times) if times and self.outcome is None else None
 
     @property
-    def look(self) -> object:
+    def appearance(self) -> object:
         """Changes whenever the cards must be drawn again."""
         delivery = self.delivery and (
             "delivered" if self.delivery.state == "sent" else self.delivery.state,

@@ -83,11 +83,11 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
     """The posts, redraws and timer that follow from a change of the record."""
     work: Work = {}
     known: tuple[Card, ...] = before.cards if before else ()
-    looks_different = before is not None and before.look != after.look
+    must_redraw = before is not None and before.appearance != after.appearance
     for index, card in enumerate(after.cards):
         if card.state == "pending" and index >= len(known):
             work[message_job(after, "post", card.to, index)] = now
-        elif card.state == "posted" and looks_different:
+        elif card.state == "posted" and must_redraw:
             work[redraw_job(after, index)] = now
     if after.next_timer != (before and before.next_timer):
         work[clock_job(after, "tick")] = after.next_timer

@@ -15,7 +15,7 @@ class Transition:
     now: float
     audit: list[dict[str, Any]] = field(default_factory=list)
     work: Work = field(default_factory=dict)
-    refusal: str | None = None
+    denial: str | None = None
     """Why the event was not accepted, in words for whoever caused it."""
 
     @property

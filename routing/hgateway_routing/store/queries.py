@@ -11,7 +11,7 @@ from .keyspace import Keyspace
 _PAGE = 500
 
 
-class Catalog:
+class Queries:
     def __init__(self, keyspace: Keyspace) -> None:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key

@@ -68,16 +68,16 @@ class Store:
         stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
         return from_json(stored) if stored else {}
 
-    async def create(self, request: Request, state: Any, most_open: int | None) -> Request | None:
+    async def create(self, request: Request, state: Any, max_open: int | None) -> Request | None:
         """Store a new request. Returns `None` if it was there already."""
         step = lifecycle.opened(request)
         plan = self._plan(step, version=0)
-        if most_open is not None and step.request.outcome is None:
-            plan["limit"] = {"key": self._keyspace.key("open", request.agent), "most": most_open}
+        if max_open is not None and step.request.outcome is None:
+            plan["limit"] = {"key": self._keyspace.key("open", request.agent), "most": max_open}
         content = to_json(content_to_wire(request.content))
         result = await self._write(step, plan, content, to_json(state, inf_nan_mode="strings"))
         if result == "FULL":
-            raise TooManyOpenRequests(request.agent, most_open)
+            raise TooManyOpenRequests(request.agent, max_open)
         return step.request if result == "COMMITTED" else None
 
     async def apply(self, subject: str | Loaded, event: Event) -> Transition:

@@ -78,7 +78,7 @@ def cancelled() -> bool:
     return task is not None and task.cancelling() > 0
 
 
-async def doze(woken: asyncio.Event, seconds: float) -> bool:
+async def wait_for_signal(woken: asyncio.Event, seconds: float) -> bool:
     """Wait to be woken, but no longer than this, and rearm. Says whether it was woken."""
     if cancelled():
         raise asyncio.CancelledError

@@ -40,7 +40,7 @@ class Dialogue:
 
 
 @dataclass(frozen=True)
-class Standing:
+class DialogueState:
     """The requests made for an interrupt so far. `value` resumes it once all are resolved."""
 
     requests: Sequence[Status]
@@ -59,7 +59,7 @@ LookUp = Callable[[Question, Ask], Awaitable[Status]]
 """Gives a question's request, which it registers if there is none yet."""
 
 
-async def standing(dialogue: Dialogue, task: str, identity: str, look_up: LookUp) -> Standing:
+async def follow(dialogue: Dialogue, task: str, identity: str, look_up: LookUp) -> DialogueState:
     """Follow each card as far as it is answered. The requests are all the memory this needs.
 
     `task` is the asking task as `node:id`, and `identity` tells the interrupt from any other.
@@ -80,10 +80,10 @@ async def standing(dialogue: Dialogue, task: str, identity: str, look_up: LookUp
             requests.append(status)
             step = step.then(status.envelope) if status.envelope else None
         results.append(step)
-    so_far = Standing(requests)
-    return Standing(requests, dialogue.assemble(results)) if so_far.is_ready else so_far
+    so_far = DialogueState(requests)
+    return DialogueState(requests, dialogue.assemble(results)) if so_far.is_ready else so_far
 
 
 def identity_in(question: Question) -> str:
-    """The identity of the interrupt that `standing` asked this question for."""
+    """The identity of the interrupt that `follow` asked this question for."""
     return (question.tool_call_id or "").rpartition("/")[0]

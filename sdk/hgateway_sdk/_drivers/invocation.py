@@ -13,7 +13,7 @@ _KEY = "__hgateway_driver__"
 
 
 @dataclass
-class Offer:
+class Registering:
     """A question's register body, and its request if the gateway has taken it."""
 
     wire: dict[str, Any]
@@ -26,7 +26,7 @@ class Offer:
 
 
 @dataclass(frozen=True)
-class Driver:
+class Invocation:
     """How one invocation collects its answers, and its features between `init`'s and a node's.
 
     graph.invoke(input, Driver(Pickup(fetch=True), layer(features, flat)).attached_to(config))
@@ -34,16 +34,16 @@ class Driver:
 
     pickup: Pickup = field(default_factory=Pickup)
     features: Layer = field(default_factory=dict)
-    offers: list[Offer] = field(default_factory=list)
+    registrations: list[Registering] = field(default_factory=list)
     """The invocation's open questions. A fallback alone looks like any other interrupt."""
 
     def attached_to(self, config: Mapping[str, Any] | None) -> Any:
-        """A copy of `config` that carries this driver."""
+        """A copy of `config` that carries this invocation."""
         config = config or {}
         return {**config, "configurable": {**config.get("configurable", {}), _KEY: self}}
 
     @classmethod
-    def of(cls, configurable: Mapping[str, Any]) -> "Driver":
+    def of(cls, configurable: Mapping[str, Any]) -> "Invocation":
         # A LangGraph server lets its callers put any JSON in `configurable`.
-        driver = configurable.get(_KEY)
-        return driver if isinstance(driver, cls) else cls()
+        invocation = configurable.get(_KEY)
+        return invocation if isinstance(invocation, cls) else cls()

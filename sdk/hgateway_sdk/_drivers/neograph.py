@@ -18,10 +18,10 @@ from .._langgraph.interrupts import shapes
 from .._masking import Masking
 from .._state import outgoing_state
 from .._wire import Envelope, content_digest
-from .dialogue import Ask, Dialogue, Standing
+from .api import GatewayApi
+from .dialogue import Ask, Dialogue, DialogueState
 from .hosting import Host
-from .invocation import Driver
-from .link import Link
+from .invocation import Invocation
 from .prompts import as_json, code, prompt
 from .requests import Requests
 
@@ -66,11 +66,13 @@ def is_engine(graph: object) -> bool:
 
 
 class NeoGraphRun:
-    def __init__(self, engine: Any, config: Any, driver: Driver, host: Host, link: Link) -> None:
+    def __init__(
+        self, engine: Any, config: Any, invocation: Invocation, host: Host, api: GatewayApi
+    ) -> None:
         self._engine = engine
         self._config = config
         self._host = host
-        self._requests = Requests(link, config.thread_id, driver)
+        self._requests = Requests(api, config.thread_id, invocation)
         # Interrupt ids start over with each run on a thread, and a node's questions share one.
         self._nonce = uuid.uuid4().hex
         self._resumes: Counter[str] = Counter()
@@ -91,35 +93,35 @@ class NeoGraphRun:
         _check_resumable(result)
         channels = (result.output or {}).get("channels", {})
         state = {name: channel.get("value") for name, channel in channels.items()}
-        standings = {each["id"]: await self._standing(each, state) for each in result.interrupts}
-        await self._requests.keep_only(standings.values())
-        for interrupt_id, standing in standings.items():
-            if standing.is_ready:
-                return await self._resume(interrupt_id, standing)
-        await self._requests.wait(list(standings.values()))
+        dialogues = {each["id"]: await self._follow(each, state) for each in result.interrupts}
+        await self._requests.keep_only(dialogues.values())
+        for interrupt_id, dialogue in dialogues.items():
+            if dialogue.is_ready:
+                return await self._resume(interrupt_id, dialogue)
+        await self._requests.wait(list(dialogues.values()))
         return result
 
-    async def _resume(self, interrupt_id: str, standing: Standing) -> Any:
+    async def _resume(self, interrupt_id: str, dialogue: DialogueState) -> Any:
         self._resumes[interrupt_id] += 1
-        self._answers[interrupt_id] = standing.value.get(ANSWERS, {})
+        self._answers[interrupt_id] = dialogue.value.get(ANSWERS, {})
         methods = self._engine.resume, self._engine.resume_async
-        async with self._requests.failing(standing.requests):
+        async with self._requests.failing(dialogue.requests):
             result = await self._host(
-                *methods, self._config.thread_id, standing.value, interrupt_id
+                *methods, self._config.thread_id, dialogue.value, interrupt_id
             )
-        await self._requests.confirm(standing.requests)
+        await self._requests.confirm(dialogue.requests)
         return result
 
-    async def _standing(self, interrupt: Mapping[str, Any], state: Any) -> Standing:
+    async def _follow(self, interrupt: Mapping[str, Any], state: Any) -> DialogueState:
         node, raised, interrupt_id = interrupt["node"], interrupt["value"], interrupt["id"]
         if typed := TypedQuestion.in_value(raised.get("value")):
             ask = _typed(typed, self._answers.get(interrupt_id, {}))
         else:
-            ask = _approval(node, raised, (await self._requests.link.client())._masking)
+            ask = _approval(node, raised, (await self._requests.api.client())._masking)
         # A Send's interrupt id can be of any length, so it goes into the digest.
         identity = shapes.identity(str(self._resumes[interrupt_id]), raised, interrupt_id)
         task, features = f"{node}:{self._nonce}", typed.features if typed else {}
-        return await self._requests.standing(Dialogue([ask]), task, identity, state, features)
+        return await self._requests.follow(Dialogue([ask]), task, identity, state, features)
 
 
 def _typed(question: TypedQuestion, earlier: Mapping[str, Any]) -> Ask:

@@ -11,22 +11,22 @@ from .._errors import RequestWithdrawn
 from .._features import Approvers
 from .._spec import HitlSpec, RuntimeContext
 from .._wire import Question, Receipt, Status
-from .dialogue import MOVED_ON, Ask, Dialogue, Standing, standing
-from .invocation import Driver
-from .link import Link
+from .api import GatewayApi
+from .dialogue import MOVED_ON, Ask, Dialogue, DialogueState, follow
+from .invocation import Invocation
 
 
 class Requests:
-    def __init__(self, link: Link, thread_id: str, driver: Driver) -> None:
-        self.link = link
+    def __init__(self, api: GatewayApi, thread_id: str, invocation: Invocation) -> None:
+        self.api = api
         self._thread_id = thread_id
-        self._driver = driver
+        self._invocation = invocation
         self._ids: dict[Question, str] = {}
         self._unsettled: set[str] = set()
 
     async def status(self, request_id: str) -> Status:
         self._unsettled.add(request_id)
-        return await self.link.status(request_id)
+        return await self.api.status(request_id)
 
     async def register(
         self,
@@ -38,8 +38,8 @@ class Requests:
     ) -> str:
         """The id of the request for a question that no node registers."""
         if question not in self._ids:
-            client = await self.link.client()
-            layers = client._features, self._driver.features, features
+            client = await self.api.client()
+            layers = client._features, self._invocation.features, features
             runtime = RuntimeContext(
                 self._thread_id,
                 "",
@@ -50,16 +50,16 @@ class Requests:
             )
             spec = HitlSpec(question.hitl_key, content, runtime, features_for(content, *layers))
             # Asking for an envelope would make each repeat count as a delivery that went astray.
-            pickup = self._driver.pickup
+            pickup = self._invocation.pickup
             wire = {**client._wire(spec, pickup), "delivery": pickup.model_dump()}
             wire["runtime"]["tool_args"] = tool_args
-            self._ids[question] = await self.link.register(wire)
+            self._ids[question] = await self.api.register(wire)
         return self._ids[question]
 
-    async def standing(
+    async def follow(
         self, dialogue: Dialogue, task: str, identity: str, state: Any, own: Layer
-    ) -> Standing:
-        inherited = {**(await self.link.client())._features, **self._driver.features}
+    ) -> DialogueState:
+        inherited = {**(await self.api.client())._features, **self._invocation.features}
 
         async def look_up(question: Question, ask: Ask) -> Status:
             is_follow_up = question.occurrence > 0 and ask.content._refusal is None
@@ -68,27 +68,27 @@ class Requests:
                 await self.register(question, ask.content, state, features, ask.tool_args)
             )
 
-        return await standing(dialogue, task, identity, look_up)
+        return await follow(dialogue, task, identity, look_up)
 
-    async def wait(self, standings: Sequence[Standing]) -> None:
+    async def wait(self, dialogues: Sequence[DialogueState]) -> None:
         """Return once there is news. Raises if one of the interrupts can never be answered."""
-        for each in standings:
+        for each in dialogues:
             if status := each.withdrawn:
                 raise withdrawal(status)
-        requests = [status for each in standings for status in each.requests]
-        await self.link.first_outcome(
+        requests = [status for each in dialogues for status in each.requests]
+        await self.api.first_outcome(
             status.hitl_instance_id for status in requests if status.state == "pending"
         )
 
     async def confirm(self, requests: Iterable[Status], receipt: Receipt | None = None) -> None:
         for request_id in dict.fromkeys(status.hitl_instance_id for status in requests):
             self._unsettled.discard(request_id)
-            await self.link.confirm(request_id, receipt or Receipt())
+            await self.api.confirm(request_id, receipt or Receipt())
 
     @asynccontextmanager
     async def failing(self, requests: Iterable[Status]) -> AsyncIterator[None]:
         """Around a run of the graph: these answers' cards say that it runs, and if it raises."""
-        requests, is_worker = list(requests), bool(self._driver.pickup.queue)
+        requests, is_worker = list(requests), bool(self._invocation.pickup.queue)
         # A worker that is killed asks again, which after "sent" would count as a missed delivery.
         if not is_worker:
             await self.confirm(requests, Receipt(outcome="sent"))
@@ -102,19 +102,19 @@ class Requests:
             await self.confirm(requests, Receipt(outcome="failed", reason=reason))
             raise
 
-    async def keep_only(self, standings: Iterable[Standing]) -> None:
+    async def keep_only(self, dialogues: Iterable[DialogueState]) -> None:
         """Close the requests made here for interrupts that have gone or changed."""
-        await self._close(self._unsettled.intersection(self._ids.values()) - _ids_of(standings))
+        await self._close(self._unsettled.intersection(self._ids.values()) - _ids_of(dialogues))
 
-    async def abandon(self, but: Iterable[Standing] = ()) -> None:
+    async def abandon(self, but: Iterable[DialogueState] = ()) -> None:
         """Close every request that was seen, and whose answer was not used."""
         await self._close(self._unsettled - _ids_of(but))
 
     async def _close(self, request_ids: set[str]) -> None:
         for request_id in request_ids:
             self._unsettled.discard(request_id)
-            if not await self.link.withdraw(request_id, MOVED_ON):
-                await self.link.confirm(request_id, Receipt(outcome="superseded", reason=MOVED_ON))
+            if not await self.api.withdraw(request_id, MOVED_ON):
+                await self.api.confirm(request_id, Receipt(outcome="superseded", reason=MOVED_ON))
 
 
 def withdrawal(status: Status) -> RequestWithdrawn:
@@ -125,8 +125,8 @@ def withdrawal(status: Status) -> RequestWithdrawn:
     )
 
 
-def _ids_of(standings: Iterable[Standing]) -> set[str]:
-    return {status.hitl_instance_id for each in standings for status in each.requests}
+def _ids_of(dialogues: Iterable[DialogueState]) -> set[str]:
+    return {status.hitl_instance_id for each in dialogues for status in each.requests}
 
 
 def _for_follow_up(inherited: Layer) -> Layer:

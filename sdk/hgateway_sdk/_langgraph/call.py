@@ -21,16 +21,16 @@ _last: ContextVar[Resolution | None] = ContextVar("hgateway_resolution", default
 
 
 @dataclass
-class Pause:
+class OpenQuestion:
     """An unanswered question. `register` blocks, and returns what the paused graph shows."""
 
     unanswered: Unanswered
     register: Callable[[], object]
-    settled: bool = False
+    is_shown: bool = False
 
-    def settle(self) -> None:
+    def register_and_show(self) -> None:
         self.unanswered.show(self.register())
-        self.settled = True
+        self.is_shown = True
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Call:
     own_features: Layer
     task: Task | None
     outer: "Call | None" = None
-    pause: Pause | None = None
+    open_question: OpenQuestion | None = None
     resolution: Resolution | None = None
 
     @staticmethod
@@ -63,7 +63,7 @@ class Call:
         try:
             yield
         except Exception:
-            if self.pause is None:
+            if self.open_question is None:
                 raise
         finally:
             _current.reset(token)
@@ -71,14 +71,18 @@ class Call:
     def runs_in(self, task: Task | None) -> bool:
         return (self.task and self.task.ledger) is (task and task.ledger)
 
-    def paused(self, pause: Pause) -> None:
+    def paused(self, open_question: OpenQuestion) -> None:
         """The first pause wins: what a body asks after swallowing one rests on no answer."""
         for call in self._outwards():
-            call.pause = call.pause or pause
+            call.open_question = call.open_question or open_question
 
     @property
     def must_register(self) -> bool:
-        return self.pause is not None and not self.pause.settled and self._outermost is self
+        return (
+            self.open_question is not None
+            and not self.open_question.is_shown
+            and self._outermost is self
+        )
 
     @property
     def features(self) -> list[Layer]:

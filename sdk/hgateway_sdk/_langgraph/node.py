@@ -59,22 +59,22 @@ def _wrap(function: Callable[..., Any], name: str, defaults: Layer) -> Callable[
         call = Call(name, function, args, kwargs, defaults, Task.current())
         with call.bound():
             result = function(*args, **kwargs)
-        if call.pause is None:
+        if call.open_question is None:
             return result
         if call.must_register:
-            call.pause.settle()
-        raise call.pause.unanswered.signal
+            call.open_question.register_and_show()
+        raise call.open_question.unanswered.signal
 
     @functools.wraps(function)
     async def async_node(*args: Any, **kwargs: Any) -> Any:
         call = Call(name, function, args, kwargs, defaults, Task.current())
         with call.bound():
             result = await function(*args, **kwargs)
-        if call.pause is None:
+        if call.open_question is None:
             return result
         if call.must_register:
-            await asyncio.to_thread(call.pause.settle)
-        raise call.pause.unanswered.signal
+            await asyncio.to_thread(call.open_question.register_and_show)
+        raise call.open_question.unanswered.signal
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     return async_node if is_async else node

@@ -10,12 +10,12 @@ from typing import Any
 from .._drivers.dialogue import INCOMPLETE, MOVED_ON, identity_in
 from .._wire import Question, Receipt, Status
 from .markers import outermost_task_id, raised_by_task
-from .thread import GraphThread, Pause, Survey
+from .thread import AskedInterrupt, GraphThread, ThreadInterrupts
 
 log = logging.getLogger("hgateway_sdk")
 
 
-async def take_in(answer: Status, thread: GraphThread) -> None:
+async def deliver(answer: Status, thread: GraphThread) -> None:
     """Take the thread as far as its answers go. The caller holds the thread's lease."""
     if answer.envelope is None:
         return
@@ -27,27 +27,27 @@ async def take_in(answer: Status, thread: GraphThread) -> None:
         return
 
     used: list[Status] = []
-    survey = await thread.survey(state)
-    if was_cut_short(state) or any(map(_may_have_had_its_answer, survey.pauses)):
+    interrupts = await thread.ask_all(state)
+    if was_cut_short(state) or any(map(_may_have_had_its_answer, interrupts.asked)):
         async with thread.requests.failing([answer]):
             await thread.carry_on(_tags(task_id))
-        before, survey = survey, await thread.survey(await thread.state())
-        for each in before.pauses:
-            if each.standing.is_ready and not survey.shows(each.interrupt_id):
-                used += each.standing.requests
-    while pause := survey.ready:
-        await thread.resume(pause, _tags(pause.task.id))
-        used += pause.standing.requests
-        survey = await thread.survey(await thread.state())
+        before, interrupts = interrupts, await thread.ask_all(await thread.state())
+        for each in before.asked:
+            if each.dialogue.is_ready and not interrupts.shows(each.interrupt_id):
+                used += each.dialogue.requests
+    while asked := interrupts.ready:
+        await thread.resume(asked, _tags(asked.task.id))
+        used += asked.dialogue.requests
+        interrupts = await thread.ask_all(await thread.state())
 
-    for problem in survey.unknown:
+    for problem in interrupts.unknown:
         log.error("not_asked: %s", problem)
-    if survey.untaken:
-        raise survey.untaken[0]
+    if interrupts.untaken:
+        raise interrupts.untaken[0]
     await thread.requests.confirm(used)
-    await thread.requests.keep_only(survey.standings)
+    await thread.requests.keep_only(interrupts.dialogues)
     is_used = any(each.hitl_instance_id == answer.hitl_instance_id for each in used)
-    if not is_used and (receipt := _unused_receipt(answer, question, survey)):
+    if not is_used and (receipt := _unused_receipt(answer, question, interrupts)):
         await thread.requests.confirm([answer], receipt)
 
 
@@ -57,22 +57,24 @@ def was_cut_short(state: Any) -> bool:
     return len(state.next) > paused if paused else bool(state.tasks)
 
 
-def _may_have_had_its_answer(pause: Pause) -> bool:
+def _may_have_had_its_answer(asked: AskedInterrupt) -> bool:
     """A replay tells, and LangGraph would hand a second resume to the node's next question.
 
     A task that failed keeps showing its last interrupt, and a subgraph's parent does until the
     subgraph returns.
     """
-    is_nested = not raised_by_task(pause.interrupt_id, f"{pause.task.name}:{pause.task.id}")
-    return pause.standing.is_ready and (is_nested or pause.task.error is not None)
+    is_nested = not raised_by_task(asked.interrupt_id, f"{asked.task.name}:{asked.task.id}")
+    return asked.dialogue.is_ready and (is_nested or asked.task.error is not None)
 
 
-def _unused_receipt(answer: Status, question: Question, survey: Survey) -> Receipt | None:
+def _unused_receipt(
+    answer: Status, question: Question, interrupts: ThreadInterrupts
+) -> Receipt | None:
     """For an answer that this worker did not send. `None` has it offered again."""
-    for batch in survey.standings:
+    for batch in interrupts.dialogues:
         if any(each.hitl_instance_id == answer.hitl_instance_id for each in batch.requests):
             return Receipt(outcome="superseded", reason=INCOMPLETE) if batch.withdrawn else None
-    if survey.shows(identity_in(question).partition(":")[0]):
+    if interrupts.shows(identity_in(question).partition(":")[0]):
         # The interrupt is still there, but with other arguments than were answered.
         return Receipt(outcome="superseded", reason=MOVED_ON)
     return Receipt()

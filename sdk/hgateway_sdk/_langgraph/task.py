@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._content_base import HitlContent
-from .._drivers.invocation import Driver
+from .._drivers.invocation import Invocation
 from .._wire import Question
 from .ledger import Answer, Ledger
 
@@ -36,7 +36,7 @@ class Task:
     node: str | None
     tool_call_id: str | None
     has_checkpointer: bool
-    driver: Driver
+    invocation: Invocation
 
     @classmethod
     def current(cls) -> "Task | None":
@@ -57,7 +57,7 @@ class Task:
             node=metadata.get("langgraph_node"),
             tool_call_id=metadata.get("lc_tool_call_id"),
             has_checkpointer=configurable.get("__pregel_checkpointer") not in (None, False),
-            driver=Driver.of(configurable),
+            invocation=Invocation.of(configurable),
         )
 
     def next_question(self, hitl_key: str) -> Question:

@@ -10,12 +10,12 @@ from typing import Any, Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from .._cascade import FeatureKeywords, Features, layer
+from .._drivers.api import ConflictReply, GatewayApi
 from .._drivers.hosting import Host, awaiting, blocking, first_of
-from .._drivers.invocation import Driver
-from .._drivers.link import Conflict, Link
+from .._drivers.invocation import Invocation
 from .._wire import Claim, Pickup, QueueName
-from .resuming import take_in, was_cut_short
-from .thread import GraphThread, Setup, on_thread, stated_values
+from .resuming import deliver, was_cut_short
+from .thread import GraphThread, Setup, on_thread, resume_pair
 
 log = logging.getLogger("hgateway_sdk")
 
@@ -50,8 +50,8 @@ class Worker:
         self._queue = queue
         self._config = config
         self._context = context
-        self._stated = stated_values(resume_with)
-        self._driver = Driver(Pickup(queue=queue), layer(features, flat))
+        self._resume_with = resume_pair(resume_with)
+        self._invocation = Invocation(Pickup(queue=queue), layer(features, flat))
         self._stopped: Future[None] = Future()
         # A future that is running cannot be cancelled by one of those who wait for it.
         self._stopped.set_running_or_notify_cancel()
@@ -89,8 +89,8 @@ class Worker:
             self._stopped.set_result(None)
 
     async def _start(self, host: Host, input: Any, thread_id: str) -> Any:
-        async with Link.opened() as link:
-            thread = self._thread(thread_id, host, link)
+        async with GatewayApi.opened() as api:
+            thread = self._thread(thread_id, host, api)
             state = await thread.state()
             if input is None and state.interrupts and not was_cut_short(state):
                 # Only its cards can be missing. If one is there, a worker may be resuming it now.
@@ -98,50 +98,50 @@ class Worker:
             else:
                 if input is not None:
                     # New input drops the thread's open questions, so their cards are to close.
-                    await thread.survey(state)
+                    await thread.ask_all(state)
                 result = await thread.start(input)
-            survey = await thread.survey(await thread.state())
-            survey.raise_any_problem()
-            await thread.requests.abandon(but=survey.standings)
+            interrupts = await thread.ask_all(await thread.state())
+            interrupts.raise_any_problem()
+            await thread.requests.abandon(but=interrupts.dialogues)
             return result
 
     async def _serve(self, host: Host) -> None:
         stopped = asyncio.wrap_future(self._stopped)
         try:
-            async with Link.opened() as link:
+            async with GatewayApi.opened() as api:
                 while not self._stopped.done():
-                    if claim := await first_of(link.claim(self._queue), asyncio.shield(stopped)):
-                        await self._work_on(claim, host, link)
+                    if claim := await first_of(api.claim(self._queue), asyncio.shield(stopped)):
+                        await self._work_on(claim, host, api)
         finally:
             stopped.cancel()
 
-    async def _work_on(self, claim: Claim, host: Host, link: Link) -> None:
+    async def _work_on(self, claim: Claim, host: Host, api: GatewayApi) -> None:
         from langgraph.runtime import RunControl
 
         thread_id, control = claim.request.thread_id, RunControl()
         try:
-            thread = self._thread(thread_id, host, link, control=control)
-            await first_of(take_in(claim.request, thread), self._hold(claim, link))
+            thread = self._thread(thread_id, host, api, control=control)
+            await first_of(deliver(claim.request, thread), self._hold(claim, api))
         except Exception:
             log.exception("resume_failed: on thread %r", thread_id)
         finally:
             # A sync graph cannot be cancelled, but this ends it after the step that it is in.
             control.request_drain()
-            await link.release(self._queue, claim)
+            await api.release(self._queue, claim)
 
-    async def _hold(self, claim: Claim, link: Link) -> None:
+    async def _hold(self, claim: Claim, api: GatewayApi) -> None:
         """Keep the lease. Returns once it may have passed to another worker."""
         loop, seconds = asyncio.get_running_loop(), claim.lease_seconds
-        with suppress(TimeoutError, Conflict):
+        with suppress(TimeoutError, ConflictReply):
             async with asyncio.timeout(seconds) as expiry:
                 while True:
                     await asyncio.sleep(seconds / 4)
                     asked_at = loop.time()
-                    await link.renew(self._queue, claim)
+                    await api.renew(self._queue, claim)
                     expiry.reschedule(asked_at + seconds)
         log.warning("lease_lost: thread %r goes on from its checkpoint", claim.request.thread_id)
 
-    def _thread(self, thread_id: str, host: Host, link: Link, **options: Any) -> GraphThread:
+    def _thread(self, thread_id: str, host: Host, api: GatewayApi, **options: Any) -> GraphThread:
         thread_id = str(thread_id)
         config, context = (
             each(thread_id) if callable(each) else each for each in (self._config, self._context)
@@ -149,8 +149,8 @@ class Worker:
         # Each step is saved before the next starts, so a crash repeats one step at most.
         options |= {"context": context, "durability": "sync"}
         config = on_thread(config, thread_id)
-        setup = Setup(self._graph, config, options, self._driver, self._stated)
-        return GraphThread(setup, host, link)
+        setup = Setup(self._graph, config, options, self._invocation, self._resume_with)
+        return GraphThread(setup, host, api)
 
 
 def _check(graph: Any, queue: str) -> None:

@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 from pydantic import BaseModel, SecretStr
 
 from hgateway_routing.core import Core
-from hgateway_routing.errors import Conflict, UnknownRequest
+from hgateway_routing.errors import UnknownRequest, WrongState
 from hgateway_routing.policy.agents import key_hash
 from hgateway_routing.request import events
 from hgateway_routing.request.indexes import stage
@@ -75,7 +75,7 @@ class AdminApi:
     async def _listed(self, query: bodies.ListQuery) -> AsyncIterator[tuple[Request, str]]:
         """Requests, each with the cursor that leads past it."""
         time, _, request_id = (query.cursor or "inf:").partition(":")
-        async for times in self._core.catalog.before(query.stage, float(time), request_id):
+        async for times in self._core.queries.before(query.stage, float(time), request_id):
             for request in await self._core.store.get_all(list(times)):
                 is_wanted = query.admits(request.agent, request.question.hitl_key)
                 if is_wanted and stage(request) == query.stage:
@@ -99,8 +99,8 @@ class AdminApi:
 
     async def _apply(self, call: web.Request, event: events.Event) -> web.Response:
         step = await self._core.store.apply(call.match_info["id"], event)
-        if step.refusal:
-            raise Conflict(step.refusal)
+        if step.denial:
+            raise WrongState(step.denial)
         return await self._detail(step.request)
 
     async def _detail(self, request: Request) -> web.Response:
@@ -108,7 +108,7 @@ class AdminApi:
         return reply(bodies.RequestDetail.with_state(request, graph_state))
 
     async def _stats(self, call: web.Request) -> web.Response:
-        audit = await self._events(parse(bodies.Period, dict(call.query)))
+        audit = await self._events(parse(bodies.TimeRange, dict(call.query)))
         return reply(bodies.Statistics(keys=await statistics_of(audit)))
 
     async def _audit(self, call: web.Request) -> web.StreamResponse:
@@ -132,15 +132,15 @@ class AdminApi:
         return export
 
     async def _events(
-        self, period: bodies.Period, request_id: str | None = None
+        self, times: bodies.TimeRange, request_id: str | None = None
     ) -> AsyncIterator[dict[str, Any]]:
         """Raises what it can before the first event, while an error can still be sent."""
-        catalog = self._core.catalog
+        queries = self._core.queries
         # The present is the latest end, or a busy gateway's export would never finish.
-        since = period.since.timestamp() if period.since else 0
+        since = times.since.timestamp() if times.since else 0
         until = await self._core.keyspace.now() + 0.001
-        until = min(until, period.until.timestamp()) if period.until else until
-        history = await catalog.history(request_id) if request_id else None
+        until = min(until, times.until.timestamp()) if times.until else until
+        history = await queries.history(request_id) if request_id else None
         if request_id and not history:
             raise UnknownRequest(request_id)
 
@@ -149,13 +149,13 @@ class AdminApi:
                 yield entry
             if history is None:
                 # An event is committed a moment after its `at`.
-                async for entry in catalog.audit(since - 1, until + 60):
+                async for entry in queries.audit(since - 1, until + 60):
                     yield entry
 
         return (
             entry
             async for entry in candidates()
-            if since <= entry["at"] < until and period.admits(entry["agent"], entry["key"])
+            if since <= entry["at"] < until and times.admits(entry["agent"], entry["key"])
         )
 
 

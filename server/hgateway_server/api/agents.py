@@ -7,7 +7,7 @@ from aiohttp import web
 from pydantic import AfterValidator, BaseModel, Field
 from pydantic_core import to_json
 
-from hgateway_routing.actions.agents import Intake
+from hgateway_routing.actions.agents import AgentActions
 from hgateway_routing.delivery.pickup import Pickups
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.policy.agents import Agent, Policy
@@ -47,8 +47,10 @@ class Held(BaseModel):
 
 
 class AgentApi:
-    def __init__(self, intake: Intake, pickups: Pickups, policy: Callable[[], Policy]) -> None:
-        self._intake = intake
+    def __init__(
+        self, agents: AgentActions, pickups: Pickups, policy: Callable[[], Policy]
+    ) -> None:
+        self._agents = agents
         self._pickups = pickups
         self._policy = policy
 
@@ -68,7 +70,7 @@ class AgentApi:
         if len(await call.read()) > _MOST_PART_BYTES:
             _refuse_huge_parts(body)
         registration = parse(Registration, body)
-        request = await self._intake.register(agent, registration, content_digest(body["content"]))
+        request = await self._agents.register(agent, registration, content_digest(body["content"]))
         # Existing clients take any other status for a refusal, so a resolved request is "raised".
         if request.state == "withdrawn":
             return reply(Registered(hitl_instance_id=request.id, status="withdrawn"))

@@ -39,7 +39,7 @@ class ListQuery(Selection):
     cursor: Annotated[str, Field(pattern=rf"^\d+\.\d+:{REQUEST_ID}$")] | None = None
 
 
-class Period(Selection):
+class TimeRange(Selection):
     since: AwareDatetime | None = Field(default=None, description="Inclusive.")
     until: AwareDatetime | None = Field(default=None, description="Exclusive.")
 
@@ -50,7 +50,7 @@ class Period(Selection):
         return self
 
 
-class AuditQuery(Period):
+class AuditQuery(TimeRange):
     request: Annotated[str, Field(pattern=f"^{REQUEST_ID}$")] | None = None
 
 

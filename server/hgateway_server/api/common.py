@@ -13,11 +13,11 @@ from pydantic_core import from_json, to_json
 from redis.exceptions import RedisError
 
 from hgateway_routing.errors import (
-    Conflict,
     NewerFormat,
     TooManyOpenRequests,
     UnknownRequest,
     Unroutable,
+    WrongState,
 )
 from hgateway_sdk import InvalidResponse
 from hgateway_sdk._limits import MAX_BODY_BYTES
@@ -115,7 +115,7 @@ def _explain(error: Exception) -> ApiError:
             return _invalid(error.problems)
         case UnknownRequest():
             return ApiError(404, "not_found", str(error))
-        case Conflict():
+        case WrongState():
             return ApiError(409, "conflict", str(error))
         case TooManyOpenRequests():
             return ApiError(429, "too_many_open_requests", str(error))

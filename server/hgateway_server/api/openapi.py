@@ -57,7 +57,7 @@ OPERATIONS = [
         "Count.",
         admin.Statistics,
         None,
-        admin.Period,
+        admin.TimeRange,
     ),
     Operation(
         "adminAudit",

@@ -43,7 +43,7 @@ class Probes:
         metrics.redis_up.set(0)
         with suppress(RedisError):
             for stage in ("pending", "undelivered", "failed"):
-                metrics.requests.labels(stage).set(await core.catalog.count(stage))
+                metrics.requests.labels(stage).set(await core.queries.count(stage))
             for queue in (CLOCK, SLACK, DELIVERY):
                 metrics.queue_lag.labels(queue).set(await core.queues.lag(queue))
             metrics.redis_up.set(1)

@@ -46,12 +46,12 @@ def dev(
     sandbox_port: Annotated[int, typer.Option(help="The page's port.", show_default="any")] = 0,
 ) -> None:
     """Run the gateway with a local stand-in for Slack. Nothing is kept when it stops."""
-    from ..dev.gateway import DEV_KEY, playground
+    from ..dev.gateway import DEV_KEY, dev_gateway
 
     async def main(settings: Settings) -> None:
         stopping = stop_signal()
         key = "<the one you have set>" if settings.hgateway_agent_api_key else DEV_KEY
-        async with playground(settings, sandbox_port) as local:
+        async with dev_gateway(settings, sandbox_port) as local:
             typer.echo(
                 f"\nYour team's view: {local.slack.page_url}\n\nFor your agent:\n"
                 f"  export HGATEWAY_URL={local.url}\n  export HGATEWAY_AGENT_API_KEY={key}\n"

@@ -137,7 +137,7 @@ def audit(
     from .export import write_file, write_stream
 
     with _client() as client:
-        events = client.audit(request=request_id, agent=agent, key=key, **_period(since, until))
+        events = client.audit(request=request_id, agent=agent, key=key, **_time_range(since, until))
         if output:
             write_file(events, output, as_csv=as_csv)
         else:
@@ -156,7 +156,7 @@ def stats(
     from .output import print_json, print_table
 
     with _client() as client:
-        keys = client.get("stats", agent=agent, key=key, **_period(since, until))["keys"]
+        keys = client.get("stats", agent=agent, key=key, **_time_range(since, until))["keys"]
     if as_json:
         print_json(keys)
     elif keys:
@@ -201,7 +201,7 @@ def _login() -> str | None:
     return None
 
 
-def _period(since: str | None, until: str | None) -> dict[str, str]:
+def _time_range(since: str | None, until: str | None) -> dict[str, str]:
     given = {"since": since, "until": until}
     return {name: _moment(name, text).isoformat() for name, text in given.items() if text}
 

@@ -25,7 +25,7 @@ from .output import printable
 Verdict = Literal["matches", "does not match", "cannot be evaluated"]
 
 
-class Rehearsal(BaseModel):
+class MatchResult(BaseModel):
     """What would become of one register body: its terms, or why it would be refused."""
 
     rules: dict[str, Verdict]
@@ -42,10 +42,10 @@ class Rehearsal(BaseModel):
             "secondary": _names(terms.secondary),
             "approvers": [
                 " or ".join((*each.users, *(f"@{group}" for group in each.groups)))
-                for each in terms.shortlists
+                for each in terms.approver_lists
             ],
             "required": terms.required if terms.required > 1 else None,
-            "ttl": terms.period and duration_text(terms.period),
+            "ttl": terms.ttl and duration_text(terms.ttl),
             "on expiry": [
                 "forward to the secondary recipients"
                 if terms.escalates
@@ -74,16 +74,16 @@ def described(policy: Policy) -> dict[str, Any]:
     }
 
 
-def rehearse(policy: Policy, agent_name: str | None, body: Path) -> Rehearsal:
+def match_body(policy: Policy, agent_name: str | None, body: Path) -> MatchResult:
     """Raises `StartupError` if there is no such agent, or the file is no register body."""
     agent, registration = _agent(policy, agent_name), _registration(body)
     verdicts: dict[str, Verdict] = {rule.name: "does not match" for rule in policy.rules}
     for match in matches(policy.rules, agent.name, registration):
         verdicts[match.rule.name] = "cannot be evaluated" if match.doubt else "matches"
     try:
-        return Rehearsal(rules=verdicts, terms=policy.terms(agent, registration))
+        return MatchResult(rules=verdicts, terms=policy.terms(agent, registration))
     except Unroutable as refusal:
-        return Rehearsal(rules=verdicts, refused=str(refusal))
+        return MatchResult(rules=verdicts, refused=str(refusal))
 
 
 def _agent(policy: Policy, name: str | None) -> Agent:
@@ -114,7 +114,7 @@ def _described(agent: Agent) -> str:
         agent.watch and "watched",
         agent.channels is not None
         and f"may use {' '.join(f'#{name}' for name in sorted(agent.channels)) or 'no channel'}",
-        agent.most_open and f"at most {agent.most_open} open",
+        agent.max_open and f"at most {agent.max_open} open",
     ]
     return f"{agent.name}: {', '.join(str(fact) for fact in facts if fact)}".removesuffix(": ")
 

@@ -42,17 +42,17 @@ def match(
 ) -> None:
     """Show which rules a request would match, and the terms that it would get."""
     from .output import print_fields, print_json
-    from .rules import policy_on_disk, rehearse
+    from .rules import match_body, policy_on_disk
 
     with plain_errors():
         settings = load_settings()
         configure_logs(settings)
-        rehearsal = rehearse(policy_on_disk(settings, with_secrets=False), agent, file)
+        result = match_body(policy_on_disk(settings, with_secrets=False), agent, file)
     if as_json:
-        print_json(rehearsal.model_dump(mode="json"))
+        print_json(result.model_dump(mode="json"))
     else:
-        print_fields(rehearsal.fields())
-    if rehearsal.refused:
+        print_fields(result.fields())
+    if result.refused:
         raise typer.Exit(1)
 
 

@@ -9,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy, Watch, Webhook, key_hash
 from hgateway_routing.policy.rules import Rule
-from hgateway_routing.request.records import Shortlist, addresses, plain_name, plain_names
+from hgateway_routing.request.records import ApproverList, addresses, plain_name, plain_names
 from hgateway_sdk import OnExpiry, Recipients
 
 from ..errors import StartupError
@@ -94,7 +94,7 @@ class _Builder:
             self._base.agents.get(name, Agent(name)),
             watch=Watch(section.watch.every, section.watch.answers) if section.watch else None,
             channels=None if section.channels is None else frozenset(section.channels),
-            most_open=section.max_open,
+            max_open=section.max_open,
         )
         if section.langgraph and section.webhook:
             self._complain((*place, "webhook"), "cannot go with langgraph. Keep one")
@@ -152,9 +152,9 @@ class _Builder:
 
 
 def _rule(section: RuleSection) -> Rule:
-    approvers, shortlist = section.approvers, None
+    approvers, approver_list = section.approvers, None
     if approvers and (approvers.users or approvers.groups):
-        shortlist = Shortlist(
+        approver_list = ApproverList(
             users=plain_names(approvers.users), groups=plain_names(approvers.groups)
         )
     return Rule(
@@ -162,9 +162,9 @@ def _rule(section: RuleSection) -> Rule:
         when=section.when,
         primary=addresses(Recipients(section.channels, section.users)),
         secondary=addresses(Recipients(section.secondary_channels, section.secondary_users)),
-        shortlist=shortlist,
+        approver_list=approver_list,
         required=approvers.required if approvers else 1,
-        period=section.ttl,
+        ttl=section.ttl,
         escalates=section.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
         default_response=section.default_response,
         remind_every=section.remind_every,

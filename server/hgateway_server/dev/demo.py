@@ -18,7 +18,7 @@ from ..config.settings import Settings
 from ..logs import configure_logs
 from ..process import stop_signal
 from .demo_agent import COMPLAINT, support_agent
-from .gateway import playground
+from .gateway import dev_gateway
 
 _PATIENCE_SECONDS = 20
 _SCRIPTED = {
@@ -38,7 +38,7 @@ async def demo(*, auto: bool) -> bool:
     configure_logs(settings)
     stopping = asyncio.create_task(stop_signal().wait())
     key = os.environ["HGATEWAY_DEMO_KEY"] = secrets.token_urlsafe()
-    async with playground(settings) as local:
+    async with dev_gateway(settings) as local:
         os.environ.update(HGATEWAY_URL=local.url, HGATEWAY_AGENT_API_KEY=key)
         hg.init()
         typer.echo(f"\nYour team's view: {local.slack.page_url}\n")

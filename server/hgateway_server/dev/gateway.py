@@ -19,13 +19,13 @@ DEV_KEY = "hgateway-dev-key"
 
 
 @dataclass(frozen=True)
-class Playground:
+class DevGateway:
     slack: Sandbox
     url: str
 
 
 @asynccontextmanager
-async def playground(settings: Settings, sandbox_port: int = 0) -> AsyncIterator[Playground]:
+async def dev_gateway(settings: Settings, sandbox_port: int = 0) -> AsyncIterator[DevGateway]:
     """It never uses `REDIS_URL`: it would take a real gateway's work and post it to the sandbox."""
     slack = Sandbox(manifest(), port=sandbox_port)
     try:
@@ -47,6 +47,6 @@ async def playground(settings: Settings, sandbox_port: int = 0) -> AsyncIterator
             }
             async with running(settings.model_copy(update=local)) as gateway:
                 await slack.wait_for_socket()
-                yield Playground(slack, gateway.url)
+                yield DevGateway(slack, gateway.url)
     finally:
         await slack.__aexit__(None, None, None)

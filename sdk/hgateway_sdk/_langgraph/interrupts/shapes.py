@@ -28,11 +28,11 @@ def identity(interrupt_id: str, value: Any, schema: Any) -> str:
 
 
 def dialogue(
-    value: Any, schema: Any, node: str, masking: Masking, stated: tuple[Any, Any] | None
+    value: Any, schema: Any, node: str, masking: Masking, resume_with: tuple[Any, Any] | None
 ) -> Dialogue | None:
     """What to ask about an interrupt, or `None` if no answer is known to fit it.
 
-    `stated` are the user's resume values for approve and reject. They serve only an interrupt
+    `resume_with` are the user's resume values for approve and reject. They serve only an interrupt
     that says nothing of its own about its answer.
     """
     try:
@@ -43,9 +43,9 @@ def dialogue(
             return Dialogue([ask_for(schema, node, prompt)])
     except ValueError:
         return None
-    if stated is None:
+    if resume_with is None:
         return None
-    values = dict(zip(("approve", "reject"), stated, strict=True))
+    values = dict(zip(("approve", "reject"), resume_with, strict=True))
     content = BinaryApprovalContent(prompt)
     return Dialogue([Ask(node, content, lambda answer: values[answer.response["decision"]])])
 

@@ -29,11 +29,11 @@ _COURTESY_SECONDS = 10
 _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
 
 
-class Conflict(HGatewayError):
+class ConflictReply(HGatewayError):
     """The request or the lease is in no state for what was asked."""
 
 
-class Link:
+class GatewayApi:
     """Once the gateway has replied, its outages are waited out. Before that, they are raised.
 
     So a wrong address fails at once, and a restart fails nothing.
@@ -46,14 +46,14 @@ class Link:
 
     @classmethod
     @asynccontextmanager
-    async def opened(cls) -> AsyncIterator["Link"]:
+    async def opened(cls) -> AsyncIterator["GatewayApi"]:
         """Settings are read on first use, so a graph that asks nothing needs none."""
-        link = cls()
+        api = cls()
         try:
-            yield link
+            yield api
         finally:
-            if link._http:
-                await link._http.aclose()
+            if api._http:
+                await api._http.aclose()
 
     async def client(self) -> GatewayClient:
         return await asyncio.to_thread(current_client)
@@ -72,11 +72,11 @@ class Link:
             reason = str(raw or ack)[:1000]
             raise NotAsked(f"the gateway declined {wire['hitl_key']!r}: {reason}")
 
-        return await self._patiently(attempt)
+        return await self._retrying(attempt)
 
     async def status(self, request_id: str, wait: float = 0) -> Status:
         self._has_replied = True  # Where else would the id have come from?
-        return await self._patiently(
+        return await self._retrying(
             lambda: self._read(Status, "GET", f"hitl/{request_id}", wait=wait)
         )
 
@@ -94,7 +94,7 @@ class Link:
         """Say what became of an answer. That only informs, so it never fails the caller."""
         path, body = f"hitl/{request_id}/delivered", receipt.model_dump()
         try:
-            await self._patiently(lambda: self._send("POST", path, body), _COURTESY_SECONDS)
+            await self._retrying(lambda: self._send("POST", path, body), _COURTESY_SECONDS)
         except HGatewayError as error:
             log.warning("not_confirmed: the card of %s may be out of date: %s", request_id, error)
 
@@ -102,7 +102,7 @@ class Link:
         """Close a request that nobody waits for. Returns False if it has an answer already."""
         try:
             await self._send("DELETE", f"hitl/{request_id}", reason=reason)
-        except Conflict:
+        except ConflictReply:
             return False
         except HGatewayError as error:
             log.warning("not_withdrawn: the card of %s stays open: %s", request_id, error)
@@ -116,21 +116,21 @@ class Link:
             return None if reply.status_code == 204 else _parsed(Claim, reply)
 
         self._has_replied = True
-        while (claim := await self._patiently(attempt)) is None:
+        while (claim := await self._retrying(attempt)) is None:
             pass
         return claim
 
     async def renew(self, queue: str, claim: Claim) -> None:
-        """Raises `Conflict` if the lease has run out."""
+        """Raises `ConflictReply` if the lease has run out."""
         body = {"lease": claim.lease}
-        await self._patiently(lambda: self._send("POST", f"queues/{queue}/renew", body))
+        await self._retrying(lambda: self._send("POST", f"queues/{queue}/renew", body))
 
     async def release(self, queue: str, claim: Claim) -> None:
         # A lease that is not released runs out.
         with suppress(HGatewayError):
             await self._send("POST", f"queues/{queue}/release", {"lease": claim.lease})
 
-    async def _patiently(self, attempt: Callable[[], Awaitable[T]], most: float = math.inf) -> T:
+    async def _retrying(self, attempt: Callable[[], Awaitable[T]], most: float = math.inf) -> T:
         began, failures = time.monotonic(), 0
         while True:
             try:
@@ -163,7 +163,7 @@ class Link:
             refusal = None  # It is a proxy's page, such as one shown during a deploy.
         if refusal is None or reply.status_code == 429:
             raise _unreachable(f"replied {reply.status_code}")
-        kind = Conflict if reply.status_code == 409 else HGatewayError
+        kind = ConflictReply if reply.status_code == 409 else HGatewayError
         raise kind(f"the gateway replied {reply.status_code}: {refusal}")
 
 
