@@ -17,7 +17,7 @@ from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.rules import Rule
 from hgateway_routing.request.records import Card, Outcome, Request, Responder, Terms, plain_name
-from hgateway_sdk._wire import Question
+from hgateway_sdk._protocol import Question
 
 from .client import BAD_TOKEN, RateLimited, Rejected, Slack, SlackFailure
 from .directory import SlackDirectory

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import aiohttp
 
-from hgateway_sdk.config import _load_masking
+from hgateway_sdk._protocol import load_masking
 
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
@@ -51,7 +51,7 @@ class Core:
         self.agents = AgentActions(self.store, directory, policy)
         self.approvers = ApproverActions(self.store, self.queries, directory, policy)
         self.pickups = Pickups(self.store, self.queues, self.signals)
-        watched = WatchedInterrupts(self.store, self.agents, _load_masking())
+        watched = WatchedInterrupts(self.store, self.agents, load_masking())
         self.resumer = Resumer(self.servers, self.store, watched)
         reconciler = Reconciler(keyspace, self.store, self.queries, self.resumer, watched)
         self.watcher = Watcher(

@@ -180,11 +180,11 @@ def distinct_keys(parts: Iterable[Choice | FormField | ModifiableField]) -> Any:
 def _type_problem(kind: FieldType, options: list[Any] | None, answer: object) -> str | None:
     match kind:
         case FieldType.NUMBER:
-            return None if _is_number(answer) else "Enter a number."
+            return None if is_number(answer) else "Enter a number."
         case FieldType.BOOLEAN:
             return None if isinstance(answer, bool) else "Choose yes or no."
         case FieldType.DATE:
-            return None if _is_date(answer) else "Enter a date as YYYY-MM-DD."
+            return None if is_date(answer) else "Enter a date as YYYY-MM-DD."
         case FieldType.DROPDOWN if options:
             listed = any(same(answer, option) for option in options)
             return None if listed else "Choose one of the options."
@@ -202,11 +202,11 @@ def _json_problem(shape: type, answer: object) -> str | None:
     return None
 
 
-def _is_number(answer: object) -> bool:
+def is_number(answer: object) -> bool:
     return type(answer) is int or (type(answer) is float and math.isfinite(answer))
 
 
-def _is_date(answer: object) -> bool:
+def is_date(answer: object) -> bool:
     try:
         return isinstance(answer, str) and date.fromisoformat(answer).isoformat() == answer
     except ValueError:

@@ -18,7 +18,7 @@ from hgateway_routing.core import Core
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention
-from hgateway_sdk._limits import MAX_BODY_BYTES
+from hgateway_sdk._protocol import MAX_BODY_BYTES
 
 from .api.admin import AdminApi
 from .api.agents import AgentApi

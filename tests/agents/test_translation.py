@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pydantic import BaseModel, Field, TypeAdapter
 
 import hgateway_sdk as hg
-from hgateway_sdk._drivers.dialogue import MOVED_ON, follow
+from hgateway_sdk._drivers.dialogue import MOVED_ON, follow, interrupt_identity
 from hgateway_sdk._langgraph.interrupts import shapes
 from hgateway_sdk._langgraph.interrupts.unmasking import MaskDisturbed, unmasked
 from hgateway_sdk._masking import Masking
@@ -49,7 +49,7 @@ async def talk(value, *responses, schema=None, stated=None):
         )
         return Status(state="resolved", envelope=envelope, **about)
 
-    dialogue = shapes.dialogue(value, schema, "node", Masking(), stated)
+    dialogue = shapes.dialogue_for(value, schema, "node", Masking(), stated)
     result = await follow(dialogue, "node:1", "interrupt", look_up)
     return Talk(shown, result.is_ready, result.value)
 
@@ -212,12 +212,12 @@ async def test_a_fraction_for_an_integer_is_asked_again():
 @pytest.mark.parametrize("kind", [Constrained, Nested, dict[str, int], list[str], int | str])
 def test_a_schema_that_no_card_meets_exactly_is_left_alone_even_with_stated_values(kind):
     schema = TypeAdapter(kind).json_schema()
-    assert shapes.dialogue("Well?", schema, "node", Masking(), (True, False)) is None
+    assert shapes.dialogue_for("Well?", schema, "node", Masking(), (True, False)) is None
 
 
 async def test_an_unknown_shape_is_asked_only_with_stated_values_and_shown_whole():
     value = {"question": "Drop it?", "table": "orders", "password": "hunter2"}
-    assert shapes.dialogue(value, None, "node", Masking(), None) is None
+    assert shapes.dialogue_for(value, None, "node", Masking(), None) is None
 
     result = await talk(value, REJECT, stated=("yes", None))
     assert (result.is_ready, result.value) == (True, None)
@@ -235,14 +235,16 @@ async def test_an_unknown_shape_is_asked_only_with_stated_values_and_shown_whole
     ],
 )
 def test_a_malformed_interrupt_of_a_known_kind_is_left_alone(value):
-    assert shapes.dialogue(value, None, "node", Masking(), (True, False)) is None
+    assert shapes.dialogue_for(value, None, "node", Masking(), (True, False)) is None
 
 
 def test_identity_follows_the_arguments_but_not_their_order():
     one, reordered = batch({"a": 1, "b": 2}), batch({"b": 2, "a": 1})
-    assert shapes.identity("id", one, None) == shapes.identity("id", reordered, None)
-    assert shapes.identity("id", one, None) != shapes.identity("other", one, None)
-    assert shapes.identity("id", one, None) != shapes.identity("id", batch({"a": 1, "b": 3}), None)
+    assert interrupt_identity("id", one, None) == interrupt_identity("id", reordered, None)
+    assert interrupt_identity("id", one, None) != interrupt_identity("other", one, None)
+    assert interrupt_identity("id", one, None) != interrupt_identity(
+        "id", batch({"a": 1, "b": 3}), None
+    )
 
 
 async def test_an_interrupt_that_went_and_came_back_is_asked_anew():

@@ -7,7 +7,7 @@ import structlog
 from hgateway_routing.actions.approvers import Closed
 from hgateway_routing.errors import Denied, UnknownRequest
 from hgateway_routing.request.records import Request
-from hgateway_sdk._fields import same
+from hgateway_sdk._protocol import same
 
 from ..blockkit.markdown import headline
 from ..blockkit.text import escape

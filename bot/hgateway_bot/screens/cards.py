@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hgateway_routing.request.records import Card, Outcome, Request, Vote
-from hgateway_sdk._fields import same
+from hgateway_sdk._protocol import same
 
 from ..blockkit.blocks import Block, Message, context, divider, plain, section, size
 from ..blockkit.markdown import headline, prompt_excerpt

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from hgateway_routing.request.records import Response
 from hgateway_sdk import Choice, HitlContent
-from hgateway_sdk._fields import same
+from hgateway_sdk._protocol import same
 
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import Input

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from hgateway_sdk import ModifiableField
-from hgateway_sdk._fields import same
+from hgateway_sdk._protocol import same
 
 from ..blockkit.richtext import Line, Span, bold, code, italic, line, struck
 from ..blockkit.text import as_json, clip, in_words

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hgateway_sdk import FieldType, FormField, ModifiableField
-from hgateway_sdk._fields import _is_date, _is_number
+from hgateway_sdk._protocol import is_date, is_number
 
 from ..blockkit.inputs import Date, Input, Json, Number, Text
 from ..blockkit.pickers import Dropdown, Option, PickOne
@@ -36,8 +36,8 @@ def prefilled(field: ModifiableField, *, must_pick: bool = False) -> Input:
         return Json(label, value, required=True, multiline=True)
     match field.type:
         case FieldType.NUMBER:
-            return Number(label, value, required=_is_number(value))
-        case FieldType.DATE if value is None or _is_date(value):
+            return Number(label, value, required=is_number(value))
+        case FieldType.DATE if value is None or is_date(value):
             return Date(label, value, required=value is not None)
         case FieldType.BOOLEAN if isinstance(value, bool):
             return PickOne(label, _YES_OR_NO, initial=0 if value else 1, unpicked=value)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from hgateway_sdk import FreetextContextContent
-from hgateway_sdk._wire import Registration
+from hgateway_sdk._protocol import Registration
 
 from ..errors import LookupFailed, Unroutable
 from ..policy.agents import Agent, Policy

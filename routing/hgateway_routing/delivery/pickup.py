@@ -5,7 +5,7 @@ import base64
 import json
 from collections.abc import Callable
 
-from hgateway_sdk._wire import Claim, Receipt, Status
+from hgateway_sdk._protocol import Claim, Receipt, Status
 
 from ..errors import UnknownRequest, WrongState
 from ..jobs.queues import DONE, Lease, Next, Queues, backoff

@@ -7,7 +7,7 @@ import aiohttp
 import standardwebhooks
 from pydantic import BaseModel
 
-from hgateway_sdk._wire import Status
+from hgateway_sdk._protocol import Status
 
 from ..errors import AgentUnreachable
 from ..policy.agents import Agent

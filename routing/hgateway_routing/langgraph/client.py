@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import httpx
 
-from hgateway_sdk._langgraph.interrupts.shapes import identity
+from hgateway_sdk._protocol import interrupt_identity
 
 from ..errors import AgentUnreachable, ThreadBusy, ThreadGone
 from ..policy.agents import LangGraphServer
@@ -37,7 +37,7 @@ class Interrupt:
 
     @property
     def identity(self) -> str:
-        return identity(self.id, self.value, self.response_schema)
+        return interrupt_identity(self.id, self.value, self.response_schema)
 
     def is_sure(self, latest: Run) -> bool:
         """A task that fails after taking an answer goes on listing the answered interrupt."""

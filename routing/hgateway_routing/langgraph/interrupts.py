@@ -2,12 +2,21 @@
 
 from dataclasses import asdict
 
-from hgateway_sdk._content_base import content_to_wire
-from hgateway_sdk._drivers.dialogue import MOVED_ON, Ask, DialogueState, follow
-from hgateway_sdk._langgraph.interrupts import shapes
-from hgateway_sdk._masking import Masking
-from hgateway_sdk._state import outgoing_state
-from hgateway_sdk._wire import Question, Registration, Runtime, Status, content_digest
+from hgateway_sdk._protocol import (
+    MOVED_ON,
+    Ask,
+    DialogueState,
+    Masking,
+    Question,
+    Registration,
+    Runtime,
+    Status,
+    content_digest,
+    content_to_wire,
+    dialogue_for,
+    follow,
+    outgoing_state,
+)
 
 from ..actions.agents import AgentActions
 from ..policy.agents import Agent
@@ -32,7 +41,7 @@ class WatchedInterrupts:
         """
         resume_with = agent.watch.answers if agent.watch else None
         value, schema = interrupt.value, interrupt.response_schema
-        dialogue = shapes.dialogue(value, schema, interrupt.node, self._masking, resume_with)
+        dialogue = dialogue_for(value, schema, interrupt.node, self._masking, resume_with)
         if dialogue is None:
             return None
 

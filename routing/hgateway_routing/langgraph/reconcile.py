@@ -4,8 +4,7 @@ from typing import Any
 
 import structlog
 
-from hgateway_sdk._drivers.dialogue import MOVED_ON, THREAD_GONE
-from hgateway_sdk._langgraph.markers import marked_request, unregistered
+from hgateway_sdk._protocol import MOVED_ON, THREAD_GONE, marked_request, unregistered
 
 from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
 from ..policy.agents import Agent

@@ -8,8 +8,15 @@ from collections.abc import Awaitable, Callable, Mapping
 from functools import partial
 from typing import Any
 
-from hgateway_sdk._drivers.dialogue import INCOMPLETE, MOVED_ON, THREAD_GONE, identity_in
-from hgateway_sdk._langgraph.markers import marked_request, outermost_task_id, raised_by_task
+from hgateway_sdk._protocol import (
+    INCOMPLETE,
+    MOVED_ON,
+    THREAD_GONE,
+    identity_in,
+    marked_request,
+    outermost_task_id,
+    raised_by_task,
+)
 
 from ..delivery.dispatch import Progress
 from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable

@@ -10,8 +10,7 @@ import structlog
 from pydantic import SecretStr
 
 from hgateway_sdk import OnExpiry
-from hgateway_sdk._features import feature_problems
-from hgateway_sdk._wire import Registration
+from hgateway_sdk._protocol import Registration, feature_problems
 
 from ..errors import Unroutable
 from ..request.records import ApproverList, Terms, addresses, plain_name, plain_names

@@ -12,7 +12,7 @@ from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
-from hgateway_sdk._fields import same
+from hgateway_sdk._protocol import same
 
 if TYPE_CHECKING:
     from cel_expr_python import cel

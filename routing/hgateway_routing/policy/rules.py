@@ -8,9 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hgateway_sdk import HitlContent, InvalidResponse
-from hgateway_sdk._content_base import content_to_wire
-from hgateway_sdk._fields import same
-from hgateway_sdk._wire import Registration
+from hgateway_sdk._protocol import Registration, content_to_wire, same
 
 from ..errors import Unroutable
 from ..request.records import ApproverList, Response, Terms

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from hgateway_sdk._wire import Pickup
+from hgateway_sdk._protocol import Pickup
 
 from .records import DeliveryState, Responder, Response
 

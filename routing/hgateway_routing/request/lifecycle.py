@@ -1,7 +1,6 @@
 """The life of a request: a pure function from a request, an event and the time to a transition."""
 
-from hgateway_sdk._content_base import content_to_wire
-from hgateway_sdk._fields import same
+from hgateway_sdk._protocol import content_to_wire, same
 
 from . import events, schedule
 from .records import Card, Delivery, Outcome, Request, Responder, Vote

@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from hgateway_sdk import HitlContent, Recipients, Resolution
-from hgateway_sdk._wire import Envelope, Pickup, Question, Status
+from hgateway_sdk._protocol import Envelope, Pickup, Question, Status
 
 FORMAT = 1
 

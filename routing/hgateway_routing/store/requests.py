@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from hgateway_sdk._content_base import content_from_wire, content_to_wire
+from hgateway_sdk._protocol import content_from_wire, content_to_wire
 
 from ..errors import NewerFormat, TooManyOpenRequests, UnknownRequest
 from ..request import indexes, lifecycle

@@ -1,9 +1,13 @@
 """The questions that one interrupt comes to, and how far people have got with them."""
 
+import hashlib
+import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from typing import Any
+
+from pydantic_core import to_jsonable_python
 
 from .._content_base import HitlContent
 from .._limits import MAX_KEY
@@ -82,6 +86,13 @@ async def follow(dialogue: Dialogue, task: str, identity: str, look_up: LookUp) 
         results.append(step)
     so_far = DialogueState(requests)
     return DialogueState(requests, dialogue.assemble(results)) if so_far.is_ready else so_far
+
+
+def interrupt_identity(interrupt_id: str, value: Any, schema: Any) -> str:
+    """An interrupt keeps its id when its node replays with other arguments, so both count."""
+    plain = to_jsonable_python([value, schema], bytes_mode="base64", fallback=repr)
+    digest = hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
+    return f"{interrupt_id}:{digest[:32]}"
 
 
 def identity_in(question: Question) -> str:

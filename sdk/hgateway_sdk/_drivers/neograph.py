@@ -14,12 +14,11 @@ from .._content import BinaryApprovalContent
 from .._content_base import HitlContent, content_from_wire, content_to_wire
 from .._errors import NotAsked
 from .._features import Approvers
-from .._langgraph.interrupts import shapes
 from .._masking import Masking
 from .._state import outgoing_state
 from .._wire import Envelope, content_digest
 from .api import GatewayApi
-from .dialogue import Ask, Dialogue, DialogueState
+from .dialogue import Ask, Dialogue, DialogueState, interrupt_identity
 from .hosting import Host
 from .invocation import Invocation
 from .prompts import as_json, code, prompt
@@ -119,7 +118,7 @@ class NeoGraphRun:
         else:
             ask = _approval(node, raised, (await self._requests.api.client())._masking)
         # A Send's interrupt id can be of any length, so it goes into the digest.
-        identity = shapes.identity(str(self._resumes[interrupt_id]), raised, interrupt_id)
+        identity = interrupt_identity(str(self._resumes[interrupt_id]), raised, interrupt_id)
         task, features = f"{node}:{self._nonce}", typed.features if typed else {}
         return await self._requests.follow(Dialogue([ask]), task, identity, state, features)
 

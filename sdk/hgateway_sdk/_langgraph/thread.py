@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._drivers.api import GatewayApi
-from .._drivers.dialogue import DialogueState
+from .._drivers.dialogue import DialogueState, interrupt_identity
 from .._drivers.hosting import Host
 from .._drivers.invocation import Invocation, Registering
 from .._drivers.requests import Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
-from .interrupts import shapes
+from .interrupts.shapes import dialogue_for
 from .markers import marked_request, raised_by_task, unregistered
 
 
@@ -163,10 +163,10 @@ class GraphThread:
     async def _foreign(self, interrupt: Any, task: Any, values: Any) -> list[DialogueState]:
         masking = (await self.requests.api.client())._masking
         value, schema = interrupt.value, interrupt.response_schema
-        dialogue = shapes.dialogue(value, schema, task.name, masking, self._setup.resume_with)
+        dialogue = dialogue_for(value, schema, task.name, masking, self._setup.resume_with)
         if dialogue is None:
             return []
-        identity = shapes.identity(interrupt.id, value, schema)
+        identity = interrupt_identity(interrupt.id, value, schema)
         namespace = f"{task.name}:{task.id}"
         return [await self.requests.follow(dialogue, namespace, identity, values, {})]
 

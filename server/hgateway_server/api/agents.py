@@ -11,8 +11,7 @@ from hgateway_routing.actions.agents import AgentActions
 from hgateway_routing.delivery.pickup import Pickups
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.policy.agents import Agent, Policy
-from hgateway_sdk._limits import MAX_CONTENT_BYTES
-from hgateway_sdk._wire import Receipt, Registration, content_digest
+from hgateway_sdk._protocol import MAX_CONTENT_BYTES, Receipt, Registration, content_digest
 
 from .common import ApiError, bearer_token, json_body, parse, reply
 

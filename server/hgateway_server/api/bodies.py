@@ -8,7 +8,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validato
 from hgateway_routing.request.indexes import Stage, stage
 from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
 from hgateway_routing.store.statistics import KeyStatistics
-from hgateway_sdk._content_base import content_to_wire
+from hgateway_sdk._protocol import content_to_wire
 
 ADMIN_ROOT = "/api/v1/admin"
 REQUEST_ID = "[A-Za-z0-9_-]+"

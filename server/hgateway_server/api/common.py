@@ -20,7 +20,7 @@ from hgateway_routing.errors import (
     WrongState,
 )
 from hgateway_sdk import InvalidResponse
-from hgateway_sdk._limits import MAX_BODY_BYTES
+from hgateway_sdk._protocol import MAX_BODY_BYTES
 
 log = structlog.get_logger()
 

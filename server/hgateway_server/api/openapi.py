@@ -9,8 +9,7 @@ from typing import Any
 from pydantic import BaseModel, TypeAdapter
 
 from hgateway_routing.delivery.webhooks import Notification
-from hgateway_sdk._content_base import CONTENT_TYPES
-from hgateway_sdk._wire import Claim, Receipt, Registration, Status
+from hgateway_sdk._protocol import CONTENT_TYPES, Claim, Receipt, Registration, Status
 
 from . import bodies as admin
 from .agents import Held, Registered, Waiting, Withdrawal

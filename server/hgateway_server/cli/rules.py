@@ -10,7 +10,7 @@ from hgateway_routing.errors import Unroutable
 from hgateway_routing.policy.agents import Agent, Policy
 from hgateway_routing.policy.rules import matches
 from hgateway_routing.request.records import Terms
-from hgateway_sdk._wire import Registration
+from hgateway_sdk._protocol import Registration
 
 from ..api.common import ApiError, parse
 from ..config.document import Document

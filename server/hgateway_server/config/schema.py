@@ -19,9 +19,7 @@ from pydantic_core import PydanticCustomError
 from hgateway_routing.policy.conditions import Condition
 from hgateway_routing.request.records import plain_name
 from hgateway_sdk import OnExpiry
-from hgateway_sdk._content_base import CONTENT_TYPES
-from hgateway_sdk._fields import same
-from hgateway_sdk._limits import MAX_RECIPIENTS, MAX_TTL_SECONDS
+from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, same
 
 from .durations import parse_duration
 from .settings import Channel, HttpUrl

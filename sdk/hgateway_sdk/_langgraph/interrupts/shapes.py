@@ -1,12 +1,8 @@
 """Telling an interrupt by its shape. The resume value for an unknown one is never guessed."""
 
-import hashlib
-import json
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
-
-from pydantic_core import to_jsonable_python
 
 from ..._content import BinaryApprovalContent
 from ..._drivers.dialogue import Ask, Dialogue
@@ -20,14 +16,7 @@ _DECISIONS = ("approve", "edit", "reject", "respond")
 _INBOX_FLAGS = ("allow_accept", "allow_edit", "allow_ignore", "allow_respond")
 
 
-def identity(interrupt_id: str, value: Any, schema: Any) -> str:
-    """An interrupt keeps its id when its node replays with other arguments, so both count."""
-    plain = to_jsonable_python([value, schema], bytes_mode="base64", fallback=repr)
-    digest = hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
-    return f"{interrupt_id}:{digest[:32]}"
-
-
-def dialogue(
+def dialogue_for(
     value: Any, schema: Any, node: str, masking: Masking, resume_with: tuple[Any, Any] | None
 ) -> Dialogue | None:
     """What to ask about an interrupt, or `None` if no answer is known to fit it.

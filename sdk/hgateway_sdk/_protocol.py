@@ -1,0 +1,38 @@
+"""What the gateway shares with the SDK. Besides the public names, it may import only this module.
+
+Agents must not: none of this is public. The gateway also reads a few private members of content,
+such as `_refusal` and `_options`.
+"""
+
+from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
+from ._drivers.dialogue import (
+    INCOMPLETE,
+    MOVED_ON,
+    THREAD_GONE,
+    Ask,
+    DialogueState,
+    follow,
+    identity_in,
+    interrupt_identity,
+)
+from ._features import feature_problems
+from ._fields import is_date, is_number, same
+from ._langgraph.interrupts.shapes import dialogue_for
+from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
+from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_RECIPIENTS, MAX_TTL_SECONDS
+from ._masking import Masking
+from ._state import outgoing_state
+from ._wire import (
+    Claim,
+    Envelope,
+    Pickup,
+    Question,
+    Receipt,
+    Registration,
+    Runtime,
+    Status,
+    content_digest,
+)
+from .config import _load_masking
+
+load_masking = _load_masking
