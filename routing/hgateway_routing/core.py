@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import aiohttp
 
-from hgateway_sdk._protocol import load_masking
+from hgateway_sdk._protocol import Masking
 
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
@@ -38,6 +38,7 @@ class Core:
         metrics: Metrics,
         retention: Retention,
         lease_seconds: float,
+        masking: Masking,
     ) -> None:
         self.keyspace = keyspace
         self.directory = directory
@@ -51,7 +52,7 @@ class Core:
         self.agents = AgentActions(self.store, directory, policy)
         self.approvers = ApproverActions(self.store, self.queries, directory, policy)
         self.pickups = Pickups(self.store, self.queues, self.signals)
-        watched = WatchedInterrupts(self.store, self.agents, load_masking())
+        watched = WatchedInterrupts(self.store, self.agents, masking)
         self.resumer = Resumer(self.servers, self.store, watched)
         reconciler = Reconciler(keyspace, self.store, self.queries, self.resumer, watched)
         self.watcher = Watcher(

@@ -1,6 +1,8 @@
-"""Every error the SDK raises on purpose."""
+"""Every error the SDK raises on purpose, and the wording of pydantic's."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+
+from pydantic import ValidationError
 
 
 class HGatewayError(Exception):
@@ -59,3 +61,15 @@ class InvalidResponse(HGatewayError, ValueError):
 
     def __str__(self) -> str:
         return "; ".join(f"{place}: {problem}" for place, problem in self.problems.items())
+
+
+def validation_problems(
+    error: ValidationError, reworded: Mapping[str, str] | None = None
+) -> Iterator[tuple[tuple[str | int, ...], str]]:
+    """Each problem's place and words. Pydantic's own text quotes the value, which may be a secret.
+
+    `reworded` has other words for some of pydantic's error types, such as `missing`.
+    """
+    for each in error.errors(include_input=False, include_url=False):
+        words = each["msg"].removeprefix("Value error, ")
+        yield each["loc"], (reworded or {}).get(each["type"], words)

@@ -15,6 +15,7 @@ from ._drivers.dialogue import (
     identity_in,
     interrupt_identity,
 )
+from ._errors import validation_problems
 from ._features import feature_problems
 from ._fields import is_date, is_number, same
 from ._langgraph.interrupts.shapes import dialogue_for
@@ -33,6 +34,3 @@ from ._wire import (
     Status,
     content_digest,
 )
-from .config import _load_masking
-
-load_masking = _load_masking

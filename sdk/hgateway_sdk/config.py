@@ -6,7 +6,7 @@ from typing import Annotated, TypeVar
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from ._errors import GatewayBootstrapError
+from ._errors import GatewayBootstrapError, validation_problems
 from ._masking import Masking
 
 __all__ = ["Settings", "load_settings"]
@@ -79,14 +79,10 @@ def _read(settings: type[_S]) -> _S:
     try:
         return settings()
     except ValidationError as error:
+        unset = "is not set; put it in the environment or in .env (`hgateway dev` prints one)"
         problems = [
-            f"HGATEWAY_{str(each['loc'][0]).upper()}"
-            + (
-                " is not set; put it in the environment or in .env (`hgateway dev` prints one)"
-                if each["type"] == "missing"
-                else f": {each['msg'].removeprefix('Value error, ')}"
-            )
-            for each in error.errors()
+            f"HGATEWAY_{str(place[0]).upper()}{'' if words is unset else ':'} {words}"
+            for place, words in validation_problems(error, {"missing": unset})
         ]
     except (OSError, UnicodeError) as error:
         problems = [f".env cannot be read ({type(error).__name__}); make it readable UTF-8 text"]

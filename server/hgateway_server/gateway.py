@@ -69,6 +69,7 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
                 settings.hgateway_audit_retention_days * _DAY,
             ),
             settings.hgateway_lease_seconds,
+            settings.masking,
         )
         stack.push_async_callback(core.servers.close)
         _in_background(stack, core.signals.run())

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any, TypeVar
 
 import structlog
@@ -20,7 +21,7 @@ from hgateway_routing.errors import (
     WrongState,
 )
 from hgateway_sdk import InvalidResponse
-from hgateway_sdk._protocol import MAX_BODY_BYTES
+from hgateway_sdk._protocol import MAX_BODY_BYTES, validation_problems
 
 log = structlog.get_logger()
 
@@ -75,10 +76,8 @@ def parse(model: type[M], given: Any) -> M:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        problems = {
-            ".".join(map(str, each["loc"])) or "body": each["msg"].removeprefix("Value error, ")
-            for each in error.errors(include_input=False, include_url=False)[:_MOST_DETAILS]
-        }
+        found = islice(validation_problems(error), _MOST_DETAILS)
+        problems = {".".join(map(str, place)) or "body": words for place, words in found}
         raise _invalid(problems) from None
 
 

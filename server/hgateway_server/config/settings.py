@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from hgateway_routing.request.records import plain_name
+from hgateway_sdk._protocol import Masking
 
 from ..errors import StartupError
 from .env_file import ENV_FILE, env_file_values
@@ -79,6 +80,16 @@ class Settings(BaseSettings):
     hgateway_slack_pacing: bool = True
     hgateway_log_level: Literal["debug", "info", "warning", "error"] = "info"
     hgateway_log_format: Literal["auto", "json", "console"] = "auto"
+
+    hgateway_masking_enabled: bool = True
+    hgateway_masking_extra_keys: str = ""
+    hgateway_masking_allow_keys: str = ""
+
+    @property
+    def masking(self) -> Masking:
+        """For the state of watched threads, which no SDK has masked."""
+        extra, allowed = self.hgateway_masking_extra_keys, self.hgateway_masking_allow_keys
+        return Masking(self.hgateway_masking_enabled, extra.split(","), allowed.split(","))
 
 
 def load_settings(**overrides: Any) -> Settings:
