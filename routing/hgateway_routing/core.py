@@ -8,6 +8,7 @@ from hgateway_sdk._protocol import Masking
 
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
+from .actions.operators import OperatorActions
 from .delivery.dispatch import DeliveryMethod, Dispatcher
 from .delivery.pickup import Pickups
 from .delivery.webhooks import Webhooks
@@ -51,6 +52,7 @@ class Core:
         self.servers = Servers()
         self.agents = AgentActions(self.store, directory, policy)
         self.approvers = ApproverActions(self.store, self.queries, directory, policy)
+        self.operators = OperatorActions(keyspace, self.store, self.queries)
         self.pickups = Pickups(self.store, self.queues, self.signals)
         watched = WatchedInterrupts(self.store, self.agents, masking)
         self.resumer = Resumer(self.servers, self.store, watched)

@@ -14,10 +14,10 @@ class UnknownRequest(RoutingError):
         )
 
 
-class NewerFormat(RoutingError):
-    def __init__(self, request_id: str, found: int) -> None:
+class UnreadableRecord(RoutingError):
+    def __init__(self, request_id: str) -> None:
         super().__init__(
-            f"Request {request_id} was stored in format {found} by a newer hgateway. "
+            f"Request {request_id} was stored by a newer hgateway, or is damaged. "
             "Upgrade this replica."
         )
 
@@ -43,15 +43,15 @@ class LookupFailed(RoutingError):
 
 
 class Denied(RoutingError):
-    """A person may not do what they tried. The message is shown to them."""
-
-
-class WrongState(RoutingError):
-    """The request is in no state for what was asked."""
+    """Someone may not do what they tried, or not now. The message is shown to them."""
 
 
 class AgentUnreachable(RoutingError):
     """An agent's server or webhook failed. The message is a clause that a card can show."""
+
+    def __init__(self, clause: str, status: int | None = None) -> None:
+        super().__init__(clause)
+        self.status = status
 
 
 class ThreadGone(RoutingError):

@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Generic, Unpack
 
+from ._answer import Answer, scripted
 from ._cascade import FeatureKeywords, Features, Layer, features_for, layer
-from ._client import check_question, scripted
 from ._content_base import HitlContent, TResp, content_to_wire
 from ._drivers.api import GatewayApi
 from ._drivers.hosting import blocking
@@ -15,7 +15,7 @@ from ._drivers.invocation import Invocation
 from ._drivers.requests import Requests, withdrawal
 from ._errors import AnswerTimeout, ContentChanged, HGatewayError
 from ._langgraph.call import remember
-from ._langgraph.ledger import Answer
+from ._spec import check_question
 from ._wire import Pickup, Question, Status, content_digest
 
 _MOST_KEY_CHARACTERS = 400
@@ -87,24 +87,22 @@ class _Asking(Generic[TResp]):
         if script := scripted.get():
             return script(self.hitl_key, self.content, features_for(self.content, self.features))
         key = uuid.uuid4() if self.idempotency_key is None else self.idempotency_key
-        async with GatewayApi.opened() as api:
-            requests = Requests(api, f"ask:{key}", Invocation(Pickup(fetch=True)))
-            question = Question("", self.hitl_key, 0)
-            request = asyncio.create_task(
-                requests.register(question, self.content, {}, self.features)
-            )
-            try:
-                # Shielded, since the gateway may post a card whose id has not reached us yet.
-                status = await self._outcome(api, await asyncio.shield(request))
-            except asyncio.CancelledError:
-                if self.idempotency_key is None:
-                    with suppress(HGatewayError):
-                        await api.withdraw(await request, _GAVE_UP)
-                raise
-            if (envelope := status.envelope) is None:
-                raise withdrawal(status)
-            self._check_content(envelope.content_digest)
-            await requests.confirm([status])
+        api = GatewayApi()
+        requests = Requests(api, f"ask:{key}", Invocation(Pickup(fetch=True)))
+        question = Question("", self.hitl_key, 0)
+        request = asyncio.create_task(requests.register(question, self.content, {}, self.features))
+        try:
+            # Shielded, since the gateway may post a card whose id has not reached us yet.
+            status = await self._outcome(api, await asyncio.shield(request))
+        except asyncio.CancelledError:
+            if self.idempotency_key is None:
+                with suppress(HGatewayError):
+                    await api.withdraw(await request, _GAVE_UP)
+            raise
+        if status.state != "resolved" or (envelope := status.envelope) is None:
+            raise withdrawal(status)
+        self._check_content(envelope.content_digest)
+        await requests.confirm([status])
         return Answer(envelope.response, envelope.resolution)
 
     async def _outcome(self, api: GatewayApi, request_id: str) -> Status:

@@ -6,9 +6,6 @@ such as `_refusal` and `_options`.
 
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
 from ._drivers.dialogue import (
-    INCOMPLETE,
-    MOVED_ON,
-    THREAD_GONE,
     Ask,
     DialogueState,
     follow,
@@ -22,12 +19,14 @@ from ._langgraph.interrupts.shapes import dialogue_for
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_RECIPIENTS, MAX_TTL_SECONDS
 from ._masking import Masking
+from ._reasons import Reason
 from ._state import outgoing_state
 from ._wire import (
     Claim,
     Envelope,
     Pickup,
     Question,
+    Reasoned,
     Receipt,
     Registration,
     Runtime,

@@ -65,15 +65,15 @@ class _Run:
 
     async def drive(self, host: Host) -> Any:
         invocation = Invocation(Pickup(fetch=True), self.features)
-        async with GatewayApi.opened() as api:
-            if is_engine(self.graph):
-                if (self.config, self.context, self.resume_with) != (None, None, None):
-                    raise TypeError(
-                        "config, context and resume_with are for LangGraph; "
-                        "a NeoGraph engine takes only its RunConfig"
-                    )
-                return await NeoGraphRun(self.graph, self.input, invocation, host, api).to_its_end()
-            return await self._to_its_end(GraphThread(self._setup(invocation), host, api))
+        api = GatewayApi()
+        if is_engine(self.graph):
+            if (self.config, self.context, self.resume_with) != (None, None, None):
+                raise TypeError(
+                    "config, context and resume_with are for LangGraph; "
+                    "a NeoGraph engine takes only its RunConfig"
+                )
+            return await NeoGraphRun(self.graph, self.input, invocation, host, api).to_its_end()
+        return await self._to_its_end(GraphThread(self._setup(invocation), host, api))
 
     def _setup(self, invocation: Invocation) -> Setup:
         configs = self.config, getattr(self.graph, "config", None)

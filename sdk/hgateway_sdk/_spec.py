@@ -8,6 +8,7 @@ from pydantic_core import to_jsonable_python
 
 from ._content_base import HitlContent, content_to_wire
 from ._features import RunFeatures
+from ._limits import MAX_KEY
 from ._wire import SPEC_VERSION
 
 
@@ -39,6 +40,16 @@ class HitlSpec:
     runtime: RuntimeContext
     features: RunFeatures | None = None
     spec_version: str = SPEC_VERSION
+
+
+def check_question(hitl_key: object, content: object) -> None:
+    if not isinstance(hitl_key, str) or not 0 < len(hitl_key) <= MAX_KEY:
+        raise ValueError(f"hitl_key must be a string of 1 to {MAX_KEY} characters, such as 'ship'")
+    if not isinstance(content, HitlContent) or not hasattr(content, "sub_type"):
+        raise TypeError(
+            f"{type(content).__name__} cannot be asked; "
+            "give one of the content types, such as BinaryApprovalContent(prompt)"
+        )
 
 
 def spec_to_wire(spec: HitlSpec) -> dict[str, Any]:

@@ -5,13 +5,14 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from ._content_base import HitlContent, content_from_wire
 from ._features import RunFeatures
 from ._fields import Key, NotBlank
+from ._reasons import Reason
 
 SPEC_VERSION = "1.1"
 
@@ -20,16 +21,20 @@ _CANONICAL = json.JSONEncoder(sort_keys=True)
 QueueName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
 _NoneAsEmpty = BeforeValidator(lambda given: "" if given is None else given)
 _NoneAsNothing = BeforeValidator(lambda given: {} if given is None else given)
+# A state that a later gateway adds is not one in which to go ahead.
+_UnknownAsWithdrawn = BeforeValidator(lambda s: s if s in ("pending", "resolved") else "withdrawn")
 
 
 @dataclass(frozen=True)
 class Resolution:
     """Who gave a response, when and why. `responders` are Slack user IDs.
 
+    A later gateway may have further sources.
+
     if hg.last_resolution().source == "timeout": ...
     """
 
-    source: Literal["human", "timeout", "policy", "admin", "local"]
+    source: Literal["human", "timeout", "policy", "admin", "local"] | str
     responders: list[str] = field(default_factory=list)
     comment: str | None = None
     decided_at: datetime | None = None
@@ -103,11 +108,24 @@ class Envelope(BaseModel):
     content_digest: str
 
 
-class Status(BaseModel):
+class Reasoned(BaseModel):
+    """Has a reason for people and, if it is one that code acts on, a code beside it."""
+
+    reason: Annotated[str, Field(max_length=500)] | None = None
+    reason_code: Key | None = Field(default=None, description=f"Such as {', '.join(Reason)}.")
+
+    @model_validator(mode="after")
+    def _has_the_code_of_an_older_sentence(self) -> Self:
+        if "reason_code" not in self.model_fields_set:
+            self.reason_code = Reason.told_by(self.reason)
+        return self
+
+
+class Status(Reasoned):
     """Where a request stands."""
 
     hitl_instance_id: str
-    state: Literal["pending", "resolved", "withdrawn"]
+    state: Annotated[Literal["pending", "resolved", "withdrawn"], _UnknownAsWithdrawn]
     response: dict[str, Any] | None = None
     resolution: Resolution | None = None
     reason: str | None = Field(default=None, description="Why it was withdrawn.")
@@ -116,11 +134,14 @@ class Status(BaseModel):
     envelope: Envelope | None = Field(default=None, description="The resume value for our SDK.")
 
 
-class Receipt(BaseModel):
+class Receipt(Reasoned):
     """What became of a fetched answer. `sent` says that the graph is running with it."""
 
     outcome: Literal["sent", "delivered", "superseded", "failed"] = "delivered"
-    reason: Annotated[str, Field(max_length=500)] | None = None
+
+    @classmethod
+    def superseded(cls, reason: Reason) -> Self:
+        return cls(outcome="superseded", **reason.fields)
 
 
 class Claim(BaseModel):

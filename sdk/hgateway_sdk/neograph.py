@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
+from ._answer import Answer
 from ._cascade import FeatureKeywords, Features, layer
-from ._client import check_question
 from ._content_base import HitlContent, TResp
 from ._drivers.neograph import ANSWERS, TypedQuestion
 from ._langgraph.call import remember
-from ._langgraph.ledger import Answer
+from ._spec import check_question
 from ._wire import Envelope
 
 __all__ = ["raise_interrupt"]

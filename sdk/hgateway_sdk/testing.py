@@ -9,11 +9,10 @@ from datetime import UTC, datetime
 from enum import Enum
 from typing import Any, Final, Literal
 
-from ._client import scripted
+from ._answer import Answer, scripted
 from ._content_base import HitlContent
 from ._errors import HGatewayError, InvalidResponse
 from ._features import RunFeatures
-from ._langgraph.ledger import Answer
 from ._wire import Resolution
 
 __all__ = ["TIMEOUT", "Asked", "Resolved", "ScriptError", "scripted_answers"]

@@ -5,6 +5,7 @@ import os
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import structlog
@@ -20,8 +21,7 @@ from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention
 from hgateway_sdk._protocol import MAX_BODY_BYTES
 
-from .api.admin import AdminApi
-from .api.agents import AgentApi
+from .api import admin, agents
 from .api.common import errors_as_json
 from .api.probes import Probes
 from .config.reload import Configuration
@@ -87,11 +87,10 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
 
         bolt = bolt_app(client, slack, core.approvers, signing_secret or None)
         routes = [
-            *AgentApi(core.agents, core.pickups, core.policy).routes(),
+            *agents.routes.served(core, partial(agents.identify, core)),
+            *admin.routes.served(core, partial(admin.identify, settings.hgateway_admin_token)),
             *Probes(core).routes(),
         ]
-        if settings.hgateway_admin_token:
-            routes += AdminApi(core, settings.hgateway_admin_token).routes()
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
         url = await _listen(stack, routes, host, settings.port)

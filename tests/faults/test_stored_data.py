@@ -11,7 +11,7 @@ import pytest
 from redis.asyncio import Redis
 
 from hgateway_routing.actions.approvers import Actor
-from hgateway_routing.errors import NewerFormat
+from hgateway_routing.errors import UnreadableRecord
 from hgateway_routing.request.records import FORMAT, request_id
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.queries import Queries
@@ -65,7 +65,7 @@ async def test_a_record_from_a_later_format_is_left_alone(snapshot):
     record = json.dumps(meaning | {"format": FORMAT + 1})
     await keyspace.redis.hset(keyspace.key("request", meaning["id"]), "record", record)
 
-    with pytest.raises(NewerFormat):
+    with pytest.raises(UnreadableRecord):
         await Store(keyspace, Retention(), lambda _: None).get(meaning["id"])
 
 

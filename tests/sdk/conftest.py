@@ -6,13 +6,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk import _client
+from hgateway_sdk._registrar import Registrar
 from tests.sdk.support import API_KEY, RecordingGateway
 
 
 @pytest.fixture(autouse=True)
 def fresh_agent(monkeypatch):
-    monkeypatch.setattr(_client, "_cached", None)
+    monkeypatch.setattr(Registrar, "default", None)
 
 
 @pytest.fixture

@@ -1,9 +1,12 @@
+import multiprocessing
+import random
 import socket
 import struct
 
 import pytest
 
 import hgateway_sdk as hg
+from hgateway_sdk._http import retry_delay
 from tests.sdk.support import API_KEY, THREAD, graph_of, review, shown
 
 PATIENT, IMPATIENT = 30, 0.1
@@ -171,3 +174,26 @@ def test_with_the_gateway_hanging_an_answered_node_finishes_and_a_new_one_falls_
     done = graph.invoke(gateway.answer(paused, "Ship?", {"decision": "approve"}), THREAD)
     assert (done["log"], server.seen) == (["approve"], [])
     assert shown(graph.invoke({}, THREAD))["hitl_key"] == "ship"
+
+
+def test_retries_are_spread_out_even_where_random_is_seeded():
+    def delay(failures):
+        random.seed(1)
+        return retry_delay(failures)
+
+    delays = {delay(1000) for _ in range(20)}
+    assert len(delays) == 20
+    assert all(2.5 <= each <= 5 for each in delays)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_transport_works_on_in_a_forked_process(server):
+    transport = hg.HttpGatewayTransport(server.url, "/register", PATIENT)
+    transport.register({}, agent_api_key=API_KEY)
+    child = multiprocessing.get_context("fork").Process(
+        target=transport.register, args=[{}], kwargs={"agent_api_key": API_KEY}, daemon=True
+    )
+    child.start()
+    child.join(PATIENT)
+
+    assert (child.exitcode, len({address for *_, address in server.seen})) == (0, 2)

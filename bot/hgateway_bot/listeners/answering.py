@@ -6,8 +6,9 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.actions.approvers import Actor, ApproverActions, Closed
+from hgateway_routing.actions.approvers import Actor, ApproverActions
 from hgateway_routing.errors import Denied
+from hgateway_routing.request.lifecycle import Closed
 from hgateway_routing.request.records import Request
 
 from ..blockkit.inputs import Submission

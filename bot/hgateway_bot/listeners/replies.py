@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import structlog
 
-from hgateway_routing.actions.approvers import Closed
 from hgateway_routing.errors import Denied, UnknownRequest
+from hgateway_routing.request.lifecycle import Closed
 from hgateway_routing.request.records import Request
 from hgateway_sdk._protocol import same
 
@@ -47,7 +47,8 @@ def not_recorded(error: Exception, request_id: str) -> str:
     reason = explain(error, request_id, ANSWER_UNSURE)
     if isinstance(error, Closed):
         return f"{reason}\nThis did not change it."
-    return reason if reason == ANSWER_UNSURE else f"*Your answer was not recorded.* {reason}"
+    is_sure = isinstance(error, Denied | UnknownRequest)
+    return f"*Your answer was not recorded.* {reason}" if is_sure else reason
 
 
 def not_forwarded(error: Exception, request_id: str) -> str:

@@ -43,6 +43,8 @@ def listing(inbox: Inbox, page: int, news: str | None = None) -> list[Block]:
         summary = f"Showing {start + 1} to {start + len(waiting)}, most urgent first."
     else:
         summary = f"{len(waiting)} waiting, most urgent first."
+    if inbox.unreadable:
+        summary += f" {inbox.unreadable} more cannot be listed until the gateway is upgraded."
     blocks = [header("Waiting for you"), _status(summary, page, news)]
     for request in waiting:
         blocks += [divider(), *_entry(request)]

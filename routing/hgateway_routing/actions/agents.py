@@ -2,16 +2,15 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
 
-from hgateway_sdk import FreetextContextContent
 from hgateway_sdk._protocol import Registration
 
 from ..errors import LookupFailed, Unroutable
 from ..policy.agents import Agent, Policy
 from ..policy.directory import Directory
+from ..policy.follow_ups import earlier_question, inherited_terms
 from ..request.events import Reregistered
-from ..request.records import Request, Terms, request_id
+from ..request.records import Request, StoredPickup, Terms, request_id
 from ..store.requests import Store
 
 # Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
@@ -33,7 +32,7 @@ class AgentActions:
         found, now = await self._store.load_all([identity])
         if found:
             return (await self._store.apply(found[0], again)).request
-        terms = await self._terms_of_reply(agent, registration)
+        terms = await self._inherited_terms(agent, registration)
         terms = terms or self._policy().terms(agent, registration)
         if terms.decision is None and not await self._any_may_exist(terms.primary):
             raise Unroutable({"features.routing.primary": _not_found(terms.primary)})
@@ -46,7 +45,7 @@ class AgentActions:
             node=runtime.node or runtime.checkpoint_ns.rpartition("|")[2].partition(":")[0],
             content=registration.content,
             digest=digest,
-            pickup=registration.delivery,
+            pickup=StoredPickup(**vars(registration.delivery)),
             watched=watched,
             terms=terms,
             created_at=now,
@@ -54,21 +53,11 @@ class AgentActions:
         created = await self._store.create(request, runtime.state, agent.max_open)
         return created or (await self._store.apply(identity, again)).request
 
-    async def _terms_of_reply(self, agent: Agent, registration: Registration) -> Terms | None:
-        """Those who agreed to respond in a tool's place have met the rules. One of them writes."""
-        runtime, question = registration.runtime, registration.question
-        if runtime.tool_args is None or not isinstance(
-            registration.content, FreetextContextContent
-        ):
+    async def _inherited_terms(self, agent: Agent, registration: Registration) -> Terms | None:
+        if (question := earlier_question(registration)) is None:
             return None
-        before = replace(question, occurrence=question.occurrence - 1)
-        for request in await self._store.get_all(
-            [request_id(agent.name, runtime.thread_id, before)]
-        ):
-            response = request.outcome.response if request.outcome else None
-            if response and response.get("decision") == "respond" and request.terms.primary:
-                return request.terms.but(required=1, ttl=None, default_response=None)
-        return None
+        earlier = request_id(agent.name, registration.runtime.thread_id, question)
+        return next(map(inherited_terms, await self._store.get_all([earlier])), None)
 
     async def _any_may_exist(self, recipients: tuple[str, ...]) -> bool:
         """One real recipient is enough: the cards for the others fail, and that raises alerts."""

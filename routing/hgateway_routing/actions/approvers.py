@@ -11,7 +11,7 @@ from ..policy.access import Access
 from ..policy.agents import Policy
 from ..policy.directory import Directory, Person
 from ..request import events
-from ..request.lifecycle import CLOSED
+from ..request.lifecycle import Closed
 from ..request.records import Request, Responder, Response
 from ..store.queries import Queries
 from ..store.requests import Store
@@ -19,14 +19,6 @@ from ..store.requests import Store
 # Slack shows an error unless a click is acknowledged in three seconds.
 LOOKUP_SECONDS = 2.0
 MOST_INBOX_SCAN = 2000
-
-
-class Closed(Denied):
-    """The request already has its outcome."""
-
-    def __init__(self, request: Request) -> None:
-        super().__init__(CLOSED)
-        self.request = request
 
 
 @dataclass(frozen=True)
@@ -52,6 +44,7 @@ class Inbox:
     has_more: bool
     decided: list[Request]
     """Newest first."""
+    unreadable: int
 
 
 class ApproverActions:
@@ -81,7 +74,7 @@ class ApproverActions:
     ) -> Request:
         """Commit an answer or a vote. Raises `InvalidResponse` if the content does not take it."""
         _, responder = await self._admit(request_id, actor, "answer")
-        return await self._commit(request_id, events.Answered(responder, response, comment))
+        return await self._store.attempt(request_id, events.Answered(responder, response, comment))
 
     async def forward(
         self, request_id: str, actor: Actor, to: str, note: str | None = None
@@ -93,7 +86,7 @@ class ApproverActions:
                 await self._check_person(request, to[1:])
             else:
                 await self._check_channel(request, to[1:], actor)
-        return await self._commit(request_id, events.Forwarded(responder, to.lower(), note))
+        return await self._store.attempt(request_id, events.Forwarded(responder, to.lower(), note))
 
     async def details(self, request_id: str, actor: Actor) -> Details:
         request = await self._visit(request_id, actor)
@@ -106,13 +99,15 @@ class ApproverActions:
 
     async def inbox(self, user_id: str, most: int) -> Inbox:
         """What waits for this person, from their own conversations only."""
-        access = Access(self._directory)
+        access, unreadable = Access(self._directory), 0
+        waiting: list[Request] = []
         try:
             places = {user_id, *await self._directory.channels_of(user_id)}
             ids = await self._queries.inbox(places, MOST_INBOX_SCAN)
-            waiting: list[Request] = []
             for start in range(0, len(ids), 100):
-                for request in await self._store.get_all(ids[start : start + 100]):
+                found = (await self._store.get_readable(ids[start : start + 100])).values()
+                unreadable += sum(request is None for request in found)
+                for request in filter(None, found):
                     with suppress(Denied):
                         await access.to_be_handed(request, user_id)
                         waiting.append(request)
@@ -120,12 +115,13 @@ class ApproverActions:
                     break
         except LookupFailed as failure:
             raise Denied(f"Your requests could not be listed: {failure}. Try again.") from None
+        recent = await self._store.get_readable(await self._queries.decided_by(user_id))
         decided = [
             request
-            for request in await self._store.get_all(await self._queries.decided_by(user_id))
+            for request in filter(None, recent.values())
             if any((card.user or card.channel) in places for card in request.cards)
         ]
-        return Inbox(waiting[:most], len(waiting) > most, decided)
+        return Inbox(waiting[:most], len(waiting) > most, decided, unreadable)
 
     async def _admit(self, request_id: str, actor: Actor, action: str) -> tuple[Request, Responder]:
         request = await self._visit(request_id, actor)
@@ -140,12 +136,6 @@ class ApproverActions:
             seen = events.CardSeen(actor.channel, actor.ts)
             return (await self._store.apply(request_id, seen)).request
         return await self._store.get(request_id)
-
-    async def _commit(self, request_id: str, event: events.Event) -> Request:
-        step = await self._store.apply(request_id, event)
-        if step.denial:
-            raise Closed(step.request) if step.denial == CLOSED else Denied(step.denial)
-        return step.request
 
     @asynccontextmanager
     async def _checking(self, request: Request, actor: Actor, action: str) -> AsyncIterator[None]:

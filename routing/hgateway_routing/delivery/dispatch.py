@@ -28,6 +28,7 @@ class Progress:
     reason: str | None = None
     needs_people: bool = False
     """It waits for other answers, which may take any time."""
+    reason_code: str | None = None
 
 
 class DeliveryMethod(Protocol):
@@ -92,5 +93,7 @@ class Dispatcher:
         elif progress.state == "missed":
             event = events.AnswerMissed(request.delivery.round)
         else:
-            event = events.DeliveryMoved(progress.state, progress.reason, request.delivery.round)
+            event = events.DeliveryMoved(
+                progress.state, progress.reason, request.delivery.round, progress.reason_code
+            )
         await self._store.apply(request.id, event)

@@ -5,9 +5,9 @@ import base64
 import json
 from collections.abc import Callable
 
-from hgateway_sdk._protocol import Claim, Receipt, Status
+from hgateway_sdk._protocol import Claim, Reasoned, Receipt, Status
 
-from ..errors import UnknownRequest, WrongState
+from ..errors import Denied, UnknownRequest
 from ..jobs.queues import DONE, Lease, Next, Queues, backoff
 from ..policy.agents import Agent
 from ..request import events
@@ -37,16 +37,16 @@ class Pickups:
                 if is_over or not await wait_for_signal(woken, until - loop.time()):
                     return status
 
-    async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Request:
-        reason = (
-            None
-            if receipt.outcome in ("sent", "delivered")
-            else receipt.reason or "the agent said so"
-        )
-        return await self._apply(agent, request_id, events.DeliveryMoved(receipt.outcome, reason))
+    async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Status:
+        moved = events.DeliveryMoved(receipt.outcome)
+        if receipt.outcome not in ("sent", "delivered"):
+            reason = receipt.reason or "the agent said so"
+            moved = events.DeliveryMoved(receipt.outcome, reason, reason_code=receipt.reason_code)
+        return await self._apply(agent, request_id, moved)
 
-    async def withdraw(self, agent: Agent, request_id: str, reason: str | None) -> Request:
-        return await self._apply(agent, request_id, events.Withdrawn("agent", reason))
+    async def withdraw(self, agent: Agent, request_id: str, why: Reasoned) -> Status:
+        withdrawn = events.Withdrawn("agent", why.reason, reason_code=why.reason_code)
+        return await self._apply(agent, request_id, withdrawn)
 
     async def claim(
         self, agent: Agent, name: str, wait: float, is_wanted: Callable[[], bool]
@@ -72,7 +72,7 @@ class Pickups:
 
     async def renew(self, agent: Agent, name: str, lease: str) -> None:
         if not await self._queues.renew(_decode(lease, worker_queue(agent.name, name))):
-            raise WrongState("The lease has run out, and another worker may have the thread. Stop.")
+            raise Denied("The lease has run out, and another worker may have the thread. Stop.")
 
     async def release(self, agent: Agent, name: str, lease: str) -> None:
         """Free the thread. An answer that was not confirmed is offered again, later."""
@@ -89,12 +89,9 @@ class Pickups:
             raise UnknownRequest(request_id)
         return request
 
-    async def _apply(self, agent: Agent, request_id: str, event: events.Event) -> Request:
+    async def _apply(self, agent: Agent, request_id: str, event: events.Event) -> Status:
         await self._own(agent, request_id)
-        step = await self._store.apply(request_id, event)
-        if step.denial:
-            raise WrongState(step.denial)
-        return step.request
+        return (await self._store.attempt(request_id, event)).status()
 
 
 def _encode(lease: Lease) -> str:
@@ -109,5 +106,5 @@ def _decode(lease: str, queue: str) -> Lease:
             part.encode().decode() for part in json.loads(base64.urlsafe_b64decode(lease))
         )
     except (ValueError, TypeError, AttributeError, RecursionError):
-        raise WrongState("That is not a lease. Send it exactly as the claim gave it.") from None
+        raise Denied("That is not a lease. Send it exactly as the claim gave it.") from None
     return Lease(Job(queue, lane, "deliver", request_id), token)

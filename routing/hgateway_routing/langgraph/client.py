@@ -165,7 +165,7 @@ def translated_errors() -> Iterator[None]:
         # A thread id that is no UUID gets 422.
         if status == 404 or (status == 422 and error.request.method == "GET"):
             raise ThreadGone from None
-        raise AgentUnreachable(f"the LangGraph server answered {status}") from None
+        raise AgentUnreachable(f"the LangGraph server answered {status}", status) from None
     except httpx.HTTPError as error:
         cause = type(error).__name__
         raise AgentUnreachable(f"the LangGraph server could not be reached ({cause})") from None

@@ -3,11 +3,11 @@
 from dataclasses import asdict
 
 from hgateway_sdk._protocol import (
-    MOVED_ON,
     Ask,
     DialogueState,
     Masking,
     Question,
+    Reason,
     Registration,
     Runtime,
     Status,
@@ -74,5 +74,6 @@ class WatchedInterrupts:
     async def _revive(self, request: Request) -> None:
         """The very interrupt that this answer was too late for is showing again."""
         delivery = request.delivery
-        if delivery and delivery.state == "superseded" and delivery.reason == MOVED_ON:
+        code = delivery and (delivery.reason_code or Reason.told_by(delivery.reason))
+        if delivery and delivery.state == "superseded" and code == Reason.MOVED_ON:
             await self._store.apply(request.id, events.AnswerMissed(delivery.round))

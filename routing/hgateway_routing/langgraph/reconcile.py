@@ -4,7 +4,7 @@ from typing import Any
 
 import structlog
 
-from hgateway_sdk._protocol import MOVED_ON, THREAD_GONE, marked_request, unregistered
+from hgateway_sdk._protocol import Reason, marked_request, unregistered
 
 from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
 from ..policy.agents import Agent
@@ -54,13 +54,13 @@ class Reconciler:
         except ThreadGone:
             for request in requests:
                 # The gateway's key may have lost its access, and then no answer would arrive.
-                problem = f"It is being withdrawn: {THREAD_GONE}."
+                problem = f"It is being withdrawn: {Reason.THREAD_GONE.sentence}."
                 await self._store.apply(request.id, events.Alerted(problem))
-                await self._withdraw(request, THREAD_GONE)
+                await self._withdraw(request, Reason.THREAD_GONE)
             return True
         for request in requests:
             if await self._resumer.has_moved_on(request, snapshot):
-                await self._withdraw(request, MOVED_ON)
+                await self._withdraw(request, Reason.MOVED_ON)
         # A resume takes its assistant and context from a run, and a copied thread has none.
         if not agent.watch or latest is None:
             return True
@@ -86,8 +86,8 @@ class Reconciler:
             await self._log_once("interrupt_unknown", interrupt, remedy=remedy, **about)
         return True
 
-    async def _withdraw(self, request: Request, reason: str) -> None:
-        await self._store.apply(request.id, events.Withdrawn("gateway", reason))
+    async def _withdraw(self, request: Request, reason: Reason) -> None:
+        await self._store.apply(request.id, events.Withdrawn("gateway", **reason.fields))
 
     async def _log_once(self, event: str, interrupt: Interrupt, **fields: Any) -> None:
         key = self._keyspace.key("logged", event, interrupt.identity)

@@ -9,9 +9,7 @@ from functools import partial
 from typing import Any
 
 from hgateway_sdk._protocol import (
-    INCOMPLETE,
-    MOVED_ON,
-    THREAD_GONE,
+    Reason,
     identity_in,
     marked_request,
     outermost_task_id,
@@ -28,7 +26,7 @@ from .interrupts import WatchedInterrupts
 
 _BUSY = Progress("waiting", "the thread stayed busy")
 _NOT_PAUSED = Progress("waiting", "the graph did not pause on this question again")
-_MOVED_ON = Progress("superseded", MOVED_ON)
+_MOVED_ON = Progress("superseded", **Reason.MOVED_ON.fields)
 _OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs_people=True)
 
 
@@ -49,7 +47,7 @@ class Resumer:
         except ThreadGone:
             if request.delivery.state == "sent":
                 return Progress("delivered")
-            return Progress("failed", THREAD_GONE)
+            return Progress("failed", **Reason.THREAD_GONE.fields)
 
     async def has_moved_on(self, request: Request, snapshot: Snapshot) -> bool:
         """Whether a thread at rest has no more use for an answer to this request."""
@@ -110,7 +108,7 @@ class Resumer:
         if batch is None:
             return Progress("failed", "the gateway no longer has a resume value for this interrupt")
         if batch.withdrawn:
-            return Progress("superseded", INCOMPLETE)
+            return Progress("superseded", **Reason.BATCH_INCOMPLETE.fields)
         if not batch.is_ready:
             return _OTHERS_OPEN
         await send({interrupt.id: batch.value})

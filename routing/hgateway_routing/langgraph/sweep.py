@@ -195,7 +195,7 @@ class Sweeper:
     async def _threads_with_cards(self, after: str) -> tuple[set[str], str]:
         """One page of them, and where the next starts."""
         ids, after = await self._watcher.queries.open_page(self._agent.name, after)
-        requests = await self._watcher.store.get_all(ids)
+        requests = filter(None, (await self._watcher.store.get_readable(ids)).values())
         return {request.thread_id for request in requests if is_on_server(request)}, after
 
     async def _look_at_every_card(self, renew_lock: RenewLock) -> None:

@@ -53,6 +53,7 @@ class Withdrawn(Event):
     source: Literal["agent", "admin", "gateway"]
     reason: str | None = None
     admin: str | None = None
+    reason_code: str | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +114,7 @@ class DeliveryMoved(Event):
     state: DeliveryState
     reason: str | None = None
     round: int | None = None
+    reason_code: str | None = None
 
 
 @dataclass(frozen=True)

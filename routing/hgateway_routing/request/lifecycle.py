@@ -2,6 +2,7 @@
 
 from hgateway_sdk._protocol import content_to_wire, same
 
+from ..errors import Denied
 from . import events, schedule
 from .records import Card, Delivery, Outcome, Request, Responder, Vote
 from .transition import Transition
@@ -10,7 +11,11 @@ MOST_REDELIVERIES = 3
 MOST_CARDS = 200
 MOST_REMINDER_AGE = 30 * 24 * 3600
 
-CLOSED = "This request is already closed."
+
+class Closed(Denied):
+    def __init__(self, request: Request) -> None:
+        super().__init__("This request is already closed.")
+        self.request = request
 
 
 def opened(request: Request) -> Transition:
@@ -54,14 +59,15 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             outcome = Outcome(source="admin", at=now, response=response, responders=(admin,))
             _close(step, outcome.but(comment=event.comment))
         case events.Withdrawn() if step.request.outcome:
-            step.denial = CLOSED if step.request.state == "resolved" else None
+            step.denial = Closed(step.request) if step.request.state == "resolved" else None
         case events.Withdrawn():
             by = (Responder(id=event.admin, name=event.admin),) if event.admin else ()
-            _close(step, Outcome(source=event.source, at=now, responders=by, comment=event.reason))
+            outcome = Outcome(source=event.source, at=now, responders=by, comment=event.reason)
+            _close(step, outcome.but(reason_code=event.reason_code))
         case events.Forwarded() if _still_open(step, event.by.id, "forward"):
             _forward(step, event)
         case events.Denied():
-            _deny(step, event.user, event.action, event.reason)
+            _deny(step, event.user, event.action, Denied(event.reason))
         case events.Alerted():
             step.alert(event.problem)
         case events.PostBegan():
@@ -115,13 +121,13 @@ def _expire(step: Transition) -> None:
 
 def _still_open(step: Transition, user: str, action: str) -> bool:
     if step.request.outcome:
-        _deny(step, user, action, CLOSED)
+        _deny(step, user, action, Closed(step.request))
     return step.request.outcome is None
 
 
-def _deny(step: Transition, user: str, action: str, reason: str) -> None:
-    step.denial = reason
-    step.record("refused", user=user, action=action, reason=reason)
+def _deny(step: Transition, user: str, action: str, denial: Denied) -> None:
+    step.denial = denial
+    step.record("refused", user=user, action=action, reason=str(denial))
 
 
 def _vote(step: Transition, event: events.Answered) -> None:
@@ -169,11 +175,13 @@ def _close(step: Transition, outcome: Outcome) -> None:
 
 def _forward(step: Transition, event: events.Forwarded) -> None:
     if len(step.request.cards) >= MOST_CARDS:
-        _deny(step, event.by.id, "forward", "This request has been forwarded too many times.")
+        _deny(
+            step, event.by.id, "forward", Denied("This request has been forwarded too many times.")
+        )
     elif step.add_cards([event.to], "forward", forwarded_by=event.by, note=event.note):
         step.record("forwarded", user=event.by.id, to=event.to, note=event.note)
     else:
-        _deny(step, event.by.id, "forward", "They already have this request.")
+        _deny(step, event.by.id, "forward", Denied("They already have this request."))
 
 
 def _register_again(step: Transition, event: events.Reregistered) -> None:
@@ -182,10 +190,11 @@ def _register_again(step: Transition, event: events.Reregistered) -> None:
         step.change(last_digest=event.digest)
         step.record("content_differed", digest=event.digest)
     # Whoever has taken the thread over is now the one that waits for the answer.
-    if (event.pickup.fetch or event.pickup.queue) and event.pickup != request.pickup:
+    pickup = request.pickup.but(**vars(event.pickup))
+    if (pickup.fetch or pickup.queue) and pickup != request.pickup:
         if abandoned := schedule.delivery_job(request):
             step.work[abandoned] = None
-        step.change(pickup=event.pickup)
+        step.change(pickup=pickup)
         if request.delivery and request.delivery.state in ("waiting", "sent"):
             step.do(schedule.delivery_job(step.request))
     if request.delivery and request.delivery.state == "waiting":
@@ -251,7 +260,7 @@ def _fail_card(step: Transition, event: events.CardFailed) -> None:
 def _move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
     delivery = step.request.delivery
     if delivery is None:
-        step.denial = "This request has no answer to deliver."
+        step.denial = Denied("This request has no answer to deliver.")
         return
     is_news = delivery.state not in ("delivered", event.state)
     # Only a new round reopens a delivery that has ended, since only that schedules its job.
@@ -259,9 +268,8 @@ def _move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
     if not is_news or event.round not in (None, delivery.round):
         return
     was_resumed = (delivery.state, event.state) == ("sent", "failed")
-    step.change(
-        delivery=delivery.but(state=event.state, reason=event.reason, was_resumed=was_resumed)
-    )
+    why = {"reason": event.reason, "reason_code": event.reason_code}
+    step.change(delivery=delivery.but(state=event.state, was_resumed=was_resumed, **why))
     step.record(f"delivery_{event.state}", reason=event.reason)
     if event.state == "failed":
         when = " after the agent was resumed" if was_resumed else ""
@@ -286,7 +294,7 @@ def _deliver_again(step: Transition) -> None:
 def _retry(step: Transition, event: events.DeliveryRetried) -> None:
     delivery = step.request.delivery
     if delivery is None or delivery.state in ("sent", "delivered"):
-        step.denial = "Only an answer that has not reached its agent can be retried."
+        step.denial = Denied("Only an answer that has not reached its agent can be retried.")
         return
     step.record("delivery_retried", user=event.admin)
     if delivery.state == "waiting":
@@ -296,5 +304,6 @@ def _retry(step: Transition, event: events.DeliveryRetried) -> None:
 
 
 def _start_round(step: Transition, last: Delivery) -> None:
-    step.change(delivery=Delivery(round=last.round + 1, since=step.now))
+    fresh = vars(Delivery(round=last.round + 1, since=step.now))
+    step.change(delivery=last.but(**fresh))
     step.do(schedule.delivery_job(step.request))

@@ -1,7 +1,8 @@
 """A request as it is stored. Times are seconds since the epoch, by Redis's clock.
 
 Stored records outlive releases, and leave out what equals its default. So add fields with
-defaults, and never change a field's name, type or default.
+defaults, and never change a field's stored name, type or default. A record keeps the fields that
+it does not know, at every depth, since a newer replica may have written them.
 """
 
 import hashlib
@@ -10,10 +11,10 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PlainSerializer
 
 from hgateway_sdk import HitlContent, Recipients, Resolution
-from hgateway_sdk._protocol import Envelope, Pickup, Question, Status
+from hgateway_sdk._protocol import Envelope, Pickup, Question, Reason, Status
 
 FORMAT = 1
 
@@ -27,11 +28,24 @@ def _stored_as(name: str) -> Any:
     return Field(alias=name)
 
 
+def _all_attributes(question: Question) -> dict[str, Any]:
+    """Pydantic reads a dataclass's unknown fields, but would not write them."""
+    return {name: value for name, value in vars(question).items() if value is not None}
+
+
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, serialize_by_alias=True, validate_by_name=True)
+    model_config = ConfigDict(
+        frozen=True, extra="allow", serialize_by_alias=True, validate_by_name=True
+    )
 
     def but(self, **changes: Any) -> Self:
+        if unknown := changes.keys() - self.__pydantic_fields__.keys():
+            raise TypeError(f"{type(self).__name__} has no {unknown}")
         return self.model_copy(update=changes)
+
+
+class StoredPickup(Pickup, Record):
+    model_config = ConfigDict(from_attributes=True)
 
 
 class Responder(Record):
@@ -95,6 +109,7 @@ class Outcome(Record):
     response: Response | None = None
     responders: tuple[Responder, ...] = ()
     comment: str | None = None
+    reason_code: str | None = None
 
 
 class Delivery(Record):
@@ -104,6 +119,7 @@ class Delivery(Record):
     round: int = 0
     since: float
     reason: str | None = None
+    reason_code: str | None = None
     was_resumed: bool = False
     """Set if it failed only after the graph had the response, and may have acted on it."""
 
@@ -113,14 +129,14 @@ class Request(Record):
     id: str
     agent: str
     thread_id: str
-    question: Question
+    question: Annotated[Question, PlainSerializer(_all_attributes)]
     run_id: str = ""
     node: str = ""
     content: InstanceOf[HitlContent[Any]] = Field(exclude=True)
     digest: str
     last_digest: str | None = None
     """Of the latest content that a replay sent in place of the content shown."""
-    pickup: Pickup = Pickup()
+    pickup: StoredPickup = StoredPickup()
     watched: bool = False
     """Whether the gateway found the interrupt itself, in a graph that knows nothing of it."""
     terms: Terms
@@ -166,7 +182,10 @@ class Request(Record):
         if self.outcome is None:
             return status
         if self.outcome.response is None or self.outcome.source in ("agent", "gateway"):
-            return status.model_copy(update={"reason": self.outcome.comment})
+            reason, code = self.outcome.comment, self.outcome.reason_code
+            if self.outcome.source != "admin":
+                code = code or Reason.told_by(reason)
+            return status.model_copy(update={"reason": reason, "reason_code": code})
         resolution = Resolution(
             source=self.outcome.source,
             responders=[responder.id for responder in self.outcome.responders],

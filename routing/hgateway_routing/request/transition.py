@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..errors import Denied
 from .records import Card, Request, Role
 from .schedule import Job, Work, clock_job, message_job
 
@@ -15,8 +16,8 @@ class Transition:
     now: float
     audit: list[dict[str, Any]] = field(default_factory=list)
     work: Work = field(default_factory=dict)
-    denial: str | None = None
-    """Why the event was not accepted, in words for whoever caused it."""
+    denial: Denied | None = None
+    """Why the event was not accepted, to raise at whoever caused it."""
 
     @property
     def is_empty(self) -> bool:

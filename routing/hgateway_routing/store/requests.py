@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ from pydantic_core import from_json, to_json
 
 from hgateway_sdk._protocol import content_from_wire, content_to_wire
 
-from ..errors import NewerFormat, TooManyOpenRequests, UnknownRequest
+from ..errors import TooManyOpenRequests, UnknownRequest, UnreadableRecord
 from ..request import indexes, lifecycle
 from ..request.events import Event
 from ..request.records import FORMAT, Request
@@ -47,10 +48,14 @@ class Store:
         self._commit = keyspace.script("_lanes", "commit")
 
     async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
-        """Those of the requests that exist, and the time."""
+        """Those of the requests that exist, and the time. Raises `UnreadableRecord`."""
         (seconds, microseconds), *found = await self._load(*ids)
-        now = int(seconds) + int(microseconds) / 1e6
-        return [Loaded(_parse(*stored), int(version), now) for version, *stored in found], now
+        now, loaded = int(seconds) + int(microseconds) / 1e6, []
+        for request_id, version, *stored in found:
+            if (request := _parse(*stored)) is None:
+                raise UnreadableRecord(request_id)
+            loaded.append(Loaded(request, int(version), now))
+        return loaded, now
 
     async def load(self, request_id: str) -> Loaded:
         found, _ = await self.load_all([request_id])
@@ -63,6 +68,11 @@ class Store:
 
     async def get_all(self, ids: Sequence[str]) -> list[Request]:
         return [each.request for each in (await self.load_all(ids))[0]]
+
+    async def get_readable(self, ids: Sequence[str]) -> dict[str, Request | None]:
+        """For lists, which one record must not break: `None` stands for each unreadable one."""
+        _, *found = await self._load(*ids)
+        return {request_id: _parse(*stored) for request_id, _, *stored in found}
 
     async def graph_state(self, request_id: str) -> Any:
         stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
@@ -93,6 +103,13 @@ class Store:
             if await self._write(step, self._plan(step, loaded.version)) == "COMMITTED":
                 return step
             loaded = await self.load(loaded.request.id)
+
+    async def attempt(self, request_id: str, event: Event) -> Request:
+        """Apply an event for someone who is to be told if it is not accepted. Raises `Denied`."""
+        step = await self.apply(request_id, event)
+        if step.denial:
+            raise step.denial
+        return step.request
 
     async def _write(
         self, step: Transition, plan: dict[str, Any], content: bytes = b"", state: bytes = b""
@@ -185,8 +202,10 @@ def _serialize(step: Transition) -> bytes:
     return to_json({"format": FORMAT, **fields})
 
 
-def _parse(record: str, content: str) -> Request:
-    fields = from_json(record)
-    if fields["format"] > FORMAT:
-        raise NewerFormat(fields["id"], fields["format"])
-    return Request.model_validate({**fields, "content": content_from_wire(from_json(content))})
+def _parse(record: str, content: str) -> Request | None:
+    """`None` for a later format, or a value that this release has no meaning for."""
+    with suppress(ValueError):
+        if (fields := from_json(record))["format"] <= FORMAT:
+            fields["content"] = content_from_wire(from_json(content))
+            return Request.model_validate(fields)
+    return None

@@ -4,17 +4,16 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
-import httpx
 from pydantic import BaseModel, ValidationError
 
-from .. import config
-from .._client import GatewayClient, current_client
-from .._errors import GatewayUnreachable, HGatewayError, NotAsked
-from .._transport import HttpGatewayTransport
+from .._errors import GatewayUnreachable, HGatewayError, NotAsked, validation_problems
+from .._http import ConflictReply, Reply, retry_delay, unreachable
+from .._reasons import Reason
+from .._registrar import Registrar
 from .._wire import Claim, Receipt, Status
 from .hosting import first_of
 
@@ -29,10 +28,6 @@ _COURTESY_SECONDS = 10
 _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
 
 
-class ConflictReply(HGatewayError):
-    """The request or the lease is in no state for what was asked."""
-
-
 class GatewayApi:
     """Once the gateway has replied, its outages are waited out. Before that, they are raised.
 
@@ -41,29 +36,19 @@ class GatewayApi:
 
     def __init__(self) -> None:
         self._has_replied = False
-        self._http: httpx.AsyncClient | None = None
-        self._opening = asyncio.Lock()
+        self._registrar: Registrar | None = None
 
-    @classmethod
-    @asynccontextmanager
-    async def opened(cls) -> AsyncIterator["GatewayApi"]:
+    async def registrar(self) -> Registrar:
         """Settings are read on first use, so a graph that asks nothing needs none."""
-        api = cls()
-        try:
-            yield api
-        finally:
-            if api._http:
-                await api._http.aclose()
-
-    async def client(self) -> GatewayClient:
-        return await asyncio.to_thread(current_client)
+        self._registrar = self._registrar or await asyncio.to_thread(_with_http)
+        return self._registrar
 
     async def register(self, wire: dict[str, Any]) -> str:
         """The id of the question's request, or `NotAsked`."""
-        client = await self.client()
+        registrar = await self.registrar()
 
         async def attempt() -> str:
-            ack = await asyncio.to_thread(client._register, wire)
+            ack = await asyncio.to_thread(registrar.register, wire)
             if ack.hitl_instance_id and (ack.accepted or ack.status == "withdrawn"):
                 return ack.hitl_instance_id
             raw = ack.raw or {}
@@ -76,9 +61,11 @@ class GatewayApi:
 
     async def status(self, request_id: str, wait: float = 0) -> Status:
         self._has_replied = True  # Where else would the id have come from?
-        return await self._retrying(
-            lambda: self._read(Status, "GET", f"hitl/{request_id}", wait=wait)
-        )
+
+        async def attempt() -> Status:
+            return _parsed(Status, await self._send("GET", f"hitl/{request_id}", wait=wait))
+
+        return await self._retrying(attempt)
 
     async def first_outcome(self, request_ids: Iterable[str]) -> Status:
         """Wait until one of these requests is resolved or withdrawn."""
@@ -98,10 +85,11 @@ class GatewayApi:
         except HGatewayError as error:
             log.warning("not_confirmed: the card of %s may be out of date: %s", request_id, error)
 
-    async def withdraw(self, request_id: str, reason: str) -> bool:
+    async def withdraw(self, request_id: str, reason: Reason | str) -> bool:
         """Close a request that nobody waits for. Returns False if it has an answer already."""
+        why = reason.fields if isinstance(reason, Reason) else {"reason": reason}
         try:
-            await self._send("DELETE", f"hitl/{request_id}", reason=reason)
+            await self._send("DELETE", f"hitl/{request_id}", **why)
         except ConflictReply:
             return False
         except HGatewayError as error:
@@ -113,7 +101,7 @@ class GatewayApi:
 
         async def attempt() -> Claim | None:
             reply = await self._send("POST", f"queues/{queue}/claim", wait=_POLL_SECONDS)
-            return None if reply.status_code == 204 else _parsed(Claim, reply)
+            return None if reply.status == 204 else _parsed(Claim, reply)
 
         self._has_replied = True
         while (claim := await self._retrying(attempt)) is None:
@@ -141,54 +129,26 @@ class GatewayApi:
                 if not failures:
                     log.warning("gateway_unreachable: waiting for it, as %s", error)
             failures += 1
-            await asyncio.sleep(min(0.1 * failures, 5))
+            await asyncio.sleep(retry_delay(failures))
 
-    async def _read(self, model: type[M], method: str, path: str, **query: Any) -> M:
-        return _parsed(model, await self._send(method, path, **query))
-
-    async def _send(self, method: str, path: str, body: Any = None, **query: Any) -> httpx.Response:
-        async with self._opening:
-            http = self._http = self._http or await asyncio.to_thread(_http_client)
-        try:
-            timeout = query.get("wait", 0) + http.timeout.connect
-            reply = await http.request(method, path, json=body, params=query, timeout=timeout)
-        except httpx.HTTPError as error:
-            # Its message can quote a header, and so the key.
-            raise _unreachable(f"failed with {type(error).__name__}") from None
-        if reply.is_success:
-            return reply
-        try:
-            refusal = reply.json()["message"] if reply.is_client_error else None
-        except (ValueError, KeyError, TypeError):
-            refusal = None  # It is a proxy's page, such as one shown during a deploy.
-        if refusal is None or reply.status_code == 429:
-            raise _unreachable(f"replied {reply.status_code}")
-        kind = ConflictReply if reply.status_code == 409 else HGatewayError
-        raise kind(f"the gateway replied {reply.status_code}: {refusal}")
+    async def _send(self, method: str, path: str, body: Any = None, **query: Any) -> Reply:
+        registrar, wait = await self.registrar(), query.get("wait", 0)
+        sending = registrar.http._send(
+            method, f"api/v1/sdk/{path}", registrar.api_key, wait, json=body, params=query
+        )
+        return (await asyncio.wrap_future(sending)).checked()
 
 
-def _http_client() -> httpx.AsyncClient:
-    """It reads files, so it is made off the loop. A custom transport replaces registration only."""
-    client = current_client()
-    if isinstance(client._transport, HttpGatewayTransport):
-        url, timeout = client._transport.base_url, client._transport.timeout
-    else:
-        settings = config.load_settings()
-        url, timeout = settings.url, settings.timeout
-    return httpx.AsyncClient(
-        base_url=f"{url.rstrip('/')}/api/v1/sdk/",
-        headers={"Authorization": f"Bearer {client._agent_api_key}"},
-        timeout=timeout,
-        limits=httpx.Limits(max_connections=None),
-    )
+def _with_http() -> Registrar:
+    registrar = Registrar.current()
+    _ = registrar.http
+    return registrar
 
 
-def _parsed(model: type[M], reply: httpx.Response) -> M:
+def _parsed(model: type[M], reply: Reply) -> M:
     try:
-        return model.model_validate_json(reply.content)
-    except ValidationError:
-        raise _unreachable(f"replied with no {model.__name__.lower()}") from None
-
-
-def _unreachable(what: str) -> GatewayUnreachable:
-    return GatewayUnreachable(f"the gateway {what}; check that it is running and HGATEWAY_URL")
+        return model.model_validate_json(reply.body)
+    except ValidationError as error:
+        if any("__hgateway_answer__" in place for place, _ in validation_problems(error)):
+            raise HGatewayError("the answer is in a later format; upgrade the SDK") from None
+        raise unreachable(reply.url, f"replied with no {model.__name__.lower()}") from None

@@ -11,12 +11,9 @@ from pydantic_core import to_jsonable_python
 
 from .._content_base import HitlContent
 from .._limits import MAX_KEY
+from .._reasons import Reason
 from .._wire import Envelope, Question, Status
 from .prompts import with_problem
-
-MOVED_ON = "the thread has moved on"
-THREAD_GONE = "thread not found or not permitted"
-INCOMPLETE = "another action of the same batch was withdrawn"
 
 
 @dataclass(frozen=True)
@@ -79,10 +76,14 @@ async def follow(dialogue: Dialogue, task: str, identity: str, look_up: LookUp) 
             turn += 1
             # Parallel `@task`s take turns to show their interrupts, so one that went can return.
             # So can a thread, once the gateway's key has its access back.
-            if status.reason in (MOVED_ON, THREAD_GONE):
+            if status.reason_code in (Reason.MOVED_ON, Reason.THREAD_GONE):
                 continue
             requests.append(status)
-            step = step.then(status.envelope) if status.envelope else None
+            step = (
+                step.then(status.envelope)
+                if status.state == "resolved" and status.envelope
+                else None
+            )
         results.append(step)
     so_far = DialogueState(requests)
     return DialogueState(requests, dialogue.assemble(results)) if so_far.is_ready else so_far

@@ -116,7 +116,7 @@ class NeoGraphRun:
         if typed := TypedQuestion.in_value(raised.get("value")):
             ask = _typed(typed, self._answers.get(interrupt_id, {}))
         else:
-            ask = _approval(node, raised, (await self._requests.api.client())._masking)
+            ask = _approval(node, raised, (await self._requests.api.registrar()).masking)
         # A Send's interrupt id can be of any length, so it goes into the digest.
         identity = interrupt_identity(str(self._resumes[interrupt_id]), raised, interrupt_id)
         task, features = f"{node}:{self._nonce}", typed.features if typed else {}

@@ -9,10 +9,11 @@ from .._cascade import CLEAR_FEATURE, Layer, features_for
 from .._content_base import HitlContent
 from .._errors import RequestWithdrawn
 from .._features import Approvers
+from .._reasons import Reason
 from .._spec import HitlSpec, RuntimeContext
 from .._wire import Question, Receipt, Status
 from .api import GatewayApi
-from .dialogue import MOVED_ON, Ask, Dialogue, DialogueState, follow
+from .dialogue import Ask, Dialogue, DialogueState, follow
 from .invocation import Invocation
 
 
@@ -38,8 +39,8 @@ class Requests:
     ) -> str:
         """The id of the request for a question that no node registers."""
         if question not in self._ids:
-            client = await self.api.client()
-            layers = client._features, self._invocation.features, features
+            registrar = await self.api.registrar()
+            layers = registrar.features, self._invocation.features, features
             runtime = RuntimeContext(
                 self._thread_id,
                 "",
@@ -51,7 +52,7 @@ class Requests:
             spec = HitlSpec(question.hitl_key, content, runtime, features_for(content, *layers))
             # Asking for an envelope would make each repeat count as a delivery that went astray.
             pickup = self._invocation.pickup
-            wire = {**client._wire(spec, pickup), "delivery": pickup.model_dump()}
+            wire = {**registrar.wire(spec, pickup), "delivery": pickup.model_dump()}
             wire["runtime"]["tool_args"] = tool_args
             self._ids[question] = await self.api.register(wire)
         return self._ids[question]
@@ -59,7 +60,7 @@ class Requests:
     async def follow(
         self, dialogue: Dialogue, task: str, identity: str, state: Any, own: Layer
     ) -> DialogueState:
-        inherited = {**(await self.api.client())._features, **self._invocation.features}
+        inherited = {**(await self.api.registrar()).features, **self._invocation.features}
 
         async def look_up(question: Question, ask: Ask) -> Status:
             is_follow_up = question.occurrence > 0 and ask.content._refusal is None
@@ -113,8 +114,8 @@ class Requests:
     async def _close(self, request_ids: set[str]) -> None:
         for request_id in request_ids:
             self._unsettled.discard(request_id)
-            if not await self.api.withdraw(request_id, MOVED_ON):
-                await self.api.confirm(request_id, Receipt(outcome="superseded", reason=MOVED_ON))
+            if not await self.api.withdraw(request_id, Reason.MOVED_ON):
+                await self.api.confirm(request_id, Receipt.superseded(Reason.MOVED_ON))
 
 
 def withdrawal(status: Status) -> RequestWithdrawn:

@@ -8,46 +8,17 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
 
-from .._content_base import HitlContent, TResp, content_to_wire
-from .._errors import ContentChanged, InvalidResponse
-from .._wire import Envelope, Question, Resolution, content_digest
+from .._answer import Answer
+from .._content_base import HitlContent
+from .._errors import InvalidResponse
+from .._wire import Envelope, Question, Resolution
 
 log = logging.getLogger("hgateway_sdk")
-
-
-@dataclass(frozen=True)
-class Answer:
-    """A response, and the digest of the content it was given for, if that is known."""
-
-    response: object
-    resolution: Resolution
-    digest: str | None = None
-
-    def read(
-        self, hitl_key: str, content: HitlContent[TResp], *, strict: bool
-    ) -> tuple[TResp, Resolution]:
-        """The response as it applies to the content that the node has built this time."""
-        remedy = "build the content from state alone, so that it is the same on every replay"
-        try:
-            # A copy, because LangGraph saves the original again if the node pauses once more.
-            response = content.validate_response(deepcopy(self.response))
-        except InvalidResponse as error:
-            raise ContentChanged(
-                f"the answer to {hitl_key!r} does not fit its content any more ({error}); {remedy}"
-            ) from None
-        if self.digest in (None, content_digest(content_to_wire(content))):
-            return response, self.resolution
-        problem = f"the content of {hitl_key!r} differs from what was answered; {remedy}"
-        if strict:
-            raise ContentChanged(problem)
-        log.warning("content_changed: %s", problem)
-        return response, replace(self.resolution, content_changed=True)
 
 
 class Ledger:

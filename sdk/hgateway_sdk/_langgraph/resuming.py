@@ -7,7 +7,8 @@ Until then the gateway offers it again, and the checkpoint says how far the last
 import logging
 from typing import Any
 
-from .._drivers.dialogue import INCOMPLETE, MOVED_ON, identity_in
+from .._drivers.dialogue import identity_in
+from .._reasons import Reason
 from .._wire import Question, Receipt, Status
 from .markers import outermost_task_id, raised_by_task
 from .thread import AskedInterrupt, GraphThread, ThreadInterrupts
@@ -73,10 +74,10 @@ def _unused_receipt(
     """For an answer that this worker did not send. `None` has it offered again."""
     for batch in interrupts.dialogues:
         if any(each.hitl_instance_id == answer.hitl_instance_id for each in batch.requests):
-            return Receipt(outcome="superseded", reason=INCOMPLETE) if batch.withdrawn else None
+            return Receipt.superseded(Reason.BATCH_INCOMPLETE) if batch.withdrawn else None
     if interrupts.shows(identity_in(question).partition(":")[0]):
         # The interrupt is still there, but with other arguments than were answered.
-        return Receipt(outcome="superseded", reason=MOVED_ON)
+        return Receipt.superseded(Reason.MOVED_ON)
     return Receipt()
 
 
@@ -86,7 +87,7 @@ async def _late_receipt(task_id: str, state: Any, thread: GraphThread) -> Receip
         return Receipt(outcome="failed", reason="the worker's checkpointer has no such thread")
     if await thread.has_checkpoint(_tags(task_id)):
         return Receipt()
-    return Receipt(outcome="superseded", reason=MOVED_ON)
+    return Receipt.superseded(Reason.MOVED_ON)
 
 
 def _tags(task_id: str) -> dict[str, str]:

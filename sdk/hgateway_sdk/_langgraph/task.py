@@ -3,14 +3,16 @@
 LangGraph is imported late: the gateway imports this package for its models alone.
 """
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from .._answer import Answer
 from .._content_base import HitlContent
 from .._drivers.invocation import Invocation
 from .._wire import Question
-from .ledger import Answer, Ledger
+from .ledger import Ledger
 
 
 @dataclass(frozen=True)
@@ -40,10 +42,11 @@ class Task:
 
     @classmethod
     def current(cls) -> "Task | None":
-        from langgraph.config import get_config
-
+        # If LangGraph has not been imported, no graph is running. It need not even be installed.
+        if (langgraph_config := sys.modules.get("langgraph.config")) is None:
+            return None
         try:
-            config = get_config()
+            config = langgraph_config.get_config()
         except RuntimeError:
             return None
         configurable, metadata = config.get("configurable", {}), config.get("metadata", {})

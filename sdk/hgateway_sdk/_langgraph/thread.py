@@ -161,7 +161,7 @@ class GraphThread:
         ]
 
     async def _foreign(self, interrupt: Any, task: Any, values: Any) -> list[DialogueState]:
-        masking = (await self.requests.api.client())._masking
+        masking = (await self.requests.api.registrar()).masking
         value, schema = interrupt.value, interrupt.response_schema
         dialogue = dialogue_for(value, schema, task.name, masking, self._setup.resume_with)
         if dialogue is None:

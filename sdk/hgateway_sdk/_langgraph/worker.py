@@ -10,9 +10,10 @@ from typing import Any, Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from .._cascade import FeatureKeywords, Features, layer
-from .._drivers.api import ConflictReply, GatewayApi
+from .._drivers.api import GatewayApi
 from .._drivers.hosting import Host, awaiting, blocking, first_of
 from .._drivers.invocation import Invocation
+from .._http import ConflictReply
 from .._wire import Claim, Pickup, QueueName
 from .resuming import deliver, was_cut_short
 from .thread import GraphThread, Setup, on_thread, resume_pair
@@ -89,29 +90,29 @@ class Worker:
             self._stopped.set_result(None)
 
     async def _start(self, host: Host, input: Any, thread_id: str) -> Any:
-        async with GatewayApi.opened() as api:
-            thread = self._thread(thread_id, host, api)
-            state = await thread.state()
-            if input is None and state.interrupts and not was_cut_short(state):
-                # Only its cards can be missing. If one is there, a worker may be resuming it now.
-                result = {**state.values, "__interrupt__": list(state.interrupts)}
-            else:
-                if input is not None:
-                    # New input drops the thread's open questions, so their cards are to close.
-                    await thread.ask_all(state)
-                result = await thread.start(input)
-            interrupts = await thread.ask_all(await thread.state())
-            interrupts.raise_any_problem()
-            await thread.requests.abandon(but=interrupts.dialogues)
-            return result
+        api = GatewayApi()
+        thread = self._thread(thread_id, host, api)
+        state = await thread.state()
+        if input is None and state.interrupts and not was_cut_short(state):
+            # Only its cards can be missing. If one is there, a worker may be resuming it now.
+            result = {**state.values, "__interrupt__": list(state.interrupts)}
+        else:
+            if input is not None:
+                # New input drops the thread's open questions, so their cards are to close.
+                await thread.ask_all(state)
+            result = await thread.start(input)
+        interrupts = await thread.ask_all(await thread.state())
+        interrupts.raise_any_problem()
+        await thread.requests.abandon(but=interrupts.dialogues)
+        return result
 
     async def _serve(self, host: Host) -> None:
         stopped = asyncio.wrap_future(self._stopped)
         try:
-            async with GatewayApi.opened() as api:
-                while not self._stopped.done():
-                    if claim := await first_of(api.claim(self._queue), asyncio.shield(stopped)):
-                        await self._work_on(claim, host, api)
+            api = GatewayApi()
+            while not self._stopped.done():
+                if claim := await first_of(api.claim(self._queue), asyncio.shield(stopped)):
+                    await self._work_on(claim, host, api)
         finally:
             stopped.cancel()
 

@@ -1,10 +1,11 @@
-"""What the admin API takes and gives."""
+"""What the routes take and give, besides the SDK's own wire models."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
+from hgateway_routing.actions.operators import Filter
 from hgateway_routing.request.indexes import Stage, stage
 from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
 from hgateway_routing.store.statistics import KeyStatistics
@@ -13,10 +14,30 @@ from hgateway_sdk._protocol import content_to_wire
 ADMIN_ROOT = "/api/v1/admin"
 REQUEST_ID = "[A-Za-z0-9_-]+"
 LARGEST_PAGE = 500
+LONGEST_WAIT_SECONDS = 300
 
 AdminName = Annotated[
     str, Field(min_length=1, max_length=100, description="For the record. It is taken on trust.")
 ]
+
+
+class Registered(BaseModel):
+    """The same question always gets the same id."""
+
+    hitl_instance_id: str
+    status: Literal["raised", "withdrawn"]
+
+
+class Waiting(BaseModel):
+    wait: Annotated[
+        float,
+        Field(ge=0, description=f"Seconds. More than {LONGEST_WAIT_SECONDS} counts as that."),
+        AfterValidator(lambda seconds: min(seconds, LONGEST_WAIT_SECONDS)),
+    ] = 0
+
+
+class Held(BaseModel):
+    lease: str
 
 
 class Given(BaseModel):
@@ -29,8 +50,9 @@ class Selection(Given):
     agent: str | None = None
     key: str | None = None
 
-    def admits(self, agent: str, key: str) -> bool:
-        return self.agent in (None, agent) and self.key in (None, key)
+    @property
+    def filter(self) -> Filter:
+        return Filter(self.agent, self.key)
 
 
 class ListQuery(Selection):
@@ -102,6 +124,7 @@ class RequestPage(BaseModel):
 
     requests: list[RequestSummary]
     next_cursor: str | None = Field(description="Null on the last page.")
+    unreadable: int = Field(description="How many were left out, as a newer hgateway stored them.")
 
 
 class RequestOutcome(BaseModel):

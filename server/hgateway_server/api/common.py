@@ -14,20 +14,21 @@ from pydantic_core import from_json, to_json
 from redis.exceptions import RedisError
 
 from hgateway_routing.errors import (
-    NewerFormat,
+    Denied,
     TooManyOpenRequests,
     UnknownRequest,
+    UnreadableRecord,
     Unroutable,
-    WrongState,
 )
 from hgateway_sdk import InvalidResponse
-from hgateway_sdk._protocol import MAX_BODY_BYTES, validation_problems
+from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_CONTENT_BYTES, validation_problems
 
 log = structlog.get_logger()
 
 M = TypeVar("M", bound=BaseModel)
 
 _MOST_DETAILS = 50
+_MOST_PART_BYTES = MAX_CONTENT_BYTES * 3 // 2
 
 
 class Detail(BaseModel):
@@ -66,10 +67,16 @@ async def json_body(request: web.Request, *, optional: bool = False) -> Any:
     try:
         body = await request.read()
         # NaN is allowed, because existing clients send it in their state.
-        return {} if optional and not body else from_json(body, allow_inf_nan=True)
+        given = {} if optional and not body else from_json(body, allow_inf_nan=True)
     except (ValueError, web.RequestPayloadError, HttpProcessingError) as error:
         message = f"The body is not JSON, or is nested over 200 levels deep: {error}."
         raise ApiError(400, "malformed_json", message) from None
+    # Validation keeps an error for every bad item, and a megabyte of those exhausts memory.
+    if len(body) > _MOST_PART_BYTES and isinstance(given, dict):
+        for part in ("content", "features"):
+            if len(to_json(given.get(part))) > _MOST_PART_BYTES:
+                raise _invalid({part: f"is over {MAX_CONTENT_BYTES:,} bytes"})
+    return given
 
 
 def parse(model: type[M], given: Any) -> M:
@@ -114,11 +121,11 @@ def _explain(error: Exception) -> ApiError:
             return _invalid(error.problems)
         case UnknownRequest():
             return ApiError(404, "not_found", str(error))
-        case WrongState():
+        case Denied():
             return ApiError(409, "conflict", str(error))
         case TooManyOpenRequests():
             return ApiError(429, "too_many_open_requests", str(error))
-        case NewerFormat():
+        case UnreadableRecord():
             return ApiError(503, "newer_format", str(error))
         case RedisError():
             message = "Redis is unavailable. Send this again shortly: repeats are safe."

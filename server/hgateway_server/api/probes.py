@@ -9,6 +9,7 @@ from redis.exceptions import RedisError
 from hgateway_routing.core import Core
 from hgateway_routing.request.schedule import CLOCK, DELIVERY, SLACK
 
+from .. import VERSION
 from . import openapi
 from .common import ApiError, reply
 
@@ -26,7 +27,7 @@ class Probes:
         ]
 
     async def _alive(self, _: web.Request) -> web.Response:
-        return reply({"status": "ok"})
+        return reply({"status": "ok", "version": VERSION})
 
     async def _description(self, _: web.Request) -> web.Response:
         return reply(openapi.document())

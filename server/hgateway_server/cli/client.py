@@ -80,8 +80,6 @@ class AdminClient:
             message = json.loads(reply.read())["message"]
         except (ValueError, KeyError, TypeError):
             return f"{self._host} answered {reply.status_code}. Check HGATEWAY_URL."
-        if message == "Not Found":
-            return "The gateway's admin API is off. Start it with HGATEWAY_ADMIN_TOKEN set."
         return printable(message)
 
 

@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
+from .. import VERSION
 from ..config.settings import Settings, load_settings
 from ..logs import configure_logs
 from ..process import plain_errors, quieten_collector, run, stop_signal
@@ -20,6 +21,21 @@ app.add_typer(setup.commands)
 app.add_typer(requests.commands)
 
 Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(f"hgateway {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()

@@ -55,7 +55,7 @@ def list_requests(
     from .output import print_json, print_table
 
     found: list[dict[str, Any]] = []
-    cursor = None
+    cursor, unreadable = None, 0
     with _client() as client:
         while len(found) < limit:
             size = min(limit - len(found), LARGEST_PAGE)
@@ -63,6 +63,7 @@ def list_requests(
                 "requests", stage=stage, agent=agent, key=key, limit=size, cursor=cursor
             )
             found += page["requests"]
+            unreadable += page.get("unreadable", 0)
             if not (cursor := page["next_cursor"]):
                 break
     if as_json:
@@ -73,6 +74,8 @@ def list_requests(
         typer.echo(f"No {stage} requests.")
     if cursor:
         typer.echo("There are more. Raise --limit to see them.", err=True)
+    if unreadable:
+        typer.echo(f"{unreadable} left out: a newer hgateway stored them. Upgrade it.", err=True)
 
 
 @requests.command()

@@ -4,7 +4,7 @@ local found = {redis.call('TIME')}
 for _, id in ipairs(ARGV) do
   local stored = redis.call('HMGET', prefix .. 'request:' .. id, 'version', 'record')
   if stored[1] then
-    table.insert(found, {stored[1], stored[2], redis.call('GET', prefix .. 'content:' .. id)})
+    table.insert(found, {id, stored[1], stored[2], redis.call('GET', prefix .. 'content:' .. id)})
   end
 end
 return found

@@ -1,0 +1,24 @@
+"""LangChain's "respond": people agree to reply in a tool's place, and then one of them writes."""
+
+from dataclasses import replace
+
+from hgateway_sdk import FreetextContextContent
+from hgateway_sdk._protocol import Question, Registration
+
+from ..request.records import Request, Terms
+
+
+def earlier_question(registration: Registration) -> Question | None:
+    """The tool review that this may ask the text for."""
+    is_text = isinstance(registration.content, FreetextContextContent)
+    if is_text and registration.runtime.tool_args is not None:
+        return replace(registration.question, occurrence=registration.runtime.occurrence - 1)
+    return None
+
+
+def inherited_terms(review: Request) -> Terms | None:
+    """Those who chose to respond have met the rules, which a text box could not."""
+    response = review.outcome and review.outcome.response
+    if response and response.get("decision") == "respond" and review.terms.primary:
+        return review.terms.but(required=1, ttl=None, default_response=None)
+    return None

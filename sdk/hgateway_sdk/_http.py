@@ -1,0 +1,111 @@
+"""The SDK's one HTTP client, and what each way of failing means.
+
+It runs on an event loop of its own. So sync and async callers share its connections, a long poll
+can be cancelled, and a timeout covers the whole exchange, which httpx's own timeouts do not.
+"""
+
+import asyncio
+import json
+import os
+import random
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import httpx
+
+from ._errors import GatewayUnreachable, HGatewayError
+from ._limits import MAX_BODY_BYTES
+
+_MOST_REPLY_BYTES = 4 * MAX_BODY_BYTES
+
+
+class ConflictReply(HGatewayError):
+    """The gateway says that the request or the lease is in no state for what was asked."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    url: str
+    status: int
+    body: bytes
+
+    def json(self) -> dict[str, Any]:
+        """The body, or nothing if it is no JSON object."""
+        try:
+            parsed = json.loads(self.body)
+        except (ValueError, RecursionError):
+            return {}
+        return parsed if isinstance(parsed, dict) else {}
+
+    def checked(self) -> "Reply":
+        """Raises unless it is a success: `GatewayUnreachable` if trying again may help."""
+        if 200 <= self.status < 300:
+            return self
+        # A page with no message is a proxy's, such as one shown during a deploy.
+        message = self.json().get("message")
+        if message is None or self.status == 429 or not 400 <= self.status < 500:
+            raise unreachable(self.url, f"replied {self.status}")
+        kind = ConflictReply if self.status == 409 else HGatewayError
+        raise kind(f"the gateway replied {self.status}: {message}")
+
+
+class Http:
+    def __init__(self) -> None:
+        self._tls = httpx.create_ssl_context()
+        self._clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
+
+    def send(self, method: str, url: str, key: str, seconds: float, **parts: Any) -> Future[Reply]:
+        """One exchange, with no redirect. The future raises `GatewayUnreachable`."""
+        exchange = self._exchange(method, url, key, seconds, parts)
+        return asyncio.run_coroutine_threadsafe(exchange, _loop(os.getpid()))
+
+    def close(self) -> None:
+        if client := self._clients.pop(loop := _loop(os.getpid()), None):
+            asyncio.run_coroutine_threadsafe(client.aclose(), loop).result()
+
+    async def _exchange(
+        self, method: str, url: str, key: str, seconds: float, parts: dict[str, Any]
+    ) -> Reply:
+        if (loop := asyncio.get_running_loop()) not in self._clients:
+            limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+            self._clients[loop] = httpx.AsyncClient(verify=self._tls, limits=limits, timeout=None)
+        headers, body = {"Authorization": f"Bearer {key}"}, bytearray()
+        try:
+            stream = self._clients[loop].stream(method, url, headers=headers, **parts)
+            async with asyncio.timeout(seconds), stream as reply:
+                async for chunk in reply.aiter_bytes():
+                    body += chunk
+                    if len(body) > _MOST_REPLY_BYTES:
+                        raise unreachable(url, f"replied with over {_MOST_REPLY_BYTES:,} bytes")
+            return Reply(url, reply.status_code, bytes(body))
+        except TimeoutError:
+            raise unreachable(url, f"did not reply within {seconds:g} s") from None
+        except httpx.LocalProtocolError:
+            # Its message quotes the offending header, which holds the key.
+            raise unreachable(url, "cannot be sent this API key in a header") from None
+        except (httpx.HTTPError, OSError) as error:
+            raise unreachable(url, f"failed with {error!r}") from error
+
+
+def unreachable(url: str, what: str) -> GatewayUnreachable:
+    address = httpx.URL(url).netloc.decode()
+    return GatewayUnreachable(
+        f"the gateway at {address} {what}; check that it is running and HGATEWAY_URL"
+    )
+
+
+def retry_delay(failures: int) -> float:
+    """With jitter, even where `random` is seeded, so that agents do not all return at once."""
+    longest = min(0.1 * failures, 5)
+    return random.SystemRandom().uniform(longest / 2, longest)
+
+
+@cache
+def _loop(pid: int) -> asyncio.AbstractEventLoop:
+    """One for each process, since a fork leaves the thread behind."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, name="hgateway-http", daemon=True).start()
+    return loop

@@ -1,0 +1,32 @@
+"""The reasons for closing a request or dropping an answer that code acts on."""
+
+from enum import StrEnum
+from typing import Any
+
+
+class Reason(StrEnum):
+    MOVED_ON = "moved_on"
+    THREAD_GONE = "thread_gone"
+    BATCH_INCOMPLETE = "batch_incomplete"
+
+    @property
+    def sentence(self) -> str:
+        return _SENTENCES[self]
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """As the wire has it."""
+        return {"reason": self.sentence, "reason_code": self.value}
+
+    @classmethod
+    def told_by(cls, sentence: str | None) -> "Reason | None":
+        """For what version 0.1 stored or sends, which has the sentence alone."""
+        return next((reason for reason in cls if reason.sentence == sentence), None)
+
+
+# The SDK of version 0.1 compares these, so they never change.
+_SENTENCES = {
+    Reason.MOVED_ON: "the thread has moved on",
+    Reason.THREAD_GONE: "thread not found or not permitted",
+    Reason.BATCH_INCOMPLETE: "another action of the same batch was withdrawn",
+}

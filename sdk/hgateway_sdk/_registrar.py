@@ -1,0 +1,55 @@
+"""How this process registers its questions: its transport, key, defaults and masking."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+from . import config
+from ._cascade import Layer
+from ._masking import Masking
+from ._spec import HitlSpec, spec_to_wire
+from ._state import outgoing_state
+from ._transport import Ack, GatewayTransport, HttpGatewayTransport
+from ._wire import Pickup
+
+
+@dataclass(frozen=True)
+class Registrar:
+    default: ClassVar["Registrar | None"] = None
+    """That of the last `init`."""
+
+    transport: GatewayTransport
+    api_key: str = field(repr=False)
+    strict: bool = False
+    features: Layer = field(default_factory=dict)
+    masking: Masking = field(default_factory=config._load_masking)
+
+    @classmethod
+    def current(cls) -> "Registrar":
+        """The first use reads files, so call it off the event loop."""
+        if cls.default is None:
+            settings = config.load_settings()
+            made = cls(http_transport(settings), settings.agent_api_key)
+            # An `init` on another thread may have finished meanwhile.
+            cls.default = cls.default or made
+        return cls.default
+
+    @cached_property
+    def http(self) -> HttpGatewayTransport:
+        """A custom transport replaces registration only. This may read files too."""
+        if isinstance(self.transport, HttpGatewayTransport):
+            return self.transport
+        return http_transport(config.load_settings())
+
+    def wire(self, spec: HitlSpec, pickup: Pickup) -> dict[str, Any]:
+        """The register body, with the state masked and trimmed."""
+        state = outgoing_state(spec.runtime.state, self.masking)
+        wire = spec_to_wire(replace(spec, runtime=replace(spec.runtime, state=state)))
+        return {**wire, "delivery": {**pickup.model_dump(exclude_defaults=True), "envelope": True}}
+
+    def register(self, wire: dict[str, Any]) -> Ack:
+        return self.transport.register(wire, agent_api_key=self.api_key)
+
+
+def http_transport(settings: config.Settings) -> HttpGatewayTransport:
+    return HttpGatewayTransport(settings.url, settings.register_endpoint, settings.timeout)

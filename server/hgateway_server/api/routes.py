@@ -1,0 +1,88 @@
+"""The one table that both serves and describes the API.
+
+A handler's annotations say what it takes, as `body` and `query`, and what it returns. Its
+docstring is its summary.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Generic, TypeVar, get_args, get_type_hints
+
+from aiohttp import web
+from pydantic import BaseModel
+
+from hgateway_routing.core import Core
+
+from .bodies import REQUEST_ID
+from .common import json_body, parse, reply
+
+Who = TypeVar("Who")
+Handler = Callable[..., Awaitable[Any]]
+Model = type[BaseModel]
+
+_PATTERNS = {"id": f"{{id:{REQUEST_ID}}}", "queue": "{queue:[A-Za-z0-9_.-]{1,64}}"}
+
+
+@dataclass
+class Call(Generic[Who]):
+    core: Core
+    http: web.Request
+    caller: Who
+    sent: Any = None
+    """The body as it came."""
+
+    @property
+    def id(self) -> str:
+        return self.http.match_info["id"]
+
+
+class Route:
+    def __init__(self, name: str, where: str, handler: Handler, streams: Model | None) -> None:
+        hints = get_type_hints(handler)
+        returned = get_args(hints["return"]) or (hints["return"],)
+        self.name, self.handler, self.streams = name, handler, streams
+        self.method, self.path = where.split()
+        self.body: Model | None = hints.get("body")
+        self.query: Model | None = hints.get("query")
+        self.returns = streams or next((t for t in returned if issubclass(t, BaseModel)), None)
+        self.may_be_empty = type(None) in returned
+        fields = self.body.model_fields.values() if self.body else ()
+        self.needs_body = any(each.is_required() for each in fields)
+
+    async def serve(
+        self, core: Core, identify: Callable[[web.Request], object], http: web.Request
+    ) -> web.StreamResponse:
+        call, given = Call(core, http, identify(http)), {}
+        if self.query:
+            given["query"] = parse(self.query, dict(http.query))
+        if self.body:
+            call.sent = await json_body(http, optional=not self.needs_body)
+            given["body"] = parse(self.body, call.sent)
+        result = await self.handler(call, **given)
+        if isinstance(result, web.StreamResponse):
+            return result
+        return web.Response(status=204) if result is None else reply(result)
+
+
+@dataclass(frozen=True)
+class Routes:
+    """Those under one path, which all take the same kind of token."""
+
+    root: str
+    security: str
+    table: list[Route] = field(default_factory=list)
+
+    def __call__(self, name: str, where: str, streams: Model | None = None) -> Callable[..., None]:
+        """A decorator. `where` is a method and a path; `streams` is the model of each line."""
+        where = where.replace(" ", f" {self.root}")
+        return lambda handler: self.table.append(Route(name, where, handler, streams))
+
+    def served(
+        self, core: Core, identify: Callable[[web.Request], object]
+    ) -> Iterator[web.RouteDef]:
+        """`identify` says who is calling, or raises. It runs before anything is read."""
+        for route in self.table:
+            path, handler = route.path.format(**_PATTERNS), partial(route.serve, core, identify)
+            options = {"allow_head": False} if route.method == "GET" else {}
+            yield web.route(route.method, path, handler, **options)
