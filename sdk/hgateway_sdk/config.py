@@ -14,7 +14,12 @@ __all__ = ["Settings", "load_settings"]
 
 class _Environment(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="HGATEWAY_", env_file=".env", env_ignore_empty=True, extra="ignore", frozen=True
+        env_prefix="HGATEWAY_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        frozen=True,
     )
 
 

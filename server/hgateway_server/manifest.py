@@ -1,11 +1,12 @@
 """The Slack app's manifest."""
 
+import io
 from contextlib import suppress
 from importlib.resources import files
 from typing import Any
 from urllib.parse import urlsplit
 
-import yaml
+from ruamel.yaml import YAML
 
 from .config.settings import http_url
 from .errors import StartupError
@@ -14,7 +15,7 @@ _EVENTS_PATH = "/slack/events"
 
 
 def manifest() -> dict[str, Any]:
-    described: dict[str, Any] = yaml.safe_load(manifest_text())
+    described: dict[str, Any] = YAML(typ="safe").load(manifest_text())
     return described
 
 
@@ -29,7 +30,10 @@ def manifest_text(public_url: str | None = None) -> str:
     settings["event_subscriptions"]["request_url"] = url
     for command in described["features"]["slash_commands"]:
         command["url"] = url
-    return yaml.safe_dump(described, sort_keys=False)
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 4096  # Or a long address is moved to a line of its own.
+    yaml.dump(described, text)
+    return text.getvalue()
 
 
 def _events_url(public_url: str) -> str:

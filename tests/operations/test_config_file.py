@@ -1,4 +1,5 @@
 import codecs
+import json
 import re
 from pathlib import Path
 
@@ -86,12 +87,20 @@ def test_watch_takes_any_json_for_its_answers(written, watch):
         ("- a\n", 1, "must be a mapping"),
         ("rules:\n", 1, "has no value"),
         ("rule: []\n", 1, "Did you mean rules?"),
-        ("rules: []\nrules: []\n", 2, "already set on line 1"),
+        ("rules: []\nrules: []\n", 2, 'duplicate key "rules"'),
         ("rules: []\n---\nrules: []\n", 2, "another document"),
         ("rules: &a [*a]\n", 1, "contains itself"),
         ("agents:\n\tbilling: {}\n", 2, "tab"),
         ("agents:\n  billing:\n    keys:\n      - env:\xa0A_KEY\n", 4, "no-break space"),
         ("```yaml\nrules: []\n```\n", 1, "Markdown fence"),
+        (RULE + "    <<: {users: a@b.c}\n    ttl: 1h\n    ttl: 2h\n", 6, 'duplicate key "ttl"'),
+        (RULE + "    <<: 3\n", 4, "expected a mapping"),
+        (RULE + "    decide: {values: {[a]: 1}}\n", 4, "brackets in a key"),
+        ("&a {<<: *a}\n", 1, "Write it out plainly"),
+        (RULE + "    decide: {decision: no}\n", 4, 'or "no" for the word'),
+        (RULE + "    decide: {values: {confirmed: no}}\n", 4, "Write false"),
+        (SERVED + "    watch: {approve: {confirmed: yes}, reject: 0}\n", 5, "Write true"),
+        (AGENT + "    max_open: 0b1\n", 4, "ambiguous"),
         (AGENT + "    channels: ops.\n", 4, "one channel"),
         ("agents:\n  billing: {}\n", 2, "has no keys"),
         (AGENT + "    channels: #ops\n", 4, 'Write "#ops"'),
@@ -150,6 +159,7 @@ def test_a_mistake_is_refused_with_its_line_and_cause(text, line, cause):
     [
         "keys: [sk-live-123]",
         "keys: sk-live-123",
+        "keys: sk-live-123\n    keys: sk-live-456",
         "keys: [{env: sk-live-123}]",
         "keys: [{sha256: sk-live-123}]",
         "keys: ['sk-live-123]",
@@ -180,15 +190,68 @@ def test_a_file_that_was_asked_for_or_is_misnamed_is_never_ignored(monkeypatch):
         lambda text: codecs.BOM_UTF8 + text.encode(),
         lambda text: text.encode("utf-16"),
         lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: f"{text}# again\n...\n".encode(),
         lambda text: text.replace("\n", " \t\n").encode(),
         lambda text: f"---\n{text}".replace("rules:\n", "rules: #ours\n  #todo\n").encode(),
     ],
-    ids=["bom", "utf-16", "crlf", "trailing blanks", "comments"],
+    ids=["bom", "utf-16", "crlf", "utf-16-be", "cr", "ended twice", "trailing blanks", "comments"],
 )
 def test_the_way_a_file_was_saved_does_not_change_it(example, saved):
     clean = configured().policy()
     Path("hgateway.yml").write_bytes(saved(EXAMPLE.read_text()))
     assert configured().policy() == clean
+
+
+def test_another_encoding_is_refused_with_its_line():
+    Path("hgateway.yml").write_bytes("rules: []\n# café\n".encode("cp1252"))
+    assert refusal().startswith("hgateway.yml:2: this is not UTF-8")
+
+
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        ("2024-01-01", "2024-01-01"),
+        ("2024-01-01 10:00:00", "2024-01-01 10:00:00"),
+        ("[1e3, +1, 1.50, True, tRue, NULL, ~]", [1000.0, 1, 1.5, True, True, None, None]),
+        ("[y, n, =, <<, a:b, 'no', '010']", ["y", "n", "=", "<<", "a:b", "no", "010"]),
+        ("{1: a, 1.0: b, true: c, no: d}", {"1": "a", "1.0": "b", "true": "c", "no": "d"}),
+        ("{<<: [{a: 1}, {a: 2, b: 2, c: 2}], c: 3}", {"a": 1, "b": 2, "c": 3}),
+        ("{'<<': {a: 1}}", {"a": 1}),
+        (">\n        a \t\n        b\n\n        c", "a b\nc\n"),
+        ("|\n        a  \n        #b", "a\n#b\n"),
+    ],
+)
+def test_a_value_means_what_it_did_in_the_first_release(written, meant):
+    text = f"{SERVED}    watch:\n      reject: 0\n      approve: {written}\n"
+    approve, _ = configured(text).policy().agents["billing"].watch.answers
+    assert json.dumps(approve, sort_keys=True) == json.dumps(meant, sort_keys=True)
+
+
+def test_names_that_look_like_numbers_or_dates_are_text():
+    policy = configured("""
+        agents: {007: {keys: {env: BILLING_KEY}}}
+        rules: [{name: 2024-01-01, when: true, channels: "no"}]
+        """).policy()
+    assert policy.agent_with_key("billing-key").name == "007"
+    assert (policy.rules[0].name, policy.rules[0].primary) == ("2024-01-01", ("#no",))
+
+
+@pytest.mark.parametrize(
+    ("word", "meant"), [("yes", True), ("On", True), ("no", False), ("OFF", False)]
+)
+def test_yes_and_no_are_booleans_in_boolean_fields(word, meant):
+    policy = configured(f"""{SERVED}    watch: {word}
+rules:
+  - {{name: a, when: {word}, decide: {{confirmed: {word}}}}}
+  - {{name: b, when: true, ttl: 1h, default_response: {{confirmed: {word}}}}}
+""").policy()
+    decides, expires = policy.rules
+    assert bool(policy.agents["billing"].watch) is meant
+    assert decides.when.source == str(meant).lower()
+    assert decides.decision["confirmed"] is expires.default_response["confirmed"] is meant
+    assert decides.refuses is not meant
 
 
 def test_a_rule_can_be_named_in_any_words():

@@ -5,6 +5,7 @@ import pytest
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.settings import load_settings
 from hgateway_server.errors import StartupError
+from tests.operations.support import hgateway, write
 
 KEY = "HGATEWAY_AGENT_API_KEY=secret-key\n"
 
@@ -29,27 +30,34 @@ def test_a_channel_can_be_written_in_the_usual_ways(line):
     assert load(f"{KEY}{line}\n").default_channel == "#ops"
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows_is_read(encoding):
-    assert load(KEY.replace("\n", "\r\n"), encoding).agent_with_key("secret-key").name == "default"
+def test_a_file_saved_by_notepad_is_read():
+    assert load(KEY.replace("\n", "\r\n"), "utf-8-sig").agent_with_key("secret-key")
 
 
-@pytest.mark.parametrize(
-    ("line", "cause"),
-    [
-        ("HGATEWAY_DEFAULT_CHANNEL= #ops", 'Write HGATEWAY_DEFAULT_CHANNEL="#ops"'),
-        ("HGATEWAY_ALERT_CHANNEL = #ops", 'Write HGATEWAY_ALERT_CHANNEL="#ops"'),
-        ("HGATEWAY_ADMIN_TOKEN: secret-token", "HGATEWAY_ADMIN_TOKEN cannot be read"),
-        ('HGATEWAY_ADMIN_TOKEN="secret-token', "HGATEWAY_ADMIN_TOKEN cannot be read"),
-        ("set REDIS_URL=redis://:secret@db", "REDIS_URL cannot be read"),
-        ("HGATEWAY_ADMIN_TOKEN=\u201csecret-token\u201d", "curly quotes"),
-    ],
-)
-def test_a_line_that_would_be_dropped_or_misread_is_refused(line, cause):
-    with pytest.raises(StartupError, match=r"^\.env:3: ") as refused:
-        load(f"{KEY}\n{line}\n")
-    assert cause in str(refused.value)
-    assert "secret" not in str(refused.value)
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+async def test_utf_16_gets_one_clear_message(tmp_path, encoding):
+    (tmp_path / ".env").write_bytes(KEY.encode(encoding))
+    ran = await hgateway("serve")
+    assert ran.err == "hgateway: .env:1: this is not UTF-8. Save the file as UTF-8.\n"
+    assert ran.status == 2
+
+
+def test_settings_and_secrets_come_from_one_reading():
+    write("BILLING_KEY=first\n", ".env")
+    write("agents: {billing: {keys: {env: BILLING_KEY}}}")
+    settings = load_settings()
+    Path(".env").unlink()
+    assert Configuration(settings).policy().agent_with_key("first").name == "billing"
+
+
+def test_the_environment_wins_unless_it_is_empty(monkeypatch):
+    write("PORT=1\nHGATEWAY_LOG_LEVEL=DEBUG\nHGATEWAY_SLACK_PACING=no\n", ".env")
+    monkeypatch.setenv("PORT", "2")
+    monkeypatch.setenv("HGATEWAY_LOG_LEVEL", "")
+    monkeypatch.setenv("HGATEWAY_LOG_FORMAT", "JSON")
+    settings = load_settings()
+    assert (settings.port, settings.hgateway_slack_pacing) == (2, False)
+    assert (settings.hgateway_log_level, settings.hgateway_log_format) == ("debug", "json")
 
 
 def test_another_encoding_is_refused_with_its_line():

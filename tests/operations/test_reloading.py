@@ -72,14 +72,39 @@ def test_a_file_that_is_still_changing_is_not_read():
     assert configuration.policy().rules[0].primary == ("#c",)
 
 
-@pytest.mark.parametrize("whole", [GUARDED + APPROVERS, EXAMPLE.read_text()], ids=["bare", "ended"])
-def test_no_first_part_of_a_file_takes_its_place(example, whole):
+def test_no_first_part_of_a_file_with_an_end_mark_takes_its_place(example):
+    whole = EXAMPLE.read_text()
     configuration = configured(whole)
     before = configuration.policy()
     for length in range(len(whole) - 1):
         with pytest.raises(StartupError):
             reload(configuration, whole[:length])
     assert configuration.policy() is before
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("", "is empty"), ("agents: {default: {max_open: 1}}\n", "has no rules")]
+)
+def test_a_file_that_is_empty_or_has_lost_its_rules_is_refused(text, cause):
+    configuration = configured(TO("ops"))
+    with pytest.raises(StartupError, match=cause):
+        reload(configuration, text)
+    assert configuration.policy().rules
+
+
+@pytest.mark.parametrize("end", ["\n", ""])
+def test_the_last_agent_can_be_removed_however_the_file_ends(end):
+    write("A_KEY=a\nB_KEY=b\n", ".env")
+    kept = GUARDED + APPROVERS + "agents:\n  a: {keys: {env: A_KEY}}"
+    configuration = configured(kept + "\n  b: {keys: {env: B_KEY}}\n")
+    assert reload(configuration, kept + end)
+    assert configuration.policy().agent_with_key("b") is None
+
+
+def test_the_last_rule_can_be_removed():
+    configuration = configured(GUARDED + APPROVERS)
+    assert reload(configuration, TO("ops"))
+    assert [rule.name for rule in configuration.policy().rules] == ["all"]
 
 
 def test_rules_can_be_removed_on_purpose():

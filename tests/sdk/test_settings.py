@@ -40,6 +40,11 @@ def test_the_environment_comes_before_dotenv_and_is_left_alone(monkeypatch):
     assert "HGATEWAY_AGENT_API_KEY" not in os.environ
 
 
+def test_a_dotenv_saved_by_notepad_is_read():
+    Path(".env").write_text("HGATEWAY_AGENT_API_KEY=from-file\r\n", "utf-8-sig")
+    assert load_settings().agent_api_key == "from-file"
+
+
 @pytest.mark.parametrize(
     ("name", "value"),
     [

@@ -1,10 +1,10 @@
 """Trying a configuration out, with no gateway, Slack or Redis."""
 
+import json
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import BaseModel
-from pydantic_core import from_json
 
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.policy.agents import Agent, Policy
@@ -13,12 +13,9 @@ from hgateway_routing.request.records import Terms
 from hgateway_sdk._protocol import Registration
 
 from ..api.common import ApiError, parse
-from ..config.document import Document
 from ..config.durations import duration_text
-from ..config.load import DEFAULT_AGENT, file_policy
-from ..config.reload import DEFAULT_PATH, Configuration
-from ..config.settings import Settings
-from ..config.text_files import read_text
+from ..config.load import DEFAULT_AGENT
+from ..config.settings import read_bytes
 from ..errors import StartupError
 from .output import printable
 
@@ -57,13 +54,6 @@ class MatchResult(BaseModel):
         }
 
 
-def policy_on_disk(settings: Settings, *, with_secrets: bool) -> Policy:
-    if with_secrets:
-        return Configuration(settings).policy()
-    path = settings.hgateway_config or DEFAULT_PATH
-    return file_policy(settings, Document(str(path), read_text(path)), with_secrets=False)
-
-
 def described(policy: Policy) -> dict[str, Any]:
     return {
         "agents": [_described(agent) for agent in policy.agents.values()],
@@ -98,8 +88,8 @@ def _agent(policy: Policy, name: str | None) -> Agent:
 
 def _registration(path: Path) -> Registration:
     try:
-        return parse(Registration, from_json(read_text(path), allow_inf_nan=True))
-    except ValueError as error:
+        return parse(Registration, json.loads(read_bytes(path)))
+    except (ValueError, RecursionError) as error:
         raise StartupError(f"{path} is not JSON: {error}.") from None
     except ApiError as error:
         raise StartupError(f"{path} is no register body: {printable(error)}.") from None

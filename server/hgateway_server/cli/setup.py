@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from hgateway_routing.findings import Finding
+
 from ..config.settings import load_settings
 from ..logs import configure_logs
 from ..manifest import manifest_text
@@ -25,11 +27,15 @@ def check(
     ] = True,
 ) -> None:
     """Validate the configuration file as a gateway would, and say what it holds."""
-    from .output import print_fields
-    from .rules import described, policy_on_disk
+    from ..config.reload import policy_on_disk
+    from .output import print_fields, printable
+    from .rules import described
+
+    def warn(warning: Finding) -> None:
+        typer.echo(printable(f"warning: {warning.fact} {warning.remedy}"))
 
     with plain_errors():
-        print_fields(described(policy_on_disk(load_settings(), with_secrets=secrets)))
+        print_fields(described(policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)))
 
 
 @rules.command()
@@ -41,8 +47,9 @@ def match(
     as_json: AsJson = False,
 ) -> None:
     """Show which rules a request would match, and the terms that it would get."""
+    from ..config.reload import policy_on_disk
     from .output import print_fields, print_json
-    from .rules import match_body, policy_on_disk
+    from .rules import match_body
 
     with plain_errors():
         settings = load_settings()

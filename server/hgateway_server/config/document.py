@@ -1,156 +1,130 @@
-"""A YAML file as plain data that remembers its lines. What YAML would misread is refused."""
+"""`hgateway.yml` as plain data that remembers its lines. What YAML would misread is refused."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
-import yaml
+from ruamel.yaml import YAML, MappingNode, ScalarNode, tokens
+from ruamel.yaml.constructor import DuplicateKeyError, RoundTripConstructor
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.reader import Reader, ReaderError
 
 from ..errors import StartupError
+from .schema import Place, unquoted
+from .settings import read_bytes
 
-Place = tuple[str | int, ...]
-
-_CONSTANTS = {"true": True, "false": False, "null": None, "~": None}
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
-# YAML 1.1 reads these as booleans and numbers (1:30 is 90, 010 is 8), and YAML 1.2 differently.
-_BOOLEAN_LIKE = {"yes": "true", "on": "true", "no": "false", "off": "false"}
-_NUMBER_LIKE = re.compile(r"[-+]?(\d[\d_]*(:\d\d?)*(\.\d*)?|0[xob][\da-f]+|\.(\d+|inf|nan))")
-_CHANNEL_AS_COMMENT = re.compile(r"(?P<name>#\w[\w.-]*)[ \t]*([,\]}#].*)?")
+_LOST_CHANNEL = r'\1 is a comment in YAML. Write "\1", with the quotes'
 _ODD_SPACE = "there is a tab or a no-break space. Use plain spaces"
-_OPENERS = (yaml.BlockEntryToken, yaml.FlowSequenceStartToken, yaml.FlowEntryToken)
+_OPENERS = (tokens.BlockEntryToken, tokens.FlowSequenceStartToken, tokens.FlowEntryToken)
+# Why a line is not YAML, by what it holds.
+_CAUSES = {
+    r"^[^#]*\[(?:[^\]]*[ ,])?(#\w[\w.-]*)[^\"']*]": _LOST_CHANNEL,
+    r"^\s*```": "this is a Markdown fence. Remove it, and its partner",
+    r"\t|\xa0": _ODD_SPACE,
+    r"^[\s-]*when:.*[!\"':]": "put the whole condition in single quotes, or under `when: >`",
+    r"[\s\[,](@[\w.-]+)": r'\1 needs quotes in YAML. Write "\1"',
+}
+
+
+class _Unquoted(str):
+    """What it means depends on where it stands."""
+
+
+class _AsWritten(RoundTripConstructor):
+    """The round-trip constructor keeps lines, and sees a repeated key even beside a merge."""
+
+    def construct_object(self, node: Any, deep: bool = False) -> Any:
+        if isinstance(node, ScalarNode):
+            return node.value if node.style else _Unquoted(node.value)
+        for key, _ in node.value if isinstance(node, MappingNode) else ():
+            if key.value == "<<":  # Quoted or not.
+                key.tag = "tag:yaml.org,2002:merge"
+        return super().construct_object(node, deep=True)
 
 
 class Document:
     """Raises `StartupError` when made, with the line and the cause."""
 
-    def __init__(self, name: str, text: str) -> None:
-        self._name = name
-        # PyYAML stumbles over a tab at the end of a line.
-        self._text = text = "\n".join(line.rstrip() for line in text.split("\n"))
-        self._lines: dict[Place, int] = {}
-        self._check_tokens()
+    def __init__(self, path: Path) -> None:
+        self._path, raw = path, read_bytes(path)
         try:
-            root = yaml.compose(text, yaml.BaseLoader)
-            if root is None or root.value == "":
-                raise self._error(1, "the file is empty. For no rules, write `rules: []`")
-            self.data = self._read(root, ())
-        except yaml.MarkedYAMLError as error:
+            text = Reader(raw).buffer.strip("\ufeff\0")
+            # The scanner stumbles over a tab at the end of a line.
+            self.text = "\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text))
+            self._check_tokens()
+            yaml = YAML(typ="base", pure=True)
+            yaml.Constructor = _AsWritten
+            yaml.composer.warn_double_anchors = False
+            # A repeated end mark would count as a second document.
+            self._root = yaml.load(re.sub(r"\n\.{3}(?=(\n|\n#.*)*\n\.{3}$)", "\n", self.text))
+        except ReaderError as error:
+            line = raw.count(b"\n", 0, error.position) + 1
+            raise self._error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
+        except MarkedYAMLError as error:
             raise self._syntax_error(error) from None
-        except yaml.reader.ReaderError as error:
-            line = text.count("\n", 0, error.position) + 1
-            raise self._error(line, "there is a control character. Save it as UTF-8") from None
-        except RecursionError:
-            raise self._error(1, "an alias contains itself. Write the value out") from None
+        except (AssertionError, AttributeError, OverflowError, RecursionError, TypeError):
+            problem = "a key in brackets, an alias, an escape or a %YAML line cannot be read"
+            raise self._error(1, f"{problem}. Write it out plainly") from None
+        if self._root in (None, ""):
+            raise self._error(1, "the file is empty. For no rules, write `rules: []`")
+        self.data = self._plain(self._root, ())
 
     def problem(self, place: Sequence[str | int], message: str) -> str:
         """A complaint about a value, with the line that it is on or that it is missing from."""
-        known = (tuple(place[:length]) for length in range(len(place), 0, -1))
-        line = next((self._lines[each] for each in known if each in self._lines), 1)
-        return f"{self._name}:{line}: {_spelled(place)} {message}."
+        line, value = 0, self._root
+        with suppress(AttributeError, LookupError, TypeError):
+            for step in place:
+                line, value = value.lc.data[step][0], value[step]
+        steps = "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in place)
+        return f"{self._path}:{line + 1}: {steps.removeprefix('.') or 'the file'} {message}."
 
-    def _read(self, node: yaml.Node, place: Place) -> Any:
-        self._lines.setdefault(place, node.start_mark.line + 1)
-        if isinstance(node, yaml.SequenceNode):
-            return [self._read(each, (*place, index)) for index, each in enumerate(node.value)]
-        if isinstance(node, yaml.ScalarNode):
-            return node.value if node.style else self._unquoted(node.value, place)
-        mapping: dict[str, Any] = {}
-        for key_node, value in node.value:
-            key, line = key_node.value, key_node.start_mark.line + 1
-            if not isinstance(key, str):
-                raise self._error(line, "a key must be plain text. Remove the extra brackets")
-            if key in mapping:
-                first = self._lines[*place, key]
-                raise self._error(line, f"{key} is already set on line {first}. Keep one")
-            self._lines[*place, key] = line
-            mapping[key] = self._read(value, (*place, key))
-        merged = mapping.pop("<<", [])
-        for base in merged if isinstance(merged, list) else [merged]:
-            if not isinstance(base, dict):
-                raise StartupError(self.problem((*place, "<<"), "must be an alias of a mapping"))
-            mapping = base | mapping
-        return mapping
-
-    def _unquoted(self, text: str, place: Place) -> Any:
-        word = text.lower()
-        if word in _CONSTANTS:
-            return _CONSTANTS[word]
-        if number := _NUMBER.fullmatch(text):
-            return float(text) if number[2] or number[3] else int(text)
-        if not text:
-            problem = "has no value. Give one or remove it; a value that starts with # needs quotes"
-        elif word in _BOOLEAN_LIKE:
-            problem = f'is ambiguous in YAML. Write {_BOOLEAN_LIKE[word]}, or "{text}" for the word'
-        elif _NUMBER_LIKE.fullmatch(word):
-            problem = "is ambiguous in YAML. Write a plain number, a duration like 1h30m, or quotes"
-        else:
-            return text
-        raise StartupError(self.problem(place, problem))
+    def _plain(self, value: Any, place: Place) -> Any:
+        if isinstance(value, list):
+            return [self._plain(each, (*place, index)) for index, each in enumerate(value)]
+        if isinstance(value, dict) and all(isinstance(key, str) for key in value):
+            return {str(key): self._plain(each, (*place, key)) for key, each in value.items()}
+        try:
+            if not isinstance(value, str):
+                raise ValueError("contains itself, or has brackets in a key. Write it out plainly")
+            return unquoted(str(value), place) if isinstance(value, _Unquoted) else value
+        except ValueError as error:
+            raise StartupError(self.problem(place, str(error))) from None
 
     def _check_tokens(self) -> None:
-        """Comments and tags leave no trace in the data, so they are looked for before it."""
-        key, depth, last = "", 0, None
-        for token in _tokens(self._text):
-            if last is not None:
-                self._check_gap(
-                    last, token, is_channels=key.endswith("channels"), in_list=depth > 0
-                )
-            if isinstance(token, yaml.TagToken):
-                remedy = "Put the whole value in single quotes"
-                raise self._error(token.start_mark.line + 1, f"! starts a YAML tag. {remedy}")
-            if isinstance(token, yaml.ScalarToken) and token.plain and "\xa0" in token.value:
-                raise self._error(token.start_mark.line + 1, _ODD_SPACE)
-            if isinstance(last, yaml.KeyToken) and isinstance(token, yaml.ScalarToken):
-                key = token.value
-            depth += isinstance(token, yaml.FlowSequenceStartToken)
-            depth -= isinstance(token, yaml.FlowSequenceEndToken)
-            last = token
+        """Tags and comments leave no trace in the data: `! has(x)` would load as `has(x)`."""
+        key, lists = "", 0
+        for last, token in pairwise(YAML(typ="base", pure=True).scan(self.text)):
+            gap = self.text[last.end_mark.index : token.start_mark.index].split("\n")
+            for offset, line in enumerate(gap):
+                lost = re.fullmatch(r"\s*(#\w[\w.-]*)\s*([,\]}#].*)?", line)
+                in_channels = key.endswith("channels") and (offset == 0 or lists > 0)
+                if lost and (in_channels or (offset == 0 and isinstance(last, _OPENERS))):
+                    raise self._error(last.end_mark.line + offset + 1, lost.expand(_LOST_CHANNEL))
+            if isinstance(token, tokens.TagToken):
+                problem = "! starts a YAML tag. Put the whole value in single quotes"
+                raise self._error(token.start_mark.line + 1, problem)
+            if isinstance(token, tokens.ScalarToken):
+                if token.plain and "\xa0" in token.value:
+                    raise self._error(token.start_mark.line + 1, _ODD_SPACE)
+                key = token.value if isinstance(last, tokens.KeyToken) else key
+            lists += isinstance(token, tokens.FlowSequenceStartToken)
+            lists -= isinstance(token, tokens.FlowSequenceEndToken)
 
-    def _check_gap(self, last: Any, token: Any, is_channels: bool, in_list: bool) -> None:
-        gap = self._text[last.end_mark.index : token.start_mark.index]
-        for offset, line in enumerate(gap.split("\n")):
-            comment = _CHANNEL_AS_COMMENT.fullmatch(line.strip())
-            is_beside = offset == 0 and (is_channels or isinstance(last, _OPENERS))
-            if comment and (is_beside or (is_channels and in_list)):
-                raise self._lost_channel(last.end_mark.line + offset + 1, comment["name"])
-
-    def _syntax_error(self, error: yaml.MarkedYAMLError) -> StartupError:
-        """PyYAML's own text quotes the line, which may hold a secret."""
-        mark = error.problem_mark or error.context_mark
-        index, number = (mark.index, mark.line + 1) if mark else (0, 1)
-        line, rest = self._text.split("\n")[number - 1], self._text[index:]
-        # A comment that swallows a closing bracket derails the parser some lines later.
-        if lost := re.search(
-            r"^[^#\n]*\[(?:[^\]\n]*[ ,])?(#\w[\w.-]*)[^\n\"']*]", self._text, re.M
-        ):
-            return self._lost_channel(self._text.count("\n", 0, lost.start()) + 1, lost[1])
-        if group := re.match(r"@[\w.-]*", rest):
-            return self._error(number, f'{group[0]} needs quotes in YAML. Write "{group[0]}"')
-        if rest.startswith("\t") or "\xa0" in line:
-            return self._error(number, _ODD_SPACE)
-        if rest.startswith("```"):
-            return self._error(number, "this is a Markdown fence. Remove it, and its partner")
+    def _syntax_error(self, error: MarkedYAMLError) -> StartupError:
+        """The library's own text quotes the line or its values, which may hold a secret."""
+        line = error.problem_mark.line + 1
+        if isinstance(error, DuplicateKeyError):
+            return self._error(line, f"{error.problem.partition(' with value')[0]}. Keep one")
+        start = (error.context_mark or error.problem_mark).line + 1
+        for pattern, cause in _CAUSES.items():
+            if found := re.search(pattern, self.text.split("\n")[line - 1]):
+                return self._error(line, found.expand(cause))
         remedy = "Check the indentation, brackets and quotes"
-        if re.match(r"[\s-]*when:", line):
-            remedy = "Put the whole condition in single quotes, or under `when: >`"
-        elif error.context_mark and error.context_mark.line + 1 != number:
-            remedy += f", from line {error.context_mark.line + 1} on"
-        return self._error(number, f"this is not valid YAML ({error.problem}). {remedy}")
-
-    def _lost_channel(self, line: int, name: str) -> StartupError:
-        return self._error(line, f'{name} is a comment in YAML. Write "{name}", with the quotes')
+        remedy += f", from line {start} on" if start != line else ""
+        return self._error(line, f"this is not valid YAML ({error.problem}). {remedy}")
 
     def _error(self, line: int, message: str) -> StartupError:
-        return StartupError(f"{self._name}:{line}: {message}.")
-
-
-def _tokens(text: str) -> Iterator[Any]:
-    """As far as they go. The parser reports what stopped them."""
-    with suppress(yaml.YAMLError):
-        yield from yaml.scan(text, yaml.BaseLoader)
-
-
-def _spelled(place: Sequence[str | int]) -> str:
-    parts = (f"[{each}]" if isinstance(each, int) else f".{each}" for each in place)
-    return "".join(parts).removeprefix(".") or "the file"
+        return StartupError(f"{self._path}:{line}: {message}.")

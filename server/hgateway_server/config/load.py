@@ -1,22 +1,20 @@
 """Building the gateway's policy from its settings and the text of `hgateway.yml`."""
 
 import base64
-import os
 from dataclasses import replace
 
 from pydantic import SecretStr, ValidationError
-from pydantic_core import ErrorDetails
 
 from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy, Watch, Webhook, key_hash
 from hgateway_routing.policy.rules import Rule
 from hgateway_routing.request.records import ApproverList, addresses, plain_name, plain_names
 from hgateway_sdk import OnExpiry, Recipients
+from hgateway_sdk._protocol import validation_problems
 
 from ..errors import StartupError
-from .document import Document, Place
-from .env_file import env_file_values
-from .schema import AgentSection, ConfigFile, Key, RuleSection, Secret
-from .settings import Settings
+from .document import Document
+from .schema import AgentSection, ConfigFile, Key, Place, RuleSection, Secret
+from .settings import EnvFile, Settings
 
 DEFAULT_AGENT = "default"
 
@@ -48,25 +46,28 @@ def environment_policy(settings: Settings) -> Policy:
     return Policy(agents, default and f"#{plain_name(default)}", alert and f"#{plain_name(alert)}")
 
 
-def file_policy(settings: Settings, document: Document, *, with_secrets: bool = True) -> Policy:
+def file_policy(settings: Settings, document: Document, secrets: EnvFile | None) -> Policy:
     """Raises `StartupError` with every problem, each on a line that starts `FILE:LINE:`.
 
-    Without secrets, variables are left unread and agents are given no keys or addresses.
+    Without `secrets`, variables are left unread and agents are given no keys or addresses.
     """
     try:
         described = ConfigFile.model_validate(document.data)
     except ValidationError as error:
-        problems = (document.problem(*_explained(each)) for each in error.errors())
+        problems = (
+            document.problem([s for s in at if s != "[key]"], words.replace("Input should", "must"))
+            for at, words in validation_problems(error, _REWORDED)
+        )
         raise StartupError("\n".join(problems)) from None
-    return _Builder(settings, document, with_secrets).policy(described)
+    return _Builder(settings, document, secrets).policy(described)
 
 
 class _Builder:
-    def __init__(self, settings: Settings, document: Document, with_secrets: bool) -> None:
+    def __init__(self, settings: Settings, document: Document, secrets: EnvFile | None) -> None:
         self._base = environment_policy(settings)
         self._document = document
-        self._with_secrets = with_secrets
-        self._variables = env_file_values() | {k: v for k, v in os.environ.items() if v.strip()}
+        self._with_secrets = secrets is not None
+        self._variables = secrets.variables() if secrets else {}
         self._problems: list[str] = []
         self._owners = {
             each: f"agent {DEFAULT_AGENT}"
@@ -138,7 +139,7 @@ class _Builder:
         return hashed
 
     def _read(self, secret: Secret, place: Place) -> SecretStr:
-        value = self._variables.get(secret.env, "").strip()
+        value = self._variables.get(secret.env, "")
         # A name with no underscore may be a key in capitals, pasted where its name belongs.
         name = secret.env if "_" in secret.env else "a variable"
         if not value:
@@ -180,11 +181,3 @@ def _can_sign(secret: SecretStr) -> bool:
     except ValueError:
         return False
     return len(key) >= _SHORTEST_WEBHOOK_SECRET
-
-
-def _explained(error: ErrorDetails) -> tuple[Place, str]:
-    place = tuple(each for each in error["loc"] if each != "[key]")
-    if error["type"] == "about_key":
-        place += (error["ctx"]["key"],)
-    message = error["msg"].removeprefix("Value error, ").replace("Input should", "must")
-    return place, _REWORDED.get(error["type"], message)

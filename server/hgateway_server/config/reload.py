@@ -7,15 +7,15 @@ from pathlib import Path
 
 import structlog
 
+from hgateway_routing.findings import Finding
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
 
 from ..errors import StartupError
 from .document import Document
-from .env_file import ENV_FILE
 from .load import environment_policy, file_policy
-from .settings import Settings
-from .text_files import read_text
+from .settings import ENV_FILE, EnvFile, Settings, read_env_file
+from .warnings import Warn, misnamed_files, misnamed_variables, misread_lines
 
 log = structlog.get_logger()
 
@@ -25,24 +25,23 @@ POLL_SECONDS = 1.0
 _END_MARK = re.compile(r"^\.\.\.(\s|$)", re.MULTILINE)
 
 
-class Configuration:
-    """Raises `StartupError` when made, if there is no usable policy."""
+def _log(warning: Finding) -> None:
+    log.warning("config_warning", problem=warning.fact, remedy=warning.remedy)
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+
+def policy_on_disk(settings: Settings, *, with_secrets: bool, warn: Warn = _log) -> Policy:
+    return Configuration(settings, warn, with_secrets=with_secrets).policy()
+
+
+class Configuration:
+    """Raises `StartupError` when made, if there is no usable policy. Warnings come before that."""
+
+    def __init__(self, settings: Settings, warn: Warn = _log, *, with_secrets: bool = True) -> None:
+        self._settings, self._warn, self._with_secrets = settings, warn, with_secrets
         self.path = settings.hgateway_config or DEFAULT_PATH
         self._seen = self._tried = self._on_disk()
-        self._text = ""
-        if settings.hgateway_config or self.path.exists():
-            self._text = read_text(self.path)
-            self._policy = file_policy(settings, Document(str(self.path), self._text))
-        elif (misnamed := self.path.with_suffix(".yaml")).exists():
-            raise StartupError(
-                f"{misnamed} would be ignored. Rename it {self.path}, or set HGATEWAY_CONFIG."
-            )
-        else:
-            self._policy = environment_policy(settings)
-        self._require_an_agent(self._policy)
+        self._document: Document | None = None
+        self._document, self._policy = self._load(settings._env_file)
 
     def policy(self) -> Policy:
         return self._policy
@@ -72,45 +71,50 @@ class Configuration:
         if self._seen != before or self._seen == self._tried:
             return False
         was_absent, self._tried = self._tried[:1] == (None,), self._seen
-        if not self._text and not self.path.exists():
+        if self._document is None and not self.path.exists():
             # There never was a good file, so removing a bad one puts things right.
             return not was_absent
-        text = read_text(self.path)
-        document = Document(str(self.path), text)
-        policy = file_policy(self._settings, document)
+        loaded = self._load(read_env_file())
         if self._on_disk() != self._seen:
             self._tried = ()
             return False
-        self._require_an_agent(policy)
-        if sign := self._sign_of_a_cut(text, document, policy):
-            last_line = len(text.splitlines())
-            raise StartupError(f"{self.path}:{last_line}: the file looks cut off: {sign}.")
-        self._text, self._policy = text, policy
+        self._document, self._policy = loaded
         return True
 
-    def _sign_of_a_cut(self, text: str, document: Document, policy: Policy) -> str | None:
-        """The first half of a YAML file is often valid YAML."""
-        if _END_MARK.search(text):
-            return None
-        if _END_MARK.search(self._text):
-            return "it used to end with a line of three dots. Put that back"
-        if self._policy.rules and "rules" not in document.data:
-            return "it has no rules. If that is meant, write `rules: []`"
-        if self._text.endswith("\n") and not text.endswith("\n"):
-            return "it stops in mid-line. End it with a line break"
-        if self._text.startswith(text):
-            for rule in self._policy.rules:
-                if (rule.sets_approvers or rule.refuses) and rule not in policy.rules:
-                    remedy = "If that is meant, end it with a line of three dots"
-                    return f"it stops before the end of rule {rule.name}. {remedy}"
-        return None
-
-    def _require_an_agent(self, policy: Policy) -> None:
-        if not policy.agents:
+    def _load(self, env_file: EnvFile) -> tuple[Document | None, Policy]:
+        for warning in (
+            *misnamed_files(self.path, ENV_FILE),
+            *misnamed_variables(env_file, self._seen[0] or b""),
+            *misread_lines(env_file),
+        ):
+            self._warn(warning)
+        settings, secrets = self._settings, env_file if self._with_secrets else None
+        if settings.hgateway_config or self._document or self.path.exists() or not secrets:
+            document = Document(self.path)
+            policy = file_policy(settings, document, secrets)
+            self._require_whole(document)
+        elif (misnamed := self.path.with_suffix(".yaml")).exists():
+            raise StartupError(
+                f"{misnamed} would be ignored. Rename it {self.path}, or set HGATEWAY_CONFIG."
+            )
+        else:
+            document, policy = None, environment_policy(settings)
+        if secrets and not policy.agents:
             raise StartupError(
                 "HGATEWAY_AGENT_API_KEY is not set. Choose a long random string, and give your "
                 f"agent the same one. Or list agents in {self.path}."
             )
+        return document, policy
+
+    def _require_whole(self, document: Document) -> None:
+        """The first half of a YAML file is often valid YAML."""
+        if self._document is None or _END_MARK.search(document.text):
+            return
+        cut = f"{self.path}:{len(document.text.splitlines())}: the file looks cut off"
+        if _END_MARK.search(self._document.text):
+            raise StartupError(f"{cut}: it used to end with a line of three dots. Put that back.")
+        if self._policy.rules and "rules" not in document.data:
+            raise StartupError(f"{cut}: it has no rules. If that is meant, write `rules: []`.")
 
     def _on_disk(self) -> tuple[bytes | None, ...]:
         """Keys can be rotated in `.env` alone, so it counts too."""

@@ -12,9 +12,9 @@ from pydantic import (
     Field,
     JsonValue,
     PlainValidator,
+    ValidationError,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
 
 from hgateway_routing.policy.conditions import Condition
 from hgateway_routing.request.records import plain_name
@@ -23,6 +23,33 @@ from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECOND
 
 from .durations import parse_duration
 from .settings import Channel, HttpUrl
+
+Place = tuple[str | int, ...]
+
+_CONSTANTS = {"true": True, "false": False, "null": None, "~": None}
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
+# YAML 1.1 reads these as booleans and numbers (1:30 is 90, 010 is 8), and YAML 1.2 differently.
+_BOOLEAN_LIKE = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_NUMBER_LIKE = re.compile(r"[-+]?(\d[\d_]*(:\d\d?)*(\.\d*)?|0[xob][\da-f]+|\.(\d+|inf|nan))")
+
+
+def unquoted(text: str, place: Place) -> JsonValue:
+    """`yes` and `no` are booleans only where they cannot be a name or an answer's text."""
+    word = text.lower()
+    match place:
+        case ("agents", _, "watch") | ("rules", _, "when") | ("rules", _, _, "confirmed"):
+            word = _BOOLEAN_LIKE.get(word, word)
+    if word in _CONSTANTS:
+        return _CONSTANTS[word]
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[2] or number[3] else int(text)
+    if not text:
+        raise ValueError("has no value. Give one or remove it; a leading # needs quotes")
+    if word in _BOOLEAN_LIKE:
+        raise ValueError(f'is ambiguous. Write {_BOOLEAN_LIKE[word]}, or "{text}" for the word')
+    if _NUMBER_LIKE.fullmatch(word):
+        raise ValueError("is ambiguous. Write a plain number, a duration like 1h30m, or quotes")
+    return text
 
 
 def _matching(pattern: str, expected: str) -> AfterValidator:
@@ -92,8 +119,10 @@ class Section(BaseModel):
         return given
 
 
-def _about(key: str, problem: str) -> PydanticCustomError:
-    return PydanticCustomError("about_key", "{problem}", {"key": key, "problem": problem})
+def _about(key: str, problem: str) -> ValidationError:
+    return ValidationError.from_exception_data(
+        "", [{"type": "value_error", "loc": (key,), "input": None, "ctx": {"error": problem}}]
+    )
 
 
 class Secret(Section):

@@ -1,20 +1,58 @@
 """The gateway's settings, from the environment and then `.env`."""
 
+import io
+import os
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from dotenv import dotenv_values
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SecretStr,
+    ValidationError,
+)
 
 from hgateway_routing.request.records import plain_name
-from hgateway_sdk._protocol import Masking
+from hgateway_sdk._protocol import Masking, validation_problems
 
 from ..errors import StartupError
-from .env_file import ENV_FILE, env_file_values
-from .text_files import encoding_of
+
+ENV_FILE = Path(".env")
+
+
+@dataclass(frozen=True, repr=False)
+class EnvFile:
+    text: str = ""
+    values: dict[str, str | None] = field(default_factory=dict)
+
+    def variables(self) -> dict[str, str]:
+        """With the environment's, which win. An empty one counts as unset."""
+        given = (*self.values.items(), *os.environ.items())
+        return {name: value.strip() for name, value in given if value and value.strip()}
+
+
+def read_env_file() -> EnvFile:
+    raw = read_bytes(ENV_FILE) if ENV_FILE.is_file() else b""
+    text = raw.decode("utf-8-sig", "surrogateescape")
+    if bad := re.search(r"[\0\udc80-\udcff]", text):
+        line = text.count("\n", 0, bad.start()) + 1
+        raise StartupError(f"{ENV_FILE}:{line}: this is not UTF-8. Save the file as UTF-8.")
+    return EnvFile(text, dotenv_values(stream=io.StringIO(text, newline=None)))
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise StartupError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def http_url(url: str) -> str:
@@ -43,17 +81,14 @@ HttpUrl = Annotated[str, AfterValidator(http_url)]
 Channel = Annotated[str, AfterValidator(_channel_name)]
 Token = Annotated[SecretStr, AfterValidator(_fits_a_header)]
 Positive = Annotated[float, Field(gt=0, le=36_500)]
+_AnyCase = BeforeValidator(str.lower)
 
 
-class Settings(BaseSettings):
+class Settings(BaseModel):
     """Each field is the variable of the same name, in upper case."""
 
-    model_config = SettingsConfigDict(
-        env_ignore_empty=True,
-        extra="ignore",
-        frozen=True,
-        str_strip_whitespace=True,
-    )
+    model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
+    _env_file: EnvFile = EnvFile()
 
     slack_bot_token: Token | None = None
     slack_app_token: Token | None = None
@@ -78,8 +113,8 @@ class Settings(BaseSettings):
     hgateway_audit_retention_days: Positive = 400
     hgateway_lease_seconds: Annotated[float, Field(ge=0.5, le=600)] = 15
     hgateway_slack_pacing: bool = True
-    hgateway_log_level: Literal["debug", "info", "warning", "error"] = "info"
-    hgateway_log_format: Literal["auto", "json", "console"] = "auto"
+    hgateway_log_level: Annotated[Literal["debug", "info", "warning", "error"], _AnyCase] = "info"
+    hgateway_log_format: Annotated[Literal["auto", "json", "console"], _AnyCase] = "auto"
 
     hgateway_masking_enabled: bool = True
     hgateway_masking_extra_keys: str = ""
@@ -94,18 +129,15 @@ class Settings(BaseSettings):
 
 def load_settings(**overrides: Any) -> Settings:
     """Raises `StartupError`."""
-    if env_file_values():
-        encoding = encoding_of(ENV_FILE.read_bytes())
-        overrides |= {"_env_file": ENV_FILE, "_env_file_encoding": encoding}
+    env_file = read_env_file()
+    given = {name.lower(): value for name, value in env_file.variables().items()}
     try:
-        return Settings(**overrides)
+        settings = Settings.model_validate(given | overrides)
     except ValidationError as error:
-        # Pydantic's own text quotes the value, which may be a secret.
-        problems = (
-            f"{str(each['loc'][0]).upper()}: {each['msg'].removeprefix('Value error, ')}."
-            for each in error.errors()
-        )
+        problems = (f"{str(at[0]).upper()}: {words}." for at, words in validation_problems(error))
         raise StartupError("\n".join(problems)) from None
+    settings._env_file = env_file
+    return settings
 
 
 def slack_problems(settings: Settings) -> list[str]:

@@ -25,14 +25,14 @@ async def examine(
     settings: Settings, validate_cards: bool = False, post_in: str | None = None
 ) -> AsyncIterator[Finding]:
     """A failure in one area does not keep the others from being checked."""
+    found: list[Finding] = []
     try:
-        policy = Configuration(settings).policy()
-        yield ok(f"The configuration is valid: {_count(policy)}.")
+        policy = Configuration(settings, warn=found.append).policy()
+        found.append(ok(f"The configuration is valid: {_count(policy)}."))
     except StartupError as error:
         policy = Policy()
-        for problem in str(error).splitlines():
-            yield failure(problem)
-    for finding in _advice(settings):
+        found += map(failure, str(error).splitlines())
+    for finding in found + _advice(settings):
         yield finding
     async for finding in _slack(settings, policy, validate_cards, post_in):
         yield finding
