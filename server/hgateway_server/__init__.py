@@ -1,4 +1,4 @@
-"""The gateway process: settings, HTTP API and command line. Not a public Python API."""
+"""The gateway process: settings, HTTP API and command line. Only `testing` is public."""
 
 from importlib.metadata import version
 

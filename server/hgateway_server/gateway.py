@@ -17,6 +17,7 @@ from hgateway_bot.directory import SlackDirectory
 from hgateway_bot.posting import SLACK_LIMITS, Limits, Poster
 from hgateway_routing.core import Core
 from hgateway_routing.metrics import Metrics
+from hgateway_routing.policy.agents import Policy
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention
 from hgateway_sdk._protocol import MAX_BODY_BYTES
@@ -42,9 +43,14 @@ class Gateway:
 
 
 @asynccontextmanager
-async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[Gateway]:
-    """Serve until the block ends, then finish what is under way. Raises `StartupError`."""
-    configuration = _checked(settings)
+async def running(
+    settings: Settings, host: str = "127.0.0.1", policy: Policy | None = None
+) -> AsyncIterator[Gateway]:
+    """Serve until the block ends, then finish what is under way. Raises `StartupError`.
+
+    A ready `policy` is served as it is, and no file is read or followed.
+    """
+    source = policy or _checked(settings)
     token, app_token, signing_secret = (
         secret.get_secret_value() if secret else ""
         for secret in (
@@ -62,7 +68,7 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
         core = Core(
             Keyspace(redis, settings.hgateway_redis_prefix),
             SlackDirectory(slack),
-            configuration.policy,
+            source.policy if isinstance(source, Configuration) else lambda: source,
             metrics,
             Retention(
                 settings.hgateway_retention_days * _DAY,
@@ -73,7 +79,8 @@ async def running(settings: Settings, host: str = "127.0.0.1") -> AsyncIterator[
         )
         stack.push_async_callback(core.servers.close)
         _in_background(stack, core.signals.run())
-        _in_background(stack, configuration.follow(metrics))
+        if isinstance(source, Configuration):
+            _in_background(stack, source.follow(metrics))
 
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
         poster = Poster(slack, core.directory, core.store, core.policy, limits)

@@ -1,0 +1,137 @@
+"""Test your own `hgateway.yml` on a real gateway, with the sandbox for its Slack.
+
+This is the package's one public module. docs/testing-rules.md lists what is supported.
+"""
+
+import os
+import secrets
+import uuid
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+import hgateway_sdk as hg
+from hgateway_routing.policy.agents import Agent, key_hash
+from hgateway_sandbox import Refused
+from hgateway_sdk._protocol import Masking, Status, outgoing_state
+
+from .config.load import DEFAULT_AGENT
+from .config.reload import policy_on_disk
+from .config.settings import Settings
+from .dev.gateway import ALERT_CHANNEL, DEFAULT_CHANNEL, dev_gateway
+from .dev.workspace import Workspace
+from .errors import StartupError
+
+__all__ = ["Gateway", "Outcome", "Refused", "Request", "StartupError", "Workspace", "sandboxed"]
+
+# Slack's libraries read these by themselves, on every click, and pay no heed to NO_PROXY.
+_HIDDEN_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "SLACK_CLIENT_ID")
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the agent is given: the response, and who gave it, when and why."""
+
+    response: dict[str, Any]
+    resolution: hg.Resolution
+
+
+class Request:
+    """A question that the gateway has accepted."""
+
+    def __init__(self, agent: httpx.AsyncClient, request_id: str) -> None:
+        self._agent, self._id = agent, request_id
+
+    async def is_open(self) -> bool:
+        """Whether it still waits for an answer. A click that has returned is already counted."""
+        return (await self._status(wait=0)).state == "pending"
+
+    async def outcome(self, within: float = 10) -> Outcome:
+        """Wait for the answer. Raises `TimeoutError` if there is none within that many seconds."""
+        status = await self._status(wait=within)
+        if status.response is None or status.resolution is None:
+            raise TimeoutError(f"{status.hitl_key!r} has no answer after {within:g} s.")
+        return Outcome(status.response, status.resolution)
+
+    async def _status(self, wait: float) -> Status:
+        reply = await self._agent.get(self._id, params={"wait": wait}, timeout=wait + 30)
+        return Status.model_validate_json(reply.raise_for_status().content)
+
+
+class Gateway:
+    """A running gateway. `slack` is the workspace in which its cards appear."""
+
+    def __init__(self, slack: Workspace, agents: Mapping[str, httpx.AsyncClient]) -> None:
+        self.slack, self._agents = slack, agents
+
+    async def ask(
+        self,
+        agent: str,
+        hitl_key: str,
+        content: hg.HitlContent[Any],
+        *,
+        state: Mapping[str, Any] | None = None,
+        features: hg.RunFeatures | None = None,
+        allow_keys: Iterable[str] = (),
+    ) -> Request:
+        """Ask a new question as that agent. Raises `hg.NotAsked` if the gateway declines it.
+
+        The state is masked as the SDK masks it, except under `allow_keys`.
+        """
+        if agent not in self._agents:
+            raise ValueError(f"There is no agent {agent!r}. Use one of: {', '.join(self._agents)}.")
+        sent = outgoing_state(state or {}, Masking(allow_keys=allow_keys))
+        runtime = hg.RuntimeContext(str(uuid.uuid4()), "", 0, state=sent)
+        wire = hg.spec_to_wire(hg.HitlSpec(hitl_key, content, runtime, features))
+        reply = await self._agents[agent].post("register", json=wire)
+        if reply.is_error:
+            raise hg.NotAsked(f"the gateway declined {hitl_key!r}: {reply.json()['message']}")
+        return Request(self._agents[agent], reply.json()["hitl_instance_id"])
+
+
+@asynccontextmanager
+async def sandboxed(config: str | os.PathLike[str]) -> AsyncIterator[Gateway]:
+    """Run a gateway with this file's agents and rules. Raises `StartupError` if the file is bad.
+
+    It uses no variable or secret, and contacts none of the file's servers or webhooks.
+
+    async with sandboxed("hgateway.yml") as gateway:
+        request = await gateway.ask("billing", "refund", hg.BinaryApprovalContent("Refund?"))
+    """
+    # Constructed, not loaded, so that neither the environment nor `.env` has a say.
+    settings = Settings.model_construct(
+        port=0,
+        hgateway_config=Path(config),
+        hgateway_default_channel=DEFAULT_CHANNEL,
+        hgateway_alert_channel=ALERT_CHANNEL,
+        hgateway_slack_pacing=False,
+    )
+    policy = policy_on_disk(settings, with_secrets=False)
+    agents = {DEFAULT_AGENT: Agent(DEFAULT_AGENT), **policy.agents}
+    keys = {name: secrets.token_urlsafe() for name in agents}
+    policy = replace(policy, agents={name: _cut_off(agents[name], keys[name]) for name in agents})
+    async with AsyncExitStack() as stack:
+        for name in os.environ.keys() & _HIDDEN_VARIABLES:
+            stack.callback(os.environ.update, {name: os.environ.pop(name)})
+        local = await stack.enter_async_context(dev_gateway(settings, policy=policy))
+        pool = await stack.enter_async_context(httpx.AsyncHTTPTransport(trust_env=False))
+        clients = {
+            name: httpx.AsyncClient(
+                base_url=f"{local.url}/api/v1/sdk/hitl/",
+                headers={"Authorization": f"Bearer {key}"},
+                transport=pool,
+                timeout=30,
+            )
+            for name, key in keys.items()
+        }
+        yield Gateway(Workspace(local.slack), clients)
+
+
+def _cut_off(agent: Agent, key: str) -> Agent:
+    """The agent with its limits and a key of ours, and no way to reach the real one."""
+    hashes = frozenset({key_hash(key)})
+    return replace(agent, key_hashes=hashes, langgraph=None, webhook=None, watch=None)
