@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo test lint chaos bench redis chromium
+.PHONY: demo check test lint chaos bench redis chromium
 
 demo: .venv/.product redis
 	@$(BIN)/hgateway demo $(ARGS)
+
+check: lint redis
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow' $(ARGS)
 
 test: lint redis chromium
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)

@@ -1,19 +1,27 @@
 """Real Redis, real Bolt and a real LangGraph server. Only Slack is stood in for."""
 
+import copy
 import os
+import ssl
+import uuid
 
 import pytest
+import redis
 from hypothesis import HealthCheck, settings
 
 from hgateway_sandbox import Sandbox
 from hgateway_server.manifest import manifest
 from tests.support.harness import Harness
+from tests.support.leaks import leaks
 from tests.support.servers import langgraph_server, redis_server
 
 pytest_plugins = ["tests.support.webhooks"]
 
 # httpx would send even loopback calls to a proxy.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
+# Each httpx client would spend 25 ms parsing a bundle of certificates. A folder is read on demand.
+os.environ.pop("SSL_CERT_FILE", None)
+os.environ.setdefault("SSL_CERT_DIR", ssl.get_default_verify_paths().openssl_capath)
 
 settings.register_profile(
     "seeded",
@@ -23,6 +31,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Before `-m` selects, so that the quick tests never start a LangGraph server."""
+    for item in items:
+        if "langgraph" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(autouse=True)
@@ -48,15 +64,33 @@ def langgraph(tmp_path_factory):
 
 
 @pytest.fixture
-async def slack():
-    async with Sandbox(manifest()) as sandbox:
+def redis_prefix(redis_url):
+    """A prefix of the test's own. The test fails if it leaves a leak under it."""
+    name = uuid.uuid4().hex
+    yield name
+    with redis.Redis.from_url(redis_url, decode_responses=True, protocol=2) as client:
+        found = leaks(client, name)
+        if keys := client.keys(f"{{{name}}}:*"):
+            client.unlink(*keys)
+    if found:
+        pytest.fail("\n".join(["Leaked in Redis:", *found]), pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def _manifest():
+    return manifest()
+
+
+@pytest.fixture
+async def slack(_manifest):
+    async with Sandbox(copy.deepcopy(_manifest)) as sandbox:
         yield sandbox
 
 
 @pytest.fixture
-async def idle_gateway(slack, redis_url, monkeypatch):
+async def idle_gateway(slack, redis_url, redis_prefix, monkeypatch):
     """A gateway that the test starts itself, with `await idle_gateway.start(**settings)`."""
-    harness = Harness(slack, redis_url, monkeypatch)
+    harness = Harness(slack, redis_url, monkeypatch, redis_prefix)
     yield harness
     await harness.close()
 

@@ -54,7 +54,9 @@ async def on_a_server(watch, client, background, mode):
     return start
 
 
-@pytest.fixture(params=["in_process", "under_a_worker", "on_a_server"])
+@pytest.fixture(
+    params=["in_process", "under_a_worker", pytest.param("on_a_server", marks=pytest.mark.slow)]
+)
 def start(request, mode):
     """Starts the agent, and returns a task that gives its final state."""
     return request.getfixturevalue(request.param)

@@ -10,6 +10,8 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from tests.agents import doomed_worker
 from tests.agents.support import THREAD, click, python, shows
 
+pytestmark = pytest.mark.slow
+
 ANSWERS = {"Ship?": "Approve", "Tell staff?": "Approve", "Tell customers?": "Reject"}
 STEPS = ("review", "ship", "finish")
 

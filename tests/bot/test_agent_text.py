@@ -102,7 +102,7 @@ def test_a_direction_override_is_made_visible(override):
 
 
 def test_a_box_to_edit_keeps_an_override_and_warns_of_it():
-    form = AnswerForm(record(hg.ContentEditContent("Check", "pay \u202e001"))).modal("ticket")
+    form = AnswerForm(record(hg.ContentEditContent("Check", "pay \u202e001"))).modal("metadata")
 
     assert form["blocks"][1]["element"]["initial_value"] == "pay \u202e001"
     assert "invisible characters" in form["blocks"][1]["hint"]["text"]

@@ -39,7 +39,7 @@ def fits(view):
 def send_form(content, edit=False):
     """Pick the last option and type where something is needed, or with `edit` wherever one can."""
     form = AnswerForm(record(content), presuming=True)
-    modal = View(WORKSPACE, form.modal("ticket"))
+    modal = View(WORKSPACE, form.modal("metadata"))
     for block in modal.input_blocks:
         element = block["element"]
         if entry := _entry(content, block, edit):
@@ -166,8 +166,8 @@ def check_everything(content, remark):
         assert len(message.text.encode("utf-16-le")) <= 2 * 4000
         second_opinion.check({"type": "message", "blocks": message.blocks})
 
-    fits(AnswerForm(requests[0]).modal("ticket"))
-    fits(forward_modal(requests[0], "ticket"))
+    fits(AnswerForm(requests[0]).modal("metadata"))
+    fits(forward_modal(requests[0], "metadata"))
     fits(details.render(Details(requests[1], {remark: remark}, []), page=0))
     fits(details.render(Details(requests[-1], [remark], []), page=99))
     full = Inbox([requests[1]] * inbox.PAGE, True, requests[2:] * 2)
@@ -177,6 +177,7 @@ def check_everything(content, remark):
 @each_type
 @settings(max_examples=8)
 @given(data=st.data())
+@pytest.mark.slow
 def test_any_content_fits_in_slack_in_every_state(kind, data):
     check_everything(data.draw(strategies.CONTENT[kind]), data.draw(strategies.words(3000)))
 
@@ -196,7 +197,7 @@ def test_any_answer_survives_its_form(kind, data):
 def test_an_edit_to_one_box_changes_nothing_else(draft, data):
     draft = draft.replace("\r", "")[:15_000]
     form = AnswerForm(record(hg.ContentEditContent("Check", draft)))
-    modal = View(WORKSPACE, form.modal("ticket"))
+    modal = View(WORKSPACE, form.modal("metadata"))
     block = data.draw(st.sampled_from(modal.input_blocks[:-1]))
 
     modal.enter(block, block["element"], block["element"].get("initial_value", "") + "\ue000")

@@ -1,5 +1,6 @@
 """A real browser, on the sandbox's page."""
 
+import pytest
 from playwright.async_api import expect
 
 import hgateway_sdk as hg
@@ -7,6 +8,8 @@ from tests.bot.gallery import examples
 from tests.bot.page import fill
 from tests.bot.samples import DROP, KEEP
 from tests.support.browser import open_page
+
+pytestmark = pytest.mark.slow
 
 
 async def test_every_type_is_answered_on_a_phone(gateway, slack):

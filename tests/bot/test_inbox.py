@@ -147,6 +147,7 @@ async def test_an_inbox_that_cannot_be_listed_says_so_and_can_be_refreshed(
     await showing(ana, "1 waiting")
 
 
+@pytest.mark.slow
 async def test_a_thousand_open_requests_are_paged_most_urgent_first(
     gateway, showing, response, slack, ana
 ):

@@ -23,6 +23,7 @@ def server(tmp_path_factory):
         yield server
 
 
+@pytest.mark.slow
 async def test_nothing_is_lost_while_everything_fails(server, tmp_path):
     verdict, injected = await chaos(SMALL, server, tmp_path)
 
@@ -32,6 +33,7 @@ async def test_nothing_is_lost_while_everything_fails(server, tmp_path):
     assert injected.keys() == mishaps | {"Redis: kill -9", "replica: kill -9"}
 
 
+@pytest.mark.slow
 async def test_a_gateway_without_a_guard_is_caught(server, tmp_path):
     plan = replace(SMALL, requests=24, threads=12, patience=20, without=("first_answer_wins",))
 

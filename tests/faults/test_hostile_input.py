@@ -81,6 +81,7 @@ async def target(idle_gateway, slack, tmp_path):
         yield Target(replica, session, slack)
 
 
+@pytest.mark.slow
 async def test_damaged_registrations_are_refused_or_get_their_card(target, slack):
     dice, statuses, accepted = random.Random(1), Counter(), set()
     everything = body(
@@ -119,6 +120,7 @@ async def test_damaged_registrations_are_refused_or_get_their_card(target, slack
     await target.assert_still_works()
 
 
+@pytest.mark.slow
 async def test_the_other_agent_routes_take_anything(target, slack):
     dice, statuses, queue = random.Random(2), Counter(), "/api/v1/sdk/queues/main"
     ids = [await target.ask(body(f"Q{n}?", delivery={"queue": "main"})) for n in range(8)]
@@ -151,6 +153,7 @@ async def test_the_other_agent_routes_take_anything(target, slack):
     await target.assert_still_works()
 
 
+@pytest.mark.slow
 async def test_damaged_slack_payloads_get_no_500(target, slack, monkeypatch):
     dice, genuine, deliver, ana = random.Random(3), [], Link.deliver, slack.person("ana")
 
@@ -224,6 +227,7 @@ def with_state(text):
     return json.dumps(body(state="HERE")).replace('"HERE"', text).encode()
 
 
+@pytest.mark.slow
 async def test_input_past_the_limits_is_refused_within_the_caps(target):
     async def endless():
         for _ in range(2 * MOST_KILOBYTES // 1024):

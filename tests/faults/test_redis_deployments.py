@@ -12,6 +12,8 @@ from hgateway_server.errors import StartupError
 from tests.support.harness import body, eventually
 from tests.support.servers import DURABLE, RedisProcess, free_port
 
+pytestmark = pytest.mark.slow
+
 PASSWORD = "s3cret/@:+#%"
 QUOTED = quote(PASSWORD, safe="")
 LOCKED = ("--requirepass", PASSWORD, "--masterauth", PASSWORD, "--repl-diskless-sync-delay", "0")

@@ -17,6 +17,8 @@ from tests.support.harness import REGISTER, body, eventually
 from tests.support.replicas import Replica, environment
 from tests.support.servers import BIN, ROOT, free_port
 
+pytestmark = pytest.mark.slow
+
 PIPES = {"stdout": asyncio.subprocess.PIPE, "stderr": asyncio.subprocess.PIPE}
 
 

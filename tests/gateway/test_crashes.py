@@ -11,6 +11,8 @@ from tests.support.replicas import Replica
 from tests.support.servers import ROOT
 from tests.support.threads import Thread
 
+pytestmark = pytest.mark.slow
+
 STEPS = [
     "after:registered",
     "before:card",

@@ -138,6 +138,7 @@ async def test_a_rate_limited_post_and_update_are_made_after_the_wait(gateway, s
     assert calls(slack, "conversations.history") == []
 
 
+@pytest.mark.slow
 async def test_a_burst_under_slacks_limits_arrives_whole_and_in_order(idle_gateway, slack):
     gateway = await idle_gateway.start(hgateway_slack_pacing=True)
     slack.enforce_rate_limits = True

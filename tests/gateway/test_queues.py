@@ -19,9 +19,9 @@ APPROVED = events.Answered(Responder(id="U1", name="Ana"), {"decision": "approve
 
 
 @pytest.fixture
-async def keyspace(redis_url):
+async def keyspace(redis_url, redis_prefix):
     async with Redis.from_url(redis_url, decode_responses=True, protocol=2) as redis:
-        yield Keyspace(redis, uuid.uuid4().hex)
+        yield Keyspace(redis, redis_prefix)
 
 
 @pytest.fixture

@@ -1,17 +1,15 @@
 """An operator's view of a gateway: its file, its command and its admin routes."""
 
-import asyncio
 import json
-import os
 import textwrap
-from dataclasses import dataclass
 from pathlib import Path
 
 from hgateway_sdk._wire import Registration
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.settings import load_settings
+from tests.support.command import hgateway as hgateway
 from tests.support.harness import ADMIN_TOKEN, body
-from tests.support.servers import AGENT_KEY, BIN, ROOT
+from tests.support.servers import AGENT_KEY, ROOT
 
 EXAMPLE = ROOT / "examples/hgateway.yml"
 WEBHOOK_SECRET = "whsec_" + "A" * 32
@@ -60,23 +58,3 @@ class Admin:
         *events, end = map(json.loads, (await self.get("audit", **query)).content.splitlines())
         assert end == {"complete": True, "events": len(events)}
         return events
-
-
-@dataclass(frozen=True)
-class Ran:
-    status: int
-    out: str
-    err: str
-
-
-async def hgateway(*arguments, **variables):
-    """Run the real command. Without a Slack address of the test's own, it has none that works."""
-    process = await asyncio.create_subprocess_exec(
-        BIN / "hgateway",
-        *arguments,
-        env={"SLACK_API_URL": "http://127.0.0.1:1/api/", **os.environ, **variables},
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
-    out, err = await process.communicate()
-    return Ran(process.returncode, out.decode(), err.decode())

@@ -174,6 +174,7 @@ async def test_rules_can_be_checked_and_tried_without_any_secret():
     assert json.loads(tried.out)["terms"]["required"] == 2
 
 
+@pytest.mark.slow
 def test_a_gateway_without_rules_loads_neither_cel_nor_the_command_lines_modules():
     script = (
         "import sys, hgateway_server.cli, hgateway_server.config.reload as c;"

@@ -1,3 +1,4 @@
+import pytest
 from playwright.async_api import expect
 
 from tests.sandbox.kit import (
@@ -12,6 +13,8 @@ from tests.sandbox.kit import (
     submitted,
 )
 from tests.support.browser import open_page
+
+pytestmark = pytest.mark.slow
 
 expect.set_options(timeout=15_000)
 

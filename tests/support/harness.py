@@ -43,13 +43,13 @@ def body(content="Ship it?", *, key="ship", channels=("#ops",), users=(), **more
 
 
 class Harness:
-    def __init__(self, slack, redis_url, monkeypatch):
+    def __init__(self, slack, redis_url, monkeypatch, prefix=None):
         self.slack = slack
         self.http = httpx.AsyncClient(headers={"Authorization": f"Bearer {AGENT_KEY}"}, timeout=30)
         self.settings = {
             **gateway_settings(slack, redis_url),
             "port": 0,
-            "hgateway_redis_prefix": uuid.uuid4().hex,
+            "hgateway_redis_prefix": prefix or uuid.uuid4().hex,
             "hgateway_admin_token": ADMIN_TOKEN,
             "hgateway_alert_channel": "#alerts",
             "hgateway_slack_pacing": False,

@@ -3,8 +3,8 @@
 -- A queue is a sorted set of lanes, by when each next has work. A lane is a sorted set of jobs,
 -- by due time in milliseconds. While a lane is leased or resting, its hold key exists.
 local prefix = KEYS[1]
-local time = redis.call('TIME')
-local now = time[1] * 1000 + math.floor(time[2] / 1000)
+local seconds, microseconds = unpack(redis.call('TIME'))
+local now = seconds * 1000 + math.floor(microseconds / 1000)
 
 -- The score of a claimed job. It sorts first, so a crashed job is the next to be claimed, and
 -- scheduling the job again overwrites it, so finishing can tell that there is more to do.
@@ -15,8 +15,8 @@ local function lane_key(queue, lane) return prefix .. 'lane:' .. queue .. ':' ..
 local function hold_key(queue, lane) return prefix .. 'hold:' .. queue .. ':' .. lane end
 
 local function first(key)
-  local entry = redis.call('ZRANGE', key, 0, 0, 'WITHSCORES')
-  return entry[1], tonumber(entry[2])
+  local member, score = unpack(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES'))
+  return member, tonumber(score)
 end
 
 -- Put a lane where it belongs in its queue. Workers sleep until the head of the queue is due,

@@ -1,10 +1,11 @@
 -- Read requests together with the time, so that no replica's own clock decides anything.
-local prefix = KEYS[1]
+local prefix, ids = KEYS[1], ARGV
+
 local found = {redis.call('TIME')}
-for _, id in ipairs(ARGV) do
-  local stored = redis.call('HMGET', prefix .. 'request:' .. id, 'version', 'record')
-  if stored[1] then
-    table.insert(found, {id, stored[1], stored[2], redis.call('GET', prefix .. 'content:' .. id)})
+for _, id in ipairs(ids) do
+  local version, record = unpack(redis.call('HMGET', prefix .. 'request:' .. id, 'version', 'record'))
+  if version then
+    table.insert(found, {id, version, record, redis.call('GET', prefix .. 'content:' .. id)})
   end
 end
 return found

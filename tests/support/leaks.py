@@ -1,0 +1,97 @@
+"""What a gateway has left in Redis that nothing will ever remove.
+
+The rules are stated here afresh, on the stored JSON, so that a mistake in the store's own idea of
+its indexes is not repeated.
+"""
+
+import json
+import re
+
+from hgateway_routing.request.records import FORMAT
+
+PARTS = ("request", "content", "state", "history")
+# Each is trimmed by age whenever it is added to.
+PERMANENT = ("audit", "stage:finished")
+# How far a watched agent has been read: one for each agent.
+CURSOR = re.compile(r"watch:[^:]+:cursor")
+
+
+def leaks(redis, name):
+    """A line for each leak under the prefix `name`. Nothing may be writing there meanwhile."""
+    return sorted(Remains(redis, f"{{{name}}}:").leaks())
+
+
+def _stage(stored):
+    """A record that this release cannot read may be in any stage."""
+    try:
+        record = json.loads(stored)
+        if record["format"] > FORMAT:
+            return "unreadable"
+    except (ValueError, TypeError, KeyError):
+        return "unreadable"
+    if not record.get("outcome"):
+        return "pending"
+    delivery = record.get("delivery")
+    state = delivery.get("state", "waiting") if delivery else "delivered"
+    return {"delivered": "finished", "superseded": "finished", "failed": "failed"}.get(
+        state, "undelivered"
+    )
+
+
+class Remains:
+    def __init__(self, redis, prefix):
+        self._redis, self._prefix = redis, prefix
+        keys = [key.removeprefix(prefix) for key in redis.keys(f"{prefix}*")]
+        self._lasting = [key for key, ttl in self._each("TTL", keys).items() if ttl == -1]
+        records = self._each("HGET", [key for key in keys if key.startswith("request:")], "record")
+        self._stages = {key.partition(":")[2]: _stage(each) for key, each in records.items()}
+        lists = [k for k in keys if k.startswith(("stage:", "open:", "inbox:", "lane:", "queue:"))]
+        self._members = self._each("ZRANGE", lists, 0, -1)
+
+    def _each(self, command, keys, *arguments):
+        pipeline = self._redis.pipeline(transaction=False)
+        for key in keys:
+            pipeline.execute_command(command, self._prefix + key, *arguments)
+        return dict(zip(keys, pipeline.execute(), strict=True))
+
+    def leaks(self):
+        for key in self._lasting:
+            kind, _, rest = key.partition(":")
+            if kind in PARTS and self._stage_of(rest) in ("finished", "missing"):
+                yield f"{key} never expires, and its request is {self._stage_of(rest)}"
+            elif not (
+                kind in PARTS or key in PERMANENT or key in self._members or CURSOR.fullmatch(key)
+            ):
+                yield f"{key} never expires"
+        for key, members in self._members.items():
+            for member in members:
+                if problem := self._misplaced(key, member):
+                    yield f"{key} lists {member!r}, {problem}"
+
+    def _stage_of(self, request_id):
+        return self._stages.get(request_id, "missing")
+
+    def _misplaced(self, key, member):
+        kind, _, rest = key.partition(":")
+        if kind == "queue":
+            return None if f"lane:{rest}:{member}" in self._members else "which has no jobs"
+        if kind == "lane":
+            queue, _, lane = rest.partition(":")
+            if lane not in self._members.get(f"queue:{queue}", ()):
+                return "but is in no queue"
+            job, request_id, _ = member.split(" ")
+            # The gateway soon runs and drops any other job. A timer may be years away, and an
+            # agent's worker may never come back.
+            if job == "tick":
+                allowed = ("pending",)
+            elif queue.startswith("workers/"):
+                allowed = ("undelivered",)
+            else:
+                return None
+        else:
+            request_id = member.rpartition("\n")[2]
+            allowed = (rest,) if kind == "stage" else ("pending",)
+            if key in PERMANENT:
+                allowed += ("missing",)
+        stage = self._stage_of(request_id)
+        return None if stage in (*allowed, "unreadable") else f"whose request is {stage}"
