@@ -8,8 +8,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 demo: .venv/.product redis
 	@$(BIN)/hgateway demo $(ARGS)
 
+# One worker more than two cores, because a third of the time goes on waiting out real timeouts.
 check: lint redis
-	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not slow' $(ARGS)
+	$(BIN)/pytest -q -n 3 --dist worksteal -m 'not slow' $(ARGS)
 
 test: lint redis chromium
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)

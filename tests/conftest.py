@@ -6,13 +6,12 @@ import ssl
 import uuid
 
 import pytest
-import redis
 from hypothesis import HealthCheck, settings
 
 from hgateway_sandbox import Sandbox
 from hgateway_server.manifest import manifest
 from tests.support.harness import Harness
-from tests.support.leaks import leaks
+from tests.support.leaks import fail_on_leaks
 from tests.support.servers import langgraph_server, redis_server
 
 pytest_plugins = ["tests.support.webhooks"]
@@ -68,12 +67,7 @@ def redis_prefix(redis_url):
     """A prefix of the test's own. The test fails if it leaves a leak under it."""
     name = uuid.uuid4().hex
     yield name
-    with redis.Redis.from_url(redis_url, decode_responses=True, protocol=2) as client:
-        found = leaks(client, name)
-        if keys := client.keys(f"{{{name}}}:*"):
-            client.unlink(*keys)
-    if found:
-        pytest.fail("\n".join(["Leaked in Redis:", *found]), pytrace=False)
+    fail_on_leaks(redis_url, name)
 
 
 @pytest.fixture(scope="session")
@@ -93,6 +87,8 @@ async def idle_gateway(slack, redis_url, redis_prefix, monkeypatch):
     harness = Harness(slack, redis_url, monkeypatch, redis_prefix)
     yield harness
     await harness.close()
+    if (chosen := harness.settings["hgateway_redis_prefix"]) != redis_prefix:
+        fail_on_leaks(redis_url, chosen)
 
 
 @pytest.fixture

@@ -3,7 +3,13 @@
 import pytest
 
 from hgateway_bot import posting
+from hgateway_routing.jobs.queues import backoff
 from tests.support.harness import eventually
+
+
+@pytest.fixture(autouse=True)
+def _quick_retries(monkeypatch):
+    monkeypatch.setattr(posting, "backoff", lambda *limits: backoff(*limits) / 10)
 
 
 def calls(slack, method):

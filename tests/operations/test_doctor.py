@@ -156,6 +156,7 @@ async def test_a_redis_that_is_down_is_a_failure_without_its_password():
     assert "hunter2" not in finding.fact
 
 
+@pytest.mark.slow
 async def test_each_agents_server_is_tried_and_no_webhook_is_posted_to(variables, monkeypatch):
     paths = []
 

@@ -7,18 +7,28 @@ its indexes is not repeated.
 import json
 import re
 
+import pytest
+from redis import Redis
+
 from hgateway_routing.request.records import FORMAT
 
 PARTS = ("request", "content", "state", "history")
 # Each is trimmed by age whenever it is added to.
 PERMANENT = ("audit", "stage:finished")
-# How far a watched agent has been read: one for each agent.
-CURSOR = re.compile(r"watch:[^:]+:cursor")
+# How far an agent's server has been read, and the threads that are still to be looked at.
+WATCH = re.compile(r"watch:.+:(cursor|page|backlog|retries)")
 
 
-def leaks(redis, name):
-    """A line for each leak under the prefix `name`. Nothing may be writing there meanwhile."""
-    return sorted(Remains(redis, f"{{{name}}}:").leaks())
+def fail_on_leaks(url, name):
+    """Check the keys under the prefix `name`, and delete them. Nothing may be writing there."""
+    prefix = f"{{{name}}}:"
+    with Redis.from_url(url, decode_responses=True, protocol=2) as redis:
+        keys = redis.keys(f"{prefix}*")
+        found = sorted(_Remains(redis, prefix, keys).leaks())
+        if keys:
+            redis.unlink(*keys)
+    if found:
+        pytest.fail("\n".join(["Leaked in Redis:", *found]), pytrace=False)
 
 
 def _stage(stored):
@@ -38,10 +48,10 @@ def _stage(stored):
     )
 
 
-class Remains:
-    def __init__(self, redis, prefix):
+class _Remains:
+    def __init__(self, redis, prefix, keys):
         self._redis, self._prefix = redis, prefix
-        keys = [key.removeprefix(prefix) for key in redis.keys(f"{prefix}*")]
+        keys = [key.removeprefix(prefix) for key in keys]
         self._lasting = [key for key, ttl in self._each("TTL", keys).items() if ttl == -1]
         records = self._each("HGET", [key for key in keys if key.startswith("request:")], "record")
         self._stages = {key.partition(":")[2]: _stage(each) for key, each in records.items()}
@@ -60,7 +70,7 @@ class Remains:
             if kind in PARTS and self._stage_of(rest) in ("finished", "missing"):
                 yield f"{key} never expires, and its request is {self._stage_of(rest)}"
             elif not (
-                kind in PARTS or key in PERMANENT or key in self._members or CURSOR.fullmatch(key)
+                kind in PARTS or key in PERMANENT or key in self._members or WATCH.fullmatch(key)
             ):
                 yield f"{key} never expires"
         for key, members in self._members.items():

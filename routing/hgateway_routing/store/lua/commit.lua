@@ -15,7 +15,11 @@ end
 for _, event in ipairs(plan.audit) do
   local oldest = string.format('%d', math.max(0, now - plan.audit_retention))
   local entry = redis.call('XADD', prefix .. 'audit', 'MINID', '~', oldest, '*', 'event', event)
-  redis.call('RPUSH', history_key, entry)
+  local is_new = redis.call('RPUSH', history_key, entry) == 1
+  -- A finished request can outlive its history, which a late click then starts again.
+  if is_new and version > 0 and redis.call('PTTL', request_key) >= 0 then
+    redis.call('PEXPIRE', history_key, string.format('%d', plan.audit_retention))
+  end
 end
 
 for _, command in ipairs(plan.commands) do redis.call(unpack(command)) end
