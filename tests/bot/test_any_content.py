@@ -170,7 +170,7 @@ def check_everything(content, remark):
     fits(forward_modal(requests[0], "metadata"))
     fits(details.render(Details(requests[1], {remark: remark}, []), page=0))
     fits(details.render(Details(requests[-1], [remark], []), page=99))
-    full = Inbox([requests[1]] * inbox.PAGE, True, requests[2:] * 2)
+    full = Inbox([requests[1]] * inbox.PAGE, True, requests[2:] * 2, unreadable=1000)
     assert check_view(inbox.home(inbox.listing(full, 0), 0)) == []
 
 

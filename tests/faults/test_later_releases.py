@@ -126,6 +126,7 @@ async def test_a_reason_has_its_code_however_it_is_worded(gateway, sent, code):
 async def test_a_stored_sentence_maps_to_its_code_and_an_admins_words_never_do(gateway):
     ours, theirs = await posted(gateway), await posted(gateway)
     await Admin(gateway).post(theirs, "withdraw", reason=Reason.MOVED_ON.sentence)
+    await gateway.http.delete(f"/api/v1/sdk/hitl/{ours}")
     outcome = {"source": "gateway", "at": 1, "comment": "thread not found or not permitted"}
     await stored(gateway, ours, lambda record: record.update(outcome=outcome))
 

@@ -1,8 +1,7 @@
 import pytest
-from pydantic import SecretStr
 
 from hgateway_routing.store import queries
-from hgateway_server.api.admin import AdminApi
+from hgateway_server.api.admin import routes
 from tests.operations.support import APPROVE, REJECT, bearer
 from tests.support.harness import ADMIN_TOKEN
 from tests.support.servers import AGENT_KEY
@@ -11,8 +10,8 @@ from tests.support.servers import AGENT_KEY
 async def statuses_on_every_route(gateway, token):
     request_id = await gateway.ask()
     statuses = set()
-    for route in AdminApi(gateway.core, SecretStr("any")).routes():
-        path = route.path.replace("{id:[A-Za-z0-9_-]+}", request_id)
+    for route in routes.table:
+        path = route.path.format(id=request_id)
         headers = bearer(token) if token else {"Authorization": "Bearer"}
         reply = await gateway.http.request(
             route.method, path, json={"response": APPROVE}, headers=headers
