@@ -14,6 +14,7 @@ import hgateway_sdk as hg
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.findings import Finding, failure, ok, warning
 from hgateway_routing.metrics import Metrics
+from hgateway_routing.policy.access import Access
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.rules import Rule
 from hgateway_routing.request.records import Card, Outcome, Request, Responder, Terms, plain_name
@@ -177,22 +178,13 @@ class Checkup:
             )
         able = {user_id for ids in found.values() for user_id in ids or ()}
         if rule.primary:
-            able &= await self._audience((*rule.primary, *rule.secondary))
+            able &= await Access(self._directory).audience((*rule.primary, *rule.secondary))
         if len(able) < rule.required:
             return failure(
                 f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.",
                 "Add approvers, or add them to the rule's channels.",
             )
         return ok(f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.")
-
-    async def _audience(self, addresses: Iterable[str]) -> set[str | None]:
-        audience: set[str | None] = set()
-        for to in addresses:
-            if to.startswith("@"):
-                audience.add(await self._directory.user_id(to[1:]))
-            elif channel := await self._directory.channel(to[1:]):
-                audience |= await self._directory.members(channel.id)
-        return audience
 
     async def _active(self, name: str) -> str | None:
         user_id = await self._directory.user_id(name)

@@ -49,20 +49,13 @@ class Limits:
 SLACK_LIMITS = Limits(posts=Pace(interval=1.0, burst=10), bulk_updates=Pace(interval=1.5, burst=20))
 
 
+@dataclass
 class Poster:
-    def __init__(
-        self,
-        slack: Slack,
-        directory: Directory,
-        store: Store,
-        policy: Callable[[], Policy],
-        limits: Limits,
-    ) -> None:
-        self._slack = slack
-        self._directory = directory
-        self._store = store
-        self._policy = policy
-        self._limits = limits
+    _slack: Slack
+    _directory: Directory
+    _store: Store
+    _policy: Callable[[], Policy]
+    _limits: Limits
 
     def handlers(self) -> dict[Kind, Handler]:
         return {

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, Unpack
 
 from ._cascade import FeatureKeywords, Features, Layer, layer
@@ -10,7 +10,7 @@ from ._drivers.api import GatewayApi
 from ._drivers.hosting import Host, awaiting, blocking
 from ._drivers.invocation import Invocation
 from ._drivers.neograph import NeoGraphRun, is_engine
-from ._errors import NotAsked
+from ._langgraph.running import run_to_its_end
 from ._langgraph.thread import GraphThread, Setup, on_thread, resume_pair
 from ._wire import Pickup
 
@@ -33,7 +33,9 @@ def run(
 
     result = hg.run(graph, {"build": 412}, channels="#ops")
     """
-    return blocking(_Run(graph, input, config, context, resume_with, layer(features, flat)).drive)
+    return blocking(
+        partial(_drive, graph, input, config, context, resume_with, layer(features, flat))
+    )
 
 
 async def arun(
@@ -50,76 +52,24 @@ async def arun(
 
     result = await hg.arun(graph, {"build": 412}, channels="#ops")
     """
-    call = _Run(graph, input, config, context, resume_with, layer(features, flat))
-    return await call.drive(awaiting)
+    return await _drive(graph, input, config, context, resume_with, layer(features, flat), awaiting)
 
 
-@dataclass(frozen=True)
-class _Run:
-    graph: Any
-    input: Any
-    config: Mapping[str, Any] | None
-    context: Any
-    resume_with: Mapping[str, Any] | None
-    features: Layer
-
-    async def drive(self, host: Host) -> Any:
-        invocation = Invocation(Pickup(fetch=True), self.features)
-        api = GatewayApi()
-        if is_engine(self.graph):
-            if (self.config, self.context, self.resume_with) != (None, None, None):
-                raise TypeError(
-                    "config, context and resume_with are for LangGraph; "
-                    "a NeoGraph engine takes only its RunConfig"
-                )
-            return await NeoGraphRun(self.graph, self.input, invocation, host, api).to_its_end()
-        return await self._to_its_end(GraphThread(self._setup(invocation), host, api))
-
-    def _setup(self, invocation: Invocation) -> Setup:
-        configs = self.config, getattr(self.graph, "config", None)
-        given = ((each or {}).get("configurable", {}).get("thread_id") for each in configs)
-        thread_id = next((each for each in given if each is not None), str(uuid.uuid4()))
-        config = on_thread(self.config, thread_id)
-        options = {"context": self.context}
-        return Setup(self.graph, config, options, invocation, resume_pair(self.resume_with))
-
-    async def _to_its_end(self, thread: GraphThread) -> Any:
-        is_new_input = self.graph.checkpointer and self.input is not None
-        if is_new_input:
-            # New input drops the thread's open questions, so their cards are to close.
-            await thread.ask_all(await thread.state())
-        result = await thread.start(self.input)
-        if not self.graph.checkpointer:
-            if _is_paused(result):
-                raise NotAsked(
-                    "the graph paused, but has no checkpointer to resume from; "
-                    "compile it with one, such as InMemorySaver()"
-                )
-            return result
-        if is_new_input:
-            await thread.requests.abandon(
-                but=(await thread.ask_all(await thread.state())).dialogues
+async def _drive(
+    graph: Any, input: Any, config: Any, context: Any, resume_with: Any, features: Layer, host: Host
+) -> Any:
+    invocation, api = Invocation(Pickup(fetch=True), features), GatewayApi()
+    if is_engine(graph):
+        if (config, context, resume_with) != (None, None, None):
+            raise TypeError(
+                "config, context and resume_with are for LangGraph; "
+                "a NeoGraph engine takes only its RunConfig"
             )
-        while (state := await thread.state()).interrupts:
-            interrupts = await thread.ask_all(state)
-            if asked := interrupts.ready:
-                # Asking may have waited out an outage, and a stale resume is not harmless.
-                if await thread.still_shows(asked):
-                    result = await thread.resume(asked, {})
-                    await thread.requests.confirm(asked.dialogue.requests)
-            else:
-                interrupts.raise_any_problem()
-                await thread.requests.keep_only(interrupts.dialogues)
-                await thread.requests.wait(interrupts.dialogues)
-        await thread.requests.abandon()
-        if state.next:
-            raise NotAsked(
-                f"the graph stopped before {state.next[0]!r} without a question; "
-                "use interrupt() in place of a breakpoint, and run a thread in one place at a time"
-            )
-        # If other code has answered and finished the thread, this only reads its result.
-        return await thread.carry_on({}) if _is_paused(result) else result
-
-
-def _is_paused(result: Any) -> bool:
-    return isinstance(result, Mapping) and "__interrupt__" in result
+        return await NeoGraphRun(graph, input, invocation, host, api).to_its_end()
+    configs = config, getattr(graph, "config", None)
+    given = ((each or {}).get("configurable", {}).get("thread_id") for each in configs)
+    config = on_thread(
+        config, next((each for each in given if each is not None), str(uuid.uuid4()))
+    )
+    setup = Setup(graph, config, {"context": context}, invocation, resume_pair(resume_with))
+    return await run_to_its_end(GraphThread(setup, host, api), input)

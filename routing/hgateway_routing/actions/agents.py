@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from hgateway_sdk._protocol import Registration
 
@@ -17,11 +18,11 @@ from ..store.requests import Store
 LOOKUP_SECONDS = 1.0
 
 
+@dataclass
 class AgentActions:
-    def __init__(self, store: Store, directory: Directory, policy: Callable[[], Policy]) -> None:
-        self._store = store
-        self._directory = directory
-        self._policy = policy
+    _store: Store
+    _directory: Directory
+    _policy: Callable[[], Policy]
 
     async def register(
         self, agent: Agent, registration: Registration, digest: str, *, watched: bool = False

@@ -47,16 +47,14 @@ class Inbox:
     unreadable: int
 
 
+@dataclass
 class ApproverActions:
     """Methods raise `Denied` (or its `Closed`), with words for the person, or `UnknownRequest`."""
 
-    def __init__(
-        self, store: Store, queries: Queries, directory: Directory, policy: Callable[[], Policy]
-    ) -> None:
-        self._store = store
-        self._queries = queries
-        self._directory = directory
-        self._policy = policy
+    _store: Store
+    _queries: Queries
+    _directory: Directory
+    _policy: Callable[[], Policy]
 
     async def peek(self, request_id: str) -> Request:
         """The request with no check, to read a click by. Show nothing of it on this alone."""

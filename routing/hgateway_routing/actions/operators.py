@@ -30,13 +30,13 @@ class Page:
     next_cursor: str | None = None
 
 
+@dataclass
 class OperatorActions:
     """Methods raise `UnknownRequest`, or `Denied` if the request is in no state for the action."""
 
-    def __init__(self, keyspace: Keyspace, store: Store, queries: Queries) -> None:
-        self._keyspace = keyspace
-        self._store = store
-        self._queries = queries
+    _keyspace: Keyspace
+    _store: Store
+    _queries: Queries
 
     async def page(self, of: Stage, only: Filter, limit: int, cursor: str | None) -> Page:
         """Newest first. A record that this replica cannot read is counted, whatever the filter."""

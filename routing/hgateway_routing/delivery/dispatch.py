@@ -39,18 +39,12 @@ class DeliveryMethod(Protocol):
         """
 
 
+@dataclass
 class Dispatcher:
-    def __init__(
-        self,
-        store: Store,
-        policy: Callable[[], Policy],
-        methods: Sequence[DeliveryMethod],
-        metrics: Metrics,
-    ) -> None:
-        self._store = store
-        self._policy = policy
-        self._methods = methods
-        self._metrics = metrics
+    _store: Store
+    _policy: Callable[[], Policy]
+    _methods: Sequence[DeliveryMethod]
+    _metrics: Metrics
 
     async def deliver(self, job: Job) -> Next:
         loaded = await self._store.load(job.request_id)

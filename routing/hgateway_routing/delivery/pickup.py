@@ -4,6 +4,7 @@ import asyncio
 import base64
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from hgateway_sdk._protocol import Claim, Reasoned, Receipt, Status
 
@@ -17,13 +18,13 @@ from ..store.requests import Store
 from ..store.signals import Signals, wait_for_signal
 
 
+@dataclass
 class Pickups:
     """To an agent, another agent's request does not exist."""
 
-    def __init__(self, store: Store, queues: Queues, signals: Signals) -> None:
-        self._store = store
-        self._queues = queues
-        self._signals = signals
+    _store: Store
+    _queues: Queues
+    _signals: Signals
 
     async def fetch(self, agent: Agent, request_id: str, wait: float = 0) -> Status:
         """The request's status, as soon as it has an outcome or `wait` seconds have passed."""

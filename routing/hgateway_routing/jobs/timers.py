@@ -1,5 +1,7 @@
 """The small jobs that need no delivery and no card: deadlines, alarms, checks of approvers."""
 
+from dataclasses import dataclass
+
 import structlog
 
 from ..errors import LookupFailed
@@ -14,11 +16,11 @@ from .queues import DONE, Next, backoff
 log = structlog.get_logger()
 
 
+@dataclass
 class Timers:
-    def __init__(self, store: Store, directory: Directory, metrics: Metrics) -> None:
-        self._store = store
-        self._directory = directory
-        self._metrics = metrics
+    _store: Store
+    _directory: Directory
+    _metrics: Metrics
 
     async def tick(self, job: Job) -> Next:
         step = await self._store.apply(job.request_id, events.Tick())

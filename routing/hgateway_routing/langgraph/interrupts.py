@@ -1,6 +1,6 @@
 """The requests for interrupts that the gateway finds in graphs that know nothing of it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 
 from hgateway_sdk._protocol import (
     Ask,
@@ -26,11 +26,11 @@ from ..store.requests import Store
 from .client import Interrupt, Snapshot
 
 
+@dataclass
 class WatchedInterrupts:
-    def __init__(self, store: Store, agents: AgentActions, masking: Masking) -> None:
-        self._store = store
-        self._agents = agents
-        self._masking = masking
+    _store: Store
+    _agents: AgentActions
+    _masking: Masking
 
     async def follow(
         self, agent: Agent, thread_id: str, run_id: str, interrupt: Interrupt, snapshot: Snapshot

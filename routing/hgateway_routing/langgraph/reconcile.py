@@ -1,5 +1,6 @@
 """Reading one thread of a LangGraph server, and making its cards match it."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import structlog
@@ -27,20 +28,13 @@ def is_on_server(request: Request) -> bool:
     return bool(request.run_id) and not (request.pickup.fetch or request.pickup.queue)
 
 
+@dataclass
 class Reconciler:
-    def __init__(
-        self,
-        keyspace: Keyspace,
-        store: Store,
-        queries: Queries,
-        resumer: Resumer,
-        watched: WatchedInterrupts,
-    ) -> None:
-        self._keyspace = keyspace
-        self._store = store
-        self._queries = queries
-        self._resumer = resumer
-        self._interrupts = watched
+    _keyspace: Keyspace
+    _store: Store
+    _queries: Queries
+    _resumer: Resumer
+    _interrupts: WatchedInterrupts
 
     async def reconcile(self, agent: Agent, thread_id: str, thread: Thread) -> bool:
         """Returns False if a question is left to ask. Raises `ThreadBusy` or `AgentUnreachable`."""

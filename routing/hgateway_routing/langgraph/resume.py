@@ -5,6 +5,7 @@ starts by looking for that tag. The job's lane keeps other replicas off the thre
 """
 
 from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -30,11 +31,11 @@ _MOVED_ON = Progress("superseded", **Reason.MOVED_ON.fields)
 _OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs_people=True)
 
 
+@dataclass
 class Resumer:
-    def __init__(self, servers: Servers, store: Store, watched: WatchedInterrupts) -> None:
-        self._servers = servers
-        self._store = store
-        self._interrupts = watched
+    _servers: Servers
+    _store: Store
+    _interrupts: WatchedInterrupts
 
     async def deliver(self, request: Request, agent: Agent) -> Progress | None:
         if agent.langgraph is None or request.delivery is None:

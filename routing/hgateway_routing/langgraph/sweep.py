@@ -9,6 +9,7 @@ import hashlib
 import math
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -37,24 +38,15 @@ _RETRY_AFTER_SWEEPS = 5
 _POLICY_SECONDS = 1.0
 
 
+@dataclass
 class Watcher:
-    def __init__(
-        self,
-        keyspace: Keyspace,
-        store: Store,
-        queries: Queries,
-        servers: Servers,
-        reconciler: Reconciler,
-        policy: Callable[[], Policy],
-        lease_seconds: float,
-    ) -> None:
-        self.keyspace = keyspace
-        self.store = store
-        self.queries = queries
-        self.servers = servers
-        self.reconciler = reconciler
-        self.lease_seconds = lease_seconds
-        self._policy = policy
+    keyspace: Keyspace
+    store: Store
+    queries: Queries
+    servers: Servers
+    reconciler: Reconciler
+    _policy: Callable[[], Policy]
+    lease_seconds: float
 
     async def run(self) -> None:
         """Sweep until cancelled. Each agent has its own task, so a slow server delays no other."""

@@ -41,7 +41,7 @@ class Access:
 
     async def shortfall(self, request: Request) -> str | None:
         """Why the people that the request is addressed to could never settle it, if so."""
-        candidates = await self._audience(request)
+        candidates = await self.audience((*request.terms.primary, *request.terms.secondary))
         for approver_list in request.terms.approver_lists:
             candidates &= await self._on(approver_list)
         able = 0
@@ -95,8 +95,8 @@ class Access:
         ]
         return await self._ids((*(to[1:] for to in addressed if to.startswith("@")), *listed))
 
-    async def _audience(self, request: Request) -> set[str]:
-        addressed = (*request.terms.primary, *request.terms.secondary)
+    async def audience(self, addressed: tuple[str, ...]) -> set[str]:
+        """Everyone who would get a card sent to these people and channels."""
         audience = await self._ids(tuple(to[1:] for to in addressed if to.startswith("@")))
         for name in (to[1:] for to in addressed if to.startswith("#")):
             if channel := await self._ask(self._directory.channel, name):

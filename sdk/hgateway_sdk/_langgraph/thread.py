@@ -61,7 +61,7 @@ class Setup:
 class GraphThread:
     def __init__(self, setup: Setup, host: Host, api: GatewayApi) -> None:
         self._setup = setup
-        self._graph = setup.graph
+        self.graph = setup.graph
         self._host = host
         self._id = str(setup.config["configurable"]["thread_id"])
         self._registrations: list[Registering] = []
@@ -95,17 +95,17 @@ class GraphThread:
             return await self.carry_on(tags, command)
 
     async def state(self) -> Any:
-        return await self._host(self._graph.get_state, self._graph.aget_state, self._latest)
+        return await self._host(self.graph.get_state, self.graph.aget_state, self._latest)
 
     async def still_shows(self, asked: AskedInterrupt) -> bool:
         return any(each.id == asked.interrupt_id for each in (await self.state()).interrupts)
 
     async def has_checkpoint(self, tags: Mapping[str, str]) -> bool:
         def plain(**query: Any) -> list[Any]:
-            return list(self._graph.get_state_history(self._latest, **query))
+            return list(self.graph.get_state_history(self._latest, **query))
 
         async def awaitable(**query: Any) -> list[Any]:
-            return [each async for each in self._graph.aget_state_history(self._latest, **query)]
+            return [each async for each in self.graph.aget_state_history(self._latest, **query)]
 
         return bool(await self._host(plain, awaitable, filter=dict(tags), limit=1))
 
@@ -131,8 +131,8 @@ class GraphThread:
         self._registrations = []
         invocation = replace(self._setup.invocation, registrations=self._registrations)
         return await self._host(
-            self._graph.invoke,
-            self._graph.ainvoke,
+            self.graph.invoke,
+            self.graph.ainvoke,
             input,
             invocation.attached_to(config),
             **self._setup.options,
