@@ -122,11 +122,20 @@ async def test_a_later_run_picks_up_the_answer_that_an_earlier_one_left(gateway,
 
 
 async def test_an_answer_to_a_thread_that_was_finished_elsewhere_is_not_applied(
-    gateway, slack, drive
+    gateway, slack, drive, monkeypatch
 ):
-    graph = in_turn(asks("Ship?"))
+    graph, is_waiting, fetch = in_turn(asks("Ship?")), asyncio.Event(), gateway.core.pickups.fetch
+
+    def noting(agent, request_id, wait=0):
+        if wait:
+            is_waiting.set()
+        return fetch(agent, request_id, wait)
+
+    monkeypatch.setattr(gateway.core.pickups, "fetch", noting)
     run = drive(graph, {}, THREAD)
     request_id = await paused_request(graph)
+    # Any sooner, the run would see that the thread has ended, and withdraw its question.
+    await is_waiting.wait()
     await graph.ainvoke(Command(resume={"decision": "reject"}), THREAD)
     await click(slack, "Ship?", "Approve")
 
