@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 
 from hgateway_sandbox import Sandbox
 from hgateway_server.manifest import manifest
+from hgateway_server.process import quieten_collector
 from tests.support.harness import Harness
 from tests.support.leaks import fail_on_leaks
 from tests.support.servers import langgraph_server, redis_server
@@ -38,6 +39,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "langgraph" in item.fixturenames:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """As `hgateway serve` does. A full collection would walk every module that the tests load."""
+    quieten_collector()
 
 
 @pytest.fixture(autouse=True)

@@ -229,5 +229,6 @@ def _args(*values):
     ],
     ids=["most-boxes", "one-huge-value", "dense-json", "rank", "multi", "dropdowns", "many-lines"],
 )
+@pytest.mark.slow
 def test_content_at_the_limits_fits(content):
     check_everything(content, "&" * 3000)
