@@ -5,7 +5,7 @@ import time
 
 from langgraph_sdk import get_sync_client
 
-client = get_sync_client(url=sys.argv[1] if sys.argv[1:] else "http://127.0.0.1:2024", api_key=None)
+client = get_sync_client(url=sys.argv[1] if sys.argv[1:] else "http://127.0.0.1:2124", api_key=None)
 thread = client.threads.create()["thread_id"]
 client.runs.wait(thread, "release", input={"build": 412})
 print("Paused. Answer in #ops.", flush=True)

@@ -1,7 +1,7 @@
 agents:
   support:
     langgraph:
-      url: http://127.0.0.1:2024
+      url: http://127.0.0.1:2124
     watch: true
 
 rules:

@@ -1,42 +1,32 @@
 """What a newcomer copies from the docs, run as written."""
 
-import asyncio
-import json
 import os
 import re
-import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
 
+from tests.agents.support import click, output, python, shows
 from tests.support.servers import ROOT
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
-
-
-async def approved(slack, *command):
-    process = await asyncio.create_subprocess_exec(*command, stdout=asyncio.subprocess.PIPE)
-    card = await slack.wait_for_message("#ops", containing="Ship build 412?", within=60)
-    await slack.person("ana").click(card, "Approve")
-    output, _ = await process.communicate()
-    await slack.until(lambda: "The agent has resumed" in card.text)
-    return output.decode()
+PAGES = [page for each in ("", "sdk/", "docs/", "examples/*/") for page in ROOT.glob(f"{each}*.md")]
 
 
 async def test_the_agent_in_the_readme_ships(gateway, slack):
     code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    async with python("-c", code) as agent:
+        card = await click(slack, "Ship build 412?", "Approve")
 
-    assert await approved(slack, sys.executable, "-c", code) == "{'shipped': True}\n"
+        assert await output(agent) == "{'shipped': True}\n"
+    await shows(slack, card, "The agent has resumed")
 
 
-@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-async def test_the_cycle_with_curl(gateway, slack):
-    script = ROOT / "examples/plain_http/ask.sh"
+def test_the_http_page_shows_the_example_script():
+    script = (ROOT / "examples/plain_http/ask.sh").read_text()
 
-    assert json.loads(await approved(slack, "sh", script))["response"] == {"decision": "approve"}
-    assert script.read_text().partition("set -eu\n")[2] in (ROOT / "docs/http.md").read_text()
+    assert script.partition("set -eu\n")[2] in (ROOT / "docs/http.md").read_text()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -50,6 +40,7 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
+@pytest.mark.slow
 def test_the_demo_runs_from_the_wheel(tmp_path):
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
     subprocess.run(build, cwd=ROOT, check=True, capture_output=True)

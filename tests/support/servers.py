@@ -19,6 +19,11 @@ ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
 AGENT_KEY = "test-agent-key"
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
+NO_TELEMETRY = {
+    "LANGGRAPH_CLI_NO_ANALYTICS": "1",
+    "LANGGRAPH_NO_VERSION_CHECK": "true",
+    "LANGSMITH_TRACING": "false",
+}
 
 
 def gateway_settings(slack, redis_url):
@@ -115,9 +120,10 @@ class LangGraph:
 
 
 def _known_graphs():
+    example = ROOT / "examples/langgraph_server/langgraph.json"
     return {
         name: str(config.parent / where)
-        for config in [*ROOT.glob("tests/graphs/*.json"), *ROOT.glob("examples/*/langgraph.json")]
+        for config in [*ROOT.glob("tests/graphs/*.json"), example]
         for name, where in json.loads(config.read_text())["graphs"].items()
     }
 
@@ -130,9 +136,7 @@ def langgraph_server(folder, graphs=None, options="--n-jobs-per-worker 20", **va
     options += f" --no-browser --no-reload --host 127.0.0.1 --port {port}"
     env = {
         "PATH": os.environ["PATH"],
-        "LANGGRAPH_CLI_NO_ANALYTICS": "1",
-        "LANGGRAPH_NO_VERSION_CHECK": "true",
-        "LANGSMITH_TRACING": "false",
+        **NO_TELEMETRY,
         "HGATEWAY_URL": f"http://127.0.0.1:{gateway_port}",
         "HGATEWAY_AGENT_API_KEY": AGENT_KEY,
         "HGATEWAY_TIMEOUT_SECONDS": "3",

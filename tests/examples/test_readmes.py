@@ -1,0 +1,90 @@
+"""Each example, run with the commands of its README and answered in a browser."""
+
+import json
+import select
+import shutil
+import socket
+
+import pytest
+
+from tests.examples.terminals import reserved
+from tests.support.servers import ROOT
+
+# The time includes waiting for the ports.
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
+
+
+async def test_in_process(follow_readme):
+    example = await follow_readme("in_process")
+    await example.answer("Ship build 412?", "Approve")
+    await example.answer("Which region", "us")
+
+    assert await example.agent.output() == "{'build': 412, 'approved': True, 'region': 'us'}\n"
+
+
+async def test_no_framework(follow_readme, slack):
+    example = await follow_readme("no_framework")
+    await example.answer("Apply migration", "Approve")
+
+    # Ana has the same ID in every sandbox.
+    assert await example.agent.output() == f"Approved by {slack.person('ana').id}\n"
+
+
+async def test_neograph(follow_readme):
+    pytest.importorskip("neograph_engine")
+    example = await follow_readme("neograph")
+    await example.answer("Which folder", "Download cache")
+    await example.answer("rm -r cache/", "Reject")
+
+    assert await example.agent.output() == "Kept cache/\n"
+
+
+async def test_worker(follow_readme):
+    example = await follow_readme("worker")
+    await example.answer("Refund 120 on A-412?", "Approve")
+    await example.agent.prints("Paid")
+    example.agent.stop()
+
+    assert await example.agent.output() == "Paid A-412\n"
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+async def test_plain_http(follow_readme):
+    example = await follow_readme("plain_http")
+    await example.answer("Ship build 412?", "Approve")
+
+    assert json.loads(await example.agent.output())["response"] == {"decision": "approve"}
+    await example.shows("Ship build 412?", "The agent has resumed")
+
+
+async def test_langgraph_server(follow_readme):
+    example = await follow_readme("langgraph_server")
+    await example.answer("Ship build 412?", "Approve")
+
+    assert (await example.agent.output()).endswith("{'build': 412, 'shipped': True}\n")
+
+
+async def test_unmodified_agent(follow_readme):
+    example = await follow_readme("unmodified_agent")
+    await example.answer("Run close_account?", "Reject")
+    await example.answer("Run refund?", "Edit…", {"amount": "60"})
+
+    printed = await example.agent.output()
+    assert "Refunded 60 on A-412." in printed
+    assert "Closed the account" not in printed
+
+
+def test_every_example_has_a_test():
+    folders = {each.name for each in (ROOT / "examples").iterdir() if each.is_dir()}
+
+    assert {f"test_{name}" for name in folders} <= globals().keys()
+
+
+def test_a_port_that_is_taken_fails_the_test_and_its_holder_hears_nothing():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        port = holder.getsockname()[1]
+        with pytest.raises(pytest.fail.Exception, match=f"needs port {port}"), reserved([port]):
+            pass
+
+        waiting_connections, _, _ = select.select([holder], [], [], 0)
+        assert not waiting_connections
