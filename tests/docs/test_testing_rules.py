@@ -43,6 +43,7 @@ async def bystander():
         yield f"127.0.0.1:{server.sockets[0].getsockname()[1]}", calls
 
 
+@pytest.mark.slow
 def test_the_example_passes_as_written():
     saved(block("yaml"))
     saved(block("python"), "test_rules.py")

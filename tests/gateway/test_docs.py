@@ -14,6 +14,7 @@ from tests.support.servers import ROOT
 PAGES = [page for each in ("", "sdk/", "docs/", "examples/*/") for page in ROOT.glob(f"{each}*.md")]
 
 
+@pytest.mark.slow
 async def test_the_agent_in_the_readme_ships(gateway, slack):
     code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     async with python("-c", code) as agent:

@@ -72,6 +72,7 @@ def test_a_file_that_is_still_changing_is_not_read():
     assert configuration.policy().rules[0].primary == ("#c",)
 
 
+@pytest.mark.slow
 def test_no_first_part_of_a_file_with_an_end_mark_takes_its_place(example):
     whole = EXAMPLE.read_text()
     configuration = configured(whole)
