@@ -8,12 +8,12 @@ from langgraph_sdk.client import RunsClient
 from hgateway_bot.directory import SlackDirectory
 from hgateway_bot.posting import Poster
 from hgateway_routing.langgraph.client import Thread
-from hgateway_routing.request import lifecycle
+from hgateway_routing.request.transition import Transition
 from hgateway_server.cli import app
 
 
 def first_answer_wins():
-    lifecycle._still_open = lambda *_: True
+    Transition.is_still_open = lambda *_: True
 
 
 def guests_are_refused():

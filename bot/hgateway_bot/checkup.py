@@ -17,7 +17,15 @@ from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.access import Access
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.rules import Rule
-from hgateway_routing.request.records import Card, Outcome, Request, Responder, Terms, plain_name
+from hgateway_routing.request.records import (
+    ApproverList,
+    Card,
+    Outcome,
+    Request,
+    Responder,
+    Terms,
+    plain_name,
+)
 from hgateway_sdk._protocol import Question
 
 from .client import BAD_TOKEN, RateLimited, Rejected, Slack, SlackFailure
@@ -160,17 +168,16 @@ class Checkup:
         return failure(f"{name} has no active Slack account.", "Correct the email or ID.")
 
     async def _approvers(self, rule: Rule) -> Finding:
-        users, groups = (
-            (rule.approver_list.users, rule.approver_list.groups)
-            if rule.approver_list
-            else ((), ())
-        )
+        listed = rule.approver_list or ApproverList()
         found: dict[str, frozenset[str] | None] = {}
-        for name in users:
+        for name in listed.users:
             user_id = await self._active(name)
             found[name] = frozenset({user_id}) if user_id else None
-        for name in groups:
+        for name in listed.groups:
             found[f"@{name}"] = await self._directory.group_members(name)
+        for name in listed.channels:
+            channel = await self._directory.channel(name)
+            found[f"#{name}"] = await self._directory.members(channel.id) if channel else None
         if unknown := [name for name, ids in found.items() if ids is None]:
             return failure(
                 f"Rule {rule.name} has approvers that are not in Slack: {', '.join(unknown)}.",

@@ -55,7 +55,7 @@ class Core:
         self.operators = OperatorActions(keyspace, self.store, self.queries)
         self.pickups = Pickups(self.store, self.queues, self.signals)
         watched = WatchedInterrupts(self.store, self.agents, masking)
-        self.resumer = Resumer(self.servers, self.store, watched)
+        self.resumer = Resumer(self.servers, self.store, self.queries, watched)
         reconciler = Reconciler(keyspace, self.store, self.queries, self.resumer, watched)
         self.watcher = Watcher(
             keyspace, self.store, self.queries, self.servers, reconciler, policy, lease_seconds

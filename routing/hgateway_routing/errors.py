@@ -46,6 +46,22 @@ class Denied(RoutingError):
     """Someone may not do what they tried, or not now. The message is shown to them."""
 
 
+class EditRefused(Denied):
+    """The rules do not allow an answer's edits. `problems` are by place in the response."""
+
+    def __init__(self, problems: Mapping[str, str]) -> None:
+        super().__init__(" ".join(dict.fromkeys(problems.values())))
+        self.problems = dict(problems)
+
+
+class QuestionChanged(RoutingError):
+    def __init__(self, request_id: str) -> None:
+        super().__init__(
+            f"This question is request {request_id}, which was asked about other content or "
+            "values. To ask anew, send another thread_id, occurrence or revision."
+        )
+
+
 class AgentUnreachable(RoutingError):
     """An agent's server or webhook failed. The message is a clause that a card can show."""
 

@@ -22,6 +22,7 @@ from ._content import (
 from ._content_base import HitlContent, HitlSubType, HitlType
 from ._errors import (
     AnswerTimeout,
+    AnswerUnused,
     ContentChanged,
     FeatureValidationError,
     GatewayBootstrapError,
@@ -83,6 +84,7 @@ __all__ = [
     "CLEAR_FEATURE",
     "Ack",
     "AnswerTimeout",
+    "AnswerUnused",
     "ApprovalContent",
     "Approvers",
     "BinaryApprovalContent",

@@ -22,7 +22,7 @@ class GatewayClient:
         transport: GatewayTransport,
         *,
         agent_api_key: str,
-        strict: bool = False,
+        strict: bool | None = None,
         features: Features = None,
         **flat: Unpack[FeatureKeywords],
     ) -> None:
@@ -49,14 +49,15 @@ class GatewayClient:
 def init(
     transport: GatewayTransport | None = None,
     *,
-    strict: bool = False,
+    strict: bool | None = None,
     features: Features = None,
     **flat: Unpack[FeatureKeywords],
 ) -> GatewayClient:
     """Read the settings and set the client that questions use. Runs by itself on first use.
 
-    Features given here are the defaults of every question. With `strict`, an answer to content
-    that has changed since it was shown raises `ContentChanged`.
+    Features given here are the defaults of every question. If a replay changes content that was
+    approved, people are asked again. `strict=True` raises `ContentChanged` instead, and
+    `strict=False` goes ahead.
 
     hg.init(channels="#ops")
     """

@@ -34,7 +34,11 @@ class StateMaskingFailed(HGatewayError):
 
 
 class ContentChanged(HGatewayError):
-    """A node replayed with other content than the person answered."""
+    """A node replayed with other content than was answered, and is not to ask again."""
+
+
+class AnswerUnused(HGatewayError, RuntimeError):
+    """A question was refused, and the graph would have gone on without reading that."""
 
 
 class NotAsked(HGatewayError):

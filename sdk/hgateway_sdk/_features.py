@@ -24,6 +24,15 @@ def _listed(names: Any) -> Any:
     return list(names) if isinstance(names, tuple | set | frozenset) else names
 
 
+class _NotGiven(list[str]):
+    """An empty list that tells `Approvers(required=2)` from `Approvers(users=[], required=2)`."""
+
+
+def without_empty_lists(approvers: Mapping[str, Any]) -> dict[str, Any]:
+    lists = ("users", "groups")
+    return {key: each for key, each in approvers.items() if key not in lists or _listed(each) != []}
+
+
 Names = Annotated[Sequence[str], BeforeValidator(_listed)]
 
 
@@ -135,8 +144,8 @@ class Approvers(Feature):
     Approvers(groups=["@finance-leads"], required=2, requester="ana@example.com")
     """
 
-    users: Names = field(default_factory=list)
-    groups: Names = field(default_factory=list)
+    users: Names = field(default_factory=_NotGiven)
+    groups: Names = field(default_factory=_NotGiven)
     required: int = 1
     requester: str | None = None
 
@@ -144,12 +153,22 @@ class Approvers(Feature):
         object.__setattr__(self, "users", _listed(self.users))
         object.__setattr__(self, "groups", _listed(self.groups))
 
+    @property
+    def _narrows(self) -> bool:
+        return bool(self.users or self.groups) or self.required != 1
+
     def validate(self) -> list[str]:
         problems = [
             *_name_problems("approvers.users", self.users),
             *_name_problems("approvers.groups", self.groups),
             *_name_problems("approvers.requester", _listed(self.requester)),
         ]
+        given = [name for name in ("users", "groups") if type(getattr(self, name)) is not _NotGiven]
+        if given and not (self.users or self.groups):
+            problems.append(
+                f"approvers.{given[0]} is empty, which would let anyone answer; "
+                "name someone, or leave it out"
+            )
         if not isinstance(self.requester, str | None):
             problems.append("approvers.requester must be one email or ID")
         if isinstance(self.requester, str) and not _PERSON.fullmatch(self.requester.strip()):

@@ -5,7 +5,6 @@ can be cancelled, and a timeout covers the whole exchange, which httpx's own tim
 """
 
 import asyncio
-import json
 import os
 import random
 import threading
@@ -15,6 +14,7 @@ from functools import cache
 from typing import Any
 
 import httpx
+from pydantic_core import from_json
 
 from ._errors import GatewayUnreachable, HGatewayError
 from ._limits import MAX_BODY_BYTES
@@ -35,8 +35,8 @@ class Reply:
     def json(self) -> dict[str, Any]:
         """The body, or nothing if it is no JSON object."""
         try:
-            parsed = json.loads(self.body)
-        except (ValueError, RecursionError):
+            parsed = from_json(self.body)
+        except ValueError:
             return {}
         return parsed if isinstance(parsed, dict) else {}
 

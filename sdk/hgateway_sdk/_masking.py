@@ -6,10 +6,15 @@ so the time taken is linear in the text.
 
 import re
 from collections.abc import Iterable
+from copy import copy
 from enum import Enum, auto
 from functools import lru_cache
+from typing import Literal
 
 MASKED = "[masked]"
+
+Arguments = Literal["credentials", "personal"]
+"""What is masked in arguments under review: credentials alone, or personal details too."""
 
 
 class Holds(Enum):
@@ -91,11 +96,24 @@ class Masking:
     """The masking rules, with an agent's own keys added. `allow_keys` wins over everything."""
 
     def __init__(
-        self, enabled: bool = True, extra_keys: Iterable[str] = (), allow_keys: Iterable[str] = ()
+        self,
+        enabled: bool = True,
+        extra_keys: Iterable[str] = (),
+        allow_keys: Iterable[str] = (),
+        arguments: Arguments = "credentials",
     ) -> None:
         self.enabled = enabled
+        self._arguments = arguments
+        self._hides_personal = True
         self._extra = {_spelling(key) for key in extra_keys} - {""}
         self._allowed = {_spelling(key) for key in allow_keys} - {""}
+
+    @property
+    def for_arguments(self) -> "Masking":
+        """For values under review. Nobody can approve a mail without seeing whom it is for."""
+        masking = copy(self)
+        masking._hides_personal = self._arguments == "personal"
+        return masking
 
     def holds(self, key: str) -> Holds:
         spelling = _spelling(key) if self._allowed or self._extra else ""
@@ -110,6 +128,8 @@ class Masking:
         text = _CREDENTIAL.sub(MASKED, text)
         text = _URL_PASSWORD.sub(rf"\1{MASKED}", text)
         text = self._without_assigned_secrets(text)
+        if not self._hides_personal:
+            return text
         if "@" in text:
             text = _EMAIL.sub(r"\1***", text)
         text = _IBAN.sub(_iban, text)

@@ -5,6 +5,15 @@ such as `_refusal` and `_options`.
 """
 
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
+from ._coverage import (
+    EVERY_FIELD,
+    Coverage,
+    bound_content_digest,
+    fields_of,
+    is_go_ahead,
+    is_refusal,
+    state_digest,
+)
 from ._drivers.dialogue import (
     Ask,
     DialogueState,
@@ -16,16 +25,20 @@ from ._errors import validation_problems
 from ._features import feature_problems
 from ._fields import is_date, is_number, same
 from ._langgraph.interrupts.shapes import dialogue_for
+from ._langgraph.interrupts.shared_tasks import calls_sharing
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
-from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_RECIPIENTS, MAX_TTL_SECONDS
-from ._masking import Masking
+from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
+from ._masking import Arguments, Masking
 from ._reasons import Reason
 from ._state import outgoing_state
 from ._wire import (
     Claim,
     Envelope,
+    Memo,
     Pickup,
     Question,
+    Reading,
+    ReadReceipt,
     Reasoned,
     Receipt,
     Registration,

@@ -8,6 +8,8 @@ class Reason(StrEnum):
     MOVED_ON = "moved_on"
     THREAD_GONE = "thread_gone"
     BATCH_INCOMPLETE = "batch_incomplete"
+    REFUSED = "refused"
+    NOT_RESUMED = "not_resumed"
 
     @property
     def sentence(self) -> str:
@@ -29,4 +31,8 @@ _SENTENCES = {
     Reason.MOVED_ON: "the thread has moved on",
     Reason.THREAD_GONE: "thread not found or not permitted",
     Reason.BATCH_INCOMPLETE: "another action of the same batch was withdrawn",
+    Reason.REFUSED: "a person refused it",
+    Reason.NOT_RESUMED: (
+        "resuming would repeat approved work that had failed, so the thread stays paused"
+    ),
 }

@@ -13,14 +13,14 @@ from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Pickup
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Registrar:
     default: ClassVar["Registrar | None"] = None
     """That of the last `init`."""
 
     transport: GatewayTransport
     api_key: str = field(repr=False)
-    strict: bool = False
+    strict: bool | None = None
     features: Layer = field(default_factory=dict)
     masking: Masking = field(default_factory=config._load_masking)
 

@@ -66,6 +66,11 @@ async def _drive(
                 "a NeoGraph engine takes only its RunConfig"
             )
         return await NeoGraphRun(graph, input, invocation, host, api).to_its_end()
+    if not hasattr(graph, "checkpointer"):
+        raise TypeError(
+            f"{type(graph).__name__} cannot be run; give a compiled LangGraph graph or a NeoGraph "
+            "engine, or ask with hg.ask"
+        )
     configs = config, getattr(graph, "config", None)
     given = ((each or {}).get("configurable", {}).get("thread_id") for each in configs)
     config = on_thread(

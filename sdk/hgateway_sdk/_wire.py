@@ -10,8 +10,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from ._content_base import HitlContent, content_from_wire
-from ._features import RunFeatures
+from ._coverage import Coverage
+from ._features import RunFeatures, without_empty_lists
 from ._fields import Key, NotBlank
+from ._limits import MAX_REPLACED
 from ._reasons import Reason
 
 SPEC_VERSION = "1.1"
@@ -19,8 +21,8 @@ SPEC_VERSION = "1.1"
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 QueueName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+Reading = Literal["read", "unread", "changed"]
 _NoneAsEmpty = BeforeValidator(lambda given: "" if given is None else given)
-_NoneAsNothing = BeforeValidator(lambda given: {} if given is None else given)
 # A state that a later gateway adds is not one in which to go ahead.
 _UnknownAsWithdrawn = BeforeValidator(lambda s: s if s in ("pending", "resolved") else "withdrawn")
 
@@ -50,6 +52,20 @@ class Question:
     hitl_key: str
     occurrence: int
     tool_call_id: str | None = None
+    revision: int = 0
+
+
+class Memo(BaseModel):
+    """What our SDK notes about a question, and gets back with its answer.
+
+    A client that sends one checks `covers`, reports on refusals, and takes a list of envelopes.
+    """
+
+    call: Annotated[str, Field(max_length=500, description="Which call in its task asked.")]
+    replaces: Annotated[list[Key], Field(max_length=MAX_REPLACED)] = Field(
+        default=[], description="Requests whose go-ahead gives way to this one's answer."
+    )
+    resume_if_refused: bool = True
 
 
 class Runtime(BaseModel):
@@ -65,6 +81,10 @@ class Runtime(BaseModel):
     node: Annotated[str, Field(max_length=500)] | None = Field(
         default=None, description="Shown on the card. Read from checkpoint_ns if absent."
     )
+    revision: Annotated[int, Field(ge=0, lt=2**31)] = Field(
+        default=0, description="One more each time that the question's content has changed."
+    )
+    memo: Memo | None = None
     tool_args: dict[str, Any] | None = Field(
         default=None, description="Of a tool call under review. Rules see them as `values`."
     )
@@ -79,6 +99,13 @@ class Pickup(BaseModel):
     queue: QueueName | None = Field(default=None, description="Hand the answer to these workers.")
 
 
+def _features(given: Any) -> Any:
+    """On the wire, an empty list of approvers is one that was not given."""
+    if isinstance(given, dict) and isinstance(approvers := given.get("approvers"), dict):
+        return given | {"approvers": without_empty_lists(approvers)}
+    return {} if given is None else given
+
+
 class Registration(BaseModel):
     """A question, as it is registered."""
 
@@ -86,13 +113,29 @@ class Registration(BaseModel):
     hitl_key: Key
     content: Annotated[HitlContent[Any], PlainValidator(content_from_wire)]
     runtime: Runtime
-    features: Annotated[RunFeatures, _NoneAsNothing] = RunFeatures()
+    features: Annotated[RunFeatures, BeforeValidator(_features)] = RunFeatures()
     delivery: Pickup = Field(default_factory=Pickup)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_misplaced_safeguard(cls, body: Any) -> Any:
+        """Other unknown keys are ignored. Ignoring one of these would let anyone approve."""
+        if isinstance(body, dict):
+            misplaced = [key for key in ("approvers", "routing", "ttl") if body.get(key)] + [
+                f"{name}.approvers"
+                for name, part in body.items()
+                if name != "features" and isinstance(part, dict) and part.get("approvers")
+            ]
+            if misplaced:
+                raise ValueError(f"{misplaced[0]} is misplaced; put it directly under `features`")
+        return body
 
     @property
     def question(self) -> Question:
         where = self.runtime
-        return Question(where.checkpoint_ns, self.hitl_key, where.occurrence, where.tool_call_id)
+        return Question(
+            where.checkpoint_ns, self.hitl_key, where.occurrence, where.tool_call_id, where.revision
+        )
 
 
 class Envelope(BaseModel):
@@ -106,6 +149,8 @@ class Envelope(BaseModel):
     response: dict[str, Any]
     resolution: Resolution
     content_digest: str
+    covers: Coverage | None = None
+    memo: Memo | None = None
 
 
 class Reasoned(BaseModel):
@@ -132,6 +177,9 @@ class Status(Reasoned):
     thread_id: str
     hitl_key: str
     envelope: Envelope | None = Field(default=None, description="The resume value for our SDK.")
+    content_changed: bool = Field(
+        default=False, description="It was registered again, as something else than was shown."
+    )
 
 
 class Receipt(Reasoned):
@@ -142,6 +190,12 @@ class Receipt(Reasoned):
     @classmethod
     def superseded(cls, reason: Reason) -> Self:
         return cls(outcome="superseded", **reason.fields)
+
+
+class ReadReceipt(BaseModel):
+    """What the node made of an answer. `changed`: it went ahead with other content."""
+
+    reading: Reading
 
 
 class Claim(BaseModel):

@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ._errors import GatewayBootstrapError, validation_problems
-from ._masking import Masking
+from ._masking import Arguments, Masking
 
 __all__ = ["Settings", "load_settings"]
 
@@ -58,6 +58,7 @@ class _MaskingSettings(_Environment):
     masking_enabled: bool = True
     masking_extra_keys: str = ""
     masking_allow_keys: str = ""
+    masking_arguments: Arguments = "credentials"
 
 
 _S = TypeVar("_S", bound=_Environment)
@@ -77,6 +78,7 @@ def _load_masking() -> Masking:
         enabled=given.masking_enabled,
         extra_keys=given.masking_extra_keys.split(","),
         allow_keys=given.masking_allow_keys.split(","),
+        arguments=given.masking_arguments,
     )
 
 

@@ -29,7 +29,8 @@ def paying(idle_gateway, tmp_path):
     return start
 
 
-async def test_a_masked_argument_does_not_slip_past_a_rule_that_refuses(paying):
+async def test_a_masked_argument_does_not_slip_past_a_rule_that_refuses(paying, monkeypatch):
+    monkeypatch.setenv("HGATEWAY_MASKING_ARGUMENTS", "personal")
     blocked = {
         "name": "blocked",
         "when": f"values.iban == '{IBAN}'",
@@ -39,7 +40,8 @@ async def test_a_masked_argument_does_not_slip_past_a_rule_that_refuses(paying):
 
     run = await paying({"iban": IBAN, "amount": 50}, EVERYTHING, blocked, small)
 
-    assert (await run)["log"] == [{"type": "reject"}]
+    (decision,) = (await run)["log"]
+    assert (decision["type"], "rule does not allow" in decision["message"]) == ("reject", True)
 
 
 @pytest.mark.parametrize(("amount", "needs_two"), [(5, False), (50_000, True)])

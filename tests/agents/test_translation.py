@@ -51,7 +51,7 @@ async def talk(value, *responses, schema=None, stated=None):
         )
         return Status(state="resolved", envelope=envelope, **about)
 
-    dialogue = shapes.dialogue_for(value, schema, "node", Masking(), stated)
+    dialogue = shapes.dialogue_for(value, schema, "node", Masking(arguments="personal"), stated)
     result = await follow(dialogue, "node:1", "interrupt", look_up)
     return Talk(shown, result.is_ready, result.value)
 

@@ -39,7 +39,7 @@ async def test_the_oddities_of_existing_clients_are_accepted(idle_gateway, slack
 
 
 async def test_one_question_is_one_request_however_often_and_however_changed(gateway, slack):
-    wire = body(run_id="first")
+    wire = body(run_id="first", delivery={"envelope": False})
     replies = await asyncio.gather(*(gateway.register(wire) for _ in range(10)))
     (request_id,) = {reply.json()["hitl_instance_id"] for reply in replies}
     card = await slack.wait_for_message("#ops", containing="Ship it?")
@@ -51,7 +51,11 @@ async def test_one_question_is_one_request_however_often_and_however_changed(gat
     await slack.person("ana").click(card, "Approve")
 
     again = await gateway.register(changed)
-    assert again.json() == {"hitl_instance_id": request_id, "status": "raised"}
+    assert again.json() == {
+        "hitl_instance_id": request_id,
+        "status": "raised",
+        "content_changed": True,
+    }
     assert (await gateway.events(request_id)).count("content_differed") == 1
     assert slack.messages("#ops") == [card]
     assert "Delete" not in card.text

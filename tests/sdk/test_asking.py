@@ -66,6 +66,7 @@ def test_the_body_says_where_the_question_was_asked(gateway):
         "run_id": "run-7",
         "occurrence": 0,
         "node": "review",
+        "memo": {"call": "review#0"},
         "state": {"log": [], "data": 412},
     }
 
@@ -176,7 +177,8 @@ def changing(*contents):
     return graph_of(node)
 
 
-def test_content_that_changed_since_it_was_shown_is_flagged(gateway, caplog):
+def test_with_strict_off_content_that_changed_since_it_was_shown_is_flagged(gateway, caplog):
+    hg.init(gateway, strict=False)
     graph = changing(hg.BinaryApprovalContent("Pay 10?"), hg.BinaryApprovalContent("Pay 99?"))
     done = graph.invoke(gateway.answer(graph.invoke({}, THREAD), "Pay 10?", APPROVE), THREAD)
 
@@ -193,7 +195,8 @@ def test_in_strict_mode_changed_content_is_an_error(gateway):
         graph.invoke(gateway.answer(paused, "Pay 10?", APPROVE), THREAD)
 
 
-def test_an_answer_that_no_longer_fits_is_an_error(gateway):
+def test_with_strict_off_an_answer_that_no_longer_fits_is_an_error(gateway):
+    hg.init(gateway, strict=False)
     graph = changing(hg.BinaryApprovalContent("Pay?"), hg.ConfirmContextContent("Pay?"))
     paused = graph.invoke({}, THREAD)
 

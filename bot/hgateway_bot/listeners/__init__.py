@@ -22,7 +22,7 @@ def register(app: AsyncApp, approvers: ApproverActions) -> None:
     browsing = Browsing(approvers)
     answering = Answering(approvers, browsing)
 
-    app.action(_any_of(Action.TAP))(answering.tap)
+    app.action(_any_of(Action.TAP, Action.WAIVE))(answering.tap)
     app.view(forms.ANSWER)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
 

@@ -7,9 +7,9 @@ from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.actions.approvers import Actor, ApproverActions
-from hgateway_routing.errors import Denied
-from hgateway_routing.request.lifecycle import Closed
+from hgateway_routing.errors import Denied, EditRefused
 from hgateway_routing.request.records import Request
+from hgateway_routing.request.transition import Closed
 
 from ..blockkit.inputs import Submission
 from ..screens import controls, forms
@@ -32,11 +32,11 @@ class Answering:
 
     async def tap(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
         click = Interaction(body, client)
-        _, response_id, request_id = click.target
+        action, response_id, request_id = click.target
         news = None
         try:
             async with asyncio.timeout(_TAP_SECONDS):
-                request = await self._tap(request_id, click.actor, response_id)
+                request = await self._tap(request_id, click.actor, response_id, action)
         except Exception as error:
             await click.deny(ack, replies.not_recorded(error, request_id))
         else:
@@ -76,12 +76,13 @@ class Answering:
         else:
             await ack(response_action="update", view=notice(f"↪️ Forwarded to <{to}>."))
 
-    async def _tap(self, request_id: str, actor: Actor, response_id: str) -> Request:
+    async def _tap(self, request_id: str, actor: Actor, response_id: str, action: str) -> Request:
         response = controls.meaning(await self._approvers.peek(request_id), response_id)
         if response is None:
             await self._approvers.begin(request_id, actor)
             raise Denied(_OUT_OF_DATE)
-        return await self._approvers.answer(request_id, actor, response)
+        waives = action == controls.Action.WAIVE
+        return await self._approvers.answer(request_id, actor, response, waives_prompt=waives)
 
     async def _answer(
         self, metadata: FormMetadata, actor: Actor, submission: Submission
@@ -97,7 +98,10 @@ class Answering:
             # Nobody should correct a form that they can no longer send.
             await self._approvers.begin(request_id, actor)
             raise
-        return await self._approvers.answer(request_id, actor, response, reason)
+        try:
+            return await self._approvers.answer(request_id, actor, response, reason)
+        except EditRefused as refused:
+            raise forms.Mistakes(form.beside_inputs(refused, {})) from None
 
     async def _forward(self, request_id: str, actor: Actor, submission: Submission) -> str:
         to, note = forms.read_forward(submission)

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import structlog
 
 from hgateway_routing.errors import Denied, UnknownRequest
-from hgateway_routing.request.lifecycle import Closed
 from hgateway_routing.request.records import Request
+from hgateway_routing.request.transition import Closed
 from hgateway_sdk._protocol import same
 
 from ..blockkit.markdown import headline
@@ -35,7 +35,13 @@ def recorded(request: Request, user_id: str) -> str:
         prompt = escape(headline(request.content.prompt, 80))
         return f"{story.ending(request, request.outcome)} · {prompt}"
     own = next(vote for vote in request.votes if vote.responder.id == user_id)
-    missing = request.terms.required - sum(same(v.response, own.response) for v in request.votes)
+    agreeing = sum(each.counts and same(each.response, own.response) for each in request.votes)
+    missing = request.terms.required - agreeing
+    if not own.counts:
+        return (
+            "☑️ Your edit is recorded as a proposal. The rules for those values need "
+            f"{missing} of their approvers to agree, who have been asked."
+        )
     return (
         f"☑️ Your vote for {story.verdict(request, own.response)} is recorded. "
         f"It needs {missing} more {'person' if missing == 1 else 'people'} to give the same answer."

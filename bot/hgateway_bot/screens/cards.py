@@ -10,7 +10,7 @@ from ..blockkit.markdown import headline, prompt_excerpt
 from ..blockkit.richtext import excerpt, line
 from ..blockkit.text import escape
 from ..views import view_of
-from . import controls, story
+from . import controls, revision, story
 
 # Slack does not say how large a message may be. Refusals have been reported from 11,000 characters.
 MOST_BYTES = 10_000
@@ -46,6 +46,7 @@ def render(request: Request, card: Card, *, brief: bool = False) -> Message:
 def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block]:
     # The prompt is rich_text in every state: Slack refuses an update that drops the last of it.
     blocks = prompt_excerpt(request.content.prompt, sizes.prompt)
+    blocks += excerpt(revision.lines(request), sizes.body)
     if request.outcome:
         return blocks + _closed(request, request.outcome, sizes)
     return blocks + _open(request, sizes, card)
@@ -54,13 +55,22 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
 def _open(request: Request, sizes: Sizes, card: Card | None) -> list[Block]:
     body = view_of(request.content).body()
     blocks = excerpt(body, sizes.body)
+    if request.may_use_other_content:
+        blocks.append(section(story.OTHER_CONTENT))
     if card and (arrival := story.arrival(request, card)):
         blocks += [context(arrival), *_remark(card.note, sizes)]
     # One tap must not approve what the card had no room to show at all.
-    blocks.append(controls.answering(request, with_taps=bool(sizes.body or not body)))
+    blocks.append(
+        controls.answering(request, with_taps=bool(sizes.body or not (body or request.revision)))
+    )
     # Below the buttons, which stay next to the values that they approve.
     blocks += _votes(request, sizes)
-    notes = [story.progress(request), story.restriction(request), *story.whereabouts(request, card)]
+    notes = [
+        story.progress(request),
+        story.restriction(request),
+        story.rules(request),
+        *story.whereabouts(request, card),
+    ]
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
     return [*blocks, _footer(request, story.deadline(request))]
@@ -75,7 +85,7 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
         *_remark(outcome.comment, sizes),
     ]
     delivery = story.delivery(request)
-    if delivery and request.delivery and request.delivery.state in ("superseded", "failed"):
+    if delivery and story.needs_attention(request):
         return [*blocks, section(delivery), _footer(request, None)]
     return [*blocks, _footer(request, delivery)]
 
@@ -85,10 +95,7 @@ def _votes(request: Request, sizes: Sizes) -> list[Block]:
     blocks = [divider()] if groups else []
     for index, votes in enumerate(groups[:5]):
         response = votes[0].response
-        tally = (
-            f"☑️ *{len(votes)} of {request.terms.required}* for {story.verdict(request, response)}"
-            f" · {story.people(vote.responder for vote in votes)}"
-        )
+        tally = story.tally(request, votes)
         if view.tap_for(response) or index >= sizes.proposals:
             blocks.append(section(tally))
         else:

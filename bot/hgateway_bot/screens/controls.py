@@ -14,12 +14,14 @@ from ..views import Tap, View, view_of
 from ..views.choices import impact
 
 _MOST_TAPS_BYTES = 3000
+_WAIVER = "Approve, even if it changes"
 
 
 class Action(StrEnum):
     """An `action_id` is one of these, then a colon and an argument if it takes one."""
 
     TAP = "tap"
+    WAIVE = "waive"
     ANSWER = "answer"
     REASON = "reason"
     DETAILS = "details"
@@ -36,6 +38,8 @@ def answering(request: Request, *, with_taps: bool = True) -> Block:
     if not taps or size(taps) > _MOST_TAPS_BYTES:
         opener = button(view.opener or "Answer…", Action.ANSWER, request.id, "primary")
         return actions([opener, details(request), button("Forward…", Action.FORWARD, request.id)])
+    if request.can_waive_prompt and request.revision and request.revision.response:
+        taps.append(_button(request, Tap(_WAIVER, request.revision.response), Action.WAIVE))
     openers = [button(view.opener, Action.ANSWER, request.id)] if view.opener else []
     menu = [
         option("Answer with a reason…", f"{Action.REASON}:{request.id}"),
@@ -57,6 +61,7 @@ def meaning(request: Request, response_id: str) -> Response | None:
     """The response of the button with this id, if the request still offers it."""
     offered = [tap.response for tap in view_of(request.content).taps()]
     offered += [vote.response for vote in request.votes]
+    offered += filter(None, [request.revision.response] if request.revision else [])
     return next((each for each in offered if _response_id(request, each) == response_id), None)
 
 
@@ -66,8 +71,8 @@ def pager(action: Action, value: str, page: int, has_more: bool) -> Sequence[Blo
     return [actions(back + on)] if back or on else []
 
 
-def _button(request: Request, tap: Tap) -> Block:
-    action_id = f"{Action.TAP}:{_response_id(request, tap.response)}"
+def _button(request: Request, tap: Tap, action: Action = Action.TAP) -> Block:
+    action_id = f"{action}:{_response_id(request, tap.response)}"
     confirm = _confirm(view_of(request.content), tap.response)
     return button(tap.label, action_id, request.id, tap.style, confirm)
 

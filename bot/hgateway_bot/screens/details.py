@@ -10,7 +10,7 @@ from ..blockkit.blocks import Block, context, header, modal, plain, section
 from ..blockkit.markdown import markdown, titled
 from ..blockkit.richtext import Line, in_full, line
 from ..views import View, view_of
-from . import controls, graph_state, history, story
+from . import controls, graph_state, history, revision, story
 from .controls import Action
 
 # No block here is much over 3 kB, so a page stays well within a view's 100 blocks and 250 kB.
@@ -23,6 +23,7 @@ def render(details: Details, page: int = 0) -> Block:
     names = f"{story.origin(request)} · thread {request.thread_id} · {request.id}"
     blocks = [
         *in_full(titled(markdown(request.content.prompt))),
+        *in_full(revision.lines(request)),
         *in_full(view.reference()),
         context(plain(names, 2000)),
         *_answers(request, view),

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from hgateway_routing.errors import EditRefused
 from hgateway_routing.request.records import Request, Response
 from hgateway_sdk import Choice, InvalidResponse
 
@@ -73,7 +74,7 @@ class AnswerForm:
         try:
             response: Response = self._request.content.validate_response(given)
         except InvalidResponse as invalid:
-            raise Mistakes(self._beside_inputs(invalid, mistakes)) from None
+            raise Mistakes(self.beside_inputs(invalid, mistakes)) from None
         if mistakes := mistakes or self._unconfirmed(response, submission):
             raise Mistakes(mistakes)
         return response, submission.text(_REASON) or None
@@ -101,7 +102,9 @@ class AnswerForm:
             return {}
         return {_CONSENT: f"Tick this to go ahead. {_impacts(irreversible)}"}
 
-    def _beside_inputs(self, invalid: InvalidResponse, known: dict[str, str]) -> dict[str, str]:
+    def beside_inputs(
+        self, invalid: InvalidResponse | EditRefused, known: dict[str, str]
+    ) -> dict[str, str]:
         """An input that could not be read is missing from the response; its own words are best."""
         slots = {".".join(path): slot for path, slot in self._slots.items()}
         unread = {block_id.partition(".")[0] for block_id in known}

@@ -13,6 +13,12 @@ _SENTENCES = {
     "registered": "The agent asked",
     "reminded": "A reminder was sent",
     "content_differed": "The agent asked again with different content; the card was not changed",
+    "tightened": "Stricter rules came to apply",
+    "answer_read": "The agent read the answer",
+    "answer_unread": "The agent skipped the question",
+    "answer_unconfirmed": "The agent did not confirm that it read the answer",
+    "answer_changed": "The agent went ahead with changed content",
+    "answer_revised": "The content changed, so the agent asked again",
     "delivery_sent": "The answer was sent to the agent",
     "delivery_delivered": "The agent resumed",
     "delivery_waiting": "The answer is waiting for the agent",
@@ -46,7 +52,8 @@ def _sentence(request: Request, event: dict[str, Any]) -> str:
         case {"event": "forwarded", "user": user, "to": to}:
             return f"<@{user}> forwarded it to <{to.upper()}>"
         case {"event": "voted", "user": user, "response": response}:
-            return f"<@{user}> voted {story.verdict(request, response)}"
+            verb = "proposed" if event.get("proposes") else "voted"
+            return f"<@{user}> {verb} {story.verdict(request, response)}"
         case {"event": "refused", "user": user}:
             return f"{mention(f'@{user}')} was turned away"
         case {"event": "resolved", "source": source, "response": response}:

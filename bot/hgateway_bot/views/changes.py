@@ -74,13 +74,17 @@ def _value(label: str, value: object) -> list[Line]:
     return [line(bold(label)), line(text, kind="quote" if isinstance(value, str) else "code")]
 
 
-def _change(field: ModifiableField, value: object) -> list[Line]:
-    before, after = in_words(field.value), in_words(value)
-    if field._options:
-        return [line(bold(f"{field.label}: "), bold(after))]
+def change(label: str, old: object, new: object) -> list[Line]:
+    before, after = in_words(old), in_words(new)
     if _is_short(before) and _is_short(after):
-        return [line(bold(f"{field.label}: "), struck(before), " → ", bold(after))]
-    return [line(bold(field.label)), *difference(before, after)]
+        return [line(bold(f"{label}: "), struck(before), " → ", bold(after))]
+    return [line(bold(label)), *difference(before, after)]
+
+
+def _change(field: ModifiableField, value: object) -> list[Line]:
+    if field._options:
+        return [line(bold(f"{field.label}: "), bold(in_words(value)))]
+    return change(field.label, field.value, value)
 
 
 def _is_short(text: str) -> bool:

@@ -2,15 +2,22 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from hgateway_sdk._protocol import Registration
+from pydantic_core import from_json, to_json
 
-from ..errors import LookupFailed, Unroutable
+from hgateway_sdk._protocol import Registration, same
+
+from ..errors import LookupFailed, QuestionChanged, Unroutable
 from ..policy.agents import Agent, Policy
 from ..policy.directory import Directory
+from ..policy.edits import tightened
+from ..policy.facts import Facts, facts_of, stored_facts
 from ..policy.follow_ups import earlier_question, inherited_terms
-from ..request.events import Reregistered
+from ..policy.replays import read_by, revision_of
+from ..policy.rules import matches
+from ..request import events
 from ..request.records import Request, StoredPickup, Terms, request_id
 from ..store.requests import Store
 
@@ -27,12 +34,15 @@ class AgentActions:
     async def register(
         self, agent: Agent, registration: Registration, digest: str, *, watched: bool = False
     ) -> Request:
-        """Raises `Unroutable` or `TooManyOpenRequests`, but never for a question already taken."""
-        runtime, again = registration.runtime, Reregistered(digest, registration.delivery)
+        """Raises `Unroutable` or `TooManyOpenRequests`, but never for a question already taken.
+
+        That one can raise `QuestionChanged`.
+        """
+        runtime = registration.runtime
         identity = request_id(agent.name, runtime.thread_id, registration.question)
         found, now = await self._store.load_all([identity])
         if found:
-            return (await self._store.apply(found[0], again)).request
+            return await self._register_again(agent, found[0].request, registration, digest)
         terms = await self._inherited_terms(agent, registration)
         terms = terms or self._policy().terms(agent, registration)
         if terms.decision is None and not await self._any_may_exist(terms.primary):
@@ -45,14 +55,67 @@ class AgentActions:
             run_id=runtime.run_id,
             node=runtime.node or runtime.checkpoint_ns.rpartition("|")[2].partition(":")[0],
             content=registration.content,
+            tool_args=_unshown_arguments(registration),
             digest=digest,
+            memo=_memo(registration),
             pickup=StoredPickup(**vars(registration.delivery)),
             watched=watched,
             terms=terms,
             created_at=now,
         )
-        created = await self._store.create(request, runtime.state, agent.max_open)
-        return created or (await self._store.apply(identity, again)).request
+        if runtime.memo or runtime.revision:
+            request = await self._bound(request, facts_of(agent.name, registration))
+        if created := await self._store.create(request, runtime.state, agent.max_open):
+            return created
+        return await self._register_again(
+            agent, await self._store.get(identity), registration, digest
+        )
+
+    async def _bound(self, request: Request, facts: Facts) -> Request:
+        """With what its replay is to be checked against, and what it revises."""
+        request = request.but(rules_read=read_by(self._policy().rules, facts))
+        before = replace(request.question, revision=request.question.revision - 1)
+        ids = [request_id(request.agent, request.thread_id, before)] if before.revision >= 0 else []
+        for earlier in await self._store.get_all(ids) if ids else ():
+            await self._store.apply(earlier.id, events.AnswerRead("revised"))
+            revision = revision_of(earlier, await self._store.graph_state(earlier.id), facts)
+            return request.but(revision=revision, earlier_content=earlier.content)
+        return request
+
+    async def _register_again(
+        self, agent: Agent, request: Request, registration: Registration, digest: str
+    ) -> Request:
+        pickup, memo = registration.delivery, _memo(registration)
+        has_other_terms = await self._has_other_terms(agent, request, registration)
+        # A client of this kind reads the answer as that of whatever it sent last.
+        takes_it_as_it_is = "envelope" not in pickup.model_fields_set and not request.watched
+        is_pushed_to_graph = agent.langgraph and not (pickup.fetch or pickup.queue)
+        if (
+            takes_it_as_it_is
+            and not is_pushed_to_graph
+            and (has_other_terms or digest != request.digest)
+        ):
+            await self._store.apply(request.id, events.ChangeRefused(digest))
+            raise QuestionChanged(request.id)
+        if has_other_terms and not memo:
+            found = matches(self._policy().rules, facts_of(agent.name, registration))
+            if (stricter := tightened(request.terms, found, request.content)) != request.terms:
+                await self._store.apply(request.id, events.Tightened(request.terms, stricter))
+        again = events.Reregistered(digest, pickup, memo, has_other_terms)
+        return (await self._store.apply(request.id, again)).request
+
+    async def _has_other_terms(self, agent: Agent, request: Request, again: Registration) -> bool:
+        """Whether today's rules make something else of this body than of the first."""
+        if not (policy := self._policy()).rules:
+            return False
+        first = stored_facts(request, await self._store.graph_state(request.id))
+        # As they would be stored, which is how the first body's are known.
+        now = from_json(to_json(facts_of(agent.name, again), inf_nan_mode="strings"))
+        if request.tool_args is None:
+            first["values"] = now["values"] | first["values"]
+        return not same(first, now) and policy.effect_on(
+            first, request.content
+        ) != policy.effect_on(now, again.content)
 
     async def _inherited_terms(self, agent: Agent, registration: Registration) -> Terms | None:
         if (question := earlier_question(registration)) is None:
@@ -71,6 +134,19 @@ class AgentActions:
         except (LookupFailed, TimeoutError):
             return True
         return False
+
+
+def _memo(registration: Registration) -> dict[str, Any] | None:
+    memo = registration.runtime.memo
+    return memo.model_dump(exclude_defaults=True) if memo else None
+
+
+def _unshown_arguments(registration: Registration) -> dict[str, Any]:
+    content, given = registration.content, registration.runtime.tool_args or {}
+    shown = {
+        each.key for each in getattr(content, "modifiable", None) or getattr(content, "args", ())
+    }
+    return {key: value for key, value in given.items() if key not in shown}
 
 
 def _not_found(recipients: tuple[str, ...]) -> str:

@@ -3,16 +3,19 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import Denied, LookupFailed
 from ..policy.access import Access
 from ..policy.agents import Policy
 from ..policy.directory import Directory, Person
+from ..policy.edits import terms_for_edits
+from ..policy.facts import edits_in, stored_facts
 from ..request import events
-from ..request.lifecycle import Closed
 from ..request.records import Request, Responder, Response
+from ..request.transition import Closed
+from ..request.votes import TermsChanged, only_refusable
 from ..store.queries import Queries
 from ..store.requests import Store
 
@@ -68,11 +71,28 @@ class ApproverActions:
         return request
 
     async def answer(
-        self, request_id: str, actor: Actor, response: Response, comment: str | None = None
+        self,
+        request_id: str,
+        actor: Actor,
+        response: Response,
+        comment: str | None = None,
+        *,
+        waives_prompt: bool = False,
     ) -> Request:
-        """Commit an answer or a vote. Raises `InvalidResponse` if the content does not take it."""
+        """Commit an answer, a vote or a proposal. Raises `InvalidResponse` or `EditRefused` too."""
+        while True:
+            request, responder = await self._admit(request_id, actor, "answer")
+            answered = events.Answered(responder, response, comment, waives_prompt, request.terms)
+            if not request.outcome:
+                async with self._checking(request, actor, "answer"):
+                    answered = await self._judged(request, answered)
+            with suppress(TermsChanged):
+                return await self._store.attempt(request_id, answered)
+
+    async def refuse(self, request_id: str, actor: Actor, comment: str | None = None) -> Request:
+        """Say no to content that has no response for that. It is withdrawn, so nothing runs."""
         _, responder = await self._admit(request_id, actor, "answer")
-        return await self._store.attempt(request_id, events.Answered(responder, response, comment))
+        return await self._store.attempt(request_id, events.Refused(responder, comment))
 
     async def forward(
         self, request_id: str, actor: Actor, to: str, note: str | None = None
@@ -128,6 +148,22 @@ class ApproverActions:
             person: Person = await access.to_answer(request, actor.user_id, actor.channel)
         return request, Responder(id=person.id, name=person.name)
 
+    async def _judged(self, request: Request, answered: events.Answered) -> events.Answered:
+        """With the terms for the values that it would have used, by the rules now in force."""
+        content, access = request.content, Access(self._directory)
+        response = content.validate_response(answered.response)
+        if not content._is_refusal(response) and (why := await access.unknown_requester(request)):
+            raise Denied(only_refusable(request.terms.but(only_refusable=why)))
+        if not edits_in(content, response):
+            return answered
+        facts = stored_facts(request, await self._store.graph_state(request.id))
+        terms = terms_for_edits(self._policy().rules, request.terms, facts, content, response)
+        if terms == request.terms:
+            return answered
+        voters = [answered.responder.id, *(each.responder.id for each in request.votes)]
+        qualified = await access.who_may_approve(request.but(terms=terms), voters)
+        return replace(answered, stricter=terms, qualified=qualified)
+
     async def _visit(self, request_id: str, actor: Actor) -> Request:
         """A click can come from a card whose post is not on record. It is from now on."""
         if actor.channel and actor.ts:
@@ -143,12 +179,12 @@ class ApproverActions:
                 yield
             return
         except Denied as denial:
-            reason = str(denial)
+            error = denial
         except (LookupFailed, TimeoutError) as failure:
             cause = str(failure) or "Slack was too slow"
-            reason = f"Your permission could not be checked ({cause}). Please try again."
-        await self._store.apply(request.id, events.Denied(actor.user_id, action, reason))
-        raise Denied(reason)
+            error = Denied(f"Your permission could not be checked ({cause}). Please try again.")
+        await self._store.apply(request.id, events.Denied(actor.user_id, action, str(error)))
+        raise error
 
     async def _check_person(self, request: Request, user_id: str) -> None:
         if any(card.user == user_id and card.state != "failed" for card in request.cards):

@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hgateway_sdk._protocol import Claim, Reasoned, Receipt, Status
+from hgateway_sdk._protocol import Claim, Reading, Reasoned, Receipt, Status
 
 from ..errors import Denied, UnknownRequest
 from ..jobs.queues import DONE, Lease, Next, Queues, backoff
@@ -14,6 +14,7 @@ from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Request
 from ..request.schedule import Job, worker_queue
+from ..request.status import status_of
 from ..store.requests import Store
 from ..store.signals import Signals, wait_for_signal
 
@@ -32,7 +33,7 @@ class Pickups:
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
             while True:
-                status = (await self._own(agent, request_id)).status()
+                status = status_of(await self._own(agent, request_id))
                 is_over = status.state != "pending" or self._signals.closing or not wait
                 # With no signal, nothing has changed. If one was lost, the next poll reads anew.
                 if is_over or not await wait_for_signal(woken, until - loop.time()):
@@ -44,6 +45,9 @@ class Pickups:
             reason = receipt.reason or "the agent said so"
             moved = events.DeliveryMoved(receipt.outcome, reason, reason_code=receipt.reason_code)
         return await self._apply(agent, request_id, moved)
+
+    async def note_read(self, agent: Agent, request_id: str, reading: Reading) -> Status:
+        return await self._apply(agent, request_id, events.AnswerRead(reading))
 
     async def withdraw(self, agent: Agent, request_id: str, why: Reasoned) -> Status:
         withdrawn = events.Withdrawn("agent", why.reason, reason_code=why.reason_code)
@@ -63,7 +67,7 @@ class Pickups:
                 leases, next_due = await self._queues.claim(queue, 1)
                 for lease in leases:
                     for request in await self._store.get_all([lease.job.request_id]):
-                        seconds, status = self._queues.lease_seconds, request.status()
+                        seconds, status = self._queues.lease_seconds, status_of(request)
                         return Claim(lease=_encode(lease), lease_seconds=seconds, request=status)
                     await self._queues.finish(lease, DONE)
                 if loop.time() >= until:
@@ -92,7 +96,7 @@ class Pickups:
 
     async def _apply(self, agent: Agent, request_id: str, event: events.Event) -> Status:
         await self._own(agent, request_id)
-        return (await self._store.attempt(request_id, event)).status()
+        return status_of(await self._store.attempt(request_id, event))
 
 
 def _encode(lease: Lease) -> str:

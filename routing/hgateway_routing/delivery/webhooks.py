@@ -12,6 +12,7 @@ from hgateway_sdk._protocol import Status
 from ..errors import AgentUnreachable
 from ..policy.agents import Agent
 from ..request.records import Request
+from ..request.status import status_of
 from .dispatch import Progress
 
 _TIMEOUT = aiohttp.ClientTimeout(total=15)
@@ -33,7 +34,7 @@ class Webhooks:
         body = Notification(
             type="request.resolved" if request.state == "resolved" else "request.withdrawn",
             timestamp=datetime.fromtimestamp(request.outcome.at, UTC),
-            data=request.status(),
+            data=status_of(request),
         ).model_dump_json()
         sent_at = datetime.now(UTC)
         signer = standardwebhooks.Webhook(agent.webhook.secret.get_secret_value())

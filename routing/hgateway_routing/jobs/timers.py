@@ -8,8 +8,10 @@ from ..errors import LookupFailed
 from ..metrics import Metrics
 from ..policy.access import Access
 from ..policy.directory import Directory
+from ..policy.edits import without_go_ahead_by_default
 from ..request import events
 from ..request.schedule import Job
+from ..request.votes import only_refusable
 from ..store.requests import Store
 from .queues import DONE, Next, backoff
 
@@ -41,7 +43,11 @@ class Timers:
         if request.outcome:
             return DONE
         try:
-            shortfall = await Access(self._directory).shortfall(request)
+            access = Access(self._directory)
+            unknown, shortfall = (
+                await access.unknown_requester(request),
+                await access.shortfall(request),
+            )
             for requester in request.terms.requesters:
                 if not await self._directory.user_id(requester):
                     log.warning("requester_not_in_slack", agent=request.agent)
@@ -50,6 +56,13 @@ class Timers:
                 problem = f"Its approvers cannot be checked, so clicks may be refused: {failure}"
                 await self._store.apply(request.id, events.Alerted(problem))
             return Next(retry=backoff(loaded.now - request.created_at, 2, 600), rest=2)
-        if shortfall:
+        if unknown and not request.terms.only_refusable:
+            terms = without_go_ahead_by_default(request.terms, request.content)
+            stricter = terms.but(only_refusable=unknown)
+            step = await self._store.apply(request.id, events.Tightened(request.terms, stricter))
+            return Next(retry=0.1) if step.is_empty and not step.request.outcome else DONE
+        if request.terms.only_refusable:
+            await self._store.apply(request.id, events.Alerted(only_refusable(request.terms)))
+        elif shortfall:
             await self._store.apply(request.id, events.Alerted(shortfall))
         return DONE

@@ -1,6 +1,6 @@
 """Threads on a LangGraph server, read and resumed in the ways that are known to be safe."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -34,6 +34,7 @@ class Interrupt:
     node: str
     task_failed: bool
     task_id: str
+    task_path: Sequence[Any] | None = None
 
     @property
     def identity(self) -> str:
@@ -114,6 +115,7 @@ class Thread:
                     task["name"],
                     bool(task.get("error")),
                     task["id"],
+                    task.get("path"),
                 )
                 for task in tasks
                 for each in task["interrupts"]

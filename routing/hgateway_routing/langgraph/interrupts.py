@@ -11,6 +11,7 @@ from hgateway_sdk._protocol import (
     Registration,
     Runtime,
     Status,
+    calls_sharing,
     content_digest,
     content_to_wire,
     dialogue_for,
@@ -22,6 +23,7 @@ from ..actions.agents import AgentActions
 from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Request, request_id
+from ..request.status import status_of
 from ..store.requests import Store
 from .client import Interrupt, Snapshot
 
@@ -41,14 +43,15 @@ class WatchedInterrupts:
         """
         resume_with = agent.watch.answers if agent.watch else None
         value, schema = interrupt.value, interrupt.response_schema
-        dialogue = dialogue_for(value, schema, interrupt.node, self._masking, resume_with)
+        calls = calls_sharing(interrupt.task_path, snapshot.values)
+        dialogue = dialogue_for(value, schema, interrupt.node, self._masking, resume_with, calls)
         if dialogue is None:
             return None
 
         async def look_up(question: Question, ask: Ask) -> Status:
             for request in await self._store.get_all([request_id(agent.name, thread_id, question)]):
                 await self._revive(request)
-                return request.status()
+                return status_of(request)
             where = asdict(question)
             hitl_key, wire = where.pop("hitl_key"), content_to_wire(ask.content)
             state = outgoing_state(snapshot.values, self._masking)
@@ -59,7 +62,7 @@ class WatchedInterrupts:
                 {"hitl_key": hitl_key, "content": wire, "runtime": runtime}
             )
             digest = content_digest(wire)
-            return (await self._agents.register(agent, registration, digest, watched=True)).status()
+            return status_of(await self._agents.register(agent, registration, digest, watched=True))
 
         return await follow(
             dialogue, f"{interrupt.node}:{interrupt.task_id}", interrupt.identity, look_up

@@ -20,7 +20,11 @@ from hgateway_sdk._protocol import (
 from ..delivery.dispatch import Progress
 from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
 from ..policy.agents import Agent
+from ..request import events
 from ..request.records import Delivery, Request
+from ..request.schedule import delivery_job
+from ..request.status import status_of
+from ..store.queries import Queries
 from ..store.requests import Store
 from .client import Interrupt, Run, Servers, Snapshot, Thread, is_under_way
 from .interrupts import WatchedInterrupts
@@ -35,6 +39,7 @@ _OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs
 class Resumer:
     _servers: Servers
     _store: Store
+    _queries: Queries
     _interrupts: WatchedInterrupts
 
     async def deliver(self, request: Request, agent: Agent) -> Progress | None:
@@ -58,8 +63,12 @@ class Resumer:
         self, request: Request, delivery: Delivery, agent: Agent, thread: Thread
     ) -> Progress:
         runs = await thread.runs(back_to=request.run_id)
-        ours = max((run for run in runs if _carries(run, request)), key=_weight, default=None)
-        if ours and _tags(ours).get("hitl_round", 0) >= delivery.round:
+        ours = max(
+            (run for run in runs if _carries(run, request)),
+            key=partial(_weight, request),
+            default=None,
+        )
+        if ours and _round(request, ours) >= delivery.round:
             return await self._follow(request, thread, ours, is_latest=ours is runs[0])
         if not runs:
             return _MOVED_ON
@@ -81,16 +90,54 @@ class Resumer:
                 return _NOT_PAUSED
             send = partial(thread.resume, origin, tags=tags, strict=True)
             return await self._complete(request, agent, found, snapshot, send)
+        if isinstance(found, Interrupt) and request.pickup.envelope:
+            return await self._send_together(request, found, partial(thread.resume, origin), tags)
         if isinstance(found, Interrupt):
-            answer = request.status()
-            value = answer.envelope if request.pickup.envelope else None
-            resume = value.model_dump(mode="json") if value else answer.response
-            await thread.resume(origin, {found.id: resume}, tags, strict=value is None)
+            await thread.resume(origin, {found.id: status_of(request).response}, tags, strict=True)
             return Progress("sent")
         # A run that started after the listing would have made the snapshot say anything.
         if found is _MOVED_ON and _summary(await thread.runs(request.run_id)) != _summary(runs):
             return _BUSY
         return Progress("delivered") if ours and found is _MOVED_ON else found
+
+    async def _send_together(
+        self,
+        request: Request,
+        interrupt: Interrupt,
+        resume: Callable[..., Awaitable[None]],
+        tags: Mapping[str, Any],
+    ) -> Progress:
+        """A task is replayed whole, so its tool calls' answers wait for each other."""
+        neighbours = await self._neighbours(request)
+        if any(each.outcome is None for each in neighbours):
+            return _OTHERS_OPEN
+        rounds = {
+            each.id: each.delivery.round
+            for each in neighbours
+            if each.delivery and each.delivery.state == "waiting"
+        }
+        answered = [request, *(each for each in neighbours if each.id in rounds)]
+        envelopes = [status_of(each).model_dump(mode="json")["envelope"] for each in answered]
+        value, tags = (envelopes, {**tags, "hitl_with": rounds}) if rounds else (envelopes[0], tags)
+        await resume({interrupt.id: value}, tags, strict=False)
+        for each in answered[1:]:
+            await self._store.apply(each.id, events.DeliveryMoved("sent", round=rounds[each.id]))
+        return Progress("sent")
+
+    async def _neighbours(self, request: Request) -> list[Request]:
+        """The open or undelivered questions of other tool calls in the same task."""
+        own, job = request.question, delivery_job(request)
+        if not (request.memo and own.tool_call_id and job):
+            return []
+        # In this order, so that one that is answered meanwhile is in the second list.
+        ids = await self._queries.open_on_thread(request.agent, request.thread_id)
+        ids += await self._queries.in_lane(job)
+        return [
+            each
+            for each in await self._store.get_all(list(dict.fromkeys(ids)))
+            if each.question.checkpoint_ns == own.checkpoint_ns
+            and each.question.tool_call_id != own.tool_call_id
+        ]
 
     async def _complete(
         self,
@@ -178,12 +225,16 @@ def _carries(run: Run, request: Request) -> bool:
     """Whether the run was started with this request's answer."""
     if request.watched:
         return bool(_tags(run).get("hitl_interrupt") == identity_in(request.question))
-    return bool(_tags(run).get("hitl_instance_id") == request.id)
+    return request.id in (_tags(run).get("hitl_instance_id"), *_tags(run).get("hitl_with", ()))
 
 
-def _weight(run: Run) -> tuple[int, bool]:
+def _round(request: Request, run: Run) -> int:
+    return int(_tags(run).get("hitl_with", {}).get(request.id, _tags(run).get("hitl_round", 0)))
+
+
+def _weight(request: Request, run: Run) -> tuple[int, bool]:
     """A resume that arrives after its replacement may fail. The round has succeeded even so."""
-    return _tags(run).get("hitl_round", 0), run["status"] == "success"
+    return _round(request, run), run["status"] == "success"
 
 
 def _tags(run: Run) -> Run:

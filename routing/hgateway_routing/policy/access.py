@@ -1,7 +1,8 @@
 """Who may see a request and who may answer it. Every path asks here, and the default is no."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from ..errors import Denied
@@ -24,7 +25,7 @@ class Access:
     async def to_see(self, request: Request, user_id: str, seen_in: str | None = None) -> Person:
         """`seen_in` is a channel where the person is known to see cards, having clicked one."""
         person = await self._eligible(request, user_id)
-        if not await self._sees_a_card(request, person, seen_in):
+        if not await self._was_sent_it(request, person, seen_in):
             raise Denied("You are not in any conversation that this request was sent to.")
         return person
 
@@ -38,6 +39,20 @@ class Access:
         person = await self._eligible(request, user_id)
         await self._approves(request, person)
         return person
+
+    async def who_may_approve(self, request: Request, user_ids: Iterable[str]) -> frozenset[str]:
+        able = set()
+        for user_id in () if await self.unknown_requester(request) else user_ids:
+            with suppress(Denied):
+                able.add((await self.to_be_handed(request, user_id)).id)
+        return frozenset(able)
+
+    async def unknown_requester(self, request: Request) -> str | None:
+        """Why the request can only be refused, if it is for that reason."""
+        for name in request.terms.known_requesters:
+            if not await self._ids((name,)):
+                return "Slack does not know who requested it"
+        return None
 
     async def shortfall(self, request: Request) -> str | None:
         """Why the people that the request is addressed to could never settle it, if so."""
@@ -71,21 +86,34 @@ class Access:
     async def _approves(self, request: Request, person: Person) -> None:
         if person.id in await self._ids(request.terms.requesters):
             raise Denied("This was requested by you, so someone else has to answer it.")
+        for named in () if person.is_full_member else request.terms.guest_lists:
+            if person.id not in await self._ids(named):
+                raise Denied(
+                    "A rule sets this request's approvers, and admits only guests it names."
+                )
         for approver_list in request.terms.approver_lists:
             if person.id not in await self._on(approver_list):
                 raise Denied("You are not among the approvers of this request.")
 
-    async def _sees_a_card(self, request: Request, person: Person, seen_in: str | None) -> bool:
-        cards = [card for card in request.cards if card.channel and card.state != "failed"]
-        if any(card.user == person.id or card.channel == seen_in for card in cards):
+    async def _was_sent_it(self, request: Request, person: Person, seen_in: str | None) -> bool:
+        """By where it was addressed. Cards only notify, so one that is not posted counts too."""
+        if any(c.user == person.id or (seen_in and c.channel == seen_in) for c in request.cards):
             return True
-        for channel_id in {card.channel for card in cards if card.channel and not card.user}:
-            if person.id in await self._ask(self._directory.members, channel_id):
-                return True
-            # Full members read public channels without joining them.
-            if person.is_full_member and await self._ask(self._directory.is_public, channel_id):
-                return True
+        for card in request.cards:
+            if card.to.startswith("@"):
+                if not card.user and person.id in await self._ids((card.to[1:],)):
+                    return True
+            elif channel_id := card.channel or await self._channel_id(card.to[1:]):
+                # Full members read public channels without joining them.
+                if person.is_full_member and await self._ask(self._directory.is_public, channel_id):
+                    return True
+                if person.id in await self._ask(self._directory.members, channel_id):
+                    return True
         return False
+
+    async def _channel_id(self, name: str) -> str | None:
+        channel = await self._ask(self._directory.channel, name)
+        return channel.id if channel else None
 
     async def _named(self, request: Request) -> set[str]:
         """A forward names nobody: that would let any responder widen the circle."""
@@ -108,7 +136,7 @@ class Access:
         for group in approver_list.groups:
             members = await self._ask(self._directory.group_members, group)
             people.update(members or ())
-        return people
+        return people | await self.audience(tuple(f"#{name}" for name in approver_list.channels))
 
     async def _ids(self, names: tuple[str, ...]) -> set[str]:
         found = await asyncio.gather(*(self._ask(self._directory.user_id, name) for name in names))

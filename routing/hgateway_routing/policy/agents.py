@@ -9,11 +9,13 @@ from typing import Any
 import structlog
 from pydantic import SecretStr
 
-from hgateway_sdk import OnExpiry
+from hgateway_sdk import HitlContent, OnExpiry
 from hgateway_sdk._protocol import Registration, feature_problems
 
-from ..errors import Unroutable
-from ..request.records import ApproverList, Terms, addresses, plain_name, plain_names
+from ..errors import EditRefused, Unroutable
+from ..request.records import ApproverList, Response, Terms, addresses, plain_name, plain_names
+from .edits import terms_for_edits, without_go_ahead_by_default
+from .facts import Facts, facts_of
 from .rules import Rule, apply_rules, matches
 
 log = structlog.get_logger()
@@ -23,6 +25,7 @@ log = structlog.get_logger()
 class LangGraphServer:
     url: str
     api_key: SecretStr | None = None
+    headers: tuple[tuple[str, SecretStr], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -75,9 +78,8 @@ class Policy:
         """Raises `Unroutable` if the question cannot be asked."""
         terms = _asked_for(agent, registration)
         if self.rules:
-            found = matches(self.rules, agent.name, registration)
             try:
-                terms = apply_rules(terms, found, registration.content)
+                terms = self._ruled(terms, facts_of(agent.name, registration), registration.content)
             except Unroutable as error:
                 log.error("rule_unfit", agent=agent.name, problem=str(error))
                 raise
@@ -87,6 +89,37 @@ class Policy:
             remedy = "names no recipient; name one, or set HGATEWAY_DEFAULT_CHANNEL on the gateway"
             raise Unroutable({"features.routing": remedy})
         return terms.but(primary=(self.default_channel,))
+
+    def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
+        """What the rules alone come to, to compare by. `None` if they refuse to have it asked."""
+        try:
+            return self._ruled(Terms(), facts, content).but(rules=(), notes=())
+        except Unroutable:
+            return None
+
+    def _ruled(self, asked: Terms, facts: Facts, content: HitlContent[Any]) -> Terms:
+        """An answer that no person gives may have edits too, and no way around their rules."""
+        found = matches(self.rules, facts)
+        terms = apply_rules(asked, found, content)
+        if not self._allows_edits(terms, terms.decision, facts, content):
+            terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)
+            terms = terms.but(
+                notes=(*terms.notes, "A rule's answer is dropped: rules stop its edits.")
+            )
+        if not self._allows_edits(terms, terms.default_response, facts, content):
+            note = "The default response is dropped: rules stop its edits."
+            terms = without_go_ahead_by_default(terms, content).but(notes=(*terms.notes, note))
+        return terms
+
+    def _allows_edits(
+        self, terms: Terms, response: Response | None, facts: Facts, content: HitlContent[Any]
+    ) -> bool:
+        try:
+            return not response or terms == terms_for_edits(
+                self.rules, terms, facts, content, response
+            )
+        except EditRefused:
+            return False
 
 
 def key_hash(key: str) -> str:

@@ -7,12 +7,13 @@ false, and `"[masked]" != "KP"` is simply true. Here none of them can be evaluat
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from hgateway_sdk._protocol import same
+from hgateway_sdk._protocol import MAX_KEY, MAX_RECIPIENTS, same
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
@@ -34,61 +35,91 @@ class Undecided(Exception):
 
 
 @dataclass(init=False, unsafe_hash=True)
-class Condition:
-    """Raises `ValueError` when made, if the source is no valid condition.
+class Expression:
+    """Raises `ValueError` when made, if the source is invalid or of the wrong type."""
 
-    Condition('key == "refund" && state.amount > 1000').holds(facts)
-    """
+    _types: ClassVar[tuple[str, ...]]
+    _wanted: ClassVar[str]
 
     source: str
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self._names = {*re.findall(r"\w+", source), *map("".join, _QUOTED.findall(source))}
-        self._may_read_anything = bool(_COMPUTED_LOOKUP.search(source))
+        self.names = {*re.findall(r"\w+", source), *map("".join, _QUOTED.findall(source))}
+        self.may_read_anything = bool(_COMPUTED_LOOKUP.search(source))
         try:
-            self._program = _environment(expects_null="null" in self._names).compile(source)
+            self._program = _environment(expects_null="null" in self.names).compile(source)
         except RuntimeError as error:
             raise ValueError(_compile_problem(str(error))) from None
-        if self._program.return_type().name() not in ("BOOL", "DYN"):
-            raise ValueError("must come out as true or false; compare it with something")
+        if not self._program.return_type().name().startswith((*self._types, "DYN")):
+            raise ValueError(f"must come out as {self._wanted}")
 
-    def holds(self, facts: Mapping[str, Any]) -> bool:
+    def reads(self, variable: str) -> bool:
+        return variable in self.names
+
+    def may_read(self, field: str) -> bool:
+        return self.may_read_anything or field in self.names
+
+    def _value(self, facts: Mapping[str, Any]) -> Any:
         """Raises `Undecided`."""
-        labels = {name: facts[name] for name in _LABELS}
-        # A rule about another agent or key is settled here, whatever shape the state is in.
-        if isinstance(verdict := self._evaluate(labels), bool):
-            return verdict
-        data = {name: self._needed(facts[name]) for name in _DATA if name in self._names}
+        data = {name: self._needed(facts[name]) for name in _DATA if self.reads(name)}
         for name, value in data.items():
-            for flaw in _flaws(value, name, self._may_read):
+            for flaw in _flaws(value, name, self.may_read):
                 raise Undecided(flaw)
-        if isinstance(verdict := self._evaluate(labels | data), bool):
-            return verdict
-        raise Undecided(verdict)
+        return self._evaluate({name: facts[name] for name in _LABELS} | data)
 
-    def _evaluate(self, variables: Mapping[str, Any]) -> bool | str:
-        """The verdict, or why there is none."""
+    def _evaluate(self, variables: Mapping[str, Any]) -> Any:
         try:
             result = self._program.eval(data=variables)
         except RuntimeError as error:
-            return _runtime_problem(str(error), self._names)
-        match result.type().name():
-            case "BOOL":
-                return bool(result.value())
-            case "ERROR":
-                return _runtime_problem(result.value(), self._names)
-            case _:
-                return "it came out as neither true nor false"
-
-    def _may_read(self, field: str) -> bool:
-        return self._may_read_anything or field in self._names
+            raise Undecided(_runtime_problem(str(error), self.names)) from None
+        if result.type().name() == "ERROR":
+            raise Undecided(_runtime_problem(result.value(), self.names))
+        return result.plain_value() if result.type().name().startswith(self._types) else None
 
     def _needed(self, value: Any) -> Any:
         """CEL copies all that it is given, and most of a state is a conversation."""
         if not isinstance(value, dict):
             return value
-        return {field: each if self._may_read(field) else None for field, each in value.items()}
+        return {field: each if self.may_read(field) else None for field, each in value.items()}
+
+
+class Condition(Expression):
+    """Condition('key == "refund" && state.amount > 1000').holds(facts)"""
+
+    _types, _wanted = ("BOOL",), "true or false; compare it with something"
+
+    def by_labels(self, facts: Mapping[str, Any]) -> bool | None:
+        """The verdict, if the agent and the key settle it, whatever shape the state is in."""
+        verdict: bool | None = None
+        with suppress(Undecided):
+            verdict = self._evaluate({name: facts[name] for name in _LABELS})
+        return verdict
+
+    def holds(self, facts: Mapping[str, Any]) -> bool:
+        """Raises `Undecided`."""
+        verdict = self.by_labels(facts)
+        if verdict is None and (verdict := self._value(facts)) is None:
+            raise Undecided("it came out as neither true nor false")
+        return verdict
+
+
+class People(Expression):
+    """People('state.requested_by').named(facts)"""
+
+    _types, _wanted = ("STRING", "LIST"), "an email, a Slack ID or a list of them"
+
+    def named(self, facts: Mapping[str, Any]) -> list[str]:
+        """Raises `Undecided`."""
+        value = self._value(facts)
+        names = value if isinstance(value, list) else [value]
+        if not 0 < len(names) <= MAX_RECIPIENTS or not all(map(_is_name, names)):
+            raise Undecided(f"it did not come out as {self._wanted}")
+        return names
+
+
+def _is_name(name: object) -> bool:
+    return isinstance(name, str) and bool(name.strip(" \t\r\n@#")) and len(name) <= MAX_KEY
 
 
 def _flaws(value: Any, path: str, is_read: Callable[[str], bool]) -> Iterator[str]:

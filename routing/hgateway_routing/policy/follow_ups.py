@@ -17,8 +17,9 @@ def earlier_question(registration: Registration) -> Question | None:
 
 
 def inherited_terms(review: Request) -> Terms | None:
-    """Those who chose to respond have met the rules, which a text box could not."""
-    response = review.outcome and review.outcome.response
-    if response and response.get("decision") == "respond" and review.terms.primary:
+    """People who chose to respond have met the rules, which a text box could not."""
+    outcome = review.outcome
+    response = outcome.response if outcome and outcome.source in ("human", "admin") else None
+    if response and response.get("decision") == "respond":
         return review.terms.but(required=1, ttl=None, default_response=None)
     return None

@@ -3,16 +3,19 @@
 A rule that cannot be evaluated counts as matching, except that it answers nothing but no.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from hgateway_sdk import HitlContent, InvalidResponse
-from hgateway_sdk._protocol import Registration, content_to_wire, same
+from hgateway_sdk._protocol import is_refusal, same
 
 from ..errors import Unroutable
-from ..request.records import ApproverList, Response, Terms
-from .conditions import Condition, Undecided
+from ..request.records import ApproverList, Response, Terms, plain_names
+from .conditions import Condition, People, Undecided
+from .facts import Facts
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,9 @@ class Rule:
     secondary: tuple[str, ...] = ()
     approver_list: ApproverList | None = None
     required: int = 1
+    requester: People | None = None
+    outside_requesters: bool = False
+    editable: tuple[str, ...] | None = None
     ttl: float | None = None
     escalates: bool = False
     default_response: Response | None = None
@@ -33,41 +39,58 @@ class Rule:
 
     @property
     def sets_approvers(self) -> bool:
-        return self.approver_list is not None or self.required > 1
+        return bool(self.approver_list or self.requester) or self.required > 1
 
     @property
     def refuses(self) -> bool:
-        decision = self.decision or {}
-        return decision.get("decision") == "reject" or decision.get("confirmed") is False
+        return is_refusal(self.decision)
 
 
 @dataclass(frozen=True)
 class Match:
     rule: Rule
+    facts: Facts
     doubt: str | None = None
     """Why the rule could not be evaluated, if so."""
 
 
-def matches(rules: Sequence[Rule], agent: str, registration: Registration) -> list[Match]:
+def matches(rules: Sequence[Rule], facts: Facts) -> list[Match]:
     """The rules that apply, in the order given."""
-    content = content_to_wire(registration.content)
-    proposed = content.get("modifiable") or content.get("args") or []
-    facts = {
-        "agent": agent,
-        "key": registration.hitl_key,
-        "content": content,
-        "values": (registration.runtime.tool_args or {})
-        | {each["key"]: each.get("value") for each in proposed},
-        "state": registration.runtime.state,
-    }
     found = []
     for rule in rules:
         try:
             if rule.when.holds(facts):
-                found.append(Match(rule))
+                found.append(Match(rule, facts))
         except Undecided as reason:
-            found.append(Match(rule, str(reason)))
+            found.append(Match(rule, facts, str(reason)))
     return found
+
+
+def with_safeguards(terms: Terms, match: Match) -> Terms:
+    """`terms`, held to the rule's approvers and editable keys as well. Nothing is loosened."""
+    rule = match.rule
+    if rule.editable is not None:
+        allowed = rule.editable if terms.editable is None else terms.editable
+        terms = terms.but(editable=tuple(key for key in allowed if key in rule.editable))
+    if not rule.sets_approvers:
+        return terms
+    people = [to[1:] for to in (*rule.primary, *rule.secondary) if to.startswith("@")]
+    named = (*people, *(rule.approver_list.users if rule.approver_list else ()))
+    terms = terms.but(
+        approver_lists=_union(terms.approver_lists, filter(None, [rule.approver_list])),
+        required=max(terms.required, rule.required),
+        guest_lists=_union(terms.guest_lists, [named]),
+    )
+    try:
+        requesters = plain_names(rule.requester.named(match.facts)) if rule.requester else ()
+    except Undecided as reason:
+        why = f"rule {rule.name} cannot tell who requested it: {reason}"
+        return terms.but(only_refusable=terms.only_refusable or why)
+    known = () if rule.outside_requesters else requesters
+    return terms.but(
+        requesters=_union(terms.requesters, requesters),
+        known_requesters=_union(terms.known_requesters, known),
+    )
 
 
 def apply_rules(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
@@ -132,10 +155,8 @@ class _Combination:
                     f"needs {rule.required} approvers, which takes content that can be refused: "
                     "a confirmation, or an approval with a choice whose key is 'reject'",
                 )
-            self._change(
-                approver_lists=(*self._terms.approver_lists, *filter(None, [rule.approver_list])),
-                required=max(self._terms.required, rule.required),
-            )
+        for match in self._found:
+            self._terms = with_safeguards(self._terms, match)
 
     def _set_recipients(self) -> None:
         """Every rule's approvers have to see the card. Without any, the first rule has its way."""
@@ -161,7 +182,7 @@ class _Combination:
             default = self._fitted(rule, rule.default_response)
             self._change(ttl=rule.ttl, escalates=rule.escalates, default_response=default)
             others = [guard for guard in self._guards if guard is not rule]
-            if timer.doubt or others or self._agent_has_approvers:
+            if timer.doubt or others or self._agent_has_approvers or terms.only_refusable:
                 self._time_out_only_to_refuse()
             return
         if terms.escalates and terms.ttl and not terms.secondary:
@@ -196,6 +217,10 @@ class _Combination:
 
     def _change(self, **fields: Any) -> None:
         self._terms = self._terms.but(**fields)
+
+
+def _union(first: Iterable[T], second: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys((*first, *second)))
 
 
 def _unfit(rule: Rule, problem: str) -> Unroutable:

@@ -1,11 +1,11 @@
 """Everything that can happen to a request. A card is named by its index in `Request.cards`."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from hgateway_sdk._protocol import Pickup
+from hgateway_sdk._protocol import Pickup, Reading
 
-from .records import DeliveryState, Responder, Response
+from .records import DeliveryState, Responder, Response, Terms
 
 
 class Event:
@@ -21,6 +21,20 @@ class Tick(Event):
 class Reregistered(Event):
     digest: str
     pickup: Pickup
+    memo: dict[str, Any] | None = None
+    has_other_terms: bool = False
+    """Whether the rules make something else of it now than of its first body."""
+
+
+@dataclass(frozen=True)
+class ChangeRefused(Event):
+    digest: str
+
+
+@dataclass(frozen=True)
+class Tightened(Event):
+    checked_under: Terms
+    stricter: Terms
 
 
 @dataclass(frozen=True)
@@ -29,6 +43,20 @@ class Answered(Event):
 
     responder: Responder
     response: Response
+    comment: str | None = None
+    waives_prompt: bool = False
+    checked_under: Terms | None = None
+    stricter: Terms | None = None
+    """The terms for the response's edits, if they are stricter."""
+    qualified: frozenset[str] = frozenset()
+    """Who meets those, of the responder and the earlier voters."""
+
+
+@dataclass(frozen=True)
+class Refused(Event):
+    """A person who may answer said no to content that has no response for that."""
+
+    responder: Responder
     comment: str | None = None
 
 
@@ -122,6 +150,11 @@ class AnswerMissed(Event):
     """The graph was resumed, yet it still waits on this question."""
 
     round: int
+
+
+@dataclass(frozen=True)
+class AnswerRead(Event):
+    reading: Reading | Literal["revised"]
 
 
 @dataclass(frozen=True)

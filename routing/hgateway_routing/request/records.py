@@ -8,13 +8,12 @@ it does not know, at every depth, since a newer replica may have written them.
 import hashlib
 import json
 from collections.abc import Iterable
-from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PlainSerializer
 
-from hgateway_sdk import HitlContent, Recipients, Resolution
-from hgateway_sdk._protocol import Envelope, Pickup, Question, Reason, Status
+from hgateway_sdk import HitlContent, Recipients
+from hgateway_sdk._protocol import Pickup, Question, Reading, is_refusal
 
 FORMAT = 1
 
@@ -30,7 +29,8 @@ def _stored_as(name: str) -> Any:
 
 def _all_attributes(question: Question) -> dict[str, Any]:
     """Pydantic reads a dataclass's unknown fields, but would not write them."""
-    return {name: value for name, value in vars(question).items() if value is not None}
+    defaults = (("tool_call_id", None), ("revision", 0))
+    return dict(each for each in vars(question).items() if each not in defaults)
 
 
 class Record(BaseModel):
@@ -54,14 +54,15 @@ class Responder(Record):
 
 
 class ApproverList(Record):
-    """People and groups. Being on it means being one of the people or in one of the groups."""
+    """Being on it means being one of the people, or in one of the groups or channels."""
 
     users: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
 
 
 class Terms(Record):
-    """What the agent's features and the gateway's rules came to, fixed at registration."""
+    """What the agent's features and the gateway's rules came to. They only ever tighten."""
 
     primary: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()
@@ -69,6 +70,13 @@ class Terms(Record):
     """A responder must be on every one, so that neither the agent nor a rule undoes the other."""
     required: int = 1
     requesters: tuple[str, ...] = ()
+    known_requesters: tuple[str, ...] = ()
+    """Those whom Slack has to know, since a stranger might be an approver by another name."""
+    guest_lists: tuple[tuple[str, ...], ...] = ()
+    """The people named by each rule that sets approvers. A guest must be on every one."""
+    editable: tuple[str, ...] | None = None
+    only_refusable: str | None = None
+    """A clause that says why nobody may give any other answer."""
     ttl: Annotated[float | None, _stored_as("period")] = None
     escalates: bool = False
     default_response: Response | None = None
@@ -99,6 +107,9 @@ class Vote(Record):
     responder: Responder
     response: Response
     comment: str | None = None
+    counts: bool = True
+    """Otherwise it is a proposal, by someone who may not approve the values in it."""
+    waives_prompt: bool = False
 
 
 class Outcome(Record):
@@ -110,6 +121,26 @@ class Outcome(Record):
     responders: tuple[Responder, ...] = ()
     comment: str | None = None
     reason_code: str | None = None
+    waives_prompt: bool = False
+    """Whether the response stands even if the prompt changes."""
+
+
+class RulesRead(Record):
+    """The fields that the rules read at registration."""
+
+    content: tuple[str, ...] = ()
+    state: tuple[str, ...] = ()
+    state_digest: str = ""
+
+
+class Revision(Record):
+    """What a question that is asked again keeps of the time before."""
+
+    of: str
+    response: Response | None = None
+    is_of_prompt_alone: bool = False
+    state: dict[str, tuple[str, str]] = Field(default_factory=dict)
+    """The fields that rules read and that have changed, before and after, as JSON."""
 
 
 class Delivery(Record):
@@ -122,6 +153,8 @@ class Delivery(Record):
     reason_code: str | None = None
     was_resumed: bool = False
     """Set if it failed only after the graph had the response, and may have acted on it."""
+    reading: Reading | Literal["revised", "unconfirmed"] | None = None
+    """What the node made of the response, where there is something to say."""
 
 
 class Request(Record):
@@ -133,9 +166,15 @@ class Request(Record):
     run_id: str = ""
     node: str = ""
     content: InstanceOf[HitlContent[Any]] = Field(exclude=True)
+    tool_args: dict[str, Any] | None = Field(default=None, exclude=True)
+    """Those that the content does not hold. Version 0.1 kept none."""
+    earlier_content: InstanceOf[HitlContent[Any]] | None = Field(default=None, exclude=True)
+    revision: Revision | None = None
     digest: str
     last_digest: str | None = None
-    """Of the latest content that a replay sent in place of the content shown."""
+    """Of the latest content, once a replay has sent something else than was shown or judged."""
+    memo: dict[str, Any] | None = None
+    rules_read: RulesRead = RulesRead()
     pickup: StoredPickup = StoredPickup()
     watched: bool = False
     """Whether the gateway found the interrupt itself, in a graph that knows nothing of it."""
@@ -162,42 +201,35 @@ class Request(Record):
         return min(times) if times and self.outcome is None else None
 
     @property
+    def can_waive_prompt(self) -> bool:
+        """A prompt that rules read has to meet them each time that it changes."""
+        is_of_prompt_alone = self.revision is not None and self.revision.is_of_prompt_alone
+        return is_of_prompt_alone and "prompt" not in self.rules_read.content
+
+    @property
+    def may_use_other_content(self) -> bool:
+        """Whether the agent has sent other content since, and will not check the answer for it."""
+        return self.last_digest is not None and self.memo is None
+
+    @property
+    def is_refused(self) -> bool:
+        return self.outcome is not None and is_refusal(self.outcome.response)
+
+    @property
+    def is_not_to_resume(self) -> bool:
+        return self.is_refused and not (self.memo or {}).get("resume_if_refused", True)
+
+    @property
     def appearance(self) -> object:
         """Changes whenever the cards must be drawn again."""
         delivery = self.delivery and (
             "delivered" if self.delivery.state == "sent" else self.delivery.state,
             self.delivery.reason,
+            None if self.delivery.reading == "read" else self.delivery.reading,
         )
-        recipients = [card.to for card in self.cards if card.role != "duplicate"]
-        return self.outcome, delivery, self.votes, self.deadline, self.escalated, recipients
-
-    def status(self) -> Status:
-        """The request as its agent sees it."""
-        status = Status(
-            hitl_instance_id=self.id,
-            state=self.state,
-            thread_id=self.thread_id,
-            hitl_key=self.question.hitl_key,
-        )
-        if self.outcome is None:
-            return status
-        if self.outcome.response is None or self.outcome.source in ("agent", "gateway"):
-            reason, code = self.outcome.comment, self.outcome.reason_code
-            if self.outcome.source != "admin":
-                code = code or Reason.told_by(reason)
-            return status.model_copy(update={"reason": reason, "reason_code": code})
-        resolution = Resolution(
-            source=self.outcome.source,
-            responders=[responder.id for responder in self.outcome.responders],
-            comment=self.outcome.comment,
-            decided_at=datetime.fromtimestamp(self.outcome.at, UTC),
-            hitl_instance_id=self.id,
-        )
-        answer: dict[str, Any] = {"response": self.outcome.response, "resolution": resolution}
-        envelope = Envelope(
-            hitl_instance_id=self.id, question=self.question, content_digest=self.digest, **answer
-        )
-        return status.model_copy(update={**answer, "envelope": envelope})
+        places = [(c.to, c.state == "failed") for c in self.cards if c.role != "duplicate"]
+        progress = self.outcome, delivery, self.votes, self.deadline, self.escalated
+        return progress, places, self.terms, self.may_use_other_content
 
 
 def request_id(agent: str, thread_id: str, question: Question) -> str:
@@ -209,6 +241,7 @@ def request_id(agent: str, thread_id: str, question: Question) -> str:
         question.hitl_key,
         question.occurrence,
         question.tool_call_id,
+        *([question.revision] if question.revision else []),
     ]
     return "hitl_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
 

@@ -60,6 +60,10 @@ def clock_job(request: Request, kind: Kind, index: int = 0) -> Job:
     return Job(CLOCK, request.id[-2:], kind, request.id, index)
 
 
+def approvers_job(request: Request) -> Job:
+    return Job(SLACK, "vet", "vet", request.id)
+
+
 def message_job(request: Request, kind: Kind, to: str, index: int) -> Job:
     """Slack limits new messages by channel."""
     return Job(SLACK, f"post/{to}", kind, request.id, index)

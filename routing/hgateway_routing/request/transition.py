@@ -4,9 +4,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+from hgateway_sdk._protocol import Reason
+
 from ..errors import Denied
-from .records import Card, Request, Role
-from .schedule import Job, Work, clock_job, message_job
+from .records import Card, Delivery, Outcome, Request, Role
+from .schedule import Job, Work, clock_job, delivery_job, message_job
+
+
+class Closed(Denied):
+    def __init__(self, request: Request) -> None:
+        super().__init__("This request is already closed.")
+        self.request = request
 
 
 @dataclass
@@ -54,3 +62,39 @@ class Transition:
         self.record("alert", problem=problem)
         self.do(clock_job(self.request, "alarm", index))
         self.do(message_job(self.request, "announce", "alerts", index))
+
+    def deny(self, user: str, action: str, denial: Denied) -> None:
+        self.denial = denial
+        self.record("refused", user=user, action=action, reason=str(denial))
+
+    def is_still_open(self, user: str, action: str) -> bool:
+        if self.request.outcome:
+            self.deny(user, action, Closed(self.request))
+        return self.request.outcome is None
+
+    def close(self, outcome: Outcome) -> None:
+        self.change(outcome=outcome)
+        self.record(
+            self.request.state,
+            source=outcome.source,
+            response=outcome.response,
+            responders=[each.model_dump() for each in outcome.responders] or None,
+            comment=outcome.comment,
+            waives_prompt=outcome.waives_prompt or None,
+            refusal=self.request.content._is_refusal(outcome.response)
+            if self.request.content._refusal and outcome.response is not None
+            else None,
+            seconds=round(outcome.at - self.request.created_at, 3),
+        )
+        if self.request.is_not_to_resume:
+            why = Reason.NOT_RESUMED
+            self.change(delivery=Delivery(state="superseded", since=self.now, **why.fields))
+            self.alert(
+                f"It was refused. Give thread {self.request.thread_id} new input: {why.sentence}."
+            )
+            return
+        if outcome.response is not None:
+            self.change(delivery=Delivery(since=self.now))
+        # A webhook hears of withdrawals too. A worker has nothing to do about one.
+        if outcome.response is not None or not self.request.pickup.queue:
+            self.do(delivery_job(self.request))

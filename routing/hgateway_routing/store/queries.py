@@ -6,6 +6,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from ..request.indexes import Stage
+from ..request.schedule import Job
 from .keyspace import Keyspace
 
 _PAGE = 500
@@ -40,6 +41,11 @@ class Queries:
         first, beyond = f"[{thread_id}\n", f"({thread_id}\v"
         members = await self._redis.zrangebylex(self._key("open", agent), first, beyond)
         return [member.rpartition("\n")[2] for member in members]
+
+    async def in_lane(self, job: Job) -> list[str]:
+        """The requests that have a job in the same lane."""
+        names = await self._redis.zrange(self._key("lane", job.queue, job.lane), 0, -1)
+        return [Job.named(job.queue, job.lane, name).request_id for name in names]
 
     async def open_page(self, agent: str, after: str = "") -> tuple[list[str], str]:
         """A page of an agent's open requests, and where the next starts, if there is one."""

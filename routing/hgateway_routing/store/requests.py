@@ -84,8 +84,10 @@ class Store:
         plan = self._plan(step, version=0)
         if max_open is not None and step.request.outcome is None:
             plan["limit"] = {"key": self._keyspace.key("open", request.agent), "most": max_open}
-        content = to_json(content_to_wire(request.content))
-        result = await self._write(step, plan, content, to_json(state, inf_nan_mode="strings"))
+        content = content_to_wire(request.content) | {"tool_args": request.tool_args}
+        if request.earlier_content:
+            content["earlier"] = content_to_wire(request.earlier_content)
+        result = await self._write(step, plan, _as_json(content), _as_json(state))
         if result == "FULL":
             raise TooManyOpenRequests(request.agent, max_open)
         return step.request if result == "COMMITTED" else None
@@ -194,6 +196,10 @@ def _milliseconds(due: float, now: float) -> int:
     return math.ceil(due * 1000) if due > now else math.floor(due * 1000)
 
 
+def _as_json(value: Any) -> bytes:
+    return to_json(value, inf_nan_mode="strings")
+
+
 def _serialize(step: Transition) -> bytes:
     fields = step.request.model_dump(mode="json", exclude_defaults=True)
     if step.before:
@@ -206,6 +212,9 @@ def _parse(record: str, content: str) -> Request | None:
     """`None` for a later format, or a value that this release has no meaning for."""
     with suppress(ValueError):
         if (fields := from_json(record))["format"] <= FORMAT:
-            fields["content"] = content_from_wire(from_json(content))
+            wire = from_json(content)
+            fields |= {"content": content_from_wire(wire), "tool_args": wire.get("tool_args")}
+            if "earlier" in wire:
+                fields["earlier_content"] = content_from_wire(wire["earlier"])
             return Request.model_validate(fields)
     return None

@@ -49,11 +49,13 @@ class DialogueState:
 
     @property
     def is_ready(self) -> bool:
-        return all(each.state == "resolved" for each in self.requests)
+        return all(each.state == "resolved" and each.envelope for each in self.requests)
 
     @property
     def withdrawn(self) -> Status | None:
-        return next((each for each in self.requests if each.state == "withdrawn"), None)
+        """A request that has closed with nothing to resume the graph with."""
+        closed = (each for each in self.requests if each.state != "pending")
+        return next((e for e in closed if e.state == "withdrawn" or not e.envelope), None)
 
 
 LookUp = Callable[[Question, Ask], Awaitable[Status]]

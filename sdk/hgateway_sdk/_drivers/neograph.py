@@ -13,7 +13,7 @@ from .._cascade import CLEAR_FEATURE, Layer
 from .._content import BinaryApprovalContent
 from .._content_base import HitlContent, content_from_wire, content_to_wire
 from .._errors import NotAsked
-from .._features import Approvers
+from .._features import Approvers, RunFeatures, without_empty_lists
 from .._masking import Masking
 from .._state import outgoing_state
 from .._wire import Envelope, content_digest
@@ -41,6 +41,8 @@ class TypedQuestion:
 
     def to_value(self) -> dict[str, Any]:
         # A layer holds no `None`, which leaves that free to stand for a cleared feature.
+        if isinstance(approvers := self.features.get("approvers"), Approvers):
+            RunFeatures(approvers=approvers)  # JSON could not tell an empty list from none.
         features = {
             name: None if value is CLEAR_FEATURE else to_jsonable_python(value)
             for name, value in self.features.items()
@@ -55,7 +57,7 @@ class TypedQuestion:
         given = value["features"]
         features = {name: CLEAR_FEATURE if each is None else each for name, each in given.items()}
         if given.get("approvers"):
-            features["approvers"] = Approvers(**given["approvers"])
+            features["approvers"] = Approvers(**without_empty_lists(given["approvers"]))
         return cls(value[QUESTION], content_from_wire(value["content"]), features)
 
 
@@ -138,7 +140,7 @@ def _approval(node: str, raised: Mapping[str, Any], masking: Masking) -> Ask:
     )
     text = prompt(
         title or f"{code(node)} is waiting for approval.",
-        "" if value is None else as_json(outgoing_state(value, masking)),
+        "" if value is None else as_json(outgoing_state(value, masking.for_arguments)),
     )
     content = BinaryApprovalContent(text)
     return Ask(node, content, lambda answer: {"approved": answer.response["decision"] == "approve"})

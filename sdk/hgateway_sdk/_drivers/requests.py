@@ -7,7 +7,7 @@ from typing import Any
 
 from .._cascade import CLEAR_FEATURE, Layer, features_for
 from .._content_base import HitlContent
-from .._errors import RequestWithdrawn
+from .._errors import AnswerUnused, RequestWithdrawn
 from .._features import Approvers
 from .._reasons import Reason
 from .._spec import HitlSpec, RuntimeContext
@@ -118,7 +118,9 @@ class Requests:
                 await self.api.confirm(request_id, Receipt.superseded(Reason.MOVED_ON))
 
 
-def withdrawal(status: Status) -> RequestWithdrawn:
+def withdrawal(status: Status) -> RequestWithdrawn | AnswerUnused:
+    if status.reason_code == Reason.NOT_RESUMED:
+        return AnswerUnused(f"{status.hitl_key!r} was refused, and {status.reason}")
     return RequestWithdrawn(
         f"{status.hitl_key!r} ({status.hitl_instance_id}) was withdrawn"
         f"{f' ({status.reason})' if status.reason else ''}, so no answer will come; "

@@ -1,17 +1,26 @@
 """Asking a question: from the ledger if it is answered, or else by pausing and registering."""
 
 import logging
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Generic, NoReturn
 
-from .._answer import Answer, scripted
+from .._answer import Answer, changed, scripted
 from .._cascade import Layer, features_for
 from .._content_base import HitlContent, TResp
+from .._coverage import is_go_ahead, is_refusal
 from .._drivers.invocation import Registering
-from .._errors import GatewayUnreachable, HitlNodeRequired
+from .._errors import AnswerUnused, GatewayUnreachable, HitlNodeRequired
+from .._features import Approvers
+from .._limits import MAX_REPLACED, MAX_REVISIONS
 from .._registrar import Registrar
 from .._spec import HitlSpec, RuntimeContext, check_question
-from .call import Call, OpenQuestion, remember
+from .._state import outgoing_state
+from .._wire import Memo, Question, Reading, Resolution
+from .attempts import failed_subgraphs
+from .call import Call, remember
 from .markers import OWNED, marker
+from .readings import report
 from .task import Task, Unanswered
 
 log = logging.getLogger("hgateway_sdk")
@@ -40,75 +49,155 @@ def ask_in_task(
     ]
     if script := scripted.get():
         answer = script(hitl_key, content, features_for(content, *layers))
+        response, resolution = answer.read(hitl_key, content, strict=False)
     elif task is None:
         raise HitlNodeRequired(
             f"{hitl_key!r} was asked outside a running graph; invoke the graph, "
             "or script the answer with hgateway_sdk.testing"
         )
     else:
-        answer = _answer_or_pause(registrar, call, task, hitl_key, content, layers, fallback)
-    response, resolution = answer.read(
-        hitl_key, content, strict=bool(registrar and registrar.strict)
-    )
+        asking = _Asking(registrar, call, task, hitl_key, content, layers, fallback)
+        response, resolution = asking.answer_or_pause()
     remember(resolution)
     return response
 
 
-def _answer_or_pause(
-    registrar: Registrar | None,
-    call: Call,
-    task: Task,
-    hitl_key: str,
-    content: HitlContent[Any],
-    layers: list[Layer],
-    fallback: object,
-) -> Answer:
-    question = task.next_question(hitl_key)
-    found = task.answer(question, content)
-    if not isinstance(found, Unanswered):
-        return found
-    # Features are worked out only now: whoever resumes a graph need not know its defaults.
-    features = features_for(content, *layers)
-    state: Any = call.state
-    runtime = RuntimeContext(
-        thread_id=task.thread_id,
-        run_id=task.run_id,
-        occurrence=question.occurrence,
-        checkpoint_ns=question.checkpoint_ns,
-        state=state,
-        tool_call_id=question.tool_call_id,
-        node=call.node,
-    )
-    spec = HitlSpec(hitl_key, content, runtime, features)
-    call.paused(
-        OpenQuestion(
-            found, lambda: _register(registrar or Registrar.current(), spec, task, fallback)
+@dataclass
+class _Asking(Generic[TResp]):
+    registrar: Registrar | None
+    call: Call
+    task: Task
+    hitl_key: str
+    content: HitlContent[TResp]
+    layers: list[Layer]
+    fallback: object
+
+    def answer_or_pause(self) -> tuple[TResp, Resolution]:
+        """A go-ahead for other content is asked for again, as a new revision of the question."""
+        strict = self.registrar.strict if self.registrar else None
+        self.call.asks(question := self.task.next_question(self.hitl_key))
+        outdated: list[Answer] = []
+        for revision in range(MAX_REVISIONS + 1):
+            question = replace(question, revision=revision)
+            found = self.task.answers(question, self.content)
+            if isinstance(found, Unanswered):
+                self._pause(question, found, outdated)
+            if refusal := next((each for each in found if is_refusal(each.response)), None):
+                return self._read_refusal(refusal, is_own=refusal is found[0])
+            if not is_go_ahead(self.content, found[0].response):
+                return found[0].read(self.hitl_key, self.content, strict=bool(strict))
+            if covering := next(filter(self._is_covered_by, reversed(found)), None):
+                return self._go_ahead(covering, found, strict=bool(strict))
+            if strict is False:
+                response, resolution = self._go_ahead(found[0], found, strict=False)
+                self._report(found[0], "changed")
+                return response, replace(resolution, content_changed=True)
+            if strict:
+                break
+            outdated += found
+        raise changed(self.hitl_key)
+
+    def _is_covered_by(self, answer: Answer) -> bool:
+        if answer.envelope and answer.envelope.question.hitl_key != self.hitl_key:
+            return False
+        # No rule answers for approvers, and the node may have named some for the new content.
+        if answer.resolution.source == "policy" and not answer.is_for(self.content):
+            named = [each for layer in self.layers if (each := layer.get("approvers"))]
+            if any(isinstance(each, Approvers) and each._narrows for each in named):
+                return False
+        return answer.covers(self.content, lambda: self._masked_state)
+
+    def _go_ahead(
+        self, answer: Answer, all_answers: list[Answer], *, strict: bool
+    ) -> tuple[TResp, Resolution]:
+        read = answer.read(self.hitl_key, self.content, strict=strict)
+        self.call.goes_ahead(_request_ids(all_answers))
+        return read
+
+    def _read_refusal(self, refusal: Answer, *, is_own: bool) -> tuple[TResp, Resolution]:
+        """A refusal stands whatever has changed, and whichever later card it was given on."""
+        self._report(refusal, "read")
+        strict = bool(is_own and self.registrar and self.registrar.strict)
+        if not is_own:
+            if (response := self.content._refusal) is None:
+                raise AnswerUnused(
+                    f"the work approved under {self.hitl_key!r} failed, and trying again was "
+                    "refused; give the thread new input"
+                )
+            refusal = Answer(response, refusal.resolution)
+        return refusal.read(self.hitl_key, self.content, strict=strict)
+
+    def _report(self, answer: Answer, reading: Reading) -> None:
+        if answer.envelope and answer.envelope.memo:
+            request_id = answer.envelope.hitl_instance_id
+            self.call.afterwards(partial(report, self.registrar, request_id, reading))
+
+    @cached_property
+    def _masked_state(self) -> Any:
+        return outgoing_state(self.call.state, (self.registrar or Registrar.current()).masking)
+
+    def _pause(
+        self, question: Question, unanswered: Unanswered, outdated: list[Answer]
+    ) -> NoReturn:
+        # Features are worked out only now: whoever resumes a graph need not know its defaults.
+        features, task = features_for(self.content, *self.layers), self.task
+        state: Any = self.call.state
+        runtime = RuntimeContext(
+            thread_id=task.thread_id,
+            run_id=task.run_id,
+            occurrence=question.occurrence,
+            checkpoint_ns=question.checkpoint_ns,
+            state=state,
+            tool_call_id=question.tool_call_id,
+            node=self.call.node,
         )
-    )
-    raise found.signal
+        spec = HitlSpec(self.hitl_key, self.content, runtime, features)
+        replaces = [*task.failed_go_aheads, *_request_ids(outdated)]
+
+        def register() -> None:
+            registrar = self.registrar or Registrar.current()
+            wire = registrar.wire(spec, task.invocation.pickup)
+            wire["runtime"]["memo"] = self._memo(replaces).model_dump(exclude_defaults=True)
+            if question.revision:
+                wire["runtime"]["revision"] = question.revision
+            task.execution.neighbours.show(unanswered.show, self._register(registrar, wire))
+
+        self.call.pauses(unanswered, register)
+        raise unanswered.signal
+
+    def _memo(self, replaces: list[str]) -> Memo:
+        task = self.task
+        failed = failed_subgraphs(task.checkpointer, task.thread_id, task.checkpoint_ns)
+        replaces = list(dict.fromkeys([*failed.go_aheads, *replaces]))[-MAX_REPLACED:]
+        return Memo(
+            call=self.call.place, replaces=replaces, resume_if_refused=failed.can_be_stopped
+        )
+
+    def _register(self, registrar: Registrar, wire: dict[str, Any]) -> object:
+        """Send a question to the gateway, and return what the paused graph is to show."""
+        task = self.task
+        task.invocation.registrations.append(registration := Registering(wire))
+        if task.checkpointer is None or not task.thread_id:
+            why = "nothing could resume this graph; give it a checkpointer and a thread_id"
+        elif task.invocation.pickup.queue:
+            # Registered once the pause is saved, or a quick answer could reach a worker first.
+            return {OWNED: True, **wire}
+        else:
+            try:
+                ack = registrar.register(wire)
+                if ack.accepted and ack.hitl_instance_id:
+                    registration.request_id = ack.hitl_instance_id
+                    return marker(ack.hitl_instance_id)
+                why = f"the gateway declined it: {str(ack.raw or ack)[:1000]}"
+            except GatewayUnreachable as error:
+                why = str(error)
+            except Exception as error:
+                why = f"the transport failed with {type(error).__name__}: {error}"
+        why = why.replace(registrar.api_key, "[key]") if len(registrar.api_key) > 7 else why
+        registration.fell_back = True
+        log.warning("not_registered: %r pauses on its fallback, as %s", self.hitl_key, why)
+        return wire if self.fallback is None else self.fallback
 
 
-def _register(registrar: Registrar, spec: HitlSpec, task: Task, fallback: object) -> object:
-    """Send a question to the gateway, and return what the paused graph is to show."""
-    wire = registrar.wire(spec, task.invocation.pickup)
-    task.invocation.registrations.append(registration := Registering(wire))
-    if not (task.has_checkpointer and task.thread_id):
-        why = "nothing could resume this graph; give it a checkpointer and a thread_id"
-    elif task.invocation.pickup.queue:
-        # Registered once the pause is saved, or a quick answer could reach a worker first.
-        return {OWNED: True, **wire}
-    else:
-        try:
-            ack = registrar.register(wire)
-            if ack.accepted and ack.hitl_instance_id:
-                registration.request_id = ack.hitl_instance_id
-                return marker(ack.hitl_instance_id)
-            why = f"the gateway declined it: {str(ack.raw or ack)[:1000]}"
-        except GatewayUnreachable as error:
-            why = str(error)
-        except Exception as error:
-            why = f"the transport failed with {type(error).__name__}: {error}"
-    why = why.replace(registrar.api_key, "[key]") if len(registrar.api_key) > 7 else why
-    registration.fell_back = True
-    log.warning("not_registered: %r pauses on its fallback, as %s", spec.hitl_key, why)
-    return wire if fallback is None else fallback
+def _request_ids(answers: list[Answer]) -> list[str]:
+    return [each.envelope.hitl_instance_id for each in answers if each.envelope]

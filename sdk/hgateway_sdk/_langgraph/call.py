@@ -4,33 +4,24 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, field, is_dataclass
+from functools import partial
 from typing import Any
 
 from pydantic import BaseModel
 
 from .._cascade import Layer
-from .._errors import HitlNodeRequired
-from .._wire import Resolution
-from .task import Task, Unanswered
+from .._errors import AnswerUnused, HitlNodeRequired
+from .._wire import Question, Resolution
+from .attempts import Attempt
+from .neighbours import Neighbours
+from .readings import report
+from .task import Task, Unanswered, is_control_flow
 
 _NOT_STATE = frozenset({"self", "cls", "config", "runtime", "store", "writer", "callbacks"})
 
 _current: ContextVar["Call | None"] = ContextVar("hgateway_call", default=None)
 _last: ContextVar[Resolution | None] = ContextVar("hgateway_resolution", default=None)
-
-
-@dataclass
-class OpenQuestion:
-    """An unanswered question. `register` blocks, and returns what the paused graph shows."""
-
-    unanswered: Unanswered
-    register: Callable[[], object]
-    is_shown: bool = False
-
-    def register_and_show(self) -> None:
-        self.unanswered.show(self.register())
-        self.is_shown = True
 
 
 @dataclass
@@ -44,8 +35,12 @@ class Call:
     own_features: Layer
     task: Task | None
     outer: "Call | None" = None
-    open_question: OpenQuestion | None = None
+    unanswered: Unanswered | None = None
     resolution: Resolution | None = None
+    errands: list[Callable[[], None]] = field(default_factory=list)
+    """Blocking work, which is done once the body has ended."""
+    _attempt: Attempt = field(default_factory=Attempt)
+    _place: str = ""
 
     @staticmethod
     def current() -> "Call | None":
@@ -59,30 +54,100 @@ class Call:
         """
         around = _current.get()
         self.outer = around if around and around.runs_in(self.task) else None
+        task = self.task if self._outermost is self else None
+        if task:
+            self._begin(task)
         token = _current.set(self)
         try:
             yield
-        except Exception:
-            if self.open_question is None:
+        except Exception as error:
+            if self.unanswered is None:
+                if self.task and not is_control_flow(error):
+                    self._fail(self.task)
                 raise
+        else:
+            if task and self.unanswered is None:
+                self._require_refusals_read(task)
         finally:
             _current.reset(token)
 
     def runs_in(self, task: Task | None) -> bool:
         return (self.task and self.task.ledger) is (task and task.ledger)
 
-    def paused(self, open_question: OpenQuestion) -> None:
-        """The first pause wins: what a body asks after swallowing one rests on no answer."""
+    def asks(self, question: Question) -> None:
+        self._outermost._attempt.questions.append(question)
+
+    def goes_ahead(self, request_ids: list[str]) -> None:
         for call in self._outwards():
-            call.open_question = call.open_question or open_question
+            call._attempt.go_aheads += request_ids
+        if self.task:
+            failed = self.task.failed_go_aheads
+            failed[:] = [each for each in failed if each not in request_ids]
+
+    def pauses(self, unanswered: Unanswered, register: Callable[[], None]) -> None:
+        """The first pause wins: what a body asks after swallowing one rests on no answer."""
+        if self._outermost.unanswered is None:
+            self.afterwards(register)
+        for call in self._outwards():
+            call.unanswered = call.unanswered or unanswered
+
+    def afterwards(self, errand: Callable[[], None]) -> None:
+        self._outermost.errands.append(errand)
+
+    def run_errands(self) -> None:
+        for errand in self.errands:
+            errand()
 
     @property
-    def must_register(self) -> bool:
-        return (
-            self.open_question is not None
-            and not self.open_question.is_shown
-            and self._outermost is self
-        )
+    def place(self) -> str:
+        """Which of its task's decorated calls this is part of, the same on every replay."""
+        return self._outermost._place
+
+    @property
+    def neighbours(self) -> Neighbours | None:
+        """Those of a tool call, for the decorated call that stands for it."""
+        task, around = self.task, self.outer or _current.get()
+        if task is None or task.tool_call_id is None:
+            return None
+        is_inner = around and around.runs_in(task) and around._tool_call_id == task.tool_call_id
+        return None if is_inner else task.execution.neighbours
+
+    def _begin(self, task: Task) -> None:
+        execution, scope = task.execution, task.tool_call_id
+        if stopped := execution.stopped.get(scope):
+            raise stopped
+        if scope:
+            given = {k: v for k, v in self._arguments().items() if k not in _NOT_STATE}
+            given = {name: each for name, each in given.items() if not _is_tool_runtime(each)}
+            self._attempt.signature = self.function, given
+            failed = execution.failed_attempts.pop(scope, None)
+            if failed and failed.is_repeated_by(self._attempt):
+                task.ledger.rewind(failed.questions)
+                execution.calls[scope, self.name] -= 1
+        self._place = f"{self.name[:400]}#{execution.calls[scope, self.name]}"
+        execution.calls[scope, self.name] += 1
+
+    def _fail(self, task: Task) -> None:
+        task.failed_go_aheads.extend(self._attempt.go_aheads)
+        if self._outermost is self:
+            task.execution.failed_attempts[task.tool_call_id] = self._attempt
+
+    def _require_refusals_read(self, task: Task) -> None:
+        """The refusal stays with the task, so it raises on every replay that skips its question."""
+        for refusal in task.ledger.unread_refusals(task):
+            question, memo = refusal.question, refusal.memo
+            asked_in = question.checkpoint_ns, question.tool_call_id
+            # The SDK of version 0.1 noted no call, which leaves the node itself.
+            is_own = memo.call == self._place if memo else self.name == task.node
+            if is_own and asked_in == (task.checkpoint_ns, task.tool_call_id):
+                task.ledger.keep(refusal, task)
+                if memo:
+                    self.afterwards(partial(report, None, refusal.hitl_instance_id, "unread"))
+                error = task.execution.stopped[task.tool_call_id] = AnswerUnused(
+                    f"{question.hitl_key!r} was refused, but {self.name!r} ended without asking "
+                    "it again; ask on every replay, or give the thread new input"
+                )
+                raise error
 
     @property
     def features(self) -> list[Layer]:

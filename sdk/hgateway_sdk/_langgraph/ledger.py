@@ -6,19 +6,34 @@ node's next question, and one parallel tool's approval to another.
 
 import logging
 import threading
-from collections import Counter
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
 
 from pydantic import ValidationError
 
 from .._answer import Answer
 from .._content_base import HitlContent
+from .._coverage import is_refusal
 from .._errors import InvalidResponse
 from .._wire import Envelope, Question, Resolution
 
 log = logging.getLogger("hgateway_sdk")
+
+
+class ResumeValues(Protocol):
+    def take(self) -> object:
+        """The task's next one, which is saved with it from now on. Pauses if none is left."""
+
+    def held(self) -> list[object]:
+        """All of the task's, taken or not."""
+
+    def of_other_tasks(self) -> Iterable[object]:
+        """Those that this run was resumed with."""
+
+    def adopt(self, value: object) -> None:
+        """Make another task's one of this task's too."""
 
 
 class Ledger:
@@ -28,6 +43,8 @@ class Ledger:
         self._lock = threading.Lock()
         self._asked: Counter[tuple[str, str | None]] = Counter()
         self._answers: dict[Question, Answer] = {}
+        self._bare: deque[object] = deque()
+        self._read: set[Question] = set()
 
     def next_question(
         self, checkpoint_ns: str, hitl_key: str, tool_call_id: str | None
@@ -38,28 +55,49 @@ class Ledger:
             self._asked[hitl_key, tool_call_id] += 1
         return Question(checkpoint_ns, hitl_key, occurrence, tool_call_id)
 
-    def answer(
-        self, question: Question, content: HitlContent[Any], next_value: Callable[[], object]
-    ) -> Answer:
-        """Take resume values until one answers `question`. `next_value` raises if none is left."""
+    def rewind(self, questions: Iterable[Question]) -> None:
+        """Have these asked again as the same questions."""
+        with self._lock:
+            self._asked.subtract((each.hitl_key, each.tool_call_id) for each in questions)
+
+    def answers(
+        self, question: Question, content: HitlContent[Any], values: ResumeValues
+    ) -> list[Answer]:
+        """The question's own answer, and then those that were asked for in its place."""
         with self._lock:
             while question not in self._answers:
-                value = next_value()
-                if isinstance(value, Mapping) and "__hgateway_answer__" in value:
-                    self._file_envelope(value)
+                if self._bare:
+                    self._file_bare(self._bare.popleft(), question, content)
                 else:
-                    self._file_bare(value, question, content)
-            return self._answers[question]
+                    self._file(values.take())
+            first = self._answers[question]
+            for envelope in _replacing(first, values.of_other_tasks()):
+                if envelope not in envelopes_in(values.held()):
+                    values.adopt(envelope.model_dump(mode="json"))
+            later = [each.question for each in _replacing(first, values.held())]
+            # Taken now, because a task that fails keeps only the values that it has taken.
+            while not self._answers.keys() >= set(later):
+                self._file(values.take())
+            self._read |= {question, *later}
+            return [self._answers[each] for each in (question, *later)]
 
-    def _file_envelope(self, value: object) -> None:
-        try:
-            envelope = Envelope.model_validate(value)
-        except ValidationError:
+    def unread_refusals(self, values: ResumeValues) -> list[Envelope]:
+        refusals = (each for each in envelopes_in(values.held()) if is_refusal(each.response))
+        return [each for each in refusals if each.question not in self._read]
+
+    def keep(self, envelope: Envelope, values: ResumeValues) -> None:
+        with self._lock:
+            while envelope.question not in self._answers:
+                self._file(values.take())
+
+    def _file(self, value: object) -> None:
+        if not _is_ours(value):
+            self._bare.append(value)
+        elif not (envelopes := list(envelopes_in([value]))):
             log.warning("resume_skipped: unreadable envelope; run the gateway's version of the SDK")
-            return
-        resolution = replace(envelope.resolution, hitl_instance_id=envelope.hitl_instance_id)
-        answer = Answer(envelope.response, resolution, envelope.content_digest)
-        self._answers.setdefault(envelope.question, answer)
+        else:
+            for envelope in envelopes:
+                self._answers.setdefault(envelope.question, Answer.of(envelope))
 
     def _file_bare(self, value: object, question: Question, content: HitlContent[Any]) -> None:
         try:
@@ -68,3 +106,21 @@ class Ledger:
             log.warning("resume_skipped: no valid response to %r (%s)", question.hitl_key, error)
         else:
             self._answers[question] = Answer(value, Resolution("local"))
+
+
+def envelopes_in(values: Iterable[object]) -> Iterator[Envelope]:
+    """A resume value is one envelope, or a list of them for questions that were open together."""
+    for value in filter(_is_ours, values):
+        for each in value if isinstance(value, list) else [value]:
+            with suppress(ValidationError):
+                yield Envelope.model_validate(each)
+
+
+def _is_ours(value: object) -> bool:
+    first = value[0] if isinstance(value, list) and value else value
+    return isinstance(first, Mapping) and "__hgateway_answer__" in first
+
+
+def _replacing(answer: Answer, values: Iterable[object]) -> list[Envelope]:
+    request_id = answer.resolution.hitl_instance_id
+    return [e for e in envelopes_in(values) if e.memo and request_id in e.memo.replaces]

@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from xxhash import xxh3_128_hexdigest
-
 OWNED = "__hgateway_owned__"
+NEIGHBOURS = "__hgateway_neighbours__"
 
 _MOST_ANSWERS_PER_TASK = 1000
 
@@ -26,7 +25,7 @@ def marked_request(value: object) -> str | None:
 def unregistered(value: object) -> dict[str, Any] | None:
     """The register body that an interrupt's value holds, if it is one."""
     if isinstance(value, Mapping) and value.keys() >= {"spec_version", "hitl_key", "runtime"}:
-        return {key: each for key, each in value.items() if key != OWNED}
+        return {key: each for key, each in value.items() if key not in (OWNED, NEIGHBOURS)}
     return None
 
 
@@ -35,6 +34,9 @@ def raised_by_task(interrupt_id: str, checkpoint_ns: str) -> bool:
 
     LangGraph hashes the namespace, with the number of answers that the task holds if it has any.
     """
+    # It comes with LangGraph, which an agent need not have.
+    from xxhash import xxh3_128_hexdigest
+
     return any(
         xxh3_128_hexdigest((f"{checkpoint_ns}|{held}" if held else checkpoint_ns).encode())
         == interrupt_id

@@ -3,12 +3,19 @@
 import asyncio
 import functools
 import inspect
+import time
 from collections.abc import Callable
+from contextlib import nullcontext, suppress
 from typing import Any, Protocol, TypeVar, Unpack, overload
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
+from .._errors import GatewayBootstrapError
+from .._registrar import Registrar
 from .call import Call
 from .task import Task
+
+# Neighbours run on other threads and loops.
+_POLL_SECONDS = 0.01
 
 
 class _Tool(Protocol):
@@ -57,24 +64,45 @@ def _wrap(function: Callable[..., Any], name: str, defaults: Layer) -> Callable[
     @functools.wraps(function)
     def node(*args: Any, **kwargs: Any) -> Any:
         call = Call(name, function, args, kwargs, defaults, Task.current())
-        with call.bound():
-            result = function(*args, **kwargs)
-        if call.open_question is None:
+        neighbours = call.neighbours
+        with neighbours.running() if neighbours else nullcontext():
+            try:
+                with call.bound():
+                    result = function(*args, **kwargs)
+            finally:
+                call.run_errands()
+        if call.unanswered is None:
             return result
-        if call.must_register:
-            call.open_question.register_and_show()
-        raise call.open_question.unanswered.signal
+        while neighbours and neighbours.may_yet_ask and not _is_on_event_loop():
+            time.sleep(_POLL_SECONDS)
+        raise call.unanswered.signal
 
     @functools.wraps(function)
     async def async_node(*args: Any, **kwargs: Any) -> Any:
         call = Call(name, function, args, kwargs, defaults, Task.current())
-        with call.bound():
-            result = await function(*args, **kwargs)
-        if call.open_question is None:
+        if Registrar.default is None and call.task and any(call.task.held()):
+            # Checking an answer can take the masking settings, which are read from files.
+            with suppress(GatewayBootstrapError):
+                await asyncio.to_thread(Registrar.current)
+        neighbours = call.neighbours
+        with neighbours.running() if neighbours else nullcontext():
+            try:
+                with call.bound():
+                    result = await function(*args, **kwargs)
+            finally:
+                if call.errands:
+                    await asyncio.to_thread(call.run_errands)
+        if call.unanswered is None:
             return result
-        if call.must_register:
-            await asyncio.to_thread(call.open_question.register_and_show)
-        raise call.open_question.unanswered.signal
+        while neighbours and neighbours.may_yet_ask:  # noqa: ASYNC110
+            await asyncio.sleep(_POLL_SECONDS)
+        raise call.unanswered.signal
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     return async_node if is_async else node
+
+
+def _is_on_event_loop() -> bool:
+    with suppress(RuntimeError):
+        return bool(asyncio.get_running_loop())
+    return False

@@ -26,7 +26,7 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
         interrupts = await thread.ask_all(state)
         if asked := interrupts.ready:
             # Asking may have waited out an outage, and a stale resume is not harmless.
-            if await thread.still_shows(asked):
+            if await thread.showing(asked):
                 result = await thread.resume(asked, {})
                 await thread.requests.confirm(asked.dialogue.requests)
         else:

@@ -11,7 +11,9 @@ from .._drivers.invocation import Invocation, Registering
 from .._drivers.requests import Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
 from .interrupts.shapes import dialogue_for
-from .markers import marked_request, raised_by_task, unregistered
+from .interrupts.shared_tasks import calls_sharing
+from .markers import NEIGHBOURS, marked_request, raised_by_task, unregistered
+from .version import require_langgraph
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class AskedInterrupt:
     interrupt_id: str
     task: Any
     dialogue: DialogueState
+    value: Any
 
 
 @dataclass
@@ -60,6 +63,7 @@ class Setup:
 
 class GraphThread:
     def __init__(self, setup: Setup, host: Host, api: GatewayApi) -> None:
+        require_langgraph()
         self._setup = setup
         self.graph = setup.graph
         self._host = host
@@ -97,8 +101,10 @@ class GraphThread:
     async def state(self) -> Any:
         return await self._host(self.graph.get_state, self.graph.aget_state, self._latest)
 
-    async def still_shows(self, asked: AskedInterrupt) -> bool:
-        return any(each.id == asked.interrupt_id for each in (await self.state()).interrupts)
+    async def showing(self, asked: AskedInterrupt) -> Any:
+        """The interrupt as the thread has it now, if it still does."""
+        shown = (await self.state()).interrupts
+        return next((each for each in shown if each.id == asked.interrupt_id), None)
 
     async def has_checkpoint(self, tags: Mapping[str, str]) -> bool:
         def plain(**query: Any) -> list[Any]:
@@ -115,14 +121,17 @@ class GraphThread:
         for task in state.tasks:
             for interrupt in task.interrupts:
                 try:
-                    dialogues = await self._own(interrupt) or await self._foreign(
+                    dialogue = await self._own(interrupt) or await self._foreign(
                         interrupt, task, state.values
                     )
                 except (NotAsked, GatewayUnreachable) as error:
                     interrupts.untaken.append(type(error)(f"{error}. {self._how_to_go_on}"))
                     continue
-                interrupts.asked += [AskedInterrupt(interrupt.id, task, each) for each in dialogues]
-                if not dialogues:
+                if dialogue:
+                    interrupts.asked.append(
+                        AskedInterrupt(interrupt.id, task, dialogue, interrupt.value)
+                    )
+                else:
                     interrupts.unknown.append(self._unknown(task.name))
         return interrupts
 
@@ -138,37 +147,33 @@ class GraphThread:
             **self._setup.options,
         )
 
-    async def _own(self, interrupt: Any) -> list[DialogueState]:
-        """The tools of a plain ToolNode share one interrupt, so it can stand for many requests."""
-        api = self.requests.api
-        registrations = [
-            each for each in self._registrations if raised_by_task(interrupt.id, each.namespace)
-        ]
+    async def _own(self, interrupt: Any) -> DialogueState | None:
+        """The tools of a plain ToolNode share one interrupt, and are resumed together."""
+        asked = [e for e in self._registrations if raised_by_task(interrupt.id, e.namespace)]
         marked = marked_request(interrupt.value)
         if wire := unregistered(interrupt.value):
-            registrations = registrations or [Registering(wire)]
-        elif not marked and not any(each.fell_back for each in registrations):
-            return []
-        for registration in registrations:
-            registration.request_id = registration.request_id or await api.register(
-                registration.wire
-            )
-        ids = dict.fromkeys([marked, *(each.request_id for each in registrations)])
+            wires = wire, *interrupt.value.get(NEIGHBOURS, ())
+            asked = asked or [Registering(each) for each in wires]
+        elif not marked and not any(each.fell_back for each in asked):
+            return None
+        for each in asked:
+            each.request_id = each.request_id or await self.requests.api.register(each.wire)
+        ids = dict.fromkeys([marked, *(each.request_id for each in asked)])
         statuses = [await self.requests.status(each) for each in ids if each]
-        return [
-            DialogueState([each], each.envelope and each.envelope.model_dump(mode="json"))
-            for each in statuses
-        ]
+        # A withdrawn neighbour does not hold up the rest.
+        statuses = [each for each in statuses if each.state != "withdrawn"] or statuses
+        envelopes = [each.envelope.model_dump(mode="json") for each in statuses if each.envelope]
+        return DialogueState(statuses, envelopes[0] if len(envelopes) == 1 else envelopes)
 
-    async def _foreign(self, interrupt: Any, task: Any, values: Any) -> list[DialogueState]:
+    async def _foreign(self, interrupt: Any, task: Any, values: Any) -> DialogueState | None:
         masking = (await self.requests.api.registrar()).masking
         value, schema = interrupt.value, interrupt.response_schema
-        dialogue = dialogue_for(value, schema, task.name, masking, self._setup.resume_with)
+        calls = calls_sharing(task.path, values)
+        dialogue = dialogue_for(value, schema, task.name, masking, self._setup.resume_with, calls)
         if dialogue is None:
-            return []
+            return None
         identity = interrupt_identity(interrupt.id, value, schema)
-        namespace = f"{task.name}:{task.id}"
-        return [await self.requests.follow(dialogue, namespace, identity, values, {})]
+        return await self.requests.follow(dialogue, f"{task.name}:{task.id}", identity, values, {})
 
     def _unknown(self, node: str) -> NotAsked:
         return NotAsked(

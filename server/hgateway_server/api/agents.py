@@ -4,7 +4,15 @@ from aiohttp import web
 
 from hgateway_routing.core import Core
 from hgateway_routing.policy.agents import Agent
-from hgateway_sdk._protocol import Claim, Reasoned, Receipt, Registration, Status, content_digest
+from hgateway_sdk._protocol import (
+    Claim,
+    ReadReceipt,
+    Reasoned,
+    Receipt,
+    Registration,
+    Status,
+    content_digest,
+)
 
 from .bodies import Held, Registered, Waiting
 from .common import ApiError, bearer_token
@@ -26,8 +34,11 @@ async def _register(call: Call[Agent], body: Registration) -> Registered:
     digest = content_digest(call.sent["content"])
     request = await call.core.agents.register(call.caller, body, digest)
     # Existing clients take any other status for a refusal, so a resolved request is "raised".
-    is_withdrawn = request.state == "withdrawn"
-    return Registered(hitl_instance_id=request.id, status="withdrawn" if is_withdrawn else "raised")
+    return Registered(
+        hitl_instance_id=request.id,
+        status="withdrawn" if request.state == "withdrawn" else "raised",
+        content_changed=request.last_digest is not None,
+    )
 
 
 @routes("fetch", "GET /hitl/{id}")
@@ -46,6 +57,12 @@ async def _withdraw(call: Call[Agent], query: Reasoned) -> Status:
 async def _confirm(call: Call[Agent], body: Receipt) -> Status:
     """Confirm an answer."""
     return await call.core.pickups.confirm(call.caller, call.id, body)
+
+
+@routes("read", "POST /hitl/{id}/read")
+async def _read(call: Call[Agent], body: ReadReceipt) -> Status:
+    """Say what the asking code made of an answer."""
+    return await call.core.pickups.note_read(call.caller, call.id, body.reading)
 
 
 @routes("claim", "POST /queues/{queue}/claim")

@@ -26,6 +26,7 @@ class Registered(BaseModel):
 
     hitl_instance_id: str
     status: Literal["raised", "withdrawn"]
+    content_changed: bool = False
 
 
 class Waiting(BaseModel):

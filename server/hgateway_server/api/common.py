@@ -15,6 +15,7 @@ from redis.exceptions import RedisError
 
 from hgateway_routing.errors import (
     Denied,
+    QuestionChanged,
     TooManyOpenRequests,
     UnknownRequest,
     UnreadableRecord,
@@ -123,6 +124,8 @@ def _explain(error: Exception) -> ApiError:
             return ApiError(404, "not_found", str(error))
         case Denied():
             return ApiError(409, "conflict", str(error))
+        case QuestionChanged():
+            return ApiError(409, "content_changed", str(error))
         case TooManyOpenRequests():
             return ApiError(429, "too_many_open_requests", str(error))
         case UnreadableRecord():

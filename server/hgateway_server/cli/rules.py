@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.policy.agents import Agent, Policy
+from hgateway_routing.policy.facts import facts_of
 from hgateway_routing.policy.rules import matches
 from hgateway_routing.request.records import Terms
 from hgateway_sdk._protocol import Registration
@@ -38,10 +39,19 @@ class MatchResult(BaseModel):
             "recipients": _names(terms.primary),
             "secondary": _names(terms.secondary),
             "approvers": [
-                " or ".join((*each.users, *(f"@{group}" for group in each.groups)))
+                " or ".join(
+                    (
+                        *each.users,
+                        *(f"@{group}" for group in each.groups),
+                        *(f"#{name}" for name in each.channels),
+                    )
+                )
                 for each in terms.approver_lists
             ],
             "required": terms.required if terms.required > 1 else None,
+            "but not": ", ".join(terms.requesters),
+            "only refused": terms.only_refusable,
+            "editable": None if terms.editable is None else ", ".join(terms.editable) or "nothing",
             "ttl": terms.ttl and duration_text(terms.ttl),
             "on expiry": [
                 "forward to the secondary recipients"
@@ -68,7 +78,7 @@ def match_body(policy: Policy, agent_name: str | None, body: Path) -> MatchResul
     """Raises `StartupError` if there is no such agent, or the file is no register body."""
     agent, registration = _agent(policy, agent_name), _registration(body)
     verdicts: dict[str, Verdict] = {rule.name: "does not match" for rule in policy.rules}
-    for match in matches(policy.rules, agent.name, registration):
+    for match in matches(policy.rules, facts_of(agent.name, registration)):
         verdicts[match.rule.name] = "cannot be evaluated" if match.doubt else "matches"
     try:
         return MatchResult(rules=verdicts, terms=policy.terms(agent, registration))

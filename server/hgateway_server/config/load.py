@@ -116,7 +116,11 @@ class _Builder:
         if server := section.langgraph:
             where = (*place, "langgraph", "api_key")
             key = self._read(server.api_key, where) if server.api_key else None
-            return replace(agent, langgraph=LangGraphServer(server.url, key))
+            headers = tuple(
+                (name.lower(), self._read(value, (*place, "langgraph", "headers", name)))
+                for name, value in server.headers.items()
+            )
+            return replace(agent, langgraph=LangGraphServer(server.url, key, headers))
         if hook := section.webhook:
             secret = self._read(hook.secret, where := (*place, "webhook", "secret"))
             if secret and not _can_sign(secret):
@@ -154,9 +158,11 @@ class _Builder:
 
 def _rule(section: RuleSection) -> Rule:
     approvers, approver_list = section.approvers, None
-    if approvers and (approvers.users or approvers.groups):
+    if approvers and (approvers.users or approvers.groups or approvers.channels):
         approver_list = ApproverList(
-            users=plain_names(approvers.users), groups=plain_names(approvers.groups)
+            users=plain_names(approvers.users),
+            groups=plain_names(approvers.groups),
+            channels=plain_names(approvers.channels),
         )
     return Rule(
         name=section.name,
@@ -165,6 +171,9 @@ def _rule(section: RuleSection) -> Rule:
         secondary=addresses(Recipients(section.secondary_channels, section.secondary_users)),
         approver_list=approver_list,
         required=approvers.required if approvers else 1,
+        requester=approvers.requester if approvers else None,
+        outside_requesters=bool(approvers and approvers.outside_requesters),
+        editable=None if section.editable is None else tuple(section.editable),
         ttl=section.ttl,
         escalates=section.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
         default_response=section.default_response,

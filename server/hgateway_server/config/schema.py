@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from hgateway_routing.policy.conditions import Condition
+from hgateway_routing.policy.conditions import Condition, People
 from hgateway_routing.request.records import plain_name
 from hgateway_sdk import OnExpiry
 from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, same
@@ -37,7 +37,11 @@ def unquoted(text: str, place: Place) -> JsonValue:
     """`yes` and `no` are booleans only where they cannot be a name or an answer's text."""
     word = text.lower()
     match place:
-        case ("agents", _, "watch") | ("rules", _, "when") | ("rules", _, _, "confirmed"):
+        case (
+            ("agents", _, "watch")
+            | ("rules", _, "when")
+            | ("rules", _, _, "confirmed" | "outside_requesters")
+        ):
             word = _BOOLEAN_LIKE.get(word, word)
     if word in _CONSTANTS:
         return _CONSTANTS[word]
@@ -76,6 +80,12 @@ def _condition(source: object) -> Condition:
     return Condition(source.strip() if isinstance(source, str) else str(source).lower())
 
 
+def _people(source: object) -> People:
+    if not isinstance(source, str) or re.fullmatch(r"[\w.+-]+@[\w.-]+", source):
+        raise ValueError("must be a CEL expression, such as state.requested_by")
+    return People(source.strip())
+
+
 def _response(given: dict[str, JsonValue]) -> dict[str, JsonValue]:
     shapes = [kind._response_type.__annotations__.keys() for kind in CONTENT_TYPES.values()]
     if not given or not any(given.keys() <= shape for shape in shapes):
@@ -97,6 +107,7 @@ Channels = Annotated[list[Channel], _Few, _OneOrMany]
 Users = Annotated[list[User], _Few, _OneOrMany]
 Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]
 Response = Annotated[dict[str, JsonValue], AfterValidator(_response)]
+Header = Annotated[str, _matching(r"[A-Za-z][A-Za-z0-9_-]*", "the name of an HTTP header")]
 Variable = Annotated[str, _matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable, in capitals")]
 
 
@@ -151,6 +162,7 @@ class Key(Secret):
 class LangGraphSection(Section):
     url: HttpUrl
     api_key: Secret | None = None
+    headers: dict[Header, Secret] = {}
 
 
 class WebhookSection(Section):
@@ -194,14 +206,20 @@ class AgentSection(Section):
 class ApproversSection(Section):
     users: Users = []
     groups: Annotated[list[Group], _Few, _OneOrMany] = []
+    channels: Channels = []
     required: Annotated[Count, Field(le=MAX_RECIPIENTS)] = 1
+    requester: Annotated[People, PlainValidator(_people)] | None = None
+    outside_requesters: bool = False
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
-        if not (self.users or self.groups):
-            if self.required == 1 or self.model_fields_set & {"users", "groups"}:
-                raise ValueError("names nobody. List users or groups")
-        elif not self.groups and len(set(self.users)) < self.required:
+        if self.outside_requesters and not self.requester:
+            raise _about("outside_requesters", "needs a requester, such as `requester: state.user`")
+        if not (self.users or self.groups or self.channels):
+            is_listed = self.model_fields_set & {"users", "groups", "channels"}
+            if is_listed or (self.required == 1 and not self.requester):
+                raise ValueError("names nobody. List users, groups or channels")
+        elif not (self.groups or self.channels) and len(set(self.users)) < self.required:
             raise _about("required", "is more than the users listed. List more, or require fewer")
         return self
 
@@ -214,6 +232,7 @@ class RuleSection(Section):
     secondary_channels: Channels = []
     secondary_users: Users = []
     approvers: ApproversSection | None = None
+    editable: Annotated[list[str], _OneOrMany] | None = None
     ttl: Annotated[float, _duration("10ms")] | None = None
     on_expiry: OnExpiry = OnExpiry.DEFAULT_RESPONSE
     default_response: Response | None = None
@@ -223,6 +242,7 @@ class RuleSection(Section):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         effects = {key for key in self.model_fields_set - {"name", "when"} if getattr(self, key)}
+        effects |= self.model_fields_set & {"editable"}
         forwards = self.on_expiry == OnExpiry.FORWARD_TO_SECONDARY
         if not effects:
             raise ValueError("does nothing. Give it channels, approvers, a ttl or a decision")

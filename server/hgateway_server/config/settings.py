@@ -21,7 +21,7 @@ from pydantic import (
 )
 
 from hgateway_routing.request.records import plain_name
-from hgateway_sdk._protocol import Masking, validation_problems
+from hgateway_sdk._protocol import Arguments, Masking, validation_problems
 
 from ..errors import StartupError
 
@@ -119,12 +119,18 @@ class Settings(BaseModel):
     hgateway_masking_enabled: bool = True
     hgateway_masking_extra_keys: str = ""
     hgateway_masking_allow_keys: str = ""
+    hgateway_masking_arguments: Arguments = "credentials"
 
     @property
     def masking(self) -> Masking:
         """For the state of watched threads, which no SDK has masked."""
         extra, allowed = self.hgateway_masking_extra_keys, self.hgateway_masking_allow_keys
-        return Masking(self.hgateway_masking_enabled, extra.split(","), allowed.split(","))
+        return Masking(
+            self.hgateway_masking_enabled,
+            extra.split(","),
+            allowed.split(","),
+            self.hgateway_masking_arguments,
+        )
 
 
 def load_settings(**overrides: Any) -> Settings:

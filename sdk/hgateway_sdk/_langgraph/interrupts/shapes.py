@@ -1,8 +1,11 @@
 """Telling an interrupt by its shape. The resume value for an unknown one is never guessed."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import fields, is_dataclass
 from typing import Any
+
+from pydantic import BaseModel
 
 from ..._content import BinaryApprovalContent
 from ..._drivers.dialogue import Ask, Dialogue
@@ -10,6 +13,7 @@ from ..._drivers.prompts import about
 from ..._masking import Masking
 from ..._state import outgoing_state
 from .schemas import Scalar, Schema, ask_for, resolved
+from .shared_tasks import Call, naming
 from .tool_calls import Decision, ToolCall
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
@@ -17,17 +21,34 @@ _INBOX_FLAGS = ("allow_accept", "allow_edit", "allow_ignore", "allow_respond")
 
 
 def dialogue_for(
-    value: Any, schema: Any, node: str, masking: Masking, resume_with: tuple[Any, Any] | None
+    value: Any,
+    schema: Any,
+    node: str,
+    masking: Masking,
+    resume_with: tuple[Any, Any] | None,
+    calls: Sequence[Call] = (),
 ) -> Dialogue | None:
     """What to ask about an interrupt, or `None` if no answer is known to fit it.
 
-    `resume_with` are the user's resume values for approve and reject. They serve only an interrupt
-    that says nothing of its own about its answer.
+    `resume_with` are the user's values for approve and reject. They serve only an interrupt that
+    says nothing of its own about its answer. `calls` are the tool calls that share its task.
     """
+    dialogue = _dialogue(value, schema, node, masking, resume_with)
+    # The middleware asks before any tool runs, and matches each decision to its call.
+    is_middleware = isinstance(value, Mapping) and (
+        "action_requests" in value or value.get("type") == "tool_approval"
+    )
+    return naming(list(calls), dialogue, masking) if dialogue and not is_middleware else dialogue
+
+
+def _dialogue(
+    value: Any, schema: Any, node: str, masking: Masking, resume_with: tuple[Any, Any] | None
+) -> Dialogue | None:
     try:
-        if reviews := _reviews(value, schema, masking):
+        # A server has made JSON of the value. In process it may still be a model or a dataclass.
+        if reviews := _reviews(_as_plain(value), schema, masking.for_arguments):
             return reviews
-        prompt = about(outgoing_state(value, masking), node)
+        prompt = about(outgoing_state(value, masking.for_arguments), node)
         if schema:
             return Dialogue([ask_for(schema, node, prompt)])
     except ValueError:
@@ -37,6 +58,22 @@ def dialogue_for(
     values = dict(zip(("approve", "reject"), resume_with, strict=True))
     content = BinaryApprovalContent(prompt)
     return Dialogue([Ask(node, content, lambda answer: values[answer.response["decision"]])])
+
+
+def _as_plain(value: Any) -> Any:
+    """The structure as dicts and lists. Arguments may go back to a tool, and stay as they are."""
+    if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
+        value = (
+            vars(value)
+            if isinstance(value, BaseModel)
+            else {each.name: getattr(value, each.name) for each in fields(value)}
+        )
+    if isinstance(value, Mapping):
+        return {
+            k: dict(v) if k == "args" and isinstance(v, Mapping) else _as_plain(v)
+            for k, v in value.items()
+        }
+    return [_as_plain(each) for each in value] if isinstance(value, list | tuple) else value
 
 
 def _reviews(value: Any, schema: Any, masking: Masking) -> Dialogue | None:

@@ -15,7 +15,7 @@ from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
 from ..._limits import MAX_CONTENT_BYTES
 from ..._masking import Masking
 from ..._state import outgoing_state
-from ..._wire import Envelope
+from ..._wire import Envelope, Resolution
 from .schemas import Scalar
 from .unmasking import MaskDisturbed, unmasked
 
@@ -91,8 +91,7 @@ class ToolCall:
         if decision == "respond":
             return self._ask_for_reply()
         if decision == "reject":
-            # A rule's comment is its name, which means nothing to a model.
-            reason = answer.resolution.source != "policy" and answer.resolution.comment
+            reason = _refusal_message(answer.resolution)
             return {"type": "reject", "message": reason} if reason else {"type": "reject"}
         return self._edit(edits) if edits or "approve" not in self.allowed else {"type": "approve"}
 
@@ -116,3 +115,15 @@ class ToolCall:
             lambda answer: {"type": "respond", "message": answer.response["value"]},
             self._for_rules,
         )
+
+
+def _refusal_message(resolution: Resolution) -> str | None:
+    """With no message, LangChain tells the model that the user rejected the call."""
+    match resolution.source:
+        case "timeout":
+            return "Nobody answered the request to approve this call in time, so it was not run."
+        case "policy":
+            # A rule's comment is its name, which means nothing to a model.
+            return "A company rule does not allow this call, so it was not run. Nobody was asked."
+        case _:
+            return resolution.comment

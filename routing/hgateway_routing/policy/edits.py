@@ -1,0 +1,61 @@
+"""Rules judge the values that will be used. So an answer with edits meets them again."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
+
+from ..errors import EditRefused
+from ..request.records import Response, Terms
+from .facts import Facts, edited, edits_in
+from .rules import Match, Rule, matches, with_safeguards
+
+
+def terms_for_edits(
+    rules: Sequence[Rule], terms: Terms, facts: Facts, content: HitlContent[Any], response: Response
+) -> Terms:
+    """`terms`, tightened by the rules that the edited values fall under. Raises `EditRefused`."""
+    if not (edits := edits_in(content, response)):
+        return terms
+    found = [match for each in edited(facts, edits) for match in matches(rules, each)]
+    terms = tightened(terms, found, content)
+    if isinstance(content, ContentEditContent):
+        places = {"content": ""}
+    else:
+        part = "args" if isinstance(content, ToolArgsEditContent) else "values"
+        places = {f"{part}.{key}": key for key in edits}
+        editable = edits.keys() if terms.editable is None else terms.editable
+        if locked := [place for place, key in places.items() if key not in editable]:
+            raise EditRefused(dict.fromkeys(locked, "A rule does not let this be changed."))
+    for match in found:
+        if match.rule.refuses:
+            named = [place for place, key in places.items() if match.rule.when.may_read(key)]
+            doubt = f": it could not be evaluated, as {match.doubt}" if match.doubt else ""
+            problem = f"Rule {match.rule.name} does not allow this value{doubt}."
+            raise EditRefused(dict.fromkeys(named or places, problem))
+    return terms
+
+
+def tightened(terms: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
+    """With these rules' safeguards added, and their approvers among the recipients."""
+    for match in found:
+        if (stricter := with_safeguards(terms, match)) == terms:
+            continue
+        rule = match.rule
+        terms = without_go_ahead_by_default(stricter, content).but(
+            primary=tuple(dict.fromkeys((*terms.primary, *rule.primary))),
+            secondary=tuple(dict.fromkeys((*terms.secondary, *rule.secondary))),
+            rules=tuple(dict.fromkeys((*terms.rules, rule.name))),
+            remind_every=min(filter(None, (terms.remind_every, rule.remind_every)), default=None),
+        )
+        if terms.ttl is None and rule.ttl:
+            default = content._refusal if content._is_refusal(rule.default_response) else None
+            timers = terms.but(ttl=rule.ttl, escalates=rule.escalates, default_response=default)
+            terms = without_go_ahead_by_default(timers, content)
+    return terms
+
+
+def without_go_ahead_by_default(terms: Terms, content: HitlContent[Any]) -> Terms:
+    if content._is_refusal(terms.default_response):
+        return terms
+    return terms.but(default_response=None, ttl=terms.ttl if terms.escalates else None)

@@ -1,0 +1,102 @@
+"""What rules see of a request: as it was proposed, and as an answer's edits would make it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
+from hgateway_sdk._protocol import Registration, content_to_wire, is_number, is_refusal, same
+
+from ..request.records import Request, Response
+
+Facts = dict[str, Any]
+Edits = dict[str, tuple[Any, Any]]
+"""By key, what was proposed and what is to be used."""
+
+DRAFT = "draft"
+
+
+def facts_of(agent: str, registration: Registration) -> Facts:
+    runtime = registration.runtime
+    key, content = registration.hitl_key, registration.content
+    return _facts(agent, key, content, runtime.tool_args or {}, runtime.state)
+
+
+def stored_facts(request: Request, state: Any) -> Facts:
+    key, content = request.question.hitl_key, request.content
+    return _facts(request.agent, key, content, request.tool_args or {}, state)
+
+
+def edits_in(content: HitlContent[Any], response: Response | None) -> Edits:
+    """Those of a valid response. A refusal uses no values."""
+    if response is None or is_refusal(response):
+        return {}
+    match content:
+        case ModifyApprovalContent():
+            proposed, given = _proposed(content_to_wire(content)), response.get("values", {})
+        case ToolArgsEditContent():
+            proposed, given = _proposed(content_to_wire(content)), response["args"]
+        case ContentEditContent():
+            proposed, given = {DRAFT: content.draft}, {DRAFT: response["content"]}
+        case _:
+            return {}
+    return {key: (proposed[key], new) for key, new in given.items() if not same(new, proposed[key])}
+
+
+def edited(facts: Facts, edits: Edits) -> Iterator[Facts]:
+    """Each way in which the edits may come to be used. The rules for all of them apply.
+
+    A card's `amount` is often a copy of a field of the state, which has that name or that value.
+    Equal values may be chance, so each edit's copies are tried apart, and all together, and not.
+    """
+    used, content = {key: new for key, (_, new) in edits.items()}, dict(facts["content"])
+    for name in content.keys() & {"modifiable", "args"}:
+        content[name] = [e | {"value": used.get(e["key"], e.get("value"))} for e in content[name]]
+    if DRAFT in content:
+        content[DRAFT] = used[DRAFT]
+    changed = facts | {"content": content, "values": facts["values"] | used}
+    seen: list[Any] = []
+    for by_value in ([], list(edits.values()), *([each] for each in edits.values())):
+        if (state := _with_edits(facts["state"], used, by_value)) not in seen:
+            seen.append(state)
+            yield changed | {"state": state}
+
+
+def _facts(
+    agent: str, key: str, content: HitlContent[Any], tool_args: Mapping[str, Any], state: Any
+) -> Facts:
+    wire = content_to_wire(content)
+    values = {**tool_args, **_proposed(wire)}
+    return {"agent": agent, "key": key, "content": wire, "values": values, "state": state}
+
+
+def _proposed(content: Mapping[str, Any]) -> dict[str, Any]:
+    fields = content.get("modifiable") or content.get("args") or []
+    return {each["key"]: each.get("value") for each in fields}
+
+
+def _with_edits(value: Any, by_name: Mapping[str, Any], by_value: list[tuple[Any, Any]]) -> Any:
+    for proposed, new in by_value:
+        if proposed is not None and same(value, proposed):
+            return new
+        if _spells(value, proposed):
+            return str(new)
+    if isinstance(value, list):
+        return [_with_edits(each, by_name, by_value) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _as(each, by_name[name]) if name in by_name else _with_edits(each, by_name, by_value)
+        for name, each in value.items()
+    }
+
+
+def _as(old: Any, new: Any) -> Any:
+    """A `Decimal` in the state is sent as text, and its rules are written for that."""
+    return str(new) if isinstance(old, str) and is_number(new) else new
+
+
+def _spells(value: Any, number: Any) -> bool:
+    try:
+        return isinstance(value, str) and is_number(number) and float(value) == number
+    except ValueError:
+        return False

@@ -1,0 +1,86 @@
+"""How far an answer has got on its way to the agent, and what the agent made of it."""
+
+from ..errors import Denied
+from . import events, schedule
+from .records import Delivery
+from .transition import Transition
+
+MOST_REDELIVERIES = 3
+
+
+def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
+    delivery = step.request.delivery
+    if delivery is None:
+        step.denial = Denied("This request has no answer to deliver.")
+        return
+    is_news = delivery.state not in ("delivered", event.state)
+    # Only a new round reopens a delivery that has ended, since only that schedules its job.
+    is_news &= event.state != "sent" or delivery.state == "waiting"
+    if not is_news or event.round not in (None, delivery.round):
+        return
+    was_resumed = (delivery.state, event.state) == ("sent", "failed")
+    why = {"reason": event.reason, "reason_code": event.reason_code}
+    step.change(delivery=delivery.but(state=event.state, was_resumed=was_resumed, **why))
+    step.record(f"delivery_{event.state}", reason=event.reason)
+    if event.state == "failed":
+        when = " after the agent was resumed" if was_resumed else ""
+        step.alert(f"Delivery {delivery.round + 1} of the answer failed{when}: {event.reason}")
+    if event.state != "sent" and (job := schedule.delivery_job(step.request)):
+        step.work[job] = None
+    request = step.request
+    if event.state == "delivered" and request.is_refused and request.memo and not delivery.reading:
+        _note_reading(step, "unconfirmed")
+        step.alert(
+            "It was refused, but the agent has not confirmed that it read that. "
+            f"Check what thread {request.thread_id} went on to do."
+        )
+
+
+def note_read(step: Transition, event: events.AnswerRead) -> None:
+    delivery = step.request.delivery
+    if delivery is None:
+        step.denial = Denied("This request has no answer to read.")
+    elif delivery.reading != event.reading:
+        _note_reading(step, event.reading)
+        if event.reading == "unread":
+            step.alert("It was refused, but the agent skipped the question. Its graph was stopped.")
+
+
+def _note_reading(step: Transition, reading: str) -> None:
+    if delivery := step.request.delivery:
+        step.change(delivery=delivery.but(reading=reading))
+        step.record(f"answer_{reading}")
+
+
+def deliver_again(step: Transition) -> None:
+    delivery = step.request.delivery
+    if delivery is None or delivery.state == "failed" or step.request.is_not_to_resume:
+        return
+    if delivery.round < MOST_REDELIVERIES:
+        step.record("delivery_repeated")
+        _start_round(step, delivery)
+    else:
+        step.change(delivery=delivery.but(state="sent"))
+        reason = "it was given the answer several times and keeps asking"
+        move_delivery(step, events.DeliveryMoved("failed", reason))
+
+
+def retry(step: Transition, event: events.DeliveryRetried) -> None:
+    delivery = step.request.delivery
+    if delivery is None or delivery.state in ("sent", "delivered"):
+        step.denial = Denied("Only an answer that has not reached its agent can be retried.")
+        return
+    if step.request.is_not_to_resume:
+        step.denial = Denied(f"It is not retried: {delivery.reason}. Give the thread new input.")
+        return
+    step.record("delivery_retried", user=event.admin)
+    if delivery.state == "waiting":
+        step.do(schedule.delivery_job(step.request))
+    else:
+        _start_round(step, delivery)
+
+
+def _start_round(step: Transition, last: Delivery) -> None:
+    fresh = vars(Delivery(round=last.round + 1, since=step.now))
+    step.change(delivery=last.but(**fresh))
+    step.do(schedule.delivery_job(step.request))

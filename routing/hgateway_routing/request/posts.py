@@ -1,0 +1,66 @@
+"""Where a request's cards go, and how far each has got."""
+
+from ..errors import Denied
+from . import events, schedule
+from .transition import Transition
+
+MOST_CARDS = 200
+
+
+def forward(step: Transition, event: events.Forwarded) -> None:
+    if len(step.request.cards) >= MOST_CARDS:
+        step.deny(event.by.id, "forward", Denied("This request has been forwarded too many times."))
+    elif step.add_cards([event.to], "forward", forwarded_by=event.by, note=event.note):
+        step.record("forwarded", user=event.by.id, to=event.to, note=event.note)
+    else:
+        step.deny(event.by.id, "forward", Denied("They already have this request."))
+
+
+def begin_post(step: Transition, event: events.PostBegan) -> None:
+    cards = step.request.cards
+    if cards[event.card].state != "pending":
+        return
+    # Two recipients can be one place, such as a channel's name and its ID.
+    is_served = any(
+        index != event.card
+        and card.channel == event.channel
+        and card.state in ("pending", "posted")
+        for index, card in enumerate(cards)
+    )
+    if is_served or step.request.state == "withdrawn":
+        step.change_card(event.card, state="skipped", user=event.user)
+    else:
+        step.change_card(event.card, channel=event.channel, user=event.user, attempted_at=step.now)
+
+
+def see_card(step: Transition, event: events.CardSeen) -> None:
+    cards = step.request.cards
+    here = [(index, card) for index, card in enumerate(cards) if card.channel == event.channel]
+    if not here or any(card.ts == event.ts for _, card in here):
+        return
+    index = next((index for index, card in here if card.state == "pending"), len(cards))
+    if index == len(cards):
+        step.change(cards=(*cards, here[0][1].but(role="duplicate")))
+    step.change_card(index, state="posted", ts=event.ts, attempted_at=None)
+    card = step.request.cards[index]
+    step.record("posted", to=card.to, role=card.role, channel=card.channel, ts=card.ts)
+    if not event.up_to_date:
+        step.do(schedule.redraw_job(step.request, index))
+
+
+def fail_card(step: Transition, event: events.CardFailed) -> None:
+    request, card = step.request, step.request.cards[event.card]
+    if card.state == "failed":
+        return
+    step.change_card(event.card, state="failed")
+    step.record("card_failed", to=card.to, reason=event.reason)
+    step.alert(f"The card for {card.to} failed: {event.reason}")
+    if request.outcome or any(each.state in ("pending", "posted") for each in step.request.cards):
+        return
+    tried = {each.to for each in request.cards}
+    if untried := [to for to in request.terms.secondary if to not in tried]:
+        step.record("rerouted", to=step.add_cards(untried, "secondary"))
+    elif event.last_resort and event.last_resort not in tried:
+        step.record("rerouted", to=step.add_cards([event.last_resort], "alert"))
+    else:
+        step.alert("It has reached nobody. Answer or withdraw it with `hgateway requests`.")

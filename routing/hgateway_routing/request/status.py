@@ -1,0 +1,72 @@
+"""A request as its agent sees it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from hgateway_sdk import Resolution
+from hgateway_sdk._protocol import (
+    Coverage,
+    Envelope,
+    Memo,
+    Reason,
+    Status,
+    bound_content_digest,
+    content_to_wire,
+)
+
+from .records import Outcome, Request
+
+
+def status_of(request: Request) -> Status:
+    outcome, is_changed = request.outcome, request.last_digest is not None
+    about: dict[str, Any] = {
+        "hitl_instance_id": request.id,
+        "state": request.state,
+        "thread_id": request.thread_id,
+        "hitl_key": request.question.hitl_key,
+        "content_changed": is_changed,
+    }
+    if outcome is None:
+        return Status(**about)
+    if outcome.response is None:
+        is_by_person = outcome.source in ("admin", "human")
+        code = outcome.reason_code or (None if is_by_person else Reason.told_by(outcome.comment))
+        return Status(**about, reason=outcome.comment, reason_code=code)
+    resolution = Resolution(
+        source=outcome.source,
+        responders=[responder.id for responder in outcome.responders],
+        comment=outcome.comment,
+        decided_at=datetime.fromtimestamp(outcome.at, UTC),
+        hitl_instance_id=request.id,
+        content_changed=is_changed,
+    )
+    about |= {"response": outcome.response, "resolution": resolution}
+    if request.is_not_to_resume:
+        return Status(**about, **Reason.NOT_RESUMED.fields)
+    envelope = Envelope(
+        hitl_instance_id=request.id,
+        question=request.question,
+        response=outcome.response,
+        resolution=resolution,
+        content_digest=request.digest,
+        covers=_coverage(request, outcome) if request.memo else None,
+        memo=Memo.model_validate(request.memo) if request.memo else None,
+    )
+    return Status(**about, envelope=envelope)
+
+
+def _coverage(request: Request, outcome: Outcome) -> Coverage | None:
+    """People answer for all that they were shown, and a rule for what rules read."""
+    content, read = content_to_wire(request.content), request.rules_read
+    if outcome.source == "policy":
+        free = [name for name in content if name not in (*read.content, "type", "sub_type")]
+    else:
+        free = ["prompt"] if outcome.waives_prompt else []
+    if not (free or read.state):
+        return None
+    return Coverage(
+        free=free,
+        content_digest=bound_content_digest(content, free),
+        state_fields=list(read.state),
+        state_digest=read.state_digest,
+    )

@@ -1,0 +1,58 @@
+"""What an answer was given for, so that a replay can tell whether it still stands."""
+
+import hashlib
+import json
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import rfc8785
+from pydantic import BaseModel, Field
+
+from ._content import ApprovalContent, ConfirmContextContent, ToolArgsEditContent
+from ._content_base import HitlContent
+
+EVERY_FIELD = "*"
+
+
+class Coverage(BaseModel):
+    """Digests are SHA-256 of RFC 8785 JSON, with whole numbers from 2^53 up written as text."""
+
+    free: list[str] = Field(description="The fields of the content that may change.")
+    content_digest: str = Field(description="Of the content without them.")
+    state_fields: list[str] = Field(description="Those that rules read, or `*` for all.")
+    state_digest: str = Field(description="Of the masked state, with those fields alone.")
+
+
+def is_refusal(response: object) -> bool:
+    return isinstance(response, Mapping) and (
+        response.get("decision") == "reject" or response.get("confirmed") is False
+    )
+
+
+def is_go_ahead(content: HitlContent[Any], response: object) -> bool:
+    """Whether the agent will act on what it asked about. Other answers bring their own values."""
+    asks_leave = isinstance(content, ApprovalContent | ConfirmContextContent | ToolArgsEditContent)
+    return asks_leave and not is_refusal(response)
+
+
+def bound_content_digest(wire: Mapping[str, Any], free: Collection[str]) -> str:
+    return _digest({name: value for name, value in wire.items() if name not in free})
+
+
+def state_digest(state: Any, fields: Collection[str]) -> str:
+    return _digest(fields_of(state, fields))
+
+
+def fields_of(state: Any, fields: Collection[str]) -> dict[str, Any]:
+    if not isinstance(state, dict):
+        return {"state": state} if fields else {}
+    return {name: value for name, value in state.items() if name in fields or EVERY_FIELD in fields}
+
+
+def _digest(value: Any) -> str:
+    exact = json.loads(
+        json.dumps(value),
+        parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**53 else digits,
+        parse_constant=str,
+    )
+    return hashlib.sha256(rfc8785.dumps(exact)).hexdigest()
