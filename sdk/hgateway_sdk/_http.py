@@ -10,7 +10,6 @@ import random
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import httpx
@@ -20,6 +19,7 @@ from ._errors import GatewayUnreachable, HGatewayError
 from ._limits import MAX_BODY_BYTES
 
 _MOST_REPLY_BYTES = 4 * MAX_BODY_BYTES
+_loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
 class ConflictReply(HGatewayError):
@@ -60,10 +60,10 @@ class Http:
     def send(self, method: str, url: str, key: str, seconds: float, **parts: Any) -> Future[Reply]:
         """One exchange, with no redirect. The future raises `GatewayUnreachable`."""
         exchange = self._exchange(method, url, key, seconds, parts)
-        return asyncio.run_coroutine_threadsafe(exchange, _loop(os.getpid()))
+        return asyncio.run_coroutine_threadsafe(exchange, _loop())
 
     def close(self) -> None:
-        if client := self._clients.pop(loop := _loop(os.getpid()), None):
+        if client := self._clients.pop(loop := _loop(), None):
             asyncio.run_coroutine_threadsafe(client.aclose(), loop).result()
 
     async def _exchange(
@@ -103,9 +103,11 @@ def retry_delay(failures: int) -> float:
     return random.SystemRandom().uniform(longest / 2, longest)
 
 
-@cache
-def _loop(pid: int) -> asyncio.AbstractEventLoop:
-    """One for each process, since a fork leaves the thread behind."""
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, name="hgateway-http", daemon=True).start()
-    return loop
+def _loop() -> asyncio.AbstractEventLoop:
+    """One for each process, since a fork leaves the thread behind. A lock might be forked held."""
+    if (pid := os.getpid()) not in _loops:
+        if _loops.setdefault(pid, made := asyncio.new_event_loop()) is made:
+            threading.Thread(target=made.run_forever, name="hgateway-http", daemon=True).start()
+        else:
+            made.close()
+    return _loops[pid]

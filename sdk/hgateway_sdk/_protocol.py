@@ -30,6 +30,7 @@ from ._langgraph.markers import marked_request, outermost_task_id, raised_by_tas
 from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
 from ._masking import Arguments, Masking
 from ._reasons import Reason
+from ._spec import check_question
 from ._state import outgoing_state
 from ._wire import (
     Claim,

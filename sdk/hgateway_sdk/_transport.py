@@ -39,7 +39,8 @@ class HttpGatewayTransport:
         self.register_endpoint = register_endpoint
         self.timeout = timeout
         try:
-            httpx.URL(base_url)
+            if (httpx.URL(self._url(register_endpoint)).port or 0) > 65535:
+                raise httpx.InvalidURL("there is no such port")
         except httpx.InvalidURL as error:
             raise GatewayBootstrapError(f"the gateway's URL is wrong ({error}); fix it") from None
         self._http = Http()
@@ -67,5 +68,16 @@ class HttpGatewayTransport:
     def _send(
         self, method: str, path: str, key: str, wait: float = 0, **parts: Any
     ) -> Future[Reply]:
-        url = f"{self.base_url.rstrip('/')}/{path.lstrip('/')}"
-        return self._http.send(method, url, key, wait + self.timeout, **parts)
+        return self._http.send(method, self._url(path), key, wait + self.timeout, **parts)
+
+    def _url(self, path: str) -> str:
+        return f"{self.base_url.rstrip('/')}/{path.lstrip('/')}"
+
+
+def why_declined(ack: Ack) -> str:
+    raw = ack.raw or {}
+    if raw.get("code") == "unauthorized":
+        return "it does not know the agent's key; check HGATEWAY_AGENT_API_KEY"
+    if "http_status" in raw:
+        return f"a page came back with status {raw['http_status']}; check HGATEWAY_URL"
+    return str(raw.get("message") or raw or ack)[:1000]

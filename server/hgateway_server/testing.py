@@ -17,7 +17,7 @@ import httpx
 import hgateway_sdk as hg
 from hgateway_routing.policy.agents import Agent, key_hash
 from hgateway_sandbox import Refused
-from hgateway_sdk._protocol import Masking, Status, outgoing_state
+from hgateway_sdk._protocol import Masking, Status, check_question, outgoing_state
 
 from .config.load import DEFAULT_AGENT
 from .config.reload import policy_on_disk
@@ -84,6 +84,7 @@ class Gateway:
         """
         if agent not in self._agents:
             raise ValueError(f"There is no agent {agent!r}. Use one of: {', '.join(self._agents)}.")
+        check_question(hitl_key, content)
         sent = outgoing_state(state or {}, Masking(allow_keys=allow_keys))
         runtime = hg.RuntimeContext(str(uuid.uuid4()), "", 0, state=sent)
         wire = hg.spec_to_wire(hg.HitlSpec(hitl_key, content, runtime, features))

@@ -161,6 +161,15 @@ async def test_a_declined_question_raises_and_the_graph_shows_its_fallback(drive
     assert graph.get_state(THREAD).interrupts[0].value == "ask by phone"
 
 
+@pytest.mark.parametrize("variable", ["HGATEWAY_AGENT_API_KEY", "HGATEWAY_URL"])
+async def test_a_wrong_key_or_address_is_named(gateway, slack, monkeypatch, variable):
+    monkeypatch.setenv(variable, "wrong" if "KEY" in variable else slack.page_url)
+    hg.init()
+
+    with pytest.raises(hg.NotAsked, match=f"check {variable}"):
+        await hg.aask("ship", hg.BinaryApprovalContent("Ship?"))
+
+
 async def test_a_gateway_that_was_never_there_raises_at_once(gateway, drive):
     await gateway.stop()
 

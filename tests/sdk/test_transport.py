@@ -2,6 +2,8 @@ import multiprocessing
 import random
 import socket
 import struct
+import subprocess
+import sys
 
 import pytest
 
@@ -184,6 +186,31 @@ def test_retries_are_spread_out_even_where_random_is_seeded():
     delays = {delay(1000) for _ in range(20)}
     assert len(delays) == 20
     assert all(2.5 <= each <= 5 for each in delays)
+
+
+@pytest.mark.parametrize(
+    ("url", "endpoint"), [("http://127.0.0.1:99999", "/register"), ("http://127.0.0.1", "/a\nb")]
+)
+def test_an_address_that_cannot_exist_is_refused_at_once(url, endpoint):
+    with pytest.raises(hg.GatewayBootstrapError, match="URL is wrong"):
+        hg.HttpGatewayTransport(url, endpoint, PATIENT)
+
+
+FIRST_USE_BY_MANY = """
+import sys, threading, concurrent.futures, hgateway_sdk as hg
+transport, start = hg.HttpGatewayTransport(sys.argv[1], "/register", 30), threading.Barrier(16)
+def register(_):
+    start.wait()
+    transport.register({}, agent_api_key="key")
+list(concurrent.futures.ThreadPoolExecutor(16).map(register, range(16)))
+print(sum(each.name == "hgateway-http" for each in threading.enumerate()))
+"""
+
+
+@pytest.mark.slow
+def test_threads_that_begin_together_share_one_loop(server):
+    command = [sys.executable, "-c", FIRST_USE_BY_MANY, server.url]
+    assert subprocess.run(command, capture_output=True, check=True).stdout.split() == [b"1"]
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")

@@ -14,6 +14,7 @@ from .._errors import GatewayUnreachable, HGatewayError, NotAsked, validation_pr
 from .._http import ConflictReply, Reply, retry_delay, unreachable
 from .._reasons import Reason
 from .._registrar import Registrar
+from .._transport import why_declined
 from .._wire import Claim, Receipt, Status
 from .hosting import first_of
 
@@ -54,8 +55,7 @@ class GatewayApi:
             raw = ack.raw or {}
             if raw.get("code") in _PASSING_FAULTS or raw.get("http_status", 0) >= 500:
                 raise GatewayUnreachable("the gateway cannot store requests just now; try again")
-            reason = str(raw or ack)[:1000]
-            raise NotAsked(f"the gateway declined {wire['hitl_key']!r}: {reason}")
+            raise NotAsked(f"the gateway declined {wire['hitl_key']!r}: {why_declined(ack)}")
 
         return await self._retrying(attempt)
 

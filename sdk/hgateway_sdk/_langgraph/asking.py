@@ -16,6 +16,7 @@ from .._limits import MAX_REPLACED, MAX_REVISIONS
 from .._registrar import Registrar
 from .._spec import HitlSpec, RuntimeContext, check_question
 from .._state import outgoing_state
+from .._transport import why_declined
 from .._wire import Memo, Question, Reading, Resolution
 from .attempts import failed_subgraphs
 from .call import Call, remember
@@ -188,7 +189,7 @@ class _Asking(Generic[TResp]):
                 if ack.accepted and ack.hitl_instance_id:
                     registration.request_id = ack.hitl_instance_id
                     return marker(ack.hitl_instance_id)
-                why = f"the gateway declined it: {str(ack.raw or ack)[:1000]}"
+                why = f"the gateway declined it: {why_declined(ack)}"
             except GatewayUnreachable as error:
                 why = str(error)
             except Exception as error:

@@ -14,7 +14,7 @@ from hgateway_routing.store.statistics import statistics_of
 from . import bodies
 from .bodies import RequestDetail
 from .common import ApiError, bearer_token
-from .routes import Call, Routes
+from .routes import HttpCall, Routes
 
 log = structlog.get_logger()
 
@@ -32,7 +32,7 @@ def identify(token: SecretStr | None, http: web.Request) -> None:
 
 
 @routes("adminList", "GET /requests")
-async def _list(call: Call[None], query: bodies.ListQuery) -> bodies.RequestPage:
+async def _list(call: HttpCall[None], query: bodies.ListQuery) -> bodies.RequestPage:
     """List."""
     page = await call.core.operators.page(query.stage, query.filter, query.limit, query.cursor)
     summaries = [bodies.RequestSummary.of(request) for request in page.requests]
@@ -42,39 +42,39 @@ async def _list(call: Call[None], query: bodies.ListQuery) -> bodies.RequestPage
 
 
 @routes("adminShow", "GET /requests/{id}")
-async def _show(call: Call[None]) -> RequestDetail:
+async def _show(call: HttpCall[None]) -> RequestDetail:
     """Show."""
     return await _detail(call, await call.core.store.get(call.id))
 
 
 @routes("adminAnswer", "POST /requests/{id}/answer")
-async def _answer(call: Call[None], body: bodies.AdminAnswer) -> RequestDetail:
+async def _answer(call: HttpCall[None], body: bodies.AdminAnswer) -> RequestDetail:
     """Answer."""
     request = await call.core.operators.answer(call.id, body.admin, body.response, body.comment)
     return await _detail(call, request)
 
 
 @routes("adminWithdraw", "POST /requests/{id}/withdraw")
-async def _withdraw(call: Call[None], body: bodies.AdminWithdrawal) -> RequestDetail:
+async def _withdraw(call: HttpCall[None], body: bodies.AdminWithdrawal) -> RequestDetail:
     """Withdraw."""
     return await _detail(call, await call.core.operators.withdraw(call.id, body.admin, body.reason))
 
 
 @routes("adminRetry", "POST /requests/{id}/retry")
-async def _retry(call: Call[None], body: bodies.AdminRetry) -> RequestDetail:
+async def _retry(call: HttpCall[None], body: bodies.AdminRetry) -> RequestDetail:
     """Deliver again."""
     return await _detail(call, await call.core.operators.retry(call.id, body.admin))
 
 
 @routes("adminStats", "GET /stats")
-async def _stats(call: Call[None], query: bodies.TimeRange) -> bodies.Statistics:
+async def _stats(call: HttpCall[None], query: bodies.TimeRange) -> bodies.Statistics:
     """Count."""
     audit = await call.core.operators.audit(query.filter, query.since, query.until)
     return bodies.Statistics(keys=await statistics_of(audit))
 
 
 @routes("adminAudit", "GET /audit", streams=bodies.AuditEvent)
-async def _audit(call: Call[None], query: bodies.AuditQuery) -> web.StreamResponse:
+async def _audit(call: HttpCall[None], query: bodies.AuditQuery) -> web.StreamResponse:
     """Export an event a line. The last line is {"complete": true, "events": N}."""
     audit = await call.core.operators.audit(query.filter, query.since, query.until, query.request)
     export = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
@@ -95,7 +95,7 @@ async def _audit(call: Call[None], query: bodies.AuditQuery) -> web.StreamRespon
     return export
 
 
-async def _detail(call: Call[None], request: Request) -> RequestDetail:
+async def _detail(call: HttpCall[None], request: Request) -> RequestDetail:
     return RequestDetail.with_state(request, await call.core.store.graph_state(request.id))
 
 

@@ -16,7 +16,7 @@ from hgateway_sdk._protocol import (
 
 from .bodies import Held, Registered, Waiting
 from .common import ApiError, bearer_token
-from .routes import Call, Routes
+from .routes import HttpCall, Routes
 
 routes = Routes("/api/v1/sdk", "agentKey")
 
@@ -29,7 +29,7 @@ def identify(core: Core, http: web.Request) -> Agent:
 
 
 @routes("register", "POST /hitl/register")
-async def _register(call: Call[Agent], body: Registration) -> Registered:
+async def _register(call: HttpCall[Agent], body: Registration) -> Registered:
     """Ask."""
     digest = content_digest(call.sent["content"])
     request = await call.core.agents.register(call.caller, body, digest)
@@ -42,43 +42,43 @@ async def _register(call: Call[Agent], body: Registration) -> Registered:
 
 
 @routes("fetch", "GET /hitl/{id}")
-async def _fetch(call: Call[Agent], query: Waiting) -> Status:
+async def _fetch(call: HttpCall[Agent], query: Waiting) -> Status:
     """Read, or wait for the outcome."""
     return await call.core.pickups.fetch(call.caller, call.id, query.wait)
 
 
 @routes("withdraw", "DELETE /hitl/{id}")
-async def _withdraw(call: Call[Agent], query: Reasoned) -> Status:
+async def _withdraw(call: HttpCall[Agent], query: Reasoned) -> Status:
     """Withdraw."""
     return await call.core.pickups.withdraw(call.caller, call.id, query)
 
 
 @routes("confirm", "POST /hitl/{id}/delivered")
-async def _confirm(call: Call[Agent], body: Receipt) -> Status:
+async def _confirm(call: HttpCall[Agent], body: Receipt) -> Status:
     """Confirm an answer."""
     return await call.core.pickups.confirm(call.caller, call.id, body)
 
 
 @routes("read", "POST /hitl/{id}/read")
-async def _read(call: Call[Agent], body: ReadReceipt) -> Status:
+async def _read(call: HttpCall[Agent], body: ReadReceipt) -> Status:
     """Say what the asking code made of an answer."""
     return await call.core.pickups.note_read(call.caller, call.id, body.reading)
 
 
 @routes("claim", "POST /queues/{queue}/claim")
-async def _claim(call: Call[Agent], query: Waiting) -> Claim | None:
+async def _claim(call: HttpCall[Agent], query: Waiting) -> Claim | None:
     """Take an answer."""
     queue, is_wanted = call.http.match_info["queue"], lambda: call.http.transport is not None
     return await call.core.pickups.claim(call.caller, queue, query.wait, is_wanted)
 
 
 @routes("renew", "POST /queues/{queue}/renew")
-async def _renew(call: Call[Agent], body: Held) -> None:
+async def _renew(call: HttpCall[Agent], body: Held) -> None:
     """Extend a lease."""
     await call.core.pickups.renew(call.caller, call.http.match_info["queue"], body.lease)
 
 
 @routes("release", "POST /queues/{queue}/release")
-async def _release(call: Call[Agent], body: Held) -> None:
+async def _release(call: HttpCall[Agent], body: Held) -> None:
     """End a lease."""
     await call.core.pickups.release(call.caller, call.http.match_info["queue"], body.lease)

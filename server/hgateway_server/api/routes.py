@@ -25,7 +25,7 @@ _PATTERNS = {"id": f"{{id:{REQUEST_ID}}}", "queue": "{queue:[A-Za-z0-9_.-]{1,64}
 
 
 @dataclass
-class Call(Generic[Who]):
+class HttpCall(Generic[Who]):
     core: Core
     http: web.Request
     caller: Who
@@ -53,7 +53,7 @@ class Route:
     async def serve(
         self, core: Core, identify: Callable[[web.Request], object], http: web.Request
     ) -> web.StreamResponse:
-        call, given = Call(core, http, identify(http)), {}
+        call, given = HttpCall(core, http, identify(http)), {}
         if self.query:
             given["query"] = parse(self.query, dict(http.query))
         if self.body:

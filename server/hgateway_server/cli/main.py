@@ -62,6 +62,7 @@ def dev(
     sandbox_port: Annotated[int, typer.Option(help="The page's port.", show_default="any")] = 0,
 ) -> None:
     """Run the gateway with a local stand-in for Slack. Nothing is kept when it stops."""
+    from ..config.reload import DEFAULT_PATH
     from ..dev.gateway import DEV_KEY, dev_gateway
 
     async def main(settings: Settings) -> None:
@@ -72,6 +73,8 @@ def dev(
                 f"\nYour team's view: {local.slack.page_url}\n\nFor your agent:\n"
                 f"  export HGATEWAY_URL={local.url}\n  export HGATEWAY_AGENT_API_KEY={key}\n"
             )
+            if (path := settings.hgateway_config or DEFAULT_PATH).exists():
+                typer.echo(f"That key is the agent `default`. Those in {path} use their own.\n")
             await stopping.wait()
 
     run(main(_prepare(port=port)))
