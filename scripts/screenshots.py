@@ -1,6 +1,7 @@
 """Regenerate docs/images from the sandbox's page, with a real gateway behind it.
 
 From the repository's root: python -m scripts.screenshots
+It needs a font with emoji, such as Debian's fonts-noto-color-emoji.
 """
 
 import asyncio
@@ -156,6 +157,18 @@ async def votes(studio):
     await studio.save("votes", [await studio.card("1 of 2")])
 
 
+async def revision(studio):
+    thread = {"key": "order", "thread_id": "1"}
+    for number, price in enumerate((40, 4000)):
+        field = hg.ModifiableField("price", "Price (EUR)", price, hg.FieldType.NUMBER)
+        content = hg.ModifyApprovalContent("Order 12 toner cartridges?", modifiable=[field])
+        await studio.gateway.ask(content, revision=number, **thread)
+        if not number:
+            await studio.ana.click(await studio.slack.wait_for_message("#ops"), "Approve")
+    await studio.visit("ops", 480)
+    await studio.save("revision", [await studio.card("asked again")])
+
+
 async def inbox(studio):
     await studio.gateway.ask("Rotate the staging keys?", key="rotate")
     await studio.ana.click(await studio.slack.wait_for_message("#ops", "Rotate"), "Approve")
@@ -187,7 +200,7 @@ async def fresh_studio(redis_url, page):
 async def shoot(redis_url):
     types = [partial(content_type, example) for example in examples()]
     async with open_page("about:blank") as page:
-        for scene in (*types, hero, phone, votes, inbox, details):
+        for scene in (*types, hero, phone, votes, revision, inbox, details):
             async with fresh_studio(redis_url, page) as studio:
                 await scene(studio)
 

@@ -1,9 +1,10 @@
 """Content and records for the bot's tests, and the steps that they share."""
 
 import hgateway_sdk as hg
-from hgateway_bot.screens import cards
+from hgateway_bot.screens import cards, details
+from hgateway_routing.actions.approvers import Details
 from hgateway_routing.request.records import Card, Request, Responder, Terms
-from hgateway_sandbox import Message, Sandbox, check_message
+from hgateway_sandbox import Message, Sandbox, View, check_message
 from hgateway_sdk._wire import Question
 from hgateway_server.manifest import manifest
 
@@ -51,6 +52,10 @@ def seen(message):
 def card_of(request, **how):
     """The request's last card."""
     return seen(cards.render(request, request.cards[-1], **how))
+
+
+def details_of(request, history=()):
+    return View(WORKSPACE, details.render(Details(request, {}, list(history))))
 
 
 async def open_modal(person, surface, label, **where):

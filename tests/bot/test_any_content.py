@@ -1,6 +1,8 @@
 """Whatever the SDK accepts fits in Slack in every state, and its answer survives the form."""
 
+import dataclasses
 import json
+from itertools import cycle
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +11,8 @@ from hypothesis import strategies as st
 import hgateway_sdk as hg
 from hgateway_bot.blockkit.inputs import Submission
 from hgateway_bot.screens import cards, details, inbox, notes
-from hgateway_bot.screens.forms import AnswerForm, forward_modal
+from hgateway_bot.screens.forms import AnswerForm, forward_modal, refusal_modal
+from hgateway_bot.views import view_of
 from hgateway_routing.actions.approvers import Details, Inbox
 from hgateway_routing.request.records import (
     ApproverList,
@@ -17,6 +20,7 @@ from hgateway_routing.request.records import (
     Delivery,
     Outcome,
     Responder,
+    Revision,
     Terms,
     Vote,
 )
@@ -28,6 +32,7 @@ from hgateway_sdk._content_base import CONTENT_TYPES
 from tests.bot import second_opinion, strategies
 from tests.bot.samples import ANA, DROP, NOON, WORKSPACE, options, record
 
+EITHER = ("posted", "failed")
 each_type = pytest.mark.parametrize("kind", CONTENT_TYPES.values(), ids=lambda kind: kind.__name__)
 
 
@@ -121,6 +126,7 @@ def _argument(arg):
 def states(content, remark):
     """The request open, crowded with everything that a card can say, and closed in each way."""
     responses = [send_form(content), send_form(content, edit=True)]
+    taps = [tap.response for tap in view_of(content).taps()]
     names = tuple(f"{n}{remark[:200]}" for n in range(50))
     voters = [Responder(id=f"U{n:010}", name=remark) for n in range(30)]
     terms = Terms(
@@ -128,6 +134,7 @@ def states(content, remark):
         secondary=tuple(f"@{name}" for name in names),
         approver_lists=(ApproverList(users=names, groups=names),) * 4,
         requesters=names,
+        rules=names,
         required=40,
         default_response=responses[0],
     )
@@ -137,10 +144,22 @@ def states(content, remark):
         terms=terms,
         deadline=NOON,
         escalated=True,
-        cards=(Card(to="#c00000001", role="forward", forwarded_by=ANA, note=remark),),
+        cards=(
+            Card(to="#c00000001", role="forward", forwarded_by=ANA, note=remark),
+            *(Card(to=f"#c1000000{n}", role="forward", state=EITHER[n % 2]) for n in range(9)),
+            *(Card(to=to, role="secondary", state="failed") for to in terms.secondary[:9]),
+        ),
+        last_digest="other",
+        earlier_content=dataclasses.replace(content, prompt="Before?"),
+        revision=Revision(
+            of="hitl_0",
+            response=responses[1],
+            is_of_prompt_alone=True,
+            state=dict.fromkeys(names[:10], (remark[:100], "1")),
+        ),
         votes=tuple(
-            Vote(responder=voter, response=response, comment=remark)
-            for voter, response in zip(voters, responses, strict=False)
+            Vote(responder=voter, response=response, comment=remark, counts=n % 3 == 0)
+            for n, (voter, response) in enumerate(zip(voters, cycle([*responses, *taps])))
         ),
     )
     outcome = Outcome(source="human", at=NOON, responders=tuple(voters), comment=remark)
@@ -148,6 +167,8 @@ def states(content, remark):
     return [
         record(content),
         crowded,
+        crowded.but(terms=terms.but(only_refusable=remark, editable=("k1",))),
+        crowded.but(outcome=outcome, delivery=failed.but(reading="unconfirmed")),
         crowded.but(outcome=outcome.but(source="agent")),
         crowded.but(outcome=outcome.but(response=responses[0], source="admin")),
         crowded.but(outcome=outcome.but(response=responses[1]), delivery=failed),
@@ -167,11 +188,16 @@ def check_everything(content, remark):
         second_opinion.check({"type": "message", "blocks": message.blocks})
 
     fits(AnswerForm(requests[0]).modal("metadata"))
+    fits(AnswerForm(requests[2]).modal("metadata"))
+    fits(refusal_modal(requests[2], "metadata"))
     fits(forward_modal(requests[0], "metadata"))
     fits(details.render(Details(requests[1], {remark: remark}, []), page=0))
     fits(details.render(Details(requests[-1], [remark], []), page=99))
-    full = Inbox([requests[1]] * inbox.PAGE, True, requests[2:] * 2, unreadable=1000)
-    assert check_view(inbox.home(inbox.listing(full, 0), 0)) == []
+    for kept in ([], [requests[-1]], [requests[2]]):
+        waiting = [requests[1].but(id=f"hitl_{n}") for n in range(inbox.PAGE)]
+        kept = [each.but(id=other.id) for each in kept for other in waiting]
+        full = Inbox(waiting, True, requests[3:] * 2, 1000, kept)
+        assert check_view(inbox.home(inbox.listing(full, 0), 0)) == []
 
 
 @each_type

@@ -8,6 +8,7 @@ from tests.bot.gallery import examples
 from tests.bot.page import fill
 from tests.bot.samples import DROP, KEEP
 from tests.support.browser import open_page
+from tests.support.harness import eventually
 
 pytestmark = pytest.mark.slow
 
@@ -26,6 +27,25 @@ async def test_every_type_is_answered_on_a_phone(gateway, slack):
 
             assert (await run)["answer"] == example.response
             await expect(card).to_contain_text("The agent has resumed", timeout=20_000)
+
+
+async def test_in_the_inbox_no_button_slides_under_a_double_click(ask, gateway, slack):
+    ids = [(await ask(f"Request {n}?"))[0] for n in range(3)]
+    await eventually(lambda: _has_posted(gateway, ids[-1]))
+    async with open_page(f"{slack.page_url}?as=ana&in=home") as page:
+        await page.get_by_text("3 waiting").wait_for()
+        box = await page.get_by_role("button", name="Approve").first.bounding_box()
+        point = [box["x"] + box["width"] / 2, box["y"] + box["height"] / 2]
+
+        await page.mouse.click(*point)
+        await page.get_by_text("2 waiting").wait_for()
+
+        under = "([x, y]) => document.elementFromPoint(x, y).closest('button')?.textContent"
+        assert await page.evaluate(under, point) is None
+
+
+async def _has_posted(gateway, request_id):
+    return "posted" in await gateway.events(request_id)
 
 
 async def test_an_irreversible_approval_goes_ahead_only_when_confirmed(

@@ -4,6 +4,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards, notes
+from hgateway_bot.screens.forms import AnswerForm
 from hgateway_routing.request.records import ApproverList, Card, Delivery, Outcome, Terms, Vote
 from tests.bot.samples import ANA, BEN, DROP, KEEP, NOON, REFUND, card_of, options, record, seen
 
@@ -98,7 +99,8 @@ def test_a_restricted_card_says_who_may_answer():
 
     card = card_of(record(terms=terms))
 
-    assert "Only cho@example.com or @finance-leads, not ben@example.com, who asked," in card.text
+    assert "Only cho@example.com or @finance-leads may answer" in card.text
+    assert "Requested by ben@example.com, who may not answer" in card.text
     assert "Needs 2 people" in card.text
     assert card.pings == []
 
@@ -200,3 +202,16 @@ def test_an_alert_names_the_request_and_shows_none_of_its_content():
     assert f"{request.id} · billing · review · ship" in alert.text
     assert "Maya" not in alert.text + alert.fallback
     assert alert.pings == []
+
+
+def test_buttons_and_inputs_keep_the_ids_that_are_on_cards_already_posted():
+    to = hg.ModifiableField("to", "To", "Acme", "string")
+    content = hg.ModifyApprovalContent("Pay?", modifiable=[to, *REFUND.modifiable])
+    locked = AnswerForm(record(content, terms=Terms(editable=("amount",)))).modal("metadata")
+
+    assert [each["action_id"] for each in card_of(record(content)).blocks[2]["elements"]] == [
+        *("tap:7d7cdffcb1696cff267f1bed", "tap:b5e0cb03106a22dfcad28bcf"),
+        *("answer", "details", "menu"),
+    ]
+    inputs = [each["block_id"] for each in locked["blocks"] if each["type"] == "input"]
+    assert inputs == ["input1.0", "input2.0", "reason"]

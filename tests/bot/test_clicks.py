@@ -93,6 +93,50 @@ async def test_a_vote_that_does_not_settle_says_so(ask, slack, ana):
     await slack.wait_for_message("#ops", "1 of 3 for Approve · @Ana")
 
 
+async def test_a_second_tap_keeps_the_voters_reason(ask, gateway, ana, ben):
+    request_id, card = await ask(approvers=TWO)
+    await open_modal(ana, card, "Answer with a reason…")
+    await ana.submit({"Decision": "Approve", "Reason": "I checked."})
+
+    await ana.click(card, "Approve")
+    await ben.click(card, "Approve")
+
+    assert (await gateway.outcome(request_id))["resolution"]["comment"] == "I checked."
+
+
+@pytest.mark.parametrize(
+    ("content", "label", "other"),
+    [(REFUND, "Approve", "Reject"), (hg.ToolArgsEditContent("Run?", "t", []), "Reject", "Accept")],
+)
+async def test_a_double_click_is_one_answer_but_a_change_of_mind_is_too_late(
+    content, label, other, ask, ana
+):
+    _, card = await ask(content)
+    stale = card.snapshot()
+
+    assert all(ack.ok for ack in await asyncio.gather(*(ana.click(stale, label) for _ in "12")))
+    assert (await ana.click(stale, label)).ok
+    assert ana.notices == []
+
+    await ana.click(stale, other)
+    await ana.wait_for_notice("already closed")
+
+
+async def test_every_notice_names_its_request(ask, break_store, slack, ana, ben):
+    _, card = await ask("Remove *old* files?", approvers=TWO)
+    gus = slack.person("gus")
+    await open_modal(ben, card, "Forward…")
+    await ben.submit({"Person or channel": "lead"})
+    await ana.click(card, "Approve")
+    await gus.click(card, "Approve")
+    break_store()
+    await ana.click(card, "Reject")
+
+    await slack.until(lambda: len(ana.notices) == 2)
+    for notice in (*ana.notices, await gus.wait_for_notice(), ben.modal.text):
+        assert notice.startswith("Remove *old* files?\n")
+
+
 async def test_one_tap_agrees_to_another_persons_edits(ask, response, slack, ana, ben):
     request_id, card = await ask(REFUND, approvers=TWO)
     await open_modal(ana, card, "Edit…")

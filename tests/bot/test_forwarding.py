@@ -13,7 +13,7 @@ async def test_a_person_gets_a_card_with_the_note_and_can_answer(ask, response, 
 
     await ana.submit({TO: "cho", "Note": "You know this customer."})
 
-    assert "Forwarded to @Cho" in ana.modal.text
+    assert "Forwarding to @Cho" in ana.modal.text
     copy = await slack.wait_for_message("@cho", "Forwarded by @Ana\nYou know this customer.")
     await slack.wait_for_message("#finance", "Forwarded to @Cho")
     await slack.person("cho").click(copy, "Approve")

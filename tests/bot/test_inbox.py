@@ -80,16 +80,46 @@ async def test_it_shows_only_what_the_person_may_answer_in_their_own_places(
     assert "?" not in inbox.text
 
 
-async def test_a_tap_answers_in_place(listed, open_inbox, showing, response, ana):
-    await listed("First?")
-    request_id, _ = await listed("Second?")
+async def test_an_answered_entry_keeps_its_place_until_a_refresh(
+    listed, open_inbox, showing, response, ana
+):
+    request_id, _ = await listed(REFUND)
+    await listed("Second?")
+    before = (await open_inbox(ana)).snapshot()
+    row = next(n for n, block in enumerate(before.blocks) if block["type"] == "actions")
 
-    await ana.click(await open_inbox(ana), "Reject", near="Second?")
+    await ana.click(before, "Reject", near="Refund")
 
     assert await response(request_id) == {"decision": "reject"}
-    waiting, _, decided = (await showing(ana, "1 waiting")).text.partition("Your recent decisions")
-    assert "First?" in waiting
-    assert "Second?\n❌ Reject · @Ana" in decided
+    after = await showing(ana, "1 waiting")
+    assert list(map(after.read, after.blocks[2:row])) == list(map(after.read, before.blocks[2:row]))
+    assert after.read(after.blocks[row]).startswith("❌ Reject · @Ana")
+    assert len(after.blocks) == len(before.blocks)
+    await ana.click(after, "Refresh")
+    waiting, _, decided = (await showing(ana, "recent decisions")).text.partition("Your recent")
+    assert "Refund" not in waiting
+    assert "Refund order 1042?\n❌ Reject · @Ana" in decided
+
+
+async def test_next_skips_nothing_after_an_answer(listed, showing, ana):
+    for number in range(12):
+        await listed(f"Request {number}?", ttl=due_in(600 * (number + 1)))
+    await ana.click(await ana.open_home(), "Approve", near="Request 0?")
+    assert "Request 10?" not in (await showing(ana, "Approve · @Ana")).text
+
+    await ana.click(ana.home, "Next")
+
+    await showing(ana, "Request 10?")
+
+
+async def test_a_proposal_can_be_agreed_to(listed, open_inbox, response, slack, ana, ben):
+    request_id, card = await listed(REFUND, approvers={"required": 2})
+    await open_modal(ben, card, "Edit…")
+    await ben.submit({"Amount": "80"})
+
+    await ana.click(await open_inbox(ana), "Agree")
+
+    assert (await response(request_id))["values"] == {"amount": 80}
 
 
 async def test_a_form_answers_in_place(listed, open_inbox, showing, response, ana):
@@ -110,15 +140,17 @@ async def test_an_irreversible_choice_asks_first_here_too(listed, open_inbox, an
     assert buttons["elements"][0]["confirm"]["text"]["text"] == DROP.impact_hint
 
 
-async def test_a_late_tap_is_told_so_and_the_entry_goes(listed, open_inbox, showing, ana, ben):
+async def test_a_late_tap_is_told_so_and_the_entry_closes(listed, open_inbox, showing, ana, ben):
+    await listed("Another?", ttl=due_in(600))
     _, card = await listed()
     inbox = await open_inbox(ana)
     await ben.click(card, "Approve")
 
-    await ana.click(inbox, "Reject")
+    await ana.click(inbox, "Reject", near="Ship it?")
 
-    assert "Approve · @Ben" in (await ana.wait_for_modal("already closed")).text
-    await showing(ana, "Nothing is waiting")
+    notice = (await ana.wait_for_modal("already closed")).text
+    assert notice.startswith("Ship it?") and "Approve · @Ben" in notice
+    await showing(ana, "1 waiting")
 
 
 @pytest.mark.parametrize("label", ["Approve", "Details"])
@@ -130,6 +162,7 @@ async def test_an_old_inbox_is_no_use_after_leaving_the_channel(label, listed, g
     await ana.click(home, label)
 
     await ana.wait_for_modal("not in any conversation")
+    assert "Ship it?" not in (await ana.open_home()).text
     assert (await gateway.status(request_id))["state"] == "pending"
 
 
@@ -169,4 +202,5 @@ async def test_a_thousand_open_requests_are_paged_most_urgent_first(
     await ana.click(await showing(ana, "11 to 20"), "Approve", near="Request 985?")
 
     assert await response(ids[985]) == {"decision": "approve"}
+    await ana.click(await showing(ana, "Request 985?\n✅ Approve"), "Refresh")
     assert "11 to 20" in (await showing(ana, "Request 979?")).text

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from .text import clip, one_line
+from .text import clip, literal, one_line
 
 Block = dict[str, Any]
 
@@ -27,7 +27,8 @@ def size(payload: object) -> int:
 
 def plain(text: str, most: int) -> Block:
     # Slack refuses an empty string.
-    return {"type": "plain_text", "text": one_line(text, most) or "(empty)", "emoji": False}
+    shown = one_line(literal(text), most) or "(empty)"
+    return {"type": "plain_text", "text": shown, "emoji": False}
 
 
 def mrkdwn(text: str) -> Block:
@@ -48,8 +49,8 @@ def context(*elements: str | Block) -> Block:
     return {"type": "context", "elements": texts}
 
 
-def divider() -> Block:
-    return {"type": "divider"}
+def divider(block_id: str | None = None) -> Block:
+    return compact(type="divider", block_id=block_id)
 
 
 def actions(elements: Sequence[Block]) -> Block:

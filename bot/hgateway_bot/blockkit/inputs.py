@@ -31,6 +31,7 @@ class Submission:
 
     def __init__(self, view: Block) -> None:
         self._values = view.get("state", {}).get("values", {})
+        self.block_ids = {*self._values, *(each.get("block_id") for each in view["blocks"])}
 
     def text(self, block_id: str, key: str = "value") -> str:
         return unix_lines(self._state(block_id).get(key) or "").strip()

@@ -7,7 +7,7 @@ from typing import Any
 
 from .blocks import MOST_LABEL, Block, compact, field, option
 from .inputs import Input, Slot, Submission, Text, Unreadable
-from .text import length, one_line
+from .text import length, literal, one_line
 
 # Slack's limits for radio buttons and checkboxes, and for a menu or one group in it.
 MOST_LISTED = 10
@@ -24,7 +24,7 @@ class Option:
 
 def need_numbers(labels: Sequence[str], most: int = MOST_LABEL) -> bool:
     """Whether, cut to `most`, the labels would not say which is which."""
-    shown = {one_line(label, most + 1) for label in labels}
+    shown = {one_line(literal(label), most + 1) for label in labels}
     return len(shown) < len(labels) or any(length(label) > most for label in shown)
 
 

@@ -37,7 +37,6 @@ class Span:
 class Line:
     spans: tuple[Span, ...] = ()
     kind: Kind = "text"
-    indent: int = 0
     number: int = 1
 
     @property
@@ -61,10 +60,10 @@ def code(text: str) -> Span:
     return Span(text, ("code",))
 
 
-def line(*parts: str | Span, kind: Kind = "text", indent: int = 0, number: int = 1) -> Line:
+def line(*parts: str | Span, kind: Kind = "text", number: int = 1) -> Line:
     spans = (Span(part) if isinstance(part, str) else part for part in parts)
     shown = tuple(replace(span, text=undisguised(span.text)) for span in spans if span.text)
-    return Line(shown, kind, indent, number)
+    return Line(shown, kind, number)
 
 
 CUT = line(italic("… the rest is in Details"))
@@ -74,9 +73,15 @@ def excerpt(lines: Iterable[Line], most_bytes: int) -> list[Block]:
     """One block with as much as fits and a mark if that is not all. No block for no text."""
     rest = deque(lines)
     shown = _take(rest, most_bytes)
-    if rest:
+    if rest and shown[-1:] != [CUT]:
         shown.append(CUT)
     return _block(shown)
+
+
+def fits(lines: Iterable[Line], most_bytes: int) -> bool:
+    """Whether an `excerpt` of this size shows all that there is."""
+    rest = deque(lines)
+    return CUT not in _take(rest, most_bytes) and not rest
 
 
 def in_full(lines: Iterable[Line]) -> list[Block]:
@@ -84,6 +89,14 @@ def in_full(lines: Iterable[Line]) -> list[Block]:
     while rest:
         blocks += _block(_take(rest, _BLOCK_BYTES))
     return blocks
+
+
+def text_of(node: Block) -> str:
+    """The words of a rich_text block that Slack has sent back."""
+    if "elements" not in node:
+        return str(node.get("text") or node.get("url") or "")
+    between = "\n" if node["type"] in ("rich_text", "rich_text_list") else ""
+    return between.join(map(text_of, node["elements"]))
 
 
 def _take(rest: deque[Line], most_bytes: int) -> list[Line]:
@@ -134,27 +147,16 @@ def _cut(text: str, most_bytes: int) -> int:
 
 def _block(lines: list[Line]) -> list[Block]:
     elements: list[Block] = []
-    for (kind, indent), group in groupby(lines, lambda each: (each.kind, each.indent)):
+    for kind, group in groupby(lines, lambda each: each.kind):
         if kind in ("bullet", "ordered"):
-            elements += (_list(run, indent) for run in _consecutive(group))
+            elements += [_list(list(group))]
         elif leaves := _joined(group):
             names = {"text": "section", "quote": "quote", "code": "preformatted"}
             elements.append({"type": f"rich_text_{names[kind]}", "elements": leaves})
     return [{"type": "rich_text", "elements": elements}] if elements else []
 
 
-def _consecutive(items: Iterable[Line]) -> list[list[Line]]:
-    """Slack counts a list's items itself, so a jump in the numbers starts another list."""
-    runs: list[list[Line]] = []
-    for item in items:
-        if runs and (item.kind == "bullet" or item.number == runs[-1][-1].number + 1):
-            runs[-1].append(item)
-        else:
-            runs.append([item])
-    return runs
-
-
-def _list(items: list[Line], indent: int) -> Block:
+def _list(items: list[Line]) -> Block:
     sections = [
         {"type": "rich_text_section", "elements": _joined([item]) or [_leaf(Span(" "))]}
         for item in items
@@ -163,7 +165,6 @@ def _list(items: list[Line], indent: int) -> Block:
         type="rich_text_list",
         style=items[0].kind,
         elements=sections,
-        indent=indent or None,
         offset=items[0].number - 1 or None,
     )
 

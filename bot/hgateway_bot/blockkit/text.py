@@ -41,6 +41,11 @@ def one_line(text: str, most: int) -> str:
     return clip(" ".join(undisguised(text).split()), most)
 
 
+def literal(text: str) -> str:
+    """For plain_text, where Slack decodes these three entities and nothing else."""
+    return re.sub("&(?=amp;|lt;|gt;)", "&amp;", text)
+
+
 def escape(text: str, most: int = 200) -> str:
     """Untrusted text as one line of mrkdwn. It can grow to five times `most`."""
     return one_line(text, most).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

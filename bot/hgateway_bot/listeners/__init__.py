@@ -8,6 +8,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.actions.approvers import ApproverActions
 
+from ..blockkit.sentences import Sentence
 from ..screens import forms
 from ..screens.controls import Action
 from . import replies
@@ -22,8 +23,9 @@ def register(app: AsyncApp, approvers: ApproverActions) -> None:
     browsing = Browsing(approvers)
     answering = Answering(approvers, browsing)
 
-    app.action(_any_of(Action.TAP, Action.WAIVE))(answering.tap)
+    app.action(_any_of(Action.TAP, Action.WAIVE, Action.REFUSE))(answering.tap)
     app.view(forms.ANSWER)(answering.submit_answer)
+    app.view(forms.REFUSE)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
 
     app.action(_any_of(Action.ANSWER, Action.FORWARD, Action.DETAILS, Action.MENU))(browsing.open)
@@ -42,4 +44,4 @@ def _any_of(*actions: Action) -> re.Pattern[str]:
 
 async def _unknown(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
     """During an upgrade, a newer replica's button can reach an older replica."""
-    await Interaction(body, client).deny(ack, replies.UNKNOWN_BUTTON)
+    await Interaction(body, client).deny(ack, Sentence(replies.UNKNOWN_BUTTON))

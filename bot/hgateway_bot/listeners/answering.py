@@ -8,14 +8,15 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.actions.approvers import Actor, ApproverActions
 from hgateway_routing.errors import Denied, EditRefused
-from hgateway_routing.request.records import Request
+from hgateway_routing.request.records import Request, Response
 from hgateway_routing.request.transition import Closed
+from hgateway_sdk._protocol import same
 
 from ..blockkit.inputs import Submission
 from ..screens import controls, forms
 from . import replies
 from .browsing import Browsing
-from .interaction import FormMetadata, Interaction, notice
+from .interaction import FormMetadata, Interaction
 
 # After three seconds Slack stops listening for the reply to a submission. A click can still be
 # answered later, so it waits longer.
@@ -51,57 +52,83 @@ class Answering:
     async def submit_answer(
         self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
     ) -> None:
-        metadata, user_id, news = FormMetadata.of(body["view"]), body["user"]["id"], None
-        answering = self._answer(metadata, Actor(user_id), Submission(body["view"]))
+        sent, metadata, news = Interaction(body, client), FormMetadata.of(body["view"]), None
+        answering = self._submit(metadata, sent.actor, body["view"])
         try:
             request = await asyncio.wait_for(asyncio.shield(answering), _SUBMIT_SECONDS)
         except Exception as error:
-            await _deny(ack, error, replies.not_recorded, metadata)
+            await _deny(ack, sent, error, replies.not_recorded, metadata)
         else:
-            news = replies.recorded(request, user_id)
+            news = replies.recorded(request, sent.user_id)
             if request.outcome:
                 await ack()
             else:
-                await ack(response_action="update", view=notice(news))
+                await ack(response_action="update", view=sent.notice(news))
         if metadata.inbox:
-            await self._browsing.refresh(client, user_id, metadata.inbox, news)
+            await self._browsing.refresh(client, sent.user_id, metadata.inbox, news)
 
-    async def submit_forward(self, ack: AsyncAck, body: dict[str, Any]) -> None:
-        metadata, actor = FormMetadata.of(body["view"]), Actor(body["user"]["id"])
-        forwarding = self._forward(metadata.request_id, actor, Submission(body["view"]))
+    async def submit_forward(
+        self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
+    ) -> None:
+        sent, metadata = Interaction(body, client), FormMetadata.of(body["view"])
+        forwarding = self._forward(metadata.request_id, sent.actor, Submission(body["view"]))
         try:
             to = await asyncio.wait_for(asyncio.shield(forwarding), _SUBMIT_SECONDS)
         except Exception as error:
-            await _deny(ack, error, replies.not_forwarded, metadata)
+            await _deny(ack, sent, error, replies.not_forwarded, metadata)
         else:
-            await ack(response_action="update", view=notice(f"↪️ Forwarded to <{to}>."))
+            await ack(response_action="update", view=sent.notice(replies.forwarding(to)))
 
     async def _tap(self, request_id: str, actor: Actor, response_id: str, action: str) -> Request:
-        response = controls.meaning(await self._approvers.peek(request_id), response_id)
-        if response is None:
+        request = await self._approvers.peek(request_id)
+        response = controls.meaning(request, response_id)
+        if response is None and not controls.refuses(request, response_id):
             await self._approvers.begin(request_id, actor)
             raise Denied(_OUT_OF_DATE)
-        waives = action == controls.Action.WAIVE
-        return await self._approvers.answer(request_id, actor, response, waives_prompt=waives)
+        return await self._commit(request, actor, response, waives=action == controls.Action.WAIVE)
 
-    async def _answer(
-        self, metadata: FormMetadata, actor: Actor, submission: Submission
-    ) -> Request:
-        request_id = metadata.request_id
-        request = await self._approvers.peek(request_id)
+    async def _submit(self, metadata: FormMetadata, actor: Actor, view: dict[str, Any]) -> Request:
+        request, submission = await self._approvers.peek(metadata.request_id), Submission(view)
         if request.digest != metadata.digest:
             raise Denied(_OUT_OF_DATE)
-        form = forms.AnswerForm(request)
+        form, refusal = forms.AnswerForm(request), request.content._refusal
         try:
-            response, reason = form.read(submission)
+            if view["callback_id"] == forms.REFUSE:
+                response = dict(refusal) if refusal else None
+                reason = forms.read_refusal(request, submission)
+            else:
+                response, reason = form.read(submission)
         except forms.Mistakes:
             # Nobody should correct a form that they can no longer send.
-            await self._approvers.begin(request_id, actor)
+            await self._approvers.begin(request.id, actor)
             raise
         try:
-            return await self._approvers.answer(request_id, actor, response, reason)
+            return await self._commit(request, actor, response, reason)
         except EditRefused as refused:
-            raise forms.Mistakes(form.beside_inputs(refused, {})) from None
+            raise forms.Mistakes(form.beside_inputs(refused, {}, submission)) from None
+
+    async def _commit(
+        self,
+        request: Request,
+        actor: Actor,
+        response: Response | None,
+        reason: str | None = None,
+        *,
+        waives: bool = False,
+    ) -> Request:
+        """With no response, refuse it. To repeat the answer that closed it is no mistake."""
+        approvers = self._approvers
+        try:
+            if _is_repeat(request, actor, response, reason, waives):
+                # Unlike an answer, this does not go on record as turned away.
+                return await approvers.begin(request.id, actor)
+            if response is None:
+                return await approvers.refuse(request.id, actor, reason)
+            return await approvers.answer(request.id, actor, response, reason, waives_prompt=waives)
+        except Closed as closed:
+            if _is_repeat(closed.request, actor, response, reason, waives):
+                return closed.request
+            raise
 
     async def _forward(self, request_id: str, actor: Actor, submission: Submission) -> str:
         to, note = forms.read_forward(submission)
@@ -114,13 +141,33 @@ class Answering:
         return to
 
 
+def _is_repeat(
+    request: Request, actor: Actor, response: Response | None, reason: str | None, waives: bool
+) -> bool:
+    """Whether the outcome already holds all of this answer, from this person."""
+    outcome = request.outcome
+    return (
+        outcome is not None
+        and any(each.id == actor.user_id for each in outcome.responders)
+        and same(outcome.response, response)
+        and (reason or "") in (outcome.comment or "")
+        and (outcome.waives_prompt or not waives)
+    )
+
+
 async def _deny(
-    ack: AsyncAck, error: Exception, explain: replies.Explain, metadata: FormMetadata
+    ack: AsyncAck,
+    sent: Interaction,
+    error: Exception,
+    explain: replies.Explain,
+    metadata: FormMetadata,
 ) -> None:
     if isinstance(error, forms.Mistakes):
         await ack(response_action="errors", errors=error.by_block)
-    elif isinstance(error, Closed):
-        await ack(response_action="update", view=notice(explain(error, metadata.request_id)))
+        return
+    why = explain(error, metadata.request_id)
+    if isinstance(error, Closed):
+        await ack(response_action="update", view=sent.notice(why))
     else:
         # On top of the form, so that what was typed is still there for another try.
-        await ack(response_action="push", view=notice(explain(error, metadata.request_id), "Back"))
+        await ack(response_action="push", view=sent.notice(why, "Back"))

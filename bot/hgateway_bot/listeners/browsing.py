@@ -10,10 +10,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 from hgateway_routing.actions.approvers import Actor, ApproverActions
 
 from ..blockkit.blocks import Block
+from ..blockkit.sentences import Sentence
 from ..screens import details, forms, inbox
 from ..screens.controls import Action
 from . import replies
-from .interaction import FormMetadata, InboxPlace, Interaction, notice
+from .interaction import FormMetadata, InboxPlace, Interaction
 
 _MOST_SECONDS = 10
 
@@ -41,7 +42,7 @@ class Browsing:
         try:
             view = await self._details(request_id, click.actor, int(page))
         except Exception as error:
-            view = notice(replies.explain(error, request_id))
+            view = click.notice(replies.explain(error, request_id))
         await client.views_update(view_id=body["view"]["id"], view=view)
 
     async def turn_inbox(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
@@ -49,7 +50,8 @@ class Browsing:
         click = Interaction(body, client)
         _, page, _ = click.target
         if place := click.inbox:
-            await self.refresh(client, click.user_id, place.model_copy(update={"page": int(page)}))
+            turned = InboxPlace(view_id=place.view_id, page=int(page))
+            await self.refresh(client, click.user_id, turned)
 
     async def open_home(self, event: dict[str, Any], client: AsyncWebClient) -> None:
         if event.get("tab") == "home":
@@ -60,14 +62,14 @@ class Browsing:
         command = Interaction(body, client)
 
         async def build() -> Block:
-            return inbox.window(*await self._inbox(command.user_id, page=0))
+            return inbox.window(*await self._inbox(command.user_id, InboxPlace()))
 
         await command.show(build(), lambda error: replies.explain(error, None))
 
     async def refresh(
-        self, client: AsyncWebClient, user_id: str, place: InboxPlace, news: str | None = None
+        self, client: AsyncWebClient, user_id: str, place: InboxPlace, news: Sentence | None = None
     ) -> None:
-        blocks, page = await self._inbox(user_id, place.page, news)
+        blocks, page = await self._inbox(user_id, place, news)
         try:
             if place.view_id:
                 await client.views_update(view_id=place.view_id, view=inbox.window(blocks, page))
@@ -79,16 +81,18 @@ class Browsing:
                 raise
 
     async def _inbox(
-        self, user_id: str, page: int, news: str | None = None
+        self, user_id: str, place: InboxPlace, news: Sentence | None = None
     ) -> tuple[list[Block], int]:
         """The blocks and number of that page, or of the last if there are no longer so many."""
+        most = (place.page + 1) * inbox.PAGE
         try:
             async with asyncio.timeout(_MOST_SECONDS):
-                found = await self._approvers.inbox(user_id, (page + 1) * inbox.PAGE)
+                found = await self._approvers.inbox(user_id, most, place.shown)
         except Exception as error:
-            return inbox.unavailable(replies.explain(error, None), page, news), page
-        page = inbox.last_page(found)
-        return inbox.listing(found, page, news), page
+            blocks = inbox.unavailable(replies.explain(error, None).text, place.page)
+            return blocks + (news.blocks() if news else []), place.page
+        page = place.page if found.kept else inbox.last_page(found)
+        return inbox.listing(found, page), page
 
     async def _details(self, request_id: str, actor: Actor, page: int) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):
@@ -102,6 +106,8 @@ class Browsing:
         metadata = FormMetadata(request_id=request_id, digest=request.digest, inbox=click.inbox)
         if action == Action.FORWARD:
             return forms.forward_modal(request, metadata.model_dump_json())
+        if action == Action.REFUSAL_REASON or request.terms.only_refusable:
+            return forms.refusal_modal(request, metadata.model_dump_json())
         # Someone who came to give a reason may be saying no, so nothing is chosen for them.
         return forms.AnswerForm(request, presuming=action == Action.ANSWER).modal(
             metadata.model_dump_json()

@@ -11,7 +11,10 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from hgateway_routing.actions.approvers import Actor
 
-from ..blockkit.blocks import Block, modal, section
+from ..blockkit.blocks import Block, modal
+from ..blockkit.richtext import in_full, line, text_of
+from ..blockkit.sentences import Sentence
+from ..blockkit.text import one_line
 from ..screens import inbox
 
 log = structlog.get_logger()
@@ -25,6 +28,8 @@ class InboxPlace(BaseModel):
 
     view_id: str | None = None
     page: int = 0
+    shown: list[str] = []
+    """The requests that are to stay where they are."""
 
 
 class FormMetadata(BaseModel):
@@ -39,12 +44,11 @@ class FormMetadata(BaseModel):
         return cls.model_validate_json(view["private_metadata"])
 
 
-def notice(text: str, close: str = "Close") -> Block:
-    return modal("hgateway", [section(text)], close=close)
+_ONE_MOMENT = Sentence("One moment…")
 
 
 class Interaction:
-    """A click or a slash command."""
+    """A click, a form that was sent, or a slash command."""
 
     def __init__(self, body: dict[str, Any], client: AsyncWebClient) -> None:
         self._body = body
@@ -75,27 +79,31 @@ class Interaction:
         if self._view.get("callback_id") != inbox.CALLBACK_ID:
             return None
         view_id = self._view["id"] if self._view["type"] == "modal" else None
-        return InboxPlace(view_id=view_id, page=int(self._view["private_metadata"]))
+        page, shown = int(self._view["private_metadata"]), inbox.entries(self._view["blocks"])
+        return InboxPlace(view_id=view_id, page=page, shown=list(shown))
 
-    async def deny(self, ack: Callable[[], Awaitable[object]], text: str) -> None:
+    def notice(self, news: Sentence, close: str = "Close") -> Block:
+        return modal("hgateway", self._about(news), close=close)
+
+    async def deny(self, ack: Callable[[], Awaitable[object]], news: Sentence) -> None:
         """A bare acknowledgement looks like success. Without one, Slack shows its own error."""
-        if await self.tell(text):
+        if await self.tell(news):
             await ack()
 
-    async def tell(self, text: str) -> bool:
+    async def tell(self, news: Sentence) -> bool:
         """Say something in private, nearby or else in a direct message. True if it got there."""
         nearby = self._respond if self._body.get("response_url") else self._pop_up
-        ways: list[Callable[[str], Awaitable[object]]] = [nearby, self._message]
+        ways: list[Callable[[Sentence], Awaitable[object]]] = [nearby, self._message]
         for way in ways:
             try:
-                await way(text)
+                await way(news)
                 return True
             except Exception as error:
                 log.warning("reply_failed", user=self.user_id, error=type(error).__name__)
         return False
 
     async def show(
-        self, build: Coroutine[Any, Any, Block], explain: Callable[[Exception], str]
+        self, build: Coroutine[Any, Any, Block], explain: Callable[[Exception], Sentence]
     ) -> None:
         """Open the modal that `build` returns. If that is slow, a placeholder goes first."""
         building = asyncio.create_task(build)
@@ -105,15 +113,26 @@ class Interaction:
             if building.done():
                 await self._open(building.result())
             else:
-                view_id = await self._open(notice("One moment…"))
+                view_id = await self._open(self.notice(_ONE_MOMENT))
                 await self._client.views_update(view_id=view_id, view=await building)
         except Exception as error:
             if view_id:
-                await self._client.views_update(view_id=view_id, view=notice(explain(error)))
+                await self._client.views_update(view_id=view_id, view=self.notice(explain(error)))
             else:
                 await self.tell(explain(error))
         finally:
             building.cancel()
+
+    def _about(self, news: Sentence) -> list[Block]:
+        """Under the start of the request's prompt.
+
+        That is taken from the person's own screen. So it is there when the store is not, and tells
+        someone who is turned away nothing that they had not seen.
+        """
+        blocks = (self._body.get("message") or self._view).get("blocks") or [{}]
+        prompt = inbox.entries(blocks).get(self.target[2], {}) if self.inbox else blocks[0]
+        name = one_line(text_of(prompt), 120) if prompt.get("type") == "rich_text" else ""
+        return in_full([line(name, kind="quote")]) + news.blocks()
 
     async def _open(self, view: Block) -> str:
         is_in_modal = self._view.get("type") == "modal"
@@ -121,24 +140,27 @@ class Interaction:
         reply = await method(trigger_id=self._body["trigger_id"], view=view)
         return str(reply["view"]["id"])
 
-    async def _respond(self, text: str) -> None:
+    async def _respond(self, news: Sentence) -> None:
         hook = AsyncWebhookClient(self._body["response_url"], timeout=10, retry_handlers=[])
         # Without replace_original, the reply can take the card's place.
         reply = await hook.send(
-            text=text, blocks=[section(text)], response_type="ephemeral", replace_original=False
+            text=news.text,
+            blocks=self._about(news),
+            response_type="ephemeral",
+            replace_original=False,
         )
         if reply.status_code != 200:
             raise ConnectionError(f"the response_url answered {reply.status_code}")
 
-    async def _pop_up(self, text: str) -> None:
-        await self._open(notice(text))
+    async def _pop_up(self, news: Sentence) -> None:
+        await self._open(self.notice(news))
 
-    async def _message(self, text: str) -> None:
+    async def _message(self, news: Sentence) -> None:
         conversation = await self._client.conversations_open(users=self.user_id)
         await self._client.chat_postMessage(
             channel=conversation["channel"]["id"],
-            text=text,
-            blocks=[section(text)],
+            text=news.text,
+            blocks=self._about(news),
             unfurl_links=False,
             unfurl_media=False,
         )

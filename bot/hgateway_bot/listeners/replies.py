@@ -1,6 +1,7 @@
-"""What a person is told in private about what they just did, in mrkdwn."""
+"""What a person is told in private about what they just did."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import structlog
 
@@ -9,13 +10,13 @@ from hgateway_routing.request.records import Request
 from hgateway_routing.request.transition import Closed
 from hgateway_sdk._protocol import same
 
-from ..blockkit.markdown import headline
+from ..blockkit.sentences import Sentence
 from ..blockkit.text import escape
 from ..screens import story
 
 log = structlog.get_logger()
 
-Explain = Callable[[Exception, str], str]
+Explain = Callable[[Exception, str], Sentence]
 
 # A commit whose reply was lost looks the same from here as one that never happened.
 ANSWER_UNSURE = (
@@ -30,48 +31,58 @@ UNKNOWN_BUTTON = "⚠️ *Nothing was recorded*: the gateway did not know that b
 NOT_SHOWN = "⚠️ That could not be shown, because the gateway had a problem. Please try again."
 
 
-def recorded(request: Request, user_id: str) -> str:
+def recorded(request: Request, user_id: str) -> Sentence:
     if request.outcome:
-        prompt = escape(headline(request.content.prompt, 80))
-        return f"{story.ending(request, request.outcome)} · {prompt}"
+        return story.ending(request, request.outcome)
     own = next(vote for vote in request.votes if vote.responder.id == user_id)
+    if why := story.only_refusable(request):
+        return Sentence(f"✏️ Your edit is recorded as a proposal, but cannot be approved.\n{why}")
     agreeing = sum(each.counts and same(each.response, own.response) for each in request.votes)
     missing = request.terms.required - agreeing
     if not own.counts:
-        return (
-            "☑️ Your edit is recorded as a proposal. The rules for those values need "
-            f"{missing} of their approvers to agree, who have been asked."
+        return Sentence(
+            "✏️ Your edit is recorded as a proposal. The rules for those values need "
+            f"{missing} of their approvers to agree, who are being asked."
         )
-    return (
-        f"☑️ Your vote for {story.verdict(request, own.response)} is recorded. "
-        f"It needs {missing} more {'person' if missing == 1 else 'people'} to give the same answer."
+    return Sentence(
+        "🗳️ Your vote for ",
+        story.verdict(request, own.response),
+        f" is recorded. It needs {missing} more {'person' if missing == 1 else 'people'} "
+        "to give the same answer.",
     )
 
 
-def not_recorded(error: Exception, request_id: str) -> str:
+def forwarding(to: str) -> Sentence:
+    """The card is posted after this is said, and that can fail."""
+    return Sentence(f"↪️ Forwarding to <{to}>. If it cannot be delivered, you will be told.")
+
+
+def not_recorded(error: Exception, request_id: str) -> Sentence:
     """Why an answer did not count."""
     reason = explain(error, request_id, ANSWER_UNSURE)
     if isinstance(error, Closed):
-        return f"{reason}\nThis did not change it."
-    is_sure = isinstance(error, Denied | UnknownRequest)
-    return f"*Your answer was not recorded.* {reason}" if is_sure else reason
+        return replace(reason, after=f"{reason.after}\nThis did not change it.")
+    if isinstance(error, Denied | UnknownRequest):
+        return replace(reason, before=f"*Your answer was not recorded.* {reason.before}")
+    return reason
 
 
-def not_forwarded(error: Exception, request_id: str) -> str:
+def not_forwarded(error: Exception, request_id: str) -> Sentence:
     return explain(error, request_id, FORWARD_UNSURE)
 
 
-def explain(error: Exception, request_id: str | None, otherwise: str = NOT_SHOWN) -> str:
-    """The reason for a refusal. Anything else is our fault: it is logged, and gets `otherwise`."""
+def explain(error: Exception, request_id: str | None, otherwise: str = NOT_SHOWN) -> Sentence:
+    """The reason for a denial. Anything else is our fault: it is logged, and gets `otherwise`."""
     match error:
         case Closed(request=request) if request.outcome:
-            return f"This request is already closed.\n{story.ending(request, request.outcome)}"
+            ending = story.ending(request, request.outcome)
+            return replace(ending, before=f"This request is already closed.\n{ending.before}")
         case Denied():
-            return escape(str(error), 500)
+            return Sentence(escape(str(error), 500))
         case UnknownRequest():
-            return (
+            return Sentence(
                 "The gateway no longer has this request. Finished ones are kept for a limited time."
             )
         case _:
             log.error("interaction_failed", request_id=request_id, exc_info=error)
-            return otherwise
+            return Sentence(otherwise)

@@ -1,19 +1,27 @@
 """A request's card. It is drawn from the record alone, so any replica draws the same one."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from hgateway_routing.request.records import Card, Outcome, Request, Vote
-from hgateway_sdk._protocol import same
+from hgateway_routing.request.records import Card, Outcome, Request, Response, Vote
 
 from ..blockkit.blocks import Block, Message, context, divider, plain, section, size
-from ..blockkit.markdown import headline, prompt_excerpt
-from ..blockkit.richtext import excerpt, line
+from ..blockkit.markdown import headline, prompt_lines
+from ..blockkit.richtext import Line, bold, excerpt, fits, line
 from ..blockkit.text import escape
 from ..views import view_of
 from . import controls, revision, story
 
 # Slack does not say how large a message may be. Refusals have been reported from 11,000 characters.
 MOST_BYTES = 10_000
+
+_HIDES = line(bold("⚠️ Not everything is shown here."), " Open Details before you answer.")
+_HIDES_EDITS = line(bold("⚠️ Not all of this edit is shown."), " Open Details before you agree.")
+_OTHER_CONTENT = line(
+    bold("⚠️ The agent has since asked this with other content or values,"),
+    " which are not shown here. It may use those.",
+)
+_ORIGINAL = "Agree is for the edit beside it. The buttons at the top are for the original."
+_CAUTION_BYTES = 1500
 
 
 @dataclass(frozen=True)
@@ -24,64 +32,94 @@ class Sizes:
     body: int
     remark: int
     proposals: int
+    tallies: int
 
 
-FULL = Sizes(prompt=2400, body=2400, remark=700, proposals=3)
-SMALL = Sizes(prompt=900, body=900, remark=300, proposals=2)
-BRIEF = Sizes(prompt=500, body=0, remark=0, proposals=0)
+FULL = Sizes(prompt=2400, body=2400, remark=700, proposals=3, tallies=5)
+ROOMY = replace(FULL, body=6000)
+SMALL = Sizes(prompt=900, body=1200, remark=300, proposals=2, tallies=3)
+BRIEF = Sizes(prompt=500, body=0, remark=0, proposals=0, tallies=1)
 
 
 def render(request: Request, card: Card, *, brief: bool = False) -> Message:
     """`brief` gives a short card that can still be answered, for when Slack refuses the other."""
-    for sizes in (BRIEF,) if brief else (FULL, SMALL, BRIEF):
+    # A list of values is worth a tall card. One long text is not.
+    short = [each for each in view_of(request.content).body() if each.kind == "text"]
+    tallest = (FULL,) if fits(short, FULL.body) else (ROOMY, FULL)
+    for sizes in (BRIEF,) if brief else (*tallest, SMALL, BRIEF):
         blocks = draw(request, sizes, card)
         if size(blocks) <= MOST_BYTES:
             break
     text = escape(headline(request.content.prompt), 150)
     if request.outcome:
-        text += f"\n{story.ending(request, request.outcome)}"
+        text += f"\n{story.ending(request, request.outcome).text}"
     return Message(text, blocks)
 
 
 def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block]:
-    # The prompt is rich_text in every state: Slack refuses an update that drops the last of it.
-    blocks = prompt_excerpt(request.content.prompt, sizes.prompt)
-    blocks += excerpt(revision.lines(request), sizes.body)
     if request.outcome:
-        return blocks + _closed(request, request.outcome, sizes)
-    return blocks + _open(request, sizes, card)
-
-
-def _open(request: Request, sizes: Sizes, card: Card | None) -> list[Block]:
-    body = view_of(request.content).body()
-    blocks = excerpt(body, sizes.body)
-    if request.may_use_other_content:
-        blocks.append(section(story.OTHER_CONTENT))
+        return _closed(request, request.outcome, sizes)
+    blocks, body = _question(request, sizes), view_of(request.content).body()
     if card and (arrival := story.arrival(request, card)):
         blocks += [context(arrival), *_remark(card.note, sizes)]
+    blocks += _cautions(request, sizes)
     # One tap must not approve what the card had no room to show at all.
-    blocks.append(
-        controls.answering(request, with_taps=bool(sizes.body or not (body or request.revision)))
-    )
+    with_taps = bool(sizes.body or not (body or request.revision))
+    blocks.append(controls.answering(request, with_taps=with_taps))
     # Below the buttons, which stay next to the values that they approve.
     blocks += _votes(request, sizes)
-    notes = [
-        story.progress(request),
-        story.restriction(request),
-        story.rules(request),
-        *story.whereabouts(request, card),
-    ]
+    notes = [story.progress(request), *story.terms(request), *story.whereabouts(request, card)]
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
     return [*blocks, _footer(request, story.deadline(request))]
+
+
+def draw_in_place(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
+    """Closed, but laid out as it was while open, with the ending where the buttons were."""
+    asked = request.but(outcome=None)
+    return [
+        *_question(asked, sizes, outcome.response),
+        *_cautions(asked, sizes),
+        *story.ending(request, outcome).blocks(controls.details(request)),
+        *_votes(request, sizes),
+        _footer(request, story.delivery(request)),
+    ]
+
+
+def _prompt_and_revision(request: Request, sizes: Sizes) -> list[Block]:
+    # The prompt is rich_text in every state: Slack refuses an update that drops the last of it.
+    blocks = excerpt(prompt_lines(request.content.prompt, sizes.prompt), sizes.prompt)
+    return blocks + excerpt(revision.lines(request), sizes.body)
+
+
+def _question(request: Request, sizes: Sizes, response: Response | None = None) -> list[Block]:
+    """With what a response changed, unless it is that of a button."""
+    view = view_of(request.content)
+    answer = view.answer(response) if response and not view.tap_for(response) else None
+    return _prompt_and_revision(request, sizes) + excerpt(answer or view.body(), sizes.body)
+
+
+def _cautions(request: Request, sizes: Sizes) -> list[Block]:
+    """What to know before tapping. It goes right above the buttons."""
+    if why := story.only_refusable(request):
+        return [section(why)]
+    view = view_of(request.content, request.terms.editable)
+    is_whole = (
+        fits(prompt_lines(request.content.prompt, sizes.prompt), sizes.prompt)
+        and fits(revision.lines(request), sizes.body)
+        and fits(view.body(), sizes.body)
+    )
+    other = [_OTHER_CONTENT] if request.may_use_other_content else []
+    return excerpt([*other, *([] if is_whole else [_HIDES]), *view.cautions()], _CAUTION_BYTES)
 
 
 def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
     view = view_of(request.content)
     body = view.body() if outcome.response is None else view.answer(outcome.response)
     blocks = [
+        *_prompt_and_revision(request, sizes),
         *excerpt(body, sizes.body),
-        section(story.ending(request, outcome), controls.details(request)),
+        *story.ending(request, outcome).blocks(controls.details(request)),
         *_remark(outcome.comment, sizes),
     ]
     delivery = story.delivery(request)
@@ -91,31 +129,36 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
 
 
 def _votes(request: Request, sizes: Sizes) -> list[Block]:
-    view, groups = view_of(request.content), _agreeing(request.votes)
+    groups = story.agreeing(request.votes)
+    largest = sorted(groups, key=len, reverse=True)[: sizes.tallies]
     blocks = [divider()] if groups else []
-    for index, votes in enumerate(groups[:5]):
-        response = votes[0].response
-        tally = story.tally(request, votes)
-        if view.tap_for(response) or index >= sizes.proposals:
-            blocks.append(section(tally))
-        else:
-            blocks.append(section(tally, controls.agree(request, response)))
-            blocks += excerpt(view.answer(response), sizes.body // 2)
+    # Not by size, or a vote would move another proposal's button under the voter's pointer.
+    for votes in (each for each in groups if each in largest):
+        blocks += _tally(request, votes, sizes, in_full=votes in largest[: sizes.proposals])
         blocks += _remark("\n".join(vote.comment for vote in votes if vote.comment), sizes)
-    if groups[5:]:
-        blocks.append(context(f"… and {len(groups) - 5} more proposals, in Details"))
-    return blocks
+    notes = (
+        [_ORIGINAL] if any("accessory" in each for each in blocks) and _has_taps(request) else []
+    )
+    if more := len(groups) - len(largest):
+        notes.append(f"… and {more} more, in Details")
+    return [*blocks, context("\n".join(notes))] if notes else blocks
 
 
-def _agreeing(votes: tuple[Vote, ...]) -> list[list[Vote]]:
-    """The votes that agree with each other, the largest group first."""
-    groups: list[list[Vote]] = []
-    for vote in votes:
-        if group := next((each for each in groups if same(each[0].response, vote.response)), None):
-            group.append(vote)
-        else:
-            groups.append([vote])
-    return sorted(groups, key=len, reverse=True)
+def _has_taps(request: Request) -> bool:
+    return bool(view_of(request.content).taps())
+
+
+def _tally(request: Request, votes: list[Vote], sizes: Sizes, *, in_full: bool) -> list[Block]:
+    view, response = view_of(request.content), votes[0].response
+    tally = story.tally(request, votes)
+    if view.tap_for(response) or not in_full:
+        return tally.blocks()
+    edits, room = view.answer(response), sizes.body // 2
+    if request.outcome or request.terms.only_refusable:
+        return tally.blocks() + excerpt(edits, room)
+    caution: list[Line] = [] if fits(edits, room) else [_HIDES_EDITS]
+    shown = excerpt(caution, _CAUTION_BYTES) + excerpt(edits, room)
+    return tally.blocks(controls.agree(request, response)) + shown
 
 
 def _remark(text: str | None, sizes: Sizes) -> list[Block]:

@@ -12,9 +12,9 @@ from ..blockkit.blocks import Block, actions, button, option, plain, size
 from ..blockkit.text import length, one_line
 from ..views import Tap, View, view_of
 from ..views.choices import impact
+from . import revision
 
 _MOST_TAPS_BYTES = 3000
-_WAIVER = "Approve, even if it changes"
 
 
 class Action(StrEnum):
@@ -22,8 +22,10 @@ class Action(StrEnum):
 
     TAP = "tap"
     WAIVE = "waive"
+    REFUSE = "refuse"
     ANSWER = "answer"
     REASON = "reason"
+    REFUSAL_REASON = "refusal-reason"
     DETAILS = "details"
     FORWARD = "forward"
     MENU = "menu"
@@ -31,22 +33,32 @@ class Action(StrEnum):
     INBOX_PAGE = "inbox-page"
 
 
+_IN_MENU = {
+    Action.REASON: "Answer with a reason…",
+    Action.REFUSAL_REASON: "Reject with a reason…",
+    Action.FORWARD: "Forward…",
+}
+
+
 def answering(request: Request, *, with_taps: bool = True) -> Block:
     """Every way to act on an open request."""
-    view = view_of(request.content)
+    view = view_of(request.content, request.terms.editable)
+    if request.terms.only_refusable:
+        return _row(request, [_refusal(request)], Action.REFUSAL_REASON)
+    refusals = [_refusal(request)] if view.is_refusable else []
+    reasons = [Action.REFUSAL_REASON] if refusals else []
     taps = [_button(request, tap) for tap in view.taps()] if with_taps else []
-    if not taps or size(taps) > _MOST_TAPS_BYTES:
-        opener = button(view.opener or "Answer…", Action.ANSWER, request.id, "primary")
-        return actions([opener, details(request), button("Forward…", Action.FORWARD, request.id)])
-    if request.can_waive_prompt and request.revision and request.revision.response:
-        taps.append(_button(request, Tap(_WAIVER, request.revision.response), Action.WAIVE))
-    openers = [button(view.opener, Action.ANSWER, request.id)] if view.opener else []
-    menu = [
-        option("Answer with a reason…", f"{Action.REASON}:{request.id}"),
-        option("Forward…", f"{Action.FORWARD}:{request.id}"),
-    ]
-    overflow = {"type": "overflow", "action_id": Action.MENU.value, "options": menu}
-    return actions([*taps, *openers, details(request), overflow])
+    if size(taps) > _MOST_TAPS_BYTES:
+        taps = []
+    waivers = []
+    if with_taps and (earlier := revision.waivable(request)):
+        waivers = [_button(request, Tap(revision.WAIVER, earlier), Action.WAIVE)]
+    label = view.opener if view.needs_form() else None
+    if not taps:
+        opener = button(label or "Answer…", Action.ANSWER, request.id, "primary")
+        return _row(request, [opener, *refusals, *waivers], *reasons)
+    openers = [button(label, Action.ANSWER, request.id)] if label else []
+    return _row(request, [*taps, *refusals, *waivers, *openers], Action.REASON, *reasons)
 
 
 def details(request: Request) -> Block:
@@ -65,10 +77,31 @@ def meaning(request: Request, response_id: str) -> Response | None:
     return next((each for each in offered if _response_id(request, each) == response_id), None)
 
 
-def pager(action: Action, value: str, page: int, has_more: bool) -> Sequence[Block]:
+def refuses(request: Request, response_id: str) -> bool:
+    """Whether this is the id of the request's own Reject button."""
+    return response_id == _response_id(request, None)
+
+
+def pager(action: Action, value: str, page: int, following: int | None) -> Sequence[Block]:
     back = [button("Previous", f"{action}:{page - 1}", value)] if page else []
-    on = [button("Next", f"{action}:{page + 1}", value)] if has_more else []
+    on = [] if following is None else [button("Next", f"{action}:{following}", value)]
     return [actions(back + on)] if back or on else []
+
+
+def _row(request: Request, buttons: list[Block], *reasons: Action) -> Block:
+    if not reasons:
+        return actions([*buttons, details(request), button("Forward…", Action.FORWARD, request.id)])
+    menu = [option(_IN_MENU[each], f"{each}:{request.id}") for each in (*reasons, Action.FORWARD)]
+    overflow = {"type": "overflow", "action_id": Action.MENU.value, "options": menu}
+    return actions([*buttons, details(request), overflow])
+
+
+def _refusal(request: Request) -> Block:
+    """The content's own way to say no or, if it has none, the button that withdraws it."""
+    for tap in view_of(request.content).taps():
+        if request.content._is_refusal(tap.response):
+            return _button(request, tap)
+    return button("Reject", f"{Action.REFUSE}:{_response_id(request, None)}", request.id, "danger")
 
 
 def _button(request: Request, tap: Tap, action: Action = Action.TAP) -> Block:
@@ -77,7 +110,7 @@ def _button(request: Request, tap: Tap, action: Action = Action.TAP) -> Block:
     return button(tap.label, action_id, request.id, tap.style, confirm)
 
 
-def _response_id(request: Request, response: Response) -> str:
+def _response_id(request: Request, response: Response | None) -> str:
     """An id for this response to this content.
 
     A position would mean something else on a stale card: votes change, and a request's id comes

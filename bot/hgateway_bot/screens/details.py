@@ -7,8 +7,9 @@ from hgateway_routing.actions.approvers import Details
 from hgateway_routing.request.records import Request
 
 from ..blockkit.blocks import Block, context, header, modal, plain, section
-from ..blockkit.markdown import markdown, titled
+from ..blockkit.markdown import is_shown_as_written, markdown, titled
 from ..blockkit.richtext import Line, in_full, line
+from ..blockkit.sentences import Sentence
 from ..views import View, view_of
 from . import controls, graph_state, history, revision, story
 from .controls import Action
@@ -25,47 +26,51 @@ def render(details: Details, page: int = 0) -> Block:
         *in_full(titled(markdown(request.content.prompt))),
         *in_full(revision.lines(request)),
         *in_full(view.reference()),
+        *map(
+            context, filter(None, [story.only_refusable(request), "\n".join(story.terms(request))])
+        ),
         context(plain(names, 2000)),
         *_answers(request, view),
         header("State"),
         *in_full(graph_state.lines(details.state)),
         header("History"),
         *history.blocks(request, details.history),
-        *_as_written(request.content.prompt),
+        *_as_written(view),
     ]
     pages = range(0, len(blocks), _PAGE)
     page = min(page, len(pages) - 1)
     shown = blocks[pages[page] :][:_PAGE]
-    if pager := controls.pager(Action.DETAILS_PAGE, request.id, page, page + 1 < len(pages)):
+    following = page + 1 if page + 1 < len(pages) else None
+    if pager := controls.pager(Action.DETAILS_PAGE, request.id, page, following):
         shown = [context(f"Page {page + 1} of {len(pages)}"), *pager, *shown, *pager]
     return modal("Details", shown)
 
 
-def _as_written(prompt: str) -> list[Block]:
-    """`*old*` is italic in Markdown and a pattern in a shell, and only the reader knows which."""
-    shown = "".join(each.text for each in markdown(prompt))
-    if all(prompt.count(mark) == shown.count(mark) for mark in "*_~"):
-        return []
-    return [header("The prompt as written"), *in_full([line(prompt, kind="code")])]
+def _as_written(view: View[Any]) -> Iterator[Block]:
+    for name, text in view.texts().items():
+        if not is_shown_as_written(text):
+            yield header(f"The {name} as written")
+            yield from in_full([line(text, kind="code")])
 
 
 def _answers(request: Request, view: View[Any]) -> Iterator[Block]:
     if outcome := request.outcome:
         yield header("Outcome")
-        yield section(story.ending(request, outcome))
+        yield from story.ending(request, outcome).blocks()
         answer = [] if outcome.response is None else view.answer(outcome.response)
         yield from in_full(answer + _quoted(outcome.comment))
         if delivery := story.delivery(request):
-            yield context(delivery)
+            yield (section if story.needs_attention(request) else context)(delivery)
         return
     if request.votes:
         yield header("Votes")
     for vote in request.votes:
-        yield section(f"{story.verdict(request, vote.response)} · {story.people([vote.responder])}")
+        by = f" · {'' if vote.counts else 'proposed by '}{story.people([vote.responder])}"
+        yield from Sentence("", view.verdict(vote.response), by).blocks()
         yield from in_full(view.answer(vote.response) + _quoted(vote.comment))
     if (default := request.terms.default_response) is not None:
-        yield header("If nobody answers")
-        yield section(story.verdict(request, default))
+        yield header("If time runs out")
+        yield from Sentence("", view.verdict(default)).blocks()
         if not view.tap_for(default):
             yield from in_full(view.answer(default))
 

@@ -1,20 +1,23 @@
-"""The modals that take input: an answer, and a forward."""
+"""The modals that take input: an answer, a refusal and a forward."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from hgateway_routing.errors import EditRefused
 from hgateway_routing.request.records import Request, Response
 from hgateway_sdk import Choice, InvalidResponse
 
-from ..blockkit.blocks import Block, actions, context, field, modal, option, size
+from ..blockkit.blocks import Block, actions, context, field, modal, option, section, size
 from ..blockkit.inputs import MOST_TYPED, Slot, Submission, Unreadable
 from ..blockkit.markdown import prompt_excerpt
+from ..blockkit.richtext import excerpt, italic, line
 from ..blockkit.text import one_line
-from ..views import view_of
+from ..views import Path, changes, view_of
 from ..views.choices import impact
-from . import controls
+from . import controls, revision, story
 
 ANSWER = "answer"
+REFUSE = "refuse"
 FORWARD = "forward"
 
 # Slack takes 100 blocks and 250 kB. The rest is left for what surrounds the inputs.
@@ -25,6 +28,7 @@ _CONSENT = "consent"
 _REASON = "reason"
 _RECIPIENT = "recipient"
 _NOTE = "note"
+_LOCKED = line(italic("🔒 Locked by a rule"))
 
 
 class Mistakes(Exception):
@@ -36,24 +40,31 @@ class Mistakes(Exception):
 
 
 class AnswerForm:
-    """Its layout follows from the content alone, so any replica can read what another showed."""
+    """Its layout follows from the content alone, so any replica can read what another showed.
+
+    A value that the rules lock keeps its `block_id`, and is shown without an input.
+    """
 
     def __init__(self, request: Request, *, presuming: bool = False) -> None:
         self._request = request
-        self._view = view_of(request.content)
+        self._view = view_of(request.content, request.terms.editable)
         self._inputs = self._view.inputs() | (self._view.presumed() if presuming else {})
         self._lay_out(tight=False)
-        if len(self._blocks) > _MOST_INPUT_BLOCKS or size(self._blocks) > _MOST_INPUT_BYTES:
+        blocks = [block for each in self._blocks.values() for block in each]
+        if len(blocks) > _MOST_INPUT_BLOCKS or size(blocks) > _MOST_INPUT_BYTES:
             self._lay_out(tight=True)
 
     def modal(self, metadata: str) -> Block:
-        box = {"type": "plain_text_input", "max_length": MOST_TYPED}
+        locked = self._view.locked()
+        read_only = changes.proposed(locked.values())
         blocks = [
             *prompt_excerpt(self._request.content.prompt, _PROMPT_BYTES),
+            *excerpt(revision.changed(self._request), _PROMPT_BYTES),
             *self._view.preface(),
-            *self._blocks,
-            *self._consent(),
-            field(_REASON, "Reason", box, optional=True),
+            *excerpt([_LOCKED, *read_only] if locked else [], _PROMPT_BYTES),
+            *(block for path in self._slots if path not in locked for block in self._shown(path)),
+            *_consent(self._view.choices()),
+            _reason(),
             actions([controls.details(self._request)]),
         ]
         return modal(
@@ -62,8 +73,11 @@ class AnswerForm:
 
     def read(self, submission: Submission) -> tuple[Response, str | None]:
         """The valid response, and the reason given for it. Raises `Mistakes`."""
-        given, mistakes = self._view.blank(), {}
+        content, given, mistakes = self._request.content, self._view.blank(), {}
         for path, slot in self._slots.items():
+            # Not by what is locked now: the terms may have tightened since the form was opened.
+            if path in self._view.fields() and slot.block_id() not in submission.block_ids:
+                continue
             try:
                 value = self._inputs[path].read(slot, submission)
             except Unreadable as problem:
@@ -71,48 +85,89 @@ class AnswerForm:
             else:
                 parent: dict[str, Any] = given.setdefault(path[0], {}) if path[1:] else given
                 parent[path[-1]] = value
+        # A refusal uses no values, so none can stand in its way.
+        refusal = content._refusal if content._is_refusal(given) else None
         try:
-            response: Response = self._request.content.validate_response(given)
+            response: Response = content.validate_response(given)
         except InvalidResponse as invalid:
-            raise Mistakes(self.beside_inputs(invalid, mistakes)) from None
-        if mistakes := mistakes or self._unconfirmed(response, submission):
+            if refusal is None:
+                raise Mistakes(self.beside_inputs(invalid, mistakes, submission)) from None
+            response = dict(refusal)
+        if mistakes and refusal is None:
             raise Mistakes(mistakes)
+        _check_consent(self._view.chosen(response), submission)
         return response, submission.text(_REASON) or None
 
     def _lay_out(self, *, tight: bool) -> None:
         self._slots = {path: Slot(f"input{n}", tight) for n, path in enumerate(self._inputs)}
-        self._blocks = [
-            block for path, slot in self._slots.items() for block in self._inputs[path].blocks(slot)
-        ]
+        self._blocks = {path: self._inputs[path].blocks(slot) for path, slot in self._slots.items()}
 
-    def _consent(self) -> list[Block]:
-        """Slack cannot put a confirmation on a modal's submit button, so there is a box to tick."""
-        choices = self._view.choices()
-        irreversible = [choice for choice in choices if choice.irreversible]
-        if not irreversible:
-            return []
-        box = {"type": "checkboxes", "options": [option("I understand", 0)]}
-        label = "If your answer cannot be undone"
-        optional = len(irreversible) < len(choices)
-        return [field(_CONSENT, label, box, optional=optional, hint=_impacts(irreversible))]
-
-    def _unconfirmed(self, response: Response, submission: Submission) -> dict[str, str]:
-        irreversible = [choice for choice in self._view.chosen(response) if choice.irreversible]
-        if not irreversible or submission.picked(_CONSENT):
-            return {}
-        return {_CONSENT: f"Tick this to go ahead. {_impacts(irreversible)}"}
+    def _shown(self, path: Path) -> list[Block]:
+        """Slack would not send a refusal while a required box is empty, so `read` requires it."""
+        if self._request.content._refusal and path in self._view.fields():
+            return [block | {"optional": True} for block in self._blocks[path]]
+        return self._blocks[path]
 
     def beside_inputs(
-        self, invalid: InvalidResponse | EditRefused, known: dict[str, str]
+        self, invalid: InvalidResponse | EditRefused, known: dict[str, str], submission: Submission
     ) -> dict[str, str]:
         """An input that could not be read is missing from the response; its own words are best."""
-        slots = {".".join(path): slot for path, slot in self._slots.items()}
+        slots = {
+            ".".join(path): slot
+            for path, slot in self._slots.items()
+            if slot.block_id() in submission.block_ids
+        }
         unread = {block_id.partition(".")[0] for block_id in known}
         mistakes = dict(known)
         for place, problem in invalid.problems.items():
             if place in slots and slots[place].name not in unread:
                 mistakes[slots[place].block_id()] = problem
         return mistakes or {_REASON: str(invalid)}
+
+
+def refusal_modal(request: Request, metadata: str) -> Block:
+    blocks = [
+        *prompt_excerpt(request.content.prompt, _PROMPT_BYTES),
+        *map(section, filter(None, [story.only_refusable(request)])),
+        *_consent(_refusing(request)),
+        _reason(),
+    ]
+    return modal(
+        "Reject", blocks, close="Cancel", submit="Reject", callback_id=REFUSE, metadata=metadata
+    )
+
+
+def read_refusal(request: Request, submission: Submission) -> str | None:
+    """The reason. Raises `Mistakes`."""
+    _check_consent(_refusing(request), submission)
+    return submission.text(_REASON) or None
+
+
+def _refusing(request: Request) -> Sequence[Choice]:
+    refusal = request.content._refusal
+    return view_of(request.content).chosen(dict(refusal)) if refusal else ()
+
+
+def _reason() -> Block:
+    box = {"type": "plain_text_input", "max_length": MOST_TYPED}
+    return field(_REASON, "Reason", box, optional=True)
+
+
+def _consent(choices: Sequence[Choice]) -> list[Block]:
+    """Slack cannot put a confirmation on a modal's submit button, so there is a box to tick."""
+    irreversible = [choice for choice in choices if choice.irreversible]
+    if not irreversible:
+        return []
+    box = {"type": "checkboxes", "options": [option("I understand", 0)]}
+    label = "If your answer cannot be undone"
+    optional = len(irreversible) < len(choices)
+    return [field(_CONSENT, label, box, optional=optional, hint=_impacts(irreversible))]
+
+
+def _check_consent(chosen: Sequence[Choice], submission: Submission) -> None:
+    irreversible = [choice for choice in chosen if choice.irreversible]
+    if irreversible and not submission.picked(_CONSENT):
+        raise Mistakes({_CONSENT: f"Tick this to go ahead. {_impacts(irreversible)}"})
 
 
 def _impacts(choices: list[Choice]) -> str:

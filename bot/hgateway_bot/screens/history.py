@@ -4,8 +4,9 @@ from typing import Any
 
 from hgateway_routing.request.records import Request
 
-from ..blockkit.blocks import Block, context
+from ..blockkit.blocks import Block
 from ..blockkit.richtext import in_full, line
+from ..blockkit.sentences import Sentence
 from ..blockkit.text import escape, mention, series, when
 from . import story
 
@@ -34,14 +35,19 @@ def blocks(request: Request, events: list[dict[str, Any]]) -> list[Block]:
     shown = []
     for event in events:
         cause = event.get("reason") or event.get("problem")
-        sentence = _sentence(request, event) + (f": {escape(cause, 400)}" if cause else "")
-        shown.append(context(f"{when(event['at'])} · {sentence}"))
+        response = event.get("response") if event["event"] in ("voted", "resolved") else None
+        shown += Sentence(
+            f"{when(event['at'])} · {_sentence(event)}",
+            "" if response is None else story.verdict(request, response),
+            f": {escape(cause, 400)}" if cause else "",
+        ).blocks(small=True)
         if words := event.get("comment") or event.get("note"):
             shown += in_full([line(words, kind="quote")])
     return shown
 
 
-def _sentence(request: Request, event: dict[str, Any]) -> str:
+def _sentence(event: dict[str, Any]) -> str:
+    """Up to the response, where the event has one."""
     match event:
         case {"event": "posted", "to": to, "channel": channel}:
             return f"Posted to {mention(to) if to.startswith('@') else f'<#{channel}>'}"
@@ -51,14 +57,16 @@ def _sentence(request: Request, event: dict[str, Any]) -> str:
             return f"{name.capitalize()} to {series(list(map(mention, places))) or 'nobody new'}"
         case {"event": "forwarded", "user": user, "to": to}:
             return f"<@{user}> forwarded it to <{to.upper()}>"
-        case {"event": "voted", "user": user, "response": response}:
+        case {"event": "voted", "user": user}:
             verb = "proposed" if event.get("proposes") else "voted"
-            return f"<@{user}> {verb} {story.verdict(request, response)}"
+            return f"<@{user}> {verb} "
         case {"event": "refused", "user": user}:
             return f"{mention(f'@{user}')} was turned away"
-        case {"event": "resolved", "source": source, "response": response}:
+        case {"event": "resolved", "source": source}:
             people = series([f"<@{each['id']}>" for each in event.get("responders", ())])
-            return f"Settled by {_SOURCES.get(source, people)}: {story.verdict(request, response)}"
+            return f"Settled by {_SOURCES.get(source, people)}: "
+        case {"event": "withdrawn", "source": "human", "responders": [{"id": user}]}:
+            return f"<@{user}> refused it"
         case _:
             name = event["event"]
             return _SENTENCES.get(name) or escape(name.replace("_", " ").capitalize())

@@ -1,5 +1,7 @@
 """What waits for one person, and what they decided lately: the Home tab, and `/hgateway`."""
 
+from itertools import pairwise
+
 from hgateway_routing.actions.approvers import Inbox
 from hgateway_routing.request.records import Request
 
@@ -13,8 +15,8 @@ CALLBACK_ID = "inbox"
 PAGE = 10
 
 _MOST_DECIDED = 5
-# A view holds 100 blocks: this many for each request, and the rest for headings and decisions.
-_MOST_BLOCKS_EACH = 8
+_MOST_BLOCKS = 100
+_ENTRY = "entry:"
 
 
 def home(blocks: list[Block], page: int) -> Block:
@@ -34,42 +36,82 @@ def last_page(inbox: Inbox) -> int:
     return max(len(inbox.waiting) - 1, 0) // PAGE
 
 
-def listing(inbox: Inbox, page: int, news: str | None = None) -> list[Block]:
-    """The last page of `inbox.waiting`, under any news of what the person just did."""
-    start, waiting = page * PAGE, inbox.waiting[page * PAGE :]
-    if not waiting:
+def entries(blocks: list[Block]) -> dict[str, Block]:
+    """The requests in an inbox that is on someone's screen, each with its prompt."""
+    return {
+        start["block_id"].removeprefix(_ENTRY): prompt
+        for start, prompt in pairwise(blocks)
+        if start.get("block_id", "").startswith(_ENTRY)
+    }
+
+
+def listing(inbox: Inbox, page: int) -> list[Block]:
+    """The last page of `inbox.waiting`.
+
+    Just after an answer, `inbox.kept` stay in their places, open or not. Were the next request to
+    move up, the second half of a double click would answer it.
+    """
+    start, due = page * PAGE, inbox.waiting[page * PAGE :]
+    kept = {each.id for each in inbox.kept}
+    shown = [*inbox.kept, *(each for each in due if each.id not in kept)][:PAGE]
+    ids = {each.id for each in shown}
+    is_behind = any(each.id not in ids for each in due)
+    count = sum(each.outcome is None for each in shown)
+    if not inbox.waiting:
         summary = "Nothing is waiting for you."
-    elif page or inbox.has_more:
-        summary = f"Showing {start + 1} to {start + len(waiting)}, most urgent first."
+    elif page or inbox.has_more or is_behind:
+        summary = f"Showing {start + 1} to {start + len(shown)}, most urgent first."
     else:
-        summary = f"{len(waiting)} waiting, most urgent first."
+        summary = f"{count} waiting, most urgent first."
     if inbox.unreadable:
         summary += f" {inbox.unreadable} more cannot be listed until the gateway is upgraded."
-    blocks = [header("Waiting for you"), _status(summary, page, news)]
-    for request in waiting:
-        blocks += [divider(), *_entry(request)]
-    blocks += controls.pager(Action.INBOX_PAGE, CALLBACK_ID, page, inbox.has_more)
-    decided = [(each, each.outcome) for each in inbox.decided[:_MOST_DECIDED] if each.outcome]
-    if decided:
-        blocks += [divider(), header("Your recent decisions")]
-    for request, outcome in decided:
-        blocks += excerpt([line(headline(request.content.prompt))], 1000)
-        blocks.append(section(story.ending(request, outcome), controls.details(request)))
-    return blocks
+    # The requests that have moved up onto this page come next, or Next would skip them.
+    following = page if is_behind else page + 1 if inbox.has_more else None
+    pager = controls.pager(Action.INBOX_PAGE, CALLBACK_ID, page, following)
+    blocks = [header("Waiting for you"), _status(summary, page)]
+    blocks += _entries(shown, _MOST_BLOCKS - len(blocks) - len(pager))
+    blocks += pager
+    decided = [each for each in inbox.decided if each.id not in ids][:_MOST_DECIDED]
+    return blocks + _decisions(decided, _MOST_BLOCKS - len(blocks))
 
 
-def unavailable(reason: str, page: int, news: str | None = None) -> list[Block]:
-    return [header("Waiting for you"), _status(reason, page, news)]
+def unavailable(reason: str, page: int) -> list[Block]:
+    return [header("Waiting for you"), _status(reason, page)]
 
 
-def _status(summary: str, page: int, news: str | None) -> Block:
+def _status(summary: str, page: int) -> Block:
     refresh = button("Refresh", f"{Action.INBOX_PAGE}:{page}", CALLBACK_ID)
-    return section(f"{news}\n{summary}" if news else summary, refresh)
+    return section(summary, refresh)
 
 
-def _entry(request: Request) -> list[Block]:
-    blocks = cards.draw(request, cards.SMALL)
-    if len(blocks) >= _MOST_BLOCKS_EACH:
-        votes = context(f"{len(request.votes)} have answered so far. Their votes are in Details.")
-        blocks = [*cards.draw(request.but(votes=()), cards.SMALL), votes]
-    return blocks
+def _entries(requests: list[Request], most_blocks: int) -> list[Block]:
+    """Where there is no room for every vote, the last requests give up theirs first."""
+    drawn = [_entry(each) for each in requests]
+    for index, request in reversed(list(enumerate(requests))):
+        if request.votes and sum(map(len, drawn)) > most_blocks:
+            note = f"{len(request.votes)} have answered so far. Their votes are in Details."
+            drawn[index] = _entry(request.but(votes=()), None if request.outcome else note)
+    return [block for entry in drawn for block in entry]
+
+
+def _entry(request: Request, note: str | None = None) -> list[Block]:
+    if request.outcome:
+        blocks = cards.draw_in_place(request, request.outcome, cards.SMALL)
+    else:
+        blocks = cards.draw(request, cards.SMALL)
+    # Here a divider starts another request, so the votes go without theirs.
+    blocks = [each for each in blocks if each != divider()]
+    return [divider(_ENTRY + request.id), *blocks, *([context(note)] if note else [])]
+
+
+def _decisions(requests: list[Request], most_blocks: int) -> list[Block]:
+    blocks = [divider(), header("Your recent decisions")]
+    for request, outcome in ((each, each.outcome) for each in requests if each.outcome):
+        entry = excerpt([line(headline(request.content.prompt))], 1000)
+        entry += story.ending(request, outcome).blocks(controls.details(request))
+        if story.needs_attention(request) and (delivery := story.delivery(request)):
+            entry.append(context(delivery))
+        if len(blocks) + len(entry) > most_blocks:
+            break
+        blocks += entry
+    return blocks if blocks[2:] else []

@@ -1,45 +1,69 @@
 """What has changed in a question that is asked again, because its replay differed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
-from hgateway_routing.request.records import Request
+from hgateway_routing.request.records import Request, Response
 from hgateway_sdk import HitlContent
 from hgateway_sdk._protocol import content_to_wire, same
 
-from ..blockkit.richtext import Line, bold, italic, line
+from ..blockkit.richtext import Line, bold, line
 from ..views import changes, view_of
 
-_NAMES = {"prompt": "Prompt", "statement": "Statement", "tool_name": "Tool", "choices": "Choices"}
+_NAMES = {"tool_name": "Tool", "choices": "Choices", "options": "Options", "draft": "Draft"}
+WAIVER = "Approve, even if it changes"
+_HEADING = line(bold("⚠️ This changed after it was answered, so it is asked again."))
 
 
 def lines(request: Request) -> list[Line]:
-    """Values first, so that a long prompt cannot push them off the card."""
+    return [*changed(request), *_earlier_edits(request)]
+
+
+def changed(request: Request) -> list[Line]:
+    """Short values first, so that a long one or the prompt cannot push them off the card."""
     revision, earlier = request.revision, request.earlier_content
     if revision is None or earlier is None:
         return []
     before, after = _parts(earlier), _parts(request.content)
-    changed = [
+    values = [
         (name, before.get(name), after.get(name))
         for name in after | before
         if not same(before.get(name), after.get(name))
     ]
-    changed += [(f"{name} (in the state)", *values) for name, values in revision.state.items()]
-    shown = sorted((changes.change(*each) for each in changed), key=len)
-    heading = line(bold("⚠️ This changed after it was answered, so it is asked again."))
-    return [heading, *(each for change in shown for each in change), *_earlier_edits(request)]
+    values += [(f"{name} (in the state)", *pair) for name, pair in revision.state.items()]
+    values.sort(key=lambda each: max(map(changes.bulk, each[1:])))
+    shown = [replace(each, kind="quote") for one in values for each in changes.change(*one)]
+    texts = view_of(earlier).texts()
+    for name, text in view_of(request.content).texts().items():
+        shown += changes.in_place(texts.get(name, ""), text)
+    shown = shown or [line("A field's key, type or lock changed, but no value.", kind="quote")]
+    return [_HEADING, *shown]
+
+
+def waivable(request: Request) -> Response | None:
+    """The earlier response, if it can be given again for whatever the prompt comes to say."""
+    if request.revision and request.can_waive_prompt and not request.terms.only_refusable:
+        return request.revision.response
+    return None
 
 
 def _earlier_edits(request: Request) -> Iterator[Line]:
     """The button that waives the prompt repeats the earlier response, edits and all."""
-    view, response = view_of(request.content), request.revision and request.revision.response
-    if response and request.can_waive_prompt and not request.outcome:
-        yield line(italic("The earlier answer: "), view.verdict(response))
+    view, response = view_of(request.content), waivable(request)
+    if response and not request.outcome:
+        yield line(
+            "The earlier answer was ",
+            bold(view.verdict(response)),
+            f". “{WAIVER}” gives it again, whatever the prompt says next.",
+        )
         yield from [] if view.tap_for(response) else view.answer(response)
 
 
 def _parts(content: HitlContent[Any]) -> dict[str, Any]:
     wire = content_to_wire(content)
+    for name in view_of(content).texts():
+        del wire[name]
     fields = [*wire.pop("modifiable", ()), *wire.pop("args", ())]
     labels = [each["label"] for each in fields]
     parts = {_NAMES.get(name, name): value for name, value in wire.items()}

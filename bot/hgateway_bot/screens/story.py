@@ -11,42 +11,58 @@ from hgateway_routing.request.records import (
     Response,
     Vote,
 )
+from hgateway_sdk._protocol import same
 
+from ..blockkit.sentences import Sentence, survives_mrkdwn
 from ..blockkit.text import escape, mention, series, when
 from ..views import view_of
 
-OTHER_CONTENT = (
-    "⚠️ *The agent has since asked this with other content or values,* which are not shown here. "
-    "It may use those."
-)
 _READINGS = {
-    "revised": "⚠️ *The answer was not used*: the content changed, so the agent has asked again.",
+    "revised": (
+        "⚠️ *The answer was not used*: the content changed, so the agent has asked again, "
+        "on a new card."
+    ),
     "changed": "⚠️ *The agent has resumed, but the content changed* after this answer.",
     "unread": "⚠️ *The answer could not be used*: the agent skipped the question, and was stopped.",
-    "unconfirmed": "⚠️ The agent has resumed, but *has not confirmed that it read this answer*.",
+    "unconfirmed": (
+        "⚠️ The agent has resumed, but *has not confirmed that it read this answer*. "
+        "Check what it went on to do."
+    ),
 }
 
 
 def verdict(request: Request, response: Response) -> str:
-    return f"*{escape(view_of(request.content).verdict(response), 100)}*"
+    """The agent's own words, so it is for the label of a `Sentence`."""
+    return view_of(request.content).verdict(response)
+
+
+def agreeing(votes: Iterable[Vote]) -> list[list[Vote]]:
+    """The votes that agree with each other."""
+    groups: list[list[Vote]] = []
+    for vote in votes:
+        if group := next((each for each in groups if same(each[0].response, vote.response)), None):
+            group.append(vote)
+        else:
+            groups.append([vote])
+    return groups
 
 
 def people(responders: Iterable[Responder]) -> str:
     return series([f"<@{each.id}>" for each in responders], most=10)
 
 
-def ending(request: Request, outcome: Outcome) -> str:
+def ending(request: Request, outcome: Outcome) -> Sentence:
     """What was decided, by whom and when."""
     if outcome.response is None:
         by = "the agent" if outcome.source == "agent" else "the gateway"
         by = "an admin" if outcome.source == "admin" else by
         if outcome.source == "human":
-            return f"❌ *Refused* · {people(outcome.responders)} · {when(outcome.at)}"
-        return f"🚫 *Withdrawn* by {by} · {when(outcome.at)}"
-    icon = "❌" if request.content._is_refusal(outcome.response) else "✅"
+            return Sentence(f"❌ *Refused* · {people(outcome.responders)} · {when(outcome.at)}")
+        return Sentence(f"🚫 *Withdrawn* by {by} · {when(outcome.at)}")
+    icon = view_of(request.content).icon(outcome.response)
     match outcome.source:
         case "timeout":
-            icon, by = "⏰", "by default, as nobody answered in time"
+            icon, by = "⏰", f"by default, as {_turnout(request)} in time"
         case "policy":
             by = "decided by a rule"
         case "admin":
@@ -54,7 +70,7 @@ def ending(request: Request, outcome: Outcome) -> str:
         case _:
             by = people(outcome.responders)
     by += ", even if the prompt changes" if outcome.waives_prompt else ""
-    return f"{icon} {verdict(request, outcome.response)} · {by} · {when(outcome.at)}"
+    return Sentence(f"{icon} ", verdict(request, outcome.response), f" · {by} · {when(outcome.at)}")
 
 
 def delivery(request: Request) -> str | None:
@@ -88,16 +104,16 @@ def needs_attention(request: Request) -> bool:
     )
 
 
-def tally(request: Request, votes: list[Vote]) -> str:
+def tally(request: Request, votes: list[Vote]) -> Sentence:
     """For votes that agree with each other."""
     voters = [each.responder for each in votes if each.counts]
     proposers = [each.responder for each in votes if not each.counts]
-    parts = (
-        f"☑️ *{len(voters)} of {request.terms.required}* for {verdict(request, votes[0].response)}",
-        people(voters),
-        proposers and f"proposed by {people(proposers)}",
+    names = (people(voters), f"proposed by {people(proposers)}" if proposers else "")
+    return Sentence(
+        f"{'🗳️' if voters else '✏️'} {len(voters)} of {request.terms.required} for ",
+        verdict(request, votes[0].response),
+        "".join(f" · {each}" for each in names if each),
     )
-    return " · ".join(part for part in parts if part)
 
 
 def arrival(request: Request, card: Card) -> str | None:
@@ -115,41 +131,54 @@ def arrival(request: Request, card: Card) -> str | None:
 
 
 def whereabouts(request: Request, card: Card | None) -> list[str]:
-    """Where else an open request has gone."""
-    sentences = []
-    if request.escalated and not (card and card.role == "secondary"):
-        sentences.append(f"⏫ Escalated to {_places(request.terms.secondary)}")
-    forwards = [each.to for each in request.cards if each.role == "forward"]
-    if elsewhere := [to for to in forwards if not card or to != card.to]:
-        sentences.append(
-            f"↪️ Forwarded to {series([f'<{to.upper()}>' for to in elsewhere], most=3)}"
-        )
-    return sentences
+    """Where else an open request has gone, and where it was meant to go and did not."""
+    failed = {each.to for each in request.cards if each.state == "failed"}
+    failed -= {each.to for each in request.cards if each.state != "failed"}
+    is_news = request.escalated and not (card and card.role == "secondary")
+    escalations = request.terms.secondary if is_news else ()
+    forwards = [
+        f"<{to.upper()}>"
+        for to in dict.fromkeys(each.to for each in request.cards if each.role == "forward")
+        if not card or to != card.to
+    ]
+    lost = {f"<{to.upper()}>" for to in failed}
+    places = {
+        "⏫ Escalated to": _places(to for to in escalations if to not in failed),
+        "⚠️ Could not be escalated to": _places(to for to in escalations if to in failed),
+        "↪️ Forwarded to": series([to for to in forwards if to not in lost], most=3),
+        "⚠️ Could not be forwarded to": series([to for to in forwards if to in lost], most=3),
+    }
+    return [f"{words} {where}" for words, where in places.items() if where]
 
 
-def restriction(request: Request) -> str | None:
-    terms = request.terms
-    if terms.only_refusable:
-        return f"🔒 It can only be refused, as {escape(terms.only_refusable, 300)}"
-    clauses = []
-    if terms.approver_lists:
-        clauses.append(
-            f"Only {', and also in '.join(map(_approver_list, terms.approver_lists[:3]))}"
-        )
-    if terms.requesters:
-        asked = series([mention(f"@{name}") for name in terms.requesters], most=3)
-        clauses.append(f"{'not' if clauses else 'Anyone but'} {asked}, who asked,")
-    return f"🔒 {', '.join(clauses)} may answer" if clauses else None
+def only_refusable(request: Request) -> str | None:
+    why = request.terms.only_refusable
+    return f"🔒 *It can only be refused,* as {escape(why, 300)}." if why else None
 
 
-def rules(request: Request) -> str | None:
+def terms(request: Request) -> list[str]:
+    """Who asked, who may answer, and which rules say so."""
+    return list(filter(None, (_requesters(request), _approvers(request), _rules(request))))
+
+
+def _requesters(request: Request) -> str | None:
+    asked = series([mention(f"@{name}") for name in request.terms.requesters], most=3)
+    return f"🙋 Requested by {asked}, who may not answer" if asked else None
+
+
+def _approvers(request: Request) -> str | None:
+    lists = ", and also in ".join(map(_approver_list, request.terms.approver_lists[:3]))
+    return f"🔒 Only {lists} may answer" if lists else None
+
+
+def _rules(request: Request) -> str | None:
     names = [escape(name, 100) for name in request.terms.rules]
     return f"📜 {'Rules' if names[1:] else 'Rule'} {series(names, most=3)}" if names else None
 
 
 def progress(request: Request) -> str | None:
     """How near a request that needs several people is to being settled."""
-    if request.terms.required == 1:
+    if request.terms.required == 1 or request.terms.only_refusable:
         return None
     if not request.votes:
         return f"👥 Needs {request.terms.required} people to agree"
@@ -166,7 +195,8 @@ def deadline(request: Request) -> str | None:
     if terms.default_response is None:
         return due
     tap = view_of(request.content).tap_for(terms.default_response)
-    default = f"“{escape(tap.label, 40)}”" if tap else "the default answer"
+    is_named = tap and survives_mrkdwn(tap.label, 40)
+    default = f"“{escape(tap.label)}”" if tap and is_named else "the default answer"
     return f"{due}, then {default} applies"
 
 
@@ -174,6 +204,13 @@ def origin(request: Request) -> str:
     """Who is asking. This one is plain text."""
     parts = (request.agent, request.node, request.question.hitl_key)
     return " · ".join(part for part in parts if part)
+
+
+def _turnout(request: Request) -> str:
+    if not request.votes:
+        return "nobody answered"
+    most = max(sum(each.counts for each in votes) for votes in agreeing(request.votes))
+    return f"only {most} of {request.terms.required} agreed" if most else "no approver agreed"
 
 
 def _places(addresses: Iterable[str]) -> str:

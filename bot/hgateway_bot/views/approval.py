@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from hgateway_routing.request.records import Response
-from hgateway_sdk import ApprovalContent, BinaryApprovalContent, Choice, ModifyApprovalContent
+from hgateway_sdk import (
+    ApprovalContent,
+    BinaryApprovalContent,
+    Choice,
+    ModifiableField,
+    ModifyApprovalContent,
+)
 
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import Input
 from ..blockkit.pickers import PickOne
-from ..blockkit.richtext import Line
+from ..blockkit.richtext import Line, bold, line
+from ..blockkit.text import one_line, series
 from . import changes, choices, fields
 from .base import Path, Tap, View
 
@@ -24,7 +31,8 @@ class Approval(View[A]):
         return choices.listing(self.choices(), numbered=True)
 
     def taps(self) -> list[Tap]:
-        taps = []
+        taps, keys = [], [each.key for each in self.choices()]
+        go_ahead = "approve" if "approve" in keys else keys[0]
         for choice, label in zip(
             self.choices(), choices.button_labels(self.choices()), strict=True
         ):
@@ -32,7 +40,7 @@ class Approval(View[A]):
             if self.content._is_refusal(response):
                 taps.append(Tap(label, response, "danger"))
             else:
-                taps.append(Tap(label, response, None if taps else "primary"))
+                taps.append(Tap(label, response, "primary" if choice.key == go_ahead else None))
         return taps
 
     def preface(self) -> list[Block]:
@@ -42,7 +50,11 @@ class Approval(View[A]):
         return {("decision",): PickOne("Decision", choices.options(self.choices()))}
 
     def verdict(self, response: Response) -> str:
-        return self.chosen(response)[0].label
+        return choices.name(self.choices(), self.chosen(response)[0])
+
+    def icon(self, response: Response) -> str:
+        is_plain = response["decision"] in ("approve", "reject")
+        return super().icon(response) if is_plain else choices.CHOSEN
 
     def choices(self) -> Sequence[Choice]:
         return self.content.choices
@@ -66,15 +78,26 @@ class ModifyApproval(Approval[ModifyApprovalContent]):
         options = fields.numbered_options((each.label, each._options) for each in proposed)
         return changes.proposed(proposed) + options + super().reference()
 
+    def cautions(self) -> list[Line]:
+        unpicked = [one_line(each.label, 40) for each in self.content.modifiable if each._options]
+        if not unpicked:
+            return []
+        warning = bold(f"⚠️ Nothing is picked for {series(unpicked, most=3)}.")
+        return [line(warning, " One tap answers without a pick, and leaves it to the agent.")]
+
+    def fields(self) -> dict[Path, ModifiableField]:
+        return {("values", each.key): each for each in self.content.modifiable}
+
+    def needs_form(self) -> bool:
+        return len(self.locked()) < len(self.fields())
+
     def inputs(self) -> dict[Path, Input]:
-        values: dict[Path, Input] = {
-            ("values", each.key): fields.prefilled(each) for each in self.content.modifiable
-        }
+        values = {path: fields.prefilled(each) for path, each in self.fields().items()}
         return values | super().inputs()
 
     def presumed(self) -> dict[Path, Input]:
         # Whoever edits the values usually means to go ahead with them.
-        initial = 0 if self.taps()[0].style == "primary" else None
+        initial = next((n for n, tap in enumerate(self.taps()) if tap.style == "primary"), None)
         return {
             ("decision",): PickOne("Decision", choices.options(self.choices()), initial=initial)
         }

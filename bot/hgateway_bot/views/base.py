@@ -1,12 +1,12 @@
 """What cards, forms, Details and the inbox need to know about a content type."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from hgateway_routing.request.records import Response
-from hgateway_sdk import Choice, HitlContent
+from hgateway_sdk import Choice, HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
 
 from ..blockkit.blocks import Block
@@ -36,14 +36,19 @@ class View(ABC, Generic[C]):
     opener: ClassVar[str | None] = None
     """The label of the button that opens the form, if taps cannot give every response."""
 
+    is_refusable: ClassVar[bool] = False
+    """Whether to offer Reject, although no response says no."""
+
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
         (content_type,) = get_args(vars(cls)["__orig_bases__"][0])
         if isinstance(content_type, type):
             _VIEWS[content_type] = cls
 
-    def __init__(self, content: C) -> None:
+    def __init__(self, content: C, editable: Collection[str] | None = None) -> None:
+        """`editable` are the only keys that the rules let a person change."""
         self.content = content
+        self._editable = editable
 
     def body(self) -> list[Line]:
         """What is needed to decide, besides the prompt. Callers cut it to their room."""
@@ -52,6 +57,28 @@ class View(ABC, Generic[C]):
     def reference(self) -> list[Line]:
         """All of the content besides the prompt, for Details."""
         return self.body()
+
+    def texts(self) -> dict[str, str]:
+        """The content's Markdown, by what it is called."""
+        return {"prompt": self.content.prompt}
+
+    def cautions(self) -> list[Line]:
+        """What to say beside the buttons, since a tap may not do what one would think."""
+        return []
+
+    def fields(self) -> dict[Path, ModifiableField]:
+        """The proposed values that have an input."""
+        return {}
+
+    def locked(self) -> dict[Path, ModifiableField]:
+        """Those of `fields` that a rule does not let anyone change."""
+        if self._editable is None:
+            return {}
+        return {path: f for path, f in self.fields().items() if f.key not in self._editable}
+
+    def needs_form(self) -> bool:
+        """Whether the form can give a response that no tap does."""
+        return self.opener is not None
 
     def presumed(self) -> dict[Path, Input]:
         """Inputs that start out filled in, for someone who came by the `opener`."""
@@ -79,6 +106,9 @@ class View(ABC, Generic[C]):
     def verdict(self, response: Response) -> str:
         """A response in a few words."""
 
+    def icon(self, response: Response) -> str:
+        return "❌" if self.content._is_refusal(response) else "✅"
+
     def answer(self, response: Response) -> list[Line]:
         """What takes the body's place once there is a response."""
         return []
@@ -91,5 +121,5 @@ class View(ABC, Generic[C]):
         return ()
 
 
-def view_of(content: HitlContent[Any]) -> View[Any]:
-    return _VIEWS[type(content)](content)
+def view_of(content: HitlContent[Any], editable: Collection[str] | None = None) -> View[Any]:
+    return _VIEWS[type(content)](content, editable)

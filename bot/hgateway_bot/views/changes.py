@@ -5,23 +5,32 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
-from hgateway_sdk import ModifiableField
-from hgateway_sdk._protocol import same
+from hgateway_sdk import ModifiableField, ToolArg
+from hgateway_sdk._protocol import is_number, same
 
 from ..blockkit.richtext import Line, Span, bold, code, italic, line, struck
 from ..blockkit.text import as_json, clip, in_words
 
 _WORDS = re.compile(r"\S+\s*|\s+")
+# A number with its separators, a word, some space, or one mark.
+_TOKENS = re.compile(r"\w+(?:[.,:]\d+)*|\s+|.")
 _CONTEXT_WORDS = 8
+# Values up to this length stay in the agent's order.
+_TINY = 20
+_MOST_BEFORE_LONG_EDITS = 4
 _MOST_REMOVED = 300
 # Comparing takes quadratic time at worst, so longer texts are compared line by line.
 _MOST_WORDS = 3000
 
 
 def values(labelled: Iterable[tuple[str, object]]) -> list[Line]:
-    """Short values come first, so that a long one cannot push them off the card."""
-    shown = [_value(label, value) for label, value in labelled]
-    return [each for lines in sorted(shown, key=len) for each in lines]
+    """Numbers come first and long values last, so that one cannot push many off the card."""
+    ordered = sorted(labelled, key=lambda each: bulk(each[1]))
+    return [each for label, value in ordered for each in _value(label, value)]
+
+
+def bulk(value: object) -> int:
+    return 0 if is_number(value) else max(len(in_words(value)), _TINY)
 
 
 def proposed(fields: Iterable[ModifiableField]) -> list[Line]:
@@ -29,10 +38,17 @@ def proposed(fields: Iterable[ModifiableField]) -> list[Line]:
 
 
 def edited(fields: Sequence[ModifiableField], given: Mapping[str, Any]) -> list[Line]:
-    """What was changed, then what was not."""
-    changed = changed_fields(fields, given)
-    changes = [each for field in changed for each in _change(field, given[field.key])]
-    return changes + proposed(each for each in fields if each not in changed)
+    """What was changed, then what was not. A long edit waits for the first few short values."""
+    changed = sorted(changed_fields(fields, given), key=lambda each: bulk(given[each.key]))
+    kept = sorted((each for each in fields if each not in changed), key=lambda f: bulk(f.value))
+    first = [each for each in kept[:_MOST_BEFORE_LONG_EDITS] if bulk(each.value) <= _TINY]
+    changes = [_change(each, given[each.key]) for each in changed]
+    return [
+        *(lines[0] for lines in changes if not lines[1:]),
+        *proposed(first),
+        *(each for lines in changes if lines[1:] for each in lines),
+        *proposed(kept[len(first) :]),
+    ]
 
 
 def changed_fields(
@@ -60,9 +76,28 @@ def difference(before: str, after: str) -> Iterator[Line]:
         yield line(italic("After: "), opening, *now, closing, kind="quote")
 
 
+def in_place(before: str, after: str) -> Iterator[Line]:
+    """Each changed passage once, with `old → new` where the change is."""
+    old, new = _TOKENS.findall(before), _TOKENS.findall(after)
+    if max(len(old), len(new)) > _MOST_WORDS:
+        yield from difference(before, after)
+        return
+    for passage in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_WORDS):
+        spans: list[str | Span] = ["… " if passage[0][1] else ""]
+        for tag, old_start, old_end, new_start, new_end in passage:
+            removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
+            if tag == "equal":
+                spans.append(added)
+            else:
+                arrow = " → " if tag == "replace" else ""
+                spans += [struck(clip(removed, _MOST_REMOVED)), arrow, bold(added)]
+        yield line(*spans, "…" if passage[-1][2] < len(old) else "", kind="quote")
+
+
 def _proposal(field: ModifiableField) -> object:
-    options = ", ".join(map(in_words, field._options))
-    return f"one of {options}" if options else field.value
+    if not field._options or (isinstance(field, ToolArg) and not field.editable):
+        return field.value
+    return f"not picked (one of {', '.join(map(in_words, field._options))})"
 
 
 def _value(label: str, value: object) -> list[Line]:
@@ -76,6 +111,9 @@ def _value(label: str, value: object) -> list[Line]:
 
 def change(label: str, old: object, new: object) -> list[Line]:
     before, after = in_words(old), in_words(new)
+    if before.split() == after.split():
+        # They differ in type or in whitespace alone.
+        before, after = as_json(old), as_json(new)
     if _is_short(before) and _is_short(after):
         return [line(bold(f"{label}: "), struck(before), " → ", bold(after))]
     return [line(bold(label)), *difference(before, after)]

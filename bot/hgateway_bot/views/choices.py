@@ -13,6 +13,9 @@ from ..blockkit.text import length
 _MOST_ON_BUTTON = 30
 _LEGEND_BYTES = 8000
 
+# An agent's own choice can as well be "Don't" as "Do", so it gets no tick.
+CHOSEN = "🔹"
+
 
 def impact(choice: Choice) -> str:
     """The choice's warning, or nothing."""
@@ -24,6 +27,12 @@ def button_labels(choices: Sequence[Choice]) -> list[str]:
     if _are_numbered(choices):
         return [f"{number}. {each.label}" for number, each in enumerate(choices, 1)]
     return [each.label for each in choices]
+
+
+def name(choices: Sequence[Choice], choice: Choice) -> str:
+    """Its label, and its number too if another choice has the same."""
+    is_shared = [each.label for each in choices].count(choice.label) > 1
+    return f"{choices.index(choice) + 1}. {choice.label}" if is_shared else choice.label
 
 
 def beside_buttons(choices: Sequence[Choice]) -> list[Line]:

@@ -68,6 +68,9 @@ class Confirm(View[ConfirmContextContent]):
     def reference(self) -> list[Line]:
         return markdown(self.content.statement, "quote")
 
+    def texts(self) -> dict[str, str]:
+        return super().texts() | {"statement": self.content.statement}
+
     def taps(self) -> list[Tap]:
         return [
             Tap("Confirm", {"confirmed": True}, "primary"),

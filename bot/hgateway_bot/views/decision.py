@@ -37,6 +37,9 @@ class Decision(View[D]):
     def choices(self) -> Sequence[Choice]:
         return self.content.options
 
+    def icon(self, response: Response) -> str:
+        return choices.CHOSEN
+
     def _first_few(self, *, numbered: bool) -> list[Line]:
         options = self.choices()
         if len(options) <= MOST_LISTED:
@@ -60,7 +63,7 @@ class SingleDecision(Decision[SingleDecisionContent]):
         return {("selected",): PickOne("Pick one", choices.options(self.choices()))}
 
     def verdict(self, response: Response) -> str:
-        return self.chosen(response)[0].label
+        return choices.name(self.choices(), self.chosen(response)[0])
 
     def chosen(self, response: Response) -> Sequence[Choice]:
         return choices.with_keys(self.choices(), [response["selected"]])

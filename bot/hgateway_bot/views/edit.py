@@ -1,7 +1,7 @@
 """The agent's work, to accept or correct. It is shown literally, since it is used literally."""
 
 from hgateway_routing.request.records import Response
-from hgateway_sdk import ContentEditContent, ToolArgsEditContent
+from hgateway_sdk import ContentEditContent, ModifiableField, ToolArgsEditContent
 
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import Input, Text
@@ -34,6 +34,7 @@ class ContentEdit(View[ContentEditContent]):
 
 class ToolArgsEdit(View[ToolArgsEditContent]):
     opener = "Edit…"
+    is_refusable = True
 
     def body(self) -> list[Line]:
         return [self._tool(), *changes.proposed(self.content.args)]
@@ -53,12 +54,20 @@ class ToolArgsEdit(View[ToolArgsEditContent]):
         read_only = changes.proposed(each for each in self.content.args if not each.editable)
         return excerpt([self._tool(), *read_only], _READ_ONLY_BYTES)
 
+    def cautions(self) -> list[Line]:
+        if any(each._options for each in self.locked().values()):
+            return [line("🔒 It cannot be accepted: a rule locks a value that has to be picked.")]
+        return []
+
+    def fields(self) -> dict[Path, ModifiableField]:
+        return {("args", each.key): each for each in self.content.args if each.editable}
+
+    def needs_form(self) -> bool:
+        return len(self.locked()) < len(self.fields())
+
     def inputs(self) -> dict[Path, Input]:
-        return {
-            ("args", each.key): fields.prefilled(each, must_pick=True)
-            for each in self.content.args
-            if each.editable
-        }
+        editable = self.fields().items()
+        return {path: fields.prefilled(each, must_pick=True) for path, each in editable}
 
     def blank(self) -> Response:
         return {"args": {}}

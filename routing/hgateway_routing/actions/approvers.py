@@ -1,9 +1,9 @@
 """What people do with requests: look, answer, forward. Nothing here skips the access check."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ..errors import Denied, LookupFailed
@@ -48,6 +48,8 @@ class Inbox:
     decided: list[Request]
     """Newest first."""
     unreadable: int
+    kept: list[Request] = field(default_factory=list)
+    """Those that were asked for by id, open or not, if the person may still see them."""
 
 
 @dataclass
@@ -115,10 +117,11 @@ class ApproverActions:
         )
         return Details(request, state, history)
 
-    async def inbox(self, user_id: str, most: int) -> Inbox:
+    async def inbox(self, user_id: str, most: int, keep: Sequence[str] = ()) -> Inbox:
         """What waits for this person, from their own conversations only."""
         access, unreadable = Access(self._directory), 0
         waiting: list[Request] = []
+        kept: list[Request] = []
         try:
             places = {user_id, *await self._directory.channels_of(user_id)}
             ids = await self._queries.inbox(places, MOST_INBOX_SCAN)
@@ -131,6 +134,10 @@ class ApproverActions:
                         waiting.append(request)
                 if len(waiting) > most:
                     break
+            for request in filter(None, (await self._store.get_readable(keep)).values()):
+                with suppress(Denied):
+                    await access.to_see(request, user_id)
+                    kept.append(request)
         except LookupFailed as failure:
             raise Denied(f"Your requests could not be listed: {failure}. Try again.") from None
         recent = await self._store.get_readable(await self._queries.decided_by(user_id))
@@ -139,7 +146,7 @@ class ApproverActions:
             for request in filter(None, recent.values())
             if any((card.user or card.channel) in places for card in request.cards)
         ]
-        return Inbox(waiting[:most], len(waiting) > most, decided, unreadable)
+        return Inbox(waiting[:most], len(waiting) > most, decided, unreadable, kept)
 
     async def _admit(self, request_id: str, actor: Actor, action: str) -> tuple[Request, Responder]:
         request = await self._visit(request_id, actor)
