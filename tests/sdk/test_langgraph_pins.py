@@ -3,6 +3,7 @@
 import gc
 import weakref
 
+import pytest
 from langchain_core.tools import tool
 from langgraph.config import get_config
 from langgraph.types import Command
@@ -67,3 +68,10 @@ def test_an_interrupt_s_id_follows_from_its_task_however_many_answers_it_holds(g
             assert {ns for ns in namespaces if raised_by_task(interrupt.id, ns)} == {own}
             assert outermost_task_id(own) == task.id
         paused = graph.invoke(gateway.answer(paused, f"{n}?", APPROVE), THREAD)
+
+
+def test_a_langgraph_that_mixes_up_tool_calls_is_refused(monkeypatch):
+    monkeypatch.setattr("langgraph.version.__version__", "1.2.10")
+
+    with pytest.raises(hg.GatewayBootstrapError, match=r"1\.2\.10.*install 1\.3\.5"):
+        graph_of(review).invoke({}, THREAD)

@@ -35,7 +35,8 @@ async def deliver(answer: Status, thread: GraphThread) -> None:
 
     used: list[Status] = []
     interrupts = await thread.ask_all(state)
-    if was_cut_short(state) or any(map(_may_have_had_its_answer, interrupts.asked)):
+    is_unsure = was_cut_short(state) or any(map(_may_have_had_its_answer, interrupts.asked))
+    if is_unsure and not any(each.stops_a_retry for each in interrupts.asked):
         async with thread.requests.failing([answer]):
             await thread.carry_on(_tags(task_id))
         for each in interrupts.asked:

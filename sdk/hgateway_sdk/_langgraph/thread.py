@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .._coverage import is_refusal
 from .._drivers.api import GatewayApi
 from .._drivers.dialogue import DialogueState, interrupt_identity
 from .._drivers.hosting import Host
@@ -25,6 +26,13 @@ class AskedInterrupt:
     dialogue: DialogueState
     value: Any
 
+    @property
+    def stops_a_retry(self) -> bool:
+        """Any run without this refusal would repeat failed work under its earlier go-ahead."""
+        envelopes = (each.envelope for each in self.dialogue.requests if each.envelope)
+        stops = (e.memo and e.memo.replaces and is_refusal(e.response) for e in envelopes)
+        return self.dialogue.is_ready and any(stops)
+
 
 @dataclass
 class ThreadInterrupts:
@@ -36,7 +44,8 @@ class ThreadInterrupts:
 
     @property
     def ready(self) -> AskedInterrupt | None:
-        return next((each for each in self.asked if each.dialogue.is_ready), None)
+        ready = (each for each in self.asked if each.dialogue.is_ready)
+        return max(ready, key=lambda each: each.stops_a_retry, default=None)
 
     @property
     def dialogues(self) -> list[DialogueState]:

@@ -1,0 +1,102 @@
+"""The same graph under each of the ways to run one."""
+
+import asyncio
+import threading
+from concurrent.futures import Future
+
+import pytest
+import yaml
+from langgraph.checkpoint.memory import InMemorySaver
+
+import hgateway_sdk as hg
+from tests.agents.conftest import background, client  # noqa: F401
+from tests.agents.support import THREAD
+from tests.graphs import effects
+from tests.support.harness import eventually
+from tests.support.threads import Thread
+
+
+@pytest.fixture
+def world(tmp_path):
+    return effects.World(tmp_path)
+
+
+@pytest.fixture
+def ruled(idle_gateway, tmp_path):
+    """Starts a gateway with these rules."""
+
+    async def start(*rules, agent=None, **settings):
+        agents = {"agents": {"default": agent}} if agent else {}
+        (tmp_path / "hgateway.yml").write_text(yaml.safe_dump({**agents, "rules": list(rules)}))
+        return await idle_gateway.start(hgateway_default_channel="#ops", **settings)
+
+    return start
+
+
+def in_thread(function, *arguments):
+    """A daemon, so that a run that a failed test leaves waiting cannot hold up the exit."""
+    future = Future()
+
+    def run():
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+class Runner:
+    def __init__(self, how, world, ruled, background, server, client):  # noqa: F811
+        self.how, self.rules, self.is_watched = how, [], False
+        self._world, self._ruled, self._background = world, ruled, background
+        self._server, self._client = server, client
+
+    async def start(self, name, *calls):
+        """`calls` are pairs of a tool's name and its arguments."""
+        folder = {"world": str(self._world.folder)}
+        calls = [
+            {"id": f"call{n}", "name": tool, "args": args | folder}
+            for n, (tool, args) in enumerate(calls)
+        ]
+        given = {"messages": [{"type": "ai", "content": "", "tool_calls": calls}]}
+        given = given if calls else folder
+        if server := self._server:
+            agent = {"langgraph": {"url": server.url}}
+            agent |= {"watch": {"every": "100ms"}} if self.is_watched else {}
+            self.gateway = await self._ruled(*self.rules, agent=agent, port=server.gateway_port)
+            self._thread = await Thread.start(self._client, f"effects_{name}", given)
+            return
+        self.gateway = await self._ruled(*self.rules)
+        graph = getattr(effects, name).copy({"checkpointer": InMemorySaver()})
+        if self.how == "worker":
+            await (worker := hg.Worker(graph, "effects")).astart(given, "thread-1")
+            self._background(worker.aserve())
+        elif self.how == "arun":
+            self._run = self._background(hg.arun(graph, given, THREAD))
+        else:
+            self._run = in_thread(hg.run, graph, given, THREAD)
+
+    async def ends(self, error=None):
+        """Waits until nothing is left to do. Only `run` has a caller to raise `error` to."""
+        if self.how.endswith("run"):
+            async with asyncio.timeout(30):
+                (result,) = await asyncio.gather(self._run, return_exceptions=True)
+            assert isinstance(result, error or dict), result
+        queries = self.gateway.core.queries
+
+        async def is_quiet():
+            return not await queries.count("undelivered")
+
+        await eventually(is_quiet, within=60)
+        if self._server:
+            await self._thread.at_rest()
+        assert await queries.count("pending") == 0
+
+
+@pytest.fixture(params=["run", "arun", "worker", pytest.param("server", marks=pytest.mark.slow)])
+def runner(request, world, ruled, background):  # noqa: F811
+    is_served = request.param == "server"
+    server = [request.getfixturevalue(n) if is_served else None for n in ("langgraph", "client")]
+    return Runner(request.param, world, ruled, background, *server)

@@ -1,0 +1,61 @@
+"""Under no kind of retry is a rejection followed by the action."""
+
+import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import ToolRetryMiddleware
+from langgraph.checkpoint.memory import InMemorySaver
+
+import hgateway_sdk as hg
+from tests.agents.support import THREAD, click, script, shows
+from tests.binding.test_replays import nth_card
+from tests.graphs.effects import mail
+from tests.graphs.watched import ScriptedModel
+
+
+@pytest.fixture(autouse=True)
+def _the_work_fails_once(world):
+    world["price"], world["failures"] = 40, 1
+
+
+@pytest.mark.parametrize(
+    ("graph", "calls", "effect"),
+    [("retried_tools", [("mail", {"to": "alma"})], "mailed alma"), ("retried_node", [], "paid 40")],
+)
+async def test_a_retried_call_keeps_its_answer(runner, world, slack, graph, calls, effect):
+    await runner.start(graph, *calls)
+    await click(slack, "?", "Approve")
+
+    await runner.ends()
+    assert (world.effects, len(slack.messages("#ops"))) == ([effect], 1)
+
+
+async def test_so_does_the_tool_of_an_agent(ruled, world, slack, background):
+    await ruled()
+    retry = ToolRetryMiddleware(initial_delay=0)
+    agent = create_agent(ScriptedModel(), [mail], middleware=[retry], checkpointer=InMemorySaver())
+    given = script(["mail", {"world": str(world.folder), "to": "alma"}])
+    run = background(hg.arun(agent, given, THREAD))
+    await click(slack, "Mail alma?", "Approve")
+
+    await run
+    assert (world.effects, len(slack.messages("#ops"))) == (["mailed alma"], 1)
+
+
+@pytest.mark.parametrize(("button", "effects"), [("Approve", ["paid 40"]), ("Reject", [])])
+async def test_a_retried_subgraph_obeys_its_second_card(runner, world, slack, button, effects):
+    await runner.start("retried_subgraph")
+    await slack.person("ana").click(await nth_card(slack, 1), "Approve")
+    await slack.person("ana").click(await nth_card(slack, 2), button)
+
+    await runner.ends()
+    assert world.effects == effects
+
+
+async def test_one_that_failed_after_its_question_is_not_resumed_once_refused(runner, world, slack):
+    await runner.start("retried_two_steps")
+    await slack.person("ana").click(await nth_card(slack, 1), "Approve")
+    await slack.person("ana").click(card := await nth_card(slack, 2), "Reject")
+
+    await runner.ends(hg.AnswerUnused)
+    await shows(slack, card, "could not be used")
+    assert world.effects == []

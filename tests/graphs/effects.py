@@ -1,0 +1,139 @@
+"""Graphs whose world changes under them. It is a folder, so that a server can share it."""
+
+import operator
+import time
+import uuid
+from pathlib import Path
+from typing import Annotated, TypedDict
+
+from langchain.agents.middleware import ToolRetryMiddleware
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from langgraph.types import RetryPolicy, interrupt
+
+import hgateway_sdk as hg
+
+
+class World:
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    def __getitem__(self, name):
+        path = self.folder / name
+        return path.read_text() if path.exists() else ""
+
+    def __setitem__(self, name, value):
+        (self.folder / name).write_text(str(value))
+
+    @property
+    def effects(self):
+        return self["effects"].splitlines()
+
+    def work(self, effect):
+        """Fails for as many calls as `failures` says."""
+        if failures := int(self["failures"] or 0):
+            self["failures"] = failures - 1
+            raise ConnectionError("the bank is down")
+        with (self.folder / "effects").open("a") as file:
+            file.write(f"{effect}\n")
+
+
+class State(TypedDict, total=False):
+    world: str
+    is_approved: bool
+    log: Annotated[list, operator.add]
+
+
+def in_turn(*nodes, state=State, **last_options):
+    builder, before = StateGraph(state), START
+    for n, node in enumerate(nodes):
+        builder.add_node(f"step{n}", node, **(last_options if node is nodes[-1] else {}))
+        builder.add_edge(before, before := f"step{n}")
+    return builder.compile()
+
+
+def approves(prompt):
+    return hg.raise_approval("pay", prompt)["decision"] == "approve"
+
+
+@hg.hitl_node
+def pay_the_price(state):
+    world = World(state["world"])
+    price, world["price"] = world["price"], world["next_price"] or world["price"]
+    if approves(f"Pay {price}?"):
+        world.work(f"paid {price}")
+
+
+@hg.hitl_node
+def pay_by_the_clock(state):
+    if approves(f"Pay at {time.time_ns()}?"):
+        World(state["world"]).work("paid")
+
+
+@hg.hitl_node
+def pay_as_edited(state):
+    amount = hg.ModifiableField("amount", "Amount", 900, "number")
+    answer = hg.raise_approval_with_edits("refund", "Refund it?", modifiable=[amount])
+    if answer["decision"] == "approve":
+        World(state["world"]).work(f"paid {answer.get('values', {}).get('amount', 900)}")
+
+
+@hg.hitl_node
+def ask_unless_safe(state):
+    return {"is_approved": bool(World(state["world"])["is_safe"]) or approves("Run it?")}
+
+
+def run_if_approved(state):
+    if state["is_approved"]:
+        World(state["world"]).work("ran")
+
+
+def review_unless_safe(state):
+    return {"is_approved": True} if World(state["world"])["is_safe"] else _review.invoke(state)
+
+
+@tool
+@hg.hitl_node
+def mail(world: str, to: str) -> str:
+    """Send a mail."""
+    if approves(f"Mail {to}?"):
+        World(world).work(f"mailed {to}")
+    return "done"
+
+
+@tool
+def query(world: str, sql: str) -> str:
+    """Run a statement."""
+    if interrupt(f"Allow {sql}?", response_schema=bool):
+        World(world).work(sql)
+    return "done"
+
+
+def ask_with_a_fresh_id(state):
+    answer = interrupt({"question": "Go on?", "id": str(uuid.uuid4())}, response_schema=bool)
+    World(state["world"]).work(f"heard {answer}")
+
+
+def _tools(**options):
+    return in_turn(ToolNode([mail, query], **options), state=MessagesState)
+
+
+def _retried(subgraph):
+    policy = RetryPolicy(initial_interval=0.01, jitter=False)
+    return in_turn(lambda state: subgraph.invoke(state), retry_policy=policy)
+
+
+_review, _retry = in_turn(ask_unless_safe), ToolRetryMiddleware(initial_delay=0, jitter=False)
+
+priced = in_turn(pay_the_price)
+clocked = in_turn(pay_by_the_clock)
+edited = in_turn(pay_as_edited)
+skipping = in_turn(ask_unless_safe, run_if_approved)
+skipping_parent = in_turn(review_unless_safe, run_if_approved)
+tools = _tools()
+retried_tools = _tools(wrap_tool_call=_retry.wrap_tool_call, awrap_tool_call=_retry.awrap_tool_call)
+retried_node = in_turn(pay_the_price, retry_policy=RetryPolicy(initial_interval=0.01))
+retried_subgraph = _retried(priced)
+retried_two_steps = _retried(skipping)
+fresh_id = in_turn(in_turn(ask_with_a_fresh_id))
