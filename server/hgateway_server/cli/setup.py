@@ -8,6 +8,7 @@ import typer
 from hgateway_routing.findings import Finding
 
 from ..config.settings import load_settings
+from ..errors import StartupError
 from ..logs import configure_logs
 from ..manifest import manifest_text
 from ..process import plain_errors, run
@@ -26,16 +27,25 @@ def check(
         bool, typer.Option(help="Read the variables that the file names. CI may not have them.")
     ] = True,
 ) -> None:
-    """Validate the configuration file as a gateway would, and say what it holds."""
+    """Validate the configuration file, look for slips in its rules, and say what it holds."""
     from ..config.reload import policy_on_disk
     from .output import print_fields, printable
     from .rules import described
 
-    def warn(warning: Finding) -> None:
-        typer.echo(printable(f"warning: {warning.fact} {warning.remedy}"))
+    failures = []
+
+    def warn(finding: Finding) -> None:
+        line = printable(f"{finding.fact} {finding.remedy}")
+        if finding.level == "failure":
+            failures.append(line)
+        else:
+            typer.echo(f"warning: {line}")
 
     with plain_errors():
-        print_fields(described(policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)))
+        policy = policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)
+        if failures:
+            raise StartupError("\n".join(failures))
+        print_fields(described(policy))
 
 
 @rules.command()

@@ -79,6 +79,8 @@ class Document:
             for step in place:
                 line, value = value.lc.data[step][0], value[step]
         steps = "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in place)
+        # A header pasted whole, as curl takes it, becomes a key with a secret in it.
+        steps = re.sub(r"(?s)(\.headers\.[\w-]*)[^\w.-].*", r"\1...", steps)
         return f"{self._path}:{line + 1}: {steps.removeprefix('.') or 'the file'} {message}."
 
     def _plain(self, value: Any, place: Place) -> Any:

@@ -15,6 +15,7 @@ from ..errors import StartupError
 from .document import Document
 from .load import environment_policy, file_policy
 from .settings import ENV_FILE, EnvFile, Settings, read_env_file
+from .slips import slips
 from .warnings import Warn, misnamed_files, misnamed_variables, misread_lines
 
 log = structlog.get_logger()
@@ -93,6 +94,8 @@ class Configuration:
             document = Document(self.path)
             policy = file_policy(settings, document, secrets)
             self._require_whole(document)
+            for slip in slips(policy, document):
+                self._warn(slip)
         elif (misnamed := self.path.with_suffix(".yaml")).exists():
             raise StartupError(
                 f"{misnamed} would be ignored. Rename it {self.path}, or set HGATEWAY_CONFIG."

@@ -31,6 +31,7 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
 # YAML 1.1 reads these as booleans and numbers (1:30 is 90, 010 is 8), and YAML 1.2 differently.
 _BOOLEAN_LIKE = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _NUMBER_LIKE = re.compile(r"[-+]?(\d[\d_]*(:\d\d?)*(\.\d*)?|0[xob][\da-f]+|\.(\d+|inf|nan))")
+_OWN_HEADERS = ("content-length", "content-type", "transfer-encoding", "x-hgateway-acting-for")
 
 
 def unquoted(text: str, place: Place) -> JsonValue:
@@ -81,9 +82,19 @@ def _condition(source: object) -> Condition:
 
 
 def _people(source: object) -> People:
+    if isinstance(source, list):
+        raise ValueError("must be one CEL expression. Put a list in quotes: '[state.a, state.b]'")
     if not isinstance(source, str) or re.fullmatch(r"[\w.+-]+@[\w.-]+", source):
         raise ValueError("must be a CEL expression, such as state.requested_by")
     return People(source.strip())
+
+
+def _keys(given: object) -> object:
+    if isinstance(given, bool | dict):
+        raise ValueError(
+            "must list keys, such as [amount]. Write [] for none, or remove it for all"
+        )
+    return given if isinstance(given, list) else [given]
 
 
 def _response(given: dict[str, JsonValue]) -> dict[str, JsonValue]:
@@ -164,6 +175,17 @@ class LangGraphSection(Section):
     api_key: Secret | None = None
     headers: dict[Header, Secret] = {}
 
+    @model_validator(mode="after")
+    def _sets_each_header_once(self) -> Self:
+        taken = dict.fromkeys(_OWN_HEADERS, "the gateway sets itself")
+        if self.api_key:
+            taken["x-api-key"] = "api_key sets too"
+        for name in self.headers:
+            if reason := taken.get(name.lower()):
+                raise _about("headers", f"has {name}, which {reason}. Remove it")
+            taken[name.lower()] = f"is the same header as {name}"
+        return self
+
 
 class WebhookSection(Section):
     url: HttpUrl
@@ -232,7 +254,7 @@ class RuleSection(Section):
     secondary_channels: Channels = []
     secondary_users: Users = []
     approvers: ApproversSection | None = None
-    editable: Annotated[list[str], _OneOrMany] | None = None
+    editable: Annotated[list[str], BeforeValidator(_keys)] | None = None
     ttl: Annotated[float, _duration("10ms")] | None = None
     on_expiry: OnExpiry = OnExpiry.DEFAULT_RESPONSE
     default_response: Response | None = None
