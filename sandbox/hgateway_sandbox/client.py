@@ -44,8 +44,8 @@ class Client:
         else:
             payload = self._interaction("block_actions", None) | self._about(surface)
             if kind in STATE_KEYS:
-                entry = payload["state"]["values"][block["block_id"]][element["action_id"]]
-                entry[STATE_KEYS[kind]] = value
+                entries = payload["state"]["values"].setdefault(block["block_id"], {})
+                entries[element["action_id"]] = {"type": kind, STATE_KEYS[kind]: value}
         return await self._link.deliver("interactive", {**payload, "actions": [action]})
 
     async def send_modal(self, modal: View, *, force: bool = False) -> Ack:

@@ -104,13 +104,14 @@ class Page:
         workspace = self._workspace
         match deed["do"]:
             case "act":
+                # Slack passes on a click as it was seen, though the message has since changed.
                 surface = self._surface(client, deed["on"])
-                block, element = _control(surface, deed)
+                block, element = _control([deed["seen"]], deed)
                 return await client.act(surface, block, element, _value(element, deed))
             case "submit":
                 modal = {modal.id: modal for modal in client.screen.modals}[deed["on"]]
                 for entry in deed["entries"]:
-                    block, element = _control(modal, entry)
+                    block, element = _control(modal.blocks, entry)
                     modal.enter(block, element, _value(element, entry))
                 return await client.send_modal(modal)
             case "close":
@@ -135,10 +136,8 @@ class Page:
         return own.get(key) or self._workspace.by_ts[key]
 
 
-def _control(surface: Message | View, entry: Json) -> tuple[Json, Json]:
-    by_ids = {
-        (pair[0]["block_id"], pair[1]["action_id"]): pair for pair in controls(surface.blocks)
-    }
+def _control(blocks: list[Json], entry: Json) -> tuple[Json, Json]:
+    by_ids = {(pair[0]["block_id"], pair[1]["action_id"]): pair for pair in controls(blocks)}
     return by_ids[entry["block"], entry["action"]]
 
 

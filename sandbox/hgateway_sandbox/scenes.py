@@ -53,6 +53,7 @@ class Scenes:
             "messages": transcript(timeline[-limit:], None),
             "earlier": len(timeline) > limit,
             "thread": parent and transcript([parent, *parent.replies[-limit:]], parent.ts),
+            "notice": _whereabouts(screen.ephemerals[-1]) if screen.ephemerals else None,
             "home": _view(screen.home) if screen.home and place == "home" else None,
             "modal": _view(screen.modals[-1]) if screen.modals else None,
         }
@@ -97,6 +98,10 @@ def _place(channel: Channel) -> str:
     if channel.partner:
         return "dm"
     return channel.id if channel.name in ("home", "dm") else channel.name
+
+
+def _whereabouts(message: Message) -> Json:
+    return {"ts": message.ts, "in": _place(message.channel), "thread": message.thread_ts}
 
 
 def _message(message: Message) -> Json:

@@ -1,8 +1,8 @@
-// Block Kit blocks. A `surface` is {id, drafts}: the message or view that holds the block and,
-// in a modal, what has been entered so far.
+// Block Kit blocks. A `surface` is {id, state, drafts}: the message or view that holds the block,
+// a view's values as the sandbox last heard them and, in a modal, what each field shows now.
 
 import { h, icon, newId } from "./dom.js";
-import { FIELDS, initialValue } from "./fields.js";
+import { FIELDS, stillOffered, valueIn } from "./fields.js";
 import { perform } from "./session.js";
 import { isSafeUrl, plain, richText, textObject } from "./text.js";
 
@@ -37,7 +37,7 @@ async function act(surface, block, element, value, url) {
   if (element.confirm && !(await confirmed(element.confirm))) return;
   if (url && isSafeUrl(url)) window.open(url, "_blank", "noopener");
   const target = { on: surface.id, block: block.block_id, action: element.action_id };
-  await perform({ do: "act", ...target, value });
+  await perform({ do: "act", ...target, seen: block, value });
 }
 
 function button(element, send) {
@@ -92,11 +92,17 @@ function control(surface, block, element, label) {
   if (element.type === "image") return image(element);
   const key = draftKey(block, element);
   const name = element.placeholder ?? block.text;
+  const draft = surface.drafts?.get(key);
+  const held = surface.state?.values[block.block_id]?.[element.action_id];
+  const start = stillOffered(element, draft?.touched ? draft.value : valueIn(element, held));
+  const keep = (value, touched) =>
+    surface.drafts?.set(key, { block: block.block_id, action: element.action_id, value, touched });
+  keep(start, draft?.touched);
   return FIELDS[element.type](element, {
-    value: surface.drafts?.has(key) ? surface.drafts.get(key).value : initialValue(element),
+    value: start,
     label: label ?? { "aria-label": name && plain(name) },
     onChange(value, { typing } = {}) {
-      surface.drafts?.set(key, { block: block.block_id, action: element.action_id, value });
+      keep(value, true);
       if (!typing && (block.type !== "input" || block.dispatch_action)) send(value);
     },
   });
@@ -146,5 +152,5 @@ export function drawBlock(block, surface) {
 }
 
 /** The blocks of a modal or a Home tab, in the form that `sync` takes. */
-export const viewBlocks = (view, drafts) =>
-  view.blocks.map((block) => [[view.id, block], () => drawBlock(block, { id: view.id, drafts })]);
+export const viewBlocks = ({ id, state, blocks }, drafts) =>
+  blocks.map((block) => [[id, block], () => drawBlock(block, { id, state, drafts })]);

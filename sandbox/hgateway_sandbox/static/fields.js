@@ -24,7 +24,7 @@ function textBox(element, { value, label, onChange }) {
 }
 
 function datePicker(element, { value, label, onChange }) {
-  const onchange = ({ target }) => onChange(target.value);
+  const onchange = ({ target }) => onChange(target.value, { typing: target.validity.badInput });
   return h("input.field", { ...label, type: "date", value, onchange });
 }
 
@@ -127,8 +127,18 @@ export const FIELDS = {
   checkboxes: tickList,
 };
 
-export function initialValue(element) {
-  const initial = Object.entries(element).find(([key]) => key.startsWith("initial_"))?.[1];
+/** The value in `held`, which is an entry of a view's state, or else the element's initial one. */
+export function valueIn(element, held) {
+  const isValue = ([key]) => (held ? key !== "type" : key.startsWith("initial_"));
+  const found = Object.entries(held ?? element).find(isValue)?.[1];
   const valueOf = (item) => item?.value ?? item;
-  return Array.isArray(initial) ? initial.map(valueOf) : valueOf(initial);
+  return Array.isArray(found) ? found.map(valueOf) : valueOf(found);
+}
+
+/** An update can take away an option that was picked. */
+export function stillOffered(element, value) {
+  if (!element.options && !element.option_groups) return value;
+  const offered = new Map(choices(element).flatMap((group) => group.pairs));
+  if (Array.isArray(value)) return value.filter((item) => offered.has(item));
+  return offered.has(value) ? value : null;
 }

@@ -4,6 +4,7 @@ import { viewBlocks } from "./blocks.js";
 import { byId, h, icon, sync } from "./dom.js";
 import { avatar, composer, drawMessages } from "./messages.js";
 import { drawModal } from "./modal.js";
+import { drawNoticeHint } from "./notice.js";
 import { connect, go, perform, scene, showEarlier } from "./session.js";
 import { channelIcon, drawSidebar, placeLink } from "./sidebar.js";
 
@@ -65,6 +66,7 @@ function render() {
   if (atHome) drawHome();
   else drawConversation(inApp, moved);
   drawModal();
+  drawNoticeHint();
 }
 
 byId("open-sidebar").append(icon("menu"));

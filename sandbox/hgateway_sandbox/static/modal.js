@@ -10,6 +10,7 @@ import { plain } from "./text.js";
 const drafts = new Map();
 let shown;
 let shownErrors;
+let badDates = {};
 
 const close = (everything) => perform({ do: "close", everything });
 
@@ -29,9 +30,13 @@ const form = h(
 );
 const oncancel = (event) => {
   event.preventDefault();
-  close(true);
+  if (!event.repeat) close(false);
 };
-const dialog = h("dialog.modal", { "aria-labelledby": title.id, tabindex: -1, oncancel }, form);
+// The key is taken first, since a browser does not let two `cancel` events in a row be prevented.
+const onkeydown = (event) =>
+  event.key === "Escape" && !body.querySelector(":popover-open") && oncancel(event);
+const attributes = { "aria-labelledby": title.id, tabindex: -1, oncancel, onkeydown };
+const dialog = h("dialog.modal", attributes, form);
 document.body.append(dialog);
 
 function showTrouble(text) {
@@ -39,9 +44,19 @@ function showTrouble(text) {
   trouble.hidden = !text;
 }
 
+/** Errors by block. A browser gives an impossible or unfinished date as an empty one. */
+function findBadDates() {
+  const bad = [...body.querySelectorAll(".input [type=date]")].filter((it) => it.validity.badInput);
+  const error = "Enter a date that exists, or clear every part of it.";
+  return Object.fromEntries(bad.map((field) => [field.closest(".input").dataset.block, error]));
+}
+
 async function send(event) {
   event.preventDefault();
-  const { id, blocks } = scene.modal;
+  const { id, blocks, errors } = scene.modal;
+  badDates = findBadDates();
+  showErrors(errors);
+  if (Object.keys(badDates).length) return revealError();
   const entries = blocks
     .map((block) => block.element && drafts.get(id).get(draftKey(block, block.element)))
     .filter(Boolean);
@@ -54,7 +69,8 @@ async function send(event) {
 
 const revealError = () => body.querySelector(".invalid")?.scrollIntoView({ block: "nearest" });
 
-function showErrors(errors) {
+function showErrors(fromApp) {
+  const errors = { ...fromApp, ...badDates };
   const byBlock = new Map(Object.entries(errors));
   for (const block of body.querySelectorAll(".input")) {
     const error = byBlock.get(block.dataset.block);
@@ -78,6 +94,7 @@ export function drawModal() {
   if (!dialog.open) dialog.showModal();
   if (view.id !== shown) {
     showTrouble(null);
+    badDates = {};
     body.scrollTop = 0;
     (body.querySelector("[autofocus]") ?? dialog).focus();
   }
