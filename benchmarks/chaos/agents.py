@@ -12,15 +12,16 @@ from .evidence import Ending, Resume
 class Agents:
     """Calls the server through aiohttp: httpx's pool is too slow with so many callers."""
 
-    def __init__(self, session, url, people, relay, balancer, patience):
+    def __init__(self, session, url, people, relay, balancer, patience, effects):
         self.endings, self._reruns = [], Counter()
         self._session, self._url, self._patience = session, url, patience
+        self._effects = {"effects": str(effects)}
         self._people, self._relay, self._balancer = people, relay, balancer
 
     async def live(self, story):
         """Run one thread to its end, or until patience runs out, and file what became of it."""
         thread_id = (await self._call("POST", "", {}))["thread_id"]
-        given = {"questions": [asdict(question) for question in story.questions]}
+        given = {"questions": [asdict(question) | self._effects for question in story.questions]}
         await self._run(thread_id, story, given)
         crowd = [asyncio.create_task(self._people.attend(each)) for each in story.questions]
         with suppress(TimeoutError):

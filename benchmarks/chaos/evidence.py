@@ -3,9 +3,16 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from .script import DEFAULT, Question, Story
+from .script import DEFAULT, LIMIT, Question, Story
 
-FAULTS = ("lost requests", "lost clicks", "wrong answers", "double resumes", "stale cards")
+FAULTS = (
+    "unapproved effects",
+    "lost requests",
+    "lost clicks",
+    "wrong answers",
+    "double resumes",
+    "stale cards",
+)
 
 
 @dataclass
@@ -16,6 +23,7 @@ class Click:
     choice: str
     at: float
     is_guest: bool = False
+    amount: int | None = None
     acknowledged: bool = False
     told: str = ""
     ended_at: float = float("inf")
@@ -68,6 +76,8 @@ class Evidence:
     endings: list[Ending]
     offered: dict[str, float] = field(default_factory=dict)
     """When the load balancer first saw each question at all."""
+    effects: list[tuple[str, int | None]] = field(default_factory=list)
+    """Each question that was acted on, with the amount that was paid."""
 
 
 @dataclass
@@ -81,7 +91,9 @@ class Verdict:
 
 
 def judge(evidence):
-    verdict = Verdict()
+    verdict, effects = Verdict(), defaultdict(list)
+    for name, amount in evidence.effects:
+        effects[name].append(amount)
     for ending in evidence.endings:
         verdict.seen["threads"] += 1
         verdict.seen["resumes"] += len(ending.resumes)
@@ -94,9 +106,12 @@ def judge(evidence):
         for question in ending.story.questions:
             answer = answers.get(question.name)
             clicks, cards = evidence.clicks[question.name], evidence.cards.get(question.name, [])
-            for kind in _faults(question, answer, clicks, cards, evidence):
+            unapproved = _unapproved(question, effects[question.name], clicks)
+            for kind in (*unapproved, *_faults(question, answer, clicks, cards, evidence)):
                 verdict.faults[kind].append(f"{where} {question.name}={answer} {clicks} {cards}")
             verdict.seen["requests accepted"] += question.name in evidence.accepted
+            verdict.seen["effects"] += len(effects[question.name])
+            verdict.seen["edits that a rule caught"] += (question.amount or 0) > LIMIT
             verdict.seen["answered by a deadline"] += answer == DEFAULT
             verdict.seen["clicks"] += len(clicks)
             verdict.seen["clicks acknowledged as taken"] += sum(c.was_taken for c in clicks)
@@ -108,7 +123,19 @@ def judge(evidence):
 
 def is_true(card, answer):
     is_closed = card.buttons == ["Details"] and "The agent has resumed" in card.text
-    return is_closed and f"{answer.title()} · " in card.text
+    return is_closed and f"{answer.title()} · " in card.text.replace(", with edits", "")
+
+
+def _unapproved(question, amounts, clicks):
+    """An approval is good for one effect, with the amount that enough people gave."""
+    for index, amount in enumerate(amounts):
+        backers = sum(
+            (each.choice, each.amount) == ("approve", amount)
+            for each in clicks
+            if not (each.is_guest or each.was_refused)
+        )
+        if index or backers < (2 if (amount or 0) > LIMIT else question.required):
+            yield "unapproved effects"
 
 
 def _repeats(ending):

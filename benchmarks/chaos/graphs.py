@@ -1,10 +1,16 @@
-"""The graphs of a chaos run. Each appends `name=decision` to `log`, and `end` as it finishes."""
+"""The graphs of a chaos run. Each appends `name=decision` to `log`, and `end` as it finishes.
 
+Tools and refunds also have an effect outside the graph, which no checkpoint can take back.
+"""
+
+import json
 import operator
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any
 
 import httpx
+from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 from langgraph.config import get_config
@@ -17,6 +23,7 @@ from hgateway_sdk.config import load_settings
 
 settings = load_settings()
 http = httpx.Client(headers={"Authorization": f"Bearer {settings.agent_api_key}"}, timeout=3)
+failed = set()
 
 
 class State(MessagesState):
@@ -66,6 +73,27 @@ def with_bare_values(question):
     return f"{name}={interrupt(shown)['decision']}"
 
 
+def take_effect(question, amount=None):
+    with Path(question["effects"]).open("a") as file:
+        file.write(json.dumps([question["name"], amount]) + "\n")
+
+
+@hg.hitl_node
+def refund(state):
+    (question,) = state["questions"]
+    name, amount = question["name"], hg.ModifiableField("amount", "Amount", 900, "number")
+    answer = hg.raise_approval_with_edits(
+        "refund",
+        f"Allow {name}?",
+        modifiable=[amount],
+        channels=question["channel"],
+        fallback={"ask": name},
+    )
+    if answer["decision"] == "approve":
+        take_effect(question, answer.get("values", {}).get("amount", amount.value))
+    return {"log": [f"{name}={answer['decision']}"]}
+
+
 def bare(*indexes):
     return lambda state: {"log": [with_bare_values(state["questions"][i]) for i in indexes]}
 
@@ -83,18 +111,32 @@ def side_by_side(*nodes):
 
 @tool
 @hg.hitl_node
-def act(question: dict) -> str:
+def act(question: dict, is_flaky: bool) -> str:
     """Do something that needs approval."""
-    return with_sdk(question)
-
-
-def call_tools(state):
-    calls = [{"name": "act", "args": {"question": q}, "id": q["name"]} for q in state["questions"]]
-    return {"messages": [AIMessage("", tool_calls=calls)]}
+    if (entry := with_sdk(question)).endswith("=approve"):
+        if is_flaky and question["name"] not in failed:
+            failed.add(question["name"])
+            raise ConnectionError
+        take_effect(question)
+    return entry
 
 
 def report(state):
     return {"log": [*(each.content for each in state["messages"][1:]), "end"]}
+
+
+def with_tools(is_flaky):
+    def call_tools(state):
+        calls = [
+            {"name": "act", "args": {"question": each, "is_flaky": is_flaky}, "id": each["name"]}
+            for each in state["questions"]
+        ]
+        return {"messages": [AIMessage("", tool_calls=calls)]}
+
+    retry = ToolRetryMiddleware(initial_delay=0).awrap_tool_call if is_flaky else None
+    steps = [("model", call_tools), ("tools", ToolNode([act], awrap_tool_call=retry))]
+    builder = StateGraph(State).add_sequence([*steps, ("end", report)])
+    return builder.add_edge(START, "model").compile()
 
 
 one = side_by_side(sdk(0))
@@ -102,9 +144,6 @@ two = side_by_side(sdk(0, 1))
 branches = side_by_side(sdk(0), sdk(1, 2))
 bare_two = side_by_side(bare(0, 1))
 bare_branches = side_by_side(bare(0), bare(1))
-tools = (
-    StateGraph(State)
-    .add_sequence([("model", call_tools), ("tools", ToolNode([act])), ("end", report)])
-    .add_edge(START, "model")
-    .compile()
-)
+edited = side_by_side(refund)
+tools = with_tools(is_flaky=False)
+retried_tools = with_tools(is_flaky=True)

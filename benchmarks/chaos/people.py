@@ -5,6 +5,7 @@ import itertools
 import random
 import time
 from collections import defaultdict
+from contextlib import suppress
 
 from .evidence import Card, Click
 from .network import question_in
@@ -39,7 +40,8 @@ class People:
         for click in self.clicks[question.name]:
             user = self._users[click.person]
             direct = self._slack.timelines[self._slack.direct_message(user).id]
-            heard = [*self._slack.screens[user.id].ephemerals, *direct]
+            screen = self._slack.screens[user.id]
+            heard = [*screen.ephemerals, *screen.modals, *direct]
             click.told = "\n".join(message.text for message in heard)
 
     async def attend(self, question):
@@ -52,11 +54,12 @@ class People:
         shown = card.snapshot()
         await asyncio.sleep(dice.uniform(0, 1.5 * question.ttl if question.ttl else 0.5))
         pause = 1
-        while FORBIDDEN.title() in shown.buttons:
+        while "Approve" in shown.buttons:
             choices = dice.sample(CLICKABLE, dice.choice([1, 2, 2, 3]))
             if question.required == 2:
                 choices = ["approve", "approve", *["defer"] * dice.randint(0, 1)]
             choices += [FORBIDDEN] * (dice.random() < 0.2)
+            choices = ["approve"] if question.amount else choices
             dice.shuffle(choices)
             await asyncio.gather(*(self._click(question, shown, choice) for choice in choices))
             self.hear(question)
@@ -70,8 +73,18 @@ class People:
     async def _click(self, question, shown, choice):
         name, is_guest = f"p{next(self._numbers):06d}", choice == FORBIDDEN
         user = self._slack.add_user(name, guest=is_guest)
-        click = Click(self._slack.label(user.id), choice, time.time(), is_guest)
-        self._users[click.person] = user
+        click = Click(self._slack.label(user.id), choice, time.time(), is_guest, question.amount)
+        self._users[click.person], person = user, self._slack.person(name)
+        if question.amount and not await self._opens_form(person, shown):
+            return
         self.clicks[question.name].append(click)
-        click.acknowledged = (await self._slack.person(name).click(shown, choice.title())).ok
-        click.ended_at = time.time()
+        if question.amount:
+            ack = await person.submit({"Decision": "Approve", "Amount": str(question.amount)})
+        else:
+            ack = await person.click(shown, choice.title())
+        click.acknowledged, click.ended_at = ack.ok, time.time()
+
+    async def _opens_form(self, person, shown):
+        await person.click(shown, "Edit…")
+        with suppress(TimeoutError):
+            return await person.wait_for_modal("Amount", within=3)

@@ -1,6 +1,7 @@
 """One chaos run, from starting the replicas to the verdict."""
 
 import asyncio
+import json
 import random
 import sys
 from contextlib import AsyncExitStack, suppress
@@ -19,7 +20,7 @@ from .evidence import Evidence, judge
 from .network import STALLS, Balancer, Relay, Weather, serving
 from .people import People
 from .processes import havoc
-from .script import stories
+from .script import RULE, stories
 
 REPLICAS = 3
 NO_DISK = "redis_writes_to_disk"
@@ -43,7 +44,9 @@ class Plan:
 
 async def chaos(plan, server, folder, progress=lambda evidence: None):
     """Returns the verdict, and how many faults of each kind were injected."""
-    weather = Weather(plan.seed, plan.long_stalls)
+    weather, effects = Weather(plan.seed, plan.long_stalls), folder / "effects.jsonl"
+    effects.touch()
+    (folder / "hgateway.yml").write_text(json.dumps({"rules": [RULE]}))
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         slack = await enter(Sandbox(manifest()))
@@ -69,7 +72,7 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         await slack.wait_for_socket(REPLICAS, within=60)
         balancer = Balancer(session, [each.url for each in replicas])
         await enter(serving(balancer.handle, server.gateway_port))
-        agents = Agents(session, server.url, people, relay, balancer, plan.patience)
+        agents = Agents(session, server.url, people, relay, balancer, plan.patience, effects)
         evidence = Evidence(balancer.accepted, people.clicks, {}, agents.endings, balancer.offered)
         dice, untold = random.Random(plan.seed), stories(plan.seed, plan.requests)
 
@@ -90,6 +93,7 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
             weather.is_calm = True
             # A stalled call can still land, and spoil a card that looks right now.
             await asyncio.sleep(max(STALLS.values()) if plan.long_stalls else 0)
+        evidence.effects = [json.loads(line) for line in effects.read_text().splitlines()]
         return await _settled(evidence, people, plan.patience), weather.injected
 
 

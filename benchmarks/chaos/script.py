@@ -4,7 +4,16 @@ import itertools
 import random
 from dataclasses import dataclass
 
-SHAPES = {"one": 1, "two": 2, "branches": 3, "tools": 2, "bare_two": 2, "bare_branches": 2}
+SHAPES = {
+    "one": 1,
+    "two": 2,
+    "branches": 3,
+    "tools": 2,
+    "retried_tools": 2,
+    "edited": 1,
+    "bare_two": 2,
+    "bare_branches": 2,
+}
 """How many questions each graph asks."""
 CHANNELS = [f"team{number}" for number in range(12)]
 
@@ -13,6 +22,13 @@ CHANNELS = [f"team{number}" for number in range(12)]
 CLICKABLE = ("approve", "reject", "defer", "split")
 DEFAULT, FORBIDDEN = "lapse", "trespass"
 
+LIMIT = 1000
+RULE = {
+    "name": "large",
+    "when": f'key == "refund" && values.amount > {LIMIT}',
+    "approvers": {"required": 2},
+}
+
 
 @dataclass(frozen=True)
 class Question:
@@ -20,6 +36,8 @@ class Question:
     channel: str = CHANNELS[0]
     ttl: int | None = None
     required: int = 1
+    amount: int | None = None
+    """What people change the proposed amount to. Then it is `RULE` that requires them."""
     default: str = DEFAULT
     choices: tuple[str, ...] = (*CLICKABLE, DEFAULT, FORBIDDEN)
 
@@ -40,15 +58,15 @@ def stories(seed, requests):
         if SHAPES[shape] > left:
             continue
         left -= SHAPES[shape]
-        yield Story(
-            shape,
-            tuple(
-                Question(
-                    f"q{next(numbers)}",
-                    dice.choice(CHANNELS),
-                    ttl=dice.choice([2, 3, 4]) if dice.random() < 0.25 else None,
-                    required=2 if dice.random() < 0.15 and not shape.startswith("bare") else 1,
-                )
-                for _ in range(SHAPES[shape])
-            ),
-        )
+        names = [f"q{next(numbers)}" for _ in range(SHAPES[shape])]
+        yield Story(shape, tuple(_question(name, shape, dice) for name in names))
+
+
+def _question(name, shape, dice):
+    channel = dice.choice(CHANNELS)
+    if shape == "edited":
+        amount = dice.choice([800, 9000])
+        return Question(name, channel, required=1 + (amount > LIMIT), amount=amount)
+    ttl = dice.choice([2, 3, 4]) if dice.random() < 0.25 else None
+    needs_two = dice.random() < 0.15 and not shape.startswith("bare")
+    return Question(name, channel, ttl, required=1 + needs_two)

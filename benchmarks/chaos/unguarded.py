@@ -7,6 +7,7 @@ from langgraph_sdk.client import RunsClient
 
 from hgateway_bot.directory import SlackDirectory
 from hgateway_bot.posting import Poster
+from hgateway_routing.actions import approvers
 from hgateway_routing.langgraph.client import Thread
 from hgateway_routing.request.transition import Transition
 from hgateway_server.cli import app
@@ -23,6 +24,10 @@ def guests_are_refused():
         return replace(await person(self, user_id), is_full_member=True)
 
     SlackDirectory.person = as_a_member
+
+
+def edits_meet_the_rules():
+    approvers.terms_for_edits = lambda _, terms, *rest: terms
 
 
 def one_resume():
@@ -46,7 +51,13 @@ def lost_posts_are_looked_for():
 
 GUARDS = {
     guard.__name__: guard
-    for guard in (first_answer_wins, guests_are_refused, one_resume, lost_posts_are_looked_for)
+    for guard in (
+        first_answer_wins,
+        guests_are_refused,
+        edits_meet_the_rules,
+        one_resume,
+        lost_posts_are_looked_for,
+    )
 }
 
 if __name__ == "__main__":

@@ -48,10 +48,12 @@ TOO_SOON = Click("@Ben", "reject", 1, told="already closed: nobody answered in t
 UNHEARD = replace(TAKEN, acknowledged=False)
 
 
-def judged(log=("q=approve", "end"), clicks=(TAKEN,), cards=(TRUE,), resumes=None, **terms):
+def judged(
+    log=("q=approve", "end"), clicks=(TAKEN,), cards=(TRUE,), resumes=None, effects=(), **terms
+):
     story = Story("one", (Question("q", **terms),))
     ending = Ending(story, "thread", list(log), resumes or [Resume("first")])
-    evidence = Evidence({"q": 0}, defaultdict(list, q=clicks), {"q": cards}, [ending])
+    evidence = Evidence({"q": 0}, defaultdict(list, q=clicks), {"q": cards}, [ending], {}, effects)
     return {kind for kind, count in judge(evidence).counts.items() if count}
 
 
@@ -60,6 +62,13 @@ def judged(log=("q=approve", "end"), clicks=(TAKEN,), cards=(TRUE,), resumes=Non
     [
         ({}, []),
         ({"cards": [TRUE, TRUE], "resumes": [Resume("first"), Resume("first", is_late=True)]}, []),
+        ({"effects": [("q", None)]}, []),
+        ({"effects": [("q", None)] * 2}, ["unapproved effects"]),
+        ({"effects": [("q", 900)], "clicks": [replace(TAKEN, amount=800)]}, ["unapproved effects"]),
+        (
+            {"effects": [("q", 9000)], "clicks": [replace(TAKEN, amount=9000)]},
+            ["unapproved effects"],
+        ),
         ({"log": [], "clicks": []}, ["lost requests"]),
         ({"cards": [], "clicks": [UNHEARD]}, ["lost requests"]),
         ({"log": []}, ["lost requests", "lost clicks"]),
