@@ -90,7 +90,7 @@ class Relay:
 
 
 class Balancer:
-    """Gives each registration to the next replica that answers, and notes acceptances."""
+    """Gives each call to the next replica that answers, and notes acceptances."""
 
     def __init__(self, session, urls):
         self.offered, self.accepted, self.declined = {}, {}, set()
@@ -99,13 +99,15 @@ class Balancer:
 
     async def handle(self, call):
         data, response = await call.read(), web.Response(status=502)
-        name = question_in(json.loads(data)["content"]["prompt"])
+        # A receipt is about no question that is still to be accepted.
+        content = json.loads(data).get("content")
+        name = content and question_in(content["prompt"])
         self.offered.setdefault(name, time.time())
         for url in itertools.islice(self._turns, len(self._urls)):
             with suppress(aiohttp.ClientError):
                 response = await _forward(self._session, call, url, data)
                 break
-        if response.status == 200:
+        if name and response.status == 200:
             self.accepted.setdefault(name, time.time())
         if response.status != 200 or call.transport is None:
             self.declined.add(name)

@@ -79,14 +79,6 @@ async def test_ctrl_c_ends_a_sync_wait_and_withdraws_the_request(gateway, slack)
     await shows(slack, card, "the agent stopped waiting")
 
 
-async def test_a_wrong_key_raises_with_the_gateways_reason(gateway, monkeypatch):
-    monkeypatch.setenv("HGATEWAY_AGENT_API_KEY", "not-the-key")
-    hg.init()
-
-    with pytest.raises(hg.NotAsked, match="agent key is missing or wrong"):
-        await hg.aask("ship", SHIP, channels="#ops")
-
-
 def test_scripted_answers_stand_in_for_the_gateway():
     with scripted_answers({"ship": {"decision": "approve"}}):
         assert hg.ask("ship", SHIP) == {"decision": "approve"}

@@ -119,6 +119,15 @@ async def test_an_edit_that_a_rule_forbids_is_refused(ruled, slack, guard, value
     assert await is_open(gateway, request)
 
 
+async def test_a_rule_that_locks_everything_locks_a_draft(ruled, slack):
+    gateway = await ruled(rule(editable=[]))
+    request = await gateway.ask(hg.ContentEditContent("Send it?", draft="Sorry."))
+
+    assert "Edit…" not in (await slack.wait_for_message("#ops")).buttons
+    with pytest.raises(EditRefused, match="does not let this be changed"):
+        await gateway.core.approvers.answer(request, Actor(slack.user("ana").id), {"content": "No"})
+
+
 @pytest.mark.parametrize("author", ["agent", "rule"])
 async def test_a_default_response_cannot_edit_its_way_past_a_rule(ruled, slack, author):
     default = APPROVE | {"values": {"amount": 9000}}
@@ -153,7 +162,7 @@ async def test_whoever_asked_cannot_approve(ruled, slack, by):
     request = await gateway.ask(state={"by": slack.user("ana").id if by == "id" else by})
 
     card = await press(slack, "ana ben", "Approve")
-    assert ("who asked" in card.text, "Rule guard" in card.text) == (True, True)
+    assert ("Requested by" in card.text, "Rule guard" in card.text) == (True, True)
     assert await is_open(gateway, request)
     await press(slack, "lead", "Approve")
     assert approvers_of(slack, await gateway.outcome(request)) == ["ben", "lead"]

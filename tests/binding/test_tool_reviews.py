@@ -40,3 +40,11 @@ async def test_the_model_is_told_who_said_no(ruled, effects, told):
 
     (result,) = tool_results(await run())
     assert told in result
+
+
+async def test_a_long_argument_that_cannot_be_edited_hides_no_amount(ruled, slack, background):
+    await ruled()
+    given = script(["wipe", {"table": "word " * 2000, "amount": 987654}])
+    background(hg.arun(agent("batched", checkpointer=InMemorySaver()), given, THREAD))
+
+    assert "987654" in (await slack.wait_for_message("#ops", "Run wipe?")).text

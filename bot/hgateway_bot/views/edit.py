@@ -1,5 +1,6 @@
 """The agent's work, to accept or correct. It is shown literally, since it is used literally."""
 
+from hgateway_routing.policy.facts import DRAFT
 from hgateway_routing.request.records import Response
 from hgateway_sdk import ContentEditContent, ModifiableField, ToolArgsEditContent
 
@@ -21,6 +22,9 @@ class ContentEdit(View[ContentEditContent]):
     def taps(self) -> list[Tap]:
         draft = self.content.draft
         return [Tap("Accept", {"content": draft}, "primary")] if draft.strip() else []
+
+    def needs_form(self) -> bool:
+        return self._editable is None or DRAFT in self._editable
 
     def inputs(self) -> dict[Path, Input]:
         return {("content",): Text("Draft", self.content.draft, multiline=True)}

@@ -7,7 +7,7 @@ from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
 
 from ..errors import EditRefused
 from ..request.records import Response, Terms
-from .facts import Facts, edited, edits_in
+from .facts import DRAFT, Facts, edited, edits_in
 from .rules import Match, Rule, matches, with_safeguards
 
 
@@ -20,13 +20,13 @@ def terms_for_edits(
     found = [match for each in edited(facts, edits) for match in matches(rules, each)]
     terms = tightened(terms, found, content)
     if isinstance(content, ContentEditContent):
-        places = {"content": ""}
+        places = {"content": DRAFT}
     else:
         part = "args" if isinstance(content, ToolArgsEditContent) else "values"
         places = {f"{part}.{key}": key for key in edits}
-        editable = edits.keys() if terms.editable is None else terms.editable
-        if locked := [place for place, key in places.items() if key not in editable]:
-            raise EditRefused(dict.fromkeys(locked, "A rule does not let this be changed."))
+    editable = edits.keys() if terms.editable is None else terms.editable
+    if locked := [place for place, key in places.items() if key not in editable]:
+        raise EditRefused(dict.fromkeys(locked, "A rule does not let this be changed."))
     for match in found:
         if match.rule.refuses:
             named = [place for place, key in places.items() if match.rule.when.may_read(key)]

@@ -22,6 +22,7 @@ from .unmasking import MaskDisturbed, unmasked
 Decision = dict[str, Any]
 
 _HIDDEN = "What is masked or trimmed here reaches the tool in full."
+_FEW_ARGUMENTS, _FEW_CHARACTERS = 6, 300
 _FIELD_TYPES = {bool: FieldType.BOOLEAN, int: FieldType.NUMBER, float: FieldType.NUMBER}
 
 
@@ -51,11 +52,11 @@ class ToolCall:
         }
         choices = [Choice(key, key.capitalize()) for key in offered if offered[key]]
         if "edit" not in self.allowed or not self.args:
-            return BinaryApprovalContent(self._prompt(title, as_json(self._shown)), choices)
+            return BinaryApprovalContent(self._prompt(title, self._listed), choices)
         with suppress(ValueError):
             return ModifyApprovalContent(self._prompt(title), choices, self._fields())
         notice = "These arguments are too large or too unusual to edit here."
-        return BinaryApprovalContent(self._prompt(title, notice, as_json(self._shown)), choices)
+        return BinaryApprovalContent(self._prompt(title, notice, self._listed), choices)
 
     def _prompt(self, title: str, *details: str) -> str:
         # The middleware's own description ends with the arguments, which are shown better above.
@@ -66,6 +67,14 @@ class ToolCall:
     @cached_property
     def _shown(self) -> dict[str, Any]:
         return dict(outgoing_state(self.args, self.masking))
+
+    @property
+    def _listed(self) -> str:
+        """A card cuts a long prompt at its end. So where there is much, short values come first."""
+        lengths = {name: len(json.dumps(value)) for name, value in self._shown.items()}
+        is_much = len(lengths) > _FEW_ARGUMENTS or sum(lengths.values()) > _FEW_CHARACTERS
+        order = sorted(lengths, key=lengths.__getitem__) if is_much else lengths
+        return as_json({name: self._shown[name] for name in order})
 
     @property
     def _for_rules(self) -> dict[str, Any]:
@@ -108,7 +117,7 @@ class ToolCall:
         return {"type": "edit", "edited_action": {"name": self.name, "args": args}}
 
     def _ask_for_reply(self) -> Ask:
-        text = self._prompt(f"Respond in place of {code(self.name)}", as_json(self._shown))
+        text = self._prompt(f"Respond in place of {code(self.name)}", self._listed)
         return Ask(
             self.name,
             FreetextContextContent(text, FreetextInput("Response")),
