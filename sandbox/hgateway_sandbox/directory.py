@@ -1,7 +1,11 @@
 """Who is in the workspace: people, channels and user groups."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
+
+T = TypeVar("T")
 
 TEAM_ID = "T0SANDBOX"
 OUTSIDE_TEAM_ID = "T0PARTNER"
@@ -95,13 +99,15 @@ class Directory:
 
     def user(self, name: str) -> User:
         """Find a person by name ("ana" or "@ana") or by ID."""
-        return self.users.get(name) or self._users_by_name[name.removeprefix("@")]
+        return self.users.get(name) or _known(self._users_by_name, name.removeprefix("@"))
 
     def channel(self, name: str) -> Channel:
         """Find a conversation by name ("#ops"), by ID, or as the bot's DM with someone ("@ana")."""
         if name.startswith("@"):
             return self.direct_message(self.user(name))
-        return self.channels.get(name) or self._channels_by_label[f"#{name.removeprefix('#')}"]
+        return self.channels.get(name) or _known(
+            self._channels_by_label, f"#{name.removeprefix('#')}"
+        )
 
     def group(self, handle: str) -> Group:
         return {group.handle: group for group in self.groups.values()}[handle.removeprefix("@")]
@@ -127,3 +133,9 @@ class Directory:
             raise ValueError(f"The workspace already has {channel.label}.")
         self.channels[channel.id] = self._channels_by_label[channel.label] = channel
         return channel
+
+
+def _known(by_name: Mapping[str, T], name: str) -> T:
+    if name not in by_name:
+        raise KeyError(f"The workspace has no {name}. It has {', '.join(islice(by_name, 20))}.")
+    return by_name[name]

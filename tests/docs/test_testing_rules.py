@@ -168,6 +168,8 @@ async def test_an_agent_keeps_its_limits():
             await gateway.ask("billing", "ship", REFUND, features=general)
         with pytest.raises(ValueError, match=r"no agent 'biling'.*default, billing, support"):
             await gateway.ask("biling", "ship", REFUND)
+        with pytest.raises(KeyError, match=r"no Ana\. It has .*ana"):
+            gateway.slack.person("Ana")
         with pytest.raises(TypeError, match="str cannot be asked"):
             await gateway.ask("billing", "ship", "Ship?")
 

@@ -83,6 +83,7 @@ def test_state_that_is_not_as_the_agent_had_it_decides_nothing(source, state, re
         ("type == 'approval'", "content.type"),
         ("type(state.amount) == int", "already fails safe"),
         ("double(state.amount) > 1", "1000.0"),
+        ("true and false", "&& for and"),
     ],
 )
 def test_a_mistake_is_found_before_any_request(source, problem):

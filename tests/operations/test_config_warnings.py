@@ -54,9 +54,7 @@ def test_a_variable_with_nearly_the_right_name(monkeypatch, name, meant):
     [
         ("HGATEWAY_DEFAULT_CHANNEL= #ops", "HGATEWAY_DEFAULT_CHANNEL"),
         ("HGATEWAY_ALERT_CHANNEL = #ops", "HGATEWAY_ALERT_CHANNEL"),
-        ("HGATEWAY_ADMIN_TOKEN: secret-token", "HGATEWAY_ADMIN_TOKEN"),
-        ('HGATEWAY_ADMIN_TOKEN="secret-token', "HGATEWAY_ADMIN_TOKEN"),
-        ("set REDIS_URL=redis://:secret@db", "REDIS_URL"),
+        ("HGATEWAY_BILLING_KEY: secret-token", "HGATEWAY_BILLING_KEY"),
         ("HGATEWAY_MASKING_EXTRA_KEYS=\u201csecret\u201d", "HGATEWAY_MASKING_EXTRA_KEYS"),
     ],
 )

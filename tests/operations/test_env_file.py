@@ -63,3 +63,16 @@ def test_the_environment_wins_unless_it_is_empty(monkeypatch):
 def test_another_encoding_is_refused_with_its_line():
     with pytest.raises(StartupError, match=r"\.env:2: this is not UTF-8"):
         load(f"{KEY}HGATEWAY_DEFAULT_CHANNEL=café\n", "cp1252")
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['REDIS_URL="redis://:secret@db', "REDIS_URL: redis://:secret@db", "set REDIS_URL=secret"],
+)
+def test_a_setting_on_a_line_that_cannot_be_parsed_stops_the_start(line):
+    write(f"A=b\n\n{line}\n", ".env")
+
+    with pytest.raises(
+        StartupError, match=r'^\.env:3: this cannot be read. Write REDIS_URL="value"\.$'
+    ):
+        load_settings()

@@ -199,6 +199,8 @@ def _compile_problem(error: str) -> str:
         problem += "; leave the test out, since a value of the wrong type already fails safe"
     elif "(double, int)" in problem or "(int, double)" in problem:
         problem += "; write 1000.0 beside a double, and 1000 beside an int"
+    elif "Syntax error" in problem:
+        problem += "; CEL writes && for and, || for or, == for =, and 1000 for 1,000"
     return f"is not valid CEL at column {column}: {problem}"
 
 

@@ -59,10 +59,13 @@ class Document:
             yaml.Constructor = _AsWritten
             yaml.composer.warn_double_anchors = False
             # A repeated end mark would count as a second document.
-            self._root = yaml.load(re.sub(r"\n\.{3}(?=(\n|\n#.*)*\n\.{3}$)", "\n", self.text))
+            self._root = yaml.load(
+                re.sub(r"\n\.{3}( +#.*)?(?=(\n|\n#.*)*\n\.{3}( +#.*)?$)", "\n", self.text)
+            )
         except ReaderError as error:
             line = raw.count(b"\n", 0, error.position) + 1
-            raise self._error(line, "this is not UTF-8 text. Save the file as UTF-8") from None
+            problem = "this is not UTF-8 text, or has a control character. Save the file as UTF-8"
+            raise self._error(line, problem) from None
         except MarkedYAMLError as error:
             raise self._syntax_error(error) from None
         except (AssertionError, AttributeError, OverflowError, RecursionError, TypeError):

@@ -113,7 +113,11 @@ RuleName = Annotated[str, _matching(r"\S.{0,99}", "one line of at most 100 chara
 User = Annotated[
     str, _Plain, _matching(r"[\w.+'-]+@[\w.-]+|[uw](?=.*\d)[a-z0-9]+", "an email or a Slack ID")
 ]
-Group = Annotated[str, _Plain, _matching(r"[\w.-]+", 'one user group, such as "@finance-leads"')]
+Group = Annotated[
+    str,
+    _Plain,
+    _matching(r"[\w.-]+", 'one user group, such as "@finance-leads", with straight quotes'),
+]
 Channels = Annotated[list[Channel], _Few, _OneOrMany]
 Users = Annotated[list[User], _Few, _OneOrMany]
 Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]

@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
 from dotenv import dotenv_values
+from dotenv.parser import parse_stream
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -26,6 +27,8 @@ from hgateway_sdk._protocol import Arguments, Masking, validation_problems
 from ..errors import StartupError
 
 ENV_FILE = Path(".env")
+# The file is often shared with an agent, whose lines are not ours to judge.
+OUR_NAME = re.compile(r"[^#=]*?\b(HGATEWAY_\w+|SLACK_\w+|REDIS_URL)\b", re.IGNORECASE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +48,20 @@ def read_env_file() -> EnvFile:
     if bad := re.search(r"[\0\udc80-\udcff]", text):
         line = text.count("\n", 0, bad.start()) + 1
         raise StartupError(f"{ENV_FILE}:{line}: this is not UTF-8. Save the file as UTF-8.")
+    _require_settings_parsed(text)
     return EnvFile(text, dotenv_values(stream=io.StringIO(text, newline=None)))
+
+
+def _require_settings_parsed(text: str) -> None:
+    """Without its `REDIS_URL` or `HGATEWAY_CONFIG`, a gateway would start with no data or rules."""
+    for *_, (lines, start), is_broken in parse_stream(io.StringIO(text)):
+        if (
+            is_broken
+            and (name := OUR_NAME.match(lines))
+            and name[1].lower() in Settings.model_fields
+        ):
+            line = start + lines.count("\n", 0, name.start(1))
+            raise StartupError(f'{ENV_FILE}:{line}: this cannot be read. Write {name[1]}="value".')
 
 
 def read_bytes(path: Path) -> bytes:

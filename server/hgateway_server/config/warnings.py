@@ -11,14 +11,12 @@ from dotenv.parser import parse_stream
 
 from hgateway_routing.findings import Finding, warning
 
-from .settings import ENV_FILE, EnvFile, Settings
+from .settings import ENV_FILE, OUR_NAME, EnvFile, Settings
 
 Warn = Callable[[Finding], object]
 
 _PREFIX = "HGATEWAY_"
 _KNOWN = {name.upper().removeprefix(_PREFIX): name.upper() for name in Settings.model_fields}
-# The file is often shared with an agent, whose lines are not ours to judge.
-_OURS = re.compile(r"[^#=]*?\b(HGATEWAY_\w+|SLACK_\w+|REDIS_URL)\b", re.IGNORECASE)
 _MISREAD = re.compile(r"[^=]*(_CHANNEL\s*=\s+#\w|=\s*[\u2018-\u201e])", re.IGNORECASE)
 
 
@@ -44,7 +42,7 @@ def misnamed_variables(env_file: EnvFile, config: bytes) -> Iterator[Finding]:
 
 def misread_lines(env_file: EnvFile) -> Iterator[Finding]:
     for key, value, (text, line), _ in parse_stream(io.StringIO(env_file.text)):
-        name = _OURS.match(text)
+        name = OUR_NAME.match(text)
         if name and (value is None or key != name[1] or _MISREAD.match(text)):
             line += text.count("\n", 0, name.start(1))
             remedy = f'Write {name[1]}="value", with straight quotes.'
