@@ -7,15 +7,18 @@ from typing import Any
 import structlog
 
 from hgateway_routing.errors import LookupFailed
+from hgateway_routing.jobs.alerts import Alerts
 from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, backoff
 from hgateway_routing.jobs.workers import Handler
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.directory import Directory
 from hgateway_routing.request import events
+from hgateway_routing.request.posts import why_failed
 from hgateway_routing.request.records import Card, Request
 from hgateway_routing.request.schedule import BULK_LANE, Job, Kind
 from hgateway_routing.store.requests import Loaded, Store
 
+from .blockkit.blocks import Message
 from .client import RateLimited, Rejected, Slack, SlackFailure
 from .screens import cards, notes
 
@@ -27,6 +30,7 @@ _TOO_BIG = ("msg_blocks_too_long", "invalid_blocks", "msg_too_long")
 _EVENT_TYPE = "hitl_request"
 _CLOCK_SKEW_SECONDS = 120
 _LATE_SECONDS = 300
+_OUTAGE_SECONDS = 2
 
 _REMEDIES = {
     "channel_not_found": "the channel does not exist, or is private and the bot is not in it",
@@ -54,6 +58,7 @@ class Poster:
     _slack: Slack
     _directory: Directory
     _store: Store
+    _alerts: Alerts
     _policy: Callable[[], Policy]
     _limits: Limits
 
@@ -64,6 +69,8 @@ class Poster:
             "recheck": self._retrying(self._recheck),
             "remind": self._retrying(self._remind),
             "announce": self._retrying(self._announce),
+            "tell_forwarder": self._retrying(self._tell_forwarder),
+            "post_alert": self._post_alert,
         }
 
     def _retrying(self, act: Callable[[Job, Request], Awaitable[bool]]) -> Handler:
@@ -208,10 +215,32 @@ class Poster:
         return True
 
     async def _announce(self, job: Job, request: Request) -> bool:
-        if (to := self._policy().alert_channel) is None:
+        note = notes.alert(request, request.alerts[job.index])
+        return await self._tell(self._policy().alert_channel, note)
+
+    async def _post_alert(self, job: Job) -> Next:
+        note = notes.agent_alert(await self._alerts.get(job.request_id))
+        try:
+            await self._tell(self._policy().alert_channel, note)
+        except Rejected as rejection:
+            log.error("slack_rejected", job=job.kind, error=str(rejection))
+        except RateLimited as limit:
+            return Next(retry=0, rest=limit.seconds)
+        except SlackFailure as failure:
+            log.warning("slack_postponed", job=job.kind, error=str(failure))
+            return Next(retry=0, rest=_OUTAGE_SECONDS)
+        return Next(pace=self._pace(job))
+
+    async def _tell_forwarder(self, job: Job, request: Request) -> bool:
+        card = request.cards[job.index]
+        note = notes.forward_failed(request, card, why_failed(request, card))
+        forwarder = f"@{card.forwarded_by.id.lower()}" if card.forwarded_by else None
+        return await self._tell(forwarder, note)
+
+    async def _tell(self, to: str | None, note: Message) -> bool:
+        if to is None:
             return False
         channel, _ = await self._conversation(to)
-        note = notes.alert(request, request.alerts[job.index])
         await self._send(channel, text=note.text, blocks=note.blocks)
         return True
 

@@ -12,6 +12,7 @@ from .actions.operators import OperatorActions
 from .delivery.dispatch import DeliveryMethod, Dispatcher
 from .delivery.pickup import Pickups
 from .delivery.webhooks import Webhooks
+from .jobs.alerts import Alerts
 from .jobs.queues import Queues
 from .jobs.timers import Timers
 from .jobs.workers import Handler, Workers
@@ -19,7 +20,9 @@ from .langgraph.client import Servers
 from .langgraph.interrupts import WatchedInterrupts
 from .langgraph.reconcile import Reconciler
 from .langgraph.resume import Resumer
+from .langgraph.stalls import Stalls
 from .langgraph.sweep import Watcher
+from .langgraph.users import Users
 from .metrics import Metrics
 from .policy.agents import Policy
 from .policy.directory import Directory
@@ -48,6 +51,7 @@ class Core:
         self.store = Store(keyspace, retention, metrics.observe)
         self.queries = Queries(keyspace)
         self.queues = Queues(keyspace, lease_seconds)
+        self.alerts = Alerts(keyspace, self.queues)
         self.signals = Signals(keyspace)
         self.servers = Servers()
         self.agents = AgentActions(self.store, directory, policy)
@@ -55,8 +59,10 @@ class Core:
         self.operators = OperatorActions(keyspace, self.store, self.queries)
         self.pickups = Pickups(self.store, self.queues, self.signals)
         watched = WatchedInterrupts(self.store, self.agents, masking)
-        self.resumer = Resumer(self.servers, self.store, self.queries, watched)
-        reconciler = Reconciler(keyspace, self.store, self.queries, self.resumer, watched)
+        users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)
+        self.resumer = Resumer(self.servers, *stored, watched, users)
+        self._stalls = Stalls(keyspace, *stored, self.alerts, self.servers, users, watched, policy)
+        reconciler = Reconciler(*stored, self.alerts, self.resumer, watched)
         self.watcher = Watcher(
             keyspace, self.store, self.queries, self.servers, reconciler, policy, lease_seconds
         )
@@ -65,12 +71,17 @@ class Core:
         self, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
     ) -> list[Workers]:
         """Three queues, so that Slack delays neither a deadline nor a graph."""
-        timers = Timers(self.store, self.directory, self.metrics)
+        timers = Timers(self.store, self.directory, self.metrics, self.alerts)
         methods: list[DeliveryMethod] = [self.resumer, Webhooks(session)]
         dispatch = Dispatcher(self.store, self.policy, methods, self.metrics)
         handlers: dict[str, Mapping[Kind, Handler]] = {
-            CLOCK: {"tick": timers.tick, "alarm": timers.alarm},
+            CLOCK: {
+                "tick": timers.tick,
+                "alarm": timers.alarm,
+                "log_alert": timers.log_alert,
+                "left_waiting": timers.left_waiting,
+            },
             SLACK: {**posting, "vet": timers.check_approvers},
-            DELIVERY: {"deliver": dispatch.deliver},
+            DELIVERY: {"deliver": dispatch.deliver, "inspect": self._stalls.inspect},
         }
         return [Workers(name, each, self.queues, self.signals) for name, each in handlers.items()]

@@ -10,6 +10,8 @@ class Reason(StrEnum):
     BATCH_INCOMPLETE = "batch_incomplete"
     REFUSED = "refused"
     NOT_RESUMED = "not_resumed"
+    STATE_UPDATED = "state_updated"
+    LEFT_WAITING = "left_waiting"
 
     @property
     def sentence(self) -> str:
@@ -35,4 +37,6 @@ _SENTENCES = {
     Reason.NOT_RESUMED: (
         "resuming would repeat approved work that had failed, so the thread stays paused"
     ),
+    Reason.STATE_UPDATED: "the thread's state was updated, which dropped this question",
+    Reason.LEFT_WAITING: "the thread's state was updated, and it now waits for someone to run it",
 }

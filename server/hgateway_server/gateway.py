@@ -83,7 +83,7 @@ async def running(
             _in_background(stack, source.follow(metrics))
 
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
-        poster = Poster(slack, core.directory, core.store, core.policy, limits)
+        poster = Poster(slack, core.directory, core.store, core.alerts, core.policy, limits)
         pools = core.workers(poster.handlers(), session)
         stack.push_async_callback(
             lambda: asyncio.gather(*(pool.drain(_DRAIN_SECONDS) for pool in pools))

@@ -182,3 +182,20 @@ async def test_a_thread_that_comes_back_is_asked_about_again(gateway, server, sw
     await sweep()
 
     assert await open_requests(gateway) == 1
+
+
+async def test_an_agents_keys_expire_unless_sweeps_renew_them(gateway, server, sweep):
+    redis, key = gateway.core.keyspace.redis, gateway.core.keyspace.key
+    keys = [key("watch", "default", name) for name in ("cursor", "retries")]
+    server.run_status = "running"
+    server.put("interrupted", LONG_AGO)
+    await sweep()
+    for each in keys:
+        assert await redis.ttl(each) > 86400
+        await redis.expire(each, 60)
+
+    server.is_down = True
+    with pytest.raises(AgentUnreachable):
+        await sweep()
+
+    assert min([await redis.ttl(each) for each in keys]) > 86400

@@ -41,7 +41,7 @@ async def test_stated_values_answer_each_interrupt_of_each_branch_once(watch, sl
     assert len(await thread.resumes()) == len(slack.messages("#ops")) == 3
 
 
-async def test_an_unknown_shape_is_logged_once_and_asked_when_values_are_stated(
+async def test_an_unknown_shape_alerts_once_and_is_asked_when_values_are_stated(
     watch, slack, client, configure, langgraph
 ):
     await watch()
@@ -54,6 +54,8 @@ async def test_an_unknown_shape_is_logged_once_and_asked_when_values_are_stated(
     assert [each["thread_id"] for each in logs if each["event"] == "interrupt_unknown"] == [
         thread.id
     ]
+    await slack.wait_for_message("#alerts", f"Thread {thread.id} waits in branch")
+    assert len(slack.messages("#alerts")) == 1
     assert not any("Ship?" in card.text for card in slack.messages("#ops"))
 
     configure(langgraph.url, watch={"every": "100ms", **YES_OR_NO})
@@ -117,6 +119,7 @@ async def test_a_question_over_the_agents_limit_is_asked_when_there_is_room(watc
             return any(each["event"] == "interrupt_not_asked" for each in logs)
 
         await eventually(turned_down)
+    await slack.wait_for_message("#alerts", "reached its limit of 1 open requests")
     await click(slack, "First?", "Approve")
 
     await slack.wait_for_message("#ops", "Second?", within=30)

@@ -187,7 +187,8 @@ async def test_the_card_says_that_the_thread_has_moved_on(served, client, slack,
 
     await slack.person("ana").click(card, "Approve")
 
-    await slack.until(lambda: "moved on" in card.text)
+    words = "state was updated" if move == "update_state" else "moved on"
+    await slack.until(lambda: words in card.text)
     assert await thread.resumes() == []
 
 

@@ -144,6 +144,18 @@ def ask_for_tenant(state, runtime: Runtime[Tenant]):
 tenant = parallel(Tenant, review=ask_for_tenant)
 
 
+@hg.hitl_node
+def report_the_run(state, config, runtime: Runtime[Tenant]):
+    decide("first"), decide("second")
+    user = runtime.server_info.user
+    seen = {name: config["configurable"].get(name) for name in ("user_id", "__token")}
+    seen |= {"tenant": runtime.context.tenant, "ticket": config["metadata"].get("ticket")}
+    return {"log": [seen | {"user": user and user.identity}]}
+
+
+introspective = parallel(Tenant, review=report_the_run)
+
+
 def decide_as_an_existing_client(name):
     """Registers on every replay, sends no optional key, and returns the resume value as it is."""
     settings, where = load_settings(), get_config()["configurable"]

@@ -5,7 +5,6 @@ its indexes is not repeated.
 """
 
 import json
-import re
 
 import pytest
 from redis import Redis
@@ -15,8 +14,6 @@ from hgateway_routing.request.records import FORMAT
 PARTS = ("request", "content", "state", "history")
 # Each is trimmed by age whenever it is added to.
 PERMANENT = ("audit", "stage:finished")
-# How far an agent's server has been read, and the threads that are still to be looked at.
-WATCH = re.compile(r"watch:.+:(cursor|page|backlog|retries)")
 
 
 def fail_on_leaks(url, name):
@@ -69,9 +66,7 @@ class _Remains:
             kind, _, rest = key.partition(":")
             if kind in PARTS and self._stage_of(rest) in ("finished", "missing"):
                 yield f"{key} never expires, and its request is {self._stage_of(rest)}"
-            elif not (
-                kind in PARTS or key in PERMANENT or key in self._members or WATCH.fullmatch(key)
-            ):
+            elif not (kind in PARTS or key in PERMANENT or key in self._members):
                 yield f"{key} never expires"
         for key, members in self._members.items():
             for member in members:

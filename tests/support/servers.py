@@ -129,10 +129,11 @@ def _known_graphs():
 
 
 @contextmanager
-def langgraph_server(folder, graphs=None, options="--n-jobs-per-worker 20", **variables):
+def langgraph_server(folder, graphs=None, options="--n-jobs-per-worker 20", auth=None, **variables):
     port, gateway_port, log = free_port(), free_port(), folder / "langgraph.log"
     graphs = graphs or _known_graphs()
-    (folder / "langgraph.json").write_text(json.dumps({"dependencies": ["."], "graphs": graphs}))
+    config = {"dependencies": ["."], "graphs": graphs} | ({"auth": {"path": auth}} if auth else {})
+    (folder / "langgraph.json").write_text(json.dumps(config))
     options += f" --no-browser --no-reload --host 127.0.0.1 --port {port}"
     env = {
         "PATH": os.environ["PATH"],

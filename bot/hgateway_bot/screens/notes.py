@@ -1,9 +1,10 @@
 """The messages that are not cards."""
 
-from hgateway_routing.request.records import Request
+from hgateway_routing.jobs.alerts import Alert
+from hgateway_routing.request.records import Card, Request
 
 from ..blockkit.blocks import Message, context, plain, section
-from ..blockkit.text import escape
+from ..blockkit.text import escape, mention
 from . import story
 
 
@@ -21,5 +22,21 @@ def reminder(request: Request) -> Message:
 def alert(request: Request, problem: str) -> Message:
     """For the alert channel, whose members may not be allowed to see the content."""
     text = f"🚨 *A request needs attention.* {escape(problem, 500)}"
-    names = f"{request.id} · {story.origin(request)}"
-    return Message(f"{text}\n{escape(names, 300)}", [section(text), context(plain(names, 400))])
+    return _signed(text, f"{request.id} · {story.origin(request)} · thread {request.thread_id}")
+
+
+def agent_alert(alert: Alert) -> Message:
+    return _signed(f"🚨 *An agent needs attention.* {escape(alert.problem, 500)}", alert.agent)
+
+
+def forward_failed(request: Request, card: Card, cause: str) -> Message:
+    """For the person who forwarded it, who has seen the content."""
+    text = (
+        f"⚠️ *Your forward to {mention(card.to)} did not arrive*: {escape(cause, 200)}. "
+        f"It was about “{escape(' '.join(request.content.prompt.split()), 150)}”"
+    )
+    return _signed(text, f"{request.id} · {story.origin(request)}")
+
+
+def _signed(text: str, names: str) -> Message:
+    return Message(f"{text}\n{escape(names, 400)}", [section(text), context(plain(names, 500))])

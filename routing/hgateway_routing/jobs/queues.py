@@ -1,8 +1,9 @@
 """Claiming and finishing the jobs that commits have scheduled."""
 
+import json
 import math
 import secrets
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from ..request.schedule import Job
 from ..store.keyspace import Keyspace
@@ -39,6 +40,15 @@ class Next:
 DONE = Next()
 
 
+@dataclass(frozen=True)
+class Once:
+    """A key that is set together with some jobs. While it lasts, they are not scheduled again."""
+
+    key: str
+    value: str
+    seconds: int
+
+
 class Queues:
     def __init__(self, keyspace: Keyspace, lease_seconds: float) -> None:
         self.lease_seconds = lease_seconds
@@ -46,6 +56,13 @@ class Queues:
         self._claim = keyspace.script("_lanes", "claim")
         self._renew = keyspace.script("_lanes", "renew")
         self._finish = keyspace.script("_lanes", "finish")
+        self._schedule = keyspace.script("_lanes", "schedule")
+
+    async def schedule(self, *jobs: Job, after: float = 0, once: Once | None = None) -> bool:
+        """For jobs that follow from no commit. Returns False if `once` held them back."""
+        listed = [{"queue": job.queue, "lane": job.lane, "name": job.name} for job in jobs]
+        plan = {"jobs": listed, "after": _ms(after)} | ({"once": asdict(once)} if once else {})
+        return bool(await self._schedule(json.dumps(plan)) == "SCHEDULED")
 
     async def claim(self, queue: str, most: int) -> tuple[list[Lease], float]:
         """Jobs that are due, each from its own lane, and the seconds until more may be."""

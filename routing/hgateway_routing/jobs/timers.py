@@ -13,6 +13,7 @@ from ..request import events
 from ..request.schedule import Job
 from ..request.votes import only_refusable
 from ..store.requests import Store
+from .alerts import Alerts
 from .queues import DONE, Next, backoff
 
 log = structlog.get_logger()
@@ -23,6 +24,7 @@ class Timers:
     _store: Store
     _directory: Directory
     _metrics: Metrics
+    _alerts: Alerts
 
     async def tick(self, job: Job) -> Next:
         step = await self._store.apply(job.request_id, events.Tick())
@@ -32,8 +34,26 @@ class Timers:
 
     async def alarm(self, job: Job) -> Next:
         request = await self._store.get(job.request_id)
-        log.error("alert", agent=request.agent, problem=request.alerts[job.index])
-        self._metrics.alerts.labels(request.agent).inc()
+        return self._sound(request.agent, request.alerts[job.index])
+
+    async def log_alert(self, job: Job) -> Next:
+        alert = await self._alerts.get(job.request_id)
+        return self._sound(alert.agent, alert.problem)
+
+    def _sound(self, agent: str, problem: str) -> Next:
+        log.error("alert", agent=agent, problem=problem)
+        self._metrics.alerts.labels(agent).inc()
+        return DONE
+
+    async def left_waiting(self, job: Job) -> Next:
+        """Alert on a worker's thread that no answer will resume, once for all of a task's cards."""
+        request = await self._store.get(job.request_id)
+        problem = (
+            f"Thread {request.thread_id[:100]} waits, and request {request.id} will not resume it. "
+            "Start it with new input, or with None if its state was updated."
+        )
+        about = request.thread_id, request.question.checkpoint_ns
+        await self._alerts.once(request.agent, problem, about)
         return DONE
 
     async def check_approvers(self, job: Job) -> Next:

@@ -1,27 +1,29 @@
 """Threads on a LangGraph server, read and resumed in the ways that are known to be safe."""
 
+import string
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import httpx
 
-from hgateway_sdk._protocol import interrupt_identity
+from hgateway_sdk._protocol import interrupt_identity, marked_request, unregistered
 
 from ..errors import AgentUnreachable, ThreadBusy, ThreadGone
 from ..policy.agents import LangGraphServer
+from .runs import Run, is_under_way
 
 if TYPE_CHECKING:
     from langgraph_sdk.client import LangGraphClient
 
+ACTING_FOR = "x-hgateway-acting-for"
+
 _TIMEOUT_SECONDS = 10.0
 _PAGE = 100
-# A resumed run starts from nothing, so these are copied from the run that asked.
-_CARRIED_OPTIONS = ("interrupt_before", "interrupt_after", "webhook", "durability")
-_CARRIED_CONFIG = ("recursion_limit", "tags")
-
-Run = Mapping[str, Any]
+# So that the usual ids, such as an email or `auth0|42`, are sent as they are.
+_SAFE_IN_HEADER = string.punctuation.replace("%", "")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,11 @@ class Interrupt:
     def identity(self) -> str:
         return interrupt_identity(self.id, self.value, self.response_schema)
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is something else than a question of the SDK's."""
+        return not marked_request(self.value) and not unregistered(self.value)
+
     def is_sure(self, latest: Run) -> bool:
         """A task that fails after taking an answer goes on listing the answered interrupt."""
         return not self.task_failed or latest["status"] == "success"
@@ -50,6 +57,18 @@ class Snapshot:
     interrupts: list[Interrupt]
     unfinished_tasks: frozenset[str]
     values: Any
+    tasks: frozenset[str]
+    steps: list[tuple[str, str]]
+    """Each task's node and path. Unlike its id, they outlast an update."""
+    checkpoint_id: str
+    parent_id: str | None
+    is_update: bool
+    """Whether `update_state` made the checkpoint."""
+
+    def waits_after(self, latest: Run | None) -> bool:
+        """A run that failed or was cancelled leaves tasks too, but its caller knows of that."""
+        has_paused = self.is_update or (latest is not None and latest["status"] == "success")
+        return bool(self.interrupts or (self.unfinished_tasks and has_paused))
 
 
 class Servers:
@@ -63,10 +82,11 @@ class Servers:
             # It brings LangChain with it, which a gateway with no such server need not carry.
             from langgraph_sdk import get_client
 
+            headers = _headers(server)
             # An explicit None, or the client would send any LangSmith key in our environment.
-            key = server.api_key.get_secret_value() if server.api_key else None
+            key = headers.pop("x-api-key", None)
             self._clients[server] = get_client(
-                url=server.url, api_key=key, timeout=_TIMEOUT_SECONDS
+                url=server.url, api_key=key, headers=headers, timeout=_TIMEOUT_SECONDS
             )
         return self._clients[server]
 
@@ -83,27 +103,37 @@ class Thread:
 
     def __init__(self, client: "LangGraphClient", thread_id: str) -> None:
         self._client = client
-        self._id = thread_id
+        self.id = thread_id
 
     async def runs(self, back_to: str = "") -> list[Run]:
         """Newest first, at least as far back as the run with this id."""
         runs: list[Run] = []
         while True:
             with translated_errors():
-                page = await self._client.runs.list(self._id, limit=_PAGE, offset=len(runs))
+                page = await self._client.runs.list(self.id, limit=_PAGE, offset=len(runs))
                 runs += page
                 if len(page) < _PAGE or any(run["run_id"] == back_to for run in page):
                     return runs
 
-    async def latest_runs(self) -> list[Run]:
+    async def at_rest(self) -> tuple[Run | None, Snapshot]:
+        """The latest run and the state that it left. During a run, this raises `ThreadBusy`."""
+        runs = await self._latest_runs()
+        if any(map(is_under_way, runs)):
+            raise ThreadBusy
+        snapshot = await self.snapshot()
+        if [run["run_id"] for run in await self._latest_runs()] != [run["run_id"] for run in runs]:
+            raise ThreadBusy
+        return next(iter(runs), None), snapshot
+
+    async def _latest_runs(self) -> list[Run]:
         """Newest first. Any that is under way is among the last few."""
         with translated_errors():
-            return list(await self._client.runs.list(self._id, limit=10))
+            return list(await self._client.runs.list(self.id, limit=10))
 
-    async def snapshot(self) -> Snapshot:
+    async def snapshot(self, checkpoint_id: str | None = None) -> Snapshot:
         """From the thread's state: the interrupts on the thread's own record go stale."""
         with translated_errors():
-            state: Any = await self._client.threads.get_state(self._id)
+            state: Any = await self._client.threads.get_state(self.id, checkpoint_id=checkpoint_id)
             # Older servers keep listing the interrupt of a task that has since finished.
             tasks = [task for task in state["tasks"] if not task.get("result")]
             listed = state.get("interrupts")
@@ -121,38 +151,24 @@ class Thread:
                 for each in task["interrupts"]
                 if listed is None or any(each["id"] == other["id"] for other in listed)
             ]
-            return Snapshot(interrupts, frozenset(task["id"] for task in tasks), state["values"])
-
-    async def resume(
-        self, like: Run, answers: Mapping[str, Any], tags: Mapping[str, Any], *, strict: bool
-    ) -> None:
-        """Start a run with answers by interrupt id, or none to retry. Raises `ThreadBusy`.
-
-        The other run's arguments can hold secrets: they are passed on, and never kept or logged.
-        """
-        kwargs = like.get("kwargs") or {}
-        context = {k: v for k, v in (kwargs.get("context") or {}).items() if k[:2] != "__"}
-        if strict and answers:
-            # Without this, LangGraph hands a repeat of a task's first answer to its next question.
-            context["__pregel_strict_resume"] = True
-        options: dict[str, Any] = _picked(kwargs, _CARRIED_OPTIONS)
-        options["config"] = _picked(kwargs.get("config") or {}, _CARRIED_CONFIG)
-        if answers:
-            options["command"] = {"resume": dict(answers)}
-        with translated_errors():
-            await self._client.runs.create(
-                self._id,
-                like["assistant_id"],
-                context=context,
-                metadata=dict(tags),
-                # The other strategies lose the answer, run a sibling twice or delete state.
-                multitask_strategy="reject",
-                **options,
+            return Snapshot(
+                interrupts,
+                unfinished_tasks=frozenset(task["id"] for task in tasks),
+                values=state["values"],
+                tasks=frozenset(task["id"] for task in state["tasks"]),
+                steps=sorted((task["name"], str(task.get("path"))) for task in state["tasks"]),
+                checkpoint_id=(state.get("checkpoint") or {}).get("checkpoint_id") or "",
+                parent_id=(state.get("parent_checkpoint") or {}).get("checkpoint_id"),
+                is_update=(state.get("metadata") or {}).get("source") == "update",
             )
 
-
-def is_under_way(run: Run) -> bool:
-    return run["status"] in ("pending", "running")
+    async def start(self, body: Mapping[str, Any], acting_for: str) -> Run:
+        """Raises `ThreadBusy`."""
+        headers = {ACTING_FOR: quote(acting_for, _SAFE_IN_HEADER)} if acting_for else None
+        # `runs.create` has no argument for some of a run's options.
+        path = f"/threads/{quote(self.id, safe='')}/runs"
+        with translated_errors():
+            return dict(await self._client.http.post(path, json=dict(body), headers=headers))
 
 
 @contextmanager
@@ -177,5 +193,6 @@ def translated_errors() -> Iterator[None]:
         ) from None
 
 
-def _picked(source: Mapping[str, Any], names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: source[name] for name in names if source.get(name)}
+def _headers(server: LangGraphServer) -> dict[str, str]:
+    secrets = dict(server.headers) | ({"x-api-key": server.api_key} if server.api_key else {})
+    return {name: secret.get_secret_value() for name, secret in secrets.items()}

@@ -1,6 +1,8 @@
 """The requests for interrupts that the gateway finds in graphs that know nothing of it."""
 
+from contextlib import suppress
 from dataclasses import asdict, dataclass
+from typing import Any
 
 from hgateway_sdk._protocol import (
     Ask,
@@ -20,6 +22,7 @@ from hgateway_sdk._protocol import (
 )
 
 from ..actions.agents import AgentActions
+from ..errors import UnknownRequest
 from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Request, request_id
@@ -41,11 +44,7 @@ class WatchedInterrupts:
 
         Raises `Unroutable` or `TooManyOpenRequests`.
         """
-        resume_with = agent.watch.answers if agent.watch else None
-        value, schema = interrupt.value, interrupt.response_schema
-        calls = calls_sharing(interrupt.task_path, snapshot.values)
-        dialogue = dialogue_for(value, schema, interrupt.node, self._masking, resume_with, calls)
-        if dialogue is None:
+        if (dialogue := self._dialogue(agent, interrupt, snapshot)) is None:
             return None
 
         async def look_up(question: Question, ask: Ask) -> Status:
@@ -64,9 +63,36 @@ class WatchedInterrupts:
             digest = content_digest(wire)
             return status_of(await self._agents.register(agent, registration, digest, watched=True))
 
-        return await follow(
-            dialogue, f"{interrupt.node}:{interrupt.task_id}", interrupt.identity, look_up
-        )
+        return await follow(dialogue, _task(interrupt), interrupt.identity, look_up)
+
+    def would_ask(self, agent: Agent, interrupt: Interrupt, snapshot: Snapshot) -> bool:
+        is_watched = agent.watch is not None and interrupt.is_foreign
+        return is_watched and self._dialogue(agent, interrupt, snapshot) is not None
+
+    async def made_for(
+        self, agent: Agent, thread_id: str, interrupt: Interrupt, snapshot: Snapshot
+    ) -> list[Request]:
+        """The requests that stand for an interrupt so far. It makes none."""
+        found: list[Request] = []
+
+        async def look_up(question: Question, _: Ask) -> Status:
+            found.append(await self._store.get(request_id(agent.name, thread_id, question)))
+            status = status_of(found[-1])
+            # `follow` goes on to the request that took its place.
+            if status.reason_code in (Reason.MOVED_ON, Reason.THREAD_GONE):
+                found.pop()
+            return status
+
+        if dialogue := self._dialogue(agent, interrupt, snapshot):
+            with suppress(UnknownRequest):
+                await follow(dialogue, _task(interrupt), interrupt.identity, look_up)
+        return found
+
+    def _dialogue(self, agent: Agent, interrupt: Interrupt, snapshot: Snapshot) -> Any:
+        resume_with = agent.watch.answers if agent.watch else None
+        value, schema = interrupt.value, interrupt.response_schema
+        calls = calls_sharing(interrupt.task_path, snapshot.values)
+        return dialogue_for(value, schema, interrupt.node, self._masking, resume_with, calls)
 
     async def wake(self, dialogue: DialogueState) -> None:
         """Have the other answers of a batch learn now that it has been sent."""
@@ -80,3 +106,7 @@ class WatchedInterrupts:
         code = delivery and (delivery.reason_code or Reason.told_by(delivery.reason))
         if delivery and delivery.state == "superseded" and code == Reason.MOVED_ON:
             await self._store.apply(request.id, events.AnswerMissed(delivery.round))
+
+
+def _task(interrupt: Interrupt) -> str:
+    return f"{interrupt.node}:{interrupt.task_id}"

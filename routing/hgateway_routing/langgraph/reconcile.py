@@ -1,26 +1,27 @@
 """Reading one thread of a LangGraph server, and making its cards match it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import structlog
 
-from hgateway_sdk._protocol import Reason, marked_request, unregistered
+from hgateway_sdk._protocol import Reason
 
-from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
+from ..errors import ThreadGone, TooManyOpenRequests, Unroutable
+from ..jobs.alerts import Alerts
+from ..jobs.queues import Queues
 from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Request
-from ..store.keyspace import Keyspace
+from ..request.schedule import inspection_job
 from ..store.queries import Queries
 from ..store.requests import Store
-from .client import Interrupt, Run, Snapshot, Thread, is_under_way
+from .client import Interrupt, Snapshot, Thread
 from .interrupts import WatchedInterrupts
 from .resume import Resumer
+from .runs import Run
+from .stalls import waits
 
 log = structlog.get_logger()
-
-_QUIET_SECONDS = 30 * 86400
 
 
 def is_on_server(request: Request) -> bool:
@@ -30,9 +31,10 @@ def is_on_server(request: Request) -> bool:
 
 @dataclass
 class Reconciler:
-    _keyspace: Keyspace
     _store: Store
     _queries: Queries
+    _queues: Queues
+    _alerts: Alerts
     _resumer: Resumer
     _interrupts: WatchedInterrupts
 
@@ -44,7 +46,7 @@ class Reconciler:
         if not requests and not agent.watch:
             return True
         try:
-            latest, snapshot = await _at_rest(thread)
+            latest, snapshot = await thread.at_rest()
         except ThreadGone:
             for request in requests:
                 # The gateway's key may have lost its access, and then no answer would arrive.
@@ -53,52 +55,43 @@ class Reconciler:
                 await self._withdraw(request, Reason.THREAD_GONE)
             return True
         for request in requests:
-            if await self._resumer.has_moved_on(request, snapshot):
-                await self._withdraw(request, Reason.MOVED_ON)
-        # A resume takes its assistant and context from a run, and a copied thread has none.
-        if not agent.watch or latest is None:
+            if reason := await self._resumer.why_unwanted(request, snapshot):
+                await self._withdraw(request, reason)
+        if not agent.watch:
             return True
-        interrupts = [
-            each for each in snapshot.interrupts if _is_foreign(each) and each.is_sure(latest)
+        # A resume takes its assistant and context from a run, and a copied thread has none.
+        asked = [
+            await self._ask(agent, thread_id, latest, each, snapshot)
+            for each in snapshot.interrupts
+            if latest and each.is_foreign and each.is_sure(latest)
         ]
-        asked = [await self._ask(agent, thread_id, latest, each, snapshot) for each in interrupts]
+        has_card = await self._queries.open_on_thread(agent.name, thread_id)
+        if snapshot.waits_after(latest) and all(asked) and not has_card:
+            await self._queues.schedule(inspection_job(agent.name, thread_id))
         return all(asked)
 
     async def _ask(
         self, agent: Agent, thread_id: str, run: Run, interrupt: Interrupt, snapshot: Snapshot
     ) -> bool:
-        about = {"agent": agent.name, "thread_id": thread_id, "node": interrupt.node}
+        async def alert(event: str, why: str) -> None:
+            problem = waits(thread_id, f"in {interrupt.node}", why)
+            if await self._alerts.once(agent.name, problem, (event, thread_id, interrupt.id)):
+                log.warning(event, agent=agent.name, thread_id=thread_id, node=interrupt.node)
+
         try:
             dialogue = await self._interrupts.follow(
                 agent, thread_id, run["run_id"], interrupt, snapshot
             )
         except (Unroutable, TooManyOpenRequests) as error:
-            await self._log_once("interrupt_not_asked", interrupt, error=str(error), **about)
+            await alert("interrupt_not_asked", f"It is asked as soon as it can be: {error}")
             return False
         if dialogue is None:
-            remedy = "give it a simple response_schema, or none and set watch.approve and .reject"
-            await self._log_once("interrupt_unknown", interrupt, remedy=remedy, **about)
+            await alert(
+                "interrupt_unknown",
+                "Its interrupt has no known shape. Give it a simple response_schema, "
+                "or none and set watch.approve and watch.reject.",
+            )
         return True
 
     async def _withdraw(self, request: Request, reason: Reason) -> None:
         await self._store.apply(request.id, events.Withdrawn("gateway", **reason.fields))
-
-    async def _log_once(self, event: str, interrupt: Interrupt, **fields: Any) -> None:
-        key = self._keyspace.key("logged", event, interrupt.identity)
-        if await self._keyspace.redis.set(key, "", nx=True, ex=_QUIET_SECONDS):
-            log.warning(event, **fields)
-
-
-async def _at_rest(thread: Thread) -> tuple[Run | None, Snapshot]:
-    """The latest run and the state that it left. During a run, the state can say anything."""
-    runs = await thread.latest_runs()
-    if any(map(is_under_way, runs)):
-        raise ThreadBusy
-    snapshot = await thread.snapshot()
-    if [run["run_id"] for run in await thread.latest_runs()] != [run["run_id"] for run in runs]:
-        raise ThreadBusy
-    return next(iter(runs), None), snapshot
-
-
-def _is_foreign(interrupt: Interrupt) -> bool:
-    return not marked_request(interrupt.value) and not unregistered(interrupt.value)

@@ -19,19 +19,23 @@ from hgateway_sdk._protocol import (
 
 from ..delivery.dispatch import Progress
 from ..errors import ThreadBusy, ThreadGone, TooManyOpenRequests, Unroutable
+from ..jobs.queues import Queues
 from ..policy.agents import Agent
 from ..request import events
 from ..request.records import Delivery, Request
-from ..request.schedule import delivery_job
+from ..request.schedule import delivery_job, inspection_job
 from ..request.status import status_of
 from ..store.queries import Queries
 from ..store.requests import Store
-from .client import Interrupt, Run, Servers, Snapshot, Thread, is_under_way
+from .client import Interrupt, Servers, Snapshot, Thread
 from .interrupts import WatchedInterrupts
+from .runs import Run, is_under_way, resuming, tags_of
+from .users import Users
 
 _BUSY = Progress("waiting", "the thread stayed busy")
 _NOT_PAUSED = Progress("waiting", "the graph did not pause on this question again")
 _MOVED_ON = Progress("superseded", **Reason.MOVED_ON.fields)
+_UPDATED = Progress("superseded", **Reason.STATE_UPDATED.fields)
 _OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs_people=True)
 
 
@@ -40,24 +44,37 @@ class Resumer:
     _servers: Servers
     _store: Store
     _queries: Queries
+    _queues: Queues
     _interrupts: WatchedInterrupts
+    _users: Users
 
     async def deliver(self, request: Request, agent: Agent) -> Progress | None:
-        if agent.langgraph is None or request.delivery is None:
+        if agent.langgraph is None:
+            return None
+        if request.delivery is None:
+            await self._inspect_thread(request)
             return None
         thread = self._servers.thread(agent.langgraph, request.thread_id)
         try:
-            return await self._advance(request, request.delivery, agent, thread)
+            progress = await self._advance(request, request.delivery, agent, thread)
         except ThreadBusy:
             return _BUSY
         except ThreadGone:
             if request.delivery.state == "sent":
                 return Progress("delivered")
             return Progress("failed", **Reason.THREAD_GONE.fields)
+        if progress.state == "superseded":
+            await self._inspect_thread(request)
+        return progress
 
-    async def has_moved_on(self, request: Request, snapshot: Snapshot) -> bool:
-        """Whether a thread at rest has no more use for an answer to this request."""
-        return await self._find(request, snapshot) is _MOVED_ON
+    async def why_unwanted(self, request: Request, snapshot: Snapshot) -> Reason | None:
+        """Why a thread at rest has no more use for an answer to this request, if it has none."""
+        found = await self._find(request, snapshot)
+        return Reason.told_by(found.reason) if isinstance(found, Progress) else None
+
+    async def _inspect_thread(self, request: Request) -> None:
+        """The thread may be left waiting, with no card."""
+        await self._queues.schedule(inspection_job(request.agent, request.thread_id))
 
     async def _advance(
         self, request: Request, delivery: Delivery, agent: Agent, thread: Thread
@@ -68,19 +85,27 @@ class Resumer:
             key=partial(_weight, request),
             default=None,
         )
+        asking = next((run for run in runs if run["run_id"] == request.run_id), None)
         if ours and _round(request, ours) >= delivery.round:
+            for earlier in [asking] if asking else runs[runs.index(ours) + 1 :][:1]:
+                await self._users.check(agent, thread, earlier, ours)
             return await self._follow(request, thread, ours, is_latest=ours is runs[0])
         if not runs:
             return _MOVED_ON
         if any(map(is_under_way, runs)):
             return _BUSY
-        origin = next((run for run in runs if run["run_id"] == request.run_id), runs[0])
+        origin = asking or runs[0]
+
+        async def resume(answers: Mapping[str, Any], tags: Mapping[str, Any], strict: bool) -> None:
+            body = resuming(origin, answers, tags, strict=strict)
+            await self._users.start(agent, thread, origin, body)
+
         tags = {"hitl_instance_id": request.id, "hitl_round": delivery.round}
         if request.watched:
             tags["hitl_interrupt"] = identity_in(request.question)
         if ours is runs[0] and ours["status"] != "success":
             # The failed run holds the answer. Sent again, it could answer the node's next question.
-            await thread.resume(origin, {}, tags, strict=False)
+            await resume({}, tags, strict=False)
             return Progress("sent")
 
         snapshot = await thread.snapshot()
@@ -88,17 +113,18 @@ class Resumer:
         if isinstance(found, Interrupt) and request.watched:
             if not found.is_sure(runs[0]):
                 return _NOT_PAUSED
-            send = partial(thread.resume, origin, tags=tags, strict=True)
+            send = partial(resume, tags=tags, strict=True)
             return await self._complete(request, agent, found, snapshot, send)
         if isinstance(found, Interrupt) and request.pickup.envelope:
-            return await self._send_together(request, found, partial(thread.resume, origin), tags)
+            return await self._send_together(request, found, resume, tags)
         if isinstance(found, Interrupt):
-            await thread.resume(origin, {found.id: status_of(request).response}, tags, strict=True)
+            await resume({found.id: status_of(request).response}, tags, strict=True)
             return Progress("sent")
         # A run that started after the listing would have made the snapshot say anything.
-        if found is _MOVED_ON and _summary(await thread.runs(request.run_id)) != _summary(runs):
+        is_gone = found.state == "superseded"
+        if is_gone and _summary(await thread.runs(request.run_id)) != _summary(runs):
             return _BUSY
-        return Progress("delivered") if ours and found is _MOVED_ON else found
+        return Progress("delivered") if ours and is_gone else found
 
     async def _send_together(
         self,
@@ -173,17 +199,22 @@ class Resumer:
         if run["status"] != "success":
             ending = {"interrupted": "was cancelled", "timeout": "timed out"}.get(run["status"])
             return Progress("failed", f"its run {ending or 'failed'}")
-        if is_latest and _marked(request, await thread.snapshot()):
+        snapshot = await thread.snapshot() if is_latest else None
+        if snapshot and _marked(request, snapshot):
             if request.pickup.envelope:
                 return Progress("missed")
             return Progress("failed", "it still asks this question")
+        if snapshot and snapshot.waits_after(run):
+            await self._inspect_thread(request)
         return Progress("delivered")
 
     async def _find(self, request: Request, snapshot: Snapshot) -> Interrupt | Progress:
         """The pause to resume, or else why there is none."""
-        if request.watched:
-            return _marked(request, snapshot) or _MOVED_ON
         namespace = request.question.checkpoint_ns
+        was_updated = snapshot.is_update and outermost_task_id(namespace) not in snapshot.tasks
+        gone = _UPDATED if was_updated else _MOVED_ON
+        if request.watched:
+            return _marked(request, snapshot) or gone
         if interrupt := _marked(request, snapshot):
             # A failed task lists its interrupt even if answered, and would pass a bare value on.
             is_unsafe = interrupt.task_failed and not request.pickup.envelope
@@ -199,7 +230,7 @@ class Resumer:
             return interrupt
         # A question can be registered, yet not pause the graph until a sibling is answered.
         is_alive = interrupt or outermost_task_id(namespace) in snapshot.unfinished_tasks
-        return _NOT_PAUSED if is_alive else _MOVED_ON
+        return _NOT_PAUSED if is_alive else gone
 
     async def _is_later_question(self, interrupt: Interrupt, request: Request) -> bool:
         """Whether the task got past this question with an answer from somewhere else."""
@@ -224,21 +255,17 @@ def _marked(request: Request, snapshot: Snapshot) -> Interrupt | None:
 def _carries(run: Run, request: Request) -> bool:
     """Whether the run was started with this request's answer."""
     if request.watched:
-        return bool(_tags(run).get("hitl_interrupt") == identity_in(request.question))
-    return request.id in (_tags(run).get("hitl_instance_id"), *_tags(run).get("hitl_with", ()))
+        return bool(tags_of(run).get("hitl_interrupt") == identity_in(request.question))
+    return request.id in (tags_of(run).get("hitl_instance_id"), *tags_of(run).get("hitl_with", ()))
 
 
 def _round(request: Request, run: Run) -> int:
-    return int(_tags(run).get("hitl_with", {}).get(request.id, _tags(run).get("hitl_round", 0)))
+    return int(tags_of(run).get("hitl_with", {}).get(request.id, tags_of(run).get("hitl_round", 0)))
 
 
 def _weight(request: Request, run: Run) -> tuple[int, bool]:
     """A resume that arrives after its replacement may fail. The round has succeeded even so."""
     return _round(request, run), run["status"] == "success"
-
-
-def _tags(run: Run) -> Run:
-    return run.get("metadata") or {}
 
 
 def _summary(runs: list[Run]) -> list[tuple[str, str]]:

@@ -7,8 +7,8 @@ Every step is safe to repeat, so a replica may die in any of them.
 import asyncio
 import hashlib
 import math
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -36,6 +36,9 @@ _AT_ONCE = 8
 _MOST_BATCHES = 60
 _RETRY_AFTER_SWEEPS = 5
 _POLICY_SECONDS = 1.0
+_KEYS = ("cursor", "page", "backlog", "retries")
+# Once an agent has left the file. If it comes back later, its server is read from the start.
+_KEPT_SECONDS = 7 * 86400
 
 
 @dataclass
@@ -104,13 +107,16 @@ class Sweeper:
                     await turn.extend(max(0.9 * self._every, 0.001), replace_ttl=True)
 
     async def sweep(self, renew_lock: RenewLock) -> None:
+        async with self._writing():
+            pass  # The keys are to last even while nothing changes, or the server is down.
         feed = ThreadFeed(self._watcher.servers.client(self._server), renew_lock)
         if not self._agent.watch or await self._is_time_for_deletions():
             # A page at a time, so that many open requests cost no more than a few.
             start = await self._redis.get(self._key("page")) or ""
             threads, after = await self._threads_with_cards(start)
             if after != start:
-                await self._redis.set(self._key("page"), after)
+                async with self._writing() as atomically:
+                    atomically.set(self._key("page"), after)
             if not (threads or start or after or self._agent.watch):
                 await self._redis.delete(*map(self._key, ("cursor", "backlog", "retries")))
                 return
@@ -135,10 +141,18 @@ class Sweeper:
         changes, after = await feed.since(before, now)
         await self._add_to_backlog({e.thread_id: e.at for e in changes if await self._matters(e)})
         if not stored or after != before:
-            async with self._redis.pipeline() as atomically:
+            async with self._writing() as atomically:
                 atomically.delete(self._key("cursor"))
                 atomically.hset(self._key("cursor"), self._settings, after.model_dump_json())
-                await atomically.execute()
+
+    @asynccontextmanager
+    async def _writing(self) -> AsyncIterator[Any]:
+        """A transaction that also renews the expiry of the agent's keys."""
+        async with self._redis.pipeline() as atomically:
+            yield atomically
+            for name in _KEYS:
+                atomically.expire(self._key(name), _KEPT_SECONDS + math.ceil(self._every))
+            await atomically.execute()
 
     async def _matters(self, change: Change) -> bool:
         """A busy thread changes again when its run ends."""
@@ -169,16 +183,18 @@ class Sweeper:
         except Exception:
             # One odd thread must not hold up those behind it.
             log.exception("inspection_crashed", thread_id=thread_id)
-        if is_done:
-            await self._redis.zrem(self._key("retries"), thread_id)
-        else:
-            await self._redis.zadd(self._key("retries"), {thread_id: now + sweeps * self._every})
-        await self._redis.zrem(self._key("backlog"), thread_id)
+        async with self._writing() as atomically:
+            if is_done:
+                atomically.zrem(self._key("retries"), thread_id)
+            else:
+                atomically.zadd(self._key("retries"), {thread_id: now + sweeps * self._every})
+            atomically.zrem(self._key("backlog"), thread_id)
         return is_done
 
     async def _add_to_backlog(self, changed_at: dict[str, float]) -> None:
         if changed_at:
-            await self._redis.zadd(self._key("backlog"), changed_at)
+            async with self._writing() as atomically:
+                atomically.zadd(self._key("backlog"), changed_at)
 
     async def _is_time_for_deletions(self) -> bool:
         milliseconds = math.ceil(1000 * min(SLOW_SECONDS, 15 * self._every))

@@ -2,6 +2,7 @@
 
 from ..errors import Denied
 from . import events, schedule
+from .records import Card, Request
 from .transition import Transition
 
 MOST_CARDS = 200
@@ -54,7 +55,10 @@ def fail_card(step: Transition, event: events.CardFailed) -> None:
         return
     step.change_card(event.card, state="failed")
     step.record("card_failed", to=card.to, reason=event.reason)
-    step.alert(f"The card for {card.to} failed: {event.reason}")
+    step.alert(_failed(card) + event.reason)
+    if card.forwarded_by and card.state == "pending":
+        forwarder = f"@{card.forwarded_by.id.lower()}"
+        step.do(schedule.message_job(request, "tell_forwarder", forwarder, event.card))
     if request.outcome or any(each.state in ("pending", "posted") for each in step.request.cards):
         return
     tried = {each.to for each in request.cards}
@@ -64,3 +68,13 @@ def fail_card(step: Transition, event: events.CardFailed) -> None:
         step.record("rerouted", to=step.add_cards([event.last_resort], "alert"))
     else:
         step.alert("It has reached nobody. Answer or withdraw it with `hgateway requests`.")
+
+
+def why_failed(request: Request, card: Card) -> str:
+    """The cause that a failed card's alert gives."""
+    told = [each for each in request.alerts if each.startswith(_failed(card))]
+    return told[-1].removeprefix(_failed(card))
+
+
+def _failed(card: Card) -> str:
+    return f"The card for {card.to} failed: "

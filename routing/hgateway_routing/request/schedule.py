@@ -6,6 +6,8 @@ A lane runs one job at a time across all replicas, and can be rested without del
 from dataclasses import dataclass
 from typing import Literal, cast
 
+from hgateway_sdk._protocol import Reason
+
 from .records import Card, Request
 
 CLOCK, SLACK, DELIVERY = "clock", "slack", "delivery"
@@ -15,7 +17,22 @@ BULK_LANE = "bulk"
 RECHECK_SECONDS = 30
 """A call that Slack has not carried out this long after we gave up on it is taken to be dead."""
 
-Kind = Literal["tick", "alarm", "post", "redraw", "recheck", "remind", "announce", "vet", "deliver"]
+Kind = Literal[
+    "tick",
+    "alarm",
+    "post",
+    "redraw",
+    "recheck",
+    "remind",
+    "announce",
+    "vet",
+    "deliver",
+    "inspect",
+    "left_waiting",
+    "log_alert",
+    "post_alert",
+    "tell_forwarder",
+]
 
 
 @dataclass(frozen=True)
@@ -24,6 +41,7 @@ class Job:
     lane: str
     kind: Kind
     request_id: str
+    """For a job that has no request, whatever else it is about."""
     index: int = 0
     """Which of the request's cards or alerts is meant."""
 
@@ -53,6 +71,19 @@ def delivery_job(request: Request) -> Job | None:
     if request.pickup.fetch:
         return None
     return Job(DELIVERY, f"{request.agent}/{request.thread_id}", "deliver", request.id)
+
+
+def inspection_job(agent: str, thread_id: str, seen: str = "unseen") -> Job:
+    """See to a thread that may wait with no card. `seen` says how it stood at the last look."""
+    return Job(DELIVERY, f"{agent}/{thread_id}", "inspect", seen)
+
+
+def alert_jobs(alert_id: str) -> tuple[Job, Job]:
+    """The log line is a job apart from the post, so that it never waits on Slack."""
+    return (
+        Job(CLOCK, alert_id[-2:], "log_alert", alert_id),
+        Job(SLACK, "post/alerts", "post_alert", alert_id),
+    )
 
 
 def clock_job(request: Request, kind: Kind, index: int = 0) -> Job:
@@ -95,4 +126,14 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
             work[redraw_job(after, index)] = now
     if after.next_timer != (before and before.next_timer):
         work[clock_job(after, "tick")] = after.next_timer
+    if _leaves_a_workers_thread(after) and not (before and _leaves_a_workers_thread(before)):
+        work[clock_job(after, "left_waiting")] = now
     return work
+
+
+def _leaves_a_workers_thread(request: Request) -> bool:
+    """No process waits on such a thread, to notice that no answer will come."""
+    if not (request.pickup.queue and request.outcome):
+        return False
+    is_by_others = request.state == "withdrawn" and request.outcome.source != "agent"
+    return is_by_others or (request.delivery or request.outcome).reason_code == Reason.LEFT_WAITING

@@ -1,14 +1,21 @@
 """Taking a thread through all of its questions, in a process that waits for the answers."""
 
+import asyncio
 from collections.abc import Mapping
 from typing import Any
 
 from .._errors import NotAsked
-from .thread import GraphThread
+from .thread import GraphThread, ThreadInterrupts
+from .updates import ask_again, close_dropped, is_update
+
+LOOK_SECONDS = 2.0
+_SLOWEST_LOOK_SECONDS = 30.0
 
 
 async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
     is_new_input = thread.graph.checkpointer and input is not None
+    if thread.graph.checkpointer:
+        await close_dropped(thread)
     if is_new_input:
         # New input drops the thread's open questions, so their cards are to close.
         await thread.ask_all(await thread.state())
@@ -22,7 +29,7 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
         return result
     if is_new_input:
         await thread.requests.abandon(but=(await thread.ask_all(await thread.state())).dialogues)
-    while (state := await thread.state()).interrupts:
+    while (state := await _current(thread)).interrupts:
         interrupts = await thread.ask_all(state)
         if asked := interrupts.ready:
             # Asking may have waited out an outage, and a stale resume is not harmless.
@@ -32,7 +39,7 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
         else:
             interrupts.raise_any_problem()
             await thread.requests.keep_only(interrupts.dialogues)
-            await thread.requests.wait(interrupts.dialogues)
+            await _wait(thread, interrupts, state)
     await thread.requests.abandon()
     if state.next:
         raise NotAsked(
@@ -41,6 +48,38 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
         )
     # If other code has answered and finished the thread, this only reads its result.
     return await thread.carry_on({}) if _is_paused(result) else result
+
+
+async def _current(thread: GraphThread) -> Any:
+    """The thread's state, with the questions back that an update of it has dropped."""
+    state = await thread.state()
+    if not await ask_again(thread, state):
+        return state
+    state = await thread.state()
+    if state.next and not state.interrupts:
+        raise NotAsked(
+            f"the thread's state was updated, and it now waits before {state.next[0]!r} with no "
+            "question; to let it go on, run it with None as input"
+        )
+    return state
+
+
+async def _wait(thread: GraphThread, interrupts: ThreadInterrupts, paused: Any) -> None:
+    """Return once there is an answer, or other code has changed the thread and is done with it."""
+    news = asyncio.ensure_future(thread.requests.wait(interrupts.dialogues))
+    seconds, last = LOOK_SECONDS, paused.config
+    try:
+        while not (await asyncio.wait([news], timeout=seconds))[0]:
+            state = await thread.state()
+            is_at_rest = state.interrupts or is_update(state) or not state.next
+            if is_at_rest and state.config == last != paused.config:
+                return
+            is_still = state.config == last
+            seconds = min(1.2 * seconds, _SLOWEST_LOOK_SECONDS) if is_still else LOOK_SECONDS
+            last = state.config
+        news.result()
+    finally:
+        news.cancel()
 
 
 def _is_paused(result: Any) -> bool:

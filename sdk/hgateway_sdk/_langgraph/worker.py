@@ -14,9 +14,10 @@ from .._drivers.api import GatewayApi
 from .._drivers.hosting import Host, awaiting, blocking, first_of
 from .._drivers.invocation import Invocation
 from .._http import ConflictReply
-from .._wire import Claim, Pickup, QueueName
+from .._wire import Claim, Pickup, QueueName, Status
 from .resuming import deliver, was_cut_short
 from .thread import GraphThread, Setup, on_thread, resume_pair
+from .updates import ask_again, close_dropped
 
 log = logging.getLogger("hgateway_sdk")
 
@@ -92,6 +93,7 @@ class Worker:
     async def _start(self, host: Host, input: Any, thread_id: str) -> Any:
         api = GatewayApi()
         thread = self._thread(thread_id, host, api)
+        await close_dropped(thread)
         state = await thread.state()
         if input is None and state.interrupts and not was_cut_short(state):
             # Only its cards can be missing. If one is there, a worker may be resuming it now.
@@ -122,7 +124,7 @@ class Worker:
         thread_id, control = claim.request.thread_id, RunControl()
         try:
             thread = self._thread(thread_id, host, api, control=control)
-            await first_of(deliver(claim.request, thread), self._hold(claim, api))
+            await first_of(_deliver(claim.request, thread), self._hold(claim, api))
         except Exception:
             log.exception("resume_failed: on thread %r", thread_id)
         finally:
@@ -152,6 +154,11 @@ class Worker:
         config = on_thread(config, thread_id)
         setup = Setup(self._graph, config, options, self._invocation, self._resume_with)
         return GraphThread(setup, host, api)
+
+
+async def _deliver(answer: Status, thread: GraphThread) -> None:
+    if not await ask_again(thread, await thread.state(), answer):
+        await deliver(answer, thread)
 
 
 def _check(graph: Any, queue: str) -> None:

@@ -103,7 +103,11 @@ async def _langgraph(name: str, server: LangGraphServer) -> Finding:
     except RoutingError as error:
         cause = str(error) if isinstance(error, AgentUnreachable) else "it has no /threads route"
         is_denied = isinstance(error, AgentUnreachable) and error.status in (401, 403)
-        remedy = "Check its API key." if is_denied else "Check its URL, and that it is running."
+        remedy = (
+            "Check its API key and headers."
+            if is_denied
+            else "Check its URL, and that it is running."
+        )
         return failure(f"Agent {name} cannot be resumed: {cause}.", remedy)
     finally:
         await servers.close()

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import fields, is_dataclass
+from enum import Enum
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, RootModel
 
 from ..._content import BinaryApprovalContent
 from ..._drivers.dialogue import Ask, Dialogue
@@ -33,20 +34,26 @@ def dialogue_for(
     `resume_with` are the user's values for approve and reject. They serve only an interrupt that
     says nothing of its own about its answer. `calls` are the tool calls that share its task.
     """
-    dialogue = _dialogue(value, schema, node, masking, resume_with)
+    # A server has made JSON of the value. In process it may still be a model or a dataclass.
+    plain = _as_plain(value)
+    dialogue = _dialogue(value, plain, schema, node, masking, resume_with)
     # The middleware asks before any tool runs, and matches each decision to its call.
-    is_middleware = isinstance(value, Mapping) and (
-        "action_requests" in value or value.get("type") == "tool_approval"
+    is_middleware = isinstance(plain, Mapping) and (
+        "action_requests" in plain or plain.get("type") == "tool_approval"
     )
     return naming(list(calls), dialogue, masking) if dialogue and not is_middleware else dialogue
 
 
 def _dialogue(
-    value: Any, schema: Any, node: str, masking: Masking, resume_with: tuple[Any, Any] | None
+    value: Any,
+    plain: Any,
+    schema: Any,
+    node: str,
+    masking: Masking,
+    resume_with: tuple[Any, Any] | None,
 ) -> Dialogue | None:
     try:
-        # A server has made JSON of the value. In process it may still be a model or a dataclass.
-        if reviews := _reviews(_as_plain(value), schema, masking.for_arguments):
+        if reviews := _reviews(plain, schema, masking.for_arguments):
             return reviews
         prompt = about(outgoing_state(value, masking.for_arguments), node)
         if schema:
@@ -62,18 +69,23 @@ def _dialogue(
 
 def _as_plain(value: Any) -> Any:
     """The structure as dicts and lists. Arguments may go back to a tool, and stay as they are."""
-    if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
-        value = (
-            vars(value)
-            if isinstance(value, BaseModel)
-            else {each.name: getattr(value, each.name) for each in fields(value)}
-        )
+    value = _as_mapping(value)
     if isinstance(value, Mapping):
-        return {
-            k: dict(v) if k == "args" and isinstance(v, Mapping) else _as_plain(v)
-            for k, v in value.items()
-        }
-    return [_as_plain(each) for each in value] if isinstance(value, list | tuple) else value
+        return {k: _as_mapping(v) if k == "args" else _as_plain(v) for k, v in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [_as_plain(each) for each in value]
+    return value.value if isinstance(value, Enum) else value
+
+
+def _as_mapping(value: Any) -> Any:
+    """A dict of its fields, if it has any."""
+    if isinstance(value, RootModel):
+        return _as_mapping(value.root)
+    if isinstance(value, BaseModel | Mapping):
+        return dict(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    return value._asdict() if isinstance(value, tuple) and hasattr(value, "_asdict") else value
 
 
 def _reviews(value: Any, schema: Any, masking: Masking) -> Dialogue | None:
