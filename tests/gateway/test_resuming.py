@@ -52,8 +52,6 @@ async def test_the_example_project_runs(served, langgraph, slack):
         ("branches", ["right=approve", "left=reject"]),
         ("nested", ["right=reject", "left=approve"]),
         ("fanout", ["z=approve", "x=reject", "y=approve"]),
-        ("tools", ["pay1=approve", "pay2=reject"]),
-        ("tools", ["pay2=approve", "pay1=reject"]),
         ("existing_two", ["first=reject", "second=approve"]),
         ("existing_branches", ["right=approve", "left=reject"]),
     ],
@@ -74,6 +72,21 @@ async def test_each_question_gets_one_card_and_its_own_answer(
     assert sorted(await thread.resumes()) == sorted(map(request_of, cards))
     for card in cards:
         await delivery_ends(served, card, "delivered")
+    assert slack.messages("#alerts") == []
+
+
+@pytest.mark.parametrize(("approved", "rejected"), [("pay1", "pay2"), ("pay2", "pay1")])
+async def test_the_tools_of_one_task_are_resumed_together(
+    served, client, slack, approved, rejected
+):
+    thread = await Thread.start(client, "tools")
+    cards = [await answer(slack, approved), await answer(slack, rejected, "reject")]
+
+    assert set((await thread.result())["log"]) == {f"{approved}=approve", f"{rejected}=reject"}
+    for card in cards:
+        await delivery_ends(served, card, "delivered")
+    assert len(await thread.resumes()) == 1
+    assert len(slack.messages("#ops")) == 2
     assert slack.messages("#alerts") == []
 
 
