@@ -1,21 +1,15 @@
 """Routing's parts, put together."""
 
-from collections.abc import Callable, Mapping
-
-import aiohttp
+from collections.abc import Callable
 
 from hgateway_sdk._protocol import Masking
 
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
 from .actions.operators import OperatorActions
-from .delivery.dispatch import DeliveryMethod, Dispatcher
 from .delivery.pickup import Pickups
-from .delivery.webhooks import Webhooks
 from .jobs.alerts import Alerts
 from .jobs.queues import Queues
-from .jobs.timers import Timers
-from .jobs.workers import Handler, Workers
 from .langgraph.client import Servers
 from .langgraph.interrupts import WatchedInterrupts
 from .langgraph.reconcile import Reconciler
@@ -26,7 +20,6 @@ from .langgraph.users import Users
 from .metrics import Metrics
 from .policy.agents import Policy
 from .policy.directory import Directory
-from .request.schedule import CLOCK, DELIVERY, SLACK, Kind
 from .store.keyspace import Keyspace
 from .store.queries import Queries
 from .store.requests import Retention, Store
@@ -61,27 +54,8 @@ class Core:
         watched = WatchedInterrupts(self.store, self.agents, masking)
         users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)
         self.resumer = Resumer(self.servers, *stored, watched, users)
-        self._stalls = Stalls(keyspace, *stored, self.alerts, self.servers, users, watched, policy)
+        self.stalls = Stalls(keyspace, *stored, self.alerts, self.servers, users, watched, policy)
         reconciler = Reconciler(*stored, self.alerts, self.resumer, watched)
         self.watcher = Watcher(
             keyspace, self.store, self.queries, self.servers, reconciler, policy, lease_seconds
         )
-
-    def workers(
-        self, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
-    ) -> list[Workers]:
-        """Three queues, so that Slack delays neither a deadline nor a graph."""
-        timers = Timers(self.store, self.directory, self.metrics, self.alerts)
-        methods: list[DeliveryMethod] = [self.resumer, Webhooks(session)]
-        dispatch = Dispatcher(self.store, self.policy, methods, self.metrics)
-        handlers: dict[str, Mapping[Kind, Handler]] = {
-            CLOCK: {
-                "tick": timers.tick,
-                "alarm": timers.alarm,
-                "log_alert": timers.log_alert,
-                "left_waiting": timers.left_waiting,
-            },
-            SLACK: {**posting, "vet": timers.check_approvers},
-            DELIVERY: {"deliver": dispatch.deliver, "inspect": self._stalls.inspect},
-        }
-        return [Workers(name, each, self.queues, self.signals) for name, each in handlers.items()]

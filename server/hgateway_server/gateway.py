@@ -1,7 +1,6 @@
 """One replica: started in order, and drained in reverse."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -18,13 +17,13 @@ from hgateway_bot.posting import SLACK_LIMITS, Limits, Poster
 from hgateway_routing.core import Core
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
+from hgateway_routing.pools import worker_pools
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention
-from hgateway_sdk._protocol import MAX_BODY_BYTES
 
 from .api import admin, agents
-from .api.common import errors_as_json
 from .api.probes import Probes
+from .api.server import DRAIN_SECONDS, listen
 from .config.reload import Configuration
 from .config.settings import Settings, slack_problems
 from .errors import StartupError
@@ -32,7 +31,6 @@ from .redis.connect import connected
 
 log = structlog.get_logger()
 
-_DRAIN_SECONDS = 10.0
 _DAY = 86400
 
 
@@ -84,9 +82,9 @@ async def running(
 
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
         poster = Poster(slack, core.directory, core.store, core.alerts, core.policy, limits)
-        pools = core.workers(poster.handlers(), session)
+        pools = worker_pools(core, poster.handlers(), session)
         stack.push_async_callback(
-            lambda: asyncio.gather(*(pool.drain(_DRAIN_SECONDS) for pool in pools))
+            lambda: asyncio.gather(*(pool.drain(DRAIN_SECONDS) for pool in pools))
         )
         for pool in pools:
             _in_background(stack, pool.run())
@@ -100,7 +98,7 @@ async def running(
         ]
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
-        url = await _listen(stack, routes, host, settings.port)
+        url = await listen(stack, routes, host, settings.port)
         if app_token:
             _in_background(stack, hold_socket(bolt, app_token))
         stack.callback(core.signals.close)
@@ -136,22 +134,6 @@ async def _check_tokens(slack: Slack, app_token: str) -> None:
                 f"Slack refused {name} ({failure}). Copy it again from your app's settings."
             ) from None
         log.warning("slack_unreachable", error=str(failure) or "timeout")
-
-
-async def _listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, port: int) -> str:
-    app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES)
-    app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=_DRAIN_SECONDS)
-    await runner.setup()
-    stack.push_async_callback(runner.cleanup)
-    try:
-        await web.TCPSite(runner, host, port, backlog=2048).start()
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-        raise StartupError(
-            f"Cannot listen on {host}:{port} ({cause}). Choose another --host or --port."
-        ) from None
-    return f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
 
 
 def _in_background(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> None:

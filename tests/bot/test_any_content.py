@@ -13,7 +13,8 @@ from hgateway_bot.blockkit.inputs import Submission
 from hgateway_bot.screens import cards, details, inbox, notes
 from hgateway_bot.screens.forms import AnswerForm, forward_modal, refusal_modal
 from hgateway_bot.views import view_of
-from hgateway_routing.actions.approvers import Details, Inbox
+from hgateway_routing.actions.approvers import Details
+from hgateway_routing.actions.inbox import Inbox
 from hgateway_routing.request.records import (
     ApproverList,
     Card,

@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from hgateway_routing.actions.approvers import Inbox
+from hgateway_routing.actions.inbox import Inbox
 from hgateway_routing.request.records import Request
 
 from ..blockkit.blocks import Block, button, context, divider, header, modal, section

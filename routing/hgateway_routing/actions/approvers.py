@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import Denied, LookupFailed
@@ -18,10 +18,10 @@ from ..request.transition import Closed
 from ..request.votes import TermsChanged, only_refusable
 from ..store.queries import Queries
 from ..store.requests import Store
+from .inbox import Inbox, inbox_of
 
 # Slack shows an error unless a click is acknowledged in three seconds.
 LOOKUP_SECONDS = 2.0
-MOST_INBOX_SCAN = 2000
 
 
 @dataclass(frozen=True)
@@ -38,18 +38,6 @@ class Details:
     request: Request
     state: Any
     history: list[dict[str, Any]]
-
-
-@dataclass(frozen=True)
-class Inbox:
-    waiting: list[Request]
-    """Most urgent first."""
-    has_more: bool
-    decided: list[Request]
-    """Newest first."""
-    unreadable: int
-    kept: list[Request] = field(default_factory=list)
-    """Those that were asked for by id, open or not, if the person may still see them."""
 
 
 @dataclass
@@ -119,34 +107,7 @@ class ApproverActions:
 
     async def inbox(self, user_id: str, most: int, keep: Sequence[str] = ()) -> Inbox:
         """What waits for this person, from their own conversations only."""
-        access, unreadable = Access(self._directory), 0
-        waiting: list[Request] = []
-        kept: list[Request] = []
-        try:
-            places = {user_id, *await self._directory.channels_of(user_id)}
-            ids = await self._queries.inbox(places, MOST_INBOX_SCAN)
-            for start in range(0, len(ids), 100):
-                found = (await self._store.get_readable(ids[start : start + 100])).values()
-                unreadable += sum(request is None for request in found)
-                for request in filter(None, found):
-                    with suppress(Denied):
-                        await access.to_be_handed(request, user_id)
-                        waiting.append(request)
-                if len(waiting) > most:
-                    break
-            for request in filter(None, (await self._store.get_readable(keep)).values()):
-                with suppress(Denied):
-                    await access.to_see(request, user_id)
-                    kept.append(request)
-        except LookupFailed as failure:
-            raise Denied(f"Your requests could not be listed: {failure}. Try again.") from None
-        recent = await self._store.get_readable(await self._queries.decided_by(user_id))
-        decided = [
-            request
-            for request in filter(None, recent.values())
-            if any((card.user or card.channel) in places for card in request.cards)
-        ]
-        return Inbox(waiting[:most], len(waiting) > most, decided, unreadable, kept)
+        return await inbox_of(self._store, self._queries, self._directory, user_id, most, keep)
 
     async def _admit(self, request_id: str, actor: Actor, action: str) -> tuple[Request, Responder]:
         request = await self._visit(request_id, actor)

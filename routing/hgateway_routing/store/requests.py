@@ -210,7 +210,7 @@ def _serialize(step: Transition) -> bytes:
 
 def _parse(record: str, content: str) -> Request | None:
     """`None` for a later format, or a value that this release has no meaning for."""
-    with suppress(ValueError):
+    with suppress(ValueError, KeyError, TypeError):
         if (fields := from_json(record))["format"] <= FORMAT:
             wire = from_json(content)
             fields |= {"content": content_from_wire(wire), "tool_args": wire.get("tool_args")}

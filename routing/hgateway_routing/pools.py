@@ -1,0 +1,32 @@
+"""Which handler does each kind of job, and in which queue."""
+
+from collections.abc import Mapping
+
+import aiohttp
+
+from .core import Core
+from .delivery.dispatch import DeliveryMethod, Dispatcher
+from .delivery.webhooks import Webhooks
+from .jobs.timers import Timers
+from .jobs.workers import Handler, Workers
+from .request.schedule import CLOCK, DELIVERY, SLACK, Kind
+
+
+def worker_pools(
+    core: Core, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
+) -> list[Workers]:
+    """Three queues, so that Slack delays neither a deadline nor a graph."""
+    timers = Timers(core.store, core.directory, core.metrics, core.alerts)
+    methods: list[DeliveryMethod] = [core.resumer, Webhooks(session)]
+    dispatch = Dispatcher(core.store, core.policy, methods, core.metrics)
+    handlers: dict[str, Mapping[Kind, Handler]] = {
+        CLOCK: {
+            "tick": timers.tick,
+            "alarm": timers.alarm,
+            "log_alert": timers.log_alert,
+            "left_waiting": timers.left_waiting,
+        },
+        SLACK: {**posting, "vet": timers.check_approvers},
+        DELIVERY: {"deliver": dispatch.deliver, "inspect": core.stalls.inspect},
+    }
+    return [Workers(name, each, core.queues, core.signals) for name, each in handlers.items()]
