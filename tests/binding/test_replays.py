@@ -42,7 +42,7 @@ async def test_a_price_that_has_changed_is_asked_about_again(runner, world, slac
     await slack.person("ana").click(first, "Approve")
 
     second = await nth_card(slack, 2)
-    assert ("Pay 40?" in second.text, "Pay 4000?" in second.text) == (True, True)
+    assert "Pay 40 → 4000?" in second.text
     await shows(slack, first, "not used")
     assert world.effects == []
     await slack.person("ana").click(second, button)
