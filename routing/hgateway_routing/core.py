@@ -20,6 +20,7 @@ from .langgraph.users import Users
 from .metrics import Metrics
 from .policy.agents import Policy
 from .policy.directory import Directory
+from .store.activity import Activity
 from .store.keyspace import Keyspace
 from .store.queries import Queries
 from .store.requests import Retention, Store
@@ -47,7 +48,8 @@ class Core:
         self.alerts = Alerts(keyspace, self.queues)
         self.signals = Signals(keyspace)
         self.servers = Servers()
-        self.agents = AgentActions(self.store, directory, policy)
+        self.activity = Activity(keyspace, metrics.registry)
+        self.agents = AgentActions(self.store, self.activity, directory, policy)
         self.approvers = ApproverActions(self.store, self.queries, directory, policy)
         self.operators = OperatorActions(keyspace, self.store, self.queries)
         self.pickups = Pickups(self.store, self.queues, self.signals)

@@ -19,6 +19,7 @@ from ..policy.replays import read_by, revision_of
 from ..policy.rules import matches
 from ..request import events
 from ..request.records import Request, StoredPickup, Terms, request_id
+from ..store.activity import Activity
 from ..store.requests import Store
 
 # Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
@@ -28,8 +29,19 @@ LOOKUP_SECONDS = 1.0
 @dataclass
 class AgentActions:
     _store: Store
+    _activity: Activity
     _directory: Directory
     _policy: Callable[[], Policy]
+
+    def note_seen(self, agent_name: str, key_hash: str) -> None:
+        """Returns at once, and writes at most once a minute for each key."""
+        self._activity.note_seen(agent_name, key_hash)
+
+    async def note_refusal(
+        self, agent_name: str, key: str | None, thread_id: str | None, cause: str
+    ) -> None:
+        """Log, count and list a refused registration. It does not raise if Redis is down."""
+        await self._activity.note_refusal(agent_name, key, thread_id, cause)
 
     async def register(
         self, agent: Agent, registration: Registration, digest: str, *, watched: bool = False
