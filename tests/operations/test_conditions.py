@@ -75,6 +75,38 @@ def test_state_that_is_not_as_the_agent_had_it_decides_nothing(source, state, re
         holds(source, **state)
 
 
+ITEMS = [{"id": n, "sku": f"sku-{n}", "price": n} for n in range(1500)]
+LARGE = {"items": ITEMS, "text": "a" * 30_000, "groups": [{"items": ITEMS}], "skus": ["a", "b"]}
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "state.items == []",
+        "[] != (state['items'])",
+        "i in state.items",
+        "state.text.matches('(a|b)*c')",
+        "state.groups.exists(g, g.items == [i])",
+    ],
+)
+def test_a_loop_that_costs_too_much_on_each_turn_is_not_begun(test):
+    with pytest.raises(Undecided, match="too much on each turn"):
+        holds(f"state.items.exists(i, {test})", **LARGE)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "state.items.exists(i, i.price * 2 + 1 > 2000 && i.sku != ')')",
+        "state.items.all(i, i != {'id': -1} && !(i.sku in state.skus))",
+        "state.items.all(i, size(state.items) > i.id && state.items[0].id == 0)",
+        "state.items.exists(i, state.skus.exists(s, s == i.sku)) || state.items != []",
+    ],
+)
+def test_a_loop_with_cheap_turns_takes_a_large_state(source):
+    assert holds(source, **LARGE)
+
+
 @pytest.mark.parametrize(
     ("source", "problem"),
     [

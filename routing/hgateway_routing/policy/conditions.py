@@ -15,6 +15,8 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from hgateway_sdk._protocol import MAX_KEY, MAX_RECIPIENTS, same
 
+from .costs import MOST_COST, cost
+
 if TYPE_CHECKING:
     from cel_expr_python import cel
 
@@ -66,6 +68,8 @@ class Expression:
         for name, value in data.items():
             for flaw in _flaws(value, name, self.may_read):
                 raise Undecided(flaw)
+        if cost(self.source, data) > MOST_COST:
+            raise Undecided("its loop would go through too much on each turn")
         return self._evaluate({name: facts[name] for name in _LABELS} | data)
 
     def _evaluate(self, variables: Mapping[str, Any]) -> Any:
