@@ -2,8 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+STORE_TESTS := tests/faults/test_stored_data.py tests/operations/test_admin_api.py \
+	tests/gateway/test_queues.py tests/gateway/test_deadlines.py tests/gateway/test_leaks.py
 
-.PHONY: demo check test lint chaos bench redis chromium
+.PHONY: demo check test lint chaos bench redis valkey chromium
 
 demo: .venv/.product redis
 	@$(BIN)/hgateway demo $(ARGS)
@@ -14,6 +16,13 @@ check: lint redis
 
 test: lint redis chromium
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
+	@[ -n "$(ARGS)" ] || $(MAKE) --no-print-directory valkey
+
+# The tests that lean hardest on our scripts. Outside CI, a machine may have no way to get Valkey.
+valkey: .venv/.tools
+	@if sh scripts/ensure.sh valkey; then \
+		TEST_REDIS=valkey-server $(BIN)/pytest -q -n 2 -m 'not slow' $(STORE_TESTS); \
+	else [ -z "$$CI" ]; fi
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install `redis` or `chromium` from the system's packages, unless it is there already.
+# Install `redis`, `valkey` or `chromium` from the system's packages, unless it is there already.
 set -eu
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -8,6 +8,11 @@ case "$1" in
 redis)
     if has redis-server || has valkey-server; then exit 0; fi
     apt=redis-server brew=redis conda=redis-server
+    ;;
+valkey)
+    if has valkey-server; then exit 0; fi
+    # Most releases of Debian and Ubuntu have none.
+    apt= brew=valkey conda=valkey-server
     ;;
 chromium)
     for browser in "${CHROMIUM:-chromium}" chromium-browser google-chrome \
@@ -25,7 +30,7 @@ for manager in micromamba mamba conda ""; do
     if [ -n "$manager" ] && has "$manager"; then break; fi
 done
 
-if has apt-get && { [ -z "$sudo" ] || has sudo; }; then
+if [ -n "$apt" ] && has apt-get && { [ -z "$sudo" ] || has sudo; }; then
     echo "$1 is missing. Installing it with: $sudo apt-get install $apt"
     $sudo apt-get update -qq
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$apt" >/dev/null
@@ -35,7 +40,8 @@ elif has brew; then
     brew install $brew
 elif [ -n "$conda" ] && [ -n "$manager" ]; then
     echo "$1 is missing. Installing it into .venv/conda from conda-forge, with $manager."
-    "$manager" create --yes --quiet --prefix "$PWD/.venv/conda" --override-channels -c conda-forge "$conda"
+    [ -d .venv/conda ] && verb=install || verb=create
+    "$manager" "$verb" --yes --quiet --prefix "$PWD/.venv/conda" --override-channels -c conda-forge "$conda"
 else
     echo "$1 is missing, and no package manager here can install it. Put it on PATH and try again." >&2
     exit 1

@@ -84,6 +84,8 @@ def _manifest():
 @pytest.fixture
 async def slack(_manifest):
     async with Sandbox(copy.deepcopy(_manifest)) as sandbox:
+        # Slack's limits, on a fast clock. `enforce_rate_limits = True` gives the real one.
+        sandbox._limits.speed = 60
         yield sandbox
 
 

@@ -54,7 +54,7 @@ async def wake_ups(peer_program, rounds):
     chance, turns = random.Random(1), 6 * rounds
 
     async def wake_up(service):
-        request_id = await service.register()
+        request_id = await service.posted()
         waiting = asyncio.create_task(service.wait(request_id))
         # People answer at any moment, and the peer looks once a second.
         await asyncio.sleep(0.1 + chance.random())
@@ -71,7 +71,7 @@ async def wake_ups(peer_program, rounds):
             for sample, service in zip(samples, (ours, peer), strict=True):
                 sample.values.append(await wake_up(service))
     ratio = samples[1].median / samples[0].median
-    measure = "Answer to a waiting agent's wake-up, ms"
+    measure = "Click to a waiting agent's wake-up, ms"
     return [Figure(measure, samples, f"1/{ratio:.0f} of the peer", "1/50", ratio >= 50)]
 
 

@@ -72,9 +72,14 @@ class Gateway(Service):
         status = await self.call("GET", f"/api/v1/sdk/hitl/{request_id}?wait={seconds}")
         return status["response"]
 
-    async def answer(self, request_id):
-        path = f"/api/v1/admin/requests/{request_id}/answer"
-        await self.call("POST", path, ADMIN_TOKEN, json={"response": APPROVE})
+    async def posted(self):
+        """A request whose card is there to be clicked."""
+        request_id = await self.register(question(prompt=(prompt := f"Refund {uuid.uuid4()}?")))
+        self._card = await self.slack.wait_for_message("#ops", prompt, within=60)
+        return request_id
+
+    async def answer(self, _):
+        await self.slack.person("ana").click(self._card, "Approve")
 
     async def restart(self, **settings):
         self.replica.process.terminate()
@@ -101,6 +106,8 @@ class Peer(Service):
             "idempotency_key": str(uuid.uuid4()),
         }
         return (await self.call("POST", "/api/tasks", ADMIN_TOKEN, json=task))["id"]
+
+    posted = register
 
     async def wait(self, task):
         return (await self.call("GET", f"/api/tasks/{task}/poll", ADMIN_TOKEN))["response"]

@@ -76,16 +76,25 @@ class RateLimits:
     """Token buckets. Slack publishes its rates but not its bursts, so those are a guess."""
 
     def __init__(self) -> None:
-        self.enforced = False
+        self.speed = 0.0
+        """How many times as fast as Slack's the buckets refill. At 0 there are no limits."""
         self._buckets: dict[str, tuple[float, float]] = {}
+
+    @property
+    def enforced(self) -> bool:
+        return self.speed > 0
+
+    @enforced.setter
+    def enforced(self, enforced: bool) -> None:
+        self.speed = float(enforced)
 
     def wait(self, method: str, per_minute: int, channel_id: str | None) -> int:
         """Spend one call and return 0, or return the seconds to put in `Retry-After`."""
         if not self.enforced:
             return 0
-        limits = [(method, per_minute / 60, per_minute)]
+        limits = [(method, self.speed * per_minute / 60, per_minute)]
         if method == "chat.postMessage":
-            limits.append((f"{method} {channel_id}", 1, 5))
+            limits.append((f"{method} {channel_id}", self.speed, 5))
         now = time.monotonic()
         left = {}
         for key, per_second, burst in limits:

@@ -230,3 +230,14 @@ async def test_while_redis_is_down_nothing_is_accepted_and_afterwards_all_recove
 
     await assert_can_be_answered(gateway, slack, request_id, card)
     await assert_can_be_answered(gateway, slack, *await asked(gateway, slack, "And this?"))
+
+
+async def test_a_small_hosted_plan_with_a_self_signed_certificate(start_redis, gateway, tls):
+    port, (cert, tls_on) = free_port(), tls
+    await start_redis("--maxclients", "10", *tls_on(port), port=port, ssl=True, ssl_ca_certs=cert)
+    url = f"rediss://127.0.0.1:{port}"
+    with pytest.raises(StartupError, match=r"self.signed.*\?ssl_cert_reqs=none"):
+        await gateway.start(redis_url=url)
+
+    await gateway.start(redis_url=f"{url}?ssl_cert_reqs=none")
+    assert len(set(await asyncio.gather(*(gateway.ask() for _ in range(80))))) == 80

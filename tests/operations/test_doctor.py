@@ -130,7 +130,7 @@ async def test_the_private_redis_of_a_running_gateway_is_left_alone(variables, i
     ("options", "expected"),
     [
         (SYNCED, []),
-        ("", [("failure", "no append-only file")]),
+        ("", [("warning", "no append-only file")]),
         ("--appendonly yes", [("warning", "appendfsync everysec")]),
         (f"{SYNCED} --maxmemory-policy allkeys-lru", [("failure", "evict open requests")]),
         (f"{SYNCED} --maxmemory-policy volatile-lru", [("warning", "evict finished requests")]),

@@ -66,7 +66,8 @@ def child(command, log, **options):
 
 
 def redis_program():
-    return shutil.which("redis-server") or shutil.which("valkey-server") or "redis-server"
+    names = os.environ.get("TEST_REDIS", "redis-server valkey-server").split()
+    return next(filter(shutil.which, names), names[0])
 
 
 @contextmanager

@@ -20,7 +20,8 @@ from ..errors import StartupError
 from ..redis.connect import connected
 
 _OLDEST = (6, 2)
-_PROBE = "return redis.call('SET', KEYS[1], '', 'PX', 1000)"
+# Our scripts build some of their keys, which not every server that speaks Redis allows.
+_PROBE = "return redis.call('SET', KEYS[1] .. ':built', '', 'PX', 1000)"
 _ASK_PROVIDER = "Look it up in your provider's console: it should be {}."
 
 
@@ -73,7 +74,10 @@ async def _writing(keyspace: Keyspace) -> Finding:
     try:
         await redis.eval(_PROBE, 1, keyspace.key("ready"))
     except ResponseError as error:
-        remedy = "Point REDIS_URL at a primary with free memory, as a user who may run scripts."
+        remedy = (
+            "Point REDIS_URL at a primary with free memory, as a user who may run scripts, "
+            "on a server that lets scripts use undeclared keys."
+        )
         return failure(f"Redis refuses a script that writes ({error}).", remedy)
     return ok("Redis takes scripts and writes.")
 
@@ -94,7 +98,8 @@ def _persistence(known: dict[str, Any]) -> Finding:
     if not known["aof_enabled"]:
         if known.get("connected_slaves"):
             return warning("Redis has no append-only file, and relies on its replicas.", remedy)
-        return failure("Redis has no append-only file, so a crash loses requests.", remedy)
+        fact = "Redis has no append-only file, so a crash loses the latest requests and answers."
+        return warning(fact, f"{remedy} If your host has no such setting, ask how it persists.")
     if known.get("aof_last_write_status", "ok") != "ok":
         return failure("Redis cannot write its append-only file.", "Check its disk and its log.")
     match known.get("appendfsync"):

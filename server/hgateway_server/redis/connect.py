@@ -1,5 +1,6 @@
 """Connecting to the Redis that the settings name: plain, TLS, behind Sentinel, or our own."""
 
+import re
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
@@ -16,7 +17,19 @@ from ..config.settings import Settings
 from ..errors import StartupError
 from .embedded import private_redis
 
-_MOST_CONNECTIONS = 64
+# Small hosted plans allow 20, and a deploy runs two replicas at once.
+_MOST_CONNECTIONS = 8
+_REMEDIES = {
+    "self.signed certificate": (
+        "Add ?ssl_ca_certs=/path/ca.pem to REDIS_URL. If your host has no CA, as on Heroku, "
+        "add ?ssl_cert_reqs=none, which encrypts but does not check who answers."
+    ),
+    "max number of clients": (
+        f"Each replica opens up to {_MOST_CONNECTIONS} connections. Add ?max_connections=4 to "
+        "REDIS_URL, or raise the server's limit."
+    ),
+    "": "Check REDIS_URL, and that the server is running.",
+}
 _OPTIONS: dict[str, Any] = {
     "decode_responses": True,
     "protocol": 2,
@@ -46,9 +59,8 @@ async def connected(settings: Settings) -> AsyncIterator[Redis]:
                 "rediss://... for TLS, or redis+sentinel://HOST:26379,HOST:26379/MASTER."
             ) from None
         except (RedisError, OSError) as error:
-            raise StartupError(
-                f"Redis cannot be used: {error} Check REDIS_URL, and that the server is running."
-            ) from None
+            remedy = next(each for sign, each in _REMEDIES.items() if re.search(sign, str(error)))
+            raise StartupError(f"Redis cannot be used: {error} {remedy}") from None
         yield redis
 
 
