@@ -1,8 +1,6 @@
 """Ask a person from inside an agent: `import hgateway_sdk as hg`."""
 
-from ._ask import aask, ask
 from ._cascade import CLEAR_FEATURE, FeatureKeywords
-from ._client import GatewayClient, init, raise_interrupt
 from ._content import (
     ApprovalContent,
     BinaryApprovalContent,
@@ -20,6 +18,21 @@ from ._content import (
     ToolArgsEditContent,
 )
 from ._content_base import HitlContent, HitlSubType, HitlType
+from ._entry.ask import aask, ask
+from ._entry.client import GatewayClient, init, raise_interrupt
+from ._entry.questions import (
+    raise_approval,
+    raise_approval_with_edits,
+    raise_confirm_context,
+    raise_draft,
+    raise_form_fill,
+    raise_pick_multiple_options,
+    raise_pick_one_option,
+    raise_ranking_options,
+    raise_req_for_context,
+    raise_tool_args_edit,
+)
+from ._entry.run import arun, run
 from ._errors import (
     AnswerTimeout,
     AnswerUnused,
@@ -50,18 +63,6 @@ from ._fields import Choice, FieldType, FormField, FreetextInput, ModifiableFiel
 from ._langgraph.call import last_resolution
 from ._langgraph.node import hitl_node
 from ._langgraph.worker import Worker
-from ._questions import (
-    raise_approval,
-    raise_approval_with_edits,
-    raise_confirm_context,
-    raise_draft,
-    raise_form_fill,
-    raise_pick_multiple_options,
-    raise_pick_one_option,
-    raise_ranking_options,
-    raise_req_for_context,
-    raise_tool_args_edit,
-)
 from ._responses import (
     BinaryApprovalResponse,
     ConfirmContextResponse,
@@ -74,7 +75,6 @@ from ._responses import (
     SingleDecisionResponse,
     ToolArgsEditResponse,
 )
-from ._run import arun, run
 from ._spec import HitlSpec, RuntimeContext, spec_to_wire
 from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Resolution

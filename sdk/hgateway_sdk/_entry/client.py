@@ -2,12 +2,12 @@
 
 from typing import Unpack
 
-from . import config
-from ._cascade import FeatureKeywords, Features, layer
-from ._content_base import HitlContent, TResp
-from ._langgraph.asking import ask_in_task
-from ._registrar import Registrar, http_transport
-from ._transport import GatewayTransport
+from .. import config
+from .._cascade import FeatureKeywords, Features, layer
+from .._content_base import HitlContent, TResp
+from .._langgraph.asking import ask_in_task
+from .._registrar import Registrar, http_transport
+from .._transport import GatewayTransport
 
 
 class GatewayClient:

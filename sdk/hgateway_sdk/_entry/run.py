@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any, Unpack
 
-from ._cascade import FeatureKeywords, Features, Layer, layer
-from ._drivers.api import GatewayApi
-from ._drivers.hosting import Host, awaiting, blocking
-from ._drivers.invocation import Invocation
-from ._drivers.neograph import NeoGraphRun, is_engine
-from ._langgraph.running import run_to_its_end
-from ._langgraph.thread import GraphThread, Setup, on_thread, resume_pair
-from ._wire import Pickup
+from .._cascade import FeatureKeywords, Features, Layer, layer
+from .._drivers.api import GatewayApi
+from .._drivers.hosting import Host, awaiting, blocking
+from .._drivers.invocation import Invocation
+from .._drivers.neograph import NeoGraphRun, is_engine
+from .._langgraph.running import run_to_its_end
+from .._langgraph.thread import GraphThread, Setup, on_thread, resume_pair
+from .._wire import Pickup
 
 
 def run(

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Unpack
 
-from . import _content as contents
-from . import _responses as responses
-from ._cascade import FeatureKeywords, Features
-from ._client import raise_interrupt
-from ._fields import Choice, FormField, FreetextInput, ModifiableField, ToolArg
+from .. import _content as contents
+from .. import _responses as responses
+from .._cascade import FeatureKeywords, Features
+from .._fields import Choice, FormField, FreetextInput, ModifiableField, ToolArg
+from .client import raise_interrupt
 
 
 def raise_approval(
