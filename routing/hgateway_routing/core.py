@@ -23,8 +23,10 @@ from .policy.directory import Directory
 from .store.activity import Activity
 from .store.keyspace import Keyspace
 from .store.queries import Queries
-from .store.requests import Retention, Store
+from .store.requests import Store
+from .store.retention import Retention
 from .store.signals import Signals
+from .store.space import Space
 
 
 class Core:
@@ -48,10 +50,13 @@ class Core:
         self.alerts = Alerts(keyspace, self.queues)
         self.signals = Signals(keyspace)
         self.servers = Servers()
+        self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
-        self.agents = AgentActions(self.store, self.activity, directory, policy)
+        self.agents = AgentActions(self.store, self.activity, self.alerts, directory, policy)
         self.approvers = ApproverActions(self.store, self.queries, directory, policy)
-        self.operators = OperatorActions(keyspace, self.store, self.queries)
+        self.operators = OperatorActions(
+            keyspace, self.store, self.queries, self.space, self.activity
+        )
         self.pickups = Pickups(self.store, self.queues, self.signals)
         watched = WatchedInterrupts(self.store, self.agents, masking)
         users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)

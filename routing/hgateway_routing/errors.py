@@ -23,10 +23,50 @@ class UnreadableRecord(RoutingError):
 
 
 class TooManyOpenRequests(RoutingError):
+    """There is no room for a new request now, for this reason or that of a subclass."""
+
+    status, code = 429, "too_many_open_requests"
+    retry_after: int | None = None
+
     def __init__(self, agent: str, most: int | None) -> None:
         super().__init__(
             f"Agent {agent} has reached its limit of {most} open requests. "
             "Answer or withdraw some, or raise the limit."
+        )
+
+
+class RateLimited(TooManyOpenRequests):
+    code = "rate_limited"
+
+    def __init__(self, agent: str, most: int, retry_after: int) -> None:
+        RoutingError.__init__(
+            self,
+            f"Agent {agent} has made the {most:,} requests that its rate_limit allows for now. "
+            "Ask again later, or raise the limit.",
+        )
+        self.retry_after = retry_after
+
+
+class OverQuota(TooManyOpenRequests):
+    code = "over_quota"
+
+    def __init__(self, agent: str, most: int, retry_after: int) -> None:
+        RoutingError.__init__(
+            self,
+            f"Agent {agent} has stored the {most:,} bytes that its byte_quota allows for now. "
+            "Ask again later, send less state, or raise the quota.",
+        )
+        self.retry_after = retry_after
+
+
+class StoreNearlyFull(TooManyOpenRequests):
+    status, code, retry_after = 503, "store_nearly_full", 30
+
+    def __init__(self, percent: int) -> None:
+        RoutingError.__init__(
+            self,
+            f"Redis is {percent}% full, so new requests are refused to let the open ones finish. "
+            "Run `hgateway requests purge`, or give Redis more memory.",
         )
 
 

@@ -4,7 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
-from hgateway_sdk._wire import Registration
+from hgateway_sdk._protocol import Registration, content_digest
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.settings import load_settings
 from tests.support.command import hgateway as hgateway
@@ -32,6 +32,18 @@ def terms(rules, *content, **options):
     policy = configured(f"rules:\n{textwrap.dedent(rules)}").policy()
     registration = Registration.model_validate(body(*content, **options))
     return policy.terms(policy.agents["default"], registration)
+
+
+async def register(gateway, wire, agent="default", **options):
+    """As any agent, and past the HTTP API."""
+    agent, digest = gateway.core.policy().agents[agent], content_digest(wire["content"])
+    registration = Registration.model_validate(wire)
+    return (await gateway.core.agents.register(agent, registration, digest, **options)).id
+
+
+def limit(setting):
+    """Write a file with this setting for the agent `default`, and an agent `other`."""
+    write(f"agents:\n  default: {{{setting}}}\n  other: {{keys: {{sha256: {'a' * 64}}}}}")
 
 
 def bearer(token):

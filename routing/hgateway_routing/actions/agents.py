@@ -2,14 +2,17 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic_core import from_json, to_json
+from redis.exceptions import RedisError
 
 from hgateway_sdk._protocol import Registration, same
 
-from ..errors import LookupFailed, QuestionChanged, Unroutable
+from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unroutable
+from ..jobs.alerts import Alerts
 from ..policy.agents import Agent, Policy
 from ..policy.directory import Directory
 from ..policy.edits import tightened
@@ -30,6 +33,7 @@ LOOKUP_SECONDS = 1.0
 class AgentActions:
     _store: Store
     _activity: Activity
+    _alerts: Alerts
     _directory: Directory
     _policy: Callable[[], Policy]
 
@@ -50,6 +54,18 @@ class AgentActions:
 
         That one can raise `QuestionChanged`.
         """
+        try:
+            return await self._register(agent, registration, digest, watched)
+        except (Unroutable, TooManyOpenRequests) as error:
+            # The HTTP API notes the others, along with those that never get this far.
+            if watched:
+                key, thread_id = registration.hitl_key, registration.runtime.thread_id
+                await self.note_refusal(agent.name, key, thread_id, str(error))
+            raise
+
+    async def _register(
+        self, agent: Agent, registration: Registration, digest: str, watched: bool
+    ) -> Request:
         runtime = registration.runtime
         identity = request_id(agent.name, runtime.thread_id, registration.question)
         found, now = await self._store.load_all([identity])
@@ -77,11 +93,22 @@ class AgentActions:
         )
         if runtime.memo or runtime.revision:
             request = await self._bound(request, facts_of(agent.name, registration))
-        if created := await self._store.create(request, runtime.state, agent.max_open):
-            return created
+        try:
+            if created := await self._store.create(request, runtime.state, agent):
+                return created
+        except TooManyOpenRequests as error:
+            await self._alert(agent, error, now)
+            raise
         return await self._register_again(
             agent, await self._store.get(identity), registration, digest
         )
+
+    async def _alert(self, agent: Agent, error: TooManyOpenRequests, now: float) -> None:
+        """Once an hour for each agent and limit. `max_open` is met in the normal run of things."""
+        if error.retry_after:
+            # A Redis that is quite full takes no alert, and the caller should still hear why.
+            with suppress(RedisError):
+                await self._alerts.once(agent.name, str(error), (error.code, str(now // 3600)))
 
     async def _bound(self, request: Request, facts: Facts) -> Request:
         """With what its replay is to be checked against, and what it revises."""

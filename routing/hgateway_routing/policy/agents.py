@@ -44,6 +44,18 @@ class Watch:
 
 
 @dataclass(frozen=True)
+class Allowance:
+    """So much in each period of `per` seconds."""
+
+    most: int
+    per: float
+
+
+RATE_LIMIT = Allowance(20_000, 60)
+BYTE_QUOTA = Allowance(10**9, 3600)
+
+
+@dataclass(frozen=True)
 class Agent:
     name: str
     key_hashes: frozenset[str] = frozenset()
@@ -53,6 +65,8 @@ class Agent:
     channels: frozenset[str] | None = None
     """The plain names or IDs of the only channels that it may address."""
     max_open: int | None = None
+    rate_limit: Allowance = RATE_LIMIT
+    byte_quota: Allowance = BYTE_QUOTA
 
     def may_use(self, channel: str) -> bool:
         return self.channels is None or plain_name(channel) in self.channels

@@ -20,7 +20,8 @@ def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
         return
     was_resumed = (delivery.state, event.state) == ("sent", "failed")
     why = {"reason": event.reason, "reason_code": event.reason_code}
-    step.change(delivery=delivery.but(state=event.state, was_resumed=was_resumed, **why))
+    moved = delivery.but(state=event.state, was_resumed=was_resumed, dismissed=False, **why)
+    step.change(delivery=moved)
     step.record(f"delivery_{event.state}", reason=event.reason)
     if event.state == "failed":
         when = " after the agent was resumed" if was_resumed else ""
@@ -78,6 +79,17 @@ def retry(step: Transition, event: events.DeliveryRetried) -> None:
         step.do(schedule.delivery_job(step.request))
     else:
         _start_round(step, delivery)
+
+
+def dismiss(step: Transition, event: events.DeliveryDismissed) -> None:
+    delivery = step.request.delivery
+    if delivery is None or delivery.state != "failed":
+        step.denial = Denied("Only a delivery that has failed can be dismissed.")
+    elif not delivery.dismissed:
+        step.change(delivery=delivery.but(dismissed=True))
+        step.record(
+            "delivery_dismissed", user=event.admin, reason=delivery.reason, comment=event.comment
+        )
 
 
 def _start_round(step: Transition, last: Delivery) -> None:

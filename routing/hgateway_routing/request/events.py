@@ -160,3 +160,9 @@ class AnswerRead(Event):
 @dataclass(frozen=True)
 class DeliveryRetried(Event):
     admin: str = "admin"
+
+
+@dataclass(frozen=True)
+class DeliveryDismissed(Event):
+    admin: str = "admin"
+    comment: str | None = None

@@ -16,7 +16,14 @@ def stage(request: Request) -> Stage:
         return "pending"
     if request.delivery is None or request.delivery.state in ("delivered", "superseded"):
         return "finished"
-    return "failed" if request.delivery.state == "failed" else "undelivered"
+    if request.delivery.state == "failed":
+        return "finished" if request.delivery.dismissed else "failed"
+    return "undelivered"
+
+
+def listed_at(request: Request) -> float:
+    """Its place in its stage."""
+    return request.outcome.at if request.outcome else request.created_at
 
 
 def entries(request: Request | None) -> dict[tuple[str, str], float]:
@@ -24,10 +31,10 @@ def entries(request: Request | None) -> dict[tuple[str, str], float]:
     if request is None:
         return {}
     if request.outcome:
-        return {(f"stage:{stage(request)}", request.id): request.outcome.at}
+        return {(f"stage:{stage(request)}", request.id): listed_at(request)}
     urgency = request.deadline or _NO_HURRY + request.created_at
     return {
-        ("stage:pending", request.id): request.created_at,
+        ("stage:pending", request.id): listed_at(request),
         # Equal scores sort by member, so a thread's requests are one range.
         (f"open:{request.agent}", f"{request.thread_id}\n{request.id}"): 0,
         **{

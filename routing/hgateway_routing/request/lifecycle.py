@@ -91,6 +91,8 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             deliveries.note_read(step, event)
         case events.DeliveryRetried():
             deliveries.retry(step, event)
+        case events.DeliveryDismissed():
+            deliveries.dismiss(step, event)
     step.work |= schedule.work_due(request, step.request, now)
     return step
 

@@ -153,6 +153,8 @@ class Delivery(Record):
     reason_code: str | None = None
     was_resumed: bool = False
     """Set if it failed only after the graph had the response, and may have acted on it."""
+    dismissed: bool = False
+    """Set if it failed and an operator has let it go. It finishes, and only a retry sends it."""
     reading: Reading | Literal["revised", "unconfirmed"] | None = None
     """What the node made of the response, where there is something to say."""
 

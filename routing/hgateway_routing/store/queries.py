@@ -21,20 +21,21 @@ class Queries:
         return int(await self._redis.zcard(self._key("stage", stage)))
 
     async def before(
-        self, stage: Stage, time: float, request_id: str
+        self, index: str, time: float, request_id: str, wanted: int
     ) -> AsyncIterator[dict[str, float]]:
         """Pages of request ids with their times, newest first, from just past this one.
 
-        Unlike an offset, that place holds while other requests enter and leave the stage.
+        Unlike an offset, that place holds while other requests enter and leave the index.
+        The first page has about as many as are `wanted`, and later ones grow.
         """
-        key, size = self._key("stage", stage), _PAGE
+        key, size = self._key(index), min(wanted + bool(request_id), _PAGE)
         while True:
             page = await self._redis.zrevrangebyscore(key, time, "-inf", 0, size, withscores=True)
             if fresh := {each: at for each, at in page if (at, each) < (time, request_id)}:
                 yield fresh
             if len(page) < size:
                 return
-            size = _PAGE if fresh else 2 * size
+            size = min(2 * size, _PAGE) if fresh else 2 * size
             time, request_id = min((time, request_id), (page[-1][1], page[-1][0]))
 
     async def open_on_thread(self, agent: str, thread_id: str) -> list[str]:

@@ -10,22 +10,18 @@ from pydantic_core import from_json, to_json
 
 from hgateway_sdk._protocol import content_from_wire, content_to_wire
 
-from ..errors import TooManyOpenRequests, UnknownRequest, UnreadableRecord
+from ..errors import UnknownRequest, UnreadableRecord
+from ..policy.agents import Agent
 from ..request import indexes, lifecycle
 from ..request.events import Event
 from ..request.records import FORMAT, Request
 from ..request.transition import Transition
+from . import admission
 from .keyspace import Keyspace
+from .lists import Lists
+from .retention import Retention as Retention
 
 RECENT_DECISIONS = 20
-
-
-@dataclass(frozen=True)
-class Retention:
-    """In seconds."""
-
-    finished: float = 30 * 86400
-    audit: float = 400 * 86400
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,10 @@ class Store:
         self._retention = retention
         self._observe = observe
         self._load = keyspace.script("load")
-        self._commit = keyspace.script("_lanes", "commit")
+        self._records = keyspace.script("records")
+        self._commit = keyspace.script("_lanes", "_lists", "relist", "commit")
+        self._create = keyspace.script("_lanes", "_lists", "_memory", "admit", "relist", "commit")
+        self.lists = Lists(keyspace, retention)
 
     async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
         """Those of the requests that exist, and the time. Raises `UnreadableRecord`."""
@@ -78,19 +77,27 @@ class Store:
         stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
         return from_json(stored) if stored else {}
 
-    async def create(self, request: Request, state: Any, max_open: int | None) -> Request | None:
-        """Store a new request. Returns `None` if it was there already."""
-        step = lifecycle.opened(request)
-        plan = self._plan(step, version=0)
-        if max_open is not None and step.request.outcome is None:
-            plan["limit"] = {"key": self._keyspace.key("open", request.agent), "most": max_open}
+    async def audiences(self, ids: Sequence[str]) -> dict[str, bytes | None]:
+        """Requests with the same audience may be answered by the same people. `None`: unknown."""
+        return dict(zip(ids, map(_audience, await self._records(*ids)), strict=True))
+
+    async def create(self, request: Request, state: Any, agent: Agent | None) -> Request | None:
+        """Store a new request within the agent's limits, or else the default ones.
+
+        Returns `None` if it was there already. Raises `TooManyOpenRequests`.
+        """
+        step, agent = lifecycle.opened(request), agent or Agent(request.agent)
         content = content_to_wire(request.content) | {"tool_args": request.tool_args}
         if request.earlier_content:
             content["earlier"] = content_to_wire(request.earlier_content)
-        result = await self._write(step, plan, _as_json(content), _as_json(state))
-        if result == "FULL":
-            raise TooManyOpenRequests(request.agent, max_open)
-        return step.request if result == "COMMITTED" else None
+        arguments = self._arguments(step, 0, _as_json(content), _as_json(state))
+        result = await self._create(*arguments, admission.asking_for(step.request, agent))
+        if isinstance(result, list):
+            raise admission.refusal(agent, *result)
+        if result != "COMMITTED":
+            return None
+        self._observe(step)
+        return step.request
 
     async def apply(self, subject: str | Loaded, event: Event) -> Transition:
         """Apply an event to the request as it is now, however many others are doing the same.
@@ -102,7 +109,8 @@ class Store:
             step = lifecycle.apply(loaded.request, event, loaded.now)
             if step.is_empty:
                 return step
-            if await self._write(step, self._plan(step, loaded.version)) == "COMMITTED":
+            if await self._commit(*self._arguments(step, loaded.version)) == "COMMITTED":
+                self._observe(step)
                 return step
             loaded = await self.load(loaded.request.id)
 
@@ -113,14 +121,12 @@ class Store:
             raise step.denial
         return step.request
 
-    async def _write(
-        self, step: Transition, plan: dict[str, Any], content: bytes = b"", state: bytes = b""
-    ) -> str:
+    def _arguments(
+        self, step: Transition, version: int, content: bytes = b"", state: bytes = b""
+    ) -> tuple[bytes, ...]:
+        plan = to_json(self._plan(step, version))
         record = b"" if step.request is step.before else _serialize(step)
-        result: str = await self._commit(to_json(plan), record, content, state)
-        if result == "COMMITTED":
-            self._observe(step)
-        return result
+        return plan, record, content, state, self.lists.move(step, version)
 
     def _plan(self, step: Transition, version: int) -> dict[str, Any]:
         request = step.request
@@ -206,6 +212,14 @@ def _serialize(step: Transition) -> bytes:
         # An event's values go in unchecked, and a record that cannot be read back is lost for good.
         Request.model_validate({**fields, "content": step.request.content})
     return to_json({"format": FORMAT, **fields})
+
+
+def _audience(record: str) -> bytes | None:
+    with suppress(ValueError, KeyError, TypeError):
+        if (fields := from_json(record))["format"] <= FORMAT:
+            cards = [(card["to"], card.get("role")) for card in fields["cards"]]
+            return to_json([fields["terms"], cards])
+    return None
 
 
 def _parse(record: str, content: str) -> Request | None:

@@ -9,6 +9,7 @@ from pydantic import BaseModel, SecretStr
 
 from hgateway_routing.policy.agents import key_hash
 from hgateway_routing.request.records import Request
+from hgateway_routing.store.activity import fingerprint
 from hgateway_routing.store.statistics import statistics_of
 
 from . import bodies
@@ -64,6 +65,41 @@ async def _withdraw(call: HttpCall[None], body: bodies.AdminWithdrawal) -> Reque
 async def _retry(call: HttpCall[None], body: bodies.AdminRetry) -> RequestDetail:
     """Deliver again."""
     return await _detail(call, await call.core.operators.retry(call.id, body.admin))
+
+
+@routes("adminDismiss", "POST /requests/{id}/dismiss")
+async def _dismiss(call: HttpCall[None], body: bodies.AdminDismissal) -> RequestDetail:
+    """Let a failed delivery go."""
+    return await _detail(call, await call.core.operators.dismiss(call.id, body.admin, body.comment))
+
+
+@routes("adminPurge", "POST /purge")
+async def _purge(call: HttpCall[None], body: bodies.AdminPurge) -> bodies.Purged:
+    """Delete finished requests."""
+    purged = await call.core.operators.purge(body.before, body.agent, body.admin)
+    return bodies.Purged(purged=purged)
+
+
+@routes("adminRefusals", "GET /refusals")
+async def _refusals(call: HttpCall[None], query: bodies.RefusalQuery) -> bodies.Refusals:
+    """List refused registrations."""
+    agents = call.core.policy().agents if query.agent is None else [query.agent]
+    return bodies.Refusals(refusals=await call.core.operators.refusals(agents, query.limit))
+
+
+@routes("adminAgents", "GET /agents")
+async def _agents(call: HttpCall[None]) -> bodies.Agents:
+    """Say when each agent and key was last seen."""
+    found = []
+    for name, agent in sorted(call.core.policy().agents.items()):
+        seen = await call.core.activity.last_seen(name)
+        keys = [
+            bodies.KeySeen(fingerprint=each, last_seen=seen.get(each))
+            for each in sorted(map(fingerprint, agent.key_hashes))
+        ]
+        latest = max(seen.values(), default=None)
+        found.append(bodies.AgentSeen(name=name, last_seen=latest, keys=keys))
+    return bodies.Agents(agents=found)
 
 
 @routes("adminStats", "GET /stats")

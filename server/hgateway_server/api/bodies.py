@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from hgateway_routing.actions.operators import Filter
 from hgateway_routing.request.indexes import Stage, stage
 from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
+from hgateway_routing.store.activity import RefusedRegistration
 from hgateway_routing.store.statistics import KeyStatistics
 from hgateway_sdk._protocol import content_to_wire
 
@@ -57,9 +58,19 @@ class Selection(Given):
 
 
 class ListQuery(Selection):
+    thread: str | None = None
     stage: Stage = "pending"
     limit: Annotated[int, Field(ge=1, le=LARGEST_PAGE)] = 50
     cursor: Annotated[str, Field(pattern=rf"^\d+\.\d+:{REQUEST_ID}$")] | None = None
+
+    @property
+    def filter(self) -> Filter:
+        return Filter(self.agent, self.key, self.thread)
+
+
+class RefusalQuery(Given):
+    agent: str | None = None
+    limit: Annotated[int, Field(ge=1)] = 50
 
 
 class TimeRange(Selection):
@@ -90,6 +101,42 @@ class AdminWithdrawal(Given):
 
 class AdminRetry(Given):
     admin: AdminName = "admin"
+
+
+class AdminDismissal(Given):
+    comment: Annotated[str, Field(max_length=500)] | None = None
+    admin: AdminName = "admin"
+
+
+class AdminPurge(Given):
+    before: AwareDatetime = Field(description="Finished requests that closed earlier are deleted.")
+    agent: Annotated[str, Field(min_length=1)] | None = None
+    admin: AdminName = "admin"
+
+
+class Purged(BaseModel):
+    purged: int
+
+
+class Refusals(BaseModel):
+    """Newest first."""
+
+    refusals: list[RefusedRegistration]
+
+
+class KeySeen(BaseModel):
+    fingerprint: str = Field(description="The start of the key's SHA-256.")
+    last_seen: datetime | None
+
+
+class AgentSeen(BaseModel):
+    name: str
+    last_seen: datetime | None = Field(description="With any key, even one since removed.")
+    keys: list[KeySeen]
+
+
+class Agents(BaseModel):
+    agents: list[AgentSeen]
 
 
 class RequestSummary(BaseModel):
@@ -139,6 +186,7 @@ class RequestOutcome(BaseModel):
 class RequestDelivery(BaseModel):
     state: DeliveryState
     reason: str | None
+    dismissed: bool = False
 
 
 class RequestDetail(RequestSummary):

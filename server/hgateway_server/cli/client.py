@@ -32,14 +32,17 @@ class AdminClient:
         with self._call("GET", path, params=_given(query)) as response:
             return json.loads(response.read())
 
+    def post(self, path: str, **body: Any) -> Any:
+        with self._call("POST", path, json=_given(body)) as response:
+            return json.loads(response.read())
+
     def request(self, request_id: str, action: str | None = None, **body: Any) -> Any:
         """A request's detail, after the action if there is one."""
         if not re.fullmatch(REQUEST_ID, request_id):
             raise StartupError("That is no request id. `hgateway requests list` shows them.")
         if action is None:
             return self.get(f"requests/{request_id}")
-        with self._call("POST", f"requests/{request_id}/{action}", json=_given(body)) as response:
-            return json.loads(response.read())
+        return self.post(f"requests/{request_id}/{action}", **body)
 
     def audit(self, **query: Any) -> Iterator[dict[str, Any]]:
         """Events as they arrive. It ends without raising only if none is missing."""

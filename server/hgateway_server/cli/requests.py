@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .client import AdminClient
 
 commands = typer.Typer()
-requests = typer.Typer(help="List, show, answer, withdraw or retry requests.", no_args_is_help=True)
+requests = typer.Typer(help="Find requests, settle them and clear them away.", no_args_is_help=True)
 commands.add_typer(requests, name="requests")
 
 _TIME = "A date or time in ISO 8601 (UTC unless it says), or how long ago, such as 7d."
@@ -48,6 +48,7 @@ def list_requests(
     stage: Annotated[Stage, typer.Option(help="`failed` means that delivery did.")] = "pending",
     agent: Agent = None,
     key: Key = None,
+    thread: Annotated[str | None, typer.Option(help="Only this thread's.")] = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
     as_json: AsJson = False,
 ) -> None:
@@ -55,13 +56,12 @@ def list_requests(
     from .output import print_json, print_table
 
     found: list[dict[str, Any]] = []
+    only = {"stage": stage, "agent": agent, "key": key, "thread": thread}
     cursor, unreadable = None, 0
-    with _client() as client:
+    with admin_client() as client:
         while len(found) < limit:
             size = min(limit - len(found), LARGEST_PAGE)
-            page = client.get(
-                "requests", stage=stage, agent=agent, key=key, limit=size, cursor=cursor
-            )
+            page = client.get("requests", limit=size, cursor=cursor, **only)
             found += page["requests"]
             unreadable += page.get("unreadable", 0)
             if not (cursor := page["next_cursor"]):
@@ -83,7 +83,7 @@ def show(request_id: Id, as_json: AsJson = False) -> None:
     """Show all that is known of a request."""
     from .output import print_fields, print_json
 
-    with _client() as client:
+    with admin_client() as client:
         detail = client.request(request_id)
     if as_json:
         print_json(detail)
@@ -124,6 +124,36 @@ def retry(request_id: Id, admin: Admin = None, as_json: AsJson = False) -> None:
     _act(request_id, "retry", as_json, admin=admin or _login())
 
 
+@requests.command()
+def dismiss(
+    request_id: Id,
+    comment: Annotated[str | None, typer.Option(help="Why.")] = None,
+    admin: Admin = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give up on a failed delivery, so that its request counts as finished."""
+    _act(request_id, "dismiss", as_json, comment=comment, admin=admin or _login())
+
+
+@requests.command()
+def purge(
+    before: Annotated[str, typer.Option(metavar="TIME", help=f"Those closed earlier. {_TIME}")],
+    agent: Agent = None,
+    admin: Admin = None,
+    as_json: AsJson = False,
+) -> None:
+    """Delete finished requests, to free Redis's memory. Their audit is kept."""
+    from .output import print_json
+
+    with admin_client() as client:
+        moment = _moment("before", before).isoformat()
+        done = client.post("purge", before=moment, agent=agent, admin=admin or _login())
+    if as_json:
+        print_json(done)
+    else:
+        typer.echo(f"Finished requests purged: {done['purged']:,}.")
+
+
 @commands.command()
 def audit(
     request_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One request.")] = None,
@@ -139,7 +169,7 @@ def audit(
     """Export the audit, oldest first."""
     from .export import write_file, write_stream
 
-    with _client() as client:
+    with admin_client() as client:
         events = client.audit(request=request_id, agent=agent, key=key, **_time_range(since, until))
         if output:
             write_file(events, output, as_csv=as_csv)
@@ -158,7 +188,7 @@ def stats(
     """Show volume, approval rate and time to answer, for each key."""
     from .output import print_json, print_table
 
-    with _client() as client:
+    with admin_client() as client:
         keys = client.get("stats", agent=agent, key=key, **_time_range(since, until))["keys"]
     if as_json:
         print_json(keys)
@@ -170,7 +200,7 @@ def stats(
 
 
 @contextmanager
-def _client() -> Iterator["AdminClient"]:
+def admin_client() -> Iterator["AdminClient"]:
     from .client import AdminClient
 
     with plain_errors():
@@ -180,10 +210,12 @@ def _client() -> Iterator["AdminClient"]:
 def _act(request_id: str, action: str, as_json: bool, **body: Any) -> None:
     from .output import print_json
 
-    with _client() as client:
+    with admin_client() as client:
         detail = client.request(request_id, action, **body)
     if as_json:
         print_json(detail)
+    elif action == "dismiss":
+        typer.echo(f"{request_id} is finished; its failed delivery is dismissed.")
     else:
         delivery = f"; its delivery is {detail['delivery']['state']}" if detail["delivery"] else ""
         typer.echo(f"{request_id} is {detail['state']}{delivery}.")

@@ -5,7 +5,17 @@ from dataclasses import replace
 
 from pydantic import SecretStr, ValidationError
 
-from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy, Watch, Webhook, key_hash
+from hgateway_routing.policy.agents import (
+    BYTE_QUOTA,
+    RATE_LIMIT,
+    Agent,
+    Allowance,
+    LangGraphServer,
+    Policy,
+    Watch,
+    Webhook,
+    key_hash,
+)
 from hgateway_routing.policy.rules import Rule
 from hgateway_routing.request.records import ApproverList, addresses, plain_name, plain_names
 from hgateway_sdk import OnExpiry, Recipients
@@ -90,12 +100,14 @@ class _Builder:
 
     def _agent(self, name: str, section: AgentSection) -> Agent:
         """The file's `default` adds to the environment's."""
-        place = ("agents", name)
+        place, rate, quota = ("agents", name), section.rate_limit, section.byte_quota
         agent = replace(
             self._base.agents.get(name, Agent(name)),
             watch=Watch(section.watch.every, section.watch.answers) if section.watch else None,
             channels=None if section.channels is None else frozenset(section.channels),
             max_open=section.max_open,
+            rate_limit=Allowance(rate.count, rate.per) if rate else RATE_LIMIT,
+            byte_quota=Allowance(int(quota.size), quota.per) if quota else BYTE_QUOTA,
         )
         if section.langgraph and section.webhook:
             self._complain((*place, "webhook"), "cannot go with langgraph. Keep one")

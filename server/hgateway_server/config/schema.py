@@ -8,6 +8,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     JsonValue,
@@ -73,6 +74,12 @@ def _duration(shortest: str) -> PlainValidator:
         return seconds
 
     return PlainValidator(check)
+
+
+def _size(given: object) -> object:
+    if not re.fullmatch(r"\d+(\.\d+)? ?[kKMGT]i?B", str(given)):
+        raise ValueError("must be a size with a unit, such as 500KB, 200MB or 1.5GB")
+    return given
 
 
 def _condition(source: object) -> Condition:
@@ -220,6 +227,16 @@ def _switch(given: object) -> object:
     return {} if given is True else None if given is False else given
 
 
+class RateLimitSection(Section):
+    count: Count
+    per: Annotated[float, _duration("1s")]
+
+
+class ByteQuotaSection(Section):
+    size: Annotated[ByteSize, Field(gt=0), BeforeValidator(_size)]
+    per: Annotated[float, _duration("1s")]
+
+
 class AgentSection(Section):
     keys: Annotated[list[Key], _OneOrMany] = []
     langgraph: LangGraphSection | None = None
@@ -227,6 +244,8 @@ class AgentSection(Section):
     watch: Annotated[WatchSection | None, BeforeValidator(_switch)] = None
     channels: Annotated[list[Channel], _OneOrMany] | None = None
     max_open: Count | None = None
+    rate_limit: RateLimitSection | None = None
+    byte_quota: ByteQuotaSection | None = None
 
 
 class ApproversSection(Section):

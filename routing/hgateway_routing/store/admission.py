@@ -1,0 +1,47 @@
+"""Whether there is room for a new request: what `lua/admit.lua` is asked, and what it answers."""
+
+import math
+
+from pydantic_core import to_json
+
+from ..errors import OverQuota, RateLimited, StoreNearlyFull, TooManyOpenRequests
+from ..policy.agents import Agent, Allowance
+from ..request.records import Request
+
+CEILING = 0.75
+"""Of Redis's `maxmemory`. The rest is for the cards, answers and audit of the open requests."""
+HEAVY_CEILING, HEAVY_SHARE = 0.6, 0.1
+"""An agent that has lately stored over this share is stopped sooner, which leaves others room."""
+
+
+def asking_for(request: Request, agent: Agent) -> bytes:
+    asked = {
+        "id": request.id,
+        "agent": agent.name,
+        "rate": _allowance(agent.rate_limit),
+        "bytes": _allowance(agent.byte_quota),
+        "ceiling": CEILING,
+        "heavy_ceiling": HEAVY_CEILING,
+        "heavy_share": HEAVY_SHARE,
+    }
+    if agent.max_open is not None and request.outcome is None:
+        asked["max_open"] = agent.max_open
+    return to_json(asked)
+
+
+def refusal(agent: Agent, limit: str, figure: int) -> TooManyOpenRequests:
+    """`figure` is the percentage of memory in use, or the milliseconds until there is room."""
+    wait = max(1, math.ceil(figure / 1000))
+    match limit:
+        case "memory":
+            return StoreNearlyFull(figure)
+        case "rate":
+            return RateLimited(agent.name, agent.rate_limit.most, wait)
+        case "bytes":
+            return OverQuota(agent.name, agent.byte_quota.most, wait)
+        case _:
+            return TooManyOpenRequests(agent.name, agent.max_open)
+
+
+def _allowance(allowance: Allowance) -> dict[str, object]:
+    return {"most": allowance.most, "period": str(math.ceil(allowance.per * 1000))}

@@ -1,0 +1,41 @@
+"""How full Redis is, and making room in it."""
+
+import math
+
+from prometheus_client import CollectorRegistry, Gauge
+
+from .keyspace import Keyspace
+from .retention import Retention
+
+_PURGE_PAGE = 200
+
+
+class Space:
+    def __init__(
+        self, keyspace: Keyspace, retention: Retention, registry: CollectorRegistry
+    ) -> None:
+        self._keyspace = keyspace
+        self._retention = retention
+        self._memory = keyspace.script("_memory", "memory")
+        self._purge = keyspace.script("_lists", "purge")
+        meaning = "The share of Redis's maxmemory in use. NaN if it has none, or does not tell."
+        self._fullness = Gauge("hgateway_redis_memory_ratio", meaning, registry=registry)
+        self._fullness.set(math.nan)
+
+    async def measure(self) -> None:
+        used, limit = await self._memory()
+        self._fullness.set(used / limit if limit else math.nan)
+
+    async def purge(self, before: float, agent: str | None) -> int:
+        """Delete the finished requests that closed before then, and say how many there were.
+
+        The audit loses only what is past its retention, which otherwise waits for new events.
+        """
+        total, offset, seen = 0, 0, _PURGE_PAGE
+        while seen == _PURGE_PAGE:
+            seen, purged, kept = await self._purge(before, agent or "", offset, _PURGE_PAGE)
+            total, offset = total + purged, offset + kept
+        oldest = max(0, int((await self._keyspace.now() - self._retention.audit) * 1000))
+        audit = self._keyspace.key("audit")
+        await self._keyspace.redis.xtrim(audit, minid=oldest, approximate=False)
+        return total
