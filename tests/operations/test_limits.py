@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -119,7 +120,7 @@ async def test_a_nearly_full_redis_refuses_only_new_requests_until_a_purge(small
     wire, admin = body("Ship it?"), Admin(small)
     clicked, card = await register(small, wire), await slack.wait_for_message("#ops", "Ship it?")
     kept, *filler = await fill(small)
-    assert 0.5 < await fullness(small) < 0.75
+    assert 0.5 < await fullness(small) < 0.7
     await slack.wait_for_message("#alerts", "hgateway requests purge")
 
     assert await register(small, wire) == clicked
@@ -152,6 +153,14 @@ async def test_a_redis_that_is_quite_full_can_still_be_purged(small):
     assert (await Admin(small).post(first, "withdraw")).is_success
     assert await small.core.operators.purge(datetime.fromisoformat(soon()), None, "cho") == 1
     await small.core.keyspace.redis.config_set("maxmemory", "0")
+
+
+async def test_a_redis_that_hides_its_memory_takes_requests(slack, tmp_path, monkeypatch):
+    with redis_server(tmp_path, "--rename-command", "INFO", "unseen") as url:
+        gateway = await Harness(slack, url, monkeypatch).start()
+        assert await gateway.ask()
+        assert math.isnan(await fullness(gateway))
+        await gateway.close()
 
 
 async def test_a_purge_takes_only_what_is_finished_old_enough_and_the_agents(

@@ -8,8 +8,8 @@ from ..errors import OverQuota, RateLimited, StoreNearlyFull, TooManyOpenRequest
 from ..policy.agents import Agent, Allowance
 from ..request.records import Request
 
-CEILING = 0.75
-"""Of Redis's `maxmemory`. The rest is for the cards, answers and audit of the open requests."""
+CEILING = 0.7
+"""Of Redis's `maxmemory`. The rest lets open requests finish: a small one grows by a third."""
 HEAVY_CEILING, HEAVY_SHARE = 0.6, 0.1
 """An agent that has lately stored over this share is stopped sooner, which leaves others room."""
 
