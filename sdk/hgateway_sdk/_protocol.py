@@ -16,6 +16,7 @@ from ._coverage import (
 )
 from ._drivers.dialogue import (
     Ask,
+    Dialogue,
     DialogueState,
     follow,
     identity_in,

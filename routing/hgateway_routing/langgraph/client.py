@@ -22,6 +22,7 @@ ACTING_FOR = "x-hgateway-acting-for"
 
 _TIMEOUT_SECONDS = 10.0
 _PAGE = 100
+_BUSY_IN_JAVASCRIPT = "Thread is already running a task"
 # So that the usual ids, such as an email or `auth0|42`, are sent as they are.
 _SAFE_IN_HEADER = string.punctuation.replace("%", "")
 
@@ -107,13 +108,12 @@ class Thread:
 
     async def runs(self, back_to: str = "") -> list[Run]:
         """Newest first, at least as far back as the run with this id."""
-        runs: list[Run] = []
-        while True:
-            with translated_errors():
-                page = await self._client.runs.list(self.id, limit=_PAGE, offset=len(runs))
-                runs += page
-                if len(page) < _PAGE or any(run["run_id"] == back_to for run in page):
-                    return runs
+        with translated_errors():
+            page = runs = await self._newest_runs(_PAGE)
+            while len(page) == _PAGE and not any(run["run_id"] == back_to for run in page):
+                page = list(await self._client.runs.list(self.id, limit=_PAGE, offset=len(runs)))
+                runs = runs + page
+            return runs
 
     async def at_rest(self) -> tuple[Run | None, Snapshot]:
         """The latest run and the state that it left. During a run, this raises `ThreadBusy`."""
@@ -128,7 +128,18 @@ class Thread:
     async def _latest_runs(self) -> list[Run]:
         """Newest first. Any that is under way is among the last few."""
         with translated_errors():
-            return list(await self._client.runs.list(self.id, limit=10))
+            return await self._newest_runs(10)
+
+    async def _newest_runs(self, limit: int) -> list[Run]:
+        """Newest first. From LangGraph.js, which starts at the oldest, that takes all of them."""
+        runs: list[Run] = list(await self._client.runs.list(self.id, limit=limit))
+        if len(runs) < 2 or runs[0]["created_at"] >= runs[-1]["created_at"]:
+            return runs
+        # It takes `limit` for where a page ends, so only pages from the start come out right.
+        while len(runs) == limit:
+            limit *= 10
+            runs = list(await self._client.runs.list(self.id, limit=limit))
+        return runs[::-1]
 
     async def snapshot(self, checkpoint_id: str | None = None) -> Snapshot:
         """From the thread's state: the interrupts on the thread's own record go stale."""
@@ -178,7 +189,7 @@ def translated_errors() -> Iterator[None]:
         yield
     except httpx.HTTPStatusError as error:
         status = error.response.status_code
-        if status == 409:
+        if status == 409 or (status == 422 and _BUSY_IN_JAVASCRIPT in error.response.text):
             raise ThreadBusy from None
         # A thread id that is no UUID gets 422.
         if status == 404 or (status == 422 and error.request.method == "GET"):

@@ -2,10 +2,10 @@
 
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Any
 
 from hgateway_sdk._protocol import (
     Ask,
+    Dialogue,
     DialogueState,
     Masking,
     Question,
@@ -88,7 +88,7 @@ class WatchedInterrupts:
                 await follow(dialogue, _task(interrupt), interrupt.identity, look_up)
         return found
 
-    def _dialogue(self, agent: Agent, interrupt: Interrupt, snapshot: Snapshot) -> Any:
+    def _dialogue(self, agent: Agent, interrupt: Interrupt, snapshot: Snapshot) -> Dialogue | None:
         resume_with = agent.watch.answers if agent.watch else None
         value, schema = interrupt.value, interrupt.response_schema
         calls = calls_sharing(interrupt.task_path, snapshot.values)

@@ -39,7 +39,9 @@ def dialogue_for(
     dialogue = _dialogue(value, plain, schema, node, masking, resume_with)
     # The middleware asks before any tool runs, and matches each decision to its call.
     is_middleware = isinstance(plain, Mapping) and (
-        "action_requests" in plain or plain.get("type") == "tool_approval"
+        "action_requests" in plain
+        or "actionRequests" in plain
+        or plain.get("type") == "tool_approval"
     )
     return naming(list(calls), dialogue, masking) if dialogue and not is_middleware else dialogue
 
@@ -92,9 +94,9 @@ def _reviews(value: Any, schema: Any, masking: Masking) -> Dialogue | None:
     """Raises `ValueError` for an interrupt that is of a known kind, but malformed."""
     match value:
         case {"action_requests": [*actions], "review_configs": [*configs]} if actions:
-            pairs = zip(actions, configs, strict=True)
-            asks = [_batched(action, config, masking).ask() for action, config in pairs]
-            return Dialogue(asks, lambda decisions: {"decisions": decisions})
+            return Dialogue(_batch(actions, configs, masking), lambda each: {"decisions": each})
+        case {"actionRequests": [*actions], "reviewConfigs": [*configs]} if actions:
+            return Dialogue(_batch(actions, configs, masking), _for_javascript)
         case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
             allowed, scalars = _per_call(resolved(schema, {}))
             call = ToolCall(name, args, _description(value), allowed, masking, scalars)
@@ -106,9 +108,20 @@ def _reviews(value: Any, schema: Any, masking: Masking) -> Dialogue | None:
     return None
 
 
+def _batch(actions: list[Any], configs: list[Any], masking: Masking) -> list[Ask]:
+    return [_batched(*pair, masking).ask() for pair in zip(actions, configs, strict=True)]
+
+
+def _for_javascript(decisions: list[Decision]) -> dict[str, Any]:
+    names = {"edited_action": "editedAction"}
+    return {"decisions": [{names.get(k, k): v for k, v in each.items()} for each in decisions]}
+
+
 def _batched(action: Any, config: Any, masking: Masking) -> ToolCall:
     match action, config:
-        case {"name": str(name), "args": dict(args)}, {"allowed_decisions": [*allowed]} if name:
+        case {"name": str(name), "args": dict(args)}, (
+            {"allowed_decisions": [*allowed]} | {"allowedDecisions": [*allowed]}
+        ) if name:
             known = [each for each in _DECISIONS if each in allowed]
             return ToolCall(name, args, _description(action), known, masking)
     raise ValueError("not an action of HumanInTheLoopMiddleware")
