@@ -7,6 +7,7 @@ can be cancelled, and a timeout covers the whole exchange, which httpx's own tim
 import asyncio
 import os
 import random
+import re
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -26,11 +27,24 @@ class ConflictReply(HGatewayError):
     """The gateway says that the request or the lease is in no state for what was asked."""
 
 
+class ComeBackLater(GatewayUnreachable):
+    """The gateway is there, and has said how many seconds to wait."""
+
+    def __init__(self, message: str, seconds: float = 0) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
+class ConnectionFailed(GatewayUnreachable):
+    """The connection could not be made, or broke, as happens during a restart."""
+
+
 @dataclass(frozen=True)
 class Reply:
     url: str
     status: int
     body: bytes
+    retry_after: int | None = None
 
     def json(self) -> dict[str, Any]:
         """The body, or nothing if it is no JSON object."""
@@ -46,7 +60,9 @@ class Reply:
             return self
         # A page with no message is a proxy's, such as one shown during a deploy.
         message = self.json().get("message")
-        if message is None or self.status == 429 or not 400 <= self.status < 500:
+        if message is not None and self.retry_after is not None:
+            raise ComeBackLater(f"the gateway replied {self.status}: {message}", self.retry_after)
+        if message is None or self.status in (408, 429) or not 400 <= self.status < 500:
             raise unreachable(self.url, f"replied {self.status}")
         kind = ConflictReply if self.status == 409 else HGatewayError
         raise kind(f"the gateway replied {self.status}: {message}")
@@ -58,7 +74,10 @@ class Http:
         self._clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 
     def send(self, method: str, url: str, key: str, seconds: float, **parts: Any) -> Future[Reply]:
-        """One exchange, with no redirect. The future raises `GatewayUnreachable`."""
+        """One exchange, with no redirect. The future raises `GatewayUnreachable`.
+
+        `parts` are httpx's. Its `timeout` is the longest silence.
+        """
         exchange = self._exchange(method, url, key, seconds, parts)
         return asyncio.run_coroutine_threadsafe(exchange, _loop())
 
@@ -80,27 +99,35 @@ class Http:
                     body += chunk
                     if len(body) > _MOST_REPLY_BYTES:
                         raise unreachable(url, f"replied with over {_MOST_REPLY_BYTES:,} bytes")
-            return Reply(url, reply.status_code, bytes(body))
+            return Reply(url, reply.status_code, bytes(body), _retry_after(reply))
+        except httpx.TimeoutException:
+            raise unreachable(url, "went silent") from None
         except TimeoutError:
-            raise unreachable(url, f"did not reply within {seconds:g} s") from None
+            raise unreachable(url, f"did not reply within {round(seconds, 1):g} s") from None
         except httpx.LocalProtocolError:
             # Its message quotes the offending header, which holds the key.
             raise unreachable(url, "cannot be sent this API key in a header") from None
         except (httpx.HTTPError, OSError) as error:
-            raise unreachable(url, f"failed with {error!r}") from error
+            raise unreachable(url, f"failed with {error!r}", ConnectionFailed) from error
 
 
-def unreachable(url: str, what: str) -> GatewayUnreachable:
+def _retry_after(reply: httpx.Response) -> int | None:
+    """The gateway gives seconds, never a date."""
+    given = reply.headers.get("Retry-After", "")
+    return int(given) if re.fullmatch("[0-9]{1,6}", given) else None
+
+
+def unreachable(
+    url: str, what: str, kind: type[GatewayUnreachable] = GatewayUnreachable
+) -> GatewayUnreachable:
     address = httpx.URL(url).netloc.decode()
-    return GatewayUnreachable(
-        f"the gateway at {address} {what}; check that it is running and HGATEWAY_URL"
-    )
+    return kind(f"the gateway at {address} {what}; check that it is running and HGATEWAY_URL")
 
 
-def retry_delay(failures: int) -> float:
+def retry_delay(failures: int, at_least: float = 0) -> float:
     """With jitter, even where `random` is seeded, so that agents do not all return at once."""
     longest = min(0.1 * failures, 5)
-    return random.SystemRandom().uniform(longest / 2, longest)
+    return at_least + random.SystemRandom().uniform(longest / 2, longest)
 
 
 def _loop() -> asyncio.AbstractEventLoop:

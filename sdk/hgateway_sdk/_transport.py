@@ -1,5 +1,7 @@
 """Getting a question to the gateway."""
 
+import itertools
+import time
 from concurrent.futures import Future
 from dataclasses import dataclass
 from typing import Any, Protocol, runtime_checkable
@@ -7,7 +9,11 @@ from typing import Any, Protocol, runtime_checkable
 import httpx
 
 from ._errors import GatewayBootstrapError
-from ._http import Http, Reply, unreachable
+from ._http import ConnectionFailed, Http, Reply, retry_delay, unreachable
+
+_PASSING_STATUSES = (502, 503, 504)
+# A try with less time left would only replace the cause of the failure with "did not reply".
+_SHORTEST_TRY_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
@@ -29,7 +35,10 @@ class GatewayTransport(Protocol):
 
 
 class HttpGatewayTransport:
-    """Registers over HTTP. `timeout` bounds the whole exchange; redirects are not followed.
+    """Registers over HTTP. Redirects are not followed.
+
+    A broken connection, a 502, 503 or 504, and a reply with `Retry-After` are tried again.
+    `timeout` bounds all the tries together.
 
     HttpGatewayTransport("https://gateway.example.com", "/api/v1/sdk/hitl/register", 5)
     """
@@ -44,10 +53,11 @@ class HttpGatewayTransport:
         except httpx.InvalidURL as error:
             raise GatewayBootstrapError(f"the gateway's URL is wrong ({error}); fix it") from None
         self._http = Http()
+        self._is_down = False
 
     def register(self, wire: dict[str, Any], *, agent_api_key: str) -> Ack:
         """Return the gateway's reply, or raise `GatewayUnreachable` if there is no usable one."""
-        reply = self._send("POST", self.register_endpoint, agent_api_key, json=wire).result()
+        reply = self._post_patiently(wire, agent_api_key)
         raw = reply.json()
         if reply.status >= 400:
             text = reply.body.decode(errors="replace")
@@ -64,6 +74,34 @@ class HttpGatewayTransport:
     def close(self) -> None:
         """Close the connections that are kept for reuse."""
         self._http.close()
+
+    def _post_patiently(self, wire: dict[str, Any], key: str) -> Reply:
+        """Repeats are safe. An outage is waited for only once: it blocks an async node's loop."""
+        url, until = self._url(self.register_endpoint), time.monotonic() + self.timeout
+
+        def waited(delay: float) -> bool:
+            if has_time := time.monotonic() + delay + _SHORTEST_TRY_SECONDS < until:
+                time.sleep(delay)
+            return has_time
+
+        for tries in itertools.count(1):
+            try:
+                reply = self._http.send(
+                    "POST", url, key, until - time.monotonic(), json=wire
+                ).result()
+            except ConnectionFailed:
+                if self._is_down or not waited(retry_delay(tries)):
+                    self._is_down = True
+                    raise
+                continue
+            is_outage = reply.status in _PASSING_STATUSES and reply.retry_after is None
+            may_pass = reply.retry_after is not None or (is_outage and not self._is_down)
+            if reply.status < 400 or not (
+                may_pass and waited(retry_delay(tries, reply.retry_after or 0))
+            ):
+                break
+        self._is_down = is_outage
+        return reply
 
     def _send(
         self, method: str, path: str, key: str, wait: float = 0, **parts: Any

@@ -2,9 +2,10 @@
 
 import asyncio
 import gc
+import resource
 import signal
 from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 import typer
@@ -13,6 +14,8 @@ import uvloop
 from .errors import StartupError
 
 T = TypeVar("T")
+
+_ENOUGH_FILES = 65_536
 
 
 @contextmanager
@@ -25,8 +28,27 @@ def plain_errors() -> Iterator[None]:
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
+    _raise_file_limit()
     with plain_errors():
         return uvloop.run(main)
+
+
+def file_limit() -> int:
+    """How many files and sockets this process may have open."""
+    return _counted(resource.getrlimit(resource.RLIMIT_NOFILE)[0])
+
+
+def _raise_file_limit() -> None:
+    """The usual soft limit of 1,024 is there for `select`, which nothing here uses."""
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if file_limit() < _counted(hard):
+        # macOS can refuse less than its hard limit. A limit that stays low is warned of later.
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (_counted(hard), hard))
+
+
+def _counted(limit: int) -> int:
+    return _ENOUGH_FILES if limit == resource.RLIM_INFINITY else min(limit, _ENOUGH_FILES)
 
 
 def quieten_collector() -> None:

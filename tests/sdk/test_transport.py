@@ -4,6 +4,7 @@ import socket
 import struct
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -12,6 +13,7 @@ from hgateway_sdk._http import retry_delay
 from tests.sdk.support import API_KEY, THREAD, graph_of, review, shown
 
 PATIENT, IMPATIENT = 30, 0.1
+BRIEF = 0.6
 
 
 def register(url, timeout=PATIENT, key=API_KEY):
@@ -38,7 +40,7 @@ def test_the_body_is_posted_with_the_key_whatever_the_slashes(server, base, endp
         (200, {"hitl_instance_id": "r1", "status": "withdrawn"}, False),
         (200, {"status": "ignored"}, False),
         (422, {"code": "invalid", "details": ["prompt"]}, False),
-        (503, {"code": "unavailable"}, False),
+        (500, {"code": "unavailable"}, False),
     ],
 )
 def test_a_reply_is_accepted_or_declined(server, status, body, accepted):
@@ -52,7 +54,7 @@ def test_an_error_page_is_kept(server):
     server.behave = lambda http: http.reply(502, b"<h1>Bad gateway</h1>")
 
     raw = {"http_status": 502, "body": "<h1>Bad gateway</h1>"}
-    assert register(server.url) == hg.Ack(False, raw=raw)
+    assert register(server.url, BRIEF) == hg.Ack(False, raw=raw)
 
 
 @pytest.mark.parametrize(
@@ -124,7 +126,48 @@ def test_a_broken_connection_is_unreachable(server, fault):
     server.behave = fault
 
     with pytest.raises(hg.GatewayUnreachable, match="failed with"):
-        register(server.url)
+        register(server.url, BRIEF)
+
+
+def says(status, **headers):
+    return lambda http: http.reply(status, {"message": "Not now."}, **headers)
+
+
+def accepts(http):
+    http.reply(200, {"hitl_instance_id": "r1"})
+
+
+@pytest.mark.parametrize(
+    "fault", [closes, resets, stops_short, says(502), says(503), says(429, **{"Retry-After": 0})]
+)
+def test_a_passing_fault_is_tried_again(server, fault):
+    server.behave = lambda http: (fault if len(server.seen) < 3 else accepts)(http)
+
+    assert register(server.url).accepted
+    assert len(server.seen) == 3
+
+
+@pytest.mark.parametrize("fault", [says(422), says(429), says(503, **{"Retry-After": PATIENT})])
+def test_a_refusal_that_outlasts_the_timeout_is_not_tried_again(server, fault):
+    server.behave = fault
+
+    assert not register(server.url).accepted
+    assert len(server.seen) == 1
+
+
+def test_an_outage_is_waited_for_once(server):
+    transport = hg.HttpGatewayTransport(server.url, "/register", BRIEF)
+
+    def tries(behaviour):
+        server.behave, server.seen = behaviour, []
+        with suppress(hg.GatewayUnreachable):
+            transport.register({}, agent_api_key=API_KEY)
+        return len(server.seen)
+
+    tries(closes)
+    transport.timeout = PATIENT
+    assert (tries(closes), tries(says(503)), tries(accepts)) == (1, 1, 1)
+    assert tries(lambda http: (closes if len(server.seen) < 2 else accepts)(http)) == 2
 
 
 @pytest.mark.parametrize(
@@ -147,7 +190,7 @@ def test_a_gateway_that_is_down_is_unreachable():
     with socket.socket() as not_listening:
         not_listening.bind(("127.0.0.1", 0))
         with pytest.raises(hg.GatewayUnreachable, match="HGATEWAY_URL"):
-            register(f"http://127.0.0.1:{not_listening.getsockname()[1]}", timeout=2)
+            register(f"http://127.0.0.1:{not_listening.getsockname()[1]}", timeout=BRIEF)
 
 
 def test_a_key_that_fits_no_header_is_not_quoted(server):

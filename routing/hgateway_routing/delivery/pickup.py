@@ -3,8 +3,9 @@
 import asyncio
 import base64
 import json
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hgateway_sdk._protocol import Claim, Reading, Reasoned, Receipt, Status
 
@@ -18,6 +19,8 @@ from ..request.status import status_of
 from ..store.requests import Store
 from ..store.signals import Signals, wait_for_signal
 
+_READS_AT_ONCE = 8
+
 
 @dataclass
 class Pickups:
@@ -26,6 +29,10 @@ class Pickups:
     _store: Store
     _queues: Queues
     _signals: Signals
+    # After a restart or a failover every poll reads at once, and clicks need Redis too.
+    _reading: defaultdict[str, asyncio.Semaphore] = field(
+        default_factory=lambda: defaultdict(lambda: asyncio.Semaphore(_READS_AT_ONCE))
+    )
 
     async def fetch(self, agent: Agent, request_id: str, wait: float = 0) -> Status:
         """The request's status, as soon as it has an outcome or `wait` seconds have passed."""
@@ -33,7 +40,8 @@ class Pickups:
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
             while True:
-                status = status_of(await self._own(agent, request_id))
+                async with self._reading[agent.name]:
+                    status = status_of(await self._own(agent, request_id))
                 is_over = status.state != "pending" or self._signals.closing or not wait
                 # With no signal, nothing has changed. If one was lost, the next poll reads anew.
                 if is_over or not await wait_for_signal(woken, until - loop.time()):

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked, validation_problems
-from .._http import ConflictReply, Reply, retry_delay, unreachable
+from .._http import ComeBackLater, ConflictReply, Reply, retry_delay, unreachable
 from .._reasons import Reason
 from .._registrar import Registrar
 from .._transport import why_declined
@@ -25,6 +25,8 @@ M = TypeVar("M", bound=BaseModel)
 
 # Below the 30 s after which many proxies end a request.
 _POLL_SECONDS = 25
+# For this long a gateway keeps a poll open, with a blank every 25 s. An older one ignores that.
+_KEPT_POLL_SECONDS = 600
 _COURTESY_SECONDS = 10
 _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
 
@@ -32,11 +34,12 @@ _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
 class GatewayApi:
     """Once the gateway has replied, its outages are waited out. Before that, they are raised.
 
-    So a wrong address fails at once, and a restart fails nothing.
+    So a wrong address fails within the timeout, and a restart fails nothing.
     """
 
     def __init__(self) -> None:
         self._has_replied = False
+        self._keeps_polls = True
         self._registrar: Registrar | None = None
 
     async def registrar(self) -> Registrar:
@@ -53,6 +56,8 @@ class GatewayApi:
             if ack.hitl_instance_id and (ack.accepted or ack.status == "withdrawn"):
                 return ack.hitl_instance_id
             raw = ack.raw or {}
+            if isinstance(seconds := raw.get("retry_after"), int):
+                raise ComeBackLater(f"the gateway declined for now: {why_declined(ack)}", seconds)
             if raw.get("code") in _PASSING_FAULTS or raw.get("http_status", 0) >= 500:
                 raise GatewayUnreachable("the gateway cannot store requests just now; try again")
             raise NotAsked(f"the gateway declined {wire['hitl_key']!r}: {why_declined(ack)}")
@@ -71,10 +76,14 @@ class GatewayApi:
         """Wait until one of these requests is resolved or withdrawn."""
 
         async def outcome(request_id: str) -> Status:
-            while (status := await self.status(request_id, _POLL_SECONDS)).state == "pending":
+            async def attempt() -> Status:
+                return _parsed(Status, await self._poll("GET", f"hitl/{request_id}"))
+
+            while (status := await self._retrying(attempt)).state == "pending":
                 pass
             return status
 
+        self._has_replied = True
         return await first_of(*map(outcome, request_ids))
 
     async def confirm(self, request_id: str, receipt: Receipt) -> None:
@@ -100,8 +109,9 @@ class GatewayApi:
         """Wait for an answer to this queue's questions. A worker may start before its gateway."""
 
         async def attempt() -> Claim | None:
-            reply = await self._send("POST", f"queues/{queue}/claim", wait=_POLL_SECONDS)
-            return None if reply.status == 204 else _parsed(Claim, reply)
+            reply = await self._poll("POST", f"queues/{queue}/claim")
+            is_empty = reply.status == 204 or reply.body.strip() == b"null"
+            return None if is_empty else _parsed(Claim, reply)
 
         self._has_replied = True
         while (claim := await self._retrying(attempt)) is None:
@@ -124,17 +134,32 @@ class GatewayApi:
             try:
                 return await attempt()
             except GatewayUnreachable as error:
+                asked_for = error.seconds if isinstance(error, ComeBackLater) else 0
+                self._has_replied |= isinstance(error, ComeBackLater)
                 if not self._has_replied or time.monotonic() - began > most:
                     raise
                 if not failures:
                     log.warning("gateway_unreachable: waiting for it, as %s", error)
             failures += 1
-            await asyncio.sleep(retry_delay(failures))
+            await asyncio.sleep(retry_delay(failures, asked_for))
+
+    async def _poll(self, method: str, path: str) -> Reply:
+        kept = {"keep_alive": _KEPT_POLL_SECONDS} if self._keeps_polls else {}
+        began = time.monotonic()
+        try:
+            return await self._send(method, path, wait=_POLL_SECONDS, **kept)
+        except GatewayUnreachable:
+            # A proxy may hold the blanks back, or end every call after a fixed time.
+            self._keeps_polls &= time.monotonic() - began < _POLL_SECONDS
+            raise
 
     async def _send(self, method: str, path: str, body: Any = None, **query: Any) -> Reply:
         registrar, wait = await self.registrar(), query.get("wait", 0)
+        parts = {"json": body, "params": query}
+        if "keep_alive" in query:
+            parts["timeout"], wait = wait + registrar.http.timeout, query["keep_alive"]
         sending = registrar.http._send(
-            method, f"api/v1/sdk/{path}", registrar.api_key, wait, json=body, params=query
+            method, f"api/v1/sdk/{path}", registrar.api_key, wait, **parts
         )
         return (await asyncio.wrap_future(sending)).checked()
 

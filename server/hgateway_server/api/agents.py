@@ -3,7 +3,7 @@
 from aiohttp import web
 
 from hgateway_routing.core import Core
-from hgateway_routing.policy.agents import Agent
+from hgateway_routing.policy.agents import Agent, key_hash
 from hgateway_sdk._protocol import (
     Claim,
     ReadReceipt,
@@ -14,15 +14,19 @@ from hgateway_sdk._protocol import (
     content_digest,
 )
 
-from .bodies import Held, Registered, Waiting
+from .admission import Admission
+from .bodies import Held, Registered
 from .common import ApiError, bearer_token
+from .polls import Polling
 from .routes import HttpCall, Routes
 
-routes = Routes("/api/v1/sdk", "agentKey")
+routes = Routes("/api/v1/sdk", "agentKey", lambda core: Admission(core).gates())
 
 
 def identify(core: Core, http: web.Request) -> Agent:
-    if agent := core.policy().agent_with_key(bearer_token(http)):
+    key = bearer_token(http)
+    if agent := core.policy().agent_with_key(key):
+        core.agents.note_seen(agent.name, key_hash(key))
         return agent
     message = "The agent key is missing or wrong. Send it as `Authorization: Bearer KEY`."
     raise ApiError(401, "unauthorized", message)
@@ -42,9 +46,9 @@ async def _register(call: HttpCall[Agent], body: Registration) -> Registered:
 
 
 @routes("fetch", "GET /hitl/{id}")
-async def _fetch(call: HttpCall[Agent], query: Waiting) -> Status:
+async def _fetch(call: HttpCall[Agent], query: Polling) -> Status:
     """Read, or wait for the outcome."""
-    return await call.core.pickups.fetch(call.caller, call.id, query.wait)
+    return await call.core.pickups.fetch(call.caller, call.id, query.seconds)
 
 
 @routes("withdraw", "DELETE /hitl/{id}")
@@ -66,10 +70,10 @@ async def _read(call: HttpCall[Agent], body: ReadReceipt) -> Status:
 
 
 @routes("claim", "POST /queues/{queue}/claim")
-async def _claim(call: HttpCall[Agent], query: Waiting) -> Claim | None:
+async def _claim(call: HttpCall[Agent], query: Polling) -> Claim | None:
     """Take an answer."""
     queue, is_wanted = call.http.match_info["queue"], lambda: call.http.transport is not None
-    return await call.core.pickups.claim(call.caller, queue, query.wait, is_wanted)
+    return await call.core.pickups.claim(call.caller, queue, query.seconds, is_wanted)
 
 
 @routes("renew", "POST /queues/{queue}/renew")

@@ -1,21 +1,24 @@
 """What all HTTP routes share: reading a body, a token or a parameter, and the shape of errors."""
 
+import asyncio
+import math
 import secrets
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 import structlog
 from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from aiohttp.typedefs import Handler
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json, to_json
 from redis.exceptions import RedisError
 
 from hgateway_routing.errors import (
     Denied,
     QuestionChanged,
+    RoutingError,
     TooManyOpenRequests,
     UnknownRequest,
     UnreadableRecord,
@@ -27,6 +30,8 @@ from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_CONTENT_BYTES, validation
 log = structlog.get_logger()
 
 M = TypeVar("M", bound=BaseModel)
+
+BODY_SECONDS = 15.0
 
 _MOST_DETAILS = 50
 _MOST_PART_BYTES = MAX_CONTENT_BYTES * 3 // 2
@@ -44,15 +49,36 @@ class ErrorBody(BaseModel):
     message: str
     request_id: str
     details: list[Detail] = []
+    retry_after: int | None = Field(
+        default=None, description="Seconds, as in `Retry-After`. Absent if waiting may not help."
+    )
 
 
 class ApiError(Exception):
+    retry_after: int | None = None
+
     def __init__(
         self, status: int, code: str, message: str, details: Iterable[tuple[str, str]] = ()
     ) -> None:
         super().__init__(message)
         self.status, self.code = status, code
         self.details = [Detail(field=field, message=problem) for field, problem in details]
+
+
+class Overloaded(ApiError):
+    def __init__(self, what: str, retry_after: int) -> None:
+        message = f"The gateway has no room for more {what} from this agent. Send it again shortly."
+        super().__init__(503, "overloaded", message)
+        self.retry_after = retry_after
+
+
+@runtime_checkable
+class _Limited(Protocol):
+    """A `RoutingError` that says how to reply to it."""
+
+    status: int
+    code: str
+    retry_after: float | None
 
 
 def reply(body: Any, status: int = 200) -> web.Response:
@@ -64,12 +90,28 @@ def bearer_token(request: web.Request) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-async def json_body(request: web.Request, *, optional: bool = False) -> Any:
+async def read_body(request: web.Request) -> bytearray:
+    """With `request.read()`, a connection would keep its last body for as long as it idles."""
+    body = bytearray()
     try:
-        body = await request.read()
+        async with asyncio.timeout(BODY_SECONDS):
+            async for chunk in request.content.iter_any():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, len(body))
+    except TimeoutError:
+        message = f"The body did not arrive within {BODY_SECONDS:g} s. Send it again."
+        raise ApiError(408, "slow_body", message) from None
+    except (web.RequestPayloadError, HttpProcessingError) as error:
+        raise ApiError(400, "malformed_json", f"The body cannot be read: {error}.") from None
+    return body
+
+
+def json_in(body: bytearray, *, optional: bool = False) -> Any:
+    try:
         # NaN is allowed, because existing clients send it in their state.
         given = {} if optional and not body else from_json(body, allow_inf_nan=True)
-    except (ValueError, web.RequestPayloadError, HttpProcessingError) as error:
+    except ValueError as error:
         message = f"The body is not JSON, or is nested over 200 levels deep: {error}."
         raise ApiError(400, "malformed_json", message) from None
     # Validation keeps an error for every bad item, and a megabyte of those exhausts memory.
@@ -94,30 +136,51 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except Exception as error:
-        failure, call = _explain(error), secrets.token_hex(8)
-        write = log.error if failure.status >= 500 else log.info
-        write(
-            "http_call_failed",
-            call=call,
-            route=request.path[:200],
-            status=failure.status,
-            code=failure.code,
-            exc_info=error if failure.status == 500 else None,
-        )
-        message = str(failure)
-        body = ErrorBody(
-            code=failure.code, message=message, request_id=call, details=failure.details
-        )
-        response = reply(body, failure.status)
-        if failure.status == 401:
-            response.headers["WWW-Authenticate"] = "Bearer"
-        return response
+        failure, call = explain(error), secrets.token_hex(8)
+        # What is shed is counted. A line for each would add to the load.
+        if not isinstance(failure, Overloaded):
+            write = log.error if failure.status >= 500 else log.info
+            write(
+                "http_call_failed",
+                call=call,
+                route=request.path[:200],
+                status=failure.status,
+                code=failure.code,
+                exc_info=error if failure.status == 500 else None,
+            )
+        # Its frames hold the body, in a cycle that only the collector would free.
+        error.__traceback__ = error.__context__ = None
+        return _error_reply(failure, call)
 
 
-def _explain(error: Exception) -> ApiError:
+def _error_reply(failure: ApiError, call: str) -> web.Response:
+    body = ErrorBody(
+        code=failure.code,
+        message=str(failure),
+        request_id=call,
+        details=failure.details,
+        retry_after=failure.retry_after,
+    )
+    response = reply(body.model_dump(exclude_none=True), failure.status)
+    if failure.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    if failure.retry_after is not None:
+        response.headers["Retry-After"] = str(failure.retry_after)
+    if isinstance(failure, Overloaded) or failure.status == 408:
+        # An idle connection would still take up a file.
+        response.force_close()
+    return response
+
+
+def explain(error: Exception) -> ApiError:
     match error:
         case ApiError():
             return error
+        case RoutingError() if isinstance(error, _Limited):
+            failure = ApiError(error.status, error.code, str(error))
+            if error.retry_after is not None:
+                failure.retry_after = max(1, math.ceil(error.retry_after))
+            return failure
         case Unroutable() | InvalidResponse():
             return _invalid(error.problems)
         case UnknownRequest():

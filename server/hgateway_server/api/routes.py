@@ -4,7 +4,7 @@ A handler's annotations say what it takes, as `body` and `query`, and what it re
 docstring is its summary.
 """
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from hgateway_routing.core import Core
 
 from .bodies import REQUEST_ID
-from .common import json_body, parse, reply
+from .common import json_in, parse, read_body, reply
 
 Who = TypeVar("Who")
 Handler = Callable[..., Awaitable[Any]]
@@ -29,12 +29,24 @@ class HttpCall(Generic[Who]):
     core: Core
     http: web.Request
     caller: Who
+    query: Any = None
     sent: Any = None
     """The body as it came."""
+    _body: bytearray | None = None
 
     @property
     def id(self) -> str:
         return self.http.match_info["id"]
+
+    async def read(self) -> bytearray:
+        if self._body is None:
+            self._body = await read_body(self.http)
+        return self._body
+
+
+Proceed = Callable[[], Awaitable[Any]]
+Gate = Callable[[HttpCall[Any], Proceed], Awaitable[Any]]
+"""Decides whether and when a call proceeds, before its body is read."""
 
 
 class Route:
@@ -51,18 +63,27 @@ class Route:
         self.needs_body = any(each.is_required() for each in fields)
 
     async def serve(
-        self, core: Core, identify: Callable[[web.Request], object], http: web.Request
+        self,
+        core: Core,
+        identify: Callable[[web.Request], object],
+        gate: Gate | None,
+        http: web.Request,
     ) -> web.StreamResponse:
-        call, given = HttpCall(core, http, identify(http)), {}
+        call = HttpCall(core, http, identify(http))
         if self.query:
-            given["query"] = parse(self.query, dict(http.query))
-        if self.body:
-            call.sent = await json_body(http, optional=not self.needs_body)
-            given["body"] = parse(self.body, call.sent)
-        result = await self.handler(call, **given)
+            call.query = parse(self.query, dict(http.query))
+        proceed = partial(self._handle, call)
+        result = await (gate(call, proceed) if gate else proceed())
         if isinstance(result, web.StreamResponse):
             return result
         return web.Response(status=204) if result is None else reply(result)
+
+    async def _handle(self, call: HttpCall[Any]) -> Any:
+        given = {"query": call.query} if self.query else {}
+        if self.body:
+            call.sent = json_in(await call.read(), optional=not self.needs_body)
+            given["body"] = parse(self.body, call.sent)
+        return await self.handler(call, **given)
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,8 @@ class Routes:
 
     root: str
     security: str
+    gates: Callable[[Core], Mapping[str, Gate]] | None = None
+    """Makes a replica's gates, by the name of the route."""
     table: list[Route] = field(default_factory=list)
 
     def __call__(self, name: str, where: str, streams: Model | None = None) -> Callable[..., None]:
@@ -82,7 +105,9 @@ class Routes:
         self, core: Core, identify: Callable[[web.Request], object]
     ) -> Iterator[web.RouteDef]:
         """`identify` says who is calling, or raises. It runs before anything is read."""
+        gates = self.gates(core) if self.gates else {}
         for route in self.table:
-            path, handler = route.path.format(**_PATTERNS), partial(route.serve, core, identify)
+            path = route.path.format(**_PATTERNS)
+            handler = partial(route.serve, core, identify, gates.get(route.name))
             options = {"allow_head": False} if route.method == "GET" else {}
             yield web.route(route.method, path, handler, **options)

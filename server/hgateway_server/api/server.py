@@ -12,11 +12,16 @@ from .common import errors_as_json
 
 DRAIN_SECONDS = 10.0
 
+# How far a connection is read ahead of its handler. Every sender costs this, admitted or not.
+_READ_AHEAD_BYTES = 16 * 1024
+
 
 async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, port: int) -> str:
     app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES)
     app.add_routes(routes)
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=DRAIN_SECONDS)
+    runner = web.AppRunner(
+        app, access_log=None, shutdown_timeout=DRAIN_SECONDS, read_bufsize=_READ_AHEAD_BYTES
+    )
     await runner.setup()
     stack.push_async_callback(runner.cleanup)
     try:

@@ -1,0 +1,111 @@
+"""The gateway with more registrations than it can take, and with a great many agents waiting."""
+
+import asyncio
+import json
+import re
+import resource
+import time
+from collections import Counter
+from pathlib import Path
+
+import aiohttp
+
+from tests.support.harness import REGISTER
+from tests.support.servers import AGENT_KEY
+
+from . import services
+from .loads import UNPACED, cpu_share, fresh_card
+from .services import APPROVE, question
+
+HEADERS = {"Authorization": f"Bearer {AGENT_KEY}", "Content-Type": "application/json"}
+# As the SDK polls.
+POLL_SECONDS, KEPT_SECONDS = 25, 600
+
+
+def peak_memory(gateway):
+    """The most that the process has ever held, in MB. Only Linux tells."""
+    status = Path(f"/proc/{gateway.replica.process.pid}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
+
+
+async def click(gateway, request_id, card):
+    """The milliseconds until the click is acknowledged. It must have been stored by then."""
+    began = time.perf_counter()
+    await gateway.slack.person("ana").click(card, "Approve")
+    took = (time.perf_counter() - began) * 1000
+    assert await gateway.wait(request_id, 0) == APPROVE
+    return took
+
+
+async def flood(clients=1000, state_bytes=300_000, seconds=15):
+    """Each client registers again and again, and waits only when `Retry-After` tells it to."""
+    _raise_file_limit()
+    wire, statuses, accepted = question("#flood"), Counter(), []
+    rows = [{"id": number, "text": "x" * 80} for number in range(state_bytes // 100)]
+    wire["runtime"] |= {"thread_id": "THREAD", "state": {"rows": rows}}
+    before, after = json.dumps(wire, separators=",:").encode().split(b"THREAD")
+
+    async def client(number):
+        while time.monotonic() < until:
+            body = b"%b%d-%d%b" % (before, number, statuses.total(), after)
+            url = gateway.url + REGISTER
+            async with gateway.session.post(url, data=body, headers=HEADERS) as reply:
+                statuses[reply.status] += 1
+                said = await reply.json()
+            if reply.ok:
+                accepted.append(said["hitl_instance_id"])
+            else:
+                await asyncio.sleep(int(reply.headers["Retry-After"]))
+
+    async with services.gateway(**UNPACED) as gateway:
+        gateway.slack.add_channel("flood")
+        cards = [await fresh_card(gateway) for _ in range(10)]
+        until, clicks = time.monotonic() + seconds, []
+        flooding = asyncio.gather(*map(client, range(clients)))
+        for card in cards:
+            await asyncio.sleep(seconds / (len(cards) + 2))
+            clicks.append(await click(gateway, *card))
+        await flooding
+        peak, lost = peak_memory(gateway), 0
+        for request_id in accepted:
+            url = f"{gateway.url}/api/v1/sdk/hitl/{request_id}"
+            async with gateway.session.get(url, headers=HEADERS) as reply:
+                lost += not reply.ok
+    return {"statuses": dict(statuses), "lost": lost, "peak_mb": peak, "click_ms": clicks}
+
+
+async def waiting(agents, idle_seconds=POLL_SECONDS, requests=100):
+    """Agents in long polls, shared among some requests. All must be woken by their answers."""
+    _raise_file_limit()
+
+    async def agent(number):
+        url = f"{gateway.url}/api/v1/sdk/hitl/{ids[number % requests]}"
+        query = {"wait": POLL_SECONDS, "keep_alive": KEPT_SECONDS}
+        patient = aiohttp.ClientTimeout(total=None)
+        async with gateway.session.get(
+            url, params=query, headers=HEADERS, timeout=patient
+        ) as reply:
+            return (await reply.json()).get("response") == APPROVE
+
+    async with services.gateway(**UNPACED) as gateway:
+        ids = [await gateway.register() for _ in range(requests)]
+        card, polls = await fresh_card(gateway), []
+        for number in range(agents):
+            polls.append(asyncio.create_task(agent(number)))
+            if number % 20 == 0:
+                await asyncio.sleep(0.02)
+        await asyncio.sleep(3)
+        figures = {
+            "idle_cpu_percent": await cpu_share(gateway, idle_seconds),
+            "click_ms": await click(gateway, *card),
+            "waiting": sum(not each.done() for each in polls),
+        }
+        for request_id in ids:
+            await gateway.answer(request_id)
+        figures["woken"] = sum(await asyncio.gather(*polls))
+        return figures | {"peak_mb": peak_memory(gateway)}
+
+
+def _raise_file_limit():
+    _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))

@@ -1,0 +1,137 @@
+"""How much of the agents' work a replica takes on at once. The rest is told when to come back.
+
+Only registrations and long polls are bounded here, so that there is always room for clicks,
+probes and confirmations.
+"""
+
+import asyncio
+import math
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import prometheus_client
+import structlog
+from aiohttp import web
+
+from hgateway_routing.core import Core
+from hgateway_routing.policy.agents import Agent
+from hgateway_sdk._protocol import MAX_BODY_BYTES
+
+from ..process import file_limit
+from .common import Overloaded, explain
+from .polls import kept_alive
+from .routes import Gate, HttpCall, Proceed
+
+log = structlog.get_logger()
+
+REGISTRATION_BYTES = 16 * 1024 * 1024
+MOST_POLLS = 20_000
+
+# What a small body counts as, which bounds their number too.
+_LEAST_BYTES = 8 * 1024
+# A click's calls to Redis queue behind those of this many registrations of each agent.
+_AT_WORK = 32
+_USUAL_FILE_LIMIT = 4096
+_WARN_EVERY_SECONDS = 60
+
+
+class Room:
+    """An agent may hold `greed` times what it leaves free, so some is always left for the next.
+
+    With a greed of 1, one busy agent gets half of the room, and two settle at a third each.
+    """
+
+    def __init__(
+        self, what: str, size: int, greed: int, retry_after: int, shed: prometheus_client.Counter
+    ) -> None:
+        self._what, self._free, self._greed = what, size, greed
+        self._retry_after, self._shed = retry_after, shed
+        self._held: Counter[str] = Counter()
+        self._warned_at = -math.inf
+
+    @contextmanager
+    def holding(self, agent: str, amount: int) -> Iterator[None]:
+        """Raises `Overloaded`."""
+        if self._held[agent] + amount > self._greed * (self._free - amount):
+            self._note_shed(agent)
+            raise Overloaded(self._what, self._retry_after)
+        self._held[agent] += amount
+        self._free -= amount
+        try:
+            yield
+        finally:
+            self._held[agent] -= amount
+            self._free += amount
+
+    def _note_shed(self, agent: str) -> None:
+        self._shed.labels(agent, self._what).inc()
+        if time.monotonic() - self._warned_at > _WARN_EVERY_SECONDS:
+            self._warned_at = time.monotonic()
+            log.warning("overloaded", agent=agent, shedding=self._what)
+
+
+class Admission:
+    def __init__(self, core: Core) -> None:
+        shed = prometheus_client.Counter(
+            "hgateway_shed",
+            "Calls turned away for want of room.",
+            ["agent", "what"],
+            registry=core.metrics.registry,
+        )
+        self._registrations = Room("registrations", REGISTRATION_BYTES, 1, 1, shed)
+        self._polls = Room("polls", _room_for_polls(), 4, 5, shed)
+        self._at_work = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_AT_WORK))
+
+    def gates(self) -> dict[str, Gate]:
+        return {"register": self._register, "fetch": self._poll, "claim": self._poll}
+
+    async def _register(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
+        agent = call.caller.name
+        with self._registrations.holding(agent, _weight(call.http)):
+            try:
+                # Read first, so that a slow sender keeps no other from its turn.
+                await call.read()
+                async with self._at_work[agent]:
+                    return await proceed()
+            except Exception as error:
+                key, thread_id = _text(call.sent, "hitl_key"), _thread_id(call.sent)
+                await call.core.agents.note_refusal(agent, key, thread_id, str(explain(error)))
+                raise
+
+    async def _poll(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
+        if not call.query.wait:
+            return await proceed()
+        with self._polls.holding(call.caller.name, 1):
+            if call.query.keep_alive > call.query.wait:
+                return await kept_alive(call.http, proceed(), every=call.query.wait)
+            return await proceed()
+
+
+def _room_for_polls() -> int:
+    """Each holds a socket. A quarter of the files are kept for everything else."""
+    files = file_limit()
+    room = min(files * 3 // 4, MOST_POLLS)
+    if files < _USUAL_FILE_LIMIT:
+        remedy = "Raise the hard limit: `ulimit -n`, LimitNOFILE or Docker's `--ulimit nofile`."
+        log.warning("open_file_limit_low", limit=files, most_polls=room, remedy=remedy)
+    return room
+
+
+def _weight(http: web.Request) -> int:
+    """A body that is chunked or compressed may turn out to be of any size."""
+    if http.content_length is None or "Content-Encoding" in http.headers:
+        return MAX_BODY_BYTES
+    return min(max(http.content_length, _LEAST_BYTES), MAX_BODY_BYTES)
+
+
+def _thread_id(sent: Any) -> str | None:
+    return _text(sent.get("runtime"), "thread_id") if isinstance(sent, dict) else None
+
+
+def _text(part: Any, name: str) -> str | None:
+    """From a body that may be anything."""
+    value = part.get(name) if isinstance(part, dict) else None
+    return str(value) if isinstance(value, str | int) else None
