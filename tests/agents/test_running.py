@@ -170,7 +170,7 @@ async def test_a_wrong_key_or_address_is_named(gateway, slack, monkeypatch, vari
         await hg.aask("ship", hg.BinaryApprovalContent("Ship?"))
 
 
-async def test_a_gateway_that_was_never_there_raises_at_once(gateway, drive):
+async def test_a_gateway_that_was_never_there_is_not_waited_out(gateway, drive):
     await gateway.stop()
 
     with pytest.raises(hg.GatewayUnreachable, match="HGATEWAY_URL"):
