@@ -10,7 +10,7 @@ from pathlib import Path
 
 import aiohttp
 
-from tests.support.harness import REGISTER
+from tests.support.harness import ADMIN_TOKEN, REGISTER
 from tests.support.servers import AGENT_KEY
 
 from . import services
@@ -101,7 +101,8 @@ async def waiting(agents, idle_seconds=POLL_SECONDS, requests=100):
             "waiting": sum(not each.done() for each in polls),
         }
         for request_id in ids:
-            await gateway.answer(request_id)
+            path = f"/api/v1/admin/requests/{request_id}/answer"
+            await gateway.call("POST", path, ADMIN_TOKEN, json={"response": APPROVE})
         figures["woken"] = sum(await asyncio.gather(*polls))
         return figures | {"peak_mb": peak_memory(gateway)}
 
