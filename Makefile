@@ -3,7 +3,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 STORE_TESTS := tests/faults/test_stored_data.py tests/operations/test_admin_api.py \
-	tests/gateway/test_queues.py tests/gateway/test_deadlines.py tests/gateway/test_leaks.py
+	tests/gateway/test_queues.py tests/gateway/test_deadlines.py tests/gateway/test_leaks.py \
+	tests/operations/test_limits.py tests/operations/test_lists.py
 
 .PHONY: demo check test lint chaos bench redis valkey chromium
 
