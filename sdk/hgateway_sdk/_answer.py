@@ -31,6 +31,10 @@ class Answer:
         resolution = replace(envelope.resolution, hitl_instance_id=envelope.hitl_instance_id)
         return cls(envelope.response, resolution, envelope)
 
+    @property
+    def overrules(self) -> bool:
+        return self.envelope is not None and self.envelope.overrules
+
     def is_for(self, content: HitlContent[Any]) -> bool:
         given_for = self.envelope and self.envelope.content_digest
         return given_for in (None, content_digest(content_to_wire(content)))

@@ -8,8 +8,14 @@ from typing import Any
 import rfc8785
 from pydantic import BaseModel, Field
 
-from ._content import ApprovalContent, ConfirmContextContent, ToolArgsEditContent
+from ._content import (
+    ApprovalContent,
+    ConfirmContextContent,
+    ContentEditContent,
+    ToolArgsEditContent,
+)
 from ._content_base import HitlContent
+from ._fields import same
 
 EVERY_FIELD = "*"
 
@@ -33,6 +39,22 @@ def is_go_ahead(content: HitlContent[Any], response: object) -> bool:
     """Whether the agent will act on what it asked about. Other answers bring their own values."""
     asks_leave = isinstance(content, ApprovalContent | ConfirmContextContent | ToolArgsEditContent)
     return asks_leave and not is_refusal(response)
+
+
+def overrules(content: HitlContent[Any], response: Mapping[str, Any]) -> bool:
+    """Whether a valid response is other than a plain yes to what the agent proposed.
+
+    Only the agent knows what a choice of its own means, so that counts too.
+    """
+    match content:
+        case ApprovalContent():
+            return response != {"decision": "approve"}
+        case ToolArgsEditContent():
+            return not same(response["args"], {each.key: each.value for each in content.args})
+        case ContentEditContent():
+            return bool(response["content"] != content.draft)
+        case _:
+            return is_refusal(response)
 
 
 def bound_content_digest(wire: Mapping[str, Any], free: Collection[str]) -> str:

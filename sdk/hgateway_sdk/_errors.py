@@ -38,7 +38,7 @@ class ContentChanged(HGatewayError):
 
 
 class AnswerUnused(HGatewayError, RuntimeError):
-    """A question was refused, and the graph would have gone on without reading that."""
+    """The graph would have gone on without reading a refusal, an edit or a choice of its own."""
 
 
 class NotAsked(HGatewayError):

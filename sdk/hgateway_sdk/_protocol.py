@@ -12,6 +12,7 @@ from ._coverage import (
     fields_of,
     is_go_ahead,
     is_refusal,
+    overrules,
     state_digest,
 )
 from ._drivers.dialogue import (

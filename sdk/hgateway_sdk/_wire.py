@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from ._content_base import HitlContent, content_from_wire
-from ._coverage import Coverage
+from ._coverage import Coverage, is_refusal
 from ._features import RunFeatures, without_empty_lists
 from ._fields import Key, NotBlank
 from ._limits import MAX_REPLACED
@@ -58,7 +58,8 @@ class Question:
 class Memo(BaseModel):
     """What our SDK notes about a question, and gets back with its answer.
 
-    A client that sends one checks `covers`, reports on refusals, and takes a list of envelopes.
+    A client that sends one checks `covers`, reports on answers that overrule it, and takes a list
+    of envelopes.
     """
 
     call: Annotated[str, Field(max_length=500, description="Which call in its task asked.")]
@@ -151,6 +152,14 @@ class Envelope(BaseModel):
     content_digest: str
     covers: Coverage | None = None
     memo: Memo | None = None
+    overrules: bool = Field(
+        default=False, description="It is a refusal, an edit or a choice other than `approve`."
+    )
+
+    @property
+    def must_be_read(self) -> bool:
+        """A gateway of version 0.1 does not say what overrules."""
+        return self.overrules or is_refusal(self.response)
 
 
 class Reasoned(BaseModel):

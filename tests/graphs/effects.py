@@ -84,6 +84,34 @@ def ask_unless_safe(state):
     return {"is_approved": bool(World(state["world"])["is_safe"]) or approves("Run it?")}
 
 
+@hg.hitl_node
+def edit_unless_safe(state):
+    world = World(state["world"])
+    if world["is_safe"]:
+        return {"log": ["900"]}
+    match world["content"]:
+        case "args":
+            args = [hg.ToolArg("amount", "Amount", 900, "number")]
+            amount = hg.raise_tool_args_edit("pay", "Pay?", tool_name="pay", args=args)["args"]
+        case "draft":
+            amount = {"amount": hg.raise_draft("pay", "Pay?", draft="900")["content"]}
+        case "choice":
+            choices = [hg.Choice("900", "In full"), hg.Choice("800", "In part")]
+            amount = {"amount": hg.raise_approval("pay", "Pay?", choices=choices)["decision"]}
+        case _:
+            fields = [hg.ModifiableField("amount", "Amount", 900, "number")]
+            amount = hg.raise_approval_with_edits("pay", "Pay?", modifiable=fields).get("values")
+    return {"log": [str(amount["amount"] if amount else 900)]}
+
+
+def pay_the_last_amount(state):
+    World(state["world"]).work(f"paid {state['log'][-1]}")
+
+
+def edit_in_a_subgraph_unless_safe(state):
+    return {"log": ["900"]} if World(state["world"])["is_safe"] else _edit.invoke(state)
+
+
 def run_if_approved(state):
     if state["is_approved"]:
         World(state["world"]).work("ran")
@@ -125,15 +153,20 @@ def _retried(subgraph):
 
 
 _review, _retry = in_turn(ask_unless_safe), ToolRetryMiddleware(initial_delay=0, jitter=False)
+_edit = in_turn(edit_unless_safe)
 
 priced = in_turn(pay_the_price)
 clocked = in_turn(pay_by_the_clock)
 edited = in_turn(pay_as_edited)
 skipping = in_turn(ask_unless_safe, run_if_approved)
 skipping_parent = in_turn(review_unless_safe, run_if_approved)
+skipping_edit = in_turn(edit_unless_safe, pay_the_last_amount)
+skipping_edit_parent = in_turn(edit_in_a_subgraph_unless_safe, pay_the_last_amount)
 tools = _tools()
 retried_tools = _tools(wrap_tool_call=_retry.wrap_tool_call, awrap_tool_call=_retry.awrap_tool_call)
 retried_node = in_turn(pay_the_price, retry_policy=RetryPolicy(initial_interval=0.01))
 retried_subgraph = _retried(priced)
 retried_two_steps = _retried(skipping)
+retried_edit = _retried(edited)
+retried_edit_in_two_steps = _retried(skipping_edit)
 fresh_id = in_turn(in_turn(ask_with_a_fresh_id))

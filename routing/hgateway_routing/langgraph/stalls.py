@@ -120,7 +120,7 @@ class Stalls:
         for interrupt in before.interrupts:
             requests = await self._requests(agent, thread, interrupt, before)
             is_ours = requests or self._interrupts.would_ask(agent, interrupt, before)
-            # With the new state the node may not ask, and would then act against a refusal.
+            # With the new state the node may not ask, and would then act against the answer.
             if not is_ours or any(map(_was_stopped, requests)):
                 return False
         # Never twice, even if a try seems lost: a late one could run past where the first stopped.
@@ -161,7 +161,7 @@ def _only_asks(paused: Snapshot) -> bool:
 
 def _was_stopped(request: Request) -> bool:
     code = request.outcome and request.outcome.reason_code
-    return request.is_refused or (request.state == "withdrawn" and code != Reason.STATE_UPDATED)
+    return request.is_overruled or (request.state == "withdrawn" and code != Reason.STATE_UPDATED)
 
 
 def _has_alerted(request: Request) -> bool:

@@ -23,16 +23,18 @@ def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
     moved = delivery.but(state=event.state, was_resumed=was_resumed, dismissed=False, **why)
     step.change(delivery=moved)
     step.record(f"delivery_{event.state}", reason=event.reason)
-    if event.state == "failed":
+    # A run that an unread answer has stopped has had its alert.
+    if event.state == "failed" and (delivery.reading != "unread" or delivery.round):
         when = " after the agent was resumed" if was_resumed else ""
         step.alert(f"Delivery {delivery.round + 1} of the answer failed{when}: {event.reason}")
     if event.state != "sent" and (job := schedule.delivery_job(step.request)):
         step.work[job] = None
     request = step.request
-    if event.state == "delivered" and request.is_refused and request.memo and not delivery.reading:
+    is_unconfirmed = request.is_overruled and request.memo and not delivery.reading
+    if event.state == "delivered" and is_unconfirmed:
         _note_reading(step, "unconfirmed")
         step.alert(
-            "It was refused, but the agent has not confirmed that it read that. "
+            f"{request.overruling}, but the agent has not confirmed that it read that. "
             f"Check what thread {request.thread_id} went on to do."
         )
 
@@ -41,10 +43,15 @@ def note_read(step: Transition, event: events.AnswerRead) -> None:
     delivery = step.request.delivery
     if delivery is None:
         step.denial = Denied("This request has no answer to read.")
+    elif event.reading == "read" and delivery.reading in ("revised", "changed"):
+        return  # Every replay reads it again, and that is less news.
     elif delivery.reading != event.reading:
         _note_reading(step, event.reading)
         if event.reading == "unread":
-            step.alert("It was refused, but the agent skipped the question. Its graph was stopped.")
+            step.alert(
+                f"{step.request.overruling}, but the agent skipped the question. "
+                f"Its graph was stopped: give thread {step.request.thread_id} new input."
+            )
 
 
 def _note_reading(step: Transition, reading: str) -> None:

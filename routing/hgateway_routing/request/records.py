@@ -13,7 +13,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PlainSerializer
 
 from hgateway_sdk import HitlContent, Recipients
-from hgateway_sdk._protocol import Pickup, Question, Reading, is_refusal
+from hgateway_sdk._protocol import Pickup, Question, Reading, is_refusal, overrules
 
 FORMAT = 1
 
@@ -218,8 +218,19 @@ class Request(Record):
         return self.outcome is not None and is_refusal(self.outcome.response)
 
     @property
+    def is_overruled(self) -> bool:
+        """Whether going on without the answer could do what was not approved."""
+        response = self.outcome.response if self.outcome else None
+        return response is not None and overrules(self.content, response)
+
+    @property
+    def overruling(self) -> str:
+        """How it was overruled, to start an alert with."""
+        return "It was refused" if self.is_refused else "It was not approved as proposed"
+
+    @property
     def is_not_to_resume(self) -> bool:
-        return self.is_refused and not (self.memo or {}).get("resume_if_refused", True)
+        return self.is_overruled and not (self.memo or {}).get("resume_if_refused", True)
 
     @property
     def appearance(self) -> object:

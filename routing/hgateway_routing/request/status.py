@@ -51,6 +51,7 @@ def status_of(request: Request) -> Status:
         content_digest=request.digest,
         covers=_coverage(request, outcome) if request.memo else None,
         memo=Memo.model_validate(request.memo) if request.memo else None,
+        overrules=request.is_overruled,
     )
     return Status(**about, envelope=envelope)
 

@@ -89,9 +89,8 @@ class Transition:
         if self.request.is_not_to_resume:
             why = Reason.NOT_RESUMED
             self.change(delivery=Delivery(state="superseded", since=self.now, **why.fields))
-            self.alert(
-                f"It was refused. Give thread {self.request.thread_id} new input: {why.sentence}."
-            )
+            remedy = f"Give thread {self.request.thread_id} new input"
+            self.alert(f"{self.request.overruling}. {remedy}: {why.sentence}.")
             return
         if outcome.response is not None:
             self.change(delivery=Delivery(since=self.now))

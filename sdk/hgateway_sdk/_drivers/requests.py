@@ -120,7 +120,9 @@ class Requests:
 
 def withdrawal(status: Status) -> RequestWithdrawn | AnswerUnused:
     if status.reason_code == Reason.NOT_RESUMED:
-        return AnswerUnused(f"{status.hitl_key!r} was refused, and {status.reason}")
+        return AnswerUnused(
+            f"{status.hitl_key!r} was not approved as proposed, and {status.reason}"
+        )
     return RequestWithdrawn(
         f"{status.hitl_key!r} ({status.hitl_instance_id}) was withdrawn"
         f"{f' ({status.reason})' if status.reason else ''}, so no answer will come; "

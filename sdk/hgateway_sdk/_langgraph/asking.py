@@ -85,13 +85,18 @@ class _Asking(Generic[TResp]):
                 self._pause(question, found, outdated)
             if refusal := next((each for each in found if is_refusal(each.response)), None):
                 return self._read_refusal(refusal, is_own=refusal is found[0])
+            overruling = [each for each in found if each.overrules]
+            for each in overruling:
+                self._report(each, "read")
+            # An edit or another choice leaves no earlier go-ahead to fall back on.
+            standing = found[found.index(overruling[-1]) :] if overruling else found
             if not is_go_ahead(self.content, found[0].response):
-                return found[0].read(self.hitl_key, self.content, strict=bool(strict))
-            if covering := next(filter(self._is_covered_by, reversed(found)), None):
+                return standing[0].read(self.hitl_key, self.content, strict=bool(strict))
+            if covering := next(filter(self._is_covered_by, reversed(standing)), None):
                 return self._go_ahead(covering, found, strict=bool(strict))
             if strict is False:
-                response, resolution = self._go_ahead(found[0], found, strict=False)
-                self._report(found[0], "changed")
+                response, resolution = self._go_ahead(standing[0], found, strict=False)
+                self._report(standing[0], "changed")
                 return response, replace(resolution, content_changed=True)
             if strict:
                 break

@@ -1,7 +1,7 @@
 """Telling a retry from a loop.
 
 Work that fails after a go-ahead is replayed with that go-ahead. So a question that is asked after
-the failure *replaces* the first, and its refusal is what the replay reads.
+the failure *replaces* the first, and its answer is what the replay reads.
 """
 
 import logging

@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from .._cascade import Layer
+from .._coverage import is_refusal
 from .._errors import AnswerUnused, HitlNodeRequired
 from .._wire import Question, Resolution
 from .attempts import Attempt
@@ -67,7 +68,7 @@ class Call:
                 raise
         else:
             if task and self.unanswered is None:
-                self._require_refusals_read(task)
+                self._require_answers_read(task)
         finally:
             _current.reset(token)
 
@@ -132,19 +133,20 @@ class Call:
         if self._outermost is self:
             task.execution.failed_attempts[task.tool_call_id] = self._attempt
 
-    def _require_refusals_read(self, task: Task) -> None:
-        """The refusal stays with the task, so it raises on every replay that skips its question."""
-        for refusal in task.ledger.unread_refusals(task):
-            question, memo = refusal.question, refusal.memo
+    def _require_answers_read(self, task: Task) -> None:
+        """An answer stays with the task, so it raises on every replay that skips its question."""
+        for answer in task.ledger.unread(task):
+            question, memo = answer.question, answer.memo
             asked_in = question.checkpoint_ns, question.tool_call_id
             # The SDK of version 0.1 noted no call, which leaves the node itself.
             is_own = memo.call == self._place if memo else self.name == task.node
             if is_own and asked_in == (task.checkpoint_ns, task.tool_call_id):
-                task.ledger.keep(refusal, task)
+                task.ledger.keep(answer, task)
                 if memo:
-                    self.afterwards(partial(report, None, refusal.hitl_instance_id, "unread"))
+                    self.afterwards(partial(report, None, answer.hitl_instance_id, "unread"))
+                how = "refused" if is_refusal(answer.response) else "not approved as proposed"
                 error = task.execution.stopped[task.tool_call_id] = AnswerUnused(
-                    f"{question.hitl_key!r} was refused, but {self.name!r} ended without asking "
+                    f"{question.hitl_key!r} was {how}, but {self.name!r} ended without asking "
                     "it again; ask on every replay, or give the thread new input"
                 )
                 raise error

@@ -15,7 +15,6 @@ from pydantic import ValidationError
 
 from .._answer import Answer
 from .._content_base import HitlContent
-from .._coverage import is_refusal
 from .._errors import InvalidResponse
 from .._wire import Envelope, Question, Resolution
 
@@ -81,9 +80,10 @@ class Ledger:
             self._read |= {question, *later}
             return [self._answers[each] for each in (question, *later)]
 
-    def unread_refusals(self, values: ResumeValues) -> list[Envelope]:
-        refusals = (each for each in envelopes_in(values.held()) if is_refusal(each.response))
-        return [each for each in refusals if each.question not in self._read]
+    def unread(self, values: ResumeValues) -> list[Envelope]:
+        """The answers that must be read, and have not been."""
+        held = envelopes_in(values.held())
+        return [each for each in held if each.must_be_read and each.question not in self._read]
 
     def keep(self, envelope: Envelope, values: ResumeValues) -> None:
         with self._lock:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._coverage import is_refusal
 from .._drivers.api import GatewayApi
 from .._drivers.dialogue import DialogueState, interrupt_identity
 from .._drivers.hosting import Host
@@ -28,9 +27,9 @@ class AskedInterrupt:
 
     @property
     def stops_a_retry(self) -> bool:
-        """Any run without this refusal would repeat failed work under its earlier go-ahead."""
+        """Any run without this answer would repeat failed work under its earlier go-ahead."""
         envelopes = (each.envelope for each in self.dialogue.requests if each.envelope)
-        stops = (e.memo and e.memo.replaces and is_refusal(e.response) for e in envelopes)
+        stops = (e.memo and e.memo.replaces and e.must_be_read for e in envelopes)
         return self.dialogue.is_ready and any(stops)
 
 
@@ -85,12 +84,15 @@ class GraphThread:
         self._latest = {**_without(setup.config, "run_id"), "configurable": configurable}
 
     async def start(self, input: Any) -> Any:
-        return await self._invoke(input, self._setup.config)
+        return await self._invoke(self.graph, input, self._setup.config)
 
     async def carry_on(self, tags: Mapping[str, str], input: Any = None) -> Any:
         """Run from the latest checkpoint. `tags` land in the metadata of those that follow."""
         metadata = {**self._latest.get("metadata", {}), **tags}
-        return await self._invoke(input, {**self._latest, "metadata": metadata})
+        return await self._invoke(self.graph, input, {**self._latest, "metadata": metadata})
+
+    async def run_one_step(self) -> None:
+        await self._invoke(self.graph.copy({"interrupt_after_nodes": "*"}), None, self._latest)
 
     async def resume(self, asked: AskedInterrupt, tags: Mapping[str, str]) -> Any:
         """One interrupt at a time: sent together, one bad answer would make the others repeat."""
@@ -109,6 +111,9 @@ class GraphThread:
 
     async def state(self) -> Any:
         return await self._host(self.graph.get_state, self.graph.aget_state, self._latest)
+
+    async def state_before(self, state: Any) -> Any:
+        return await self._host(self.graph.get_state, self.graph.aget_state, state.parent_config)
 
     async def showing(self, asked: AskedInterrupt) -> Any:
         """The interrupt as the thread has it now, if it still does."""
@@ -144,13 +149,13 @@ class GraphThread:
                     interrupts.unknown.append(self._unknown(task.name))
         return interrupts
 
-    async def _invoke(self, input: Any, config: Mapping[str, Any]) -> Any:
+    async def _invoke(self, graph: Any, input: Any, config: Mapping[str, Any]) -> Any:
         # Every unanswered task runs again, so this call's registrations are all that is open.
         self._registrations = []
         invocation = replace(self._setup.invocation, registrations=self._registrations)
         return await self._host(
-            self.graph.invoke,
-            self.graph.ainvoke,
+            graph.invoke,
+            graph.ainvoke,
             input,
             invocation.attached_to(config),
             **self._setup.options,

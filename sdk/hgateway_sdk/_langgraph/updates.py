@@ -31,10 +31,11 @@ async def ask_again(thread: GraphThread, state: Any, answer: Status | None = Non
     if before is None or (answer and not _is_for(answer, before)):
         return False
     requests = await _requests_of(thread, before)
-    # With the new state the node may not ask, and would then act against a refusal.
+    # With the new state the node may not ask, and would then act against a refusal or an edit.
     is_wanted = requests and not any(map(_was_stopped, requests))
     if is_wanted and _is_unstarted(state) and _only_asks(before, state):
-        await _run_one_step(thread)
+        # Should the step no longer ask, those after it are not ours to start.
+        await thread.run_one_step()
         state = await thread.state()
     # The old answer is given up last, so that it brings another worker here if this one dies.
     interrupts = await thread.ask_all(state)
@@ -47,9 +48,8 @@ async def ask_again(thread: GraphThread, state: Any, answer: Status | None = Non
 
 async def _before_updates(thread: GraphThread, state: Any) -> Any:
     """The pause that `update_state` has done away with, if that is what happened."""
-    graph = thread.graph
     while is_update(state) and state.parent_config:
-        state = await thread._host(graph.get_state, graph.aget_state, state.parent_config)
+        state = await thread.state_before(state)
         if any(task.interrupts for task in state.tasks):
             return state
     return None
@@ -76,16 +76,8 @@ def _only_asks(before: Any, after: Any) -> bool:
 
 
 def _was_stopped(request: Status) -> bool:
-    return request.state == "withdrawn" or is_refusal(request.response)
-
-
-async def _run_one_step(thread: GraphThread) -> None:
-    """Should the step no longer ask, those after it are not ours to start."""
-    graph, thread.graph = thread.graph, thread.graph.copy({"interrupt_after_nodes": "*"})
-    try:
-        await thread.carry_on({})
-    finally:
-        thread.graph = graph
+    is_overruled = request.envelope.overrules if request.envelope else False
+    return request.state == "withdrawn" or is_refusal(request.response) or is_overruled
 
 
 async def _requests_of(thread: GraphThread, state: Any) -> list[Status]:
