@@ -1,11 +1,10 @@
 """One replica: started in order, and drained in reverse."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import structlog
 from aiohttp import web
@@ -24,6 +23,7 @@ from hgateway_routing.store.requests import Retention
 from .api import admin, agents
 from .api.probes import Probes
 from .api.server import DRAIN_SECONDS, listen
+from .background import Background
 from .config.reload import Configuration
 from .config.settings import Settings, slack_problems
 from .errors import StartupError
@@ -42,11 +42,15 @@ class Gateway:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, host: str = "127.0.0.1", policy: Policy | None = None
+    settings: Settings,
+    host: str = "127.0.0.1",
+    policy: Policy | None = None,
+    stopping: asyncio.Event | None = None,
 ) -> AsyncIterator[Gateway]:
     """Serve until the block ends, then finish what is under way. Raises `StartupError`.
 
-    A ready `policy` is served as it is, and no file is read or followed.
+    A ready `policy` is served as it is, and no file is read or followed. If a background task
+    dies, `stopping` is set, and the end of the block raises `TaskDied`.
     """
     source = policy or _checked(settings)
     token, app_token, signing_secret = (
@@ -58,6 +62,7 @@ async def running(
         )
     )
     async with AsyncExitStack() as stack:
+        background = Background(stack, stopping or asyncio.Event())
         session, metrics = await stack.enter_async_context(web_session()), Metrics()
         client = web_client(token, settings.slack_api_url, session)
         slack = Slack(client, metrics)
@@ -76,9 +81,9 @@ async def running(
             settings.masking,
         )
         stack.push_async_callback(core.servers.close)
-        _in_background(stack, core.signals.run())
+        background.start("signals", core.signals.run())
         if isinstance(source, Configuration):
-            _in_background(stack, source.follow(metrics))
+            background.start("reloads", source.follow(metrics))
 
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
         poster = Poster(slack, core.directory, core.store, core.alerts, core.policy, limits)
@@ -87,20 +92,20 @@ async def running(
             lambda: asyncio.gather(*(pool.drain(DRAIN_SECONDS) for pool in pools))
         )
         for pool in pools:
-            _in_background(stack, pool.run())
-        _in_background(stack, core.watcher.run())
+            background.start(f"{pool.queue} jobs", pool.run())
+        background.start("sweeps", core.watcher.run())
 
         bolt = bolt_app(client, slack, core.approvers, signing_secret or None)
         routes = [
             *agents.routes.served(core, partial(agents.identify, core)),
             *admin.routes.served(core, partial(admin.identify, settings.hgateway_admin_token)),
-            *Probes(core).routes(),
+            *Probes(core, background).routes(),
         ]
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
         url = await listen(stack, routes, host, settings.port)
         if app_token:
-            _in_background(stack, hold_socket(bolt, app_token))
+            background.start("Socket Mode", hold_socket(bolt, app_token))
         stack.callback(core.signals.close)
         log.info("gateway_started", url=url, mode="socket" if app_token else "http")
         yield Gateway(url, core)
@@ -134,16 +139,3 @@ async def _check_tokens(slack: Slack, app_token: str) -> None:
                 f"Slack refused {name} ({failure}). Copy it again from your app's settings."
             ) from None
         log.warning("slack_unreachable", error=str(failure) or "timeout")
-
-
-def _in_background(stack: AsyncExitStack, work: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(work)
-
-    async def stop() -> None:
-        # Python 3.11's `wait_for`, which redis-py sends with, can swallow a cancellation.
-        while task.cancel():
-            await asyncio.wait([task], timeout=0.1)
-        with suppress(asyncio.CancelledError):
-            await task
-
-    stack.push_async_callback(stop)

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import typer
 import uvloop
 
-from .errors import StartupError
+from .errors import StartupError, TaskDied
 
 T = TypeVar("T")
 
@@ -22,9 +22,9 @@ _ENOUGH_FILES = 65_536
 def plain_errors() -> Iterator[None]:
     try:
         yield
-    except StartupError as error:
+    except (StartupError, TaskDied) as error:
         typer.echo(f"hgateway: {error}".replace("\n", "\nhgateway: "), err=True)
-        raise typer.Exit(2) from None
+        raise typer.Exit(2 if isinstance(error, StartupError) else 1) from None
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:

@@ -39,7 +39,9 @@ def _stage(stored):
     if not record.get("outcome"):
         return "pending"
     delivery = record.get("delivery")
-    state = delivery.get("state", "waiting") if delivery else "delivered"
+    if not delivery or delivery.get("dismissed"):
+        return "finished"
+    state = delivery.get("state", "waiting")
     return {"delivered": "finished", "superseded": "finished", "failed": "failed"}.get(
         state, "undelivered"
     )

@@ -30,7 +30,7 @@ class Workers:
         signals: Signals,
         slots: int = 32,
     ) -> None:
-        self._queue = queue
+        self.queue = queue
         self._handlers = handlers
         self._queues = queues
         self._signals = signals
@@ -39,12 +39,12 @@ class Workers:
 
     async def run(self) -> None:
         """Claim jobs until cancelled. Those under way go on until `drain`."""
-        with self._signals.on(self._queue) as woken:
+        with self._signals.on(self.queue) as woken:
             while True:
                 try:
                     wait = await self._fill_slots(woken)
                 except RedisError as error:
-                    log.warning("claim_failed", queue=self._queue, error=str(error))
+                    log.warning("claim_failed", queue=self.queue, error=str(error))
                     wait = 0.5
                 await wait_for_signal(woken, min(wait, _LONGEST_SLEEP))
 
@@ -59,7 +59,7 @@ class Workers:
     async def _fill_slots(self, woken: asyncio.Event) -> float:
         if len(self._running) >= self._slots:
             return _LONGEST_SLEEP
-        leases, wait = await self._queues.claim(self._queue, self._slots - len(self._running))
+        leases, wait = await self._queues.claim(self.queue, self._slots - len(self._running))
         for lease in leases:
             task = asyncio.create_task(self._work(lease))
             self._running.add(task)

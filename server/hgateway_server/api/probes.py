@@ -10,13 +10,15 @@ from hgateway_routing.core import Core
 from hgateway_routing.request.schedule import CLOCK, DELIVERY, SLACK
 
 from .. import VERSION
+from ..background import Background
 from . import openapi
 from .common import ApiError, reply
 
 
 class Probes:
-    def __init__(self, core: Core) -> None:
+    def __init__(self, core: Core, background: Background) -> None:
         self._core = core
+        self._background = background
 
     def routes(self) -> list[web.RouteDef]:
         return [
@@ -27,17 +29,25 @@ class Probes:
         ]
 
     async def _alive(self, _: web.Request) -> web.Response:
+        self._require_every_task()
         return reply({"status": "ok", "version": VERSION})
 
     async def _description(self, _: web.Request) -> web.Response:
         return reply(openapi.document())
 
     async def _ready(self, _: web.Request) -> web.Response:
+        self._require_every_task()
         if self._core.signals.closing:
             raise ApiError(503, "draining", "This replica is shutting down.")
         # A write, because a Redis that is full or has been demoted still answers a ping.
         await self._core.keyspace.redis.set(self._core.keyspace.key("ready"), "", px=1000)
         return reply({"status": "ok"})
+
+    def _require_every_task(self) -> None:
+        if dead := self._background.dead:
+            raise ApiError(
+                503, "task_died", f"The task for {dead[0]} has died. Restart this replica."
+            )
 
     async def _metrics(self, _: web.Request) -> web.Response:
         core, metrics = self._core, self._core.metrics
@@ -47,6 +57,7 @@ class Probes:
                 metrics.requests.labels(stage).set(await core.queries.count(stage))
             for queue in (CLOCK, SLACK, DELIVERY):
                 metrics.queue_lag.labels(queue).set(await core.queues.lag(queue))
+            await core.space.measure()
             metrics.redis_up.set(1)
         body = generate_latest(metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})

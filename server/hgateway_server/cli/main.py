@@ -50,7 +50,7 @@ def serve(
 
     async def main(settings: Settings) -> None:
         stopping = stop_signal()
-        async with running(settings, host):
+        async with running(settings, host, stopping=stopping):
             quieten_collector()
             await stopping.wait()
 
@@ -69,7 +69,7 @@ def dev(
     async def main(settings: Settings) -> None:
         stopping = stop_signal()
         key = "<the one you have set>" if settings.hgateway_agent_api_key else DEV_KEY
-        async with dev_gateway(settings, sandbox_port) as local:
+        async with dev_gateway(settings, sandbox_port, stopping=stopping) as local:
             typer.echo(
                 f"\nYour team's view: {local.slack.page_url}\n\nFor your agent:\n"
                 f"  export HGATEWAY_URL={local.url}\n  export HGATEWAY_AGENT_API_KEY={key}\n"

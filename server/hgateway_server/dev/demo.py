@@ -36,9 +36,10 @@ async def demo(*, auto: bool) -> bool:
         port=0, hgateway_config=Path(__file__).with_suffix(".yml"), hgateway_log_level="warning"
     )
     configure_logs(settings)
-    stopping = asyncio.create_task(stop_signal().wait())
+    stop = stop_signal()
+    stopping = asyncio.create_task(stop.wait())
     key = os.environ["HGATEWAY_DEMO_KEY"] = secrets.token_urlsafe()
-    async with dev_gateway(settings) as local:
+    async with dev_gateway(settings, stopping=stop) as local:
         os.environ.update(HGATEWAY_URL=local.url, HGATEWAY_AGENT_API_KEY=key)
         hg.init()
         typer.echo(f"\nYour team's view: {local.slack.page_url}\n")

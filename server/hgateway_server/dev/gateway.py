@@ -1,5 +1,6 @@
 """A gateway that has the sandbox for its Slack, and keeps nothing."""
 
+import asyncio
 import tempfile
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -28,7 +29,10 @@ class DevGateway:
 
 @asynccontextmanager
 async def dev_gateway(
-    settings: Settings, sandbox_port: int = 0, policy: Policy | None = None
+    settings: Settings,
+    sandbox_port: int = 0,
+    policy: Policy | None = None,
+    stopping: asyncio.Event | None = None,
 ) -> AsyncIterator[DevGateway]:
     """It never uses `REDIS_URL`: it would take a real gateway's work and post it to the sandbox."""
     async with AsyncExitStack() as stack:
@@ -49,6 +53,8 @@ async def dev_gateway(
             "hgateway_alert_channel": settings.hgateway_alert_channel or ALERT_CHANNEL,
         }
         settings = settings.model_copy(update=local)
-        gateway = await stack.enter_async_context(running(settings, policy=policy))
+        gateway = await stack.enter_async_context(
+            running(settings, policy=policy, stopping=stopping)
+        )
         await slack.wait_for_socket()
         yield DevGateway(slack, gateway.url)

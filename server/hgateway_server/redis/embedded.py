@@ -39,8 +39,10 @@ async def private_redis(data_dir: Path) -> AsyncIterator[str]:
         try:
             await server.start()
             supervisor = asyncio.create_task(server.keep_running())
-            stack.callback(supervisor.cancel)
-            yield socket
+            try:
+                yield socket
+            finally:
+                supervisor.cancel()
         finally:
             await server.stop()
 
@@ -82,15 +84,15 @@ class _Server:
         raise StartupError(f"Redis would not start. Its reason is in {self._folder}/redis.log.")
 
     async def keep_running(self) -> None:
-        while self._process:
-            process = self._process
-            await process.wait()
-            if process is not self._process:
-                return
-            log.error("private_redis_stopped", status=process.returncode)
-            await self.stop()
-            with suppress(StartupError):
+        """Until cancelled, and through any number of failures to start."""
+        while True:
+            if self._process:
+                log.error("private_redis_stopped", status=await self._process.wait())
+                await self.stop()
+            try:
                 await self.start()
+            except (StartupError, OSError) as error:
+                log.error("private_redis_not_started", error=str(error))
             await asyncio.sleep(1)
 
     async def stop(self) -> None:

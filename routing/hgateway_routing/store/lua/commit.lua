@@ -5,7 +5,6 @@ local history_key = prefix .. 'history:' .. plan.id
 
 local version = tonumber(redis.call('HGET', request_key, 'version')) or 0
 if version ~= plan.version then return 'SUPERSEDED' end
-if plan.limit and redis.call('ZCARD', plan.limit.key) >= plan.limit.most then return 'FULL' end
 
 if record ~= '' then redis.call('HSET', request_key, 'version', version + 1, 'record', record) end
 if version == 0 then

@@ -1,0 +1,48 @@
+"""A replica's endless tasks. Without any one of them it would look well and do part of its work."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack
+from typing import Any
+
+import structlog
+
+from .errors import TaskDied
+
+log = structlog.get_logger()
+
+
+class Background:
+    """If a task ends by itself, `stopping` is set, and leaving the stack raises `TaskDied`."""
+
+    def __init__(self, stack: AsyncExitStack, stopping: asyncio.Event) -> None:
+        self._stack = stack
+        self._stopping = stopping
+        self.dead: list[str] = []
+        # First in, so that all else has been drained by the time it raises.
+        stack.callback(self._raise_if_any_died)
+
+    def start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
+        """Run it until the stack is unwound to this point."""
+        task = asyncio.create_task(work, name=name)
+        task.add_done_callback(self._died)
+        self._stack.push_async_callback(self._stop, task)
+
+    def _died(self, task: asyncio.Task[None]) -> None:
+        error = None if task.cancelled() else task.exception()
+        log.error("background_task_died", task=task.get_name(), exc_info=error)
+        self.dead.append(task.get_name())
+        self._stopping.set()
+
+    async def _stop(self, task: asyncio.Task[None]) -> None:
+        task.remove_done_callback(self._died)
+        # Python 3.11's `wait_for`, which redis-py sends with, can swallow a cancellation.
+        while task.cancel():
+            await asyncio.wait([task], timeout=0.1)
+
+    def _raise_if_any_died(self) -> None:
+        if self.dead:
+            raise TaskDied(
+                f"Stopped, because the task for {self.dead[0]} died. The log has the cause, under "
+                "background_task_died. Start the gateway again: its work is kept in Redis."
+            )
