@@ -135,6 +135,15 @@ def test_a_slip_in_a_response(key, response, level, remedy):
         ("editable: amount, note", "true", "warning", "[amount, note]"),
         ("editable: '*'", "true", "warning", "remove editable"),
         ("editable: Amount", "values.amount > 5", "warning", "Did you mean amount?"),
+        ("editable: [Amount]", "true", "warning", "not the label. Did you mean amount?"),
+        ("editable: [Due date]", "true", "warning", "Did you mean due_date?"),
+        ("approvers: {groups: ['#finance']}", "true", "warning", "approvers.channels"),
+        ("approvers: {channels: '@finance-leads'}", "true", "warning", "approvers.groups"),
+        ("channels: ['@ana']", "true", "warning", "under users"),
+        ("channels: ops", "values.amount > 50.000", "warning", "write 50000."),
+        ("channels: ops", "1.500<=state.total", "warning", "write 1500."),
+        ("channels: ops", 'values.amount > "1000"', "warning", "Remove the quotes"),
+        ("channels: ops", 'key == "a" && "1,000" <= state.sum', "warning", "Remove the quotes"),
     ],
 )
 def test_a_slip_in_an_effect(effect, when, level, remedy):
@@ -156,12 +165,32 @@ def test_a_slip_in_an_effect(effect, when, level, remedy):
         ("decide: {confirmed: no}", 'content.type == "context"'),
         ("decide: {selected: [Reject]}", "true"),
         ("decide: {value: 'false'}", "true"),
+        ("editable: [Amount, dueDate, URL]", "values.Amount > 5"),
+        ("channels: ops", 'key in ["refund", "Refund"] && state.key == "REFUND"'),
+        ("channels: ops", "state.a > 0.500 && state.b > 1000.000 && state.c > 3.142"),
+        ("channels: ops", 'state.day > "2031-01-01" && state.zip == "1000" && key == "50.000"'),
         ("approvers: {requester: '[values.user, \"ana@example.com\"]'}", "true"),
         ("editable: [amount, values, address.city, content]", "values.amount > 5"),
     ],
 )
 def test_a_correct_effect_gets_no_alarm(effect, when):
     assert slips(file(effect, when)) == []
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "meant"),
+    [
+        ('key == "refund"', 'key in ["Refund"]', "refund"),
+        ('key == "ship-build"', 'key == "ship_build"', "ship-build"),
+        ("values.amount > 1", "values.ammount > 2", "amount"),
+        ("state.order.paid_by.size() > 1", 'state["order"].paidBy == "x"', "order.paid_by"),
+    ],
+)
+def test_one_name_in_two_spellings(right, wrong, meant):
+    second = f"  - {{name: s, when: {json.dumps(wrong)}, channels: ops}}\n"
+    (slip,) = slips(file(when=right) + second)
+    assert slip.startswith("warning hgateway.yml:6: rules[1].when ")
+    assert slip.endswith(f"Did you mean {meant}?")
 
 
 def test_the_examples_get_no_alarm(example):
@@ -195,6 +224,21 @@ async def test_rules_check_fails_only_on_what_cannot_be_right():
     write(file("decide: {decision: Reject}"))
     ran = await hgateway("rules", "check", "--no-secrets")
     assert (ran.status, ran.out.count("warning: ")) == (0, 1)
+
+
+async def test_strict_fails_on_a_warning_too():
+    write(file("decide: {decision: Reject}"))
+    ran = await hgateway("rules", "check", "--strict")
+    assert (ran.status, "warning: hgateway.yml:5: " in ran.err) == (2, True)
+
+    write(file("decide: {decision: reject}"))
+    assert (await hgateway("rules", "check", "--strict")).status == 0
+
+
+async def test_an_unset_variable_points_to_the_way_without_secrets():
+    write("agents: {billing: {keys: {env: UNSET_KEY}}}\n")
+    ran = await hgateway("rules", "check")
+    assert (ran.status, "--no-secrets" in ran.err) == (2, True)
 
 
 async def test_doctor_shows_them():

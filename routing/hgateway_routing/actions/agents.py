@@ -19,7 +19,7 @@ from ..policy.edits import tightened
 from ..policy.facts import Facts, facts_of, stored_facts
 from ..policy.follow_ups import earlier_question, inherited_terms
 from ..policy.replays import read_by, revision_of
-from ..policy.rules import matches
+from ..policy.rules import faults, matches
 from ..request import events
 from ..request.records import Request, StoredPickup, Terms, request_id
 from ..store.activity import Activity
@@ -95,6 +95,7 @@ class AgentActions:
             request = await self._bound(request, facts_of(agent.name, registration))
         try:
             if created := await self._store.create(request, runtime.state, agent):
+                await self._alert_of_faults(created)
                 return created
         except TooManyOpenRequests as error:
             await self._alert(agent, error, now)
@@ -109,6 +110,14 @@ class AgentActions:
             # A Redis that is quite full takes no alert, and the caller should still hear why.
             with suppress(RedisError):
                 await self._alerts.once(agent.name, str(error), (error.code, str(now // 3600)))
+
+    async def _alert_of_faults(self, request: Request) -> None:
+        """Once a day for each agent and rule. The request is accepted whatever becomes of this."""
+        for fault, note in faults(request.terms).items():
+            problem = f"{note} See request {request.id}, and check the rule."
+            with suppress(RedisError):
+                about = fault, str(request.created_at // 86400)
+                await self._alerts.once(request.agent, problem, about)
 
     async def _bound(self, request: Request, facts: Facts) -> Request:
         """With what its replay is to be checked against, and what it revises."""

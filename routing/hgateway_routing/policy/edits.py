@@ -8,7 +8,8 @@ from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
 from ..errors import EditRefused
 from ..request.records import Response, Terms
 from .facts import DRAFT, Facts, edited, edits_in
-from .rules import Match, Rule, matches, with_safeguards
+from .intents import usual_key
+from .rules import Match, Rule, matches, only_refusable, with_safeguards
 
 
 def terms_for_edits(
@@ -18,7 +19,7 @@ def terms_for_edits(
     if not (edits := edits_in(content, response)):
         return terms
     found = [match for each in edited(facts, edits) for match in matches(rules, each)]
-    terms = tightened(terms, found, content)
+    met, terms = terms.rules, tightened(terms, found, content)
     if isinstance(content, ContentEditContent):
         places = {"content": DRAFT}
     else:
@@ -28,7 +29,8 @@ def terms_for_edits(
     if locked := [place for place, key in places.items() if key not in editable]:
         raise EditRefused(dict.fromkeys(locked, "A rule does not let this be changed."))
     for match in found:
-        if match.rule.refuses:
+        is_new = match.rule.name not in met
+        if _stops(match.rule, content) or (is_new and _decides_otherwise(match.rule, response)):
             named = [place for place, key in places.items() if match.rule.when.may_read(key)]
             doubt = f": it could not be evaluated, as {match.doubt}" if match.doubt else ""
             problem = f"Rule {match.rule.name} does not allow this value{doubt}."
@@ -39,9 +41,11 @@ def terms_for_edits(
 def tightened(terms: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
     """With these rules' safeguards added, and their approvers among the recipients."""
     for match in found:
-        if (stricter := with_safeguards(terms, match)) == terms:
+        rule, stricter = match.rule, with_safeguards(terms, match)
+        if _stops(rule, content):
+            stricter = only_refusable(stricter, f"rule {rule.name} refuses its latest values")
+        if stricter == terms:
             continue
-        rule = match.rule
         terms = without_go_ahead_by_default(stricter, content).but(
             primary=tuple(dict.fromkeys((*terms.primary, *rule.primary))),
             secondary=tuple(dict.fromkeys((*terms.secondary, *rule.secondary))),
@@ -59,3 +63,13 @@ def without_go_ahead_by_default(terms: Terms, content: HitlContent[Any]) -> Term
     if content._is_refusal(terms.default_response):
         return terms
     return terms.but(default_response=None, ttl=terms.ttl if terms.escalates else None)
+
+
+def _stops(rule: Rule, content: HitlContent[Any]) -> bool:
+    return rule.refuses or rule.fails_to_refuse(content)
+
+
+def _decides_otherwise(rule: Rule, response: Response) -> bool:
+    """With a choice of the agent's own, such as `escalate`, which an edit must not get around."""
+    decision = (rule.decision or {}).get("decision", "approve")
+    return usual_key(str(decision)) != "approve" and decision != response.get("decision", decision)

@@ -14,8 +14,12 @@ from ..errors import Unroutable
 from ..request.records import ApproverList, Response, Terms, plain_names
 from .conditions import Condition, People, Undecided
 from .facts import Facts
+from .intents import says_no
 
 T = TypeVar("T")
+
+_UNEVALUATED = "could not be evaluated"
+_UNFIT = "has a response that does not fit"
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,16 @@ class Rule:
     @property
     def refuses(self) -> bool:
         return is_refusal(self.decision)
+
+    def fails_to_refuse(self, content: HitlContent[Any]) -> bool:
+        """Whether it was meant to, but has a slip such as `Reject` for `reject`."""
+        if self.decision is None or not says_no(self.decision):
+            return False
+        try:
+            content.validate_response(self.decision)
+        except InvalidResponse:
+            return True
+        return False
 
 
 @dataclass(frozen=True)
@@ -84,13 +98,28 @@ def with_safeguards(terms: Terms, match: Match) -> Terms:
     try:
         requesters = plain_names(rule.requester.named(match.facts)) if rule.requester else ()
     except Undecided as reason:
-        why = f"rule {rule.name} cannot tell who requested it: {reason}"
-        return terms.but(only_refusable=terms.only_refusable or why)
+        return only_refusable(terms, f"rule {rule.name} cannot tell who requested it: {reason}")
     known = () if rule.outside_requesters else requesters
     return terms.but(
         requesters=_union(terms.requesters, requesters),
         known_requesters=_union(terms.known_requesters, known),
     )
+
+
+def only_refusable(terms: Terms, why: str) -> Terms:
+    return terms.but(only_refusable=terms.only_refusable or why)
+
+
+def faults(terms: Terms) -> dict[str, str]:
+    """The notes that may be of a slip in a rule, by their words up to the details."""
+    # Where it can only be refused, the request's own alert says why.
+    kinds = (_UNEVALUATED,) if terms.only_refusable else (_UNEVALUATED, _UNFIT)
+    return {
+        note.partition(kind)[0] + kind: note
+        for note in terms.notes
+        for kind in kinds
+        if kind in note
+    }
 
 
 def apply_rules(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
@@ -107,7 +136,7 @@ class _Combination:
         self._content = content
         self._agent_has_approvers = bool(asked.approver_lists) or asked.required > 1
         self._notes = [
-            f"Rule {match.rule.name} could not be evaluated: {match.doubt}."
+            f"Rule {match.rule.name} {_UNEVALUATED}: {match.doubt}."
             for match in found
             if match.doubt
         ]
@@ -157,6 +186,9 @@ class _Combination:
                 )
         for match in self._found:
             self._terms = with_safeguards(self._terms, match)
+            if match.rule.fails_to_refuse(self._content):
+                why = f"rule {match.rule.name} means to refuse it, but its `decide` does not fit"
+                self._terms = only_refusable(self._terms, why)
 
     def _set_recipients(self) -> None:
         """Every rule's approvers have to see the card. Without any, the first rule has its way."""
@@ -188,7 +220,7 @@ class _Combination:
         if terms.escalates and terms.ttl and not terms.secondary:
             # With nobody to forward to, the default response must not come any sooner.
             self._change(escalates=False, ttl=2 * terms.ttl)
-        if self._guards:
+        if self._guards or terms.only_refusable:
             self._time_out_only_to_refuse()
 
     def _leading(self, has_effect: Callable[[Rule], object]) -> list[Match]:
@@ -211,7 +243,7 @@ class _Combination:
         try:
             fitted: Response = self._content.validate_response(response)
         except InvalidResponse as error:
-            self._notes.append(f"Rule {rule.name} has a response that does not fit ({error}).")
+            self._notes.append(f"Rule {rule.name} {_UNFIT} ({error}).")
             return None
         return fitted
 

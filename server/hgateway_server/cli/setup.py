@@ -26,8 +26,10 @@ def check(
     secrets: Annotated[
         bool, typer.Option(help="Read the variables that the file names. CI may not have them.")
     ] = True,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 2 on a warning too.")] = False,
 ) -> None:
     """Validate the configuration file, look for slips in its rules, and say what it holds."""
+    from ..config.load import NOT_SET
     from ..config.reload import policy_on_disk
     from .output import print_fields, printable
     from .rules import described
@@ -38,11 +40,17 @@ def check(
         line = printable(f"{finding.fact} {finding.remedy}")
         if finding.level == "failure":
             failures.append(line)
+        elif strict:
+            failures.append(f"warning: {line}")
         else:
             typer.echo(f"warning: {line}")
 
     with plain_errors():
-        policy = policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)
+        try:
+            policy = policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)
+        except StartupError as error:
+            hint = "\nTo check the file without its secrets, add --no-secrets."
+            raise StartupError(f"{error}{hint if NOT_SET in str(error) else ''}") from None
         if failures:
             raise StartupError("\n".join(failures))
         print_fields(described(policy))

@@ -27,6 +27,7 @@ from .schema import AgentSection, ConfigFile, Key, Place, RuleSection, Secret
 from .settings import EnvFile, Settings
 
 DEFAULT_AGENT = "default"
+NOT_SET = "which is not set in the environment or .env"
 
 # What `sha256sum` prints for a variable that was not set.
 _HASHES_OF_NOTHING = (key_hash(""), key_hash("\n"))
@@ -159,7 +160,7 @@ class _Builder:
         # A name with no underscore may be a key in capitals, pasted where its name belongs.
         name = secret.env if "_" in secret.env else "a variable"
         if not value:
-            self._complain(place, f"names {name}, which is not set in the environment or .env")
+            self._complain(place, f"names {name}, {NOT_SET}")
         elif not (value.isascii() and value.isprintable()):
             self._complain(place, f"names {name}, which is not one line of ASCII. Copy it again")
         return SecretStr(value)

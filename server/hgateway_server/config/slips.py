@@ -14,23 +14,23 @@ from pydantic import TypeAdapter, ValidationError
 
 from hgateway_routing.findings import Finding, failure, warning
 from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.conditions import Expression
+from hgateway_routing.policy.intents import USUAL_KEYS, usual_key
 from hgateway_routing.policy.rules import Rule
 from hgateway_sdk._protocol import CONTENT_TYPES
 
+from .code import CLOSES, OPENS, Code
 from .document import Document
 from .load import DEFAULT_AGENT
 from .schema import Place
+
+Name = tuple[str, str]
+"""What only the agent knows, as `("key", "refund")` or `("state", "order.total")`."""
 
 _KINDS = {
     "content.type": sorted({str(kind) for kind, _ in CONTENT_TYPES}),
     "content.sub_type": sorted({str(kind) for _, kind in CONTENT_TYPES}),
 }
 _FIELDS = sorted({"type", "sub_type", *(f.name for c in CONTENT_TYPES.values() for f in fields(c))})
-_SYNONYMS = {
-    "reject": r"den(y|ied)|declined?|refused?|block(ed)?|disapproved?|rejection|no|false",
-    "approve": r"allow(ed)?|approval|true",
-}
 _EXPECTED = {
     "confirmed": "true or false, without quotes",
     "decision": "the key of a choice, such as reject",
@@ -39,89 +39,51 @@ _EXPECTED = {
     "values": "a mapping, such as {amount: 10}",
     "args": "a mapping, such as {limit: 10}",
 }
+_WRONG_SIGILS: dict[tuple[str, ...], tuple[str, str]] = {
+    ("approvers", "groups"): ("#", "For its members, list it under approvers.channels."),
+    ("approvers", "channels"): ("@", "List it under approvers.groups or approvers.users."),
+    ("channels",): ("@", "List people under users."),
+    ("secondary_channels",): ("@", "List people under secondary_users."),
+}
 _TEXT_TESTS = {
     "startsWith": str.startswith,
     "endsWith": str.endswith,
     "contains": str.__contains__,
 }
 
-_STRING_OR_COMMENT = re.compile(
-    r"""//[^\n]*|\b[rR]("{3}|'{3}|["'])(.*?)\1|("{3}|'{3}|["'])((?:\\.|[^\\])*?)\3""", re.DOTALL
-)
-# An operand is whole only between these. In `agent == "a" + x`, the agent is not compared with "a".
-_OPENS, _CLOSES = r"(?<![^(\[{,&|?:])", r"(?![^)\]},&|?:])"
-
 
 def slips(policy: Policy, document: Document) -> Iterator[Finding]:
     # The environment's agent may exist on the gateway without its key being set here.
     agents = sorted({DEFAULT_AGENT, *policy.agents})
+    names = [name for rule in policy.rules for _, name in _names_used(rule)]
     for index, rule in enumerate(policy.rules):
-        for place, slip in dict.fromkeys(_in_rule(rule, agents)):
+        written = document.data["rules"][index]
+        found = (*_in_rule(rule, agents, names), *_spellings(rule, names), *_sigils(written))
+        for place, slip in dict.fromkeys(found):
             fact = document.problem(("rules", index, *place), slip.fact)
             yield Finding(slip.level, fact, slip.remedy)
 
 
-class _Code:
-    """An expression with no comments or spacing, and `$0`, `$1`... in place of its strings.
-
-    The CEL engine gives no syntax tree to read.
-    """
-
-    def __init__(self, expression: Expression) -> None:
-        self.strings: list[str] = []
-        text = _STRING_OR_COMMENT.sub(self._set_aside, expression.source)
-        text = re.sub(r"\s+", "", re.sub(r"\bin\b", "@", text))
-        text = re.sub(r"(?<=[\w\]])\[\$(\d+)]", self._as_field, text)
-        # A loop's variable may have the name of one of ours.
-        for name in re.findall(r"\.(?:all|exists|exists_one|map|filter)\((\w+),", text):
-            text = re.sub(rf"(?<![\w.]){name}\b", "_", text)
-        self.text = text
-
-    def find(self, pattern: str) -> list[Any]:
-        return re.findall(rf"(?<![\w.]){pattern}", self.text)
-
-    def compared_with(self, name: str) -> Iterator[str]:
-        """The strings on the other side of `==`, `!=` or `in`."""
-        name, one = rf"(?:{re.escape(name)}|\({re.escape(name)}\))", r"\$\d+"
-        tests = rf"{name}[=!]={one}|{one}[=!]={name}|{name}@\[(?:[\w.$]+,?)+]"
-        for test in re.findall(f"{_OPENS}(?:{tests}){_CLOSES}", self.text):
-            yield from self.strings_in(test)
-
-    def strings_in(self, part: str) -> list[str]:
-        """Without those that have escapes, which only the engine can read."""
-        found = (self.strings[int(index)] for index in re.findall(r"\$(\d+)", part))
-        return [each for each in found if "\\" not in each]
-
-    def _set_aside(self, found: re.Match[str]) -> str:
-        if found[0].startswith("//"):
-            return " "
-        self.strings.append(found[2] or found[4] or "")
-        return f"${len(self.strings) - 1}"
-
-    def _as_field(self, found: re.Match[str]) -> str:
-        name = self.strings[int(found[1])]
-        return f".{name}" if name.isidentifier() else found[0]
-
-
-def _in_rule(rule: Rule, agents: list[str]) -> Iterator[tuple[Place, Finding]]:
-    when = _Code(rule.when)
+def _in_rule(rule: Rule, agents: list[str], names: list[Name]) -> Iterator[tuple[Place, Finding]]:
+    when = Code(rule.when)
     kinds = _kinds_matched(when)
     found: dict[Place, list[Finding]] = {("when",): [*_names(when, agents), *_fields(when)]}
     if not kinds and not found["when",]:
         pairs = ", ".join("/".join(each) for each in CONTENT_TYPES)
         fact = "asks for a type and a sub_type that no content has together"
         found["when",] = [failure(fact, f"Use one of: {pairs}.")]
+    found["when",] += _numbers(when)
     for key, response in (("decide", rule.decision), ("default_response", rule.default_response)):
         if response is not None:
             found[key,] = [*_response(response, when, kinds)]
     if rule.requester:
-        code = _Code(rule.requester)
+        code = Code(rule.requester)
         found["approvers", "requester"] = [*_names(code, agents), *_fields(code), *_constant(code)]
-    found["editable",] = [slip for key in rule.editable or () for slip in _editable(key, when)]
+    found["editable",] = [slip for key in rule.editable or () for slip in _editable(key, names)]
     return ((place, slip) for place, each in found.items() for slip in each)
 
 
-def _names(code: _Code, agents: list[str]) -> Iterator[Finding]:
+def _names(code: Code, agents: list[str]) -> Iterator[Finding]:
     for name, known in {"agent": agents, **_KINDS}.items():
         for given in (each for each in code.compared_with(name) if each not in known):
             fact = f"compares {name} with {_quoted(given)}, which it never is"
@@ -140,8 +102,8 @@ def _names(code: _Code, agents: list[str]) -> Iterator[Finding]:
                     yield (warning if name == "agent" else failure)(fact, _choose(given, known))
 
 
-def _fields(code: _Code) -> Iterator[Finding]:
-    tested = code.strings_in("".join(code.find(rf"\$\d+@content{_CLOSES}")))
+def _fields(code: Code) -> Iterator[Finding]:
+    tested = code.strings_in("".join(code.find(rf"\$\d+@content{CLOSES}")))
     for name in (*code.find(r"content\.(\w+)\b(?!\()"), *tested):
         if name not in _FIELDS:
             remedy = _choose(name, _FIELDS, "A proposed value is under `values`. The fields are")
@@ -150,7 +112,7 @@ def _fields(code: _Code) -> Iterator[Finding]:
         yield failure(f"reads {name} from content.{part}, which is a list", f"Write values.{name}.")
 
 
-def _kinds_matched(when: _Code) -> list[Any]:
+def _kinds_matched(when: Code) -> list[Any]:
     """The content types that the condition leaves possible, as far as a chain of `&&` shows."""
     kinds = dict(CONTENT_TYPES)
     if re.search(r"\|\||\?|!\(|\)[=!]=|[=!]=\(", when.text):
@@ -162,7 +124,7 @@ def _kinds_matched(when: _Code) -> list[Any]:
     return list(kinds.values())
 
 
-def _response(response: dict[str, Any], when: _Code, kinds: list[Any]) -> Iterator[Finding]:
+def _response(response: dict[str, Any], when: Code, kinds: list[Any]) -> Iterator[Finding]:
     if "decision" in response and response.get("values") is None:
         response = {"decision": response["decision"]}
     if not any(_fits(response, kind) for kind in CONTENT_TYPES.values()):
@@ -172,10 +134,8 @@ def _response(response: dict[str, Any], when: _Code, kinds: list[Any]) -> Iterat
         keys = " or ".join(sorted({next(iter(k._response_type.__annotations__)) for k in kinds}))
         yield failure("is no response to the content that `when` asks for", f"Give it {keys}.")
     # An agent may have a choice with any key. One that the condition names is meant.
-    elif (given := response.get("decision", "reject")) not in (*_SYNONYMS, *when.strings):
-        word = given.strip().lower()
-        meant = [key for key, words in _SYNONYMS.items() if re.fullmatch(words, word)]
-        for key in meant or get_close_matches(word, _SYNONYMS, 1, 0.83):
+    elif (given := response.get("decision", "reject")) not in (*USUAL_KEYS, *when.strings):
+        for key in filter(None, [usual_key(given)]):
             effect = "is no refusal" if key == "reject" else "is not the usual approval"
             fact = f"has the decision {_quoted(given)}, which {effect}"
             yield warning(fact, f"Write {key}, unless the agent has a choice with that very key.")
@@ -189,7 +149,7 @@ def _fits(response: dict[str, Any], kind: Any) -> bool:
     return True
 
 
-def _constant(requester: _Code) -> Iterator[Finding]:
+def _constant(requester: Code) -> Iterator[Finding]:
     if requester.find(r"(?:state|values|content)\b") or "?" in requester.text:
         return
     if paths := [each for each in requester.strings if re.fullmatch(r"(state|values)\.\w+", each)]:
@@ -201,16 +161,70 @@ def _constant(requester: _Code) -> Iterator[Finding]:
         yield warning("is the same whoever asked, so they can still approve", remedy)
 
 
-def _editable(key: str, when: _Code) -> Iterator[Finding]:
+def _editable(key: str, names: list[Name]) -> Iterator[Finding]:
     """Only warnings, since a field's key may be any text."""
     fact = f"has {_quoted(key)}, which is probably no field's key"
-    read = when.find(r"values\.(\w+)")
     if path := re.fullmatch(r"(?:content\.)?(?:values|args|state|content)(?:\.|\[.)(\w+)\W*", key):
         yield warning(fact, f"Write the key alone: {path[1]}.")
     elif "," in key or "*" in key:
         yield warning(fact, "List each key, as in [amount, note]. To allow all, remove editable.")
-    elif key not in read and (same := [each for each in read if each.lower() == key.lower()]):
-        yield warning(fact, f"Did you mean {same[0]}?")
+    # Elsewhere in the file, its own or another spelling says more than its looks do.
+    elif re.fullmatch(r"[A-Z][a-z]+|.*\w \w.*", key) and len(_alike(("values", key), names)) == 1:
+        meant = "_".join(re.findall(r"\w+", key.lower()))
+        yield warning(fact, f"Write the key, not the label. Did you mean {meant}?")
+
+
+def _numbers(when: Code) -> Iterator[Finding]:
+    for whole, part in when.find(r"([1-9]\d{0,2})\.(\d\d0)(?![\w.])"):
+        fact = f"has {whole}.{part}, which is {float(f'{whole}.{part}'):g}"
+        yield warning(fact, f"For thousands write {whole}{part}. Otherwise drop the last zero.")
+    ordered = re.findall(rf"[<>]=?\$\d+{CLOSES}|{OPENS}\$\d+[<>]", when.text)
+    for given in when.strings_in("".join(ordered)):
+        if re.fullmatch(r"-?\d[\d,.]*", given) and given.count(".") < 2:
+            fact = f'compares with the text {_quoted(given)}, and as text "9" is more than "10"'
+            yield warning(fact, "Remove the quotes, and put double() around a field that is text.")
+
+
+def _names_used(rule: Rule) -> Iterator[tuple[Place, Name]]:
+    expressions = {("when",): rule.when, ("approvers", "requester"): rule.requester}
+    for place, expression in expressions.items():
+        if expression:
+            code = Code(expression)
+            yield from ((place, ("key", each)) for each in code.compared_with("key"))
+            for name in code.find(r"(state|values)\.((?:\w+\b(?!\()\.?)+)"):
+                yield place, (name[0], name[1].rstrip("."))
+    yield from ((("editable",), ("values", each)) for each in rule.editable or ())
+
+
+def _spellings(rule: Rule, names: list[Name]) -> Iterator[tuple[Place, Finding]]:
+    """A rule that has both spellings is taken to mean both."""
+    used = list(_names_used(rule))
+    for place, name in used:
+        alike = _alike(name, names)
+        usual = max(alike, key=lambda each: (alike.count(each), each[1].islower()))
+        if usual != name and (place, usual) not in used:
+            fact = f"has {_quoted(name[1])}, which the file also spells {_quoted(usual[1])}"
+            yield place, warning(fact, f"Did you mean {usual[1]}?")
+
+
+def _alike(name: Name, names: list[Name]) -> list[Name]:
+    """Those that differ from it at most in case, separators and doubled letters."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"([a-z])\1+", r"\1", re.sub(r"[-_. ]", "", text.lower()))
+
+    return [each for each in names if each[0] == name[0] and bare(each[1]) == bare(name[1])]
+
+
+def _sigils(written: dict[str, Any]) -> Iterator[tuple[Place, Finding]]:
+    """Names load without their # or @, so one in the wrong list names something else."""
+    for place, (sigil, remedy) in _WRONG_SIGILS.items():
+        given = written.get(place[0], {})
+        given = given.get(place[1], []) if place[1:] else given or []
+        for name in given if isinstance(given, list) else [given]:
+            if name.strip().startswith(sigil):
+                kind = "a channel" if sigil == "#" else "a person or a group"
+                yield place, warning(f"has {_quoted(name)}, which is written as {kind}", remedy)
 
 
 def _choose(given: str, known: Collection[str], listing: str = "Use one of") -> str:
