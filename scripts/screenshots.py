@@ -164,7 +164,9 @@ async def revision(studio):
         content = hg.ModifyApprovalContent("Order 12 toner cartridges?", modifiable=[field])
         await studio.gateway.ask(content, revision=number, **thread)
         if not number:
-            await studio.ana.click(await studio.slack.wait_for_message("#ops"), "Approve")
+            await studio.ana.click(await studio.slack.wait_for_message("#ops"), "Edit…")
+            await studio.ana.wait_for_modal()
+            await studio.ana.submit({"Price (EUR)": "35"})
     await studio.visit("ops", 480)
     await studio.save("revision", [await studio.card("asked again")])
 

@@ -80,6 +80,14 @@ async def test_an_edit_meets_the_rules_for_its_new_value(ruled, slack, field, st
     )
 
 
+@pytest.mark.parametrize("name", ["cho", "ana"])
+async def test_the_receipt_of_a_proposal_or_a_vote_has_the_edited_value(ruled, slack, name):
+    await (await ruled(large())).ask(REFUND)
+    await edit(slack, name, {"Amount": "9000"})
+
+    assert "Amount: 900 → 9000" in (await slack.person(name).wait_for_modal("recorded")).text
+
+
 async def test_an_edit_within_the_rules_settles_at_once(ruled, slack):
     gateway = await ruled(large())
     request = await gateway.ask(REFUND)

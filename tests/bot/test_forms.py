@@ -127,6 +127,14 @@ async def test_each_mistake_is_shown_beside_its_field(form, ana):
     assert errors == {"Rows": "Enter a number.", "Tags": "Enter a JSON list, in [ ]."}
 
 
+async def test_a_value_that_only_a_refusal_can_do_without_says_so(ask, ana):
+    amount = hg.ModifiableField("amount", "Amount", 900, "number")
+    _, card = await ask(hg.ModifyApprovalContent("Refund?", modifiable=[amount]))
+    await ana.click(card, "Edit…")
+
+    assert "Needed, unless you reject." in (await ana.wait_for_modal()).text
+
+
 async def test_a_required_field_of_spaces_is_refused(form, ana):
     await form(hg.FreetextContextContent("Whose?"), "Answer…")
 

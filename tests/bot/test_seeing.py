@@ -203,3 +203,29 @@ def test_an_answer_that_was_not_simply_read_is_a_warning(reading):
 
     assert "\n⚠️ The a" in card_of(request).text
     assert "\n⚠️ The a" in details_of(request).text
+
+
+@pytest.mark.parametrize(
+    ("response", "expected"),
+    [
+        (APPROVE, "The earlier answer was Approve.\n"),
+        (APPROVE | {"values": {"amount": 35}}, "(Amount: 40 → 35). The values below are without"),
+    ],
+)
+def test_a_revision_says_what_was_approved_before(response, expected):
+    asked = revised(refund(40), refund(4000))
+    asked = asked.but(revision=asked.revision.but(response=response))
+
+    assert expected in card_of(asked).text
+
+
+def test_a_proposal_leads_its_card_and_has_the_only_green_button():
+    vote = Vote(responder=ANA, response=APPROVE | {"values": {"amount": 9000}}, counts=False)
+    card = card_of(record(refund(900), terms=Terms(required=2), votes=(vote,)))
+
+    assert card.text.index("900 → 9000") < card.text.index("The original")
+    assert "Amount: 900" in card.text.partition("The original")[2]
+    buttons = [
+        b for each in card.blocks for b in (each.get("accessory"), *each.get("elements", ()))
+    ]
+    assert [b["text"]["text"] for b in buttons if b and b.get("style") == "primary"] == ["Agree"]

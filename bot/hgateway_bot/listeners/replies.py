@@ -13,6 +13,7 @@ from hgateway_sdk._protocol import same
 from ..blockkit.sentences import Sentence
 from ..blockkit.text import escape
 from ..screens import story
+from ..views import view_of
 
 log = structlog.get_logger()
 
@@ -39,14 +40,17 @@ def recorded(request: Request, user_id: str) -> Sentence:
         return Sentence(f"✏️ Your edit is recorded as a proposal, but cannot be approved.\n{why}")
     agreeing = sum(each.counts and same(each.response, own.response) for each in request.votes)
     missing = request.terms.required - agreeing
+    summary = view_of(request.content).summary(own.response)
     if not own.counts:
         return Sentence(
-            "✏️ Your edit is recorded as a proposal. The rules for those values need "
-            f"{missing} of their approvers to agree, who are being asked."
+            "✏️ Your edit is recorded as a proposal: ",
+            summary,
+            f" · The rules for those values need {missing} of their approvers to agree, "
+            "who are being asked.",
         )
     return Sentence(
         "🗳️ Your vote for ",
-        story.verdict(request, own.response),
+        summary,
         f" is recorded. It needs {missing} more {'person' if missing == 1 else 'people'} "
         "to give the same answer.",
     )

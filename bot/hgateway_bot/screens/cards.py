@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from hgateway_routing.request.records import Card, Outcome, Request, Response, Vote
+from hgateway_routing.request.records import Card, Outcome, Request, Vote
 
 from ..blockkit.blocks import Block, Message, context, divider, plain, section, size
 from ..blockkit.markdown import headline, prompt_lines
@@ -20,7 +20,7 @@ _OTHER_CONTENT = line(
     bold("⚠️ The agent has since asked this with other content or values,"),
     " which are not shown here. It may use those.",
 )
-_ORIGINAL = "Agree is for the edit beside it. The buttons at the top are for the original."
+_ORIGINAL = "*The original, without edits.* The buttons below are for this."
 _CAUTION_BYTES = 1500
 
 
@@ -65,7 +65,8 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
     blocks += _cautions(request, sizes)
     # One tap must not approve what the card had no room to show at all.
     with_taps = bool(sizes.body or not (body or request.revision))
-    blocks.append(controls.answering(request, with_taps=with_taps))
+    is_edited = bool(_tallies(request, sizes, of_edits=True))
+    blocks.append(controls.answering(request, with_taps=with_taps, in_green=not is_edited))
     # Below the buttons, which stay next to the values that they approve.
     blocks += _votes(request, sizes)
     notes = [story.progress(request), *story.terms(request), *story.whereabouts(request, card)]
@@ -78,7 +79,7 @@ def draw_in_place(request: Request, outcome: Outcome, sizes: Sizes) -> list[Bloc
     """Closed, but laid out as it was while open, with the ending where the buttons were."""
     asked = request.but(outcome=None)
     return [
-        *_question(asked, sizes, outcome.response),
+        *_question(request, sizes),
         *_cautions(asked, sizes),
         *story.ending(request, outcome).blocks(controls.details(request)),
         *_votes(request, sizes),
@@ -92,11 +93,15 @@ def _prompt_and_revision(request: Request, sizes: Sizes) -> list[Block]:
     return blocks + excerpt(revision.lines(request), sizes.body)
 
 
-def _question(request: Request, sizes: Sizes, response: Response | None = None) -> list[Block]:
-    """With what a response changed, unless it is that of a button."""
-    view = view_of(request.content)
-    answer = view.answer(response) if response and not view.tap_for(response) else None
-    return _prompt_and_revision(request, sizes) + excerpt(answer or view.body(), sizes.body)
+def _question(request: Request, sizes: Sizes) -> list[Block]:
+    """Edits that await agreement come before the original: they are why people are asked."""
+    view, response = view_of(request.content), request.outcome and request.outcome.response
+    blocks, body = _prompt_and_revision(request.but(outcome=None), sizes), view.body()
+    if edits := _tallies(request, sizes, of_edits=True):
+        blocks += [*edits, divider(), context(_ORIGINAL)]
+    elif isinstance(response, dict) and not view.tap_for(response):
+        body = view.answer(response) or body
+    return blocks + excerpt(body, sizes.body)
 
 
 def _cautions(request: Request, sizes: Sizes) -> list[Block]:
@@ -129,23 +134,22 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
 
 
 def _votes(request: Request, sizes: Sizes) -> list[Block]:
-    groups = story.agreeing(request.votes)
+    """Those for the original."""
+    blocks = _tallies(request, sizes, of_edits=False)
+    if (more := len(story.agreeing(request.votes)) - sizes.tallies) > 0:
+        blocks.append(context(f"… and {more} more, in Details"))
+    return [divider(), *blocks] if blocks else []
+
+
+def _tallies(request: Request, sizes: Sizes, *, of_edits: bool) -> list[Block]:
+    view, groups, blocks = view_of(request.content), story.agreeing(request.votes), []
     largest = sorted(groups, key=len, reverse=True)[: sizes.tallies]
-    blocks = [divider()] if groups else []
     # Not by size, or a vote would move another proposal's button under the voter's pointer.
     for votes in (each for each in groups if each in largest):
-        blocks += _tally(request, votes, sizes, in_full=votes in largest[: sizes.proposals])
-        blocks += _remark("\n".join(vote.comment for vote in votes if vote.comment), sizes)
-    notes = (
-        [_ORIGINAL] if any("accessory" in each for each in blocks) and _has_taps(request) else []
-    )
-    if more := len(groups) - len(largest):
-        notes.append(f"… and {more} more, in Details")
-    return [*blocks, context("\n".join(notes))] if notes else blocks
-
-
-def _has_taps(request: Request) -> bool:
-    return bool(view_of(request.content).taps())
+        if (view.tap_for(votes[0].response) is None) == of_edits:
+            blocks += _tally(request, votes, sizes, in_full=votes in largest[: sizes.proposals])
+            blocks += _remark("\n".join(vote.comment for vote in votes if vote.comment), sizes)
+    return blocks
 
 
 def _tally(request: Request, votes: list[Vote], sizes: Sizes, *, in_full: bool) -> list[Block]:

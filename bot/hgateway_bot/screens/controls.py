@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
@@ -40,14 +41,15 @@ _IN_MENU = {
 }
 
 
-def answering(request: Request, *, with_taps: bool = True) -> Block:
-    """Every way to act on an open request."""
+def answering(request: Request, *, with_taps: bool = True, in_green: bool = True) -> Block:
+    """Every way to act on an open request. Not `in_green` where an edit's button is."""
     view = view_of(request.content, request.terms.editable)
     if request.terms.only_refusable:
         return _row(request, [_refusal(request)], Action.REFUSAL_REASON)
     refusals = [_refusal(request)] if view.is_refusable else []
     reasons = [Action.REFUSAL_REASON] if refusals else []
-    taps = [_button(request, tap) for tap in view.taps()] if with_taps else []
+    offered = [tap if in_green else _not_green(tap) for tap in view.taps()]
+    taps = [_button(request, tap) for tap in offered] if with_taps else []
     if size(taps) > _MOST_TAPS_BYTES:
         taps = []
     waivers = []
@@ -55,7 +57,9 @@ def answering(request: Request, *, with_taps: bool = True) -> Block:
         waivers = [_button(request, Tap(revision.WAIVER, earlier), Action.WAIVE)]
     label = view.opener if view.needs_form() else None
     if not taps:
-        opener = button(label or "Answer…", Action.ANSWER, request.id, "primary")
+        opener = button(
+            label or "Answer…", Action.ANSWER, request.id, "primary" if in_green else None
+        )
         return _row(request, [opener, *refusals, *waivers], *reasons)
     openers = [button(label, Action.ANSWER, request.id)] if label else []
     return _row(request, [*taps, *refusals, *waivers, *openers], Action.REASON, *reasons)
@@ -94,6 +98,10 @@ def _row(request: Request, buttons: list[Block], *reasons: Action) -> Block:
     menu = [option(_IN_MENU[each], f"{each}:{request.id}") for each in (*reasons, Action.FORWARD)]
     overflow = {"type": "overflow", "action_id": Action.MENU.value, "options": menu}
     return actions([*buttons, details(request), overflow])
+
+
+def _not_green(tap: Tap) -> Tap:
+    return replace(tap, style=None) if tap.style == "primary" else tap
 
 
 def _refusal(request: Request) -> Block:

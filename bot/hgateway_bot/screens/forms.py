@@ -7,7 +7,7 @@ from hgateway_routing.errors import EditRefused
 from hgateway_routing.request.records import Request, Response
 from hgateway_sdk import Choice, InvalidResponse
 
-from ..blockkit.blocks import Block, actions, context, field, modal, option, section, size
+from ..blockkit.blocks import Block, actions, context, field, modal, option, plain, section, size
 from ..blockkit.inputs import MOST_TYPED, Slot, Submission, Unreadable
 from ..blockkit.markdown import prompt_excerpt
 from ..blockkit.richtext import excerpt, italic, line
@@ -105,7 +105,7 @@ class AnswerForm:
     def _shown(self, path: Path) -> list[Block]:
         """Slack would not send a refusal while a required box is empty, so `read` requires it."""
         if self._request.content._refusal and path in self._view.fields():
-            return [block | {"optional": True} for block in self._blocks[path]]
+            return [_needed_to_go_ahead(block) for block in self._blocks[path]]
         return self._blocks[path]
 
     def beside_inputs(
@@ -123,6 +123,14 @@ class AnswerForm:
             if place in slots and slots[place].name not in unread:
                 mistakes[slots[place].block_id()] = problem
         return mistakes or {_REASON: str(invalid)}
+
+
+def _needed_to_go_ahead(block: Block) -> Block:
+    """Slack adds "(optional)" to the label, which is true only of a refusal."""
+    if block.get("optional", True):
+        return block
+    hint = f"Needed, unless you reject. {block.get('hint', {}).get('text', '')}"
+    return block | {"optional": True, "hint": plain(hint, 2000)}
 
 
 def refusal_modal(request: Request, metadata: str) -> Block:

@@ -38,7 +38,7 @@ def changed(request: Request) -> list[Line]:
     for name, text in view_of(request.content).texts().items():
         shown += changes.in_place(texts.get(name, ""), text)
     shown = shown or [line("A field's key, type or lock changed, but no value.", kind="quote")]
-    return [_HEADING, *shown]
+    return [_HEADING, *shown, *_earlier_answer(request, earlier, revision.response)]
 
 
 def waivable(request: Request) -> Response | None:
@@ -48,15 +48,22 @@ def waivable(request: Request) -> Response | None:
     return None
 
 
+def _earlier_answer(
+    request: Request, earlier: HitlContent[Any], response: Response | None
+) -> Iterator[Line]:
+    """An edit does not carry over, and whoever made it may think that it does."""
+    if response:
+        view = view_of(earlier)
+        is_dropped = not (view.tap_for(response) or request.outcome)
+        after = ". The values below are without that edit." if is_dropped else "."
+        yield line("The earlier answer was ", bold(view.summary(response)), after)
+
+
 def _earlier_edits(request: Request) -> Iterator[Line]:
     """The button that waives the prompt repeats the earlier response, edits and all."""
     view, response = view_of(request.content), waivable(request)
     if response and not request.outcome:
-        yield line(
-            "The earlier answer was ",
-            bold(view.verdict(response)),
-            f". “{WAIVER}” gives it again, whatever the prompt says next.",
-        )
+        yield line(f"“{WAIVER}” gives it again, whatever the prompt says next.")
         yield from [] if view.tap_for(response) else view.answer(response)
 
 

@@ -12,6 +12,7 @@ from hgateway_sdk._protocol import same
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import Input
 from ..blockkit.richtext import Line
+from . import changes
 
 C = TypeVar("C", bound=HitlContent[Any])
 
@@ -105,6 +106,13 @@ class View(ABC, Generic[C]):
     @abstractmethod
     def verdict(self, response: Response) -> str:
         """A response in a few words."""
+
+    def summary(self, response: Response) -> str:
+        """The verdict with the values that were edited, for where `answer` is not shown."""
+        given = {path[-1]: response.get(path[0], {}) for path in self.fields()}
+        values = {key: part[key] for key, part in given.items() if key in part}
+        edits = changes.in_brief(list(self.fields().values()), values)
+        return f"{self.verdict(response)} ({edits})" if edits else self.verdict(response)
 
     def icon(self, response: Response) -> str:
         return "❌" if self.content._is_refusal(response) else "✅"

@@ -9,7 +9,7 @@ from hgateway_sdk import ModifiableField, ToolArg
 from hgateway_sdk._protocol import is_number, same
 
 from ..blockkit.richtext import Line, Span, bold, code, italic, line, struck
-from ..blockkit.text import as_json, clip, in_words
+from ..blockkit.text import as_json, clip, in_words, one_line, series
 
 _WORDS = re.compile(r"\S+\s*|\s+")
 # A number with its separators, a word, some space, or one mark.
@@ -49,6 +49,15 @@ def edited(fields: Sequence[ModifiableField], given: Mapping[str, Any]) -> list[
         *(each for lines in changes if lines[1:] for each in lines),
         *proposed(kept[len(first) :]),
     ]
+
+
+def in_brief(fields: Sequence[ModifiableField], given: Mapping[str, Any]) -> str:
+    """The edits on one line, with short values first. A long one is only named."""
+    parts = []
+    for field in sorted(changed_fields(fields, given), key=lambda each: bulk(given[each.key])):
+        lines = _change(field, given[field.key])
+        parts.append(f"{one_line(field.label, 40)} changed" if lines[1:] else lines[0].text)
+    return series(parts, most=3)
 
 
 def changed_fields(
