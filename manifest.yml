@@ -40,6 +40,7 @@ settings:
   event_subscriptions:
     bot_events:
       - app_home_opened
+      - channel_id_changed # a private channel gets a new ID when it is shared
   socket_mode_enabled: true
   org_deploy_enabled: false
   token_rotation_enabled: false

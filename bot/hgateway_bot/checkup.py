@@ -28,8 +28,8 @@ from hgateway_routing.request.records import (
 )
 from hgateway_sdk._protocol import Question
 
-from .client import BAD_TOKEN, RateLimited, Rejected, Slack, SlackFailure
-from .directory import SlackDirectory
+from .client import BAD_TOKEN, ORG_WIDE, RateLimited, Rejected, Slack, SlackFailure
+from .directory import directories
 from .screens import cards
 from .screens.forms import AnswerForm
 
@@ -78,7 +78,7 @@ class Checkup:
     def __init__(self, client: AsyncWebClient) -> None:
         self._client = client
         self._slack = Slack(client, Metrics())
-        self._directory = SlackDirectory(self._slack)
+        self._directory, _ = directories(self._slack)
 
     async def bot_token(self) -> Finding:
         try:
@@ -88,6 +88,8 @@ class Checkup:
             return _token_failure("SLACK_BOT_TOKEN", error, f"Copy it again from {where}.")
         if "bot_id" not in bot:
             return failure("SLACK_BOT_TOKEN is a person's token.", "Use the one with xoxb-.")
+        if bot.get("is_enterprise_install"):
+            return failure(*ORG_WIDE)
         return ok(f"SLACK_BOT_TOKEN is @{bot['user']} in {bot['team']}.")
 
     async def app_token(self, token: str) -> Finding:

@@ -1,6 +1,5 @@
 """The Slack Web API client, and what each kind of failure allows us to do next."""
 
-import asyncio
 import time
 from typing import Any
 
@@ -11,8 +10,14 @@ from slack_sdk.web.async_client import AsyncWebClient
 from hgateway_routing.metrics import Metrics
 
 _TIMEOUT_SECONDS = 10
+PAGE_SIZE = 999
 
 BAD_TOKEN = ("invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive")
+ORG_WIDE = (
+    "SLACK_BOT_TOKEN is installed across an Enterprise organisation, and a gateway serves one "
+    "workspace.",
+    "Create the app from `hgateway manifest`, install it in that workspace, and use its token.",
+)
 # These can pass, or be mended by an operator, with the request none the worse for waiting.
 _PASSING = {
     "internal_error",
@@ -93,26 +98,20 @@ class Slack:
             self._closed_until[limit] = time.monotonic() + failure.seconds
         raise failure
 
-    async def listing(
-        self, method: str, field: str, *, patient: bool = False, **arguments: Any
-    ) -> list[Any]:
-        """All pages of a listing. A short page proves nothing: only an empty cursor ends it.
-
-        A `patient` one waits out rate limits, or in a large workspace it would never finish.
-        """
+    async def listing(self, method: str, field: str, **arguments: Any) -> list[Any]:
+        """All pages of a listing."""
         items: list[Any] = []
         cursor = None
         while True:
-            try:
-                page = await self.call(method, cursor=cursor, limit=999, **arguments)
-            except RateLimited as limit:
-                if not patient:
-                    raise
-                await asyncio.sleep(limit.seconds)
-                continue
+            page = await self.call(method, cursor=cursor, limit=PAGE_SIZE, **arguments)
             items += page[field]
-            if not (cursor := (page.get("response_metadata") or {}).get("next_cursor")):
+            if not (cursor := next_cursor(page)):
                 return items
+
+
+def next_cursor(page: dict[str, Any]) -> str | None:
+    """A short page proves nothing: only an empty cursor ends a listing."""
+    return (page.get("response_metadata") or {}).get("next_cursor") or None
 
 
 def _classify(error: SlackApiError) -> SlackFailure:

@@ -1,6 +1,5 @@
-"""The two ways in which Slack's clicks reach the bot: a socket that we open, or signed HTTP."""
+"""The Bolt app that takes Slack's clicks, and its route for those that come as signed HTTP."""
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
@@ -9,7 +8,6 @@ from aiohttp import web
 from aiohttp.http_exceptions import HttpProcessingError
 from slack_bolt import BoltResponse
 from slack_bolt.adapter.aiohttp import to_aiohttp_response, to_bolt_request
-from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
@@ -76,14 +74,3 @@ def http_endpoint(app: AsyncApp) -> Callable[[web.Request], Awaitable[web.Respon
         return await to_aiohttp_response(reply)
 
     return slack_events
-
-
-async def hold_socket(app: AsyncApp, app_token: str) -> None:
-    """Stay connected until cancelled. The SDK reconnects by itself once it has connected."""
-    handler = AsyncSocketModeHandler(app, app_token, web_client=app.client)
-    try:
-        await handler.connect_async()  # type: ignore[no-untyped-call]
-        log.info("slack_socket_connected")
-        await asyncio.Future()
-    finally:
-        await handler.close_async()  # type: ignore[no-untyped-call]

@@ -1,161 +1,110 @@
 """Channels and people, looked up in Slack.
 
-Names and IDs are cached. What decides who may answer (accounts, groups, members) never is.
+What a name stands for is kept for minutes. How old the facts that decide who may answer can be
+(accounts, groups, members) is up to the `Lookups` that a directory is given.
 """
 
-import asyncio
 import re
-import time
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.policy.directory import Channel, Person
+from hgateway_routing.store.cache import Cache
 
-from .client import Rejected, Slack, SlackFailure
+from .channels import CHANNEL_TYPES, FRESH_SECONDS, Channels, channel_from
+from .client import RateLimited, Slack, SlackFailure, next_cursor
+from .lookups import MINUTE, RECENT_SECONDS, BackgroundLookups, ClickLookups, Lookups, Recent, Reply
 
-_CHANNEL_ID = re.compile(r"[cgd](?=[a-z]*\d)[a-z0-9]+")
 _USER_ID = re.compile(r"[uw][a-z0-9]+")
-_CHANNEL_TYPES: dict[str, Any] = {
-    "types": "public_channel,private_channel",
-    "exclude_archived": True,
-}
-
-_FRESH_SECONDS = 600.0
-# How often an unknown name may cost a listing of the whole workspace, and of the bot's channels.
-_RESCAN_SECONDS = 60.0
-_RECHECK_SECONDS = 2.0
 
 
-class _Listing:
-    """A listing that any number of callers share, and that outlives those who stop waiting."""
-
-    def __init__(self, fetch: Callable[[], Awaitable[None]]) -> None:
-        self._fetch = fetch
-        self._task: asyncio.Task[None] | None = None
-        self._began = -float("inf")
-
-    def refresh(self, older_than: float) -> "asyncio.Future[None]":
-        task = self._task
-        if task and task.done() and (task.cancelled() or task.exception()):
-            older_than = min(older_than, _RECHECK_SECONDS)
-        if task is None or (task.done() and time.monotonic() - self._began >= older_than):
-            self._began = time.monotonic()
-            task = self._task = asyncio.ensure_future(self._fetch())
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        return task
+def directories(
+    slack: Slack, cache: Cache | None = None, *, paced: bool = False
+) -> tuple["SlackDirectory", "SlackDirectory"]:
+    """One for work that nobody waits on, and one for clicks. They share what names stand for."""
+    background = BackgroundLookups(slack, cache if paced else None)
+    names = Channels(background, cache), Recent[str](FRESH_SECONDS)
+    clicks = ClickLookups(slack) if paced else Lookups(slack)
+    return SlackDirectory(background, *names), SlackDirectory(clicks, *names)
 
 
 class SlackDirectory:
-    def __init__(self, slack: Slack) -> None:
-        self._slack = slack
-        self._channels: dict[str, Channel] = {}
-        self._user_ids: dict[str, tuple[str, float]] = {}
-        self._groups: dict[str, str] = {}
-        self._all_channels = _Listing(self._list_all_channels)
-        self._own_channels = _Listing(self._list_own_channels)
-        self._all_groups = _Listing(self._list_groups)
+    def __init__(self, lookups: Lookups, channels: Channels, user_ids: Recent[str]) -> None:
+        self._lookups = lookups
+        self._channels = channels
+        self._user_ids = user_ids
+        # Opening one is also how we learn that an account is deactivated, so they expire too.
+        self._direct_messages: Recent[str] = Recent(FRESH_SECONDS)
 
     async def channel(self, name: str) -> Channel | None:
-        if name in self._channels:
-            self._all_channels.refresh(_FRESH_SECONDS)
-            return self._channels[name]
         with _as_lookup():
-            if _CHANNEL_ID.fullmatch(name) and (found := await self._channel_info(name.upper())):
-                self._channels[name] = found
-                return found
-            await asyncio.shield(self._all_channels.refresh(_RESCAN_SECONDS))
-            if name not in self._channels:
-                # The usual miss is a channel that the bot was invited to a moment ago.
-                await asyncio.shield(self._own_channels.refresh(_RECHECK_SECONDS))
-        return self._channels.get(name)
+            return await self._channels.find(name, self._lookups)
+
+    async def note_move(self, old_id: str, new_id: str) -> None:
+        await self._channels.note_move(old_id, new_id)
 
     async def is_public(self, channel_id: str) -> bool:
         with _as_lookup():
-            channel = await self._channel_info(channel_id)
-        return channel is not None and not channel.is_private
+            reply = await self._lookups.ask("conversations.info", channel=channel_id)
+        return reply is not None and not channel_from(reply["channel"]).is_private
 
     async def user_id(self, name: str) -> str | None:
-        user_id, found_at = self._user_ids.get(name, (None, 0.0))
-        if user_id and time.monotonic() - found_at < _FRESH_SECONDS:
+        if user_id := self._user_ids.get(name):
             return user_id
+        ask = self._lookups.ask
         with _as_lookup():
             if "@" in name:
-                reply = await self._find("users.lookupByEmail", "users_not_found", email=name)
+                reply = await ask("users.lookupByEmail", max_age=RECENT_SECONDS, email=name)
             elif _USER_ID.fullmatch(name):
-                reply = await self._find("users.info", "user_not_found", user=name.upper())
+                reply = await ask("users.info", max_age=RECENT_SECONDS, user=name.upper())
             else:
                 return None
-        if reply is None:
-            return None
-        self._user_ids[name] = reply["user"]["id"], time.monotonic()
-        return self._user_ids[name][0]
+        return self._user_ids.put(name, reply["user"]["id"]) if reply else None
+
+    async def direct_message(self, user_id: str) -> str:
+        if channel_id := self._direct_messages.get(user_id):
+            return channel_id
+        with _as_lookup():
+            opened = await self._lookups.call("conversations.open", users=user_id)
+        return self._direct_messages.put(user_id, opened["channel"]["id"])
 
     async def person(self, user_id: str) -> Person | None:
         with _as_lookup():
-            us = await self._slack.identity()
-            reply = await self._find("users.info", "user_not_found", user=user_id)
+            us = await self._lookups.slack.identity()
+            reply = await self._lookups.ask("users.info", user=user_id)
         return _person(reply["user"], us) if reply else None
 
     async def group_members(self, name: str) -> frozenset[str] | None:
-        with _as_lookup():
-            patience = _RESCAN_SECONDS if name in self._groups else _RECHECK_SECONDS
-            await asyncio.shield(self._all_groups.refresh(patience))
-            if name not in self._groups:
-                return None
-            group = self._groups[name]
-            reply = await self._find("usergroups.users.list", "no_such_subteam", usergroup=group)
-        return frozenset(reply["users"]) if reply else None
-
-    async def members(self, channel_id: str) -> frozenset[str]:
+        ask = self._lookups.ask
         with _as_lookup():
             try:
-                listing = self._slack.listing(
-                    "conversations.members", "members", channel=channel_id
-                )
-                return frozenset(await listing)
-            except Rejected as rejection:
-                if str(rejection) != "channel_not_found":
-                    raise
-                return frozenset()
+                group = _group(name, await ask("usergroups.list", max_age=MINUTE))
+                group = group or _group(name, await ask("usergroups.list", max_age=RECENT_SECONDS))
+                group = group and await ask("usergroups.users.list", usergroup=group["id"])
+            except RateLimited:
+                # This reply is larger, but it has a limit of its own and serves for every group.
+                group = _group(name, await ask("usergroups.list", include_users=True))
+        return frozenset(group.get("users", ())) if group else None
+
+    async def members(self, channel_id: str) -> frozenset[str]:
+        pages = self._lookups.pages("conversations.members", channel=channel_id)
+        with _as_lookup():
+            return frozenset([each async for page in pages for each in page["members"]])
+
+    async def is_member(self, channel_id: str, user_id: str) -> bool:
+        """A channel can have more members than a click has time for. A person has few channels."""
+        with _as_lookup():
+            first = await self._lookups.page("conversations.members", channel=channel_id)
+        if first is None or user_id in first["members"]:
+            return first is not None
+        return bool(next_cursor(first)) and channel_id in await self.channels_of(user_id)
 
     async def channels_of(self, user_id: str) -> frozenset[str]:
+        pages = self._lookups.pages("users.conversations", user=user_id, **CHANNEL_TYPES)
         with _as_lookup():
-            channels = await self._slack.listing(
-                "users.conversations", "channels", user=user_id, **_CHANNEL_TYPES
-            )
-        return frozenset(channel["id"] for channel in channels)
-
-    async def _find(self, method: str, not_found: str, **arguments: Any) -> dict[str, Any] | None:
-        try:
-            return await self._slack.call(method, **arguments)
-        except Rejected as rejection:
-            if str(rejection) == not_found:
-                return None
-            raise
-
-    async def _channel_info(self, channel_id: str) -> Channel | None:
-        reply = await self._find("conversations.info", "channel_not_found", channel=channel_id)
-        return _channel(reply["channel"]) if reply else None
-
-    async def _list_all_channels(self) -> None:
-        self._channels = await self._list_channels("conversations.list")
-
-    async def _list_own_channels(self) -> None:
-        self._channels |= await self._list_channels("users.conversations")
-
-    async def _list_channels(self, method: str) -> dict[str, Channel]:
-        listing = await self._slack.listing(method, "channels", patient=True, **_CHANNEL_TYPES)
-        channels = [_channel(each) for each in listing]
-        # IDs go in last, so that no channel can be named to pass for another's ID.
-        return {each.name: each for each in channels} | {each.id.lower(): each for each in channels}
-
-    async def _list_groups(self) -> None:
-        groups = (await self._slack.call("usergroups.list"))["usergroups"]
-        self._groups = {
-            group[field].lower(): group["id"] for field in ("handle", "id") for group in groups
-        }
+            return frozenset([each["id"] async for page in pages for each in page["channels"]])
 
 
 @contextmanager
@@ -166,9 +115,10 @@ def _as_lookup() -> Iterator[None]:
         raise LookupFailed(f"Slack lookup failed: {failure}") from failure
 
 
-def _channel(found: dict[str, Any]) -> Channel:
-    is_private = found.get("is_private") or found.get("is_im") or found.get("is_mpim")
-    return Channel(found["id"], found.get("name", "").lower(), bool(is_private))
+def _group(name: str, listing: Reply | None) -> Reply | None:
+    """IDs go first, so that no group can be named to pass for another's ID."""
+    groups = listing["usergroups"] if listing else ()
+    return next((g for field in ("id", "handle") for g in groups if g[field].lower() == name), None)
 
 
 def _person(user: dict[str, Any], us: dict[str, Any]) -> Person:

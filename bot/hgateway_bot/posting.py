@@ -262,7 +262,6 @@ class Poster:
                 return channel.id, None
             if (user := await self._directory.user_id(to[1:])) is None:
                 raise Rejected("users_not_found")
+            return await self._directory.direct_message(user), user
         except LookupFailed as failure:
             raise failure.__cause__ or failure from None
-        opened = await self._slack.call("conversations.open", users=user)
-        return opened["channel"]["id"], user

@@ -34,6 +34,7 @@ class Core:
         self,
         keyspace: Keyspace,
         directory: Directory,
+        directory_for_clicks: Directory,
         policy: Callable[[], Policy],
         metrics: Metrics,
         retention: Retention,
@@ -53,7 +54,7 @@ class Core:
         self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
         self.agents = AgentActions(self.store, self.activity, self.alerts, directory, policy)
-        self.approvers = ApproverActions(self.store, self.queries, directory, policy)
+        self.approvers = ApproverActions(self.store, self.queries, directory_for_clicks, policy)
         self.operators = OperatorActions(
             keyspace, self.store, self.queries, self.space, self.activity
         )

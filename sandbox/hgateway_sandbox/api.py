@@ -94,9 +94,9 @@ class WebApi:
         self._calls.append(call)
         try:
             fault = self._faults.take(call.method, self._channel_id(call))
-            if fault and fault.delay:
+            if delay := self._workspace.latency + (fault.delay if fault else 0):
                 self._workspace.changed()
-                await asyncio.sleep(fault.delay)
+                await asyncio.sleep(delay)
             if fault and (fault.error or fault.status or fault.drop_request or fault.drop_reply):
                 if fault.drop_reply:
                     _attempt(call, run)

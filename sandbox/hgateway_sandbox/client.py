@@ -1,8 +1,6 @@
 """One person's Slack client: it turns what they do into the payloads that the app receives."""
 
 import html
-import secrets
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -122,23 +120,10 @@ class Client:
             "user": self.user.id,
             "channel": self.workspace.direct_message(self.user).id,
             "tab": tab,
-            "event_ts": self.workspace.next_ts(),
         }
         if tab == "home" and self.screen.home:
             event["view"] = self.screen.home.wire()
-        installation = {"enterprise_id": None, "team_id": TEAM_ID, "is_enterprise_install": False}
-        payload = {
-            "type": "event_callback",
-            "token": "legacy",
-            "team_id": TEAM_ID,
-            "api_app_id": APP_ID,
-            "event_id": f"Ev{secrets.token_hex(5).upper()}",
-            "event_time": int(time.time()),
-            "authorizations": [{**installation, "user_id": self.workspace.bot.id, "is_bot": True}],
-            "is_ext_shared_channel": False,
-            "event": event,
-        }
-        return await self._link.deliver("events_api", payload)
+        return await self._link.send_event(event)
 
     def _apply(self, ack: Ack, effect: Callable[[], None]) -> Ack:
         """Carry out what an acknowledgement asks for. Slack shows an error if it is invalid."""

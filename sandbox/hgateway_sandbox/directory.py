@@ -1,5 +1,6 @@
 """Who is in the workspace: people, channels and user groups."""
 
+import secrets
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
@@ -116,6 +117,11 @@ class Directory:
         return self._channels_by_label.get(f"@{user.name}") or self._keep(
             Channel(f"D{user.id[1:]}", user.name, {user.id, self.bot.id}, True, partner=user)
         )
+
+    def renumber(self, channel: Channel) -> None:
+        del self.channels[channel.id]
+        channel.id = f"C9{secrets.token_hex(4).upper()}"
+        self.channels[channel.id] = channel
 
     def is_shared(self, channel: Channel) -> bool:
         return any(self.users[member].external for member in channel.members & self.users.keys())

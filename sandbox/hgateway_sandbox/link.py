@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import itertools
 import json
+import secrets
 import time
 import uuid
 from contextlib import suppress
@@ -15,7 +16,7 @@ from urllib.parse import urlencode
 import aiohttp
 from aiohttp import web
 
-from .directory import APP_ID
+from .directory import APP_ID, TEAM_ID
 from .schema import Json
 from .workspace import Workspace
 
@@ -62,6 +63,21 @@ class Link:
             return Ack(True, time.perf_counter() - started, answer or {})
         return Ack(False, time.perf_counter() - started, error=error)
 
+    async def send_event(self, event: Json) -> Ack:
+        installation = {"enterprise_id": None, "team_id": TEAM_ID, "is_enterprise_install": False}
+        payload = {
+            "type": "event_callback",
+            "token": "legacy",
+            "team_id": TEAM_ID,
+            "api_app_id": APP_ID,
+            "event_id": f"Ev{secrets.token_hex(5).upper()}",
+            "event_time": int(time.time()),
+            "authorizations": [{**installation, "user_id": self._workspace.bot.id, "is_bot": True}],
+            "is_ext_shared_channel": False,
+            "event": event | {"event_ts": self._workspace.next_ts()},
+        }
+        return await self.deliver("events_api", payload)
+
     def deliver_later(self, kind: Kind, payload: Json) -> None:
         task = asyncio.create_task(self.deliver(kind, payload))
         self._unawaited.add(task)
@@ -84,8 +100,13 @@ class Link:
             await self._session.close()
 
     async def _connect(self, request: web.Request) -> web.WebSocketResponse:
-        if request.query.get("ticket") != self._workspace.socket_ticket:
+        workspace, ticket = self._workspace, request.query.get("ticket", "")
+        if ticket not in workspace.socket_tickets:
             raise web.HTTPUnauthorized
+        workspace.socket_tickets.remove(ticket)
+        if workspace.failing_handshakes:
+            workspace.failing_handshakes -= 1
+            raise web.HTTPServiceUnavailable
         socket = web.WebSocketResponse(timeout=1, compress=False)
         await socket.prepare(request)
         if len(self.sockets) >= MAX_CONNECTIONS:

@@ -118,6 +118,29 @@ class Sandbox(Workspace):
         """Close every Socket Mode connection. With no reason, the app is not told first."""
         await self._link.disconnect(reason)
 
+    def enlarge(self) -> None:
+        """Make this a large workspace: 40,000 channels, 10,000 more people, and 200 ms a call.
+
+        The bot is in none of `#team-0` and those after it. Everyone is in the private `#everyone`.
+        """
+        for number in range(10_000):
+            self.add_user(f"person-{number}")
+        for number in range(40_000 - len(self.channels) - 1):
+            self.add_channel(f"team-{number}", bot=False)
+        self.add_channel("everyone", private=True, members=self.users)
+        self.latency = 0.2
+
+    async def change_channel_id(self, name: str) -> None:
+        """Give a channel a new ID, as Slack does when a private one is shared, and tell the app."""
+        channel = self.channel(name)
+        old_id = channel.id
+        self.renumber(channel)
+        for by_channel in (self.timelines, self.writes):
+            by_channel[channel.id] = by_channel.pop(old_id, [])
+        if "channel_id_changed" in self.events:
+            ids = {"old_channel_id": old_id, "new_channel_id": channel.id}
+            await self._link.send_event({"type": "channel_id_changed", **ids})
+
     def describe(self) -> str:
         failed = [call for call in self.calls[-200:] if call.error][-5:]
         lines = [f"failed: {call.method} {call.error} {call.problems[:5]}" for call in failed]

@@ -56,7 +56,13 @@ class Workspace(Directory):
         self.bot_token = f"xoxb-sandbox-{secrets.token_hex(12)}"
         self.app_token = f"xapp-sandbox-{secrets.token_hex(12)}"
         self.signing_secret = secrets.token_hex(16)
-        self.socket_ticket = secrets.token_hex(12)
+        self.socket_tickets: set[str] = set()
+        """Each opens one Socket Mode connection, and is spent even if the handshake fails."""
+        self.failing_handshakes = 0
+        """How many of the next handshakes fail."""
+        self.latency = 0.0
+        """The seconds that each call to the Web API takes."""
+        self.is_org_wide = False
         self.request_urls: list[str] = []
         """Where to deliver over HTTP, in turn. While this is empty, Socket Mode is used."""
         self.ack_seconds = 3.0

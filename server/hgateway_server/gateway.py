@@ -9,14 +9,16 @@ from functools import partial
 import structlog
 from aiohttp import web
 
-from hgateway_bot.client import BAD_TOKEN, Slack, SlackFailure, web_client, web_session
-from hgateway_bot.connection import bolt_app, hold_socket, http_endpoint
-from hgateway_bot.directory import SlackDirectory
+from hgateway_bot.client import BAD_TOKEN, ORG_WIDE, Slack, SlackFailure, web_client, web_session
+from hgateway_bot.connection import bolt_app, http_endpoint
+from hgateway_bot.directory import directories
 from hgateway_bot.posting import SLACK_LIMITS, Limits, Poster
+from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.pools import worker_pools
+from hgateway_routing.store.cache import Cache
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention
 
@@ -68,9 +70,10 @@ async def running(
         slack = Slack(client, metrics)
         await _check_tokens(slack, app_token)
         redis = await stack.enter_async_context(connected(settings))
+        keyspace = Keyspace(redis, settings.hgateway_redis_prefix)
         core = Core(
-            Keyspace(redis, settings.hgateway_redis_prefix),
-            SlackDirectory(slack),
+            keyspace,
+            *directories(slack, Cache(keyspace), paced=settings.hgateway_slack_pacing),
             source.policy if isinstance(source, Configuration) else lambda: source,
             metrics,
             Retention(
@@ -96,16 +99,19 @@ async def running(
         background.start("sweeps", core.watcher.run())
 
         bolt = bolt_app(client, slack, core.approvers, signing_secret or None)
+        socket = (
+            Socket(bolt, slack, app_token, core.alerts, metrics.registry) if app_token else None
+        )
         routes = [
             *agents.routes.served(core, partial(agents.identify, core)),
             *admin.routes.served(core, partial(admin.identify, settings.hgateway_admin_token)),
-            *Probes(core, background).routes(),
+            *Probes(core, background, socket).routes(),
         ]
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
         url = await listen(stack, routes, host, settings.port)
-        if app_token:
-            background.start("Socket Mode", hold_socket(bolt, app_token))
+        if socket:
+            background.start("Socket Mode", socket.run())
         stack.callback(core.signals.close)
         log.info("gateway_started", url=url, mode="socket" if app_token else "http")
         yield Gateway(url, core)
@@ -129,7 +135,8 @@ async def _check_tokens(slack: Slack, app_token: str) -> None:
     name = "SLACK_BOT_TOKEN"
     try:
         async with asyncio.timeout(3):
-            await slack.identity()
+            if (await slack.identity()).get("is_enterprise_install"):
+                raise StartupError(" ".join(ORG_WIDE))
             name = "SLACK_APP_TOKEN"
             if app_token:
                 await slack.call("apps.connections.open", app_token=app_token)

@@ -3,10 +3,12 @@
 import io
 from contextlib import suppress
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import quote, urlsplit
 
 from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from .config.settings import http_url
 from .errors import StartupError
@@ -34,6 +36,23 @@ def manifest_text(public_url: str | None = None) -> str:
     yaml.width = 4096  # Or a long address is moved to a line of its own.
     yaml.dump(described, text)
     return text.getvalue()
+
+
+def creation_link(text: str) -> str:
+    """The page at which Slack offers to create an app from this manifest."""
+    return f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(text, safe='')}"
+
+
+def bot_events(path: Path | None = None) -> list[str]:
+    """Those of our manifest, or of one that was copied from an app's settings as YAML or JSON."""
+    try:
+        described = YAML(typ="safe").load(path.read_text()) if path else manifest()
+        subscriptions = described["settings"].get("event_subscriptions") or {}
+        return list(subscriptions.get("bot_events") or ())
+    except OSError as error:
+        raise StartupError(f"{path} cannot be read: {error.strerror}.") from None
+    except (YAMLError, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise StartupError(f"{path} is not a Slack app's manifest.") from None
 
 
 def _events_url(public_url: str) -> str:

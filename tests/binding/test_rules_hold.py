@@ -206,6 +206,7 @@ async def test_a_forward_does_not_widen_the_members_of_a_channel(ruled, slack):
     await press(slack, "ana", "Forward…", "#finance")
     await ana.wait_for_modal("Forward")
     await ana.submit({"Person or channel": "#general"})
+    await ana.submit({"To show them the request and its details": ["I understand"]})
 
     await press(slack, "cho", "Approve", "#general")
     assert await is_open(gateway, request)

@@ -5,6 +5,7 @@ import pytest
 from tests.bot.samples import open_modal
 
 TO = "Person or channel"
+CONSENT = "To show them the request and its details"
 
 
 async def test_a_person_gets_a_card_with_the_note_and_can_answer(ask, response, slack, ana):
@@ -62,3 +63,31 @@ async def test_a_request_that_closed_meanwhile_is_not_forwarded(ask, slack, ana,
 
     assert "already closed" in ana.modal.text
     assert slack.messages("@cho") == []
+
+
+@pytest.mark.parametrize("where", ["#finance", "@ana"])
+async def test_a_private_request_goes_to_a_channel_only_after_a_warning(where, ask, slack, ana):
+    _, card = await ask(where=where)
+    await open_modal(ana, card, "Forward…")
+
+    await ana.submit({TO: "#general", "Note": "For all of you."})
+    assert "private so far, and anyone in the workspace can read #general" in ana.modal.text
+    await ana.submit()
+    assert "Tick this" in ana.modal.errors[CONSENT]
+    assert slack.messages("#general") == []
+
+    await ana.submit({CONSENT: ["I understand"]})
+    await slack.wait_for_message("#general", "For all of you.")
+
+
+async def test_agreeing_to_one_channel_is_not_agreeing_to_another(ask, gateway, slack, ana):
+    slack.add_channel("board", private=True, members=["ana", "cho"])
+    request_id, card = await ask(where="#finance")
+    await open_modal(ana, card, "Forward…")
+    await ana.submit({TO: "#board"})
+    assert "all of #board will see it" in ana.modal.text
+
+    await ana.submit({TO: "#general", CONSENT: ["I understand"]})
+
+    assert "can read #general" in ana.modal.text
+    assert await gateway.events(request_id) == ["registered", "posted"]

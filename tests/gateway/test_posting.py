@@ -56,7 +56,8 @@ async def test_five_thousand_channels_are_listed_once(gateway, slack):
         await gateway.ask(channels=[f"#team-{number}"])
         await slack.wait_for_message(f"#team-{number}")
 
-    assert len(calls(slack, "conversations.list")) == 6
+    assert len(calls(slack, "users.conversations")) == 6
+    assert calls(slack, "conversations.list") == []
 
 
 async def test_a_channel_made_after_the_listing_is_found(gateway, slack):
@@ -66,7 +67,7 @@ async def test_a_channel_made_after_the_listing_is_found(gateway, slack):
     await gateway.ask(channels=["#incident-7"])
 
     await slack.wait_for_message("#incident-7")
-    assert len(calls(slack, "conversations.list")) == 1
+    assert calls(slack, "conversations.list") == []
 
 
 async def test_the_bot_joins_a_public_channel(gateway, slack):

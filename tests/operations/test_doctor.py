@@ -1,4 +1,6 @@
+import json
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import yaml
@@ -31,9 +33,9 @@ def variables(slack, monkeypatch):
         monkeypatch.setenv(name, value)
 
 
-async def troubles(validate_cards=False, post_in=None, **settings):
+async def troubles(validate_cards=False, post_in=None, installed=None, **settings):
     """Each warning and failure, as one line."""
-    findings = examine(load_settings(**settings), validate_cards, post_in)
+    findings = examine(load_settings(**settings), validate_cards, post_in, installed)
     return [f"{f.level}: {f.fact} {f.remedy}" async for f in findings if f.level != "ok"]
 
 
@@ -64,6 +66,37 @@ async def test_missing_scopes_are_named(variables, slack):
     slack.scopes.remove("usergroups:read")
     (trouble,) = await troubles()
     assert trouble.startswith("failure: The bot lacks these scopes: usergroups:read.")
+
+
+@pytest.fixture
+def saved_manifests():
+    Path("old.yml").write_text(manifest_text().replace("- channel_id_changed", ""))
+    Path("new.json").write_text(json.dumps(manifest()))
+    Path("other.yml").write_text("- 3")
+
+
+async def test_events_that_an_older_install_lacks_are_named(variables, saved_manifests):
+    ran = await hgateway("doctor", "--manifest", "old.yml")
+
+    assert ran.status == 1
+    assert "FAIL  The app lacks these events: channel_id_changed." in ran.out
+    assert await troubles(installed=Path("new.json")) == []
+    assert "not a Slack app's manifest" in (await troubles(installed=Path("other.yml")))[0]
+    assert "cannot be read" in (await troubles(installed=Path("absent.yml")))[0]
+
+
+@pytest.mark.parametrize("kind", ["rotating", "Enterprise"])
+async def test_a_token_that_would_fail_later_is_refused_with_a_remedy(
+    variables, idle_gateway, slack, kind
+):
+    slack.is_org_wide = kind == "Enterprise"
+    if kind == "rotating":
+        slack.bot_token = f"xoxe.{slack.bot_token}"
+
+    with pytest.raises(StartupError, match=f"{kind}.*hgateway manifest"):
+        await idle_gateway.start(slack_bot_token=slack.bot_token)
+    (trouble,) = await troubles(slack_bot_token=slack.bot_token)
+    assert kind in trouble and "hgateway manifest" in trouble
 
 
 async def test_every_configured_channel_is_checked(variables, slack):
@@ -196,6 +229,9 @@ async def test_the_manifest_for_http_mode_points_everything_at_the_gateway():
     assert described["features"]["slash_commands"][0]["url"] == url
     assert described["oauth_config"] == manifest()["oauth_config"]
     assert manifest_text(url) == printed.out
+    link = urlsplit(printed.err.split()[-1])
+    assert (link.netloc, link.path) == ("api.slack.com", "/apps")
+    assert parse_qs(link.query) == {"new_app": ["1"], "manifest_yaml": [printed.out]}
 
 
 @pytest.mark.parametrize("url", ["hitl.example.com", "http://hitl.example.com", ""])

@@ -1,6 +1,7 @@
 """Every Bolt listener. They commit through `ApproverActions`; workers redraw the cards."""
 
 import re
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from slack_bolt.async_app import AsyncAck, AsyncApp
@@ -23,19 +24,28 @@ def register(app: AsyncApp, approvers: ApproverActions) -> None:
     browsing = Browsing(approvers)
     answering = Answering(approvers, browsing)
 
-    app.action(_any_of(Action.TAP, Action.WAIVE, Action.REFUSE))(answering.tap)
+    buttons: dict[tuple[Action, ...], Callable[..., Awaitable[None]]] = {
+        (Action.TAP, Action.WAIVE, Action.REFUSE): answering.tap,
+        (Action.ANSWER, Action.FORWARD, Action.DETAILS, Action.MENU): browsing.open,
+        (Action.DETAILS_PAGE,): browsing.turn_details,
+        (Action.INBOX_PAGE,): browsing.turn_inbox,
+    }
+    for actions, listener in buttons.items():
+        app.action(_any_of(*actions))(listener)
     app.view(forms.ANSWER)(answering.submit_answer)
     app.view(forms.REFUSE)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
-
-    app.action(_any_of(Action.ANSWER, Action.FORWARD, Action.DETAILS, Action.MENU))(browsing.open)
-    app.action(_any_of(Action.DETAILS_PAGE))(browsing.turn_details)
-    app.action(_any_of(Action.INBOX_PAGE))(browsing.turn_inbox)
     app.event("app_home_opened")(browsing.open_home)
     app.command(COMMAND)(browsing.open_inbox)
 
-    # Bolt runs the first listener that matches, and acknowledges nothing that has none.
-    app.action(re.compile(""))(_unknown)
+    @app.event("channel_id_changed")
+    async def follow_channel(event: dict[str, Any]) -> None:
+        await approvers.follow_channel(event["old_channel_id"], event["new_channel_id"])
+
+    # Bolt acknowledges nothing that has no listener. And when one has not acknowledged in three
+    # seconds, it runs the next that matches, so no two may match one click.
+    known = _any_of(*(action for actions in buttons for action in actions))
+    app.action(re.compile(f"^(?!{known.pattern})"))(_unknown)
 
 
 def _any_of(*actions: Action) -> re.Pattern[str]:

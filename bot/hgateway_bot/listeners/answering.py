@@ -1,29 +1,41 @@
 """The listeners that change a request. Each commits before it acknowledges."""
 
 import asyncio
+import time
+from collections.abc import Awaitable
 from typing import Any
 
 from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.actions.approvers import Actor, ApproverActions
+from hgateway_routing.actions.approvers import Actor, ApproverActions, WouldWiden
 from hgateway_routing.errors import Denied, EditRefused
 from hgateway_routing.request.records import Request, Response
 from hgateway_routing.request.transition import Closed
+from hgateway_routing.store.requests import Loaded
 from hgateway_sdk._protocol import same
 
+from ..blockkit.blocks import Block
 from ..blockkit.inputs import Submission
+from ..blockkit.sentences import Sentence
 from ..screens import controls, forms
 from . import replies
 from .browsing import Browsing
 from .interaction import FormMetadata, Interaction
 
-# After three seconds Slack stops listening for the reply to a submission. A click can still be
-# answered later, so it waits longer.
-_SUBMIT_SECONDS = 2.7
-_TAP_SECONDS = 10
+# After three seconds Slack stops listening, and shows the person an error of its own. The work
+# goes on for longer than that, and they are then told how it ended.
+_ACK_SECONDS = 2.7
+_MOST_SECONDS = 10
 
 _OUT_OF_DATE = "What you were looking at has changed since. Look at it again first."
+
+
+class _AskAgain(Exception):
+    """The form is to be replaced by `view`."""
+
+    def __init__(self, view: Block) -> None:
+        self.view = view
 
 
 class Answering:
@@ -34,9 +46,9 @@ class Answering:
     async def tap(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
         click = Interaction(body, client)
         action, response_id, request_id = click.target
-        news = None
+        news, began = None, time.monotonic()
         try:
-            async with asyncio.timeout(_TAP_SECONDS):
+            async with asyncio.timeout(_MOST_SECONDS):
                 request = await self._tap(request_id, click.actor, response_id, action)
         except Exception as error:
             await click.deny(ack, replies.not_recorded(error, request_id))
@@ -44,7 +56,8 @@ class Answering:
             await ack()
             news = replies.recorded(request, click.user_id)
             # An answer that settles the request shows on the card.
-            if not request.outcome and not click.inbox:
+            is_late = time.monotonic() - began > _ACK_SECONDS
+            if (is_late or not request.outcome) and not click.inbox:
                 await click.tell(news)
         if click.inbox:
             await self._browsing.refresh(client, click.user_id, click.inbox, news)
@@ -52,18 +65,13 @@ class Answering:
     async def submit_answer(
         self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
     ) -> None:
-        sent, metadata, news = Interaction(body, client), FormMetadata.of(body["view"]), None
-        answering = self._submit(metadata, sent.actor, body["view"])
-        try:
-            request = await asyncio.wait_for(asyncio.shield(answering), _SUBMIT_SECONDS)
-        except Exception as error:
-            await _deny(ack, sent, error, replies.not_recorded, metadata)
-        else:
-            news = replies.recorded(request, sent.user_id)
-            if request.outcome:
-                await ack()
-            else:
-                await ack(response_action="update", view=sent.notice(news))
+        sent, metadata = Interaction(body, client), FormMetadata.of(body["view"])
+
+        async def answer() -> tuple[Sentence, bool]:
+            request = await self._submit(metadata, sent.actor, body["view"])
+            return replies.recorded(request, sent.user_id), request.outcome is not None
+
+        news = await _reply(ack, sent, answer(), replies.not_recorded, metadata)
         if metadata.inbox:
             await self._browsing.refresh(client, sent.user_id, metadata.inbox, news)
 
@@ -71,24 +79,25 @@ class Answering:
         self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
     ) -> None:
         sent, metadata = Interaction(body, client), FormMetadata.of(body["view"])
-        forwarding = self._forward(metadata.request_id, sent.actor, Submission(body["view"]))
-        try:
-            to = await asyncio.wait_for(asyncio.shield(forwarding), _SUBMIT_SECONDS)
-        except Exception as error:
-            await _deny(ack, sent, error, replies.not_forwarded, metadata)
-        else:
-            await ack(response_action="update", view=sent.notice(replies.forwarding(to)))
+
+        async def forward() -> tuple[Sentence, bool]:
+            to = await self._forward(metadata, sent.actor, Submission(body["view"]))
+            return replies.forwarding(to), False
+
+        await _reply(ack, sent, forward(), replies.not_forwarded, metadata)
 
     async def _tap(self, request_id: str, actor: Actor, response_id: str, action: str) -> Request:
-        request = await self._approvers.peek(request_id)
+        loaded = await self._approvers.peek(request_id)
+        request = loaded.request
         response = controls.meaning(request, response_id)
         if response is None and not controls.refuses(request, response_id):
-            await self._approvers.begin(request_id, actor)
+            await self._approvers.begin(loaded, actor)
             raise Denied(_OUT_OF_DATE)
-        return await self._commit(request, actor, response, waives=action == controls.Action.WAIVE)
+        return await self._commit(loaded, actor, response, waives=action == controls.Action.WAIVE)
 
     async def _submit(self, metadata: FormMetadata, actor: Actor, view: dict[str, Any]) -> Request:
-        request, submission = await self._approvers.peek(metadata.request_id), Submission(view)
+        loaded, submission = await self._approvers.peek(metadata.request_id), Submission(view)
+        request = loaded.request
         if request.digest != metadata.digest:
             raise Denied(_OUT_OF_DATE)
         form, refusal = forms.AnswerForm(request), request.content._refusal
@@ -100,16 +109,16 @@ class Answering:
                 response, reason = form.read(submission)
         except forms.Mistakes:
             # Nobody should correct a form that they can no longer send.
-            await self._approvers.begin(request.id, actor)
+            await self._approvers.begin(loaded, actor)
             raise
         try:
-            return await self._commit(request, actor, response, reason)
+            return await self._commit(loaded, actor, response, reason)
         except EditRefused as refused:
             raise forms.Mistakes(form.beside_inputs(refused, {}, submission)) from None
 
     async def _commit(
         self,
-        request: Request,
+        loaded: Loaded,
         actor: Actor,
         response: Response | None,
         reason: str | None = None,
@@ -119,21 +128,26 @@ class Answering:
         """With no response, refuse it. To repeat the answer that closed it is no mistake."""
         approvers = self._approvers
         try:
-            if _is_repeat(request, actor, response, reason, waives):
+            if _is_repeat(loaded.request, actor, response, reason, waives):
                 # Unlike an answer, this does not go on record as turned away.
-                return await approvers.begin(request.id, actor)
+                return await approvers.begin(loaded, actor)
             if response is None:
-                return await approvers.refuse(request.id, actor, reason)
-            return await approvers.answer(request.id, actor, response, reason, waives_prompt=waives)
+                return await approvers.refuse(loaded, actor, reason)
+            return await approvers.answer(loaded, actor, response, reason, waives_prompt=waives)
         except Closed as closed:
             if _is_repeat(closed.request, actor, response, reason, waives):
                 return closed.request
             raise
 
-    async def _forward(self, request_id: str, actor: Actor, submission: Submission) -> str:
+    async def _forward(self, metadata: FormMetadata, actor: Actor, submission: Submission) -> str:
         to, note = forms.read_forward(submission)
+        widens = forms.agrees_to_widen(submission, to)
         try:
-            await self._approvers.forward(request_id, actor, to, note)
+            await self._approvers.forward(metadata.request_id, actor, to, note, widens=widens)
+        except WouldWiden as wider:
+            warning = forms.widening_warning(submission, to, is_public=wider.is_public)
+            view = forms.forward_modal(wider.request, metadata.model_dump_json(), warning)
+            raise _AskAgain(view) from None
         except Closed:
             raise
         except Denied as denial:
@@ -155,6 +169,37 @@ def _is_repeat(
     )
 
 
+async def _reply(
+    ack: AsyncAck,
+    sent: Interaction,
+    work: Awaitable[tuple[Sentence, bool]],
+    explain: replies.Explain,
+    metadata: FormMetadata,
+) -> Sentence | None:
+    """Answer a submission. `work` gives the news, and whether the card shows it anyway."""
+    task = asyncio.create_task(asyncio.wait_for(work, _MOST_SECONDS))
+    is_in_time, _ = await asyncio.wait([task], timeout=_ACK_SECONDS)
+    if not is_in_time:
+        await ack(response_action="push", view=sent.notice(Sentence(replies.STILL_WORKING), "Back"))
+    try:
+        news, is_on_card = await task
+    except Exception as error:
+        if is_in_time:
+            await _deny(ack, sent, error, explain, metadata)
+        elif isinstance(error, forms.Mistakes | _AskAgain):
+            await sent.tell_later(Sentence(replies.SEND_AGAIN))
+        else:
+            await sent.tell_later(explain(error, metadata.request_id))
+        return None
+    if not is_in_time:
+        await sent.tell_later(news)
+    elif is_on_card:
+        await ack()
+    else:
+        await ack(response_action="update", view=sent.notice(news))
+    return news
+
+
 async def _deny(
     ack: AsyncAck,
     sent: Interaction,
@@ -164,6 +209,9 @@ async def _deny(
 ) -> None:
     if isinstance(error, forms.Mistakes):
         await ack(response_action="errors", errors=error.by_block)
+        return
+    if isinstance(error, _AskAgain):
+        await ack(response_action="update", view=error.view)
         return
     why = explain(error, metadata.request_id)
     if isinstance(error, Closed):

@@ -93,7 +93,13 @@ class Interaction:
     async def tell(self, news: Sentence) -> bool:
         """Say something in private, nearby or else in a direct message. True if it got there."""
         nearby = self._respond if self._body.get("response_url") else self._pop_up
-        ways: list[Callable[[Sentence], Awaitable[object]]] = [nearby, self._message]
+        return await self._tell(news, nearby, self._message)
+
+    async def tell_later(self, news: Sentence) -> None:
+        """Say something in a direct message, once the moment for a reply has passed."""
+        await self._tell(news, self._message)
+
+    async def _tell(self, news: Sentence, *ways: Callable[[Sentence], Awaitable[object]]) -> bool:
         for way in ways:
             try:
                 await way(news)

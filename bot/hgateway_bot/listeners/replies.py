@@ -29,6 +29,8 @@ FORWARD_UNSURE = (
     "Please try again."
 )
 UNKNOWN_BUTTON = "⚠️ *Nothing was recorded*: the gateway did not know that button. Please try again."
+STILL_WORKING = "⏳ *This is taking longer than it should.* A direct message will say how it ended."
+SEND_AGAIN = "⚠️ *Nothing was recorded*: the form needs another look. Please send it again."
 NOT_SHOWN = "⚠️ That could not be shown, because the gateway had a problem. Please try again."
 
 

@@ -182,7 +182,7 @@ def _impacts(choices: list[Choice]) -> str:
     return " · ".join(f"{one_line(each.label, 40)}: {impact(each)}" for each in choices)
 
 
-def forward_modal(request: Request, metadata: str) -> Block:
+def forward_modal(request: Request, metadata: str, warning: Sequence[Block] = ()) -> Block:
     places = {
         "type": "conversations_select",
         "filter": {"include": ["im", "public", "private"], "exclude_bot_users": True},
@@ -191,6 +191,7 @@ def forward_modal(request: Request, metadata: str) -> Block:
     blocks = [
         *prompt_excerpt(request.content.prompt, 600),
         field(_RECIPIENT, "Person or channel", places),
+        *warning,
         field(_NOTE, "Note", box, optional=True),
         context("They get a card of their own. Yours can still be answered."),
     ]
@@ -207,6 +208,22 @@ def read_forward(submission: Submission) -> tuple[str, str | None]:
     # For a direct message, the menu gives the ID of the person.
     sigil = "@" if picked.startswith(("U", "W")) else "#"
     return sigil + picked, submission.text(_NOTE) or None
+
+
+def widening_warning(submission: Submission, to: str, *, is_public: bool) -> list[Block]:
+    """The box is named after the channel, so a tick is for no other. Raises `Mistakes` if shown."""
+    if _CONSENT + to in submission.block_ids:
+        raise Mistakes({_CONSENT + to: "Tick this to go ahead, or choose someone else."})
+    who = f"anyone in the workspace can read <{to}>" if is_public else f"all of <{to}> will see it"
+    box = {"type": "checkboxes", "options": [option("I understand", 0)]}
+    return [
+        section(f"⚠️ *This request has been private so far*, and {who}. Nothing is sent yet."),
+        field(_CONSENT + to, "To show them the request and its details", box, optional=True),
+    ]
+
+
+def agrees_to_widen(submission: Submission, to: str) -> bool:
+    return bool(submission.picked(_CONSENT + to))
 
 
 def wrong_recipient(problem: str) -> Mistakes:

@@ -1,6 +1,6 @@
 """The messages that are not cards."""
 
-from hgateway_routing.jobs.alerts import Alert
+from hgateway_routing.jobs.alerts import GATEWAY, Alert
 from hgateway_routing.request.records import Card, Request
 
 from ..blockkit.blocks import Message, context, plain, section
@@ -26,7 +26,8 @@ def alert(request: Request, problem: str) -> Message:
 
 
 def agent_alert(alert: Alert) -> Message:
-    return _signed(f"🚨 *An agent needs attention.* {escape(alert.problem, 500)}", alert.agent)
+    who = "The gateway" if alert.agent == GATEWAY else "An agent"
+    return _signed(f"🚨 *{who} needs attention.* {escape(alert.problem, 500)}", alert.agent)
 
 
 def forward_failed(request: Request, card: Card, cause: str) -> Message:

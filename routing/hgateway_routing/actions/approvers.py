@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..errors import Denied, LookupFailed
+from ..errors import Denied, LookupFailed, UnknownRequest, UnreadableRecord
 from ..policy.access import Access
 from ..policy.agents import Policy
 from ..policy.directory import Directory, Person
@@ -17,11 +17,24 @@ from ..request.records import Request, Responder, Response
 from ..request.transition import Closed
 from ..request.votes import TermsChanged, only_refusable
 from ..store.queries import Queries
-from ..store.requests import Store
+from ..store.requests import Loaded, Store
 from .inbox import Inbox, inbox_of
 
 # Slack shows an error unless a click is acknowledged in three seconds.
 LOOKUP_SECONDS = 2.0
+_MOVE_BATCH = 100
+
+Subject = str | Loaded
+"""A request's id, or what `peek` has just returned, which saves reading it again."""
+
+
+class WouldWiden(Exception):
+    """A forward would show a channel what has been private so far, and nobody has agreed to it."""
+
+    def __init__(self, request: Request, is_public: bool) -> None:
+        super().__init__("This request has been private so far.")
+        self.request = request
+        self.is_public = is_public
 
 
 @dataclass(frozen=True)
@@ -49,20 +62,20 @@ class ApproverActions:
     _directory: Directory
     _policy: Callable[[], Policy]
 
-    async def peek(self, request_id: str) -> Request:
+    async def peek(self, request_id: str) -> Loaded:
         """The request with no check, to read a click by. Show nothing of it on this alone."""
-        return await self._store.get(request_id)
+        return await self._store.load(request_id)
 
-    async def begin(self, request_id: str, actor: Actor) -> Request:
+    async def begin(self, subject: Subject, actor: Actor) -> Request:
         """The open request, for a person who may answer it and is about to."""
-        request, _ = await self._admit(request_id, actor, "answer")
-        if request.outcome:
-            raise Closed(request)
-        return request
+        loaded, _ = await self._admit(subject, actor, "answer")
+        if loaded.request.outcome:
+            raise Closed(loaded.request)
+        return loaded.request
 
     async def answer(
         self,
-        request_id: str,
+        subject: Subject,
         actor: Actor,
         response: Response,
         comment: str | None = None,
@@ -71,33 +84,45 @@ class ApproverActions:
     ) -> Request:
         """Commit an answer, a vote or a proposal. Raises `InvalidResponse` or `EditRefused` too."""
         while True:
-            request, responder = await self._admit(request_id, actor, "answer")
+            loaded, responder = await self._admit(subject, actor, "answer")
+            request = loaded.request
             answered = events.Answered(responder, response, comment, waives_prompt, request.terms)
             if not request.outcome:
                 async with self._checking(request, actor, "answer"):
                     answered = await self._judged(request, answered)
             with suppress(TermsChanged):
-                return await self._store.attempt(request_id, answered)
+                return await self._store.attempt(loaded, answered)
+            subject = request.id
 
-    async def refuse(self, request_id: str, actor: Actor, comment: str | None = None) -> Request:
+    async def refuse(self, subject: Subject, actor: Actor, comment: str | None = None) -> Request:
         """Say no to content that has no response for that. It is withdrawn, so nothing runs."""
-        _, responder = await self._admit(request_id, actor, "answer")
-        return await self._store.attempt(request_id, events.Refused(responder, comment))
+        loaded, responder = await self._admit(subject, actor, "answer")
+        return await self._store.attempt(loaded, events.Refused(responder, comment))
 
     async def forward(
-        self, request_id: str, actor: Actor, to: str, note: str | None = None
+        self,
+        request_id: str,
+        actor: Actor,
+        to: str,
+        note: str | None = None,
+        *,
+        widens: bool = False,
     ) -> Request:
-        """Hand a request to `@USER_ID` or `#CHANNEL_ID`."""
-        request, responder = await self._admit(request_id, actor, "forward")
+        """Hand a request to `@USER_ID` or `#CHANNEL_ID`. Raises `WouldWiden` unless `widens`."""
+        loaded, responder = await self._admit(request_id, actor, "forward")
+        request = loaded.request
         async with self._checking(request, actor, "forward"):
             if to.startswith("@"):
                 await self._check_person(request, to[1:])
             else:
                 await self._check_channel(request, to[1:], actor)
-        return await self._store.attempt(request_id, events.Forwarded(responder, to.lower(), note))
+                access = Access(self._directory)
+                if not (widens or request.outcome) and await access.is_private(request):
+                    raise WouldWiden(request, await self._directory.is_public(to[1:]))
+        return await self._store.attempt(loaded, events.Forwarded(responder, to.lower(), note))
 
     async def details(self, request_id: str, actor: Actor) -> Details:
-        request = await self._visit(request_id, actor)
+        request = (await self._visit(request_id, actor)).request
         async with self._checking(request, actor, "details"):
             await Access(self._directory).to_see(request, actor.user_id, actor.channel)
         state, history = await asyncio.gather(
@@ -109,12 +134,24 @@ class ApproverActions:
         """What waits for this person, from their own conversations only."""
         return await inbox_of(self._store, self._queries, self._directory, user_id, most, keep)
 
-    async def _admit(self, request_id: str, actor: Actor, action: str) -> tuple[Request, Responder]:
-        request = await self._visit(request_id, actor)
+    async def follow_channel(self, old_id: str, new_id: str) -> None:
+        """Keep a channel's open requests answerable, and in inboxes, under its new ID."""
+        await self._directory.note_move(old_id, new_id)
+        moved, done = events.ChannelMoved(old_id, new_id), set[str]()
+        # A request that is moved leaves the list. One that cannot be stays at its top.
+        while ids := set(await self._queries.inbox([old_id], len(done) + _MOVE_BATCH)) - done:
+            done |= ids
+            for request_id in ids:
+                with suppress(UnknownRequest, UnreadableRecord):
+                    await self._store.apply(request_id, moved)
+
+    async def _admit(self, subject: Subject, actor: Actor, action: str) -> tuple[Loaded, Responder]:
+        loaded = await self._visit(subject, actor)
+        request = loaded.request
         async with self._checking(request, actor, action):
             access = Access(self._directory)
             person: Person = await access.to_answer(request, actor.user_id, actor.channel)
-        return request, Responder(id=person.id, name=person.name)
+        return loaded, Responder(id=person.id, name=person.name)
 
     async def _judged(self, request: Request, answered: events.Answered) -> events.Answered:
         """With the terms for the values that it would have used, by the rules now in force."""
@@ -132,12 +169,14 @@ class ApproverActions:
         qualified = await access.who_may_approve(request.but(terms=terms), voters)
         return replace(answered, stricter=terms, qualified=qualified)
 
-    async def _visit(self, request_id: str, actor: Actor) -> Request:
+    async def _visit(self, subject: Subject, actor: Actor) -> Loaded:
         """A click can come from a card whose post is not on record. It is from now on."""
+        loaded = await self.peek(subject) if isinstance(subject, str) else subject
         if actor.channel and actor.ts:
-            seen = events.CardSeen(actor.channel, actor.ts)
-            return (await self._store.apply(request_id, seen)).request
-        return await self._store.get(request_id)
+            step = await self._store.apply(loaded, events.CardSeen(actor.channel, actor.ts))
+            if step.request is not loaded.request:
+                return await self.peek(loaded.request.id)
+        return loaded
 
     @asynccontextmanager
     async def _checking(self, request: Request, actor: Actor, action: str) -> AsyncIterator[None]:
@@ -149,7 +188,7 @@ class ApproverActions:
         except Denied as denial:
             error = denial
         except (LookupFailed, TimeoutError) as failure:
-            cause = str(failure) or "Slack was too slow"
+            cause = str(failure) or "it took too long"
             error = Denied(f"Your permission could not be checked ({cause}). Please try again.")
         await self._store.apply(request.id, events.Denied(actor.user_id, action, str(error)))
         raise error
@@ -171,5 +210,5 @@ class ApproverActions:
         agent = self._policy().agents.get(request.agent)
         if agent is None or not (agent.may_use(channel.name) or agent.may_use(channel.id)):
             raise Denied("This agent's requests may not go to that channel.")
-        if actor.user_id not in await self._directory.members(channel.id):
+        if not await self._directory.is_member(channel.id, actor.user_id):
             raise Denied("You can forward only to channels that you are in.")

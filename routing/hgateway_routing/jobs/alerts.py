@@ -11,6 +11,8 @@ from ..store.keyspace import Keyspace
 from .queues import Once, Queues
 
 QUIET_SECONDS = 30 * 86400
+GATEWAY = "(gateway)"
+"""Stands for the agent in an alert about the gateway itself."""
 
 
 class Alert(Record):

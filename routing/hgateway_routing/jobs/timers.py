@@ -64,10 +64,9 @@ class Timers:
             return DONE
         try:
             access = Access(self._directory)
-            unknown, shortfall = (
-                await access.unknown_requester(request),
-                await access.shortfall(request),
-            )
+            unknown = await access.unknown_requester(request)
+            # Tightening must not wait for the lookups of a shortfall, which are paced.
+            shortfall = None if unknown else await access.shortfall(request)
             for requester in request.terms.requesters:
                 if not await self._directory.user_id(requester):
                     log.warning("requester_not_in_slack", agent=request.agent)

@@ -20,7 +20,7 @@ class Access:
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
-        self._known: dict[tuple[object, str], Any] = {}
+        self._known: dict[tuple[object, tuple[str, ...]], Any] = {}
 
     async def to_see(self, request: Request, user_id: str, seen_in: str | None = None) -> Person:
         """`seen_in` is a channel where the person is known to see cards, having clicked one."""
@@ -72,6 +72,14 @@ class Access:
             "may. Check the approvers, and that they are in the channel."
         )
 
+    async def is_private(self, request: Request) -> bool:
+        """Whether its cards have gone only to direct messages and private channels."""
+        for card in request.cards:
+            is_in_channel = card.to.startswith("#") and card.state == "posted"
+            if is_in_channel and await self._ask(self._directory.is_public, str(card.channel)):
+                return False
+        return True
+
     async def _eligible(self, request: Request, user_id: str) -> Person:
         person = await self._ask(self._directory.person, user_id)
         if person is None or not person.is_active_human:
@@ -92,7 +100,7 @@ class Access:
                     "A rule sets this request's approvers, and admits only guests it names."
                 )
         for approver_list in request.terms.approver_lists:
-            if person.id not in await self._on(approver_list):
+            if not await self._is_on(approver_list, person.id):
                 raise Denied("You are not among the approvers of this request.")
 
     async def _was_sent_it(self, request: Request, person: Person, seen_in: str | None) -> bool:
@@ -107,7 +115,7 @@ class Access:
                 # Full members read public channels without joining them.
                 if person.is_full_member and await self._ask(self._directory.is_public, channel_id):
                     return True
-                if person.id in await self._ask(self._directory.members, channel_id):
+                if await self._ask(self._directory.is_member, channel_id, person.id):
                     return True
         return False
 
@@ -138,12 +146,23 @@ class Access:
             people.update(members or ())
         return people | await self.audience(tuple(f"#{name}" for name in approver_list.channels))
 
+    async def _is_on(self, approver_list: ApproverList, user_id: str) -> bool:
+        """Unlike `_on`, this lists no channel, which could take longer than a click has."""
+        if user_id in await self._on(approver_list.but(channels=())):
+            return True
+        for name in approver_list.channels:
+            if (channel_id := await self._channel_id(name)) is None:
+                continue
+            if await self._ask(self._directory.is_member, channel_id, user_id):
+                return True
+        return False
+
     async def _ids(self, names: tuple[str, ...]) -> set[str]:
         found = await asyncio.gather(*(self._ask(self._directory.user_id, name) for name in names))
         return {user_id for user_id in found if user_id}
 
-    async def _ask(self, lookup: Callable[[str], Awaitable[T]], name: str) -> T:
-        if (lookup, name) not in self._known:
-            self._known[lookup, name] = await lookup(name)
-        answer: T = self._known[lookup, name]
+    async def _ask(self, lookup: Callable[..., Awaitable[T]], *names: str) -> T:
+        if (lookup, names) not in self._known:
+            self._known[lookup, names] = await lookup(*names)
+        answer: T = self._known[lookup, names]
         return answer

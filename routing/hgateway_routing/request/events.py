@@ -129,6 +129,14 @@ class CardSeen(Event):
 
 
 @dataclass(frozen=True)
+class ChannelMoved(Event):
+    """Slack has given a channel another ID. Its messages go with it."""
+
+    old_id: str
+    new_id: str
+
+
+@dataclass(frozen=True)
 class CardFailed(Event):
     card: int
     reason: str

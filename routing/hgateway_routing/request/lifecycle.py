@@ -81,6 +81,8 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             step.work[schedule.recheck_job(request, event.card)] = now + schedule.RECHECK_SECONDS
         case events.CardSeen():
             posts.see_card(step, event)
+        case events.ChannelMoved():
+            posts.move_channel(step, event)
         case events.CardFailed():
             posts.fail_card(step, event)
         case events.DeliveryMoved():

@@ -49,6 +49,12 @@ def see_card(step: Transition, event: events.CardSeen) -> None:
         step.do(schedule.redraw_job(step.request, index))
 
 
+def move_channel(step: Transition, event: events.ChannelMoved) -> None:
+    for index, card in enumerate(step.request.cards):
+        if card.channel == event.old_id:
+            step.change_card(index, channel=event.new_id)
+
+
 def fail_card(step: Transition, event: events.CardFailed) -> None:
     request, card = step.request, step.request.cards[event.card]
     if card.state == "failed":

@@ -102,7 +102,7 @@ class Store:
     async def apply(self, subject: str | Loaded, event: Event) -> Transition:
         """Apply an event to the request as it is now, however many others are doing the same.
 
-        Pass a `Loaded` only if it was read just now: its time is taken for the event's.
+        Pass a `Loaded` only if it was read when the event came: its time is taken for the event's.
         """
         loaded = await self.load(subject) if isinstance(subject, str) else subject
         while True:
@@ -114,9 +114,9 @@ class Store:
                 return step
             loaded = await self.load(loaded.request.id)
 
-    async def attempt(self, request_id: str, event: Event) -> Request:
+    async def attempt(self, subject: str | Loaded, event: Event) -> Request:
         """Apply an event for someone who is to be told if it is not accepted. Raises `Denied`."""
-        step = await self.apply(request_id, event)
+        step = await self.apply(subject, event)
         if step.denial:
             raise step.denial
         return step.request

@@ -1,5 +1,7 @@
 """Methods about the app itself."""
 
+import secrets
+
 from ..directory import BOT_ID, TEAM_DOMAIN, TEAM_ID
 from ..schema import Json
 from ..workspace import Workspace
@@ -14,12 +16,13 @@ def identify(workspace: Workspace, args: Json) -> Json:
         "user": workspace.bot.name,
         "user_id": workspace.bot.id,
         "bot_id": BOT_ID,
-        "is_enterprise_install": False,
+        "is_enterprise_install": workspace.is_org_wide,
     }
 
 
 def open_connection(workspace: Workspace, args: Json) -> Json:
-    return {"url": f"ws{workspace.url.removeprefix('http')}/link?ticket={workspace.socket_ticket}"}
+    workspace.socket_tickets.add(ticket := secrets.token_hex(12))
+    return {"url": f"ws{workspace.url.removeprefix('http')}/link?ticket={ticket}"}
 
 
 def validate_blocks(workspace: Workspace, args: Json) -> Json:

@@ -6,6 +6,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from redis.exceptions import RedisError
 
+from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
 from hgateway_routing.request.schedule import CLOCK, DELIVERY, SLACK
 
@@ -16,7 +17,8 @@ from .common import ApiError, reply
 
 
 class Probes:
-    def __init__(self, core: Core, background: Background) -> None:
+    def __init__(self, core: Core, background: Background, socket: Socket | None) -> None:
+        self._socket = socket
         self._core = core
         self._background = background
 
@@ -41,6 +43,11 @@ class Probes:
             raise ApiError(503, "draining", "This replica is shutting down.")
         # A write, because a Redis that is full or has been demoted still answers a ping.
         await self._core.keyspace.redis.set(self._core.keyspace.key("ready"), "", px=1000)
+        if self._socket and self._socket.is_down:
+            # Were every replica unready while Slack is away, agents could not register or fetch.
+            if self._socket.is_slack_away:
+                return reply({"status": "degraded", "slack": "unreachable"})
+            raise ApiError(503, "socket_down", "This replica has no Socket Mode connection.")
         return reply({"status": "ok"})
 
     def _require_every_task(self) -> None:

@@ -10,7 +10,7 @@ from hgateway_routing.findings import Finding
 from ..config.settings import load_settings
 from ..errors import StartupError
 from ..logs import configure_logs
-from ..manifest import manifest_text
+from ..manifest import creation_link, manifest_text
 from ..process import plain_errors, run
 from .requests import AsJson
 
@@ -89,6 +89,10 @@ def doctor(
     post: Annotated[
         str | None, typer.Option(metavar="CHANNEL", help="Post a test card in this channel.")
     ] = None,
+    installed: Annotated[
+        Path | None,
+        typer.Option("--manifest", help="The installed app's manifest, to check its events."),
+    ] = None,
 ) -> None:
     """Check Slack, Redis and each agent's server, and say how to fix what is wrong."""
     from ..doctor.checks import examine
@@ -96,7 +100,7 @@ def doctor(
 
     async def main() -> int:
         failures = 0
-        async for finding in examine(load_settings(), validate_cards, post):
+        async for finding in examine(load_settings(), validate_cards, post, installed):
             label, colour = _LABELS[finding.level]
             typer.echo(f"{typer.style(label, fg=colour)}  {printable(finding.fact)}")
             if finding.remedy:
@@ -115,6 +119,8 @@ def manifest(
         str | None, typer.Option(help="The gateway's public address, for HTTP mode.")
     ] = None,
 ) -> None:
-    """Print the manifest to create the Slack app from."""
+    """Print the manifest to create the Slack app from and, on stderr, a link that does it."""
     with plain_errors():
-        typer.echo(manifest_text(url), nl=False)
+        text = manifest_text(url)
+    typer.echo(text, nl=False)
+    typer.echo(f"\nOr create the app in one click:\n{creation_link(text)}", err=True)

@@ -173,6 +173,11 @@ def slack_problems(settings: Settings) -> list[str]:
         )
     elif bot.get_secret_value().startswith("xapp-"):
         problems.append("SLACK_BOT_TOKEN holds an app-level token. It takes the one with xoxb-.")
+    elif bot.get_secret_value().startswith("xoxe"):
+        problems.append(
+            "SLACK_BOT_TOKEN is a rotating token, which would expire within 12 hours. Rotation "
+            "cannot be turned off: create a new app from `hgateway manifest`, and use its token."
+        )
     if app is None and settings.slack_signing_secret is None:
         problems.append(
             "Set SLACK_APP_TOKEN (Socket Mode) or SLACK_SIGNING_SECRET (HTTP mode), "

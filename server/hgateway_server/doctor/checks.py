@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
+from pathlib import Path
 from urllib.parse import urlsplit
 
 from hgateway_bot.checkup import Checkup
@@ -14,7 +15,7 @@ from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy, Webho
 from ..config.reload import Configuration
 from ..config.settings import Settings, slack_problems
 from ..errors import StartupError
-from ..manifest import manifest
+from ..manifest import bot_events, manifest
 from .redis import redis_findings
 
 _CONNECT_SECONDS = 5
@@ -22,7 +23,10 @@ _SHORTEST_TOKEN = 16
 
 
 async def examine(
-    settings: Settings, validate_cards: bool = False, post_in: str | None = None
+    settings: Settings,
+    validate_cards: bool = False,
+    post_in: str | None = None,
+    installed: Path | None = None,
 ) -> AsyncIterator[Finding]:
     """A failure in one area does not keep the others from being checked."""
     found: list[Finding] = []
@@ -36,6 +40,7 @@ async def examine(
         yield finding
     async for finding in _slack(settings, policy, validate_cards, post_in):
         yield finding
+    yield _events(installed)
     for finding in await redis_findings(settings):
         yield finding
     for finding in await asyncio.gather(*map(_agent, policy.agents.values())):
@@ -82,6 +87,26 @@ async def _slack(
                 yield finding
         if post_in is not None:
             yield await checkup.test_card(post_in)
+
+
+def _events(installed: Path | None) -> Finding:
+    """Slack tells a bot token its scopes, but not which events its app is sent."""
+    needed = bot_events()
+    if installed is None:
+        return ok(
+            f"The app needs the events {', '.join(needed)}. Slack does not list an app's events: "
+            "to check them, save its App Manifest page and pass --manifest FILE."
+        )
+    try:
+        subscribed = bot_events(installed)
+    except StartupError as error:
+        return failure(str(error), "Copy the text under App Manifest in the app's settings.")
+    if missing := [event for event in needed if event not in subscribed]:
+        return failure(
+            f"The app lacks these events: {', '.join(missing)}.",
+            "Paste `hgateway manifest` under App Manifest.",
+        )
+    return ok("The app has every event in the manifest.")
 
 
 async def _agent(agent: Agent) -> Finding:

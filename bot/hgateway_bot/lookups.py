@@ -1,0 +1,136 @@
+"""Asking Slack about people and channels, so that its limits are there for clicks."""
+
+import asyncio
+import time
+from collections import OrderedDict, deque
+from collections.abc import AsyncIterator, Awaitable, Hashable
+from typing import Any, Generic, TypeVar
+
+from hgateway_routing.store.cache import Cache
+
+from .client import PAGE_SIZE, RateLimited, Rejected, Slack, next_cursor
+
+T = TypeVar("T")
+Reply = dict[str, Any]
+
+RECENT_SECONDS = 5.0
+"""The oldest that an account or a membership can be when it lets a click through."""
+MINUTE = 60
+
+# Slack's limits, for all replicas together, on the methods that a click's check calls.
+_PER_MINUTE = {
+    "users.info": 100,
+    "users.lookupByEmail": 50,
+    "users.conversations": 50,
+    "conversations.info": 50,
+    "conversations.members": 100,
+    "usergroups.list": 20,
+    "usergroups.users.list": 20,
+}
+_NO_SUCH_THING = ("user_not_found", "users_not_found", "channel_not_found", "no_such_subteam")
+
+
+class Recent(Generic[T]):
+    """Values that are forgotten after `kept` seconds."""
+
+    def __init__(self, kept: float) -> None:
+        self._kept = kept
+        self._values: OrderedDict[Hashable, tuple[float, T]] = OrderedDict()
+
+    def get(self, key: Hashable, max_age: float | None = None) -> T | None:
+        at, value = self._values.get(key, (0, None))
+        return (
+            value if time.monotonic() - at < (self._kept if max_age is None else max_age) else None
+        )
+
+    def put(self, key: Hashable, value: T) -> T:
+        now = time.monotonic()
+        self._values[key] = now, value
+        self._values.move_to_end(key)
+        while now - next(iter(self._values.values()))[0] > self._kept:
+            self._values.popitem(last=False)
+        return value
+
+
+def detached(work: Awaitable[T]) -> "asyncio.Future[T]":
+    """Work that goes on, and may fail unheard, after everyone has stopped waiting for it."""
+    task = asyncio.ensure_future(work)
+    task.add_done_callback(lambda done: done.cancelled() or done.exception())
+    return task
+
+
+class Lookups:
+    """Always asks Slack, unless told how old a reply may be. Methods raise a `SlackFailure`."""
+
+    def __init__(self, slack: Slack) -> None:
+        self.slack = slack
+        self._calls: Recent[asyncio.Future[Reply | None]] = Recent(MINUTE)
+
+    async def ask(
+        self, method: str, *, max_age: float | None = None, **arguments: Any
+    ) -> Reply | None:
+        """`None` if there is no such person, channel or group. A call's age is from its start."""
+        key = method, *arguments.items()
+        call = self._calls.get(key, self._max_age(method) if max_age is None else max_age)
+        if call is None or (call.done() and (call.cancelled() or call.exception())):
+            call = self._calls.put(key, detached(self._find(method, arguments)))
+        return await asyncio.shield(call)
+
+    async def page(self, method: str, cursor: str | None = None, **arguments: Any) -> Reply | None:
+        return await self.ask(method, cursor=cursor, limit=PAGE_SIZE, **arguments)
+
+    async def pages(self, method: str, **arguments: Any) -> AsyncIterator[Reply]:
+        cursor = None
+        while page := await self.page(method, cursor, **arguments):
+            yield page
+            if not (cursor := next_cursor(page)):
+                return
+
+    async def call(self, method: str, **arguments: Any) -> Reply:
+        return await self.slack.call(method, **arguments)
+
+    def _max_age(self, method: str) -> float:
+        return 0
+
+    async def _find(self, method: str, arguments: dict[str, Any]) -> Reply | None:
+        try:
+            return await self.call(method, **arguments)
+        except Rejected as rejection:
+            if str(rejection) not in _NO_SUCH_THING:
+                raise
+            return None
+
+
+class ClickLookups(Lookups):
+    """Asks afresh until a quarter of a limit is used. From there on, recent replies will do."""
+
+    def __init__(self, slack: Slack) -> None:
+        super().__init__(slack)
+        self._times = {method: deque[float](maxlen=n // 4) for method, n in _PER_MINUTE.items()}
+
+    async def call(self, method: str, **arguments: Any) -> Reply:
+        if method in self._times:
+            self._times[method].append(time.monotonic())
+        return await super().call(method, **arguments)
+
+    def _max_age(self, method: str) -> float:
+        times = self._times[method]
+        is_busy = len(times) == times.maxlen and time.monotonic() - times[0] < MINUTE
+        return RECENT_SECONDS if is_busy else 0
+
+
+class BackgroundLookups(Lookups):
+    """Takes replies up to a minute old. With a `cache`, all replicas stay within half a limit."""
+
+    def __init__(self, slack: Slack, cache: Cache | None) -> None:
+        super().__init__(slack)
+        self._cache = cache
+
+    async def call(self, method: str, **arguments: Any) -> Reply:
+        share = _PER_MINUTE.get(method, 0) // 2
+        if self._cache and share and (wait := await self._cache.spend(method, share, MINUTE)):
+            raise RateLimited(wait)
+        return await super().call(method, **arguments)
+
+    def _max_age(self, method: str) -> float:
+        return MINUTE
