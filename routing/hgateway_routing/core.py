@@ -6,6 +6,7 @@ from hgateway_sdk._protocol import Masking
 
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
+from .actions.calls import CallActions
 from .actions.operators import OperatorActions
 from .delivery.pickup import Pickups
 from .jobs.alerts import Alerts
@@ -21,6 +22,7 @@ from .metrics import Metrics
 from .policy.agents import Policy
 from .policy.directory import Directory
 from .store.activity import Activity
+from .store.calls import CallStore
 from .store.keyspace import Keyspace
 from .store.queries import Queries
 from .store.requests import Store
@@ -58,6 +60,8 @@ class Core:
         self.operators = OperatorActions(
             keyspace, self.store, self.queries, self.space, self.activity
         )
+        calls = self.store, CallStore(keyspace, retention)
+        self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)
         self.pickups = Pickups(self.store, self.queues, self.signals)
         watched = WatchedInterrupts(self.store, self.agents, masking)
         users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)

@@ -102,6 +102,17 @@ class QuestionChanged(RoutingError):
         )
 
 
+class CallChanged(RoutingError):
+    status, retry_after = 409, None
+
+    def __init__(self, request_id: str, *, has_run: bool) -> None:
+        super().__init__(
+            f"This call_id is request {request_id}, which is for another tool, other arguments or "
+            "other terms. Give each call an id of its own."
+        )
+        self.code = "already_run" if has_run else "content_changed"
+
+
 class AgentUnreachable(RoutingError):
     """An agent's server or webhook failed. The message is a clause that a card can show."""
 

@@ -3,6 +3,7 @@
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
+from .request.records import Terms
 from .request.transition import Transition
 
 log = structlog.get_logger()
@@ -39,6 +40,13 @@ class Metrics:
             buckets=_ANSWER_BUCKETS,
             registry=registry,
         )
+
+    def observe_decided(self, agent: str, terms: Terms) -> None:
+        """A call that a rule answered. There are too many for a log line each."""
+        self.events.labels(agent, "decided").inc()
+        for note in terms.notes:
+            self.rule_notes.labels(agent).inc()
+            log.warning("rule_note", agent=agent, note=note)
 
     def observe(self, step: Transition) -> None:
         request = step.request

@@ -1,5 +1,6 @@
 """Ask a person from inside an agent: `import hgateway_sdk as hg`."""
 
+from ._calls.verdict import CallDenied, Verdict
 from ._cascade import CLEAR_FEATURE, FeatureKeywords
 from ._content import (
     ApprovalContent,
@@ -20,6 +21,8 @@ from ._content import (
 from ._content_base import HitlContent, HitlSubType, HitlType
 from ._entry.ask import aask, ask
 from ._entry.client import GatewayClient, init, raise_interrupt
+from ._entry.gate import agate, gate, report
+from ._entry.guard import guard
 from ._entry.questions import (
     raise_approval,
     raise_approval_with_edits,
@@ -89,6 +92,7 @@ __all__ = [
     "Approvers",
     "BinaryApprovalContent",
     "BinaryApprovalResponse",
+    "CallDenied",
     "Choice",
     "ConfirmContextContent",
     "ConfirmContextResponse",
@@ -145,10 +149,14 @@ __all__ = [
     "ToolArgsEditResponse",
     "Ttl",
     "TtlForwardNeedsSecondary",
+    "Verdict",
     "Worker",
     "aask",
+    "agate",
     "arun",
     "ask",
+    "gate",
+    "guard",
     "hitl_node",
     "init",
     "last_resolution",
@@ -164,6 +172,7 @@ __all__ = [
     "raise_ranking_options",
     "raise_req_for_context",
     "raise_tool_args_edit",
+    "report",
     "run",
     "spec_to_wire",
 ]

@@ -111,10 +111,10 @@ def content_to_wire(content: HitlContent[Any]) -> dict[str, Any]:
     return {"type": content.type.value, "sub_type": content.sub_type.value, **fields}
 
 
-def content_from_wire(wire: object) -> HitlContent[Any]:
+def content_from_wire(wire: object, kind: type[HitlContent[Any]] | None = None) -> HitlContent[Any]:
     if not isinstance(wire, dict):
         raise ValueError("must be an object with type, sub_type and prompt")
-    cls = CONTENT_TYPES.get((str(wire.get("type")), str(wire.get("sub_type"))))
+    cls = kind or CONTENT_TYPES.get((str(wire.get("type")), str(wire.get("sub_type"))))
     if cls is None:
         known = ", ".join("/".join(names) for names in CONTENT_TYPES)
         raise ValueError(f"type/sub_type must be one of {known}")

@@ -71,10 +71,14 @@ def fields_of(state: Any, fields: Collection[str]) -> dict[str, Any]:
     return {name: value for name, value in state.items() if name in fields or EVERY_FIELD in fields}
 
 
-def _digest(value: Any) -> str:
+def canonical(value: Any) -> bytes:
     exact = json.loads(
         json.dumps(value),
         parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**53 else digits,
         parse_constant=str,
     )
-    return hashlib.sha256(rfc8785.dumps(exact)).hexdigest()
+    return rfc8785.dumps(exact)
+
+
+def _digest(value: Any) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()

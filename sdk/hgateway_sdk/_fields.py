@@ -18,7 +18,7 @@ from ._limits import MAX_HINT, MAX_KEY, MAX_LABEL, MAX_OPTIONS
 NO_UNKNOWN_KEYWORDS = ConfigDict(extra="forbid")
 
 # Far enough below the 200 levels that the JSON parser takes to fit inside any record or envelope.
-_MOST_LEVELS = 32
+MOST_LEVELS = 32
 
 
 def _not_blank(text: str) -> str:
@@ -32,8 +32,8 @@ def _as_json(value: Any) -> Any:
         plain = from_json(to_json(value), allow_inf_nan=False)
     except ValueError as error:
         raise ValueError(f"cannot be sent as JSON ({error}); convert it first") from None
-    if _depth(plain) > _MOST_LEVELS:
-        raise ValueError(f"is nested over {_MOST_LEVELS} levels deep; flatten it")
+    if _depth(plain) > MOST_LEVELS:
+        raise ValueError(f"is nested over {MOST_LEVELS} levels deep; flatten it")
     return plain
 
 
@@ -198,7 +198,7 @@ def _json_problem(shape: type, answer: object) -> str | None:
     try:
         _as_json(answer)
     except ValueError:
-        return f"Enter plain JSON: no NaN or Infinity, and at most {_MOST_LEVELS} levels deep."
+        return f"Enter plain JSON: no NaN or Infinity, and at most {MOST_LEVELS} levels deep."
     return None
 
 

@@ -26,6 +26,8 @@ _loops: dict[int, asyncio.AbstractEventLoop] = {}
 class ConflictReply(HGatewayError):
     """The gateway says that the request or the lease is in no state for what was asked."""
 
+    code: str | None = None
+
 
 class ComeBackLater(GatewayUnreachable):
     """The gateway is there, and has said how many seconds to wait."""
@@ -64,8 +66,11 @@ class Reply:
             raise ComeBackLater(f"the gateway replied {self.status}: {message}", self.retry_after)
         if message is None or self.status in (408, 429) or not 400 <= self.status < 500:
             raise unreachable(self.url, f"replied {self.status}")
-        kind = ConflictReply if self.status == 409 else HGatewayError
-        raise kind(f"the gateway replied {self.status}: {message}")
+        if self.status != 409:
+            raise HGatewayError(f"the gateway replied {self.status}: {message}")
+        conflict = ConflictReply(f"the gateway replied 409: {message}")
+        conflict.code = self.json().get("code")
+        raise conflict
 
 
 class Http:

@@ -4,11 +4,15 @@ Agents must not: none of this is public. The gateway also reads a few private me
 such as `_refusal` and `_options`.
 """
 
+from ._calls.content import CallContent, answered, call_content
+from ._calls.results import summarised
+from ._calls.wire import CallBody, CallResult, CallStatus
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
 from ._coverage import (
     EVERY_FIELD,
     Coverage,
     bound_content_digest,
+    canonical,
     fields_of,
     is_go_ahead,
     is_refusal,

@@ -12,6 +12,7 @@ class Reason(StrEnum):
     NOT_RESUMED = "not_resumed"
     STATE_UPDATED = "state_updated"
     LEFT_WAITING = "left_waiting"
+    NOT_COLLECTED = "not_collected"
 
     @property
     def sentence(self) -> str:
@@ -39,4 +40,5 @@ _SENTENCES = {
     ),
     Reason.STATE_UPDATED: "the thread's state was updated, which dropped this question",
     Reason.LEFT_WAITING: "the thread's state was updated, and it now waits for someone to run it",
+    Reason.NOT_COLLECTED: "the agent did not come back for it in time",
 }

@@ -63,13 +63,13 @@ def spec_to_wire(spec: HitlSpec) -> dict[str, Any]:
         "content": content_to_wire(spec.content),
         "runtime": dict(_given_fields(spec.runtime)),
     }
-    features = _feature_to_wire(spec.features)
+    features = feature_to_wire(spec.features)
     return {**wire, "features": features} if features else wire
 
 
-def _feature_to_wire(part: object) -> Any:
+def feature_to_wire(part: object) -> Any:
     if is_dataclass(part):
-        return {name: _feature_to_wire(value) for name, value in _given_fields(part)}
+        return {name: feature_to_wire(value) for name, value in _given_fields(part)}
     return to_jsonable_python(dict(part) if isinstance(part, Mapping) else part)
 
 

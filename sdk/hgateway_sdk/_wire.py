@@ -107,6 +107,9 @@ def _features(given: Any) -> Any:
     return {} if given is None else given
 
 
+WireFeatures = Annotated[RunFeatures, BeforeValidator(_features)]
+
+
 class Registration(BaseModel):
     """A question, as it is registered."""
 
@@ -114,7 +117,7 @@ class Registration(BaseModel):
     hitl_key: Key
     content: Annotated[HitlContent[Any], PlainValidator(content_from_wire)]
     runtime: Runtime
-    features: Annotated[RunFeatures, BeforeValidator(_features)] = RunFeatures()
+    features: WireFeatures = RunFeatures()
     delivery: Pickup = Field(default_factory=Pickup)
 
     @model_validator(mode="before")

@@ -10,12 +10,13 @@ from enum import Enum
 from typing import Any, Final, Literal
 
 from ._answer import Answer, scripted
+from ._calls.content import CallContent
 from ._content_base import HitlContent
 from ._errors import HGatewayError, InvalidResponse
 from ._features import RunFeatures
 from ._wire import Resolution
 
-__all__ = ["TIMEOUT", "Asked", "Resolved", "ScriptError", "scripted_answers"]
+__all__ = ["ALLOW", "DENY", "TIMEOUT", "Asked", "Resolved", "ScriptError", "scripted_answers"]
 
 
 class ScriptError(HGatewayError, AssertionError):
@@ -32,6 +33,11 @@ class Asked:
     hitl_key: str
     content: HitlContent[Any]
     features: RunFeatures
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """A gated call's arguments with their credentials masked, or other proposed values."""
+        return {each.key: each.value for each in getattr(self.content, "modifiable", ())}
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,11 @@ class _Timeout(Enum):
 
 TIMEOUT: Final = _Timeout.TIMEOUT
 """Nobody answers, so the question's own `default_response` applies: `{"ship": TIMEOUT}`."""
+
+ALLOW: Final[Mapping[str, Any]] = {"decision": "approve"}
+"""For a gated call, by its tool's name. With edits: `{**ALLOW, "values": {"amount": 80}}`."""
+
+DENY: Final[Mapping[str, Any]] = {"decision": "reject"}
 
 _Outcome = Mapping[str, Any] | Resolved | _Timeout
 _Line = _Outcome | Callable[[Asked], _Outcome]
@@ -118,7 +129,9 @@ class _Script:
 
 
 def _answer(asked: Asked, outcome: _Outcome) -> Answer:
-    if outcome is TIMEOUT:
+    if outcome is TIMEOUT and isinstance(asked.content, CallContent):
+        outcome = Resolved(DENY, "timeout")
+    elif outcome is TIMEOUT:
         ttl = asked.features.ttl
         if ttl is None or ttl.default_response is None:
             raise ScriptError(

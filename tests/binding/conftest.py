@@ -53,7 +53,7 @@ class Runner:
         self._world, self._ruled, self._background = world, ruled, background
         self._server, self._client = server, client
 
-    async def start(self, name, *calls):
+    async def start(self, name, *calls, among=effects):
         """`calls` are pairs of a tool's name and its arguments."""
         folder = {"world": str(self._world.folder)}
         calls = [
@@ -66,10 +66,11 @@ class Runner:
             agent = {"langgraph": {"url": server.url}}
             agent |= {"watch": {"every": "100ms"}} if self.is_watched else {}
             self.gateway = await self._ruled(*self.rules, agent=agent, port=server.gateway_port)
-            self._thread = await Thread.start(self._client, f"effects_{name}", given)
+            family = among.__name__.rpartition(".")[2]
+            self._thread = await Thread.start(self._client, f"{family}_{name}", given)
             return
         self.gateway = await self._ruled(*self.rules)
-        graph = getattr(effects, name).copy({"checkpointer": InMemorySaver()})
+        graph = getattr(among, name).copy({"checkpointer": InMemorySaver()})
         if self.how == "worker":
             await (worker := hg.Worker(graph, "effects")).astart(given, "thread-1")
             self._background(worker.aserve())

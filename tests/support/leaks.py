@@ -47,6 +47,11 @@ def _stage(stored):
     )
 
 
+def _is_due(stored):
+    """A call that has its answer still waits, for a limited time, to be collected and reported."""
+    return _stage(stored) != "unreadable" and "due" in json.loads(stored).get("call", {})
+
+
 class _Remains:
     def __init__(self, redis, prefix, keys):
         self._redis, self._prefix = redis, prefix
@@ -54,6 +59,7 @@ class _Remains:
         self._lasting = [key for key, ttl in self._each("TTL", keys).items() if ttl == -1]
         records = self._each("HGET", [key for key in keys if key.startswith("request:")], "record")
         self._stages = {key.partition(":")[2]: _stage(each) for key, each in records.items()}
+        self._calls_due = {key.partition(":")[2] for key, each in records.items() if _is_due(each)}
         lists = [k for k in keys if k.startswith(("stage:", "open:", "inbox:", "lane:", "queue:"))]
         self._members = self._each("ZRANGE", lists, 0, -1)
 
@@ -89,6 +95,8 @@ class _Remains:
             job, request_id, _ = member.split(" ")
             # The gateway soon runs and drops any other job. A timer may be years away, and an
             # agent's worker may never come back.
+            if job == "tick" and request_id in self._calls_due:
+                return None
             if job == "tick":
                 allowed = ("pending",)
             elif queue.startswith("workers/"):

@@ -138,6 +138,7 @@ def langgraph_server(folder, graphs=None, options="--n-jobs-per-worker 20", auth
     options += f" --no-browser --no-reload --host 127.0.0.1 --port {port}"
     env = {
         "PATH": os.environ["PATH"],
+        "PYTHONPATH": str(ROOT),
         **NO_TELEMETRY,
         "HGATEWAY_URL": f"http://127.0.0.1:{gateway_port}",
         "HGATEWAY_AGENT_API_KEY": AGENT_KEY,

@@ -83,7 +83,7 @@ def draw_in_place(request: Request, outcome: Outcome, sizes: Sizes) -> list[Bloc
         *_cautions(asked, sizes),
         *story.ending(request, outcome).blocks(controls.details(request)),
         *_votes(request, sizes),
-        _footer(request, story.delivery(request)),
+        _footer(request, story.result(request) or story.delivery(request)),
     ]
 
 
@@ -126,11 +126,20 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
         *excerpt(body, sizes.body),
         *story.ending(request, outcome).blocks(controls.details(request)),
         *_remark(outcome.comment, sizes),
+        *result(request, sizes.remark),
     ]
     delivery = story.delivery(request)
     if delivery and story.needs_attention(request):
         return [*blocks, section(delivery), _footer(request, None)]
     return [*blocks, _footer(request, delivery)]
+
+
+def result(request: Request, room: int) -> list[Block]:
+    """The summary is the agent's own text, so it goes where nothing is formatted or linked."""
+    if request.state != "resolved" or (how := story.result(request)) is None:
+        return []
+    summary = request.result.summary if request.result else ""
+    return [section(how), *(excerpt([line(summary, kind="code")], room) if summary else [])]
 
 
 def _votes(request: Request, sizes: Sizes) -> list[Block]:

@@ -11,11 +11,12 @@ from ..blockkit.markdown import is_shown_as_written, markdown, titled
 from ..blockkit.richtext import Line, in_full, line
 from ..blockkit.sentences import Sentence
 from ..views import View, view_of
-from . import controls, graph_state, history, revision, story
+from . import cards, controls, graph_state, history, revision, story
 from .controls import Action
 
 # No block here is much over 3 kB, so a page stays well within a view's 100 blocks and 250 kB.
 _PAGE = 50
+_RESULT_BYTES = 3000
 
 
 def render(details: Details, page: int = 0) -> Block:
@@ -59,6 +60,7 @@ def _answers(request: Request, view: View[Any]) -> Iterator[Block]:
         yield from story.ending(request, outcome).blocks()
         answer = [] if outcome.response is None else view.answer(outcome.response)
         yield from in_full(answer + _quoted(outcome.comment))
+        yield from cards.result(request, _RESULT_BYTES)
         if delivery := story.delivery(request):
             yield (section if story.needs_attention(request) else context)(delivery)
         return

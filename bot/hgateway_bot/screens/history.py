@@ -20,6 +20,9 @@ _SENTENCES = {
     "answer_unconfirmed": "The agent did not confirm that it read the answer",
     "answer_changed": "The agent went ahead with changed content",
     "answer_revised": "The content changed, so the agent asked again",
+    "call_collected": "The agent collected the answer",
+    "call_expired": "The approval expired, as the agent had not collected it",
+    "call_unreported": "The agent reported no result in time",
     "delivery_sent": "The answer was sent to the agent",
     "delivery_delivered": "The agent resumed",
     "delivery_waiting": "The answer is waiting for the agent",
@@ -41,7 +44,7 @@ def blocks(request: Request, events: list[dict[str, Any]]) -> list[Block]:
             "" if response is None else story.verdict(request, response),
             f": {escape(cause, 400)}" if cause else "",
         ).blocks(small=True)
-        if words := event.get("comment") or event.get("note"):
+        if words := event.get("comment") or event.get("note") or event.get("summary"):
             shown += in_full([line(words, kind="quote")])
     return shown
 
@@ -51,6 +54,8 @@ def _sentence(event: dict[str, Any]) -> str:
     match event:
         case {"event": "posted", "to": to, "channel": channel}:
             return f"Posted to {mention(to) if to.startswith('@') else f'<#{channel}>'}"
+        case {"event": "result", "ok": ok}:
+            return f"The agent reported that it {'ran' if ok else 'failed'}"
         case {"event": "card_failed", "to": to}:
             return f"Could not be posted to {mention(to)}"
         case {"event": "escalated" | "rerouted" as name, "to": places}:

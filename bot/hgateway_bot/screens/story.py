@@ -29,6 +29,10 @@ _READINGS = {
         "Check what it went on to do."
     ),
 }
+_CALL_ENDS = {
+    "uncollected": "⌛ *Never collected*: the approval has expired, and the call was not run.",
+    "unreported": "❔ *No result reported*: the agent collected the approval, and may have run it.",
+}
 
 
 def verdict(request: Request, response: Response) -> str:
@@ -73,9 +77,20 @@ def ending(request: Request, outcome: Outcome) -> Sentence:
     return Sentence(f"{icon} ", verdict(request, outcome.response), f" · {by} · {when(outcome.at)}")
 
 
+def result(request: Request) -> str | None:
+    """How it ended, if the agent has said or a call can say."""
+    if request.result:
+        return "☑️ *Ran*" if request.result.ok else "💥 *Failed*"
+    return _CALL_ENDS.get(request.call.state) if request.call and not request.is_refused else None
+
+
 def delivery(request: Request) -> str | None:
     if request.delivery is None:
         return None
+    if request.call and (request.is_refused or result(request)):
+        return "Not run" if request.is_refused else None
+    if request.call and request.delivery.state not in ("superseded", "failed"):
+        return "Waiting for the agent to run it and report"
     if sentence := _READINGS.get(request.delivery.reading or ""):
         return sentence
     reason = f": {escape(request.delivery.reason, 300)}" if request.delivery.reason else ""
@@ -97,6 +112,8 @@ def delivery(request: Request) -> str | None:
 def needs_attention(request: Request) -> bool:
     """Whether what became of the answer is more than a footnote."""
     delivery = request.delivery
+    if request.call and request.is_refused:
+        return False
     return delivery is not None and (
         delivery.state in ("superseded", "failed")
         or delivery.reading in _READINGS
@@ -202,7 +219,8 @@ def deadline(request: Request) -> str | None:
 
 def origin(request: Request) -> str:
     """Who is asking. This one is plain text."""
-    parts = (request.agent, request.node, request.question.hitl_key)
+    session = request.call and request.call.session and f"session {request.call.session}"
+    parts = (request.agent, request.node, request.question.hitl_key, session)
     return " · ".join(part for part in parts if part)
 
 

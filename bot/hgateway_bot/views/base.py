@@ -40,9 +40,9 @@ class View(ABC, Generic[C]):
     is_refusable: ClassVar[bool] = False
     """Whether to offer Reject, although no response says no."""
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(cls, content: type | None = None) -> None:
         super().__init_subclass__()
-        (content_type,) = get_args(vars(cls)["__orig_bases__"][0])
+        content_type = content or get_args(vars(cls)["__orig_bases__"][0])[0]
         if isinstance(content_type, type):
             _VIEWS[content_type] = cls
 

@@ -73,8 +73,7 @@ class AgentActions:
             return await self._register_again(agent, found[0].request, registration, digest)
         terms = await self._inherited_terms(agent, registration)
         terms = terms or self._policy().terms(agent, registration)
-        if terms.decision is None and not await self._any_may_exist(terms.primary):
-            raise Unroutable({"features.routing.primary": _not_found(terms.primary)})
+        await self.check_recipients(terms)
         request = Request(
             id=identity,
             agent=agent.name,
@@ -98,13 +97,18 @@ class AgentActions:
                 await self._alert_of_faults(created)
                 return created
         except TooManyOpenRequests as error:
-            await self._alert(agent, error, now)
+            await self.alert_on_limit(agent, error, now)
             raise
         return await self._register_again(
             agent, await self._store.get(identity), registration, digest
         )
 
-    async def _alert(self, agent: Agent, error: TooManyOpenRequests, now: float) -> None:
+    async def check_recipients(self, terms: Terms) -> None:
+        """Raises `Unroutable` if people are to be asked, and Slack has none of them."""
+        if terms.decision is None and not await self._any_may_exist(terms.primary):
+            raise Unroutable({"features.routing.primary": _not_found(terms.primary)})
+
+    async def alert_on_limit(self, agent: Agent, error: TooManyOpenRequests, now: float) -> None:
         """Once an hour for each agent and limit. `max_open` is met in the normal run of things."""
         if error.retry_after:
             # A Redis that is quite full takes no alert, and the caller should still hear why.

@@ -13,7 +13,15 @@ from hgateway_sdk import HitlContent, OnExpiry
 from hgateway_sdk._protocol import Registration, feature_problems
 
 from ..errors import EditRefused, Unroutable
-from ..request.records import ApproverList, Response, Terms, addresses, plain_name, plain_names
+from ..request.records import (
+    ApproverList,
+    Response,
+    Terms,
+    Unmatched,
+    addresses,
+    plain_name,
+    plain_names,
+)
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .facts import Facts, facts_of
 from .rules import Rule, apply_rules, matches
@@ -67,6 +75,8 @@ class Agent:
     max_open: int | None = None
     rate_limit: Allowance = RATE_LIMIT
     byte_quota: Allowance = BYTE_QUOTA
+    unmatched: Unmatched = "ask"
+    use_within: float = 3600
 
     def may_use(self, channel: str) -> bool:
         return self.channels is None or plain_name(channel) in self.channels
@@ -88,12 +98,15 @@ class Policy:
     def _by_key_hash(self) -> dict[str, Agent]:
         return {each: agent for agent in self.agents.values() for each in agent.key_hashes}
 
-    def terms(self, agent: Agent, registration: Registration) -> Terms:
-        """Raises `Unroutable` if the question cannot be asked."""
-        terms = _asked_for(agent, registration)
-        if self.rules:
+    def terms(self, agent: Agent, registration: Registration, call: Facts | None = None) -> Terms:
+        """Raises `Unroutable` if the question cannot be asked. A call brings its own facts."""
+        terms, content = _asked_for(agent, registration), registration.content
+        if call and terms.default_response is not None:
+            # An agent may give up on its own call, but not allow it.
+            terms = terms.but(default_response=content._refusal)
+        if self.rules or call:
             try:
-                terms = self._ruled(terms, facts_of(agent.name, registration), registration.content)
+                terms = self._ruled(terms, call or facts_of(agent.name, registration), content)
             except Unroutable as error:
                 log.error("rule_unfit", agent=agent.name, problem=str(error))
                 raise

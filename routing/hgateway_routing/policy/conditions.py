@@ -20,7 +20,7 @@ from .costs import MOST_COST, cost
 if TYPE_CHECKING:
     from cel_expr_python import cel
 
-_LABELS = ("agent", "key")
+_LABELS = ("agent", "key", "call")
 _DATA = ("content", "values", "state")
 
 _WITHOUT_EQUALITY = "stdlib: {exclude_functions: [{name: _==_}, {name: _!=_}]}"
@@ -94,7 +94,7 @@ class Condition(Expression):
     _types, _wanted = ("BOOL",), "true or false; compare it with something"
 
     def by_labels(self, facts: Mapping[str, Any]) -> bool | None:
-        """The verdict, if the agent and the key settle it, whatever shape the state is in."""
+        """The verdict, if agent, key and call settle it, whatever shape the state is in."""
         verdict: bool | None = None
         with suppress(Undecided):
             verdict = self._evaluate({name: facts[name] for name in _LABELS})
@@ -188,7 +188,7 @@ def _environment(expects_null: bool) -> "cel.Env":
         )
         for name, compare in (("_==_", _equal), ("_!=_", lambda *pair: not _equal(*pair)))
     ]
-    types = dict.fromkeys(_LABELS, kind.STRING) | dict.fromkeys(_DATA, kind.DYN)
+    types = dict.fromkeys(_LABELS, kind.STRING) | dict.fromkeys(("call", *_DATA), kind.DYN)
     config = cel.NewEnvConfigFromYaml(_WITHOUT_EQUALITY)
     return cel.NewEnv(config=config, variables=types, functions=equality)
 

@@ -6,13 +6,15 @@ from typing import Any
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
 from hgateway_sdk._protocol import Registration, content_to_wire, is_number, is_refusal, same
 
-from ..request.records import Request, Response
+from ..request.records import Call, Request, Response
 
 Facts = dict[str, Any]
 Edits = dict[str, tuple[Any, Any]]
 """By key, what was proposed and what is to be used."""
 
 DRAFT = "draft"
+
+_NO_CALL = {"server": "", "session": "", "annotations": {}}
 
 
 def facts_of(agent: str, registration: Registration) -> Facts:
@@ -23,7 +25,30 @@ def facts_of(agent: str, registration: Registration) -> Facts:
 
 def stored_facts(request: Request, state: Any) -> Facts:
     key, content = request.question.hitl_key, request.content
+    if request.call:
+        return call_facts(request.agent, key, content_to_wire(content), request.call, state)
     return _facts(request.agent, key, content, request.tool_args or {}, state)
+
+
+def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state: Any) -> Facts:
+    """Where a tool says nothing of itself, MCP has it taken for the most harmful kind."""
+    is_read_only = call.annotations.get("readOnlyHint") is True
+    presumed = {
+        "readOnlyHint": False,
+        "destructiveHint": not is_read_only,
+        "idempotentHint": False,
+        "openWorldHint": True,
+    }
+    about = {"server": call.server, "session": call.session}
+    return {
+        "agent": agent,
+        "key": tool,
+        "call": about | {"annotations": presumed | call.annotations},
+        "content": content,
+        "values": _proposed(content),
+        "state": state,
+        "unmatched": call.unmatched,
+    }
 
 
 def edits_in(content: HitlContent[Any], response: Response | None) -> Edits:
@@ -66,7 +91,8 @@ def _facts(
 ) -> Facts:
     wire = content_to_wire(content)
     values = {**tool_args, **_proposed(wire)}
-    return {"agent": agent, "key": key, "content": wire, "values": values, "state": state}
+    labels = {"agent": agent, "key": key, "call": _NO_CALL}
+    return labels | {"content": wire, "values": values, "state": state}
 
 
 def _proposed(content: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,6 +5,7 @@ A rule that cannot be evaluated counts as matching, except that it answers nothi
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, TypeVar
 
 from hgateway_sdk import HitlContent, InvalidResponse
@@ -77,7 +78,15 @@ def matches(rules: Sequence[Rule], facts: Facts) -> list[Match]:
                 found.append(Match(rule, facts))
         except Undecided as reason:
             found.append(Match(rule, facts, str(reason)))
+    if not found and (unmatched := facts.get("unmatched", "ask")) != "ask":
+        return [Match(_for_unmatched_calls(unmatched), facts)]
     return found
+
+
+@cache
+def _for_unmatched_calls(setting: str) -> Rule:
+    decision = {"decision": "approve" if setting == "allow" else "reject"}
+    return Rule(f"unmatched: {setting}", Condition("true"), decision=decision)
 
 
 def with_safeguards(terms: Terms, match: Match) -> Terms:

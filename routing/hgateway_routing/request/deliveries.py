@@ -81,6 +81,9 @@ def retry(step: Transition, event: events.DeliveryRetried) -> None:
     if step.request.is_not_to_resume:
         step.denial = Denied(f"It is not retried: {delivery.reason}. Give the thread new input.")
         return
+    if (call := step.request.call) and (not call.pauses or call.state != "open"):
+        step.denial = Denied("A call is not sent anywhere: its agent has to make it again.")
+        return
     step.record("delivery_retried", user=event.admin)
     if delivery.state == "waiting":
         step.do(schedule.delivery_job(step.request))

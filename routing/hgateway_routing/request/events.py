@@ -174,3 +174,16 @@ class DeliveryRetried(Event):
 class DeliveryDismissed(Event):
     admin: str = "admin"
     comment: str | None = None
+
+
+@dataclass(frozen=True)
+class Collected(Event):
+    """An attempt has come for a call's verdict."""
+
+    attempt: str
+
+
+@dataclass(frozen=True)
+class Reported(Event):
+    ok: bool
+    summary: str

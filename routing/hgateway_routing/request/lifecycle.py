@@ -3,7 +3,7 @@
 from hgateway_sdk._protocol import Reason, content_to_wire
 
 from ..errors import Denied
-from . import deliveries, events, posts, schedule, votes
+from . import calls, deliveries, events, posts, schedule, votes
 from .records import Card, Outcome, Request, Responder
 from .transition import Closed, Transition
 
@@ -18,6 +18,7 @@ def opened(request: Request) -> Transition:
         thread_id=request.thread_id,
         node=request.node,
         content=content_to_wire(request.content),
+        server=request.call and (request.call.server or None),
         revises=request.revision and request.revision.of,
         terms=terms.model_dump(mode="json", exclude_defaults=True),
     )
@@ -34,6 +35,7 @@ def opened(request: Request) -> Transition:
             step.do(schedule.approvers_job(request))
         if terms.only_refusable:
             step.alert(votes.only_refusable(terms))
+    calls.start_clock(step)
     step.work |= schedule.work_due(None, step.request, step.now)
     return step
 
@@ -95,6 +97,11 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             deliveries.retry(step, event)
         case events.DeliveryDismissed():
             deliveries.dismiss(step, event)
+        case events.Collected():
+            calls.collect(step, event)
+        case events.Reported():
+            calls.report(step, event)
+    calls.start_clock(step)
     step.work |= schedule.work_due(request, step.request, now)
     return step
 
@@ -102,6 +109,7 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
 def _pass_time(step: Transition) -> None:
     while not step.request.outcome and step.request.deadline and step.request.deadline <= step.now:
         _expire(step)
+    calls.pass_time(step)
     request = step.request
     if not request.outcome and request.remind_at and request.remind_at <= step.now:
         every = request.terms.remind_every

@@ -19,6 +19,7 @@ FORMAT = 1
 
 Response = dict[str, Any]
 Role = Literal["primary", "secondary", "forward", "alert", "duplicate"]
+Unmatched = Literal["ask", "allow", "deny"]
 DeliveryState = Literal["waiting", "sent", "delivered", "superseded", "failed"]
 
 
@@ -159,6 +160,32 @@ class Delivery(Record):
     """What the node made of the response, where there is something to say."""
 
 
+class Call(Record):
+    """What makes a request a tool call: its answer goes to one attempt, or else it expires."""
+
+    server: str = ""
+    session: str = ""
+    annotations: dict[str, Any] = Field(default_factory=dict)
+    unmatched: Unmatched = "ask"
+    use_within: float = 3600
+    own_approvers: str = ""
+    """A digest of those that the agent named."""
+    pauses: bool = False
+    """Whether a graph has to be resumed before it can collect."""
+    state: Literal["open", "collected", "uncollected", "unreported"] = "open"
+    attempt: str | None = None
+    due: float | None = None
+    """When it stops waiting to be collected or, after that, for its result."""
+
+
+class Result(Record):
+    """What the agent says came of an answer."""
+
+    ok: bool
+    summary: str = ""
+    count: int = 1
+
+
 class Request(Record):
     format: int = FORMAT
     id: str
@@ -190,6 +217,8 @@ class Request(Record):
     votes: tuple[Vote, ...] = ()
     outcome: Outcome | None = None
     delivery: Delivery | None = None
+    call: Call | None = None
+    result: Result | None = None
 
     @property
     def state(self) -> Literal["pending", "resolved", "withdrawn"]:
@@ -199,8 +228,9 @@ class Request(Record):
 
     @property
     def next_timer(self) -> float | None:
-        times = [at for at in (self.deadline, self.remind_at) if at is not None]
-        return min(times) if times and self.outcome is None else None
+        if self.outcome:
+            return self.call.due if self.call else None
+        return min((at for at in (self.deadline, self.remind_at) if at is not None), default=None)
 
     @property
     def can_waive_prompt(self) -> bool:
@@ -235,14 +265,19 @@ class Request(Record):
     @property
     def appearance(self) -> object:
         """Changes whenever the cards must be drawn again."""
-        delivery = self.delivery and (
+        delivery: Any = self.delivery and (
             "delivered" if self.delivery.state == "sent" else self.delivery.state,
             self.delivery.reason,
             None if self.delivery.reading == "read" else self.delivery.reading,
         )
+        if self.call and delivery:
+            # Slack allows few updates, so the steps between an answer and its end look alike.
+            is_on_its_way = delivery[0] in ("waiting", "delivered")
+            end = self.call.state if self.call.state in ("uncollected", "unreported") else None
+            delivery = None if self.is_refused else (end, None if is_on_its_way else delivery)
         places = [(c.to, c.state == "failed") for c in self.cards if c.role != "duplicate"]
         progress = self.outcome, delivery, self.votes, self.deadline, self.escalated
-        return progress, places, self.terms, self.may_use_other_content
+        return progress, places, self.result, self.terms, self.may_use_other_content
 
 
 def request_id(agent: str, thread_id: str, question: Question) -> str:

@@ -6,7 +6,6 @@ from pydantic_core import to_json
 
 from ..errors import OverQuota, RateLimited, StoreNearlyFull, TooManyOpenRequests
 from ..policy.agents import Agent, Allowance
-from ..request.records import Request
 
 CEILING = 0.7
 """Of Redis's `maxmemory`. The rest lets open requests finish: a small one grows by a third."""
@@ -14,9 +13,9 @@ HEAVY_CEILING, HEAVY_SHARE = 0.6, 0.1
 """An agent that has lately stored over this share is stopped sooner, which leaves others room."""
 
 
-def asking_for(request: Request, agent: Agent) -> bytes:
+def asking_for(request_id: str, agent: Agent, is_open: bool) -> bytes:
     asked = {
-        "id": request.id,
+        "id": request_id,
         "agent": agent.name,
         "rate": _allowance(agent.rate_limit),
         "bytes": _allowance(agent.byte_quota),
@@ -24,7 +23,7 @@ def asking_for(request: Request, agent: Agent) -> bytes:
         "heavy_ceiling": HEAVY_CEILING,
         "heavy_share": HEAVY_SHARE,
     }
-    if agent.max_open is not None and request.outcome is None:
+    if agent.max_open is not None and is_open:
         asked["max_open"] = agent.max_open
     return to_json(asked)
 

@@ -7,6 +7,7 @@ from pydantic_core import from_json
 
 from ..request.indexes import Stage
 from ..request.schedule import Job
+from .calls import DECIDED
 from .keyspace import Keyspace
 
 _PAGE = 500
@@ -88,4 +89,5 @@ class Queries:
 
 
 def _event(entry_id: str, fields: dict[str, str]) -> dict[str, Any]:
-    return {"id": entry_id, **from_json(fields["event"])}
+    """A call that a rule decided has no record, and is named after its entry."""
+    return {"id": entry_id, "request": f"{DECIDED}{entry_id}", **from_json(fields["event"])}

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from hgateway_sdk._protocol import content_from_wire, content_to_wire
+from hgateway_sdk._protocol import CallContent, content_from_wire, content_to_wire
 
 from ..errors import UnknownRequest, UnreadableRecord
 from ..policy.agents import Agent
@@ -90,8 +90,9 @@ class Store:
         content = content_to_wire(request.content) | {"tool_args": request.tool_args}
         if request.earlier_content:
             content["earlier"] = content_to_wire(request.earlier_content)
+        is_open = step.request.outcome is None
         arguments = self._arguments(step, 0, _as_json(content), _as_json(state))
-        result = await self._create(*arguments, admission.asking_for(step.request, agent))
+        result = await self._create(*arguments, admission.asking_for(request.id, agent, is_open))
         if isinstance(result, list):
             raise admission.refusal(agent, *result)
         if result != "COMMITTED":
@@ -227,7 +228,8 @@ def _parse(record: str, content: str) -> Request | None:
     with suppress(ValueError, KeyError, TypeError):
         if (fields := from_json(record))["format"] <= FORMAT:
             wire = from_json(content)
-            fields |= {"content": content_from_wire(wire), "tool_args": wire.get("tool_args")}
+            kind = CallContent if "call" in fields else None
+            fields |= {"content": content_from_wire(wire, kind), "tool_args": wire.get("tool_args")}
             if "earlier" in wire:
                 fields["earlier_content"] = content_from_wire(wire["earlier"])
             return Request.model_validate(fields)

@@ -33,6 +33,8 @@ class _Tally:
     seconds: list[float] = field(default_factory=list)
 
     def add(self, entry: dict[str, Any]) -> None:
+        if entry["event"] == "decided":
+            self.counts.update(("registered", "policy"))
         self.counts[entry["source"] if entry["event"] == "resolved" else entry["event"]] += 1
         if entry.get("source") == "human":
             self.seconds.append(entry["seconds"])
@@ -61,7 +63,7 @@ async def statistics_of(audit: AsyncIterable[dict[str, Any]]) -> list[KeyStatist
     """The busiest key first."""
     tallies: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
     async for entry in audit:
-        if entry["event"] in ("registered", "resolved", "withdrawn"):
+        if entry["event"] in ("registered", "resolved", "withdrawn", "decided"):
             tallies[entry["agent"], entry["key"]].add(entry)
     summaries = [tally.summary(*which) for which, tally in tallies.items()]
     return sorted(summaries, key=lambda each: (-each.asked, each.agent, each.key))

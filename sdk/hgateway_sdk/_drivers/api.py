@@ -28,7 +28,13 @@ _POLL_SECONDS = 25
 # For this long a gateway keeps a poll open, with a blank every 25 s. An older one ignores that.
 _KEPT_POLL_SECONDS = 600
 _COURTESY_SECONDS = 10
+# Long enough to get past a connection that a restart has closed.
+_FIRST_TRY_SECONDS = 0.5
 _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
+
+
+class _Named(BaseModel):
+    id: str
 
 
 class GatewayApi:
@@ -44,12 +50,16 @@ class GatewayApi:
 
     async def registrar(self) -> Registrar:
         """Settings are read on first use, so a graph that asks nothing needs none."""
-        self._registrar = self._registrar or await asyncio.to_thread(_with_http)
+        known = self._registrar or Registrar.default
+        is_ready = known is not None and "http" in vars(known)
+        self._registrar = known if known and is_ready else await asyncio.to_thread(_with_http)
         return self._registrar
 
     async def register(self, wire: dict[str, Any]) -> str:
         """The id of the question's request, or `NotAsked`."""
         registrar = await self.registrar()
+        if "tool" in wire:
+            return (await self.call(_Named, wire, 0, math.inf)).id
 
         async def attempt() -> str:
             ack = await asyncio.to_thread(registrar.register, wire)
@@ -63,6 +73,28 @@ class GatewayApi:
             raise NotAsked(f"the gateway declined {wire['hitl_key']!r}: {why_declined(ack)}")
 
         return await self._retrying(attempt)
+
+    def expect_replies(self) -> None:
+        """For a caller who has heard from the gateway in another way."""
+        self._has_replied = True
+
+    async def call(self, model: type[M], body: Any, wait: float, patience: float) -> M:
+        """Post a tool call. The gateway ends a wait, since a cancelled one could lose an allow."""
+        until = time.monotonic() + wait
+
+        async def attempt() -> M:
+            if (left := until - time.monotonic()) > _POLL_SECONDS:
+                return _parsed(model, await self._poll("POST", "calls", body, left))
+            return _parsed(model, await self._send("POST", "calls", body, wait=max(left, 0)))
+
+        status = await self._retrying(attempt, patience, _FIRST_TRY_SECONDS)
+        self._has_replied = True
+        return status
+
+    async def report(self, request_id: str, result: dict[str, Any]) -> None:
+        self._has_replied = True
+        path = f"hitl/{request_id}/result"
+        await self._retrying(lambda: self._send("POST", path, result), _COURTESY_SECONDS)
 
     async def status(self, request_id: str, wait: float = 0) -> Status:
         self._has_replied = True  # Where else would the id have come from?
@@ -128,7 +160,10 @@ class GatewayApi:
         with suppress(HGatewayError):
             await self._send("POST", f"queues/{queue}/release", {"lease": claim.lease})
 
-    async def _retrying(self, attempt: Callable[[], Awaitable[T]], most: float = math.inf) -> T:
+    async def _retrying(
+        self, attempt: Callable[[], Awaitable[T]], most: float = math.inf, at_first: float = 0
+    ) -> T:
+        """Outages are waited out for `most` seconds, or `at_first` before any reply."""
         began, failures = time.monotonic(), 0
         while True:
             try:
@@ -136,18 +171,22 @@ class GatewayApi:
             except GatewayUnreachable as error:
                 asked_for = error.seconds if isinstance(error, ComeBackLater) else 0
                 self._has_replied |= isinstance(error, ComeBackLater)
-                if not self._has_replied or time.monotonic() - began > most:
+                if time.monotonic() - began + asked_for >= (
+                    most if self._has_replied else at_first
+                ):
                     raise
                 if not failures:
                     log.warning("gateway_unreachable: waiting for it, as %s", error)
             failures += 1
             await asyncio.sleep(retry_delay(failures, asked_for))
 
-    async def _poll(self, method: str, path: str) -> Reply:
-        kept = {"keep_alive": _KEPT_POLL_SECONDS} if self._keeps_polls else {}
+    async def _poll(
+        self, method: str, path: str, body: Any = None, most: float = math.inf
+    ) -> Reply:
+        kept = {"keep_alive": min(most, _KEPT_POLL_SECONDS)} if self._keeps_polls else {}
         began = time.monotonic()
         try:
-            return await self._send(method, path, wait=_POLL_SECONDS, **kept)
+            return await self._send(method, path, body, wait=_POLL_SECONDS, **kept)
         except GatewayUnreachable:
             # A proxy may hold the blanks back, or end every call after a fixed time.
             self._keeps_polls &= time.monotonic() - began < _POLL_SECONDS

@@ -7,6 +7,7 @@ OWNED = "__hgateway_owned__"
 NEIGHBOURS = "__hgateway_neighbours__"
 
 _MOST_ANSWERS_PER_TASK = 1000
+_BODIES = ({"spec_version", "hitl_key", "runtime"}, {"tool", "attempt", "step", "runtime"})
 
 
 def marker(request_id: str) -> dict[str, Any]:
@@ -23,8 +24,8 @@ def marked_request(value: object) -> str | None:
 
 
 def unregistered(value: object) -> dict[str, Any] | None:
-    """The register body that an interrupt's value holds, if it is one."""
-    if isinstance(value, Mapping) and value.keys() >= {"spec_version", "hitl_key", "runtime"}:
+    """The body of a registration or a call that an interrupt's value holds, if it is one."""
+    if isinstance(value, Mapping) and any(value.keys() >= keys for keys in _BODIES):
         return {key: each for key, each in value.items() if key not in (OWNED, NEIGHBOURS)}
     return None
 

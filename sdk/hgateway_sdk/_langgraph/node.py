@@ -50,17 +50,19 @@ def hitl_node(
 def _decorate(node: Any, defaults: Layer) -> Any:
     if hasattr(node, "func") and hasattr(node, "coroutine"):
         bodies = {"func": node.func, "coroutine": node.coroutine}
-        wrapped = {kind: _wrap(body, node.name, defaults) for kind, body in bodies.items() if body}
+        wrapped = {
+            kind: as_node(body, node.name, defaults) for kind, body in bodies.items() if body
+        }
         return node.model_copy(update=wrapped)
     if not callable(node):
         raise TypeError(
             f"hitl_node takes a function, a method or a @tool, not {type(node).__name__}; "
             "give features by keyword, as in @hitl_node(features=...)"
         )
-    return _wrap(node, getattr(node, "__name__", type(node).__name__), defaults)
+    return as_node(node, getattr(node, "__name__", type(node).__name__), defaults)
 
 
-def _wrap(function: Callable[..., Any], name: str, defaults: Layer) -> Callable[..., Any]:
+def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callable[..., Any]:
     @functools.wraps(function)
     def node(*args: Any, **kwargs: Any) -> Any:
         call = Call(name, function, args, kwargs, defaults, Task.current())

@@ -43,6 +43,8 @@ class Execution:
     calls: Counter[tuple[str | None, str]] = field(default_factory=Counter)
     failed_attempts: dict[str | None, Attempt] = field(default_factory=dict)
     stopped: dict[str | None, AnswerUnused] = field(default_factory=dict)
+    gated: dict[tuple[str, str | None, str], Question] = field(default_factory=dict)
+    """The last use of each gated call: by tool, tool call id and arguments."""
 
 
 @dataclass(frozen=True)

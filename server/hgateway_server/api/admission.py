@@ -86,7 +86,13 @@ class Admission:
         self._at_work = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_AT_WORK))
 
     def gates(self) -> dict[str, Gate]:
-        return {"register": self._register, "fetch": self._poll, "claim": self._poll}
+        polls = dict.fromkeys(("fetch", "claim"), self._poll)
+        return {"register": self._register, "call": self._call, **polls}
+
+    async def _call(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
+        status = await self._register(call, proceed)
+        call.drop_body()
+        return await self._poll(call, call.then) if call.then else status
 
     async def _register(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
         agent = call.caller.name
@@ -97,7 +103,8 @@ class Admission:
                 async with self._at_work[agent]:
                     return await proceed()
             except Exception as error:
-                key, thread_id = _text(call.sent, "hitl_key"), _thread_id(call.sent)
+                key = _text(call.sent, "hitl_key") or _text(call.sent, "tool")
+                thread_id = _thread_id(call.sent) or _text(call.sent, "session")
                 await call.core.agents.note_refusal(agent, key, thread_id, str(explain(error)))
                 raise
 

@@ -1,10 +1,15 @@
 """The routes that agents call."""
 
+from functools import partial
+
 from aiohttp import web
 
 from hgateway_routing.core import Core
 from hgateway_routing.policy.agents import Agent, key_hash
 from hgateway_sdk._protocol import (
+    CallBody,
+    CallResult,
+    CallStatus,
     Claim,
     ReadReceipt,
     Reasoned,
@@ -15,7 +20,7 @@ from hgateway_sdk._protocol import (
 )
 
 from .admission import Admission
-from .bodies import Held, Registered
+from .bodies import Held, Registered, Reported
 from .common import ApiError, bearer_token
 from .polls import Polling
 from .routes import HttpCall, Routes
@@ -69,10 +74,34 @@ async def _read(call: HttpCall[Agent], body: ReadReceipt) -> Status:
     return await call.core.pickups.note_read(call.caller, call.id, body.reading)
 
 
+@routes("result", "POST /hitl/{id}/result")
+async def _result(call: HttpCall[Agent], body: CallResult) -> Reported:
+    """Say what came of an answer."""
+    await call.core.calls.report(call.caller, call.id, body)
+    return Reported(id=call.id)
+
+
+@routes("call", "POST /calls")
+async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallStatus:
+    """Ask whether a tool may run, or keep waiting."""
+    calls, agent, is_wanted = call.core.calls, call.caller, lambda: call.is_wanted
+    status = await calls.judge(agent, body, is_wanted)
+    if status.verdict == "pending" and query.wait and not body.step:
+        call.then = partial(calls.wait, status.id, body.attempt, query.seconds, is_wanted)
+    return status
+
+
+@routes("callResult", "POST /calls/{id}/result")
+async def _call_result(call: HttpCall[Agent], body: CallResult) -> Reported:
+    """Say what came of a call."""
+    await call.core.calls.report(call.caller, call.id, body)
+    return Reported(id=call.id)
+
+
 @routes("claim", "POST /queues/{queue}/claim")
 async def _claim(call: HttpCall[Agent], query: Polling) -> Claim | None:
     """Take an answer."""
-    queue, is_wanted = call.http.match_info["queue"], lambda: call.http.transport is not None
+    queue, is_wanted = call.http.match_info["queue"], lambda: call.is_wanted
     return await call.core.pickups.claim(call.caller, queue, query.seconds, is_wanted)
 
 

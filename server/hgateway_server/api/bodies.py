@@ -30,6 +30,10 @@ class Registered(BaseModel):
     content_changed: bool = False
 
 
+class Reported(BaseModel):
+    id: str
+
+
 class Waiting(BaseModel):
     wait: Annotated[
         float,

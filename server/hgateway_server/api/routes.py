@@ -32,11 +32,21 @@ class HttpCall(Generic[Who]):
     query: Any = None
     sent: Any = None
     """The body as it came."""
+    then: "Proceed | None" = None
+    """What is left to wait for, once the handler has no more use for the body."""
     _body: bytearray | None = None
 
     @property
     def id(self) -> str:
         return self.http.match_info["id"]
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether the caller is still there."""
+        return self.http.transport is not None
+
+    def drop_body(self) -> None:
+        self.sent, self._body = None, bytearray()
 
     async def read(self) -> bytearray:
         if self._body is None:

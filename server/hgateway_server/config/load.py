@@ -109,6 +109,8 @@ class _Builder:
             max_open=section.max_open,
             rate_limit=Allowance(rate.count, rate.per) if rate else RATE_LIMIT,
             byte_quota=Allowance(int(quota.size), quota.per) if quota else BYTE_QUOTA,
+            unmatched=section.calls.unmatched,
+            use_within=section.calls.use_within,
         )
         if section.langgraph and section.webhook:
             self._complain((*place, "webhook"), "cannot go with langgraph. Keep one")

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from hgateway_routing.policy.conditions import Condition, People
-from hgateway_routing.request.records import plain_name
+from hgateway_routing.request.records import Unmatched, plain_name
 from hgateway_sdk import OnExpiry
 from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, same
 
@@ -237,6 +237,11 @@ class ByteQuotaSection(Section):
     per: Annotated[float, _duration("1s")]
 
 
+class CallsSection(Section):
+    unmatched: Unmatched = "ask"
+    use_within: Annotated[float, _duration("10ms")] = 3600
+
+
 class AgentSection(Section):
     keys: Annotated[list[Key], _OneOrMany] = []
     langgraph: LangGraphSection | None = None
@@ -246,6 +251,7 @@ class AgentSection(Section):
     max_open: Count | None = None
     rate_limit: RateLimitSection | None = None
     byte_quota: ByteQuotaSection | None = None
+    calls: CallsSection = CallsSection()
 
 
 class ApproversSection(Section):

@@ -15,9 +15,9 @@ from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
 from ..._limits import MAX_CONTENT_BYTES
 from ..._masking import Masking
 from ..._state import outgoing_state
+from ..._unmasking import MaskDisturbed, unmasked
 from ..._wire import Envelope, Resolution
 from .schemas import Scalar
-from .unmasking import MaskDisturbed, unmasked
 
 Decision = dict[str, Any]
 

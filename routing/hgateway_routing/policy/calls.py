@@ -1,0 +1,138 @@
+"""A tool call as it was posted: which call it is, and what the rules make of it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import from_json, to_json
+
+from hgateway_sdk import BinaryApprovalContent, HitlContent
+from hgateway_sdk._protocol import (
+    CallBody,
+    CallContent,
+    Pickup,
+    Registration,
+    Runtime,
+    call_content,
+    canonical,
+    content_from_wire,
+    validation_problems,
+)
+
+from ..errors import Unroutable
+from ..request.records import Call, Request, StoredPickup, Terms
+from .agents import Agent, Policy
+from .facts import Facts, call_facts, stored_facts
+from .rules import apply_rules, matches
+
+_YES_OR_NO = BinaryApprovalContent("?")
+_NO_TERMS = Terms()
+
+
+@dataclass
+class PostedCall:
+    """`front` is the way that it came in. An approval never passes from one to another."""
+
+    agent: Agent
+    body: CallBody
+    front: str
+
+    @cached_property
+    def identity(self) -> str:
+        """With a `call_id` this is its request's id. Without, it is that of the first of a line."""
+        body = self.body
+        name = [body.call_id] if body.call_id else [None, self.digest]
+        return id_from(self.agent.name, self.front, body.server, body.session, *name)
+
+    @cached_property
+    def digest(self) -> str:
+        body = self.body
+        return hashlib.sha256(canonical([body.tool, body.args, body.args_digest])).hexdigest()[:32]
+
+    @cached_property
+    def state(self) -> Any:
+        body = self.body
+        state = body.runtime.state if body.state is None and body.runtime else body.state
+        return {} if state is None else state
+
+    @cached_property
+    def facts(self) -> Facts:
+        body = self.body
+        wire = call_content(body.tool, body.args, body.description)
+        return call_facts(self.agent.name, body.tool, wire, self._call, self.state)
+
+    def outright(self, policy: Policy) -> Terms | None:
+        """The terms, if rules answer with a plain yes or no. That needs no content built."""
+        found = matches(policy.rules, self.facts)
+        if not any(each.rule.decision for each in found) or self.body.features.approvers:
+            return None
+        try:
+            terms = apply_rules(_NO_TERMS, found, _YES_OR_NO)
+        except Unroutable:
+            return None
+        return terms if terms.decision else None
+
+    def request(self, policy: Policy, request_id: str, now: float) -> Request:
+        """Raises `Unroutable`."""
+        body, pauses = self.body, self.body.step != "check" and self.body.runtime is not None
+        pickup = (body.delivery or Pickup()) if pauses else Pickup(fetch=True)
+        runtime = body.runtime or Runtime(
+            thread_id=(body.session or "").strip() or f"call:{self.identity}",
+            tool_call_id=body.call_id,
+        )
+        registration = Registration.model_construct(
+            hitl_key=body.tool, content=self._content, runtime=runtime, features=body.features
+        )
+        return Request(
+            id=request_id,
+            agent=self.agent.name,
+            thread_id=runtime.thread_id,
+            question=registration.question,
+            run_id=runtime.run_id,
+            node=body.server or runtime.node or "",
+            content=self._content,
+            digest=self.digest,
+            memo=runtime.memo.model_dump(exclude_defaults=True) if runtime.memo else None,
+            pickup=StoredPickup(**vars(pickup)),
+            terms=policy.terms(self.agent, registration, self.facts),
+            created_at=now,
+            call=self._call.but(pauses=pauses),
+        )
+
+    def is_judged_as(self, request: Request, state: Any, policy: Policy) -> bool:
+        """Whether an answer to that request is one to this call, under today's rules."""
+        if request.call is None or request.digest != self.digest:
+            return False
+        # Whoever resumes a graph need not know its defaults, so naming none is no change.
+        if self._call.own_approvers not in ("", request.call.own_approvers):
+            return False
+        first = stored_facts(request, state) | {"unmatched": self.agent.unmatched}
+        now = from_json(to_json(self.facts, inf_nan_mode="strings"))
+        content = request.content
+        return first == now or policy.effect_on(first, content) == policy.effect_on(now, content)
+
+    @cached_property
+    def _call(self) -> Call:
+        body, approvers = self.body, self.body.features.approvers
+        return Call(
+            server=body.server or "",
+            session=body.session or "",
+            annotations={k: v for k, v in (body.annotations or {}).items() if v is not None},
+            unmatched=self.agent.unmatched,
+            use_within=self.agent.use_within,
+            own_approvers=id_from(asdict(approvers)) if approvers else "",
+        )
+
+    @cached_property
+    def _content(self) -> HitlContent[Any]:
+        try:
+            return content_from_wire(self.facts["content"], CallContent)
+        except ValidationError as error:
+            raise Unroutable({"args": next(validation_problems(error))[1]}) from None
+
+
+def id_from(*parts: object) -> str:
+    return "hitl_" + hashlib.sha256(json.dumps(["call", *parts]).encode()).hexdigest()[:24]

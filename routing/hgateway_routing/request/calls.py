@@ -1,0 +1,129 @@
+"""After the answer: a call is collected once or it expires, and any request may get a result."""
+
+from hgateway_sdk._protocol import CallResult, CallStatus, Reason, answered
+
+from ..errors import Denied
+from . import deliveries, events
+from .records import Call, Request, Result
+from .status import status_of
+from .transition import Transition
+
+MOST_RESULTS = 5
+
+WAITING = (
+    "This call has not been run: it is waiting for a person's approval. "
+    "Repeat the same call, with the same arguments, to keep waiting."
+)
+_EXPIRED = "This call was approved, but not run in time, and the approval has expired."
+
+
+def start_clock(step: Transition) -> None:
+    """An answer can be collected from when it is given or, in a graph, from the resume."""
+    request, call = step.request, step.request.call
+    if not (call and request.outcome and call.state == "open"):
+        return
+    delivery = request.delivery.state if request.delivery and call.pauses else None
+    if delivery == "superseded":
+        _give_up(step, call)
+    elif delivery != "waiting" and call.due is None:
+        step.change(call=call.but(due=step.now + call.use_within))
+
+
+def pass_time(step: Transition) -> None:
+    call = step.request.call
+    if not (call and call.due and call.due <= step.now):
+        return
+    if call.state == "open":
+        _give_up(step, call)
+    else:
+        step.change(call=call.but(state="unreported", due=None))
+        step.record("call_unreported")
+
+
+def _give_up(step: Transition, call: Call) -> None:
+    step.change(call=call.but(state="uncollected", due=None))
+    if _is_approved(step.request):
+        step.record("call_expired")
+    if step.request.delivery and not call.pauses:
+        deliveries.move_delivery(
+            step, events.DeliveryMoved("superseded", **Reason.NOT_COLLECTED.fields)
+        )
+
+
+def collect(step: Transition, event: events.Collected) -> None:
+    request, call = step.request, step.request.call
+    if not (call and request.outcome and call.state == "open"):
+        return
+    due = step.now + call.use_within if _is_approved(request) else None
+    step.change(call=call.but(state="collected", attempt=event.attempt, due=due))
+    step.record("call_collected", attempt=event.attempt)
+    if delivery := request.delivery:
+        # A graph's delivery ends as any other does, when its run has got past the question.
+        state = delivery.state if call.pauses else "delivered"
+        step.change(delivery=delivery.but(state=state, reading="read"))
+
+
+def report(step: Transition, event: events.Reported) -> None:
+    request, call, last = step.request, step.request.call, step.request.result
+    if request.state != "resolved" or (call and not (call.attempt and _is_approved(request))):
+        step.denial = Denied(
+            "Only what has been answered, or a call that was allowed, has a result."
+        )
+        return
+    # A call runs once. Other work may be tried again.
+    if last and (call or last.count >= MOST_RESULTS or _is_repeat(last, event)):
+        return
+    step.change(
+        result=Result(ok=event.ok, summary=event.summary, count=last.count + 1 if last else 1)
+    )
+    if call:
+        step.change(call=call.but(state="collected", due=None))
+    step.record("result", ok=event.ok, summary=event.summary or None)
+
+
+def _is_repeat(last: Result, event: events.Reported) -> bool:
+    return (last.ok, last.summary) == (event.ok, event.summary)
+
+
+def _is_approved(request: Request) -> bool:
+    return request.state == "resolved" and not request.is_refused
+
+
+def verdict_for(request: Request, attempt: str) -> CallStatus:
+    """`allow` only for the attempt that has collected it, and only until it reports a result."""
+    call, outcome, resolution = request.call, request.outcome, status_of(request).resolution
+
+    def denial(code: str, reason: str) -> CallStatus:
+        told = request.result
+        result = CallResult(ok=told.ok, summary=told.summary) if told else None
+        return CallStatus(
+            id=request.id,
+            verdict="deny",
+            code=code,
+            reason=reason,
+            resolution=resolution,
+            result=result,
+        )
+
+    if not (call and outcome) or (call.state == "open" and _is_approved(request)):
+        return CallStatus(id=request.id, verdict="pending", reason=WAITING)
+    if outcome.response is None or resolution is None:
+        why = f" ({outcome.comment})" if outcome.comment else ""
+        return denial(
+            "withdrawn", f"The request for this call was withdrawn{why}, so it was not run."
+        )
+    if _is_approved(request) and call.state == "uncollected":
+        return denial("expired", _EXPIRED)
+    if _is_approved(request) and (call.attempt != attempt or request.result):
+        return denial("spent", _spent(request.result))
+    args = {each.key: each.value for each in getattr(request.content, "modifiable", ())}
+    names = [each.name for each in outcome.responders]
+    return answered(request.id, args, outcome.response, resolution, names)
+
+
+def _spent(result: Result | None) -> str:
+    if result is None:
+        return "This call's approval has been used by another attempt, so it was not run again."
+    ended = "has run already" if result.ok else "has been tried already, and failed"
+    said = f" Its result was: {result.summary}" if result.summary else ""
+    return f"This call {ended}, so it was not run again.{said}"

@@ -1,0 +1,66 @@
+"""What calls keep in Redis besides their records: rules' outright answers, and attempts."""
+
+import math
+import re
+from typing import Any
+
+from pydantic_core import to_json
+
+from ..errors import Denied, UnknownRequest
+from ..policy.agents import Agent
+from . import admission
+from .keyspace import Keyspace
+from .retention import Retention
+
+DECIDED = "call_"
+"""With the id of its audit entry, this is the id of a call that has no record."""
+
+MOST_ATTEMPTS = 200
+
+_ENTRY = re.compile(r"\d{1,15}-\d{1,15}")
+
+
+class CallStore:
+    def __init__(self, keyspace: Keyspace, retention: Retention) -> None:
+        self._redis: Any = keyspace.redis
+        self._key = keyspace.key
+        self._retention = retention
+        self._decide = keyspace.script("_lanes", "_memory", "admit", "decide")
+        self._result = keyspace.script("result")
+
+    async def decide(self, agent: Agent, event: dict[str, Any], unless: str) -> str | None:
+        """Audit a rule's answer and return the call's id, unless that call has had a request.
+
+        Raises `TooManyOpenRequests`.
+        """
+        kept, asking = int(self._retention.audit * 1000), admission.asking_for(unless, agent, False)
+        found = await self._decide(
+            to_json(event), kept, self._key("attempts", unless), "", "", asking
+        )
+        if isinstance(found, list):
+            raise admission.refusal(agent, *found)
+        return None if found == "SUPERSEDED" else f"{DECIDED}{found}"
+
+    async def add_result(self, agent: Agent, call_id: str, result: dict[str, Any]) -> None:
+        entry = call_id.removeprefix(DECIDED)
+        event = to_json({"request": call_id, "agent": agent.name, "event": "result", **result})
+        found = await self._result(entry, agent.name, event) if _ENTRY.fullmatch(entry) else None
+        if found == "DENIED":
+            raise Denied("This call was denied, so it has no result.")
+        if found != "COMMITTED":
+            raise UnknownRequest(call_id)
+
+    async def attempts(self, identity: str) -> dict[str, str]:
+        """The request that each of a call's latest attempts is attached to, newest first."""
+        entries = await self._redis.lrange(self._key("attempts", identity), 0, -1)
+        pairs = (entry.partition(" ") for entry in entries)
+        found: dict[str, str] = {}
+        for request_id, _, attempt in pairs:
+            found.setdefault(attempt, request_id)
+        return found
+
+    async def attach(self, identity: str, attempt: str, request_id: str) -> None:
+        key = self._key("attempts", identity)
+        async with self._redis.pipeline() as pipeline:
+            pipeline.lpush(key, f"{request_id} {attempt}").ltrim(key, 0, MOST_ATTEMPTS - 1)
+            await pipeline.expire(key, math.ceil(self._retention.finished)).execute()

@@ -1,0 +1,111 @@
+"""The bodies of the `/calls` routes."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic_core import to_json
+
+from .._features import RunFeatures
+from .._fields import Json, Key, NotBlank
+from .._limits import MAX_ARGUMENT_BYTES, MAX_FIELDS, MAX_KEY
+from .._wire import Pickup, Resolution, Runtime, WireFeatures
+
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+_MOST_ANNOTATIONS = 20
+
+
+def _plain_name(name: str) -> str:
+    """The rules' engine ends text at a NUL, so it would take `read\\0drop` for `read`."""
+    if _CONTROL.search(name):
+        raise ValueError("has a control character; remove it")
+    return name
+
+
+def _showable(args: dict[str, Any]) -> dict[str, Any]:
+    if len(args) > MAX_FIELDS:
+        raise ValueError(f"there are {len(args)} arguments and a card can show {MAX_FIELDS}")
+    if any(not name.strip() or len(name) > MAX_KEY for name in args):
+        raise ValueError(f"an argument's name must have 1 to {MAX_KEY} characters")
+    if (size := len(to_json(args))) > MAX_ARGUMENT_BYTES:
+        raise ValueError(
+            f"the arguments are {size:,} bytes as JSON and a card can show "
+            f"{MAX_ARGUMENT_BYTES:,}; send less in one call"
+        )
+    return args
+
+
+_Plain = AfterValidator(_plain_name)
+Name = Annotated[Key, NotBlank, _Plain]
+Label = Annotated[str, Field(min_length=1, max_length=500), _Plain]
+Args = Annotated[dict[str, Json], AfterValidator(_showable)]
+Annotations = Annotated[
+    dict[Name, bool | int | Annotated[str, Field(max_length=500), _Plain] | None],
+    Field(max_length=_MOST_ANNOTATIONS),
+]
+
+
+class CallBody(BaseModel):
+    """A tool call that waits for a verdict. Post it again to keep waiting."""
+
+    # A misspelt `features` would let anyone approve.
+    model_config = ConfigDict(extra="forbid")
+
+    tool: Name
+    args: Args
+    attempt: Key = Field(description="Random for each try. An approval goes to one attempt.")
+    call_id: Label | None = Field(
+        default=None, description="Without one, the tool and the arguments name the call."
+    )
+    session: Label | None = None
+    server: Name | None = None
+    description: str | None = Field(default=None, description="Of the tool. Its start is shown.")
+    annotations: Annotations | None = None
+    state: Any = Field(default=None, description="Shown under Details. Mask it first.")
+    features: WireFeatures = RunFeatures()
+    args_digest: Key | None = Field(
+        default=None, description="A keyed hash of the arguments, if `args` has them masked."
+    )
+    runtime: Runtime | None = Field(default=None, description="For a graph that pauses.")
+    delivery: Pickup | None = None
+    step: Literal["check", "ask"] | None = Field(
+        default=None,
+        description="For a graph: `check` before it pauses asks nobody, "
+        "and `ask` as it pauses collects nothing.",
+    )
+    keep: bool = Field(
+        default=False, description="Keep a record even if a rule allows it, so it is spent once."
+    )
+
+    @model_validator(mode="after")
+    def _can_be_resumed(self) -> Self:
+        if (self.delivery or self.step) and not self.runtime:
+            raise ValueError("delivery and step are for a graph that pauses; add its runtime")
+        return self
+
+
+class CallResult(BaseModel):
+    """What came of an action. The start of the summary is kept."""
+
+    ok: Annotated[bool, Field(strict=True)]
+    summary: Annotated[str, BeforeValidator(lambda given: "" if given is None else given)] = ""
+
+
+# A verdict that a later gateway adds is not one on which to go ahead.
+_UnknownAsDeny = BeforeValidator(lambda given: given if given in ("allow", "pending") else "deny")
+
+
+class CallStatus(BaseModel):
+    """Run the tool only on `allow`, and with these `args`."""
+
+    id: str
+    verdict: Annotated[Literal["allow", "deny", "pending"], _UnknownAsDeny]
+    args: dict[str, Any] | None = None
+    code: str | None = Field(
+        default=None, description="With `deny`: rejected, rule, expired, withdrawn or spent."
+    )
+    reason: str | None = Field(
+        default=None, description="A sentence for the model. With `allow`, it tells of edits."
+    )
+    resolution: Resolution | None = None
+    result: CallResult | None = Field(default=None, description="With `spent`, once reported.")

@@ -1,0 +1,120 @@
+"""The decorator that puts a function under the gateway's rules."""
+
+import functools
+import inspect
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any, TypeVar, Unpack, overload
+
+from .._calls.client import ToolCall
+from .._calls.verdict import CallDenied, Verdict, invalid
+from .._cascade import FeatureKeywords, Features, Layer, layer
+from .._langgraph.guarding import Guarded
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# What frameworks hand to a tool besides its arguments, known by name so that none is imported.
+_CONTEXTS = frozenset({"ToolRuntime", "Runtime", "RunContext", "RunContextWrapper", "ToolContext"})
+
+
+@overload
+def guard(function: F, /) -> F: ...
+@overload
+def guard(
+    *,
+    name: str | None = None,
+    ignore: Collection[str] = (),
+    features: Features = None,
+    **flat: Unpack[FeatureKeywords],
+) -> Callable[[F], F]: ...
+def guard(
+    function: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    ignore: Collection[str] = (),
+    features: Features = None,
+    **flat: Unpack[FeatureKeywords],
+) -> Any:
+    """Run a function only once the gateway allows its arguments, and report its result.
+
+    It runs with any edits, or else raises `CallDenied`. Rules see it as `name`. `ignore` lists
+    parameters that are neither shown nor judged, such as a connection.
+
+    @hg.guard(channels="#finance")
+    def refund(order: str, amount: float) -> str: ...
+    """
+    own, ignored = layer(features, flat), {ignore} if isinstance(ignore, str) else set(ignore)
+
+    def decorate(function: Any) -> Any:
+        _check(function, ignored)
+        return _wrap(_Guard(function, name or function.__name__, ignored, own))
+
+    return decorate if function is None else decorate(function)
+
+
+def _check(function: Any, ignored: set[str]) -> None:
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        raise TypeError(
+            f"guard takes a function, not {type(function).__name__}; put it directly above the "
+            "def, below @tool or @staticmethod, and give a name as in @guard(name=...)"
+        )
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise TypeError("guard cannot tell when a generator has run; guard a function that returns")
+    if unknown := ignored - inspect.signature(function).parameters.keys():
+        raise TypeError(f"{function.__name__} has no parameter {min(unknown)!r} to ignore")
+
+
+def _wrap(guard: "_Guard") -> Callable[..., Any]:
+    function, signature = guard.function, inspect.signature(guard.function)
+
+    def prepared(args: Any, kwargs: Any) -> tuple[Guarded[Any], Callable[[Verdict], Any]]:
+        bound = signature.bind(*args, **kwargs)
+        bound.apply_defaults()
+        return Guarded(guard.call(bound)), functools.partial(guard.run, bound)
+
+    @functools.wraps(function)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        call, body = prepared(args, kwargs)
+        return call.run(body)
+
+    @functools.wraps(function)
+    async def async_guarded(*args: Any, **kwargs: Any) -> Any:
+        call, body = prepared(args, kwargs)
+        return await call.arun(body)
+
+    return async_guarded if inspect.iscoroutinefunction(function) else guarded
+
+
+@dataclass(frozen=True)
+class _Guard:
+    function: Callable[..., Any]
+    name: str
+    ignored: set[str]
+    features: Layer
+
+    def call(self, bound: inspect.BoundArguments) -> ToolCall:
+        named, rest = self._judged(bound)
+        if twice := named.keys() & rest.keys():
+            raise CallDenied(invalid(f"it has two arguments named {min(twice)}"))
+        about = (inspect.getdoc(self.function) or "").partition("\n\n")[0]
+        return ToolCall(self.name, named | rest, (self.features,), description=about)
+
+    def run(self, bound: inspect.BoundArguments, verdict: Verdict) -> Any:
+        named, rest = self._judged(bound)
+        bound.arguments.update({name: verdict.args[name] for name in named})
+        rest.update({name: verdict.args[name] for name in rest})
+        return self.function(*bound.args, **bound.kwargs)
+
+    def _judged(self, bound: inspect.BoundArguments) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The arguments by name, and those that `**kwargs` holds."""
+        named, rest = {}, {}
+        for index, (name, value) in enumerate(bound.arguments.items()):
+            is_receiver = index == 0 and name in ("self", "cls")
+            if is_receiver or name in self.ignored or type(value).__name__ in _CONTEXTS:
+                continue
+            if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
+                rest = value
+            else:
+                named[name] = value
+        return named, rest

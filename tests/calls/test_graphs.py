@@ -1,0 +1,141 @@
+"""Gated calls in LangGraph, under each way to run a graph."""
+
+import pytest
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
+
+import hgateway_sdk as hg
+from hgateway_sdk._langgraph import gating
+from tests.agents.support import THREAD, click, fill_in, shows
+from tests.binding.conftest import in_thread
+from tests.calls.support import allow
+from tests.graphs import gated
+
+SMALL = allow("values.amount < 10")
+
+
+async def cards(slack, count):
+    await slack.until(lambda: len(slack.messages("#ops")) >= count, 60, what=f"{count} cards")
+    return slack.messages("#ops")
+
+
+@pytest.mark.parametrize(
+    ("button", "rest"),
+    [("Approve", ["paid 900", "receipt 1, receipt 900"]), ("Reject", ["receipt 1, rejected"])],
+)
+async def test_a_call_that_has_returned_is_not_run_by_the_replay(
+    runner, world, slack, button, rest
+):
+    runner.rules = [SMALL]
+    await runner.start("twice", among=gated)
+    await click(slack, "900", button)
+    await runner.ends()
+    assert world.effects == ["paid 1", *rest]
+    assert slack.messages("#alerts") == []
+
+
+async def test_nor_by_another_process(start, world, slack):
+    await start(SMALL)
+    graph = gated.twice.copy({"checkpointer": InMemorySaver()})
+    running = in_thread(hg.run, graph, {"world": str(world.folder)}, THREAD)
+    await cards(slack, 1)
+    gating._remembered.clear()
+    await click(slack, "900", "Approve")
+    with pytest.raises(hg.CallDenied, match=r"has run already.*receipt 1"):
+        await running
+    assert world.effects == ["paid 1"]
+
+
+async def test_nor_with_other_arguments(runner, world, slack):
+    runner.rules = [SMALL]
+    await runner.start("fresh", among=gated)
+    await click(slack, "900", "Approve")
+    await runner.ends(hg.ContentChanged)
+    assert world.effects == ["paid 1"]
+
+
+async def test_arguments_that_change_on_the_replay_get_a_new_card(runner, world, slack):
+    world["price"], world["next_price"] = 40, 4000
+    await runner.start("priced", among=gated)
+    await click(slack, "amount: 40", "Approve")
+    await click(slack, "amount: 4000", "Reject")
+    await runner.ends(hg.CallDenied)
+    assert world.effects == []
+
+
+@pytest.mark.parametrize("second", ["Approve", "Reject"])
+@pytest.mark.parametrize("name", ["retried", "retried_agent"])
+async def test_a_retry_asks_again(runner, world, slack, name, second):
+    world["price"], world["failures"] = 900, 1
+    await runner.start(name, *[("refund", {})] * (name != "retried"), among=gated)
+    await shows(slack, await click(slack, "900", "Approve"), "the bank is down")
+    await slack.person("ana").click((await cards(slack, 2))[1], second)
+    await runner.ends(hg.CallDenied if (name, second) == ("retried", "Reject") else None)
+    assert (len(world.effects), len(slack.messages("#ops"))) == (second == "Approve", 2)
+
+
+async def test_guarded_neighbours_get_their_cards_together_and_run_once(runner, world, slack):
+    runner.rules = [SMALL]
+    await runner.start("tools", *[("pay", {"amount": n}) for n in (1, 20, 30)], among=gated)
+    for card in await cards(slack, 2):
+        await slack.person("ana").click(card, "Approve")
+    await runner.ends()
+    assert sorted(world.effects) == ["paid 1", "paid 20", "paid 30"]
+
+
+async def test_the_middleware_gates_each_call_and_tells_the_model(runner, world, slack):
+    runner.rules = [SMALL]
+    calls = [("refund", {"amount": 1}), ("refund", {}), ("refund", {"amount": 77})]
+    await runner.start("agent", *calls, among=gated)
+    await cards(slack, 2)
+    edited = await fill_in(slack, "amount: 900", "Edit…", {"amount": "800"})
+    await shows(slack, edited, "receipt 800")
+    await fill_in(
+        slack, "amount: 77", "Answer with a reason…", {"Decision": "Reject", "Reason": "No"}
+    )
+    await runner.ends()
+    assert world.effects == ["refunded 1", "refunded 800"]
+    assert world["told"].splitlines() == [
+        "receipt 1",
+        "Ana changed the arguments before this call ran: amount from 900 to 800.",
+        "",
+        "receipt 800",
+        "Ana rejected this call, so it was not run. Their reason: No",
+    ]
+    assert slack.messages("#alerts") == []
+
+
+async def test_a_gated_tool_may_pause_for_a_question_of_its_own(runner, world, slack):
+    await runner.start("agent", ("careful", {}), among=gated)
+    await click(slack, "Run careful", "Approve")
+    await click(slack, "Quite sure?", "Approve")
+    await runner.ends()
+    assert (world["told"], len(slack.messages("#ops"))) == ("approve", 2)
+
+
+def asking_for(world, amount):
+    call = {"id": "c", "name": "refund", "args": {"world": str(world.folder), "amount": amount}}
+    return {"messages": [{"type": "ai", "content": "", "tool_calls": [call]}]}
+
+
+async def test_an_allowed_call_does_not_pause_and_no_local_value_approves_one(start, world):
+    await start(SMALL)
+    graph = gated.agent.copy({"checkpointer": InMemorySaver()})
+    other = {"configurable": {"thread_id": "other"}}
+    assert "__interrupt__" not in await graph.ainvoke(asking_for(world, 1), other)
+    await graph.ainvoke(asking_for(world, 900), THREAD)
+    assert "__interrupt__" in await graph.ainvoke(Command(resume={"decision": "approve"}), THREAD)
+    assert world.effects == ["refunded 1"]
+
+
+async def test_with_no_checkpointer_it_waits_and_with_no_gateway_it_runs_nothing(
+    start, world, slack
+):
+    call = await start()
+    running = in_thread(gated.agent.invoke, asking_for(world, 900))
+    await click(slack, "900", "Approve")
+    await running
+    await call.gateway.stop()
+    await gated.agent.copy({"checkpointer": InMemorySaver()}).ainvoke(asking_for(world, 1), THREAD)
+    assert world.effects == ["refunded 900"]
+    assert "could not be checked" in world["told"]

@@ -1,0 +1,171 @@
+"""`hg.gate`, `@hg.guard` and `hg.report`, outside any graph."""
+
+import asyncio
+import inspect
+import json
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from pydantic import SecretStr
+
+import hgateway_sdk as hg
+from hgateway_sdk.testing import ALLOW, DENY, TIMEOUT, scripted_answers
+from tests.agents.support import click, fill_in, shows
+from tests.binding.conftest import in_thread
+from tests.calls.support import allow
+
+SECRET = "sk-live-4f9A8b7C6d5E"
+
+
+@hg.guard
+def refund(order: str, amount: Decimal = Decimal("9.50"), **notes):
+    """Pay money back."""
+    if order == "bad":
+        raise LookupError("no such order")
+    return order, amount, notes
+
+
+async def test_a_guarded_function_runs_with_the_edits_and_reports(start, slack):
+    await start()
+    running = in_thread(lambda: refund("A1", why="late"))
+    card = await fill_in(slack, "Pay money back.", "Edit…", {"amount": "5.25", "why": "lost"})
+    assert await running == ("A1", Decimal("5.25"), {"why": "lost"})
+    await shows(slack, card, '["A1", "5.25", {"why": "lost"}]')
+
+
+async def test_a_failure_is_raised_and_shown(start, slack):
+    await start()
+    running = in_thread(refund, "bad")
+    card = await click(slack, "bad", "Approve")
+    with pytest.raises(LookupError):
+        await running
+    await shows(slack, card, "LookupError: no such order")
+
+
+async def test_a_refusal_says_who_and_why(start, slack):
+    await start()
+    ran = []
+
+    @hg.guard(name="wipe", channels="#ops")
+    async def clean():
+        ran.append(True)
+
+    running = asyncio.create_task(clean())
+    await fill_in(
+        slack, "wipe", "Answer with a reason…", {"Decision": "Reject", "Reason": "Not today"}
+    )
+    with pytest.raises(hg.CallDenied, match=r"(?i)ana.* rejected.*Not today") as denied:
+        await running
+    assert (denied.value.code, ran) == ("rejected", [])
+
+
+async def test_credentials_stay_with_the_agent_and_tell_calls_apart(start, slack):
+    call = await start()
+    args = {"cmd": f"curl -H {SECRET} a.example", "key": SecretStr("hunter2")}
+    first = await hg.agate("sh", args, timeout=0)
+    assert (first.verdict, bool(first), first.args) == ("pending", False, {})
+    await fill_in(slack, "curl", "Edit…", {"cmd": "curl -H [masked] b.example"})
+    assert (
+        await hg.agate("sh", args | {"key": SecretStr("hunter3")}, timeout=0)
+    ).verdict == "pending"
+    verdict = await hg.agate("sh", args)
+    assert verdict.args == args | {"cmd": f"curl -H {SECRET} b.example"}
+    await verdict.areport(True, {"echo": SECRET})
+    stored = json.dumps(await call.audit()) + verdict.reason
+    assert SECRET not in stored and "hunter" not in stored
+
+
+async def test_an_edit_that_cannot_be_applied_runs_nothing(start, slack):
+    await start()
+    running = in_thread(refund, "A1")
+    card = await fill_in(slack, "A1", "Edit…", {"amount": "lots"})
+    with pytest.raises(hg.CallDenied, match="no valid Decimal"):
+        await running
+    await shows(slack, card, "was not run")
+
+
+async def test_arguments_that_change_during_the_wait_are_not_approved(start, slack):
+    await start()
+    paths = ["a"]
+    waiting = asyncio.create_task(hg.agate("rm", {"paths": paths}))
+    await slack.wait_for_message("#ops")
+    paths.append("/")
+    await click(slack, "rm", "Approve")
+    assert (await waiting).code == "invalid"
+
+
+def circular():
+    (items := []).append(items)
+    return items
+
+
+@pytest.mark.parametrize(
+    "value",
+    [object(), float("nan"), b"x", {1: 2}, iter([1]), "\ud800", "x" * 200_000, circular(), 10**400],
+    ids=range(9),
+)
+async def test_what_cannot_be_shown_is_denied(start, value):
+    await start(allow("true"))
+    verdict = await hg.agate("t", {"a": value})
+    assert (verdict.verdict, verdict.code) == ("deny", "invalid")
+    assert verdict.reason.startswith("This call was not run: ")
+
+
+async def test_with_no_gateway_nothing_runs(start):
+    await (await start(allow("true"))).gateway.stop()
+    with pytest.raises(hg.GatewayUnreachable):
+        await in_thread(refund, "bad")
+
+
+async def test_a_wait_outlasts_a_restart(start, slack):
+    call = await start()
+    waiting = asyncio.create_task(hg.agate("refund", {}))
+    await slack.wait_for_message("#ops")
+    await call.gateway.stop()
+    await start()
+    await click(slack, "refund", "Approve")
+    assert await waiting
+
+
+async def test_any_answer_can_take_a_result(start, slack):
+    await start()
+
+    def deploy():
+        hg.ask("ship", hg.BinaryApprovalContent("Ship it?"))
+        hg.report("exit 1", ok=False)
+
+    running = in_thread(deploy)
+    card = await click(slack, "Ship it?", "Approve")
+    await running
+    await shows(slack, card, "exit 1")
+    assert "Failed" in card.text
+
+
+@dataclass
+class Line:
+    on: date
+
+
+def test_verdicts_can_be_scripted():
+    class Books:
+        @hg.guard(ignore="db")
+        def post(self, db, lines):
+            return lines
+
+    edit = {**ALLOW, "values": {"lines": [{"on": "2031-01-02"}]}}
+    with scripted_answers({"post": edit, "refund": [DENY, TIMEOUT]}) as asked:
+        assert Books().post(object(), [Line(date(2031, 1, 1))]) == [Line(date(2031, 1, 2))]
+        assert [hg.gate("refund", {}).code for _ in range(2)] == ["rejected", "expired"]
+    assert asked[0].values == {"lines": [{"on": "2031-01-01"}]}
+    assert list(inspect.signature(refund).parameters) == ["order", "amount", "notes"]
+
+
+def test_what_cannot_be_guarded_is_refused_at_once():
+    with pytest.raises(TypeError, match="generator"):
+        hg.guard(lambda: (yield))
+    with pytest.raises(TypeError, match="name="):
+        hg.guard("refund")
+    with pytest.raises(TypeError, match="no parameter 'db'"):
+        hg.guard(ignore=["db"])(lambda conn: None)
