@@ -70,7 +70,10 @@ class Expression:
                 raise Undecided(flaw)
         if cost(self.source, data) > MOST_COST:
             raise Undecided("its loop would go through too much on each turn")
-        return self._evaluate({name: facts[name] for name in _LABELS} | data)
+        return self._evaluate(self._labels(facts) | data)
+
+    def _labels(self, facts: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: facts[name] for name in _LABELS if self.reads(name)}
 
     def _evaluate(self, variables: Mapping[str, Any]) -> Any:
         try:
@@ -97,7 +100,7 @@ class Condition(Expression):
         """The verdict, if agent, key and call settle it, whatever shape the state is in."""
         verdict: bool | None = None
         with suppress(Undecided):
-            verdict = self._evaluate({name: facts[name] for name in _LABELS})
+            verdict = self._evaluate(self._labels(facts))
         return verdict
 
     def holds(self, facts: Mapping[str, Any]) -> bool:
