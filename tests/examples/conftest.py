@@ -36,11 +36,11 @@ class Example:
 
 @pytest.fixture
 async def follow_readme(tmp_path):
-    """Runs the commands of an example's README, unchanged, in a copy of its folder."""
+    """Runs the commands of an example's README, unchanged, in a copy of the examples."""
 
     async def follow(name):
         leftovers = shutil.ignore_patterns(".*", "__pycache__", "*.sqlite*")
-        folder = shutil.copytree(ROOT / "examples" / name, tmp_path / name, ignore=leftovers)
+        folder = shutil.copytree(ROOT / "examples", tmp_path / "examples", ignore=leftovers) / name
         blocks = shell_blocks(folder / "README.md")
         stack.enter_context(reserved([GATEWAY_PORT, *filter(None, map(langgraph_port, blocks))]))
         for number, commands in enumerate(blocks):

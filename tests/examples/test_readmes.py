@@ -75,7 +75,9 @@ async def test_unmodified_agent(follow_readme):
 
 
 def test_every_example_has_a_test():
-    folders = {each.name for each in (ROOT / "examples").iterdir() if each.is_dir()}
+    examples = ROOT / "examples"
+    readmes = [*examples.glob("*/README.md"), *examples.glob("gated/*/README.md")]
+    folders = ["_".join(each.parent.relative_to(examples).parts) for each in readmes]
 
     assert {f"test_{name}" for name in folders} <= globals().keys()
 
