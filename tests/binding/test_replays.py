@@ -72,6 +72,17 @@ async def test_what_a_rule_approved_does_not_cover_what_it_would_not(runner, wor
     assert world.effects == []
 
 
+async def test_nor_does_what_a_rule_picked(runner, world, slack):
+    cheap = 'content.prompt == "Pay 40?"'
+    runner.rules = [{"name": "cheap", "when": cheap, "decide": {"selected": "pay"}}]
+    world["price"], world["next_price"] = 40, 4000
+    await runner.start("picked")
+
+    await click(slack, "Pay 4000?", "Hold")
+    await runner.ends()
+    assert world.effects == ["hold 4000"]
+
+
 async def test_a_prompt_with_a_clock_finishes_with_one_more_card(runner, world, slack):
     await runner.start("clocked")
     await slack.person("ana").click(await nth_card(slack, 1), "Approve")
@@ -90,8 +101,9 @@ async def test_content_that_never_holds_still_ends_the_run(runner, world, slack)
     assert world.effects == []
 
 
-async def test_a_node_that_skips_its_refused_question_is_stopped(runner, world, slack):
-    await runner.start("skipping")
+@pytest.mark.parametrize("graph", ["skipping", "handing_over"])
+async def test_a_node_that_skips_its_refused_question_is_stopped(runner, world, slack, graph):
+    await runner.start(graph)
     card = await nth_card(slack, 1)
     world["is_safe"] = True
     await slack.person("ana").click(card, "Reject")
@@ -123,9 +135,10 @@ async def test_tools_in_one_node_show_together_and_each_runs_once(runner, world,
     assert sorted(world.effects) == ["mailed alma", "mailed bo"][: 1 + (second == "Approve")]
 
 
-async def test_a_plain_interrupt_names_every_call_that_its_answer_could_reach(runner, slack):
+@pytest.mark.parametrize("graph", ["tools", "chat_tools", "nested_tools"])
+async def test_a_plain_interrupt_names_every_call_that_its_answer_could_reach(runner, slack, graph):
     runner.is_watched = True
-    await runner.start("tools", ("query", {"sql": "SELECT 1"}), ("query", {"sql": "DROP users"}))
+    await runner.start(graph, ("query", {"sql": "SELECT 1"}), ("query", {"sql": "DROP users"}))
 
     card = await nth_card(slack, 1)
     assert ("SELECT 1" in card.text, "DROP users" in card.text) == (True, True)

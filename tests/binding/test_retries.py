@@ -59,3 +59,25 @@ async def test_one_that_failed_after_its_question_is_not_resumed_once_refused(ru
     await runner.ends(hg.AnswerUnused)
     await shows(slack, card, "could not be used")
     assert world.effects == []
+
+
+@pytest.mark.parametrize(("button", "effects"), [("Approve", ["paid 40"]), ("Reject", [])])
+async def test_a_question_about_a_failure_is_obeyed(runner, world, slack, button, effects):
+    await runner.start("retried_by_hand")
+    await slack.person("ana").click(await nth_card(slack, 1), "Approve")
+    await slack.person("ana").click(await nth_card(slack, 2), button)
+
+    await runner.ends()
+    assert world.effects == effects
+
+
+async def test_a_card_that_may_be_a_retry_says_what_a_refusal_cannot_stop(runner, slack):
+    await runner.start("retried_in_a_loop")
+    first = await nth_card(slack, 1)
+    assert "asked exactly this" not in first.text
+    await slack.person("ana").click(first, "Approve")
+
+    second = await nth_card(slack, 2)
+    assert "asked exactly this" in second.text
+    await slack.person("ana").click(second, "Approve")
+    await runner.ends()

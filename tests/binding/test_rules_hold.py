@@ -88,6 +88,53 @@ async def test_the_receipt_of_a_proposal_or_a_vote_has_the_edited_value(ruled, s
     assert "Amount: 900 → 9000" in (await slack.person(name).wait_for_modal("recorded")).text
 
 
+@pytest.mark.parametrize(
+    ("effects", "agreeing"),
+    [
+        ({"channels": "#finance"}, "ana"),
+        ({"channels": "#finance", "approvers": {"required": 2}}, "ana lead"),
+        ({"users": "lead@example.com"}, "lead"),
+    ],
+)
+async def test_an_edit_reaches_the_only_people_who_would_have_been_asked(
+    ruled, slack, effects, agreeing
+):
+    gateway = await ruled(rule("values.amount > 1000", **effects))
+    request = await gateway.ask(REFUND)
+    await shows(slack, await edit(slack, "cho", {"Amount": "9000"}), "proposed by")
+    await press(slack, "cho", "Agree")
+    assert await is_open(gateway, request)
+
+    await press(slack, agreeing, "Agree", effects.get("channels", "@lead"))
+    assert approvers_of(slack, await gateway.outcome(request)) == agreeing.split()
+
+
+@pytest.mark.parametrize(("name", "amount"), [("ana", "9000"), ("cho", "800")])
+async def test_recipients_alone_hold_up_no_other_edit(ruled, slack, name, amount):
+    everything = rule(name="all", channels="#ops")
+    gateway = await ruled(rule("values.amount > 1000", channels="#finance"), everything)
+    request = await gateway.ask(REFUND)
+    await edit(slack, name, {"Amount": amount})
+
+    assert approvers_of(slack, await gateway.outcome(request)) == [name]
+
+
+@pytest.mark.parametrize(
+    ("proposed", "edited"),
+    [("900", "9000"), ({"lines": [{"sum": 900}]}, {"lines": [{"sum": 9000}]})],
+)
+async def test_the_state_follows_an_edit_of_text_or_of_a_nested_value(
+    ruled, slack, proposed, edited
+):
+    gateway = await ruled(large("state.total"))
+    field = hg.ModifiableField("order", "Order", proposed, "string")
+    content = hg.ModifyApprovalContent("Refund it?", modifiable=[field])
+    request, cho = await gateway.ask(content, state={"total": 900}), Actor(slack.user("cho").id)
+    await gateway.core.approvers.answer(request, cho, APPROVE | {"values": {"order": edited}})
+
+    assert await is_open(gateway, request)
+
+
 async def test_an_edit_within_the_rules_settles_at_once(ruled, slack):
     gateway = await ruled(large())
     request = await gateway.ask(REFUND)

@@ -3,14 +3,15 @@
 import operator
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypedDict
 
 from langchain.agents.middleware import ToolRetryMiddleware
 from langchain_core.tools import tool
-from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph import START, MessagesState, StateGraph, add_messages
 from langgraph.prebuilt import ToolNode
-from langgraph.types import RetryPolicy, interrupt
+from langgraph.types import Command, RetryPolicy, interrupt
 
 import hgateway_sdk as hg
 
@@ -112,6 +113,50 @@ def edit_in_a_subgraph_unless_safe(state):
     return {"log": ["900"]} if World(state["world"])["is_safe"] else _edit.invoke(state)
 
 
+@hg.hitl_node
+def ask_before_trying_again(state):
+    world = World(state["world"])
+    if approves("Pay 40?"):
+        try:
+            world.work("paid 40")
+        except ConnectionError:
+            if hg.raise_approval("again", "It failed. Try again?")["decision"] == "approve":
+                world.work("paid 40")
+
+
+@hg.hitl_node
+def try_in_a_loop(state):
+    for _ in range(3):
+        with suppress(ConnectionError):
+            if approves("Pay 40?"):
+                World(state["world"]).work("paid 40")
+            break
+
+
+@hg.hitl_node
+def pick_for_the_price(state):
+    world, options = World(state["world"]), [hg.Choice("pay", "Pay"), hg.Choice("hold", "Hold")]
+    price, world["price"] = world["price"], world["next_price"]
+    picked = hg.raise_pick_one_option("pay", f"Pay {price}?", options=options)["selected"]
+    world.work(f"{picked} {price}")
+
+
+@hg.hitl_node
+def hand_over_if_safe(state):
+    if World(state["world"])["is_safe"]:
+        _handover.invoke(state)
+    return {"is_approved": approves("Run it?")}
+
+
+class Chat(TypedDict, total=False):
+    messages: Annotated[list, add_messages]
+    chat: Annotated[list, add_messages]
+
+
+def move_to_the_chat(state):
+    return {"chat": state["messages"][:1], "messages": [("user", "Go on")]}
+
+
 def run_if_approved(state):
     if state["is_approved"]:
         World(state["world"]).work("ran")
@@ -154,6 +199,8 @@ def _retried(subgraph):
 
 _review, _retry = in_turn(ask_unless_safe), ToolRetryMiddleware(initial_delay=0, jitter=False)
 _edit = in_turn(edit_unless_safe)
+_handover = in_turn(lambda _: Command(graph=Command.PARENT, update={"is_approved": True}))
+_chat_tools = ToolNode([query], messages_key="chat")
 
 priced = in_turn(pay_the_price)
 clocked = in_turn(pay_by_the_clock)
@@ -169,4 +216,14 @@ retried_subgraph = _retried(priced)
 retried_two_steps = _retried(skipping)
 retried_edit = _retried(edited)
 retried_edit_in_two_steps = _retried(skipping_edit)
+retried_by_hand = in_turn(ask_before_trying_again)
+retried_in_a_loop = in_turn(try_in_a_loop)
+picked = in_turn(pick_for_the_price)
+handing_over = in_turn(hand_over_if_safe, run_if_approved)
+chat_tools = in_turn(move_to_the_chat, _chat_tools, state=Chat)
+nested_tools = in_turn(
+    lambda _: {"messages": [("user", "Go on")]},
+    in_turn(chat_tools, state=Chat),
+    state=MessagesState,
+)
 fresh_id = in_turn(in_turn(ask_with_a_fresh_id))

@@ -20,6 +20,11 @@ _OTHER_CONTENT = line(
     bold("⚠️ The agent has since asked this with other content or values,"),
     " which are not shown here. It may use those.",
 )
+_MAY_BE_A_RETRY = line(
+    bold("⚠️ This step has asked exactly this before, and got a yes."),
+    " Any answer here runs the step again with that yes. If it is retrying failed work, a no does "
+    "not stop that: have an admin withdraw this instead.",
+)
 _ORIGINAL = "*The original, without edits.* The buttons below are for this."
 _CAUTION_BYTES = 1500
 
@@ -115,6 +120,7 @@ def _cautions(request: Request, sizes: Sizes) -> list[Block]:
         and fits(view.body(), sizes.body)
     )
     other = [_OTHER_CONTENT] if request.may_use_other_content else []
+    other += [_MAY_BE_A_RETRY] if request.may_be_a_retry else []
     return excerpt([*other, *([] if is_whole else [_HIDES]), *view.cautions()], _CAUTION_BYTES)
 
 

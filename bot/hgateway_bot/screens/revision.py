@@ -14,6 +14,7 @@ from ..views import changes, view_of
 _NAMES = {"tool_name": "Tool", "choices": "Choices", "options": "Options", "draft": "Draft"}
 WAIVER = "Approve, even if it changes"
 _HEADING = line(bold("⚠️ This changed after it was answered, so it is asked again."))
+_SET_ASIDE = line(bold("⚠️ The approved work failed, so it is asked again."))
 
 
 def lines(request: Request) -> list[Line]:
@@ -37,6 +38,8 @@ def changed(request: Request) -> list[Line]:
     texts = view_of(earlier).texts()
     for name, text in view_of(request.content).texts().items():
         shown += changes.in_place(texts.get(name, ""), text)
+    if not shown and earlier == request.content:
+        return [_SET_ASIDE, *_earlier_answer(request, earlier, revision.response)]
     shown = shown or [line("A field's key, type or lock changed, but no value.", kind="quote")]
     return [_HEADING, *shown, *_earlier_answer(request, earlier, revision.response)]
 

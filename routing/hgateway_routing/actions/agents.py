@@ -9,7 +9,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from redis.exceptions import RedisError
 
-from hgateway_sdk._protocol import Registration, same
+from hgateway_sdk._protocol import Registration, is_go_ahead, same
 
 from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unroutable
 from ..jobs.alerts import Alerts
@@ -126,6 +126,8 @@ class AgentActions:
     async def _bound(self, request: Request, facts: Facts) -> Request:
         """With what its replay is to be checked against, and what it revises."""
         request = request.but(rules_read=read_by(self._policy().rules, facts))
+        if request.question.occurrence and not request.question.revision:
+            return request.but(may_be_a_retry=await self._may_be_a_retry(request))
         before = replace(request.question, revision=request.question.revision - 1)
         ids = [request_id(request.agent, request.thread_id, before)] if before.revision >= 0 else []
         for earlier in await self._store.get_all(ids) if ids else ():
@@ -133,6 +135,19 @@ class AgentActions:
             revision = revision_of(earlier, await self._store.graph_state(earlier.id), facts)
             return request.but(revision=revision, earlier_content=earlier.content)
         return request
+
+    async def _may_be_a_retry(self, request: Request) -> bool:
+        """A retry loop in the agent's own code cannot be told from any other loop."""
+        last = replace(request.question, occurrence=request.question.occurrence - 1)
+        return any(
+            each.digest == request.digest
+            and each.outcome is not None
+            and is_go_ahead(each.content, each.outcome.response)
+            and each.id not in (request.memo or {}).get("replaces", ())
+            for each in await self._store.get_all(
+                [request_id(request.agent, request.thread_id, last)]
+            )
+        )
 
     async def _register_again(
         self, agent: Agent, request: Request, registration: Registration, digest: str

@@ -1,9 +1,10 @@
 """Threads on a LangGraph server, read and resumed in the ways that are known to be safe."""
 
 import string
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -37,7 +38,8 @@ class Interrupt:
     node: str
     task_failed: bool
     task_id: str
-    task_path: Sequence[Any] | None = None
+    task: Any = None
+    """As the server has it. For a foreign interrupt, with the state of its subgraphs."""
 
     @property
     def identity(self) -> str:
@@ -46,7 +48,7 @@ class Interrupt:
     @property
     def is_foreign(self) -> bool:
         """Whether it is something else than a question of the SDK's."""
-        return not marked_request(self.value) and not unregistered(self.value)
+        return _is_foreign(self.value)
 
     def is_sure(self, latest: Run) -> bool:
         """A task that fails after taking an answer goes on listing the answered interrupt."""
@@ -144,7 +146,10 @@ class Thread:
     async def snapshot(self, checkpoint_id: str | None = None) -> Snapshot:
         """From the thread's state: the interrupts on the thread's own record go stale."""
         with translated_errors():
-            state: Any = await self._client.threads.get_state(self.id, checkpoint_id=checkpoint_id)
+            read = partial(self._client.threads.get_state, self.id, checkpoint_id=checkpoint_id)
+            state: Any = await read()
+            if not checkpoint_id and any(map(_hides_a_foreign_interrupt, state["tasks"])):
+                state = await read(subgraphs=True)
             # Older servers keep listing the interrupt of a task that has since finished.
             tasks = [task for task in state["tasks"] if not task.get("result")]
             listed = state.get("interrupts")
@@ -156,7 +161,7 @@ class Thread:
                     task["name"],
                     bool(task.get("error")),
                     task["id"],
-                    task.get("path"),
+                    task,
                 )
                 for task in tasks
                 for each in task["interrupts"]
@@ -207,3 +212,13 @@ def translated_errors() -> Iterator[None]:
 def _headers(server: LangGraphServer) -> dict[str, str]:
     secrets = dict(server.headers) | ({"x-api-key": server.api_key} if server.api_key else {})
     return {name: secret.get_secret_value() for name, secret in secrets.items()}
+
+
+def _is_foreign(value: Any) -> bool:
+    return not marked_request(value) and not unregistered(value)
+
+
+def _hides_a_foreign_interrupt(task: Mapping[str, Any]) -> bool:
+    """Only a task with a subgraph has a checkpoint."""
+    values = (each.get("value") for each in task["interrupts"])
+    return bool(task.get("checkpoint")) and any(map(_is_foreign, values))

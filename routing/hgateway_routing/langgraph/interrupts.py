@@ -91,7 +91,7 @@ class WatchedInterrupts:
     def _dialogue(self, agent: Agent, interrupt: Interrupt, snapshot: Snapshot) -> Dialogue | None:
         resume_with = agent.watch.answers if agent.watch else None
         value, schema = interrupt.value, interrupt.response_schema
-        calls = calls_sharing(interrupt.task_path, snapshot.values)
+        calls = calls_sharing(interrupt.task, snapshot.values, interrupt.id)
         return dialogue_for(value, schema, interrupt.node, self._masking, resume_with, calls)
 
     async def wake(self, dialogue: DialogueState) -> None:

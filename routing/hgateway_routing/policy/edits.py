@@ -6,10 +6,10 @@ from typing import Any
 from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
 
 from ..errors import EditRefused
-from ..request.records import Response, Terms
+from ..request.records import ApproverList, Response, Terms
 from .facts import DRAFT, Facts, edited, edits_in
 from .intents import usual_key
-from .rules import Match, Rule, matches, only_refusable, with_safeguards
+from .rules import Match, Rule, matches, only_refusable, routing_rules, with_safeguards
 
 
 def terms_for_edits(
@@ -18,8 +18,11 @@ def terms_for_edits(
     """`terms`, tightened by the rules that the edited values fall under. Raises `EditRefused`."""
     if not (edits := edits_in(content, response)):
         return terms
-    found = [match for each in edited(facts, edits) for match in matches(rules, each)]
-    met, terms = terms.rules, tightened(terms, found, content)
+    ways = [matches(rules, each) for each in edited(facts, edits)]
+    found, met = [match for way in ways for match in way], terms.rules
+    for way in ways:
+        terms = _held_to_recipients(terms, way, content)
+    terms = tightened(terms, found, content)
     if isinstance(content, ContentEditContent):
         places = {"content": DRAFT}
     else:
@@ -63,6 +66,28 @@ def without_go_ahead_by_default(terms: Terms, content: HitlContent[Any]) -> Term
     if content._is_refusal(terms.default_response):
         return terms
     return terms.but(default_response=None, ttl=terms.ttl if terms.escalates else None)
+
+
+def _held_to_recipients(terms: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
+    """Where no rule lists approvers, only the recipients for these values would have been asked."""
+    routers = routing_rules(found)
+    primary = [to for rule in routers for to in rule.primary]
+    if (
+        all(rule.name in terms.rules for rule in routers)
+        or set(terms.primary) <= set(primary)
+        or any(match.rule.approver_list for match in found)
+    ):
+        return terms
+    secondary = [to for rule in routers for to in rule.secondary]
+    recipients = ApproverList(
+        users=tuple(to[1:] for to in (*primary, *secondary) if to.startswith("@")),
+        channels=tuple(to[1:] for to in (*primary, *secondary) if to.startswith("#")),
+    )
+    return without_go_ahead_by_default(terms, content).but(
+        approver_lists=tuple(dict.fromkeys((*terms.approver_lists, recipients))),
+        primary=tuple(dict.fromkeys((*terms.primary, *primary))),
+        rules=tuple(dict.fromkeys((*terms.rules, *(rule.name for rule in routers)))),
+    )
 
 
 def _stops(rule: Rule, content: HitlContent[Any]) -> bool:

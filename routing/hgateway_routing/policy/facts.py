@@ -1,7 +1,10 @@
 """What rules see of a request: as it was proposed, and as an answer's edits would make it."""
 
 from collections.abc import Iterator, Mapping
+from itertools import chain, islice
 from typing import Any
+
+from pydantic_core import from_json
 
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
 from hgateway_sdk._protocol import Registration, content_to_wire, is_number, is_refusal, same
@@ -15,6 +18,8 @@ Edits = dict[str, tuple[Any, Any]]
 DRAFT = "draft"
 
 _NO_CALL = {"server": "", "session": "", "annotations": {}}
+# Each is looked for in the whole state, while a click waits.
+_MOST_PARTS = 20
 
 
 def facts_of(agent: str, registration: Registration) -> Facts:
@@ -80,7 +85,8 @@ def edited(facts: Facts, edits: Edits) -> Iterator[Facts]:
         content[DRAFT] = used[DRAFT]
     changed = facts | {"content": content, "values": facts["values"] | used}
     seen: list[Any] = []
-    for by_value in ([], list(edits.values()), *([each] for each in edits.values())):
+    copies = [list(islice(_changed_parts(*each), _MOST_PARTS)) for each in edits.values()]
+    for by_value in ([], list(chain(*copies)), *copies):
         if (state := _with_edits(facts["state"], used, by_value)) not in seen:
             seen.append(state)
             yield changed | {"state": state}
@@ -100,12 +106,24 @@ def _proposed(content: Mapping[str, Any]) -> dict[str, Any]:
     return {each["key"]: each.get("value") for each in fields}
 
 
+def _changed_parts(old: Any, new: Any) -> Iterator[tuple[Any, Any]]:
+    """An edit, and the edits inside it if it is of a list or an object."""
+    if not same(old, new):
+        yield old, new
+        if isinstance(old, dict) and isinstance(new, dict):
+            old, new = [old[key] for key in old if key in new], [new[k] for k in old if k in new]
+        if isinstance(old, list) and isinstance(new, list):
+            yield from chain.from_iterable(map(_changed_parts, old, new))
+
+
 def _with_edits(value: Any, by_name: Mapping[str, Any], by_value: list[tuple[Any, Any]]) -> Any:
     for proposed, new in by_value:
         if proposed is not None and same(value, proposed):
             return new
         if _spells(value, proposed):
             return str(new)
+        if _spells(proposed, value):
+            return _number_in(new)
     if isinstance(value, list):
         return [_with_edits(each, by_name, by_value) for each in value]
     if not isinstance(value, dict):
@@ -118,7 +136,17 @@ def _with_edits(value: Any, by_name: Mapping[str, Any], by_value: list[tuple[Any
 
 def _as(old: Any, new: Any) -> Any:
     """A `Decimal` in the state is sent as text, and its rules are written for that."""
+    if is_number(old) and isinstance(new, str):
+        return _number_in(new)
     return str(new) if isinstance(old, str) and is_number(new) else new
+
+
+def _number_in(text: Any) -> Any:
+    """Other text stays, and a rule that takes it for a number cannot be evaluated."""
+    try:
+        return number if is_number(number := from_json(text)) else text
+    except (TypeError, ValueError):
+        return text
 
 
 def _spells(value: Any, number: Any) -> bool:

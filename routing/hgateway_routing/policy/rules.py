@@ -115,6 +115,12 @@ def with_safeguards(terms: Terms, match: Match) -> Terms:
     )
 
 
+def routing_rules(found: Sequence[Match]) -> list[Rule]:
+    """Every rule's approvers have to see the card. Without any, the first rule has its way."""
+    guards = [each.rule for each in found if each.rule.sets_approvers and each.rule.primary]
+    return guards or [each.rule for each in _leading(found, lambda rule: rule.primary)]
+
+
 def only_refusable(terms: Terms, why: str) -> Terms:
     return terms.but(only_refusable=terms.only_refusable or why)
 
@@ -200,10 +206,7 @@ class _Combination:
                 self._terms = only_refusable(self._terms, why)
 
     def _set_recipients(self) -> None:
-        """Every rule's approvers have to see the card. Without any, the first rule has its way."""
-        routers = [rule for rule in self._guards if rule.primary]
-        routers = routers or [each.rule for each in self._leading(lambda rule: rule.primary)]
-        if routers:
+        if routers := routing_rules(self._found):
             primary = tuple(dict.fromkeys(to for rule in routers for to in rule.primary))
             # The agent's secondary recipients go too, or its TTL would undo the rule.
             self._change(primary=primary, secondary=())
@@ -216,7 +219,7 @@ class _Combination:
         terms = self._terms
         if reminders := [rule.remind_every for rule in self._rules if rule.remind_every]:
             self._change(remind_every=min(reminders))
-        if timers := self._leading(lambda rule: rule.ttl):
+        if timers := _leading(self._found, lambda rule: rule.ttl):
             refusing = (m for m in timers if self._content._is_refusal(m.rule.default_response))
             timer = next(refusing, timers[0])
             rule = timer.rule
@@ -231,12 +234,6 @@ class _Combination:
             self._change(escalates=False, ttl=2 * terms.ttl)
         if self._guards or terms.only_refusable:
             self._time_out_only_to_refuse()
-
-    def _leading(self, has_effect: Callable[[Rule], object]) -> list[Match]:
-        """The rules that may be the first with an effect: one in doubt displaces none after it."""
-        found = [match for match in self._found if has_effect(match.rule)]
-        certain = next((index for index, each in enumerate(found) if not each.doubt), len(found))
-        return found[: certain + 1]
 
     def _time_out_only_to_refuse(self) -> None:
         default = self._terms.default_response
@@ -258,6 +255,13 @@ class _Combination:
 
     def _change(self, **fields: Any) -> None:
         self._terms = self._terms.but(**fields)
+
+
+def _leading(found: Sequence[Match], has_effect: Callable[[Rule], object]) -> list[Match]:
+    """The rules that may be the first with an effect: one in doubt displaces none after it."""
+    found = [match for match in found if has_effect(match.rule)]
+    certain = next((index for index, each in enumerate(found) if not each.doubt), len(found))
+    return found[: certain + 1]
 
 
 def _union(first: Iterable[T], second: Iterable[T]) -> tuple[T, ...]:

@@ -199,6 +199,8 @@ class Request(Record):
     """Those that the content does not hold. Version 0.1 kept none."""
     earlier_content: InstanceOf[HitlContent[Any]] | None = Field(default=None, exclude=True)
     revision: Revision | None = None
+    may_be_a_retry: bool = False
+    """Whether its step has just been given a go-ahead for the same, which a replay uses again."""
     digest: str
     last_digest: str | None = None
     """Of the latest content, once a replay has sent something else than was shown or judged."""

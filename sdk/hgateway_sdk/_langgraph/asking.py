@@ -7,6 +7,7 @@ from typing import Any, Generic, NoReturn
 
 from .._answer import Answer, changed, scripted
 from .._cascade import Layer, features_for
+from .._content import DecisionContent
 from .._content_base import HitlContent, TResp
 from .._coverage import is_go_ahead, is_refusal
 from .._drivers.invocation import Registering
@@ -90,22 +91,27 @@ class _Asking(Generic[TResp]):
                 self._report(each, "read")
             # An edit or another choice leaves no earlier go-ahead to fall back on.
             standing = found[found.index(overruling[-1]) :] if overruling else found
-            if not is_go_ahead(self.content, found[0].response):
-                return standing[0].read(self.hitl_key, self.content, strict=bool(strict))
+            standing = list(filter(self._is_own, standing))
+            # A rule has looked at nothing but its condition, so its answer is bound to that.
+            is_bound = found[0].resolution.source == "policy"
+            if not (is_bound or is_go_ahead(self.content, found[0].response)):
+                return self._read_values(found[0], strict=bool(strict))
             if covering := next(filter(self._is_covered_by, reversed(standing)), None):
                 return self._go_ahead(covering, found, strict=bool(strict))
-            if strict is False:
+            if strict is False and standing:
                 response, resolution = self._go_ahead(standing[0], found, strict=False)
                 self._report(standing[0], "changed")
                 return response, replace(resolution, content_changed=True)
-            if strict:
+            if strict and standing:
                 break
             outdated += found
         raise changed(self.hitl_key)
 
+    def _is_own(self, answer: Answer) -> bool:
+        """Another question can replace this one, if it was asked after the work had failed."""
+        return answer.envelope is None or answer.envelope.question.hitl_key == self.hitl_key
+
     def _is_covered_by(self, answer: Answer) -> bool:
-        if answer.envelope and answer.envelope.question.hitl_key != self.hitl_key:
-            return False
         # No rule answers for approvers, and the node may have named some for the new content.
         if answer.resolution.source == "policy" and not answer.is_for(self.content):
             named = [each for layer in self.layers if (each := layer.get("approvers"))]
@@ -119,6 +125,13 @@ class _Asking(Generic[TResp]):
         read = answer.read(self.hitl_key, self.content, strict=strict)
         self.call.goes_ahead(_request_ids(all_answers))
         return read
+
+    def _read_values(self, answer: Answer, *, strict: bool) -> tuple[TResp, Resolution]:
+        """They stand on their own, except that a pick means what its card said."""
+        response, resolution = answer.read(self.hitl_key, self.content, strict=strict)
+        if resolution.content_changed and isinstance(self.content, DecisionContent):
+            self._report(answer, "changed")
+        return response, resolution
 
     def _read_refusal(self, refusal: Answer, *, is_own: bool) -> tuple[TResp, Resolution]:
         """A refusal stands whatever has changed, and whichever later card it was given on."""
@@ -158,7 +171,7 @@ class _Asking(Generic[TResp]):
             node=self.call.node,
         )
         spec = HitlSpec(self.hitl_key, self.content, runtime, features)
-        replaces = [*task.failed_go_aheads, *_request_ids(outdated)]
+        replaces = [*self.call.failed_go_aheads, *_request_ids(outdated)]
 
         def register() -> None:
             registrar = self.registrar or Registrar.current()

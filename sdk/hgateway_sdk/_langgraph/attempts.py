@@ -5,6 +5,7 @@ the failure *replaces* the first, and its answer is what the replay reads.
 """
 
 import logging
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,7 +23,13 @@ class Attempt:
 
     signature: tuple[object, ...] = ()
     questions: list[Question] = field(default_factory=list)
-    go_aheads: list[str] = field(default_factory=list)
+    go_aheads: dict[str, BaseException | None] = field(default_factory=dict)
+    """Each with the exception that was being handled at the time."""
+
+    def failed_since(self) -> list[str]:
+        """In an `except` block, the go-aheads from before it."""
+        error = sys.exception()
+        return [each for each, then in self.go_aheads.items() if error not in (None, then)]
 
     def is_repeated_by(self, other: "Attempt") -> bool:
         try:

@@ -1,6 +1,7 @@
 """A running call of a `hitl_node`: what it was given, and the pause that must leave it."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -17,7 +18,7 @@ from .._wire import Question, Resolution
 from .attempts import Attempt
 from .neighbours import Neighbours
 from .readings import report
-from .task import Task, Unanswered, is_control_flow
+from .task import Task, Unanswered, is_control_flow, is_parent_command
 
 _NOT_STATE = frozenset({"self", "cls", "config", "runtime", "store", "writer", "callbacks"})
 
@@ -65,6 +66,8 @@ class Call:
             if self.unanswered is None:
                 if self.task and not is_control_flow(error):
                     self._fail(self.task)
+                elif task and is_parent_command(error):
+                    self._require_answers_read(task)
                 raise
         else:
             if task and self.unanswered is None:
@@ -80,10 +83,16 @@ class Call:
 
     def goes_ahead(self, request_ids: list[str]) -> None:
         for call in self._outwards():
-            call._attempt.go_aheads += request_ids
+            call._attempt.go_aheads |= dict.fromkeys(request_ids, sys.exception())
         if self.task:
             failed = self.task.failed_go_aheads
             failed[:] = [each for each in failed if each not in request_ids]
+
+    @property
+    def failed_go_aheads(self) -> list[str]:
+        """The requests whose approved work has failed, and would be repeated by a replay."""
+        earlier = self.task.failed_go_aheads if self.task else []
+        return [*earlier, *self._outermost._attempt.failed_since()]
 
     def pauses(self, unanswered: Unanswered, register: Callable[[], None]) -> None:
         """The first pause wins: what a body asks after swallowing one rests on no answer."""

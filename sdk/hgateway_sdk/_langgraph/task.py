@@ -131,6 +131,13 @@ def is_control_flow(error: Exception) -> bool:
     return isinstance(error, GraphBubbleUp)
 
 
+def is_parent_command(error: Exception) -> bool:
+    """A subgraph's command ends the node that called it, and the graph goes on."""
+    from langgraph.errors import ParentCommand
+
+    return isinstance(error, ParentCommand)
+
+
 def _execution_of(scratchpad: Any) -> Execution:
     # It must live exactly as long as the scratchpad, which takes neither attributes nor weak
     # references, so it rides on one of the scratchpad's closures. A retry keeps that closure but

@@ -182,12 +182,19 @@ class GraphThread:
     async def _foreign(self, interrupt: Any, task: Any, values: Any) -> DialogueState | None:
         masking = (await self.requests.api.registrar()).masking
         value, schema = interrupt.value, interrupt.response_schema
-        calls = calls_sharing(task.path, values)
+        calls = calls_sharing(await self._with_subgraphs(task), values, interrupt.id)
         dialogue = dialogue_for(value, schema, task.name, masking, self._setup.resume_with, calls)
         if dialogue is None:
             return None
         identity = interrupt_identity(interrupt.id, value, schema)
         return await self.requests.follow(dialogue, f"{task.name}:{task.id}", identity, values, {})
+
+    async def _with_subgraphs(self, task: Any) -> Any:
+        if not task.state:
+            return task
+        readers = self.graph.get_state, self.graph.aget_state
+        state = await self._host(*readers, self._latest, subgraphs=True)
+        return next((each for each in state.tasks if each.id == task.id), task)
 
     def _unknown(self, node: str) -> NotAsked:
         return NotAsked(

@@ -1,7 +1,7 @@
 """Plain interrupts from tools that share one task, which LangGraph tells apart only by timing."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -15,17 +15,30 @@ Call = tuple[str, Any]
 _MOST_ARGUMENT_CHARACTERS = 300
 
 
-def calls_sharing(task_path: Sequence[Any] | None, state: Any) -> list[Call]:
-    """The unanswered tool calls that a task may be running side by side, as a `ToolNode` does."""
+def calls_sharing(task: Any, state: Any, interrupt_id: str) -> list[Call]:
+    """The unanswered tool calls that a task may be running side by side, as a `ToolNode` does.
+
+    `task` is LangGraph's, or a server's JSON of it, with the state of its subgraphs.
+    """
+    inner = _field(task, "state")
+    for each in _field(inner, "tasks") or ():
+        if any(_field(one, "id") == interrupt_id for one in _field(each, "interrupts")):
+            return calls_sharing(each, _field(inner, "values"), interrupt_id)
     # A task that was sent, as `create_agent` sends each call, has one call to itself.
-    if task_path and task_path[0] == "__pregel_push":
+    if (path := _field(task, "path")) and path[0] == "__pregel_push":
         return []
-    messages = state.get("messages") if isinstance(state, Mapping) else state
-    last = messages[-1] if isinstance(messages, list) and messages else None
-    calls = last.get("tool_calls") if isinstance(last, dict) else getattr(last, "tool_calls", None)
-    if not isinstance(calls, list) or len(calls) < 2:
-        return []
-    return [(str(each.get("name")), each.get("args")) for each in calls if isinstance(each, dict)]
+    # A `ToolNode` can be given any key for its messages.
+    lists = state.values() if isinstance(state, Mapping) else [state]
+    found = [_field(each[-1], "tool_calls") for each in lists if isinstance(each, list) and each]
+    calls = [call for each in found if isinstance(each, list) and each[1:] for call in each]
+    by_id = {
+        str(each.get("id") or n): each for n, each in enumerate(calls) if isinstance(each, dict)
+    }
+    return [(str(each.get("name")), each.get("args")) for each in by_id.values()]
+
+
+def _field(record: Any, name: str) -> Any:
+    return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
 
 
 def naming(calls: list[Call], dialogue: Dialogue, masking: Masking) -> Dialogue:
