@@ -13,6 +13,7 @@ from hgateway_server.manifest import manifest
 from hgateway_server.process import quieten_collector
 from tests.support.harness import Harness
 from tests.support.leaks import fail_on_leaks
+from tests.support.pacing import SLACK_SPEED
 from tests.support.servers import langgraph_server, redis_server
 
 pytest_plugins = ["tests.support.webhooks"]
@@ -85,7 +86,7 @@ def _manifest():
 async def slack(_manifest):
     async with Sandbox(copy.deepcopy(_manifest)) as sandbox:
         # Slack's limits, on a fast clock. `enforce_rate_limits = True` gives the real one.
-        sandbox._limits.speed = 60
+        sandbox._limits.speed = SLACK_SPEED
         yield sandbox
 
 

@@ -11,7 +11,7 @@ import uvloop
 
 from .processes import graph_server
 from .run import NO_DISK, Plan, chaos
-from .unguarded import GUARDS
+from .serve import GUARDS
 
 
 def main():

@@ -6,14 +6,14 @@ import random
 import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import aiohttp
 
 from hgateway_sandbox import Sandbox
 from hgateway_server.manifest import manifest
+from tests.support.pacing import SLACK_SPEED
 from tests.support.replicas import Replica
-from tests.support.servers import DURABLE, RedisProcess, gateway_settings
+from tests.support.servers import DURABLE, ROOT, RedisProcess, gateway_settings
 
 from .agents import Agents
 from .evidence import Evidence, judge
@@ -39,7 +39,7 @@ class Plan:
     patience: float = 600
     """How long a thread, and then the last cards, may take before they count as faults."""
     without: tuple[str, ...] = ()
-    """Guards to remove: those of `unguarded`, or `NO_DISK`."""
+    """Guards to remove: those of `serve`, or `NO_DISK`."""
 
 
 async def chaos(plan, server, folder, progress=lambda evidence: None):
@@ -50,6 +50,7 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         slack = await enter(Sandbox(manifest()))
+        slack._limits.speed = SLACK_SPEED
         slack.faults.take = weather.slack_fault
         people = People(slack, plan.seed)
         connector = aiohttp.TCPConnector(limit=0, force_close=True)
@@ -61,7 +62,6 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
             **gateway_settings(slack, store.url),
             "hgateway_langgraph_url": await enter(serving(relay.handle)),
             "hgateway_alert_channel": "#alerts",
-            "hgateway_slack_pacing": False,
             "hgateway_lease_seconds": plan.lease_seconds,
         }
         replicas = [_replica(settings, folder, plan.without) for _ in range(REPLICAS)]
@@ -98,10 +98,9 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
 
 
 def _replica(settings, folder, without):
-    if guards := [name for name in without if name != NO_DISK]:
-        command = [sys.executable, Path(__file__).with_name("unguarded.py"), *guards]
-        return Replica(settings, folder, command)
-    return Replica(settings, folder)
+    guards = [name for name in without if name != NO_DISK]
+    command = [sys.executable, "-m", "benchmarks.chaos.serve", *guards]
+    return Replica(settings | {"pythonpath": ROOT}, folder, command)
 
 
 async def _settled(evidence, people, patience):

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import uvloop
 
-from . import figures, loads, races
+from . import fairness, figures, loads, overload, races
 
 parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
 parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--open", type=int, default=100_000, help="requests to hold open")
 parser.add_argument("--due", type=int, default=10_000, help="deadlines to fall due at once")
-parser.add_argument("only", nargs="*", help="registrations, wake_ups, resumes, crowd or deadlines")
+parser.add_argument("only", nargs="*", help="the parts to run, as docs/speed.md names them")
 options = parser.parse_args()
 
 parts = {
@@ -21,6 +21,8 @@ parts = {
     "resumes": lambda: races.resumes(options.rounds),
     "crowd": lambda: loads.crowd(options.open, options.rounds),
     "deadlines": lambda: loads.deadlines(options.due),
+    "fairness": lambda: fairness.figures(options.rounds),
+    "overload": overload.figures,
 }
 if unknown := set(options.only) - set(parts):
     parser.error(f"there is no part called {unknown.pop()}")

@@ -104,7 +104,8 @@ async def crowd(count, rounds):
             for sample, gateway in zip(clicks, (many, few), strict=True):
                 sample.values.append(await click_latency(gateway))
 
-        # The SDK polls for 25 seconds, to stay under hosts' limits. The gateway allows 300.
+        # Clients that ask for no keep-alive, as the SDK of 0.1.0 with its 25 s. The gateway allows
+        # 300. `overload.waiting` polls as today's SDK does, and the target is for that.
         idle = [await idling(many, ids[:WAITING], wait, rounds // 2 + 1) for wait in (25, 300)]
         resident = await many.metric("process_resident_memory_bytes") / 1e6
 
@@ -115,11 +116,11 @@ async def crowd(count, rounds):
         Figure("Click to wake-up, ms", clicks, f"{ratio:.2f} times", "1.25 times", ratio <= 1.25),
         Figure("Requests a second, each card posted at once", [posting], "", "none", None),
         Figure(
-            f"Idle CPU, % of a core, {count:,} open and {WAITING:,} agents waiting",
+            f"Idle CPU, % of a core, {count:,} open and {WAITING:,} agents in plain polls",
             idle,
             f"{idle[0].median:.2f}%",
-            "under 2%",
-            idle[0].median < 2,
+            "none",
+            None,
         ),
         Figure(
             "Memory at that load",
@@ -156,7 +157,7 @@ async def deadlines(count):
         await gateway.slack.person("ana").click(card, "Approve")
         await gateway.slack.until(lambda: "Approve" not in card.buttons, within=3600)
         redrawn = (time.perf_counter() - began) * 1000
-        behind = await gateway.redis.zcard("{hgateway}:lane:slack:bulk")
+        behind = await gateway.redis.zcard("{hgateway}:lane:slack:default|bulk")
         await resolved(1)
         took = time.time() - due
     samples = [

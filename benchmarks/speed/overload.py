@@ -14,6 +14,7 @@ from tests.support.harness import ADMIN_TOKEN, REGISTER
 from tests.support.servers import AGENT_KEY
 
 from . import services
+from .figures import Figure, Sample
 from .loads import UNPACED, cpu_share, fresh_card
 from .services import APPROVE, question
 
@@ -105,6 +106,37 @@ async def waiting(agents, idle_seconds=POLL_SECONDS, requests=100):
             await gateway.call("POST", path, ADMIN_TOKEN, json={"response": APPROVE})
         figures["woken"] = sum(await asyncio.gather(*polls))
         return figures | {"peak_mb": peak_memory(gateway)}
+
+
+async def figures():
+    flooded, few, many = await flood(), await waiting(1000), await waiting(10_000)
+    peak, lost, slowest = flooded["peak_mb"], flooded["lost"], max(flooded["click_ms"])
+    accepted, shed = (flooded["statuses"].get(status, 0) for status in (200, 503))
+    return [
+        Figure(
+            "1,000 clients register 300 KB states",
+            [Sample("peak, MB", [peak]), Sample("a click meanwhile, ms", flooded["click_ms"])],
+            f"{lost} lost of {accepted:,}; {shed:,} shed; slowest click {slowest:.0f} ms",
+            "400 MB; none lost; 3 s",
+            peak < 400 and accepted > 0 and not lost and slowest < 3000,
+        ),
+        _waiting_figure(1000, few, "under 2%", few["idle_cpu_percent"] < 2),
+        _waiting_figure(10_000, many, "a click within 3 s", many["click_ms"] < 3000),
+    ]
+
+
+def _waiting_figure(agents, found, target, is_met):
+    return Figure(
+        f"{agents:,} agents wait",
+        [
+            Sample("idle CPU, % of a core", [found["idle_cpu_percent"]]),
+            Sample("peak, MB", [found["peak_mb"]]),
+            Sample("a click, ms", [found["click_ms"]]),
+        ],
+        f"{found['waiting']:,} held, {found['woken']:,} woken",
+        f"all held and woken; {target}",
+        is_met and found["waiting"] == found["woken"] == agents,
+    )
 
 
 def _raise_file_limit():

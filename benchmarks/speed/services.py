@@ -1,6 +1,7 @@
 """The servers under test, each a process of its own on loopback, behind one interface."""
 
 import base64
+import json
 import os
 import sys
 import tempfile
@@ -130,9 +131,11 @@ def _await_server(process, url, log):
 
 
 @asynccontextmanager
-async def gateway(**overrides):
+async def gateway(config=None, **overrides):
     """`hgateway serve` with its defaults, a Redis of its own and a sandbox for Slack."""
     async with _workplace() as (folder, session), Sandbox(manifest()) as slack:
+        if config:
+            (folder / "hgateway.yml").write_text(json.dumps(config))
         with redis_server(folder, *DURABLE) as redis_url:
             settings = {
                 **gateway_settings(slack, redis_url),

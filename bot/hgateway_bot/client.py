@@ -25,6 +25,11 @@ _PASSING = {
     "service_unavailable",
     "request_timeout",
     "team_added_to_org",
+    "update_failed",
+    "external_channel_migrating",
+    "org_login_required",
+    "message_limit_exceeded",
+    "accesslimited",
     *BAD_TOKEN,
 }
 

@@ -1,6 +1,7 @@
 """The jobs that put cards, reminders and alerts into Slack, and keep the cards true."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,9 +14,10 @@ from hgateway_routing.jobs.workers import Handler
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.directory import Directory
 from hgateway_routing.request import events
+from hgateway_routing.request.deliveries import without_agents_words
 from hgateway_routing.request.posts import why_failed
 from hgateway_routing.request.records import Card, Request
-from hgateway_routing.request.schedule import BULK_LANE, Job, Kind
+from hgateway_routing.request.schedule import Job, Kind
 from hgateway_routing.store.requests import Loaded, Store
 
 from .blockkit.blocks import Message
@@ -70,7 +72,8 @@ class Poster:
             "remind": self._retrying(self._remind),
             "announce": self._retrying(self._announce),
             "tell_forwarder": self._retrying(self._tell_forwarder),
-            "post_alert": self._post_alert,
+            "post_alert": self._patiently(self._post_alert),
+            "sum_up": self._patiently(self._sum_up),
         }
 
     def _retrying(self, act: Callable[[Job, Request], Awaitable[bool]]) -> Handler:
@@ -88,10 +91,27 @@ class Poster:
 
         return handle
 
+    def _patiently(self, act: Callable[[Job], Awaitable[bool]]) -> Handler:
+        """The same, for an action that has no request."""
+
+        async def handle(job: Job) -> Next:
+            try:
+                return Next(pace=self._pace(job)) if await act(job) else DONE
+            except Rejected as rejection:
+                log.error("slack_rejected", job=job.kind, error=str(rejection))
+                return DONE
+            except RateLimited as limit:
+                return Next(retry=0, rest=limit.seconds)
+            except SlackFailure as failure:
+                log.warning("slack_postponed", job=job.kind, error=str(failure))
+                return Next(retry=0, rest=_OUTAGE_SECONDS)
+
+        return handle
+
     def _pace(self, job: Job) -> Pace:
         if job.kind != "redraw":
             return self._limits.posts
-        return self._limits.bulk_updates if job.lane == BULK_LANE else UNPACED
+        return self._limits.bulk_updates if job.is_bulk else UNPACED
 
     async def _postpone(self, job: Job, loaded: Loaded, failure: SlackFailure) -> Next:
         request = loaded.request
@@ -116,9 +136,19 @@ class Poster:
                 await self._redraw(request, job.index)
         except Rejected as rejection:
             reason = _REMEDIES.get(str(rejection), f"Slack answered {rejection}")
-            failed = events.CardFailed(job.index, reason, self._policy().alert_channel)
-            await self._store.apply(request.id, failed)
+            last_resort = self._policy().alert_channel if await self._is_public(request) else None
+            await self._store.apply(request.id, events.CardFailed(job.index, reason, last_resort))
         return card.state == "posted"
+
+    async def _is_public(self, request: Request) -> bool:
+        """Whether it was addressed to a channel that any member may read. In doubt, it was not."""
+        for card in request.cards:
+            if card.role in ("primary", "secondary") and card.to.startswith("#"):
+                with suppress(LookupFailed):
+                    channel = await self._directory.channel(card.to[1:])
+                    if channel and await self._directory.is_public(channel.id):
+                        return True
+        return False
 
     async def _recheck(self, job: Job, request: Request) -> bool:
         """Undo what a late call may have done: a copy that nobody knows of, or an old drawing."""
@@ -215,21 +245,29 @@ class Poster:
         return True
 
     async def _announce(self, job: Job, request: Request) -> bool:
-        note = notes.alert(request, request.alerts[job.index])
-        return await self._tell(self._policy().alert_channel, note)
+        problem = request.alerts[job.index]
+        if (guarded := without_agents_words(problem)) != problem:
+            problem = problem if await self._is_public(request) else guarded
+        return await self._alert(job, request.agent, problem, notes.alert(request, problem))
 
-    async def _post_alert(self, job: Job) -> Next:
-        note = notes.agent_alert(await self._alerts.get(job.request_id))
+    async def _post_alert(self, job: Job) -> bool:
+        alert = await self._alerts.get(job.request_id)
+        return await self._alert(job, alert.agent, alert.problem, notes.agent_alert(alert))
+
+    async def _alert(self, job: Job, agent: str, problem: str, note: Message) -> bool:
+        channel = self._policy().alert_channel
+        if channel is None or await self._alerts.is_left_to_summary(job, agent, problem):
+            return False
+        return await self._tell(channel, note)
+
+    async def _sum_up(self, job: Job) -> bool:
+        tally = await self._alerts.tally(job.request_id)
         try:
-            await self._tell(self._policy().alert_channel, note)
+            await self._tell(self._policy().alert_channel, notes.summary(tally))
         except Rejected as rejection:
             log.error("slack_rejected", job=job.kind, error=str(rejection))
-        except RateLimited as limit:
-            return Next(retry=0, rest=limit.seconds)
-        except SlackFailure as failure:
-            log.warning("slack_postponed", job=job.kind, error=str(failure))
-            return Next(retry=0, rest=_OUTAGE_SECONDS)
-        return Next(pace=self._pace(job))
+        await self._alerts.start_over(job.request_id)
+        return True
 
     async def _tell_forwarder(self, job: Job, request: Request) -> bool:
         card = request.cards[job.index]

@@ -10,6 +10,7 @@ from .actions.calls import CallActions
 from .actions.operators import OperatorActions
 from .delivery.pickup import Pickups
 from .jobs.alerts import Alerts
+from .jobs.backlog import Backlog
 from .jobs.queues import Queues
 from .langgraph.client import Servers
 from .langgraph.interrupts import WatchedInterrupts
@@ -51,6 +52,7 @@ class Core:
         self.queries = Queries(keyspace)
         self.queues = Queues(keyspace, lease_seconds)
         self.alerts = Alerts(keyspace, self.queues)
+        self.backlog = Backlog(keyspace, self.store, self.alerts, metrics, policy)
         self.signals = Signals(keyspace)
         self.servers = Servers()
         self.space = Space(keyspace, retention, metrics.registry)

@@ -33,6 +33,8 @@ class Metrics:
         self.config_ok = gauge("config_ok", "Whether the file on disk is the one in force.")
         self.rule_notes = counter("rule_notes", "Rules that did not apply as written.", "agent")
         self.queue_lag = gauge("queue_lag_seconds", "How overdue a queue's work is.", "queue")
+        self.unposted = gauge("unposted_cards", "Open requests' cards not yet in Slack.", "agent")
+        self.unposted_age = gauge("unposted_age_seconds", "The oldest such card's wait.", "agent")
         self.time_to_answer = Histogram(
             "hgateway_time_to_answer_seconds",
             "From registration to a response.",

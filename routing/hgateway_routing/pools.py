@@ -16,7 +16,7 @@ def worker_pools(
     core: Core, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
 ) -> list[Workers]:
     """Three queues, so that Slack delays neither a deadline nor a graph."""
-    timers = Timers(core.store, core.directory, core.metrics, core.alerts)
+    timers = Timers(core.store, core.directory, core.metrics, core.alerts, core.queues)
     methods: list[DeliveryMethod] = [core.resumer, Webhooks(session)]
     dispatch = Dispatcher(core.store, core.policy, methods, core.metrics)
     handlers: dict[str, Mapping[Kind, Handler]] = {
@@ -25,6 +25,7 @@ def worker_pools(
             "alarm": timers.alarm,
             "log_alert": timers.log_alert,
             "left_waiting": timers.left_waiting,
+            "await_worker": timers.await_worker,
         },
         SLACK: {**posting, "vet": timers.check_approvers},
         DELIVERY: {"deliver": dispatch.deliver, "inspect": core.stalls.inspect},

@@ -15,6 +15,7 @@ from hgateway_bot.directory import directories
 from hgateway_bot.posting import SLACK_LIMITS, Limits, Poster
 from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
+from hgateway_routing.delivery.webhooks import webhook_session
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.pools import worker_pools
@@ -90,13 +91,15 @@ async def running(
 
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
         poster = Poster(slack, core.directory, core.store, core.alerts, core.policy, limits)
-        pools = worker_pools(core, poster.handlers(), session)
+        webhooks = await stack.enter_async_context(webhook_session())
+        pools = worker_pools(core, poster.handlers(), webhooks)
         stack.push_async_callback(
             lambda: asyncio.gather(*(pool.drain(DRAIN_SECONDS) for pool in pools))
         )
         for pool in pools:
             background.start(f"{pool.queue} jobs", pool.run())
         background.start("sweeps", core.watcher.run())
+        background.start("the backlog", core.backlog.watch())
 
         bolt = bolt_app(client, slack, core.approvers, signing_secret or None)
         socket = (

@@ -22,7 +22,7 @@ def calls(slack, method):
 @pytest.fixture
 async def paced(idle_gateway, slack):
     slack.enforce_rate_limits = True
-    return await idle_gateway.start(hgateway_slack_pacing=True)
+    return await idle_gateway.start()
 
 
 async def test_a_hundred_requests_for_a_group_leave_every_click_its_lookups(paced, slack, ana):
@@ -31,7 +31,7 @@ async def test_a_hundred_requests_for_a_group_leave_every_click_its_lookups(pace
     keys = paced.core.keyspace
 
     async def all_are_checked():
-        return not await keys.redis.keys(keys.key("lane", SLACK, "vet*"))
+        return not await keys.redis.keys(keys.key("lane", SLACK, "*vet"))
 
     await eventually(all_are_checked)
     assert len(calls(slack, "usergroups.users.list")) == 1

@@ -1,12 +1,14 @@
-"""Alerts that belong to no request, and the notice of a forward that failed."""
+"""Alerts, how they are summed up and what they may tell, and the notice of a failed forward."""
 
 import asyncio
 
+import pytest
 from structlog.testing import capture_logs
 
+from hgateway_routing.jobs import alerts
 from hgateway_routing.jobs.alerts import Alerts
 from hgateway_routing.jobs.queues import Queues
-from hgateway_routing.request import events
+from hgateway_routing.request import events, schedule
 from hgateway_routing.request.records import Responder
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_server.config.settings import load_settings
@@ -49,3 +51,88 @@ async def test_a_forwarder_is_told_that_the_card_did_not_arrive(gateway, slack):
     notice = await slack.wait_for_message("@ana", "Your forward to #nowhere did not arrive")
     for words in ("the channel does not exist", "Ship build 412?", request_id):
         assert words in notice.text
+
+
+async def test_like_alerts_are_summed_up_and_each_is_counted(gateway, slack, monkeypatch):
+    monkeypatch.setattr(alerts, "SUMMARY_SECONDS", 3600)
+    core, keys = gateway.core, gateway.core.keyspace
+    for name in "abcdefgh":
+        await core.store.apply(
+            await gateway.ask(), events.Alerted(f"Thread {name} is 1{name} off.")
+        )
+    await core.alerts.once("billing", "Thread z is 9 off.", ("t",))
+    await core.alerts.once("default", "Something else.", ("t",))
+    lane = keys.key("lane", "slack", "default|post/alerts")
+
+    async def only_the_summary_is_left():
+        jobs = await keys.redis.zrange(lane, 0, -1)
+        return len(jobs) == 1 and jobs[0].split()
+
+    await slack.wait_for_message("#alerts", "Thread z")
+    await slack.wait_for_message("#alerts", "Something else.")
+    _, tally_id, _ = await eventually(only_the_summary_is_left)
+    await core.queues.schedule(schedule.summary_job("default", tally_id))
+
+    await slack.wait_for_message("#alerts", "5 more alerts like this")
+    assert len(slack.messages("#alerts")) == 3 + 2 + 1
+    count = core.metrics.registry.get_sample_value
+    assert count("hgateway_alerts_total", {"agent": "default"}) == 9
+    await core.alerts.once("default", "Thread anew is 2 off.", ("u",))
+    await slack.wait_for_message("#alerts", "Thread anew")
+
+
+@pytest.mark.parametrize(("channel", "is_told"), [("#ops", True), ("#finance", False)])
+async def test_an_agents_exception_is_quoted_only_if_it_asked_in_public(
+    gateway, slack, channel, is_told
+):
+    request_id = await gateway.ask(channels=[channel])
+    await gateway.core.store.apply(request_id, events.AdminAnswered({"decision": "approve"}))
+
+    failure = {"outcome": "failed", "reason": "ValueError: a salary of 90,000"}
+    await gateway.http.post(f"/api/v1/sdk/hitl/{request_id}/delivered", json=failure)
+
+    alert = await slack.wait_for_message("#alerts", "of the answer failed")
+    assert ("salary" in alert.text) == is_told
+
+
+async def answer_for_a_worker(gateway):
+    request_id = await gateway.ask(delivery={"queue": "main"})
+    await gateway.core.store.apply(request_id, events.AdminAnswered({"decision": "approve"}))
+    return request_id
+
+
+async def test_an_answer_that_no_worker_comes_for_alerts(gateway, slack, monkeypatch):
+    monkeypatch.setattr(schedule, "WORKER_SECONDS", 0.1)
+
+    request_id = await answer_for_a_worker(gateway)
+
+    alert = await slack.wait_for_message("#alerts", "no worker of the queue main")
+    assert request_id in alert.text
+
+
+async def test_a_worker_that_dies_with_an_answer_alerts_and_a_live_one_does_not(
+    gateway, slack, monkeypatch
+):
+    core, request_id = gateway.core, await answer_for_a_worker(gateway)
+    queue = schedule.worker_queue("default", "main")
+    (lease,), _ = await core.queues.claim(queue, 1)
+    await core.store.apply(request_id, events.DeliveryMoved("sent"))
+    monkeypatch.setattr(schedule, "WORKER_SECONDS", 0.1)
+    keys, check = (
+        core.keyspace,
+        schedule.clock_job(await core.store.get(request_id), "await_worker"),
+    )
+
+    await core.queues.schedule(check)
+    began = await keys.now()
+
+    async def is_put_off():
+        return (
+            await keys.redis.zscore(keys.key("lane", "clock", check.lane), check.name)
+            > began * 1000
+        )
+
+    await eventually(is_put_off)
+    assert (await core.store.get(request_id)).alerts == ()
+    await Queues(keys, lease_seconds=0.01).renew(lease)
+    await slack.wait_for_message("#alerts", "no worker of the queue main")

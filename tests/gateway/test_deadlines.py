@@ -61,7 +61,7 @@ async def test_a_deadline_outlives_the_gateway_that_set_it(gateway):
 async def test_a_click_after_the_deadline_loses_though_no_timer_has_fired(gateway, slack):
     keys = gateway.core.keyspace
     request_id = await gateway.ask(ttl=default(3))
-    await keys.redis.set(keys.key("hold", CLOCK, request_id[-2:]), "resting", ex=600)
+    await keys.redis.set(keys.key("hold", CLOCK, f"default/{request_id[-2:]}"), "resting", ex=600)
     card = await slack.wait_for_message("#ops")
     assert (await gateway.status(request_id, wait=3))["state"] == "pending"
 

@@ -147,8 +147,8 @@ async def test_a_rate_limited_post_and_update_are_made_after_the_wait(gateway, s
 
 @pytest.mark.slow
 async def test_a_burst_under_slacks_limits_arrives_whole_and_in_order(idle_gateway, slack):
-    gateway = await idle_gateway.start(hgateway_slack_pacing=True)
     slack.enforce_rate_limits = True
+    gateway = await idle_gateway.start()
     prompts = [f"Question {number}?" for number in range(12)]
 
     for prompt in prompts:
@@ -221,3 +221,47 @@ async def test_a_card_that_slack_will_not_take_in_time_alerts(gateway, slack, mo
 
     await slack.wait_for_message("#alerts", containing="is late")
     await slack.wait_for_message("#ops")
+
+
+@pytest.mark.parametrize(
+    "to",
+    [
+        {"channels": ["#finance"]},
+        {"channels": [], "users": ["ana@example.com"]},
+    ],
+)
+@pytest.mark.parametrize("method", ["chat.postMessage", "chat.update"])
+async def test_what_was_asked_in_private_never_goes_to_the_alert_channel(
+    gateway, slack, to, method
+):
+    place = "#finance" if to["channels"] else "@ana"
+    slack.faults.add(method, channel=slack.channel(place).id, error="is_archived")
+    request_id = await gateway.ask("A secret?", approvers={"required": 2}, **to)
+    if method == "chat.update":
+        await slack.person("ana").click(await slack.wait_for_message(place), "Approve")
+
+    await slack.wait_for_message("#alerts", "reached nobody")
+
+    assert [card.role for card in (await gateway.core.store.get(request_id)).cards] == ["primary"]
+    assert not any("secret" in each.text for each in slack.messages("#alerts"))
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        "update_failed",
+        "external_channel_migrating",
+        "org_login_required",
+        "message_limit_exceeded",
+        "accesslimited",
+    ],
+)
+async def test_an_update_that_meets_a_passing_error_is_made_again(gateway, slack, error):
+    request_id = await gateway.ask(channels=["#finance"])
+    card = await slack.wait_for_message("#finance")
+    slack.faults.add("chat.update", error=error)
+
+    await slack.person("ana").click(card, "Approve")
+
+    await slack.until(lambda: "Approve" not in card.buttons)
+    assert "card_failed" not in await gateway.events(request_id)

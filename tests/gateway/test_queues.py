@@ -9,7 +9,7 @@ import hgateway_sdk as hg
 from hgateway_routing.jobs.queues import DONE, Next, Pace, Queues
 from hgateway_routing.request import events
 from hgateway_routing.request.records import Request, Responder, Terms
-from hgateway_routing.request.schedule import BULK_LANE, DELIVERY, SLACK, worker_queue
+from hgateway_routing.request.schedule import BULK_LANE, DELIVERY, SLACK, Job, worker_queue
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention, Store
 from hgateway_sdk._wire import Pickup, Question
@@ -36,10 +36,10 @@ def queues(keyspace):
 
 @pytest.fixture
 def create(keyspace, store):
-    async def create(thread="t", to="#ops"):
+    async def create(thread="t", to="#ops", agent="a"):
         request = Request(
             id=uuid.uuid4().hex,
-            agent="a",
+            agent=agent,
             thread_id=thread,
             question=Question("", "k", 0),
             content=hg.BinaryApprovalContent("Ship it?"),
@@ -113,8 +113,8 @@ async def test_the_redraw_after_a_click_does_not_queue_behind_bulk_work(store, q
     redraws = [each.job for each in await claimed(queues, SLACK) if each.job.kind == "redraw"]
 
     assert {job.request_id: job.lane for job in redraws} == {
-        withdrawn: BULK_LANE,
-        clicked: "redraw/C1",
+        withdrawn: f"a|{BULK_LANE}",
+        clicked: "a|redraw/C1",
     }
 
 
@@ -147,3 +147,111 @@ async def test_late_news_of_sending_does_not_reopen_a_delivery(store, create):
     step = await store.apply(request_id, events.DeliveryMoved("sent"))
 
     assert step.request.delivery.state == "superseded"
+
+
+async def turns(queues, count):
+    """The next jobs in Slack's queue, of which only one may be on offer at a time."""
+    taken = []
+    for _ in range(count):
+        (lease,) = await claimed(queues, SLACK)
+        assert await claimed(queues, SLACK) == []
+        await queues.finish(lease, DONE)
+        taken.append(lease)
+    return taken
+
+
+async def test_agents_take_turns_at_a_channel(queues, create):
+    for agent in "aaaaabbc":
+        await create(agent=agent)
+
+    assert "".join(lease.owner for lease in await turns(queues, 8)) == "abcabaaa"
+
+
+async def test_an_agent_that_comes_during_anothers_post_is_next(queues, create):
+    for _ in range(3):
+        await create()
+    (running,) = await claimed(queues, SLACK)
+
+    await create(agent="b")
+    assert await claimed(queues, SLACK) == []
+    await queues.finish(running, DONE)
+
+    assert [lease.owner for lease in await turns(queues, 3)] == ["b", "a", "a"]
+
+
+async def test_an_agents_own_cards_keep_their_order(queues, create, keyspace):
+    ids = []
+    for _ in range(4):
+        ids.append(await create())
+        await create(agent="b")
+        made = await keyspace.now()
+        while await keyspace.now() < made + 0.001:
+            pass
+
+    assert [each.job.request_id for each in await turns(queues, 8) if each.owner == "a"] == ids
+
+
+async def test_agents_share_a_channels_pace(queues, create):
+    for agent in "aabb":
+        await create(agent=agent)
+
+    done = 0
+    while leases := await claimed(queues, SLACK):
+        await queues.finish(leases[0], Next(pace=Pace(interval=600, burst=3)))
+        done += 1
+
+    assert done == 3
+
+
+async def test_closed_requests_are_posted_last(store, queues, create):
+    ids = [await create(agent=agent) for agent in "aaaab"]
+    for request_id in ids[:2]:
+        await store.apply(request_id, APPROVED)
+
+    posted = [lease.job.request_id for lease in await turns(queues, 5)]
+
+    assert set(posted[3:]) == set(ids[:2])
+
+
+async def test_a_lane_that_version_0_1_left_has_its_turns(keyspace, queues, create):
+    for _ in range(3):
+        await create()
+    old = {f"post old-{number} 0": 1000 + number for number in range(3)}
+    await keyspace.redis.zadd(keyspace.key("lane", SLACK, "post/#ops"), old)
+    await keyspace.redis.zadd(keyspace.key("queue", SLACK), {"post/#ops": 1000})
+
+    lanes = [lease.job.lane for lease in await turns(queues, 6)]
+
+    assert lanes == ["a|post/#ops", "post/#ops"] * 3
+
+
+async def test_a_lane_that_version_0_1_is_running_is_left_to_it(keyspace, queues, create):
+    await create()
+    await keyspace.redis.set(keyspace.key("hold", SLACK, "a|post/#ops"), "its token", ex=600)
+    await create(agent="b")
+
+    assert [lease.owner for lease in await claimed(queues, SLACK)] == ["b"]
+
+
+@pytest.mark.parametrize("queue", ["clock", DELIVERY, SLACK])
+async def test_an_agent_at_its_share_of_the_workers_holds_up_no_other(queues, queue):
+    mark = "|" if queue == SLACK else "/"
+    await queues.schedule(*(Job(queue, f"a{mark}{n}", "alarm", "id") for n in range(50)))
+    await queues.schedule(Job(queue, f"b{mark}now", "alarm", "id"))
+    await queues.schedule(Job(queue, f"b{mark}later", "alarm", "id"), after=100)
+
+    leases, wait = await queues.claim(queue, 4, {"a": 3})
+
+    assert sorted(lease.owner for lease in leases) == ["a", "b"]
+    assert 50 < wait <= 100
+
+
+async def test_a_job_that_cannot_be_read_stops_no_other(keyspace, queues, create):
+    await keyspace.redis.zadd(
+        keyspace.key("lane", SLACK, "a|post/#ops"), {"post x not-a-number": 1}
+    )
+    request_id = await create()
+
+    (lease,) = await eventually(lambda: claimed(queues, SLACK))
+
+    assert lease.job.request_id == request_id

@@ -10,6 +10,7 @@ import hgateway_sdk as hg
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_server.config.settings import load_settings
 from hgateway_server.gateway import running
+from tests.support.pacing import SLACK_SPEED, keep_pace
 from tests.support.servers import AGENT_KEY, gateway_settings
 
 ADMIN_TOKEN = "test-admin-token"
@@ -52,7 +53,6 @@ class Harness:
             "hgateway_redis_prefix": prefix or uuid.uuid4().hex,
             "hgateway_admin_token": ADMIN_TOKEN,
             "hgateway_alert_channel": "#alerts",
-            "hgateway_slack_pacing": False,
         }
         self._monkeypatch = monkeypatch
         self._stack = AsyncExitStack()
@@ -62,6 +62,7 @@ class Harness:
         if mode == "http":
             settings |= {"slack_app_token": None, "slack_signing_secret": self.slack.signing_secret}
         self.settings |= settings
+        keep_pace(self.slack._limits.speed or SLACK_SPEED, self._monkeypatch.setattr)
         gateway = await self._stack.enter_async_context(running(load_settings(**self.settings)))
         self.core, self.url = gateway.core, gateway.url
         self.http.base_url = self.url

@@ -11,6 +11,7 @@ from redis import Redis
 
 from hgateway_routing.request.records import FORMAT
 
+LISTS = ("stage", "open", "inbox", "unposted", "lane", "queue", "owners", "owned")
 PARTS = ("request", "content", "state", "history")
 # Each is trimmed by age whenever it is added to.
 PERMANENT = ("audit", "stage:finished")
@@ -60,7 +61,7 @@ class _Remains:
         records = self._each("HGET", [key for key in keys if key.startswith("request:")], "record")
         self._stages = {key.partition(":")[2]: _stage(each) for key, each in records.items()}
         self._calls_due = {key.partition(":")[2] for key, each in records.items() if _is_due(each)}
-        lists = [k for k in keys if k.startswith(("stage:", "open:", "inbox:", "lane:", "queue:"))]
+        lists = [key for key in keys if key.partition(":")[0] in LISTS]
         self._members = self._each("ZRANGE", lists, 0, -1)
 
     def _each(self, command, keys, *arguments):
@@ -86,8 +87,11 @@ class _Remains:
 
     def _misplaced(self, key, member):
         kind, _, rest = key.partition(":")
-        if kind == "queue":
-            return None if f"lane:{rest}:{member}" in self._members else "which has no jobs"
+        if kind == "owners":
+            return None if f"owned:{rest}:{member}" in self._members else "which has no lanes"
+        if kind in ("queue", "owned"):
+            queue = rest.partition(":")[0]
+            return None if f"lane:{queue}:{member}" in self._members else "which has no jobs"
         if kind == "lane":
             queue, _, lane = rest.partition(":")
             if lane not in self._members.get(f"queue:{queue}", ()):
@@ -99,7 +103,7 @@ class _Remains:
                 return None
             if job == "tick":
                 allowed = ("pending",)
-            elif queue.startswith("workers/"):
+            elif job == "await_worker" or queue.startswith("workers/"):
                 allowed = ("undelivered",)
             else:
                 return None

@@ -1,6 +1,6 @@
 """The messages that are not cards."""
 
-from hgateway_routing.jobs.alerts import GATEWAY, Alert
+from hgateway_routing.jobs.alerts import GATEWAY, Alert, Tally
 from hgateway_routing.request.records import Card, Request
 
 from ..blockkit.blocks import Message, context, plain, section
@@ -28,6 +28,12 @@ def alert(request: Request, problem: str) -> Message:
 def agent_alert(alert: Alert) -> Message:
     who = "The gateway" if alert.agent == GATEWAY else "An agent"
     return _signed(f"🚨 *{who} needs attention.* {escape(alert.problem, 500)}", alert.agent)
+
+
+def summary(tally: Tally) -> Message:
+    count = f"{tally.unposted:,} more alert{'s' * (tally.unposted != 1)}"
+    text = f"🚨 *{count} like this.* {escape(tally.problem, 500)}"
+    return _signed(text, f"{tally.agent} · The log has each one, with its request")
 
 
 def forward_failed(request: Request, card: Card, cause: str) -> Message:

@@ -24,6 +24,12 @@ class Notification(BaseModel):
     data: Status
 
 
+def webhook_session() -> aiohttp.ClientSession:
+    """The workers bound each agent's calls. A bound on all together would let one use it up."""
+    connector = aiohttp.TCPConnector(limit=0)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+
+
 class Webhooks:
     def __init__(self, session: aiohttp.ClientSession) -> None:
         self._session = session

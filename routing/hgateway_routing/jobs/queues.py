@@ -3,16 +3,25 @@
 import json
 import math
 import secrets
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+
+import structlog
 
 from ..request.schedule import Job
 from ..store.keyspace import Keyspace
+
+log = structlog.get_logger()
+
+_UNREADABLE_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Lease:
     job: Job
     token: str
+    owner: str = ""
+    """The agent whose share of the workers it takes up."""
 
 
 @dataclass(frozen=True)
@@ -64,11 +73,23 @@ class Queues:
         plan = {"jobs": listed, "after": _ms(after)} | ({"once": asdict(once)} if once else {})
         return bool(await self._schedule(json.dumps(plan)) == "SCHEDULED")
 
-    async def claim(self, queue: str, most: int) -> tuple[list[Lease], float]:
-        """Jobs that are due, each from its own lane, and the seconds until more may be."""
-        token = secrets.token_hex(8)
-        wait, *claimed = await self._claim(queue, token, _ms(self.lease_seconds), most)
-        leases = [Lease(Job.named(queue, lane, name), token) for lane, name in claimed]
+    async def claim(
+        self, queue: str, most: int, running: Mapping[str, int] | None = None
+    ) -> tuple[list[Lease], float]:
+        """Jobs that are due, each from its own lane, and the seconds until more may be.
+
+        Each owner gets up to `most`, less those that are `running` for it.
+        """
+        token, leases = secrets.token_hex(8), []
+        limits = _ms(self.lease_seconds), most, json.dumps(running or {})
+        wait, *claimed = await self._claim(queue, token, *limits)
+        for owner, lane, name in claimed:
+            try:
+                leases.append(Lease(Job.named(queue, lane, name), token, owner))
+            except ValueError:
+                # Raising would end each replica in turn. It may be a later release's, so it stays.
+                log.error("job_unreadable", queue=queue, lane=lane, job=name)
+                await self._finish(queue, lane, token, name, _ms(_UNREADABLE_SECONDS), 0, 0, 1)
         return leases, math.inf if wait < 0 else wait / 1000
 
     async def renew(self, lease: Lease) -> bool:
@@ -80,6 +101,11 @@ class Queues:
         job, retry = lease.job, -1 if then.retry is None else _ms(then.retry)
         timing = retry, _ms(then.rest), _ms(then.pace.interval), then.pace.burst
         await self._finish(job.queue, job.lane, lease.token, job.name, *timing)
+
+    async def overdue(self, job: Job) -> float:
+        """For how many seconds its lane has had work due, with nobody holding it."""
+        due = await self._keyspace.redis.zscore(self._keyspace.key("queue", job.queue), job.lane)
+        return 0.0 if due is None else max(0.0, await self._keyspace.now() - float(due) / 1000)
 
     async def lag(self, queue: str) -> float:
         """For how many seconds the most overdue lane that is free to run has been waiting."""

@@ -9,12 +9,12 @@ from ..metrics import Metrics
 from ..policy.access import Access
 from ..policy.directory import Directory
 from ..policy.edits import without_go_ahead_by_default
-from ..request import events
+from ..request import events, schedule
 from ..request.schedule import Job
 from ..request.votes import only_refusable
 from ..store.requests import Store
 from .alerts import Alerts
-from .queues import DONE, Next, backoff
+from .queues import DONE, Next, Queues, backoff
 
 log = structlog.get_logger()
 
@@ -25,12 +25,14 @@ class Timers:
     _directory: Directory
     _metrics: Metrics
     _alerts: Alerts
+    _queues: Queues
 
     async def tick(self, job: Job) -> Next:
         step = await self._store.apply(job.request_id, events.Tick())
         # Nothing was due after all if Redis's clock stepped back, as it can in a failover.
-        is_early = step.is_empty and step.request.next_timer is not None
-        return Next(retry=1) if is_early else DONE
+        if step.is_empty and step.request.next_timer is not None:
+            return Next(retry=max(step.request.next_timer - step.now, 0.001))
+        return DONE
 
     async def alarm(self, job: Job) -> Next:
         request = await self._store.get(job.request_id)
@@ -54,6 +56,21 @@ class Timers:
         )
         about = request.thread_id, request.question.checkpoint_ns
         await self._alerts.once(request.agent, problem, about)
+        return DONE
+
+    async def await_worker(self, job: Job) -> Next:
+        """Alert if no worker comes for an answer, or the one that had it is gone."""
+        request = await self._store.get(job.request_id)
+        offer = schedule.delivery_job(request)
+        if not (offer and schedule.awaits_a_worker(request)):
+            return DONE
+        if (patience := schedule.WORKER_SECONDS - await self._queues.overdue(offer)) > 0:
+            return Next(retry=patience)
+        problem = (
+            f"Its answer waits, and no worker of the queue {request.pickup.queue} has come for it. "
+            "Start one, or more if all are busy. The answer is kept."
+        )
+        await self._store.apply(request.id, events.Alerted(problem))
         return DONE
 
     async def check_approvers(self, job: Job) -> Next:

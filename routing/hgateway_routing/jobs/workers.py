@@ -1,6 +1,7 @@
 """Running one queue's jobs in this process, under leases that outlast no crash."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 
@@ -22,6 +23,8 @@ _RETRY_AFTER_BUG = 30.0
 
 
 class Workers:
+    """Each agent has `slots` of its own, so jobs that hang use up no other agent's."""
+
     def __init__(
         self,
         queue: str,
@@ -35,7 +38,7 @@ class Workers:
         self._queues = queues
         self._signals = signals
         self._slots = slots
-        self._running: set[asyncio.Task[None]] = set()
+        self._running: dict[asyncio.Task[None], str] = {}
 
     async def run(self) -> None:
         """Claim jobs until cancelled. Those under way go on until `drain`."""
@@ -57,13 +60,12 @@ class Workers:
         await asyncio.gather(*self._running, return_exceptions=True)
 
     async def _fill_slots(self, woken: asyncio.Event) -> float:
-        if len(self._running) >= self._slots:
-            return _LONGEST_SLEEP
-        leases, wait = await self._queues.claim(self.queue, self._slots - len(self._running))
+        by_owner = Counter(self._running.values())
+        leases, wait = await self._queues.claim(self.queue, self._slots, by_owner)
         for lease in leases:
             task = asyncio.create_task(self._work(lease))
-            self._running.add(task)
-            task.add_done_callback(self._running.discard)
+            self._running[task] = lease.owner
+            task.add_done_callback(self._running.pop)
             task.add_done_callback(lambda _: woken.set())
         return wait
 

@@ -1,11 +1,15 @@
 """How far an answer has got on its way to the agent, and what the agent made of it."""
 
+import re
+
 from ..errors import Denied
 from . import events, schedule
 from .records import Delivery
 from .transition import Transition
 
 MOST_REDELIVERIES = 3
+
+_FAILURE = re.compile(r"Delivery \d+ of the answer failed[^:]*")
 
 
 def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
@@ -37,6 +41,12 @@ def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
             f"{request.overruling}, but the agent has not confirmed that it read that. "
             f"Check what thread {request.thread_id} went on to do."
         )
+
+
+def without_agents_words(alert: str) -> str:
+    """The reason for a failure can be the text of the agent's exception, and quote the content."""
+    failure = _FAILURE.match(alert)
+    return f"{failure[0]}. `hgateway requests show` has the reason." if failure else alert
 
 
 def note_read(step: Transition, event: events.AnswerRead) -> None:

@@ -42,4 +42,10 @@ def entries(request: Request | None) -> dict[tuple[str, str], float]:
             for card in request.cards
             if card.state == "posted"
         },
+        **{
+            (f"unposted:{request.agent}", f"{index}\n{request.id}"): card.added_at
+            or request.created_at
+            for index, card in enumerate(request.cards)
+            if card.state == "pending"
+        },
     }

@@ -98,6 +98,8 @@ class Card(Record):
     channel: str | None = None
     ts: str | None = None
     user: str | None = None
+    added_at: float | None = None
+    """For a card that the request did not start with."""
     attempted_at: float | None = None
     """Set while a post may have reached Slack without our knowing."""
     forwarded_by: Responder | None = None

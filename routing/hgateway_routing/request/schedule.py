@@ -1,9 +1,10 @@
 """The jobs that a request gives rise to, and the queue and lane that each runs in.
 
 A lane runs one job at a time across all replicas, and can be rested without delaying another.
+Its name starts with its agent. Lanes `AGENT|NAME` take turns at whatever `NAME` stands for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, cast
 
 from hgateway_sdk._protocol import Reason
@@ -13,6 +14,11 @@ from .records import Card, Request
 CLOCK, SLACK, DELIVERY = "clock", "slack", "delivery"
 
 BULK_LANE = "bulk"
+# In place of an agent, for a lane that has its turn only when no other wants one.
+_LAST = "(last)"
+
+WORKER_SECONDS = 120
+"""An answer that no worker has asked for in this long raises an alert."""
 
 RECHECK_SECONDS = 30
 """A call that Slack has not carried out this long after we gave up on it is taken to be dead."""
@@ -29,8 +35,10 @@ Kind = Literal[
     "deliver",
     "inspect",
     "left_waiting",
+    "await_worker",
     "log_alert",
     "post_alert",
+    "sum_up",
     "tell_forwarder",
 ]
 
@@ -48,6 +56,10 @@ class Job:
     @property
     def name(self) -> str:
         return f"{self.kind} {self.request_id} {self.index}"
+
+    @property
+    def is_bulk(self) -> bool:
+        return self.lane.rpartition("|")[2] == BULK_LANE
 
     @classmethod
     def named(cls, queue: str, lane: str, name: str) -> "Job":
@@ -78,26 +90,30 @@ def inspection_job(agent: str, thread_id: str, seen: str = "unseen") -> Job:
     return Job(DELIVERY, f"{agent}/{thread_id}", "inspect", seen)
 
 
-def alert_jobs(alert_id: str) -> tuple[Job, Job]:
+def alert_jobs(agent: str, alert_id: str) -> tuple[Job, Job]:
     """The log line is a job apart from the post, so that it never waits on Slack."""
     return (
-        Job(CLOCK, alert_id[-2:], "log_alert", alert_id),
-        Job(SLACK, "post/alerts", "post_alert", alert_id),
+        Job(CLOCK, f"{agent}/{alert_id[-2:]}", "log_alert", alert_id),
+        Job(SLACK, f"{agent}|post/alerts", "post_alert", alert_id),
     )
 
 
+def summary_job(agent: str, tally_id: str) -> Job:
+    return Job(SLACK, f"{agent}|post/alerts", "sum_up", tally_id)
+
+
 def clock_job(request: Request, kind: Kind, index: int = 0) -> Job:
-    """Timers need no order, so they are spread over 256 lanes."""
-    return Job(CLOCK, request.id[-2:], kind, request.id, index)
+    """Timers need no order, so each agent's are spread over 256 lanes."""
+    return Job(CLOCK, f"{request.agent}/{request.id[-2:]}", kind, request.id, index)
 
 
 def approvers_job(request: Request) -> Job:
-    return Job(SLACK, "vet", "vet", request.id)
+    return Job(SLACK, f"{request.agent}|vet", "vet", request.id)
 
 
 def message_job(request: Request, kind: Kind, to: str, index: int) -> Job:
     """Slack limits new messages by channel."""
-    return Job(SLACK, f"post/{to}", kind, request.id, index)
+    return Job(SLACK, f"{request.agent}|post/{to}", kind, request.id, index)
 
 
 def redraw_job(request: Request, index: int) -> Job:
@@ -107,11 +123,12 @@ def redraw_job(request: Request, index: int) -> Job:
     else:
         watched_for = bool(request.votes) or request.cards[-1].role == "forward"
     lane = f"redraw/{request.cards[index].channel}" if watched_for else BULK_LANE
-    return Job(SLACK, lane, "redraw", request.id, index)
+    return Job(SLACK, f"{request.agent}|{lane}", "redraw", request.id, index)
 
 
 def recheck_job(request: Request, index: int) -> Job:
-    return Job(SLACK, f"recheck/{request.cards[index].to}", "recheck", request.id, index)
+    lane = f"{request.agent}|recheck/{request.cards[index].to}"
+    return Job(SLACK, lane, "recheck", request.id, index)
 
 
 def work_due(before: Request | None, after: Request, now: float) -> Work:
@@ -119,16 +136,31 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
     work: Work = {}
     known: tuple[Card, ...] = before.cards if before else ()
     must_redraw = before is not None and before.appearance != after.appearance
+    is_closing = after.outcome is not None and not (before and before.outcome)
     for index, card in enumerate(after.cards):
-        if card.state == "pending" and index >= len(known):
+        # One that may be in Slack already, with its buttons, keeps its place.
+        if card.state == "pending" and is_closing and not card.attempted_at:
+            post = message_job(after, "post", card.to, index)
+            work |= {post: None, replace(post, lane=f"{_LAST}|post/{card.to}"): now}
+        elif card.state == "pending" and index >= len(known):
             work[message_job(after, "post", card.to, index)] = now
         elif card.state == "posted" and must_redraw:
             work[redraw_job(after, index)] = now
     if after.next_timer != (before and before.next_timer):
         work[clock_job(after, "tick")] = after.next_timer
+        if before:
+            # Where version 0.1 put it.
+            work[Job(CLOCK, after.id[-2:], "tick", after.id)] = None
+    if (awaits := awaits_a_worker(after)) != bool(before and awaits_a_worker(before)):
+        work[clock_job(after, "await_worker")] = now + WORKER_SECONDS if awaits else None
     if _leaves_a_workers_thread(after) and not (before and _leaves_a_workers_thread(before)):
         work[clock_job(after, "left_waiting")] = now
     return work
+
+
+def awaits_a_worker(request: Request) -> bool:
+    delivery = request.delivery
+    return bool(request.pickup.queue and delivery and delivery.state in ("waiting", "sent"))
 
 
 def _leaves_a_workers_thread(request: Request) -> bool:

@@ -43,7 +43,8 @@ class Transition:
         """Give a card to each recipient who has none. Returns those who got one."""
         served = {card.to for card in self.request.cards if card.state != "failed"}
         new = [to for to in recipients if to not in served]
-        self.change(cards=(*self.request.cards, *(Card(to=to, role=role, **fields) for to in new)))
+        added = (Card(to=to, role=role, added_at=self.now, **fields) for to in new)
+        self.change(cards=(*self.request.cards, *added))
         return new
 
     def record(self, event: str, **details: Any) -> None:

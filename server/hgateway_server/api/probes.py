@@ -65,6 +65,7 @@ class Probes:
             for queue in (CLOCK, SLACK, DELIVERY):
                 metrics.queue_lag.labels(queue).set(await core.queues.lag(queue))
             await core.space.measure()
+            await core.backlog.measure()
             metrics.redis_up.set(1)
         body = generate_latest(metrics.registry)
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})

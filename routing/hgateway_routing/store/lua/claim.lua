@@ -1,17 +1,63 @@
--- Lease up to `most` lanes that have work due, and return the first job of each.
+-- Lease lanes that have work due, and return the first job of each. An owner gets up to `most`,
+-- less those that the caller is `running` for it.
 -- The reply starts with the milliseconds until the queue next needs a look, or -1.
 local queue, token, lease, most = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4])
+local running, claimed = cjson.decode(ARGV[5]), {}
 
-local claimed = {}
-for _, lane in ipairs(redis.call('ZRANGEBYSCORE', queue_key(queue), '-inf', now, 'LIMIT', 0, most)) do
-  local job, due = first(lane_key(queue, lane))
-  if job and due <= now and redis.call('SET', hold_key(queue, lane), token, 'NX', 'PX', lease) then
-    redis.call('ZADD', lane_key(queue, lane), RUNNING, job)
-    table.insert(claimed, {lane, job})
+local function room(owner) return most - (running[owner] or 0) end
+
+-- Whose turn it is, in the line of a lane that is free and due. Those whose work has been cancelled
+-- or put off lose their places.
+local function next_in_line(lane)
+  while true do
+    local waiting = redis.call('ZPOPMIN', line_key(queue, lane))[1]
+    if due_job(queue, waiting) and held_for(queue, waiting) < 0 then return waiting end
+  end
+end
+
+local function take(lane)
+  local owner, job = parts(queue, lane), due_job(queue, lane)
+  for _, key in ipairs(hold_keys(queue, lane)) do redis.call('SET', key, token, 'PX', lease) end
+  redis.call('ZADD', lane_key(queue, lane), RUNNING, job)
+  running[owner] = (running[owner] or 0) + 1
+  table.insert(claimed, {owner, lane, job})
+end
+
+local function try(lane)
+  if due_job(queue, lane) then
+    if has_lines(queue) then join_line(queue, lane) end
+    if held_for(queue, lane) < 0 then
+      local turn = has_lines(queue) and next_in_line(lane) or lane
+      take(turn)
+      if turn ~= lane then place(queue, turn) end
+    end
   end
   place(queue, lane)
 end
 
-local _, next_due = first(queue_key(queue))
-local wait = next_due and math.max(0, next_due - now) or -1
-return {wait, unpack(claimed)}
+local function due_in(key, count)
+  return redis.call('ZRANGEBYSCORE', key, '-inf', now, 'LIMIT', 0, count)
+end
+
+for _, owner in ipairs(due_in(owners_key(queue), -1)) do
+  if room(owner) > 0 then
+    for _, lane in ipairs(due_in(owned_key(queue, owner), room(owner))) do try(lane) end
+  end
+end
+-- The lanes that have no owner, and those that version 0.1 has put in the queue alone.
+for _, lane in ipairs(due_in(queue_key(queue), most)) do
+  if room(parts(queue, lane)) > 0 then try(lane) end
+end
+
+-- An owner with no room is left out: the caller looks again when one of its jobs ends.
+local function next_look()
+  local lane, due = first(queue_key(queue))
+  if not lane or room(parts(queue, lane)) > 0 then return due end
+  local owners = redis.call('ZRANGE', owners_key(queue), 0, -1, 'WITHSCORES')
+  for index = 1, #owners, 2 do
+    if room(owners[index]) > 0 then return tonumber(owners[index + 1]) end
+  end
+end
+
+local next_due = next_look()
+return {next_due and math.max(0, next_due - now) or -1, unpack(claimed)}

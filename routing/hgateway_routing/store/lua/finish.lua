@@ -16,16 +16,21 @@ end
 
 -- Pacing: each job books `interval` of the lane's time, which may run `burst` jobs ahead.
 if interval > 0 then
-  local pace_key = prefix .. 'pace:' .. queue .. ':' .. lane
+  local pace_key = prefix .. 'pace:' .. queue .. ':' .. shared(queue, lane)
   local booked = math.max(redis.call('PTTL', pace_key), 0) + interval
   redis.call('SET', pace_key, '', 'PX', booked)
   rest = math.max(rest, booked - (burst - 1) * interval)
 end
 
-if rest > 0 then
-  redis.call('SET', hold_key(queue, lane), 'resting', 'PX', rest)
-else
-  redis.call('DEL', hold_key(queue, lane))
+redis.call('DEL', unpack(hold_keys(queue, lane)))
+if rest > 0 then redis.call('SET', hold_key(queue, shared(queue, lane)), 'resting', 'PX', rest) end
+
+if has_lines(queue) then
+  -- They were put off until the end of the lease, which has come early.
+  for _, waiting in ipairs(redis.call('ZRANGE', line_key(queue, lane), 0, -1)) do
+    place(queue, waiting)
+  end
+  if due_job(queue, lane) then join_line(queue, lane) end
 end
 place(queue, lane)
 return 'FINISHED'

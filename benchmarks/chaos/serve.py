@@ -1,4 +1,7 @@
-"""`hgateway serve` without the guards that are named as arguments. A run with it must fail."""
+"""`hgateway serve`, at a fast Slack's pace, and without any guards that are named as arguments.
+
+A run that lacks a guard must fail.
+"""
 
 import sys
 from dataclasses import replace
@@ -11,6 +14,7 @@ from hgateway_routing.actions import approvers
 from hgateway_routing.langgraph.client import Thread
 from hgateway_routing.request.transition import Transition
 from hgateway_server.cli import app
+from tests.support.pacing import SLACK_SPEED, keep_pace
 
 
 def first_answer_wins():
@@ -63,4 +67,5 @@ GUARDS = {
 if __name__ == "__main__":
     for name in sys.argv[1:]:
         GUARDS[name]()
+    keep_pace(SLACK_SPEED)
     app(["serve"])

@@ -1,0 +1,75 @@
+"""The cards that wait for their turn in Slack. Waiting out its limits is no queue's lag."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import structlog
+from redis.exceptions import RedisError
+
+from ..metrics import Metrics
+from ..policy.agents import Policy
+from ..request import indexes
+from ..store.keyspace import Keyspace
+from ..store.requests import Store
+from ..store.signals import cancelled
+from .alerts import Alerts
+
+log = structlog.get_logger()
+
+LATE_SECONDS = 120
+CHECK_SECONDS = 15
+
+
+@dataclass
+class Backlog:
+    _keyspace: Keyspace
+    _store: Store
+    _alerts: Alerts
+    _metrics: Metrics
+    _policy: Callable[[], Policy]
+
+    async def watch(self) -> None:
+        """Until cancelled, and whether or not anyone reads the metrics."""
+        while not cancelled():
+            await asyncio.sleep(CHECK_SECONDS)
+            try:
+                await self.check()
+            except RedisError as error:
+                log.warning("backlog_unread", error=str(error))
+
+    async def check(self) -> None:
+        """Alert once an hour for each agent whose cards are late."""
+        for agent in self._policy().agents:
+            count, age = await self._of(agent)
+            if age > LATE_SECONDS:
+                problem = (
+                    f"Cards are waiting to be posted: {count:,}, the oldest for {age:.0f} s. "
+                    "Slack takes about one a second in each channel."
+                )
+                hour = await self._keyspace.now() // 3600
+                await self._alerts.once(agent, problem, ("backlog", str(hour)))
+
+    async def measure(self) -> None:
+        found = {agent: await self._of(agent) for agent in self._policy().agents}
+        self._metrics.unposted.clear()
+        self._metrics.unposted_age.clear()
+        for agent, (count, age) in found.items():
+            self._metrics.unposted.labels(agent).set(count)
+            self._metrics.unposted_age.labels(agent).set(age)
+
+    async def _of(self, agent: str) -> tuple[int, float]:
+        """How many cards wait, and for how many seconds the oldest has."""
+        redis: Any = self._keyspace.redis
+        index = f"unposted:{agent}"
+        key = self._keyspace.key(index)
+        while oldest := await redis.zrange(key, 0, 0, withscores=True):
+            member, since = oldest[0]
+            request_id = member.partition("\n")[2]
+            request = (await self._store.get_readable([request_id])).get(request_id)
+            if (index, member) in indexes.entries(request):
+                return await redis.zcard(key), await self._keyspace.now() - since
+            # Version 0.1 posts cards without taking them off this list.
+            await redis.zrem(key, member)
+        return 0, 0
