@@ -132,4 +132,5 @@ def _person(user: dict[str, Any], us: dict[str, Any]) -> Person:
         name=user.get("real_name") or user.get("name") or user["id"],
         is_active_human=not (user.get("deleted") or user.get("is_bot")),
         is_full_member=is_colleague and not is_guest and not user.get("is_stranger"),
+        email=(user.get("profile") or {}).get("email"),
     )

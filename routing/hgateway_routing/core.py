@@ -60,7 +60,13 @@ class Core:
         self.agents = AgentActions(self.store, self.activity, self.alerts, directory, policy)
         self.approvers = ApproverActions(self.store, self.queries, directory_for_clicks, policy)
         self.operators = OperatorActions(
-            keyspace, self.store, self.queries, self.space, self.activity
+            keyspace,
+            self.store,
+            self.queries,
+            self.space,
+            self.activity,
+            directory_for_clicks,
+            policy,
         )
         calls = self.store, CallStore(keyspace, retention)
         self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)

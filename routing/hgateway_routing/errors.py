@@ -86,6 +86,23 @@ class Denied(RoutingError):
     """Someone may not do what they tried, or not now. The message is shown to them."""
 
 
+class Forbidden(Denied):
+    status, code, retry_after = 403, "forbidden", None
+
+    def __init__(self, name: str, role: str, action: str, needed: str) -> None:
+        super().__init__(
+            f"{name} has the role {role}, and it takes an {needed} to {action}. "
+            "Roles are given under `operators` in hgateway.yml."
+        )
+
+
+class ReasonNeeded(Denied):
+    status, code, retry_after = 422, "reason_needed", None
+
+    def __init__(self) -> None:
+        super().__init__("Overriding the approvers needs a reason. Give one as the comment.")
+
+
 class EditRefused(Denied):
     """The rules do not allow an answer's edits. `problems` are by place in the response."""
 

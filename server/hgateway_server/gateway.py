@@ -107,7 +107,9 @@ async def running(
         )
         routes = [
             *agents.routes.served(core, partial(agents.identify, core)),
-            *admin.routes.served(core, partial(admin.identify, settings.hgateway_admin_token)),
+            *admin.routes.served(
+                core, partial(admin.identify, core, settings.hgateway_admin_token)
+            ),
             *Probes(core, background, socket).routes(),
         ]
         if signing_secret:

@@ -9,6 +9,7 @@ import pytest
 
 from hgateway_routing.errors import OverQuota, RateLimited, StoreNearlyFull
 from hgateway_routing.policy.agents import Allowance
+from hgateway_routing.policy.roles import TOKEN_HOLDER
 from hgateway_server.errors import StartupError
 from tests.operations.support import APPROVE, REJECT, Admin, configured, hgateway, limit, register
 from tests.support.harness import Harness, body, eventually
@@ -151,7 +152,7 @@ async def test_a_redis_that_is_quite_full_can_still_be_purged(small):
     with pytest.raises(StoreNearlyFull):
         await register(small, body(), "other")
     assert (await Admin(small).post(first, "withdraw")).is_success
-    assert await small.core.operators.purge(datetime.fromisoformat(soon()), None, "cho") == 1
+    assert await small.core.operators.purge(datetime.fromisoformat(soon()), None, TOKEN_HOLDER) == 1
     await small.core.keyspace.redis.config_set("maxmemory", "0")
 
 
@@ -180,7 +181,7 @@ async def test_a_purge_takes_only_what_is_finished_old_enough_and_the_agents(
     before = datetime.now(UTC)
     await admin.post(late, "withdraw")
 
-    assert await gateway.core.operators.purge(before, "default", "cho") == 3
+    assert await gateway.core.operators.purge(before, "default", TOKEN_HOLDER) == 3
 
     left = await gateway.core.store.get_all([pending, undelivered, failed, late, *closed])
     assert [each.id for each in left] == [pending, undelivered, failed, late, *closed[::2]]

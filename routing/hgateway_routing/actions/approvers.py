@@ -151,7 +151,7 @@ class ApproverActions:
         async with self._checking(request, actor, action):
             access = Access(self._directory)
             person: Person = await access.to_answer(request, actor.user_id, actor.channel)
-        return loaded, Responder(id=person.id, name=person.name)
+        return loaded, Responder(id=person.id, name=person.name, email=person.email)
 
     async def _judged(self, request: Request, answered: events.Answered) -> events.Answered:
         """With the terms for the values that it would have used, by the rules now in force."""

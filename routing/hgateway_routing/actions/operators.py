@@ -1,13 +1,16 @@
 """What operators do: find requests, settle or retry them, and read the audit."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 import structlog
 
-from ..errors import UnknownRequest
+from ..errors import ReasonNeeded, UnknownRequest
+from ..policy.agents import Policy, key_hash
+from ..policy.directory import Directory
+from ..policy.roles import Operator, operator_in_slack, operator_with_key
 from ..request import events
 from ..request.indexes import Stage, stage
 from ..request.records import Request, Response
@@ -47,13 +50,26 @@ class Page:
 
 @dataclass
 class OperatorActions:
-    """Methods raise `UnknownRequest`, or `Denied` if the request is in no state for the action."""
+    """Methods raise `UnknownRequest`, or `Denied` if the request is in no state for the action.
+
+    Those that change something check the operator's role, and raise `Forbidden`. Every role may
+    read, so the others are for whoever `with_key` or `in_slack` has found.
+    """
 
     _keyspace: Keyspace
     _store: Store
     _queries: Queries
     _space: Space
     _activity: Activity
+    _directory: Directory
+    _policy: Callable[[], Policy]
+
+    def with_key(self, key: str) -> Operator | None:
+        return operator_with_key(self._policy().operators, key_hash(key))
+
+    async def in_slack(self, user_id: str) -> Operator | None:
+        """Raises `LookupFailed` if Slack cannot say. Ask each time, since roles are taken away."""
+        return await operator_in_slack(self._policy().operators, self._directory, user_id)
 
     async def page(self, of: Stage, only: Filter, limit: int, cursor: str | None) -> Page:
         """Newest first. A record that this replica cannot read is counted, and left out."""
@@ -71,24 +87,36 @@ class OperatorActions:
                 cursor = f"{times[each]!r}:{each}"
         return page
 
-    async def answer(
-        self, request_id: str, admin: str, response: Response, comment: str | None
+    async def override(
+        self, request_id: str, by: Operator, response: Response, reason: str | None
     ) -> Request:
-        """Settle a request whatever its approvers. Raises `InvalidResponse`."""
-        return await self._store.attempt(request_id, events.AdminAnswered(response, comment, admin))
+        """Settle a request whatever its approvers. Raises `InvalidResponse` or `ReasonNeeded`."""
+        by.require("override")
+        # The admin token has never needed one, and scripts rely on that.
+        if by.verified_by and not (reason or "").strip():
+            raise ReasonNeeded
+        overridden = events.AdminAnswered(response, reason, by.on_record)
+        return await self._store.attempt(request_id, overridden)
 
-    async def withdraw(self, request_id: str, admin: str, reason: str | None) -> Request:
-        return await self._store.attempt(request_id, events.Withdrawn("admin", reason, admin))
+    async def withdraw(self, request_id: str, by: Operator, reason: str | None) -> Request:
+        by.require("withdraw")
+        withdrawn = events.Withdrawn("admin", reason, by.on_record)
+        return await self._store.attempt(request_id, withdrawn)
 
-    async def retry(self, request_id: str, admin: str) -> Request:
-        return await self._store.attempt(request_id, events.DeliveryRetried(admin))
+    async def retry(self, request_id: str, by: Operator) -> Request:
+        by.require("retry")
+        return await self._store.attempt(request_id, events.DeliveryRetried(by.on_record))
 
-    async def dismiss(self, request_id: str, admin: str, comment: str | None) -> Request:
-        return await self._store.attempt(request_id, events.DeliveryDismissed(admin, comment))
+    async def dismiss(self, request_id: str, by: Operator, comment: str | None) -> Request:
+        by.require("dismiss")
+        dismissed = events.DeliveryDismissed(by.on_record, comment)
+        return await self._store.attempt(request_id, dismissed)
 
-    async def purge(self, before: datetime, agent: str | None, admin: str) -> int:
+    async def purge(self, before: datetime, agent: str | None, by: Operator) -> int:
+        by.require("purge")
         purged = await self._space.purge(before.timestamp(), agent)
-        log.warning("purged", requests=purged, before=before.isoformat(), agent=agent, user=admin)
+        who = {"user": by.id, "verified_by": by.verified_by}
+        log.warning("purged", requests=purged, before=before.isoformat(), agent=agent, **who)
         return purged
 
     async def refusals(self, agents: Iterable[str], limit: int) -> list[RefusedRegistration]:

@@ -24,6 +24,7 @@ from ..request.records import (
 )
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .facts import Facts, facts_of
+from .roles import RoleEntry
 from .rules import Rule, apply_rules, matches
 
 log = structlog.get_logger()
@@ -90,6 +91,7 @@ class Policy:
     default_channel: str | None = None
     alert_channel: str | None = None
     rules: tuple[Rule, ...] = ()
+    operators: tuple[RoleEntry, ...] = ()
 
     def agent_with_key(self, key: str) -> Agent | None:
         return self._by_key_hash.get(key_hash(key))

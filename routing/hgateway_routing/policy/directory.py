@@ -11,6 +11,7 @@ class Person:
     is_active_human: bool
     is_full_member: bool
     """Not a guest, and not from another organisation."""
+    email: str | None = None
 
 
 @dataclass(frozen=True)

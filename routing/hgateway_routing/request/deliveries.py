@@ -94,7 +94,7 @@ def retry(step: Transition, event: events.DeliveryRetried) -> None:
     if (call := step.request.call) and (not call.pauses or call.state != "open"):
         step.denial = Denied("A call is not sent anywhere: its agent has to make it again.")
         return
-    step.record("delivery_retried", user=event.admin)
+    step.record("delivery_retried", user=event.admin.id, verified_by=event.admin.verified_by)
     if delivery.state == "waiting":
         step.do(schedule.delivery_job(step.request))
     else:
@@ -108,7 +108,11 @@ def dismiss(step: Transition, event: events.DeliveryDismissed) -> None:
     elif not delivery.dismissed:
         step.change(delivery=delivery.but(dismissed=True))
         step.record(
-            "delivery_dismissed", user=event.admin, reason=delivery.reason, comment=event.comment
+            "delivery_dismissed",
+            user=event.admin.id,
+            verified_by=event.admin.verified_by,
+            reason=delivery.reason,
+            comment=event.comment,
         )
 
 

@@ -7,6 +7,8 @@ from hgateway_sdk._protocol import Pickup, Reading
 
 from .records import DeliveryState, Responder, Response, Terms
 
+ADMIN = Responder(id="admin", name="admin")
+
 
 class Event:
     pass
@@ -64,7 +66,7 @@ class Refused(Event):
 class AdminAnswered(Event):
     response: Response
     comment: str | None = None
-    admin: str = "admin"
+    admin: Responder = ADMIN
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Denied(Event):
 class Withdrawn(Event):
     source: Literal["agent", "admin", "gateway"]
     reason: str | None = None
-    admin: str | None = None
+    admin: Responder | None = None
     reason_code: str | None = None
 
 
@@ -167,12 +169,12 @@ class AnswerRead(Event):
 
 @dataclass(frozen=True)
 class DeliveryRetried(Event):
-    admin: str = "admin"
+    admin: Responder = ADMIN
 
 
 @dataclass(frozen=True)
 class DeliveryDismissed(Event):
-    admin: str = "admin"
+    admin: Responder = ADMIN
     comment: str | None = None
 
 

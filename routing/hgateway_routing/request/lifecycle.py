@@ -4,7 +4,7 @@ from hgateway_sdk._protocol import Reason, content_to_wire
 
 from ..errors import Denied
 from . import calls, deliveries, events, posts, schedule, votes
-from .records import Card, Outcome, Request, Responder
+from .records import Card, Outcome, Request
 from .transition import Closed, Transition
 
 MOST_REMINDER_AGE = 30 * 24 * 3600
@@ -58,15 +58,14 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             step.close(outcome.but(comment=event.comment, reason_code=Reason.REFUSED.value))
         case events.Answered():
             votes.vote(step, event)
-        case events.AdminAnswered() if step.is_still_open(event.admin, "answer"):
+        case events.AdminAnswered() if step.is_still_open(event.admin.id, "answer"):
             response = request.content.validate_response(event.response)
-            admin = Responder(id=event.admin, name=event.admin)
-            outcome = Outcome(source="admin", at=now, response=response, responders=(admin,))
+            outcome = Outcome(source="admin", at=now, response=response, responders=(event.admin,))
             step.close(outcome.but(comment=event.comment))
         case events.Withdrawn() if step.request.outcome:
             step.denial = Closed(step.request) if step.request.state == "resolved" else None
         case events.Withdrawn():
-            by = (Responder(id=event.admin, name=event.admin),) if event.admin else ()
+            by = (event.admin,) if event.admin else ()
             outcome = Outcome(source=event.source, at=now, responders=by, comment=event.reason)
             step.close(outcome.but(reason_code=event.reason_code))
         case events.Forwarded() if step.is_still_open(event.by.id, "forward"):

@@ -8,6 +8,7 @@ it does not know, at every depth, since a newer replica may have written them.
 import hashlib
 import json
 from collections.abc import Iterable
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PlainSerializer
@@ -52,6 +53,9 @@ class StoredPickup(Pickup, Record):
 class Responder(Record):
     id: str
     name: str
+    email: str | None = Field(default=None, exclude_if=not_)
+    verified_by: str | None = Field(default=None, exclude_if=not_)
+    """How an operator's name is known to be theirs."""
 
 
 class ApproverList(Record):

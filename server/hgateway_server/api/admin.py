@@ -7,7 +7,9 @@ import structlog
 from aiohttp import web
 from pydantic import BaseModel, SecretStr
 
+from hgateway_routing.core import Core
 from hgateway_routing.policy.agents import key_hash
+from hgateway_routing.policy.roles import TOKEN_HOLDER, Operator
 from hgateway_routing.request.records import Request
 from hgateway_routing.store.activity import fingerprint
 from hgateway_routing.store.statistics import statistics_of
@@ -22,18 +24,28 @@ log = structlog.get_logger()
 routes = Routes(bodies.ADMIN_ROOT, "adminToken")
 
 
-def identify(token: SecretStr | None, http: web.Request) -> None:
-    if token is None:
-        message = "The gateway's admin API is off. Start it with HGATEWAY_ADMIN_TOKEN set."
-        raise ApiError(404, "not_found", message)
+def identify(core: Core, token: SecretStr | None, http: web.Request) -> Operator:
+    sent = bearer_token(http)
     # Hashes are compared, so that not even the token's length shows in the timing.
-    if not hmac.compare_digest(key_hash(bearer_token(http)), key_hash(token.get_secret_value())):
-        message = "The admin token is missing or wrong. Send the gateway's HGATEWAY_ADMIN_TOKEN."
-        raise ApiError(401, "unauthorized", message)
+    if token and hmac.compare_digest(key_hash(sent), key_hash(token.get_secret_value())):
+        return TOKEN_HOLDER
+    if operator := core.operators.with_key(sent):
+        return operator
+    if token is None and not any(entry.key_hashes for entry in core.policy().operators):
+        message = (
+            "The gateway's admin API is off. Start it with HGATEWAY_ADMIN_TOKEN set, "
+            "or give keys to `operators` in hgateway.yml."
+        )
+        raise ApiError(404, "not_found", message)
+    message = (
+        "The admin token is missing or wrong. Send the gateway's HGATEWAY_ADMIN_TOKEN, "
+        "or an operator's key."
+    )
+    raise ApiError(401, "unauthorized", message)
 
 
-@routes("adminList", "GET /requests")
-async def _list(call: HttpCall[None], query: bodies.ListQuery) -> bodies.RequestPage:
+@routes("adminList", "GET /requests", needs="read")
+async def _list(call: HttpCall[Operator], query: bodies.ListQuery) -> bodies.RequestPage:
     """List."""
     page = await call.core.operators.page(query.stage, query.filter, query.limit, query.cursor)
     summaries = [bodies.RequestSummary.of(request) for request in page.requests]
@@ -42,53 +54,58 @@ async def _list(call: HttpCall[None], query: bodies.ListQuery) -> bodies.Request
     )
 
 
-@routes("adminShow", "GET /requests/{id}")
-async def _show(call: HttpCall[None]) -> RequestDetail:
+@routes("adminShow", "GET /requests/{id}", needs="read")
+async def _show(call: HttpCall[Operator]) -> RequestDetail:
     """Show."""
     return await _detail(call, await call.core.store.get(call.id))
 
 
-@routes("adminAnswer", "POST /requests/{id}/answer")
-async def _answer(call: HttpCall[None], body: bodies.AdminAnswer) -> RequestDetail:
-    """Answer."""
-    request = await call.core.operators.answer(call.id, body.admin, body.response, body.comment)
+@routes("adminAnswer", "POST /requests/{id}/answer", needs="override")
+async def _answer(call: HttpCall[Operator], body: bodies.AdminAnswer) -> RequestDetail:
+    """Override the approvers. With an operator's key, the comment is required."""
+    by = call.caller.calling_itself(body.admin)
+    request = await call.core.operators.override(call.id, by, body.response, body.comment)
     return await _detail(call, request)
 
 
-@routes("adminWithdraw", "POST /requests/{id}/withdraw")
-async def _withdraw(call: HttpCall[None], body: bodies.AdminWithdrawal) -> RequestDetail:
+@routes("adminWithdraw", "POST /requests/{id}/withdraw", needs="withdraw")
+async def _withdraw(call: HttpCall[Operator], body: bodies.AdminWithdrawal) -> RequestDetail:
     """Withdraw."""
-    return await _detail(call, await call.core.operators.withdraw(call.id, body.admin, body.reason))
+    by = call.caller.calling_itself(body.admin)
+    return await _detail(call, await call.core.operators.withdraw(call.id, by, body.reason))
 
 
-@routes("adminRetry", "POST /requests/{id}/retry")
-async def _retry(call: HttpCall[None], body: bodies.AdminRetry) -> RequestDetail:
+@routes("adminRetry", "POST /requests/{id}/retry", needs="retry")
+async def _retry(call: HttpCall[Operator], body: bodies.AdminRetry) -> RequestDetail:
     """Deliver again."""
-    return await _detail(call, await call.core.operators.retry(call.id, body.admin))
+    by = call.caller.calling_itself(body.admin)
+    return await _detail(call, await call.core.operators.retry(call.id, by))
 
 
-@routes("adminDismiss", "POST /requests/{id}/dismiss")
-async def _dismiss(call: HttpCall[None], body: bodies.AdminDismissal) -> RequestDetail:
+@routes("adminDismiss", "POST /requests/{id}/dismiss", needs="dismiss")
+async def _dismiss(call: HttpCall[Operator], body: bodies.AdminDismissal) -> RequestDetail:
     """Let a failed delivery go."""
-    return await _detail(call, await call.core.operators.dismiss(call.id, body.admin, body.comment))
+    by = call.caller.calling_itself(body.admin)
+    return await _detail(call, await call.core.operators.dismiss(call.id, by, body.comment))
 
 
-@routes("adminPurge", "POST /purge")
-async def _purge(call: HttpCall[None], body: bodies.AdminPurge) -> bodies.Purged:
+@routes("adminPurge", "POST /purge", needs="purge")
+async def _purge(call: HttpCall[Operator], body: bodies.AdminPurge) -> bodies.Purged:
     """Delete finished requests."""
-    purged = await call.core.operators.purge(body.before, body.agent, body.admin)
+    by = call.caller.calling_itself(body.admin)
+    purged = await call.core.operators.purge(body.before, body.agent, by)
     return bodies.Purged(purged=purged)
 
 
-@routes("adminRefusals", "GET /refusals")
-async def _refusals(call: HttpCall[None], query: bodies.RefusalQuery) -> bodies.Refusals:
+@routes("adminRefusals", "GET /refusals", needs="read")
+async def _refusals(call: HttpCall[Operator], query: bodies.RefusalQuery) -> bodies.Refusals:
     """List refused registrations."""
     agents = call.core.policy().agents if query.agent is None else [query.agent]
     return bodies.Refusals(refusals=await call.core.operators.refusals(agents, query.limit))
 
 
-@routes("adminAgents", "GET /agents")
-async def _agents(call: HttpCall[None]) -> bodies.Agents:
+@routes("adminAgents", "GET /agents", needs="read")
+async def _agents(call: HttpCall[Operator]) -> bodies.Agents:
     """Say when each agent and key was last seen."""
     found = []
     for name, agent in sorted(call.core.policy().agents.items()):
@@ -102,15 +119,15 @@ async def _agents(call: HttpCall[None]) -> bodies.Agents:
     return bodies.Agents(agents=found)
 
 
-@routes("adminStats", "GET /stats")
-async def _stats(call: HttpCall[None], query: bodies.TimeRange) -> bodies.Statistics:
+@routes("adminStats", "GET /stats", needs="read")
+async def _stats(call: HttpCall[Operator], query: bodies.TimeRange) -> bodies.Statistics:
     """Count."""
     audit = await call.core.operators.audit(query.filter, query.since, query.until)
     return bodies.Statistics(keys=await statistics_of(audit))
 
 
-@routes("adminAudit", "GET /audit", streams=bodies.AuditEvent)
-async def _audit(call: HttpCall[None], query: bodies.AuditQuery) -> web.StreamResponse:
+@routes("adminAudit", "GET /audit", streams=bodies.AuditEvent, needs="read")
+async def _audit(call: HttpCall[Operator], query: bodies.AuditQuery) -> web.StreamResponse:
     """Export an event a line. The last line is {"complete": true, "events": N}."""
     audit = await call.core.operators.audit(query.filter, query.since, query.until, query.request)
     export = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
@@ -131,7 +148,7 @@ async def _audit(call: HttpCall[None], query: bodies.AuditQuery) -> web.StreamRe
     return export
 
 
-async def _detail(call: HttpCall[None], request: Request) -> RequestDetail:
+async def _detail(call: HttpCall[Operator], request: Request) -> RequestDetail:
     return RequestDetail.with_state(request, await call.core.store.graph_state(request.id))
 
 

@@ -18,7 +18,10 @@ LARGEST_PAGE = 500
 LONGEST_WAIT_SECONDS = 300
 
 AdminName = Annotated[
-    str, Field(min_length=1, max_length=100, description="For the record. It is taken on trust.")
+    str,
+    Field(
+        min_length=1, max_length=100, description="For the record. Only the admin token's is used."
+    ),
 ]
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from hgateway_routing.delivery.webhooks import Notification
+from hgateway_routing.policy.roles import LEAST_ROLE
 from hgateway_sdk._protocol import CONTENT_TYPES
 
 from .. import VERSION
@@ -55,6 +56,8 @@ def _operation(route: Route) -> Json:
         ],
         "responses": {"default": {"description": "An error.", "content": _content(ErrorBody)}},
     }
+    if route.needs:
+        described["description"] = f"The least role is {LEAST_ROLE[route.needs]}."
     if route.query:
         fields = route.query.model_json_schema()["properties"]
         described["parameters"] += [

@@ -13,6 +13,7 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from hgateway_routing.core import Core
+from hgateway_routing.policy.roles import Action, Operator
 
 from .bodies import REQUEST_ID
 from .common import json_in, parse, read_body, reply
@@ -60,10 +61,12 @@ Gate = Callable[[HttpCall[Any], Proceed], Awaitable[Any]]
 
 
 class Route:
-    def __init__(self, name: str, where: str, handler: Handler, streams: Model | None) -> None:
+    def __init__(
+        self, name: str, where: str, handler: Handler, streams: Model | None, needs: Action | None
+    ) -> None:
         hints = get_type_hints(handler)
         returned = get_args(hints["return"]) or (hints["return"],)
-        self.name, self.handler, self.streams = name, handler, streams
+        self.name, self.handler, self.streams, self.needs = name, handler, streams, needs
         self.method, self.path = where.split()
         self.body: Model | None = hints.get("body")
         self.query: Model | None = hints.get("query")
@@ -80,6 +83,9 @@ class Route:
         http: web.Request,
     ) -> web.StreamResponse:
         call = HttpCall(core, http, identify(http))
+        if isinstance(call.caller, Operator):
+            # A route that forgot to say is for admins alone.
+            call.caller.require(self.needs or "override")
         if self.query:
             call.query = parse(self.query, dict(http.query))
         proceed = partial(self._handle, call)
@@ -106,10 +112,15 @@ class Routes:
     """Makes a replica's gates, by the name of the route."""
     table: list[Route] = field(default_factory=list)
 
-    def __call__(self, name: str, where: str, streams: Model | None = None) -> Callable[..., None]:
-        """A decorator. `where` is a method and a path; `streams` is the model of each line."""
+    def __call__(
+        self, name: str, where: str, streams: Model | None = None, needs: Action | None = None
+    ) -> Callable[..., None]:
+        """A decorator. `where` is a method and a path; `streams` is the model of each line.
+
+        `needs` is what an operator's role must allow.
+        """
         where = where.replace(" ", f" {self.root}")
-        return lambda handler: self.table.append(Route(name, where, handler, streams))
+        return lambda handler: self.table.append(Route(name, where, handler, streams, needs))
 
     def served(
         self, core: Core, identify: Callable[[web.Request], object]

@@ -23,7 +23,9 @@ class AdminClient:
 
     def __init__(self, settings: Settings) -> None:
         if settings.hgateway_admin_token is None:
-            raise StartupError("HGATEWAY_ADMIN_TOKEN is not set. Set it to the gateway's.")
+            raise StartupError(
+                "HGATEWAY_ADMIN_TOKEN is not set. Set it to the gateway's, or to an operator's key."
+            )
         self._token = settings.hgateway_admin_token
         self._url = (settings.hgateway_url or f"http://127.0.0.1:{settings.port}").rstrip("/")
         self._host = urlsplit(self._url).netloc.rpartition("@")[2]

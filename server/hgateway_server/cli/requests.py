@@ -39,7 +39,10 @@ Key = Annotated[str | None, typer.Option(help="Only those with this hitl_key.")]
 Since = Annotated[str | None, typer.Option(metavar="TIME", help=_TIME)]
 Until = Annotated[str | None, typer.Option(metavar="TIME", help="Up to, not including, this time.")]
 Admin = Annotated[
-    str | None, typer.Option("--as", help="Your name, for the record.", show_default="your login")
+    str | None,
+    typer.Option(
+        "--as", help="Your name, for the record. A key has its own.", show_default="your login"
+    ),
 ]
 
 
@@ -97,7 +100,9 @@ def answer(
     response: Annotated[
         str, typer.Argument(help="""A choice such as `approve`, or JSON: '{"selected": "eu"}'.""")
     ],
-    comment: Annotated[str | None, typer.Option(help="Why.")] = None,
+    comment: Annotated[
+        str | None, typer.Option("--comment", "--reason", help="Why. An operator's key needs it.")
+    ] = None,
     admin: Admin = None,
     as_json: AsJson = False,
 ) -> None:

@@ -16,6 +16,7 @@ from hgateway_routing.policy.agents import (
     Webhook,
     key_hash,
 )
+from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.policy.rules import Rule
 from hgateway_routing.request.records import ApproverList, addresses, plain_name, plain_names
 from hgateway_sdk import OnExpiry, Recipients
@@ -23,7 +24,7 @@ from hgateway_sdk._protocol import validation_problems
 
 from ..errors import StartupError
 from .document import Document
-from .schema import AgentSection, ConfigFile, Key, Place, RuleSection, Secret
+from .schema import AgentSection, ConfigFile, Key, OperatorSection, Place, RuleSection, Secret
 from .settings import EnvFile, Settings
 
 DEFAULT_AGENT = "default"
@@ -90,14 +91,27 @@ class _Builder:
 
     def policy(self, described: ConfigFile) -> Policy:
         agents = {name: self._agent(name, section) for name, section in described.agents.items()}
-        names = [section.name for section in described.rules]
-        for index, name in enumerate(names):
-            if name in names[:index]:
-                self._complain(("rules", index, "name"), "is taken. Give each rule its own")
+        operators = tuple(self._operator(*each) for each in enumerate(described.operators))
+        self._require_own_names("rule", [section.name for section in described.rules])
+        self._require_own_names("operator", [entry.name for entry in operators])
         if self._problems:
             raise StartupError("\n".join(self._problems))
         rules = tuple(map(_rule, described.rules))
-        return replace(self._base, agents={**self._base.agents, **agents}, rules=rules)
+        agents = {**self._base.agents, **agents}
+        return replace(self._base, agents=agents, rules=rules, operators=operators)
+
+    def _require_own_names(self, kind: str, names: list[str]) -> None:
+        for index, name in enumerate(names):
+            if name in names[:index]:
+                self._complain((f"{kind}s", index, "name"), f"is taken. Give each {kind} its own")
+
+    def _operator(self, at: int, section: OperatorSection) -> RoleEntry:
+        hashes = frozenset(
+            self._key_hash(key, f"operator {section.name}", ("operators", at, "keys", index))
+            for index, key in enumerate(section.keys if self._with_secrets else ())
+        )
+        people = plain_names(section.users), plain_names(section.groups)
+        return RoleEntry(section.name, section.role, *people, hashes)
 
     def _agent(self, name: str, section: AgentSection) -> Agent:
         """The file's `default` adds to the environment's."""

@@ -18,6 +18,7 @@ from pydantic import (
 )
 
 from hgateway_routing.policy.conditions import Condition, People
+from hgateway_routing.policy.roles import OperatorRole
 from hgateway_routing.request.records import Unmatched, plain_name
 from hgateway_sdk import OnExpiry
 from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, same
@@ -309,6 +310,21 @@ class RuleSection(Section):
         return self
 
 
+class OperatorSection(Section):
+    name: RuleName
+    role: OperatorRole
+    users: Users = []
+    groups: Annotated[list[Group], _Few, _OneOrMany] = []
+    keys: Annotated[list[Key], _OneOrMany] = []
+
+    @model_validator(mode="after")
+    def _names_somebody(self) -> Self:
+        if not (self.users or self.groups or self.keys):
+            raise ValueError("names nobody. List users, groups or keys")
+        return self
+
+
 class ConfigFile(Section):
     agents: dict[Name, AgentSection] = {}
     rules: list[RuleSection] = []
+    operators: list[OperatorSection] = []
