@@ -175,6 +175,24 @@ def mail(world: str, to: str) -> str:
     return "done"
 
 
+@tool(response_format="content_and_artifact")
+@hg.hitl_node
+def receipt(world: str, to: str) -> tuple:
+    """Send a mail, and give more than text."""
+    if approves(f"Mail {to}?"):
+        World(world).work(f"mailed {to}")
+    return "sent", {"to": to}
+
+
+@tool
+@hg.hitl_node
+def wipe(world: str) -> str:
+    """Ask twice."""
+    if approves("Wipe it?") and approves("Are you sure?"):
+        World(world).work("wiped")
+    return "done"
+
+
 @tool
 def query(world: str, sql: str) -> str:
     """Run a statement."""
@@ -189,7 +207,7 @@ def ask_with_a_fresh_id(state):
 
 
 def _tools(**options):
-    return in_turn(ToolNode([mail, query], **options), state=MessagesState)
+    return in_turn(ToolNode([mail, receipt, wipe, query], **options), state=MessagesState)
 
 
 def _retried(subgraph):

@@ -222,14 +222,16 @@ class Payments:
     """Two parallel calls of one tool, which reach their questions in a chosen order."""
 
     def __init__(self, is_async):
-        self.is_async = is_async
+        self.is_async, self.paid = is_async, []
 
         def sync_pay(to: str) -> str:
             # A ToolNode cancels calls that have not started when one pauses.
             self.both_started.wait(30)
             assert to == self.first or self.first_has_asked.wait(30)
             try:
-                return f"{to}: {decide(to, 'pay')}"
+                decision = decide(to, "pay")
+                self.paid += [to] * (decision == "approve")
+                return f"{to}: {decision}"
             finally:
                 self.first_has_asked.set()
 
@@ -240,8 +242,11 @@ class Payments:
         self.graph = tool_graph(tool("pay", description="Pay someone.")(body))
 
     async def run(self, given, first):
-        self.first = first
-        self.first_has_asked, self.both_started = threading.Event(), threading.Barrier(2)
+        # A call that has paid does not run again, so nothing can wait for it.
+        running = [each for each in ("ann", "bob") if each not in self.paid]
+        self.first = first if first in running else running[0]
+        self.first_has_asked = threading.Event()
+        self.both_started = threading.Barrier(len(running))
         if self.is_async:
             return await self.graph.ainvoke(given, THREAD)
         return self.graph.invoke(given, THREAD)
@@ -263,4 +268,4 @@ async def test_parallel_tools_get_their_own_answers_in_every_ordering(
         result = await payments.run(Command(resume=resume), first)
 
     assert [each.content for each in result["messages"][1:]] == ["ann: approve", "bob: reject"]
-    assert sorted(gateway.prompts) == ["ann", "bob"]
+    assert (sorted(gateway.prompts), payments.paid) == (["ann", "bob"], ["ann"])

@@ -15,6 +15,7 @@ from .._cascade import Layer
 from .._coverage import is_refusal
 from .._errors import AnswerUnused, HitlNodeRequired
 from .._wire import Question, Resolution
+from . import results
 from .attempts import Attempt
 from .neighbours import Neighbours
 from .readings import report
@@ -36,13 +37,18 @@ class Call:
     kwargs: Mapping[str, Any]
     own_features: Layer
     task: Task | None
+    is_tool: bool = False
+    """Whether the function is a tool's whole body."""
     outer: "Call | None" = None
+    earlier_result: results.Result | None = None
+    """What it returned before this replay. If there is one, the body is not to run."""
     unanswered: Unanswered | None = None
     resolution: Resolution | None = None
     errands: list[Callable[[], None]] = field(default_factory=list)
     """Blocking work, which is done once the body has ended."""
     _attempt: Attempt = field(default_factory=Attempt)
     _place: str = ""
+    _fingerprint: str = ""
 
     @staticmethod
     def current() -> "Call | None":
@@ -70,7 +76,7 @@ class Call:
                     self._require_answers_read(task)
                 raise
         else:
-            if task and self.unanswered is None:
+            if task and self.unanswered is None and not self.earlier_result:
                 self._require_answers_read(task)
         finally:
             _current.reset(token)
@@ -93,6 +99,13 @@ class Call:
         """The requests whose approved work has failed, and would be repeated by a replay."""
         earlier = self.task.failed_go_aheads if self.task else []
         return [*earlier, *self._outermost._attempt.failed_since()]
+
+    def returns(self, value: Any) -> None:
+        """Keep what an approved tool has come to."""
+        go_aheads = list(self._attempt.go_aheads)
+        if self.task and self._fingerprint and go_aheads and self.unanswered is None:
+            asked = [each.hitl_key for each in self._attempt.questions]
+            results.keep(self.task, self._fingerprint, go_aheads, results.Result(value, asked))
 
     def pauses(self, unanswered: Unanswered, register: Callable[[], None]) -> None:
         """The first pause wins: what a body asks after swallowing one rests on no answer."""
@@ -136,6 +149,11 @@ class Call:
                 execution.calls[scope, self.name] -= 1
         self._place = f"{self.name[:400]}#{execution.calls[scope, self.name]}"
         execution.calls[scope, self.name] += 1
+        if scope and self.is_tool and hasattr(task.checkpointer, "serde"):
+            self._fingerprint = results.fingerprint(task, self._place, given)
+            self.earlier_result = results.kept(task, self._fingerprint)
+            for hitl_key in self.earlier_result.asked if self.earlier_result else ():
+                task.next_question(hitl_key)
 
     def _fail(self, task: Task) -> None:
         task.failed_go_aheads.extend(self._attempt.go_aheads)

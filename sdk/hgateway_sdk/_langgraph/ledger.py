@@ -39,7 +39,7 @@ class Ledger:
     """Shared by everything that runs in the task, parallel tools included."""
 
     def __init__(self) -> None:
-        self._lock = threading.Lock()
+        self.lock = threading.Lock()
         self._asked: Counter[tuple[str, str | None]] = Counter()
         self._answers: dict[Question, Answer] = {}
         self._bare: deque[object] = deque()
@@ -49,21 +49,21 @@ class Ledger:
         self, checkpoint_ns: str, hitl_key: str, tool_call_id: str | None
     ) -> Question:
         """Each tool call counts for itself, since parallel ones start in any order."""
-        with self._lock:
+        with self.lock:
             occurrence = self._asked[hitl_key, tool_call_id]
             self._asked[hitl_key, tool_call_id] += 1
         return Question(checkpoint_ns, hitl_key, occurrence, tool_call_id)
 
     def rewind(self, questions: Iterable[Question]) -> None:
         """Have these asked again as the same questions."""
-        with self._lock:
+        with self.lock:
             self._asked.subtract((each.hitl_key, each.tool_call_id) for each in questions)
 
     def answers(
         self, question: Question, content: HitlContent[Any], values: ResumeValues
     ) -> list[Answer]:
         """The question's own answer, and then those that were asked for in its place."""
-        with self._lock:
+        with self.lock:
             while question not in self._answers:
                 if self._bare:
                     self._file_bare(self._bare.popleft(), question, content)
@@ -86,7 +86,7 @@ class Ledger:
         return [each for each in held if each.must_be_read and each.question not in self._read]
 
     def keep(self, envelope: Envelope, values: ResumeValues) -> None:
-        with self._lock:
+        with self.lock:
             while envelope.question not in self._answers:
                 self._file(values.take())
 

@@ -3,6 +3,7 @@
 import asyncio
 import functools
 import inspect
+import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
@@ -12,6 +13,7 @@ from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._errors import GatewayBootstrapError
 from .._registrar import Registrar
 from .call import Call
+from .results import is_tool_body
 from .task import Task
 
 # Neighbours run on other threads and loops.
@@ -65,12 +67,15 @@ def _decorate(node: Any, defaults: Layer) -> Any:
 def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callable[..., Any]:
     @functools.wraps(function)
     def node(*args: Any, **kwargs: Any) -> Any:
-        call = Call(name, function, args, kwargs, defaults, Task.current())
+        is_tool = is_tool_body(node, sys._getframe().f_back)
+        call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
         neighbours = call.neighbours
         with neighbours.running() if neighbours else nullcontext():
             try:
                 with call.bound():
-                    result = function(*args, **kwargs)
+                    earlier = call.earlier_result
+                    result = earlier.value if earlier else function(*args, **kwargs)
+                    call.returns(result)
             finally:
                 call.run_errands()
         if call.unanswered is None:
@@ -81,7 +86,8 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
 
     @functools.wraps(function)
     async def async_node(*args: Any, **kwargs: Any) -> Any:
-        call = Call(name, function, args, kwargs, defaults, Task.current())
+        is_tool = is_tool_body(async_node, sys._getframe().f_back)
+        call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
         if Registrar.default is None and call.task and any(call.task.held()):
             # Checking an answer can take the masking settings, which are read from files.
             with suppress(GatewayBootstrapError):
@@ -90,7 +96,9 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
         with neighbours.running() if neighbours else nullcontext():
             try:
                 with call.bound():
-                    result = await function(*args, **kwargs)
+                    earlier = call.earlier_result
+                    result = earlier.value if earlier else await function(*args, **kwargs)
+                    call.returns(result)
             finally:
                 if call.errands:
                     await asyncio.to_thread(call.run_errands)

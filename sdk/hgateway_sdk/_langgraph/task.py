@@ -5,7 +5,7 @@ LangGraph is imported late: the gateway imports this package for its models alon
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -122,6 +122,13 @@ class Task:
 
     def adopt(self, value: object) -> None:
         self._configurable["__pregel_scratchpad"].resume.append(value)
+
+    def change_held(self, change: Callable[[object], object]) -> None:
+        """The changed values are what is saved when the task pauses or fails."""
+        values = self._configurable["__pregel_scratchpad"].resume
+        with self.ledger.lock:
+            values[:] = map(change, values)
+            self._configurable["__pregel_send"]([("__resume__", values)])
 
 
 def is_control_flow(error: Exception) -> bool:
