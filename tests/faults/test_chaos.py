@@ -39,7 +39,8 @@ async def test_a_gateway_without_a_guard_is_caught(server, tmp_path):
 
     verdict, _ = await chaos(plan, server, tmp_path)
 
-    assert any("=None" not in each for each in verdict.faults["lost clicks"])
+    answered = [each for each in verdict.faults["lost clicks"] if "=None [" not in each]
+    assert answered, verdict.faults
 
 
 TAKEN = Click("@Ana", "approve", at=1, acknowledged=True)

@@ -9,28 +9,41 @@ import signal
 
 from hgateway_bot.posting import Poster
 from hgateway_routing.langgraph.client import Thread
+from hgateway_routing.metrics import Metrics
 from hgateway_routing.store.requests import Store
 from hgateway_server.cli import app
 
 
-def doom(owner, method, names):
+def die_if(moment, *names):
+    if os.environ.get("DIE_AT") in [f"{moment}:{name}" for name in names]:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+def doom_commits(owner, method, moment):
     original = getattr(owner, method)
 
-    def die_if(moment, args):
-        if os.environ.get("DIE_AT") in [f"{moment}:{name}" for name in names(*args)]:
-            os.kill(os.getpid(), signal.SIGKILL)
+    def doomed(self, step, *args):
+        die_if(moment, *(entry["event"] for entry in step.audit))
+        return original(self, step, *args)
+
+    setattr(owner, method, doomed)
+
+
+def doom(owner, method, name):
+    original = getattr(owner, method)
 
     async def doomed(self, *args, **kwargs):
-        die_if("before", args)
+        die_if("before", name)
         result = await original(self, *args, **kwargs)
-        die_if("after", args)
+        die_if("after", name)
         return result
 
     setattr(owner, method, doomed)
 
 
 if __name__ == "__main__":
-    doom(Store, "_write", lambda step, *_: [entry["event"] for entry in step.audit])
-    doom(Poster, "_send", lambda *_: ["card"])
-    doom(Thread, "resume", lambda *_: ["resume"])
+    doom_commits(Store, "_arguments", "before")
+    doom_commits(Metrics, "observe", "after")
+    doom(Poster, "_send", "card")
+    doom(Thread, "start", "resume")
     app(["serve"])
