@@ -30,6 +30,7 @@ from .store.requests import Store
 from .store.retention import Retention
 from .store.signals import Signals
 from .store.space import Space
+from .store.statistics import Statistics
 
 
 class Core:
@@ -50,6 +51,7 @@ class Core:
         self.metrics = metrics
         self.store = Store(keyspace, retention, metrics.observe)
         self.queries = Queries(keyspace)
+        self.statistics = Statistics(keyspace, retention, self.queries)
         self.queues = Queues(keyspace, lease_seconds)
         self.alerts = Alerts(keyspace, self.queues)
         self.backlog = Backlog(keyspace, self.store, self.alerts, metrics, policy)

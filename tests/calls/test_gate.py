@@ -4,7 +4,6 @@ import asyncio
 
 import pytest
 
-from hgateway_routing.store.statistics import statistics_of
 from tests.agents.support import click, fill_in, shows
 from tests.calls.support import CALLS, allow, deny
 from tests.support.harness import eventually
@@ -35,7 +34,7 @@ async def test_a_rule_allows_or_denies_with_an_audit_event_and_no_record(start, 
     )
     keyspace = call.gateway.core.keyspace
     assert not await keyspace.redis.keys(keyspace.key("request", "*"))
-    figures = await statistics_of(call.gateway.core.queries.audit())
+    figures = await call.gateway.core.statistics.between(None, None)
     assert [(each.key, each.asked, each.by_rule) for each in figures] == [
         ("drop", 1, 1),
         ("read", 1, 1),

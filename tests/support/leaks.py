@@ -15,6 +15,8 @@ LISTS = ("stage", "open", "inbox", "unposted", "lane", "queue", "owners", "owned
 PARTS = ("request", "content", "state", "history")
 # Each is trimmed by age whenever it is added to.
 PERMANENT = ("audit", "stage:finished")
+# One entry id, without which old events would be counted again.
+PERMANENT += ("counted",)
 
 
 def fail_on_leaks(url, name):

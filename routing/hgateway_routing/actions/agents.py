@@ -71,8 +71,8 @@ class AgentActions:
         found, now = await self._store.load_all([identity])
         if found:
             return await self._register_again(agent, found[0].request, registration, digest)
-        terms = await self._inherited_terms(agent, registration)
-        terms = terms or self._policy().terms(agent, registration)
+        terms, policy = await self._inherited_terms(agent, registration), self._policy()
+        terms = terms or policy.terms(agent, registration)
         await self.check_recipients(terms)
         request = Request(
             id=identity,
@@ -88,6 +88,7 @@ class AgentActions:
             pickup=StoredPickup(**vars(registration.delivery)),
             watched=watched,
             terms=terms,
+            evidence=policy.evidence(agent, registration, terms),
             created_at=now,
         )
         if runtime.memo or runtime.revision:

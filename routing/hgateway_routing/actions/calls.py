@@ -25,7 +25,8 @@ from ..policy.calls import PostedCall, id_from
 from ..request import events
 from ..request.calls import WAITING, verdict_for
 from ..request.records import Request, Terms
-from ..store.calls import DECIDED, CallStore
+from ..store.calls import CallStore
+from ..store.queries import DECIDED
 from ..store.requests import Store
 from ..store.signals import Signals, wait_for_signal
 from .agents import AgentActions
@@ -86,7 +87,7 @@ class CallActions:
         # A rule's no stands whatever came before. Its yes gives way to what people were asked.
         if terms and (is_refusal(terms.decision) or not body.keep):
             unless = "" if is_refusal(terms.decision) else call.identity
-            if status := await self._decide(call, terms, unless):
+            if status := await self._decide(call, policy, terms, unless):
                 return status
         request_id, request, now = await self._find(call, policy)
         if request is None:
@@ -96,7 +97,7 @@ class CallActions:
                 if body.step == "check":
                     return CallStatus(id=request_id, verdict="pending", reason=WAITING)
             elif not (body.keep or body.step == "ask"):
-                status = await self._decide(call, request.terms, unless="")
+                status = await self._decide(call, policy, request.terms, unless="")
                 assert status
                 return status
             if (request := await self._store.create(request, call.state, call.agent)) is None:
@@ -112,7 +113,9 @@ class CallActions:
             return CallStatus(id=request_id, verdict="pending", reason=WAITING)
         return await self._collect(request, body.attempt, is_wanted)
 
-    async def _decide(self, call: PostedCall, terms: Terms, unless: str) -> CallStatus | None:
+    async def _decide(
+        self, call: PostedCall, policy: Policy, terms: Terms, unless: str
+    ) -> CallStatus | None:
         body, response, now = call.body, terms.decision or {}, time.time()
         event = {
             "at": round(now, 3),
@@ -122,6 +125,8 @@ class CallActions:
             "response": response,
             "rules": terms.rules,
             "values": body.args,
+            "file": policy.version,
+            **(policy.readers.read(call.facts) if policy.readers else {}),
         }
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
         if (call_id := await self._calls.decide(call.agent, event, unless)) is None:

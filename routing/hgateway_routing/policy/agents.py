@@ -23,6 +23,7 @@ from ..request.records import (
     plain_names,
 )
 from .edits import terms_for_edits, without_go_ahead_by_default
+from .evidence import Readers
 from .facts import Facts, facts_of
 from .roles import RoleEntry
 from .rules import Rule, apply_rules, matches
@@ -92,6 +93,8 @@ class Policy:
     alert_channel: str | None = None
     rules: tuple[Rule, ...] = ()
     operators: tuple[RoleEntry, ...] = ()
+    version: str = ""
+    """The start of the file's SHA-256."""
 
     def agent_with_key(self, key: str) -> Agent | None:
         return self._by_key_hash.get(key_hash(key))
@@ -99,6 +102,10 @@ class Policy:
     @cached_property
     def _by_key_hash(self) -> dict[str, Agent]:
         return {each: agent for agent in self.agents.values() for each in agent.key_hashes}
+
+    @cached_property
+    def readers(self) -> Readers:
+        return Readers(self.rules)
 
     def terms(self, agent: Agent, registration: Registration, call: Facts | None = None) -> Terms:
         """Raises `Unroutable` if the question cannot be asked. A call brings its own facts."""
@@ -118,6 +125,18 @@ class Policy:
             remedy = "names no recipient; name one, or set HGATEWAY_DEFAULT_CHANNEL on the gateway"
             raise Unroutable({"features.routing": remedy})
         return terms.but(primary=(self.default_channel,))
+
+    def evidence(
+        self, agent: Agent, registration: Registration, terms: Terms, call: Facts | None = None
+    ) -> dict[str, Any]:
+        """What the audit needs to explain these terms, and to try other rules on the request."""
+        kept: dict[str, Any] = {"file": self.version}
+        if self.readers:
+            kept |= self.readers.read(call or facts_of(agent.name, registration))
+        if terms.rules:
+            asked = _asked_for(agent, registration)
+            kept["asked_for"] = asked.model_dump(mode="json", exclude_defaults=True)
+        return kept
 
     def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
         """What the rules alone come to, to compare by. `None` if they refuse to have it asked."""

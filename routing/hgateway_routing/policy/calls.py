@@ -86,6 +86,7 @@ class PostedCall:
         registration = Registration.model_construct(
             hitl_key=body.tool, content=self._content, runtime=runtime, features=body.features
         )
+        terms = policy.terms(self.agent, registration, self.facts)
         return Request(
             id=request_id,
             agent=self.agent.name,
@@ -97,7 +98,8 @@ class PostedCall:
             digest=self.digest,
             memo=runtime.memo.model_dump(exclude_defaults=True) if runtime.memo else None,
             pickup=StoredPickup(**vars(pickup)),
-            terms=policy.terms(self.agent, registration, self.facts),
+            terms=terms,
+            evidence=policy.evidence(self.agent, registration, terms, self.facts),
             created_at=now,
             call=self._call.but(pauses=pauses),
         )

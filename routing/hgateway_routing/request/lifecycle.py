@@ -21,6 +21,9 @@ def opened(request: Request) -> Transition:
         server=request.call and (request.call.server or None),
         revises=request.revision and request.revision.of,
         terms=terms.model_dump(mode="json", exclude_defaults=True),
+        tool_args=request.tool_args or None,
+        call=request.call and request.call.model_dump(include={"session", "annotations"}),
+        **request.evidence or {},
     )
     if terms.decision is not None:
         rule = ", ".join(terms.rules)

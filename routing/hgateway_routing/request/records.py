@@ -204,6 +204,8 @@ class Request(Record):
     tool_args: dict[str, Any] | None = Field(default=None, exclude=True)
     """Those that the content does not hold. Version 0.1 kept none."""
     earlier_content: InstanceOf[HitlContent[Any]] | None = Field(default=None, exclude=True)
+    evidence: dict[str, Any] | None = Field(default=None, exclude=True)
+    """For the audit alone, so only a request that is being registered has it."""
     revision: Revision | None = None
     may_be_a_retry: bool = False
     """Whether its step has just been given a go-ahead for the same, which a replay uses again."""

@@ -1,7 +1,6 @@
 """What calls keep in Redis besides their records: rules' outright answers, and attempts."""
 
 import math
-import re
 from typing import Any
 
 from pydantic_core import to_json
@@ -10,14 +9,11 @@ from ..errors import Denied, UnknownRequest
 from ..policy.agents import Agent
 from . import admission
 from .keyspace import Keyspace
+from .queries import DECIDED, ENTRY
 from .retention import Retention
-
-DECIDED = "call_"
-"""With the id of its audit entry, this is the id of a call that has no record."""
+from .statistics import counts_for
 
 MOST_ATTEMPTS = 200
-
-_ENTRY = re.compile(r"\d{1,15}-\d{1,15}")
 
 
 class CallStore:
@@ -25,7 +21,7 @@ class CallStore:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
         self._retention = retention
-        self._decide = keyspace.script("_lanes", "_memory", "admit", "decide")
+        self._decide = keyspace.script("_lanes", "_counts", "_memory", "admit", "decide")
         self._result = keyspace.script("result")
 
     async def decide(self, agent: Agent, event: dict[str, Any], unless: str) -> str | None:
@@ -34,8 +30,9 @@ class CallStore:
         Raises `TooManyOpenRequests`.
         """
         kept, asking = int(self._retention.audit * 1000), admission.asking_for(unless, agent, False)
+        counts = to_json(counts_for([event], self._retention))
         found = await self._decide(
-            to_json(event), kept, self._key("attempts", unless), "", "", asking
+            to_json(event), kept, self._key("attempts", unless), "", counts, asking
         )
         if isinstance(found, list):
             raise admission.refusal(agent, *found)
@@ -44,7 +41,8 @@ class CallStore:
     async def add_result(self, agent: Agent, call_id: str, result: dict[str, Any]) -> None:
         entry = call_id.removeprefix(DECIDED)
         event = to_json({"request": call_id, "agent": agent.name, "event": "result", **result})
-        found = await self._result(entry, agent.name, event) if _ENTRY.fullmatch(entry) else None
+        kept = math.ceil(self._retention.audit) + 60
+        found = ENTRY.fullmatch(entry) and await self._result(entry, agent.name, event, kept)
         if found == "DENIED":
             raise Denied("This call was denied, so it has no result.")
         if found != "COMMITTED":

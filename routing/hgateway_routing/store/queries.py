@@ -1,14 +1,18 @@
 """Finding requests and their audit events. It only reads."""
 
-from collections.abc import AsyncIterator, Iterable
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
 from typing import Any
 
 from pydantic_core import from_json
 
 from ..request.indexes import Stage
 from ..request.schedule import Job
-from .calls import DECIDED
 from .keyspace import Keyspace
+
+DECIDED = "call_"
+"""With the id of its audit entry, this is the id of a call that has no record."""
+ENTRY = re.compile(r"\d{1,15}-\d{1,15}")
 
 _PAGE = 500
 
@@ -71,8 +75,31 @@ class Queries:
 
     async def history(self, request_id: str) -> list[dict[str, Any]]:
         """One request's audit events, oldest first. They outlive the request."""
+        entry = request_id.removeprefix(DECIDED)
+        if entry == request_id or not ENTRY.fullmatch(entry):
+            return await self._events(
+                await self._redis.lrange(self._key("history", request_id), 0, -1)
+            )
+        call = [each for each in await self._events([entry]) if each["event"] == "decided"]
+        return call and call + await self.results([entry])
+
+    async def results(self, entries: Sequence[str]) -> list[dict[str, Any]]:
+        """The first `result` event of each of these `decided` entries, as `result.lua` links it."""
+        places = [(divmod(int(at), 60_000), n) for at, n in (each.split("-") for each in entries)]
+        minutes = list({minute for (minute, _), _ in places})
+        stored = await self._redis.mget([self._key("results", str(each)) for each in minutes])
+        links, found = {at: f" {text or ''}" for at, text in zip(minutes, stored, strict=True)}, []
+        for (minute, offset), n in places:
+            text, start = links[minute], f" {offset}-{n}>"
+            if (index := text.find(start)) >= 0:
+                link = text[index + len(start) : text.index(" ", index + 1)]
+                delay, result_n = link.split("-")
+                found.append(f"{minute * 60_000 + offset + int(delay)}-{result_n}")
+        return await self._events(found)
+
+    async def _events(self, entries: Iterable[str]) -> list[dict[str, Any]]:
         async with self._redis.pipeline(transaction=False) as pipeline:
-            for entry in await self._redis.lrange(self._key("history", request_id), 0, -1):
+            for entry in entries:
                 pipeline.xrange(self._key("audit"), entry, entry)
             return [_event(*entry) for found in await pipeline.execute() for entry in found]
 

@@ -20,6 +20,7 @@ from . import admission
 from .keyspace import Keyspace
 from .lists import Lists
 from .retention import Retention as Retention
+from .statistics import counts_for
 
 RECENT_DECISIONS = 20
 
@@ -42,8 +43,10 @@ class Store:
         self._observe = observe
         self._load = keyspace.script("load")
         self._records = keyspace.script("records")
-        self._commit = keyspace.script("_lanes", "_lists", "relist", "commit")
-        self._create = keyspace.script("_lanes", "_lists", "_memory", "admit", "relist", "commit")
+        self._commit = keyspace.script("_lanes", "_lists", "_counts", "relist", "commit")
+        self._create = keyspace.script(
+            "_lanes", "_lists", "_counts", "_memory", "admit", "relist", "commit"
+        )
         self.lists = Lists(keyspace, retention)
 
     async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
@@ -140,10 +143,12 @@ class Store:
         commands = self._indexing(step)
         if request.outcome:
             commands += [*self._expiry(step), *self._closing(step)]
-        return {
+        events = [about | event for event in step.audit]
+        counts = counts_for(events, self._retention)
+        return ({"counts": counts} if counts else {}) | {
             "id": request.id,
             "version": version,
-            "audit": [to_json(about | event).decode() for event in step.audit],
+            "audit": [to_json(event).decode() for event in events],
             "audit_retention": int(self._retention.audit * 1000),
             "commands": [[str(word) for word in command] for command in commands],
             "jobs": [

@@ -12,7 +12,6 @@ from hgateway_routing.policy.agents import key_hash
 from hgateway_routing.policy.roles import TOKEN_HOLDER, Operator
 from hgateway_routing.request.records import Request
 from hgateway_routing.store.activity import fingerprint
-from hgateway_routing.store.statistics import statistics_of
 
 from . import bodies
 from .bodies import RequestDetail
@@ -122,8 +121,8 @@ async def _agents(call: HttpCall[Operator]) -> bodies.Agents:
 @routes("adminStats", "GET /stats", needs="read")
 async def _stats(call: HttpCall[Operator], query: bodies.TimeRange) -> bodies.Statistics:
     """Count."""
-    audit = await call.core.operators.audit(query.filter, query.since, query.until)
-    return bodies.Statistics(keys=await statistics_of(audit))
+    keys = await call.core.statistics.between(query.since, query.until, query.filter.admits)
+    return bodies.Statistics(keys=keys)
 
 
 @routes("adminAudit", "GET /audit", streams=bodies.AuditEvent, needs="read")

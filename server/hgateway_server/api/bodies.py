@@ -8,8 +8,8 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from hgateway_routing.actions.operators import Filter
 from hgateway_routing.request.indexes import Stage, stage
 from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
+from hgateway_routing.request.tallies import KeyStatistics
 from hgateway_routing.store.activity import RefusedRegistration
-from hgateway_routing.store.statistics import KeyStatistics
 from hgateway_sdk._protocol import content_to_wire
 
 ADMIN_ROOT = "/api/v1/admin"

@@ -1,5 +1,6 @@
 """`hgateway.yml` as plain data that remembers its lines. What YAML would misread is refused."""
 
+import hashlib
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -50,6 +51,7 @@ class Document:
 
     def __init__(self, path: Path) -> None:
         self._path, raw = path, read_bytes(path)
+        self.version = hashlib.sha256(raw).hexdigest()[:8]
         try:
             text = Reader(raw).buffer.strip("\ufeff\0")
             # The scanner stumbles over a tab at the end of a line.

@@ -98,7 +98,8 @@ class _Builder:
             raise StartupError("\n".join(self._problems))
         rules = tuple(map(_rule, described.rules))
         agents = {**self._base.agents, **agents}
-        return replace(self._base, agents=agents, rules=rules, operators=operators)
+        found = replace(self._base, agents=agents, rules=rules, operators=operators)
+        return replace(found, version=self._document.version)
 
     def _require_own_names(self, kind: str, names: list[str]) -> None:
         for index, name in enumerate(names):

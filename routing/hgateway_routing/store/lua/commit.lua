@@ -11,9 +11,10 @@ if version == 0 then
   redis.call('MSET', prefix .. 'content:' .. plan.id, content, prefix .. 'state:' .. plan.id, state)
 end
 
-for _, event in ipairs(plan.audit) do
+for index, event in ipairs(plan.audit) do
   local oldest = string.format('%d', math.max(0, now - plan.audit_retention))
   local entry = redis.call('XADD', prefix .. 'audit', 'MINID', '~', oldest, '*', 'event', event)
+  if index == 1 and plan.counts then count(plan.counts, entry) end
   local is_new = redis.call('RPUSH', history_key, entry) == 1
   -- A finished request can outlive its history, which a late click then starts again.
   if is_new and version > 0 and redis.call('PTTL', request_key) >= 0 then

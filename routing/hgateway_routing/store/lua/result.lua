@@ -1,5 +1,6 @@
 -- Audit the result of a call that a rule has allowed, if that call is this agent's.
 local prefix, entry_id, agent, result = KEYS[1], ARGV[1], ARGV[2], cjson.decode(ARGV[3])
+local lifetime = ARGV[4]
 
 local entry = redis.call('XRANGE', prefix .. 'audit', entry_id, entry_id)[1]
 if not entry then return 'UNKNOWN' end
@@ -7,5 +8,13 @@ local call = cjson.decode(entry[2][2])
 if call.event ~= 'decided' or call.agent ~= agent then return 'UNKNOWN' end
 if call.response.decision ~= 'approve' then return 'DENIED' end
 result.key = call.key
-redis.call('XADD', prefix .. 'audit', '*', 'event', cjson.encode(result))
+local result_id = redis.call('XADD', prefix .. 'audit', '*', 'event', cjson.encode(result))
+
+-- How a call's result is found: `OFFSET-N>DELAY-N `, in one string for each minute's calls.
+-- A hash would take five times the memory, and there are many of these.
+local at, n = string.match(entry[1], '(%d+)-(%d+)')
+local result_at, result_n = string.match(result_id, '(%d+)-(%d+)')
+local key = prefix .. string.format('results:%d', math.floor(at / 60000))
+local link = string.format('%d-%d>%d-%d ', at % 60000, n, result_at - at, result_n)
+if redis.call('APPEND', key, link) == #link then redis.call('EXPIRE', key, lifetime) end
 return 'COMMITTED'
