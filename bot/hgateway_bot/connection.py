@@ -16,6 +16,7 @@ from hgateway_routing.actions.approvers import ApproverActions
 
 from . import listeners
 from .client import Slack
+from .listeners.console import SignInLink
 
 log = structlog.get_logger()
 
@@ -25,7 +26,11 @@ _NOT_FROM_SLACK = "This is not a payload from Slack."
 
 
 def bolt_app(
-    client: AsyncWebClient, slack: Slack, approvers: ApproverActions, signing_secret: str | None
+    client: AsyncWebClient,
+    slack: Slack,
+    approvers: ApproverActions,
+    signing_secret: str | None,
+    sign_in_link: SignInLink | None = None,
 ) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
         """Bolt's own would call `auth.test` on the first click, inside its three seconds."""
@@ -49,7 +54,7 @@ def bolt_app(
         signing_secret=signing_secret,
         request_verification_enabled=signing_secret is not None,
     )
-    listeners.register(app, approvers)
+    listeners.register(app, approvers, sign_in_link)
     app.error(_failed)
     return app
 

@@ -63,6 +63,7 @@ class Poster:
     _alerts: Alerts
     _policy: Callable[[], Policy]
     _limits: Limits
+    _console_link: Callable[[str], str] | None = None
 
     def handlers(self) -> dict[Kind, Handler]:
         return {
@@ -225,7 +226,8 @@ class Poster:
     async def _draw(
         self, request: Request, index: int, send: Callable[..., Awaitable[dict[str, Any]]]
     ) -> dict[str, Any]:
-        message = cards.render(request, request.cards[index])
+        link = self._console_link(request.id) if self._console_link else None
+        message = cards.render(request, request.cards[index], link=link)
         try:
             return await send(text=message.text, blocks=message.blocks)
         except Rejected as rejection:
@@ -233,7 +235,7 @@ class Poster:
             if str(rejection) not in _TOO_BIG:
                 raise
             log.warning("card_shortened", error=str(rejection))
-        message = cards.render(request, request.cards[index], brief=True)
+        message = cards.render(request, request.cards[index], brief=True, link=link)
         return await send(text=message.text, blocks=message.blocks)
 
     async def _remind(self, job: Job, request: Request) -> bool:

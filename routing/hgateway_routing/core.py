@@ -28,6 +28,7 @@ from .store.keyspace import Keyspace
 from .store.queries import Queries
 from .store.requests import Store
 from .store.retention import Retention
+from .store.sign_ins import SignIns
 from .store.signals import Signals
 from .store.space import Space
 from .store.statistics import Statistics
@@ -47,6 +48,7 @@ class Core:
     ) -> None:
         self.keyspace = keyspace
         self.directory = directory
+        self.directory_for_clicks = directory_for_clicks
         self.policy = policy
         self.metrics = metrics
         self.store = Store(keyspace, retention, metrics.observe)
@@ -56,6 +58,7 @@ class Core:
         self.alerts = Alerts(keyspace, self.queues)
         self.backlog = Backlog(keyspace, self.store, self.alerts, metrics, policy)
         self.signals = Signals(keyspace)
+        self.sign_ins = SignIns(keyspace)
         self.servers = Servers()
         self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)

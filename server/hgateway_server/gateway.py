@@ -18,6 +18,7 @@ from hgateway_routing.core import Core
 from hgateway_routing.delivery.webhooks import webhook_session
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.pools import worker_pools
 from hgateway_routing.store.cache import Cache
 from hgateway_routing.store.keyspace import Keyspace
@@ -29,6 +30,9 @@ from .api.server import DRAIN_SECONDS, listen
 from .background import Background
 from .config.reload import Configuration
 from .config.settings import Settings, slack_problems
+from .console.address import Address
+from .console.app import served
+from .console.visit import Site
 from .errors import StartupError
 from .redis.connect import connected
 
@@ -41,6 +45,7 @@ _DAY = 86400
 class Gateway:
     url: str
     core: Core
+    console: Address | None
 
 
 @asynccontextmanager
@@ -49,11 +54,13 @@ async def running(
     host: str = "127.0.0.1",
     policy: Policy | None = None,
     stopping: asyncio.Event | None = None,
+    trial_roles: tuple[RoleEntry, ...] = (),
 ) -> AsyncIterator[Gateway]:
     """Serve until the block ends, then finish what is under way. Raises `StartupError`.
 
     A ready `policy` is served as it is, and no file is read or followed. If a background task
-    dies, `stopping` is set, and the end of the block raises `TaskDied`.
+    dies, `stopping` is set, and the end of the block raises `TaskDied`. `trial_roles` turn the
+    console on wherever the gateway listens, and apply there while the file gives no roles.
     """
     source = policy or _checked(settings)
     token, app_token, signing_secret = (
@@ -89,8 +96,18 @@ async def running(
         if isinstance(source, Configuration):
             background.start("reloads", source.follow(metrics))
 
+        public_url = settings.hgateway_public_url
+        console = Address(public_url or "") if public_url or trial_roles else None
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
-        poster = Poster(slack, core.directory, core.store, core.alerts, core.policy, limits)
+        poster = Poster(
+            slack,
+            core.directory,
+            core.store,
+            core.alerts,
+            core.policy,
+            limits,
+            console.of_request if console else None,
+        )
         webhooks = await stack.enter_async_context(webhook_session())
         pools = worker_pools(core, poster.handlers(), webhooks)
         stack.push_async_callback(
@@ -101,7 +118,8 @@ async def running(
         background.start("sweeps", core.watcher.run())
         background.start("the backlog", core.backlog.watch())
 
-        bolt = bolt_app(client, slack, core.approvers, signing_secret or None)
+        sign_in_link = partial(console.sign_in_link, core.sign_ins) if console else None
+        bolt = bolt_app(client, slack, core.approvers, signing_secret or None, sign_in_link)
         socket = (
             Socket(bolt, slack, app_token, core.alerts, metrics.registry) if app_token else None
         )
@@ -112,14 +130,18 @@ async def running(
             ),
             *Probes(core, background, socket).routes(),
         ]
+        if console:
+            routes += served(Site(core, console, socket, trial_roles))
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
         url = await listen(stack, routes, host, settings.port)
+        if console and not public_url:
+            console.public_url = url
         if socket:
             background.start("Socket Mode", socket.run())
         stack.callback(core.signals.close)
         log.info("gateway_started", url=url, mode="socket" if app_token else "http")
-        yield Gateway(url, core)
+        yield Gateway(url, core, console)
         log.info("gateway_draining")
 
 

@@ -85,7 +85,7 @@ class Text(Input):
             label = one_line(self.label, 60) if part else self.label
             if pieces[1:]:
                 label += f" (part {part + 1} of {len(pieces)})"
-            element, hint = self._element(text), self._hint(text)
+            element, hint = self._element(text), self.hint(text)
             optional = not self.required or len(pieces) > 1
             blocks.append(field(slot.block_id(part), label, element, optional=optional, hint=hint))
         return blocks
@@ -104,22 +104,22 @@ class Text(Input):
             raise Unreadable("This field is required.")
         if not is_touched:
             return self.value
-        return self._parse(margin + "".join(kept) if any(kept) else "")
+        return self.parse(margin + "".join(kept) if any(kept) else "")
 
-    def _parse(self, text: str) -> Any:
+    def parse(self, text: str) -> Any:
         return text
 
-    def _written(self, slot: Slot) -> str:
+    def written(self, *, tight: bool = False) -> str:
         if self.value is None or isinstance(self.value, str):
             return self.value or ""
-        return as_json(self.value, indented=not slot.tight)
+        return as_json(self.value, indented=not tight)
 
     def _pieces(self, slot: Slot) -> tuple[str, list[tuple[str, str]]]:
         """The leading whitespace, then each box's text with the whitespace that follows it.
 
         Slack may trim a box, so whitespace at its edges never goes to Slack.
         """
-        written = self._written(slot)
+        written = self.written(tight=slot.tight)
         # A box is not filled to the brim, so that there is room to write in it.
         least, most = (MOST_TYPED - 50, MOST_TYPED) if slot.tight else (1500, 2400)
         rest, pieces = written.lstrip(), []
@@ -144,14 +144,14 @@ class Text(Input):
             placeholder=plain(self.placeholder, 150) if self.placeholder else None,
         )
 
-    def _hint(self, text: str) -> str | None:
+    def hint(self, text: str) -> str | None:
         if DECEPTIVE.search(text):
             return "Take care: this text has invisible characters that can change how it reads."
         return self.placeholder if length(self.placeholder or "") > 150 else None
 
 
 class Number(Text):
-    def _parse(self, text: str) -> Any:
+    def parse(self, text: str) -> Any:
         text = text.strip()
         if not _NUMBER.fullmatch(text) or not math.isfinite(number := float(text)):
             return text or None
@@ -170,7 +170,7 @@ class Number(Text):
 
 
 class Json(Text):
-    def _parse(self, text: str) -> Any:
+    def parse(self, text: str) -> Any:
         try:
             return from_json(text, allow_inf_nan=False)
         except ValueError as error:
@@ -178,8 +178,8 @@ class Json(Text):
             advice = ' Use straight quotes: ".' if {"“", "”"} & set(text) else ""
             raise Unreadable(f"This is not valid JSON: {error}.{advice}") from None
 
-    def _hint(self, text: str) -> str | None:
-        return super()._hint(text) or "JSON"
+    def hint(self, text: str) -> str | None:
+        return super().hint(text) or "JSON"
 
 
 @dataclass(frozen=True)

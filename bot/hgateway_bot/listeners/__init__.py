@@ -15,12 +15,13 @@ from ..screens.controls import Action
 from . import replies
 from .answering import Answering
 from .browsing import Browsing
+from .console import SignInLink, give_link
 from .interaction import Interaction
 
 COMMAND = "/hgateway"
 
 
-def register(app: AsyncApp, approvers: ApproverActions) -> None:
+def register(app: AsyncApp, approvers: ApproverActions, sign_in_link: SignInLink | None) -> None:
     browsing = Browsing(approvers)
     answering = Answering(approvers, browsing)
 
@@ -36,7 +37,14 @@ def register(app: AsyncApp, approvers: ApproverActions) -> None:
     app.view(forms.REFUSE)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
     app.event("app_home_opened")(browsing.open_home)
-    app.command(COMMAND)(browsing.open_inbox)
+
+    @app.command(COMMAND)
+    async def run_command(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
+        match body.get("text", "").strip().lower():
+            case "console":
+                await give_link(sign_in_link, ack, body)
+            case _:
+                await browsing.open_inbox(ack, body, client)
 
     @app.event("channel_id_changed")
     async def follow_channel(event: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from hgateway_routing.request.records import Card, Outcome, Request, Vote
 
-from ..blockkit.blocks import Block, Message, context, divider, plain, section, size
+from ..blockkit.blocks import Block, Message, context, divider, mrkdwn, plain, section, size
 from ..blockkit.markdown import headline, prompt_lines
 from ..blockkit.richtext import Line, bold, excerpt, fits, line
 from ..blockkit.text import escape
@@ -16,7 +16,7 @@ MOST_BYTES = 10_000
 
 _HIDES = line(bold("⚠️ Not everything is shown here."), " Open Details before you answer.")
 _HIDES_EDITS = line(bold("⚠️ Not all of this edit is shown."), " Open Details before you agree.")
-_OTHER_CONTENT = line(
+OTHER_CONTENT = line(
     bold("⚠️ The agent has since asked this with other content or values,"),
     " which are not shown here. It may use those.",
 )
@@ -46,13 +46,21 @@ SMALL = Sizes(prompt=900, body=1200, remark=300, proposals=2, tallies=3)
 BRIEF = Sizes(prompt=500, body=0, remark=0, proposals=0, tallies=1)
 
 
-def render(request: Request, card: Card, *, brief: bool = False) -> Message:
-    """`brief` gives a short card that can still be answered, for when Slack refuses the other."""
+def render(
+    request: Request, card: Card, *, brief: bool = False, link: str | None = None
+) -> Message:
+    """`brief` gives a short card that can still be answered, for when Slack refuses the other.
+
+    `link` is the request's page in the console.
+    """
     # A list of values is worth a tall card. One long text is not.
     short = [each for each in view_of(request.content).body() if each.kind == "text"]
     tallest = (FULL,) if fits(short, FULL.body) else (ROOMY, FULL)
     for sizes in (BRIEF,) if brief else (*tallest, SMALL, BRIEF):
         blocks = draw(request, sizes, card)
+        if link:
+            # In the footer, which comes last.
+            blocks[-1]["elements"].append(mrkdwn(f"<{link}|Open in the console>"))
         if size(blocks) <= MOST_BYTES:
             break
     text = escape(headline(request.content.prompt), 150)
@@ -119,7 +127,7 @@ def _cautions(request: Request, sizes: Sizes) -> list[Block]:
         and fits(revision.lines(request), sizes.body)
         and fits(view.body(), sizes.body)
     )
-    other = [_OTHER_CONTENT] if request.may_use_other_content else []
+    other = [OTHER_CONTENT] if request.may_use_other_content else []
     other += [_MAY_BE_A_RETRY] if request.may_be_a_retry else []
     return excerpt([*other, *([] if is_whole else [_HIDES]), *view.cautions()], _CAUTION_BYTES)
 

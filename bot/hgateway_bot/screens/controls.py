@@ -73,17 +73,17 @@ def agree(request: Request, response: Response) -> Block:
     return _button(request, Tap("Agree", response, "primary"))
 
 
-def meaning(request: Request, response_id: str) -> Response | None:
+def meaning(request: Request, button_id: str) -> Response | None:
     """The response of the button with this id, if the request still offers it."""
     offered = [tap.response for tap in view_of(request.content).taps()]
     offered += [vote.response for vote in request.votes]
     offered += filter(None, [request.revision.response] if request.revision else [])
-    return next((each for each in offered if _response_id(request, each) == response_id), None)
+    return next((each for each in offered if response_id(request, each) == button_id), None)
 
 
-def refuses(request: Request, response_id: str) -> bool:
+def refuses(request: Request, button_id: str) -> bool:
     """Whether this is the id of the request's own Reject button."""
-    return response_id == _response_id(request, None)
+    return button_id == response_id(request, None)
 
 
 def pager(action: Action, value: str, page: int, following: int | None) -> Sequence[Block]:
@@ -109,16 +109,16 @@ def _refusal(request: Request) -> Block:
     for tap in view_of(request.content).taps():
         if request.content._is_refusal(tap.response):
             return _button(request, tap)
-    return button("Reject", f"{Action.REFUSE}:{_response_id(request, None)}", request.id, "danger")
+    return button("Reject", f"{Action.REFUSE}:{response_id(request, None)}", request.id, "danger")
 
 
 def _button(request: Request, tap: Tap, action: Action = Action.TAP) -> Block:
-    action_id = f"{action}:{_response_id(request, tap.response)}"
+    action_id = f"{action}:{response_id(request, tap.response)}"
     confirm = _confirm(view_of(request.content), tap.response)
     return button(tap.label, action_id, request.id, tap.style, confirm)
 
 
-def _response_id(request: Request, response: Response | None) -> str:
+def response_id(request: Request, response: Response | None) -> str:
     """An id for this response to this content.
 
     A position would mean something else on a stale card: votes change, and a request's id comes

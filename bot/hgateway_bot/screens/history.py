@@ -1,5 +1,6 @@
 """A request's audit events, each as a sentence."""
 
+from dataclasses import replace
 from typing import Any
 
 from hgateway_routing.request.records import Request
@@ -37,16 +38,26 @@ _SOURCES = {"timeout": "the deadline", "policy": "a rule", "admin": "an admin"}
 def blocks(request: Request, events: list[dict[str, Any]]) -> list[Block]:
     shown = []
     for event in events:
-        cause = event.get("reason") or event.get("problem")
-        response = event.get("response") if event["event"] in ("voted", "resolved") else None
-        shown += Sentence(
-            f"{when(event['at'])} · {_sentence(event)}",
-            "" if response is None else story.verdict(request, response),
-            f": {escape(cause, 400)}" if cause else "",
-        ).blocks(small=True)
-        if words := event.get("comment") or event.get("note") or event.get("summary"):
+        said = told(request, event)
+        shown += replace(said, before=f"{when(event['at'])} · {said.before}").blocks(small=True)
+        if words := remark(event):
             shown += in_full([line(words, kind="quote")])
     return shown
+
+
+def told(request: Request, event: dict[str, Any]) -> Sentence:
+    cause = event.get("reason") or event.get("problem")
+    response = event.get("response") if event["event"] in ("voted", "resolved") else None
+    return Sentence(
+        _sentence(event),
+        "" if response is None else story.verdict(request, response),
+        f": {escape(cause, 400)}" if cause else "",
+    )
+
+
+def remark(event: dict[str, Any]) -> str | None:
+    """What a person or the agent wrote with it."""
+    return event.get("comment") or event.get("note") or event.get("summary")
 
 
 def _sentence(event: dict[str, Any]) -> str:

@@ -11,7 +11,7 @@ from hgateway_sdk._protocol import same
 
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import Input
-from ..blockkit.richtext import Line
+from ..blockkit.richtext import Line, excerpt
 from . import changes
 
 C = TypeVar("C", bound=HitlContent[Any])
@@ -19,6 +19,7 @@ C = TypeVar("C", bound=HitlContent[Any])
 Path = tuple[str] | tuple[str, str]
 """A place in a response, such as `("decision",)` or `("values", "amount")`."""
 
+_READ_ONLY_BYTES = 3000
 _VIEWS: dict[type, type["View[Any]"]] = {}
 
 
@@ -91,9 +92,13 @@ class View(ABC, Generic[C]):
     def tap_for(self, response: Response) -> Tap | None:
         return next((tap for tap in self.taps() if same(tap.response, response)), None)
 
-    def preface(self) -> list[Block]:
-        """What the form shows above its inputs."""
+    def read_only(self) -> list[Line]:
+        """The part of the content that no input shows."""
         return []
+
+    def preface(self) -> list[Block]:
+        """What Slack's form shows above its inputs."""
+        return excerpt(self.read_only(), _READ_ONLY_BYTES)
 
     @abstractmethod
     def inputs(self) -> dict[Path, Input]:

@@ -77,6 +77,9 @@ class Confirm(View[ConfirmContextContent]):
             Tap("Deny", {"confirmed": False}, "danger"),
         ]
 
+    def read_only(self) -> list[Line]:
+        return self.reference() if self.content.statement.strip() else []
+
     def preface(self) -> list[Block]:
         return excerpt(self.body(), _STATEMENT_BYTES)
 

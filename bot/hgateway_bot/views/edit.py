@@ -4,13 +4,10 @@ from hgateway_routing.policy.facts import DRAFT
 from hgateway_routing.request.records import Response
 from hgateway_sdk import ContentEditContent, ModifiableField, ToolArgsEditContent
 
-from ..blockkit.blocks import Block
 from ..blockkit.inputs import Input, Text
-from ..blockkit.richtext import Line, bold, code, excerpt, line
+from ..blockkit.richtext import Line, bold, code, line
 from . import changes, fields
 from .base import Path, Tap, View
-
-_READ_ONLY_BYTES = 3000
 
 
 class ContentEdit(View[ContentEditContent]):
@@ -54,9 +51,9 @@ class ToolArgsEdit(View[ToolArgsEditContent]):
             return []
         return [Tap("Accept", {"args": {each.key: each.value for each in args}}, "primary")]
 
-    def preface(self) -> list[Block]:
-        read_only = changes.proposed(each for each in self.content.args if not each.editable)
-        return excerpt([self._tool(), *read_only], _READ_ONLY_BYTES)
+    def read_only(self) -> list[Line]:
+        fixed = (each for each in self.content.args if not each.editable)
+        return [self._tool(), *changes.proposed(fixed)]
 
     def cautions(self) -> list[Line]:
         if any(each._options for each in self.locked().values()):

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 from ..errors import Denied, LookupFailed, UnknownRequest, UnreadableRecord
 from ..policy.access import Access
@@ -61,6 +61,23 @@ class ApproverActions:
     _queries: Queries
     _directory: Directory
     _policy: Callable[[], Policy]
+
+    def asking(self, directory: Directory) -> Self:
+        """The same actions, on another share of Slack's limits."""
+        return replace(self, _directory=directory)
+
+    async def may_see(self, request: Request, user_id: str) -> bool:
+        with suppress(Denied):
+            return bool(await Access(self._directory).to_see(request, user_id))
+        return False
+
+    async def why_not(self, request: Request, user_id: str) -> str | None:
+        """Why an answer of theirs would be denied. Nothing was tried, so nothing goes on record."""
+        try:
+            await Access(self._directory).to_answer(request, user_id)
+        except Denied as denial:
+            return str(denial)
+        return None
 
     async def peek(self, request_id: str) -> Loaded:
         """The request with no check, to read a click by. Show nothing of it on this alone."""

@@ -19,6 +19,7 @@ from ..store.keyspace import Keyspace
 from ..store.queries import Queries
 from ..store.requests import Store
 from ..store.space import Space
+from .approvers import Details
 
 log = structlog.get_logger()
 
@@ -86,6 +87,11 @@ class OperatorActions:
                     page.requests.append(request)
                 cursor = f"{times[each]!r}:{each}"
         return page
+
+    async def details(self, request_id: str) -> Details:
+        request = await self._store.get(request_id)
+        state = await self._store.graph_state(request_id)
+        return Details(request, state, await self._queries.history(request_id))
 
     async def override(
         self, request_id: str, by: Operator, response: Response, reason: str | None

@@ -69,9 +69,12 @@ def dev(
     async def main(settings: Settings) -> None:
         stopping = stop_signal()
         key = "<the one you have set>" if settings.hgateway_agent_api_key else DEV_KEY
-        async with dev_gateway(settings, sandbox_port, stopping=stopping) as local:
+        async with dev_gateway(
+            settings, sandbox_port, stopping=stopping, with_console=True
+        ) as local:
             typer.echo(
-                f"\nYour team's view: {local.slack.page_url}\n\nFor your agent:\n"
+                f"\nYour team's view: {local.slack.page_url}\n{local.console_advice}\n\n"
+                "For your agent:\n"
                 f"  export HGATEWAY_URL={local.url}\n  export HGATEWAY_AGENT_API_KEY={key}\n"
             )
             if (path := settings.hgateway_config or DEFAULT_PATH).exists():

@@ -81,6 +81,15 @@ def http_url(url: str) -> str:
     raise ValueError("must be an address that starts with http:// or https://")
 
 
+def _plain_address(url: str) -> str:
+    """Links are made by adding to it, and are shown in Slack."""
+    if not re.fullmatch(r"https?://[\w.:\[\]-]{1,260}(/[\w.~-]+){0,9}/?", url, re.ASCII):
+        raise ValueError("must be like https://hgateway.example.com, with no user name or query")
+    if url.rstrip("/").endswith("/console") and urlsplit(url).path:
+        raise ValueError("must be the gateway's own address; leave out /console")
+    return url
+
+
 def _channel_name(name: str) -> str:
     if not re.fullmatch(r"[^\s#@,;:'\"\[\]\u2018-\u201e]+(?<!\.)", plain_name(name)):
         raise ValueError('must be one channel, such as "#ops", with straight quotes')
@@ -123,6 +132,7 @@ class Settings(BaseModel):
     hgateway_alert_channel: Channel | None = None
     hgateway_admin_token: Token | None = None
     hgateway_url: HttpUrl | None = None
+    hgateway_public_url: Annotated[HttpUrl, AfterValidator(_plain_address)] | None = None
 
     port: Annotated[int, Field(ge=0, le=65535)] = 3000
     hgateway_retention_days: Positive = 30

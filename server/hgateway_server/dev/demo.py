@@ -39,10 +39,10 @@ async def demo(*, auto: bool) -> bool:
     stop = stop_signal()
     stopping = asyncio.create_task(stop.wait())
     key = os.environ["HGATEWAY_DEMO_KEY"] = secrets.token_urlsafe()
-    async with dev_gateway(settings, stopping=stop) as local:
+    async with dev_gateway(settings, stopping=stop, with_console=True) as local:
         os.environ.update(HGATEWAY_URL=local.url, HGATEWAY_AGENT_API_KEY=key)
         hg.init()
-        typer.echo(f"\nYour team's view: {local.slack.page_url}\n")
+        typer.echo(f"\nYour team's view: {local.slack.page_url}\n{local.console_advice}\n")
         story = asyncio.create_task((_scripted if auto else _live)(local.slack))
         await asyncio.wait([story, stopping], return_when=asyncio.FIRST_COMPLETED)
         if not story.done():

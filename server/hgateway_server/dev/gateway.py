@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import SecretStr
 
 from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.roles import RoleEntry
 from hgateway_sandbox import Sandbox
 
 from ..config.settings import Settings
@@ -26,6 +27,14 @@ class DevGateway:
     slack: Sandbox
     url: str
 
+    @property
+    def console_advice(self) -> str:
+        return (
+            f"The console: {self.url}/console\n"
+            "  To get in, type /hgateway console in your team's view. "
+            "Unless you give roles, Ana is an admin."
+        )
+
 
 @asynccontextmanager
 async def dev_gateway(
@@ -33,6 +42,8 @@ async def dev_gateway(
     sandbox_port: int = 0,
     policy: Policy | None = None,
     stopping: asyncio.Event | None = None,
+    *,
+    with_console: bool = False,
 ) -> AsyncIterator[DevGateway]:
     """It never uses `REDIS_URL`: it would take a real gateway's work and post it to the sandbox."""
     async with AsyncExitStack() as stack:
@@ -47,14 +58,16 @@ async def dev_gateway(
             "slack_signing_secret": None,
             "slack_api_url": slack.api_url,
             "redis_url": None,
+            "hgateway_public_url": None,
             "hgateway_data_dir": Path(data_dir),
             "hgateway_agent_api_key": settings.hgateway_agent_api_key or SecretStr(DEV_KEY),
             "hgateway_default_channel": settings.hgateway_default_channel or DEFAULT_CHANNEL,
             "hgateway_alert_channel": settings.hgateway_alert_channel or ALERT_CHANNEL,
         }
         settings = settings.model_copy(update=local)
+        roles = (RoleEntry("dev", "admin", ("ana@example.com",)),) if with_console else ()
         gateway = await stack.enter_async_context(
-            running(settings, policy=policy, stopping=stopping)
+            running(settings, policy=policy, stopping=stopping, trial_roles=roles)
         )
         await slack.wait_for_socket()
         yield DevGateway(slack, gateway.url)

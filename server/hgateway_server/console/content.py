@@ -1,0 +1,137 @@
+"""A request for a page to show. What each content type says is in the bot's `views/`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from hgateway_bot.blockkit.inputs import Text
+from hgateway_bot.blockkit.markdown import is_shown_as_written, markdown
+from hgateway_bot.blockkit.pickers import MOST_LISTED
+from hgateway_bot.blockkit.richtext import Line
+from hgateway_bot.blockkit.text import as_json, in_words, unix_lines
+from hgateway_bot.screens import cards, controls, revision
+from hgateway_bot.views import Path, Tap, changes, view_of
+from hgateway_routing.request.records import Request, Response
+from hgateway_sdk import HitlContent
+from hgateway_sdk._protocol import same
+
+from .diff import Passage, compare
+
+_MOST_TITLE = 150
+_MOST_INLINE = 120
+
+
+@dataclass(frozen=True)
+class Change:
+    """One value before and after: on a line if it is short, or else as a diff."""
+
+    label: str
+    lines: list[Line]
+    diff: list[Passage]
+
+
+class Content:
+    """Templates call these, so the work is done off the event loop."""
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.view = view_of(request.content, request.terms.editable)
+
+    @cached_property
+    def prompt(self) -> tuple[Line | None, list[Line]]:
+        """Its title, if its first line makes one, and the rest."""
+        first, *rest = lines = markdown(self.request.content.prompt)
+        if first.kind != "text" or len(first.text) > _MOST_TITLE or "\n" in first.text:
+            return None, lines
+        return first, rest[1:] if rest and not rest[0].spans else rest
+
+    def body(self) -> list[Line]:
+        """All of it. Choices that are on buttons need not be listed as well."""
+        has_buttons = self.view.taps() and 0 < len(self.view.choices()) <= MOST_LISTED
+        return self.view.body() if has_buttons else self.view.reference()
+
+    def revision(self) -> list[Line]:
+        return revision.lines(self.request)
+
+    def revised_texts(self) -> list[Change]:
+        """The card has room only for the passages that changed."""
+        earlier = self.request.earlier_content
+        before, after = _long_texts(earlier) if earlier else {}, _long_texts(self.request.content)
+        changed = (
+            _change(name, text, after[name])
+            for name, text in before.items()
+            if not same(after.get(name, text), text)
+        )
+        return [each for each in changed if each.diff]
+
+    def as_written(self) -> dict[str, str]:
+        return {k: text for k, text in self.view.texts().items() if not is_shown_as_written(text)}
+
+    def cautions(self) -> list[Line]:
+        other = [cards.OTHER_CONTENT] if self.request.may_use_other_content else []
+        return [*other, *self.view.cautions()]
+
+    def taps(self) -> list[Tap]:
+        is_refusal = self.request.content._is_refusal
+        is_free = not self.request.terms.only_refusable
+        return [tap for tap in self.view.taps() if is_free or is_refusal(tap.response)]
+
+    def can_be_refused_outright(self) -> bool:
+        """Whether to offer Reject, although no response says no."""
+        is_needed = self.view.is_refusable or self.request.terms.only_refusable
+        return bool(is_needed) and self.request.content._refusal is None
+
+    def waiver(self) -> Tap | None:
+        earlier = revision.waivable(self.request)
+        return Tap(revision.WAIVER, earlier) if earlier else None
+
+    def id_of(self, response: Response | None) -> str:
+        return controls.response_id(self.request, response)
+
+    def proposes(self) -> bool:
+        """Whether it has values or a draft that an answer can change."""
+        return any(self._proposals())
+
+    def has_proposal(self) -> bool:
+        return any(self.view.tap_for(each.response) is None for each in self.request.votes)
+
+    def edits(self, response: Response) -> list[Change]:
+        return [
+            _change(label, proposed, given)
+            for label, path, proposed in self._proposals()
+            if not same(given := _at(response, path, proposed), proposed)
+        ]
+
+    def answer(self, response: Response) -> list[Line]:
+        """What a response without edits adds to its verdict."""
+        lines = self.view.answer(response)
+        return [] if self.proposes() or lines == self.view.body() else lines
+
+    def _proposals(self) -> Iterator[tuple[str, Path, Any]]:
+        fields = self.view.fields()
+        for path, asked in self.view.inputs().items():
+            if path in fields:
+                yield fields[path].label, path, fields[path].value
+            elif isinstance(asked, Text) and asked.value is not None:
+                yield asked.label, path, asked.value
+
+
+def _long_texts(content: HitlContent[Any]) -> dict[str, Any]:
+    view = view_of(content)
+    inputs = {each.label: each.value for each in view.inputs().values() if isinstance(each, Text)}
+    return inputs | {f"The {name}": text for name, text in view.texts().items()}
+
+
+def _at(response: Response, path: Path, otherwise: Any) -> Any:
+    parent = response.get(path[0], {}) if path[1:] else response
+    return parent.get(path[-1], otherwise)
+
+
+def _change(label: str, old: object, new: object) -> Change:
+    before, after = unix_lines(in_words(old)), unix_lines(in_words(new))
+    if before == after:
+        before, after = as_json(old), as_json(new)
+    if max(len(before), len(after)) <= _MOST_INLINE and "\n" not in before + after:
+        return Change(label, changes.change(label, old, new), [])
+    return Change(label, [], compare(before, after))

@@ -1,0 +1,182 @@
+"""One request: all that it says, and answering it."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+from aiohttp import web
+
+from hgateway_bot.listeners import replies
+from hgateway_bot.screens import controls, graph_state, history, story
+from hgateway_routing.actions.approvers import Details
+from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
+from hgateway_routing.request.indexes import stage
+from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.transition import Closed
+from hgateway_routing.store.requests import Loaded
+
+from ..content import Content
+from ..forms import WHOLE_FORM, AnswerForm, Mistakes, check_consent, warning
+from ..routes import route
+from ..visit import Problem, Visit
+
+MOST_REASON = 3000
+OUT_OF_DATE = "What you were looking at has changed since. This is how it is now."
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """What became of a form that is shown again."""
+
+    status: int = 200
+    mistakes: dict[str, str] | None = None
+    preview: Response | None = None
+    keeps_typing: bool = False
+
+
+@route("GET /requests/{id}", needs="sign-in")
+async def _show(visit: Visit) -> web.Response:
+    return await _page(visit, Attempt(), is_editing=bool(visit.asked("edit")))
+
+
+@route("GET /requests/{id}/version", needs="sign-in", is_live=True)
+async def _version(visit: Visit) -> web.Response:
+    request = (await visit.approvers.peek(visit.id)).request
+    if not (visit.viewer.may("read") or await visit.approvers.may_see(request, visit.viewer.id)):
+        raise Problem(403, "This request is not for you", "You can no longer see it.")
+    return web.Response(text=_version_of(request))
+
+
+@route("POST /requests/{id}/answer", needs="sign-in")
+async def _answer(visit: Visit) -> web.Response:
+    loaded, is_editing = await visit.approvers.peek(visit.id), "editing" in visit.form
+    form = AnswerForm(loaded.request, visit.form)
+    try:
+        if visit.typed("digest") != loaded.request.digest:
+            return await _page(visit, Attempt(409, {WHOLE_FORM: OUT_OF_DATE}), is_editing)
+        if "preview" in visit.form:
+            return await _page(visit, Attempt(preview=form.read(), keeps_typing=True), is_editing)
+        request = await _commit(visit, loaded, form)
+    except Mistakes as mistakes:
+        attempt = Attempt(422, mistakes.by_name, keeps_typing=True)
+    except EditRefused as refused:
+        attempt = Attempt(422, form.beside_controls(refused.problems), keeps_typing=True)
+    except Closed:
+        attempt = Attempt(409, {WHOLE_FORM: "It was already closed. This did not change it."})
+    except Denied as denial:
+        attempt = Attempt(403, {WHOLE_FORM: str(denial)}, keeps_typing=True)
+    else:
+        recorded = replies.recorded(request, visit.viewer.id).text
+        notice = "Your answer is recorded." if request.outcome else recorded
+        return visit.redirect(f"/requests/{visit.id}", notice)
+    return await _page(visit, attempt, is_editing)
+
+
+async def _commit(visit: Visit, loaded: Loaded, form: AnswerForm) -> Request:
+    """A button carries the id of a whole response to this content. Otherwise the form has it."""
+    request, approvers, actor = loaded.request, visit.approvers, visit.viewer.actor
+    button, reason = visit.typed("tap") or visit.typed("waive"), _reason(visit)
+    if controls.refuses(request, button):
+        return await approvers.refuse(loaded, actor, reason)
+    if button:
+        response = controls.meaning(request, button)
+    else:
+        response = form.read() if "editing" in visit.form else None
+    if response is None:
+        raise Mistakes({WHOLE_FORM: OUT_OF_DATE})
+    check_consent(request, response, visit.form)
+    waives = "waive" in visit.form
+    return await approvers.answer(loaded, actor, response, reason, waives_prompt=waives)
+
+
+@route("GET /requests/{id}/override", needs="override")
+async def _offer_override(visit: Visit) -> web.Response:
+    return await _override_page(visit, Attempt())
+
+
+@route("POST /requests/{id}/override", needs="override")
+async def _override(visit: Visit) -> web.Response:
+    request = (await visit.approvers.peek(visit.id)).request
+    if visit.typed("digest") != request.digest:
+        return await _override_page(visit, Attempt(409, {WHOLE_FORM: OUT_OF_DATE}))
+    try:
+        response = AnswerForm(request, visit.form, overriding=True).read()
+        check_consent(request, response, visit.form)
+        if "confirmed" not in visit.form:
+            raise Mistakes({"confirmed": "Tick this to override the approvers."})
+        await visit.core.operators.override(visit.id, visit.operator, response, _reason(visit))
+    except Mistakes as mistakes:
+        wrong = mistakes.by_name
+    except ReasonNeeded:
+        wrong = {"reason": "Say why. It goes in the audit."}
+    else:
+        return visit.redirect(f"/requests/{visit.id}", "You have overridden the approvers.")
+    return await _override_page(visit, Attempt(422, wrong, keeps_typing=True))
+
+
+async def _override_page(visit: Visit, attempt: Attempt) -> web.Response:
+    details = await _details(visit)
+    if details.request.outcome:
+        raise Closed(details.request)
+    return await visit.page(
+        "override.html", attempt.status, **_shown(visit, details, attempt, overriding=True)
+    )
+
+
+async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Response:
+    details = await _details(visit)
+    request = details.request
+    view = Content(request).view
+    why_not = None if request.outcome else await visit.approvers.why_not(request, visit.viewer.id)
+    can_edit = view.needs_form() and not request.terms.only_refusable
+    is_in_form = (is_editing and can_edit) or not (view.taps() or request.terms.only_refusable)
+    return await visit.page(
+        "request.html",
+        attempt.status,
+        why_not=why_not,
+        can_edit=can_edit,
+        is_editing=is_in_form and not (why_not or request.outcome),
+        version=_version_of(request),
+        **_shown(visit, details, attempt),
+    )
+
+
+async def _details(visit: Visit) -> Details:
+    if visit.viewer.may("read"):
+        return await visit.core.operators.details(visit.id)
+    try:
+        return await visit.approvers.details(visit.id, visit.viewer.actor)
+    except Denied as denial:
+        raise Problem(403, "This request cannot be shown to you", str(denial)) from None
+
+
+def _shown(
+    visit: Visit, details: Details, attempt: Attempt, *, overriding: bool = False
+) -> dict[str, Any]:
+    # What was typed about other content is not carried over to this.
+    content, typed = Content(details.request), visit.form if attempt.keeps_typing else None
+    return {
+        "request": details.request,
+        "details": details,
+        "stage": stage(details.request),
+        "content": content,
+        "answer_form": AnswerForm(details.request, typed, overriding=overriding),
+        "typed": typed or {},
+        "mistakes": attempt.mistakes or {},
+        "preview": attempt.preview,
+        "warning": warning(content.view.choices()),
+        "most_reason": MOST_REASON,
+        "story": story,
+        "history": history,
+        "graph_state": graph_state,
+    }
+
+
+def _reason(visit: Visit) -> str | None:
+    if len(reason := visit.typed("reason")) > MOST_REASON:
+        raise Mistakes({"reason": f"Use at most {MOST_REASON:,} characters."})
+    return reason or None
+
+
+def _version_of(request: Request) -> str:
+    return hashlib.sha256(repr((request.digest, request.appearance)).encode()).hexdigest()[:16]

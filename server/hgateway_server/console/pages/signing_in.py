@@ -1,0 +1,76 @@
+"""Signing in by a link from Slack, and signing out."""
+
+import re
+
+import structlog
+from aiohttp import web
+
+from hgateway_routing.policy.directory import Person
+from hgateway_routing.request.records import plain_name
+from hgateway_routing.store.sign_ins import SIGN_IN_SECONDS
+
+from ...api.bodies import REQUEST_ID
+from ..routes import RETURN_COOKIE, route
+from ..visit import SIGN_IN_COOKIE, Visit
+
+log = structlog.get_logger()
+
+
+@route("GET /sign-in", needs="nothing")
+async def _offer(visit: Visit) -> web.Response:
+    """This uses nothing up, since link previews and virus scanners fetch addresses too."""
+    if person := await _link_owner(visit):
+        return await visit.page("sign_in.html", person=person, token=visit.asked("token"))
+    return await _spent(visit)
+
+
+@route("POST /sign-in", needs="nothing")
+async def _sign_in(visit: Visit) -> web.Response:
+    person = await _link_owner(visit)
+    if not (person and (token := await visit.core.sign_ins.use_link(visit.asked("token")))):
+        return await _spent(visit)
+    log.info("console_signed_in", user=person.id)
+    wanted = re.fullmatch(REQUEST_ID, visit.http.cookies.get(RETURN_COOKIE, ""))
+    response = visit.redirect(f"/requests/{wanted[0]}" if wanted else "")
+    visit.set_cookie(response, SIGN_IN_COOKIE, token, SIGN_IN_SECONDS)
+    if wanted:
+        visit.set_cookie(response, RETURN_COOKIE, "", 0)
+    return response
+
+
+@route("GET /account", needs="sign-in")
+async def _account(visit: Visit, mistake: str = "") -> web.Response:
+    hours, status = SIGN_IN_SECONDS // 3600, 422 if mistake else 200
+    return await visit.page("account.html", status=status, hours=hours, mistake=mistake)
+
+
+@route("POST /sign-out", needs="sign-in")
+async def _sign_out(visit: Visit) -> web.Response:
+    viewer, sign_ins = visit.viewer, visit.core.sign_ins
+    if visit.typed("everywhere"):
+        await sign_ins.end_all(viewer.id)
+    else:
+        await sign_ins.end(viewer.id, viewer.token)
+    response = visit.redirect(notice="You are signed out.")
+    visit.set_cookie(response, SIGN_IN_COOKIE, "", 0)
+    return response
+
+
+@route("POST /sign-ins/end", needs="revoke")
+async def _end_anothers(visit: Visit) -> web.Response:
+    name = plain_name(visit.typed("person"))[:320]
+    if (user_id := await visit.directory.user_id(name)) is None:
+        return await _account(visit, "Slack knows nobody by that email or ID.")
+    await visit.core.sign_ins.end_all(user_id)
+    log.warning("console_sign_ins_ended", of=user_id, user=visit.viewer.id)
+    return visit.redirect("/account", f"<@{user_id}> is signed out everywhere.")
+
+
+async def _link_owner(visit: Visit) -> Person | None:
+    user_id = await visit.core.sign_ins.link_owner(visit.asked("token"))
+    person = await visit.directory.person(user_id) if user_id else None
+    return person if person and person.is_active_human else None
+
+
+async def _spent(visit: Visit) -> web.Response:
+    return await visit.page("signed_out.html", status=401, is_link_spent=True)

@@ -1,0 +1,118 @@
+// Comforts only. Every page reads, and every form sends, without this.
+
+const EVERY_MS = 4000;
+const all = (selector, root = document) => [...root.querySelectorAll(selector)];
+const one = (selector, root = document) => root.querySelector(selector);
+
+const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
+const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
+const UNITS = [["day", 86400], ["hour", 3600], ["minute", 60]];
+
+function showTimes() {
+  for (const time of all("time")) {
+    const at = new Date(time.dateTime);
+    const ahead = (at - Date.now()) / 1000;
+    const [unit, size] = UNITS.find(([, seconds]) => Math.abs(ahead) >= seconds) ?? [];
+    const near = unit ? relative.format(Math.round(ahead / size), unit) : ahead > 5 ? "in under a minute" : "just now";
+    time.title = at.toLocaleString();
+    time.textContent = time.dataset.style === "relative" ? near : exact.format(at);
+  }
+}
+
+/** Fetches `url` while the page is in sight. `use` gets the text, or null if that failed. */
+async function poll(url, use) {
+  for (;;) {
+    await new Promise((resolve) => setTimeout(resolve, EVERY_MS));
+    if (document.hidden) continue;
+    const reply = await fetch(url).catch(() => null);
+    use(reply?.ok ? await reply.text() : null);
+    if (reply?.status === 401 || reply?.status === 403) return;
+  }
+}
+
+function keepInboxLive(rows) {
+  const light = one("#live");
+  let shown = null;
+  light.hidden = one(".keys").hidden = false;
+  poll(rows.dataset.live, (html) => {
+    light.classList.toggle("stale", html === null);
+    light.textContent = html === null ? "Not updating" : "Live";
+    if (html === null || html === shown) return;
+    const ticked = new Set(all("[name=id]:checked", rows).map((box) => box.value));
+    const focused = document.activeElement.closest("#rows [id]")?.id;
+    rows.innerHTML = shown = html;
+    for (const box of all("[name=id]", rows)) box.checked = ticked.has(box.value);
+    document.getElementById(focused)?.focus({ preventScroll: true });
+    showTimes();
+    countTicks();
+  });
+  rows.addEventListener("change", ({ target }) => {
+    if (target.id === "everything") for (const box of all("[name=id]")) box.checked = target.checked;
+    countTicks();
+  });
+  countTicks();
+}
+
+function countTicks() {
+  const [button, everything] = [one("#review"), one("#everything")];
+  if (!button) return;
+  const [count, most] = [all("[name=id]:checked").length, all("[name=id]").length];
+  button.textContent = count ? `Review ${count} selected…` : "Review selected…";
+  button.disabled = !count;
+  everything.hidden = false;
+  everything.checked = count > 0 && count === most;
+}
+
+/** What a person is reading, and may be about to answer, is never swapped under them. */
+function watchRequest(banner) {
+  poll(banner.dataset.watch, (version) => {
+    if (version === null || version === banner.dataset.version) return;
+    const isAtStake = one("#answer footer button") || all("textarea, input[type=text]").some((box) => box.value);
+    if (isAtStake) banner.hidden = false;
+    else location.replace(one("a", banner).href);
+  });
+}
+
+/** The boxes keep their order in the form, which is how the gateway knows which is which. */
+function addRankButtons(list) {
+  const boxes = all("input", list);
+  const arrange = () => boxes.forEach((box) => (box.parentElement.style.order = box.value));
+  for (const box of boxes) {
+    for (const [arrow, word, step] of [["↑", "up", -1], ["↓", "down", 1]]) {
+      const button = Object.assign(document.createElement("button"), { type: "button", className: "small", textContent: arrow });
+      button.ariaLabel = `Move ${word} ${box.nextElementSibling.firstChild.textContent}`;
+      button.onclick = () => {
+        const other = boxes.find((each) => Number(each.value) === Number(box.value) + step);
+        if (other) [other.value, box.value] = [box.value, other.value];
+        arrange();
+      };
+      box.parentElement.append(button);
+    }
+  }
+  list.addEventListener("change", arrange);
+  arrange();
+}
+
+/** No key answers anything. */
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("textarea, select, input:not([type=checkbox])")) return;
+  const rows = all(".request");
+  const at = rows.indexOf(event.target.closest(".request"));
+  const move = (step) => rows[Math.max(0, at + step)]?.querySelector("a").focus();
+  const actions = { j: () => move(1), k: () => move(-1), x: () => rows[at]?.querySelector("input")?.click() };
+  const target = all("[data-key]").find((each) => each.dataset.key === event.key);
+  const action = target ? () => (target.matches("input") ? target.focus() : target.click()) : actions[event.key];
+  if (action) {
+    event.preventDefault();
+    action();
+  }
+}
+
+showTimes();
+setInterval(showTimes, 30_000);
+document.addEventListener("keydown", onKey);
+all("[data-live]").forEach(keepInboxLive);
+all("[data-watch]").forEach(watchRequest);
+all(".options.rank").forEach(addRankButtons);
+one("[aria-invalid]")?.focus();

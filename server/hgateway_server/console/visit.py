@@ -1,0 +1,143 @@
+"""One call to the console: who makes it, what they sent, and the ways to reply."""
+
+import asyncio
+import hmac
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import quote, unquote
+
+from aiohttp import web
+from multidict import MultiDict
+
+from hgateway_bot.socket_mode import Socket
+from hgateway_routing.actions.approvers import Actor, ApproverActions
+from hgateway_routing.core import Core
+from hgateway_routing.policy.directory import Directory
+from hgateway_routing.policy.roles import Action, Operator, RoleEntry
+
+from . import markup, names
+from .address import Address
+
+SIGN_IN_COOKIE = "hgateway_console"
+_NOTICE_COOKIE = "hgateway_notice"
+
+
+class Problem(Exception):
+    """Ends a visit with a page that says what went wrong, and what to do about it."""
+
+    def __init__(self, status: int, title: str, advice: str) -> None:
+        super().__init__(advice)
+        self.status, self.title = status, title
+
+
+@dataclass(frozen=True)
+class Site:
+    core: Core
+    address: Address
+    socket: Socket | None
+    trial_roles: tuple[RoleEntry, ...] = ()
+
+    @property
+    def roles(self) -> tuple[RoleEntry, ...]:
+        return self.core.policy().operators or self.trial_roles
+
+
+@dataclass(frozen=True)
+class Viewer:
+    id: str
+    name: str
+    operator: Operator | None
+    token: str = field(repr=False)
+
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.id)
+
+    @property
+    def csrf(self) -> str:
+        return hmac.new(self.token.encode(), b"csrf", "sha256").hexdigest()
+
+    def may(self, action: Action) -> bool:
+        return self.operator is not None and self.operator.may(action)
+
+
+@dataclass
+class Visit:
+    site: Site
+    http: web.Request
+    directory: Directory
+    signed_in: Viewer | None = None
+    form: MultiDict[str] = field(default_factory=MultiDict)
+
+    @property
+    def core(self) -> Core:
+        return self.site.core
+
+    @property
+    def approvers(self) -> ApproverActions:
+        return self.core.approvers.asking(self.directory)
+
+    @property
+    def viewer(self) -> Viewer:
+        assert self.signed_in, "the route needs no sign-in"
+        return self.signed_in
+
+    @property
+    def operator(self) -> Operator:
+        assert self.viewer.operator, "the route needs no role"
+        return self.viewer.operator
+
+    @property
+    def id(self) -> str:
+        return self.http.match_info["id"]
+
+    def asked(self, name: str) -> str:
+        """A value from the address."""
+        return self.http.query.get(name, "").strip()
+
+    def typed(self, name: str) -> str:
+        """A value from the form."""
+        return self.form.get(name, "").replace("\r\n", "\n").strip()
+
+    async def html(self, template: str, /, **shown: Any) -> str:
+        """The longest prompts and states take a second to lay out, and clicks must not wait."""
+        frame = {"viewer": self.signed_in, "path": self.site.address.path, "form": self.form}
+        render: Callable[..., str] = markup.TEMPLATES.get_template(template).render
+        return await names.filled_in(await asyncio.to_thread(render, frame | shown), self.core)
+
+    async def page(self, template: str, /, status: int = 200, **shown: Any) -> web.Response:
+        notice = unquote(self.http.cookies.get(_NOTICE_COOKIE, ""))
+        response = as_html(await self.html(template, notice=notice, **shown), status)
+        if notice:
+            self.set_cookie(response, _NOTICE_COOKIE, "", 0)
+        return response
+
+    async def part(self, template: str, /, **shown: Any) -> web.Response:
+        """A piece of a page, for its script to put in place."""
+        return as_html(await self.html(template, **shown))
+
+    def redirect(self, to: str = "", notice: str = "") -> web.Response:
+        """`notice` is mrkdwn, and is shown once."""
+        response = web.Response(status=303, headers={"Location": self.site.address.path(to)})
+        if notice:
+            self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:400], safe=""), 30)
+        return response
+
+    def set_cookie(self, response: web.Response, name: str, value: str, seconds: int) -> None:
+        """Not `Strict`, or a link from a card would arrive signed out."""
+        address = self.site.address
+        response.set_cookie(
+            name,
+            value,
+            max_age=seconds,
+            path=address.root,
+            secure=address.is_secure,
+            httponly=True,
+            samesite="Lax",
+        )
+
+
+def as_html(text: str, status: int = 200) -> web.Response:
+    body = text.encode(errors="replace")
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
