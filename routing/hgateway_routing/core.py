@@ -26,6 +26,7 @@ from .store.activity import Activity
 from .store.calls import CallStore
 from .store.keyspace import Keyspace
 from .store.queries import Queries
+from .store.relays import RelayStore
 from .store.requests import Store
 from .store.retention import Retention
 from .store.sign_ins import SignIns
@@ -75,6 +76,7 @@ class Core:
         )
         calls = self.store, CallStore(keyspace, retention)
         self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)
+        self.relays = RelayStore(keyspace)
         self.pickups = Pickups(self.store, self.queues, self.signals)
         watched = WatchedInterrupts(self.store, self.agents, masking)
         users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)

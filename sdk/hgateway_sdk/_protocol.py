@@ -4,8 +4,11 @@ Agents must not: none of this is public. The gateway also reads a few private me
 such as `_refusal` and `_options`.
 """
 
+from ._calls.arguments import BadArguments
+from ._calls.client import OutgoingCall, ToolCall
 from ._calls.content import CallContent, answered, call_content
 from ._calls.results import summarised
+from ._calls.verdict import invalid
 from ._calls.wire import CallBody, CallResult, CallStatus
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
 from ._coverage import (
@@ -27,6 +30,7 @@ from ._drivers.dialogue import (
     identity_in,
     interrupt_identity,
 )
+from ._drivers.hosting import first_of
 from ._errors import validation_problems
 from ._features import feature_problems
 from ._fields import is_date, is_number, same
@@ -35,6 +39,7 @@ from ._langgraph.interrupts.shared_tasks import calls_sharing
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
 from ._masking import Arguments, Masking
+from ._mcp import shared as mcp
 from ._reasons import Reason
 from ._spec import check_question
 from ._state import outgoing_state

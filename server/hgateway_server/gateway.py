@@ -25,6 +25,9 @@ from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention
 
 from .api import admin, agents
+from .api.admission import Admission
+from .api.mcp.front import Shared
+from .api.mcp.route import McpRoute, mcp_client
 from .api.probes import Probes
 from .api.server import DRAIN_SECONDS, listen
 from .background import Background
@@ -123,8 +126,10 @@ async def running(
         socket = (
             Socket(bolt, slack, app_token, core.alerts, metrics.registry) if app_token else None
         )
+        admission, relaying = Admission(core), await stack.enter_async_context(mcp_client())
         routes = [
-            *agents.routes.served(core, partial(agents.identify, core)),
+            *agents.routes.served(core, partial(agents.identify, core), **admission.gates()),
+            *McpRoute(Shared(core, admission, settings.masking, relaying)).routes(),
             *admin.routes.served(
                 core, partial(admin.identify, core, settings.hgateway_admin_token)
             ),

@@ -74,6 +74,17 @@ async def test_unmodified_agent(follow_readme):
     assert "Closed the account" not in printed
 
 
+async def test_mcp_server(follow_readme):
+    example = await follow_readme("mcp_server")
+    await example.answer("Run refund?", "Edit…", {"amount": "60"})
+
+    found, refused, refunded, edit = (await example.agent.output()).splitlines()
+    assert (found, refunded) == ("Order A-412 came to 120.", "Refunded 60 on A-412.")
+    assert "(nothing-is-lost) does not allow this call" in refused
+    assert "amount from 120 to 60" in edit
+    await example.shows("Run refund?", "Refunded 60 on A-412.")
+
+
 def test_every_example_has_a_test():
     examples = ROOT / "examples"
     readmes = [*examples.glob("*/README.md"), *examples.glob("gated/*/README.md")]

@@ -45,6 +45,17 @@ class Webhook:
 
 
 @dataclass(frozen=True)
+class McpServer:
+    """One that the gateway relays to, for the agents of these names."""
+
+    name: str
+    url: str
+    agents: frozenset[str]
+    hold: float
+    headers: tuple[tuple[str, SecretStr], ...] = ()
+
+
+@dataclass(frozen=True)
 class Watch:
     """Find this agent's interrupted threads, and ask about them unprompted."""
 
@@ -95,6 +106,7 @@ class Policy:
     operators: tuple[RoleEntry, ...] = ()
     version: str = ""
     """The start of the file's SHA-256."""
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
 
     def agent_with_key(self, key: str) -> Agent | None:
         return self._by_key_hash.get(key_hash(key))

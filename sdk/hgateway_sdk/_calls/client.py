@@ -70,18 +70,18 @@ class ToolCall:
         return _verdict(status, arguments)
 
 
-class Asking:
-    """Raises `BadArguments` when made."""
+class OutgoingCall:
+    """A call as the gate may see it. Raises `BadArguments` when made."""
 
-    def __init__(self, call: ToolCall, registrar: Registrar, api: GatewayApi) -> None:
+    def __init__(self, call: ToolCall, masking: Masking, key: str, *defaults: Layer) -> None:
         try:
             _NAME.validate_python(call.tool)
         except ValidationError as error:
             raise BadArguments(
                 f"its name is not valid ({next(validation_problems(error))[1]})"
             ) from None
-        self.api, self._arguments = api, Arguments(call.args, registrar.masking)
-        shown, masking = self._arguments.shown, registrar.masking
+        self._arguments = Arguments(call.args, masking)
+        shown = self._arguments.shown
         about = call.description and call.description[: 3 * MOST_DESCRIPTION]
         optional = {
             "call_id": _text(call.call_id),
@@ -90,11 +90,22 @@ class Asking:
             "description": about and outgoing_state(about, masking),
             "annotations": call.annotations and dict(call.annotations),
             "state": call.state and outgoing_state(call.state, masking),
-            "features": _features(call, shown, (registrar.features, *call.layers)),
-            "args_digest": self._arguments.digest(registrar.api_key),
+            "features": _features(call, shown, (*defaults, *call.layers)),
+            "args_digest": self._arguments.digest(key),
         }
         self.body: dict[str, Any] = {"tool": call.tool, "args": shown, "attempt": call.attempt}
         self.body |= {name: value for name, value in optional.items() if value}
+
+    def verdict(self, status: CallStatus) -> Verdict:
+        return _verdict(status, self._arguments)
+
+
+class Asking(OutgoingCall):
+    """Over HTTP."""
+
+    def __init__(self, call: ToolCall, registrar: Registrar, api: GatewayApi) -> None:
+        super().__init__(call, registrar.masking, registrar.api_key, registrar.features)
+        self.api = api
 
     async def post(self, wait: float, patience: float, body: Any = None) -> CallStatus:
         """`patience` is for a gateway that is busy or restarting."""
@@ -104,7 +115,7 @@ class Asking:
             raise ContentChanged(str(conflict)) from conflict
 
     async def read(self, status: CallStatus) -> Verdict:
-        verdict = _verdict(status, self._arguments)
+        verdict = self.verdict(status)
         if verdict.allowed:
             return replace(verdict, _reporter=partial(send_result, status.id))
         if status.verdict == "allow":

@@ -1,7 +1,7 @@
 """How much of the agents' work a replica takes on at once. The rest is told when to come back.
 
-Only registrations and long polls are bounded here, so that there is always room for clicks,
-probes and confirmations.
+Only registrations, long polls and what is relayed to MCP servers are bounded here, so that there
+is always room for clicks, probes and confirmations.
 """
 
 import asyncio
@@ -9,7 +9,7 @@ import math
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 import prometheus_client
@@ -28,6 +28,7 @@ from .routes import Gate, HttpCall, Proceed
 log = structlog.get_logger()
 
 REGISTRATION_BYTES = 16 * 1024 * 1024
+RELAYED_BYTES = 256 * 1024 * 1024
 MOST_POLLS = 20_000
 
 # What a small body counts as, which bounds their number too.
@@ -83,11 +84,25 @@ class Admission:
         )
         self._registrations = Room("registrations", REGISTRATION_BYTES, 1, 1, shed)
         self._polls = Room("polls", _room_for_polls(), 4, 5, shed)
+        self._relayed = Room("MCP messages", RELAYED_BYTES, 1, 1, shed)
         self._at_work = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_AT_WORK))
 
     def gates(self) -> dict[str, Gate]:
         polls = dict.fromkeys(("fetch", "claim"), self._poll)
         return {"register": self._register, "call": self._call, **polls}
+
+    @contextmanager
+    def relaying(self, agent: str, http: web.Request) -> Iterator[None]:
+        """A relayed request keeps its body, and two sockets, until it ends. Raises `Overloaded`."""
+        weight = _weight(http) if http.body_exists else _LEAST_BYTES
+        with self._polls.holding(agent, 2), self.buffering(agent, weight):
+            yield
+
+    def buffering(self, agent: str, size: int) -> AbstractContextManager[None]:
+        return self._relayed.holding(agent, size)
+
+    def turn(self, agent: str) -> asyncio.Semaphore:
+        return self._at_work[agent]
 
     async def _call(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
         status = await self._register(call, proceed)
@@ -100,7 +115,7 @@ class Admission:
             try:
                 # Read first, so that a slow sender keeps no other from its turn.
                 await call.read()
-                async with self._at_work[agent]:
+                async with self.turn(agent):
                     return await proceed()
             except Exception as error:
                 key = _text(call.sent, "hitl_key") or _text(call.sent, "tool")

@@ -19,13 +19,12 @@ from hgateway_sdk._protocol import (
     content_digest,
 )
 
-from .admission import Admission
 from .bodies import Held, Registered, Reported
 from .common import ApiError, bearer_token
 from .polls import Polling
 from .routes import HttpCall, Routes
 
-routes = Routes("/api/v1/sdk", "agentKey", lambda core: Admission(core).gates())
+routes = Routes("/api/v1/sdk", "agentKey")
 
 
 def identify(core: Core, http: web.Request) -> Agent:

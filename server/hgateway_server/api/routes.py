@@ -4,7 +4,7 @@ A handler's annotations say what it takes, as `body` and `query`, and what it re
 docstring is its summary.
 """
 
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, TypeVar, get_args, get_type_hints
@@ -108,8 +108,6 @@ class Routes:
 
     root: str
     security: str
-    gates: Callable[[Core], Mapping[str, Gate]] | None = None
-    """Makes a replica's gates, by the name of the route."""
     table: list[Route] = field(default_factory=list)
 
     def __call__(
@@ -123,10 +121,12 @@ class Routes:
         return lambda handler: self.table.append(Route(name, where, handler, streams, needs))
 
     def served(
-        self, core: Core, identify: Callable[[web.Request], object]
+        self, core: Core, identify: Callable[[web.Request], object], **gates: Gate
     ) -> Iterator[web.RouteDef]:
-        """`identify` says who is calling, or raises. It runs before anything is read."""
-        gates = self.gates(core) if self.gates else {}
+        """`identify` says who is calling, or raises. It runs before anything is read.
+
+        `gates` are by the name of the route.
+        """
         for route in self.table:
             path = route.path.format(**_PATTERNS)
             handler = partial(route.serve, core, identify, gates.get(route.name))

@@ -69,6 +69,10 @@ def described(policy: Policy) -> dict[str, Any]:
         "agents": [_described(agent) for agent in policy.agents.values()],
         "rules": [f"{rule.name}: {' '.join(rule.when.source.split())}" for rule in policy.rules]
         or "none",
+        "MCP servers": [
+            f"{name}: for {', '.join(sorted(server.agents)) or 'no agent'}"
+            for name, server in policy.mcp_servers.items()
+        ],
         "default channel": policy.default_channel,
         "alert channel": policy.alert_channel,
     }

@@ -1,5 +1,7 @@
 """The commands that check a gateway's setup. None of them needs it to be running."""
 
+import os
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -79,6 +81,23 @@ def match(
         print_fields(result.fields())
     if result.refused:
         raise typer.Exit(1)
+
+
+@rules.command(context_settings={"allow_interspersed_args": False})
+def init(
+    command: Annotated[list[str], typer.Argument(help="A stdio MCP server, after --.")],
+    name: Annotated[
+        str | None, typer.Option(help="What rules call it.", show_default="from the command")
+    ] = None,
+) -> None:
+    """List an MCP server's tools, and print starter rules for a person to review."""
+    from hgateway_sdk._protocol import mcp
+
+    from .starter_rules import starter_rules
+
+    if name is not None and not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise typer.BadParameter("--name must be one word of letters, digits, - . and _")
+    typer.echo(run(starter_rules(name or mcp.name_for(command), command, os.environ)))
 
 
 @commands.command()

@@ -11,6 +11,7 @@ from hgateway_routing.policy.agents import (
     Agent,
     Allowance,
     LangGraphServer,
+    McpServer,
     Policy,
     Watch,
     Webhook,
@@ -24,7 +25,16 @@ from hgateway_sdk._protocol import validation_problems
 
 from ..errors import StartupError
 from .document import Document
-from .schema import AgentSection, ConfigFile, Key, OperatorSection, Place, RuleSection, Secret
+from .schema import (
+    AgentSection,
+    ConfigFile,
+    Key,
+    McpServerSection,
+    OperatorSection,
+    Place,
+    RuleSection,
+    Secret,
+)
 from .settings import EnvFile, Settings
 
 DEFAULT_AGENT = "default"
@@ -92,6 +102,10 @@ class _Builder:
     def policy(self, described: ConfigFile) -> Policy:
         agents = {name: self._agent(name, section) for name, section in described.agents.items()}
         operators = tuple(self._operator(*each) for each in enumerate(described.operators))
+        servers = {
+            name: self._mcp_server(name, section, {DEFAULT_AGENT, *agents})
+            for name, section in described.mcp_servers.items()
+        }
         self._require_own_names("rule", [section.name for section in described.rules])
         self._require_own_names("operator", [entry.name for entry in operators])
         if self._problems:
@@ -99,7 +113,7 @@ class _Builder:
         rules = tuple(map(_rule, described.rules))
         agents = {**self._base.agents, **agents}
         found = replace(self._base, agents=agents, rules=rules, operators=operators)
-        return replace(found, version=self._document.version)
+        return replace(found, mcp_servers=servers, version=self._document.version)
 
     def _require_own_names(self, kind: str, names: list[str]) -> None:
         for index, name in enumerate(names):
@@ -146,10 +160,7 @@ class _Builder:
         if server := section.langgraph:
             where = (*place, "langgraph", "api_key")
             key = self._read(server.api_key, where) if server.api_key else None
-            headers = tuple(
-                (name.lower(), self._read(value, (*place, "langgraph", "headers", name)))
-                for name, value in server.headers.items()
-            )
+            headers = self._headers(server.headers, (*place, "langgraph"))
             return replace(agent, langgraph=LangGraphServer(server.url, key, headers))
         if hook := section.webhook:
             secret = self._read(hook.secret, where := (*place, "webhook", "secret"))
@@ -161,6 +172,21 @@ class _Builder:
                 )
             return replace(agent, langgraph=None, webhook=Webhook(hook.url, secret))
         return agent
+
+    def _mcp_server(self, name: str, section: McpServerSection, agents: set[str]) -> McpServer:
+        place = ("mcp_servers", name)
+        for index, agent in enumerate(section.agents):
+            if agent not in agents:
+                known = ", ".join(sorted(agents))
+                self._complain((*place, "agents", index), f"is no agent. The agents are: {known}")
+        headers = self._headers(section.headers, place) if self._with_secrets else ()
+        return McpServer(name, section.url, frozenset(section.agents), section.hold, headers)
+
+    def _headers(self, given: dict[str, Secret], place: Place) -> tuple[tuple[str, SecretStr], ...]:
+        return tuple(
+            (name.lower(), self._read(value, (*place, "headers", name)))
+            for name, value in given.items()
+        )
 
     def _key_hash(self, key: Key, owner: str, place: Place) -> str:
         if key.env and not (secret := self._read(key, place)):

@@ -21,7 +21,7 @@ from hgateway_routing.policy.conditions import Condition, People
 from hgateway_routing.policy.roles import OperatorRole
 from hgateway_routing.request.records import Unmatched, plain_name
 from hgateway_sdk import OnExpiry
-from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, same
+from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, mcp, same
 
 from .durations import parse_duration
 from .settings import Channel, HttpUrl
@@ -189,14 +189,30 @@ class LangGraphSection(Section):
 
     @model_validator(mode="after")
     def _sets_each_header_once(self) -> Self:
-        taken = dict.fromkeys(_OWN_HEADERS, "the gateway sets itself")
-        if self.api_key:
-            taken["x-api-key"] = "api_key sets too"
-        for name in self.headers:
-            if reason := taken.get(name.lower()):
-                raise _about("headers", f"has {name}, which {reason}. Remove it")
-            taken[name.lower()] = f"is the same header as {name}"
+        _check_headers(self.headers, {"x-api-key": "api_key sets too"} if self.api_key else {})
         return self
+
+
+class McpServerSection(Section):
+    url: HttpUrl
+    headers: dict[Header, Secret] = {}
+    agents: Annotated[list[Name], _OneOrMany]
+    hold: Annotated[float, _duration("10ms")] = mcp.HOLD_SECONDS
+
+    @model_validator(mode="after")
+    def _sets_each_header_once(self) -> Self:
+        protocol = (name.lower() for name in self.headers if name.lower().startswith("mcp-"))
+        _check_headers(self.headers, dict.fromkeys(protocol, "belongs to the protocol"))
+        return self
+
+
+def _check_headers(headers: dict[str, Secret], taken: dict[str, str]) -> None:
+    """`taken` says why, for each header that may not be set."""
+    taken = dict.fromkeys(_OWN_HEADERS, "the gateway sets itself") | taken
+    for name in headers:
+        if reason := taken.get(name.lower()):
+            raise _about("headers", f"has {name}, which {reason}. Remove it")
+        taken[name.lower()] = f"is the same header as {name}"
 
 
 class WebhookSection(Section):
@@ -326,5 +342,6 @@ class OperatorSection(Section):
 
 class ConfigFile(Section):
     agents: dict[Name, AgentSection] = {}
+    mcp_servers: dict[Name, McpServerSection] = {}
     rules: list[RuleSection] = []
     operators: list[OperatorSection] = []

@@ -1,0 +1,135 @@
+"""The server that a command starts, and lines to and from pipes."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import PurePath
+from typing import IO, Any
+
+from .._errors import HGatewayError
+
+MOST_LINE_BYTES = 128 * 1024 * 1024
+GRACE_SECONDS = 2
+
+_LAUNCHER = re.compile(r"npx|bunx|uvx|node|python[\d.]*")
+_SHORTEST_KEY_TO_LOOK_FOR = 8
+# It reads from a pipe that only the relay holds, so it acts even after a `kill -9`.
+_WATCHDOG = f'read -r _; kill -s TERM -- "-$0" && sleep {GRACE_SECONDS} && kill -s KILL -- "-$0"'
+
+
+class Lines:
+    """One end of MCP's stdio transport."""
+
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    @classmethod
+    async def over(cls, source: IO[Any], sink: IO[Any], stack: ExitStack) -> "Lines":
+        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader(MOST_LINE_BYTES)
+        reading, _ = await loop.connect_read_pipe(
+            lambda: asyncio.StreamReaderProtocol(reader), source
+        )
+        stack.callback(reading.close)
+        writing, protocol = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sink)
+        # So that `drain` waits for the last byte.
+        writing.set_write_buffer_limits(0)
+        stack.callback(lambda: None if writing.is_closing() else writing.abort())
+        return cls(reader, asyncio.StreamWriter(writing, protocol, None, loop))
+
+    async def read(self) -> bytes:
+        """Empty at the end. Raises `HGatewayError`."""
+        try:
+            return await self._reader.readline()
+        except ValueError:
+            raise HGatewayError(f"a message is over {MOST_LINE_BYTES:,} bytes") from None
+        except ConnectionError:
+            return b""
+
+    def write(self, line: bytes) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(line if line.endswith(b"\n") else line + b"\n")
+
+    @property
+    def is_stuck(self) -> bool:
+        return self._writer.transport.get_write_buffer_size() > MOST_LINE_BYTES
+
+    async def drain(self) -> None:
+        with suppress(ConnectionError):
+            await self._writer.drain()
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+class Child:
+    def __init__(self, process: subprocess.Popen[bytes], lines: Lines) -> None:
+        self.lines, self._pid = lines, process.pid
+        self.exited = asyncio.ensure_future(asyncio.to_thread(process.wait))
+
+    async def stop(self) -> None:
+        """As MCP has it: close its input, then ask, then insist. All that it started goes too."""
+        self.lines.close()
+        for ending in (signal.SIGTERM, signal.SIGKILL):
+            await asyncio.wait([self.exited], timeout=GRACE_SECONDS)
+            _signal_group(self._pid, ending)
+        await self.exited
+
+
+@asynccontextmanager
+async def started(command: Sequence[str], environment: Mapping[str, str]) -> AsyncIterator[Child]:
+    """Raises `HGatewayError`. The child's standard error is ours."""
+    with ExitStack() as stack:
+        process = _spawn(stack, command, env=environment, stdout=subprocess.PIPE)
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        watchdog = ["/bin/sh", "-c", _WATCHDOG, str(process.pid)]
+        _spawn(stack, watchdog, env={"PATH": os.defpath}, **quiet)
+        assert process.stdout and process.stdin
+        child = Child(process, await Lines.over(process.stdout, process.stdin, stack))
+        try:
+            yield child
+        finally:
+            await child.stop()
+
+
+def _spawn(stack: ExitStack, command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    try:
+        process = subprocess.Popen(
+            command, stdin=subprocess.PIPE, start_new_session=True, **options
+        )
+    except OSError as error:
+        raise HGatewayError(
+            f"{command[0]} cannot be started ({error.strerror}); check the command after --"
+        ) from None
+    stack.enter_context(process)
+    stack.callback(
+        lambda: _signal_group(process.pid, signal.SIGKILL) if process.poll() is None else None
+    )
+    return process
+
+
+def _signal_group(leader: int, ending: int) -> None:
+    # macOS gives a PermissionError for a group whose processes have all ended.
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, ending)
+
+
+def without_secrets(environment: Mapping[str, str], key: str = "") -> dict[str, str]:
+    """The key may also be there under a name of the agent's own."""
+    is_telling = len(key) >= _SHORTEST_KEY_TO_LOOK_FOR
+    return {
+        name: value
+        for name, value in environment.items()
+        if not name.upper().startswith("HGATEWAY_")
+        and not (key and (key in value if is_telling else key == value))
+    }
+
+
+def name_for(command: Sequence[str]) -> str:
+    """`mcp-server-git` for `uvx mcp-server-git@1.2 --repository .`"""
+    program, *words = (PurePath(each).name for each in command if not each.startswith("-"))
+    name = words[0] if words and _LAUNCHER.fullmatch(program) else program
+    return re.sub(r"[^\w.-]", "-", re.sub(r"(\.(py|[mc]?js)|(@|==).*)$", "", name))[:64] or "mcp"

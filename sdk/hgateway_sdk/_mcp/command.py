@@ -1,0 +1,99 @@
+"""`hgateway-mcp`."""
+
+import argparse
+import asyncio
+import hmac
+import json
+import logging
+import os
+import re
+import selectors
+import signal
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+
+from .._errors import HGatewayError
+from .._registrar import Registrar
+from .child import Lines, name_for, started, without_secrets
+from .judging import HOLD_SECONDS
+from .stdio import StdioRelay
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+
+
+def main() -> None:
+    options = _options()
+    logging.basicConfig(format="hgateway-mcp: %(message)s")
+    try:
+        if os.name != "posix":
+            raise HGatewayError("this needs Linux or macOS; use WSL, or the gateway's /mcp/NAME")
+        key = Registrar.current().api_key
+        with asyncio.Runner(loop_factory=_loop) as runner:
+            sys.exit(runner.run(_relay(options, key, _session(options.command, key))))
+    except HGatewayError as error:
+        print(f"hgateway-mcp: {error}.", file=sys.stderr)
+        sys.exit(2)
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="hgateway-mcp",
+        usage="%(prog)s [--name NAME] [--hold 50s] -- COMMAND...",
+        description="Relay MCP to the stdio server that COMMAND starts, and put each tool call "
+        "under the gateway's rules. Reads HGATEWAY_URL and HGATEWAY_AGENT_API_KEY.",
+    )
+    parser.add_argument(
+        "--name", type=_name, help="what rules see as call.server (default: from COMMAND)"
+    )
+    parser.add_argument(
+        "--hold",
+        type=_seconds,
+        default=HOLD_SECONDS,
+        help="how long a call waits for people before the client is told to repeat it",
+    )
+    parser.add_argument("command", nargs=argparse.REMAINDER, help="the server, with its arguments")
+    options = parser.parse_args()
+    if options.command[:1] == ["--"]:
+        del options.command[0]
+    if not options.command or options.command[0].startswith("-"):
+        parser.error("name the server's command after --, as in: -- uvx mcp-server-git")
+    return options
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"\w[\w.-]{0,63}", text):
+        raise argparse.ArgumentTypeError("must be one word of letters, digits, - . and _")
+    return text
+
+
+def _seconds(text: str) -> float:
+    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)?", text)):
+        raise argparse.ArgumentTypeError("must be a duration, such as 500ms, 50s or 10m")
+    return float(found[1]) * _UNITS[found[2] or "s"]
+
+
+def _session(command: list[str], key: str) -> str:
+    """The same after a restart, so a repeat finds its card. Another server never has it."""
+    where = json.dumps([str(Path.cwd()), *command]).encode()
+    return "mcp-" + hmac.new(key.encode(), where, "sha256").hexdigest()[:12]
+
+
+def _loop() -> asyncio.AbstractEventLoop:
+    # epoll refuses /dev/null, and kqueue a terminal.
+    return asyncio.SelectorEventLoop(selectors.SelectSelector())
+
+
+async def _relay(options: argparse.Namespace, key: str, session: str) -> int:
+    loop = asyncio.get_running_loop()
+    stopping = asyncio.Event()
+    for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        loop.add_signal_handler(each, stopping.set)
+    with ExitStack() as stack:
+        try:
+            client = await Lines.over(sys.stdin, sys.stdout, stack)
+        except ValueError:
+            raise HGatewayError("its input and output must be pipes, not files") from None
+        async with started(options.command, without_secrets(os.environ, key)) as child:
+            name = options.name or name_for(options.command)
+            return await StdioRelay(client, child, name, session, options.hold, key).run(stopping)

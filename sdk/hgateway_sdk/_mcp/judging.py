@@ -1,0 +1,194 @@
+"""What becomes of a `tools/call`, and of its response, by whichever front it came."""
+
+import hmac
+import json
+import time
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+from .._calls.client import ToolCall
+from .._calls.verdict import Verdict, invalid, unchecked
+from .._errors import HGatewayError
+from .._limits import MAX_SUMMARY
+from .messages import Message, folded, not_run, part
+from .tools import LIST, Tool, Tools
+
+HOLD_SECONDS = 50.0
+"""The TypeScript clients give up after 60."""
+KEEP_ALIVE_SECONDS = 10.0
+
+# The rest of a call's params is not forwarded: `Arguments` might be read as `arguments`.
+_PARAMS = ("name", "arguments", "_meta", "task")
+_NEXT_ROUND = ("requestState", "inputResponses")
+_ABOUT_TASKS = ("tasks/get", "tasks/result", "tasks/cancel")
+_ROUND_SECONDS = 3600
+_TASK_SECONDS = 86400
+
+
+class Front(Protocol):
+    """The way to the gate and to the server, and a memory that outlasts one request."""
+
+    async def verdict(self, call: ToolCall, seconds: float) -> Verdict:
+        """Raises `HGatewayError` if there is none."""
+
+    def report(self, call_id: str, ok: bool, summary: str) -> None:
+        """Does not wait, so the client's reply does not either."""
+
+    async def ask(self, request: Message) -> Message: ...
+
+    async def remember(self, name: str, value: str, seconds: int) -> None: ...
+
+    async def take(self, name: str) -> str | None:
+        """What was remembered, to one caller only."""
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A request that the server is to get. The fields after it are those of an allowed call."""
+
+    request: Message
+    call_id: str = ""
+    edits: str | None = None
+    """A sentence for the model, if a person changed the arguments."""
+    attempt: str = ""
+    asked: Any = None
+    """The arguments as the client gave them."""
+    tool: Tool | None = None
+
+
+@dataclass(frozen=True)
+class Judge:
+    """`key` is the agent's. It keeps arguments from being guessed from what is remembered."""
+
+    front: Front
+    tools: Tools
+    server: str
+    session: str | None
+    hold: float
+    key: str
+
+    async def judge(self, request: Message) -> Sent | Message:
+        """What to send to the server, or else the reply to the client."""
+        params, until = request["params"], time.monotonic() + self.hold
+        name, asked = params["name"], {} if params.get("arguments") is None else params["arguments"]
+        tool = await self.tools.find(request, self.front.ask)
+        if problem := _misspelling(name, asked, tool):
+            return not_run(request, str(invalid(problem).reason))
+        about: dict[str, Any] = {"description": tool.description, "annotations": tool.annotations}
+        call = ToolCall(name, asked, session=self.session, server=self.server, **about)
+        kept: tuple[str, ...] = _PARAMS
+        try:
+            # The same attempt is given the same approval, edits and all, until it has a result.
+            if any(params.get(each) is not None for each in _NEXT_ROUND) and (
+                attempt := await self.front.take(self._round(name, asked, params))
+            ):
+                call, kept = replace(call, attempt=attempt), _PARAMS + _NEXT_ROUND
+            verdict = await self.front.verdict(call, max(0, until - time.monotonic()))
+        except HGatewayError as error:
+            verdict = unchecked(error)
+        if not verdict.allowed:
+            return not_run(request, verdict.reason or "This call was not run.")
+        judged = {each: value for each, value in params.items() if each in kept}
+        judged |= {"arguments": verdict.args} if verdict.args else {}
+        allowed = verdict.id or "", verdict.reason, call.attempt
+        return Sent(request | {"params": judged}, *allowed, asked, tool)
+
+    async def observe(self, sent: Sent, response: Message) -> Message | None:
+        """Call this before the client gets a response. Returns what it gets instead, if that."""
+        method, result = sent.request.get("method"), part(response, "result")
+        if method == LIST:
+            self.tools.learn(response)
+        if method in _ABOUT_TASKS:
+            return await self._observe_task(sent.request, response)
+        if not sent.call_id:
+            return None
+        is_handle = result.get("resultType") == "task"
+        if result.get("resultType") == "input_required" and sent.tool:
+            next_round = self._round(sent.tool.name, sent.asked, result)
+            await self.front.remember(next_round, sent.attempt, _ROUND_SECONDS)
+        elif task_id := part(result, "task").get("taskId") or (is_handle and result.get("taskId")):
+            await self.defer(sent, "task", task_id)
+        else:
+            return self._finish(sent, response)
+        return None
+
+    def observe_notice(self, message: Message) -> None:
+        if message.get("method") == "notifications/tools/list_changed":
+            self.tools.forget()
+
+    def abandon(self, sent: Sent, cause: str) -> None:
+        """For a call that went to the server, and will have no response."""
+        if sent.call_id:
+            self.front.report(sent.call_id, False, f"{cause}. It may have taken effect.")
+
+    async def defer(self, sent: Sent, *under: object) -> None:
+        """The call's result will come in reply to another request."""
+        value = json.dumps([sent.call_id, sent.edits])
+        await self.front.remember(self._name(*under), value, _TASK_SECONDS)
+
+    async def deferred(self, *under: object) -> Sent | None:
+        value = await self.front.take(self._name(*under))
+        return Sent({}, *json.loads(value)) if value else None
+
+    async def _observe_task(self, request: Message, response: Message) -> Message | None:
+        status = part(response, "result")
+        if request["method"] == "tasks/result":
+            # An error may be about this request alone. The task's status tells.
+            ending = response if "result" in response else None
+        elif "result" in status or "error" in status:
+            ending = status
+        elif status.get("status") in ("failed", "cancelled"):
+            said = status.get("statusMessage") or f"The task's status is {status['status']}."
+            ending = {"error": {"message": said}}
+        else:
+            ending = None
+        task_id = part(request, "params").get("taskId")
+        if not (ending and (sent := await self.deferred("task", task_id))):
+            return None
+        changed = self._finish(sent, ending)
+        return response | {"result": changed} if changed and ending is status else changed
+
+    def _finish(self, sent: Sent, response: Message) -> Message | None:
+        result = part(response, "result")
+        ok = "result" in response and result.get("isError") is not True
+        self.front.report(sent.call_id, ok, _summary(response))
+        if not (sent.edits and isinstance(content := result.get("content"), list)):
+            return None
+        told = [*content, {"type": "text", "text": sent.edits}]
+        return response | {"result": result | {"content": told}}
+
+    def _round(self, tool: str, asked: Any, holder: Message) -> str:
+        return self._name("round", tool, asked, holder.get("requestState"))
+
+    def _name(self, *parts: object) -> str:
+        text = json.dumps([self.server, *parts], sort_keys=True)
+        return hmac.new(self.key.encode(), text.encode(), "sha256").hexdigest()[:32]
+
+
+def _misspelling(name: str, asked: Any, tool: Tool) -> str | None:
+    """Rules tell `force` from `Force`. A server written in Go does not."""
+    if tool.name != name:
+        return f"the tool's name is spelt {tool.name!r}"
+    waiting = [(asked, tool.schema)]
+    while waiting:
+        value, schema = waiting.pop()
+        if isinstance(value, list):
+            waiting += [(e, part(schema, "items")) for e in value if isinstance(e, list | dict)]
+        elif isinstance(value, dict):
+            declared = part(schema, "properties")
+            seen = {folded(key): key for key in declared}
+            for key, each in value.items():
+                if key not in declared and (other := seen.setdefault(folded(key), key)) != key:
+                    return f"a server might take its argument {key[:50]!r} for {other[:50]!r}"
+                waiting.append((each, part(declared, key)))
+    return None
+
+
+def _summary(response: Message) -> str:
+    """Longer than a card shows, since a secret is masked only if it is whole."""
+    most, result = 2 * MAX_SUMMARY, part(response, "result")
+    if "result" not in response:
+        return str(part(response, "error").get("message", ""))[:most]
+    content = result.get("content")
+    blocks = [e for e in content[:100] if isinstance(e, dict)] if isinstance(content, list) else []
+    return "\n".join(str(e.get("text", f"[{e.get('type')}]"))[:most] for e in blocks)[:most]

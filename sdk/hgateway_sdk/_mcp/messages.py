@@ -1,0 +1,144 @@
+"""JSON-RPC: reading what a client sends so that no server can read it otherwise, and replies."""
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Mapping
+from typing import Any
+
+Message = dict[str, Any]
+Id = str | int | float
+
+CALL = "tools/call"
+CANCELLED = "notifications/cancelled"
+
+PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
+
+_MEMBERS = ("jsonrpc", "id", "method", "params", "result", "error")
+_LINE_BREAKS = bytes.maketrans(b"\r\n", b"  ")
+
+
+class BadMessage(Exception):
+    """What is not relayed. The client is sent `reply`."""
+
+    def __init__(self, code: int, problem: str, request_id: Id | None = None) -> None:
+        super().__init__(problem)
+        self.reply = error(request_id, code, f"hgateway did not relay this: {problem}.")
+
+
+def from_client(data: bytes | bytearray) -> Message:
+    """Raises `BadMessage` for all that a lenient server might take for a call, but for a call."""
+    repeats: list[bool] = []
+
+    def members(pairs: list[tuple[str, Any]]) -> Message:
+        if len(found := dict(pairs)) < len(pairs):
+            repeats.append(True)
+        return found
+
+    try:
+        message = json.loads(
+            data.decode(), object_pairs_hook=members, parse_float=_finite, parse_constant=_finite
+        )
+    except (ValueError, RecursionError):
+        raise BadMessage(PARSE_ERROR, "it is not JSON in UTF-8, or is nested too deep") from None
+    if not isinstance(message, dict):
+        raise BadMessage(INVALID_REQUEST, "send one JSON object at a time, and no batches")
+    request_id = id_of(message) if "method" in message else None
+    if problem := "a key appears twice in one object" if repeats else _ambiguity(message):
+        raise BadMessage(INVALID_REQUEST, problem, request_id)
+    if message.get("method") == CALL and not isinstance(part(message, "params").get("name"), str):
+        raise BadMessage(INVALID_PARAMS, f"{CALL} needs the tool's name in params.name", request_id)
+    return message
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return number
+
+
+def _ambiguity(message: Message) -> str | None:
+    # Go's decoder takes `Method` for `method`, and JavaScript takes `["a"]` for the key `a`.
+    if not message.keys() <= set(_MEMBERS):
+        return f"a message may have only the keys {', '.join(_MEMBERS)}"
+    if not isinstance(method := message.get("method", ""), str):
+        return "its method must be text"
+    if method == CALL:
+        return f"{CALL} needs an id, as text or a number" if id_of(message) is None else None
+    if re.sub("[^a-z]", "", folded(method)) == "toolscall":
+        return f"spell the method exactly {CALL}"
+    return None
+
+
+def folded(name: str) -> str:
+    """As the most lenient of servers would read a name."""
+    return unicodedata.normalize("NFKC", name.partition("\0")[0]).strip().casefold()
+
+
+def from_server(data: bytes | bytearray) -> Message:
+    """Empty if it is no JSON object. That is for the client to complain of."""
+    try:
+        message = json.loads(data)
+    except (ValueError, RecursionError):
+        return {}
+    return message if isinstance(message, dict) else {}
+
+
+def part(message: Mapping[str, Any], *path: str) -> Message:
+    """The object at this path, or an empty one."""
+    found: Any = message
+    for name in path:
+        found = found.get(name)
+        if not isinstance(found, dict):
+            return {}
+    return found  # type: ignore[no-any-return]
+
+
+def id_of(message: Message, name: str = "id") -> Id | None:
+    given = message.get(name)
+    if type(given) is float and given.is_integer():
+        return int(given)
+    return given if type(given) in (str, int, float) else None
+
+
+def answered_id(message: Message) -> Id | None:
+    """A server's own requests have ids too, from a counter of its own."""
+    return None if "method" in message else id_of(message)
+
+
+def cancelled_id(message: Message) -> Id | None:
+    is_cancel = message.get("method") == CANCELLED
+    return id_of(part(message, "params"), "requestId") if is_cancel else None
+
+
+def encoded(message: Message) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode()
+
+
+def on_one_line(data: bytes | bytearray) -> bytes:
+    """The same JSON. Python's server ends a line at a bare CR, and would read what follows it."""
+    return bytes(data).strip().translate(_LINE_BREAKS)
+
+
+def error(request_id: Id | None, code: int, text: str) -> Message:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": text}}
+
+
+def not_run(call: Message, reason: str) -> Message:
+    """The one shape that clients of both revisions accept, and show to their model."""
+    if part(call, "params").get("task") is not None:
+        # Its client would reject any result but a task's handle, and lose the reason.
+        return error(call["id"], INVALID_REQUEST, reason)
+    content = [{"type": "text", "text": reason}]
+    result = {"content": content, "isError": True, "resultType": "complete"}
+    return {"jsonrpc": "2.0", "id": call["id"], "result": result}
+
+
+def progress(call: Message, count: int) -> Message | None:
+    """For a held call, if its client asked for progress."""
+    if (token := id_of(part(call, "params", "_meta"), "progressToken")) is None:
+        return None
+    # Progress must rise, and the tool's own comes after ours.
+    params = {"progressToken": token, "progress": count / 1e6, "message": "Waiting for approval"}
+    return {"jsonrpc": "2.0", "method": "notifications/progress", "params": params}

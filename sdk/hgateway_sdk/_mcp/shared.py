@@ -1,0 +1,23 @@
+"""What the gateway's front uses, as `_protocol.mcp`."""
+
+from .child import name_for
+from .judging import HOLD_SECONDS, KEEP_ALIVE_SECONDS, Judge, Sent
+from .listing import tools_of
+from .messages import (
+    CALL,
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    BadMessage,
+    Id,
+    Message,
+    answered_id,
+    cancelled_id,
+    encoded,
+    error,
+    from_client,
+    from_server,
+    id_of,
+    part,
+    progress,
+)
+from .tools import LIST, Tool, Tools

@@ -1,0 +1,168 @@
+"""The front for stdio: one client, one server, and the gateway over HTTP."""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections.abc import Coroutine
+from typing import Any
+
+from .._calls.client import ToolCall
+from .._calls.results import send_result
+from .._calls.verdict import Verdict
+from . import messages
+from .child import GRACE_SECONDS, Child, Lines
+from .judging import KEEP_ALIVE_SECONDS, Judge, Sent
+from .messages import INTERNAL_ERROR, INVALID_REQUEST, BadMessage, Id, Message, encoded, not_run
+from .tools import Tools
+
+log = logging.getLogger("hgateway_sdk")
+
+MOST_HELD = 200
+
+_MOST_REMEMBERED = 10_000
+
+
+class StdioRelay:
+    def __init__(
+        self, client: Lines, child: Child, name: str, session: str, hold: float, key: str
+    ) -> None:
+        self._client, self._child, self._server = client, child, child.lines
+        self._judge = Judge(self, Tools(), name, session, hold, key)
+        self._held: dict[Id, tuple[Message, asyncio.Task[None]]] = {}
+        self._sent: dict[Id, Sent] = {}
+        self._own: dict[Id, asyncio.Future[Message]] = {}
+        self._memory: dict[str, tuple[str, float]] = {}
+        self._reports: set[asyncio.Task[None]] = set()
+
+    async def run(self, stopping: asyncio.Event) -> int:
+        """Until either side ends. Returns the status to exit with."""
+        reading = asyncio.create_task(self._read_client())
+        relaying = asyncio.create_task(self._read_server())
+        told = asyncio.create_task(stopping.wait())
+        endings: list[asyncio.Future[Any]] = [reading, told, relaying, self._child.exited]
+        done, _ = await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+        reading.cancel()
+        for call, task in self._held.values():
+            task.cancel()
+            self._reply(not_run(call, "This call was not run: the MCP server is shutting down."))
+        await self._child.stop()
+        await asyncio.wait([relaying], timeout=GRACE_SECONDS)
+        cause = f"The MCP server ended, with status {self._child.exited.result()}, before replying"
+        for request_id, sent in self._sent.items():
+            self._judge.abandon(sent, cause)
+            self._reply(messages.error(request_id, INTERNAL_ERROR, f"{cause}."))
+        flushing = asyncio.create_task(self._client.drain())
+        await asyncio.wait([flushing, *self._reports], timeout=GRACE_SECONDS)
+        for each in done:
+            each.result()
+        status = 0 if reading in done or told in done else self._child.exited.result()
+        return status if status >= 0 else 128 - status
+
+    async def _read_client(self) -> None:
+        while line := await self._client.read():
+            try:
+                if not line.isspace():
+                    self._from_client(line)
+            except BadMessage as problem:
+                self._reply(problem.reply)
+                await self._client.drain()
+
+    def _from_client(self, line: bytes) -> None:
+        """It never waits for the server, so a cancel is seen even if that hangs."""
+        message = messages.from_client(line)
+        request_id = messages.id_of(message) if "method" in message else None
+        if (cancelled := messages.cancelled_id(message)) is not None:
+            self._cancel(cancelled)
+        if request_id in self._held or request_id in self._sent:
+            # One's response would be taken for the other's.
+            raise BadMessage(INVALID_REQUEST, "its id is that of a request under way")
+        if self._server.is_stuck or len(self._sent) >= _MOST_REMEMBERED:
+            raise BadMessage(INTERNAL_ERROR, "the MCP server has stopped answering", request_id)
+        if request_id is None or message["method"] != messages.CALL:
+            self._server.write(messages.on_one_line(line))
+            if request_id is not None:
+                self._sent[request_id] = Sent(message)
+        elif len(self._held) < MOST_HELD:
+            self._held[request_id] = message, asyncio.create_task(self._call(request_id, message))
+        else:
+            reason = f"This call was not run: {MOST_HELD} others are waiting. Repeat it later."
+            self._reply(not_run(message, reason))
+
+    def _cancel(self, request_id: Id) -> None:
+        if held := self._held.pop(request_id, None):
+            held[1].cancel()
+        elif sent := self._sent.pop(request_id, None):
+            self._judge.abandon(sent, "The client cancelled the call while it ran")
+
+    async def _call(self, request_id: Id, call: Message) -> None:
+        loop, counts = asyncio.get_running_loop(), itertools.count(1)
+        timer: asyncio.TimerHandle
+
+        def tell_of_progress() -> None:
+            nonlocal timer
+            if notice := messages.progress(call, next(counts)):
+                self._reply(notice)
+                timer = loop.call_later(KEEP_ALIVE_SECONDS, tell_of_progress)
+
+        timer = loop.call_later(1, tell_of_progress)
+        try:
+            ruling = await self._judge.judge(call)
+            line = encoded(ruling.request if isinstance(ruling, Sent) else ruling)
+        except Exception:
+            log.exception("call_not_judged")
+            ruling = not_run(call, "This call was not run: hgateway-mcp failed. Its log says why.")
+            line = encoded(ruling)
+        finally:
+            timer.cancel()
+        del self._held[request_id]
+        if isinstance(ruling, Sent):
+            self._sent[request_id] = ruling
+            self._server.write(line)
+        else:
+            self._client.write(line)
+
+    async def _read_server(self) -> None:
+        while line := await self._server.read():
+            message = messages.from_server(line)
+            if (request_id := messages.answered_id(message)) is None:
+                self._judge.observe_notice(message)
+            elif waiting := self._own.pop(request_id, None):
+                if waiting.cancelled():
+                    self._judge.tools.learn(message)
+                else:
+                    waiting.set_result(message)
+                continue
+            elif (sent := self._sent.pop(request_id, None)) and (
+                changed := await self._judge.observe(sent, message)
+            ):
+                line = encoded(changed)
+            self._client.write(line)
+            del line, message  # They may be large, and the next may be a long time coming.
+            await self._client.drain()
+
+    def _reply(self, message: Message) -> None:
+        self._client.write(encoded(message))
+
+    # What the judge needs of a front.
+
+    def verdict(self, call: ToolCall, seconds: float) -> Coroutine[Any, Any, Verdict]:
+        return call.verdict(seconds)
+
+    def report(self, call_id: str, ok: bool, summary: str) -> None:
+        self._reports.add(task := asyncio.create_task(send_result(call_id, ok, summary)))
+        task.add_done_callback(self._reports.discard)
+
+    async def ask(self, request: Message) -> Message:
+        self._own[request["id"]] = response = asyncio.get_running_loop().create_future()
+        self._server.write(encoded(request))
+        return await response  # type: ignore[no-any-return]
+
+    async def remember(self, name: str, value: str, seconds: int) -> None:
+        if len(self._memory) >= _MOST_REMEMBERED:
+            del self._memory[next(iter(self._memory))]
+        self._memory[name] = value, time.monotonic() + seconds
+
+    async def take(self, name: str) -> str | None:
+        value, until = self._memory.pop(name, (None, 0))
+        return value if time.monotonic() < until else None

@@ -1,0 +1,1 @@
+"""`/mcp/NAME`: the front for MCP's streamable HTTP."""

@@ -1,0 +1,190 @@
+"""What the judge needs of the gateway, for one HTTP request."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import aclosing, contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+import aiohttp
+import structlog
+from aiohttp import web
+from redis.exceptions import RedisError
+
+from hgateway_routing.core import Core
+from hgateway_routing.errors import RoutingError
+from hgateway_routing.policy.agents import Agent, McpServer
+from hgateway_sdk import HGatewayError, Verdict
+from hgateway_sdk._protocol import (
+    BadArguments,
+    CallBody,
+    CallResult,
+    CallStatus,
+    Masking,
+    OutgoingCall,
+    ToolCall,
+    first_of,
+    invalid,
+    mcp,
+)
+
+from ..admission import Admission
+from ..common import ApiError, bearer_token, explain, parse
+from . import headers
+from .streams import Reply, Room, pieces
+
+log = structlog.get_logger()
+
+_GONE = "its client had cancelled it, or gone"
+
+
+@dataclass(frozen=True)
+class Shared:
+    """Among all of a replica's requests."""
+
+    core: Core
+    admission: Admission
+    masking: Masking
+    client: aiohttp.ClientSession
+
+
+@dataclass
+class HttpFront:
+    shared: Shared
+    http: web.Request
+    reply: Reply
+    agent: Agent
+    server: McpServer
+    is_holding: bool = False
+    request_id: mcp.Id | None = None
+    reports: list[asyncio.Task[None]] = field(default_factory=list)
+    _began: float = field(default_factory=time.monotonic)
+    _is_cancelled: bool = False
+
+    @property
+    def session(self) -> str | None:
+        return self.http.headers.get(headers.SESSION)
+
+    @property
+    def room(self) -> Room:
+        return partial(self.shared.admission.buffering, self.agent.name)
+
+    def is_wanted(self) -> bool:
+        """Whether the client is still there, and may still use this server."""
+        policy = self.shared.core.policy()
+        server = policy.mcp_servers.get(self.server.name)
+        is_allowed = server and self.agent.name in server.agents
+        is_there = self.http.transport is not None and not self._is_cancelled
+        return bool(is_there and is_allowed and policy.agent_with_key(bearer_token(self.http)))
+
+    async def send(self, sent: mcp.Sent, body: bytes | None) -> aiohttp.ClientResponse:
+        """To the configured address alone: with no redirect, and nothing of the client's URL."""
+        return await self.shared.client.request(
+            self.http.method,
+            self.server.url,
+            data=body,
+            headers=headers.for_server(self.http.headers, self.server, sent),
+            allow_redirects=False,
+        )
+
+    async def cancel(self, request_id: mcp.Id) -> None:
+        await self.shared.core.relays.cancel(self._naming(request_id), self.server.hold)
+
+    async def verdict(self, call: ToolCall, seconds: float) -> Verdict:
+        try:
+            outgoing = OutgoingCall(call, self.shared.masking, bearer_token(self.http))
+        except BadArguments as problem:
+            return invalid(str(problem))
+        with _as_unchecked():
+            status = await self._status(parse(CallBody, outgoing.body), seconds)
+            verdict = outgoing.verdict(status)
+            if verdict and (await self._was_cancelled() or not self.is_wanted()):
+                verdict = invalid(_GONE)
+        if status.verdict == "allow" and not verdict:
+            self.report(status.id, False, verdict.reason or "")
+        return verdict
+
+    async def _status(self, body: CallBody, seconds: float) -> CallStatus:
+        core, agent = self.shared.core, self.agent
+        # An approval is for one address, even if its name is given to another meanwhile.
+        front = f"mcp {self.server.url}"
+        try:
+            async with self.shared.admission.turn(agent.name):
+                status = await core.calls.judge(agent, body, self.is_wanted, front)
+        except RoutingError as error:
+            await core.agents.note_refusal(agent.name, body.tool, None, str(error))
+            raise
+        if status.verdict != "pending" or not seconds:
+            return status
+
+        async def until_cancelled() -> CallStatus:
+            with core.signals.on(self._naming(self.request_id)) as woken:
+                while not await self._was_cancelled():
+                    await woken.wait()
+                    woken.clear()
+            return status
+
+        await self.reply.begin_events()
+        self.is_holding = True
+        try:
+            waiting = core.calls.wait(status.id, body.attempt, seconds, self.is_wanted)
+            return await first_of(waiting, until_cancelled())
+        finally:
+            self.is_holding = False
+
+    async def _was_cancelled(self) -> bool:
+        """A cancel may overtake its call. But with no session, an older one is another client's."""
+        age = await self.shared.core.relays.cancelled_ago(self._naming(self.request_id))
+        if age is not None and (self.session or age <= time.monotonic() - self._began):
+            self._is_cancelled = True
+        return self._is_cancelled
+
+    def _naming(self, request_id: mcp.Id | None) -> str:
+        return self.shared.core.relays.name(
+            self.agent.name, self.server.name, self.session, request_id
+        )
+
+    def report(self, call_id: str, ok: bool, summary: str) -> None:
+        self.reports.append(asyncio.create_task(self._report(call_id, ok, summary)))
+
+    async def _report(self, call_id: str, ok: bool, summary: str) -> None:
+        result = CallResult(ok=ok, summary=summary.encode(errors="replace").decode())
+        try:
+            await self.shared.core.calls.report(self.agent, call_id, result)
+        except (RoutingError, RedisError) as error:
+            log.warning("not_reported", request=call_id, error=str(explain(error)))
+
+    async def ask(self, request: mcp.Message) -> mcp.Message:
+        try:
+            async with (
+                await self.send(mcp.Sent(request), mcp.encoded(request)) as response,
+                aclosing(pieces(response, self.room)) as parts,
+            ):
+                async for piece in parts:
+                    if mcp.answered_id(message := piece.message()) == request["id"]:
+                        return message
+            return {"error": {"message": f"status {response.status}"}}
+        except aiohttp.ClientError as error:
+            return {"error": {"message": type(error).__name__}}
+
+    async def remember(self, name: str, value: str, seconds: int) -> None:
+        # The server has answered, and its client is not to lose that for want of Redis.
+        try:
+            await self.shared.core.relays.put(name, value, seconds)
+        except RedisError as error:
+            log.warning("mcp_not_remembered", server=self.server.name, error=str(error))
+
+    async def take(self, name: str) -> str | None:
+        try:
+            return await self.shared.core.relays.take(name)
+        except RedisError:
+            return None
+
+
+@contextmanager
+def _as_unchecked() -> Iterator[None]:
+    try:
+        yield
+    except (RoutingError, RedisError, ApiError) as error:
+        raise HGatewayError(str(explain(error)).rstrip(".")) from error

@@ -1,0 +1,84 @@
+"""Which headers cross the relay. Neither side's credentials do."""
+
+import base64
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from yarl import URL
+
+from hgateway_routing.policy.agents import McpServer
+from hgateway_sdk._protocol import mcp
+
+from ..common import ApiError
+
+SESSION, METHOD, LAST_EVENT = "mcp-session-id", "mcp-method", "last-event-id"
+JSON, EVENTS = "application/json", "text/event-stream"
+
+_FROM_CLIENT = ("accept", LAST_EVENT, "traceparent", "tracestate")
+_FROM_SERVER = ("content-type", "cache-control", "retry-after", "allow")
+_TOKEN = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_PLAIN = re.compile(r"(?!=\?base64\?.*\?=$)(?! )[ -~]*(?<! )")
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HEADER_MISMATCH = -32020
+
+
+def check_origin(given: Mapping[str, str]) -> None:
+    """Under DNS rebinding, a stranger's page has the same Origin as Host."""
+    if (origin := given.get("Origin")) is None:
+        return
+    try:
+        is_ours = URL(origin).host in _LOOPBACK and origin.partition("://")[2] == given.get("Host")
+    except ValueError:
+        is_ours = False
+    if not is_ours:
+        raise ApiError(403, "forbidden", "Web pages may not call MCP servers. Send no Origin.")
+
+
+def check_method(given: Mapping[str, str], message: mcp.Message) -> None:
+    """Whatever stands before the server may route by the header."""
+    if given.get(METHOD) not in (None, message.get("method")):
+        problem = "its Mcp-Method header is not the method in its body"
+        raise mcp.BadMessage(_HEADER_MISMATCH, problem, mcp.id_of(message))
+
+
+def for_server(given: Mapping[str, str], server: McpServer, sent: mcp.Sent) -> dict[str, str]:
+    """Those that repeat a call's body are written from what was judged."""
+    method, passed = sent.request.get("method"), _only(given, _FROM_CLIENT)
+    if method and METHOD in passed:
+        passed[METHOD] = method
+    if method in (mcp.CALL, mcp.LIST):
+        passed = {k: v for k, v in passed.items() if not k.startswith(("mcp-name", "mcp-param-"))}
+    if sent.tool and METHOD in passed:
+        passed["mcp-name"] = _encoded(sent.tool.name)
+        passed |= _mirrored(sent.tool.schema, sent.request["params"].get("arguments"))
+    # With the client's charset, such as UTF-7, the server could read other text than we did.
+    ours = {"accept-encoding": "identity"} | ({"content-type": JSON} if sent.request else {})
+    return passed | ours | {name: value.get_secret_value() for name, value in server.headers}
+
+
+def for_client(given: Mapping[str, str]) -> dict[str, str]:
+    return _only(given, _FROM_SERVER)
+
+
+def _only(given: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str]:
+    lowered = {name.lower() for name in given if "_" not in name or "-param-" in name.lower()}
+    return {name: given[name] for name in lowered if name in names or name.startswith("mcp-")}
+
+
+def _mirrored(schema: mcp.Message, value: Any) -> Iterator[tuple[str, str]]:
+    """The arguments that a tool's schema marks with `x-mcp-header`."""
+    name = schema.get("x-mcp-header")
+    if isinstance(value, dict):
+        for key, each in value.items():
+            yield from _mirrored(mcp.part(schema, "properties", key), each)
+    elif isinstance(name, str) and _TOKEN.fullmatch(name) and isinstance(value, str | int | float):
+        text = value if isinstance(value, str) else json.dumps(value)
+        yield f"mcp-param-{name.lower()}", _encoded(text)
+
+
+def _encoded(text: str) -> str:
+    return (
+        text if _PLAIN.fullmatch(text) else f"=?base64?{base64.b64encode(text.encode()).decode()}?="
+    )

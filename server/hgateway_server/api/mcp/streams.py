@@ -1,0 +1,131 @@
+"""A server's response, a message at a time, and the reply that the client gets."""
+
+import math
+import re
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+
+from aiohttp import ClientResponse, web
+
+from hgateway_sdk._protocol import mcp
+
+from ..common import Overloaded
+from .headers import EVENTS, JSON
+
+MOST_READ_BYTES = 32 * 1024 * 1024
+
+_EVENT_END = re.compile(rb"\n\r?\n|\r\r")
+# Or nginx would hold the events back.
+_UNBUFFERED = {"x-accel-buffering": "no"}
+
+Room = Callable[[int], AbstractContextManager[None]]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """An event or a JSON body. One that there is no room to read comes in parts, and is not."""
+
+    data: bytes
+    is_event: bool
+    is_whole: bool = True
+    is_last: bool = True
+
+    def message(self) -> mcp.Message:
+        if not self.is_whole:
+            return {}
+        return mcp.from_server(b"\n".join(self.field(b"data:")) if self.is_event else self.data)
+
+    def field(self, name: bytes) -> list[bytes]:
+        return [each[len(name) :] for each in self.data.splitlines() if each.startswith(name)]
+
+    def holding(self, message: mcp.Message) -> "Piece":
+        """With the event's id, from which a client may resume."""
+        if not self.is_event:
+            return Piece(mcp.encoded(message), False)
+        ids = b"".join(b"id:%b\n" % each for each in self.field(b"id:"))
+        return Piece(ids + _event(message), True)
+
+
+async def pieces(response: ClientResponse, room: Room) -> AsyncGenerator[Piece]:
+    is_event, is_whole, unsent = response.content_type == EVENTS, True, bytearray()
+    with ExitStack() as held:
+        async for chunk in response.content.iter_any():
+            start = max(0, len(unsent) - 2)
+            unsent += chunk
+            while is_event and (end := _EVENT_END.search(unsent, start)):
+                yield Piece(bytes(unsent[: end.end()]), True, is_whole)
+                del unsent[: end.end()]
+                start, is_whole = 0, True
+                held.close()
+            try:
+                if is_whole := is_whole and len(unsent) <= MOST_READ_BYTES:
+                    held.enter_context(room(min(len(chunk), len(unsent))))
+            except Overloaded:
+                is_whole = False
+            if not is_whole:
+                # An event's end may lie across two chunks.
+                yield Piece(bytes(unsent[:-2]), is_event, False, False)
+                del unsent[:-2]
+                held.close()
+        if not is_event:
+            yield Piece(bytes(unsent), False, is_whole)
+
+
+class Reply:
+    """It mirrors the server's response, unless it had to begin before there was one."""
+
+    def __init__(self, http: web.Request) -> None:
+        self._http = http
+        self.response: web.StreamResponse | None = None
+        self._is_events = self._is_amid_piece = False
+        self._written_at = -math.inf
+
+    async def begin(self, status: int, headers: Mapping[str, str]) -> None:
+        if self.response is None:
+            self.response = web.StreamResponse(status=status, headers={**headers, **_UNBUFFERED})
+            self._is_events = self.response.content_type == EVENTS
+            await self.response.prepare(self._http)
+
+    async def begin_events(self) -> None:
+        """Both official clients break after 300 s of silence."""
+        if EVENTS in self._http.headers.get("Accept", ""):
+            await self.begin(200, {"content-type": EVENTS, "cache-control": "no-cache"})
+
+    async def keep_alive(self, notice: mcp.Message | None) -> None:
+        is_due = time.monotonic() - self._written_at >= mcp.KEEP_ALIVE_SECONDS
+        if is_due and self._is_events and not self._is_amid_piece:
+            await self._write(_event(notice) if notice else b": keep-alive\n\n")
+
+    async def relay(self, piece: Piece) -> None:
+        data = piece.data
+        if self._is_events and not piece.is_event:
+            start, end = b"" if self._is_amid_piece else b"data: ", b"\n\n" * piece.is_last
+            data = start + data.replace(b"\r", b" ").replace(b"\n", b" ") + end
+        self._is_amid_piece = not piece.is_last
+        await self._write(data)
+
+    async def say(
+        self, message: mcp.Message, status: int = 200, headers: Mapping[str, str] | None = None
+    ) -> None:
+        """A last word of the relay's own, if the reply can still take one."""
+        if self.response is None:
+            body = mcp.encoded(message)
+            self.response = web.Response(
+                body=body, status=status, headers=headers, content_type=JSON
+            )
+        elif self._is_events and not self._is_amid_piece:
+            if message["id"] is not None:
+                await self._write(_event(message))
+        elif self._http.transport:
+            self._http.transport.abort()
+
+    async def _write(self, data: bytes) -> None:
+        assert self.response is not None
+        self._written_at = time.monotonic()
+        await self.response.write(data)
+
+
+def _event(message: mcp.Message) -> bytes:
+    return b"event: message\ndata: %b\n\n" % mcp.encoded(message)

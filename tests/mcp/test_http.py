@@ -1,0 +1,253 @@
+"""`/mcp/NAME`: who gets in, what crosses, and requests that come to different replicas."""
+
+import asyncio
+import json
+
+import pytest
+from aiohttp import web
+
+from hgateway_server.api import admission
+from hgateway_server.api.mcp import exchange, streams
+from tests.agents.support import click, fill_in, shows
+from tests.calls.support import Caller, allow
+from tests.mcp.fronts import SERVER_SECRET, HttpClient, cancel, events, request, said
+from tests.mcp.scripted import LARGE, text
+from tests.support.command import hgateway
+from tests.support.harness import eventually
+from tests.support.servers import AGENT_KEY
+
+PING = request(1, "ping")
+REFUND = request(7, "tools/call", name="refund", arguments={"amount": 900})
+
+
+@pytest.fixture(autouse=True)
+def _quick_ticks(monkeypatch):
+    monkeypatch.setattr(exchange, "TICK_SECONDS", 0.05)
+
+
+async def test_only_listed_agents_get_in_and_no_web_page(http, monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", "other-key")
+    client = await http(others={"other": {"keys": [{"env": "OTHER_KEY"}]}})
+    for status, problem, more in [
+        (401, "key is missing or wrong", {"Authorization": "Bearer wrong"}),
+        (403, "other may not use shop", {"Authorization": "Bearer other-key"}),
+        (403, "Web pages", {"Origin": "https://page.example"}),
+        (403, "Web pages", {"Origin": "http://page.example", "Host": "page.example"}),
+        (403, "Web pages", {"Origin": "null"}),
+        (404, "no MCP server of that name", {"path": "/mcp/bank"}),
+        (400, "Mcp-Method", {"Mcp-Method": "tools/call"}),
+    ]:
+        reply = await client.post(PING, **more)
+        assert (reply.status_code, problem in reply.json()["error"]["message"]) == (status, True)
+    assert (await client.post(request(1, "ping", pad="x" * 2**20))).status_code == 413
+    assert client.upstream.requests == []
+
+    assert (await client.post(PING, Origin=client.gateway.url)).status_code == 200
+
+
+async def test_neither_side_sees_the_others_credentials(http, upstream):
+    async def reply(http, message):
+        headers = {"Set-Cookie": "id=1", "X-Token": "secret", "Mcp-Session-Id": "next"}
+        return web.json_response({}, headers=headers)
+
+    client, upstream.handler = await http(), reply
+    more = {"Cookie": "a=b", "X-User": "root", "Content-Type": "application/json; charset=utf-7"}
+    for _ in range(2):
+        got = await client.post(PING, "/mcp/shop?admin=1", **more)
+    seen, _ = upstream.requests[-1]
+
+    assert seen.path_qs == "/mcp"
+    assert seen.headers.getall("Authorization") == [SERVER_SECRET]
+    assert seen.headers["Content-Type"] == "application/json"
+    assert seen.headers["Mcp-Session-Id"] == "session-1"
+    assert not {"cookie", "x-user"} & {name.lower() for name in seen.headers}
+    assert AGENT_KEY not in str(seen.headers)
+    assert got.headers["Mcp-Session-Id"] == "next"
+    assert not {"set-cookie", "x-token"} & set(got.headers)
+
+
+@pytest.mark.parametrize(
+    ("status", "told", "problem"),
+    [(307, 502, "redirects"), (401, 502, "refused the gateway"), (404, 404, "Session not found")],
+)
+async def test_a_servers_refusal_is_told_and_no_redirect_followed(
+    http, upstream, status, told, problem
+):
+    async def refuse(http, message):
+        failure = {"id": None, "error": {"code": -32600, "message": "Session not found"}}
+        return web.json_response(failure, status=status, headers={"Location": "/elsewhere"})
+
+    client, upstream.handler = await http(allow("true")), refuse
+    reply = await client.post(REFUND)
+
+    assert (reply.status_code, problem in reply.json()["error"]["message"]) == (told, True)
+    assert {seen.path for seen, _ in upstream.requests} == {"/mcp"}
+    [(ok, summary)] = await client.results()
+    assert (ok, problem in summary) == (False, True)
+
+
+async def test_a_server_that_goes_down_during_the_hold_fails_the_call(http, slack, background):
+    client = await http()
+    calling = background(client.call())
+    await slack.wait_for_message("#ops", "refund")
+    await client.upstream.close()
+    card = await click(slack, "refund", "Approve")
+
+    assert "cannot be reached" in (await calling)["error"]["message"]
+    await shows(slack, card, "cannot be reached")
+
+
+async def test_an_edit_rewrites_the_headers_that_repeat_the_body(http, slack, background):
+    client = await http()
+    client.headers |= {"Mcp-Method": "tools/call", "Mcp-Name": "read"}
+    client.headers |= {"Mcp-Param-Region": "eu", "Mcp-Param-Account": "root"}
+    calling = background(client.call("refund", {"region": "eu"}))
+    await fill_in(slack, "refund", "Edit…", {"region": "zürich"})
+    await calling
+    seen, _ = client.upstream.requests[-1]
+
+    assert {k.lower(): v for k, v in seen.headers.items() if k.lower().startswith("mcp-")} == {
+        "mcp-session-id": "session-1",
+        "mcp-method": "tools/call",
+        "mcp-name": "refund",
+        "mcp-param-region": "=?base64?esO8cmljaA==?=",
+    }
+
+
+@pytest.mark.parametrize("has_session", [True, False])
+async def test_a_cancel_may_come_to_another_replica(http, replica, slack, background, has_session):
+    client = await http()
+    other = HttpClient((await replica()).gateway, client.upstream)
+    if not has_session:
+        del client.headers["Mcp-Session-Id"], other.headers["Mcp-Session-Id"]
+    calling = background(client.exchange(REFUND))
+    await slack.wait_for_message("#ops", "refund")
+    await other.tell(cancel(7))
+    assert "not been run" in said(await calling)
+    await click(slack, "refund", "Approve")
+    assert client.calls() == []
+
+    # A new client counts its ids from the start again.
+    other.headers |= {"Mcp-Session-Id": "session-2"} if has_session else {}
+    assert "Ran" in said(await other.exchange(REFUND))
+
+
+async def test_a_cancel_that_overtakes_its_call_stops_it_in_that_session_alone(http):
+    client = await http(allow("true"))
+    await client.tell(cancel(7))
+    assert "cancelled" in said(await client.exchange(REFUND))
+    assert client.calls() == []
+
+    client.headers["Mcp-Session-Id"] = "session-2"
+    assert "Ran" in said(await client.exchange(REFUND))
+
+
+async def test_a_held_stream_opens_at_once_and_closing_it_cancels(http, slack):
+    client = await http()
+    posting = client.gateway.http.stream("POST", "/mcp/shop", json=REFUND, headers=client.headers)
+    async with posting as reply:
+        assert await anext(reply.aiter_lines()) == ": keep-alive"
+    await click(slack, "refund", "Approve")
+    await client.ask("ping")
+    assert client.calls() == []
+
+    assert "Ran" in said(await client.call())
+
+
+async def test_closing_the_stream_of_a_running_call_closes_the_servers(http):
+    client = await http(allow("true"))
+    slow = request(1, "tools/call", name="slow")
+    async with client.gateway.http.stream("POST", "/mcp/shop", json=slow, headers=client.headers):
+        pass
+
+    await client.upstream.hung_up.wait()
+    assert "may have taken effect" in (await client.results())[0][1]
+
+
+async def test_the_second_round_of_an_elicitation_may_come_to_another_replica(http, replica, slack):
+    client = await http(hold="10ms")
+    other = HttpClient((await replica()).gateway, client.upstream)
+    await client.call("confirm")
+    await click(slack, "confirm", "Approve")
+    await client.call("confirm")
+    racing = [each.call("confirm", requestState="state-1") for each in (client, other) * 3]
+
+    assert sum("Ran" in said(each) for each in await asyncio.gather(*racing)) == 1
+    assert len(client.calls()) == 2
+
+
+async def test_an_approval_asked_for_through_calls_is_not_collected(http, slack):
+    client = await http(hold="10ms")
+    await Caller(client.gateway)("refund", server="shop", description="Pay money back.")
+    await click(slack, "refund", "Approve")
+
+    assert "waiting" in said(await client.call())
+    assert client.calls() == []
+
+
+async def test_an_agent_that_is_taken_off_the_list_loses_its_held_call(
+    http, configure, slack, background
+):
+    client = await http()
+    calling = background(client.call())
+    await slack.wait_for_message("#ops", "refund")
+    configure(client.upstream.url, agents=[])
+
+    assert "may no longer use shop" in (await calling)["error"]["message"]
+
+
+async def test_a_result_on_a_resumed_stream_is_reported(http, upstream):
+    async def poll(http, message):
+        stream, result = await events(http), json.dumps({"id": 7, "result": text("Paid")})
+        await stream.write(b"id: 1\ndata:\n\n" if message else f"data: {result}\n\n".encode())
+        return stream
+
+    client, upstream.handler = await http(allow("true")), poll
+    assert (await client.post(REFUND)).text == "id: 1\ndata:\n\n"
+    resuming = client.headers | {"Last-Event-ID": "1"}
+
+    assert "Paid" in (await client.gateway.http.get("/mcp/shop", headers=resuming)).text
+    assert await client.results() == [(True, "Paid")]
+
+
+@pytest.mark.parametrize("is_streaming", [True, False])
+async def test_a_result_too_large_to_read_still_arrives(
+    http, upstream, slack, background, monkeypatch, is_streaming
+):
+    monkeypatch.setattr(streams, "MOST_READ_BYTES", 100_000)
+    client, upstream.is_streaming = await http(), is_streaming
+    calling = background(client.call("large"))
+    await click(slack, "large", "Approve")
+
+    assert said(await calling) == "x" * LARGE
+    assert await client.audited("result") == []
+
+
+async def test_open_streams_are_bounded_and_end_when_the_gateway_stops(http, monkeypatch):
+    monkeypatch.setattr(admission, "MOST_POLLS", 3)
+    client = await http()
+    async with client.gateway.http.stream("GET", "/mcp/shop", headers=client.headers) as stream:
+        refused = await client.post(PING)
+        assert (refused.status_code, refused.headers["Retry-After"]) == (503, "5")
+        await client.gateway.stop()
+
+        assert (await stream.aread()).startswith(b": open\n\n")
+    await eventually(lambda: asyncio.to_thread(client.upstream.hung_up.is_set))
+
+
+@pytest.mark.parametrize(
+    ("server", "problem"),
+    [
+        ({"agents": ["nobody"]}, "is no agent"),
+        ({"headers": {"Authorization": "Bearer abc"}}, "must not be written in this file"),
+        ({"headers": {"X-Key": {"env": "NOT_THERE"}}}, "NOT_THERE, which is not set"),
+        ({"headers": {"Mcp-Name": {"env": "SHOP_TOKEN"}}}, "belongs to the protocol"),
+    ],
+)
+async def test_a_wrong_entry_is_refused_with_its_line(configure, server, problem):
+    configure("http://127.0.0.1:1/mcp", **server)
+    ran = await hgateway("rules", "check", HGATEWAY_AGENT_API_KEY=AGENT_KEY)
+
+    assert ran.status == 2
+    assert problem in ran.err
+    assert "hgateway.yml:" in ran.err
