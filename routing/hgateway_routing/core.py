@@ -7,6 +7,7 @@ from hgateway_sdk._protocol import Masking
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
 from .actions.calls import CallActions
+from .actions.decisions import DecisionActions
 from .actions.operators import OperatorActions
 from .delivery.pickup import Pickups
 from .jobs.alerts import Alerts
@@ -24,6 +25,7 @@ from .policy.agents import Policy
 from .policy.directory import Directory
 from .store.activity import Activity
 from .store.calls import CallStore
+from .store.decisions import DecisionStore
 from .store.keyspace import Keyspace
 from .store.queries import Queries
 from .store.relays import RelayStore
@@ -74,6 +76,8 @@ class Core:
             directory_for_clicks,
             policy,
         )
+        decisions = DecisionStore(keyspace, self.queries)
+        self.decisions = DecisionActions(keyspace, decisions, self.operators)
         calls = self.store, CallStore(keyspace, retention)
         self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)
         self.relays = RelayStore(keyspace)

@@ -42,6 +42,7 @@ class Expression:
 
     _types: ClassVar[tuple[str, ...]]
     _wanted: ClassVar[str]
+    _data: ClassVar[tuple[str, ...]] = _DATA
 
     source: str
 
@@ -50,9 +51,9 @@ class Expression:
         self.names = {*re.findall(r"\w+", source), *map("".join, _QUOTED.findall(source))}
         self.may_read_anything = bool(_COMPUTED_LOOKUP.search(source))
         try:
-            self._program = _environment(expects_null="null" in self.names).compile(source)
+            self._program = _environment(self._data, "null" in self.names).compile(source)
         except RuntimeError as error:
-            raise ValueError(_compile_problem(str(error))) from None
+            raise ValueError(_compile_problem(str(error), self._data)) from None
         if not self._program.return_type().name().startswith((*self._types, "DYN")):
             raise ValueError(f"must come out as {self._wanted}")
 
@@ -64,7 +65,7 @@ class Expression:
 
     def _value(self, facts: Mapping[str, Any]) -> Any:
         """Raises `Undecided`."""
-        data = {name: self._needed(facts[name]) for name in _DATA if self.reads(name)}
+        data = {name: self._needed(facts[name]) for name in self._data if self.reads(name)}
         for name, value in data.items():
             for flaw in _flaws(value, name, self.may_read):
                 raise Undecided(flaw)
@@ -169,7 +170,7 @@ def _equal(one: object, other: object) -> bool:
 
 
 @cache
-def _environment(expects_null: bool) -> "cel.Env":
+def _environment(data: tuple[str, ...], expects_null: bool) -> "cel.Env":
     """Standard CEL, except that `==` and `!=` fail on unlike types, as `<` does."""
     # Imported late, so that a gateway with no rules does not carry the engine.
     from cel_expr_python import cel
@@ -191,17 +192,17 @@ def _environment(expects_null: bool) -> "cel.Env":
         )
         for name, compare in (("_==_", _equal), ("_!=_", lambda *pair: not _equal(*pair)))
     ]
-    types = dict.fromkeys(_LABELS, kind.STRING) | dict.fromkeys(("call", *_DATA), kind.DYN)
+    types = dict.fromkeys(_LABELS, kind.STRING) | dict.fromkeys(("call", *data), kind.DYN)
     config = cel.NewEnvConfigFromYaml(_WITHOUT_EQUALITY)
     return cel.NewEnv(config=config, variables=types, functions=equality)
 
 
-def _compile_problem(error: str) -> str:
+def _compile_problem(error: str, data: tuple[str, ...]) -> str:
     found = re.search(r"<input>:\d+:(\d+): (.*)", error)
     column, problem = found.groups() if found else ("1", error)
     problem = problem.removesuffix(" (in container '')").partition(" expecting ")[0]
     if "undeclared reference" in problem or "type(type)" in problem:
-        problem += f"; the variables are {', '.join(_LABELS + _DATA)} (the type is content.type)"
+        problem += f"; the variables are {', '.join(_LABELS + data)} (the type is content.type)"
     elif "type(" in problem:
         problem += "; leave the test out, since a value of the wrong type already fails safe"
     elif "(double, int)" in problem or "(int, double)" in problem:

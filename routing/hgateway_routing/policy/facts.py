@@ -17,7 +17,7 @@ Edits = dict[str, tuple[Any, Any]]
 
 DRAFT = "draft"
 
-_NO_CALL = {"server": "", "session": "", "annotations": {}}
+NO_CALL = {"server": "", "session": "", "annotations": {}}
 # Each is looked for in the whole state, while a click waits.
 _MOST_PARTS = 20
 
@@ -97,7 +97,7 @@ def _facts(
 ) -> Facts:
     wire = content_to_wire(content)
     values = {**tool_args, **_proposed(wire)}
-    labels = {"agent": agent, "key": key, "call": _NO_CALL}
+    labels = {"agent": agent, "key": key, "call": NO_CALL}
     return labels | {"content": wire, "values": values, "state": state}
 
 

@@ -1,6 +1,7 @@
 """The routes that operators call."""
 
 import hmac
+from collections.abc import AsyncIterator
 from contextlib import suppress
 
 import structlog
@@ -8,8 +9,10 @@ from aiohttp import web
 from pydantic import BaseModel, SecretStr
 
 from hgateway_routing.core import Core
+from hgateway_routing.pace import Pace
 from hgateway_routing.policy.agents import key_hash
 from hgateway_routing.policy.roles import TOKEN_HOLDER, Operator
+from hgateway_routing.request.decisions import Decision
 from hgateway_routing.request.records import Request
 from hgateway_routing.store.activity import fingerprint
 
@@ -129,17 +132,45 @@ async def _stats(call: HttpCall[Operator], query: bodies.TimeRange) -> bodies.St
 async def _audit(call: HttpCall[Operator], query: bodies.AuditQuery) -> web.StreamResponse:
     """Export an event a line. The last line is {"complete": true, "events": N}."""
     audit = await call.core.operators.audit(query.filter, query.since, query.until, query.request)
-    export = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
-    await export.prepare(call.http)
-    count = 0
-    try:
+
+    async def lines() -> AsyncIterator[BaseModel]:
+        count = 0
         async for entry in audit:
-            await export.write(_line(bodies.AuditEvent.model_validate(entry)))
+            yield bodies.AuditEvent.model_validate(entry)
             count += 1
-        await export.write(_line(bodies.AuditEnd(events=count)))
+        yield bodies.AuditEnd(events=count)
+
+    return await _stream(call, lines())
+
+
+@routes("adminDecisions", "GET /decisions", streams=Decision, needs="read")
+async def _decisions(call: HttpCall[Operator], query: bodies.DecisionQuery) -> web.StreamResponse:
+    """Export a decision a line, among lines of {"progress": N}. The last has "complete": true."""
+    pages = await call.core.decisions.pages(query.search, query.cursor)
+
+    async def lines() -> AsyncIterator[BaseModel]:
+        end = bodies.DecisionsEnd()
+        async for page in pages:
+            for decision in page.decisions:
+                yield decision
+            end.decisions += len(page.decisions)
+            end.unevaluated += page.unevaluated
+            end.why_unevaluated = end.why_unevaluated or page.why_unevaluated
+            yield bodies.Progress(progress=round(page.progress, 3)) if page.next_cursor else end
+
+    return await _stream(call, lines())
+
+
+async def _stream(call: HttpCall[Operator], lines: AsyncIterator[BaseModel]) -> web.StreamResponse:
+    export, pace = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"}), Pace()
+    await export.prepare(call.http)
+    try:
+        async for line in lines:
+            await export.write(line.model_dump_json().encode() + b"\n")
+            await pace()
     except Exception as error:
         # The status has been sent. Hanging up in mid-body is the only way left to say no.
-        log.warning("audit_export_cut_short", events=count, error=type(error).__name__)
+        log.warning("audit_export_cut_short", route=call.http.path, error=type(error).__name__)
         if call.http.transport:
             call.http.transport.close()
     with suppress(ConnectionError):
@@ -149,7 +180,3 @@ async def _audit(call: HttpCall[Operator], query: bodies.AuditQuery) -> web.Stre
 
 async def _detail(call: HttpCall[Operator], request: Request) -> RequestDetail:
     return RequestDetail.with_state(request, await call.core.store.graph_state(request.id))
-
-
-def _line(body: BaseModel) -> bytes:
-    return body.model_dump_json().encode() + b"\n"

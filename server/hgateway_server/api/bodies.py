@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
+from hgateway_routing.actions.decisions import Search
 from hgateway_routing.actions.operators import Filter
 from hgateway_routing.request.indexes import Stage, stage
 from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
@@ -93,6 +94,18 @@ class TimeRange(Selection):
 
 class AuditQuery(TimeRange):
     request: Annotated[str, Field(pattern=f"^{REQUEST_ID}$")] | None = None
+
+
+class DecisionQuery(AuditQuery):
+    where: str | None = Field(default=None, description="CEL, as in a rule, plus `decision`.")
+    newest_first: bool = False
+    with_unevaluated: bool = Field(default=False, description="Where `where` cannot be evaluated.")
+    with_state: bool = Field(default=False, description="All of it, where it is still kept.")
+    cursor: str | None = Field(default=None, description="The `id` of a decision to go on from.")
+
+    @property
+    def search(self) -> Search:
+        return Search(only=self.filter, **self.model_dump(exclude={"agent", "key", "cursor"}))
 
 
 class AdminAnswer(Given):
@@ -237,6 +250,21 @@ class AuditEnd(BaseModel):
 
     complete: Literal[True] = True
     events: int
+
+
+class Progress(BaseModel):
+    """A line between others, while a long search runs."""
+
+    progress: float = Field(description="From 0 to 1.")
+
+
+class DecisionsEnd(BaseModel):
+    """The last line of a search. Without it, the search was cut short."""
+
+    complete: Literal[True] = True
+    decisions: int = 0
+    unevaluated: int = 0
+    why_unevaluated: str | None = None
 
 
 class Statistics(BaseModel):

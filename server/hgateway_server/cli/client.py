@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,10 +12,12 @@ import httpx
 from ..api.bodies import ADMIN_ROOT, REQUEST_ID
 from ..config.settings import Settings
 from ..errors import StartupError
-from .output import printable
+from .output import printable, progress_line
 
 # A narrow filter over a long audit is silent for as long as it finds nothing.
 _TIMEOUT = httpx.Timeout(600, connect=5)
+
+Json = dict[str, Any]
 
 
 class AdminClient:
@@ -46,19 +48,21 @@ class AdminClient:
             return self.get(f"requests/{request_id}")
         return self.post(f"requests/{request_id}/{action}", **body)
 
-    def audit(self, **query: Any) -> Iterator[dict[str, Any]]:
-        """Events as they arrive. It ends without raising only if none is missing."""
+    def stream(self, path: str, **query: Any) -> Generator[Json, None, Json]:
+        """Lines as they arrive, and then it returns the last. If any is missing, it raises."""
         count, rest = 0, b""
-        with self._call("GET", "audit", params=_given(query)) as response:
+        with self._call("GET", path, params=_given(query)) as response, progress_line() as show:
             # Not `iter_lines`, which also splits at characters that JSON leaves in its strings.
             for chunk in response.iter_bytes():
                 *lines, rest = (rest + chunk).split(b"\n")
-                for entry in map(json.loads, lines):
-                    if "event" in entry:
+                for line in map(json.loads, lines):
+                    if "id" in line:
                         count += 1
-                        yield entry
-                    elif entry == {"complete": True, "events": count}:
-                        return
+                        yield line
+                    elif "progress" in line:
+                        show(line["progress"])
+                    elif line.get("complete") and line.get("events", line.get(path, 0)) == count:
+                        return dict(line)
         raise StartupError("The gateway stopped before the end of the audit. Try again.")
 
     @contextmanager

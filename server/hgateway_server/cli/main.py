@@ -8,7 +8,7 @@ from .. import VERSION
 from ..config.settings import Settings, load_settings
 from ..logs import configure_logs
 from ..process import plain_errors, quieten_collector, run, stop_signal
-from . import agents, requests, setup
+from . import agents, audit, requests, setup
 
 # Rich tracebacks print local variables, and with them tokens.
 app = typer.Typer(
@@ -19,6 +19,7 @@ app = typer.Typer(
 )
 app.add_typer(setup.commands)
 app.add_typer(requests.commands)
+app.add_typer(audit.commands)
 app.add_typer(agents.commands)
 
 Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]

@@ -1,9 +1,10 @@
 """Printing what agents and people wrote, so that it stays text."""
 
 import json
-import re
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import typer
@@ -11,15 +12,25 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-# Control characters move the cursor or set the clipboard, and direction marks reorder a line.
-_UNSAFE = re.compile(
-    r"[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
-)
+from ..tables import printable as printable
 
 
-def printable(text: object) -> str:
-    """One line, with anything that a terminal would act on spelled as JSON spells it."""
-    return _UNSAFE.sub(lambda found: json.dumps(found[0])[1:-1], str(text))
+@contextmanager
+def progress_line() -> Iterator[Callable[[float], None]]:
+    """On standard error: redrawn in a terminal, and a line every few seconds in a log."""
+    is_live = sys.stderr.isatty()
+    due, every = time.monotonic() + 1, 0.2 if is_live else 5
+
+    def show(share: float) -> None:
+        nonlocal due
+        if time.monotonic() > due:
+            due = time.monotonic() + every
+            typer.echo(f"Reading the audit: {share:.0%}" + "\r" * is_live, err=True, nl=not is_live)
+
+    try:
+        yield show
+    finally:
+        typer.echo("\x1b[K" * is_live, err=True, nl=False)
 
 
 def print_json(value: Any) -> None:

@@ -5,11 +5,9 @@ They import what prints and calls only when run, so that `serve` does not carry 
 
 import getpass
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -159,51 +157,6 @@ def purge(
         typer.echo(f"Finished requests purged: {done['purged']:,}.")
 
 
-@commands.command()
-def audit(
-    request_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One request.")] = None,
-    since: Since = None,
-    until: Until = None,
-    agent: Agent = None,
-    key: Key = None,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Write CSV, not JSON Lines.")] = False,
-    output: Annotated[
-        Path | None, typer.Option(help="Write this file, which appears only if complete.")
-    ] = None,
-) -> None:
-    """Export the audit, oldest first."""
-    from .export import write_file, write_stream
-
-    with admin_client() as client:
-        events = client.audit(request=request_id, agent=agent, key=key, **_time_range(since, until))
-        if output:
-            write_file(events, output, as_csv=as_csv)
-        else:
-            write_stream(events, sys.stdout, as_csv=as_csv)
-
-
-@commands.command()
-def stats(
-    since: Since = "30d",
-    until: Until = None,
-    agent: Agent = None,
-    key: Key = None,
-    as_json: AsJson = False,
-) -> None:
-    """Show volume, approval rate and time to answer, for each key."""
-    from .output import print_json, print_table
-
-    with admin_client() as client:
-        keys = client.get("stats", agent=agent, key=key, **_time_range(since, until))["keys"]
-    if as_json:
-        print_json(keys)
-    elif keys:
-        counts = ("ASKED", "ANSWERED", "BY RULE", "BY ADMIN", "TIMED OUT", "WITHDRAWN")
-        print_table(("AGENT", "KEY", *counts, "APPROVED", "MEDIAN", "P90"), map(_stats_row, keys))
-    else:
-        typer.echo("Nothing was asked or answered in that time.")
-
-
 @contextmanager
 def admin_client() -> Iterator["AdminClient"]:
     from .client import AdminClient
@@ -241,7 +194,7 @@ def _login() -> str | None:
     return None
 
 
-def _time_range(since: str | None, until: str | None) -> dict[str, str]:
+def time_range(since: str | None, until: str | None) -> dict[str, str]:
     given = {"since": since, "until": until}
     return {name: _moment(name, text).isoformat() for name, text in given.items() if text}
 
@@ -262,16 +215,6 @@ def _request_row(request: dict[str, Any]) -> list[str]:
         *(request[name] for name in ("id", "agent", "key", "state")),
         duration_text(max(0, age.total_seconds())),
         prompt if len(prompt) <= _PROMPT_WIDTH else f"{prompt[: _PROMPT_WIDTH - 3]}...",
-    ]
-
-
-def _stats_row(row: dict[str, Any]) -> list[object]:
-    counts = ("asked", "answered", "by_rule", "by_admin", "timed_out", "withdrawn")
-    rate, times = row["approval_rate"], (row["median_seconds"], row["p90_seconds"])
-    return [
-        *(row[name] for name in ("agent", "key", *counts)),
-        "-" if rate is None else f"{rate:.0%}",
-        *("-" if seconds is None else duration_text(seconds) for seconds in times),
     ]
 
 
