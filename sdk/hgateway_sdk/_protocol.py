@@ -36,6 +36,7 @@ from ._features import feature_problems
 from ._fields import is_date, is_number, same
 from ._langgraph.interrupts.shapes import dialogue_for
 from ._langgraph.interrupts.shared_tasks import calls_sharing
+from ._langgraph.interrupts.tool_messages import approved_calls, result_at
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
 from ._masking import Arguments, Masking

@@ -76,6 +76,8 @@ async def test_a_rejected_call_never_runs_and_an_edited_one_runs_with_the_edit(s
     assert "We need those" in wiped
     for card in (wipe, pay):
         await shows(slack, card, "The agent has resumed")
+    await shows(slack, pay, "RAN pay acme 90")
+    assert "Ran" not in wipe.text and "Executed instead" not in pay.text
     assert len(slack.messages("#ops")) == 2
     assert SECRET not in repr([vars(call) for call in slack.calls])
 
@@ -95,3 +97,18 @@ async def test_two_calls_that_look_the_same_each_get_their_own_answer(slack, sta
         await slack.person("ana").click(card, button)
 
     assert sorted("RAN" in each for each in tool_results(await ended)) == [False, True]
+    approved, rejected = slack.messages("#ops")
+    await shows(slack, approved, "RAN wipe orders")
+    await shows(slack, rejected, "The agent has resumed")
+    assert "Ran" not in rejected.text
+
+
+async def test_each_card_shows_the_result_of_its_own_call(slack, start):
+    ended = await start(script(("wipe", {"table": "orders"}), ("wipe", {"table": ["users"]})))
+    orders = await click(slack, "orders", "Approve")
+    users = await click(slack, "users", "Approve")
+    await ended
+
+    await shows(slack, orders, "RAN wipe orders")
+    await shows(slack, users, "Input should be a valid string")
+    assert "Ran" in orders.text and "Failed" in users.text

@@ -1,5 +1,6 @@
 """The requests for interrupts that the gateway finds in graphs that know nothing of it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
@@ -19,6 +20,8 @@ from hgateway_sdk._protocol import (
     dialogue_for,
     follow,
     outgoing_state,
+    result_at,
+    summarised,
 )
 
 from ..actions.agents import AgentActions
@@ -99,6 +102,14 @@ class WatchedInterrupts:
         ids = [each.hitl_instance_id for each in dialogue.requests]
         for request in await self._store.get_all(ids):
             await self._store.apply(request.id, events.Reregistered(request.digest, request.pickup))
+
+    async def report(self, request: Request, place: Sequence[str], snapshot: Snapshot) -> None:
+        """Give an approved call's request the result in its tool message, if there is one."""
+        if not snapshot.is_update and (found := result_at(place, snapshot.values)):
+            ok, text = found
+            await self._store.apply(
+                request.id, events.Reported(ok, summarised(text, self._masking))
+            )
 
     async def _revive(self, request: Request) -> None:
         """The very interrupt that this answer was too late for is showing again."""

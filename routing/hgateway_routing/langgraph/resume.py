@@ -11,6 +11,7 @@ from typing import Any
 
 from hgateway_sdk._protocol import (
     Reason,
+    approved_calls,
     identity_in,
     marked_request,
     outermost_task_id,
@@ -89,6 +90,7 @@ class Resumer:
         if ours and _round(request, ours) >= delivery.round:
             for earlier in [asking] if asking else runs[runs.index(ours) + 1 :][:1]:
                 await self._users.check(agent, thread, earlier, ours)
+            await self._read_result(request, thread, runs[: runs.index(ours) + 1])
             return await self._follow(request, thread, ours, is_latest=ours is runs[0])
         if not runs:
             return _MOVED_ON
@@ -105,7 +107,8 @@ class Resumer:
             tags["hitl_interrupt"] = identity_in(request.question)
         if ours is runs[0] and ours["status"] != "success":
             # The failed run holds the answer. Sent again, it could answer the node's next question.
-            await resume({}, tags, strict=False)
+            calls = {k: v for k, v in tags_of(ours).items() if k == "hitl_calls"}
+            await resume({}, tags | calls, strict=False)
             return Progress("sent")
 
         snapshot = await thread.snapshot()
@@ -113,8 +116,7 @@ class Resumer:
         if isinstance(found, Interrupt) and request.watched:
             if not found.is_sure(runs[0]):
                 return _NOT_PAUSED
-            send = partial(resume, tags=tags, strict=True)
-            return await self._complete(request, agent, found, snapshot, send)
+            return await self._complete(request, agent, found, snapshot, resume, tags)
         if isinstance(found, Interrupt) and request.pickup.envelope:
             return await self._send_together(request, found, resume, tags)
         if isinstance(found, Interrupt):
@@ -171,7 +173,8 @@ class Resumer:
         agent: Agent,
         interrupt: Interrupt,
         snapshot: Snapshot,
-        send: Callable[[Mapping[str, Any]], Awaitable[None]],
+        resume: Callable[..., Awaitable[None]],
+        tags: Mapping[str, Any],
     ) -> Progress:
         """A watched interrupt can be several requests. The last to be answered sends them all."""
         thread_id, run_id = request.thread_id, request.run_id
@@ -185,9 +188,20 @@ class Resumer:
             return Progress("superseded", **Reason.BATCH_INCOMPLETE.fields)
         if not batch.is_ready:
             return _OTHERS_OPEN
-        await send({interrupt.id: batch.value})
+        calls = approved_calls(interrupt.value, batch, snapshot.values)
+        # A subgraph has messages of its own.
+        if calls and raised_by_task(interrupt.id, f"{interrupt.node}:{interrupt.task_id}"):
+            tags = {**tags, "hitl_calls": calls}
+        await resume({interrupt.id: batch.value}, tags, strict=True)
         await self._interrupts.wake(batch)
         return Progress("sent")
+
+    async def _read_result(self, request: Request, thread: Thread, runs: list[Run]) -> None:
+        """`runs` go back to the resume. Anyone else's may have forked the thread since."""
+        place = tags_of(runs[-1]).get("hitl_calls", {}).get(request.id)
+        is_ours = all("hitl_instance_id" in tags_of(run) for run in runs)
+        if place and is_ours and not (request.result or is_under_way(runs[-1])):
+            await self._interrupts.report(request, place, await thread.snapshot())
 
     async def _follow(
         self, request: Request, thread: Thread, run: Run, is_latest: bool

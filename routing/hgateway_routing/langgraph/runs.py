@@ -29,7 +29,10 @@ _OF_ONE_RUN = (
     *("langgraph_auth_user", "langgraph_auth_user_id", "langgraph_auth_permissions"),
 )
 _OWN_BREAKPOINTS = "hitl_interrupt_after"
-_TAGS = ("hitl_instance_id", "hitl_round", "hitl_interrupt", "hitl_with", _OWN_BREAKPOINTS)
+_TAGS = (
+    *("hitl_instance_id", "hitl_round", "hitl_interrupt", "hitl_with", "hitl_calls"),
+    _OWN_BREAKPOINTS,
+)
 
 
 def resuming(

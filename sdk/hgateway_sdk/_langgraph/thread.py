@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .._calls.results import send_result
 from .._drivers.api import GatewayApi
 from .._drivers.dialogue import DialogueState, interrupt_identity
 from .._drivers.hosting import Host
@@ -12,6 +13,7 @@ from .._drivers.requests import Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
 from .interrupts.shapes import dialogue_for
 from .interrupts.shared_tasks import calls_sharing
+from .interrupts.tool_messages import Place, approved_calls, result_at
 from .markers import NEIGHBOURS, marked_request, raised_by_task, unregistered
 from .version import require_langgraph
 
@@ -24,6 +26,7 @@ class AskedInterrupt:
     task: Any
     dialogue: DialogueState
     value: Any
+    calls: Mapping[str, Place] = field(default_factory=dict)
 
     @property
     def stops_a_retry(self) -> bool:
@@ -107,7 +110,12 @@ class GraphThread:
                 )
             self._sent |= ids
             command: Any = Command(resume={asked.interrupt_id: asked.dialogue.value})
-            return await self.carry_on(tags, command)
+            result = await self.carry_on(tags, command)
+        values = (await self.state()).values if asked.calls else None
+        for request_id, place in asked.calls.items():
+            if found := result_at(place, values):
+                await send_result(request_id, *found)
+        return result
 
     async def state(self) -> Any:
         return await self._host(self.graph.get_state, self.graph.aget_state, self._latest)
@@ -142,8 +150,12 @@ class GraphThread:
                     interrupts.untaken.append(type(error)(f"{error}. {self._how_to_go_on}"))
                     continue
                 if dialogue:
+                    # A subgraph has messages of its own.
+                    calls = approved_calls(interrupt.value, dialogue, state.values)
+                    if calls and not raised_by_task(interrupt.id, f"{task.name}:{task.id}"):
+                        calls = {}
                     interrupts.asked.append(
-                        AskedInterrupt(interrupt.id, task, dialogue, interrupt.value)
+                        AskedInterrupt(interrupt.id, task, dialogue, interrupt.value, calls)
                     )
                 else:
                     interrupts.unknown.append(self._unknown(task.name))

@@ -20,16 +20,16 @@ def calls_sharing(task: Any, state: Any, interrupt_id: str) -> list[Call]:
 
     `task` is LangGraph's, or a server's JSON of it, with the state of its subgraphs.
     """
-    inner = _field(task, "state")
-    for each in _field(inner, "tasks") or ():
-        if any(_field(one, "id") == interrupt_id for one in _field(each, "interrupts")):
-            return calls_sharing(each, _field(inner, "values"), interrupt_id)
+    inner = field_of(task, "state")
+    for each in field_of(inner, "tasks") or ():
+        if any(field_of(one, "id") == interrupt_id for one in field_of(each, "interrupts")):
+            return calls_sharing(each, field_of(inner, "values"), interrupt_id)
     # A task that was sent, as `create_agent` sends each call, has one call to itself.
-    if (path := _field(task, "path")) and path[0] == "__pregel_push":
+    if (path := field_of(task, "path")) and path[0] == "__pregel_push":
         return []
     # A `ToolNode` can be given any key for its messages.
     lists = state.values() if isinstance(state, Mapping) else [state]
-    found = [_field(each[-1], "tool_calls") for each in lists if isinstance(each, list) and each]
+    found = [field_of(each[-1], "tool_calls") for each in lists if isinstance(each, list) and each]
     calls = [call for each in found if isinstance(each, list) and each[1:] for call in each]
     by_id = {
         str(each.get("id") or n): each for n, each in enumerate(calls) if isinstance(each, dict)
@@ -37,7 +37,7 @@ def calls_sharing(task: Any, state: Any, interrupt_id: str) -> list[Call]:
     return [(str(each.get("name")), each.get("args")) for each in by_id.values()]
 
 
-def _field(record: Any, name: str) -> Any:
+def field_of(record: Any, name: str) -> Any:
     return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
 
 

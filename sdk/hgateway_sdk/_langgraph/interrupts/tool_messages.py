@@ -1,0 +1,76 @@
+"""What came of the calls that LangChain's middleware asked about. In any doubt, nothing is said.
+
+Messages are LangChain's objects in this process, and their JSON from a server.
+"""
+
+from collections.abc import Mapping, Sequence
+from itertools import dropwhile, takewhile
+from typing import Any
+
+from ..._drivers.dialogue import DialogueState
+from .shared_tasks import field_of
+
+Place = Sequence[str]
+"""The ids of a model's message and of one call in it. Some providers reuse the second."""
+
+
+def approved_calls(interrupt: Any, dialogue: DialogueState, state: Any) -> dict[str, Place]:
+    """By request, the calls that this resume lets run. `state` is that of the graph that asks."""
+    if not (dialogue.is_ready and isinstance(interrupt, Mapping)):
+        return {}
+    message = next(filter(_is_models, reversed(_messages(state))), None)
+    calls = [each for each in field_of(message, "tool_calls") or () if isinstance(each, Mapping)]
+    ids, message_id = [each.get("id") for each in calls], field_of(message, "id")
+    asked = _asked(interrupt, calls)
+    decisions = field_of(dialogue.value, "decisions") or [dialogue.value]
+    # A card that follows another takes its place.
+    requests = {e.question.tool_call_id: s for s in dialogue.requests if (e := s.envelope)}
+    if not message_id or not len(asked) == len(decisions) == len(requests):
+        return {}
+    return {
+        request.hitl_instance_id: (message_id, call_id)
+        for request, call_id, decision in zip(requests.values(), asked, decisions, strict=True)
+        if call_id and ids.count(call_id) == 1 and field_of(decision, "type") in ("approve", "edit")
+    }
+
+
+def result_at(place: Place, state: Any) -> tuple[bool, str] | None:
+    """Whether the call succeeded, and its text, which is yet to be masked."""
+    message_id, call_id = place
+    later = list(dropwhile(lambda each: field_of(each, "id") != message_id, _messages(state)))[1:]
+    replies = takewhile(lambda each: field_of(each, "type") == "tool", later)
+    found = [each for each in replies if field_of(each, "tool_call_id") == call_id]
+    if len(found) != 1:
+        return None
+    return field_of(found[0], "status") != "error", _text(field_of(found[0], "content"))
+
+
+def _asked(interrupt: Mapping[str, Any], calls: list[Mapping[str, Any]]) -> list[str | None]:
+    """The id of each call that the interrupt asks about. A batch gives only names and arguments."""
+    if interrupt.get("type") == "tool_approval":
+        return [interrupt.get("tool_call_id")]
+    actions = interrupt.get("action_requests") or interrupt.get("actionRequests") or ()
+    keys = [(field_of(each, "name"), field_of(each, "args")) for each in actions]
+    ids = []
+    for index, key in enumerate(keys):
+        alike = [each.get("id") for each in calls if (each.get("name"), each.get("args")) == key]
+        ids.append(alike[keys[:index].count(key)] if len(alike) == keys.count(key) else None)
+    return ids
+
+
+def _messages(state: Any) -> list[Any]:
+    messages = field_of(state, "messages")
+    return messages if isinstance(messages, list) else []
+
+
+def _is_models(message: Any) -> bool:
+    return field_of(message, "type") in ("ai", "AIMessageChunk")
+
+
+def _text(content: Any) -> str:
+    blocks = content if isinstance(content, list) else [content]
+    texts = (each if isinstance(each, str) else field_of(each, "text") for each in blocks)
+    text = "\n".join(each for each in texts if isinstance(each, str))
+    # After an edit the middleware first repeats the arguments, with their credentials, on one line.
+    _, is_edited, rest = text.partition(" Executed instead: ")
+    return rest.partition("\n\nTool response:")[2].strip() if is_edited else text
