@@ -29,6 +29,10 @@ class ConflictReply(HGatewayError):
     code: str | None = None
 
 
+class NotFoundReply(HGatewayError):
+    """The gateway has no such request, or has none any more."""
+
+
 class ComeBackLater(GatewayUnreachable):
     """The gateway is there, and has said how many seconds to wait."""
 
@@ -67,7 +71,8 @@ class Reply:
         if message is None or self.status in (408, 429) or not 400 <= self.status < 500:
             raise unreachable(self.url, f"replied {self.status}")
         if self.status != 409:
-            raise HGatewayError(f"the gateway replied {self.status}: {message}")
+            kind = NotFoundReply if self.status == 404 else HGatewayError
+            raise kind(f"the gateway replied {self.status}: {message}")
         conflict = ConflictReply(f"the gateway replied 409: {message}")
         conflict.code = self.json().get("code")
         raise conflict

@@ -85,6 +85,43 @@ async def test_mcp_server(follow_readme):
     await example.shows("Run refund?", "Refunded 60 on A-412.")
 
 
+async def edit_the_refund(example):
+    await example.answer("Run refund?", "Edit…", {"amount": "60"})
+
+    printed = await example.agent.output()
+    assert "A-412 was for 120." in printed
+    assert "amount from 120 to 60.\n\nRefunded 60 on A-412." in printed
+    assert "A company rule (nothing-is-lost)" in printed
+    assert "Closed the account" not in printed
+    await example.shows("Run refund?", "Refunded 60 on A-412.")
+    return printed
+
+
+async def test_gated_langchain(follow_readme):
+    await edit_the_refund(await follow_readme("gated/langchain"))
+
+
+async def test_gated_pydantic_ai(follow_readme):
+    await edit_the_refund(await follow_readme("gated/pydantic_ai"))
+
+
+async def test_gated_openai_agents(follow_readme):
+    await edit_the_refund(await follow_readme("gated/openai_agents"))
+
+
+async def resume_twice(example):
+    await example.agent.prints("Paused")
+    assert (await edit_the_refund(example)).count("has run already") == 1
+
+
+async def test_gated_pydantic_ai_paused(follow_readme):
+    await resume_twice(await follow_readme("gated/pydantic_ai_paused"))
+
+
+async def test_gated_openai_agents_paused(follow_readme):
+    await resume_twice(await follow_readme("gated/openai_agents_paused"))
+
+
 def test_every_example_has_a_test():
     examples = ROOT / "examples"
     readmes = [*examples.glob("*/README.md"), *examples.glob("gated/*/README.md")]

@@ -3,12 +3,16 @@
 Strict mypy reports an `ignore` that is not needed, so each one asserts that its line is refused.
 """
 
-from typing import TypedDict, assert_type
+from typing import Any, Literal, TypedDict, assert_type
 
+import agents
+import pydantic_ai
 from langchain_core.tools import BaseTool, tool
 from langgraph.graph import StateGraph
 
 import hgateway_sdk as hg
+from hgateway_sdk.openai_agents import gated
+from hgateway_sdk.pydantic_ai import Gate
 from hgateway_sdk.testing import TIMEOUT, Asked, Resolved, scripted_answers
 
 options = [hg.Choice("us", "US"), hg.Choice("eu", "EU")]
@@ -88,6 +92,39 @@ async def hitl_node_keeps_signatures() -> None:
     assert_type(pay, BaseTool)
     plain("build")  # type: ignore[arg-type]
     StateGraph(State).add_node(plain).add_node(configured)
+
+
+@hg.guard
+def refund(order: str, amount: float = 0) -> int:
+    return 1
+
+
+@hg.guard(name="drop", ignore=["connection"], channels="#ops")
+async def drop_table(connection: object, *, table: str) -> bool:
+    return True
+
+
+async def guard_keeps_signatures() -> None:
+    assert_type(refund("A-412", amount=5), int)
+    assert_type(await drop_table(None, table="orders"), bool)
+    refund(412)  # type: ignore[arg-type]
+    await drop_table(None)  # type: ignore[call-arg]
+    hg.guard(channel="#ops")  # type: ignore[call-overload]
+
+
+async def a_gate_gives_a_verdict() -> None:
+    verdict = hg.gate("refund", {"amount": 5}, timeout=0, channels="#ops")
+    assert_type(await hg.agate("refund", {}, call_id="1"), hg.Verdict)
+    assert_type(verdict.verdict, Literal["allow", "deny", "pending"])
+    assert_type(verdict.args, dict[str, Any])
+    assert_type(verdict.reason, str | None)
+    hg.gate("refund", {}, channel="#ops")  # type: ignore[call-arg]
+
+
+def adapters_keep_their_frameworks_types() -> None:
+    assert_type(gated(agents.Agent[int]("support"), channels="#ops"), agents.Agent[int])
+    pydantic_ai.Agent(deps_type=int, capabilities=[Gate(pause=True, channels="#ops")])
+    Gate(channel="#ops")  # type: ignore[call-arg]
 
 
 def a_script_takes_every_kind_of_answer() -> None:

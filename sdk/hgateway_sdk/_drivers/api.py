@@ -96,13 +96,13 @@ class GatewayApi:
         path = f"hitl/{request_id}/result"
         await self._retrying(lambda: self._send("POST", path, result), _COURTESY_SECONDS)
 
-    async def status(self, request_id: str, wait: float = 0) -> Status:
+    async def status(self, request_id: str, wait: float = 0, patience: float = math.inf) -> Status:
         self._has_replied = True  # Where else would the id have come from?
 
         async def attempt() -> Status:
             return _parsed(Status, await self._send("GET", f"hitl/{request_id}", wait=wait))
 
-        return await self._retrying(attempt)
+        return await self._retrying(attempt, patience)
 
     async def first_outcome(self, request_ids: Iterable[str]) -> Status:
         """Wait until one of these requests is resolved or withdrawn."""

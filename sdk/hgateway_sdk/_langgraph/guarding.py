@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from .._answer import scripted
+from .._calls.adapting import described
 from .._calls.client import ToolCall
 from .._calls.verdict import CallDenied, Verdict
 from .._drivers.hosting import blocking
@@ -86,4 +87,4 @@ async def _failed(admission: Admission, error: Any) -> None:
     if admission.fingerprint and is_control_flow(error):
         admission.remember(None)
     else:
-        await admission.verdict.areport(False, f"{type(error).__name__}: {error}".rstrip(": "))
+        await admission.verdict.areport(False, described(error))
