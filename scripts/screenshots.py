@@ -1,12 +1,13 @@
 """Regenerate docs/images from the sandbox's page, with a real gateway behind it.
 
-From the repository's root: python -m scripts.screenshots
+From the repository's root: python -m scripts.screenshots [SCENE...]
 It needs a font with emoji, such as Debian's fonts-noto-color-emoji.
 """
 
 import asyncio
 import base64
 import os
+import sys
 import tempfile
 from contextlib import asynccontextmanager
 from functools import partial
@@ -57,6 +58,7 @@ REFUSED_IN_AN_HOUR = {
     "on_expiry": "default-response",
     "default_response": {"decision": "reject"},
 }
+GRANTS = "rules: [{name: restarts, when: 'key == \"restart\"', grants: {up_to: 1h, uses: 20}}]"
 EDIT = {
     "Amount (EUR)": "80",
     CONSENT: True,
@@ -171,6 +173,34 @@ async def revision(studio):
     await studio.save("revision", [await studio.card("asked again")])
 
 
+async def call(studio):
+    args = {"sql": "UPDATE orders\nSET state = 'void'\nWHERE id = 1042", "dry_run": False}
+    about = {"description": "Run one statement on the orders database.", "server": "orders"}
+    waiting = asyncio.create_task(hg.agate("run_sql", args, channels="#ops", **about))
+    await studio.visit("ops", PHONE)
+    before = await studio.card("run_sql")
+    await studio.ana.click(await studio.slack.wait_for_message("#ops"), "Approve")
+    await (await waiting).areport(True, "UPDATE 1")
+    await studio.save("call", [before], [await studio.card("Ran")])
+
+
+async def grant(studio):
+    await studio.gateway.stop()
+    rules = Path("grants.yml")
+    await asyncio.to_thread(rules.write_text, GRANTS)
+    await studio.gateway.start(hgateway_config=rules)
+    for host in ("web-1", "web-2", "web-3"):
+        await hg.agate("restart", {"host": host, "drain": True}, channels="#ops", timeout=0)
+    await studio.slack.wait_for_message("#ops", "web-3")
+    await studio.visit("ops", PHONE, 760)
+    await studio.page.get_by_role("button", name="Allow for…").first.click()
+    await studio.dialog.get_by_label("host", exact=True).check()
+    await studio.dialog.get_by_text("2 other open requests").wait_for()
+    form = await studio.modal()
+    await studio.dialog.get_by_role("button", name="Allow", exact=True).click()
+    await studio.save("grant", [form], [await studio.card("used 2 of"), await studio.card("web-3")])
+
+
 async def inbox(studio):
     await studio.gateway.ask("Rotate the staging keys?", key="rotate")
     await studio.ana.click(await studio.slack.wait_for_message("#ops", "Rotate"), "Approve")
@@ -202,7 +232,9 @@ async def fresh_studio(redis_url, page):
 async def shoot(redis_url):
     types = [partial(content_type, example) for example in examples()]
     async with open_page("about:blank") as page:
-        for scene in (*types, hero, phone, votes, revision, inbox, details):
+        for scene in (*types, hero, phone, votes, revision, call, grant, inbox, details):
+            if sys.argv[1:] and getattr(scene, "__name__", "types") not in sys.argv:
+                continue
             async with fresh_studio(redis_url, page) as studio:
                 await scene(studio)
 

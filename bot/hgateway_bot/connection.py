@@ -12,7 +12,7 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.actions.approvers import ApproverActions
+from hgateway_routing.core import Core
 
 from . import listeners
 from .client import Slack
@@ -28,7 +28,7 @@ _NOT_FROM_SLACK = "This is not a payload from Slack."
 def bolt_app(
     client: AsyncWebClient,
     slack: Slack,
-    approvers: ApproverActions,
+    core: Core,
     signing_secret: str | None,
     sign_in_link: SignInLink | None = None,
 ) -> AsyncApp:
@@ -54,7 +54,7 @@ def bolt_app(
         signing_secret=signing_secret,
         request_verification_enabled=signing_secret is not None,
     )
-    listeners.register(app, approvers, sign_in_link)
+    listeners.register(app, core, sign_in_link)
     app.error(_failed)
     return app
 

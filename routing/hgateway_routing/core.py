@@ -8,6 +8,7 @@ from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
 from .actions.calls import CallActions
 from .actions.decisions import DecisionActions
+from .actions.grants import GrantActions
 from .actions.operators import OperatorActions
 from .delivery.pickup import Pickups
 from .jobs.alerts import Alerts
@@ -24,6 +25,7 @@ from .metrics import Metrics
 from .policy.agents import Policy
 from .policy.directory import Directory
 from .store.activity import Activity
+from .store.allowances import AllowanceStore
 from .store.calls import CallStore
 from .store.decisions import DecisionStore
 from .store.keyspace import Keyspace
@@ -65,8 +67,14 @@ class Core:
         self.servers = Servers()
         self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
-        self.agents = AgentActions(self.store, self.activity, self.alerts, directory, policy)
         self.approvers = ApproverActions(self.store, self.queries, directory_for_clicks, policy)
+        self.allowances = AllowanceStore(keyspace)
+        self.grants = GrantActions(
+            self.store, self.queries, self.allowances, self.approvers, directory_for_clicks, policy
+        )
+        self.agents = AgentActions(
+            self.store, self.activity, self.alerts, directory, self.grants, policy
+        )
         self.operators = OperatorActions(
             keyspace,
             self.store,

@@ -103,6 +103,10 @@ class ReasonNeeded(Denied):
         super().__init__("Overriding the approvers needs a reason. Give one as the comment.")
 
 
+class Withheld(RoutingError):
+    """A go-ahead that no person gave was not committed. The message is a clause that says why."""
+
+
 class EditRefused(Denied):
     """The rules do not allow an answer's edits. `problems` are by place in the response."""
 

@@ -22,6 +22,8 @@ def worker_pools(
     handlers: dict[str, Mapping[Kind, Handler]] = {
         CLOCK: {
             "tick": timers.tick,
+            "settle": core.grants.settle,
+            "count": core.grants.count,
             "alarm": timers.alarm,
             "log_alert": timers.log_alert,
             "left_waiting": timers.left_waiting,

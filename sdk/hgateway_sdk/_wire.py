@@ -42,6 +42,8 @@ class Resolution:
     decided_at: datetime | None = None
     hitl_instance_id: str | None = None
     content_changed: bool = False
+    grant: str | None = None
+    """The id of the grant that gave it, if one did. Its `source` is then `policy`."""
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ async def running(
         background.start("the backlog", core.backlog.watch())
 
         sign_in_link = partial(console.sign_in_link, core.sign_ins) if console else None
-        bolt = bolt_app(client, slack, core.approvers, signing_secret or None, sign_in_link)
+        bolt = bolt_app(client, slack, core, signing_secret or None, sign_in_link)
         socket = (
             Socket(bolt, slack, app_token, core.alerts, metrics.registry) if app_token else None
         )

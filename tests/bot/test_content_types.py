@@ -3,6 +3,7 @@
 import pytest
 
 from hgateway_bot.views.base import _VIEWS
+from hgateway_sdk._calls.content import CallContent
 from hgateway_sdk._content_base import CONTENT_TYPES
 from tests.bot.gallery import examples
 from tests.bot.samples import open_modal
@@ -28,5 +29,5 @@ async def test_the_documented_example_gets_the_documented_response(example, gate
 
 
 def test_every_content_type_has_a_view_and_an_example():
-    assert set(_VIEWS) == set(CONTENT_TYPES.values())
+    assert set(_VIEWS) == {*CONTENT_TYPES.values(), CallContent}
     assert len(examples()) == len(CONTENT_TYPES)

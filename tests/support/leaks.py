@@ -11,10 +11,10 @@ from redis import Redis
 
 from hgateway_routing.request.records import FORMAT
 
-LISTS = ("stage", "open", "inbox", "unposted", "lane", "queue", "owners", "owned")
+LISTS = ("grants", "stage", "open", "inbox", "unposted", "lane", "queue", "owners", "owned")
 PARTS = ("request", "content", "state", "history")
 # Each is trimmed by age whenever it is added to.
-PERMANENT = ("audit", "stage:finished")
+PERMANENT = ("audit", "stage:finished", "paused")
 # One entry id, without which old events would be counted again.
 PERMANENT += ("counted",)
 
@@ -51,8 +51,9 @@ def _stage(stored):
 
 
 def _is_due(stored):
-    """A call that has its answer still waits, for a limited time, to be collected and reported."""
-    return _stage(stored) != "unreadable" and "due" in json.loads(stored).get("call", {})
+    """A closed request has a timer while its call waits to be collected, or its grant lasts."""
+    record = {} if _stage(stored) == "unreadable" else json.loads(stored)
+    return "due" in record.get("call", {}) or ("grant" in record and "ended" not in record["grant"])
 
 
 class _Remains:
@@ -62,7 +63,7 @@ class _Remains:
         self._lasting = [key for key, ttl in self._each("TTL", keys).items() if ttl == -1]
         records = self._each("HGET", [key for key in keys if key.startswith("request:")], "record")
         self._stages = {key.partition(":")[2]: _stage(each) for key, each in records.items()}
-        self._calls_due = {key.partition(":")[2] for key, each in records.items() if _is_due(each)}
+        self._timed = {key.partition(":")[2] for key, each in records.items() if _is_due(each)}
         lists = [key for key in keys if key.partition(":")[0] in LISTS]
         self._members = self._each("ZRANGE", lists, 0, -1)
 
@@ -89,6 +90,8 @@ class _Remains:
 
     def _misplaced(self, key, member):
         kind, _, rest = key.partition(":")
+        if kind == "grants":
+            return None if member.rpartition("\n")[2] in self._timed else "which has ended"
         if kind == "owners":
             return None if f"owned:{rest}:{member}" in self._members else "which has no lanes"
         if kind in ("queue", "owned"):
@@ -101,7 +104,7 @@ class _Remains:
             job, request_id, _ = member.split(" ")
             # The gateway soon runs and drops any other job. A timer may be years away, and an
             # agent's worker may never come back.
-            if job == "tick" and request_id in self._calls_due:
+            if job == "tick" and request_id in self._timed:
                 return None
             if job == "tick":
                 allowed = ("pending",)

@@ -42,7 +42,8 @@ class Submission:
         return [int(option["value"]) for option in options if option]
 
     def _state(self, block_id: str) -> Block:
-        state: Block = self._values.get(block_id, {}).get("value", {})
+        """A block has one input, whatever its `action_id`."""
+        state: Block = next(iter(self._values.get(block_id, {}).values()), {})
         return state
 
 

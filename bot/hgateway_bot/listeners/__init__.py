@@ -1,4 +1,4 @@
-"""Every Bolt listener. They commit through `ApproverActions`; workers redraw the cards."""
+"""Every Bolt listener. They commit through routing's actions; workers redraw the cards."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -7,27 +7,33 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_routing.actions.approvers import ApproverActions
+from hgateway_routing.core import Core
 
 from ..blockkit.sentences import Sentence
-from ..screens import forms
+from ..screens import forms, grants
 from ..screens.controls import Action
 from . import replies
 from .answering import Answering
 from .browsing import Browsing
 from .console import SignInLink, give_link
+from .granting import Granting
 from .interaction import Interaction
 
 COMMAND = "/hgateway"
 
 
-def register(app: AsyncApp, approvers: ApproverActions, sign_in_link: SignInLink | None) -> None:
-    browsing = Browsing(approvers)
+def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None:
+    approvers = core.approvers
+    browsing = Browsing(approvers, core.grants)
+    granting = Granting(core.grants, approvers, browsing)
     answering = Answering(approvers, browsing)
 
     buttons: dict[tuple[Action, ...], Callable[..., Awaitable[None]]] = {
         (Action.TAP, Action.WAIVE, Action.REFUSE): answering.tap,
         (Action.ANSWER, Action.FORWARD, Action.DETAILS, Action.MENU): browsing.open,
+        (Action.GRANT,): granting.open,
+        (Action.GRANT_INPUT,): granting.redraw,
+        (Action.REVOKE,): granting.revoke,
         (Action.DETAILS_PAGE,): browsing.turn_details,
         (Action.INBOX_PAGE,): browsing.turn_inbox,
     }
@@ -36,6 +42,7 @@ def register(app: AsyncApp, approvers: ApproverActions, sign_in_link: SignInLink
     app.view(forms.ANSWER)(answering.submit_answer)
     app.view(forms.REFUSE)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
+    app.view(grants.FORM)(granting.submit)
     app.event("app_home_opened")(browsing.open_home)
 
     @app.command(COMMAND)

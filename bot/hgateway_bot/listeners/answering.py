@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
 from typing import Any
 
 from slack_bolt.async_app import AsyncAck
@@ -15,27 +14,13 @@ from hgateway_routing.request.transition import Closed
 from hgateway_routing.store.requests import Loaded
 from hgateway_sdk._protocol import same
 
-from ..blockkit.blocks import Block
 from ..blockkit.inputs import Submission
 from ..blockkit.sentences import Sentence
 from ..screens import controls, forms
 from . import replies
 from .browsing import Browsing
 from .interaction import FormMetadata, Interaction
-
-# After three seconds Slack stops listening, and shows the person an error of its own. The work
-# goes on for longer than that, and they are then told how it ended.
-_ACK_SECONDS = 2.7
-_MOST_SECONDS = 10
-
-_OUT_OF_DATE = "What you were looking at has changed since. Look at it again first."
-
-
-class _AskAgain(Exception):
-    """The form is to be replaced by `view`."""
-
-    def __init__(self, view: Block) -> None:
-        self.view = view
+from .submissions import ACK_SECONDS, MOST_SECONDS, OUT_OF_DATE, AskAgain, reply
 
 
 class Answering:
@@ -48,7 +33,7 @@ class Answering:
         action, response_id, request_id = click.target
         news, began = None, time.monotonic()
         try:
-            async with asyncio.timeout(_MOST_SECONDS):
+            async with asyncio.timeout(MOST_SECONDS):
                 request = await self._tap(request_id, click.actor, response_id, action)
         except Exception as error:
             await click.deny(ack, replies.not_recorded(error, request_id))
@@ -56,7 +41,7 @@ class Answering:
             await ack()
             news = replies.recorded(request, click.user_id)
             # An answer that settles the request shows on the card.
-            is_late = time.monotonic() - began > _ACK_SECONDS
+            is_late = time.monotonic() - began > ACK_SECONDS
             if (is_late or not request.outcome) and not click.inbox:
                 await click.tell(news)
         if click.inbox:
@@ -71,7 +56,7 @@ class Answering:
             request = await self._submit(metadata, sent.actor, body["view"])
             return replies.recorded(request, sent.user_id), request.outcome is not None
 
-        news = await _reply(ack, sent, answer(), replies.not_recorded, metadata)
+        news = await reply(ack, sent, answer(), replies.not_recorded, metadata)
         if metadata.inbox:
             await self._browsing.refresh(client, sent.user_id, metadata.inbox, news)
 
@@ -84,7 +69,7 @@ class Answering:
             to = await self._forward(metadata, sent.actor, Submission(body["view"]))
             return replies.forwarding(to), False
 
-        await _reply(ack, sent, forward(), replies.not_forwarded, metadata)
+        await reply(ack, sent, forward(), replies.not_forwarded, metadata)
 
     async def _tap(self, request_id: str, actor: Actor, response_id: str, action: str) -> Request:
         loaded = await self._approvers.peek(request_id)
@@ -92,14 +77,14 @@ class Answering:
         response = controls.meaning(request, response_id)
         if response is None and not controls.refuses(request, response_id):
             await self._approvers.begin(loaded, actor)
-            raise Denied(_OUT_OF_DATE)
+            raise Denied(OUT_OF_DATE)
         return await self._commit(loaded, actor, response, waives=action == controls.Action.WAIVE)
 
     async def _submit(self, metadata: FormMetadata, actor: Actor, view: dict[str, Any]) -> Request:
         loaded, submission = await self._approvers.peek(metadata.request_id), Submission(view)
         request = loaded.request
         if request.digest != metadata.digest:
-            raise Denied(_OUT_OF_DATE)
+            raise Denied(OUT_OF_DATE)
         form, refusal = forms.AnswerForm(request), request.content._refusal
         try:
             if view["callback_id"] == forms.REFUSE:
@@ -147,7 +132,7 @@ class Answering:
         except WouldWiden as wider:
             warning = forms.widening_warning(submission, to, is_public=wider.is_public)
             view = forms.forward_modal(wider.request, metadata.model_dump_json(), warning)
-            raise _AskAgain(view) from None
+            raise AskAgain(view) from None
         except Closed:
             raise
         except Denied as denial:
@@ -167,55 +152,3 @@ def _is_repeat(
         and (reason or "") in (outcome.comment or "")
         and (outcome.waives_prompt or not waives)
     )
-
-
-async def _reply(
-    ack: AsyncAck,
-    sent: Interaction,
-    work: Awaitable[tuple[Sentence, bool]],
-    explain: replies.Explain,
-    metadata: FormMetadata,
-) -> Sentence | None:
-    """Answer a submission. `work` gives the news, and whether the card shows it anyway."""
-    task = asyncio.create_task(asyncio.wait_for(work, _MOST_SECONDS))
-    is_in_time, _ = await asyncio.wait([task], timeout=_ACK_SECONDS)
-    if not is_in_time:
-        await ack(response_action="push", view=sent.notice(Sentence(replies.STILL_WORKING), "Back"))
-    try:
-        news, is_on_card = await task
-    except Exception as error:
-        if is_in_time:
-            await _deny(ack, sent, error, explain, metadata)
-        elif isinstance(error, forms.Mistakes | _AskAgain):
-            await sent.tell_later(Sentence(replies.SEND_AGAIN))
-        else:
-            await sent.tell_later(explain(error, metadata.request_id))
-        return None
-    if not is_in_time:
-        await sent.tell_later(news)
-    elif is_on_card:
-        await ack()
-    else:
-        await ack(response_action="update", view=sent.notice(news))
-    return news
-
-
-async def _deny(
-    ack: AsyncAck,
-    sent: Interaction,
-    error: Exception,
-    explain: replies.Explain,
-    metadata: FormMetadata,
-) -> None:
-    if isinstance(error, forms.Mistakes):
-        await ack(response_action="errors", errors=error.by_block)
-        return
-    if isinstance(error, _AskAgain):
-        await ack(response_action="update", view=error.view)
-        return
-    why = explain(error, metadata.request_id)
-    if isinstance(error, Closed):
-        await ack(response_action="update", view=sent.notice(why))
-    else:
-        # On top of the form, so that what was typed is still there for another try.
-        await ack(response_action="push", view=sent.notice(why, "Back"))

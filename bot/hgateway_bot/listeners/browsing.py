@@ -8,10 +8,11 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.actions.approvers import Actor, ApproverActions
+from hgateway_routing.actions.grants import GrantActions
 
 from ..blockkit.blocks import Block
 from ..blockkit.sentences import Sentence
-from ..screens import details, forms, inbox
+from ..screens import details, forms, grants, inbox
 from ..screens.controls import Action
 from . import replies
 from .interaction import FormMetadata, InboxPlace, Interaction
@@ -20,8 +21,9 @@ _MOST_SECONDS = 10
 
 
 class Browsing:
-    def __init__(self, approvers: ApproverActions) -> None:
+    def __init__(self, approvers: ApproverActions, granting: GrantActions) -> None:
         self._approvers = approvers
+        self._grants = granting
 
     async def open(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
         await ack()
@@ -88,11 +90,13 @@ class Browsing:
         try:
             async with asyncio.timeout(_MOST_SECONDS):
                 found = await self._approvers.inbox(user_id, most, place.shown)
+                granted = await self._grants.live_for(user_id)
         except Exception as error:
             blocks = inbox.unavailable(replies.explain(error, None).text, place.page)
             return blocks + (news.blocks() if news else []), place.page
         page = place.page if found.kept else inbox.last_page(found)
-        return inbox.listing(found, page), page
+        blocks = inbox.listing(found, page)
+        return blocks + grants.on_home(granted, inbox.MOST_BLOCKS - len(blocks)), page
 
     async def _details(self, request_id: str, actor: Actor, page: int) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):

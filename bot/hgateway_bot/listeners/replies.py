@@ -28,6 +28,7 @@ FORWARD_UNSURE = (
     "⚠️ *The request may not have been forwarded*, because the gateway had a problem. "
     "Please try again."
 )
+REVOKE_UNSURE = "⚠️ *The grant may still be in force*, because the gateway had a problem. Try again."
 UNKNOWN_BUTTON = "⚠️ *Nothing was recorded*: the gateway did not know that button. Please try again."
 STILL_WORKING = "⏳ *This is taking longer than it should.* A direct message will say how it ended."
 SEND_AGAIN = "⚠️ *Nothing was recorded*: the form needs another look. Please send it again."

@@ -9,7 +9,7 @@ from ..blockkit.markdown import headline, prompt_lines
 from ..blockkit.richtext import Line, bold, excerpt, fits, line
 from ..blockkit.text import escape
 from ..views import view_of
-from . import controls, revision, story
+from . import controls, grants, revision, story
 
 # Slack does not say how large a message may be. Refusals have been reported from 11,000 characters.
 MOST_BYTES = 10_000
@@ -139,8 +139,9 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
         *_prompt_and_revision(request, sizes),
         *excerpt(body, sizes.body),
         *story.ending(request, outcome).blocks(controls.details(request)),
-        *_remark(outcome.comment, sizes),
+        *_remark(None if outcome.grant else outcome.comment, sizes),
         *result(request, sizes.remark),
+        *grants.on_card(request),
     ]
     delivery = story.delivery(request)
     if delivery and story.needs_attention(request):

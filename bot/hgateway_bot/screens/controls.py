@@ -27,6 +27,9 @@ class Action(StrEnum):
     ANSWER = "answer"
     REASON = "reason"
     REFUSAL_REASON = "refusal-reason"
+    GRANT = "grant"
+    GRANT_INPUT = "grant-input"
+    REVOKE = "revoke"
     DETAILS = "details"
     FORWARD = "forward"
     MENU = "menu"
@@ -62,6 +65,8 @@ def answering(request: Request, *, with_taps: bool = True, in_green: bool = True
         )
         return _row(request, [opener, *refusals, *waivers], *reasons)
     openers = [button(label, Action.ANSWER, request.id)] if label else []
+    if request.terms.grants:
+        openers.append(button("Allow for…", Action.GRANT, request.id))
     return _row(request, [*taps, *refusals, *waivers, *openers], Action.REASON, *reasons)
 
 

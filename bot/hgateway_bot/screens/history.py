@@ -24,6 +24,10 @@ _SENTENCES = {
     "call_collected": "The agent collected the answer",
     "call_expired": "The approval expired, as the agent had not collected it",
     "call_unreported": "The agent reported no result in time",
+    "grant_given": "Like requests were allowed for a time",
+    "grant_ended": "The grant ended",
+    "grant_revoked": "The grant ended",
+    "default_withheld": "The default response was dropped, as the agent is paused",
     "delivery_sent": "The answer was sent to the agent",
     "delivery_delivered": "The agent resumed",
     "delivery_waiting": "The answer is waiting for the agent",
@@ -78,6 +82,8 @@ def _sentence(event: dict[str, Any]) -> str:
             return f"<@{user}> {verb} "
         case {"event": "refused", "user": user}:
             return f"{mention(f'@{user}')} was turned away"
+        case {"event": "resolved", "grant": {"givers": givers}}:
+            return f"Settled by a grant from {series([f'<@{each}>' for each in _ids(givers)])}: "
         case {"event": "resolved", "source": source}:
             people = series([f"<@{each['id']}>" for each in event.get("responders", ())])
             return f"Settled by {_SOURCES.get(source, people)}: "
@@ -86,3 +92,7 @@ def _sentence(event: dict[str, Any]) -> str:
         case _:
             name = event["event"]
             return _SENTENCES.get(name) or escape(name.replace("_", " ").capitalize())
+
+
+def _ids(people: list[dict[str, str]]) -> list[str]:
+    return [each["id"] for each in people]

@@ -15,7 +15,7 @@ CALLBACK_ID = "inbox"
 PAGE = 10
 
 _MOST_DECIDED = 5
-_MOST_BLOCKS = 100
+MOST_BLOCKS = 100
 _ENTRY = "entry:"
 
 
@@ -69,10 +69,10 @@ def listing(inbox: Inbox, page: int) -> list[Block]:
     following = page if is_behind else page + 1 if inbox.has_more else None
     pager = controls.pager(Action.INBOX_PAGE, CALLBACK_ID, page, following)
     blocks = [header("Waiting for you"), _status(summary, page)]
-    blocks += _entries(shown, _MOST_BLOCKS - len(blocks) - len(pager))
+    blocks += _entries(shown, MOST_BLOCKS - len(blocks) - len(pager))
     blocks += pager
     decided = [each for each in inbox.decided if each.id not in ids][:_MOST_DECIDED]
-    return blocks + _decisions(decided, _MOST_BLOCKS - len(blocks))
+    return blocks + _decisions(decided, MOST_BLOCKS - len(blocks))
 
 
 def unavailable(reason: str, page: int) -> list[Block]:

@@ -67,6 +67,8 @@ def ending(request: Request, outcome: Outcome) -> Sentence:
     match outcome.source:
         case "timeout":
             icon, by = "⏰", f"by default, as {_turnout(request)} in time"
+        case "policy" if outcome.grant:
+            by = f"under a grant from {people(outcome.grant.givers)}"
         case "policy":
             by = "decided by a rule"
         case "admin":
@@ -125,7 +127,12 @@ def tally(request: Request, votes: list[Vote]) -> Sentence:
     """For votes that agree with each other."""
     voters = [each.responder for each in votes if each.counts]
     proposers = [each.responder for each in votes if not each.counts]
-    names = (people(voters), f"proposed by {people(proposers)}" if proposers else "")
+    givers = [each.responder for each in votes if each.scope]
+    names = (
+        people(voters),
+        f"proposed by {people(proposers)}" if proposers else "",
+        f"{people(givers)} would allow like ones too, with *Allow for…*" if givers else "",
+    )
     return Sentence(
         f"{'🗳️' if voters else '✏️'} {len(voters)} of {request.terms.required} for ",
         verdict(request, votes[0].response),
@@ -175,7 +182,16 @@ def only_refusable(request: Request) -> str | None:
 
 def terms(request: Request) -> list[str]:
     """Who asked, who may answer, and which rules say so."""
-    return list(filter(None, (_requesters(request), _approvers(request), _rules(request))))
+    return list(
+        filter(
+            None, (_requesters(request), _approvers(request), _rules(request), _withheld(request))
+        )
+    )
+
+
+def _withheld(request: Request) -> str | None:
+    why = request.terms.withheld
+    return f"✋ A rule would allow this, but {escape(why, 300)}" if why else None
 
 
 def _requesters(request: Request) -> str | None:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -11,19 +12,21 @@ from redis.exceptions import RedisError
 
 from hgateway_sdk._protocol import Registration, is_go_ahead, same
 
-from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unroutable
+from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unroutable, Withheld
 from ..jobs.alerts import Alerts
 from ..policy.agents import Agent, Policy
+from ..policy.allowances import APPROVE
 from ..policy.directory import Directory
 from ..policy.edits import tightened
 from ..policy.facts import Facts, facts_of, stored_facts
 from ..policy.follow_ups import earlier_question, inherited_terms
 from ..policy.replays import read_by, revision_of
 from ..policy.rules import faults, matches
-from ..request import events
+from ..request import events, grants
 from ..request.records import Request, StoredPickup, Terms, request_id
 from ..store.activity import Activity
 from ..store.requests import Store
+from .grants import GrantActions
 
 # Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
 LOOKUP_SECONDS = 1.0
@@ -35,6 +38,7 @@ class AgentActions:
     _activity: Activity
     _alerts: Alerts
     _directory: Directory
+    _grants: GrantActions
     _policy: Callable[[], Policy]
 
     def note_seen(self, agent_name: str, key_hash: str) -> None:
@@ -73,7 +77,6 @@ class AgentActions:
             return await self._register_again(agent, found[0].request, registration, digest)
         terms, policy = await self._inherited_terms(agent, registration), self._policy()
         terms = terms or policy.terms(agent, registration)
-        await self.check_recipients(terms)
         request = Request(
             id=identity,
             agent=agent.name,
@@ -94,8 +97,9 @@ class AgentActions:
         if runtime.memo or runtime.revision:
             request = await self._bound(request, facts_of(agent.name, registration))
         try:
-            if created := await self._store.create(request, runtime.state, agent):
-                await self._alert_of_faults(created)
+            facts = partial(facts_of, agent.name, registration)
+            asked = partial(policy.terms, agent, registration, None)
+            if created := await self.open(agent, request, runtime.state, facts, asked):
                 return created
         except TooManyOpenRequests as error:
             await self.alert_on_limit(agent, error, now)
@@ -104,10 +108,40 @@ class AgentActions:
             agent, await self._store.get(identity), registration, digest
         )
 
-    async def check_recipients(self, terms: Terms) -> None:
-        """Raises `Unroutable` if people are to be asked, and Slack has none of them."""
-        if terms.decision is None and not await self._any_may_exist(terms.primary):
-            raise Unroutable({"features.routing.primary": _not_found(terms.primary)})
+    async def open(
+        self,
+        agent: Agent,
+        request: Request,
+        state: Any,
+        facts: Callable[[], Facts],
+        without_rules_answer: Callable[[str], Terms],
+        *,
+        asks: bool = True,
+    ) -> Request | None:
+        """Store a new request, answered by a rule or a grant where one allows it.
+
+        Unless it `asks`, one that needs people is returned and not stored. Returns `None` if it
+        was there already. Raises `Unroutable` or `TooManyOpenRequests`.
+        """
+        if request.terms.decision is not None:
+            try:
+                return await self._create(agent, request, state)
+            except Withheld as why:
+                request = request.but(terms=without_rules_answer(str(why)))
+        if request.terms.grants:
+            async for origin in self._grants.covering(request, facts()):
+                use, draw = grants.use_of(origin)
+                terms = Terms(decision=APPROVE, rules=request.terms.rules, draws=(draw,), grant=use)
+                with suppress(Withheld):
+                    return await self._create(agent, request.but(terms=terms), state)
+        if not await self._any_may_exist(request.terms.primary):
+            raise Unroutable({"features.routing.primary": _not_found(request.terms.primary)})
+        return await self._create(agent, request, state) if asks else request
+
+    async def _create(self, agent: Agent, request: Request, state: Any) -> Request | None:
+        if created := await self._store.create(request, state, agent):
+            await self._alert_of_faults(created)
+        return created
 
     async def alert_on_limit(self, agent: Agent, error: TooManyOpenRequests, now: float) -> None:
         """Once an hour for each agent and limit. `max_open` is met in the normal run of things."""

@@ -13,7 +13,7 @@ from ..policy.directory import Directory, Person
 from ..policy.edits import terms_for_edits
 from ..policy.facts import edits_in, stored_facts
 from ..request import events
-from ..request.records import Request, Responder, Response
+from ..request.records import Request, Responder, Response, Scope
 from ..request.transition import Closed
 from ..request.votes import TermsChanged, only_refusable
 from ..store.queries import Queries
@@ -85,7 +85,7 @@ class ApproverActions:
 
     async def begin(self, subject: Subject, actor: Actor) -> Request:
         """The open request, for a person who may answer it and is about to."""
-        loaded, _ = await self._admit(subject, actor, "answer")
+        loaded, _ = await self.admit(subject, actor, "answer")
         if loaded.request.outcome:
             raise Closed(loaded.request)
         return loaded.request
@@ -98,12 +98,15 @@ class ApproverActions:
         comment: str | None = None,
         *,
         waives_prompt: bool = False,
+        scope: Scope | None = None,
     ) -> Request:
         """Commit an answer, a vote or a proposal. Raises `InvalidResponse` or `EditRefused` too."""
         while True:
-            loaded, responder = await self._admit(subject, actor, "answer")
+            loaded, responder = await self.admit(subject, actor, "answer")
             request = loaded.request
-            answered = events.Answered(responder, response, comment, waives_prompt, request.terms)
+            answered = events.Answered(
+                responder, response, comment, waives_prompt, request.terms, scope=scope
+            )
             if not request.outcome:
                 async with self._checking(request, actor, "answer"):
                     answered = await self._judged(request, answered)
@@ -113,7 +116,7 @@ class ApproverActions:
 
     async def refuse(self, subject: Subject, actor: Actor, comment: str | None = None) -> Request:
         """Say no to content that has no response for that. It is withdrawn, so nothing runs."""
-        loaded, responder = await self._admit(subject, actor, "answer")
+        loaded, responder = await self.admit(subject, actor, "answer")
         return await self._store.attempt(loaded, events.Refused(responder, comment))
 
     async def forward(
@@ -126,7 +129,7 @@ class ApproverActions:
         widens: bool = False,
     ) -> Request:
         """Hand a request to `@USER_ID` or `#CHANNEL_ID`. Raises `WouldWiden` unless `widens`."""
-        loaded, responder = await self._admit(request_id, actor, "forward")
+        loaded, responder = await self.admit(request_id, actor, "forward")
         request = loaded.request
         async with self._checking(request, actor, "forward"):
             if to.startswith("@"):
@@ -162,7 +165,7 @@ class ApproverActions:
                 with suppress(UnknownRequest, UnreadableRecord):
                     await self._store.apply(request_id, moved)
 
-    async def _admit(self, subject: Subject, actor: Actor, action: str) -> tuple[Loaded, Responder]:
+    async def admit(self, subject: Subject, actor: Actor, action: str) -> tuple[Loaded, Responder]:
         loaded = await self._visit(subject, actor)
         request = loaded.request
         async with self._checking(request, actor, action):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 
 from hgateway_sdk import Resolution
 from hgateway_sdk._protocol import (
@@ -92,15 +93,22 @@ class CallActions:
         request_id, request, now = await self._find(call, policy)
         if request is None:
             request = call.request(policy, request_id, now)
-            if request.terms.decision is None:
-                await self._agents.check_recipients(request.terms)
-                if body.step == "check":
-                    return CallStatus(id=request_id, verdict="pending", reason=WAITING)
-            elif not (body.keep or body.step == "ask"):
-                status = await self._decide(call, policy, request.terms, unless="")
-                assert status
+            needs_record = body.keep or body.step == "ask" or request.terms.draws
+            if (
+                request.terms.decision
+                and not needs_record
+                and (status := await self._decide(call, policy, request.terms, unless=""))
+            ):
                 return status
-            if (request := await self._store.create(request, call.state, call.agent)) is None:
+            request = await self._agents.open(
+                call.agent,
+                request,
+                call.state,
+                lambda: call.facts,
+                partial(call.terms, policy),
+                asks=body.step != "check",
+            )
+            if request is None:
                 return await self._judge(call, is_wanted)
             if not body.call_id:
                 await self._calls.attach(call.identity, body.attempt, request_id)
@@ -157,7 +165,10 @@ class CallActions:
                     raise CallChanged(
                         request_id, has_run=bool(request.result and request.result.ok)
                     )
-                is_attached = body.call_id or attempts.get(body.attempt) == request_id
+                is_its = (
+                    attempts.get(body.attempt) == request_id or request.call.attempt == body.attempt
+                )
+                is_attached = body.call_id or is_its
                 is_unspent = request.call.state == "open" and (request.call.due or now + 1) > now
                 if is_alike and is_attached:
                     return request_id, request, now

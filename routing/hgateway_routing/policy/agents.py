@@ -10,7 +10,7 @@ import structlog
 from pydantic import SecretStr
 
 from hgateway_sdk import HitlContent, OnExpiry
-from hgateway_sdk._protocol import Registration, feature_problems
+from hgateway_sdk._protocol import Registration, feature_problems, is_refusal
 
 from ..errors import EditRefused, Unroutable
 from ..request.records import (
@@ -22,6 +22,8 @@ from ..request.records import (
     plain_name,
     plain_names,
 )
+from .allowances import draws, offer
+from .conditions import Undecided
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .evidence import Readers
 from .facts import Facts, facts_of
@@ -119,15 +121,26 @@ class Policy:
     def readers(self) -> Readers:
         return Readers(self.rules)
 
-    def terms(self, agent: Agent, registration: Registration, call: Facts | None = None) -> Terms:
-        """Raises `Unroutable` if the question cannot be asked. A call brings its own facts."""
+    def terms(
+        self,
+        agent: Agent,
+        registration: Registration,
+        call: Facts | None = None,
+        withheld: str | None = None,
+    ) -> Terms:
+        """Raises `Unroutable` if the question cannot be asked. A call brings its own facts.
+
+        With `withheld`, no rule allows it, for that reason.
+        """
         terms, content = _asked_for(agent, registration), registration.content
         if call and terms.default_response is not None:
             # An agent may give up on its own call, but not allow it.
             terms = terms.but(default_response=content._refusal)
         if self.rules or call:
             try:
-                terms = self._ruled(terms, call or facts_of(agent.name, registration), content)
+                terms = self._ruled(
+                    terms, call or facts_of(agent.name, registration), content, withheld
+                )
             except Unroutable as error:
                 log.error("rule_unfit", agent=agent.name, problem=str(error))
                 raise
@@ -157,7 +170,9 @@ class Policy:
         except Unroutable:
             return None
 
-    def _ruled(self, asked: Terms, facts: Facts, content: HitlContent[Any]) -> Terms:
+    def _ruled(
+        self, asked: Terms, facts: Facts, content: HitlContent[Any], withheld: str | None = None
+    ) -> Terms:
         """An answer that no person gives may have edits too, and no way around their rules."""
         found = matches(self.rules, facts)
         terms = apply_rules(asked, found, content)
@@ -166,6 +181,20 @@ class Policy:
             terms = terms.but(
                 notes=(*terms.notes, "A rule's answer is dropped: rules stop its edits.")
             )
+        if terms.decision is not None and not is_refusal(terms.decision):
+            try:
+                if not withheld:
+                    return terms.but(draws=draws(found, terms.decision, content))
+            except Undecided as reason:
+                withheld = str(reason)
+            terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)
+            terms = terms.but(withheld=withheld)
+        if terms.decision is not None:
+            return terms
+        if withheld or any(each.rule.budget for each in found):
+            terms = without_go_ahead_by_default(terms, content)
+        if not (asked.approver_lists or asked.required > 1 or terms.only_refusable):
+            terms = terms.but(grants=offer(found, content))
         if not self._allows_edits(terms, terms.default_response, facts, content):
             note = "The default response is dropped: rules stop its edits."
             terms = without_go_ahead_by_default(terms, content).but(notes=(*terms.notes, note))

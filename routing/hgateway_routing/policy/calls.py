@@ -19,6 +19,7 @@ from hgateway_sdk._protocol import (
     call_content,
     canonical,
     content_from_wire,
+    is_refusal,
     validation_problems,
 )
 
@@ -73,25 +74,20 @@ class PostedCall:
             terms = apply_rules(_NO_TERMS, found, _YES_OR_NO)
         except Unroutable:
             return None
-        return terms if terms.decision else None
+        is_counted = any(each.rule.budget for each in found) and not is_refusal(terms.decision)
+        return terms if terms.decision and not is_counted else None
 
     def request(self, policy: Policy, request_id: str, now: float) -> Request:
         """Raises `Unroutable`."""
-        body, pauses = self.body, self.body.step != "check" and self.body.runtime is not None
+        body, runtime = self.body, self._registration.runtime
+        pauses = body.step != "check" and body.runtime is not None
         pickup = (body.delivery or Pickup()) if pauses else Pickup(fetch=True)
-        runtime = body.runtime or Runtime(
-            thread_id=(body.session or "").strip() or f"call:{self.identity}",
-            tool_call_id=body.call_id,
-        )
-        registration = Registration.model_construct(
-            hitl_key=body.tool, content=self._content, runtime=runtime, features=body.features
-        )
-        terms = policy.terms(self.agent, registration, self.facts)
+        terms = self.terms(policy)
         return Request(
             id=request_id,
             agent=self.agent.name,
             thread_id=runtime.thread_id,
-            question=registration.question,
+            question=self._registration.question,
             run_id=runtime.run_id,
             node=body.server or runtime.node or "",
             content=self._content,
@@ -99,10 +95,15 @@ class PostedCall:
             memo=runtime.memo.model_dump(exclude_defaults=True) if runtime.memo else None,
             pickup=StoredPickup(**vars(pickup)),
             terms=terms,
-            evidence=policy.evidence(self.agent, registration, terms, self.facts),
+            evidence=policy.evidence(self.agent, self._registration, terms, self.facts),
             created_at=now,
-            call=self._call.but(pauses=pauses),
+            call=self._call.but(
+                pauses=pauses, attempt=None if body.step == "ask" else body.attempt
+            ),
         )
+
+    def terms(self, policy: Policy, withheld: str | None = None) -> Terms:
+        return policy.terms(self.agent, self._registration, self.facts, withheld)
 
     def is_judged_as(self, request: Request, state: Any, policy: Policy) -> bool:
         """Whether an answer to that request is one to this call, under today's rules."""
@@ -117,9 +118,19 @@ class PostedCall:
         return first == now or policy.effect_on(first, content) == policy.effect_on(now, content)
 
     @cached_property
+    def _registration(self) -> Registration:
+        body = self.body
+        thread_id = (body.session or "").strip() or f"call:{self.identity}"
+        runtime = body.runtime or Runtime(thread_id=thread_id, tool_call_id=body.call_id)
+        return Registration.model_construct(
+            hitl_key=body.tool, content=self._content, runtime=runtime, features=body.features
+        )
+
+    @cached_property
     def _call(self) -> Call:
         body, approvers = self.body, self.body.features.approvers
         return Call(
+            front=self.front,
             server=body.server or "",
             session=body.session or "",
             annotations={k: v for k, v in (body.annotations or {}).items() if v is not None},

@@ -13,7 +13,7 @@ from functools import cache
 from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hgateway_sdk._protocol import MAX_KEY, MAX_RECIPIENTS, same
+from hgateway_sdk._protocol import MAX_KEY, MAX_RECIPIENTS, is_number, same
 
 from .costs import MOST_COST, cost
 
@@ -124,6 +124,32 @@ class People(Expression):
         if not 0 < len(names) <= MAX_RECIPIENTS or not all(map(_is_name, names)):
             raise Undecided(f"it did not come out as {self._wanted}")
         return names
+
+
+class Amount(Expression):
+    """Amount('values.amount').of(facts)"""
+
+    _types, _wanted = ("INT", "UINT", "DOUBLE"), "a number"
+
+    def of(self, facts: Mapping[str, Any]) -> float:
+        """Raises `Undecided`."""
+        if not is_number(value := self._value(facts)):
+            raise Undecided("its sum is not a number")
+        if value < 0:
+            raise Undecided("its sum is negative")
+        return float(value)
+
+
+class Grouping(Expression):
+    """Grouping('values.customer').of(facts)"""
+
+    _types, _wanted = ("STRING", "INT", "UINT"), "text or a whole number"
+
+    def of(self, facts: Mapping[str, Any]) -> str:
+        """Raises `Undecided`."""
+        if (value := self._value(facts)) is None:
+            raise Undecided(f"its `by` did not come out as {self._wanted}")
+        return str(value)
 
 
 def _is_name(name: object) -> bool:

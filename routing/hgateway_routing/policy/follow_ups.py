@@ -21,5 +21,5 @@ def inherited_terms(review: Request) -> Terms | None:
     outcome = review.outcome
     response = outcome.response if outcome and outcome.source in ("human", "admin") else None
     if response and response.get("decision") == "respond":
-        return review.terms.but(required=1, ttl=None, default_response=None)
+        return review.terms.but(required=1, ttl=None, default_response=None, grants=None)
     return None

@@ -23,6 +23,8 @@ def read_by(rules: Sequence[Rule], facts: Facts) -> RulesRead:
         by_labels = rule.when.by_labels(facts)
         expressions: list[Expression] = [rule.when] if by_labels is None else []
         expressions += [rule.requester] if rule.requester and by_labels is not False else []
+        if rule.budget and by_labels is not False:
+            expressions += filter(None, (rule.budget.sum, rule.budget.by))
         for each in expressions:
             if each.reads("content"):
                 content.update(filter(each.may_read, facts["content"]))

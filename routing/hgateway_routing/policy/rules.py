@@ -13,7 +13,7 @@ from hgateway_sdk._protocol import is_refusal, same
 
 from ..errors import Unroutable
 from ..request.records import ApproverList, Response, Terms, plain_names
-from .conditions import Condition, People, Undecided
+from .conditions import Amount, Condition, Grouping, People, Undecided
 from .facts import Facts
 from .intents import says_no
 
@@ -21,6 +21,22 @@ T = TypeVar("T")
 
 _UNEVALUATED = "could not be evaluated"
 _UNFIT = "has a response that does not fit"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """At most so many answers in each period or, with `sum`, so much. `by` keeps several apart."""
+
+    per: float
+    most: float
+    sum: Amount | None = None
+    by: Grouping | None = None
+
+
+@dataclass(frozen=True)
+class GrantLimits:
+    up_to: float
+    uses: int
 
 
 @dataclass(frozen=True)
@@ -41,6 +57,8 @@ class Rule:
     default_response: Response | None = None
     remind_every: float | None = None
     decision: Response | None = None
+    budget: Budget | None = None
+    grants: GrantLimits | None = None
 
     @property
     def sets_approvers(self) -> bool:

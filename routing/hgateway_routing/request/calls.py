@@ -17,6 +17,14 @@ WAITING = (
 _EXPIRED = "This call was approved, but not run in time, and the approval has expired."
 
 
+def begin(step: Transition) -> None:
+    """An answer that is there from the start goes to the attempt that made the call."""
+    if (call := step.request.call) and call.attempt:
+        step.change(call=call.but(attempt=None))
+        collect(step, events.Collected(call.attempt))
+    start_clock(step)
+
+
 def start_clock(step: Transition) -> None:
     """An answer can be collected from when it is given or, in a graph, from the resume."""
     request, call = step.request, step.request.call

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from hgateway_sdk._protocol import Pickup, Reading
 
-from .records import DeliveryState, Responder, Response, Terms
+from .records import DeliveryState, Draw, GrantUse, Responder, Response, Scope, Terms
 
 ADMIN = Responder(id="admin", name="admin")
 
@@ -52,6 +52,7 @@ class Answered(Event):
     """The terms for the response's edits, if they are stricter."""
     qualified: frozenset[str] = frozenset()
     """Who meets those, of the responder and the earlier voters."""
+    scope: Scope | None = None
 
 
 @dataclass(frozen=True)
@@ -189,3 +190,23 @@ class Collected(Event):
 class Reported(Event):
     ok: bool
     summary: str
+
+
+@dataclass(frozen=True)
+class Granted(Event):
+    """Another request's grant covers this one."""
+
+    use: GrantUse
+    draw: Draw
+    checked_under: Terms
+
+
+@dataclass(frozen=True)
+class GrantCounted(Event):
+    used: int
+
+
+@dataclass(frozen=True)
+class GrantEnded(Event):
+    why: str
+    by: Responder | None = None

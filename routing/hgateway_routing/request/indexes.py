@@ -31,7 +31,10 @@ def entries(request: Request | None) -> dict[tuple[str, str], float]:
     if request is None:
         return {}
     if request.outcome:
-        return {(f"stage:{stage(request)}", request.id): listed_at(request)}
+        found = {(f"stage:{stage(request)}", request.id): listed_at(request)}
+        if request.grant and not request.grant.ended:
+            found["grants", f"{request.agent}\n{request.question.hitl_key}\n{request.id}"] = 0
+        return found
     urgency = request.deadline or _NO_HURRY + request.created_at
     return {
         ("stage:pending", request.id): listed_at(request),

@@ -1,9 +1,9 @@
 """The life of a request: a pure function from a request, an event and the time to a transition."""
 
-from hgateway_sdk._protocol import Reason, content_to_wire
+from hgateway_sdk._protocol import Reason, content_to_wire, is_refusal
 
 from ..errors import Denied
-from . import calls, deliveries, events, posts, schedule, votes
+from . import calls, deliveries, events, grants, posts, schedule, votes
 from .records import Card, Outcome, Request
 from .transition import Closed, Transition
 
@@ -25,7 +25,10 @@ def opened(request: Request) -> Transition:
         call=request.call and request.call.model_dump(include={"session", "annotations"}),
         **request.evidence or {},
     )
-    if terms.decision is not None:
+    step.draws = terms.draws
+    if terms.grant:
+        step.close(grants.by_grant(terms.grant, step.now))
+    elif terms.decision is not None:
         rule = ", ".join(terms.rules)
         step.close(Outcome(source="policy", at=step.now, response=terms.decision, comment=rule))
     else:
@@ -38,14 +41,16 @@ def opened(request: Request) -> Transition:
             step.do(schedule.approvers_job(request))
         if terms.only_refusable:
             step.alert(votes.only_refusable(terms))
-    calls.start_clock(step)
+    calls.begin(step)
     step.work |= schedule.work_due(None, step.request, step.now)
     return step
 
 
-def apply(request: Request, event: events.Event, now: float) -> Transition:
+def apply(
+    request: Request, event: events.Event, now: float, *, is_paused: bool = False
+) -> Transition:
     """Raises `InvalidResponse` if the event carries a response that the content does not take."""
-    step = Transition(request, request, now)
+    step = Transition(request, request, now, is_paused=is_paused)
     # Time passes first, so a click after the deadline loses even if no timer has fired yet.
     _pass_time(step)
     match event:
@@ -99,6 +104,12 @@ def apply(request: Request, event: events.Event, now: float) -> Transition:
             deliveries.retry(step, event)
         case events.DeliveryDismissed():
             deliveries.dismiss(step, event)
+        case events.Granted():
+            grants.settle(step, event)
+        case events.GrantCounted():
+            grants.count(step, event)
+        case events.GrantEnded():
+            grants.end(step, event)
         case events.Collected():
             calls.collect(step, event)
         case events.Reported():
@@ -112,6 +123,7 @@ def _pass_time(step: Transition) -> None:
     while not step.request.outcome and step.request.deadline and step.request.deadline <= step.now:
         _expire(step)
     calls.pass_time(step)
+    grants.pass_time(step)
     request = step.request
     if not request.outcome and request.remind_at and request.remind_at <= step.now:
         every = request.terms.remind_every
@@ -130,6 +142,9 @@ def _expire(step: Transition) -> None:
         ends = step.now + terms.ttl if terms.default_response is not None else None
         step.change(deadline=ends, escalated=True)
         step.record("escalated", to=step.add_cards(terms.secondary, "secondary"))
+    elif step.is_paused and terms.default_response and not is_refusal(terms.default_response):
+        step.change(deadline=None, terms=terms.but(default_response=None))
+        step.record("default_withheld")
     elif terms.default_response is not None:
         if not any(card.state == "posted" for card in step.request.cards):
             step.alert("It timed out before any card had reached Slack.")

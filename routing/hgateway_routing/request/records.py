@@ -66,6 +66,54 @@ class ApproverList(Record):
     channels: tuple[str, ...] = ()
 
 
+class Draw(Record):
+    """What a go-ahead takes from a counter. A budget's has a rule, a limit and a period."""
+
+    counter: str
+    amount: float = 1
+    rule: str = ""
+    by: str = ""
+    most: float = 0
+    per: float = 0
+
+
+class GrantOffer(Record):
+    by: tuple[str, ...]
+    """The rules that offer it."""
+    under: tuple[str, ...]
+    """All the rules that have people asked."""
+    up_to: float
+    uses: int
+
+
+class Scope(Record):
+    """How far a person lets an approval reach. At its least, to exactly the same request."""
+
+    seconds: float = 0
+    free: tuple[str, ...] = ()
+    in_session: bool = False
+
+
+class Grant(Record):
+    scope: Scope
+    until: float
+    uses: int
+    used: int = 0
+    """As last counted for the card. The counter decides."""
+    ended: str | None = None
+    """A clause that says why."""
+    revoked_by: Responder | None = None
+
+
+class GrantUse(Record):
+    id: str
+    givers: tuple[Responder, ...]
+
+    @property
+    def origin(self) -> str:
+        return origin_id(self.id)
+
+
 class Terms(Record):
     """What the agent's features and the gateway's rules came to. They only ever tighten."""
 
@@ -87,7 +135,12 @@ class Terms(Record):
     default_response: Response | None = None
     remind_every: float | None = None
     decision: Response | None = None
-    """A rule's outright answer."""
+    """A rule's outright answer, or that of `grant`. It stands only if `draws` can be taken."""
+    draws: tuple[Draw, ...] = ()
+    grant: GrantUse | None = None
+    withheld: str | None = None
+    """A clause that says why people are asked about what a rule would allow."""
+    grants: GrantOffer | None = None
     rules: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """Where a rule could not be evaluated, or was not applied as written."""
@@ -117,6 +170,8 @@ class Vote(Record):
     counts: bool = True
     """Otherwise it is a proposal, by someone who may not approve the values in it."""
     waives_prompt: bool = False
+    scope: Scope | None = None
+    """Set if it offers a grant too."""
 
 
 class Outcome(Record):
@@ -130,6 +185,7 @@ class Outcome(Record):
     reason_code: str | None = None
     waives_prompt: bool = False
     """Whether the response stands even if the prompt changes."""
+    grant: GrantUse | None = None
 
 
 class RulesRead(Record):
@@ -169,6 +225,7 @@ class Delivery(Record):
 class Call(Record):
     """What makes a request a tool call: its answer goes to one attempt, or else it expires."""
 
+    front: str = "calls"
     server: str = ""
     session: str = ""
     annotations: dict[str, Any] = Field(default_factory=dict)
@@ -229,6 +286,7 @@ class Request(Record):
     delivery: Delivery | None = None
     call: Call | None = None
     result: Result | None = None
+    grant: Grant | None = None
 
     @property
     def state(self) -> Literal["pending", "resolved", "withdrawn"]:
@@ -238,9 +296,11 @@ class Request(Record):
 
     @property
     def next_timer(self) -> float | None:
+        times = self.deadline, self.remind_at
         if self.outcome:
-            return self.call.due if self.call else None
-        return min((at for at in (self.deadline, self.remind_at) if at is not None), default=None)
+            grant_ends = self.grant.until if self.grant and not self.grant.ended else None
+            times = self.call.due if self.call else None, grant_ends
+        return min((at for at in times if at is not None), default=None)
 
     @property
     def can_waive_prompt(self) -> bool:
@@ -287,7 +347,7 @@ class Request(Record):
             delivery = None if self.is_refused else (end, None if is_on_its_way else delivery)
         places = [(c.to, c.state == "failed") for c in self.cards if c.role != "duplicate"]
         progress = self.outcome, delivery, self.votes, self.deadline, self.escalated
-        return progress, places, self.result, self.terms, self.may_use_other_content
+        return progress, places, self.result, self.grant, self.terms, self.may_use_other_content
 
 
 def request_id(agent: str, thread_id: str, question: Question) -> str:
@@ -302,6 +362,15 @@ def request_id(agent: str, thread_id: str, question: Question) -> str:
         *([question.revision] if question.revision else []),
     ]
     return "hitl_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
+
+
+def grant_id(request_id: str) -> str:
+    """A grant is named after the request that it came from."""
+    return "grant_" + request_id.removeprefix("hitl_")
+
+
+def origin_id(grant_id: str) -> str:
+    return "hitl_" + grant_id.removeprefix("grant_")
 
 
 def plain_name(name: str) -> str:

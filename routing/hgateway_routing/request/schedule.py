@@ -20,6 +20,8 @@ _LAST = "(last)"
 WORKER_SECONDS = 120
 """An answer that no worker has asked for in this long raises an alert."""
 
+COUNT_SECONDS = 2
+
 RECHECK_SECONDS = 30
 """A call that Slack has not carried out this long after we gave up on it is taken to be dead."""
 
@@ -40,6 +42,8 @@ Kind = Literal[
     "post_alert",
     "sum_up",
     "tell_forwarder",
+    "settle",
+    "count",
 ]
 
 
@@ -105,6 +109,10 @@ def summary_job(agent: str, tally_id: str) -> Job:
 def clock_job(request: Request, kind: Kind, index: int = 0) -> Job:
     """Timers need no order, so each agent's are spread over 256 lanes."""
     return Job(CLOCK, f"{request.agent}/{request.id[-2:]}", kind, request.id, index)
+
+
+def grant_job(agent: str, request_id: str, kind: Kind) -> Job:
+    return Job(CLOCK, f"{agent}/{kind}/{request_id}", kind, request_id)
 
 
 def approvers_job(request: Request) -> Job:

@@ -39,6 +39,7 @@ def status_of(request: Request) -> Status:
         decided_at=datetime.fromtimestamp(outcome.at, UTC),
         hitl_instance_id=request.id,
         content_changed=is_changed,
+        grant=outcome.grant.id if outcome.grant else None,
     )
     about |= {"response": outcome.response, "resolution": resolution}
     if request.is_not_to_resume:
@@ -59,7 +60,7 @@ def status_of(request: Request) -> Status:
 def _coverage(request: Request, outcome: Outcome) -> Coverage | None:
     """People answer for all that they were shown, and a rule for what rules read."""
     content, read = content_to_wire(request.content), request.rules_read
-    if outcome.source == "policy":
+    if outcome.source == "policy" and not outcome.grant:
         free = [name for name in content if name not in (*read.content, "type", "sub_type")]
     else:
         free = ["prompt"] if outcome.waives_prompt else []

@@ -7,8 +7,8 @@ from typing import Any
 from hgateway_sdk._protocol import Reason
 
 from ..errors import Denied
-from .records import Card, Delivery, Outcome, Request, Role
-from .schedule import Job, Work, clock_job, delivery_job, message_job
+from .records import Card, Delivery, Draw, Outcome, Request, Role
+from .schedule import COUNT_SECONDS, Job, Work, clock_job, delivery_job, grant_job, message_job
 
 
 class Closed(Denied):
@@ -24,6 +24,9 @@ class Transition:
     now: float
     audit: list[dict[str, Any]] = field(default_factory=list)
     work: Work = field(default_factory=dict)
+    is_paused: bool = False
+    """Whether a commit has just found the agent paused."""
+    draws: tuple[Draw, ...] = ()
     denial: Denied | None = None
     """Why the event was not accepted, to raise at whoever caused it."""
 
@@ -81,12 +84,17 @@ class Transition:
             response=outcome.response,
             responders=[each.model_dump() for each in outcome.responders] or None,
             comment=outcome.comment,
+            grant=outcome.grant and outcome.grant.model_dump(),
             waives_prompt=outcome.waives_prompt or None,
             refusal=self.request.content._is_refusal(outcome.response)
             if self.request.content._refusal and outcome.response is not None
             else None,
             seconds=round(outcome.at - self.request.created_at, 3),
         )
+        if outcome.grant:
+            # Counted at round times, so that a burst of uses costs the grant's card one update.
+            count = grant_job(self.request.agent, outcome.grant.origin, "count")
+            self.work[count] = (self.now // COUNT_SECONDS + 1) * COUNT_SECONDS
         if self.request.is_not_to_resume:
             why = Reason.NOT_RESUMED
             self.change(delivery=Delivery(state="superseded", since=self.now, **why.fields))

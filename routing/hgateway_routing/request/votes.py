@@ -3,7 +3,7 @@
 from hgateway_sdk._protocol import same
 
 from ..errors import Denied
-from . import events, schedule
+from . import events, grants, schedule
 from .records import Outcome, Terms, Vote
 from .transition import Transition
 
@@ -32,6 +32,7 @@ def vote(step: Transition, event: events.Answered) -> None:
         response=response,
         comment=event.comment or reason,
         waives_prompt=event.waives_prompt and request.can_waive_prompt,
+        scope=event.scope,
     )
     votes = (*others, own)
     if event.stricter or request.votes or request.terms.required > 1:
@@ -57,6 +58,7 @@ def vote(step: Transition, event: events.Answered) -> None:
             waives_prompt=all(each.waives_prompt for each in agreeing),
         )
         step.close(outcome)
+        grants.give(step, agreeing)
 
 
 def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
@@ -66,7 +68,8 @@ def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
     is_new_timer = (terms.ttl, terms.escalates) != (request.terms.ttl, request.terms.escalates)
     deadline = None if is_new_timer else request.deadline
     step.change(
-        terms=terms,
+        # A grant is offered under the rules that the request first met.
+        terms=terms.but(grants=None),
         votes=tuple(each.but(counts=each.responder.id in qualified) for each in request.votes),
         deadline=(deadline or step.now + terms.ttl) if terms.ttl and has_timer else None,
         remind_at=request.remind_at or (terms.remind_every and step.now + terms.remind_every),

@@ -5,6 +5,8 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from hgateway_sdk._protocol import is_refusal
+
 from ..errors import Denied, UnknownRequest
 from ..policy.agents import Agent
 from . import admission
@@ -25,14 +27,14 @@ class CallStore:
         self._result = keyspace.script("result")
 
     async def decide(self, agent: Agent, event: dict[str, Any], unless: str) -> str | None:
-        """Audit a rule's answer and return the call's id, unless that call has had a request.
-
-        Raises `TooManyOpenRequests`.
+        """Audit a rule's answer and return the call's id, unless the call `unless` has had a
+        request, or the agent is paused. Raises `TooManyOpenRequests`.
         """
         kept, asking = int(self._retention.audit * 1000), admission.asking_for(unless, agent, False)
         counts = to_json(counts_for([event], self._retention))
+        allowed = "" if is_refusal(event["response"]) else agent.name
         found = await self._decide(
-            to_json(event), kept, self._key("attempts", unless), "", counts, asking
+            to_json(event), kept, self._key("attempts", unless), allowed, counts, asking
         )
         if isinstance(found, list):
             raise admission.refusal(agent, *found)

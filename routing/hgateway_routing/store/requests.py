@@ -16,7 +16,7 @@ from ..request import indexes, lifecycle
 from ..request.events import Event
 from ..request.records import FORMAT, Request
 from ..request.transition import Transition
-from . import admission
+from . import admission, allowances
 from .keyspace import Keyspace
 from .lists import Lists
 from .retention import Retention as Retention
@@ -43,10 +43,9 @@ class Store:
         self._observe = observe
         self._load = keyspace.script("load")
         self._records = keyspace.script("records")
-        self._commit = keyspace.script("_lanes", "_lists", "_counts", "relist", "commit")
-        self._create = keyspace.script(
-            "_lanes", "_lists", "_counts", "_memory", "admit", "relist", "commit"
-        )
+        shared = "_lanes", "_lists", "_counts", "_allowances"
+        self._commit = keyspace.script(*shared, "relist", "commit")
+        self._create = keyspace.script(*shared, "_memory", "admit", "relist", "commit")
         self.lists = Lists(keyspace, retention)
 
     async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
@@ -87,7 +86,7 @@ class Store:
     async def create(self, request: Request, state: Any, agent: Agent | None) -> Request | None:
         """Store a new request within the agent's limits, or else the default ones.
 
-        Returns `None` if it was there already. Raises `TooManyOpenRequests`.
+        Returns `None` if it was there already. Raises `TooManyOpenRequests` or `Withheld`.
         """
         step, agent = lifecycle.opened(request), agent or Agent(request.agent)
         content = content_to_wire(request.content) | {"tool_args": request.tool_args}
@@ -98,6 +97,8 @@ class Store:
         result = await self._create(*arguments, admission.asking_for(request.id, agent, is_open))
         if isinstance(result, list):
             raise admission.refusal(agent, *result)
+        if isinstance(result, int):
+            raise allowances.withheld(step, result)
         if result != "COMMITTED":
             return None
         self._observe(step)
@@ -109,13 +110,18 @@ class Store:
         Pass a `Loaded` only if it was read when the event came: its time is taken for the event's.
         """
         loaded = await self.load(subject) if isinstance(subject, str) else subject
+        is_paused = False
         while True:
-            step = lifecycle.apply(loaded.request, event, loaded.now)
+            step = lifecycle.apply(loaded.request, event, loaded.now, is_paused=is_paused)
             if step.is_empty:
                 return step
-            if await self._commit(*self._arguments(step, loaded.version)) == "COMMITTED":
+            result = await self._commit(*self._arguments(step, loaded.version))
+            if result == "COMMITTED":
                 self._observe(step)
                 return step
+            if isinstance(result, int) and step.draws:
+                raise allowances.withheld(step, result)
+            is_paused |= result == 0
             loaded = await self.load(loaded.request.id)
 
     async def attempt(self, subject: str | Loaded, event: Event) -> Request:
@@ -140,7 +146,7 @@ class Store:
             "agent": request.agent,
             "key": request.question.hitl_key,
         }
-        commands = self._indexing(step)
+        commands = self._indexing(step) + allowances.grant_counting(step, self._keyspace)
         if request.outcome:
             commands += [*self._expiry(step), *self._closing(step)]
         events = [about | event for event in step.audit]
@@ -148,6 +154,7 @@ class Store:
         return ({"counts": counts} if counts else {}) | {
             "id": request.id,
             "version": version,
+            **allowances.spending(step),
             "audit": [to_json(event).decode() for event in events],
             "audit_retention": int(self._retention.audit * 1000),
             "commands": [[str(word) for word in command] for command in commands],

@@ -16,14 +16,14 @@ from hgateway_routing.request.decisions import Decision
 from hgateway_routing.request.records import Request
 from hgateway_routing.store.activity import fingerprint
 
-from . import bodies
+from . import allowances, bodies
 from .bodies import RequestDetail
 from .common import ApiError, bearer_token
 from .routes import HttpCall, Routes
 
 log = structlog.get_logger()
 
-routes = Routes(bodies.ADMIN_ROOT, "adminToken")
+routes = Routes(bodies.ADMIN_ROOT, "adminToken", table=[*allowances.routes.table])
 
 
 def identify(core: Core, token: SecretStr | None, http: web.Request) -> Operator:
@@ -109,7 +109,7 @@ async def _refusals(call: HttpCall[Operator], query: bodies.RefusalQuery) -> bod
 @routes("adminAgents", "GET /agents", needs="read")
 async def _agents(call: HttpCall[Operator]) -> bodies.Agents:
     """Say when each agent and key was last seen."""
-    found = []
+    found, paused = [], await call.core.allowances.paused()
     for name, agent in sorted(call.core.policy().agents.items()):
         seen = await call.core.activity.last_seen(name)
         keys = [
@@ -117,7 +117,9 @@ async def _agents(call: HttpCall[Operator]) -> bodies.Agents:
             for each in sorted(map(fingerprint, agent.key_hashes))
         ]
         latest = max(seen.values(), default=None)
-        found.append(bodies.AgentSeen(name=name, last_seen=latest, keys=keys))
+        found.append(
+            bodies.AgentSeen(name=name, last_seen=latest, keys=keys, paused=name in paused)
+        )
     return bodies.Agents(agents=found)
 
 

@@ -153,6 +153,7 @@ class AgentSeen(BaseModel):
     name: str
     last_seen: datetime | None = Field(description="With any key, even one since removed.")
     keys: list[KeySeen]
+    paused: bool = False
 
 
 class Agents(BaseModel):

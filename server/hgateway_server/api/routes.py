@@ -22,7 +22,11 @@ Who = TypeVar("Who")
 Handler = Callable[..., Awaitable[Any]]
 Model = type[BaseModel]
 
-_PATTERNS = {"id": f"{{id:{REQUEST_ID}}}", "queue": "{queue:[A-Za-z0-9_.-]{1,64}}"}
+_PATTERNS = {
+    "agent": "{agent}",
+    "id": f"{{id:{REQUEST_ID}}}",
+    "queue": "{queue:[A-Za-z0-9_.-]{1,64}}",
+}
 
 
 @dataclass

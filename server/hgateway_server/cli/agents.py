@@ -22,7 +22,12 @@ def agents(as_json: AsJson = False) -> None:
         print_json(found)
         return
     rows = (
-        (agent["name"], _ago(agent["last_seen"]), key["fingerprint"], _ago(key["last_seen"]))
+        (
+            agent["name"] + " (paused)" * agent.get("paused", False),
+            _ago(agent["last_seen"]),
+            key["fingerprint"],
+            _ago(key["last_seen"]),
+        )
         for agent in found
         for key in agent["keys"] or [{"fingerprint": "-", "last_seen": None}]
     )

@@ -40,6 +40,10 @@ class AdminClient:
         with self._call("POST", path, json=_given(body)) as response:
             return json.loads(response.read())
 
+    def delete(self, path: str, **query: Any) -> Any:
+        with self._call("DELETE", path, params=_given(query)) as response:
+            return json.loads(response.read())
+
     def request(self, request_id: str, action: str | None = None, **body: Any) -> Any:
         """A request's detail, after the action if there is one."""
         if not re.fullmatch(REQUEST_ID, request_id):

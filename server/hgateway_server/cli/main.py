@@ -8,7 +8,7 @@ from .. import VERSION
 from ..config.settings import Settings, load_settings
 from ..logs import configure_logs
 from ..process import plain_errors, quieten_collector, run, stop_signal
-from . import agents, audit, requests, setup
+from . import agents, allowances, audit, requests, setup
 
 # Rich tracebacks print local variables, and with them tokens.
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.add_typer(setup.commands)
 app.add_typer(requests.commands)
 app.add_typer(audit.commands)
 app.add_typer(agents.commands)
+app.add_typer(allowances.commands)
 
 Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]
 

@@ -107,7 +107,7 @@ def answer(
     """Answer a request in place of its approvers. The record says that an admin did."""
     with plain_errors():
         given = _response(response)
-    _act(request_id, "answer", as_json, response=given, comment=comment, admin=admin or _login())
+    _act(request_id, "answer", as_json, response=given, comment=comment, admin=admin or login())
 
 
 @requests.command()
@@ -118,13 +118,13 @@ def withdraw(
     as_json: AsJson = False,
 ) -> None:
     """Close a request with no answer. Its graph stays paused."""
-    _act(request_id, "withdraw", as_json, reason=reason, admin=admin or _login())
+    _act(request_id, "withdraw", as_json, reason=reason, admin=admin or login())
 
 
 @requests.command()
 def retry(request_id: Id, admin: Admin = None, as_json: AsJson = False) -> None:
     """Deliver an answer that has not reached its agent."""
-    _act(request_id, "retry", as_json, admin=admin or _login())
+    _act(request_id, "retry", as_json, admin=admin or login())
 
 
 @requests.command()
@@ -135,7 +135,7 @@ def dismiss(
     as_json: AsJson = False,
 ) -> None:
     """Give up on a failed delivery, so that its request counts as finished."""
-    _act(request_id, "dismiss", as_json, comment=comment, admin=admin or _login())
+    _act(request_id, "dismiss", as_json, comment=comment, admin=admin or login())
 
 
 @requests.command()
@@ -150,7 +150,7 @@ def purge(
 
     with admin_client() as client:
         moment = _moment("before", before).isoformat()
-        done = client.post("purge", before=moment, agent=agent, admin=admin or _login())
+        done = client.post("purge", before=moment, agent=agent, admin=admin or login())
     if as_json:
         print_json(done)
     else:
@@ -188,7 +188,7 @@ def _response(text: str) -> Any:
         raise StartupError(f"The response is not JSON ({error}). Check its quotes.") from None
 
 
-def _login() -> str | None:
+def login() -> str | None:
     with suppress(OSError, KeyError):
         return getpass.getuser()
     return None

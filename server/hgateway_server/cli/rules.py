@@ -1,6 +1,7 @@
 """Trying a configuration out, with no gateway, Slack or Redis."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,10 +9,11 @@ from pydantic import BaseModel
 
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.policy.agents import Agent, Policy
+from hgateway_routing.policy.calls import PostedCall
 from hgateway_routing.policy.facts import facts_of
 from hgateway_routing.policy.rules import matches
 from hgateway_routing.request.records import Terms
-from hgateway_sdk._protocol import Registration
+from hgateway_sdk._protocol import CallBody, Registration
 
 from ..api.common import ApiError, parse
 from ..config.durations import duration_text
@@ -36,6 +38,9 @@ class MatchResult(BaseModel):
             "rules": [f"{name} {verdict}" for name, verdict in self.rules.items()],
             "refused": self.refused,
             "decided": terms.decision,
+            "budgets": [f"{each.rule}: {each.amount:g} of {each.most:g}" for each in terms.draws],
+            "withheld": terms.withheld,
+            "grants": terms.grants and f"up to {duration_text(terms.grants.up_to)}",
             "recipients": _names(terms.primary),
             "secondary": _names(terms.secondary),
             "approvers": [
@@ -80,12 +85,17 @@ def described(policy: Policy) -> dict[str, Any]:
 
 def match_body(policy: Policy, agent_name: str | None, body: Path) -> MatchResult:
     """Raises `StartupError` if there is no such agent, or the file is no register body."""
-    agent, registration = _agent(policy, agent_name), _registration(body)
+    agent, sent = _agent(policy, agent_name), _body(body)
+    if isinstance(sent, CallBody):
+        call = PostedCall(agent, sent, "calls")
+        facts, terms = call.facts, partial(call.terms, policy)
+    else:
+        facts, terms = facts_of(agent.name, sent), partial(policy.terms, agent, sent)
     verdicts: dict[str, Verdict] = {rule.name: "does not match" for rule in policy.rules}
-    for match in matches(policy.rules, facts_of(agent.name, registration)):
+    for match in matches(policy.rules, facts):
         verdicts[match.rule.name] = "cannot be evaluated" if match.doubt else "matches"
     try:
-        return MatchResult(rules=verdicts, terms=policy.terms(agent, registration))
+        return MatchResult(rules=verdicts, terms=terms())
     except Unroutable as refusal:
         return MatchResult(rules=verdicts, refused=str(refusal))
 
@@ -100,9 +110,12 @@ def _agent(policy: Policy, name: str | None) -> Agent:
     return agents[name]
 
 
-def _registration(path: Path) -> Registration:
+def _body(path: Path) -> Registration | CallBody:
     try:
-        return parse(Registration, json.loads(read_bytes(path)))
+        given = json.loads(read_bytes(path))
+        if isinstance(given, dict) and "tool" in given:
+            return parse(CallBody, {"attempt": "-"} | given)
+        return parse(Registration, given)
     except (ValueError, RecursionError) as error:
         raise StartupError(f"{path} is not JSON: {error}.") from None
     except ApiError as error:

@@ -18,7 +18,7 @@ from hgateway_routing.policy.agents import (
     key_hash,
 )
 from hgateway_routing.policy.roles import RoleEntry
-from hgateway_routing.policy.rules import Rule
+from hgateway_routing.policy.rules import Budget, GrantLimits, Rule
 from hgateway_routing.request.records import ApproverList, addresses, plain_name, plain_names
 from hgateway_sdk import OnExpiry, Recipients
 from hgateway_sdk._protocol import validation_problems
@@ -27,6 +27,7 @@ from ..errors import StartupError
 from .document import Document
 from .schema import (
     AgentSection,
+    BudgetSection,
     ConfigFile,
     Key,
     McpServerSection,
@@ -235,7 +236,13 @@ def _rule(section: RuleSection) -> Rule:
         default_response=section.default_response,
         remind_every=section.remind_every,
         decision=section.decide,
+        budget=_budget(section.budget) if section.budget else None,
+        grants=GrantLimits(section.grants.up_to, section.grants.uses) if section.grants else None,
     )
+
+
+def _budget(section: BudgetSection) -> Budget:
+    return Budget(section.per, section.count or section.at_most or 0, section.sum, section.by)
 
 
 def _can_sign(secret: SecretStr) -> bool:

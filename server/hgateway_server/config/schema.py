@@ -17,11 +17,18 @@ from pydantic import (
     model_validator,
 )
 
-from hgateway_routing.policy.conditions import Condition, People
+from hgateway_routing.policy.conditions import Amount, Condition, Expression, Grouping, People
 from hgateway_routing.policy.roles import OperatorRole
 from hgateway_routing.request.records import Unmatched, plain_name
 from hgateway_sdk import OnExpiry
-from hgateway_sdk._protocol import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, mcp, same
+from hgateway_sdk._protocol import (
+    CONTENT_TYPES,
+    MAX_RECIPIENTS,
+    MAX_TTL_SECONDS,
+    is_refusal,
+    mcp,
+    same,
+)
 
 from .durations import parse_duration
 from .settings import Channel, HttpUrl
@@ -68,10 +75,14 @@ def _matching(pattern: str, expected: str) -> AfterValidator:
     return AfterValidator(check)
 
 
-def _duration(shortest: str) -> PlainValidator:
+def _duration(shortest: str, longest: str = f"{MAX_TTL_SECONDS // 86400}d") -> PlainValidator:
     def check(given: object) -> float:
-        if not parse_duration(shortest) <= (seconds := parse_duration(given)) <= MAX_TTL_SECONDS:
-            raise ValueError(f"must be from {shortest} to {MAX_TTL_SECONDS // 86400}d")
+        if (
+            not parse_duration(shortest)
+            <= (seconds := parse_duration(given))
+            <= parse_duration(longest)
+        ):
+            raise ValueError(f"must be from {shortest} to {longest}")
         return seconds
 
     return PlainValidator(check)
@@ -292,6 +303,34 @@ class ApproversSection(Section):
         return self
 
 
+def _expression(kind: type[Expression], example: str) -> PlainValidator:
+    def check(source: object) -> Expression:
+        if not isinstance(source, str):
+            raise ValueError(f"must be a CEL expression, such as {example}")
+        return kind(source.strip())
+
+    return PlainValidator(check)
+
+
+class BudgetSection(Section):
+    per: Annotated[float, _duration("1s")]
+    count: Count | None = None
+    sum: Annotated[Amount, _expression(Amount, "values.amount")] | None = None
+    at_most: Annotated[float, Field(gt=0, lt=1e15, strict=True)] | None = None
+    by: Annotated[Grouping, _expression(Grouping, "values.customer")] | None = None
+
+    @model_validator(mode="after")
+    def _has_one_limit(self) -> Self:
+        if self.model_fields_set - {"per", "by"} not in ({"count"}, {"sum", "at_most"}):
+            raise ValueError("must have either count, or both sum and at_most")
+        return self
+
+
+class GrantsSection(Section):
+    up_to: Annotated[float, _duration("1s", longest="7d")]
+    uses: Count = 100
+
+
 class RuleSection(Section):
     name: RuleName
     when: Annotated[Condition, PlainValidator(_condition)]
@@ -306,6 +345,8 @@ class RuleSection(Section):
     default_response: Response | None = None
     remind_every: Annotated[float, _duration("1s")] | None = None
     decide: Response | None = None
+    budget: BudgetSection | None = None
+    grants: GrantsSection | None = None
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
@@ -314,7 +355,9 @@ class RuleSection(Section):
         forwards = self.on_expiry == OnExpiry.FORWARD_TO_SECONDARY
         if not effects:
             raise ValueError("does nothing. Give it channels, approvers, a ttl or a decision")
-        if self.decide and (others := sorted(effects - {"decide"})):
+        if self.budget and (not self.decide or is_refusal(self.decide)):
+            raise _about("budget", "is for a rule that approves. Add `decide: {decision: approve}`")
+        if self.decide and (others := sorted(effects - {"decide", "budget"})):
             raise _about(others[0], "has no effect beside decide. Put it in a rule of its own")
         if not self.ttl and (idle := sorted(effects & {"on_expiry", "default_response"})):
             raise _about(idle[0], "needs a ttl, such as `ttl: 4h`")

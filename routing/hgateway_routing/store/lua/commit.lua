@@ -5,6 +5,8 @@ local history_key = prefix .. 'history:' .. plan.id
 
 local version = tonumber(redis.call('HGET', request_key, 'version')) or 0
 if version ~= plan.version then return 'SUPERSEDED' end
+local obstacle = plan.spend and spend(plan.spend.agent, plan.spend.draws)
+if obstacle then return obstacle end
 
 if record ~= '' then redis.call('HSET', request_key, 'version', version + 1, 'record', record) end
 if version == 0 then
