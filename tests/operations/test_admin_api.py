@@ -11,7 +11,7 @@ async def statuses_on_every_route(gateway, token):
     request_id = await gateway.ask()
     statuses = set()
     for route in routes.table:
-        path = route.path.format(id=request_id)
+        path = route.path.format(id=request_id, agent="default")
         headers = bearer(token) if token else {"Authorization": "Bearer"}
         reply = await gateway.http.request(
             route.method, path, json={"response": APPROVE}, headers=headers
