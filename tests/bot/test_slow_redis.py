@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_bot.listeners import answering
+from hgateway_bot.listeners import answering, submissions
 from tests.bot.samples import open_modal
 from tests.support.harness import eventually
 
@@ -75,7 +75,7 @@ async def test_a_form_that_is_stored_late_is_followed_by_a_message(
     request_id, card = await ask(hg.FreetextContextContent("Whose?"))
     await settled(request_id)
     await open_modal(ana, card, "Answer…")
-    monkeypatch.setattr(answering, "_ACK_SECONDS", 0.1)
+    monkeypatch.setattr(submissions, "ACK_SECONDS", 0.1)
     release = hold_commits()
 
     await ana.submit({"Answer": "Globex"})
@@ -90,7 +90,7 @@ async def test_a_commit_that_never_replies_is_not_called_a_failure(
 ):
     request_id, card = await ask()
     await settled(request_id)
-    monkeypatch.setattr(answering, "_MOST_SECONDS", 0.5)
+    monkeypatch.setattr(answering, "MOST_SECONDS", 0.5)
     release = hold_commits()
 
     await ana.click(card, "Approve")

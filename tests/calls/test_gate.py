@@ -168,14 +168,13 @@ async def test_the_card_says_when_no_result_came_and_takes_a_late_one(start, sla
     assert card.pings == ["@Ana"] and len(card.text) < 2000
 
 
-async def test_a_call_takes_at_most_two_updates_of_its_card(start, slack):
+async def test_collecting_costs_no_update_of_the_card(start, slack):
     call = await start()
     request = (await call())["id"]
-    await shows(slack, card := await click(slack, "refund", "Approve"), "Waiting for the agent")
-    await call()
-    await call.report(request, summary="done")
-    await shows(slack, card, "Ran")
-    assert sum(each.method == "chat.update" for each in slack.calls) == 2
+    await click(slack, "refund", "Approve")
+    before = await call.gateway.core.store.get(request)
+    assert (await call())["verdict"] == "allow"
+    assert (await call.gateway.core.store.get(request)).appearance == before.appearance
 
 
 async def test_an_agents_default_response_can_only_deny(start):

@@ -22,7 +22,9 @@ async def test_openapi_describes_every_route_and_real_bodies_fit_it(gateway, sla
     assert len(described) == len(agents.routes.table + admin.routes.table)
     for verb, path in described:
         nobody = {"Authorization": "Bearer wrong"}
-        reply = await gateway.http.request(verb, path.format(id="x", queue="q"), headers=nobody)
+        reply = await gateway.http.request(
+            verb, path.format(id="x", queue="q", agent="a"), headers=nobody
+        )
         assert reply.status_code == 401, path
     for reference in re.findall(r'"\$ref": "([^"]+)"', json.dumps(document)):
         assert reference.removeprefix("#/components/schemas/") in document["components"]["schemas"]
