@@ -7,10 +7,12 @@ from pydantic import AfterValidator, BaseModel, Field
 from pydantic_ai import ModelRetry, Tool, ToolDefinition
 from pydantic_ai.capabilities import Hooks, NativeTool
 from pydantic_ai.native_tools import WebSearchTool
-from pydantic_ai.toolsets import ExternalToolset
+from pydantic_ai.tools import ToolAnnotations
+from pydantic_ai.toolsets import ExternalToolset, FunctionToolset
 
 from hgateway_sdk.testing import ALLOW, scripted_answers
 from tests.calls.frameworks import PydanticAI
+from tests.calls.support import allow
 
 
 def edit(**values):
@@ -80,6 +82,17 @@ async def test_a_retry_says_that_the_arguments_were_changed():
     with scripted_answers({"pay": edit(amount=1)}):
         await agent.run()
     assert "amount from 5 to 1.\n\ntoo little" in agent.told[0]
+
+
+async def test_rules_see_a_toolsets_annotations_and_the_conversation(start):
+    await start(allow('call.annotations.idempotentHint && call.session == "c1"'), unmatched="deny")
+    tool = Tool(refund, annotations=ToolAnnotations(idempotent=True))
+    agent = PydanticAI([], [("refund", {"amount": 5})])
+    for conversation, told in [("c1", "{'paid': 5}"), ("c2", "so it was not run")]:
+        await agent.agent.run(
+            "Go", conversation_id=conversation, toolsets=[FunctionToolset([tool])]
+        )
+        assert told in agent.told[0]
 
 
 async def test_a_native_tool_is_refused_unless_it_is_named():
