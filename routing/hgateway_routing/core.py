@@ -85,7 +85,7 @@ class Core:
             policy,
         )
         decisions = DecisionStore(keyspace, self.queries)
-        self.decisions = DecisionActions(keyspace, decisions, self.operators)
+        self.decisions = DecisionActions(keyspace, decisions, self.operators, policy)
         calls = self.store, CallStore(keyspace, retention)
         self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)
         self.relays = RelayStore(keyspace)

@@ -1,4 +1,4 @@
-"""Searching the audit's decisions. It is for those with a role, and only reads."""
+"""Searching past decisions, and learning from them. It is for those with a role, and only reads."""
 
 import time
 from collections.abc import AsyncIterator, Callable
@@ -7,7 +7,10 @@ from datetime import datetime
 from functools import cache
 
 from ..errors import Unroutable
+from ..learning.learner import Learner
+from ..learning.suggestions import Suggestions
 from ..pace import Pace
+from ..policy.agents import Policy
 from ..policy.conditions import Undecided
 from ..policy.evidence import state_read
 from ..policy.hindsight import Where
@@ -57,6 +60,7 @@ class DecisionActions:
     _keyspace: Keyspace
     _store: DecisionStore
     _operators: OperatorActions
+    _policy: Callable[[], Policy]
 
     async def page(self, search: Search, limit: int, cursor: str | None = None) -> DecisionPage:
         """Up to `limit` decisions, or as many as turn up in a quarter of a second."""
@@ -65,6 +69,19 @@ class DecisionActions:
     async def pages(self, search: Search, cursor: str | None = None) -> AsyncIterator[DecisionPage]:
         """Up to the present. It raises before the first page, while an error can still be sent."""
         return (await self._scan(search, cursor)).pages()
+
+    async def suggest(
+        self, since: datetime | None, until: datetime | None = None, only: Filter | None = None
+    ) -> AsyncIterator[float | Suggestions]:
+        """The share of the period that has been read, again and again, and then the result."""
+        learner, pace = Learner(self._policy()), Pace()
+        search = Search(only=only or Filter(), since=since, until=until, with_state=True)
+        async for page in await self.pages(search):
+            for decision in page.decisions:
+                learner.add(decision)
+                await pace()
+            yield page.progress
+        yield await learner.suggestions()
 
     async def _scan(self, search: Search, cursor: str | None) -> "_Scan":
         if cursor is not None and not ENTRY.fullmatch(cursor):

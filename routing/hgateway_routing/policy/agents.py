@@ -138,7 +138,7 @@ class Policy:
             terms = terms.but(default_response=content._refusal)
         if self.rules or call:
             try:
-                terms = self._ruled(
+                terms = self.ruled(
                     terms, call or facts_of(agent.name, registration), content, withheld
                 )
             except Unroutable as error:
@@ -166,11 +166,11 @@ class Policy:
     def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
         """What the rules alone come to, to compare by. `None` if they refuse to have it asked."""
         try:
-            return self._ruled(Terms(), facts, content).but(rules=(), notes=())
+            return self.ruled(Terms(), facts, content).but(rules=(), notes=())
         except Unroutable:
             return None
 
-    def _ruled(
+    def ruled(
         self, asked: Terms, facts: Facts, content: HitlContent[Any], withheld: str | None = None
     ) -> Terms:
         """An answer that no person gives may have edits too, and no way around their rules."""

@@ -156,6 +156,11 @@ def _is_name(name: object) -> bool:
     return isinstance(name, str) and bool(name.strip(" \t\r\n@#")) and len(name) <= MAX_KEY
 
 
+def is_intact(value: object) -> bool:
+    """Whether a condition that reads this plain value can be evaluated."""
+    return _flaw(value, may_be_masked=True) is None
+
+
 def _flaws(value: Any, path: str, is_read: Callable[[str], bool]) -> Iterator[str]:
     """What is not as the agent had it, among the fields that are read."""
     if isinstance(value, dict):

@@ -18,7 +18,7 @@ class Readers:
     """The rules' expressions that read more than a request's labels, content and values."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
-        every = [(rule, each) for rule in rules for each in _expressions(rule)]
+        every = [(rule, each) for rule in rules for each in expressions_of(rule)]
         self._of_state = [(rule, each) for rule, each in every if each.reads("state")]
         self._of_hints = [each for _, each in every if each.reads("annotations")]
 
@@ -57,7 +57,7 @@ def fields_read(source: str, variable: str) -> frozenset[str] | None:
     return frozenset(uses) if all(uses) else None
 
 
-def _expressions(rule: Rule) -> Iterator[Expression]:
+def expressions_of(rule: Rule) -> Iterator[Expression]:
     yield rule.when
     if rule.requester:
         yield rule.requester

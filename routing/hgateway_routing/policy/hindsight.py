@@ -19,7 +19,7 @@ class Where(Condition):
     def selects(self, decision: Decision) -> bool:
         """As for rules, the values proposed count and so do the edited. Raises `Undecided`."""
         facts = facts_in(decision)
-        if (verdict := self.by_labels(facts)) is not None and not lacks_hints(self, decision):
+        if (verdict := settled_by_labels(self, decision, facts)) is not None:
             return verdict
         if lack := lacking(self, decision):
             raise Undecided(lack)
@@ -48,9 +48,17 @@ def facts_in(decision: Decision) -> Facts:
     return labels | {"content": content, "values": decision.values, "state": decision.state}
 
 
+def settled_by_labels(condition: Condition, decision: Decision, facts: Facts) -> bool | None:
+    """As `by_labels`, but without presuming annotations that were not kept."""
+    if _lacks_hints(condition, decision):
+        facts = facts | {"call": {name: facts["call"][name] for name in ("server", "session")}}
+        return False if condition.by_labels(facts) is False else None
+    return condition.by_labels(facts)
+
+
 def lacking(expression: Expression, decision: Decision) -> str | None:
     """What it would read that was not kept. Evaluating it anyway could give a wrong answer."""
-    if lacks_hints(expression, decision):
+    if _lacks_hints(expression, decision):
         return "the tool's annotations were not kept, as no rule read them"
     if decision.is_outright_call:
         if expression.reads("content") and expression.may_read("prompt"):
@@ -64,7 +72,7 @@ def lacking(expression: Expression, decision: Decision) -> str | None:
     return None
 
 
-def lacks_hints(expression: Expression, decision: Decision) -> bool:
+def _lacks_hints(expression: Expression, decision: Decision) -> bool:
     if not (decision.is_outright_call and expression.reads("annotations")):
         return False
     named = fields_read(expression.source, "annotations")

@@ -9,6 +9,7 @@ from aiohttp import web
 from pydantic import BaseModel, SecretStr
 
 from hgateway_routing.core import Core
+from hgateway_routing.learning.suggestions import Suggestions
 from hgateway_routing.pace import Pace
 from hgateway_routing.policy.agents import key_hash
 from hgateway_routing.policy.roles import TOKEN_HOLDER, Operator
@@ -159,6 +160,20 @@ async def _decisions(call: HttpCall[Operator], query: bodies.DecisionQuery) -> w
             end.unevaluated += page.unevaluated
             end.why_unevaluated = end.why_unevaluated or page.why_unevaluated
             yield bodies.Progress(progress=round(page.progress, 3)) if page.next_cursor else end
+
+    return await _stream(call, lines())
+
+
+@routes("adminSuggestions", "GET /suggestions", streams=bodies.SuggestionsEnd, needs="read")
+async def _suggestions(call: HttpCall[Operator], query: bodies.TimeRange) -> web.StreamResponse:
+    """Suggest rules for what people always approve."""
+
+    async def lines() -> AsyncIterator[BaseModel]:
+        async for step in call.core.decisions.suggest(query.since, query.until, query.filter):
+            if isinstance(step, Suggestions):
+                yield bodies.SuggestionsEnd(**vars(step))
+            else:
+                yield bodies.Progress(progress=round(step, 3))
 
     return await _stream(call, lines())
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from hgateway_routing.actions.decisions import Search
 from hgateway_routing.actions.operators import Filter
+from hgateway_routing.learning.suggestions import Suggestions
 from hgateway_routing.request.indexes import Stage, stage
 from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
 from hgateway_routing.request.tallies import KeyStatistics
@@ -266,6 +267,12 @@ class DecisionsEnd(BaseModel):
     decisions: int = 0
     unevaluated: int = 0
     why_unevaluated: str | None = None
+
+
+class SuggestionsEnd(Suggestions):
+    """The last line, after any number of `{"progress": N}`."""
+
+    complete: Literal[True] = True
 
 
 class Statistics(BaseModel):

@@ -1,7 +1,7 @@
 """The commands that read a running gateway's audit."""
 
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -76,16 +76,16 @@ def stats(
         typer.echo("Nothing was asked or answered in that time.")
 
 
-def _noting_doubts(
-    lines: Generator[dict[str, Any], None, dict[str, Any]], are_included: bool
-) -> Iterator[dict[str, Any]]:
+def _noting_doubts(lines: Iterator[dict[str, Any]], are_included: bool) -> Iterator[dict[str, Any]]:
     from .output import printable
 
-    end = yield from lines
-    if count := end.get("unevaluated"):
-        fate = "They are included." if are_included else "Add --with-unevaluated to include them."
-        why = printable(end["why_unevaluated"])
-        typer.echo(f"--where could not be evaluated for {count:,}: {why}. {fate}", err=True)
+    fate = "They are included." if are_included else "Add --with-unevaluated to include them."
+    for line in lines:
+        if "id" in line:
+            yield line
+        elif count := line.get("unevaluated"):
+            why = printable(line["why_unevaluated"])
+            typer.echo(f"--where could not be evaluated for {count:,}: {why}. {fate}", err=True)
 
 
 def _stats_row(row: dict[str, Any]) -> list[object]:

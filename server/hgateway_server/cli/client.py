@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,6 +16,8 @@ from .output import printable, progress_line
 
 # A narrow filter over a long audit is silent for as long as it finds nothing.
 _TIMEOUT = httpx.Timeout(600, connect=5)
+
+_COUNTED = {"audit": "events", "decisions": "decisions"}
 
 Json = dict[str, Any]
 
@@ -52,8 +54,8 @@ class AdminClient:
             return self.get(f"requests/{request_id}")
         return self.post(f"requests/{request_id}/{action}", **body)
 
-    def stream(self, path: str, **query: Any) -> Generator[Json, None, Json]:
-        """Lines as they arrive, and then it returns the last. If any is missing, it raises."""
+    def stream(self, path: str, **query: Any) -> Iterator[Json]:
+        """Lines as they arrive. The last has `complete`, and comes only if none is missing."""
         count, rest = 0, b""
         with self._call("GET", path, params=_given(query)) as response, progress_line() as show:
             # Not `iter_lines`, which also splits at characters that JSON leaves in its strings.
@@ -65,8 +67,9 @@ class AdminClient:
                         yield line
                     elif "progress" in line:
                         show(line["progress"])
-                    elif line.get("complete") and line.get("events", line.get(path, 0)) == count:
-                        return dict(line)
+                    elif line.get("complete") and count == line.get(_COUNTED.get(path), 0):
+                        yield line
+                        return
         raise StartupError("The gateway stopped before the end of the audit. Try again.")
 
     @contextmanager

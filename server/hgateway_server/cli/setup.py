@@ -1,4 +1,4 @@
-"""The commands that check a gateway's setup. None of them needs it to be running."""
+"""The commands that check a gateway's setup. Only `replay` and `suggest` need it to be running."""
 
 import os
 import re
@@ -14,7 +14,7 @@ from ..errors import StartupError
 from ..logs import configure_logs
 from ..manifest import creation_link, manifest_text
 from ..process import plain_errors, run
-from .requests import AsJson
+from .requests import Agent, AsJson, Key, Since, Until, admin_client, time_range
 
 commands = typer.Typer()
 rules = typer.Typer(help="Check the configuration file, and try its rules.", no_args_is_help=True)
@@ -98,6 +98,60 @@ def init(
     if name is not None and not re.fullmatch(r"\w[\w.-]{0,63}", name):
         raise typer.BadParameter("--name must be one word of letters, digits, - . and _")
     typer.echo(run(starter_rules(name or mcp.name_for(command), command, os.environ)))
+
+
+@rules.command()
+def replay(
+    file: Annotated[Path, typer.Argument(help="A candidate for hgateway.yml.")],
+    since: Since = "30d",
+    until: Until = None,
+    agent: Agent = None,
+    key: Key = None,
+    beside: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add the candidate's rules to this file's.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a candidate file over past decisions, and say what it would have changed."""
+    from hgateway_routing.learning.replay import Replay
+    from hgateway_routing.request.decisions import Decision
+
+    from .learning import candidate, print_report
+    from .output import print_json
+
+    with admin_client() as client:
+        agents = [each["name"] for each in client.get("agents")["agents"]]
+        trial = Replay(candidate(load_settings(), file, beside, agents))
+        only = {"agent": agent, "key": key, **time_range(since, until)}
+        for line in client.stream("decisions", with_state=trial.reads_state, **only):
+            if "id" in line:
+                trial.add(Decision.model_validate(line))
+    if as_json:
+        print_json(trial.report.model_dump(mode="json"))
+    else:
+        print_report(trial.report)
+
+
+@rules.command()
+def suggest(
+    since: Since = "30d",
+    until: Until = None,
+    agent: Agent = None,
+    key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print rules for what people always approve, with the evidence. Nothing is changed."""
+    from hgateway_routing.learning.suggestions import Suggestions
+
+    from .output import print_json
+
+    with admin_client() as client:
+        (end,) = client.stream("suggestions", agent=agent, key=key, **time_range(since, until))
+    found = Suggestions.model_validate(end)
+    if as_json:
+        print_json(found.model_dump(mode="json"))
+    else:
+        typer.echo(found.as_yaml(), nl=False)
 
 
 @commands.command()

@@ -1,0 +1,157 @@
+"""Finding the two tests that cover the most approvals and nothing else.
+
+One test, the outer, is tried in many forms. For each, the best inner test follows from the
+examples that the outer admits. Every quantity has to be bounded, so those come first.
+"""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations, groupby
+
+from .examples import Example, OneOf, Range, Scalar, Test, can_test_absence, covered, number
+
+MOST_TESTS = 2
+
+_NAMES_A_THING = re.compile(
+    r"(?i:(?<![a-z])(id|uuid|ref|seq|nonce|zip|phone|code))\W*$|[a-z]I[dD]$"
+)
+_LEAST_OF_A_VALUE, _MOST_VALUES, _MOST_CATEGORIES = 5, 12, 8
+_WINDOW_STEPS = 10
+# The share of approvals that is worth giving up for one more test, or for a rounder number.
+_FOR_A_TEST, _FOR_ROUNDING = 0.05, 0.02
+
+Examples = Sequence[Example]
+Tests = tuple[Test, ...]
+
+
+def quantities(examples: Examples) -> list[str]:
+    """The fields that hold an amount of something. A number that names a thing is none."""
+    return [
+        path
+        for path, seen in _approved_values(examples).items()
+        if not _NAMES_A_THING.search(path)
+        and (numbers := [each for each in seen if number(each) is not None])
+        and (2 * len(numbers) > len(seen) or not all(isinstance(each, str) for each in numbers))
+    ]
+
+
+def candidates(examples: Examples) -> Iterator[tuple[float, Tests]]:
+    """Each that is tried, with its score. That is 0 if it covers a no."""
+    amounts = quantities(examples)
+    seen = _approved_values(examples)
+    kinds = [path for path in seen if path not in amounts and _frequent(examples, path)]
+    kinds = sorted(kinds, key=lambda path: len(seen[path]))[:_MOST_CATEGORIES]
+    tried = _in_windows(examples, amounts) if amounts[1:] else _by_kind(examples, amounts, kinds)
+    for tests in tried:
+        inside = covered(examples, tests) if tests is not None else []
+        if tests is not None and inside and all(each.is_yes for each in inside):
+            narrowed = tuple(_to_those_seen(test, inside) for test in tests)
+            yield len(inside) * (1 + _FOR_A_TEST * len(tests)), narrowed
+        else:
+            yield 0, ()
+
+
+def _by_kind(examples: Examples, amounts: list[str], kinds: list[str]) -> Iterator[Tests | None]:
+    outers: list[Tests] = [(), *((each,) for path in kinds for each in _sets(examples, path))]
+    for outer in outers:
+        inside = covered(examples, outer)
+        if amounts:
+            inner = _best_range(inside, amounts[0])
+            yield (*outer, inner) if inner else None
+            continue
+        yield outer
+        for path in kinds:
+            if outer and path != outer[0].path:
+                yield (*outer, _clean_values(inside, path))
+
+
+def _in_windows(examples: Examples, amounts: list[str]) -> Iterator[Tests | None]:
+    for first, second in (amounts, amounts[::-1]):
+        found = (number(each.fields.get(first)) for each in examples if each.is_yes)
+        seen = sorted(each for each in found if each is not None)
+        marks = {seen[(len(seen) - 1) * n // _WINDOW_STEPS] for n in range(_WINDOW_STEPS + 1)}
+        for low, high in list(combinations(sorted(marks), 2)) or [(seen[0], seen[0])]:
+            window = Range(first, low, high, reads_text=True, or_absent=True)
+            inner = _best_range(covered(examples, [window]), second)
+            outer = inner and _best_range(covered(examples, [inner]), first)
+            yield (outer, inner) if outer and inner else None
+
+
+def _sets(examples: Examples, path: str) -> list[OneOf]:
+    frequent, or_absent = _frequent(examples, path), _is_safe_without(examples, path)
+    sets = [OneOf(path, frozenset(frequent), or_absent), _clean_values(examples, path)]
+    return list(dict.fromkeys([*sets, *(OneOf(path, frozenset([each])) for each in frequent)]))
+
+
+def _clean_values(examples: Examples, path: str) -> OneOf:
+    refused = {each.fields.get(path) for each in examples if not each.is_yes}
+    clean = frozenset(each for each in _frequent(examples, path) if each not in refused)
+    return OneOf(path, clean, bool(clean) and _is_safe_without(examples, path))
+
+
+def _best_range(examples: Examples, path: str) -> Range | None:
+    """The longest run of approvals, less a margin wherever it borders on a no."""
+    known = [(number(each.fields.get(path)), each.is_yes) for each in examples]
+    points = [(value, is_yes) for value, is_yes in known if value is not None]
+    noes = {value for value, is_yes in points if not is_yes}
+    ordered = sorted(value for value, _ in points)
+    runs = [list(run) for is_no, run in groupby(ordered, noes.__contains__) if not is_no]
+    if not (run := max(runs, key=len, default=None)):
+        return None
+    below, above = run[0] > ordered[0], run[-1] < ordered[-1]
+    margin = 0
+    if below or above:
+        # Beyond the true edge, a few are approved by luck before the first no.
+        rate = sum(not is_yes for _, is_yes in points) / (len(points) - len(run))
+        lucky = math.ceil(math.log(0.05) / math.log(1 - rate)) if rate < 1 else 0
+        margin = min(lucky, len(run) // (8 * (below + above)))
+    low, high = run[margin * below], run[-1 - margin * above]
+    reads_text = any(isinstance(each.fields.get(path), str) for each in examples if each.is_yes)
+    return Range(path, low, high, reads_text, _is_safe_without(examples, path))
+
+
+def _to_those_seen(test: Test, inside: Examples) -> Test:
+    values = [each.fields[test.path] for each in inside if test.path in each.fields]
+    test = replace(test, or_absent=len(values) < len(inside))
+    if isinstance(test, OneOf):
+        return replace(test, values=test.values & {*values} or test.values)
+    if not (numbers := sorted(each for each in map(number, values) if each is not None)):
+        return test
+    spare, span = int(len(numbers) * _FOR_ROUNDING), numbers[-1] - numbers[0]
+    low = _roundest(numbers[0], numbers[spare], span)
+    return replace(test, low=low, high=0.0 - _roundest(-numbers[-1], -numbers[-1 - spare], span))
+
+
+def _roundest(least: float, most: float, span: float) -> float:
+    """A number from `least` to `most` with few digits."""
+    first = -math.floor(math.log10(span)) if 1e-9 < span < 1e15 else 0
+    for digits in range(first, first + 5):
+        rounded = (
+            round(math.ceil(least * 10.0**digits) / 10.0**digits, digits) if span < 1e15 else least
+        )
+        if least <= rounded <= most:
+            return rounded
+    return least
+
+
+def _is_safe_without(examples: Examples, path: str) -> bool:
+    lacking = [each.is_yes for each in examples if path not in each.fields]
+    return can_test_absence(path) and len(lacking) >= _LEAST_OF_A_VALUE and all(lacking)
+
+
+def _frequent(examples: Examples, path: str) -> list[Scalar]:
+    counts = Counter(each.fields.get(path) for each in examples if each.is_yes)
+    common = counts.most_common(_MOST_VALUES)
+    return [value for value, count in common if value is not None and count >= _LEAST_OF_A_VALUE]
+
+
+def _approved_values(examples: Examples) -> dict[str, set[Scalar]]:
+    seen: dict[str, set[Scalar]] = {}
+    for each in examples:
+        for path, value in each.fields.items() if each.is_yes else ():
+            if value is not None:
+                seen.setdefault(path, set()).add(value)
+    return seen
