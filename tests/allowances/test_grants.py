@@ -7,6 +7,7 @@ import uuid
 import pytest
 
 import hgateway_sdk as hg
+from hgateway_routing.actions.decisions import Search
 from tests.agents.support import shows
 from tests.calls.support import deny
 from tests.operations.support import hgateway
@@ -68,6 +69,8 @@ async def test_it_starts_at_exactly_this_call(granted, slack):
     ]
     assert use["grant"]["id"] == verdict["resolution"]["grant"]
     assert [each["name"] for each in use["grant"]["givers"]] == ["Ana"]
+    page = await call.gateway.core.decisions.page(Search("has(decision.grant)"), 10)
+    assert [each.grant["givers"][0]["email"] for each in page.decisions] == ["ana@example.com"]
 
 
 async def test_a_freed_argument_stays_within_the_rules(granted):

@@ -1,10 +1,13 @@
 import json
+import random
 
 import pytest
 
+from hgateway_routing.actions.approvers import Actor
 from tests.calls.support import Caller
 from tests.operations.support import APPROVE, REJECT, hgateway, write
 from tests.operations.test_decisions import decide, forget_requests, refund
+from tests.support.harness import eventually
 
 IN_FORCE = """
 rules:
@@ -16,7 +19,7 @@ SMALL = "{name: small, when: 'values.amount < 100', decide: {decision: approve}}
 @pytest.fixture
 async def gateway(idle_gateway, admin):
     write(IN_FORCE)
-    return await idle_gateway.start()
+    return await idle_gateway.start(hgateway_default_channel="#ops")
 
 
 async def replay(*rules, options=()):
@@ -89,3 +92,42 @@ async def test_with_no_history_the_suggestion_says_so_and_still_loads(gateway):
     assert "too little history" in printed
     write(printed, "new.yml")
     assert (await hgateway("rules", "replay", "new.yml")).status == 0
+
+
+async def test_a_budget_is_spent_as_it_would_have_been_but_hides_no_rejection(gateway):
+    asked = [await decide(gateway, refund(40)) for _ in range(3)]
+    rejected = await decide(gateway, refund(40), REJECT)
+    report = await replay(SMALL[:-1] + ", budget: {per: 1h, sum: values.amount, at_most: 100}}")
+    assert (behind(report, "asks_saved"), report["over_budget"]) == (asked[:2], 2)
+    assert behind(report, "rejections_overruled") == [rejected]
+    report = await replay(SMALL[:-1] + ", budget: {per: 1h, count: 1, by: values.amount + 1}}")
+    assert behind(report, "asks_saved") == asked[:1]
+
+
+@pytest.mark.slow
+async def test_a_suggestion_replays_cleanly_and_then_works_as_a_rule(gateway, slack):
+    call, ana, chance = Caller(gateway), Actor(slack.user("ana").id), random.Random(0)
+    amounts = [chance.randint(1, 300) for _ in range(120)]
+    for n, amount in enumerate(amounts):
+        args = {"amount": amount, "env": "it's #1"}
+        request_id = (await call("refund", args, call_id=str(n), server="shop"))["id"]
+        await gateway.core.approvers.answer(request_id, ana, APPROVE if amount <= 200 else REJECT)
+
+    printed = (await hgateway("rules", "suggest")).out
+    assert "95% confidence" in printed
+    write(printed, "new.yml")
+    report = json.loads((await hgateway("rules", "replay", "new.yml", "--json")).out)
+    assert behind(report, "rejections_overruled") == []
+    assert report["asks_saved"]["count"] >= 0.8 * sum(amount <= 200 for amount in amounts)
+
+    async def verdict(amount, server="shop"):
+        return (await call("refund", args | {"amount": amount}, server=server))["verdict"]
+
+    async def is_reloaded():
+        return gateway.core.policy().rules[0].name == "learned-refund"
+
+    assert await verdict(99) == "pending"
+    write(printed)
+    await eventually(is_reloaded)
+    verdicts = await verdict(100), await verdict(201), await verdict(100, "other")
+    assert verdicts == ("allow", "pending", "pending")

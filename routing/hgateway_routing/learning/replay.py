@@ -1,6 +1,7 @@
 """Running a candidate file over past decisions, to see what it would have changed."""
 
 from collections import Counter
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -14,7 +15,7 @@ from ..policy.evidence import expressions_of
 from ..policy.facts import Facts
 from ..policy.hindsight import facts_in, lacking, settled_by_labels
 from ..request.decisions import Decision, Verdict
-from ..request.records import Terms
+from ..request.records import Draw, Terms
 
 
 class Replayed(BaseModel):
@@ -49,6 +50,7 @@ class Report(BaseModel):
     asks_added: Group = Field(default_factory=Group)
     not_replayed: Group = Field(default_factory=Group)
     replayed: int = 0
+    over_budget: int = Field(default=0, description="How many a spent budget would have sent on.")
     would_ask: Counter[str] = Field(default_factory=Counter, description="How often, by whom.")
     notes: Counter[str] = Field(
         default_factory=Counter, description="How often a rule would not apply as written."
@@ -59,37 +61,77 @@ class _NotKept(Exception):
     """The message is a clause that says what."""
 
 
+class _Counters:
+    """As `store/lua/_allowances.lua` keeps them."""
+
+    def __init__(self) -> None:
+        self._used: dict[str, float] = {}
+        self._ends: dict[str, float] = {}
+
+    def spend(self, now: float, draws: Sequence[Draw]) -> bool:
+        running = {each.counter for each in draws if self._ends.get(each.counter, now) > now}
+        totals = [e.amount + (self._used[e.counter] if e.counter in running else 0) for e in draws]
+        if any(total > e.most * (1 + 1e-14) for e, total in zip(draws, totals, strict=True)):
+            return False
+        for each, total in zip(draws, totals, strict=True):
+            self._used[each.counter] = total
+            if each.counter not in running:
+                self._ends[each.counter] = now + each.per
+        return True
+
+
 class Replay:
     """Give it every decision of a period, oldest first, with its whole state where that is kept."""
 
     def __init__(self, candidate: Policy) -> None:
         self._policy = candidate
-        self.report = Report()
+        self._report = Report()
+        self._budgeted: list[tuple[Decision, Terms, Terms]] = []
+        """Each with its terms while the budgets last, and once one is spent."""
         every = (each for rule in candidate.rules for each in expressions_of(rule))
         self.reads_state = any(each.reads("state") for each in every)
 
     def add(self, decision: Decision) -> None:
-        report = self.report
         try:
             terms = self._terms(decision)
         except (_NotKept, Unroutable) as why:
-            report.not_replayed.requests.append(_entry(decision, Terms(), str(why)))
+            self._report.not_replayed.requests.append(_entry(decision, Terms(), str(why)))
             return
-        report.replayed += 1
-        report.notes.update(terms.notes)
-        was_asked = decision.source != "policy"
+        self._report.replayed += 1
+        self._report.notes.update(terms.notes)
+        # Even if a budget was spent just then: another day, it would not have been.
         if overruled := self._overruled(decision, terms):
             overruled.requests.append(_entry(decision, terms))
-        if terms.decision is None:
-            report.would_ask[(who := _who(terms))] += 1
+        if terms.draws:
+            spent = self._terms(decision, "its budget is spent")
+            self._budgeted.append((decision.model_copy(update={"state": {}}), terms, spent))
+        else:
+            self._count(decision, terms)
+
+    def finish(self) -> Report:
+        """Budgets are spent last, in the order of asking, which is not that of deciding."""
+        counters = _Counters()
+        for decision, terms, spent in sorted(self._budgeted, key=lambda each: each[0].asked_at):
+            is_within = counters.spend(decision.asked_at.timestamp(), terms.draws)
+            self._report.over_budget += not is_within
+            self._count(decision, terms if is_within else spent)
+        self._budgeted.clear()
+        return self._report
+
+    def _count(self, decision: Decision, terms: Terms) -> None:
+        """What a grant covered is taken to be covered again, if its rule still offers grants."""
+        report, was_asked = self._report, decision.source != "policy"
+        if terms.decision is not None:
+            if was_asked:
+                report.asks_saved.requests.append(_entry(decision, terms))
+        elif not (decision.grant and terms.grants):
+            report.would_ask[_who(terms)] += 1
             if not was_asked:
-                report.asks_added.requests.append(_entry(decision, terms, who))
-        elif was_asked:
-            report.asks_saved.requests.append(_entry(decision, terms))
+                report.asks_added.requests.append(_entry(decision, terms, _who(terms)))
 
     def _overruled(self, decision: Decision, terms: Terms) -> Group | None:
         """A deadline's answer was nobody's, so nothing overrules it."""
-        answer, report = terms.decision, self.report
+        answer, report = terms.decision, self._report
         if answer is None or decision.source == "timeout" or same(answer, decision.response):
             return None
         if is_refusal(answer):
@@ -97,7 +139,7 @@ class Replay:
         was_plain_yes = decision.verdict == "approved" and not decision.edited
         return report.approvals_overruled if was_plain_yes else report.rejections_overruled
 
-    def _terms(self, decision: Decision) -> Terms:
+    def _terms(self, decision: Decision, withheld: str | None = None) -> Terms:
         facts = facts_in(decision)
         if decision.call is not None:
             agent = self._policy.agents.get(decision.agent) or Agent(decision.agent)
@@ -108,7 +150,8 @@ class Replay:
             content = content_from_wire(facts["content"], kind)
         except ValueError:
             raise _NotKept("the question is no longer kept, or cannot be read") from None
-        return self._policy.ruled(Terms.model_validate(decision.asked_for or {}), facts, content)
+        asked = Terms.model_validate(decision.asked_for or {})
+        return self._policy.ruled(asked, facts, content, withheld)
 
     def _require_all_that_is_read(self, decision: Decision, facts: Facts) -> None:
         for rule in self._policy.rules:

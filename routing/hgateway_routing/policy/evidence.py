@@ -58,9 +58,8 @@ def fields_read(source: str, variable: str) -> frozenset[str] | None:
 
 
 def expressions_of(rule: Rule) -> Iterator[Expression]:
-    yield rule.when
-    if rule.requester:
-        yield rule.requester
+    counting = (rule.budget.sum, rule.budget.by) if rule.budget else ()
+    return filter(None, (rule.when, rule.requester, *counting))
 
 
 def _bounded(value: Any, names: Collection[str]) -> Any:

@@ -43,6 +43,8 @@ def print_report(report: Report) -> None:
     _counts("Asks saved", Counter(", ".join(each.rules) for each in report.asks_saved.requests))
     _section("Asks added", report.asks_added)
     _counts("It would have asked", report.would_ask)
+    if report.over_budget:
+        typer.echo(f"  Of these, {report.over_budget:,} because a budget was spent.")
     _counts("Not replayed", Counter(str(each.note) for each in report.not_replayed.requests))
     if report.notes:
         _counts("Rules that would not have applied as written", report.notes)

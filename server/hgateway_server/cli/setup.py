@@ -127,9 +127,9 @@ def replay(
             if "id" in line:
                 trial.add(Decision.model_validate(line))
     if as_json:
-        print_json(trial.report.model_dump(mode="json"))
+        print_json(trial.finish().model_dump(mode="json"))
     else:
-        print_report(trial.report)
+        print_report(trial.finish())
 
 
 @rules.command()
