@@ -227,7 +227,7 @@ def test_a_diff_holds_all_of_both_texts(before, after):
         assert lines == dict(enumerate(text.split("\n"), 1))
 
 
-async def test_agents_text_stays_text(ana, gateway, slack):
+async def test_agents_text_stays_text(ana, browser, gateway, slack):
     text = '</textarea>"><x-agent a=1><span class="mention">@U00000002</span> <@U00000002> {{7*7}}'
     content = hg.ModifyApprovalContent(
         f"{text}\n\n[here](javascript:go()) \u202egnp.exe",
@@ -240,7 +240,9 @@ async def test_agents_text_stays_text(ana, gateway, slack):
     form = await page.follow("Edit…")
     closed = await form.press("Send", {"Reason": text, CONSENT: True})
 
-    for each in (page, form, closed, inbox):
+    audrey = await browser("audrey")
+    paths = ("overview", "requests?stage=undelivered", "decisions", f"decision/{request_id}")
+    for each in (page, form, closed, inbox, *[await audrey.get(f"/console/{p}") for p in paths]):
         assert text in each.text
         assert each.all("x-agent") == [] and "\u202e" not in each.text
         assert all(link.get("href")[0] in "/#" for link in each.root.iter("a"))
@@ -248,7 +250,7 @@ async def test_agents_text_stays_text(ana, gateway, slack):
 
 async def test_an_admin_overrides_only_with_a_reason_and_a_tick(browser, gateway):
     request_id = await gateway.ask(approvers={"users": ["ben@example.com"]})
-    page = await (await browser("ada")).get(f"/console/requests/{request_id}/override")
+    page = await (await (await browser("ada")).request(request_id)).follow("Override…")
 
     page = await page.press("Override", {"Decision": "Approve"})
     assert "Tick this to override" in page.text

@@ -42,7 +42,7 @@ class Backlog:
     async def check(self) -> None:
         """Alert once an hour for each agent whose cards are late."""
         for agent in self._policy().agents:
-            count, age = await self._of(agent)
+            count, age = await self.of(agent)
             if age > LATE_SECONDS:
                 problem = (
                     f"Cards are waiting to be posted: {count:,}, the oldest for {age:.0f} s. "
@@ -52,14 +52,14 @@ class Backlog:
                 await self._alerts.once(agent, problem, ("backlog", str(hour)))
 
     async def measure(self) -> None:
-        found = {agent: await self._of(agent) for agent in self._policy().agents}
+        found = {agent: await self.of(agent) for agent in self._policy().agents}
         self._metrics.unposted.clear()
         self._metrics.unposted_age.clear()
         for agent, (count, age) in found.items():
             self._metrics.unposted.labels(agent).set(count)
             self._metrics.unposted_age.labels(agent).set(age)
 
-    async def _of(self, agent: str) -> tuple[int, float]:
+    async def of(self, agent: str) -> tuple[int, float]:
         """How many cards wait, and for how many seconds the oldest has."""
         redis: Any = self._keyspace.redis
         index = f"unposted:{agent}"

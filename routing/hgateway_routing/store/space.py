@@ -22,9 +22,11 @@ class Space:
         self._fullness = Gauge("hgateway_redis_memory_ratio", meaning, registry=registry)
         self._fullness.set(math.nan)
 
-    async def measure(self) -> None:
+    async def measure(self) -> float | None:
+        """The share of its memory in use, if Redis has a limit."""
         used, limit = await self._memory()
         self._fullness.set(used / limit if limit else math.nan)
+        return float(used / limit) if limit else None
 
     async def purge(self, before: float, agent: str | None) -> int:
         """Delete the finished requests that closed before then, and say how many there were.

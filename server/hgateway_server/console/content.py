@@ -1,12 +1,12 @@
 """A request for a page to show. What each content type says is in the bot's `views/`."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from hgateway_bot.blockkit.inputs import Text
-from hgateway_bot.blockkit.markdown import is_shown_as_written, markdown
+from hgateway_bot.blockkit.markdown import headline, is_shown_as_written, markdown
 from hgateway_bot.blockkit.pickers import MOST_LISTED
 from hgateway_bot.blockkit.richtext import Line
 from hgateway_bot.blockkit.text import as_json, in_words, unix_lines
@@ -34,14 +34,13 @@ class Change:
 class Content:
     """Templates call these, so the work is done off the event loop."""
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
-        self.view = view_of(request.content, request.terms.editable)
+    def __init__(self, content: HitlContent[Any], editable: Collection[str] | None = None) -> None:
+        self.view = view_of(content, editable)
 
     @cached_property
     def prompt(self) -> tuple[Line | None, list[Line]]:
         """Its title, if its first line makes one, and the rest."""
-        first, *rest = lines = markdown(self.request.content.prompt)
+        first, *rest = lines = markdown(self.view.content.prompt)
         if first.kind != "text" or len(first.text) > _MOST_TITLE or "\n" in first.text:
             return None, lines
         return first, rest[1:] if rest and not rest[0].spans else rest
@@ -50,6 +49,41 @@ class Content:
         """All of it. Choices that are on buttons need not be listed as well."""
         has_buttons = self.view.taps() and 0 < len(self.view.choices()) <= MOST_LISTED
         return self.view.body() if has_buttons else self.view.reference()
+
+    def as_written(self) -> dict[str, str]:
+        return {k: text for k, text in self.view.texts().items() if not is_shown_as_written(text)}
+
+    def proposes(self) -> bool:
+        """Whether it has values or a draft that an answer can change."""
+        return any(self._proposals())
+
+    def edits(self, response: Response) -> list[Change]:
+        return [
+            _change(label, proposed, given)
+            for label, path, proposed in self._proposals()
+            if not same(given := _at(response, path, proposed), proposed)
+        ]
+
+    def answer(self, response: Response) -> list[Line]:
+        """What a response without edits adds to its verdict."""
+        lines = self.view.answer(response)
+        return [] if self.proposes() or lines == self.view.body() else lines
+
+    def _proposals(self) -> Iterator[tuple[str, Path, Any]]:
+        fields = self.view.fields()
+        for path, asked in self.view.inputs().items():
+            if path in fields:
+                yield fields[path].label, path, fields[path].value
+            elif isinstance(asked, Text) and asked.value is not None:
+                yield asked.label, path, asked.value
+
+
+class Question(Content):
+    """A request's content, with what its terms and its past add."""
+
+    def __init__(self, request: Request) -> None:
+        super().__init__(request.content, request.terms.editable)
+        self.request = request
 
     def revision(self) -> list[Line]:
         return revision.lines(self.request)
@@ -64,9 +98,6 @@ class Content:
             if not same(after.get(name, text), text)
         )
         return [each for each in changed if each.diff]
-
-    def as_written(self) -> dict[str, str]:
-        return {k: text for k, text in self.view.texts().items() if not is_shown_as_written(text)}
 
     def cautions(self) -> list[Line]:
         other = [cards.OTHER_CONTENT] if self.request.may_use_other_content else []
@@ -89,32 +120,14 @@ class Content:
     def id_of(self, response: Response | None) -> str:
         return controls.response_id(self.request, response)
 
-    def proposes(self) -> bool:
-        """Whether it has values or a draft that an answer can change."""
-        return any(self._proposals())
-
     def has_proposal(self) -> bool:
         return any(self.view.tap_for(each.response) is None for each in self.request.votes)
 
-    def edits(self, response: Response) -> list[Change]:
-        return [
-            _change(label, proposed, given)
-            for label, path, proposed in self._proposals()
-            if not same(given := _at(response, path, proposed), proposed)
-        ]
 
-    def answer(self, response: Response) -> list[Line]:
-        """What a response without edits adds to its verdict."""
-        lines = self.view.answer(response)
-        return [] if self.proposes() or lines == self.view.body() else lines
-
-    def _proposals(self) -> Iterator[tuple[str, Path, Any]]:
-        fields = self.view.fields()
-        for path, asked in self.view.inputs().items():
-            if path in fields:
-                yield fields[path].label, path, fields[path].value
-            elif isinstance(asked, Text) and asked.value is not None:
-                yield asked.label, path, asked.value
+def preview(prompt: str) -> tuple[str, str]:
+    """For a list: its first line, and the start of the rest."""
+    first, _, rest = prompt.strip().partition("\n")
+    return headline(first), headline(rest)
 
 
 def _long_texts(content: HitlContent[Any]) -> dict[str, Any]:

@@ -15,8 +15,9 @@ from markupsafe import Markup, escape
 from hgateway_bot.blockkit.markdown import headline
 from hgateway_bot.blockkit.richtext import Line
 from hgateway_bot.blockkit.sentences import Sentence
-from hgateway_bot.blockkit.text import as_json, one_line, undisguised
+from hgateway_bot.blockkit.text import as_json, in_words, one_line, undisguised
 
+from .content import preview
 from .names import mention
 
 STATIC = {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
@@ -59,14 +60,14 @@ def moment(at: float | datetime, style: str = "exact") -> Markup:
 
 def duration(seconds: float | None) -> str:
     if seconds is None:
-        return "n/a"
+        return "\N{EN DASH}"
     unit, size = next((each for each in _UNITS if seconds >= each[1]), _UNITS[-1])
     amount = seconds / size
     return f"{round(amount, 1 if amount < 10 else None):g} {unit}"
 
 
 def percent(share: float | None) -> str:
-    return "n/a" if share is None else f"{share:.0%}"
+    return "\N{EN DASH}" if share is None else f"{share:.0%}"
 
 
 def runs(lines: Iterable[Line]) -> list[tuple[str, list[Line]]]:
@@ -102,7 +103,10 @@ TEMPLATES.filters |= {
     "percent": percent,
     "runs": runs,
     "headline": headline,
+    "preview": preview,
+    "in_words": in_words,
     "one_line": one_line,
     "json": as_json,
+    "prefixed": lambda text, prefix: prefix + text,
     "count": "{:,}".format,
 }

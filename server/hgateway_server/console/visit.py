@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,15 +13,17 @@ from multidict import MultiDict
 
 from hgateway_bot.socket_mode import Socket
 from hgateway_routing.actions.approvers import Actor, ApproverActions
+from hgateway_routing.actions.operators import Filter
 from hgateway_routing.core import Core
 from hgateway_routing.policy.directory import Directory
 from hgateway_routing.policy.roles import Action, Operator, RoleEntry
 
 from . import markup, names
-from .address import Address
+from .address import ROOT, Address
 
 SIGN_IN_COOKIE = "hgateway_console"
 _NOTICE_COOKIE = "hgateway_notice"
+_OWN_PAGE = re.compile(r"(/[\w-]+){1,3}(\?[\w=&%+.~-]{0,2000})?", re.ASCII)
 
 
 class Problem(Exception):
@@ -92,6 +95,10 @@ class Visit:
     def id(self) -> str:
         return self.http.match_info["id"]
 
+    @property
+    def filter(self) -> Filter:
+        return Filter(self.asked("agent") or None, self.asked("key") or None)
+
     def asked(self, name: str) -> str:
         """A value from the address."""
         return self.http.query.get(name, "").strip()
@@ -102,7 +109,12 @@ class Visit:
 
     async def html(self, template: str, /, **shown: Any) -> str:
         """The longest prompts and states take a second to lay out, and clicks must not wait."""
-        frame = {"viewer": self.signed_in, "path": self.site.address.path, "form": self.form}
+        frame = {
+            "viewer": self.signed_in,
+            "path": self.site.address.path,
+            "here": self.http.raw_path.removeprefix(ROOT),
+            "form": self.form,
+        }
         render: Callable[..., str] = markup.TEMPLATES.get_template(template).render
         return await names.filled_in(await asyncio.to_thread(render, frame | shown), self.core)
 
@@ -123,6 +135,11 @@ class Visit:
         if notice:
             self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:400], safe=""), 30)
         return response
+
+    def go_back(self, notice: str) -> web.Response:
+        """To the page that the form names. Whatever it names, that is under the console."""
+        back = self.typed("back")
+        return self.redirect(back if _OWN_PAGE.fullmatch(back) else "/overview", notice)
 
     def set_cookie(self, response: web.Response, name: str, value: str, seconds: int) -> None:
         """Not `Strict`, or a link from a card would arrive signed out."""

@@ -1,5 +1,5 @@
 """A module for each page. Importing one adds its routes to the table."""
 
-from . import inbox, request, signing_in
+from . import decisions, inbox, operating, overview, request, rules, signing_in
 
-__all__ = ["inbox", "request", "signing_in"]
+__all__ = ["decisions", "inbox", "operating", "overview", "request", "rules", "signing_in"]

@@ -6,7 +6,6 @@ from aiohttp import web
 
 from hgateway_bot.screens import story
 
-from ..content import Content
 from ..routes import route
 from ..visit import Visit
 
@@ -33,5 +32,4 @@ async def _listing(visit: Visit) -> dict[str, Any]:
         "pages": pages,
         "has_next": found.has_more and pages < _MOST_PAGES,
         "story": story,
-        "Content": Content,
     }

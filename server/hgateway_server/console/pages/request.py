@@ -15,7 +15,7 @@ from hgateway_routing.request.records import Request, Response
 from hgateway_routing.request.transition import Closed
 from hgateway_routing.store.requests import Loaded
 
-from ..content import Content
+from ..content import Question
 from ..forms import WHOLE_FORM, AnswerForm, Mistakes, check_consent, warning
 from ..routes import route
 from ..visit import Problem, Visit
@@ -126,7 +126,7 @@ async def _override_page(visit: Visit, attempt: Attempt) -> web.Response:
 async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Response:
     details = await _details(visit)
     request = details.request
-    view = Content(request).view
+    view = Question(request).view
     why_not = None if request.outcome else await visit.approvers.why_not(request, visit.viewer.id)
     can_edit = view.needs_form() and not request.terms.only_refusable
     is_in_form = (is_editing and can_edit) or not (view.taps() or request.terms.only_refusable)
@@ -154,7 +154,7 @@ def _shown(
     visit: Visit, details: Details, attempt: Attempt, *, overriding: bool = False
 ) -> dict[str, Any]:
     # What was typed about other content is not carried over to this.
-    content, typed = Content(details.request), visit.form if attempt.keeps_typing else None
+    content, typed = Question(details.request), visit.form if attempt.keeps_typing else None
     return {
         "request": details.request,
         "details": details,

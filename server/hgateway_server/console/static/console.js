@@ -93,6 +93,41 @@ function addRankButtons(list) {
   arrange();
 }
 
+/** A search comes in steps. This takes them until there is a page more of results. */
+async function keepSearching(results) {
+  const [rows, wanted] = [one("tbody", results), Number(results.dataset.search)];
+  let enough = wanted;
+  let isBusy = false;
+  const more = () => one("[data-more]", results);
+  async function search() {
+    isBusy = true;
+    while (more() && rows.children.length < enough) {
+      more().textContent = "Searching…";
+      const reply = await fetch(more().dataset.more).catch(() => null);
+      if (!reply?.ok) {
+        more().textContent = "The search was interrupted. Go on";
+        break;
+      }
+      const step = new DOMParser().parseFromString(await reply.text(), "text/html");
+      rows.append(...all("tbody tr", step));
+      one("footer", results).replaceWith(one("footer", step));
+      const [note, added] = [results, step].map((root) => one("[data-unevaluated]", root));
+      if (added && note) one("span", note).textContent = note.dataset.unevaluated = Number(note.dataset.unevaluated) + Number(added.dataset.unevaluated);
+      else if (added) results.prepend(added);
+      showTimes();
+    }
+    isBusy = false;
+    one(".empty", results).hidden = Boolean(more() || rows.children.length);
+  }
+  results.addEventListener("click", (event) => {
+    if (event.target !== more()) return;
+    event.preventDefault();
+    enough = rows.children.length + wanted;
+    if (!isBusy) search();
+  });
+  if (more()) search();
+}
+
 /** No key answers anything. */
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -114,5 +149,6 @@ setInterval(showTimes, 30_000);
 document.addEventListener("keydown", onKey);
 all("[data-live]").forEach(keepInboxLive);
 all("[data-watch]").forEach(watchRequest);
+all("[data-search]").forEach(keepSearching);
 all(".options.rank").forEach(addRankButtons);
 one("[aria-invalid]")?.focus();

@@ -1,0 +1,140 @@
+"""Searching the audit's decisions, and exporting them."""
+
+import csv
+import io
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from typing import Any
+
+import structlog
+from aiohttp import web
+
+from hgateway_bot.screens import graph_state
+from hgateway_bot.views import changes
+from hgateway_routing.actions.decisions import DecisionPage, Search
+from hgateway_routing.errors import UnknownRequest, Unroutable
+from hgateway_routing.pace import Pace
+from hgateway_routing.request.decisions import Decision
+from hgateway_sdk._protocol import CallContent, content_from_wire
+
+from ...tables import DECISIONS, csv_row
+from ..content import Content
+from ..routes import HEADERS, route
+from ..visit import Visit
+
+log = structlog.get_logger()
+
+_PAGE = 25
+_FIELDS = ("where", "agent", "key", "since", "until", "unevaluated")
+
+
+@route("GET /decisions", needs="read")
+async def _decisions(visit: Visit) -> web.Response:
+    try:
+        shown, mistakes = await _found(visit), {}
+    except Unroutable as error:
+        shown, mistakes = {"page": None, "asked": _asked(visit)}, error.problems
+    agents, status = sorted(visit.core.policy().agents), 422 if mistakes else 200
+    return await visit.page("decisions.html", status, mistakes=mistakes, agents=agents, **shown)
+
+
+@route("GET /decisions/rows", needs="read", is_live=True)
+async def _rows(visit: Visit) -> web.Response:
+    """A search goes on in steps, so that it shows progress and stops when the reader leaves."""
+    return await visit.part("decision_rows.html", **await _found(visit))
+
+
+@route("GET /decisions/export", needs="read")
+async def _export(visit: Visit) -> web.StreamResponse:
+    pages = await visit.core.decisions.pages(_search(visit, newest_first=False))
+    is_csv = visit.asked("format") == "csv"
+    name, kind = ("csv", "text/csv") if is_csv else ("jsonl", "application/x-ndjson")
+    download = {
+        "Content-Type": f"{kind}; charset=utf-8",
+        "Content-Disposition": f'attachment; filename="decisions.{name}"',
+    }
+    export, pace = web.StreamResponse(headers=HEADERS | download), Pace()
+    await export.prepare(visit.http)
+    try:
+        # Excel reads CSV as UTF-8 only after a byte-order mark.
+        await export.write(("\ufeff" + _csv(DECISIONS.columns)).encode() if is_csv else b"")
+        async for page in pages:
+            if visit.http.transport is None:
+                return export
+            for each in page.decisions:
+                await export.write(_line(each, is_csv).encode())
+                await pace()
+    except Exception as error:
+        # The status has been sent. Hanging up is what makes a browser call the download failed.
+        log.warning("audit_export_cut_short", route="console", error=type(error).__name__)
+        if visit.http.transport:
+            visit.http.transport.close()
+    return export
+
+
+@route("GET /decision/{id}", needs="read")
+async def _decision(visit: Visit) -> web.Response:
+    """From the audit alone, so it outlasts the request."""
+    pages = await visit.core.decisions.pages(Search(request=visit.id, with_state=True))
+    if not (found := [each async for page in pages for each in page.decisions]):
+        raise UnknownRequest(visit.id)
+    # A question that is asked again after its request has gone has the same id.
+    decision = next((each for each in found if each.id == visit.asked("entry")), found[-1])
+    return await visit.page(
+        "decision.html",
+        decision=decision,
+        content=_content(decision),
+        is_kept=decision.has_whole_state,
+        values=changes.values,
+        graph_state=graph_state,
+    )
+
+
+async def _found(visit: Visit) -> dict[str, Any]:
+    search, cursor = _search(visit, newest_first=True), visit.asked("cursor") or None
+    page: DecisionPage = await visit.core.decisions.page(search, _PAGE, cursor)
+    return {"page": page, "asked": _asked(visit), "is_first": not cursor, "page_size": _PAGE}
+
+
+def _asked(visit: Visit) -> dict[str, str]:
+    return {name: visit.asked(name) for name in _FIELDS}
+
+
+def _search(visit: Visit, *, newest_first: bool) -> Search:
+    return Search(
+        where=visit.asked("where"),
+        only=visit.filter,
+        since=_midnight(visit, "since", 0),
+        until=_midnight(visit, "until", 1),
+        newest_first=newest_first,
+        with_unevaluated=bool(visit.asked("unevaluated")),
+    )
+
+
+def _midnight(visit: Visit, name: str, days_later: int) -> datetime | None:
+    if not (typed := visit.asked(name)):
+        return None
+    with suppress(ValueError, OverflowError):
+        return datetime.combine(date.fromisoformat(typed) + timedelta(days_later), time(), UTC)
+    raise Unroutable({name: "must be a date, such as 2031-03-02"})
+
+
+def _content(decision: Decision) -> Content | None:
+    """`None` if nobody was shown any, or if it is of a type that this release does not know."""
+    with suppress(ValueError):
+        kind = None if decision.call is None else CallContent
+        return Content(content_from_wire(decision.content, kind))
+    return None
+
+
+def _line(decision: Decision, is_csv: bool) -> str:
+    if is_csv:
+        return _csv(csv_row(decision.model_dump(mode="json"), DECISIONS))
+    return decision.model_dump_json() + "\n"
+
+
+def _csv(cells: Iterable[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerow(cells)
+    return text.getvalue()

@@ -1,0 +1,112 @@
+"""How things are going, and what needs an operator."""
+
+import asyncio
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from aiohttp import web
+
+from hgateway_bot.screens import story
+from hgateway_routing.actions.operators import Filter, Page
+from hgateway_routing.core import Core
+from hgateway_routing.jobs.backlog import LATE_SECONDS
+from hgateway_routing.policy.agents import Agent
+from hgateway_routing.request.indexes import Stage
+from hgateway_routing.request.schedule import CLOCK, DELIVERY, SLACK
+from hgateway_routing.store.activity import RefusedRegistration
+from hgateway_routing.store.statistics import Unit
+
+from ..charts import charts
+from ..markup import duration
+from ..routes import route
+from ..visit import Visit
+
+_DAY = 86400
+_SPANS: dict[str, tuple[int, Unit, str]] = {
+    "24 hours": (24, "hour", "%H:%M"),
+    "7 days": (7, "day", "%b %d"),
+    "30 days": (30, "day", "%b %d"),
+    "90 days": (90, "day", "%b %d"),
+}
+# How long a request may be in a stage before it needs attention.
+_PATIENCE: dict[Stage, int] = {"failed": 0, "undelivered": 5 * 60, "pending": _DAY}
+_MOST_OF_EACH = 3
+_MOST_KEYS = 20
+_LAG_SECONDS = 30
+_FULL = 0.8
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    is_well: bool
+    words: str
+
+
+@dataclass(frozen=True)
+class AgentState:
+    name: str
+    last_seen: datetime | None
+    is_silent: bool
+    late_cards: int
+    lateness: float
+    refusals: list[RefusedRegistration]
+    """Of the last day, newest first."""
+
+
+@route("GET /overview", needs="read")
+async def _overview(visit: Visit) -> web.Response:
+    core, only = visit.core, visit.filter
+    span = visit.asked("span") if visit.asked("span") in _SPANS else "30 days"
+    count, unit, label = _SPANS[span]
+    found, now = await core.statistics.latest(count, unit, only.admits), await core.keyspace.now()
+    agents = [
+        each for name, each in sorted(core.policy().agents.items()) if only.agent in (None, name)
+    ]
+    shown: dict[str, Any] = {
+        "charts": charts(found.total, found.periods, label),
+        "keys": found.keys[:_MOST_KEYS],
+        "key_count": len(found.keys),
+        "stuck": {stage: await _stuck(core, stage, only, now) for stage in _PATIENCE},
+        "counts": {stage: await core.queries.count(stage) for stage in _PATIENCE},
+        "agents": await asyncio.gather(*(_state_of(core, each, now) for each in agents)),
+        "checks": await _checks(visit),
+    }
+    return await visit.page(
+        "overview.html", span=span, spans=_SPANS, only=only, story=story, **shown
+    )
+
+
+async def _stuck(core: Core, stage: Stage, only: Filter, now: float) -> Page:
+    return await core.operators.page(stage, only, _MOST_OF_EACH, f"{now - _PATIENCE[stage]}:~")
+
+
+async def _state_of(core: Core, agent: Agent, now: float) -> AgentState:
+    seen = max((await core.activity.last_seen(agent.name)).values(), default=None)
+    waiting, age = await core.backlog.of(agent.name)
+    refusals = await core.activity.refusals(agent.name)
+    # A watched agent never calls: the gateway goes to it.
+    is_silent = not agent.watch and (seen is None or now - seen.timestamp() > _DAY)
+    recent = [each for each in refusals if now - each.at.timestamp() < _DAY]
+    return AgentState(agent.name, seen, is_silent, waiting * (age > LATE_SECONDS), age, recent)
+
+
+async def _checks(visit: Visit) -> list[Check]:
+    """Both have just answered, or nobody would have got this far."""
+    core, socket = visit.core, visit.site.socket
+    if socket and socket.is_down:
+        slack = Check("Slack", False, "No Socket Mode connection, so clicks may not arrive")
+    else:
+        slack = Check("Slack", True, "Connected" if socket else "Answering")
+    if (fullness := await core.space.measure()) is None:
+        redis = Check("Redis", True, "Answering")
+    else:
+        redis = Check("Redis", fullness < _FULL, f"{fullness:.0%} full")
+    lag = max([await core.queues.lag(queue) for queue in (CLOCK, SLACK, DELIVERY)])
+    is_prompt = lag < _LAG_SECONDS
+    return [
+        slack,
+        redis,
+        Check("Jobs", is_prompt, "On time" if is_prompt else f"{duration(lag)} behind"),
+    ]
