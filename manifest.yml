@@ -34,12 +34,14 @@ oauth_config:
       - users:read.email # find people by email
       - usergroups:read # approver groups
       - commands # /hgateway
+      - app_mentions:read # questions for an agent, in its card's thread
 settings:
   interactivity:
     is_enabled: true
   event_subscriptions:
     bot_events:
       - app_home_opened
+      - app_mention
       - channel_id_changed # a private channel gets a new ID when it is shared
   socket_mode_enabled: true
   org_deploy_enabled: false

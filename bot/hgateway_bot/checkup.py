@@ -110,10 +110,8 @@ class Checkup:
             return warning("Slack did not list the bot's scopes.", "Compare `hgateway manifest`.")
         granted = {scope.strip() for scope in headers["x-oauth-scopes"].split(",")}
         if missing := [scope for scope in needed if scope not in granted]:
-            return failure(
-                f"The bot lacks these scopes: {', '.join(missing)}.",
-                "Paste `hgateway manifest` under App Manifest, and reinstall the app.",
-            )
+            remedy = "Paste `hgateway manifest` under App Manifest, and reinstall the app."
+            return lacking("The bot lacks these scopes", missing, remedy)
         return ok("The bot has every scope in the manifest.")
 
     async def directory(self, policy: Policy) -> AsyncIterator[Finding]:
@@ -224,6 +222,14 @@ class Checkup:
 
     async def _invitation(self) -> str:
         return _INVITE.format(bot=(await self._slack.identity())["user"])
+
+
+def lacking(what: str, missing: list[str], remedy: str) -> Finding:
+    """An app from an earlier manifest still works, in all but mentions."""
+    fact = f"{what}: {', '.join(missing)}."
+    if set(missing) <= {"app_mentions:read", "app_mention"}:
+        return warning(f"{fact} A question that mentions it in a thread reaches nobody.", remedy)
+    return failure(fact, remedy)
 
 
 async def _looked_up(subject: str, check: Awaitable[Finding]) -> Finding:

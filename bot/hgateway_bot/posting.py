@@ -22,6 +22,7 @@ from hgateway_routing.store.requests import Loaded, Store
 
 from .blockkit.blocks import Message
 from .client import RateLimited, Rejected, Slack, SlackFailure
+from .conversing import Conversing
 from .screens import cards, notes
 
 log = structlog.get_logger()
@@ -29,7 +30,6 @@ log = structlog.get_logger()
 # `parse` must be sent with every update too, or Slack turns link parsing back on.
 _INERT = {"parse": "none", "unfurl_links": False, "unfurl_media": False}
 _TOO_BIG = ("msg_blocks_too_long", "invalid_blocks", "msg_too_long")
-_EVENT_TYPE = "hitl_request"
 _CLOCK_SKEW_SECONDS = 120
 _LATE_SECONDS = 300
 _OUTAGE_SECONDS = 2
@@ -66,6 +66,7 @@ class Poster:
     _console_link: Callable[[str], str] | None = None
 
     def handlers(self) -> dict[Kind, Handler]:
+        conversing = Conversing(self._slack, self._store, self._send, self._conversation)
         return {
             "post": self._retrying(self._show_card),
             "redraw": self._retrying(self._show_card),
@@ -73,6 +74,7 @@ class Poster:
             "remind": self._retrying(self._remind),
             "announce": self._retrying(self._announce),
             "tell_forwarder": self._retrying(self._tell_forwarder),
+            "converse": self._retrying(conversing.post),
             "post_alert": self._patiently(self._post_alert),
             "sum_up": self._patiently(self._sum_up),
         }
@@ -171,7 +173,7 @@ class Poster:
         ).request
         if request.cards[index].state != "pending":
             return False
-        metadata = {"event_type": _EVENT_TYPE, "event_payload": {"id": request.id}}
+        metadata = {"event_type": cards.EVENT_TYPE, "event_payload": {"id": request.id}}
         try:
             posted = await self._draw(
                 request, index, lambda **card: self._send(channel, metadata=metadata, **card)

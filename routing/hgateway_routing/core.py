@@ -7,10 +7,12 @@ from hgateway_sdk._protocol import Masking
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
 from .actions.calls import CallActions
+from .actions.conversations import Conversations
 from .actions.decisions import DecisionActions
 from .actions.grants import GrantActions
 from .actions.operators import OperatorActions
 from .delivery.pickup import Pickups
+from .delivery.questions import Questions
 from .jobs.alerts import Alerts
 from .jobs.backlog import Backlog
 from .jobs.queues import Queues
@@ -89,6 +91,8 @@ class Core:
         calls = self.store, CallStore(keyspace, retention)
         self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)
         self.relays = RelayStore(keyspace)
+        self.conversations = Conversations(self.store, self.approvers, directory_for_clicks, policy)
+        self.questions = Questions(self.store, self.queues, self.signals, policy, masking)
         self.pickups = Pickups(self.store, self.queues, self.signals)
         watched = WatchedInterrupts(self.store, self.agents, masking)
         users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)

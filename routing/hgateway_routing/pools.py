@@ -1,6 +1,7 @@
 """Which handler does each kind of job, and in which queue."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import aiohttp
 
@@ -9,15 +10,17 @@ from .delivery.dispatch import DeliveryMethod, Dispatcher
 from .delivery.webhooks import Webhooks
 from .jobs.timers import Timers
 from .jobs.workers import Handler, Workers
-from .request.schedule import CLOCK, DELIVERY, SLACK, Kind
+from .langgraph.explain import Assistants
+from .request.schedule import CLOCK, DELIVERY, QUESTIONS, SLACK, Kind
 
 
 def worker_pools(
     core: Core, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
 ) -> list[Workers]:
-    """Three queues, so that Slack delays neither a deadline nor a graph."""
+    """Four queues, so that neither Slack nor a slow reply delays a deadline or a graph."""
     timers = Timers(core.store, core.directory, core.metrics, core.alerts, core.queues)
-    methods: list[DeliveryMethod] = [core.resumer, Webhooks(session)]
+    webhooks = Webhooks(session)
+    methods: list[DeliveryMethod] = [core.resumer, webhooks]
     dispatch = Dispatcher(core.store, core.policy, methods, core.metrics)
     handlers: dict[str, Mapping[Kind, Handler]] = {
         CLOCK: {
@@ -31,5 +34,6 @@ def worker_pools(
         },
         SLACK: {**posting, "vet": timers.check_approvers},
         DELIVERY: {"deliver": dispatch.deliver, "inspect": core.stalls.inspect},
+        QUESTIONS: {"explain": partial(core.questions.push, (Assistants(core.servers), webhooks))},
     }
     return [Workers(name, each, core.queues, core.signals) for name, each in handlers.items()]

@@ -1,6 +1,7 @@
 """One person's Slack client: it turns what they do into the payloads that the app receives."""
 
 import html
+import re
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -104,13 +105,20 @@ class Client:
         target = ResponseUrl(self.user, channel, None, expires=0)
         return self._apply(ack, lambda: chat.reply(self.workspace, ack.payload, target))
 
-    def say(self, text: str, channel: Channel, thread_ts: str | None = None) -> None:
-        """Post as this person. The app is not told: the sandbox sends no message events."""
+    def say(self, text: str, channel: Channel, thread_ts: str | None = None) -> Message:
+        """Post as this person. The app is told only if `@` and its name mention it in a channel."""
         app_home = self.workspace.features.get("app_home", {})
         if channel.partner and app_home.get("messages_tab_read_only_enabled"):
             raise Refused("Sending messages to this app has been turned off.")
-        escaped = html.escape(text, quote=False)
-        self.workspace.post(channel, escaped, [], author=self.user, thread_ts=thread_ts)
+        workspace, bot = self.workspace, self.workspace.bot
+        named = rf"(?<![\w@])@{re.escape(bot.display_name)}(?![\w-])|&lt;@{bot.id}&gt;"
+        text, mentions = re.subn(named, f"<@{bot.id}>", html.escape(text, quote=False))
+        message = workspace.post(channel, text, [], author=self.user, thread_ts=thread_ts)
+        is_heard = "app_mention" in workspace.events and "app_mentions:read" in workspace.scopes
+        if mentions and is_heard and bot.id in channel.members and not channel.partner:
+            event = message.wire() | {"type": "app_mention", "channel": channel.id}
+            self._link.send_event_later(event)
+        return message
 
     async def visit_app(self, tab: str) -> Ack:
         if "app_home_opened" not in self.workspace.events:

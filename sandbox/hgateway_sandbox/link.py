@@ -64,8 +64,14 @@ class Link:
         return Ack(False, time.perf_counter() - started, error=error)
 
     async def send_event(self, event: Json) -> Ack:
+        return await self.deliver("events_api", self._callback(event))
+
+    def send_event_later(self, event: Json) -> None:
+        self.deliver_later("events_api", self._callback(event))
+
+    def _callback(self, event: Json) -> Json:
         installation = {"enterprise_id": None, "team_id": TEAM_ID, "is_enterprise_install": False}
-        payload = {
+        return {
             "type": "event_callback",
             "token": "legacy",
             "team_id": TEAM_ID,
@@ -76,7 +82,6 @@ class Link:
             "is_ext_shared_channel": False,
             "event": event | {"event_ts": self._workspace.next_ts()},
         }
-        return await self.deliver("events_api", payload)
 
     def deliver_later(self, kind: Kind, payload: Json) -> None:
         task = asyncio.create_task(self.deliver(kind, payload))

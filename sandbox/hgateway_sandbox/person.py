@@ -106,6 +106,13 @@ class Person(Client):
     async def command(self, line: str, channel: str = "#ops") -> Ack:
         return await self.run_command(line, self.workspace.channel(channel))
 
+    def reply(self, message: Message, text: str) -> Message:
+        """Write in a message's thread.
+
+        >>> ana.reply(card, "@hgateway why this host?")
+        """
+        return self.say(text, message.channel, message.ts)
+
     async def open_home(self, within: float = 10) -> View:
         """Open the Home tab, and wait for the app to publish it afresh."""
         seen = self.home.revision if self.home else 0

@@ -19,6 +19,7 @@ from ._content import (
     ToolArgsEditContent,
 )
 from ._content_base import HitlContent, HitlSubType, HitlType
+from ._drivers.messages import QuestionedRequest
 from ._entry.ask import aask, ask
 from ._entry.client import GatewayClient, init, raise_interrupt
 from ._entry.gate import agate, gate, report
@@ -133,6 +134,7 @@ __all__ = [
     "MutuallyExclusiveFeaturesError",
     "NotAsked",
     "OnExpiry",
+    "QuestionedRequest",
     "RankDecisionContent",
     "RankDecisionResponse",
     "Recipients",

@@ -7,7 +7,6 @@ such as `_refusal` and `_options`.
 from ._calls.arguments import BadArguments
 from ._calls.client import OutgoingCall, ToolCall
 from ._calls.content import CallContent, answered, call_content
-from ._calls.results import summarised
 from ._calls.verdict import invalid
 from ._calls.wire import CallBody, CallResult, CallStatus
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
@@ -31,6 +30,7 @@ from ._drivers.dialogue import (
     interrupt_identity,
 )
 from ._drivers.hosting import first_of
+from ._drivers.messages import AgentReply, NextQuestion
 from ._errors import validation_problems
 from ._features import feature_problems
 from ._fields import is_date, is_number, same
@@ -43,7 +43,7 @@ from ._masking import Arguments, Masking
 from ._mcp import shared as mcp
 from ._reasons import Reason
 from ._spec import check_question
-from ._state import outgoing_state
+from ._state import outgoing_state, summarised
 from ._wire import (
     Claim,
     Envelope,

@@ -19,7 +19,7 @@ from uuid import UUID
 from pydantic import AnyUrl, BaseModel
 
 from ._errors import StateMaskingFailed
-from ._limits import MAX_BODY_BYTES, MAX_KEY
+from ._limits import MAX_BODY_BYTES, MAX_KEY, MAX_SUMMARY
 from ._masking import MASKED, Holds, Masking
 
 # The other half of the body is for the content and the features.
@@ -27,6 +27,8 @@ MAX_STATE_BYTES = MAX_BODY_BYTES // 2
 
 # A secret that straddles a cut would lose its shape, so this much more is masked, then dropped.
 _OVERLAP = 600
+# The same for a summary, which is cut before it is masked.
+_MARGIN = 1000
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,17 @@ def outgoing_state(state: object, masking: Masking) -> Any:
             "keep values that cannot be read out of the node's state"
         ) from None
     return {"...": "[trimmed: too large]"}
+
+
+def summarised(result: object, masking: Masking) -> str:
+    """Any value as masked text of a bounded length."""
+    start = result[: MAX_SUMMARY + _MARGIN] if isinstance(result, str) else result
+    masked = outgoing_state(start, masking)
+    if isinstance(result, str) and len(result) > MAX_SUMMARY + _MARGIN:
+        masked = f"{masked[:-_MARGIN]}…"
+    if not isinstance(masked, str):
+        masked = "" if masked is None else json.dumps(masked, ensure_ascii=False)
+    return masked if len(masked) <= MAX_SUMMARY else f"{masked[: MAX_SUMMARY - 1]}…"
 
 
 class _Copy:

@@ -100,6 +100,9 @@ class Pickup(BaseModel):
     envelope: bool = Field(default=False, description="Resume with an envelope, not the response.")
     fetch: bool = Field(default=False, description="Never push: the client polls, then confirms.")
     queue: QueueName | None = Field(default=None, description="Hand the answer to these workers.")
+    questions: bool = Field(
+        default=False, description="The client, or its workers, will fetch people's questions."
+    )
 
 
 def _features(given: Any) -> Any:

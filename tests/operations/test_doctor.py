@@ -68,9 +68,21 @@ async def test_missing_scopes_are_named(variables, slack):
     assert trouble.startswith("failure: The bot lacks these scopes: usergroups:read.")
 
 
+async def test_an_install_from_before_mentions_is_warned_and_does_not_fail(
+    variables, slack, saved_manifests
+):
+    slack.scopes.remove("app_mentions:read")
+
+    scope, event = await troubles(installed=Path("deaf.yml"))
+
+    assert scope.startswith("warning: The bot lacks these scopes: app_mentions:read. A question")
+    assert event.startswith("warning: The app lacks these events: app_mention. A question")
+
+
 @pytest.fixture
 def saved_manifests():
     Path("old.yml").write_text(manifest_text().replace("- channel_id_changed", ""))
+    Path("deaf.yml").write_text(manifest_text().replace("- app_mention\n", "\n"))
     Path("new.json").write_text(json.dumps(manifest()))
     Path("other.yml").write_text("- 3")
 

@@ -12,7 +12,7 @@ from redis import Redis
 from hgateway_routing.request.records import FORMAT
 
 LISTS = ("grants", "stage", "open", "inbox", "unposted", "lane", "queue", "owners", "owned")
-PARTS = ("request", "content", "state", "history")
+PARTS = ("request", "content", "state", "messages", "history")
 # Each is trimmed by age whenever it is added to.
 PERMANENT = ("audit", "stage:finished", "paused")
 # One entry id, without which old events would be counted again.
@@ -106,7 +106,7 @@ class _Remains:
             # agent's worker may never come back.
             if job == "tick" and request_id in self._timed:
                 return None
-            if job == "tick":
+            if job in ("tick", "explain"):
                 allowed = ("pending",)
             elif job == "await_worker" or queue.startswith("workers/"):
                 allowed = ("undelivered",)

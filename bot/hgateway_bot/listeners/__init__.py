@@ -10,10 +10,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 from hgateway_routing.core import Core
 
 from ..blockkit.sentences import Sentence
-from ..screens import forms, grants
+from ..screens import conversation, forms, grants
 from ..screens.controls import Action
 from . import replies
 from .answering import Answering
+from .asking import Asking
 from .browsing import Browsing
 from .console import SignInLink, give_link
 from .granting import Granting
@@ -27,6 +28,7 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
     browsing = Browsing(approvers, core.grants)
     granting = Granting(core.grants, approvers, browsing)
     answering = Answering(approvers, browsing)
+    asking = Asking(core.conversations)
 
     buttons: dict[tuple[Action, ...], Callable[..., Awaitable[None]]] = {
         (Action.TAP, Action.WAIVE, Action.REFUSE): answering.tap,
@@ -34,6 +36,7 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
         (Action.GRANT,): granting.open,
         (Action.GRANT_INPUT,): granting.redraw,
         (Action.REVOKE,): granting.revoke,
+        (Action.ASK,): asking.open,
         (Action.DETAILS_PAGE,): browsing.turn_details,
         (Action.INBOX_PAGE,): browsing.turn_inbox,
     }
@@ -43,6 +46,8 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
     app.view(forms.REFUSE)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
     app.view(grants.FORM)(granting.submit)
+    app.view(conversation.FORM)(asking.submit)
+    app.event("app_mention", middleware=[asking.hear])(asking.tell)
     app.event("app_home_opened")(browsing.open_home)
 
     @app.command(COMMAND)

@@ -29,6 +29,9 @@ FORWARD_UNSURE = (
     "Please try again."
 )
 REVOKE_UNSURE = "⚠️ *The grant may still be in force*, because the gateway had a problem. Try again."
+QUESTION_UNSURE = (
+    "⚠️ *Your question may not have been sent*, because the gateway had a problem. Please try again."
+)
 UNKNOWN_BUTTON = "⚠️ *Nothing was recorded*: the gateway did not know that button. Please try again."
 STILL_WORKING = "⏳ *This is taking longer than it should.* A direct message will say how it ended."
 SEND_AGAIN = "⚠️ *Nothing was recorded*: the form needs another look. Please send it again."
@@ -62,6 +65,19 @@ def recorded(request: Request, user_id: str) -> Sentence:
 def forwarding(to: str) -> Sentence:
     """The card is posted after this is said, and that can fail."""
     return Sentence(f"↪️ Forwarding to <{to}>. If it cannot be delivered, you will be told.")
+
+
+def asked(request: Request, user_id: str) -> Sentence:
+    own = [each for each in request.exchanges if each.asker.id == user_id][-1]
+    where = "a direct message" if own.card is None else "the card's thread"
+    return Sentence(f"💬 Your question is on its way to the agent. The reply will be in {where}.")
+
+
+def not_asked(error: Exception, request_id: str | None) -> Sentence:
+    reason = explain(error, request_id, QUESTION_UNSURE)
+    if isinstance(error, Denied | UnknownRequest):
+        return replace(reason, before=f"*Your question was not sent.* {reason.before}")
+    return reason
 
 
 def not_recorded(error: Exception, request_id: str) -> Sentence:

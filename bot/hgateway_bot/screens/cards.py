@@ -13,6 +13,8 @@ from . import controls, grants, revision, story
 
 # Slack does not say how large a message may be. Refusals have been reported from 11,000 characters.
 MOST_BYTES = 10_000
+EVENT_TYPE = "hitl_request"
+"""In the metadata of a card's message, beside the request's id."""
 
 _HIDES = line(bold("⚠️ Not everything is shown here."), " Open Details before you answer.")
 _HIDES_EDITS = line(bold("⚠️ Not all of this edit is shown."), " Open Details before you agree.")

@@ -30,6 +30,7 @@ class Action(StrEnum):
     GRANT = "grant"
     GRANT_INPUT = "grant-input"
     REVOKE = "revoke"
+    ASK = "ask"
     DETAILS = "details"
     FORWARD = "forward"
     MENU = "menu"
@@ -98,6 +99,8 @@ def pager(action: Action, value: str, page: int, following: int | None) -> Seque
 
 
 def _row(request: Request, buttons: list[Block], *reasons: Action) -> Block:
+    if request.takes_questions:
+        buttons = [*buttons, button("Ask the agent…", Action.ASK, request.id)]
     if not reasons:
         return actions([*buttons, details(request), button("Forward…", Action.FORWARD, request.id)])
     menu = [option(_IN_MENU[each], f"{each}:{request.id}") for each in (*reasons, Action.FORWARD)]

@@ -11,7 +11,7 @@ from ..blockkit.markdown import is_shown_as_written, markdown, titled
 from ..blockkit.richtext import Line, in_full, line
 from ..blockkit.sentences import Sentence
 from ..views import View, view_of
-from . import cards, controls, graph_state, history, revision, story
+from . import cards, controls, conversation, graph_state, history, revision, story
 from .controls import Action
 
 # No block here is much over 3 kB, so a page stays well within a view's 100 blocks and 250 kB.
@@ -32,6 +32,7 @@ def render(details: Details, page: int = 0) -> Block:
         ),
         context(plain(names, 2000)),
         *_answers(request, view),
+        *conversation.in_details(details.conversation),
         header("State"),
         *in_full(graph_state.lines(details.state)),
         header("History"),

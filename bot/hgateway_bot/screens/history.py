@@ -28,6 +28,8 @@ _SENTENCES = {
     "grant_ended": "The grant ended",
     "grant_revoked": "The grant ended",
     "default_withheld": "The default response was dropped, as the agent is paused",
+    "reply": "The agent replied to a question",
+    "no_reply": "A question got no reply",
     "delivery_sent": "The answer was sent to the agent",
     "delivery_delivered": "The agent resumed",
     "delivery_waiting": "The answer is waiting for the agent",
@@ -77,6 +79,8 @@ def _sentence(event: dict[str, Any]) -> str:
             return f"{name.capitalize()} to {series(list(map(mention, places))) or 'nobody new'}"
         case {"event": "forwarded", "user": user, "to": to}:
             return f"<@{user}> forwarded it to <{to.upper()}>"
+        case {"event": "question", "user": user}:
+            return f"<@{user}> asked the agent a question"
         case {"event": "voted", "user": user}:
             verb = "proposed" if event.get("proposes") else "voted"
             return f"<@{user}> {verb} "

@@ -90,6 +90,7 @@ class AgentActions:
             memo=_memo(registration),
             pickup=StoredPickup(**vars(registration.delivery)),
             watched=watched,
+            agent_explains=agent.takes_questions,
             terms=terms,
             evidence=policy.evidence(agent, registration, terms),
             created_at=now,

@@ -13,6 +13,7 @@ from ..policy.directory import Directory, Person
 from ..policy.edits import terms_for_edits
 from ..policy.facts import edits_in, stored_facts
 from ..request import events
+from ..request.exchanges import Turn
 from ..request.records import Request, Responder, Response, Scope
 from ..request.transition import Closed
 from ..request.votes import TermsChanged, only_refusable
@@ -51,6 +52,7 @@ class Details:
     request: Request
     state: Any
     history: list[dict[str, Any]]
+    conversation: Sequence[Turn] = ()
 
 
 @dataclass
@@ -141,14 +143,20 @@ class ApproverActions:
                     raise WouldWiden(request, await self._directory.is_public(to[1:]))
         return await self._store.attempt(loaded, events.Forwarded(responder, to.lower(), note))
 
+    async def see(self, request_id: str, actor: Actor, action: str) -> tuple[Loaded, Responder]:
+        """The request, for a person who may see it. A denial is audited under `action`."""
+        loaded = await self._visit(request_id, actor)
+        async with self._checking(loaded.request, actor, action):
+            access = Access(self._directory)
+            person = await access.to_see(loaded.request, actor.user_id, actor.channel)
+        return loaded, Responder(id=person.id, name=person.name)
+
     async def details(self, request_id: str, actor: Actor) -> Details:
-        request = (await self._visit(request_id, actor)).request
-        async with self._checking(request, actor, "details"):
-            await Access(self._directory).to_see(request, actor.user_id, actor.channel)
+        request = (await self.see(request_id, actor, "details"))[0].request
         state, history = await asyncio.gather(
             self._store.graph_state(request_id), self._queries.history(request_id)
         )
-        return Details(request, state, history)
+        return Details(request, state, history, await self._store.conversation(request))
 
     async def inbox(self, user_id: str, most: int, keep: Sequence[str] = ()) -> Inbox:
         """What waits for this person, from their own conversations only."""

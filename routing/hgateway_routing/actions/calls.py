@@ -115,6 +115,8 @@ class CallActions:
         elif body.step == "ask":
             again = events.Reregistered(request.digest, body.delivery or Pickup(), request.memo)
             await self._store.apply(request_id, again)
+        elif body.delivery and body.delivery.questions and not request.pickup.questions:
+            await self._store.apply(request_id, events.QuestionsOffered())
         # A graph collects an answer only once it has been resumed with it.
         is_for_later = body.step == "check" and request.call and request.call.pauses
         if body.step == "ask" or (is_for_later and request.call and not request.call.attempt):

@@ -1,4 +1,4 @@
-"""Posting outcomes to an agent's webhook, signed to the Standard Webhooks specification."""
+"""Posting outcomes and questions to a webhook, signed to the Standard Webhooks specification."""
 
 from datetime import UTC, datetime
 from typing import Literal
@@ -7,10 +7,11 @@ import aiohttp
 import standardwebhooks
 from pydantic import BaseModel
 
+from hgateway_sdk import QuestionedRequest
 from hgateway_sdk._protocol import Status
 
 from ..errors import AgentUnreachable
-from ..policy.agents import Agent
+from ..policy.agents import Agent, Webhook
 from ..request.records import Request
 from ..request.status import status_of
 from .dispatch import Progress
@@ -22,6 +23,12 @@ class Notification(BaseModel):
     type: Literal["request.resolved", "request.withdrawn"]
     timestamp: datetime
     data: Status
+
+
+class QuestionNotification(BaseModel):
+    type: Literal["request.question"]
+    timestamp: datetime
+    data: QuestionedRequest
 
 
 def webhook_session() -> aiohttp.ClientSession:
@@ -42,29 +49,39 @@ class Webhooks:
             timestamp=datetime.fromtimestamp(request.outcome.at, UTC),
             data=status_of(request),
         ).model_dump_json()
-        sent_at = datetime.now(UTC)
-        signer = standardwebhooks.Webhook(agent.webhook.secret.get_secret_value())
-        headers = {
-            "content-type": "application/json",
-            # A request has one outcome, so its id lets the receiver drop repeats.
-            "webhook-id": request.id,
-            "webhook-timestamp": str(int(sent_at.timestamp())),
-            "webhook-signature": signer.sign(request.id, sent_at, body),
-        }
-        try:
-            async with self._session.post(
-                agent.webhook.url,
-                data=body,
-                headers=headers,
-                timeout=_TIMEOUT,
-                allow_redirects=False,
-            ) as reply:
-                status = reply.status
-        except (aiohttp.ClientError, TimeoutError) as error:
-            cause = type(error).__name__
-            raise AgentUnreachable(f"the webhook could not be reached ({cause})") from None
+        # A request has one outcome, so its id lets the receiver drop repeats.
+        status = await self._post(agent.webhook, request.id, body)
         if 200 <= status < 300:
             return Progress("delivered")
         if status == 410:
             return Progress("failed", "the webhook answered 410 Gone")
         raise AgentUnreachable(f"the webhook answered {status}")
+
+    async def explain(self, asked: QuestionedRequest, agent: Agent) -> None:
+        """The reply comes by a call of the agent's own."""
+        if not (agent.webhook and agent.webhook.questions):
+            return
+        body = QuestionNotification(
+            type="request.question", timestamp=datetime.now(UTC), data=asked
+        ).model_dump_json()
+        message_id = f"{asked.hitl_instance_id}_question_{asked.question_id}"
+        if not 200 <= (status := await self._post(agent.webhook, message_id, body)) < 300:
+            raise AgentUnreachable(f"the webhook answered {status}", status)
+
+    async def _post(self, webhook: Webhook, message_id: str, body: str) -> int:
+        sent_at = datetime.now(UTC)
+        signer = standardwebhooks.Webhook(webhook.secret.get_secret_value())
+        headers = {
+            "content-type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(sent_at.timestamp())),
+            "webhook-signature": signer.sign(message_id, sent_at, body),
+        }
+        try:
+            async with self._session.post(
+                webhook.url, data=body, headers=headers, timeout=_TIMEOUT, allow_redirects=False
+            ) as reply:
+                return reply.status
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cause = type(error).__name__
+            raise AgentUnreachable(f"the webhook could not be reached ({cause})") from None

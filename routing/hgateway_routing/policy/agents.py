@@ -44,6 +44,7 @@ class LangGraphServer:
 class Webhook:
     url: str
     secret: SecretStr
+    questions: bool = False
 
 
 @dataclass(frozen=True)
@@ -92,6 +93,13 @@ class Agent:
     byte_quota: Allowance = BYTE_QUOTA
     unmatched: Unmatched = "ask"
     use_within: float = 3600
+    explain: str | None = None
+    """The assistant on its LangGraph server that replies to people's questions."""
+
+    @property
+    def takes_questions(self) -> bool:
+        """Whatever its requests say: each of those can also offer to fetch them."""
+        return bool(self.explain or (self.webhook and self.webhook.questions))
 
     def may_use(self, channel: str) -> bool:
         return self.channels is None or plain_name(channel) in self.channels

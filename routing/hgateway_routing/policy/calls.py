@@ -81,7 +81,8 @@ class PostedCall:
         """Raises `Unroutable`."""
         body, runtime = self.body, self._registration.runtime
         pauses = body.step != "check" and body.runtime is not None
-        pickup = (body.delivery or Pickup()) if pauses else Pickup(fetch=True)
+        pickup = body.delivery or Pickup()
+        pickup = pickup if pauses else Pickup(fetch=True, questions=pickup.questions)
         terms = self.terms(policy)
         return Request(
             id=request_id,
@@ -97,6 +98,7 @@ class PostedCall:
             terms=terms,
             evidence=policy.evidence(self.agent, self._registration, terms, self.facts),
             created_at=now,
+            agent_explains=self.agent.takes_questions,
             call=self._call.but(
                 pauses=pauses, attempt=None if body.step == "ask" else body.attempt
             ),

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from hgateway_sdk._protocol import Pickup, Reading
 
-from .records import DeliveryState, Draw, GrantUse, Responder, Response, Scope, Terms
+from .records import DeliveryState, Draw, GrantUse, Part, Responder, Response, Scope, Terms
 
 ADMIN = Responder(id="admin", name="admin")
 
@@ -210,3 +210,38 @@ class GrantCounted(Event):
 class GrantEnded(Event):
     why: str
     by: Responder | None = None
+
+
+@dataclass(frozen=True)
+class QuestionsOffered(Event):
+    """Whoever now waits for a call takes questions, though its first caller did not."""
+
+
+@dataclass(frozen=True)
+class QuestionAsked(Event):
+    """A person who may see the request has a question for its agent."""
+
+    asker: Responder
+    text: str
+    key: str
+    card: int | None
+    is_in_thread: bool
+    is_pushed: bool
+
+
+@dataclass(frozen=True)
+class AgentReplied(Event):
+    """With no text, no reply is coming. `reason` is the gateway's own clause for why."""
+
+    number: int | None
+    text: str
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class PartPosting(Event):
+    """A message of an exchange is about to be posted, or has been."""
+
+    number: int
+    part: Part
+    is_done: bool

@@ -3,7 +3,7 @@
 from hgateway_sdk._protocol import Reason, content_to_wire, is_refusal
 
 from ..errors import Denied
-from . import calls, deliveries, events, grants, posts, schedule, votes
+from . import calls, deliveries, events, exchanges, grants, posts, schedule, votes
 from .records import Card, Outcome, Request
 from .transition import Closed, Transition
 
@@ -114,6 +114,15 @@ def apply(
             calls.collect(step, event)
         case events.Reported():
             calls.report(step, event)
+        case events.QuestionsOffered() if not step.request.outcome:
+            step.change(pickup=request.pickup.but(questions=True))
+        case events.QuestionAsked():
+            exchanges.ask(step, event)
+        case events.AgentReplied():
+            exchanges.reply(step, event)
+        case events.PartPosting():
+            exchanges.note_posting(step, event)
+    exchanges.settle(step)
     calls.start_clock(step)
     step.work |= schedule.work_due(request, step.request, now)
     return step

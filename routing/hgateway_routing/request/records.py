@@ -21,6 +21,8 @@ FORMAT = 1
 Response = dict[str, Any]
 Role = Literal["primary", "secondary", "forward", "alert", "duplicate"]
 Unmatched = Literal["ask", "allow", "deny"]
+Part = Literal["question", "reply", "silence"]
+Silence = Literal["late", "failed", "closed"]
 DeliveryState = Literal["waiting", "sent", "delivered", "superseded", "failed"]
 
 
@@ -249,6 +251,27 @@ class Result(Record):
     count: int = 1
 
 
+class Exchange(Record):
+    """A person's question to the agent, and how far it has got. The words are kept apart."""
+
+    number: int
+    key: str = ""
+    """The same for a repeat of the form or the message that it came by."""
+    asker: Responder
+    asked_at: float
+    due: float | None = None
+    """Set while it waits for the reply."""
+    is_fetched: bool = False
+    queue: str | None = None
+    is_replied: bool = False
+    silence: Silence | None = None
+    card: int | None = None
+    """Whose thread it is in. With none, the asker gets direct messages."""
+    unposted: tuple[Part, ...] = ()
+    attempted_at: float | None = None
+    """Set while the first of those may have reached Slack without our knowing."""
+
+
 class Request(Record):
     format: int = FORMAT
     id: str
@@ -287,6 +310,9 @@ class Request(Record):
     call: Call | None = None
     result: Result | None = None
     grant: Grant | None = None
+    agent_explains: bool = False
+    """Whether the agent's entry said where questions go, when this was registered."""
+    exchanges: tuple[Exchange, ...] = ()
 
     @property
     def state(self) -> Literal["pending", "resolved", "withdrawn"]:
@@ -300,7 +326,12 @@ class Request(Record):
         if self.outcome:
             grant_ends = self.grant.until if self.grant and not self.grant.ended else None
             times = self.call.due if self.call else None, grant_ends
+        times += tuple(each.due for each in self.exchanges)
         return min((at for at in times if at is not None), default=None)
+
+    @property
+    def takes_questions(self) -> bool:
+        return self.pickup.questions or self.agent_explains
 
     @property
     def can_waive_prompt(self) -> bool:
@@ -347,7 +378,8 @@ class Request(Record):
             delivery = None if self.is_refused else (end, None if is_on_its_way else delivery)
         places = [(c.to, c.state == "failed") for c in self.cards if c.role != "duplicate"]
         progress = self.outcome, delivery, self.votes, self.deadline, self.escalated
-        return progress, places, self.result, self.grant, self.terms, self.may_use_other_content
+        offers = self.grant, self.terms, self.takes_questions
+        return progress, places, self.result, offers, self.may_use_other_content
 
 
 def request_id(agent: str, thread_id: str, question: Question) -> str:

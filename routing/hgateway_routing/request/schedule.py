@@ -9,9 +9,9 @@ from typing import Literal, cast
 
 from hgateway_sdk._protocol import Reason
 
-from .records import Card, Request
+from .records import Card, Exchange, Request
 
-CLOCK, SLACK, DELIVERY = "clock", "slack", "delivery"
+CLOCK, SLACK, DELIVERY, QUESTIONS = "clock", "slack", "delivery", "questions"
 
 BULK_LANE = "bulk"
 # In place of an agent, for a lane that has its turn only when no other wants one.
@@ -44,6 +44,8 @@ Kind = Literal[
     "tell_forwarder",
     "settle",
     "count",
+    "explain",
+    "converse",
 ]
 
 
@@ -55,7 +57,7 @@ class Job:
     request_id: str
     """For a job that has no request, whatever else it is about."""
     index: int = 0
-    """Which of the request's cards or alerts is meant."""
+    """Which of the request's cards, alerts or exchanges is meant."""
 
     @property
     def name(self) -> str:
@@ -87,6 +89,29 @@ def delivery_job(request: Request) -> Job | None:
     if request.pickup.fetch:
         return None
     return Job(DELIVERY, f"{request.agent}/{request.thread_id}", "deliver", request.id)
+
+
+def question_queue(agent: str, name: str) -> str:
+    return f"{worker_queue(agent, name)}/questions"
+
+
+def explain_job(request: Request, exchange: Exchange) -> Job | None:
+    """A lane each, so that a slow reply holds up no other. An agent that polls needs no job."""
+    if exchange.is_fetched and not exchange.queue:
+        return None
+    queue = question_queue(request.agent, exchange.queue) if exchange.queue else QUESTIONS
+    lane = f"{request.agent}/{request.id}/{exchange.number}"
+    return Job(queue, lane, "explain", request.id, exchange.number)
+
+
+def converse_job(request: Request, exchange: Exchange) -> Job:
+    """Somebody is watching for it, so it takes turns with the agent's cards, and is behind none."""
+    to = (
+        f"@{exchange.asker.id.lower()}"
+        if exchange.card is None
+        else request.cards[exchange.card].to
+    )
+    return Job(SLACK, f"{request.agent}:replies|post/{to}", "converse", request.id, exchange.number)
 
 
 def inspection_job(agent: str, thread_id: str, seen: str = "unseen") -> Job:

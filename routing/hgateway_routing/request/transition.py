@@ -27,6 +27,8 @@ class Transition:
     is_paused: bool = False
     """Whether a commit has just found the agent paused."""
     draws: tuple[Draw, ...] = ()
+    words: dict[str, str] = field(default_factory=dict)
+    """Questions and replies, to be stored beside the record."""
     denial: Denied | None = None
     """Why the event was not accepted, to raise at whoever caused it."""
 

@@ -12,7 +12,7 @@ from hgateway_sdk._protocol import CallContent, content_from_wire, content_to_wi
 
 from ..errors import UnknownRequest, UnreadableRecord
 from ..policy.agents import Agent
-from ..request import indexes, lifecycle
+from ..request import exchanges, indexes, lifecycle
 from ..request.events import Event
 from ..request.records import FORMAT, Request
 from ..request.transition import Transition
@@ -78,6 +78,11 @@ class Store:
     async def graph_state(self, request_id: str) -> Any:
         stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
         return from_json(stored) if stored else {}
+
+    async def conversation(self, request: Request) -> list[exchanges.Turn]:
+        redis: Any = self._keyspace.redis
+        key = self._keyspace.key("messages", request.id)
+        return exchanges.turns(request, await redis.hgetall(key) if request.exchanges else {})
 
     async def audiences(self, ids: Sequence[str]) -> dict[str, bytes | None]:
         """Requests with the same audience may be answered by the same people. `None`: unknown."""
@@ -147,6 +152,7 @@ class Store:
             "key": request.question.hitl_key,
         }
         commands = self._indexing(step) + allowances.grant_counting(step, self._keyspace)
+        commands += self._conversing(step)
         if request.outcome:
             commands += [*self._expiry(step), *self._closing(step)]
         events = [about | event for event in step.audit]
@@ -174,10 +180,20 @@ class Store:
             if old.get((index, member)) != score
         ]
 
+    def _conversing(self, step: Transition) -> list[tuple[object, ...]]:
+        """Store new words, and wake the agent if it polls for them."""
+        key, request_id = self._keyspace.key, step.request.id
+        stored: list[tuple[object, ...]] = [
+            ("HSET", key("messages", request_id), name, text) for name, text in step.words.items()
+        ]
+        return stored and [*stored, ("PUBLISH", key("signals"), request_id)]
+
     def _expiry(self, step: Transition) -> list[tuple[object, ...]]:
         key, kept = self._keyspace.key, self._retention
         lifetimes = dict.fromkeys(("request", "content", "state"), kept.finished)
         lifetimes["history"] = kept.audit
+        if step.request.exchanges:
+            lifetimes["messages"] = kept.finished
         was, becomes = (
             each is not None and indexes.stage(each) == "finished"
             for each in (step.before, step.request)

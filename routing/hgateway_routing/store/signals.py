@@ -16,7 +16,7 @@ _QUIET_SECONDS = 5.0
 
 
 class Signals:
-    """A topic is a queue's name, for new work, or a request's id, for its outcome."""
+    """A topic is a queue's name, for new work, or a request's id, for its outcome or a question."""
 
     def __init__(self, keyspace: Keyspace) -> None:
         self._keyspace = keyspace

@@ -76,7 +76,18 @@ export function composer(name, thread) {
   function suggest() {
     const offered = !thread && box.value.startsWith("/") ? scene.commands : [];
     const matching = offered.filter(({ command }) => command.startsWith(box.value));
-    suggestions.replaceChildren(...matching.map(suggestion));
+    suggestions.replaceChildren(...matching.map(suggestion), ...mentions());
+  }
+
+  function mentions() {
+    const [typed] = box.value.match(/(?<!\S)@\S*$/) ?? [];
+    if (!typed || !`@${scene.app}`.startsWith(typed)) return [];
+    const onclick = () => {
+      box.value = `${box.value.slice(0, -typed.length)}@${scene.app} `;
+      box.focus();
+      suggest();
+    };
+    return [h("button", { type: "button", onclick }, h("strong", {}, `@${scene.app}`))];
   }
 
   async function send(text) {

@@ -14,6 +14,7 @@ from .._answer import Script, scripted
 from .._cascade import Layer, features_for
 from .._content_base import content_from_wire
 from .._drivers.api import GatewayApi
+from .._drivers.explaining import Explainer
 from .._errors import ContentChanged, validation_problems
 from .._http import ConflictReply
 from .._masking import Masking
@@ -44,7 +45,9 @@ class ToolCall:
     state: object = None
     attempt: str = field(default_factory=lambda: uuid.uuid4().hex)
 
-    async def verdict(self, seconds: float | None = None) -> Verdict:
+    async def verdict(
+        self, seconds: float | None = None, explainer: Explainer | None = None
+    ) -> Verdict:
         """`pending` once `seconds` have passed. Raises `HGatewayError` if there is no verdict."""
         try:
             if script := scripted.get():
@@ -53,10 +56,14 @@ class ToolCall:
             asking = Asking(self, await api.registrar(), api)
         except BadArguments as problem:
             return invalid(str(problem))
+        if explainer:
+            asking.body["delivery"] = {"questions": True}
         # The first reply comes at once, and tells a gateway that restarts from a wrong address.
         status = await asking.post(0, until - time.monotonic())
-        while status.verdict == "pending" and (left := until - time.monotonic()) > 0:
-            status = await asking.post(left, left)
+        with explainer or Explainer() as explaining:
+            while status.verdict == "pending" and (left := until - time.monotonic()) > 0:
+                explaining.follow(status.id)
+                status = await asking.post(left, left)
         return await asking.read(status)
 
     def scripted(self, script: Script) -> Verdict:

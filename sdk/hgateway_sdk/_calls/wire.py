@@ -79,7 +79,8 @@ class CallBody(BaseModel):
 
     @model_validator(mode="after")
     def _can_be_resumed(self) -> Self:
-        if (self.delivery or self.step) and not self.runtime:
+        resumes = self.delivery and self.delivery.model_fields_set != {"questions"}
+        if (resumes or self.step) and not self.runtime:
             raise ValueError("delivery and step are for a graph that pauses; add its runtime")
         return self
 

@@ -17,6 +17,7 @@ from .._registrar import Registrar
 from .._transport import why_declined
 from .._wire import Claim, Receipt, Status
 from .hosting import first_of
+from .messages import NextQuestion, QuestionedRequest
 
 log = logging.getLogger("hgateway_sdk")
 
@@ -28,6 +29,7 @@ _POLL_SECONDS = 25
 # For this long a gateway keeps a poll open, with a blank every 25 s. An older one ignores that.
 _KEPT_POLL_SECONDS = 600
 _COURTESY_SECONDS = 10
+_REPLY_SECONDS = 600
 # Long enough to get past a connection that a restart has closed.
 _FIRST_TRY_SECONDS = 0.5
 _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
@@ -160,6 +162,28 @@ class GatewayApi:
         with suppress(HGatewayError):
             await self._send("POST", f"queues/{queue}/release", {"lease": claim.lease})
 
+    async def next_question(self, request_id: str, after: int) -> NextQuestion:
+        return await self._question("GET", f"hitl/{request_id}/messages", after=after)
+
+    async def claim_question(self, queue: str) -> QuestionedRequest:
+        while not (asked := (await self._question("POST", f"queues/{queue}/questions")).next):
+            pass
+        return asked
+
+    async def reply(self, asked: QuestionedRequest, text: str | None) -> None:
+        path = f"hitl/{asked.hitl_instance_id}/messages"
+        body = {"question_id": asked.question_id, "text": text}
+        # The request has closed meanwhile.
+        with suppress(ConflictReply):
+            await self._retrying(lambda: self._send("POST", path, body), _REPLY_SECONDS)
+
+    async def _question(self, method: str, path: str, **query: Any) -> NextQuestion:
+        async def attempt() -> NextQuestion:
+            return _parsed(NextQuestion, await self._poll(method, path, **query))
+
+        self._has_replied = True
+        return await self._retrying(attempt)
+
     async def _retrying(
         self, attempt: Callable[[], Awaitable[T]], most: float = math.inf, at_first: float = 0
     ) -> T:
@@ -181,12 +205,12 @@ class GatewayApi:
             await asyncio.sleep(retry_delay(failures, asked_for))
 
     async def _poll(
-        self, method: str, path: str, body: Any = None, most: float = math.inf
+        self, method: str, path: str, body: Any = None, most: float = math.inf, **query: Any
     ) -> Reply:
         kept = {"keep_alive": min(most, _KEPT_POLL_SECONDS)} if self._keeps_polls else {}
         began = time.monotonic()
         try:
-            return await self._send(method, path, body, wait=_POLL_SECONDS, **kept)
+            return await self._send(method, path, body, wait=_POLL_SECONDS, **kept, **query)
         except GatewayUnreachable:
             # A proxy may hold the blanks back, or end every call after a fixed time.
             self._keeps_polls &= time.monotonic() - began < _POLL_SECONDS

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._cascade import Layer
 from .._wire import Pickup
+from .explaining import Explainer
 
 # LangGraph hands `configurable` to every task, thread and subgraph of an invocation, and keeps
 # keys that start with two underscores out of checkpoint metadata.
@@ -34,6 +35,7 @@ class Invocation:
 
     pickup: Pickup = field(default_factory=Pickup)
     features: Layer = field(default_factory=dict)
+    explainer: Explainer = field(default_factory=Explainer)
     registrations: list[Registering] = field(default_factory=list)
     """The invocation's open questions. A fallback alone looks like any other interrupt."""
 

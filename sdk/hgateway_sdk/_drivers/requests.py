@@ -77,9 +77,10 @@ class Requests:
             if status := each.withdrawn:
                 raise withdrawal(status)
         requests = [status for each in dialogues for status in each.requests]
-        await self.api.first_outcome(
-            status.hitl_instance_id for status in requests if status.state == "pending"
-        )
+        pending = [status.hitl_instance_id for status in requests if status.state == "pending"]
+        for request_id in pending:
+            self._invocation.explainer.follow(request_id)
+        await self.api.first_outcome(pending)
 
     async def confirm(self, requests: Iterable[Status], receipt: Receipt | None = None) -> None:
         for request_id in dict.fromkeys(status.hitl_instance_id for status in requests):

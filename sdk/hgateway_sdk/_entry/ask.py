@@ -10,6 +10,7 @@ from .._answer import Answer, scripted
 from .._cascade import FeatureKeywords, Features, Layer, features_for, layer
 from .._content_base import HitlContent, TResp, content_to_wire
 from .._drivers.api import GatewayApi
+from .._drivers.explaining import Explain, Explainer
 from .._drivers.hosting import blocking
 from .._drivers.invocation import Invocation
 from .._drivers.requests import Requests, withdrawal
@@ -29,18 +30,19 @@ def ask(
     *,
     idempotency_key: str | None = None,
     timeout: float | None = None,
+    explain: Explain | None = None,
     **flat: Unpack[FeatureKeywords],
 ) -> TResp:
     """Put a question to a person, wait, and return the response.
 
     Calls with the same `hitl_key` and `idempotency_key` share one card and one answer. After
     `timeout` seconds it raises `AnswerTimeout`, and withdraws the card unless a later call could
-    pick it up by its idempotency key.
+    pick it up by its idempotency key. Meanwhile, `explain` replies to approvers' questions.
 
     answer = hg.ask("ship", hg.BinaryApprovalContent("Ship it?"), channels="#ops")
     """
     asking = _Asking(hitl_key, content, layer(features, flat), idempotency_key, timeout)
-    return asking.read(blocking(lambda _: asking.answer()))
+    return asking.read(blocking(lambda _: asking.answer(Explainer(explain))))
 
 
 async def aask(
@@ -50,6 +52,7 @@ async def aask(
     *,
     idempotency_key: str | None = None,
     timeout: float | None = None,  # noqa: ASYNC109
+    explain: Explain | None = None,
     **flat: Unpack[FeatureKeywords],
 ) -> TResp:
     """The same as `ask`, for async code.
@@ -57,7 +60,7 @@ async def aask(
     answer = await hg.aask("ship", hg.BinaryApprovalContent("Ship it?"), channels="#ops")
     """
     asking = _Asking(hitl_key, content, layer(features, flat), idempotency_key, timeout)
-    return asking.read(await asking.answer())
+    return asking.read(await asking.answer(Explainer(explain, is_async=True)))
 
 
 @dataclass(frozen=True)
@@ -83,17 +86,21 @@ class _Asking(Generic[TResp]):
         remember(resolution)
         return response
 
-    async def answer(self) -> Answer:
+    async def answer(self, explainer: Explainer) -> Answer:
         if script := scripted.get():
             return script(self.hitl_key, self.content, features_for(self.content, self.features))
         key = uuid.uuid4() if self.idempotency_key is None else self.idempotency_key
         api = GatewayApi()
-        requests = Requests(api, f"ask:{key}", Invocation(Pickup(fetch=True)))
+        pickup = Pickup(fetch=True, questions=bool(explainer))
+        requests = Requests(api, f"ask:{key}", Invocation(pickup))
         question = Question("", self.hitl_key, 0)
         request = asyncio.create_task(requests.register(question, self.content, {}, self.features))
         try:
             # Shielded, since the gateway may post a card whose id has not reached us yet.
-            status = await self._outcome(api, await asyncio.shield(request))
+            request_id = await asyncio.shield(request)
+            with explainer:
+                explainer.follow(request_id)
+                status = await self._outcome(api, request_id)
         except asyncio.CancelledError:
             if self.idempotency_key is None:
                 with suppress(HGatewayError):

@@ -8,6 +8,7 @@ from .._calls.client import ToolCall
 from .._calls.results import send_result
 from .._calls.verdict import Verdict
 from .._cascade import FeatureKeywords, Features, layer
+from .._drivers.explaining import Explain, Explainer
 from .._drivers.hosting import blocking
 from .._langgraph.call import Call, last_resolution, remember
 
@@ -30,18 +31,20 @@ def gate(
     call_id: str | None = None,
     session: str | None = None,
     timeout: float | None = None,
+    explain: Explain | None = None,
     **more: Unpack[GateKeywords],
 ) -> Verdict:
     """Ask whether a tool may run with these arguments, and wait for the verdict.
 
     After `timeout` seconds the verdict is `pending`. The card stays open, and the same call picks
-    it up again. If the gateway gives no verdict, this raises an `HGatewayError`.
+    it up again. If the gateway gives no verdict, this raises an `HGatewayError`. While it
+    waits, `explain` replies to approvers' questions.
 
     if verdict := hg.gate("refund", {"amount": 120}):
         verdict.report(True, refund(**verdict.args))
     """
     call = _call(tool, args, call_id, session, dict(more))
-    return _remembered(blocking(lambda _: call.verdict(timeout)))
+    return _remembered(blocking(lambda _: call.verdict(timeout, Explainer(explain))))
 
 
 async def agate(
@@ -51,10 +54,12 @@ async def agate(
     call_id: str | None = None,
     session: str | None = None,
     timeout: float | None = None,  # noqa: ASYNC109
+    explain: Explain | None = None,
     **more: Unpack[GateKeywords],
 ) -> Verdict:
     """The same as `gate`, for async code: `await hg.agate("refund", {"amount": 120})`."""
-    return _remembered(await _call(tool, args, call_id, session, dict(more)).verdict(timeout))
+    call = _call(tool, args, call_id, session, dict(more))
+    return _remembered(await call.verdict(timeout, Explainer(explain, is_async=True)))
 
 
 def report(summary: object, ok: bool = True) -> None:

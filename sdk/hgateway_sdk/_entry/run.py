@@ -7,6 +7,7 @@ from typing import Any, Unpack
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._drivers.api import GatewayApi
+from .._drivers.explaining import Explain, Explainer
 from .._drivers.hosting import Host, awaiting, blocking
 from .._drivers.invocation import Invocation
 from .._drivers.neograph import NeoGraphRun, is_engine
@@ -23,6 +24,7 @@ def run(
     context: Any = None,
     resume_with: Mapping[str, Any] | None = None,
     features: Features = None,
+    explain: Explain | None = None,
     **flat: Unpack[FeatureKeywords],
 ) -> Any:
     """Invoke a LangGraph graph or a NeoGraph engine, wait for its answers, and return its result.
@@ -30,12 +32,12 @@ def run(
     Features given here are the defaults of its questions. `resume_with` states what a plain
     `interrupt()` of unknown shape returns on `"approve"` and on `"reject"`. Raises `NotAsked`,
     `GatewayUnreachable` or `RequestWithdrawn` if no answer can come, and leaves the graph paused.
+    While it waits, `explain` replies to approvers' questions.
 
     result = hg.run(graph, {"build": 412}, channels="#ops")
     """
-    return blocking(
-        partial(_drive, graph, input, config, context, resume_with, layer(features, flat))
-    )
+    invocation = _invocation(layer(features, flat), Explainer(explain))
+    return blocking(partial(_drive, graph, input, config, context, resume_with, invocation))
 
 
 async def arun(
@@ -46,26 +48,39 @@ async def arun(
     context: Any = None,
     resume_with: Mapping[str, Any] | None = None,
     features: Features = None,
+    explain: Explain | None = None,
     **flat: Unpack[FeatureKeywords],
 ) -> Any:
     """The same as `run`, for async code.
 
     result = await hg.arun(graph, {"build": 412}, channels="#ops")
     """
-    return await _drive(graph, input, config, context, resume_with, layer(features, flat), awaiting)
+    invocation = _invocation(layer(features, flat), Explainer(explain, is_async=True))
+    return await _drive(graph, input, config, context, resume_with, invocation, awaiting)
+
+
+def _invocation(features: Layer, explainer: Explainer) -> Invocation:
+    return Invocation(Pickup(fetch=True, questions=bool(explainer)), features, explainer)
 
 
 async def _drive(
-    graph: Any, input: Any, config: Any, context: Any, resume_with: Any, features: Layer, host: Host
+    graph: Any,
+    input: Any,
+    config: Any,
+    context: Any,
+    resume_with: Any,
+    invocation: Invocation,
+    host: Host,
 ) -> Any:
-    invocation, api = Invocation(Pickup(fetch=True), features), GatewayApi()
+    api = GatewayApi()
     if is_engine(graph):
         if (config, context, resume_with) != (None, None, None):
             raise TypeError(
                 "config, context and resume_with are for LangGraph; "
                 "a NeoGraph engine takes only its RunConfig"
             )
-        return await NeoGraphRun(graph, input, invocation, host, api).to_its_end()
+        with invocation.explainer:
+            return await NeoGraphRun(graph, input, invocation, host, api).to_its_end()
     if not hasattr(graph, "checkpointer"):
         raise TypeError(
             f"{type(graph).__name__} cannot be run; give a compiled LangGraph graph or a NeoGraph "
@@ -77,4 +92,5 @@ async def _drive(
         config, next((each for each in given if each is not None), str(uuid.uuid4()))
     )
     setup = Setup(graph, config, {"context": context}, invocation, resume_pair(resume_with))
-    return await run_to_its_end(GraphThread(setup, host, api), input)
+    with invocation.explainer:
+        return await run_to_its_end(GraphThread(setup, host, api), input)

@@ -11,6 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from .._cascade import FeatureKeywords, Features, layer
 from .._drivers.api import GatewayApi
+from .._drivers.explaining import Explain, Explainer
 from .._drivers.hosting import Host, awaiting, blocking, first_of
 from .._drivers.invocation import Invocation
 from .._http import ConflictReply
@@ -29,7 +30,7 @@ class Worker:
 
     Every process makes the same `Worker`, on a checkpointer that they share. `queue` names this
     graph among the agent's others. `config` and `context` go to each run of the graph; either may
-    be a function of the thread id. `resume_with` and features are those of `run`.
+    be a function of the thread id. `resume_with`, `explain` and features are those of `run`.
 
     worker = hg.Worker(graph, "refunds", channels="#finance")
     worker.start({"amount": 120}, "order-412")  # returns at the first question
@@ -45,6 +46,7 @@ class Worker:
         context: Any = None,
         resume_with: Mapping[str, Any] | None = None,
         features: Features = None,
+        explain: Explain | None = None,
         **flat: Unpack[FeatureKeywords],
     ) -> None:
         _check(graph, queue)
@@ -53,7 +55,9 @@ class Worker:
         self._config = config
         self._context = context
         self._resume_with = resume_pair(resume_with)
-        self._invocation = Invocation(Pickup(queue=queue), layer(features, flat))
+        self._explain = explain
+        pickup = Pickup(queue=queue, questions=bool(Explainer(explain)))
+        self._invocation = Invocation(pickup, layer(features, flat))
         self._stopped: Future[None] = Future()
         # A future that is running cannot be cancelled by one of those who wait for it.
         self._stopped.set_running_or_notify_cancel()
@@ -112,9 +116,11 @@ class Worker:
         stopped = asyncio.wrap_future(self._stopped)
         try:
             api = GatewayApi()
-            while not self._stopped.done():
-                if claim := await first_of(api.claim(self._queue), asyncio.shield(stopped)):
-                    await self._work_on(claim, host, api)
+            with Explainer(self._explain, is_async=host is awaiting) as explainer:
+                while not self._stopped.done():
+                    explainer.serve(self._queue)
+                    if claim := await first_of(api.claim(self._queue), asyncio.shield(stopped)):
+                        await self._work_on(claim, host, api)
         finally:
             stopped.cancel()
 

@@ -88,7 +88,7 @@ class Admission:
         self._at_work = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_AT_WORK))
 
     def gates(self) -> dict[str, Gate]:
-        polls = dict.fromkeys(("fetch", "claim"), self._poll)
+        polls = dict.fromkeys(("fetch", "claim", "question", "claimQuestion"), self._poll)
         return {"register": self._register, "call": self._call, **polls}
 
     @contextmanager

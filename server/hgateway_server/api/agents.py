@@ -7,10 +7,12 @@ from aiohttp import web
 from hgateway_routing.core import Core
 from hgateway_routing.policy.agents import Agent, key_hash
 from hgateway_sdk._protocol import (
+    AgentReply,
     CallBody,
     CallResult,
     CallStatus,
     Claim,
+    NextQuestion,
     ReadReceipt,
     Reasoned,
     Receipt,
@@ -21,7 +23,7 @@ from hgateway_sdk._protocol import (
 
 from .bodies import Held, Registered, Reported
 from .common import ApiError, bearer_token
-from .polls import Polling
+from .polls import Polling, QuestionPolling
 from .routes import HttpCall, Routes
 
 routes = Routes("/api/v1/sdk", "agentKey")
@@ -80,6 +82,19 @@ async def _result(call: HttpCall[Agent], body: CallResult) -> Reported:
     return Reported(id=call.id)
 
 
+@routes("question", "GET /hitl/{id}/messages")
+async def _question(call: HttpCall[Agent], query: QuestionPolling) -> NextQuestion:
+    """Wait for a person's question about a request."""
+    return await call.core.questions.fetch(call.caller, call.id, query.after, query.seconds)
+
+
+@routes("reply", "POST /hitl/{id}/messages")
+async def _reply(call: HttpCall[Agent], body: AgentReply) -> Reported:
+    """Reply to a person's question."""
+    await call.core.questions.reply(call.caller, call.id, body)
+    return Reported(id=call.id)
+
+
 @routes("call", "POST /calls")
 async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallStatus:
     """Ask whether a tool may run, or keep waiting."""
@@ -102,6 +117,13 @@ async def _claim(call: HttpCall[Agent], query: Polling) -> Claim | None:
     """Take an answer."""
     queue, is_wanted = call.http.match_info["queue"], lambda: call.is_wanted
     return await call.core.pickups.claim(call.caller, queue, query.seconds, is_wanted)
+
+
+@routes("claimQuestion", "POST /queues/{queue}/questions")
+async def _claim_question(call: HttpCall[Agent], query: Polling) -> NextQuestion:
+    """Take a person's question about any of a queue's requests."""
+    queue, is_wanted = call.http.match_info["queue"], lambda: call.is_wanted
+    return await call.core.questions.claim(call.caller, queue, query.seconds, is_wanted)
 
 
 @routes("renew", "POST /queues/{queue}/renew")

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from hgateway_routing.delivery.webhooks import Notification
+from hgateway_routing.delivery.webhooks import Notification, QuestionNotification
 from hgateway_routing.policy.roles import LEAST_ROLE
 from hgateway_sdk._protocol import CONTENT_TYPES
 
@@ -34,11 +34,16 @@ def document() -> Json:
         "requestBody": {"required": True, "content": _content(Notification)},
         "responses": {"2XX": {"description": "Received. Anything else but 410 is retried."}},
     }
+    question = {
+        "summary": "A person's question, for a webhook that sets `questions: true`.",
+        "requestBody": {"required": True, "content": _content(QuestionNotification)},
+        "responses": {"2XX": {"description": "Received. 408, 429 and 5XX are retried."}},
+    }
     return {
         "openapi": "3.1.0",
         "info": {"title": "hgateway", "version": VERSION},
         "paths": paths,
-        "webhooks": {"outcome": {"post": outcome}},
+        "webhooks": {"outcome": {"post": outcome}, "question": {"post": question}},
         "components": {
             "schemas": _schemas(),
             "securitySchemes": {group.security: bearer for group in _GROUPS},
@@ -77,7 +82,8 @@ def _schemas() -> Json:
     routes = [route for group in _GROUPS for route in group.table]
     models = [model for each in routes for model in (each.body, each.returns) if model]
     responses = [content._response_type for content in CONTENT_TYPES.values()]
-    types: list[Any] = [*models, ErrorBody, Notification, *CONTENT_TYPES.values(), *responses]
+    models += [ErrorBody, Notification, QuestionNotification]
+    types: list[Any] = [*models, *CONTENT_TYPES.values(), *responses]
     _, generated = TypeAdapter.json_schemas(
         [(each, "validation", TypeAdapter(each)) for each in types], ref_template=_REF
     )

@@ -38,6 +38,10 @@ class Polling(Waiting):
         return self.wait and max(self.wait, self.keep_alive)
 
 
+class QuestionPolling(Polling):
+    after: int = Field(default=0, ge=0, description="The last question_id that was seen.")
+
+
 async def kept_alive(http: web.Request, poll: Awaitable[Any], every: float) -> Any:
     """The poll's result if it comes before the first blank, or else the response that held it."""
     polling, every = asyncio.ensure_future(poll), max(every, _SHORTEST_PAUSE_SECONDS)

@@ -8,7 +8,7 @@ from redis.exceptions import RedisError
 
 from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
-from hgateway_routing.request.schedule import CLOCK, DELIVERY, SLACK
+from hgateway_routing.request.schedule import CLOCK, DELIVERY, QUESTIONS, SLACK
 
 from .. import VERSION
 from ..background import Background
@@ -62,7 +62,7 @@ class Probes:
         with suppress(RedisError):
             for stage in ("pending", "undelivered", "failed"):
                 metrics.requests.labels(stage).set(await core.queries.count(stage))
-            for queue in (CLOCK, SLACK, DELIVERY):
+            for queue in (CLOCK, SLACK, DELIVERY, QUESTIONS):
                 metrics.queue_lag.labels(queue).set(await core.queues.lag(queue))
             await core.space.measure()
             await core.backlog.measure()

@@ -162,7 +162,8 @@ class _Builder:
             where = (*place, "langgraph", "api_key")
             key = self._read(server.api_key, where) if server.api_key else None
             headers = self._headers(server.headers, (*place, "langgraph"))
-            return replace(agent, langgraph=LangGraphServer(server.url, key, headers))
+            found = LangGraphServer(server.url, key, headers)
+            return replace(agent, langgraph=found, explain=server.explain)
         if hook := section.webhook:
             secret = self._read(hook.secret, where := (*place, "webhook", "secret"))
             if secret and not _can_sign(secret):
@@ -171,7 +172,7 @@ class _Builder:
                     "is no Standard Webhooks secret: whsec_, then 24 bytes or more in base64. "
                     "Make one with `echo whsec_$(openssl rand -base64 32)`",
                 )
-            return replace(agent, langgraph=None, webhook=Webhook(hook.url, secret))
+            return replace(agent, langgraph=None, webhook=Webhook(hook.url, secret, hook.questions))
         return agent
 
     def _mcp_server(self, name: str, section: McpServerSection, agents: set[str]) -> McpServer:

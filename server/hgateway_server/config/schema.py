@@ -141,6 +141,7 @@ Channels = Annotated[list[Channel], _Few, _OneOrMany]
 Users = Annotated[list[User], _Few, _OneOrMany]
 Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]
 Response = Annotated[dict[str, JsonValue], AfterValidator(_response)]
+Assistant = Annotated[str, _matching(r"\S.{0,199}", "the name of a graph, or an assistant's id")]
 Header = Annotated[str, _matching(r"[A-Za-z][A-Za-z0-9_-]*", "the name of an HTTP header")]
 Variable = Annotated[str, _matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable, in capitals")]
 
@@ -197,6 +198,7 @@ class LangGraphSection(Section):
     url: HttpUrl
     api_key: Secret | None = None
     headers: dict[Header, Secret] = {}
+    explain: Assistant | None = None
 
     @model_validator(mode="after")
     def _sets_each_header_once(self) -> Self:
@@ -229,6 +231,7 @@ def _check_headers(headers: dict[str, Secret], taken: dict[str, str]) -> None:
 class WebhookSection(Section):
     url: HttpUrl
     secret: Secret
+    questions: bool = False
 
 
 class WatchSection(Section):

@@ -5,11 +5,12 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from hgateway_bot.checkup import Checkup
+from hgateway_bot.checkup import Checkup, lacking
 from hgateway_bot.client import web_client, web_session
 from hgateway_routing.errors import AgentUnreachable, RoutingError
 from hgateway_routing.findings import Finding, failure, ok, warning
 from hgateway_routing.langgraph.client import Servers, translated_errors
+from hgateway_routing.langgraph.explain import has_assistant
 from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy, Webhook
 
 from ..config.reload import Configuration
@@ -102,22 +103,20 @@ def _events(installed: Path | None) -> Finding:
     except StartupError as error:
         return failure(str(error), "Copy the text under App Manifest in the app's settings.")
     if missing := [event for event in needed if event not in subscribed]:
-        return failure(
-            f"The app lacks these events: {', '.join(missing)}.",
-            "Paste `hgateway manifest` under App Manifest.",
-        )
+        remedy = "Paste `hgateway manifest` under App Manifest."
+        return lacking("The app lacks these events", missing, remedy)
     return ok("The app has every event in the manifest.")
 
 
 async def _agent(agent: Agent) -> Finding:
     if agent.langgraph:
-        return await _langgraph(agent.name, agent.langgraph)
+        return await _langgraph(agent.name, agent.langgraph, agent.explain)
     if agent.webhook:
         return await _webhook(agent.name, agent.webhook)
     return ok(f"Agent {agent.name} has no server, so it has to fetch its answers.")
 
 
-async def _langgraph(name: str, server: LangGraphServer) -> Finding:
+async def _langgraph(name: str, server: LangGraphServer, explain: str | None) -> Finding:
     servers = Servers()
     try:
         with translated_errors():
@@ -125,6 +124,9 @@ async def _langgraph(name: str, server: LangGraphServer) -> Finding:
             threads = await servers.client(server).threads.search(limit=1)
             if not isinstance(threads, list):
                 raise TypeError
+        if explain and not await has_assistant(servers.client(server), explain):
+            fact = f"Agent {name}'s server has no assistant {explain}, to reply to questions."
+            return failure(fact, "Set langgraph.explain to a graph's name or an assistant's id.")
     except RoutingError as error:
         cause = str(error) if isinstance(error, AgentUnreachable) else "it has no /threads route"
         is_denied = isinstance(error, AgentUnreachable) and error.status in (401, 403)

@@ -18,7 +18,7 @@ for _, id in ipairs(ids) do
     kept = kept + 1
   else
     purged = purged + redis.call('DEL', prefix .. 'request:' .. id)
-    redis.call('DEL', prefix .. 'content:' .. id, prefix .. 'state:' .. id)
+    redis.call('DEL', prefix .. 'content:' .. id, prefix .. 'state:' .. id, prefix .. 'messages:' .. id)
     redis.call('ZREM', finished, id)
     delist('finished', id, facets)
   end

@@ -1,0 +1,79 @@
+"""Asking the agent: the form, the messages in a card's thread, and their place in Details."""
+
+from collections.abc import Iterator, Sequence
+
+from hgateway_routing.request.exchanges import MOST_CHARACTERS, Turn
+from hgateway_routing.request.records import Part, Request, Silence
+
+from ..blockkit.blocks import Block, Message, context, field, header, modal, plain, section
+from ..blockkit.markdown import headline, prompt_excerpt
+from ..blockkit.richtext import Line, excerpt, in_full, line
+from ..blockkit.text import one_line, when
+from . import story
+
+FORM = "ask"
+QUESTION = "question"
+
+_MOST_BYTES = 6000
+_CAUTION = "These are the agent's own words. They change nothing on the card."
+_SILENCES: dict[Silence, str] = {
+    "late": "the agent did not reply in time",
+    "failed": "the agent could not reply",
+    "closed": "the request closed before the agent replied",
+}
+
+
+def form(request: Request, metadata: str) -> Block:
+    box = {"type": "plain_text_input", "multiline": True, "max_length": MOST_CHARACTERS}
+    blocks = [
+        *prompt_excerpt(request.content.prompt, 600),
+        field(QUESTION, "Question", box),
+        context("The request stays open. Everyone who can see it can read this, and the reply."),
+    ]
+    return modal(
+        "Ask the agent", blocks, close="Cancel", submit="Ask", callback_id=FORM, metadata=metadata
+    )
+
+
+def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> Message:
+    """Only the gateway's words are in `text`, since Slack formats that."""
+    asker, about = f"<@{turn.asker.id}>", line(one_line(turn.question, 150), kind="quote")
+    if part == "question":
+        text, blocks = f"💬 {asker} asked the agent:", excerpt([_question(turn)], _MOST_BYTES)
+    elif part == "reply":
+        text = f"🤖 {asker}, the agent replied:"
+        blocks = [*excerpt([about, _reply(turn)], _MOST_BYTES), _signature(request)]
+    else:
+        text = f"⚠️ {asker}, {_SILENCES[turn.silence or 'late']}."
+        text += "" if request.outcome else " The request is still open."
+        blocks = excerpt([about], _MOST_BYTES)
+    if not is_in_thread:
+        blocks.append(context(plain(f"About: {headline(request.content.prompt)}", 150)))
+    return Message(text, [section(text), *blocks])
+
+
+def in_details(turns: Sequence[Turn]) -> Iterator[Block]:
+    if turns:
+        yield header("Questions")
+    for turn in turns:
+        yield context(f"{when(turn.asked_at)} · <@{turn.asker.id}> asked")
+        yield from in_full([_question(turn)])
+        if turn.reply is not None:
+            yield context("🤖 The agent replied")
+            yield from in_full([_reply(turn)])
+        else:
+            said = _SILENCES[turn.silence] if turn.silence else "waiting for the agent's reply"
+            yield context(said.capitalize())
+
+
+def _question(turn: Turn) -> Line:
+    return line(turn.question, kind="quote")
+
+
+def _reply(turn: Turn) -> Line:
+    """Where nothing is formatted or linked, so it cannot pass for the gateway's words."""
+    return line(turn.reply or "", kind="code")
+
+
+def _signature(request: Request) -> Block:
+    return context(plain(story.origin(request), 150), _CAUTION)

@@ -1,0 +1,1 @@
+from tests.agents.conftest import background, client, configure  # noqa: F401
