@@ -218,6 +218,28 @@ async def details(studio):
     await studio.save("details", [await studio.modal()])
 
 
+async def question(studio):
+    content = hg.BinaryApprovalContent("Restart **db-2**?\n\nIt has been slow for 20 minutes.")
+    why = "Only db-2 is behind: it lags by 14 minutes, and db-1 by 2 s. It serves no writes."
+    waiting = asyncio.create_task(
+        hg.aask("restart", content, channels="#ops", explain=lambda _: why)
+    )
+    card = await studio.slack.wait_for_message("#ops")
+    await studio.visit("ops", PHONE, 620)
+    shown = await studio.card()
+    await studio.page.get_by_role("button", name="Ask the agent…").click()
+    await fill(studio.dialog, {"Question": "Why this host?"})
+    form = await studio.modal()
+    await studio.dialog.get_by_role("button", name="Ask", exact=True).click()
+    await studio.dialog.get_by_text("on its way").wait_for()
+    studio.ana.close_modal()
+    await studio.visit(f"ops&thread={card.ts}", PHONE, 620)
+    await studio.page.get_by_text(why).wait_for()
+    await studio.save("question", [shown], [form], [await studio.page.screenshot()])
+    await studio.ana.click(card, "Approve")
+    await waiting
+
+
 @asynccontextmanager
 async def fresh_studio(redis_url, page):
     async with Sandbox(manifest()) as slack:
@@ -232,7 +254,7 @@ async def fresh_studio(redis_url, page):
 async def shoot(redis_url):
     types = [partial(content_type, example) for example in examples()]
     async with open_page("about:blank") as page:
-        for scene in (*types, hero, phone, votes, revision, call, grant, inbox, details):
+        for scene in (*types, hero, phone, votes, revision, call, grant, inbox, details, question):
             if sys.argv[1:] and getattr(scene, "__name__", "types") not in sys.argv:
                 continue
             async with fresh_studio(redis_url, page) as studio:

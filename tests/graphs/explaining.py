@@ -2,7 +2,11 @@
 
 from typing import Any, TypedDict
 
-from langgraph.graph import START, MessagesState, StateGraph
+from langchain.agents import create_agent
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langgraph.graph import START, StateGraph
 
 
 class Asked(TypedDict, total=False):
@@ -12,21 +16,24 @@ class Asked(TypedDict, total=False):
     reply: str
 
 
-def _graph(state, node):
-    return StateGraph(state).add_node("reply", node).add_edge(START, "reply").compile()
-
-
 def _plain(state):
     if state["question"] == "Fail?":
         raise ValueError("the secret is hunter2")
     return {"reply": f"{state['question']} {state['request']['hitl_key']} {state['state']}"}
 
 
-def _chat(state):
-    first, *_, last = (each.content for each in state["messages"])
-    said = [{"type": "text", "text": f"{last} {'Allow first?' in first}"}]
-    return {"messages": [{"role": "assistant", "content": said}]}
+class Echo(BaseChatModel):
+    """Repeats the question, and says whether it was shown the request."""
+
+    @property
+    def _llm_type(self):
+        return "echo"
+
+    def _generate(self, messages, *_, **__):
+        text = f"{messages[-1].content} {'Allow first?' in messages[0].content}"
+        said = AIMessage([{"type": "text", "text": text}])
+        return ChatResult(generations=[ChatGeneration(message=said)])
 
 
-plain = _graph(Asked, _plain)
-chat = _graph(MessagesState, _chat)
+plain = StateGraph(Asked).add_node("reply", _plain).add_edge(START, "reply").compile()
+chat = create_agent(Echo())

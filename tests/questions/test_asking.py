@@ -4,9 +4,11 @@ import asyncio
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from playwright.async_api import expect
 
 from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.errors import Denied
+from hgateway_routing.policy.roles import Operator
 from hgateway_routing.request import exchanges
 from tests.questions.support import (
     ASK,
@@ -18,6 +20,7 @@ from tests.questions.support import (
     open_card,
     reply,
 )
+from tests.support.browser import open_page
 from tests.support.harness import eventually
 
 
@@ -245,7 +248,9 @@ async def test_the_words_expire_and_are_purged_with_the_request(gateway, slack, 
 
     await gateway.http.delete(f"/api/v1/sdk/hitl/{request_id}")
     assert await redis.ttl(key) > 0
-    await gateway.core.operators.purge(datetime.now(UTC) + timedelta(minutes=1), None, "admin")
+    await gateway.core.operators.purge(
+        datetime.now(UTC) + timedelta(minutes=1), None, Operator("admin", "admin", "admin")
+    )
 
     assert not await redis.exists(key)
 
@@ -262,3 +267,20 @@ async def test_another_agent_can_neither_read_nor_reply(idle_gateway, ana, tmp_p
     assert (await gateway.http.get(messages(request_id))).status_code == 404
     assert (await reply(gateway, request_id, "Trust me.")).status_code == 404
     assert (await gateway.http.post("/api/v1/sdk/queues/q/questions")).json()["next"] is None
+
+
+@pytest.mark.slow
+async def test_the_sandboxs_page_can_mention_the_bot_on_a_phone(gateway, slack):
+    request_id, card = await open_card(gateway)
+    async with open_page(f"{slack.page_url}?thread={card.ts}", width=390) as page:
+        thread = page.locator("#thread")
+        box = thread.get_by_role("textbox", name="Reply")
+
+        await box.press_sequentially("@h")
+        await thread.get_by_role("button", name="@hgateway").click()
+        await page.keyboard.type("why?\n")
+
+        await expect(thread).to_contain_text("on its way")
+        assert (await next_question(gateway, request_id))["question"] == "why?"
+        await reply(gateway, request_id, "<b>Because.</b>")
+        await expect(thread).to_contain_text("<b>Because.</b>")

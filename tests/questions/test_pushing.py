@@ -57,7 +57,7 @@ async def test_a_webhook_that_refuses_is_told_of_at_once(opted_in, receiver, sla
 @pytest.mark.parametrize(
     ("assistant", "question", "shown"),
     [
-        ("explaining_plain", "Why?", "Why? first {'log': ['password=[masked]']}"),
+        ("explaining_plain", "Why?", "Why? allow {'log': ['password=[masked]']}"),
         ("explaining_chat", "Why?", "Why? True"),
         ("explaining_plain", "Fail?", "could not reply"),
         ("misspelt", "Why?", "could not reply"),

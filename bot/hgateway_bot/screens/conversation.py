@@ -37,16 +37,17 @@ def form(request: Request, metadata: str) -> Block:
 
 def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> Message:
     """Only the gateway's words are in `text`, since Slack formats that."""
-    asker, about = f"<@{turn.asker.id}>", line(one_line(turn.question, 150), kind="quote")
+    asker, is_evident = f"<@{turn.asker.id}>", is_in_thread and len(request.exchanges) == 1
+    about = [] if is_evident else [line(one_line(turn.question, 150), kind="quote")]
     if part == "question":
         text, blocks = f"💬 {asker} asked the agent:", excerpt([_question(turn)], _MOST_BYTES)
     elif part == "reply":
         text = f"🤖 {asker}, the agent replied:"
-        blocks = [*excerpt([about, _reply(turn)], _MOST_BYTES), _signature(request)]
+        blocks = [*excerpt([*about, _reply(turn)], _MOST_BYTES), _signature(request)]
     else:
         text = f"⚠️ {asker}, {_SILENCES[turn.silence or 'late']}."
         text += "" if request.outcome else " The request is still open."
-        blocks = excerpt([about], _MOST_BYTES)
+        blocks = excerpt(about, _MOST_BYTES)
     if not is_in_thread:
         blocks.append(context(plain(f"About: {headline(request.content.prompt)}", 150)))
     return Message(text, [section(text), *blocks])

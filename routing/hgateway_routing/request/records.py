@@ -322,11 +322,10 @@ class Request(Record):
 
     @property
     def next_timer(self) -> float | None:
-        times = self.deadline, self.remind_at
+        times = [self.deadline, self.remind_at, *(each.due for each in self.exchanges)]
         if self.outcome:
             grant_ends = self.grant.until if self.grant and not self.grant.ended else None
-            times = self.call.due if self.call else None, grant_ends
-        times += tuple(each.due for each in self.exchanges)
+            times = [self.call.due if self.call else None, grant_ends]
         return min((at for at in times if at is not None), default=None)
 
     @property

@@ -17,7 +17,7 @@ from hgateway_sandbox import Sandbox
 from ..config.settings import Settings
 from ..logs import configure_logs
 from ..process import stop_signal
-from .demo_agent import COMPLAINT, support_agent
+from .demo_agent import COMPLAINT, explain, support_agent
 from .gateway import dev_gateway
 
 _PATIENCE_SECONDS = 20
@@ -60,23 +60,29 @@ async def demo(*, auto: bool) -> bool:
 async def _live(slack: Sandbox) -> Any:
     typer.echo(
         "A support agent is settling a complaint, and waits for you in #ops.\n"
+        "Unsure? Tap “Ask the agent…” first, and find its reply in the card's thread.\n"
         f"Leave its refund for {_PATIENCE_SECONDS} seconds, and Lead gets it in a DM as well."
     )
     if sys.stdout.isatty() and (sys.platform == "darwin" or "DISPLAY" in os.environ):
         await asyncio.to_thread(webbrowser.open, slack.page_url)
-    return await hg.arun(support_agent(_PATIENCE_SECONDS), COMPLAINT)
+    return await hg.arun(support_agent(_PATIENCE_SECONDS), COMPLAINT, explain=explain)
 
 
 async def _scripted(slack: Sandbox) -> Any:
     async with asyncio.timeout(120), asyncio.TaskGroup() as cast:
         cast.create_task(_play_the_team(slack))
-        return await hg.arun(support_agent(patience=1), COMPLAINT)
+        return await hg.arun(support_agent(patience=1), COMPLAINT, explain=explain)
 
 
 async def _play_the_team(slack: Sandbox) -> None:
     ana, ben, lead = map(slack.person, ("ana", "ben", "lead"))
 
-    await ana.click(await slack.wait_for_message("#ops", "Uphold", within=60), "Approve")
+    card = await slack.wait_for_message("#ops", "Uphold", within=60)
+    ana.reply(card, "@hgateway what did the customer say?")
+    await slack.until(lambda: "cracked water tank" in card.replies[-1].text, within=60)
+    typer.echo("#ops   Ana asks what the customer said, and the agent replies in the thread.")
+
+    await ana.click(card, "Approve")
     typer.echo("#ops   Ana upholds the claim.")
 
     await ben.click(await slack.wait_for_message("#ops", "What do we offer", within=60), "Refund")

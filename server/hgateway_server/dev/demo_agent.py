@@ -95,3 +95,10 @@ def _after_triage(state: Case) -> str:
 
 def _after_remedy(state: Case) -> str:
     return "refund" if state["remedy"] == "refund" else "write_back"
+
+
+def explain(question: str, request: hg.QuestionedRequest) -> str:
+    """A real agent would put the question to its model. This one points to what it knows."""
+    case = request.state
+    said = [each["content"] for each in case["messages"] if each["type"] == "human"]
+    return f"They paid €{case['paid']} for order {case['order']}, and wrote: “{' '.join(said)}”"
