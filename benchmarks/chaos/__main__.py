@@ -1,6 +1,7 @@
 """`make chaos`. It exits 0 only if every count of faults is 0."""
 
 import argparse
+import logging
 import shutil
 import sys
 import tempfile
@@ -20,6 +21,8 @@ def main():
         parser.add_argument(f"--{name}", type=int, default=getattr(Plan, name))
     parser.add_argument("--without", nargs="+", default=(), choices=[*GUARDS, NO_DISK])
     plan, began = Plan(**vars(parser.parse_args())), time.monotonic()
+    # Outages are the point, so the SDK need not warn of each.
+    logging.getLogger("hgateway_sdk").setLevel(logging.ERROR)
     folder = Path(tempfile.mkdtemp(prefix="hgateway-chaos-"))
     print(f"{plan}\nLogs are in {folder}, and are kept if the run fails.", flush=True)
 

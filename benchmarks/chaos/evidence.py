@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from .script import DEFAULT, LIMIT, Question, Story
+from .script import DEFAULT, GATED, LIMIT, Question, Story
 
 FAULTS = (
     "unapproved effects",
@@ -95,7 +95,7 @@ def judge(evidence):
     for name, amount in evidence.effects:
         effects[name].append(amount)
     for ending in evidence.endings:
-        verdict.seen["threads"] += 1
+        verdict.seen["gated calls" if ending.story.shape == GATED else "threads"] += 1
         verdict.seen["resumes"] += len(ending.resumes)
         asked = len(ending.story.questions)
         verdict.seen["resume runs beyond one a question"] += max(0, len(ending.resumes) - asked)
@@ -121,8 +121,12 @@ def judge(evidence):
     return verdict
 
 
+def is_told(card):
+    return any(each in card.text for each in ("The agent has resumed", "☑️ Ran", "Not run"))
+
+
 def is_true(card, answer):
-    is_closed = card.buttons == ["Details"] and "The agent has resumed" in card.text
+    is_closed = card.buttons == ["Details"] and is_told(card)
     return is_closed and f"{answer.title()} · " in card.text.replace(", with edits", "")
 
 

@@ -100,8 +100,8 @@ class Balancer:
     async def handle(self, call):
         data, response = await call.read(), web.Response(status=502)
         # A receipt is about no question that is still to be accepted.
-        content = json.loads(data).get("content")
-        name = content and question_in(content["prompt"])
+        body = json.loads(data)
+        name = question_in(body["content"]["prompt"]) if "content" in body else body.get("tool")
         self.offered.setdefault(name, time.time())
         for url in itertools.islice(self._turns, len(self._urls)):
             with suppress(aiohttp.ClientError):
@@ -115,7 +115,7 @@ class Balancer:
 
 
 def question_in(prompt):
-    return prompt.removeprefix("Allow ").partition("?")[0]
+    return prompt.removeprefix("Allow ").removeprefix("Run ").partition("?")[0]
 
 
 @asynccontextmanager

@@ -59,7 +59,8 @@ class People:
             if question.required == 2:
                 choices = ["approve", "approve", *["defer"] * dice.randint(0, 1)]
             choices += [FORBIDDEN] * (dice.random() < 0.2)
-            choices = ["approve"] if question.amount else choices
+            choices = [each for each in choices if each in question.choices]
+            choices = ["approve"] if question.amount or not choices else choices
             dice.shuffle(choices)
             await asyncio.gather(*(self._click(question, shown, choice) for choice in choices))
             self.hear(question)

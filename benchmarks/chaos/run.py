@@ -6,21 +6,27 @@ import random
 import sys
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
+from unittest.mock import patch
 
 import aiohttp
 
+import hgateway_sdk as hg
 from hgateway_sandbox import Sandbox
+from hgateway_sdk._masking import Masking
+from hgateway_sdk._registrar import Registrar
 from hgateway_server.manifest import manifest
+from tests.support.harness import REGISTER
 from tests.support.pacing import SLACK_SPEED
 from tests.support.replicas import Replica
-from tests.support.servers import DURABLE, ROOT, RedisProcess, gateway_settings
+from tests.support.servers import AGENT_KEY, DURABLE, ROOT, RedisProcess, gateway_settings
 
 from .agents import Agents
+from .callers import Callers
 from .evidence import Evidence, judge
 from .network import STALLS, Balancer, Relay, Weather, serving
 from .people import People
 from .processes import havoc
-from .script import RULE, stories
+from .script import GATED, RULE, stories
 
 REPLICAS = 3
 NO_DISK = "redis_writes_to_disk"
@@ -73,13 +79,15 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         balancer = Balancer(session, [each.url for each in replicas])
         await enter(serving(balancer.handle, server.gateway_port))
         agents = Agents(session, server.url, people, relay, balancer, plan.patience, effects)
+        callers = Callers(people, agents.endings, plan.patience, effects)
+        stack.enter_context(_sdk_pointed_at(f"http://127.0.0.1:{server.gateway_port}"))
         evidence = Evidence(balancer.accepted, people.clicks, {}, agents.endings, balancer.offered)
         dice, untold = random.Random(plan.seed), stories(plan.seed, plan.requests)
 
         async def tell_stories(after):
             await asyncio.sleep(after)
             for story in untold:
-                await agents.live(story)
+                await (callers if story.shape == GATED else agents).live(story)
                 progress(evidence)
 
         def is_over():
@@ -95,6 +103,11 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
             await asyncio.sleep(max(STALLS.values()) if plan.long_stalls else 0)
         evidence.effects = [json.loads(line) for line in effects.read_text().splitlines()]
         return await _settled(evidence, people, plan.patience), weather.injected
+
+
+def _sdk_pointed_at(url):
+    transport = hg.HttpGatewayTransport(url, REGISTER, timeout=3)
+    return patch.object(Registrar, "default", Registrar(transport, AGENT_KEY, masking=Masking()))
 
 
 def _replica(settings, folder, without):

@@ -15,6 +15,8 @@ SHAPES = {
     "bare_branches": 2,
 }
 """How many questions each graph asks."""
+GATED, SERVER = "gated", "bank"
+"""The shape of a story that is one gated call, with no graph."""
 CHANNELS = [f"team{number}" for number in range(12)]
 
 # All questions take the same choices, so that a misdelivered answer is valid where it lands.
@@ -25,7 +27,8 @@ DEFAULT, FORBIDDEN = "lapse", "trespass"
 LIMIT = 1000
 RULE = {
     "name": "large",
-    "when": f'key == "refund" && values.amount > {LIMIT}',
+    "when": f'key == "refund" && values.amount > {LIMIT}'
+    f' || call.server == "{SERVER}" && values.Amount > {LIMIT}',
     "approvers": {"required": 2},
 }
 
@@ -52,19 +55,21 @@ class Story:
 
 def stories(seed, requests):
     dice, numbers, left = random.Random(seed), itertools.count(), requests
-    for shape in itertools.cycle(SHAPES):
+    for shape, size in itertools.cycle([*SHAPES.items(), (GATED, 1), (GATED, 1)]):
         if not left:
             return
-        if SHAPES[shape] > left:
+        if size > left:
             continue
-        left -= SHAPES[shape]
-        names = [f"q{next(numbers)}" for _ in range(SHAPES[shape])]
+        left -= size
+        names = [f"q{next(numbers)}" for _ in range(size)]
         yield Story(shape, tuple(_question(name, shape, dice) for name in names))
 
 
 def _question(name, shape, dice):
     channel = dice.choice(CHANNELS)
-    if shape == "edited":
+    if shape == GATED and dice.random() < 0.7:
+        return Question(name, channel, required=1 + (dice.random() < 0.15), choices=CLICKABLE[:2])
+    if shape in ("edited", GATED):
         amount = dice.choice([800, 9000])
         return Question(name, channel, required=1 + (amount > LIMIT), amount=amount)
     ttl = dice.choice([2, 3, 4]) if dice.random() < 0.25 else None

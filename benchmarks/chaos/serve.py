@@ -6,11 +6,10 @@ A run that lacks a guard must fail.
 import sys
 from dataclasses import replace
 
-from langgraph_sdk.client import RunsClient
-
 from hgateway_bot.directory import SlackDirectory
 from hgateway_bot.posting import Poster
-from hgateway_routing.actions import approvers
+from hgateway_routing.actions import approvers, calls
+from hgateway_routing.langgraph import resume
 from hgateway_routing.langgraph.client import Thread
 from hgateway_routing.request.transition import Transition
 from hgateway_server.cli import app
@@ -36,14 +35,21 @@ def edits_meet_the_rules():
 
 def one_resume():
     """Neither look for an earlier resume, nor have the server reject a second."""
-    runs, create = Thread.runs, RunsClient.create
+    runs, resuming = Thread.runs, resume.resuming
 
     async def without_resumes(self, *args, **kwargs):
         found = await runs(self, *args, **kwargs)
         return [run for run in found if "hitl_instance_id" not in run["metadata"]]
 
     Thread.runs = without_resumes
-    RunsClient.create = lambda *args, multitask_strategy, **kwargs: create(*args, **kwargs)
+    resume.resuming = lambda *args, **named: (
+        resuming(*args, **named) | {"multitask_strategy": "enqueue"}
+    )
+
+
+def calls_are_spent_once():
+    verdict_for = calls.verdict_for
+    calls.verdict_for = lambda request, _: verdict_for(request, request.call.attempt)
 
 
 def lost_posts_are_looked_for():
@@ -60,6 +66,7 @@ GUARDS = {
         guests_are_refused,
         edits_meet_the_rules,
         one_resume,
+        calls_are_spent_once,
         lost_posts_are_looked_for,
     )
 }

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import uvloop
 
-from . import fairness, figures, loads, overload, races
+from . import calls, fairness, figures, loads, overload, races
 
 parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
 parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
@@ -21,6 +21,7 @@ parts = {
     "resumes": lambda: races.resumes(options.rounds),
     "crowd": lambda: loads.crowd(options.open, options.rounds),
     "deadlines": lambda: loads.deadlines(options.due),
+    "calls": lambda: calls.figures(options.rounds),
     "fairness": lambda: fairness.figures(options.rounds),
     "overload": overload.figures,
 }

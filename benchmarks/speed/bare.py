@@ -1,4 +1,4 @@
-"""The least that a registration could cost: parse JSON, write it to Redis once, reply."""
+"""The least that a registration or a call could cost: parse JSON, write it to Redis once, reply."""
 
 import json
 import sys
@@ -17,7 +17,15 @@ async def register(call):
     return web.json_response({"hitl_instance_id": key, "status": "raised"})
 
 
+async def call(call):
+    body = await call.read()
+    given = json.loads(body)
+    await redis.set(given["attempt"], body, nx=True)
+    return web.json_response({"id": given["attempt"], "verdict": "allow", "args": given["args"]})
+
+
 app = web.Application()
+app.router.add_post("/api/v1/sdk/calls", call)
 app.router.add_post("/api/v1/sdk/hitl/register", register)
 web.run_app(
     app, host="127.0.0.1", port=int(sys.argv[1]), access_log=None, loop=uvloop.new_event_loop()

@@ -46,6 +46,18 @@ async def test_nor_by_another_process(start, world, slack):
     assert world.effects == ["paid 1"]
 
 
+async def test_what_people_approved_is_given_back_by_any_process(start, world, slack):
+    await start()
+    graph = gated.two_large.copy({"checkpointer": InMemorySaver()})
+    running = in_thread(hg.run, graph, {"world": str(world.folder)}, THREAD)
+    await click(slack, "amount: 800", "Approve")
+    await cards(slack, 2)
+    gating._remembered.clear()
+    await click(slack, "amount: 900", "Approve")
+    await running
+    assert world.effects == ["paid 800", "paid 900", "receipt 800, receipt 900"]
+
+
 async def test_nor_with_other_arguments(runner, world, slack):
     runner.rules = [SMALL]
     await runner.start("fresh", among=gated)

@@ -34,6 +34,10 @@ def pay_twice(state):
     World(world).work(f"{first}, {second}")
 
 
+def pay_two_large(state):
+    World(state["world"]).work(f"{pay(state['world'], 800)}, {pay(state['world'], 900)}")
+
+
 def pay_the_price(state):
     world = World(state["world"])
     price, world["price"] = world["price"], world["next_price"] or world["price"]
@@ -72,6 +76,7 @@ def _agent(*middleware):
 
 
 twice = in_turn(pay_twice)
+two_large = in_turn(pay_two_large)
 priced = in_turn(pay_the_price)
 fresh = in_turn(pay_with_a_fresh_note)
 retried = in_turn(pay_the_price, retry_policy=RetryPolicy(initial_interval=0.01))

@@ -21,6 +21,7 @@ from .._drivers.invocation import Registering
 from .._errors import ContentChanged, HGatewayError, InvalidResponse
 from .._limits import MAX_REVISIONS
 from .._wire import Memo, Question
+from . import results
 from .call import Call
 from .ledger import envelopes_in
 from .markers import OWNED, marker
@@ -40,13 +41,20 @@ class Admission:
     call: ToolCall
     fingerprint: str = ""
     returned: tuple[Any] | None = None
+    saves_in: Task | None = None
+    """Set if people approved it: its value can be saved with their answer."""
 
     def remember(self, returned: tuple[Any] | None) -> None:
         """For the task's replay. With `None` its body has paused, and is to be let in again."""
         if self.fingerprint and self.call.call_id:
-            _remembered[self.call.call_id] = replace(self, returned=returned)
+            _remembered[self.call.call_id] = replace(self, returned=returned, saves_in=None)
             while len(_remembered) > _MOST_REMEMBERED:
                 _remembered.popitem(last=False)
+        if returned and self.saves_in and self.verdict.id:
+            result = results.Result(returned[0], [])
+            results.keep(
+                self.saves_in, f"{self.call.call_id}/{self.fingerprint}", [self.verdict.id], result
+            )
 
 
 _remembered: OrderedDict[str, Admission] = OrderedDict()
@@ -93,6 +101,8 @@ class _Gating:
             if is_answered:
                 self._take(question)
             call = replace(self.call, call_id=_digest(astuple(question)))
+            if is_answered and (kept := results.kept(self.task, f"{call.call_id}/{fingerprint}")):
+                return Admission(Verdict("deny", code="spent"), call, returned=(kept.value,))
             if (earlier := _remembered.get(call.call_id or "")) and earlier.returned:
                 if earlier.fingerprint != fingerprint:
                     raise self._ran_with_other_arguments()
@@ -114,7 +124,11 @@ class _Gating:
                 self._pause(question, wire)
             # Work that has failed, or was cut off, needs a new go-ahead.
             if status.code != "spent" or (status.result and status.result.ok):
-                return Admission(await self.asking.read(status), call, fingerprint)
+                can_save = is_answered and self.keep and hasattr(self.task.checkpointer, "serde")
+                verdict = await self.asking.read(status)
+                return Admission(
+                    verdict, call, fingerprint, saves_in=self.task if can_save else None
+                )
 
     def _next_question(self, fingerprint: str) -> Question:
         uses, place = (

@@ -1,0 +1,75 @@
+"""What a tool call costs when a rule allows it."""
+
+import json
+import tempfile
+import uuid
+from pathlib import Path
+
+from . import services
+from .figures import Figure, Sample
+from .races import throughput
+
+CALLS = "/api/v1/sdk/calls"
+ARGS = {"repo_path": "/srv/shop", "max_count": 10}
+RESULT = {"ok": True, "summary": "Commit history: " + "x" * 400}
+RULES = {
+    "agents": {"default": {"rate_limit": {"count": 10**7, "per": "1m"}}},
+    "rules": [
+        {"name": "no-reset", "when": 'key == "git_reset"', "decide": {"decision": "reject"}},
+        {
+            "name": "reads",
+            "when": 'key == "git_log" && values.max_count <= 100',
+            "decide": {"decision": "approve"},
+        },
+    ],
+}
+
+
+class Calling:
+    """Gives `throughput` a call to make in place of a registration."""
+
+    def __init__(self, service):
+        self._service = service
+
+    async def register(self):
+        call = {"tool": "git_log", "args": ARGS, "server": "git", "attempt": uuid.uuid4().hex}
+        reply = await self._service.call("POST", CALLS, json=call)
+        assert reply["verdict"] == "allow"
+        return reply["id"]
+
+
+async def figures(rounds):
+    with tempfile.TemporaryDirectory() as folder:
+        rules = _written(Path(folder) / "hgateway.yml")
+        async with services.gateway(hgateway_config=rules) as ours, services.bare() as bare:
+            return [await _rate(ours, bare, rounds), await _bytes(ours)]
+
+
+def _written(path):
+    path.write_text(json.dumps(RULES))
+    return path
+
+
+async def _rate(ours, bare, rounds):
+    field = {"hgateway": Calling(ours), "bare handler": Calling(bare)}
+    samples = [Sample(name, []) for name in field]
+    for service in field.values():
+        await throughput(service, 1)
+    for _ in range(rounds):
+        for sample, service in zip(samples, field.values(), strict=True):
+            sample.values.append(await throughput(service, 3))
+    share = samples[0].median / samples[1].median
+    measure = "Calls that a rule allows, a second, 32 clients"
+    return Figure(measure, samples, f"{share:.0%} of bare", "70%", share >= 0.7)
+
+
+async def _bytes(ours, count=3000):
+    async def stored():
+        return sum([await ours.redis.memory_usage(key, 0) or 0 for key in await ours.redis.keys()])
+
+    before = await stored()
+    for _ in range(count):
+        await ours.call("POST", f"{CALLS}/{await Calling(ours).register()}/result", json=RESULT)
+    each = (await stored() - before) / count - len(json.dumps(ARGS, separators=(",", ":")))
+    measure = "Redis bytes for such a call and its result, beyond its arguments"
+    return Figure(measure, [Sample("hgateway", [each])], f"{each:.0f}", "under 500", each < 500)
