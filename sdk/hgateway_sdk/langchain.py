@@ -1,13 +1,14 @@
 """Put every tool call of a LangChain agent under the gateway's rules."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, TypeVar, Unpack
 
-from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
+from ._calls.adapting import Options, names
 from ._calls.client import ToolCall
 from ._calls.verdict import CallDenied, Verdict, unchecked
 from ._cascade import FeatureKeywords, Features, layer
@@ -16,20 +17,42 @@ from ._langgraph.guarding import Guarded
 
 __all__ = ["GateMiddleware"]
 
+T = TypeVar("T")
 _Reply = ToolMessage | Command[Any]
 
 
 class GateMiddleware(AgentMiddleware[Any, Any]):
     """A call that needs a person pauses the graph, or waits in place if it has no checkpointer.
 
-    List it last, so that no other middleware changes a call after it has been judged.
+    List it last, so that no other middleware changes a call after it has been judged. A tool that
+    the model's provider runs cannot be gated, and raises `ValueError` unless `ungated` names it.
 
     agent = create_agent(model, tools, middleware=[GateMiddleware(channels="#ops")])
     """
 
-    def __init__(self, *, features: Features = None, **flat: Unpack[FeatureKeywords]) -> None:
+    def __init__(
+        self,
+        *,
+        ungated: Collection[str] = (),
+        features: Features = None,
+        **flat: Unpack[FeatureKeywords],
+    ) -> None:
         super().__init__()
-        self._features = layer(features, flat)
+        self._options = Options(layer(features, flat), pause=True, ungated=names(ungated))
+
+    def wrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
+    ) -> T:
+        for tool in request.tools:
+            if isinstance(tool, dict):
+                name = str(tool.get("name") or tool.get("type") or next(iter(tool), ""))
+                self._options.check_ungated(name, "run by the model's provider")
+        return handler(request)
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
+    ) -> T:
+        return await self.wrap_model_call(request, handler)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]
@@ -54,7 +77,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         call = ToolCall(
             request.tool_call["name"],
             _arguments(request),
-            (self._features,),
+            (self._options.features,),
             description=request.tool.description if request.tool else None,
             annotations=_annotations(request),
             state=request.state,

@@ -1,15 +1,18 @@
 """Gated calls in LangGraph, under each way to run a graph."""
 
 import pytest
+from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 import hgateway_sdk as hg
 from hgateway_sdk._langgraph import gating
-from tests.agents.support import THREAD, click, fill_in, shows
+from hgateway_sdk.langchain import GateMiddleware
+from tests.agents.support import THREAD, click, fill_in, script, shows
 from tests.binding.conftest import in_thread
 from tests.calls.support import allow
 from tests.graphs import gated
+from tests.graphs.watched import ScriptedModel
 
 SMALL = allow("values.amount < 10")
 
@@ -151,3 +154,13 @@ async def test_with_no_checkpointer_it_waits_and_with_no_gateway_it_runs_nothing
     await gated.agent.copy({"checkpointer": InMemorySaver()}).ainvoke(asking_for(world, 1), THREAD)
     assert world.effects == ["refunded 900"]
     assert "could not be checked" in world["told"]
+
+
+async def test_a_providers_own_tool_does_not_slip_by():
+    def agent(**options):
+        tools, gate = [{"type": "web_search"}], GateMiddleware(**options)
+        return create_agent(ScriptedModel(), tools, middleware=[gate])
+
+    with pytest.raises(ValueError, match=r"ungated=\['web_search'\]"):
+        await agent().ainvoke(script())
+    assert agent(ungated="web_search").invoke(script())["messages"]

@@ -24,6 +24,16 @@ async def test_the_agent_in_the_readme_ships(gateway, slack):
     await shows(slack, card, "The agent has resumed")
 
 
+@pytest.mark.slow
+async def test_the_guard_in_the_readme_refunds(gateway, slack):
+    code = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    async with python("-c", code) as agent:
+        card = await click(slack, "A-1042", "Approve")
+
+        assert await output(agent) == "Refunded 120 on A-1042\n"
+    await shows(slack, card, "Ran")
+
+
 def test_the_http_page_shows_the_example_script():
     script = (ROOT / "examples/plain_http/ask.sh").read_text()
 
