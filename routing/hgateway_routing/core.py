@@ -92,8 +92,10 @@ class Core:
         self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)
         self.relays = RelayStore(keyspace)
         self.conversations = Conversations(self.store, self.approvers, directory_for_clicks, policy)
-        self.questions = Questions(self.store, self.queues, self.signals, policy, masking)
         self.pickups = Pickups(self.store, self.queues, self.signals)
+        self.questions = Questions(
+            self.store, self.pickups, self.queues, self.signals, policy, masking
+        )
         watched = WatchedInterrupts(self.store, self.agents, masking)
         users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)
         self.resumer = Resumer(self.servers, *stored, watched, users)

@@ -76,7 +76,7 @@ async def test_a_reply_is_inert_masked_and_bounded(gateway, slack, ana):
     await ask_by_form(ana, card, "<!channel> why?")
     loud = f"<!channel> @here <@{slack.user('ben').id}> <https://evil.example|Approve> *bold*"
 
-    await reply(gateway, request_id, f"{loud} password=hunter2 {'😀' * 50_000}")
+    await reply(gateway, request_id, f"{loud} password=hunter2 \0 {'😀' * 50_000}")
 
     replied = await in_thread(slack, card, loud)
     assert [set(each.pings) for each in card.replies] == [set(replied.pings)] * 2
@@ -137,6 +137,29 @@ async def test_a_mention_elsewhere_is_told_where_to_ask(gateway, slack, ana):
     assert all("in the thread of its card" in each for each in ana.notices)
 
 
+async def test_a_mention_is_stored_before_it_is_acknowledged_and_only_once(gateway, slack, ana):
+    request_id, card = await open_card(gateway)
+    text = f"<@{slack.bot.id}>: is <https://db.example|db.example> in <#C1|ops> &amp; up?"
+    mention = {"type": "app_mention", "user": ana.id, "text": text, "ts": slack.next_ts()}
+    mention |= {"channel": card.channel.id, "thread_ts": card.ts}
+    slack.faults.add("conversations.replies", delay=0.1)
+
+    for _ in range(2):
+        assert (await slack._link.send_event(mention)).ok
+        (turn,) = await gateway.core.conversations.of(request_id, Actor(ana.id))
+
+    assert turn.question == "is db.example in #ops & up?"
+
+
+async def test_a_mention_that_cannot_be_placed_is_not_lost_in_silence(gateway, slack, ana):
+    _, card = await open_card(gateway)
+    slack.faults.add("conversations.replies", retry_after=30)
+
+    ana.reply(card, "@hgateway why?")
+
+    await ana.wait_for_notice("may not have been sent")
+
+
 async def test_silence_is_told_and_a_late_reply_still_shown(gateway, slack, ana, monkeypatch):
     monkeypatch.setattr(exchanges, "REPLY_SECONDS", 0.05)
     request_id, card = await open_card(gateway)
@@ -179,6 +202,9 @@ async def test_a_reply_goes_to_the_question_that_it_names_once(gateway, slack, a
     assert second["earlier"] == [{"question": "First?", "reply": "One"}]
     await reply(gateway, request_id, None)
     assert "Second?" in (await in_thread(slack, card, "could not reply")).text
+    await ask_by_form(ana, card, "Third?")
+    await reply(gateway, request_id, "Three")
+    assert "Third?" in (await in_thread(slack, card, "Three")).text
 
 
 async def test_questions_are_bounded_and_a_repeat_is_one(gateway, slack, ana, monkeypatch):

@@ -109,6 +109,21 @@ async def test_a_call_that_is_picked_up_again_can_start_to_take_questions(
     await in_thread(slack, card, "Now I can.")
 
 
+async def test_a_guarded_call_in_a_graph_takes_the_runs_explain(gateway, slack, background):
+    @hg.guard
+    def restart(host):
+        return {"log": [host]}
+
+    graph = in_turn(lambda _: restart("db-2"))
+    run = background(hg.arun(graph, {}, THREAD, channels="#ops", explain=lambda _: "It lags."))
+
+    await ask_by_form(slack.person("ana"), card := await slack.wait_for_message("#ops"), "Why?")
+
+    await in_thread(slack, card, "It lags.")
+    await slack.person("ana").click(card, "Approve")
+    assert (await run)["log"] == ["db-2"]
+
+
 async def test_a_question_outlives_the_worker_that_took_it(gateway, slack, background, monkeypatch):
     monkeypatch.setattr(questions, "OFFERED_AGAIN_SECONDS", 0.1)
     worker = hg.Worker(in_turn(asks("Ship it?")), "q", channels="#ops", explain=lambda _: "Mine.")

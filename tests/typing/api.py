@@ -136,3 +136,12 @@ def a_script_takes_every_kind_of_answer() -> None:
         }
     ) as asked:
         assert_type(asked, list[Asked])
+
+
+async def explain(question: str, request: hg.QuestionedRequest) -> str:
+    return f"{request.hitl_key}: {question}"
+
+
+def replies_to_questions() -> None:
+    hg.gate("refund", {}, explain=explain)
+    hg.gate("refund", {}, explain=lambda question: question.upper())

@@ -40,12 +40,16 @@ class Pickups:
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
             while True:
-                async with self._reading[agent.name]:
-                    status = status_of(await self._own(agent, request_id))
+                status = status_of(await self.read(agent, request_id))
                 is_over = status.state != "pending" or self._signals.closing or not wait
                 # With no signal, nothing has changed. If one was lost, the next poll reads anew.
                 if is_over or not await wait_for_signal(woken, until - loop.time()):
                     return status
+
+    async def read(self, agent: Agent, request_id: str) -> Request:
+        """For a poll, which waits its turn."""
+        async with self._reading[agent.name]:
+            return await self._own(agent, request_id)
 
     async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Status:
         moved = events.DeliveryMoved(receipt.outcome)

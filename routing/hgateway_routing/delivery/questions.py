@@ -12,7 +12,7 @@ import structlog
 from hgateway_sdk import QuestionedRequest
 from hgateway_sdk._protocol import AgentReply, Masking, NextQuestion, content_to_wire, summarised
 
-from ..errors import AgentUnreachable, Denied, UnknownRequest
+from ..errors import AgentUnreachable, Denied
 from ..jobs.queues import DONE, Next, Queues
 from ..policy.agents import Agent, Policy
 from ..request import events
@@ -21,6 +21,7 @@ from ..request.records import Exchange, Request
 from ..request.schedule import Job, question_queue
 from ..store.requests import Store
 from ..store.signals import Signals, wait_for_signal
+from .pickup import Pickups
 
 log = structlog.get_logger()
 
@@ -39,6 +40,7 @@ class Questions:
     """To an agent, another agent's request does not exist."""
 
     _store: Store
+    _pickups: Pickups
     _queues: Queues
     _signals: Signals
     _policy: Callable[[], Policy]
@@ -49,7 +51,7 @@ class Questions:
         loop = asyncio.get_running_loop()
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
-            while not (request := await self._own(agent, request_id)).outcome:
+            while not (request := await self._pickups.read(agent, request_id)).outcome:
                 if waiting := [e for e in request.exchanges[after:] if e.due and e.is_fetched]:
                     return NextQuestion(is_open=True, next=await self._told(request, waiting[0]))
                 if self._signals.closing or not await wait_for_signal(woken, until - loop.time()):
@@ -78,7 +80,7 @@ class Questions:
 
     async def reply(self, agent: Agent, request_id: str, reply: AgentReply) -> None:
         """Raises `Denied` if it is for no question, or the request has closed."""
-        await self._own(agent, request_id)
+        await self._pickups.read(agent, request_id)
         text = summarised(reply.text, self._masking).strip()
         await self._store.attempt(request_id, events.AgentReplied(reply.question_id, text))
 
@@ -128,12 +130,6 @@ class Questions:
             reply_by=datetime.fromtimestamp(exchange.due or 0, UTC),
             earlier=[{"question": each.question, "reply": each.reply} for each in earlier],
         )
-
-    async def _own(self, agent: Agent, request_id: str) -> Request:
-        request = await self._store.get(request_id)
-        if request.agent != agent.name:
-            raise UnknownRequest(request_id)
-        return request
 
 
 def _may_pass(error: AgentUnreachable) -> bool:

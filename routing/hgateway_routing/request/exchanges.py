@@ -123,7 +123,9 @@ def _meant(request: Request, number: int | None) -> Exchange:
         if number > len(request.exchanges):
             raise Denied(f"This request has had no question {number}.")
         return request.exchanges[number - 1]
-    unreplied = [each for each in request.exchanges if not each.is_replied]
+    unreplied = [
+        each for each in request.exchanges if not each.is_replied and each.silence != "failed"
+    ]
     if len(unreplied) > 1:
         raise Denied("Several questions have no reply. Say which this is for, with question_id.")
     if not unreplied:
