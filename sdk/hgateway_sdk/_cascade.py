@@ -6,7 +6,16 @@ from typing import Any, Final, TypedDict
 
 from ._content_base import HitlContent
 from ._errors import FeatureValidationError, MutuallyExclusiveFeaturesError
-from ._features import Approvers, OnExpiry, Recipients, Routing, RunFeatures, Ttl, feature_problems
+from ._features import (
+    Approvers,
+    OnExpiry,
+    Priority,
+    Recipients,
+    Routing,
+    RunFeatures,
+    Ttl,
+    feature_problems,
+)
 
 
 class Clear(Enum):
@@ -36,6 +45,7 @@ class FeatureKeywords(TypedDict, total=False):
     on_expiry: OnExpiry | str | Clear | None
     default_response: Mapping[str, Any] | Clear | None
     approvers: Approvers | Clear | None
+    priority: Priority | Clear | None
 
 
 Features = RunFeatures | Clear | None
@@ -73,7 +83,7 @@ def features_for(content: HitlContent[Any], *layers: Layer) -> RunFeatures:
     merged = {name: value for each in layers for name, value in each.items()}
     kept = {name: value for name, value in merged.items() if value is not CLEAR_FEATURE}
     ttl = None if merged.get("ttl_seconds") is CLEAR_FEATURE else _ttl(kept)
-    features = RunFeatures(_routing(kept), ttl, kept.get("approvers"))
+    features = RunFeatures(_routing(kept), ttl, kept.get("approvers"), kept.get("priority"))
     if problems := feature_problems(features, content):
         raise FeatureValidationError("; ".join(" ".join(each) for each in problems.items()))
     return features
@@ -92,6 +102,8 @@ def _flattened(features: RunFeatures) -> Layer:
         flat |= {"default_response": default}
     if features.approvers:
         flat["approvers"] = features.approvers
+    if features.priority:
+        flat["priority"] = features.priority
     return flat
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Annotated, Any, Protocol
+from typing import Annotated, Any, Literal, Protocol, get_args
 
 from pydantic import BeforeValidator, ConfigDict, with_config
 
@@ -34,6 +34,9 @@ def without_empty_lists(approvers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 Names = Annotated[Sequence[str], BeforeValidator(_listed)]
+
+Priority = Literal["low", "normal", "urgent"]
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 
 
 class CrossFeatureRule(Protocol):
@@ -190,7 +193,7 @@ class Approvers(Feature):
 @_no_unknown_keys
 @dataclass(frozen=True)
 class RunFeatures:
-    """The routing, TTL and approvers of a question. Raises `FeatureValidationError` when built.
+    """A question's routing, TTL, approvers and priority. Raises `FeatureValidationError` if bad.
 
     RunFeatures(routing=Routing(Recipients(channels=["#ops"])))
     """
@@ -198,6 +201,7 @@ class RunFeatures:
     routing: Routing | None = None
     ttl: Ttl | None = None
     approvers: Approvers | None = None
+    priority: Priority | None = None
 
     def __post_init__(self) -> None:
         problems = []
@@ -208,6 +212,8 @@ class RunFeatures:
                 problems += [each for rule in feature.cross_rules() for each in rule.check(self)]
             elif feature is not None:
                 problems.append(f"{name} must be a {kind.__name__}, not {type(feature).__name__}")
+        if self.priority not in (None, *PRIORITIES):
+            problems.append(f"priority must be one of {', '.join(PRIORITIES)}")
         if problems:
             raise FeatureValidationError("; ".join(problems))
 

@@ -32,7 +32,7 @@ from ._drivers.dialogue import (
 from ._drivers.hosting import first_of
 from ._drivers.messages import AgentReply, NextQuestion
 from ._errors import validation_problems
-from ._features import feature_problems
+from ._features import PRIORITIES, Priority, feature_problems
 from ._fields import is_date, is_number, same
 from ._langgraph.interrupts.shapes import dialogue_for
 from ._langgraph.interrupts.shared_tasks import calls_sharing

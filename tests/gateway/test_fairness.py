@@ -10,6 +10,7 @@ from aiohttp.test_utils import TestServer
 from hgateway_routing.jobs import backlog
 from hgateway_routing.request import events
 from tests.support.harness import REGISTER, body, eventually
+from tests.support.pacing import shut
 from tests.support.servers import AGENT_KEY
 from tests.support.webhooks import SECRET
 
@@ -54,11 +55,6 @@ async def quiet_asks(gateway):
     headers = {"Authorization": f"Bearer {QUIET_KEY}"}
     reply = await gateway.http.post(REGISTER, json=body("A quiet one?"), headers=headers)
     return reply.json()["hitl_instance_id"]
-
-
-async def shut(gateway, channel):
-    keys = gateway.core.keyspace
-    await keys.redis.set(keys.key("hold", "slack", f"post/{channel}"), "resting", ex=600)
 
 
 async def scraped(gateway, name, agent):

@@ -28,7 +28,7 @@ async def eventually(probe, within=20):
 def body(content="Ship it?", *, key="ship", channels=("#ops",), users=(), **more):
     """A register body. `more` holds features (`ttl`, ...), runtime keys, or `delivery`."""
     content = hg.BinaryApprovalContent(content) if isinstance(content, str) else content
-    features = {name: more.pop(name) for name in ("ttl", "approvers") if name in more}
+    features = {name: more.pop(name) for name in ("ttl", "approvers", "priority") if name in more}
     if channels or users:
         primary = {"channels": channels, "users": users}
         features["routing"] = {"primary": primary, "secondary": more.pop("secondary", None)}

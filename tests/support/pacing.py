@@ -1,5 +1,7 @@
 """The gateway's pacing, for a sandbox whose clock runs fast."""
 
+from importlib.resources import files
+
 from hgateway_bot import lookups
 from hgateway_bot.lookups import MINUTE, RECENT_SECONDS
 from hgateway_bot.posting import SLACK_LIMITS, Limits
@@ -15,3 +17,20 @@ def keep_pace(speed, patch=setattr):
     patch(gateway, "SLACK_LIMITS", Limits(*paces))
     patch(lookups, "MINUTE", round(MINUTE / speed))
     patch(lookups, "RECENT_SECONDS", RECENT_SECONDS / speed)
+
+
+async def shut(gateway, to):
+    """Have nothing posted to an address, as when Slack has asked for a long rest."""
+    keys = gateway.core.keyspace
+    await keys.redis.set(keys.key("hold", "slack", f"post/{to}"), "resting", ex=600)
+
+
+async def reopen(gateway, to):
+    keys = gateway.core.keyspace
+    await keys.redis.delete(keys.key("hold", "slack", f"post/{to}"))
+    place = (
+        "for _, lane in ipairs(redis.call('ZRANGE', queue_key('slack'), 0, -1)) do "
+        "place('slack', lane) end"
+    )
+    lanes = files("hgateway_routing.store").joinpath("lua/_lanes.lua").read_text()
+    await keys.redis.eval(lanes + place, 1, keys.key(""))

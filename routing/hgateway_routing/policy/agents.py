@@ -228,7 +228,7 @@ def _asked_for(agent: Agent, registration: Registration) -> Terms:
     features, content = registration.features, registration.content
     if problems := feature_problems(features, content):
         raise Unroutable({f"features.{place}": each for place, each in problems.items()})
-    terms: dict[str, Any] = {}
+    terms: dict[str, Any] = {"priority": features.priority or "normal"}
     if routing := features.routing:
         terms |= {"primary": addresses(routing.primary), "secondary": addresses(routing.secondary)}
         for to in (*terms["primary"], *terms["secondary"]):

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from hgateway_sdk import HitlContent, InvalidResponse
-from hgateway_sdk._protocol import is_refusal, same
+from hgateway_sdk._protocol import PRIORITIES, Priority, is_refusal, same
 
 from ..errors import Unroutable
 from ..request.records import ApproverList, Response, Terms, plain_names
@@ -56,6 +56,7 @@ class Rule:
     escalates: bool = False
     default_response: Response | None = None
     remind_every: float | None = None
+    priority: Priority | None = None
     decision: Response | None = None
     budget: Budget | None = None
     grants: GrantLimits | None = None
@@ -180,6 +181,8 @@ class _Combination:
             self._set_approvers()
             self._set_recipients()
             self._set_timers()
+            if priorities := [rule.priority for rule in self._rules if rule.priority]:
+                self._change(priority=max(priorities, key=PRIORITIES.index))
             self._change(rules=tuple(rule.name for rule in self._rules))
         return (decided or self._terms).but(notes=tuple(self._notes))
 

@@ -8,6 +8,8 @@ Stage = Literal["pending", "undelivered", "failed", "finished"]
 
 # Later than any deadline, so that requests without one sort last, oldest first.
 _NO_HURRY = 1e10
+# Further apart than any two times.
+_HEAD_START = {"urgent": 1e11, "normal": 0, "low": -1e11}
 
 
 def stage(request: Request) -> Stage:
@@ -36,6 +38,7 @@ def entries(request: Request | None) -> dict[tuple[str, str], float]:
             found["grants", f"{request.agent}\n{request.question.hitl_key}\n{request.id}"] = 0
         return found
     urgency = request.deadline or _NO_HURRY + request.created_at
+    urgency -= _HEAD_START[request.terms.priority]
     return {
         ("stage:pending", request.id): listed_at(request),
         # Equal scores sort by member, so a thread's requests are one range.

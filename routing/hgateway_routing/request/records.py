@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PlainSerializer
 
 from hgateway_sdk import HitlContent, Recipients
-from hgateway_sdk._protocol import Pickup, Question, Reading, is_refusal, overrules
+from hgateway_sdk._protocol import Pickup, Priority, Question, Reading, is_refusal, overrules
 
 FORMAT = 1
 
@@ -136,6 +136,7 @@ class Terms(Record):
     escalates: bool = False
     default_response: Response | None = None
     remind_every: float | None = None
+    priority: Priority = "normal"
     decision: Response | None = None
     """A rule's outright answer, or that of `grant`. It stands only if `draws` can be taken."""
     draws: tuple[Draw, ...] = ()

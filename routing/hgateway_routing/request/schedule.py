@@ -4,10 +4,10 @@ A lane runs one job at a time across all replicas, and can be rested without del
 Its name starts with its agent. Lanes `AGENT|NAME` take turns at whatever `NAME` stands for.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
-from hgateway_sdk._protocol import Reason
+from hgateway_sdk._protocol import Priority, Reason
 
 from .records import Card, Exchange, Request
 
@@ -58,6 +58,8 @@ class Job:
     """For a job that has no request, whatever else it is about."""
     index: int = 0
     """Which of the request's cards, alerts or exchanges is meant."""
+    priority: Priority = field(default="normal", compare=False)
+    """Orders the jobs that are due in its lane. Only for one that is due at once."""
 
     @property
     def name(self) -> str:
@@ -146,7 +148,7 @@ def approvers_job(request: Request) -> Job:
 
 def message_job(request: Request, kind: Kind, to: str, index: int) -> Job:
     """Slack limits new messages by channel."""
-    return Job(SLACK, f"{request.agent}|post/{to}", kind, request.id, index)
+    return Job(SLACK, f"{request.agent}|post/{to}", kind, request.id, index, request.terms.priority)
 
 
 def redraw_job(request: Request, index: int) -> Job:

@@ -165,7 +165,7 @@ class Store:
             "audit_retention": int(self._retention.audit * 1000),
             "commands": [[str(word) for word in command] for command in commands],
             "jobs": [
-                {"queue": job.queue, "lane": job.lane, "name": job.name}
+                {"queue": job.queue, "lane": job.lane, "name": job.name, "priority": job.priority}
                 | ({} if due is None else {"due": str(_milliseconds(due, step.now))})
                 for job, due in step.work.items()
             ],

@@ -65,6 +65,7 @@ class MatchResult(BaseModel):
                 terms.default_response if terms.escalates else None,
             ],
             "remind every": terms.remind_every and duration_text(terms.remind_every),
+            "priority": terms.priority != "normal" and terms.priority,
             "notes": list(terms.notes),
         }
 

@@ -236,6 +236,7 @@ def _rule(section: RuleSection) -> Rule:
         escalates=section.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
         default_response=section.default_response,
         remind_every=section.remind_every,
+        priority=section.priority,
         decision=section.decide,
         budget=_budget(section.budget) if section.budget else None,
         grants=GrantLimits(section.grants.up_to, section.grants.uses) if section.grants else None,

@@ -25,6 +25,7 @@ from hgateway_sdk._protocol import (
     CONTENT_TYPES,
     MAX_RECIPIENTS,
     MAX_TTL_SECONDS,
+    Priority,
     is_refusal,
     mcp,
     same,
@@ -347,6 +348,7 @@ class RuleSection(Section):
     on_expiry: OnExpiry = OnExpiry.DEFAULT_RESPONSE
     default_response: Response | None = None
     remind_every: Annotated[float, _duration("1s")] | None = None
+    priority: Priority | None = None
     decide: Response | None = None
     budget: BudgetSection | None = None
     grants: GrantsSection | None = None

@@ -46,8 +46,28 @@ local function first(key)
   return member, tonumber(score)
 end
 
+-- An urgent job's time is scaled down to below any real one, and a low one's is moved past them all.
+local URGENT_SCALE, URGENT_BELOW, LOW_FROM = 1e10, 1000, 1e14
+
+local function ranked(due, priority)
+  if priority == 'urgent' then return due / URGENT_SCALE end
+  return priority == 'low' and due + LOW_FROM or due
+end
+
+-- The job that a lane runs next, and when it is due.
+local function next_job(queue, lane)
+  local key = lane_key(queue, lane)
+  local job, score = first(key)
+  if job and score < URGENT_BELOW then return job, math.min(now, math.floor(score * URGENT_SCALE)) end
+  if job and score > now then
+    local low = redis.call('ZRANGEBYSCORE', key, LOW_FROM, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
+    if low[1] then return low[1], low[2] - LOW_FROM end
+  end
+  return job, score
+end
+
 local function due_job(queue, lane)
-  local job, due = first(lane_key(queue, lane))
+  local job, due = next_job(queue, lane)
   return job and due <= now and job
 end
 
@@ -73,7 +93,7 @@ end
 -- Put a lane where it belongs in its queue. Workers sleep until some owner's first lane is due,
 -- so they are woken only when that time moves closer.
 local function place(queue, lane)
-  local owner, _, due = parts(queue, lane), first(lane_key(queue, lane))
+  local owner, _, due = parts(queue, lane), next_job(queue, lane)
   if due then
     -- Another's lease can end early, and only those in line hear of it. A claim puts a lane there.
     local is_in_line = has_lines(queue) and redis.call('ZSCORE', line_key(queue, lane), lane)

@@ -28,7 +28,7 @@ for _, command in ipairs(plan.commands) do redis.call(unpack(command)) end
 
 for _, job in ipairs(plan.jobs) do
   if job.due then
-    redis.call('ZADD', lane_key(job.queue, job.lane), job.due, job.name)
+    redis.call('ZADD', lane_key(job.queue, job.lane), ranked(job.due, job.priority), job.name)
   else
     redis.call('ZREM', lane_key(job.queue, job.lane), job.name)
   end
