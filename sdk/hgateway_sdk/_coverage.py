@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from typing import Any
 
 import rfc8785
@@ -72,6 +73,8 @@ def fields_of(state: Any, fields: Collection[str]) -> dict[str, Any]:
 
 
 def canonical(value: Any) -> bytes:
+    with suppress(rfc8785.CanonicalizationError):
+        return rfc8785.dumps(value)
     exact = json.loads(
         json.dumps(value),
         parse_int=lambda digits: int(digits) if abs(int(digits)) < 2**53 else digits,

@@ -33,7 +33,7 @@ from ..store.signals import Signals, wait_for_signal
 from .agents import AgentActions
 
 # No card shows the result of a call that a rule allowed, and there are many of those.
-_MOST_AUDITED_BYTES = 120
+_MOST_AUDITED_BYTES = 60
 
 
 @dataclass

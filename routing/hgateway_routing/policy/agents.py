@@ -126,6 +126,11 @@ class Policy:
         return {each: agent for agent in self.agents.values() for each in agent.key_hashes}
 
     @cached_property
+    def outright_answers(self) -> dict[tuple[int, ...], Terms | None]:
+        """What each set of matching rules has come to for a call, which is the same every time."""
+        return {}
+
+    @cached_property
     def readers(self) -> Readers:
         return Readers(self.rules)
 

@@ -27,10 +27,10 @@ from ..errors import Unroutable
 from ..request.records import Call, Request, StoredPickup, Terms
 from .agents import Agent, Policy
 from .facts import Facts, call_facts, stored_facts
-from .rules import apply_rules, matches
+from .rules import Match, apply_rules, matches
 
+_MOST_KNOWN = 1000
 _YES_OR_NO = BinaryApprovalContent("?")
-_NO_TERMS = Terms()
 
 
 @dataclass
@@ -68,14 +68,14 @@ class PostedCall:
     def outright(self, policy: Policy) -> Terms | None:
         """The terms, if rules answer with a plain yes or no. That needs no content built."""
         found = matches(policy.rules, self.facts)
-        if not any(each.rule.decision for each in found) or self.body.features.approvers:
+        if self.body.features.approvers or any(each.doubt for each in found):
             return None
-        try:
-            terms = apply_rules(_NO_TERMS, found, _YES_OR_NO)
-        except Unroutable:
-            return None
-        is_counted = any(each.rule.budget for each in found) and not is_refusal(terms.decision)
-        return terms if terms.decision and not is_counted else None
+        known = policy.outright_answers
+        if (rules := tuple(id(each.rule) for each in found)) not in known:
+            if len(known) >= _MOST_KNOWN:
+                known.clear()
+            known[rules] = _outright(found)
+        return known[rules]
 
     def request(self, policy: Policy, request_id: str, now: float) -> Request:
         """Raises `Unroutable`."""
@@ -147,6 +147,15 @@ class PostedCall:
             return content_from_wire(self.facts["content"], CallContent)
         except ValidationError as error:
             raise Unroutable({"args": next(validation_problems(error))[1]}) from None
+
+
+def _outright(found: list[Match]) -> Terms | None:
+    try:
+        terms = apply_rules(Terms(), found, _YES_OR_NO)
+    except Unroutable:
+        return None
+    is_counted = any(each.rule.budget for each in found) and not is_refusal(terms.decision)
+    return terms if terms.decision and not is_counted else None
 
 
 def id_from(*parts: object) -> str:

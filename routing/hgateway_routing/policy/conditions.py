@@ -9,9 +9,11 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar
+
+from pydantic_core import from_json, to_json
 
 from hgateway_sdk._protocol import MAX_KEY, MAX_RECIPIENTS, is_number, same
 
@@ -99,10 +101,7 @@ class Condition(Expression):
 
     def by_labels(self, facts: Mapping[str, Any]) -> bool | None:
         """The verdict, if agent, key and call settle it, whatever shape the state is in."""
-        verdict: bool | None = None
-        with suppress(Undecided):
-            verdict = self._evaluate(self._labels(facts))
-        return verdict
+        return _by_labels(self, to_json(self._labels(facts)))
 
     def holds(self, facts: Mapping[str, Any]) -> bool:
         """Raises `Undecided`."""
@@ -110,6 +109,15 @@ class Condition(Expression):
         if verdict is None and (verdict := self._value(facts)) is None:
             raise Undecided("it came out as neither true nor false")
         return verdict
+
+
+@lru_cache(maxsize=8192)
+def _by_labels(condition: Condition, labels: bytes) -> bool | None:
+    """Most requests are of a few kinds, and meet every rule."""
+    verdict: bool | None = None
+    with suppress(Undecided):
+        verdict = condition._evaluate(from_json(labels))
+    return verdict
 
 
 class People(Expression):

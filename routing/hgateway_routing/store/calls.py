@@ -27,8 +27,9 @@ class CallStore:
         self._result = keyspace.script("result")
 
     async def decide(self, agent: Agent, event: dict[str, Any], unless: str) -> str | None:
-        """Audit a rule's answer and return the call's id, unless the call `unless` has had a
-        request, or the agent is paused. Raises `TooManyOpenRequests`.
+        """Audit a rule's answer, and return the call's id. Raises `TooManyOpenRequests`.
+
+        Does neither if the call `unless` has had a request, or if it allows a paused agent's.
         """
         kept, asking = int(self._retention.audit * 1000), admission.asking_for(unless, agent, False)
         counts = to_json(counts_for([event], self._retention))
