@@ -5,7 +5,7 @@ from pathlib import Path
 
 import uvloop
 
-from . import calls, fairness, figures, loads, overload, races
+from . import calls, console, fairness, figures, loads, overload, races
 
 parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
 parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
@@ -23,6 +23,7 @@ parts = {
     "deadlines": lambda: loads.deadlines(options.due),
     "calls": lambda: calls.figures(options.rounds),
     "fairness": lambda: fairness.figures(options.rounds),
+    "console": lambda: console.figures(options.open, options.rounds),
     "overload": overload.figures,
 }
 if unknown := set(options.only) - set(parts):

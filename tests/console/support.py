@@ -35,6 +35,13 @@ async def link_for(slack, name):
     return re.search(r"<(http[^|]+)\|", person.ephemerals[-1].blocks[0]["text"]["text"])[1]
 
 
+async def call(gateway, tool, **args):
+    """Post a tool call for #ops, and return its id."""
+    features = {"routing": {"primary": {"channels": ["#ops"]}}}
+    sent = {"tool": tool, "args": args, "attempt": "a" * 20, "features": features}
+    return (await gateway.http.post("/api/v1/sdk/calls", json=sent)).json()["id"]
+
+
 def words(element):
     return " ".join("".join(element.itertext()).split())
 

@@ -13,6 +13,7 @@ import hgateway_sdk as hg
 from hgateway_routing.actions import decisions
 from hgateway_routing.request import events
 from hgateway_server.console.pages import overview
+from tests.console.support import call
 from tests.support.harness import body, eventually
 from tests.support.past import RULES, write_past
 
@@ -32,12 +33,6 @@ async def otto(browser):
 @pytest.fixture
 async def past(gateway, redis_prefix):
     await write_past(gateway.core.keyspace.redis, redis_prefix, 1500)
-
-
-async def call(gateway, tool, **args):
-    features = {"routing": {"primary": {"channels": ["#ops"]}}}
-    sent = {"tool": tool, "args": args, "attempt": "a" * 20, "features": features}
-    return (await gateway.http.post("/api/v1/sdk/calls", json=sent)).json()["id"]
 
 
 async def answered(ana, gateway, prompt, button="Approve"):
@@ -215,7 +210,7 @@ async def test_a_call_is_tried_without_a_trace(audrey, gateway):
         '{"amount": 5}': "Approves Nobody would be asked. small-refunds matches.",
         '{"amount": 5000}': "It would go to #finance. 👥 Needs 2 people to agree",
         '{"amount": "5"}': "large-refunds cannot be evaluated",
-        '{"amount": 500}': "names no recipient",
+        '{"amount": 500}': "It would go to whoever the agent names",
         "{amount}": "This is not valid JSON",
         "[1]": "args: ",
     }

@@ -18,6 +18,11 @@ LEAST = {
     "GET /requests/{id}": ANYONE,
     "GET /requests/{id}/version": ANYONE,
     "POST /requests/{id}/answer": ANYONE,
+    "GET /requests/{id}/grant": ANYONE,
+    "POST /requests/{id}/grant": ANYONE,
+    "POST /requests/{id}/revoke": ANYONE,
+    "POST /pause": OPERATOR,
+    "POST /unpause": OPERATOR,
     "GET /overview": AUDITOR,
     "GET /requests": AUDITOR,
     "GET /decisions": AUDITOR,
@@ -59,7 +64,9 @@ async def test_each_role_is_admitted_where_it_should_be(browser, gateway, rank):
             assert reply.status_code == (403 if rank else 401), route.path
             assert "secret plan" not in reply.text
         elif route.path != "/sign-in":
-            assert reply.status_code in (200, 303, 404, 409, 422), route.path
+            # A 403 here is about this request, and not the route.
+            assert reply.status_code in (200, 303, 403, 404, 409, 422), route.path
+            assert "takes the role" not in reply.text and "was changed" not in reply.text
         assert "frame-ancestors 'none'" in reply.headers["Content-Security-Policy"]
         assert "unsafe" not in reply.headers["Content-Security-Policy"]
         assert (reply.headers["Cache-Control"] == "no-store") != ("static" in route.path)

@@ -65,3 +65,10 @@ def test_the_demo_runs_from_the_wheel(tmp_path):
     assert output.startswith(str(tmp_path / "site"))
     assert '"refunded": 329' in output
     assert (tmp_path / "site/hgateway_sandbox/py.typed").exists()
+    for part in ("templates", "static"):
+        folders = (ROOT / "server", tmp_path / "site")
+        source, built = (
+            [f.name for f in (each / "hgateway_server/console" / part).iterdir()]
+            for each in folders
+        )
+        assert sorted(built) == sorted(source)

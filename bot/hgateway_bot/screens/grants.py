@@ -1,6 +1,7 @@
 """Grants: the form that gives one, what one allows in words, and its place on a card and Home."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from hgateway_routing.policy.allowances import arguments
 from hgateway_routing.request.records import Grant, Request, Scope
@@ -43,62 +44,74 @@ def allows(request: Request, scope: Scope) -> Line:
     return line(*parts, ", without asking.")
 
 
-def _inputs(request: Request, scope: Scope) -> dict[str, Input]:
+def inputs(request: Request, scope: Scope) -> dict[str, Input]:
     up_to = request.terms.grants.up_to if request.terms.grants else 0
     times = [*(each for each in _USUAL_SECONDS if each < up_to), up_to]
     initial = times.index(scope.seconds) if scope.seconds in times else len(times) - 1
-    inputs: dict[str, Input] = {
+    asked: dict[str, Input] = {
         "time": PickOne("For", [Option(each, duration(each)) for each in times], initial=initial)
     }
     if keys := [Option(key, key) for key in arguments(request)]:
-        inputs["free"] = PickSeveral("Allow any value of", keys, False, len(keys))
+        asked["free"] = PickSeveral("Allow any value of", keys, False, len(keys))
     if request.call is None or request.call.session or request.call.pauses:
-        inputs["session"] = PickSeveral(
+        asked["session"] = PickSeveral(
             "Narrow it", [Option(True, "Only in this session")], False, 1
         )
-    return inputs
+    return asked
 
 
 def read(request: Request, submission: Submission) -> Scope:
-    inputs = _inputs(request, Scope())
-    given = {name: each.read(Slot(name), submission) for name, each in inputs.items()}
-    longest = request.terms.grants.up_to if request.terms.grants else 0
+    asked = inputs(request, Scope()).items()
+    return scope_of(request, {name: each.read(Slot(name), submission) for name, each in asked})
+
+
+def narrowest(request: Request) -> Scope:
+    """What the form starts at: exactly this request, for as long as the rules offer."""
+    return Scope(seconds=request.terms.grants.up_to if request.terms.grants else 0)
+
+
+def scope_of(request: Request, given: Mapping[str, Any]) -> Scope:
+    """`given` is what was read from each of `inputs`."""
     return Scope(
-        seconds=given["time"] or longest,
+        seconds=given["time"] or narrowest(request).seconds,
         free=tuple(given.get("free", ())),
         in_session=bool(given.get("session")),
     )
 
 
+def limits(request: Request, scope: Scope, settles: int) -> str:
+    offer = request.terms.grants
+    assert offer
+    others = f"{settles} other open request{'' if settles == 1 else 's'}"
+    said = (
+        f"For {duration(scope.seconds)}, at most {offer.uses:,} more times, and only where the "
+        f"same rules apply. It approves this request and *{others}* now."
+    )
+    if (required := request.terms.required) > 1:
+        said += f" It takes effect only if {required} approvers allow it."
+    return said
+
+
 def form(
     request: Request, scope: Scope | None, settles: int, metadata: str, note: str = ""
 ) -> Block:
-    offer = request.terms.grants
-    assert offer
-    scope = scope or Scope(seconds=offer.up_to)
-    inputs = [
+    scope = scope or narrowest(request)
+    boxes = [
         block
         | {
             "dispatch_action": True,
             "element": block["element"] | {"action_id": Action.GRANT_INPUT.value},
         }
-        for name, each in _inputs(request, scope).items()
+        for name, each in inputs(request, scope).items()
         for block in each.blocks(Slot(name))
     ]
-    others = f"{settles} other open request{'' if settles == 1 else 's'}"
-    limits = (
-        f"For {duration(scope.seconds)}, at most {offer.uses:,} more times, and only where the "
-        f"same rules apply. It approves this request and *{others}* now."
-    )
-    if (required := request.terms.required) > 1:
-        limits += f" It takes effect only if {required} approvers allow it."
     blocks = [
         *prompt_excerpt(request.content.prompt, 600),
         *excerpt(view_of(request.content).body(), _ROOM),
-        *inputs,
+        *boxes,
         divider(),
         *excerpt([allows(request, scope)], 2 * _ROOM),
-        section(limits),
+        section(limits(request, scope, settles)),
         *([section(note)] if note else []),
     ]
     return modal(

@@ -67,7 +67,7 @@ class AnswerForm:
     def controls(self) -> list[Control]:
         locked = self._view.locked()
         return [
-            _control(name, asked, self._posted)
+            control(name, asked, self._posted)
             for name, (path, asked) in self._inputs.items()
             if path not in locked
         ]
@@ -83,7 +83,7 @@ class AnswerForm:
             if path in self._view.fields() and name not in posted:
                 continue
             try:
-                _put(given, path, _read(asked, posted.getall(name, [])))
+                _put(given, path, read_value(asked, posted.getall(name, [])))
             except Unreadable as problem:
                 mistakes[name] = str(problem)
         # A refusal uses no values, so none can stand in its way.
@@ -115,7 +115,7 @@ def check_consent(request: Request, response: Response | None, posted: MultiDict
         raise Mistakes({CONSENT: "Tick this to go ahead: it cannot be undone."})
 
 
-def _control(name: str, asked: Input, posted: MultiDict[str] | None) -> Control:
+def control(name: str, asked: Input, posted: MultiDict[str] | None) -> Control:
     def values(*initial: object) -> list[str]:
         is_sent = posted is not None and (name in posted or isinstance(asked, PickSeveral))
         if posted and is_sent:
@@ -146,7 +146,7 @@ def _control(name: str, asked: Input, posted: MultiDict[str] | None) -> Control:
     raise TypeError(f"The console has no control for {type(asked).__name__}.")
 
 
-def _read(asked: Input, values: list[str]) -> Any:
+def read_value(asked: Input, values: list[str]) -> Any:
     """Raises `Unreadable`."""
     typed = unix_lines("".join(values[:1]))
     match asked:

@@ -16,6 +16,7 @@ from hgateway_bot.blockkit.markdown import headline
 from hgateway_bot.blockkit.richtext import Line
 from hgateway_bot.blockkit.sentences import Sentence
 from hgateway_bot.blockkit.text import as_json, in_words, one_line, undisguised
+from hgateway_bot.blockkit.text import mention as slack_mention
 
 from .content import preview
 from .names import mention
@@ -108,5 +109,7 @@ TEMPLATES.filters |= {
     "one_line": one_line,
     "json": as_json,
     "prefixed": lambda text, prefix: prefix + text,
+    "person": lambda name: words(slack_mention(f"@{name}")),
+    "amount": "{:,.10g}".format,
     "count": "{:,}".format,
 }

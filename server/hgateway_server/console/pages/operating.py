@@ -34,7 +34,7 @@ async def _list(visit: Visit) -> web.Response:
 
 @route("POST /requests/{id}/withdraw", needs="withdraw")
 async def _withdraw(visit: Visit) -> web.Response:
-    await visit.core.operators.withdraw(visit.id, visit.operator, _reason(visit))
+    await visit.core.operators.withdraw(visit.id, visit.operator, reason_in(visit))
     return visit.go_back("The request is withdrawn.")
 
 
@@ -46,11 +46,11 @@ async def _retry(visit: Visit) -> web.Response:
 
 @route("POST /requests/{id}/dismiss", needs="dismiss")
 async def _dismiss(visit: Visit) -> web.Response:
-    await visit.core.operators.dismiss(visit.id, visit.operator, _reason(visit))
+    await visit.core.operators.dismiss(visit.id, visit.operator, reason_in(visit))
     return visit.go_back("The failed delivery is dismissed.")
 
 
-def _reason(visit: Visit) -> str | None:
+def reason_in(visit: Visit) -> str | None:
     if len(reason := visit.typed("reason")) > MOST_REASON:
         advice = f"A reason has at most {MOST_REASON:,} characters. Go back and shorten it."
         raise Problem(422, "Nothing was changed", advice)

@@ -71,6 +71,7 @@ async def _overview(visit: Visit) -> web.Response:
         "stuck": {stage: await _stuck(core, stage, only, now) for stage in _PATIENCE},
         "counts": {stage: await core.queries.count(stage) for stage in _PATIENCE},
         "agents": await asyncio.gather(*(_state_of(core, each, now) for each in agents)),
+        "paused": await core.allowances.paused(),
         "checks": await _checks(visit),
     }
     return await visit.page(

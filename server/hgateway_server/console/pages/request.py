@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_bot.listeners import replies
-from hgateway_bot.screens import controls, graph_state, history, story
+from hgateway_bot.screens import controls, grants, graph_state, history, story
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
 from hgateway_routing.request.indexes import stage
@@ -127,7 +127,8 @@ async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Respons
     details = await _details(visit)
     request = details.request
     view = Question(request).view
-    why_not = None if request.outcome else await visit.approvers.why_not(request, visit.viewer.id)
+    is_settled = request.outcome and not request.grant
+    why_not = None if is_settled else await visit.approvers.why_not(request, visit.viewer.id)
     can_edit = view.needs_form() and not request.terms.only_refusable
     is_in_form = (is_editing and can_edit) or not (view.taps() or request.terms.only_refusable)
     return await visit.page(
@@ -168,6 +169,7 @@ def _shown(
         "most_reason": MOST_REASON,
         "story": story,
         "history": history,
+        "grants": grants,
         "graph_state": graph_state,
     }
 

@@ -1,21 +1,20 @@
 """The rules in force, and trying a call against them. Only the file changes them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from aiohttp import web
 from pydantic_core import from_json
 
-from hgateway_bot.screens import story
+from hgateway_bot.screens import grants, story
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.calls import PostedCall
 from hgateway_routing.policy.rules import Match, matches
 from hgateway_routing.request.records import Request
 from hgateway_sdk._protocol import CallBody
 
 from ...api.common import ApiError, parse
-from ..forms import Mistakes
+from ..forms import WHOLE_FORM, Mistakes
 from ..routes import route
 from ..visit import Visit
 
@@ -28,6 +27,8 @@ class Trial:
     request: Request
     """As it would be registered. It is stored nowhere."""
     matches: list[Match]
+    is_paused: bool
+    is_granted: bool
 
 
 @route("GET /rules", needs="read")
@@ -38,7 +39,7 @@ async def _rules(visit: Visit) -> web.Response:
 @route("POST /rules/try", needs="read")
 async def _try(visit: Visit) -> web.Response:
     try:
-        trial = _tried(visit, visit.core.policy(), await visit.core.keyspace.now())
+        trial = await _tried(visit)
     except Mistakes as mistakes:
         return await _page(visit, None, mistakes.by_name)
     return await _page(visit, trial, {})
@@ -51,6 +52,9 @@ async def _page(visit: Visit, trial: Trial | None, mistakes: dict[str, str]) -> 
         422 if mistakes else 200,
         policy=visit.core.policy(),
         hits=hits,
+        origins=await visit.core.grants.live(),
+        budgets=await visit.core.allowances.budgets(),
+        grants=grants,
         days=_DAYS,
         trial=trial,
         mistakes=mistakes,
@@ -58,26 +62,29 @@ async def _page(visit: Visit, trial: Trial | None, mistakes: dict[str, str]) -> 
     )
 
 
-def _tried(visit: Visit, policy: Policy, now: float) -> Trial:
+async def _tried(visit: Visit) -> Trial:
     """Raises `Mistakes`."""
+    core, policy = visit.core, visit.core.policy()
+    policy = replace(policy, default_channel=policy.default_channel or "whoever the agent names")
     if (agent := policy.agents.get(visit.typed("agent"))) is None:
         raise Mistakes({"agent": "Pick an agent that is in the file."})
     given = {name: visit.typed(name) or None for name in ("tool", "server")}
     given |= {"args": _json(visit, "args"), "state": _json(visit, "state"), "attempt": "trial"}
     try:
         call = PostedCall(agent, parse(CallBody, given), "calls")
-        return Trial(call.request(policy, "trial", now), matches(policy.rules, call.facts))
+        request = call.request(policy, "trial", await core.keyspace.now())
     except ApiError as error:
-        problems = {each.field: each.message for each in error.details}
+        raise _beside_boxes({each.field: each.message for each in error.details}) from None
     except Unroutable as error:
-        problems = error.problems
-    places = {at: at.partition(".")[0] for at in problems}
-    raise Mistakes(
-        {
-            places[at] if places[at] in _BOXES else "form": f"{at}: {problem}."
-            for at, problem in problems.items()
-        }
-    )
+        raise _beside_boxes(error.problems) from None
+    is_paused = agent.name in await core.allowances.paused()
+    is_granted = bool([each async for each in core.grants.covering(request, call.facts)])
+    return Trial(request, matches(policy.rules, call.facts), is_paused, is_granted)
+
+
+def _beside_boxes(problems: dict[str, str]) -> Mistakes:
+    boxes = {at: box for at in problems if (box := at.partition(".")[0]) in _BOXES}
+    return Mistakes({boxes.get(at, WHOLE_FORM): f"{at}: {said}." for at, said in problems.items()})
 
 
 def _json(visit: Visit, name: str) -> Any:

@@ -1,0 +1,110 @@
+"""Giving and revoking grants, and pausing an agent."""
+
+from aiohttp import web
+
+from hgateway_bot.blockkit.inputs import Unreadable
+from hgateway_bot.listeners import replies
+from hgateway_bot.screens import grants, story
+from hgateway_routing.errors import Denied
+from hgateway_routing.request.records import Request, Scope, grant_id
+
+from ..content import Question
+from ..forms import WHOLE_FORM, Mistakes, check_consent, control, read_value, warning
+from ..routes import route
+from ..visit import Problem, Visit
+from .operating import reason_in
+from .request import OUT_OF_DATE
+
+_LOOK_AGAIN = "Read what it would now allow, and press Allow again if you mean that."
+
+
+@route("GET /requests/{id}/grant", needs="sign-in")
+async def _offer(visit: Visit) -> web.Response:
+    request, settles = await _preview(visit, None)
+    return await _form(visit, request, grants.narrowest(request), settles)
+
+
+@route("POST /requests/{id}/grant", needs="sign-in")
+async def _give(visit: Visit) -> web.Response:
+    """A grant is given only from a page that has put this very scope into words."""
+    request, settles = await _preview(visit, None)
+    if visit.typed("digest") != request.digest:
+        visit.form.clear()
+        return await _form(visit, request, grants.narrowest(request), settles, OUT_OF_DATE)
+    try:
+        inputs = grants.inputs(request, Scope()).items()
+        given = {name: read_value(each, visit.form.getall(name, [])) for name, each in inputs}
+    except Unreadable as problem:
+        raise Problem(422, "Nothing was changed", str(problem)) from None
+    request, settles = await _preview(visit, scope := grants.scope_of(request, given))
+    if visit.typed("stated") != _stated(scope, settles):
+        return await _form(visit, request, scope, settles, _LOOK_AGAIN)
+    try:
+        check_consent(request, {"decision": "approve"}, visit.form)
+        request = await visit.core.grants.give(request, visit.viewer.actor, scope)
+    except (Denied, Mistakes) as refusal:
+        why = " ".join(refusal.by_name.values()) if isinstance(refusal, Mistakes) else str(refusal)
+        return await _form(visit, request, scope, settles, why)
+    return visit.redirect(f"/requests/{visit.id}", replies.recorded(request, visit.viewer.id).text)
+
+
+@route("POST /requests/{id}/revoke", needs="sign-in")
+async def _revoke(visit: Visit) -> web.Response:
+    """For operators, and for anyone who could have answered the request."""
+    if visit.viewer.may("revoke"):
+        await visit.core.grants.revoke_as_operator(grant_id(visit.id), visit.operator)
+    else:
+        try:
+            await visit.core.grants.revoke(visit.id, visit.viewer.actor)
+        except Denied as denial:
+            raise Problem(403, "The grant was not revoked", str(denial)) from None
+    return visit.go_back("The grant is revoked.")
+
+
+@route("POST /pause", needs="pause")
+async def _pause(visit: Visit) -> web.Response:
+    await _set_paused(visit, is_paused=True)
+    return visit.go_back("The agent is paused. Only people can approve for it now.")
+
+
+@route("POST /unpause", needs="pause")
+async def _unpause(visit: Visit) -> web.Response:
+    await _set_paused(visit, is_paused=False)
+    return visit.go_back("Rules and grants apply to the agent again.")
+
+
+async def _set_paused(visit: Visit, *, is_paused: bool) -> None:
+    if (agent := visit.asked("agent")) not in visit.core.policy().agents:
+        raise Problem(404, "Not found", "The configuration has no such agent.")
+    await visit.core.grants.set_paused(agent, visit.operator, reason_in(visit), is_paused=is_paused)
+
+
+async def _preview(visit: Visit, scope: Scope | None) -> tuple[Request, int]:
+    try:
+        return await visit.core.grants.preview(visit.id, visit.viewer.actor, scope)
+    except Denied as denial:
+        raise Problem(403, "You cannot give a grant for this", str(denial)) from None
+
+
+async def _form(
+    visit: Visit, request: Request, scope: Scope, settles: int, why: str = ""
+) -> web.Response:
+    content, posted = Question(request), visit.form or None
+    return await visit.page(
+        "grant.html",
+        422 if why else 200,
+        request=request,
+        content=content,
+        boxes=[control(*each, posted) for each in grants.inputs(request, scope).items()],
+        allows=grants.allows(request, scope),
+        limits=grants.limits(request, scope, settles),
+        stated=_stated(scope, settles),
+        warning=warning(content.view.chosen({"decision": "approve"})),
+        mistakes={WHOLE_FORM: why} if why else {},
+        typed=visit.form,
+        story=story,
+    )
+
+
+def _stated(scope: Scope, settles: int) -> str:
+    return f"{settles} {scope.model_dump_json(ensure_ascii=True)}"
