@@ -31,7 +31,8 @@ local prefix, original, first, last = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local record = redis.call('HGET', prefix .. 'request:' .. original, 'record')
 for number = first, last do
   local id = string.format('hitl_f%023x', number)
-  redis.call('HSET', prefix .. 'request:' .. id, 'version', 1, 'record', (record:gsub(original, id)))
+  local copy = record:gsub(original, id)
+  redis.call('HSET', prefix .. 'request:' .. id, 'version', 1, 'record', copy)
   for _, part in ipairs({'content:', 'state:', 'history:'}) do
     redis.call('COPY', prefix .. part .. original, prefix .. part .. id)
   end

@@ -114,10 +114,10 @@ class Page:
         """`replaced` are fields to send in place of the form's own."""
         self.fill(entries or {})
         button = _named(self.root.iter("button"), label)
-        form = next(each for each in self.root.iter("form") if button in list(each.iter()))
+        form = next(each for each in self.root.iter("form") if button in self._controls(each))
         fields = [
             (each.get("name"), _value(each).replace("\n", "\r\n"))
-            for each in form.iter()
+            for each in self._controls(form)
             if each.get("name") and (each is button or _is_sent(each))
         ]
         fields = [each for each in fields if each[0] not in replaced] + list(replaced.items())
@@ -125,6 +125,9 @@ class Page:
         if form.get("method") != "post":
             return await self.browser.get(f"{action}?{urlencode(fields)}")
         return Page(self.browser, await self.browser.http.post(action, content=urlencode(fields)))
+
+    def _controls(self, form):
+        return [*form.iter(), *self.root.iterfind(f".//*[@form='{form.get('id')}']")]
 
 
 class Browser:

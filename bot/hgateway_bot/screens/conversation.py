@@ -16,7 +16,7 @@ QUESTION = "question"
 
 _MOST_BYTES = 6000
 _CAUTION = "These are the agent's own words. They change nothing on the card."
-_SILENCES: dict[Silence, str] = {
+SILENCES: dict[Silence, str] = {
     "late": "the agent did not reply in time",
     "failed": "the agent could not reply",
     "closed": "the request closed before the agent replied",
@@ -45,7 +45,7 @@ def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> Mes
         text = f"🤖 {asker}, the agent replied:"
         blocks = [*excerpt([*about, _reply(turn)], _MOST_BYTES), _signature(request)]
     else:
-        text = f"⚠️ {asker}, {_SILENCES[turn.silence or 'late']}."
+        text = f"⚠️ {asker}, {SILENCES[turn.silence or 'late']}."
         text += "" if request.outcome else " The request is still open."
         blocks = excerpt(about, _MOST_BYTES)
     if not is_in_thread:
@@ -63,7 +63,7 @@ def in_details(turns: Sequence[Turn]) -> Iterator[Block]:
             yield context("🤖 The agent replied")
             yield from in_full([_reply(turn)])
         else:
-            said = _SILENCES[turn.silence] if turn.silence else "waiting for the agent's reply"
+            said = SILENCES[turn.silence] if turn.silence else "waiting for the agent's reply"
             yield context(said.capitalize())
 
 

@@ -91,7 +91,8 @@ class OperatorActions:
     async def details(self, request_id: str) -> Details:
         request = await self._store.get(request_id)
         state = await self._store.graph_state(request_id)
-        return Details(request, state, await self._queries.history(request_id))
+        history = await self._queries.history(request_id)
+        return Details(request, state, history, await self._store.conversation(request))
 
     async def override(
         self, request_id: str, by: Operator, response: Response, reason: str | None

@@ -1,6 +1,8 @@
 """One request: all that it says, and answering it."""
 
 import hashlib
+import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,8 +10,10 @@ from aiohttp import web
 
 from hgateway_bot.listeners import replies
 from hgateway_bot.screens import controls, grants, graph_state, history, story
+from hgateway_bot.screens.conversation import SILENCES
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
+from hgateway_routing.request.exchanges import MOST_CHARACTERS, Turn
 from hgateway_routing.request.indexes import stage
 from hgateway_routing.request.records import Request, Response
 from hgateway_routing.request.transition import Closed
@@ -39,12 +43,32 @@ async def _show(visit: Visit) -> web.Response:
     return await _page(visit, Attempt(), is_editing=bool(visit.asked("edit")))
 
 
-@route("GET /requests/{id}/version", needs="sign-in", is_live=True)
-async def _version(visit: Visit) -> web.Response:
+@route("GET /requests/{id}/news", needs="sign-in", is_live=True)
+async def _news(visit: Visit) -> web.Response:
     request = (await visit.approvers.peek(visit.id)).request
     if not (visit.viewer.may("read") or await visit.approvers.may_see(request, visit.viewer.id)):
         raise Problem(403, "This request is not for you", "You can no longer see it.")
-    return web.Response(text=_version_of(request))
+    turns = await visit.core.store.conversation(request)
+    return await visit.part("conversation.html", **_conversation(request, turns))
+
+
+@route("POST /requests/{id}/ask", needs="sign-in")
+async def _ask(visit: Visit) -> web.Response:
+    """The answer's own boxes come along, so that asking loses nothing that was typed there."""
+    question, key, mistakes = visit.typed("question"), visit.typed("key"), {}
+    try:
+        request = await visit.core.conversations.ask(
+            visit.id, visit.viewer.actor, question, key=key
+        )
+        visit.form.popall("question", None)
+    except Denied as denial:
+        request, mistakes = (
+            (await visit.approvers.peek(visit.id)).request,
+            {"question": str(denial)},
+        )
+    is_same = visit.typed("digest") == request.digest
+    attempt = Attempt(422 if mistakes else 200, mistakes, keeps_typing=is_same)
+    return await _page(visit, attempt, "editing" in visit.form)
 
 
 @route("POST /requests/{id}/answer", needs="sign-in")
@@ -129,6 +153,9 @@ async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Respons
     view = Question(request).view
     is_settled = request.outcome and not request.grant
     why_not = None if is_settled else await visit.approvers.why_not(request, visit.viewer.id)
+    may_ask = request.takes_questions and not request.outcome
+    if may_ask and why_not:
+        may_ask = await visit.approvers.may_see(request, visit.viewer.id)
     can_edit = view.needs_form() and not request.terms.only_refusable
     is_in_form = (is_editing and can_edit) or not (view.taps() or request.terms.only_refusable)
     return await visit.page(
@@ -137,7 +164,10 @@ async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Respons
         why_not=why_not,
         can_edit=can_edit,
         is_editing=is_in_form and not (why_not or request.outcome),
-        version=_version_of(request),
+        may_ask=may_ask,
+        form_key=secrets.token_urlsafe(),
+        most_question=MOST_CHARACTERS,
+        **_conversation(request, details.conversation),
         **_shown(visit, details, attempt),
     )
 
@@ -180,5 +210,6 @@ def _reason(visit: Visit) -> str | None:
     return reason or None
 
 
-def _version_of(request: Request) -> str:
-    return hashlib.sha256(repr((request.digest, request.appearance)).encode()).hexdigest()[:16]
+def _conversation(request: Request, turns: Sequence[Turn]) -> dict[str, Any]:
+    version = hashlib.sha256(repr((request.digest, request.appearance)).encode()).hexdigest()[:16]
+    return {"turns": turns, "version": version, "silences": SILENCES}

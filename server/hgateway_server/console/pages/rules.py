@@ -28,7 +28,6 @@ class Trial:
     """As it would be registered. It is stored nowhere."""
     matches: list[Match]
     is_paused: bool
-    is_granted: bool
 
 
 @route("GET /rules", needs="read")
@@ -78,8 +77,7 @@ async def _tried(visit: Visit) -> Trial:
     except Unroutable as error:
         raise _beside_boxes(error.problems) from None
     is_paused = agent.name in await core.allowances.paused()
-    is_granted = bool([each async for each in core.grants.covering(request, call.facts)])
-    return Trial(request, matches(policy.rules, call.facts), is_paused, is_granted)
+    return Trial(request, matches(policy.rules, call.facts), is_paused)
 
 
 def _beside_boxes(problems: dict[str, str]) -> Mistakes:

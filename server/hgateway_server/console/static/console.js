@@ -3,6 +3,7 @@
 const EVERY_MS = 4000;
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const one = (selector, root = document) => root.querySelector(selector);
+const parsed = (html) => new DOMParser().parseFromString(html, "text/html");
 
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
@@ -65,9 +66,15 @@ function countTicks() {
 
 /** What a person is reading, and may be about to answer, is never swapped under them. */
 function watchRequest(banner) {
-  poll(banner.dataset.watch, (version) => {
-    if (version === null || version === banner.dataset.version) return;
-    const isAtStake = one("#answer footer button") || all("textarea, input[type=text]").some((box) => box.value);
+  const turns = one("#turns");
+  let shown = null;
+  poll(banner.dataset.watch, (html) => {
+    if (html === null || html === shown) return;
+    const news = one("#turns", parsed((shown = html)));
+    turns.replaceChildren(...news.children);
+    showTimes();
+    if (news.dataset.version === turns.dataset.version) return;
+    const isAtStake = one("#answer footer button, details[open]") || all("textarea").some((box) => box.value);
     if (isAtStake) banner.hidden = false;
     else location.replace(one("a", banner).href);
   });
@@ -108,7 +115,7 @@ async function keepSearching(results) {
         more().textContent = "The search was interrupted. Go on";
         break;
       }
-      const step = new DOMParser().parseFromString(await reply.text(), "text/html");
+      const step = parsed(await reply.text());
       rows.append(...all("tbody tr", step));
       one("footer", results).replaceWith(one("footer", step));
       const [note, added] = [results, step].map((root) => one("[data-unevaluated]", root));
