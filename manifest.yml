@@ -18,6 +18,7 @@ features:
   slash_commands:
     - command: /hgateway
       description: List the requests that wait for you
+      usage_hint: "[console]"
       should_escape: false
 oauth_config:
   scopes:

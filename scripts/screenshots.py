@@ -1,7 +1,8 @@
 """Regenerate docs/images from the sandbox's page, with a real gateway behind it.
 
 From the repository's root: python -m scripts.screenshots [SCENE...]
-It needs a font with emoji, such as Debian's fonts-noto-color-emoji.
+It needs a font with emoji, such as Debian's fonts-noto-color-emoji, and the console's picture
+is drawn with fonts-inter.
 """
 
 import asyncio
@@ -14,16 +15,21 @@ from functools import partial
 from pathlib import Path
 
 import pytest
+from redis.asyncio import Redis
 
 import hgateway_sdk as hg
+from hgateway_routing.policy.agents import key_hash
+from hgateway_routing.request.events import DeliveryMoved
 from hgateway_sandbox import Sandbox
 from hgateway_server.manifest import manifest
 from tests.bot.gallery import examples
 from tests.bot.page import fill
 from tests.bot.samples import CONSENT
+from tests.console.support import link_for, start
 from tests.support.browser import open_page
 from tests.support.harness import Harness
-from tests.support.servers import ROOT, redis_server
+from tests.support.past import RULES, write_past
+from tests.support.servers import AGENT_KEY, ROOT, redis_server
 
 IMAGES = ROOT / "docs" / "images"
 PHONE = 390
@@ -240,6 +246,35 @@ async def question(studio):
     await waiting
 
 
+async def console(studio):
+    """Its Overview, and beside it a request on a phone, in the dark."""
+    gateway, page = studio.gateway, studio.page
+    await gateway.stop()
+    async with Redis.from_url(gateway.settings["redis_url"]) as redis:
+        await write_past(redis, gateway.settings["hgateway_redis_prefix"], 9000)
+    agents = f"agents: {{support: {{keys: {{sha256: '{key_hash(AGENT_KEY)}'}}}}}}"
+    await start(gateway, agents + RULES, hgateway_agent_api_key=None)
+    failed = await gateway.ask(DEPLOY, key="deploy")
+    await studio.ana.click(await studio.slack.wait_for_message("#ops", "Ship build"), "Approve")
+    await gateway.core.store.apply(failed, DeliveryMoved("failed", "its server is not answering"))
+    request_id, card = await studio.ask_refund(approvers={"required": 2})
+    await studio.edit(studio.slack.person("ben"), card)
+    await page.goto(await link_for(studio.slack, "ada"))
+    await page.get_by_role("button", name="Sign in").click()
+    pictures = []
+    for path, width, scheme in (
+        ("overview", 1120, "light"),
+        (f"requests/{request_id}", PHONE, "dark"),
+    ):
+        await page.set_viewport_size({"width": width, "height": 784})
+        await page.emulate_media(color_scheme=scheme)
+        await page.goto(f"{gateway.url}/console/{path}")
+        pictures.append([await page.screenshot()])
+    await page.emulate_media(color_scheme="light")
+    Path("hgateway.yml").unlink()  # noqa: ASYNC240
+    await studio.save("console", *pictures)
+
+
 @asynccontextmanager
 async def fresh_studio(redis_url, page):
     async with Sandbox(manifest()) as slack:
@@ -254,7 +289,8 @@ async def fresh_studio(redis_url, page):
 async def shoot(redis_url):
     types = [partial(content_type, example) for example in examples()]
     async with open_page("about:blank") as page:
-        for scene in (*types, hero, phone, votes, revision, call, grant, inbox, details, question):
+        others = (hero, phone, votes, revision, call, grant, inbox, details, question, console)
+        for scene in (*types, *others):
             if sys.argv[1:] and getattr(scene, "__name__", "types") not in sys.argv:
                 continue
             async with fresh_studio(redis_url, page) as studio:
