@@ -4,7 +4,7 @@ import asyncio
 from time import perf_counter
 
 # A click takes some twenty turns of the loop, and may wait this long at each.
-_SLICE_SECONDS = 0.001
+_SLICE_SECONDS = 0.00025
 
 
 class Pace:

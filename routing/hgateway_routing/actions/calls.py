@@ -75,7 +75,7 @@ class CallActions:
         summary = summarised(result.summary, self._masking)
         if request_id.startswith(DECIDED):
             brief = summary.encode()[:_MOST_AUDITED_BYTES].decode(errors="ignore")
-            event = {"at": round(time.time(), 3), "ok": result.ok, "summary": brief}
+            event = {"ok": result.ok, "summary": brief}
             await self._calls.add_result(agent, request_id, event)
         elif (await self._store.get(request_id)).agent != agent.name:
             raise UnknownRequest(request_id)
@@ -128,7 +128,6 @@ class CallActions:
     ) -> CallStatus | None:
         body, response, now = call.body, terms.decision or {}, time.time()
         event = {
-            "at": round(now, 3),
             "agent": call.agent.name,
             "key": body.tool,
             "event": "decided",

@@ -19,10 +19,10 @@ class Where(Condition):
     def selects(self, decision: Decision) -> bool:
         """As for rules, the values proposed count and so do the edited. Raises `Undecided`."""
         facts = facts_in(decision)
-        if (verdict := settled_by_labels(self, decision, facts)) is not None:
-            return verdict
         if lack := lacking(self, decision):
-            raise Undecided(lack)
+            if (verdict := settled_by_labels(self, decision, facts)) is None:
+                raise Undecided(lack)
+            return verdict
         if self.reads("decision"):
             facts["decision"] = decision.model_dump(mode="json", exclude_none=True)
         doubt = None

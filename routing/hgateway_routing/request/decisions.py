@@ -43,7 +43,7 @@ class Decision(BaseModel):
     source: str = Field(description="`human`, `policy`, `admin` or `timeout`.")
     approvers: list[Approver] = Field(description="Whoever gave the answer, be it yes or no.")
     comment: str | None = None
-    requesters: list[str] = []
+    requesters: list[str]
     values: dict[str, Any] = Field(description="As proposed.")
     final_values: dict[str, Any] | None = Field(description="With edits. Null for a refusal.")
     edited: bool
@@ -53,10 +53,10 @@ class Decision(BaseModel):
     grant: dict[str, Any] | None = None
     result: DecisionResult | None = None
     content: dict[str, Any] | None = Field(default=None, description="What people were shown.")
-    state: Any = Field(default={}, description="The fields that rules read.")
-    absent: list[str] = Field(default=[], description="Those that they looked for in vain.")
+    state: Any = Field(default_factory=dict, description="The fields that rules read.")
+    absent: list[str] = Field(default_factory=list, description="Those looked for in vain.")
     has_whole_state: bool = False
-    terms: dict[str, Any] = Field(default={}, description="Those that the answer had to meet.")
+    terms: dict[str, Any] = Field(description="Those that the answer had to meet.")
     asked_for: dict[str, Any] | None = Field(default=None, description="The agent's own terms.")
     call: dict[str, Any] | None = Field(default=None, description="Null unless it is a tool call.")
     server: str | None = None

@@ -1,6 +1,7 @@
 """What calls keep in Redis besides their records: rules' outright answers, and attempts."""
 
 import math
+import time
 from typing import Any
 
 from pydantic_core import to_json
@@ -32,7 +33,7 @@ class CallStore:
         Does neither if the call `unless` has had a request, or if it allows a paused agent's.
         """
         kept, asking = int(self._retention.audit * 1000), admission.asking_for(unless, agent, False)
-        counts = to_json(counts_for([event], self._retention))
+        counts = to_json(counts_for([event | {"at": time.time()}], self._retention))
         allowed = "" if is_refusal(event["response"]) else agent.name
         found = await self._decide(
             to_json(event), kept, self._key("attempts", unless), allowed, counts, asking

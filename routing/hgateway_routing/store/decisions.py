@@ -7,7 +7,7 @@ from pydantic_core import from_json
 
 from ..request.decisions import Decision, Event, decision_of, is_decision
 from .keyspace import Keyspace, Script
-from .queries import DECIDED, Queries
+from .queries import Queries, event_in
 
 MOST_AT_ONCE = 100
 
@@ -35,10 +35,7 @@ class DecisionStore:
         """Some events that are decisions, and the last entry read unless that was the end."""
         command = "XREVRANGE" if backwards else "XRANGE"
         reached, found = await self._closings(command, start, end, MOST_AT_ONCE)
-        events = (
-            {"id": entry, "request": DECIDED + entry, **from_json(event)}
-            for entry, _, event in (each.partition(" ") for each in found)
-        )
+        events = (event_in(*each.split(" ", 1)) for each in found)
         return list(filter(is_decision, events)), reached or None
 
     async def joined(

@@ -116,5 +116,10 @@ class Queries:
 
 
 def _event(entry_id: str, fields: dict[str, str]) -> dict[str, Any]:
-    """A call that a rule decided has no record, and is named after its entry."""
-    return {"id": entry_id, "request": f"{DECIDED}{entry_id}", **from_json(fields["event"])}
+    return event_in(entry_id, fields["event"])
+
+
+def event_in(entry_id: str, text: str) -> dict[str, Any]:
+    """A call that a rule decided has no record, and takes its name and its time from its entry."""
+    at = int(entry_id.partition("-")[0]) / 1000
+    return {"id": entry_id, "at": at, "request": f"{DECIDED}{entry_id}", **from_json(text)}

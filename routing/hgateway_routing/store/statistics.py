@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic_core import from_json, to_json
+from pydantic_core import to_json
 
 from ..pace import Pace
 from ..request.tallies import Figures, KeyStatistics, counted_as, figures_of
 from .keyspace import Keyspace
-from .queries import Queries
+from .queries import Queries, event_in
 from .retention import Retention
 
 Unit = Literal["hour", "day"]
@@ -103,7 +103,7 @@ class Statistics:
     async def _earliest(self, now: float) -> float:
         """On a quiet gateway, the audit holds events that are past their retention."""
         first = await self._redis.xrange(self._keyspace.key("audit"), count=1)
-        times = [from_json(fields["event"])["at"] for _, fields in first]
+        times = [event_in(entry, fields["event"])["at"] for entry, fields in first]
         return float(min([now - self._retention.audit, *times]))
 
     async def _read(self, periods: list[str]) -> AsyncIterator[tuple[str, _Count]]:
@@ -131,8 +131,8 @@ class Statistics:
         while start != _ALL_COUNTED:
             page = await self._redis.xrevrange(audit, f"({start}", "-", _PAGE)
             hours = defaultdict(list)
-            for _, fields in page:
-                event = from_json(fields["event"])
+            for entry, fields in page:
+                event = event_in(entry, fields["event"])
                 hours[_name("hour", event["at"])].append(event)
             counts = filter(None, (counts_for(each, self._retention) for each in hours.values()))
             back_to = page[-1][0] if page else _ALL_COUNTED

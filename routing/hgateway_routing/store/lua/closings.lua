@@ -1,7 +1,7 @@
 -- Read on through the audit for a moment, and return the events that may have closed a request.
 -- Most are not, and parsing them in Python would take most of a search's time.
 local audit, command, from, to = KEYS[1] .. 'audit', ARGV[1], ARGV[2], ARGV[3]
-local most_found, most_bytes = tonumber(ARGV[4]), 256 * 1024
+local most_found, most_bytes = tonumber(ARGV[4]), 64 * 1024
 
 local function may_close(event)
   for _, name in ipairs({'decided', 'resolved', 'withdrawn'}) do
