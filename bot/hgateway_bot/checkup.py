@@ -16,6 +16,7 @@ from hgateway_routing.findings import Finding, failure, ok, warning
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.access import Access
 from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.policy.rules import Rule
 from hgateway_routing.request.records import (
     ApproverList,
@@ -127,6 +128,9 @@ class Checkup:
         for rule in policy.rules:
             if rule.approver_list:
                 yield await _looked_up(f"Rule {rule.name}", self._approvers(rule))
+        for entry in policy.operators:
+            if entry.users or entry.groups:
+                yield await _looked_up(f"Operator {entry.name}", self._operators(entry))
 
     async def card_types(self) -> AsyncIterator[Finding]:
         for content, response in SAMPLES:
@@ -192,6 +196,15 @@ class Checkup:
                 "Add approvers, or add them to the rule's channels.",
             )
         return ok(f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.")
+
+    async def _operators(self, entry: RoleEntry) -> Finding:
+        groups = [f"@{g}" for g in entry.groups if await self._directory.group_members(g) is None]
+        if unknown := [name for name in entry.users if not await self._active(name)] + groups:
+            return failure(
+                f"Operator {entry.name} names some who are not in Slack: {', '.join(unknown)}.",
+                "Name people by the email or ID of an active account, and groups by their handle.",
+            )
+        return ok(f"All whom operator {entry.name} names are in Slack.")
 
     async def _active(self, name: str) -> str | None:
         user_id = await self._directory.user_id(name)

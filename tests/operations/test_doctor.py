@@ -250,3 +250,9 @@ async def test_the_manifest_for_http_mode_points_everything_at_the_gateway():
 def test_a_manifest_needs_an_address_that_slack_would_take(url):
     with pytest.raises(StartupError, match="https://"):
         manifest_text(url)
+
+
+async def test_an_operator_whom_slack_does_not_know_is_named(variables):
+    write("operators: [{name: a, role: admin, users: [ana@example.com, an@x.com], groups: sres}]")
+    (trouble,) = await troubles()
+    assert "Operator a names some who are not in Slack: an@x.com, @sres." in trouble

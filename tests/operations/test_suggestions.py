@@ -124,7 +124,10 @@ async def test_a_question_with_no_values_is_bounded_by_its_state():
     assert "state.amount <= " in rule.when
     forgotten = past[0].model_copy(update={"verdict": "rejected", "state": {}})
     forgotten.has_whole_state = False
+    with_values = past[0].model_copy(update={"verdict": "rejected", "values": {"n": 1}})
     assert (await suggested([forgotten, *past])).rules == []
+    found = await suggested([with_values, *past])
+    assert not any(Condition(each.when).holds(facts_in(with_values)) for each in found.rules)
 
 
 async def test_approvals_too_fast_to_have_been_read_are_told_by_key():

@@ -40,6 +40,7 @@ class _History:
     vetoes: list[Example] = field(default_factory=list)
     """What else no rule may cover: older noes, failures, and the noes of admins and rules."""
     yes: dict[str, Any] = field(default_factory=dict)
+    is_of_calls: bool = False
     prompts: set[int] = field(default_factory=set)
 
     def add(self, example: Example, *, is_by_people: bool) -> None:
@@ -77,6 +78,7 @@ class Learner:
             history.add(example, is_by_people=is_by_people)
         elif example.is_whole and _could_be_a_rules(decision, history):
             history.yes = decision.response or {}
+            history.is_of_calls |= decision.call is not None
             if len(history.prompts) < 2 and not decision.values:
                 history.prompts.add(hash((decision.content or {}).get("prompt")))
             history.add(example, is_by_people=True)
@@ -89,7 +91,9 @@ class Learner:
         pace = Pace()
         for (agent, key, server), history in busiest:
             labels = {"agent": agent, "key": key}
-            labels |= {"call.server": server} if (agent, key) in on_servers else {}
+            # Another server's tool may have the same name, now or later.
+            if history.is_of_calls or (agent, key) in on_servers:
+                labels["call.server"] = server
             try:
                 name = _name(key, [each.name for each in rules])
                 rules.append(await _suggestion(name, labels, history, pace))
@@ -105,18 +109,17 @@ class Learner:
         )
 
     def _example(self, decision: Decision, is_yes: bool) -> Example:
-        """A question with no values of its own is told from the next by its state."""
-        if decision.values or decision.call is not None:
-            fields, is_whole = fields_in(decision.values, "values"), True
-        else:
-            fields, is_whole = fields_in(decision.state, "state"), decision.has_whole_state
+        """A question with no values is told from the next by its state. A no has both."""
         guards = [each.rule for each in matches(self._guards, facts_in(decision))]
         required = max([decision.terms.get("required", 1), *(rule.required for rule in guards)])
+        is_yes, parts = is_yes and required == 1, [fields_in(decision.values, "values")]
+        if needs_state := not is_yes or (not decision.values and decision.call is None):
+            parts.append(fields_in(decision.state, "state"))
         return Example(
             decision.asked_at.timestamp(),
-            fields or {},
-            is_yes and required == 1,
-            is_whole and fields is not None,
+            {path: value for part in parts for path, value in (part or {}).items()},
+            is_yes,
+            None not in parts and (decision.has_whole_state or not needs_state),
             tuple(each.id for each in decision.approvers),
             tuple(rule.name for rule in guards),
         )

@@ -114,7 +114,7 @@ class Policy:
     alert_channel: str | None = None
     rules: tuple[Rule, ...] = ()
     operators: tuple[RoleEntry, ...] = ()
-    version: str = ""
+    version: str = field(default="", compare=False)
     """The start of the file's SHA-256."""
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
 

@@ -79,6 +79,7 @@ def described(policy: Policy) -> dict[str, Any]:
             f"{name}: for {', '.join(sorted(server.agents)) or 'no agent'}"
             for name, server in policy.mcp_servers.items()
         ],
+        "operators": [f"{entry.name}: {entry.role}" for entry in policy.operators],
         "default channel": policy.default_channel,
         "alert channel": policy.alert_channel,
     }
