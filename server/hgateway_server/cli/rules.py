@@ -65,7 +65,7 @@ class MatchResult(BaseModel):
                 terms.default_response if terms.escalates else None,
             ],
             "remind every": terms.remind_every and duration_text(terms.remind_every),
-            "priority": terms.priority != "normal" and terms.priority,
+            "priority": None if terms.priority == "normal" else terms.priority,
             "notes": list(terms.notes),
         }
 
