@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 # Each bucket of answer times is this much wider than the last, so its middle is within 5%.
 _GROWTH = 1.1
-_RULE, _TOOK = "rule:", "took:"
+RULE, _TOOK = "rule:", "took:"
 
 
 class Figures(BaseModel):
@@ -42,10 +42,10 @@ def counted_as(event: Mapping[str, Any]) -> Iterator[str]:
     match event["event"]:
         case "registered":
             yield "registered"
-            yield from (_RULE + name for name in event["terms"].get("rules", ()))
+            yield from (RULE + name for name in event["terms"].get("rules", ()))
         case "decided":
             yield "decided"
-            yield from (_RULE + name for name in event["rules"])
+            yield from (RULE + name for name in event["rules"])
         case "withdrawn":
             yield "withdrawn"
         case "resolved" if event["source"] == "human":
@@ -74,7 +74,7 @@ def figures_of(counts: Counter[str]) -> Figures:
         median_seconds=_percentile(times, 50),
         p90_seconds=_percentile(times, 90),
         rule_share=by_rule / answers if answers else None,
-        rules=_named(counts, _RULE),
+        rules=_named(counts, RULE),
     )
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic_core import to_json
 
 from ..pace import Pace
-from ..request.tallies import Figures, KeyStatistics, counted_as, figures_of
+from ..request.tallies import RULE, Figures, KeyStatistics, counted_as, figures_of
 from .keyspace import Keyspace
 from .queries import Queries, event_in
 from .retention import Retention
@@ -24,8 +24,8 @@ _HOURS_KEPT = 35 * 86400
 _ALL_COUNTED = "0-0"
 _PAGE = 200
 
-_Count = tuple[str, str, str, int]
-"""An agent, a key, a counter's name and its value."""
+_Count = tuple[list[str], int]
+"""A counter's name, agent and key, and its value."""
 
 
 @dataclass(frozen=True)
@@ -65,18 +65,30 @@ class Statistics:
     async def latest(self, count: int, unit: Unit, admits: Admits = lambda *_: True) -> Overview:
         """For charts. It reads only counters, of which those for hours go back 35 days."""
         await self._count_older_events()
-        length = _SECONDS[unit]
-        current = int(await self._keyspace.now() // length)
-        starts = [index * length for index in range(current - count + 1, current + 1)]
+        starts = await self._latest_starts(count, unit)
         periods = {_name(unit, start): Counter[str]() for start in starts}
         keys, total = _ByKey(), Counter[str]()
-        async for period, (agent, key, name, amount) in self._read(list(periods)):
-            if admits(agent, key):
-                for counts in (periods[period], keys[agent, key], total):
-                    counts[name] += amount
+        async for period, page in self._read(list(periods)):
+            counts = periods[period]
+            for (name, agent, key), amount in page:
+                if admits(agent, key):
+                    counts[name] = counts.get(name, 0) + amount
+                    keys[agent, key][name] += amount
+        for counts in periods.values():
+            total.update(counts)
         times = (datetime.fromtimestamp(start, UTC) for start in starts)
         figures = dict(zip(times, map(figures_of, periods.values()), strict=True))
         return Overview(figures_of(total), figures, await keys.busiest_first())
+
+    async def hits(self, days: int) -> dict[str, int]:
+        """How many requests each rule applied to. Redis leaves out the other counters."""
+        await self._count_older_events()
+        periods = [_name("day", start) for start in await self._latest_starts(days, "day")]
+        counts = Counter[str]()
+        async for _, page in self._read(periods, f"{RULE}*"):
+            for (name, _, _), amount in page:
+                counts[name] += amount
+        return figures_of(counts).rules
 
     async def between(
         self, since: datetime | None, until: datetime | None, admits: Admits = lambda *_: True
@@ -88,9 +100,10 @@ class Statistics:
         end = until.timestamp() if until and until.timestamp() < now else (now // day + 1) * day
         periods, ends = _cover(start, end, now - _lifetime("hour", self._retention))
         keys, pace = _ByKey(), Pace()
-        async for _, (agent, key, name, amount) in self._read(periods):
-            if admits(agent, key):
-                keys[agent, key][name] += amount
+        async for _, page in self._read(periods):
+            for (name, agent, key), amount in page:
+                if admits(agent, key):
+                    keys[agent, key][name] += amount
         for first, beyond in ends:
             # An event is committed a moment after its `at`.
             async for event in self._queries.audit(first - 1, beyond + 60):
@@ -100,30 +113,35 @@ class Statistics:
                 await pace()
         return await keys.busiest_first()
 
+    async def _latest_starts(self, count: int, unit: Unit) -> list[int]:
+        length = _SECONDS[unit]
+        current = int(await self._keyspace.now() // length)
+        return [index * length for index in range(current - count + 1, current + 1)]
+
     async def _earliest(self, now: float) -> float:
         """On a quiet gateway, the audit holds events that are past their retention."""
         first = await self._redis.xrange(self._keyspace.key("audit"), count=1)
         times = [event_in(entry, fields["event"])["at"] for entry, fields in first]
         return float(min([now - self._retention.audit, *times]))
 
-    async def _read(self, periods: list[str]) -> AsyncIterator[tuple[str, _Count]]:
+    async def _read(
+        self, periods: list[str], match: str | None = None
+    ) -> AsyncIterator[tuple[str, list[_Count]]]:
         """An agent may give every question its own key, so no hash is read in one go."""
         cursors, pace = dict.fromkeys(periods, 0), Pace()
-        seen: set[tuple[str, str]] = set()
+        seen = {period: set[str]() for period in periods}
         while batch := list(cursors)[:32]:
             async with self._redis.pipeline(transaction=False) as pipeline:
                 for period in batch:
-                    pipeline.hscan(self._keyspace.key(period), cursors.pop(period), count=_PAGE)
+                    pipeline.hscan(self._keyspace.key(period), cursors.pop(period), match, _PAGE)
                 pages = await pipeline.execute()
             for period, (cursor, fields) in zip(batch, pages, strict=True):
                 cursors |= {period: cursor} if cursor else {}
-                for field, amount in fields.items():
-                    # A scan may give a field twice.
-                    if (period, field) not in seen:
-                        seen.add((period, field))
-                        name, agent, key = field.split("\n", 2)
-                        yield period, (agent, key, name, int(amount))
-                    await pace()
+                # A scan may give a field twice.
+                fresh = fields.keys() - seen[period]
+                seen[period] |= fresh
+                yield period, [(field.split("\n", 2), int(fields[field])) for field in fresh]
+                await pace()
 
     async def _count_older_events(self) -> None:
         """Those from before the counters. Any number of replicas may do this at once."""

@@ -45,7 +45,7 @@ async def _try(visit: Visit) -> web.Response:
 
 
 async def _page(visit: Visit, trial: Trial | None, mistakes: dict[str, str]) -> web.Response:
-    hits = (await visit.core.statistics.latest(_DAYS, "day")).total.rules
+    hits = await visit.core.statistics.hits(_DAYS)
     return await visit.page(
         "rules.html",
         422 if mistakes else 200,
