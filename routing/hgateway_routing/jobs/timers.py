@@ -82,6 +82,10 @@ class Timers:
         try:
             access = Access(self._directory)
             unknown = await access.unknown_requester(request)
+            if request.requester_check and not unknown:
+                request = (await self._store.apply(request.id, events.RequestersKnown())).request
+                if request.outcome:
+                    return DONE
             # Tightening must not wait for the lookups of a shortfall, which are paced.
             shortfall = None if unknown else await access.shortfall(request)
             for requester in request.terms.requesters:

@@ -40,6 +40,11 @@ class Tightened(Event):
 
 
 @dataclass(frozen=True)
+class RequestersKnown(Event):
+    """Slack knows everyone who requested it."""
+
+
+@dataclass(frozen=True)
 class Answered(Event):
     """A person who may answer did."""
 

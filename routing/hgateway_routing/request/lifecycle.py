@@ -36,6 +36,7 @@ def opened(request: Request) -> Transition:
             cards=tuple(Card(to=to) for to in terms.primary),
             deadline=terms.ttl and step.now + terms.ttl,
             remind_at=terms.remind_every and step.now + terms.remind_every,
+            requester_check="due" if terms.known_requesters and terms.default_response else None,
         )
         if terms.approver_lists or terms.requesters or terms.required > 1:
             step.do(schedule.approvers_job(request))
@@ -61,6 +62,8 @@ def apply(
         case events.Tightened() if not step.request.outcome:
             if event.checked_under == step.request.terms:
                 votes.tighten(step, event.stricter, frozenset())
+        case events.RequestersKnown() if step.request.requester_check:
+            _release_default(step)
         case events.Refused() if step.is_still_open(event.responder.id, "answer"):
             outcome = Outcome(source="human", at=now, responders=(event.responder,))
             step.close(outcome.but(comment=event.comment, reason_code=Reason.REFUSED.value))
@@ -154,6 +157,10 @@ def _expire(step: Transition) -> None:
     elif step.is_paused and terms.default_response and not is_refusal(terms.default_response):
         step.change(deadline=None, terms=terms.but(default_response=None))
         step.record("default_withheld")
+    elif step.request.requester_check and not step.request.content._is_refusal(
+        terms.default_response
+    ):
+        step.change(deadline=None, requester_check="overdue")
     elif terms.default_response is not None:
         if not any(card.state == "posted" for card in step.request.cards):
             step.alert("It timed out before any card had reached Slack.")
@@ -162,6 +169,14 @@ def _expire(step: Transition) -> None:
         step.close(outcome.but(waives_prompt=step.request.can_waive_prompt))
     else:
         step.change(deadline=None)
+
+
+def _release_default(step: Transition) -> None:
+    request = step.request
+    step.change(requester_check=None)
+    if request.requester_check == "overdue" and not (request.outcome or request.deadline):
+        # Unless the terms have lost their default meanwhile, in which case this does nothing.
+        _expire(step)
 
 
 def _register_again(step: Transition, event: events.Reregistered) -> None:

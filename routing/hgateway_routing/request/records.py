@@ -303,6 +303,8 @@ class Request(Record):
     deadline: float | None = None
     remind_at: float | None = None
     escalated: bool = False
+    requester_check: Literal["due", "overdue"] | None = None
+    """Set until Slack is seen to know its requesters. Once overdue, the default waits for that."""
     alerts: tuple[str, ...] = ()
     cards: tuple[Card, ...] = ()
     votes: tuple[Vote, ...] = ()
