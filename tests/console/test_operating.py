@@ -220,3 +220,17 @@ async def test_a_call_is_tried_without_a_trace(audrey, gateway):
         assert words in page.text and page.value("Arguments") == args
 
     assert [each async for each in gateway.core.queries.audit()] == []
+
+
+async def test_suggestions_come_with_progress_and_evidence(audrey, gateway, redis_prefix):
+    rules = await audrey.get("/console/rules")
+    assert "too little history" in (await rules.follow("Suggest rules")).text
+    await write_past(gateway.core.keyspace.redis, redis_prefix, 1500)
+
+    page = await rules.follow("Suggest rules")
+
+    assert len(page.all("progress")) > 1
+    [rule] = page.all("pre")
+    assert 'key == "send_coupon"' in rule and "budget" in rule
+    assert "95% confidence" in page.text
+    assert (await page.follow("see the decisions")).all("tbody/tr")

@@ -31,6 +31,7 @@ LEAST = {
     "GET /decisions/export": AUDITOR,
     "GET /decision/{id}": AUDITOR,
     "GET /rules": AUDITOR,
+    "GET /rules/suggestions": AUDITOR,
     "POST /rules/try": AUDITOR,
     "POST /requests/{id}/withdraw": OPERATOR,
     "POST /requests/{id}/retry": OPERATOR,

@@ -1,6 +1,16 @@
 """A module for each page. Importing one adds its routes to the table."""
 
-from . import allowances, decisions, inbox, operating, overview, request, rules, signing_in
+from . import (
+    allowances,
+    decisions,
+    inbox,
+    operating,
+    overview,
+    request,
+    rules,
+    signing_in,
+    suggestions,
+)
 
 __all__ = [
     "allowances",
@@ -11,4 +21,5 @@ __all__ = [
     "request",
     "rules",
     "signing_in",
+    "suggestions",
 ]

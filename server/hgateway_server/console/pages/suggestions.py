@@ -1,0 +1,45 @@
+"""Rules for what people always approve. Finding them reads a month of the audit."""
+
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+import structlog
+from aiohttp import web
+from redis.exceptions import RedisError
+
+from hgateway_routing.learning.suggestions import Suggestions
+
+from ..routes import HEADERS, route
+from ..visit import Visit
+
+log = structlog.get_logger()
+
+_DAYS = 30
+_GAP = "<!-- results -->"
+
+
+@route("GET /rules/suggestions", needs="read")
+async def _suggestions(visit: Visit) -> web.StreamResponse:
+    """The page is sent as the work goes on, so it shows progress with no script."""
+    start, _, end = (await visit.html("suggestions.html", days=_DAYS, notice="")).partition(_GAP)
+    # Or nginx would hold the page back until it is whole.
+    own = {"Content-Type": "text/html; charset=utf-8", "X-Accel-Buffering": "no"}
+    page = web.StreamResponse(headers=HEADERS | own)
+    await page.prepare(visit.http)
+    with suppress(ConnectionError):
+        await page.write(start.encode())
+        found = await _found(visit, page)
+        await page.write((await visit.html("suggested.html", found=found) + end).encode())
+    return page
+
+
+async def _found(visit: Visit, page: web.StreamResponse) -> Suggestions | None:
+    """Writing fails once the reader has left, which ends the work."""
+    try:
+        async for step in visit.core.decisions.suggest(datetime.now(UTC) - timedelta(_DAYS)):
+            if isinstance(step, Suggestions):
+                return step
+            await page.write(f'<progress value="{step:.3f}" aria-label="Read"></progress>'.encode())
+    except RedisError as error:
+        log.warning("suggestions_cut_short", error=type(error).__name__)
+    return None
