@@ -31,14 +31,18 @@ lint: .venv/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.tools .bench/peer/bin/awaithumans redis
+bench: .venv/.tools .bench/peer/bin/awaithumans .bench/fastmcp/bin/fastmcp redis
 	@$(INSTALL) --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-# The peer has an environment of its own, so that neither decides the other's versions.
+# Each peer has an environment of its own, so that none decides another's versions.
 .bench/peer/bin/awaithumans:
 	$(PYTHON) -m venv .bench/peer
 	.bench/peer/bin/python -m pip install --quiet 'awaithumans[server]==0.1.12'
+
+.bench/fastmcp/bin/fastmcp:
+	$(PYTHON) -m venv .bench/fastmcp
+	.bench/fastmcp/bin/python -m pip install --quiet fastmcp==4.2.10
 
 chaos: .venv/.tools redis
 	$(BIN)/python -m benchmarks.chaos $(ARGS)

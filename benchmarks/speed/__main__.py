@@ -5,10 +5,11 @@ from pathlib import Path
 
 import uvloop
 
-from . import calls, console, fairness, figures, loads, overload, races
+from . import calls, console, fairness, figures, loads, overload, races, relays
 
 parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
 parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
+parser.add_argument("--fastmcp", type=Path, default=".bench/fastmcp/bin/python")
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--open", type=int, default=100_000, help="requests to hold open")
 parser.add_argument("--due", type=int, default=10_000, help="deadlines to fall due at once")
@@ -24,6 +25,7 @@ parts = {
     "calls": lambda: calls.figures(options.rounds),
     "fairness": lambda: fairness.figures(options.rounds),
     "console": lambda: console.figures(options.open, options.rounds),
+    "mcp": lambda: relays.figures(options.fastmcp.absolute(), options.rounds),
     "overload": overload.figures,
 }
 if unknown := set(options.only) - set(parts):
