@@ -9,7 +9,6 @@ from tests.agents.support import click, fill_in, shows
 from tests.calls.support import allow, deny
 from tests.mcp.fronts import cancel, request, said
 from tests.mcp.scripted import LARGE
-from tests.support.harness import eventually
 
 SECRET = "sk-live-0123456789ABCDEFGH"
 CALL = b'"params":{"name":"refund","arguments":{"amount":900}}'
@@ -220,16 +219,6 @@ async def test_a_result_of_ten_megabytes_arrives_whole(front, upstream, slack, b
     assert said(await calling) == "x" * LARGE
     await shows(slack, card, "xxxx")
     assert len(card.text) < 5000
-
-
-async def test_a_rate_limit_is_told_to_the_model(http):
-    limited = {"default": {"rate_limit": {"count": 1, "per": "1h"}}}
-    client = await http(allow("true"), others=limited)
-    await client.call()
-
-    assert "rate_limit" in said(await client.call())
-    assert len(client.calls()) == 1
-    assert await eventually(lambda: client.gateway.core.operators.refusals(["default"], 5))
 
 
 @pytest.mark.parametrize(

@@ -196,6 +196,25 @@ async def test_an_agent_that_is_taken_off_the_list_loses_its_held_call(
     assert "may no longer use shop" in (await calling)["error"]["message"]
 
 
+async def test_a_rate_limit_is_told_to_the_model(http):
+    limited = {"default": {"rate_limit": {"count": 1, "per": "1h"}}}
+    client = await http(allow("true"), others=limited)
+    await client.call()
+
+    assert "rate_limit" in said(await client.call())
+    assert len(client.calls()) == 1
+    assert await eventually(lambda: client.gateway.core.operators.refusals(["default"], 5))
+
+
+async def test_annotations_that_cannot_be_read_again_are_not_trusted(http, monkeypatch):
+    client = await http(allow("call.annotations.readOnlyHint"), hold="10ms")
+    assert "Ran" in said(await client.call("read"))
+    monkeypatch.setattr("hgateway_sdk._mcp.tools.FRESH_SECONDS", 0)
+    monkeypatch.setattr("tests.mcp.scripted.PAGES", [[], []])
+
+    assert "waiting" in said(await client.call("read"))
+
+
 async def test_a_result_on_a_resumed_stream_is_reported(http, upstream):
     async def poll(http, message):
         stream, result = await events(http), json.dumps({"id": 7, "result": text("Paid")})

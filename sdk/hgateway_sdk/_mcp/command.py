@@ -17,6 +17,7 @@ from .._errors import HGatewayError
 from .._registrar import Registrar
 from .child import Lines, name_for, started, without_secrets
 from .judging import HOLD_SECONDS
+from .quick_http import quicken
 from .stdio import StdioRelay
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -28,7 +29,9 @@ def main() -> None:
     try:
         if os.name != "posix":
             raise HGatewayError("this needs Linux or macOS; use WSL, or the gateway's /mcp/NAME")
-        key = Registrar.current().api_key
+        registrar = Registrar.current()
+        key = registrar.api_key
+        quicken(registrar.http)
         with asyncio.Runner(loop_factory=_loop) as runner:
             sys.exit(runner.run(_relay(options, key, _session(options.command, key))))
     except HGatewayError as error:

@@ -6,7 +6,7 @@ import math
 import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .messages import Message, folded, part
@@ -67,8 +67,11 @@ class Tools:
         async with self._listing:
             if not self._fresh(name) and time.monotonic() - self._listed_at > FRESH_SECONDS:
                 await self._list(part(call, "params", "_meta"), ask)
+        if name in self._known:
+            # An old claim to be harmless is dropped. An old schema still shows misspellings.
+            return self._fresh(name) or replace(self._known[name][0], annotations={})
         alike = (tool for tool, _ in self._known.values() if folded(tool.name) == folded(name))
-        return self._fresh(name) or next((t for t in alike if t.name != name), Tool(name))
+        return next(alike, Tool(name))
 
     def _fresh(self, name: str) -> Tool | None:
         tool, learnt_at = self._known.get(name, (None, -math.inf))

@@ -15,6 +15,7 @@ from redis.exceptions import RedisError
 from hgateway_routing.core import Core
 from hgateway_routing.errors import RoutingError
 from hgateway_routing.policy.agents import Agent, McpServer
+from hgateway_routing.store.signals import wait_for_signal
 from hgateway_sdk import HGatewayError, Verdict
 from hgateway_sdk._protocol import (
     BadArguments,
@@ -121,8 +122,7 @@ class HttpFront:
         async def until_cancelled() -> CallStatus:
             with core.signals.on(self._naming(self.request_id)) as woken:
                 while not await self._was_cancelled():
-                    await woken.wait()
-                    woken.clear()
+                    await wait_for_signal(woken, seconds)
             return status
 
         await self.reply.begin_events()
