@@ -8,7 +8,7 @@ from ._calls.arguments import BadArguments
 from ._calls.client import OutgoingCall, ToolCall
 from ._calls.content import CallContent, answered, call_content
 from ._calls.verdict import invalid
-from ._calls.wire import CallBody, CallResult, CallStatus
+from ._calls.wire import CallBody, CallResult, CallResults, CallStatus, ResultsTaken
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
 from ._coverage import (
     EVERY_FIELD,

@@ -4,11 +4,12 @@ import asyncio
 import json
 import signal
 import subprocess
+from functools import partial
 
 import pytest
 
 from tests.agents.support import click, shows
-from tests.calls.support import allow
+from tests.calls.support import CALLS, Caller, allow, deny
 from tests.mcp.fronts import cancel, request, said
 from tests.support.harness import eventually
 from tests.support.servers import AGENT_KEY, BIN
@@ -88,6 +89,25 @@ async def test_a_child_that_dies_fails_its_call_and_frees_the_held_ones(stdio, s
     assert "was not run" in said(await held)
     assert await client.process.wait() == 3
     await shows(slack, card, "may have taken effect")
+
+
+async def test_every_result_is_reported_before_the_relay_ends(stdio):
+    client = await stdio(allow("true"))
+    await asyncio.gather(*(client.call("refund", {"amount": n}) for n in range(60)))
+    await client.close()
+
+    assert len({each["summary"] for each in await client.audited("result")}) == 60
+
+
+async def test_of_several_results_only_the_wrong_ones_are_refused(http):
+    client = await http(allow('key == "read"'), deny('key == "drop"'))
+    ids = [(await Caller(client.gateway)(tool))["id"] for tool in ("drop", "read")]
+    results = [{"id": each, "ok": True, "summary": each} for each in (*ids, "hitl_none")]
+    post = partial(client.gateway.http.post, f"{CALLS}/results")
+
+    assert (await post(json={"results": results * 17})).status_code == 422
+    assert (await post(json={"results": results})).json()["refused"].keys() == {ids[0], "hitl_none"}
+    assert await client.results() == [(True, ids[1])]
 
 
 async def test_a_call_that_hangs_can_be_cancelled(stdio, background):

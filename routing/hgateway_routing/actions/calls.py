@@ -11,6 +11,7 @@ from hgateway_sdk import Resolution
 from hgateway_sdk._protocol import (
     CallBody,
     CallResult,
+    CallResults,
     CallStatus,
     Masking,
     Pickup,
@@ -19,7 +20,7 @@ from hgateway_sdk._protocol import (
     summarised,
 )
 
-from ..errors import CallChanged, TooManyOpenRequests, UnknownRequest
+from ..errors import CallChanged, RoutingError, TooManyOpenRequests, UnknownRequest
 from ..metrics import Metrics
 from ..policy.agents import Agent, Policy
 from ..policy.calls import PostedCall, id_from
@@ -81,6 +82,19 @@ class CallActions:
             raise UnknownRequest(request_id)
         else:
             await self._store.attempt(request_id, events.Reported(result.ok, summary))
+
+    async def report_all(self, agent: Agent, given: CallResults) -> dict[str, str]:
+        """Why, by id, each was refused that was. Together they share a round trip to Redis."""
+        refused = {}
+
+        async def report(request_id: str, result: CallResult) -> None:
+            try:
+                await self.report(agent, request_id, result)
+            except RoutingError as error:
+                refused[request_id] = str(error)
+
+        await asyncio.gather(*(report(each.id, each) for each in given.results))
+        return refused
 
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
         body, policy = call.body, self._policy()

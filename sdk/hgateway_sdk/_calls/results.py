@@ -1,12 +1,16 @@
 """Telling the gateway what came of an action."""
 
 import logging
+from collections.abc import Sequence
 
 from .._drivers.api import GatewayApi
 from .._errors import HGatewayError
 from .._state import summarised
+from .wire import ResultsTaken
 
 log = logging.getLogger("hgateway_sdk")
+
+_NOT_REPORTED = "not_reported: the card of %s will show no result: %s"
 
 
 async def send_result(request_id: str, ok: bool, result: object) -> None:
@@ -16,4 +20,19 @@ async def send_result(request_id: str, ok: bool, result: object) -> None:
         summary = summarised(result, (await api.registrar()).masking)
         await api.report(request_id, {"ok": bool(ok), "summary": summary})
     except HGatewayError as error:
-        log.warning("not_reported: the card of %s will show no result: %s", request_id, error)
+        log.warning(_NOT_REPORTED, request_id, error)
+
+
+async def send_results(results: Sequence[tuple[str, bool, object]]) -> None:
+    """The same for up to `MAX_RESULTS`, at little more than the cost of one."""
+    api = GatewayApi()
+    try:
+        masking = (await api.registrar()).masking
+        named = [
+            {"id": of, "ok": ok, "summary": summarised(said, masking)} for of, ok, said in results
+        ]
+        refused = (await api.report_all(ResultsTaken, named)).refused
+    except HGatewayError as error:
+        refused = {request_id: str(error) for request_id, _, _ in results}
+    for request_id, why in refused.items():
+        log.warning(_NOT_REPORTED, request_id, why)

@@ -8,7 +8,7 @@ from pydantic_core import to_json
 
 from .._features import RunFeatures
 from .._fields import Json, Key, NotBlank
-from .._limits import MAX_ARGUMENT_BYTES, MAX_FIELDS, MAX_KEY
+from .._limits import MAX_ARGUMENT_BYTES, MAX_FIELDS, MAX_KEY, MAX_RESULTS
 from .._wire import Pickup, Resolution, Runtime, WireFeatures
 
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
@@ -90,6 +90,20 @@ class CallResult(BaseModel):
 
     ok: Annotated[bool, Field(strict=True)]
     summary: Annotated[str, BeforeValidator(lambda given: "" if given is None else given)] = ""
+
+
+class NamedResult(CallResult):
+    id: Key
+
+
+class CallResults(BaseModel):
+    """Several at once, from a client that makes many calls."""
+
+    results: Annotated[list[NamedResult], Field(max_length=MAX_RESULTS)]
+
+
+class ResultsTaken(BaseModel):
+    refused: dict[str, str] = Field(description="Why, by id, for each that was not taken.")
 
 
 # A verdict that a later gateway adds is not one on which to go ahead.

@@ -98,6 +98,13 @@ class GatewayApi:
         path = f"hitl/{request_id}/result"
         await self._retrying(lambda: self._send("POST", path, result), _COURTESY_SECONDS)
 
+    async def report_all(self, model: type[M], results: list[dict[str, Any]]) -> M:
+        self._has_replied, body = True, {"results": results}
+        sending = self._retrying(
+            lambda: self._send("POST", "calls/results", body), _COURTESY_SECONDS
+        )
+        return _parsed(model, await sending)
+
     async def status(self, request_id: str, wait: float = 0, patience: float = math.inf) -> Status:
         self._has_replied = True  # Where else would the id have come from?
 

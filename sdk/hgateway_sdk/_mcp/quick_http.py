@@ -1,4 +1,4 @@
-"""The two short exchanges of an allowed call, on the relay's own event loop.
+"""The short exchanges of allowed calls, on the relay's own event loop.
 
 Through httpx and its thread, they cost more than all the rest of a relayed call. Long polls,
 proxies, broken connections and any reply that is not plain are still left to it.

@@ -8,8 +8,9 @@ from collections.abc import Coroutine
 from typing import Any
 
 from .._calls.client import ToolCall
-from .._calls.results import send_result
+from .._calls.results import send_results
 from .._calls.verdict import Verdict
+from .._limits import MAX_RESULTS
 from . import messages
 from .child import GRACE_SECONDS, Child, Lines
 from .judging import KEEP_ALIVE_SECONDS, Judge, Sent
@@ -21,6 +22,8 @@ log = logging.getLogger("hgateway_sdk")
 MOST_HELD = 200
 
 _MOST_REMEMBERED = 10_000
+# A result sent alone costs the gateway as much as a call, and the next call waits behind it.
+_GATHER_SECONDS = 0.1
 
 
 class StdioRelay:
@@ -33,7 +36,8 @@ class StdioRelay:
         self._sent: dict[Id, Sent] = {}
         self._own: dict[Id, asyncio.Future[Message]] = {}
         self._memory: dict[str, tuple[str, float]] = {}
-        self._reports: set[asyncio.Task[None]] = set()
+        self._results: list[tuple[str, bool, str]] = []
+        self._reporting: asyncio.Task[None] | None = None
 
     async def run(self, stopping: asyncio.Event) -> int:
         """Until either side ends. Returns the status to exit with."""
@@ -53,7 +57,7 @@ class StdioRelay:
             self._judge.abandon(sent, cause)
             self._reply(messages.error(request_id, INTERNAL_ERROR, f"{cause}."))
         flushing = asyncio.create_task(self._client.drain())
-        await asyncio.wait([flushing, *self._reports], timeout=GRACE_SECONDS)
+        await asyncio.wait([flushing, self._reporting or flushing], timeout=GRACE_SECONDS)
         for each in done:
             each.result()
         status = 0 if reading in done or told in done else self._child.exited.result()
@@ -150,8 +154,16 @@ class StdioRelay:
         return call.verdict(seconds)
 
     def report(self, call_id: str, ok: bool, summary: str) -> None:
-        self._reports.add(task := asyncio.create_task(send_result(call_id, ok, summary)))
-        task.add_done_callback(self._reports.discard)
+        self._results.append((call_id, ok, summary))
+        if self._reporting is None or self._reporting.done():
+            self._reporting = asyncio.create_task(self._send_results())
+
+    async def _send_results(self) -> None:
+        while self._results:
+            if len(self._results) < MAX_RESULTS:
+                await asyncio.sleep(_GATHER_SECONDS)
+            some, self._results = self._results[:MAX_RESULTS], self._results[MAX_RESULTS:]
+            await send_results(some)
 
     async def ask(self, request: Message) -> Message:
         self._own[request["id"]] = response = asyncio.get_running_loop().create_future()

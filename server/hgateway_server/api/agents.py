@@ -10,6 +10,7 @@ from hgateway_sdk._protocol import (
     AgentReply,
     CallBody,
     CallResult,
+    CallResults,
     CallStatus,
     Claim,
     NextQuestion,
@@ -17,6 +18,7 @@ from hgateway_sdk._protocol import (
     Reasoned,
     Receipt,
     Registration,
+    ResultsTaken,
     Status,
     content_digest,
 )
@@ -110,6 +112,12 @@ async def _call_result(call: HttpCall[Agent], body: CallResult) -> Reported:
     """Say what came of a call."""
     await call.core.calls.report(call.caller, call.id, body)
     return Reported(id=call.id)
+
+
+@routes("callResults", "POST /calls/results")
+async def _call_results(call: HttpCall[Agent], body: CallResults) -> ResultsTaken:
+    """Say what came of several calls."""
+    return ResultsTaken(refused=await call.core.calls.report_all(call.caller, body))
 
 
 @routes("claim", "POST /queues/{queue}/claim")
