@@ -148,6 +148,40 @@ async def test_votes_from_slack_and_the_console_add_up(ana, gateway, slack):
     assert (late.status, "This did not change it" in late.text) == (409, True)
 
 
+async def test_a_double_click_is_no_mistake(ana, gateway):
+    page = await ana.request(await gateway.ask())
+
+    for _ in range(2):
+        assert "Your answer is recorded" in (await page.press("Approve")).text
+
+
+async def test_a_question_that_is_asked_again_shows_what_changed(ana, gateway):
+    terms, thread = "\n".join(f"Clause {n}" for n in range(40)), {"thread_id": "1"}
+    first = await gateway.ask(f"Sign?\n\n{terms}\nAt 09:00", **thread)
+    await (await ana.request(first)).press("Approve")
+    again = await gateway.ask(f"Sign?\n\n{terms}\nAt 09:05", revision=1, **thread)
+
+    page = await ana.request(again)
+    assert (page.all("figure//del"), page.all("figure//ins")) == (["09:00"], ["09:05"])
+    await page.press("Approve, even if it changes")
+
+    assert (await gateway.core.store.get(again)).outcome.waives_prompt
+
+
+@pytest.mark.parametrize(
+    "rules", ["rules: [{name: sod, when: 'true', approvers: {requester: state.missing}}]"]
+)
+async def test_what_can_only_be_refused_offers_nothing_else(ana, gateway):
+    for content in (REFUND, hg.FreetextContextContent("Whose?")):
+        request_id = await gateway.ask(content)
+        page = await ana.get(f"/console/requests/{request_id}?edit=1")
+        assert (page.buttons, "It can only be refused" in page.text) == (["Reject"], True)
+
+        await page.press("Reject")
+
+        assert not await is_pending(gateway, request_id)
+
+
 async def test_an_answer_covers_only_the_content_that_was_on_screen(ana, gateway):
     request_id = await gateway.ask(REFUND)
     page = await ana.request(request_id)

@@ -123,3 +123,47 @@ async def test_what_goes_wrong_is_a_page_that_says_so(ana, slack):
     page = await ana.get()
 
     assert (page.status, page.all("h1")) == (503, ["Slack is not answering"])
+
+
+async def test_nonsense_in_an_address_or_a_form_fails_no_route(browser, gateway):
+    request_id, ada = await gateway.ask(), await browser("ada")
+    names = [
+        "agent",
+        "key",
+        "stage",
+        "cursor",
+        "span",
+        "where",
+        "since",
+        "page",
+        "id",
+        "token",
+        "format",
+        "edit",
+        "entry",
+        "back",
+    ]
+    names += [
+        "tap",
+        "waive",
+        "input0",
+        "reason",
+        "question",
+        "tool",
+        "args",
+        "state",
+        "person",
+        "request",
+        "stated",
+    ]
+    own = f"csrf={await ada.csrf()}&digest={(await gateway.core.store.get(request_id)).digest}"
+
+    for route in ROUTES[:-1]:
+        for value in ("%ff%ed%a0%80", "%00%0a", "-1"):
+            given = "&".join(f"{name}={value}" for name in names.split())
+            body = f"{own}&editing=yes&{given}" if route.method == "POST" else None
+            path = f"{address(route, request_id)}?{given}"
+
+            assert (await ada.http.request(route.method, path, content=body)).status_code < 500, (
+                path
+            )

@@ -5,8 +5,9 @@ import pytest
 import structlog
 
 from hgateway_server.config.settings import load_settings
+from hgateway_server.dev.gateway import dev_gateway
 from hgateway_server.errors import StartupError
-from tests.console.support import link_for, start
+from tests.console.support import Browser, link_for, start
 
 
 async def test_a_link_is_private_survives_previews_and_works_once(browser, slack):
@@ -128,6 +129,16 @@ async def test_without_a_public_url_there_is_no_console(idle_gateway, slack):
     assert "HGATEWAY_PUBLIC_URL" in slack.person("ana").notices[-1]
     assert (await gateway.http.get("/console")).status_code == 404
     assert "console" not in (await slack.wait_for_message("#ops")).text
+
+
+async def test_in_dev_ana_is_an_admin_and_ben_is_not():
+    async with dev_gateway(load_settings(port=0), with_console=True) as local:
+        for name, status in {"ana": 200, "ben": 403}.items():
+            theirs = Browser(local)
+            await theirs.sign_in(name)
+
+            assert (await theirs.get("/console/overview")).status == status
+            await theirs.http.aclose()
 
 
 @pytest.mark.parametrize(

@@ -101,6 +101,8 @@ async def test_dev_prints_what_an_agent_needs(monkeypatch):
         assert answer == {"decision": "reject"}
         async with httpx.AsyncClient() as http:
             assert (await http.get(re.search(r"view: (\S+)", printed)[1])).is_success
+            console = await http.get(re.search(r"console: (\S+)", printed)[1])
+            assert "/hgateway console" in printed and "/hgateway console" in console.text
     finally:
         process.send_signal(signal.SIGINT)
         await process.communicate()

@@ -113,14 +113,14 @@ class Answering:
         """With no response, refuse it. To repeat the answer that closed it is no mistake."""
         approvers = self._approvers
         try:
-            if _is_repeat(loaded.request, actor, response, reason, waives):
+            if is_repeat(loaded.request, actor, response, reason, waives):
                 # Unlike an answer, this does not go on record as turned away.
                 return await approvers.begin(loaded, actor)
             if response is None:
                 return await approvers.refuse(loaded, actor, reason)
             return await approvers.answer(loaded, actor, response, reason, waives_prompt=waives)
         except Closed as closed:
-            if _is_repeat(closed.request, actor, response, reason, waives):
+            if is_repeat(closed.request, actor, response, reason, waives):
                 return closed.request
             raise
 
@@ -140,7 +140,7 @@ class Answering:
         return to
 
 
-def _is_repeat(
+def is_repeat(
     request: Request, actor: Actor, response: Response | None, reason: str | None, waives: bool
 ) -> bool:
     """Whether the outcome already holds all of this answer, from this person."""

@@ -48,6 +48,11 @@ class Control:
     is_optional: bool = False
 
     @property
+    def is_numbered(self) -> bool:
+        """Whether the labels alone would not say which option is which."""
+        return len({" ".join(each.label.split()) for each in self.options}) < len(self.options)
+
+    @property
     def text(self) -> Markup:
         """Character for character, since it will be sent back."""
         return escape("".join(self.values[:1]))

@@ -3,7 +3,6 @@
 from aiohttp import web
 
 from hgateway_bot.blockkit.inputs import Unreadable
-from hgateway_bot.listeners import replies
 from hgateway_bot.screens import grants, story
 from hgateway_routing.errors import Denied
 from hgateway_routing.request.records import Request, Scope, grant_id
@@ -13,7 +12,7 @@ from ..forms import WHOLE_FORM, Mistakes, check_consent, control, read_value, wa
 from ..routes import route
 from ..visit import Problem, Visit
 from .operating import reason_in
-from .request import OUT_OF_DATE
+from .request import OUT_OF_DATE, recorded
 
 _LOOK_AGAIN = "Read what it would now allow, and press Allow again if you mean that."
 
@@ -45,7 +44,7 @@ async def _give(visit: Visit) -> web.Response:
     except (Denied, Mistakes) as refusal:
         why = " ".join(refusal.by_name.values()) if isinstance(refusal, Mistakes) else str(refusal)
         return await _form(visit, request, scope, settles, why)
-    return visit.redirect(f"/requests/{visit.id}", replies.recorded(request, visit.viewer.id).text)
+    return recorded(visit, request)
 
 
 @route("POST /requests/{id}/revoke", needs="sign-in")

@@ -9,6 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_bot.listeners import replies
+from hgateway_bot.listeners.answering import is_repeat
 from hgateway_bot.screens import controls, grants, graph_state, history, story
 from hgateway_bot.screens.conversation import SILENCES
 from hgateway_routing.actions.approvers import Details
@@ -80,7 +81,7 @@ async def _answer(visit: Visit) -> web.Response:
             return await _page(visit, Attempt(409, {WHOLE_FORM: OUT_OF_DATE}), is_editing)
         if "preview" in visit.form:
             return await _page(visit, Attempt(preview=form.read(), keeps_typing=True), is_editing)
-        request = await _commit(visit, loaded, form)
+        request = await _commit(visit, loaded, form, is_editing)
     except Mistakes as mistakes:
         attempt = Attempt(422, mistakes.by_name, keeps_typing=True)
     except EditRefused as refused:
@@ -90,27 +91,34 @@ async def _answer(visit: Visit) -> web.Response:
     except Denied as denial:
         attempt = Attempt(403, {WHOLE_FORM: str(denial)}, keeps_typing=True)
     else:
-        recorded = replies.recorded(request, visit.viewer.id).text
-        notice = "Your answer is recorded." if request.outcome else recorded
-        return visit.redirect(f"/requests/{visit.id}", notice)
+        return recorded(visit, request)
     return await _page(visit, attempt, is_editing)
 
 
-async def _commit(visit: Visit, loaded: Loaded, form: AnswerForm) -> Request:
+def recorded(visit: Visit, request: Request) -> web.Response:
+    """An outcome shows on the page. A vote is told what it still needs."""
+    vote = None if request.outcome else replies.recorded(request, visit.viewer.id).text
+    return visit.redirect(f"/requests/{request.id}", vote or "Your answer is recorded.")
+
+
+async def _commit(visit: Visit, loaded: Loaded, form: AnswerForm, is_editing: bool) -> Request:
     """A button carries the id of a whole response to this content. Otherwise the form has it."""
     request, approvers, actor = loaded.request, visit.approvers, visit.viewer.actor
     button, reason = visit.typed("tap") or visit.typed("waive"), _reason(visit)
-    if controls.refuses(request, button):
-        return await approvers.refuse(loaded, actor, reason)
-    if button:
-        response = controls.meaning(request, button)
-    else:
-        response = form.read() if "editing" in visit.form else None
-    if response is None:
+    response = form.read() if is_editing and not button else controls.meaning(request, button)
+    if response is None and not controls.refuses(request, button):
         raise Mistakes({WHOLE_FORM: OUT_OF_DATE})
     check_consent(request, response, visit.form)
     waives = "waive" in visit.form
-    return await approvers.answer(loaded, actor, response, reason, waives_prompt=waives)
+    try:
+        if response is None:
+            return await approvers.refuse(loaded, actor, reason)
+        return await approvers.answer(loaded, actor, response, reason, waives_prompt=waives)
+    except Closed as closed:
+        # A browser shows the reply to the second half of a double click.
+        if is_repeat(closed.request, actor, response, reason, waives):
+            return closed.request
+        raise
 
 
 @route("GET /requests/{id}/override", needs="override")
