@@ -127,35 +127,8 @@ async def test_what_goes_wrong_is_a_page_that_says_so(ana, slack):
 
 async def test_nonsense_in_an_address_or_a_form_fails_no_route(browser, gateway):
     request_id, ada = await gateway.ask(), await browser("ada")
-    names = [
-        "agent",
-        "key",
-        "stage",
-        "cursor",
-        "span",
-        "where",
-        "since",
-        "page",
-        "id",
-        "token",
-        "format",
-        "edit",
-        "entry",
-        "back",
-    ]
-    names += [
-        "tap",
-        "waive",
-        "input0",
-        "reason",
-        "question",
-        "tool",
-        "args",
-        "state",
-        "person",
-        "request",
-        "stated",
-    ]
+    names = "agent key stage cursor span where since page id token format edit entry back tap "
+    names += "waive input0 reason question tool args state person request stated"
     own = f"csrf={await ada.csrf()}&digest={(await gateway.core.store.get(request_id)).digest}"
 
     for route in ROUTES[:-1]:
