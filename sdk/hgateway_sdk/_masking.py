@@ -5,7 +5,7 @@ so the time taken is linear in the text.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from copy import copy
 from enum import Enum, auto
 from functools import lru_cache
@@ -64,7 +64,7 @@ _CREDENTIAL = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}+:)[^\s/]{1,500}(?=@)")
+_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}+:)([^\s/]{1,500})(?=@)")
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?P<key>(?i:(?:api|access|secret|private)\ (?=key))?[\w-]{1,80}+)
         (?:\\?["']?[ \t]{0,8}(?:=>|[:=](?!=))[ \t]{0,8}|(?P<prose>\ is:?\ ))""",
@@ -75,6 +75,10 @@ _ASSIGNED = re.compile(
       | \[[^\]]*+\]? | \{[^}]*+\}? | (?i:(?:bearer|basic|token)\ )?[^\s"']++""",
     re.VERBOSE | re.DOTALL,
 )
+# What shells, SQL, paths and URLs act on.
+SYNTAX = r"""(?:[\s;,|&$`<>()"']|\.\./|/\*|\*/)"""
+_BETWEEN_SYNTAX = re.compile(f"({SYNTAX}++)")
+_WRAPPING = re.compile(r"""\A(?:\\?["']|(?i:bearer|basic|token)\ )|\\?["']\Z""")
 _EMAIL = re.compile(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", re.ASCII)
 _CARD = re.compile(
@@ -105,6 +109,8 @@ class Masking:
         self.enabled = enabled
         self._arguments = arguments
         self._hides_personal = True
+        self._shows_syntax = False
+        self._known: Collection[str] = ()
         self._extra = {_spelling(key) for key in extra_keys} - {""}
         self._allowed = {_spelling(key) for key in allow_keys} - {""}
 
@@ -113,6 +119,13 @@ class Masking:
         """For values under review. Nobody can approve a mail without seeing whom it is for."""
         masking = copy(self)
         masking._hides_personal = self._arguments == "personal"
+        masking._shows_syntax = True
+        return masking
+
+    def knowing(self, secrets: Collection[str]) -> "Masking":
+        """Also hides these very texts, wherever they turn up."""
+        masking = copy(self)
+        masking._known = secrets
         return masking
 
     def holds(self, key: str) -> Holds:
@@ -125,9 +138,9 @@ class Masking:
         """`text` with its credentials hidden and its personal details partly hidden."""
         if not self.enabled or holds is Holds.ALLOWED:
             return text
-        text = _CREDENTIAL.sub(MASKED, text)
-        text = _URL_PASSWORD.sub(rf"\1{MASKED}", text)
-        text = self._without_assigned_secrets(text)
+        text = _CREDENTIAL.sub(lambda found: self._mask(found[0]), text)
+        text = _URL_PASSWORD.sub(lambda found: found[1] + self._mask(found[2]), text)
+        text = self._without_known(self._without_assigned_secrets(text))
         if not self._hides_personal:
             return text
         if "@" in text:
@@ -148,9 +161,26 @@ class Masking:
                 continue
             value = _ASSIGNED.match(text, assignment.end())
             if value and not (assignment["prose"] and _is_plain_word(value[0])):
-                kept += [text[done : value.start()], MASKED]
+                kept += [text[done : value.start()], self._mask(value[0])]
                 done = value.end()
         return "".join([*kept, text[done:]])
+
+    def _without_known(self, text: str) -> str:
+        found = sorted((each for each in self._known if each in text), key=len, reverse=True)
+        return re.sub("|".join(map(re.escape, found)), MASKED, text) if found else text
+
+    def _mask(self, secret: str) -> str:
+        """Under review only its words go, or `password="$(rm -r /)"` would pass for a password."""
+        if not (self._shows_syntax and _BETWEEN_SYNTAX.search(_WRAPPING.sub("", secret))):
+            return MASKED
+        parts = _BETWEEN_SYNTAX.split(secret)
+        parts[::2] = [word and MASKED for word in parts[::2]]
+        return "".join(parts)
+
+
+def may_hide_code(shown: str) -> bool:
+    """Whether a value under review has a masked part of several words."""
+    return bool(re.search(rf"\[masked]{SYNTAX}++\[masked]|[$`(]\[masked][`)]", shown))
 
 
 def _spelling(key: str) -> str:

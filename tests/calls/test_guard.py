@@ -8,7 +8,7 @@ from datetime import date
 from decimal import Decimal
 
 import pytest
-from pydantic import SecretStr
+from pydantic import BaseModel, Field, SecretStr, field_validator
 
 import hgateway_sdk as hg
 from hgateway_sdk.testing import ALLOW, DENY, TIMEOUT, scripted_answers
@@ -75,6 +75,64 @@ async def test_credentials_stay_with_the_agent_and_tell_calls_apart(start, slack
     await verdict.areport(True, {"echo": SECRET})
     stored = json.dumps(await call.audit()) + verdict.reason
     assert SECRET not in stored and "hunter" not in stored
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ('ls password="$(rm -r x)"', 'ls password="$([masked] [masked] [masked])"'),
+        ("TOKEN=a;reboot", "TOKEN=[masked];[masked]"),
+        ("curl https://u:`reboot`@host", "curl https://u:`[masked]`@host"),
+        ("UPDATE u SET password=1,admin=1", "password=[masked],[masked]"),
+        ("rm /tmp/token=a/../../etc", "token=[masked]../../[masked]"),
+        ("ls # -----BEGIN PRIVATE KEY-----\nrm x", "[masked]\n[masked] [masked]"),
+    ],
+)
+async def test_a_mask_hides_no_command_unannounced(start, slack, command, shown):
+    await start()
+    await hg.agate("sh", {"cmd": command}, timeout=0)
+    text = (await slack.wait_for_message("#ops")).text
+    assert shown in text and "could hide a command" in text
+
+
+async def test_a_result_does_not_repeat_a_credential(start, slack):
+    await start()
+
+    @hg.guard
+    async def log_in(password, url, auth):
+        raise PermissionError(f"{password} and swordfish and {auth['code']} are wrong")
+
+    running = asyncio.create_task(log_in("hunter2", "db://ana:swordfish@host", {"code": 4711}))
+    card = await click(slack, "log_in", "Approve")
+    with pytest.raises(PermissionError):
+        await running
+    await shows(slack, card, "[masked] and [masked] and [masked] are wrong")
+    assert "could hide" not in card.text
+
+
+class Payment(BaseModel):
+    payee: str = Field("the house", alias="to")
+    cents: int = 100_000
+
+    @field_validator("payee")
+    @classmethod
+    def _as_known(cls, payee):
+        return {"me": "the boss"}.get(payee, payee)
+
+
+@pytest.mark.parametrize(
+    ("edit", "runs"),
+    [
+        ({"payee": "ben", "cents": 5}, True),
+        ({"payee": "ben"}, False),
+        ({"payee": "me", "cents": 5}, False),
+        ({"payee": "ben", "cents": 5, "dry_run": True}, False),
+    ],
+)
+def test_an_edited_model_is_what_was_approved_or_nothing_runs(edit, runs):
+    with scripted_answers({"pay": {**ALLOW, "values": {"payment": edit}}}):
+        verdict = hg.gate("pay", {"payment": Payment(to="ana", cents=9)})
+    assert dict(verdict.args["payment"]) == edit if runs else verdict.code == "invalid"
 
 
 async def test_an_edit_that_cannot_be_applied_runs_nothing(start, slack):

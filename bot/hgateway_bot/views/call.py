@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from hgateway_routing.request.records import Response
 from hgateway_sdk import ModifiableField
-from hgateway_sdk._protocol import CallContent
+from hgateway_sdk._protocol import CallContent, may_hide_code
 
 from ..blockkit.richtext import Line, bold, code, italic, line
 from ..blockkit.text import as_json
@@ -14,14 +14,19 @@ from . import changes
 from .approval import ModifyApproval
 
 _MOST_INLINE = 60
-_MASKED = line(italic("[masked] stands for a credential, which reaches the tool in full."))
+_MASKED = line(
+    italic("[masked] stands for what looks like a credential. The tool gets it in full.")
+)
+_MAY_HIDE_CODE = line(bold("⚠️ A masked part has several words, so it could hide a command."))
 
 
 class ToolCall(ModifyApproval, content=CallContent):
     def body(self) -> list[Line]:
         arguments = self.content.modifiable
         is_masked = any("[masked]" in as_json(each.value) for each in arguments)
-        return (_exactly(arguments) or [line(italic("No arguments"))]) + [_MASKED] * is_masked
+        warning = [_MAY_HIDE_CODE] * any(_may_hide_code(each.value) for each in arguments)
+        shown = _exactly(arguments) or [line(italic("No arguments"))]
+        return warning + shown + [_MASKED] * is_masked
 
     def reference(self) -> list[Line]:
         return self.body()
@@ -32,6 +37,12 @@ class ToolCall(ModifyApproval, content=CallContent):
             return self.body()
         changed = [each for each in arguments if each.key in edits]
         return changes.edited(changed, edits) + _exactly(e for e in arguments if e not in changed)
+
+
+def _may_hide_code(value: object) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_may_hide_code, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str) and may_hide_code(value)
 
 
 def _exactly(arguments: Iterable[ModifiableField]) -> list[Line]:

@@ -3,7 +3,8 @@
 import hmac
 import json
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -19,13 +20,16 @@ from .._coverage import canonical
 from .._errors import validation_problems
 from .._fields import MOST_LEVELS, is_text, same
 from .._limits import MAX_ARGUMENT_BYTES
-from .._masking import Masking
+from .._masking import MASKED, SYNTAX, Masking
 from .._state import outgoing_state
 from .._unmasking import MaskDisturbed, unmasked
 from .wire import Args
 
 _ARGS: TypeAdapter[dict[str, Any]] = TypeAdapter(Args)
 _SPELT_AS_TEXT = (Decimal, date, time, timedelta, UUID, PurePath, AnyUrl)
+_BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")
+# Shorter ones turn up in any text by chance.
+_SHORTEST_SECRET = 4
 
 
 class BadArguments(Exception):
@@ -55,6 +59,11 @@ class Arguments:
             return None
         return hmac.new(key.encode(), canonical(self._exact), "sha256").hexdigest()
 
+    def secrets(self) -> tuple[str, ...]:
+        """What was masked. A tool's result or error may repeat it where no pattern finds it."""
+        found = _hidden(self.shown, self._exact)
+        return tuple(each for each in found if len(each) >= _SHORTEST_SECRET)
+
     def approved(self, allowed: Mapping[str, Any] | None) -> dict[str, Any]:
         """The caller's own objects, but for the edits. Raises `BadArguments`."""
         if allowed is None or allowed.keys() != self.shown.keys():
@@ -75,12 +84,55 @@ class Arguments:
             value = unmasked(edit, shown, self._exact[name])
             if type(given) in (str, bool, int, float, type(None)):
                 return value
-            return TypeAdapter(_type_of(given)).validate_python(value)
+            typed = TypeAdapter(_type_of(given)).validate_python(
+                value, by_alias=False, by_name=True
+            )
         except MaskDisturbed:
             raise BadArguments(f"a person's edit of {name} disturbed a masked value") from None
         except (ValueError, TypeError):
             kind = type(given).__name__
             raise BadArguments(f"a person's edit of {name} is no valid {kind}") from None
+        if not _is_as_written(typed, value):
+            raise BadArguments(f"the tool would take a person's edit of {name} for another value")
+        return typed
+
+
+def _is_as_written(typed: Any, written: Any) -> bool:
+    """A model may fill in a default, drop a key or rewrite a value, and nobody approved that."""
+    if isinstance(typed, _SPELT_AS_TEXT):
+        return True
+    match _members(typed), written:
+        case Mapping() as members, dict():
+            return members.keys() == written.keys() and all(
+                _is_as_written(members[key], written[key]) for key in written
+            )
+        case list() | tuple(), list():
+            return len(typed) == len(written) and all(map(_is_as_written, typed, written))
+    return same(_Spelling(reveals=True).of(typed), written)
+
+
+def _members(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return dict(value)
+    if is_dataclass(value) and not isinstance(value, type):
+        return {each.name: getattr(value, each.name) for each in fields(value)}
+    return value
+
+
+def _hidden(shown: Any, exact: Any) -> Iterator[str]:
+    if same(shown, exact) or exact is None or isinstance(exact, bool):
+        return
+    if isinstance(exact, dict | list):
+        parts = list(exact.values() if isinstance(exact, dict) else exact)
+        seen = shown.values() if isinstance(shown, dict) else shown
+        for pair in zip(
+            [shown] * len(parts) if isinstance(shown, str) else seen, parts, strict=True
+        ):
+            yield from _hidden(*pair)
+    else:
+        if shown == MASKED:
+            yield str(exact)
+        yield from set(_BETWEEN_WORDS.split(str(exact))) - set(_BETWEEN_WORDS.split(str(shown)))
 
 
 def _type_of(value: Any) -> Any:
@@ -119,11 +171,7 @@ class _Spelling:
             return to_jsonable_python(value)
         if isinstance(value, list | tuple):
             return [self.of(each, level + 1) for each in value]
-        if isinstance(value, BaseModel):
-            value = dict(value)
-        elif is_dataclass(value) and not isinstance(value, type):
-            value = {each.name: getattr(value, each.name) for each in fields(value)}
-        if isinstance(value, Mapping) and all(map(is_text, value)):
+        if isinstance(value := _members(value), Mapping) and all(map(is_text, value)):
             return {self.of(key): self.of(each, level + 1) for key, each in value.items()}
         raise BadArguments(f"its arguments hold {_oddity(value)}, which is not JSON")
 

@@ -124,7 +124,9 @@ class Asking(OutgoingCall):
     async def read(self, status: CallStatus) -> Verdict:
         verdict = self.verdict(status)
         if verdict.allowed:
-            return replace(verdict, _reporter=partial(send_result, status.id))
+            return replace(
+                verdict, _reporter=partial(send_result, status.id, secrets=verdict._secrets)
+            )
         if status.verdict == "allow":
             await send_result(status.id, False, verdict.reason)
         return verdict
@@ -136,7 +138,7 @@ def _verdict(status: CallStatus, arguments: Arguments) -> Verdict:
     except BadArguments as problem:
         return invalid(str(problem))
     about = status.code, status.reason, status.resolution, status.id or None
-    return Verdict(status.verdict, args, *about)
+    return Verdict(status.verdict, args, *about, _secrets=arguments.secrets())
 
 
 def _features(call: ToolCall, shown: dict[str, Any], layers: tuple[Layer, ...]) -> Any:

@@ -1,7 +1,7 @@
 """Telling the gateway what came of an action."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from .._drivers.api import GatewayApi
 from .._errors import HGatewayError
@@ -13,11 +13,13 @@ log = logging.getLogger("hgateway_sdk")
 _NOT_REPORTED = "not_reported: the card of %s will show no result: %s"
 
 
-async def send_result(request_id: str, ok: bool, result: object) -> None:
+async def send_result(
+    request_id: str, ok: bool, result: object, secrets: Collection[str] = ()
+) -> None:
     """The action is done by now, so this never fails the caller."""
     api = GatewayApi()
     try:
-        summary = summarised(result, (await api.registrar()).masking)
+        summary = summarised(result, (await api.registrar()).masking.knowing(secrets))
         await api.report(request_id, {"ok": bool(ok), "summary": summary})
     except HGatewayError as error:
         log.warning(_NOT_REPORTED, request_id, error)

@@ -29,6 +29,7 @@ class Verdict:
     resolution: Resolution | None = None
     id: str | None = None
     _reporter: Reporter | None = field(default=None, repr=False, compare=False)
+    _secrets: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @property
     def allowed(self) -> bool:
