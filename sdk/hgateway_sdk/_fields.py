@@ -167,7 +167,9 @@ def same(one: object, other: object) -> bool:
 
 def is_text(answer: object) -> TypeGuard[str]:
     """JSON can spell half a surrogate pair, which nothing can then store as UTF-8."""
-    return isinstance(answer, str) and not re.search("[\ud800-\udfff]", answer)
+    return isinstance(answer, str) and (
+        answer.isascii() or not re.search("[\ud800-\udfff]", answer)
+    )
 
 
 def distinct_keys(parts: Iterable[Choice | FormField | ModifiableField]) -> Any:

@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection, Iterable
 from copy import copy
 from enum import Enum, auto
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 MASKED = "[masked]"
@@ -114,7 +114,7 @@ class Masking:
         self._extra = {_spelling(key) for key in extra_keys} - {""}
         self._allowed = {_spelling(key) for key in allow_keys} - {""}
 
-    @property
+    @cached_property
     def for_arguments(self) -> "Masking":
         """For values under review. Nobody can approve a mail without seeing whom it is for."""
         masking = copy(self)

@@ -50,7 +50,7 @@ class Arguments:
         except ValidationError as error:
             raise BadArguments(next(validation_problems(error))[1]) from None
         self.shown: dict[str, Any] = outgoing_state(self._plain, masking.for_arguments)
-        if _trims(self.shown) > _trims(self._plain):
+        if self.shown != self._plain and _trims(self.shown) > _trims(self._plain):
             raise BadArguments("a key or a number in its arguments is too long to show")
 
     def digest(self, key: str) -> str | None:

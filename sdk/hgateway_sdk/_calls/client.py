@@ -5,7 +5,7 @@ import time
 import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -94,7 +94,7 @@ class OutgoingCall:
             "call_id": _text(call.call_id),
             "session": _text(call.session),
             "server": call.server,
-            "description": about and outgoing_state(about, masking),
+            "description": about and _masked_description(about, masking),
             "annotations": call.annotations and dict(call.annotations),
             "state": call.state and outgoing_state(call.state, masking),
             "features": _features(call, shown, (*defaults, *call.layers)),
@@ -146,6 +146,12 @@ def _features(call: ToolCall, shown: dict[str, Any], layers: tuple[Layer, ...]) 
         return None
     content = content_from_wire(call_content(call.tool, shown, None))
     return feature_to_wire(features_for(content, *layers))
+
+
+@lru_cache(maxsize=256)
+def _masked_description(text: str, masking: Masking) -> Any:
+    """It is the same for each of a tool's calls, and often longer than their arguments."""
+    return outgoing_state(text, masking)
 
 
 def _text(label: object) -> str | None:

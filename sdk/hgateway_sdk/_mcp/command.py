@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import hmac
 import json
 import logging
@@ -32,6 +33,7 @@ def main() -> None:
         registrar = Registrar.current()
         key = registrar.api_key
         quicken(registrar.http)
+        gc.freeze()  # Or a full collection would walk every module in the middle of a call.
         with asyncio.Runner(loop_factory=_loop) as runner:
             sys.exit(runner.run(_relay(options, key, _session(options.command, key))))
     except HGatewayError as error:

@@ -100,16 +100,7 @@ class StdioRelay:
             self._judge.abandon(sent, "The client cancelled the call while it ran")
 
     async def _call(self, request_id: Id, call: Message) -> None:
-        loop, counts = asyncio.get_running_loop(), itertools.count(1)
-        timer: asyncio.TimerHandle
-
-        def tell_of_progress() -> None:
-            nonlocal timer
-            if notice := messages.progress(call, next(counts)):
-                self._reply(notice)
-                timer = loop.call_later(KEEP_ALIVE_SECONDS, tell_of_progress)
-
-        timer = loop.call_later(1, tell_of_progress)
+        telling = messages.progress(call, 0) and asyncio.create_task(self._tell_of_progress(call))
         try:
             ruling = await self._judge.judge(call)
             line = encoded(ruling.request if isinstance(ruling, Sent) else ruling)
@@ -118,13 +109,21 @@ class StdioRelay:
             ruling = not_run(call, "This call was not run: hgateway-mcp failed. Its log says why.")
             line = encoded(ruling)
         finally:
-            timer.cancel()
+            if isinstance(telling, asyncio.Task):
+                telling.cancel()
         del self._held[request_id]
         if isinstance(ruling, Sent):
             self._sent[request_id] = ruling
             self._server.write(line)
         else:
             self._client.write(line)
+
+    async def _tell_of_progress(self, call: Message) -> None:
+        counts = itertools.count(1)
+        await asyncio.sleep(1)
+        while notice := messages.progress(call, next(counts)):
+            self._reply(notice)
+            await asyncio.sleep(KEEP_ALIVE_SECONDS)
 
     async def _read_server(self) -> None:
         while line := await self._server.read():
