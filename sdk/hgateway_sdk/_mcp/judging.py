@@ -119,7 +119,7 @@ class Judge:
     def abandon(self, sent: Sent, cause: str) -> None:
         """For a call that went to the server, and will have no response."""
         if sent.call_id:
-            self.front.report(sent.call_id, False, f"{cause}. It may have taken effect.")
+            self.front.report(sent.call_id, False, f"It may have taken effect. {cause}.")
 
     async def defer(self, sent: Sent, *under: object) -> None:
         """The call's result will come in reply to another request."""
