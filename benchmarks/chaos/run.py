@@ -66,6 +66,8 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         store = await enter(RedisProcess(folder, "--save", "", *durability))
         settings = {
             **gateway_settings(slack, store.url),
+            # Its people look for each question's own card.
+            "hgateway_digest_over": 0,
             "hgateway_langgraph_url": await enter(serving(relay.handle)),
             "hgateway_alert_channel": "#alerts",
             "hgateway_lease_seconds": plan.lease_seconds,

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import uvloop
 
-from . import calls, console, fairness, figures, loads, overload, races, relays
+from . import bursts, calls, console, fairness, figures, loads, overload, races, relays
 
 parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
 parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
@@ -26,6 +26,7 @@ parts = {
     "fairness": lambda: fairness.figures(options.rounds),
     "console": lambda: console.figures(options.open, options.rounds),
     "mcp": lambda: relays.figures(options.fastmcp.absolute(), options.rounds),
+    "bursts": bursts.figures,
     "overload": overload.figures,
 }
 if unknown := set(options.only) - set(parts):

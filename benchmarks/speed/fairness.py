@@ -85,8 +85,9 @@ async def answer(gateway, request_id):
 
 async def cards(rounds):
     async with shared_gateway() as (gateway, _):
-        for _ in range(BURST):
-            await ask(gateway, "noisy", question())
+        for number in range(BURST):
+            # Like requests would share a digest, and leave no backlog.
+            await ask(gateway, "noisy", question() | {"hitl_key": f"job-{number}"})
         waits = Sample("another's card there, s", [])
         for _ in range(2 * rounds):
             began, prompt = time.perf_counter(), f"Ship {uuid.uuid4().hex}?"

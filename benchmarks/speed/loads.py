@@ -14,7 +14,8 @@ from .services import APPROVE, question
 
 CHANNELS = [f"#team-{number}" for number in range(32)]
 WAITING = 1000
-UNPACED = {"hgateway_slack_pacing": False}
+# Every request gets a card of its own, which is the most work.
+UNPACED = {"hgateway_slack_pacing": False, "hgateway_digest_over": 0}
 
 
 async def fill(gateway, count, make=question):

@@ -3,13 +3,14 @@
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
 import structlog
 
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.jobs.alerts import Alerts
-from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, backoff
+from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, Queues, backoff
 from hgateway_routing.jobs.workers import Handler
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.directory import Directory
@@ -18,11 +19,13 @@ from hgateway_routing.request.deliveries import without_agents_words
 from hgateway_routing.request.posts import why_failed
 from hgateway_routing.request.records import Card, Request
 from hgateway_routing.request.schedule import Job, Kind
+from hgateway_routing.store.digests import DigestStore
 from hgateway_routing.store.requests import Loaded, Store
 
 from .blockkit.blocks import Message
 from .client import RateLimited, Rejected, Slack, SlackFailure
 from .conversing import Conversing
+from .gathering import Gatherer
 from .screens import cards, notes
 
 log = structlog.get_logger()
@@ -63,13 +66,22 @@ class Poster:
     _alerts: Alerts
     _policy: Callable[[], Policy]
     _limits: Limits
+    _digests: DigestStore
+    _queues: Queues
+    _digest_over: int
     _console_link: Callable[[str], str] | None = None
+
+    @cached_property
+    def _gatherer(self) -> Gatherer:
+        stores = self._store, self._digests, self._queues
+        return Gatherer(self._slack, *stores, self._digest_over, self._send)
 
     def handlers(self) -> dict[Kind, Handler]:
         conversing = Conversing(self._slack, self._store, self._send, self._conversation)
         return {
             "post": self._retrying(self._show_card),
             "redraw": self._retrying(self._show_card),
+            "redraw_digest": self._patiently(self._redraw_digest),
             "recheck": self._retrying(self._recheck),
             "remind": self._retrying(self._remind),
             "announce": self._retrying(self._announce),
@@ -112,7 +124,7 @@ class Poster:
         return handle
 
     def _pace(self, job: Job) -> Pace:
-        if job.kind != "redraw":
+        if job.kind not in ("redraw", "redraw_digest"):
             return self._limits.posts
         return self._limits.bulk_updates if job.is_bulk else UNPACED
 
@@ -135,13 +147,23 @@ class Poster:
         try:
             if card.state == "pending":
                 return await self._post(request, job.index)
-            if card.state == "posted":
+            if card.state == "posted" and not card.in_digest:
                 await self._redraw(request, job.index)
         except Rejected as rejection:
-            reason = _REMEDIES.get(str(rejection), f"Slack answered {rejection}")
-            last_resort = self._policy().alert_channel if await self._is_public(request) else None
-            await self._store.apply(request.id, events.CardFailed(job.index, reason, last_resort))
-        return card.state == "posted"
+            await self._fail(rejection, request, job.index)
+        return card.state == "posted" and not card.in_digest
+
+    async def _redraw_digest(self, job: Job) -> bool:
+        try:
+            return await self._gatherer.redraw(job)
+        except Rejected as rejection:
+            await self._gatherer.lose(job.request_id, partial(self._fail, rejection))
+            return True
+
+    async def _fail(self, rejection: Rejected, request: Request, index: int) -> None:
+        reason = _REMEDIES.get(str(rejection), f"Slack answered {rejection}")
+        last_resort = self._policy().alert_channel if await self._is_public(request) else None
+        await self._store.apply(request.id, events.CardFailed(index, reason, last_resort))
 
     async def _is_public(self, request: Request) -> bool:
         """Whether it was addressed to a channel that any member may read. In doubt, it was not."""
@@ -167,6 +189,8 @@ class Poster:
             await self._store.apply(request.id, events.CardSeen(card.channel, found[-1]))
             return False
         channel, user = await self._conversation(card.to)
+        if (is_posted := await self._gatherer.gather(request, index, channel, user)) is not None:
+            return is_posted
         # The intent is committed first, so that after a crash we know to look before we post.
         request = (
             await self._store.apply(request.id, events.PostBegan(index, channel, user))
@@ -244,6 +268,8 @@ class Poster:
         card = request.cards[job.index]
         if request.outcome or card.channel is None:
             return False
+        if card.in_digest:
+            return await self._gatherer.remind(request, card)
         note = notes.reminder(request)
         await self._send(card.channel, thread_ts=card.ts, text=note.text, blocks=note.blocks)
         return True

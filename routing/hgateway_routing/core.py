@@ -6,6 +6,7 @@ from hgateway_sdk._protocol import Masking
 
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
+from .actions.bulk import BulkActions
 from .actions.calls import CallActions
 from .actions.conversations import Conversations
 from .actions.decisions import DecisionActions
@@ -30,6 +31,7 @@ from .store.activity import Activity
 from .store.allowances import AllowanceStore
 from .store.calls import CallStore
 from .store.decisions import DecisionStore
+from .store.digests import DigestStore
 from .store.keyspace import Keyspace
 from .store.queries import Queries
 from .store.relays import RelayStore
@@ -70,6 +72,8 @@ class Core:
         self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
         self.approvers = ApproverActions(self.store, self.queries, directory_for_clicks, policy)
+        self.digests = DigestStore(keyspace, self.store)
+        self.bulk = BulkActions(self.digests, self.approvers, directory_for_clicks)
         self.allowances = AllowanceStore(keyspace)
         self.grants = GrantActions(
             self.store, self.queries, self.allowances, self.approvers, directory_for_clicks, policy

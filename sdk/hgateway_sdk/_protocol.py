@@ -45,6 +45,7 @@ from ._reasons import Reason
 from ._spec import check_question
 from ._state import outgoing_state, summarised
 from ._wire import (
+    Batch,
     Claim,
     Envelope,
     Memo,

@@ -71,6 +71,15 @@ class Memo(BaseModel):
     resume_if_refused: bool = True
 
 
+class Batch(BaseModel):
+    """A question's place among tool calls of which none runs until all are answered."""
+
+    model_config = ConfigDict(frozen=True)
+
+    number: Annotated[int, Field(ge=1, lt=2**31)]
+    size: Annotated[int, Field(ge=2, lt=2**31)]
+
+
 class Runtime(BaseModel):
     """Where in an agent's work a question was asked."""
 
@@ -88,6 +97,7 @@ class Runtime(BaseModel):
         default=0, description="One more each time that the question's content has changed."
     )
     memo: Memo | None = None
+    batch: Batch | None = None
     tool_args: dict[str, Any] | None = Field(
         default=None, description="Of a tool call under review. Rules see them as `values`."
     )

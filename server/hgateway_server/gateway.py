@@ -109,6 +109,9 @@ async def running(
             core.alerts,
             core.policy,
             limits,
+            core.digests,
+            core.queues,
+            settings.hgateway_digest_over,
             console.of_request if console else None,
         )
         webhooks = await stack.enter_async_context(webhook_session())

@@ -110,6 +110,7 @@ async def sandboxed(config: str | os.PathLike[str]) -> AsyncIterator[Gateway]:
         hgateway_default_channel=DEFAULT_CHANNEL,
         hgateway_alert_channel=ALERT_CHANNEL,
         hgateway_slack_pacing=False,
+        hgateway_digest_over=0,
     )
     policy = policy_on_disk(settings, with_secrets=False)
     agents = {DEFAULT_AGENT: Agent(DEFAULT_AGENT), **policy.agents}

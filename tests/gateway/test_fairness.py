@@ -65,7 +65,7 @@ async def scraped(gateway, name, agent):
 async def test_a_card_goes_ahead_of_another_agents_backlog(two_agents, slack):
     slack._limits.speed = 4
     gateway = await two_agents.start()
-    await asyncio.gather(*(gateway.ask() for _ in range(60)))
+    await asyncio.gather(*(gateway.ask(key=f"unlike-{n}") for n in range(60)))
 
     await quiet_asks(gateway)
     before = len(slack.messages("#ops"))

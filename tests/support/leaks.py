@@ -11,7 +11,18 @@ from redis import Redis
 
 from hgateway_routing.request.records import FORMAT
 
-LISTS = ("grants", "stage", "open", "inbox", "unposted", "lane", "queue", "owners", "owned")
+LISTS = (
+    "grants",
+    "stage",
+    "open",
+    "inbox",
+    "unposted",
+    "digest",
+    "lane",
+    "queue",
+    "owners",
+    "owned",
+)
 PARTS = ("request", "content", "state", "messages", "history")
 # Each is trimmed by age whenever it is added to.
 PERMANENT = ("audit", "stage:finished", "paused")

@@ -37,9 +37,12 @@ class Submission:
         return unix_lines(self._state(block_id).get(key) or "").strip()
 
     def picked(self, block_id: str) -> list[int]:
+        return list(map(int, self.values(block_id)))
+
+    def values(self, block_id: str) -> list[str]:
         state = self._state(block_id)
         options = state.get("selected_options") or [state.get("selected_option")]
-        return [int(option["value"]) for option in options if option]
+        return [option["value"] for option in options if option]
 
     def _state(self, block_id: str) -> Block:
         """A block has one input, whatever its `action_id`."""

@@ -10,7 +10,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from hgateway_routing.core import Core
 
 from ..blockkit.sentences import Sentence
-from ..screens import conversation, forms, grants
+from ..screens import conversation, forms, grants, review
 from ..screens.controls import Action
 from . import replies
 from .answering import Answering
@@ -19,6 +19,7 @@ from .browsing import Browsing
 from .console import SignInLink, give_link
 from .granting import Granting
 from .interaction import Interaction
+from .reviewing import Reviewing
 
 COMMAND = "/hgateway"
 
@@ -28,6 +29,7 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
     browsing = Browsing(approvers, core.grants)
     granting = Granting(core.grants, approvers, browsing)
     answering = Answering(approvers, browsing)
+    reviewing = Reviewing(core.bulk, approvers)
     asking = Asking(core.conversations)
 
     buttons: dict[tuple[Action, ...], Callable[..., Awaitable[None]]] = {
@@ -37,6 +39,9 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
         (Action.GRANT_INPUT,): granting.redraw,
         (Action.REVOKE,): granting.revoke,
         (Action.ASK,): asking.open,
+        (Action.REVIEW,): reviewing.turn,
+        (Action.TICK,): reviewing.tick,
+        (Action.OPEN_ONE,): reviewing.open_one,
         (Action.DETAILS_PAGE,): browsing.turn_details,
         (Action.INBOX_PAGE,): browsing.turn_inbox,
     }
@@ -45,6 +50,7 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
     app.view(forms.ANSWER)(answering.submit_answer)
     app.view(forms.REFUSE)(answering.submit_answer)
     app.view(forms.FORWARD)(answering.submit_forward)
+    app.view(review.FORM)(reviewing.submit)
     app.view(grants.FORM)(granting.submit)
     app.view(conversation.FORM)(asking.submit)
     app.event("app_mention", middleware=[asking.hear])(asking.tell)

@@ -10,9 +10,9 @@ from slack_sdk.web.async_client import AsyncWebClient
 from hgateway_routing.actions.approvers import Actor, ApproverActions
 from hgateway_routing.actions.grants import GrantActions
 
-from ..blockkit.blocks import Block
+from ..blockkit.blocks import Block, modal
 from ..blockkit.sentences import Sentence
-from ..screens import details, forms, grants, inbox
+from ..screens import details, forms, grants, inbox, review
 from ..screens.controls import Action
 from . import replies
 from .interaction import FormMetadata, InboxPlace, Interaction
@@ -41,11 +41,8 @@ class Browsing:
         await ack()
         click = Interaction(body, client)
         _, page, request_id = click.target
-        try:
-            view = await self._details(request_id, click.actor, int(page))
-        except Exception as error:
-            view = click.notice(replies.explain(error, request_id))
-        await client.views_update(view_id=body["view"]["id"], view=view)
+        build = self._details(request_id, click.actor, int(page))
+        await click.replace(build, lambda error: replies.explain(error, request_id))
 
     async def turn_inbox(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
         await ack()
@@ -71,16 +68,28 @@ class Browsing:
     async def refresh(
         self, client: AsyncWebClient, user_id: str, place: InboxPlace, news: Sentence | None = None
     ) -> None:
-        blocks, page = await self._inbox(user_id, place, news)
+        if place.opened:
+            view = await self._opened(user_id, place.opened, news)
+        else:
+            frame = inbox.window if place.view_id else inbox.home
+            view = frame(*await self._inbox(user_id, place, news))
         try:
             if place.view_id:
-                await client.views_update(view_id=place.view_id, view=inbox.window(blocks, page))
+                await client.views_update(view_id=place.view_id, view=view)
             else:
-                await client.views_publish(user_id=user_id, view=inbox.home(blocks, page))
+                await client.views_publish(user_id=user_id, view=view)
         except SlackApiError as error:
             # The person has closed the modal.
             if error.response.get("error") != "not_found":
                 raise
+
+    async def _opened(self, user_id: str, place: review.Place, news: Sentence | None) -> Block:
+        try:
+            async with asyncio.timeout(_MOST_SECONDS):
+                loaded, _ = await self._approvers.see(str(place.opened), Actor(user_id), "details")
+        except Exception as error:
+            return modal("Request", (news or replies.explain(error, place.opened)).blocks())
+        return review.opened(loaded.request, place)
 
     async def _inbox(
         self, user_id: str, place: InboxPlace, news: Sentence | None = None

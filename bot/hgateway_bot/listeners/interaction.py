@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import structlog
 from pydantic import BaseModel
+from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
@@ -15,7 +16,7 @@ from ..blockkit.blocks import Block, modal
 from ..blockkit.richtext import in_full, line, text_of
 from ..blockkit.sentences import Sentence
 from ..blockkit.text import one_line
-from ..screens import inbox
+from ..screens import inbox, review
 
 log = structlog.get_logger()
 
@@ -30,6 +31,8 @@ class InboxPlace(BaseModel):
     page: int = 0
     shown: list[str] = []
     """The requests that are to stay where they are."""
+    opened: review.Place | None = None
+    """Set if it is only one request, which was opened from a digest."""
 
 
 class FormMetadata(BaseModel):
@@ -76,6 +79,9 @@ class Interaction:
     @property
     def inbox(self) -> InboxPlace | None:
         """The inbox that was clicked in, if any."""
+        if self._view.get("callback_id") == review.OPENED:
+            place = review.Place.model_validate_json(self._view["private_metadata"])
+            return InboxPlace(view_id=self._view["id"], opened=place)
         if self._view.get("callback_id") != inbox.CALLBACK_ID:
             return None
         view_id = self._view["id"] if self._view["type"] == "modal" else None
@@ -129,6 +135,24 @@ class Interaction:
         finally:
             building.cancel()
 
+    async def replace(
+        self, build: Awaitable[Block], explain: Callable[[Exception], Sentence]
+    ) -> None:
+        """Put the modal that `build` returns in place of the one that was clicked in."""
+        try:
+            view = await build
+        except Exception as error:
+            view = self.notice(explain(error))
+        await self.update(view)
+
+    async def update(self, view: Block) -> None:
+        try:
+            await self._client.views_update(view_id=self._view["id"], view=view)
+        except SlackApiError as error:
+            # The person has closed the modal.
+            if error.response.get("error") != "not_found":
+                raise
+
     def _about(self, news: Sentence) -> list[Block]:
         """Under the start of the request's prompt.
 
@@ -136,7 +160,8 @@ class Interaction:
         someone who is turned away nothing that they had not seen.
         """
         blocks = (self._body.get("message") or self._view).get("blocks") or [{}]
-        prompt = inbox.entries(blocks).get(self.target[2], {}) if self.inbox else blocks[0]
+        is_in_inbox = self._view.get("callback_id") == inbox.CALLBACK_ID
+        prompt = inbox.entries(blocks).get(self.target[2], {}) if is_in_inbox else blocks[0]
         name = one_line(text_of(prompt), 120) if prompt.get("type") == "rich_text" else ""
         return in_full([line(name, kind="quote")]) + news.blocks()
 

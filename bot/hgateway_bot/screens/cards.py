@@ -85,6 +85,8 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
     # Below the buttons, which stay next to the values that they approve.
     blocks += _votes(request, sizes)
     notes = [story.progress(request), *story.terms(request), *story.whereabouts(request, card)]
+    if batch := story.batch(request):
+        notes.insert(0, f"🧩 {batch}. If approved, it waits until the others are answered too.")
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
     return [*blocks, _footer(request, story.deadline(request))]

@@ -35,6 +35,9 @@ class Action(StrEnum):
     FORWARD = "forward"
     MENU = "menu"
     DETAILS_PAGE = "details-page"
+    REVIEW = "review"
+    TICK = "tick"
+    OPEN_ONE = "open-one"
     INBOX_PAGE = "inbox-page"
 
 

@@ -69,8 +69,11 @@ def remark(event: dict[str, Any]) -> str | None:
 def _sentence(event: dict[str, Any]) -> str:
     """Up to the response, where the event has one."""
     match event:
+        case {"event": "bulk_answer", "user": user, "among": among}:
+            return f"<@{user}> answered it in a list, with {among} ticked"
         case {"event": "posted", "to": to, "channel": channel}:
-            return f"Posted to {mention(to) if to.startswith('@') else f'<#{channel}>'}"
+            how = "Added to a digest for" if "digest" in event else "Posted to"
+            return f"{how} {mention(to) if to.startswith('@') else f'<#{channel}>'}"
         case {"event": "result", "ok": ok}:
             return f"The agent reported that it {'ran' if ok else 'failed'}"
         case {"event": "card_failed", "to": to}:

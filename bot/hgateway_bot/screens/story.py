@@ -1,5 +1,6 @@
 """Where a request stands, as sentences in mrkdwn."""
 
+import hashlib
 from collections.abc import Iterable
 
 from hgateway_routing.request.records import (
@@ -11,7 +12,7 @@ from hgateway_routing.request.records import (
     Response,
     Vote,
 )
-from hgateway_sdk._protocol import same
+from hgateway_sdk._protocol import identity_in, same
 
 from ..blockkit.sentences import Sentence, survives_mrkdwn
 from ..blockkit.text import escape, mention, series, when
@@ -97,6 +98,10 @@ def delivery(request: Request) -> str | None:
         return sentence
     reason = f": {escape(request.delivery.reason, 300)}" if request.delivery.reason else ""
     match request.delivery.state:
+        case "waiting" if request.batch and not reason:
+            return (
+                f"Waiting for the agent, which needs all {request.batch.size} of its batch answered"
+            )
         case "waiting":
             return f"Waiting for the agent{reason}"
         case "sent" | "delivered" if request.may_use_other_content:
@@ -173,6 +178,15 @@ def whereabouts(request: Request, card: Card | None) -> list[str]:
         "⚠️ Could not be forwarded to": series([to for to in forwards if to in lost], most=3),
     }
     return [f"{words} {where}" for words, where in places.items() if where]
+
+
+def batch(request: Request) -> str | None:
+    """The name is the same for the calls of one batch."""
+    if request.batch is None:
+        return None
+    asked_at = request.thread_id, request.question.checkpoint_ns, identity_in(request.question)
+    name = hashlib.sha256(repr(asked_at).encode()).hexdigest()[:4]
+    return f"Call {request.batch.number} of {request.batch.size} in batch {name}"
 
 
 def only_refusable(request: Request) -> str | None:

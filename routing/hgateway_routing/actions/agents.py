@@ -23,7 +23,7 @@ from ..policy.follow_ups import earlier_question, inherited_terms
 from ..policy.replays import read_by, revision_of
 from ..policy.rules import faults, matches
 from ..request import events, grants
-from ..request.records import Request, StoredPickup, Terms, request_id
+from ..request.records import Request, StoredBatch, StoredPickup, Terms, request_id
 from ..store.activity import Activity
 from ..store.requests import Store
 from .grants import GrantActions
@@ -89,6 +89,7 @@ class AgentActions:
             digest=digest,
             memo=_memo(registration),
             pickup=StoredPickup(**vars(registration.delivery)),
+            batch=runtime.batch and StoredBatch(**vars(runtime.batch)),
             watched=watched,
             agent_explains=agent.takes_questions,
             terms=terms,

@@ -45,6 +45,8 @@ class Actor:
     user_id: str
     channel: str | None = None
     ts: str | None = None
+    among: int = 0
+    """How many requests they are answering at once, if in bulk."""
 
 
 @dataclass(frozen=True)
@@ -107,7 +109,13 @@ class ApproverActions:
             loaded, responder = await self.admit(subject, actor, "answer")
             request = loaded.request
             answered = events.Answered(
-                responder, response, comment, waives_prompt, request.terms, scope=scope
+                responder,
+                response,
+                comment,
+                waives_prompt,
+                request.terms,
+                scope=scope,
+                among=actor.among,
             )
             if not request.outcome:
                 async with self._checking(request, actor, "answer"):
@@ -119,7 +127,7 @@ class ApproverActions:
     async def refuse(self, subject: Subject, actor: Actor, comment: str | None = None) -> Request:
         """Say no to content that has no response for that. It is withdrawn, so nothing runs."""
         loaded, responder = await self.admit(subject, actor, "answer")
-        return await self._store.attempt(loaded, events.Refused(responder, comment))
+        return await self._store.attempt(loaded, events.Refused(responder, comment, actor.among))
 
     async def forward(
         self,

@@ -79,7 +79,11 @@ class Conversations:
 
     async def _card_for(self, request: Request, user_id: str, under: Place) -> int | None:
         """The card that they came by, or else one that they can read. `None`: there is none."""
-        posted = {index: card for index, card in enumerate(request.cards) if card.state == "posted"}
+        posted = {
+            index: card
+            for index, card in enumerate(request.cards)
+            if card.state == "posted" and not card.in_digest
+        }
         for index, card in posted.items():
             if (card.channel, card.ts) == under:
                 return index

@@ -58,7 +58,12 @@ class WatchedInterrupts:
             hitl_key, wire = where.pop("hitl_key"), content_to_wire(ask.content)
             state = outgoing_state(snapshot.values, self._masking)
             runtime = Runtime(
-                thread_id=thread_id, run_id=run_id, state=state, tool_args=ask.tool_args, **where
+                thread_id=thread_id,
+                run_id=run_id,
+                state=state,
+                tool_args=ask.tool_args,
+                batch=ask.batch,
+                **where,
             )
             registration = Registration.model_validate(
                 {"hitl_key": hitl_key, "content": wire, "runtime": runtime}

@@ -58,6 +58,8 @@ class Answered(Event):
     qualified: frozenset[str] = frozenset()
     """Who meets those, of the responder and the earlier voters."""
     scope: Scope | None = None
+    among: int = 0
+    """How many requests they gave it to at once, if in bulk."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Refused(Event):
 
     responder: Responder
     comment: str | None = None
+    among: int = 0
 
 
 @dataclass(frozen=True)
@@ -111,6 +114,15 @@ class PostBegan(Event):
     card: int
     channel: str
     user: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digested(PostBegan):
+    """A digest that is in Slack takes the place of a card, if the card still has its likeness."""
+
+    digest: str
+    ts: str
+    likeness: str = ""
 
 
 @dataclass(frozen=True)

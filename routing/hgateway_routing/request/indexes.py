@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from . import digests
 from .records import Request
 
 Stage = Literal["pending", "undelivered", "failed", "finished"]
@@ -36,10 +37,11 @@ def entries(request: Request | None) -> dict[tuple[str, str], float]:
         found = {(f"stage:{stage(request)}", request.id): listed_at(request)}
         if request.grant and not request.grant.ended:
             found["grants", f"{request.agent}\n{request.question.hitl_key}\n{request.id}"] = 0
-        return found
+        return found | digests.entries(request)
     urgency = request.deadline or _NO_HURRY + request.created_at
     urgency -= _HEAD_START[request.terms.priority]
     return {
+        **digests.entries(request),
         ("stage:pending", request.id): listed_at(request),
         # Equal scores sort by member, so a thread's requests are one range.
         (f"open:{request.agent}", f"{request.thread_id}\n{request.id}"): 0,

@@ -65,6 +65,7 @@ def apply(
         case events.RequestersKnown() if step.request.requester_check:
             _release_default(step)
         case events.Refused() if step.is_still_open(event.responder.id, "answer"):
+            votes.note_bulk(step, event)
             outcome = Outcome(source="human", at=now, responders=(event.responder,))
             step.close(outcome.but(comment=event.comment, reason_code=Reason.REFUSED.value))
         case events.Answered():
@@ -85,6 +86,8 @@ def apply(
             step.deny(event.user, event.action, Denied(event.reason))
         case events.Alerted():
             step.alert(event.problem)
+        case events.Digested():
+            posts.join_digest(step, event)
         case events.PostBegan():
             posts.begin_post(step, event)
         case events.PostDeferred():

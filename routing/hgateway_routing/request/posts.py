@@ -1,7 +1,7 @@
 """Where a request's cards go, and how far each has got."""
 
 from ..errors import Denied
-from . import events, schedule
+from . import digests, events, schedule
 from .records import Card, Request
 from .transition import Transition
 
@@ -34,6 +34,21 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
         step.change_card(event.card, channel=event.channel, user=event.user, attempted_at=step.now)
 
 
+def join_digest(step: Transition, event: events.Digested) -> None:
+    request, card = step.request, step.request.cards[event.card]
+    if not digests.is_waiting(request, card) or digests.likeness(request, card) != event.likeness:
+        return
+    begin_post(step, event)
+    step.work |= dict.fromkeys(schedule.post_jobs(request, event.card))
+    if step.request.cards[event.card].state == "pending":
+        place = {"channel": event.channel, "ts": event.ts}
+        step.change_card(
+            event.card, state="posted", in_digest=event.digest, attempted_at=None, **place
+        )
+        step.record("posted", to=card.to, role=card.role, digest=event.digest, **place)
+        step.do(schedule.redraw_job(step.request, event.card))
+
+
 def see_card(step: Transition, event: events.CardSeen) -> None:
     cards = step.request.cards
     here = [(index, card) for index, card in enumerate(cards) if card.channel == event.channel]
@@ -41,7 +56,7 @@ def see_card(step: Transition, event: events.CardSeen) -> None:
         return
     index = next((index for index, card in here if card.state == "pending"), len(cards))
     if index == len(cards):
-        step.change(cards=(*cards, here[0][1].but(role="duplicate")))
+        step.change(cards=(*cards, here[0][1].but(role="duplicate", in_digest=None)))
     step.change_card(index, state="posted", ts=event.ts, attempted_at=None)
     card = step.request.cards[index]
     step.record("posted", to=card.to, role=card.role, channel=card.channel, ts=card.ts)

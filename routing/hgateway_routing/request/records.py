@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PlainSerializer
 
 from hgateway_sdk import HitlContent, Recipients
-from hgateway_sdk._protocol import Pickup, Priority, Question, Reading, is_refusal, overrules
+from hgateway_sdk._protocol import Batch, Pickup, Priority, Question, Reading, is_refusal, overrules
 
 FORMAT = 1
 
@@ -50,6 +50,10 @@ class Record(BaseModel):
 
 class StoredPickup(Pickup, Record):
     model_config = ConfigDict(from_attributes=True)
+
+
+class StoredBatch(Batch, Record):
+    pass
 
 
 class Responder(Record):
@@ -164,6 +168,8 @@ class Card(Record):
     """Set while a post may have reached Slack without our knowing."""
     forwarded_by: Responder | None = None
     note: str | None = None
+    in_digest: str | None = None
+    """Set if `ts` is a digest, which stands for many like cards."""
 
 
 class Vote(Record):
@@ -311,6 +317,7 @@ class Request(Record):
     outcome: Outcome | None = None
     delivery: Delivery | None = None
     call: Call | None = None
+    batch: StoredBatch | None = None
     result: Result | None = None
     grant: Grant | None = None
     agent_explains: bool = False

@@ -30,6 +30,7 @@ Kind = Literal[
     "alarm",
     "post",
     "redraw",
+    "redraw_digest",
     "recheck",
     "remind",
     "announce",
@@ -151,8 +152,19 @@ def message_job(request: Request, kind: Kind, to: str, index: int) -> Job:
     return Job(SLACK, f"{request.agent}|post/{to}", kind, request.id, index, request.terms.priority)
 
 
+def post_jobs(request: Request, index: int) -> tuple[Job, Job]:
+    """The job that posts a card while its request is open, and the one for after that."""
+    to = request.cards[index].to
+    post = message_job(request, "post", to, index)
+    return post, replace(post, lane=f"{_LAST}|post/{to}")
+
+
 def redraw_job(request: Request, index: int) -> Job:
     """Slack limits updates by workspace, so those that nobody is watching for share a slow lane."""
+    if digest_id := request.cards[index].in_digest:
+        # However many of its requests change meanwhile, this is one job.
+        lane = f"{request.agent}|{BULK_LANE}"
+        return Job(SLACK, lane, "redraw_digest", digest_id, priority="urgent")
     if request.outcome:
         watched_for = request.outcome.source in ("human", "admin")
     else:
@@ -175,8 +187,8 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
     for index, card in enumerate(after.cards):
         # One that may be in Slack already, with its buttons, keeps its place.
         if card.state == "pending" and is_closing and not card.attempted_at:
-            post = message_job(after, "post", card.to, index)
-            work |= {post: None, replace(post, lane=f"{_LAST}|post/{card.to}"): now}
+            post, last = post_jobs(after, index)
+            work |= {post: None, last: now}
         elif card.state == "pending" and index >= len(known):
             work[message_job(after, "post", card.to, index)] = now
         elif card.state == "posted" and must_redraw:

@@ -24,6 +24,7 @@ def vote(step: Transition, event: events.Answered) -> None:
     if request.terms.only_refusable and not is_refusal:
         step.deny(responder.id, "answer", Denied(only_refusable(request.terms)))
         return
+    note_bulk(step, event)
     others = tuple(each for each in request.votes if each.responder.id != responder.id)
     repeated = (each for each in request.votes if each not in others)
     reason = next((each.comment for each in repeated if same(each.response, response)), None)
@@ -59,6 +60,11 @@ def vote(step: Transition, event: events.Answered) -> None:
         )
         step.close(outcome)
         grants.give(step, agreeing)
+
+
+def note_bulk(step: Transition, event: events.Answered | events.Refused) -> None:
+    if event.among:
+        step.record("bulk_answer", user=event.responder.id, among=event.among)
 
 
 def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:

@@ -12,7 +12,7 @@ from hgateway_sdk._protocol import CallContent, content_from_wire, content_to_wi
 
 from ..errors import UnknownRequest, UnreadableRecord
 from ..policy.agents import Agent
-from ..request import exchanges, indexes, lifecycle
+from ..request import digests, exchanges, indexes, lifecycle
 from ..request.events import Event
 from ..request.records import FORMAT, Request
 from ..request.transition import Transition
@@ -74,6 +74,12 @@ class Store:
         """For lists, which one record must not break: `None` stands for each unreadable one."""
         _, *found = await self._load(*ids)
         return {request_id: _parse(*stored) for request_id, _, *stored in found}
+
+    async def load_readable(self, ids: Sequence[str]) -> dict[str, Loaded]:
+        (seconds, microseconds), *found = await self._load(*ids)
+        now = int(seconds) + int(microseconds) / 1e6
+        parsed = ((_parse(*stored), int(version)) for _, version, *stored in found)
+        return {each.id: Loaded(each, version, now) for each, version in parsed if each}
 
     async def graph_state(self, request_id: str) -> Any:
         stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
@@ -174,11 +180,15 @@ class Store:
     def _indexing(self, step: Transition) -> list[tuple[object, ...]]:
         old, new = indexes.entries(step.before), indexes.entries(step.request)
         key = self._keyspace.key
-        return [("ZREM", key(index), member) for index, member in old.keys() - new.keys()] + [
-            ("ZADD", key(index), score, member)
-            for (index, member), score in new.items()
-            if old.get((index, member)) != score
+        commands: list[tuple[object, ...]] = [
+            ("ZREM", key(index), member) for index, member in old.keys() - new.keys()
         ]
+        for (index, member), score in new.items():
+            if old.get((index, member)) != score:
+                commands.append(("ZADD", key(index), score, member))
+                if digests.can_outlive_requests(index):
+                    commands.append(("EXPIRE", key(index), math.ceil(self._retention.finished)))
+        return commands
 
     def _conversing(self, step: Transition) -> list[tuple[object, ...]]:
         """Store new words, and wake the agent if it polls for them."""

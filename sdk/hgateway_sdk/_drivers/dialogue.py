@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from .._content_base import HitlContent
 from .._limits import MAX_KEY
 from .._reasons import Reason
-from .._wire import Envelope, Question, Status
+from .._wire import Batch, Envelope, Question, Status
 from .prompts import with_problem
 
 
@@ -25,6 +25,7 @@ class Ask:
     then: Callable[[Envelope], "Ask | Any"]
     tool_args: dict[str, Any] | None = None
     """As shown. Rules need them even where the card has them only as text."""
+    batch: Batch | None = None
 
     def again(self, problem: str) -> "Ask":
         """The same card, after an answer that the graph could not have used."""
@@ -71,10 +72,11 @@ async def follow(dialogue: Dialogue, task: str, identity: str, look_up: LookUp) 
     results: list[Any] = []
     step: Ask | Any
     for index, step in enumerate(dialogue.asks):
-        turn = 0
+        turn, size = 0, len(dialogue.asks)
+        batch = Batch(number=index + 1, size=size) if size > 1 else None
         while isinstance(step, Ask):
             question = Question(task, step.hitl_key[:MAX_KEY], turn, f"{identity}/{index}")
-            status = await look_up(question, step)
+            status = await look_up(question, replace(step, batch=batch))
             turn += 1
             # Parallel `@task`s take turns to show their interrupts, so one that went can return.
             # So can a thread, once the gateway's key has its access back.

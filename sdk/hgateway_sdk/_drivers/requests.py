@@ -11,7 +11,7 @@ from .._errors import AnswerUnused, RequestWithdrawn
 from .._features import Approvers
 from .._reasons import Reason
 from .._spec import HitlSpec, RuntimeContext
-from .._wire import Question, Receipt, Status
+from .._wire import Batch, Question, Receipt, Status
 from .api import GatewayApi
 from .dialogue import Ask, Dialogue, DialogueState, follow
 from .invocation import Invocation
@@ -36,6 +36,7 @@ class Requests:
         state: Any,
         features: Layer,
         tool_args: dict[str, Any] | None = None,
+        batch: Batch | None = None,
     ) -> str:
         """The id of the request for a question that no node registers."""
         if question not in self._ids:
@@ -54,6 +55,8 @@ class Requests:
             pickup = self._invocation.pickup
             wire = {**registrar.wire(spec, pickup), "delivery": pickup.model_dump()}
             wire["runtime"]["tool_args"] = tool_args
+            if batch:
+                wire["runtime"]["batch"] = batch.model_dump()
             self._ids[question] = await self.api.register(wire)
         return self._ids[question]
 
@@ -66,7 +69,9 @@ class Requests:
             is_follow_up = question.occurrence > 0 and ask.content._refusal is None
             features = _for_follow_up(inherited) if is_follow_up else own
             return await self.status(
-                await self.register(question, ask.content, state, features, ask.tool_args)
+                await self.register(
+                    question, ask.content, state, features, ask.tool_args, ask.batch
+                )
             )
 
         return await follow(dialogue, task, identity, look_up)

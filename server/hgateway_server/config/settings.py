@@ -139,6 +139,7 @@ class Settings(BaseModel):
     hgateway_audit_retention_days: Positive = 400
     hgateway_lease_seconds: Annotated[float, Field(ge=0.5, le=600)] = 15
     hgateway_slack_pacing: bool = True
+    hgateway_digest_over: Annotated[int, Field(ge=0)] = 10
     hgateway_log_level: Annotated[Literal["debug", "info", "warning", "error"], _AnyCase] = "info"
     hgateway_log_format: Annotated[Literal["auto", "json", "console"], _AnyCase] = "auto"
 

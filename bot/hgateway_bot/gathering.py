@@ -1,0 +1,172 @@
+"""The jobs that gather like requests into a digest, keep it true, and remind people of it."""
+
+import asyncio
+import secrets
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+from hgateway_routing.errors import UnknownRequest
+from hgateway_routing.jobs.queues import Queues
+from hgateway_routing.request import digests, events
+from hgateway_routing.request.records import Card, Request
+from hgateway_routing.request.schedule import RECHECK_SECONDS, Job
+from hgateway_routing.store.digests import DigestStore, Gathering
+from hgateway_routing.store.requests import Loaded, Store
+
+from .client import RateLimited, Rejected, Slack, SlackFailure
+from .screens import digest
+
+# Joining a digest notifies nobody, so one takes requests only while its burst goes on.
+LULL_SECONDS = 10
+MOST_SECONDS = 300
+
+_AT_ONCE = 100
+_CLOCK_SKEW_SECONDS = 120
+
+
+@dataclass
+class Gatherer:
+    _slack: Slack
+    _store: Store
+    _digests: DigestStore
+    _queues: Queues
+    _most_waiting: int
+    """More like cards than this are gathered. With 0, none are."""
+    _send: Callable[..., Awaitable[dict[str, Any]]]
+
+    async def gather(
+        self, request: Request, index: int, channel: str, user: str | None
+    ) -> bool | None:
+        """Put a card, and the like ones behind it, in a digest. Says whether one was posted.
+
+        `None` means that it is to have a card of its own.
+        """
+        card = request.cards[index]
+        if not (self._most_waiting and digests.is_waiting(request, card)):
+            return None
+        kind = digests.likeness(request, card)
+        count, gathering = await asyncio.gather(
+            self._digests.count_waiting(kind), self._current(kind, channel)
+        )
+        if gathering is None and count <= self._most_waiting:
+            return None
+        waiting = await self._digests.waiting(kind, _AT_ONCE)
+        if all(each.request.id != request.id for each, _ in waiting):
+            waiting.append((await self._store.load(request.id), index))
+        is_new, now = gathering is None, waiting[0][0].now
+        if gathering is None:
+            sample = [each.request for each, _ in waiting]
+            gathering = await self._post(kind, channel, sample, card, count, now)
+        joining = events.Digested(index, channel, user, digest=gathering.id, ts=gathering.ts or "")
+        await asyncio.gather(
+            *(self._join(each, replace(joining, card=n), kind) for each, n in waiting)
+        )
+        await self._digests.keep(kind, gathering.but(joined_at=now))
+        # If its terms have changed meanwhile, it is no longer like the others.
+        is_left = (await self._store.get(request.id)).cards[index].state == "pending"
+        return None if is_left else is_new
+
+    async def redraw(self, job: Job) -> bool:
+        counts = await self._digests.counts(job.request_id)
+        shelf: digests.Shelf = "open" if counts["open"] else "closed"
+        sample = (await self._digests.read(job.request_id, shelf, digest.SAMPLE)).requests
+        if not sample:
+            return False
+        card = _card_in(job.request_id, sample[0])
+        drawn = await asyncio.to_thread(digest.render, job.request_id, sample, card, counts)
+        where = {"channel": card.channel, "ts": card.ts}
+        try:
+            await self._slack.call(
+                "chat.update", parse="none", text=drawn.text, blocks=drawn.blocks, **where
+            )
+        except (RateLimited, Rejected):
+            raise
+        except SlackFailure:
+            # This update may yet land, on top of a later one.
+            again = replace(job, index=1, priority="normal")
+            await self._queues.schedule(again, after=RECHECK_SECONDS)
+            raise
+        return True
+
+    async def lose(self, digest_id: str, fail: Callable[[Request, int], Awaitable[None]]) -> None:
+        """Slack no longer has the message, so each open request has lost its card."""
+        await self._digests.note_told(digest_id, "lost", MOST_SECONDS + RECHECK_SECONDS)
+        while requests := (await self._digests.read(digest_id, "open", _AT_ONCE)).requests:
+            for each in requests:
+                await fail(each, each.cards.index(_card_in(digest_id, each)))
+
+    async def remind(self, request: Request, card: Card) -> bool:
+        """One reminder for the whole digest, however many of its requests ask for one."""
+        digest_id = str(card.in_digest)
+        if await self._digests.was_told(digest_id, "reminder"):
+            return False
+        note = digest.reminder((await self._digests.counts(digest_id))["open"])
+        await self._send(card.channel, thread_ts=card.ts, text=note.text, blocks=note.blocks)
+        await self._digests.note_told(
+            digest_id, "reminder", 0.9 * (request.terms.remind_every or 1)
+        )
+        return True
+
+    async def _current(self, kind: str, channel: str) -> Gathering | None:
+        """The digest that is in Slack and still takes such requests."""
+        if (gathering := await self._digests.gathering(kind)) is None:
+            return None
+        if gathering.ts is None:
+            ts = await self._find(gathering, channel)
+            await self._digests.keep(kind, found := gathering.but(ts=ts) if ts else None)
+            return found
+        if await self._digests.was_told(gathering.id, "lost"):
+            return None
+        counts, now = await self._digests.counts(gathering.id), await self._digests.now()
+        # A crash came between its post and its requests.
+        if gathering.joined_at is None and not any(counts.values()):
+            return gathering
+        is_over = now - (gathering.joined_at or now) > LULL_SECONDS
+        # Once all of it is answered, people have stopped looking at it.
+        is_over |= now - gathering.began_at > MOST_SECONDS or not counts["open"]
+        return None if is_over else gathering
+
+    async def _post(
+        self, kind: str, channel: str, sample: list[Request], card: Card, count: int, now: float
+    ) -> Gathering:
+        gathering = Gathering(id=f"digest_{secrets.token_hex(12)}", began_at=now)
+        # The intent is stored first, so that after a crash we know to look before we post.
+        await self._digests.keep(kind, gathering)
+        closed = sum(each.outcome is not None for each in sample)
+        counts: dict[digests.Shelf, int] = {"open": max(count - closed, 0), "closed": closed}
+        drawn = await asyncio.to_thread(digest.render, gathering.id, sample, card, counts)
+        metadata = {"event_type": digest.EVENT_TYPE, "event_payload": {"id": gathering.id}}
+        try:
+            sent = await self._send(
+                channel, text=drawn.text, blocks=drawn.blocks, metadata=metadata
+            )
+        except (RateLimited, Rejected):
+            await self._digests.keep(kind, None)
+            raise
+        await self._digests.keep(kind, gathering := gathering.but(ts=sent["ts"]))
+        return gathering
+
+    async def _find(self, gathering: Gathering, channel: str) -> str | None:
+        bot_id = (await self._slack.identity())["bot_id"]
+        with suppress(Rejected):
+            for message in await self._slack.listing(
+                "conversations.history",
+                "messages",
+                channel=channel,
+                oldest=f"{gathering.began_at - _CLOCK_SKEW_SECONDS:.6f}",
+                include_all_metadata=True,
+            ):
+                about = (message.get("metadata") or {}).get("event_payload") or {}
+                if message.get("bot_id") == bot_id and about.get("id") == gathering.id:
+                    return str(message["ts"])
+        return None
+
+    async def _join(self, loaded: Loaded, event: events.Digested, kind: str) -> None:
+        with suppress(UnknownRequest):
+            await self._store.apply(loaded, replace(event, likeness=kind))
+
+
+def _card_in(digest_id: str, request: Request) -> Card:
+    return next(card for card in request.cards if card.in_digest == digest_id)

@@ -1,0 +1,83 @@
+"""The one message that stands for many like requests."""
+
+from collections.abc import Mapping, Sequence
+
+from hgateway_routing.request.digests import Shelf
+from hgateway_routing.request.records import Card, Request
+
+from ..blockkit.blocks import Block, Message, actions, button, context, plain, section
+from ..blockkit.richtext import bold, code, excerpt, line
+from ..blockkit.text import escape, one_line
+from . import story
+from .contrast import contrast, in_brief
+from .controls import Action
+
+EVENT_TYPE = "hitl_digest"
+SAMPLE = 100
+"""How many of its requests are compared."""
+
+_EXAMPLES = 3
+_SHARED_BYTES = 1500
+_TALLIES: dict[Shelf, str] = {
+    "answered": "✅ {:,} answered",
+    "refused": "❌ {:,} refused",
+    "timed_out": "⏰ {:,} timed out",
+    "withdrawn": "🚫 {:,} withdrawn",
+    "troubled": "⚠️ *{:,} went wrong after the answer*",
+    "granting": "🎟️ {:,} with a live grant",
+}
+
+
+def render(
+    digest_id: str, sample: Sequence[Request], card: Card, counts: Mapping[Shelf, int]
+) -> Message:
+    """`sample` is the oldest of those that are open or, once none are, of them all."""
+    first, waiting = sample[0], counts["open"]
+    count, key = waiting or counts["closed"], one_line(first.question.hitl_key, 100)
+    is_urgent = waiting and first.terms.priority == "urgent"
+    title = f"{count:,} {'urgent ' if is_urgent else ''}like request{'s' * (count != 1)}"
+    title += " waiting" if waiting else ", all closed"
+    blocks = excerpt([line(bold(f"📚 {title}: "), code(key))], 1000)
+    blocks += _comparison(sample[:SAMPLE], count)
+    if arrival := story.arrival(first, card):
+        blocks.append(context(arrival))
+    shelf, style = ("open", "primary") if waiting else ("closed", None)
+    blocks.append(actions([button("Review…", f"{Action.REVIEW}:{shelf}", digest_id, style)]))
+    if tally := tallies(counts):
+        blocks.append(section(tally))
+    if waiting and (notes := terms(first)):
+        blocks.append(context(notes))
+    due = story.deadline(first) if waiting else None
+    footer = context(plain(f"{first.agent} · {key}", 150), *([f"The oldest: {due}"] if due else []))
+    return Message(f"{title}: {escape(key)}", [*blocks, footer])
+
+
+def tallies(counts: Mapping[Shelf, int]) -> str:
+    return " · ".join(
+        words.format(counts[shelf]) for shelf, words in _TALLIES.items() if counts.get(shelf)
+    )
+
+
+def terms(request: Request) -> str:
+    required = request.terms.required
+    needs = f"👥 Each needs {required} people to agree" if required > 1 else None
+    return "\n".join(filter(None, [story.only_refusable(request), needs, *story.terms(request)]))
+
+
+def reminder(count: int) -> Message:
+    text = f"🔔 Still waiting for an answer: {count:,} of these."
+    return Message(text, [section(text)])
+
+
+def _comparison(sample: Sequence[Request], count: int) -> list[Block]:
+    found, blocks = contrast(sample), []
+    if found.shared:
+        who = "They" if count <= len(sample) else f"The oldest {len(sample)}"
+        blocks += [context(f"{who} share")] if count > 1 else []
+        blocks += excerpt(found.shared, _SHARED_BYTES)
+    briefs = (in_brief(*each) for each in zip(sample, found.own, strict=True) if each[1])
+    if examples := list(dict.fromkeys(one_line(each, 120) for each in briefs)):
+        lines = [line(each, kind="bullet") for each in examples[:_EXAMPLES]]
+        heading = "What differs" + (", for example" if examples[_EXAMPLES:] else "")
+        blocks += [context(heading), *excerpt(lines, 3000)]
+    return blocks

@@ -1,0 +1,294 @@
+"""Review…: a page of a digest's requests, to tick and answer together or to open one by one."""
+
+import json
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import BaseModel
+
+from hgateway_routing.actions.bulk import BulkResult, Review, Ticked
+from hgateway_routing.request.digests import Shelf, as_shown
+from hgateway_routing.request.records import Request, Response
+
+from ..blockkit import blocks as kit
+from ..blockkit.blocks import MOST_LABEL, Block, actions, button, context, field, option, section
+from ..blockkit.inputs import Submission
+from ..blockkit.pickers import MOST_LISTED
+from ..blockkit.richtext import Line, bold, excerpt, fits, in_full, italic, line
+from ..blockkit.text import escape, literal, one_line, series
+from ..views import Tap, view_of
+from ..views.choices import impact
+from . import cards, digest, story
+from .contrast import MOST_PROMPT, SEPARATOR, contrast, in_brief
+from .controls import Action
+from .forms import Mistakes
+
+FORM, OPENED = "review", "opened"
+
+_ANSWER, _CONSENT, _REASON, _TICKS = "answer", "consent", "reason", "ticks"
+_SHARED_BYTES, _OWN_BYTES = 6000, 2400
+_MOST_BLOCKS, _MOST_BYTES, _MOST_ANSWERS_BYTES, _MOST_REASONS = 100, 150_000, 2000, 5
+_SHELVES: dict[Shelf, str] = {
+    "open": "Waiting",
+    "closed": "Closed",
+    "troubled": "Went wrong",
+    "granting": "Live grants",
+}
+_OPEN_IT = "⚠️ There is more to this one. Open it to give any answer but a refusal."
+
+
+class Place(BaseModel):
+    """A page of a digest. A form remembers it, along with what its answers mean."""
+
+    digest_id: str
+    shelf: Shelf = "open"
+    start: float = 0
+    later: float | None = None
+    answers: list[Response | None] = []
+    irreversible: list[int] = []
+    opened: str | None = None
+    """The request that is shown in the page's stead."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    number: int
+    request: Request
+    own: list[Line]
+    is_whole: bool
+    status: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.number}. {in_brief(self.request, self.own)}"
+
+    @property
+    def lines(self) -> list[Line]:
+        """What its label cannot hold."""
+        is_exact = one_line(literal(self.label), MOST_LABEL) == self.label
+        if not self.own or (is_exact and all(SEPARATOR not in e.text for e in self.own)):
+            return []
+        return [line(bold(f"No. {self.number}")), *self.own]
+
+    @property
+    def option(self) -> Block:
+        value = f"{self.request.id} {as_shown(self.request)} {self.is_whole:d} {self.number}"
+        return option(self.label, value, self.status)
+
+
+def render(review: Review, user_id: str, news: str = "") -> Block:
+    """With fewer requests than the page has, if Slack would refuse so much."""
+    while True:
+        view, page = _page(review, user_id, news), review.page
+        is_small = len(view["blocks"]) <= _MOST_BLOCKS and len(json.dumps(view)) <= _MOST_BYTES
+        if is_small or len(page.requests) < 2:
+            return view
+        half = len(page.requests) // 2
+        fewer = replace(page, requests=page.requests[:half], later=page.requests[half].created_at)
+        review = replace(review, page=fewer)
+
+
+def all_ticked(view: Block, *, is_ticked: bool) -> Block:
+    """From the person's own screen, so that it ticks nothing that has come since."""
+    blocks = []
+    for block in view["blocks"]:
+        if block.get("block_id", "").startswith(_TICKS):
+            ticks = block["element"]["options"] if is_ticked else None
+            element = kit.compact(**block["element"] | {"initial_options": ticks})
+            block = block | {"block_id": _fresh(_TICKS), "element": element}
+        blocks.append(block)
+    return _form(blocks, view["private_metadata"])
+
+
+def read(view: Block, place: Place) -> tuple[dict[int, Ticked], Response | None, str | None]:
+    """The ticked requests by their numbers, the answer and the reason. Raises `Mistakes`."""
+    submission, ticked = Submission(view), {}
+    lists = _inputs(view, _TICKS)
+    for block_id in lists:
+        for value in submission.values(block_id):
+            request_id, shown, is_whole, number = value.split()
+            ticked[int(number)] = Ticked(request_id, shown, is_whole == "1")
+    if not ticked:
+        raise Mistakes({lists[0]: "Tick the requests that this answer is for."})
+    (answer,), (reason,) = submission.picked(_inputs(view, _ANSWER)[0]), _inputs(view, _REASON)
+    for consent in _inputs(view, _CONSENT):
+        if answer in place.irreversible and not submission.picked(consent):
+            raise Mistakes({consent: f"Tick this to go ahead with all {len(ticked)}."})
+    return ticked, place.answers[answer], submission.text(reason) or None
+
+
+def listed(view: Block) -> int:
+    lists = (each for each in view["blocks"] if each.get("block_id", "").startswith(_TICKS))
+    return sum(len(each["element"]["options"]) for each in lists)
+
+
+def outcome(result: BulkResult, ticked: dict[int, Ticked]) -> str:
+    """How many took effect, and why the others did not."""
+    took, numbers = result.settled + result.voted, {e.request_id: n for n, e in ticked.items()}
+    news = (
+        f"{'⚠️' if result.missed else '✅'} *Your answer took effect for {took} of {len(ticked)}.*"
+    )
+    if result.voted:
+        news += f" For {result.voted} it is a vote, and more people have to agree."
+    reasons = sorted(result.missed.items(), key=lambda each: -len(each[1]))
+    for reason, ids in reasons[:_MOST_REASONS]:
+        which = series([str(number) for number in sorted(numbers[each] for each in ids)], most=8)
+        news += f"\n• Not for {len(ids)} (no. {which} on that page): {escape(reason, 90)}"
+    if others := sum(len(ids) for _, ids in reasons[_MOST_REASONS:]):
+        news += f"\n• Not for {others} more, for other reasons. Open each to answer it."
+    return news
+
+
+def opened(request: Request, place: Place) -> Block:
+    """One request's card, with all its buttons."""
+    back = _turn("Back to the list", place.digest_id, place.shelf, place.start)
+    where = place.model_dump(include={"digest_id", "shelf", "start"})
+    metadata = Place(**where, opened=request.id).model_dump_json()
+    blocks = [*cards.draw(request, cards.FULL), kit.divider(), actions([back])]
+    return kit.modal("Request", blocks, callback_id=OPENED, metadata=metadata)
+
+
+def _page(review: Review, user_id: str, news: str) -> Block:
+    page, is_open = review.page, review.shelf == "open"
+    start = page.requests[0].created_at if page.requests and page.earlier is not None else 0
+    place = Place(digest_id=review.digest_id, shelf=review.shelf, start=start, later=page.later)
+    blocks = [*([section(news)] if news else []), *_heading(review)]
+    if not page.requests:
+        return kit.modal("Review", blocks, metadata=place.model_dump_json())
+    first, found = page.requests[0], contrast(page.requests)
+    taps, is_shared_whole = _taps(first), fits(found.shared, _SHARED_BYTES)
+    rows = [
+        _row(number, request, own, user_id, is_shared_whole and _taps(request) == taps)
+        for number, (request, own) in enumerate(zip(page.requests, found.own, strict=True), 1)
+    ]
+    if found.shared:
+        blocks += [context("All on this page share"), *excerpt(found.shared, _SHARED_BYTES)]
+    if is_open and (terms := digest.terms(first)):
+        blocks.append(context(terms))
+    if not is_open:
+        blocks += [actions([_opener(rows)]), *_closed(rows), *_pager(review)]
+        return kit.modal("Review", blocks, metadata=place.model_dump_json())
+    place.answers = [*(tap.response for tap, _ in taps), None]
+    place.irreversible = [index for index, (_, warning) in enumerate(taps) if warning]
+    tickers = [
+        button(f"Tick all {len(rows)}", f"{Action.TICK}:all", review.digest_id),
+        button("Tick none", f"{Action.TICK}:none", review.digest_id),
+    ]
+    blocks += [*_answers(first, taps), kit.divider(), actions([*tickers, _opener(rows)])]
+    blocks += [*_ticks(rows), *_pager(review)]
+    return _form(blocks, place.model_dump_json())
+
+
+def _form(blocks: list[Block], metadata: str) -> Block:
+    return kit.modal("Review", blocks, submit="Send", callback_id=FORM, metadata=metadata)
+
+
+def _heading(review: Review) -> list[Block]:
+    count, shown = review.counts[review.shelf], len(review.page.requests)
+    summary = f"*{_SHELVES[review.shelf]}: {count:,}.*"
+    summary += f" This page has {shown}, oldest first." if shown < count else ""
+    others = [
+        _turn(f"{name}: {review.counts[shelf]:,}", review.digest_id, shelf, 0)
+        for shelf, name in _SHELVES.items()
+        if shelf != review.shelf and review.counts[shelf]
+    ]
+    return [section(summary), *([actions(others)] if others else [])]
+
+
+def _row(number: int, request: Request, own: list[Line], user_id: str, is_like: bool) -> _Row:
+    view = view_of(request.content)
+    is_whole = (
+        is_like
+        and len(request.content.prompt) <= MOST_PROMPT
+        and fits(own, _OWN_BYTES)
+        # Their cards have a warning, a difference or somebody's edit to show.
+        and not (request.revision or request.may_use_other_content or request.may_be_a_retry)
+        and all(view.tap_for(vote.response) for vote in request.votes)
+    )
+    notes = [] if is_whole else [_OPEN_IT]
+    for votes in story.agreeing(request.votes):
+        you = ", with yours" if any(each.responder.id == user_id for each in votes) else ""
+        answer = one_line(view.verdict(votes[0].response), 20)
+        notes.append(f"{len(votes)} of {request.terms.required} for {answer}{you}")
+    if batch := story.batch(request):
+        notes.append(f"{batch}: it waits for the others")
+    return _Row(number, request, own, is_whole, SEPARATOR.join(notes))
+
+
+def _taps(request: Request) -> list[tuple[Tap, str]]:
+    """The answers that fit on a button, but for the refusal. Some have a warning to confirm."""
+    view, found = view_of(request.content), []
+    for tap in [] if request.terms.only_refusable else view.taps():
+        if not request.content._is_refusal(tap.response):
+            irreversible = [each for each in view.chosen(tap.response) if each.irreversible]
+            found.append((tap, " ".join(dict.fromkeys(map(impact, irreversible)))))
+    is_few = len(json.dumps([tap.response for tap, _ in found])) <= _MOST_ANSWERS_BYTES
+    return found if is_few and len(found) < MOST_LISTED else []
+
+
+def _answers(request: Request, taps: list[tuple[Tap, str]]) -> list[Block]:
+    refusals = [
+        t for t in view_of(request.content).taps() if request.content._is_refusal(t.response)
+    ]
+    labels = [*(tap.label for tap, _ in taps), refusals[0].label if refusals else "Reject"]
+    radios = {"type": "radio_buttons", "options": [option(e, n) for n, e in enumerate(labels)]}
+    hint = None if taps else "For any other answer, open each request."
+    blocks = [field(_fresh(_ANSWER), "Answer", radios, hint=hint)]
+    if warnings := " ".join(f"{tap.label}: {warning}" for tap, warning in taps if warning):
+        box = {"type": "checkboxes", "options": [option("I understand, for each that I tick", 0)]}
+        label = "If your answer cannot be undone"
+        blocks.append(field(_fresh(_CONSENT), label, box, optional=True, hint=warnings))
+    return [*blocks, field(_fresh(_REASON), "Reason", {"type": "plain_text_input"}, optional=True)]
+
+
+def _ticks(rows: Sequence[_Row]) -> list[Block]:
+    blocks = []
+    for start in range(0, len(rows), MOST_LISTED):
+        group = rows[start : start + MOST_LISTED]
+        blocks += [block for row in group for block in excerpt(row.lines, _OWN_BYTES + 200)]
+        boxes = {"type": "checkboxes", "options": [row.option for row in group]}
+        label = f"Requests {group[0].number} to {group[-1].number}"
+        blocks.append(field(_fresh(_TICKS), label, boxes, optional=True))
+    return blocks
+
+
+def _closed(rows: Sequence[_Row]) -> list[Block]:
+    lines = []
+    for row in rows:
+        request, outcome = row.request, row.request.outcome
+        answer = outcome and outcome.response and story.verdict(request, outcome.response)
+        notes = [one_line(answer or "No answer", 40)]
+        notes += ["by default"] if outcome and outcome.source == "timeout" else []
+        notes += ["ran" if request.result.ok else "failed"] if request.result else []
+        lines.append(line(one_line(row.label, 150), SEPARATOR, italic(", ".join(notes))))
+    return in_full(lines)
+
+
+def _opener(rows: Sequence[_Row]) -> Block:
+    return {
+        "type": "static_select",
+        "action_id": Action.OPEN_ONE.value,
+        "placeholder": kit.plain("Open one…", 150),
+        "options": [option(row.label, f"{Action.OPEN_ONE}:{row.request.id}") for row in rows],
+    }
+
+
+def _pager(review: Review) -> list[Block]:
+    starts = {"Previous": review.page.earlier, "Next": review.page.later}
+    turns = [_turn(k, review.digest_id, review.shelf, v) for k, v in starts.items() if v]
+    return [actions(turns)] if turns else []
+
+
+def _turn(label: str, digest_id: str, shelf: Shelf, start: float) -> Block:
+    return button(label, f"{Action.REVIEW}:{shelf}:{start!r}", digest_id)
+
+
+def _fresh(name: str) -> str:
+    """Slack keeps what was entered under a block's id, and a new page must start blank."""
+    return f"{name}.{secrets.token_hex(4)}"
+
+
+def _inputs(view: Block, name: str) -> list[str]:
+    ids = (each.get("block_id", "") for each in view["blocks"])
+    return [each for each in ids if each.startswith(f"{name}.")]

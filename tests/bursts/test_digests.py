@@ -1,0 +1,355 @@
+"""Like requests share one message, and each keeps a life of its own."""
+
+import asyncio
+import json
+import signal
+import sys
+from dataclasses import replace
+
+import pytest
+
+import hgateway_sdk as hg
+from hgateway_bot import gathering
+from hgateway_routing.request import events
+from tests.support.digests import answer_page, press, review, tick_all
+from tests.support.harness import body, eventually
+from tests.support.pacing import reopen, shut
+from tests.support.replicas import Replica
+from tests.support.servers import ROOT
+
+APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
+CHOICES = [hg.Choice("approve", "Approve"), hg.Choice("reject", "Reject")]
+FIRST_TEN = "Requests 1 to 10"
+
+
+def restart(number, choices=CHOICES, note="routine"):
+    values = {"host": f"web-{number}", "note": note}
+    fields = [hg.ModifiableField(k, k, v, hg.FieldType.STRING) for k, v in values.items()]
+    return hg.ModifyApprovalContent("Restart it?", choices, fields)
+
+
+def label(number):
+    return f"{number}. host: web-{number}"
+
+
+async def shows(slack, surface, words):
+    await slack.until(lambda: words in surface.text, what=words)
+
+
+async def all_posted(gateway, ids):
+    async def probe():
+        found = await gateway.core.store.get_all(ids)
+        return all(card.state != "pending" for each in found for card in each.cards)
+
+    await eventually(probe)
+
+
+async def burst(gateway, count=12, content=restart, to="#ops", **options):
+    """The ids of like requests that waited together, and their digest."""
+    await shut(gateway, to)
+    ids = [await gateway.ask(content(n), channels=[to], **options) for n in range(1, count + 1)]
+    await reopen(gateway, to)
+    await all_posted(gateway, ids)
+    return ids, await gateway.slack.wait_for_message(to, f"{count} like requests")
+
+
+async def responses(gateway, ids):
+    return [
+        each.outcome and each.outcome.response for each in await gateway.core.store.get_all(ids)
+    ]
+
+
+async def ruled(idle_gateway, tmp_path, **rule):
+    rules = {"rules": [{"name": "usual", "when": True, **rule}]}
+    (tmp_path / "hgateway.yml").write_text(json.dumps(rules))
+    return await idle_gateway.start()
+
+
+@pytest.fixture
+def ana(slack):
+    return slack.person("ana")
+
+
+async def test_ten_get_cards_and_eleven_a_digest(gateway, slack):
+    await shut(gateway, "#ops")
+    ids = [await gateway.ask(restart(n), key="few") for n in range(10)]
+    _, digest = await burst(gateway, 11)
+    await all_posted(gateway, ids)
+
+    assert len(slack.messages("#ops")) == 11
+    shared, _, differing = digest.text.partition("What differs")
+    assert "note: routine" in shared and "web-1" not in shared
+    assert "host: web-1" in differing and "routine" not in differing
+    await gateway.http.get("/metrics")
+    sample = gateway.core.metrics.registry.get_sample_value
+    assert sample("hgateway_unposted_cards", {"agent": "default"}) == 0
+
+
+async def test_an_urgent_one_and_other_terms_stay_out(gateway, slack):
+    _, digest = await burst(gateway)
+
+    await gateway.ask(restart(98), priority="urgent")
+    await gateway.ask(restart(99), approvers={"required": 2})
+    await gateway.ask(restart(13))
+
+    for host in ("web-98", "web-99"):
+        assert "Approve" in (await slack.wait_for_message("#ops", host)).buttons
+    await shows(slack, digest, "13 like requests")
+
+
+async def test_after_a_lull_a_request_gets_its_own_card(gateway, slack, monkeypatch):
+    await burst(gateway)
+    monkeypatch.setattr(gathering, "LULL_SECONDS", 0)
+
+    await gateway.ask(restart(13))
+
+    assert "Approve" in (await slack.wait_for_message("#ops", "web-13")).buttons
+
+
+async def test_only_those_that_are_ticked_are_answered(gateway, slack, ana):
+    ids, digest = await burst(gateway)
+    await review(ana, digest)
+
+    await ana.submit({FIRST_TEN: [label(2), label(3)], "Answer": "Reject", "Reason": "Busy"})
+
+    assert "took effect for 2 of 2" in ana.modal.text
+    assert await responses(gateway, ids) == [None, REJECT, REJECT, *[None] * 9]
+    assert (await gateway.status(ids[1]))["resolution"]["comment"] == "Busy"
+    assert (await gateway.events(ids[1]))[-2:] == ["bulk_answer", "resolved"]
+    await shows(slack, digest, "2 refused")
+    assert "10 like requests waiting" in digest.text
+
+
+async def test_it_covers_what_was_shown_and_says_what_it_missed(gateway, slack, ana):
+    ids, digest = await burst(gateway)
+    await review(ana, digest)
+    await all_posted(gateway, [late := await gateway.ask(restart(13))])
+    await gateway.core.store.apply(ids[0], events.Withdrawn("agent"))
+    pickup = (await gateway.core.store.get(ids[1])).pickup
+    await gateway.core.store.apply(ids[1], events.Reregistered("other content", pickup))
+
+    news = (await answer_page(slack, ana, "Approve")).text
+
+    assert await responses(gateway, [*ids, late]) == [None, None, *[APPROVE] * 10, None]
+    assert "took effect for 10 of 12" in news
+    assert "no. 1 on that page): This request is already closed" in news
+    assert "no. 2 on that page): It has changed" in news
+
+
+async def test_what_a_list_cannot_show_can_be_refused_but_not_approved(gateway, slack, ana):
+    def content(number):
+        other = [hg.Choice("approve", "Wipe", irreversible=True), CHOICES[1]]
+        note = "x" * 5000 if number == 5 else "routine"
+        return restart(number, other if number == 6 else CHOICES, note)
+
+    ids, digest = await burst(gateway, content=content)
+    await review(ana, digest)
+
+    assert "took effect for 10 of 12" in (await answer_page(slack, ana, "Approve")).text
+    assert await responses(gateway, ids[4:6]) == [None, None]
+    await answer_page(slack, ana, "Reject")
+    assert await responses(gateway, ids[4:6]) == [REJECT, REJECT]
+
+
+async def test_what_cannot_be_undone_is_confirmed(gateway, slack, ana):
+    wipe = [hg.Choice("approve", "Wipe", irreversible=True, impact_hint="Data is lost"), CHOICES[1]]
+    ids, digest = await burst(gateway, content=lambda number: restart(number, wipe))
+    assert "Data is lost" in (await review(ana, digest)).text
+    await tick_all(slack, ana)
+
+    await ana.submit({"Answer": "Wipe"})
+    assert "all 12" in str(ana.modal.errors)
+    assert await responses(gateway, ids) == [None] * 12
+
+    await ana.submit({"If your answer cannot be undone": ["I understand, for each that I tick"]})
+    assert await responses(gateway, ids) == [APPROVE] * 12
+
+
+async def test_each_keeps_its_access_check_and_its_votes(gateway, slack, ana):
+    approvers = {"required": 2, "requester": "cho@example.com"}
+    ids, digest = await burst(gateway, approvers=approvers)
+
+    await review(cho := slack.person("cho"), digest)
+    assert "requested by you" in (await answer_page(slack, cho, "Approve")).text
+    assert "refused" in await gateway.events(ids[7])
+    await review(ana, digest)
+    for _ in range(2):
+        assert "For 12 it is a vote" in (await answer_page(slack, ana, "Approve")).text
+    assert await responses(gateway, ids) == [None] * 12
+
+    await review(ben := slack.person("ben"), digest)
+    await answer_page(slack, ben, "Approve")
+    assert await responses(gateway, ids) == [APPROVE] * 12
+    await shows(slack, digest, "all closed")
+
+
+async def test_a_guest_sees_nothing_of_it(gateway, slack):
+    _, digest = await burst(gateway)
+    slack.add_user("visitor", guest=True)
+
+    await (guest := slack.person("visitor")).click(digest, "Review…")
+
+    await guest.wait_for_notice("Guests")
+    assert guest.modal is None
+
+
+async def test_pages_leave_none_out_and_ask_slack_little(gateway, slack, ana):
+    ids, digest = await burst(gateway, 105)
+    await review(ana, digest)
+    await press(slack, ana, "Next")
+    assert "web-101" in ana.modal.text and "web-100" not in ana.modal.text
+    await press(slack, ana, "Previous")
+    slack.calls.clear()
+
+    await answer_page(slack, ana, "Approve")
+    await answer_page(slack, ana, "Reject")
+
+    assert await responses(gateway, ids) == [APPROVE] * 100 + [REJECT] * 5
+    assert sum(call.method == "users.info" for call in slack.calls) <= 4
+
+
+async def test_the_largest_values_still_make_a_page(gateway, slack, ana):
+    def content(number):
+        return restart(number, note=f"<!channel> {number}" + "😀" * 400)
+
+    _, digest = await burst(gateway, 100, content)
+
+    assert "Next" in (await review(ana, digest)).buttons
+    assert digest.pings == []
+
+
+async def test_one_is_opened_and_edited(gateway, slack, ana):
+    ids, digest = await burst(gateway)
+    await ana.choose(await review(ana, digest), "Open one…", label(4))
+
+    await ana.click(await ana.wait_for_modal("Back to the list"), "Edit…")
+    await slack.until(lambda: "host" in ana.modal.inputs)
+    await ana.submit({"host": "db-1"})
+
+    await ana.wait_for_modal("with edits")
+    assert await responses(gateway, ids[3:4]) == [APPROVE | {"values": {"host": "db-1"}}]
+    await press(slack, ana, "Back to the list")
+    assert "Waiting: 11" in ana.modal.text
+
+
+async def test_a_grant_is_given_and_revoked_without_a_card(idle_gateway, tmp_path, slack, ana):
+    gateway = await ruled(idle_gateway, tmp_path, grants={"up_to": "1h"})
+    _, digest = await burst(gateway)
+    await ana.choose(await review(ana, digest), "Open one…", label(1))
+    await ana.click(await ana.wait_for_modal("Back to the list"), "Allow for…")
+    await ana.wait_for_modal("without asking")
+    await ana.submit({"Allow any value of": ["host"]})
+    # It asks again, since it now settles the other eleven too.
+    await ana.submit()
+    await shows(slack, digest, "12 answered · 🎟️ 1 with a live grant")
+
+    await review(ana, digest)
+    await press(slack, ana, "Live grants: 1")
+    await ana.choose(ana.modal, "Open one…", "1. Restart it?")
+    await ana.wait_for_modal("Allowed until")
+    await press(slack, ana, "Revoke")
+
+    assert await gateway.core.grants.live() == []
+    await slack.until(lambda: "live grant" not in digest.text)
+
+
+async def test_a_failure_after_the_answer_shows(gateway, slack, ana):
+    ids, digest = await burst(gateway)
+    await gateway.core.store.apply(ids[0], events.AdminAnswered(APPROVE))
+    await gateway.core.store.apply(ids[0], events.Reported(False, "No such host"))
+
+    await shows(slack, digest, "1 went wrong")
+    await review(ana, digest)
+    await press(slack, ana, "Went wrong: 1")
+    await ana.choose(ana.modal, "Open one…", "1. Restart it?")
+    await ana.wait_for_modal("No such host")
+
+
+async def fall_due(gateway, ids):
+    for loaded in (await gateway.core.store.load_all(ids))[0]:
+        due = loaded.request.but(deadline=loaded.now, remind_at=loaded.now)
+        await gateway.core.store.apply(replace(loaded, request=due), events.Tick())
+
+
+async def test_a_timeout_in_a_digest_raises_no_alert(gateway, slack):
+    ttl = {"seconds": 60, "on_expiry": "default-response", "default_response": REJECT}
+    ids, digest = await burst(gateway, ttl=ttl)
+
+    await fall_due(gateway, ids)
+
+    await shows(slack, digest, "12 timed out")
+    assert not any(each.alerts for each in await gateway.core.store.get_all(ids))
+
+
+async def test_those_that_closed_while_they_waited_share_one_too(gateway, slack):
+    await shut(gateway, "#ops")
+    ids = [await gateway.ask(restart(n)) for n in range(12)]
+    for each in ids:
+        await gateway.core.store.apply(each, events.AdminAnswered(APPROVE))
+
+    await reopen(gateway, "#ops")
+
+    await slack.wait_for_message("#ops", "12 answered")
+    assert len(slack.messages("#ops")) == 1
+
+
+async def test_a_deleted_digest_fails_its_cards(gateway, slack):
+    ids, _ = await burst(gateway)
+    slack.faults.add("chat.update", times=None, error="message_not_found")
+
+    await gateway.core.store.apply(ids[0], events.Withdrawn("agent"))
+
+    async def is_told():
+        return "card_failed" in await gateway.events(ids[-1])
+
+    await eventually(is_told)
+
+
+async def test_a_digest_whose_reply_was_lost_is_found(gateway, slack):
+    slack.faults.add("chat.postMessage", drop_reply=True)
+
+    await burst(gateway)
+
+    assert len(slack.messages("#ops")) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("step", ["before:card", "after:card", "after:posted"])
+async def test_a_kill_leaves_one_digest_with_them_all(gateway, slack, ana, tmp_path, step):
+    await shut(gateway, "#ops")
+    replies = await asyncio.gather(*(gateway.register(body(restart(n))) for n in range(12)))
+    ids = [each.json()["hitl_instance_id"] for each in replies]
+    await gateway.stop()
+    gateway.settings["hgateway_lease_seconds"] = 1
+    await reopen(gateway, "#ops")
+    doomed = Replica(gateway.settings, tmp_path, [sys.executable, ROOT / "tests/support/doomed.py"])
+    starting = asyncio.create_task(doomed.start(DIE_AT=step))
+    try:
+        await asyncio.wait([starting])
+        starting.exception()
+        assert await doomed.process.wait() == -signal.SIGKILL
+    finally:
+        await doomed.kill()
+
+    await gateway.start()
+
+    await all_posted(gateway, ids)
+    (digest,) = slack.messages("#ops")
+    await review(ana, digest)
+    await answer_page(slack, ana, "Approve")
+    assert await responses(gateway, ids) == [APPROVE] * 12
+
+
+async def test_reminders_and_escalations_come_once(idle_gateway, tmp_path, slack):
+    rule = {"ttl": "2m", "on_expiry": "forward-to-secondary-responder", "remind_every": "1m"}
+    gateway = await ruled(idle_gateway, tmp_path, secondary_channels=["#general"], **rule)
+    ids, digest = await burst(gateway)
+    await shut(gateway, "#general")
+
+    await fall_due(gateway, ids)
+    await reopen(gateway, "#general")
+
+    assert "Escalated here" in (await slack.wait_for_message("#general", "12 like")).text
+    await all_posted(gateway, [await gateway.ask(key="behind the reminders")])
+    assert [each.thread_ts for each in slack.timelines[digest.channel.id]].count(digest.ts) == 1
+    assert len(slack.messages("#general")) == 1
