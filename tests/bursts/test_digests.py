@@ -351,5 +351,5 @@ async def test_reminders_and_escalations_come_once(idle_gateway, tmp_path, slack
 
     assert "Escalated here" in (await slack.wait_for_message("#general", "12 like")).text
     await all_posted(gateway, [await gateway.ask(key="behind the reminders")])
-    assert [each.thread_ts for each in slack.timelines[digest.channel.id]].count(digest.ts) == 1
+    assert ["12 of these" in each.text for each in digest.replies] == [True]
     assert len(slack.messages("#general")) == 1

@@ -89,7 +89,7 @@ class AgentActions:
             digest=digest,
             memo=_memo(registration),
             pickup=StoredPickup(**vars(registration.delivery)),
-            batch=runtime.batch and StoredBatch(**vars(runtime.batch)),
+            batch=StoredBatch(**vars(runtime.batch)) if runtime.batch else None,
             watched=watched,
             agent_explains=agent.takes_questions,
             terms=terms,
