@@ -88,8 +88,8 @@ async def test_a_servers_refusal_is_told_and_no_redirect_followed(
 
 async def test_a_server_that_goes_down_during_the_hold_fails_the_call(http, slack, background):
     client = await http()
-    calling = background(client.call())
-    await slack.wait_for_message("#ops", "refund")
+    calling = background(client.call(_meta={"progressToken": 1}))
+    await client.notices.get()
     await client.upstream.close()
     card = await click(slack, "refund", "Approve")
 
@@ -142,7 +142,8 @@ async def test_a_cancel_that_overtakes_its_call_stops_it_in_that_session_alone(h
     assert "Ran" in said(await client.exchange(REFUND))
 
 
-async def test_a_held_stream_opens_at_once_and_closing_it_cancels(http, slack):
+async def test_a_held_stream_is_kept_alive_and_closing_it_cancels(http, slack, monkeypatch):
+    monkeypatch.setattr(exchange.mcp, "KEEP_ALIVE_SECONDS", 0.1)
     client = await http()
     posting = client.gateway.http.stream("POST", "/mcp/shop", json=REFUND, headers=client.headers)
     async with posting as reply:
@@ -215,6 +216,15 @@ async def test_annotations_that_cannot_be_read_again_are_not_trusted(http, monke
     assert "waiting" in said(await client.call("read"))
 
 
+async def test_a_short_hold_leaves_a_json_reply_as_json(http, slack, background, monkeypatch):
+    monkeypatch.setattr(exchange.mcp, "KEEP_ALIVE_SECONDS", 600)
+    client = await http()
+    posting = background(client.post(REFUND))
+    await click(slack, "refund", "Approve")
+
+    assert "Ran" in said((await posting).json())
+
+
 async def test_a_result_on_a_resumed_stream_is_reported(http, upstream):
     async def poll(http, message):
         stream, result = await events(http), json.dumps({"id": 7, "result": text("Paid")})
@@ -235,7 +245,8 @@ async def test_a_result_too_large_to_read_still_arrives(
 ):
     monkeypatch.setattr(streams, "MOST_READ_BYTES", 100_000)
     client, upstream.is_streaming = await http(), is_streaming
-    calling = background(client.call("large"))
+    calling = background(client.call("large", _meta={"progressToken": 1}))
+    await client.notices.get()
     await click(slack, "large", "Approve")
 
     assert said(await calling) == "x" * LARGE

@@ -52,6 +52,9 @@ class Exchange:
             if signals.closing and self._message.get("method") in _ENDLESS:
                 raise ApiError(503, "draining", "The gateway is restarting. Send this again.")
             notice = mcp.progress(self._message, tick) if front.is_holding else None
+            # As late as it can: Python's client takes any JSON body, but only 1 MB in an event.
+            if notice or (front.is_holding and tick * TICK_SECONDS >= mcp.KEEP_ALIVE_SECONDS):
+                await self._reply.begin_events()
             await self._reply.keep_alive(notice)
         return None
 

@@ -125,7 +125,6 @@ class HttpFront:
                     await wait_for_signal(woken, seconds)
             return status
 
-        await self.reply.begin_events()
         self.is_holding = True
         try:
             waiting = core.calls.wait(status.id, body.attempt, seconds, self.is_wanted)
