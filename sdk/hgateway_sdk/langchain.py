@@ -1,5 +1,6 @@
 """Put every tool call of a LangChain agent under the gateway's rules."""
 
+import uuid
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import replace
 from typing import Any, TypeVar, Unpack
@@ -78,6 +79,8 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
             request.tool_call["name"],
             _arguments(request),
             (self._options.features,),
+            # For a call that waits in place. One that pauses is named by its place in the graph.
+            call_id=uuid.uuid4().hex,
             description=request.tool.description if request.tool else None,
             annotations=_annotations(request),
             state=request.state,

@@ -6,6 +6,8 @@ import pytest
 
 from tests.agents.support import click, fill_in, shows
 from tests.calls.support import CALLS, allow, deny
+from tests.operations.conftest import admin  # noqa: F401
+from tests.operations.support import hgateway
 from tests.support.harness import eventually
 
 either_identity = pytest.mark.parametrize("named", [{"call_id": "c1"}, {}], ids=["id", "no_id"])
@@ -106,6 +108,67 @@ async def test_a_new_allowing_rule_does_not_undo_a_rejection(start, slack, named
     await call.gateway.stop()
     call = await start(allow("true"))
     assert (await call(**named))["code"] == "rejected"
+
+
+@either_identity
+@pytest.mark.parametrize(
+    ("when", "answer", "says"),
+    [
+        ("values.amount == 900", None, "decided by a rule"),
+        ("values.amount == 900", {}, "Not run: rule never"),
+        ("values.amount == 800", {"amount": "800"}, "Not run: rule never"),
+        ("values.unknown > 1", {}, "Not run: rule never"),
+    ],
+)
+async def test_a_new_refusing_rule_stops_a_call_and_its_card_says_so(
+    start, slack, named, when, answer, says
+):
+    call = await start()
+    await call(**named)
+    card = await slack.wait_for_message("#ops")
+    if answer is not None:
+        await fill_in(slack, "refund", "Edit…", answer)
+    await call.gateway.stop()
+    call = await start(deny(when))
+    for _ in range(2):
+        verdict = await call(**named)
+        assert (verdict["code"], "(never)" in verdict["reason"]) == ("rule", True)
+    await shows(slack, card, says)
+    assert await call.gateway.in_stage("undelivered") == []
+
+
+async def test_a_new_refusing_rule_does_not_deny_that_a_call_has_run(start, slack):
+    call = await start()
+    await call(call_id="c1")
+    await click(slack, "refund", "Approve")
+    request = (await call(call_id="c1"))["id"]
+    await call.gateway.stop()
+    call = await start(deny("true"))
+    assert (await call(call_id="c1"))["code"] == "rule"
+    await call.report(request, summary="paid")
+    assert "has run already" in (await call(call_id="c1", attempt="b"))["reason"]
+
+
+async def test_an_admin_answers_a_call_and_sees_what_came_of_it(start, admin):  # noqa: F811
+    call = await start(allow('key == "read"'), deny("has(values.amount) && values.amount == 5"))
+    request = (await call())["id"]
+    await hgateway("requests", "answer", request, '{"decision":"approve","values":{"amount":5}}')
+    assert (await call())["args"] == {"amount": 5}
+    await call.report(request, False, "the bank is down")
+    shown = (await hgateway("requests", "show", request)).out
+    assert "the bank is down" in shown and '"state": "collected"' in shown
+
+    allowed = (await call("read"))["id"]
+    assert f"hgateway audit {allowed}" in (await hgateway("requests", "show", allowed)).err
+    assert '"decided"' in (await hgateway("audit", allowed)).out
+
+
+async def test_the_model_is_not_told_that_nobody_answered_if_one_did(start, slack):
+    call = await start({"name": "two", "when": "true", "approvers": {"required": 2}})
+    ttl = {"seconds": 1.5, "on_expiry": "default-response"}
+    await call(features={"ttl": ttl | {"default_response": {"decision": "reject"}}})
+    await click(slack, "refund", "Approve")
+    assert "Not enough people approved" in (await call(wait=20))["reason"]
 
 
 @pytest.mark.parametrize(

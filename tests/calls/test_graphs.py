@@ -10,7 +10,7 @@ from hgateway_sdk._langgraph import gating
 from hgateway_sdk.langchain import GateMiddleware
 from tests.agents.support import THREAD, click, fill_in, script, shows
 from tests.binding.conftest import in_thread
-from tests.calls.support import allow
+from tests.calls.support import allow, deny
 from tests.graphs import gated
 from tests.graphs.watched import ScriptedModel
 
@@ -154,6 +154,40 @@ async def test_with_no_checkpointer_it_waits_and_with_no_gateway_it_runs_nothing
     await gated.agent.copy({"checkpointer": InMemorySaver()}).ainvoke(asking_for(world, 1), THREAD)
     assert world.effects == ["refunded 900"]
     assert "could not be checked" in world["told"]
+
+
+async def test_a_graph_can_go_on_from_a_withdrawn_call(start, world, slack):
+    gateway = (await start()).gateway
+    graph = gated.agent.copy({"checkpointer": InMemorySaver()})
+    running = in_thread(hg.run, graph, asking_for(world, 900), THREAD)
+    await cards(slack, 1)
+    await gateway.http.delete(f"/api/v1/sdk/hitl/{(await gateway.in_stage('pending'))[0]}")
+    with pytest.raises(hg.RequestWithdrawn):
+        await running
+    await in_thread(hg.run, graph, None, THREAD)
+    assert (world.effects, "was withdrawn" in world["told"]) == ([], True)
+
+
+async def test_a_rule_that_is_added_while_a_graph_is_paused_stops_its_call(start, world, slack):
+    call = await start()
+    graph = gated.agent.copy({"checkpointer": InMemorySaver()})
+    running = in_thread(hg.run, graph, asking_for(world, 900), THREAD)
+    await cards(slack, 1)
+    await call.gateway.stop()
+    await start(deny("true"))
+    await shows(slack, await click(slack, "900", "Approve"), "Not run: rule never")
+    await running
+    assert (world.effects, "company rule" in world["told"]) == ([], True)
+
+
+async def test_two_runs_that_wait_in_place_do_not_share_a_card(start, world, slack):
+    await start()
+    running = [in_thread(gated.agent.invoke, asking_for(world, 900)) for _ in range(2)]
+    for card in await cards(slack, 2):
+        await slack.person("ana").click(card, "Approve")
+    for each in running:
+        await each
+    assert world.effects == ["refunded 900"] * 2
 
 
 async def test_a_providers_own_tool_does_not_slip_by():

@@ -23,6 +23,7 @@ _SENTENCES = {
     "answer_revised": "The content changed, so the agent asked again",
     "call_collected": "The agent collected the answer",
     "call_expired": "The approval expired, as the agent had not collected it",
+    "call_stopped": "A new rule refused the call, so it could no longer be collected",
     "call_unreported": "The agent reported no result in time",
     "grant_given": "Like requests were allowed for a time",
     "grant_ended": "The grant ended",

@@ -84,6 +84,8 @@ def result(request: Request) -> str | None:
     """How it ended, if the agent has said or a call can say."""
     if request.result:
         return "☑️ *Ran*" if request.result.ok else "💥 *Failed*"
+    if request.call and not request.call.attempt and (rule := request.call.refused_by):
+        return f"🚫 *Not run*: rule {escape(rule, 100)} has refused it since."
     return _CALL_ENDS.get(request.call.state) if request.call and not request.is_refused else None
 
 

@@ -1,6 +1,7 @@
 """Judging tool calls, handing each approval to one attempt, and taking results."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,16 +17,15 @@ from hgateway_sdk._protocol import (
     Masking,
     Pickup,
     answered,
-    is_refusal,
     summarised,
 )
 
 from ..errors import CallChanged, RoutingError, TooManyOpenRequests, UnknownRequest
 from ..metrics import Metrics
 from ..policy.agents import Agent, Policy
-from ..policy.calls import PostedCall, id_from
+from ..policy.calls import PostedCall, id_from, refusing_rule
 from ..request import events
-from ..request.calls import WAITING, verdict_for
+from ..request.calls import WAITING, may_yet_run, verdict_for
 from ..request.records import Request, Terms
 from ..store.calls import CallStore
 from ..store.queries import DECIDED
@@ -98,48 +98,46 @@ class CallActions:
 
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
         body, policy = call.body, self._policy()
-        terms = None if body.step == "ask" else call.outright(policy)
-        # A rule's no stands whatever came before. Its yes gives way to what people were asked.
-        if terms and (is_refusal(terms.decision) or not body.keep):
-            unless = "" if is_refusal(terms.decision) else call.identity
-            if status := await self._decide(call, policy, terms, unless):
-                return status
+        # Most calls end here. One that has had a request goes by that.
+        terms = call.outright(policy)
+        if terms and (status := await self._decide(call, policy, terms, unless=call.identity)):
+            return status
         request_id, request, now = await self._find(call, policy)
-        if request is None:
-            request = call.request(policy, request_id, now)
-            needs_record = body.keep or body.step == "ask" or request.terms.draws
-            if (
-                request.terms.decision
-                and not needs_record
-                and (status := await self._decide(call, policy, request.terms, unless=""))
-            ):
+        if request:
+            await self._note_repeat(request, body)
+        else:
+            new = call.request(policy, request_id, now)
+            if status := await self._decide(call, policy, new.terms, unless=""):
                 return status
-            request = await self._agents.open(
-                call.agent,
-                request,
-                call.state,
-                lambda: call.facts,
-                partial(call.terms, policy),
-                asks=body.step != "check",
-            )
-            if request is None:
+            if (request := await self._open(call, policy, new)) is None:
                 return await self._judge(call, is_wanted)
-            if not body.call_id:
-                await self._calls.attach(call.identity, body.attempt, request_id)
-        elif body.step == "ask":
-            again = events.Reregistered(request.digest, body.delivery or Pickup(), request.memo)
-            await self._store.apply(request_id, again)
-        elif body.delivery and body.delivery.questions and not request.pickup.questions:
-            await self._store.apply(request_id, events.QuestionsOffered())
-        # A graph collects an answer only once it has been resumed with it.
-        is_for_later = body.step == "check" and request.call and request.call.pauses
-        if body.step == "ask" or (is_for_later and request.call and not request.call.attempt):
+        if _is_to_pause(body, request):
             return CallStatus(id=request_id, verdict="pending", reason=WAITING)
         return await self._collect(request, body.attempt, is_wanted)
+
+    async def _open(self, call: PostedCall, policy: Policy, new: Request) -> Request | None:
+        """`None` if another attempt was first."""
+        body, terms = call.body, partial(call.terms, policy)
+        request = await self._agents.open(
+            call.agent, new, call.state, lambda: call.facts, terms, asks=body.step != "check"
+        )
+        if request and not body.call_id:
+            await self._calls.attach(call.identity, body.attempt, request.id)
+        return request
+
+    async def _note_repeat(self, request: Request, body: CallBody) -> None:
+        if body.step == "ask":
+            again = events.Reregistered(request.digest, body.delivery or Pickup(), request.memo)
+            await self._store.apply(request.id, again)
+        elif body.delivery and body.delivery.questions and not request.pickup.questions:
+            await self._store.apply(request.id, events.QuestionsOffered())
 
     async def _decide(
         self, call: PostedCall, policy: Policy, terms: Terms, unless: str
     ) -> CallStatus | None:
+        """A rule's answer, if an audit event is all that it needs."""
+        if call.needs_record(terms):
+            return None
         body, response, now = call.body, terms.decision or {}, time.time()
         event = {
             "agent": call.agent.name,
@@ -160,41 +158,58 @@ class CallActions:
         return answered(call_id, body.args, response, resolution, ())
 
     async def _find(self, call: PostedCall, policy: Policy) -> tuple[str, Request | None, float]:
-        """The call's request if it has one, or else the id that it is to have. And the time.
+        """The call's request if it has one, or else the id that it is to have. And the time."""
+        if not call.body.call_id:
+            return await self._find_in_line(call, policy)
+        request, now = await self._load(call.identity)
+        if request and not await self._is_for(call, request, policy):
+            raise CallChanged(request.id, has_run=bool(request.result and request.result.ok))
+        return call.identity, request, now
 
-        Calls with no `call_id` form a line, each id following from the last, so that replicas
-        agree on the next. An attempt stays with the request that it first met.
+    async def _find_in_line(
+        self, call: PostedCall, policy: Policy
+    ) -> tuple[str, Request | None, float]:
+        """Like calls with no `call_id` form a line. An attempt stays with the one that it met.
+
+        Each id follows from the last, so that replicas agree on the next.
         """
-        body = call.body
-        attempts = {} if body.call_id else await self._calls.attempts(call.identity)
-        request_id = attempts.get(body.attempt) or next(iter(attempts.values()), call.identity)
+        attempt, attempts = call.body.attempt, await self._calls.attempts(call.identity)
+        request_id = attempts.get(attempt) or next(iter(attempts.values()), call.identity)
         while True:
-            found, now = await self._store.load_all([request_id])
-            request = found[0].request if found else None
+            request, now = await self._load(request_id)
             if request is None and request_id not in attempts.values():
                 return request_id, None, now
-            if request and request.call:
-                state = await self._store.graph_state(request_id)
-                is_alike = call.is_judged_as(request, state, policy)
-                if body.call_id and not is_alike:
-                    raise CallChanged(
-                        request_id, has_run=bool(request.result and request.result.ok)
-                    )
-                is_its = (
-                    attempts.get(body.attempt) == request_id or request.call.attempt == body.attempt
-                )
-                is_attached = body.call_id or is_its
-                is_unspent = request.call.state == "open" and (request.call.due or now + 1) > now
-                if is_alike and is_attached:
+            if request and request.call and await self._is_for(call, request, policy):
+                if attempts.get(attempt) == request_id or request.call.attempt == attempt:
                     return request_id, request, now
-                if is_alike and is_unspent:
-                    await self._calls.attach(call.identity, body.attempt, request_id)
+                if request.call.state == "open" and (request.call.due or math.inf) > now:
+                    await self._calls.attach(call.identity, attempt, request_id)
                     return request_id, request, now
             request_id = id_from(request_id)
+
+    async def _load(self, request_id: str) -> tuple[Request | None, float]:
+        found, now = await self._store.load_all([request_id])
+        return found[0].request if found else None, now
+
+    async def _is_for(self, call: PostedCall, request: Request, policy: Policy) -> bool:
+        return call.is_judged_as(request, await self._store.graph_state(request.id), policy)
 
     async def _collect(
         self, request: Request, attempt: str, is_wanted: Callable[[], bool]
     ) -> CallStatus:
+        # A request keeps its terms, but no call starts against the rules of that moment.
+        if may_yet_run(request):
+            state = await self._store.graph_state(request.id)
+            if rule := refusing_rule(self._policy(), request, state):
+                request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
             request = (await self._store.apply(request.id, events.Collected(attempt))).request
         return verdict_for(request, attempt)
+
+
+def _is_to_pause(body: CallBody, request: Request) -> bool:
+    """A graph collects an answer only once it has been resumed with it. A withdrawal has none."""
+    if body.step != "check" or request.call is None:
+        return body.step == "ask"
+    awaits_resume = request.call.pauses and not request.call.attempt
+    return request.state == "pending" or (request.state == "resolved" and awaits_resume)

@@ -26,7 +26,7 @@ from hgateway_sdk._protocol import (
 from ..errors import Unroutable
 from ..request.records import Call, Request, StoredPickup, Terms
 from .agents import Agent, Policy
-from .facts import Facts, call_facts, stored_facts
+from .facts import Facts, call_facts, edited, edits_in, stored_facts
 from .rules import Match, apply_rules, matches
 
 _MOST_KNOWN = 1000
@@ -76,6 +76,12 @@ class PostedCall:
                 known.clear()
             known[rules] = _outright(found)
         return known[rules]
+
+    def needs_record(self, terms: Terms) -> bool:
+        """Unless a rule answers it, with nothing to count and nothing to spend once."""
+        if terms.decision is None or terms.draws or self.body.step == "ask":
+            return True
+        return self.body.keep and not is_refusal(terms.decision)
 
     def request(self, policy: Policy, request_id: str, now: float) -> Request:
         """Raises `Unroutable`."""
@@ -147,6 +153,20 @@ class PostedCall:
             return content_from_wire(self.facts["content"], CallContent)
         except ValidationError as error:
             raise Unroutable({"args": next(validation_problems(error))[1]}) from None
+
+
+def refusing_rule(policy: Policy, request: Request, state: Any) -> str | None:
+    """One that refuses what this call would run with. An admin's edit is an override."""
+    facts, outcome = stored_facts(request, state), request.outcome
+    if agent := policy.agents.get(request.agent):
+        facts["unmatched"] = agent.unmatched
+    response = outcome.response if outcome and outcome.source != "admin" else None
+    edits = edits_in(request.content, response)
+    for used in edited(facts, edits) if edits else [facts]:
+        for match in matches(policy.rules, used):
+            if match.rule.refuses:
+                return match.rule.name
+    return None
 
 
 def _outright(found: list[Match]) -> Terms | None:

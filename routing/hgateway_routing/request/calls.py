@@ -1,10 +1,12 @@
 """After the answer: a call is collected once or it expires, and any request may get a result."""
 
+from dataclasses import replace
+
 from hgateway_sdk._protocol import CallResult, CallStatus, Reason, answered
 
 from ..errors import Denied
 from . import deliveries, events
-from .records import Call, Request, Result
+from .records import Call, Outcome, Request, Result
 from .status import status_of
 from .transition import Transition
 
@@ -15,6 +17,7 @@ WAITING = (
     "Repeat the same call, with the same arguments, to keep waiting."
 )
 _EXPIRED = "This call was approved, but not run in time, and the approval has expired."
+_REJECT = {"decision": "reject"}
 
 
 def begin(step: Transition) -> None:
@@ -56,6 +59,31 @@ def _give_up(step: Transition, call: Call) -> None:
         deliveries.move_delivery(
             step, events.DeliveryMoved("superseded", **Reason.NOT_COLLECTED.fields)
         )
+
+
+def may_yet_run(request: Request) -> bool:
+    call = request.call
+    if call is None or call.refused_by or call.state == "uncollected" or request.result:
+        return False
+    return request.outcome is None or _is_approved(request)
+
+
+def refuse(step: Transition, event: events.RuleRefused) -> None:
+    request, call = step.request, step.request.call
+    if not (call and may_yet_run(request)):
+        return
+    if request.outcome is None:
+        step.close(Outcome(source="policy", at=step.now, response=_REJECT, comment=event.rule))
+        return
+    step.record("call_stopped", rule=event.rule)
+    if call.attempt:
+        # It may be running. Its attempt is only kept from collecting again.
+        step.change(call=call.but(refused_by=event.rule))
+        return
+    step.change(call=call.but(state="uncollected", due=None, refused_by=event.rule))
+    if not call.pauses:
+        why = f"rule {event.rule} has refused the call since"
+        deliveries.move_delivery(step, events.DeliveryMoved("superseded", why))
 
 
 def collect(step: Transition, event: events.Collected) -> None:
@@ -120,10 +148,15 @@ def verdict_for(request: Request, attempt: str) -> CallStatus:
         return denial(
             "withdrawn", f"The request for this call was withdrawn{why}, so it was not run."
         )
+    if call.refused_by and not request.result:
+        by_rule = replace(resolution, source="policy", responders=[], comment=call.refused_by)
+        return answered(request.id, {}, _REJECT, by_rule, ())
     if _is_approved(request) and call.state == "uncollected":
         return denial("expired", _EXPIRED)
     if _is_approved(request) and (call.attempt != attempt or request.result):
         return denial("spent", _spent(request.result))
+    if outcome.source == "timeout" and request.is_refused and request.votes:
+        return denial("expired", "Not enough people approved this call in time, so it was not run.")
     args = {each.key: each.value for each in getattr(request.content, "modifiable", ())}
     names = [each.name for each in outcome.responders]
     return answered(request.id, args, outcome.response, resolution, names)

@@ -197,6 +197,13 @@ class DeliveryDismissed(Event):
 
 
 @dataclass(frozen=True)
+class RuleRefused(Event):
+    """The rules have changed since a call was made, and now refuse it."""
+
+    rule: str
+
+
+@dataclass(frozen=True)
 class Collected(Event):
     """An attempt has come for a call's verdict."""
 

@@ -116,6 +116,8 @@ def apply(
             grants.count(step, event)
         case events.GrantEnded():
             grants.end(step, event)
+        case events.RuleRefused():
+            calls.refuse(step, event)
         case events.Collected():
             calls.collect(step, event)
         case events.Reported():

@@ -248,6 +248,8 @@ class Call(Record):
     attempt: str | None = None
     due: float | None = None
     """When it stops waiting to be collected or, after that, for its result."""
+    refused_by: str | None = None
+    """A rule that has come to refuse it since it was approved."""
 
 
 class Result(Record):

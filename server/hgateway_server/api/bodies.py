@@ -9,7 +9,17 @@ from hgateway_routing.actions.decisions import Search
 from hgateway_routing.actions.operators import Filter
 from hgateway_routing.learning.suggestions import Suggestions
 from hgateway_routing.request.indexes import Stage, stage
-from hgateway_routing.request.records import Card, DeliveryState, Request, Responder, Terms, Vote
+from hgateway_routing.request.records import (
+    Call,
+    Card,
+    DeliveryState,
+    Grant,
+    Request,
+    Responder,
+    Result,
+    Terms,
+    Vote,
+)
 from hgateway_routing.request.tallies import KeyStatistics
 from hgateway_routing.store.activity import RefusedRegistration
 from hgateway_sdk._protocol import content_to_wire
@@ -221,11 +231,23 @@ class RequestDetail(RequestSummary):
     alerts: list[str]
     outcome: RequestOutcome | None
     delivery: RequestDelivery | None
+    call: Call | None = None
+    result: Result | None = None
+    grant: Grant | None = Field(default=None, description="The one that its answer gave.")
 
     @classmethod
     def with_state(cls, request: Request, graph_state: Any) -> Self:
         record = request.model_dump()
-        shared = ("node", "terms", "cards", "votes", "alerts", "outcome", "delivery")
+        shared: tuple[str, ...] = (
+            "node",
+            "terms",
+            "cards",
+            "votes",
+            "alerts",
+            "outcome",
+            "delivery",
+        )
+        shared += ("call", "result", "grant")
         return cls.of(
             request,
             content=content_to_wire(request.content),

@@ -84,6 +84,10 @@ def show(request_id: Id, as_json: AsJson = False) -> None:
     """Show all that is known of a request."""
     from .output import print_fields, print_json
 
+    with plain_errors():
+        if request_id.startswith("call_"):
+            remedy = f"`hgateway audit {request_id}` shows it"
+            raise StartupError(f"A rule answered that call, so it has no request. {remedy}.")
     with admin_client() as client:
         detail = client.request(request_id)
     if as_json:
