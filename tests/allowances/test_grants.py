@@ -105,12 +105,29 @@ async def test_no_grant_is_offered_under_a_stricter_rule(start, slack):
     assert "Allow for…" not in (await slack.wait_for_message("#ops")).buttons
 
 
-async def test_what_is_masked_cannot_be_held_the_same(start, slack):
+@pytest.mark.parametrize("shown", ["[masked]", "+** * ** ** 56 78"])
+async def test_what_is_masked_cannot_be_held_the_same(start, slack, shown):
     call = await start(offering())
-    await made(call, token="[masked]", args_digest="x")
+    await made(call, token=shown, args_digest="x")
     await allow_for(slack, FREE)
     await slack.person("ana").wait_for_modal("token is masked")
     assert await call.gateway.core.grants.live() == []
+
+
+async def test_nor_can_any_of_a_question_that_is_no_call(start, slack):
+    gateway = (await start(offering("true"))).gateway
+    await gateway.ask(tool_args={"token": "[masked]"})
+    await allow_for(slack)
+    await slack.person("ana").wait_for_modal("token is masked")
+    assert await gateway.core.grants.live() == []
+
+
+async def test_the_form_promises_nothing_more_of_a_paused_agent(start, slack, admin):
+    call, ana = await start(offering()), slack.person("ana")
+    await made(call), await made(call)
+    await hgateway("pause", "default")
+    await ana.click(await slack.wait_for_message("#ops"), "Allow for…")
+    await ana.wait_for_modal("and 0 other open requests now")
 
 
 async def test_the_form_says_what_it_settles_now_and_settles_that(start, slack):
@@ -192,6 +209,7 @@ async def test_an_operator_lists_pauses_and_revokes_it(granted, admin):
     ("rule", "why"),
     [
         (offering() | {"name": "renamed"}, "its rule no longer offers grants"),
+        (offering("values.amount < 50000"), "condition has changed"),
         (offering(approvers={"users": "ben@example.com"}), "may no longer approve"),
     ],
 )

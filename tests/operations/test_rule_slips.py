@@ -43,6 +43,9 @@ SLIPS_IN_EXPRESSIONS = [
     ("has(content.toolName)", "failure", "Did you mean tool_name?"),
     ('"Draft" in content', "failure", "Did you mean draft?"),
     ('content["amount"] > 5', "failure", "under `values`"),
+    ('call.tool == "refund"', "failure", "The tool is `key`"),
+    ('call["sever"] == "git"', "failure", "Did you mean server?"),
+    ("call.annotations.readonlyHint", "warning", "Did you mean readOnlyHint?"),
     ("content.args.amount > 5", "failure", "Write values.amount."),
     ('state.items.exists(i, i.n > 1 && agent == "Billing")', "failure", "Did you mean billing?"),
 ]
@@ -246,3 +249,18 @@ async def test_doctor_shows_them():
     ran = await hgateway("doctor")
     assert "FAIL  hgateway.yml:4: rules[0].when " in ran.out
     assert "WARN  hgateway.yml:5: rules[0].decide " in ran.out
+
+
+@pytest.mark.parametrize(
+    ("budget", "level", "remedy"),
+    [
+        ("sum: values.ammount, at_most: 9", "warning", "Did you mean amount?"),
+        ("sum: content.amount, at_most: 9", "failure", "under `values`"),
+        ("count: 9, by: call.sesion", "failure", "Did you mean session?"),
+        ("count: 9, by: '\"values.customer\"'", "failure", "Remove the inner quotes."),
+    ],
+)
+def test_a_slip_in_a_budget(budget, level, remedy):
+    effect = f"decide: {{decision: approve}}\n    budget: {{per: 1h, {budget}}}"
+    (slip,) = slips(file(effect, when="values.amount > 0 && values.amount < 5"))
+    assert slip.startswith(f"{level} hgateway.yml:6: rules[0].budget.") and remedy in slip

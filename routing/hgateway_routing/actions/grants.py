@@ -9,7 +9,7 @@ from ..errors import Denied, LookupFailed, UnknownRequest, Withheld
 from ..jobs.queues import DONE, Next
 from ..policy.access import Access
 from ..policy.agents import Policy
-from ..policy.allowances import APPROVE, arguments, is_like, masked, offer
+from ..policy.allowances import APPROVE, conditions, is_like, masked, offer
 from ..policy.directory import Directory
 from ..policy.facts import Facts, stored_facts
 from ..policy.roles import Operator
@@ -59,6 +59,8 @@ class GrantActions:
             raise Denied(
                 "You may answer this request, but would not be asked about the next."
             ) from None
+        if request.agent in await self._allowances.paused():
+            return request, 0
         count = 0
         async for _ in self._open_and_covered(request, scope or Scope(), [actor.user_id], access):
             if (count := count + 1) == offered.uses:
@@ -67,11 +69,9 @@ class GrantActions:
 
     async def give(self, request: Request, actor: Actor, scope: Scope) -> Request:
         """Approve a request that `preview` has just returned, and offer a grant with that."""
-        fixed = {key: each for key, each in arguments(request).items() if key not in scope.free}
-        if scope.free and (hidden := masked(fixed)):
-            raise Denied(
-                f"{hidden[0]} is masked, so it cannot be compared. Free it too, or nothing."
-            )
+        if hidden := masked(request, scope.free):
+            remedy = "Free it too, or nothing" if request.call else "Free it, or approve only this"
+            raise Denied(f"{hidden[0]} is masked, so it cannot be compared. {remedy}.")
         return await self._approvers.answer(request.id, actor, APPROVE, scope=scope)
 
     async def covering(self, request: Request, facts: Facts) -> AsyncIterator[Request]:
@@ -205,6 +205,8 @@ class GrantActions:
         offered, why = origin.terms.grants, None
         if offered is None or not rules.keys() >= set(offered.by):
             why = "its rule no longer offers grants"
+        elif conditions(rules[name] for name in offered.by) != offered.conditions:
+            why = "its rule's condition has changed"
         else:
             lists = filter(None, (rules[name].approver_list for name in offered.by))
             today = origin.but(terms=origin.terms.but(approver_lists=tuple(lists)))

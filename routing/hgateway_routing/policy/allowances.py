@@ -1,16 +1,16 @@
 """What may go ahead unasked, and how much of it: a rule's budget, and a person's grant."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hgateway_sdk import ApprovalContent, HitlContent
 from hgateway_sdk._protocol import canonical, content_to_wire, same
 
 from ..request.records import Draw, GrantOffer, Request, Response, Terms
-from .conditions import Undecided
+from .conditions import Undecided, is_masked
 from .facts import Facts, edited, edits_in
-from .rules import Budget, Match, with_safeguards
+from .rules import Budget, Match, Rule, with_safeguards
 
 APPROVE = {"decision": "approve"}
 
@@ -62,9 +62,15 @@ def offer(found: Sequence[Match], content: HitlContent[Any]) -> GrantOffer | Non
     return GrantOffer(
         by=tuple(match.rule.name for match in offering),
         under=tuple(match.rule.name for match in found if match.rule.decision is None),
+        conditions=conditions(match.rule for match in offering),
         up_to=min(each.up_to for each in limits),
         uses=min(each.uses for each in limits),
     )
+
+
+def conditions(rules: Iterable[Rule]) -> str:
+    """They bound a freed argument, so a grant is for them as its givers met them."""
+    return _digest(sorted(rule.when.source for rule in rules))
 
 
 def _people(terms: Terms) -> object:
@@ -88,24 +94,23 @@ def is_like(request: Request, origin: Request, free: Sequence[str], *, in_sessio
     """Whether it is the same tool or question, with the same values but for those that are free."""
     if _kind(request, in_session) != _kind(origin, in_session):
         return False
+    if masked(request, free):
+        return False
     if not free:
-        # A call's digest is also of what its arguments have masked.
         return request.digest == origin.digest and same(request.tool_args, origin.tool_args)
     ours, theirs = (
         {key: value for key, value in _values(each).items() if key not in free}
         for each in (request, origin)
     )
-    return same(ours, theirs) and not masked(ours) and same(_frame(request), _frame(origin))
+    return same(ours, theirs) and same(_frame(request), _frame(origin))
 
 
-def masked(values: dict[str, Any]) -> list[str]:
-    """The arguments whose real values the gateway cannot compare."""
-    return [key for key, value in values.items() if _has_mask(value)]
-
-
-def _has_mask(value: Any) -> bool:
-    text = canonical(value)
-    return b"[masked]" in text or b"***" in text
+def masked(request: Request, free: Sequence[str]) -> list[str]:
+    """The values that are not free, and that the gateway cannot compare."""
+    # A call's digest is also of what its arguments have masked, but only of them all at once.
+    if request.call and not free:
+        return []
+    return [key for key, value in _values(request).items() if key not in free and is_masked(value)]
 
 
 def _values(request: Request) -> dict[str, Any]:

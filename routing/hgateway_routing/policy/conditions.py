@@ -164,6 +164,11 @@ def _is_name(name: object) -> bool:
     return isinstance(name, str) and bool(name.strip(" \t\r\n@#")) and len(name) <= MAX_KEY
 
 
+def is_masked(value: object) -> bool:
+    """Whether any part of it is. Two such values can be alike, and stand for different ones."""
+    return bool(_MASKED.search(to_json(value).decode()))
+
+
 def is_intact(value: object) -> bool:
     """Whether a condition that reads this plain value can be evaluated."""
     return _flaw(value, may_be_masked=True) is None

@@ -88,6 +88,8 @@ class GrantOffer(Record):
     """The rules that offer it."""
     under: tuple[str, ...]
     """All the rules that have people asked."""
+    conditions: str = ""
+    """A digest of the conditions of the rules that offer it."""
     up_to: float
     uses: int
 

@@ -14,6 +14,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from hgateway_routing.findings import Finding, failure, warning
 from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.conditions import Expression
+from hgateway_routing.policy.facts import NO_CALL
 from hgateway_routing.policy.intents import USUAL_KEYS, usual_key
 from hgateway_routing.policy.rules import Rule
 from hgateway_sdk._protocol import CONTENT_TYPES
@@ -31,6 +33,7 @@ _KINDS = {
     "content.sub_type": sorted({str(kind) for _, kind in CONTENT_TYPES}),
 }
 _FIELDS = sorted({"type", "sub_type", *(f.name for c in CONTENT_TYPES.values() for f in fields(c))})
+_HINTS = ("destructiveHint", "idempotentHint", "openWorldHint", "readOnlyHint", "title")
 _EXPECTED = {
     "confirmed": "true or false, without quotes",
     "decision": "the key of a choice, such as reject",
@@ -67,7 +70,10 @@ def slips(policy: Policy, document: Document) -> Iterator[Finding]:
 def _in_rule(rule: Rule, agents: list[str], names: list[Name]) -> Iterator[tuple[Place, Finding]]:
     when = Code(rule.when)
     kinds = _kinds_matched(when)
-    found: dict[Place, list[Finding]] = {("when",): [*_names(when, agents), *_fields(when)]}
+    found: dict[Place, list[Finding]] = {
+        place: [*_names(code, agents), *_fields(code), *_call_fields(code)]
+        for place, code in _expressions(rule)
+    }
     if not kinds and not found["when",]:
         pairs = ", ".join("/".join(each) for each in CONTENT_TYPES)
         fact = "asks for a type and a sub_type that no content has together"
@@ -77,10 +83,21 @@ def _in_rule(rule: Rule, agents: list[str], names: list[Name]) -> Iterator[tuple
         if response is not None:
             found[key,] = [*_response(response, when, kinds)]
     if rule.requester:
-        code = Code(rule.requester)
-        found["approvers", "requester"] = [*_names(code, agents), *_fields(code), *_constant(code)]
+        found["approvers", "requester"] += _constant(Code(rule.requester))
+    if rule.budget and rule.budget.by:
+        found["budget", "by"] += _quoted_field(Code(rule.budget.by))
     found["editable",] = [slip for key in rule.editable or () for slip in _editable(key, names)]
     return ((place, slip) for place, each in found.items() for slip in each)
+
+
+def _expressions(rule: Rule) -> Iterator[tuple[Place, Code]]:
+    written: dict[Place, Expression | None] = {
+        ("when",): rule.when,
+        ("approvers", "requester"): rule.requester,
+        ("budget", "sum"): rule.budget.sum if rule.budget else None,
+        ("budget", "by"): rule.budget.by if rule.budget else None,
+    }
+    return ((place, Code(each)) for place, each in written.items() if each)
 
 
 def _names(code: Code, agents: list[str]) -> Iterator[Finding]:
@@ -110,6 +127,17 @@ def _fields(code: Code) -> Iterator[Finding]:
             yield failure(f"reads content.{name}, which no content has", remedy)
     for part, name in code.find(r"content\.(args|modifiable)\.(\w+)\b(?!\()"):
         yield failure(f"reads {name} from content.{part}, which is a list", f"Write values.{name}.")
+
+
+def _call_fields(code: Code) -> Iterator[Finding]:
+    for name in code.find(r"call\.(\w+)\b(?!\()"):
+        if name not in NO_CALL:
+            listing = "The tool is `key`, and its arguments are `values`. The fields are"
+            yield failure(f"reads call.{name}, which no call has", _choose(name, NO_CALL, listing))
+    # A server may have annotations of its own.
+    for name in code.find(r"call\.annotations\.(\w+)\b(?!\()"):
+        if name not in _HINTS:
+            yield warning(f"reads {name}, which is no annotation of MCP's", _choose(name, _HINTS))
 
 
 def _kinds_matched(when: Code) -> list[Any]:
@@ -152,13 +180,17 @@ def _fits(response: dict[str, Any], kind: Any) -> bool:
 def _constant(requester: Code) -> Iterator[Finding]:
     if requester.find(r"(?:state|values|content)\b") or "?" in requester.text:
         return
-    if paths := [each for each in requester.strings if re.fullmatch(r"(state|values)\.\w+", each)]:
-        yield failure(
-            f"is the text {_quoted(paths[0])}, not that field", "Remove the inner quotes."
-        )
-    else:
-        remedy = "Name the field that says who did, such as state.requested_by."
-        yield warning("is the same whoever asked, so they can still approve", remedy)
+    remedy = "Name the field that says who did, such as state.requested_by."
+    constant = warning("is the same whoever asked, so they can still approve", remedy)
+    yield next(_quoted_field(requester), constant)
+
+
+def _quoted_field(code: Code) -> Iterator[Finding]:
+    for each in code.strings:
+        if re.fullmatch(r"(state|values|call)\.\w+", each):
+            yield failure(
+                f"is the text {_quoted(each)}, not that field", "Remove the inner quotes."
+            )
 
 
 def _editable(key: str, names: list[Name]) -> Iterator[Finding]:
@@ -186,13 +218,11 @@ def _numbers(when: Code) -> Iterator[Finding]:
 
 
 def _names_used(rule: Rule) -> Iterator[tuple[Place, Name]]:
-    expressions = {("when",): rule.when, ("approvers", "requester"): rule.requester}
-    for place, expression in expressions.items():
-        if expression:
-            code = Code(expression)
-            yield from ((place, ("key", each)) for each in code.compared_with("key"))
-            for name in code.find(r"(state|values)\.((?:\w+\b(?!\()\.?)+)"):
-                yield place, (name[0], name[1].rstrip("."))
+    for place, code in _expressions(rule):
+        for label in ("key", "call.server"):
+            yield from ((place, (label, each)) for each in code.compared_with(label))
+        for name in code.find(r"(state|values)\.((?:\w+\b(?!\()\.?)+)"):
+            yield place, (name[0], name[1].rstrip("."))
     yield from ((("editable",), ("values", each)) for each in rule.editable or ())
 
 
