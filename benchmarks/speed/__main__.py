@@ -5,7 +5,7 @@ from pathlib import Path
 
 import uvloop
 
-from . import bursts, calls, console, fairness, figures, loads, overload, races, relays
+from . import bursts, calls, console, fairness, figures, loads, overload, races, relays, working_day
 
 parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
 parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
@@ -23,6 +23,7 @@ parts = {
     "crowd": lambda: loads.crowd(options.open, options.rounds),
     "deadlines": lambda: loads.deadlines(options.due),
     "calls": lambda: calls.figures(options.rounds),
+    "working_day": working_day.figures,
     "fairness": lambda: fairness.figures(options.rounds),
     "console": lambda: console.figures(options.open, options.rounds),
     "mcp": lambda: relays.figures(options.fastmcp.absolute(), options.rounds),

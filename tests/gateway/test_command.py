@@ -39,6 +39,14 @@ async def test_the_demo_plays_itself_whatever_lies_in_the_folder(tmp_path):
     assert '"refunded": 329' in out
 
 
+@pytest.mark.slow
+async def test_the_on_call_demo_shows_a_grant_and_a_burst():
+    status, out, err = await hgateway("demo", "--auto", "--on-call")
+
+    assert (status, err) == (0, "")
+    assert '{"restarted": 6, "renewed": 40}' in out
+
+
 async def test_everything_missing_is_said_in_one_message():
     status, _, err = await hgateway("serve")
 

@@ -89,12 +89,15 @@ def dev(
 @app.command()
 def demo(
     auto: Annotated[bool, typer.Option("--auto", help="Click through it, and exit.")] = False,
+    on_call: Annotated[
+        bool, typer.Option("--on-call", help="Show a grant and a burst instead.")
+    ] = False,
 ) -> None:
     """Run `dev` with a sample agent that settles a refund."""
     from ..dev import demo as story
 
-    if not run(story.demo(auto=auto)):
-        typer.echo("hgateway: the graph did not end with the answers it was given.", err=True)
+    if not run(story.demo(auto=auto, is_on_call=on_call)):
+        typer.echo("hgateway: the agent did not end with the answers it was given.", err=True)
         raise typer.Exit(1)
 
 

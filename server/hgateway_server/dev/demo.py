@@ -6,6 +6,7 @@ import os
 import secrets
 import sys
 import webbrowser
+from collections.abc import Awaitable, Coroutine
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +18,16 @@ from hgateway_sandbox import Sandbox
 from ..config.settings import Settings
 from ..logs import configure_logs
 from ..process import stop_signal
+from . import on_call
 from .demo_agent import COMPLAINT, explain, support_agent
 from .gateway import dev_gateway
 
 _PATIENCE_SECONDS = 20
+_ADVICE = (
+    "A support agent is settling a complaint, and waits for you in #ops.\n"
+    "Unsure? Tap “Ask the agent…” first, and find its reply in the card's thread.\n"
+    f"Leave its refund for {_PATIENCE_SECONDS} seconds, and Lead gets it in a DM as well."
+)
 _SCRIPTED = {
     "upheld": True,
     "remedy": "refund",
@@ -29,8 +36,8 @@ _SCRIPTED = {
 }
 
 
-async def demo(*, auto: bool) -> bool:
-    """Whether the graph ended with the answers that it was given."""
+async def demo(*, auto: bool, is_on_call: bool = False) -> bool:
+    """Whether the agent ended with the answers that it was given."""
     # None of the user's settings apply: their agents and rules would change the story.
     settings = Settings.model_construct(
         port=0, hgateway_config=Path(__file__).with_suffix(".yml"), hgateway_log_level="warning"
@@ -43,35 +50,48 @@ async def demo(*, auto: bool) -> bool:
         os.environ.update(HGATEWAY_URL=local.url, HGATEWAY_AGENT_API_KEY=key)
         hg.init()
         typer.echo(f"\nYour team's view: {local.slack.page_url}\n{local.console_advice}\n")
-        story = asyncio.create_task((_scripted if auto else _live)(local.slack))
+        tell = _on_call if is_on_call else _complaint
+        story = asyncio.create_task(tell(local.slack, auto))
         await asyncio.wait([story, stopping], return_when=asyncio.FIRST_COMPLETED)
         if not story.done():
             story.cancel()
             return not auto
         result = {name: value for name, value in story.result().items() if name not in COMPLAINT}
-        typer.echo(f"\nThe graph's result: {json.dumps(result, ensure_ascii=False)}")
+        whose = "agent" if is_on_call else "graph"
+        typer.echo(f"\nThe {whose}'s result: {json.dumps(result, ensure_ascii=False)}")
         if auto:
-            return result == _SCRIPTED
+            return result == (on_call.SCRIPTED if is_on_call else _SCRIPTED)
+        if not is_on_call:
+            typer.echo("\nFor tool calls, a grant and a burst, run the demo with --on-call.")
         typer.echo("\nThe page stays up until you press Ctrl-C.")
         await stopping
         return True
 
 
-async def _live(slack: Sandbox) -> Any:
-    typer.echo(
-        "A support agent is settling a complaint, and waits for you in #ops.\n"
-        "Unsure? Tap “Ask the agent…” first, and find its reply in the card's thread.\n"
-        f"Leave its refund for {_PATIENCE_SECONDS} seconds, and Lead gets it in a DM as well."
-    )
+async def _complaint(slack: Sandbox, auto: bool) -> Any:
+    graph = support_agent(1 if auto else _PATIENCE_SECONDS)
+    work = hg.arun(graph, COMPLAINT, explain=explain)
+    return await (_scripted(work, _play_the_team(slack)) if auto else _live(work, slack, _ADVICE))
+
+
+async def _on_call(slack: Sandbox, auto: bool) -> Any:
+    work = on_call.night_shift()
+    if auto:
+        return await _scripted(work, on_call.play_the_team(slack))
+    return await _live(work, slack, on_call.ADVICE)
+
+
+async def _live(work: Awaitable[Any], slack: Sandbox, advice: str) -> Any:
+    typer.echo(advice)
     if sys.stdout.isatty() and (sys.platform == "darwin" or "DISPLAY" in os.environ):
         await asyncio.to_thread(webbrowser.open, slack.page_url)
-    return await hg.arun(support_agent(_PATIENCE_SECONDS), COMPLAINT, explain=explain)
+    return await work
 
 
-async def _scripted(slack: Sandbox) -> Any:
+async def _scripted(work: Awaitable[Any], team: Coroutine[Any, Any, None]) -> Any:
     async with asyncio.timeout(120), asyncio.TaskGroup() as cast:
-        cast.create_task(_play_the_team(slack))
-        return await hg.arun(support_agent(patience=1), COMPLAINT, explain=explain)
+        cast.create_task(team)
+        return await work
 
 
 async def _play_the_team(slack: Sandbox) -> None:

@@ -2,3 +2,7 @@
 agents:
   support:
     keys: [{env: HGATEWAY_DEMO_KEY}]
+rules:
+  - name: restarts
+    when: key == "restart" && values.host.startsWith("web-")
+    grants: {up_to: 1h, uses: 20}
