@@ -251,6 +251,17 @@ async def test_an_agents_default_response_can_only_deny(start):
     assert (verdict["code"], "Nobody answered" in verdict["reason"]) == ("expired", True)
 
 
+async def test_a_call_escalates_and_is_answered_there(start, slack):
+    timed = {"ttl": "200ms", "secondary_channels": "#finance"}
+    timed["on_expiry"] = "forward-to-secondary-responder"
+    call = await start({"name": "timed", "when": "true", "channels": "#ops", **timed})
+    waiting = asyncio.create_task(call(wait=20))
+    await slack.person("ana").click(await slack.wait_for_message("#finance", "900"), "Approve")
+    await call.report((await waiting)["id"], summary="paid")
+    for channel in ("#ops", "#finance"):
+        await slack.wait_for_message(channel, "paid")
+
+
 async def test_a_withdrawn_call_is_denied(start):
     call = await start()
     await call.gateway.http.delete(f"/api/v1/sdk/hitl/{(await call())['id']}")
@@ -260,6 +271,7 @@ async def test_a_withdrawn_call_is_denied(start):
 async def test_the_card_shows_the_call_exactly(start, slack):
     call = await start()
     args = {"sql": "DELETE *\n  FROM t", "n": "5", "m": 5, "on": True, "none": None, "pad": " x"}
+    args["path"] = "/srv/a\u200bpp"
     args["deep"] = {"to": [f"user{n}@example.com" for n in range(4)]}
     await call("run_sql", args, description="Runs SQL.", server="db", session="s1")
     text = (await slack.wait_for_message("#ops")).text
@@ -267,6 +279,7 @@ async def test_the_card_shows_the_call_exactly(start, slack):
         assert part in text
     for part in ("none: null", 'pad: " x"', '    "user3@example.com"', "db · run_sql · session s1"):
         assert part in text
+    assert "/srv/a⟨U+200B⟩pp" in text
 
 
 @pytest.mark.parametrize(

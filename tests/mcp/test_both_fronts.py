@@ -64,6 +64,15 @@ async def test_an_edit_is_what_runs_once_and_secrets_reach_only_the_tool(front, 
     assert len(client.calls()) == 1
 
 
+async def test_a_result_does_not_repeat_a_credential(front, slack, background):
+    client = await front()
+    calling = background(client.call("refund", {"pin": "4711x", "ref": "see 4711x"}))
+    card = await click(slack, "refund", "Approve")
+
+    assert "see 4711x" in said(await calling)
+    await shows(slack, card, '"ref": "see [masked]"')
+
+
 async def test_a_late_approval_runs_nothing_until_the_call_is_repeated(front, slack):
     client = await front(hold="50ms")
     for _ in range(2):

@@ -186,6 +186,14 @@ async def test_an_approval_asked_for_through_calls_is_not_collected(http, slack)
     assert client.calls() == []
 
 
+async def test_a_servers_address_is_not_stored(http):
+    client = await http(hold="10ms")
+    await client.call()
+
+    (request,) = await client.gateway.in_stage("pending")
+    assert client.upstream.url not in (await client.gateway.core.store.get(request)).call.front
+
+
 async def test_an_agent_that_is_taken_off_the_list_loses_its_held_call(
     http, configure, slack, background
 ):

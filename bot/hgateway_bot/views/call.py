@@ -1,6 +1,7 @@
 """A tool call. Its arguments are shown as code, since each character may matter."""
 
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -14,6 +15,8 @@ from . import changes
 from .approval import ModifyApproval
 
 _MOST_INLINE = 60
+# They show as nothing, and no script needs them. Tags can spell a whole message.
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _MASKED = line(
     italic("[masked] stands for what looks like a credential. The tool gets it in full.")
 )
@@ -52,11 +55,15 @@ def _exactly(arguments: Iterable[ModifiableField]) -> list[Line]:
             each.value if _speaks_for_itself(each.value) else as_json(each.value, indented=False)
         )
         if len(brief) <= _MOST_INLINE and "\n" not in brief:
-            lines.append(line(bold(f"{each.label}: "), code(brief)))
+            lines.append(line(bold(f"{each.label}: "), code(_visible(brief))))
         else:
             whole = brief if isinstance(each.value, str) else as_json(each.value)
-            lines += [line(bold(each.label)), line(whole, kind="code")]
+            lines += [line(bold(each.label)), line(_visible(whole), kind="code")]
     return lines
+
+
+def _visible(text: str) -> str:
+    return _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
 
 
 def _speaks_for_itself(value: object) -> bool:

@@ -3,13 +3,14 @@
 import hmac
 import json
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
 from .._calls.client import ToolCall
 from .._calls.verdict import Verdict, invalid, unchecked
 from .._errors import HGatewayError
 from .._limits import MAX_SUMMARY
+from .._masking import Masking
 from .messages import Message, folded, not_run, part
 from .tools import LIST, Tool, Tools
 
@@ -54,6 +55,8 @@ class Sent:
     asked: Any = None
     """The arguments as the client gave them."""
     tool: Tool | None = None
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    """What was masked in its arguments. These are never remembered with a deferred call."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class Judge:
         judged = {each: value for each, value in params.items() if each in kept}
         judged |= {"arguments": verdict.args} if verdict.args else {}
         allowed = verdict.id or "", verdict.reason, call.attempt
-        return Sent(request | {"params": judged}, *allowed, asked, tool)
+        return Sent(request | {"params": judged}, *allowed, asked, tool, verdict._secrets)
 
     async def observe(self, sent: Sent, response: Message) -> Message | None:
         """Call this before the client gets a response. Returns what it gets instead, if that."""
@@ -151,7 +154,9 @@ class Judge:
     def _finish(self, sent: Sent, response: Message) -> Message | None:
         result = part(response, "result")
         ok = "result" in response and result.get("isError") is not True
-        self.front.report(sent.call_id, ok, _summary(response))
+        said = _summary(response)
+        said = Masking().knowing(sent.secrets).text(said) if sent.secrets else said
+        self.front.report(sent.call_id, ok, said)
         if not (sent.edits and isinstance(content := result.get("content"), list)):
             return None
         told = [*content, {"type": "text", "text": sent.edits}]

@@ -14,7 +14,7 @@ from redis.exceptions import RedisError
 
 from hgateway_routing.core import Core
 from hgateway_routing.errors import RoutingError
-from hgateway_routing.policy.agents import Agent, McpServer
+from hgateway_routing.policy.agents import Agent, McpServer, key_hash
 from hgateway_routing.store.signals import wait_for_signal
 from hgateway_sdk import HGatewayError, Verdict
 from hgateway_sdk._protocol import (
@@ -109,7 +109,8 @@ class HttpFront:
     async def _status(self, body: CallBody, seconds: float) -> CallStatus:
         core, agent = self.shared.core, self.agent
         # An approval is for one address, even if its name is given to another meanwhile.
-        front = f"mcp {self.server.url}"
+        # Some addresses hold a token, and this is stored.
+        front = f"mcp {key_hash(self.server.url)[:16]}"
         try:
             async with self.shared.admission.turn(agent.name):
                 status = await core.calls.judge(agent, body, self.is_wanted, front)
