@@ -28,6 +28,7 @@ from tests.bot.samples import CONSENT
 from tests.console.support import link_for, start
 from tests.support.browser import open_page
 from tests.support.harness import Harness
+from tests.support.pacing import reopen, shut
 from tests.support.past import RULES, write_past
 from tests.support.servers import AGENT_KEY, ROOT, redis_server
 
@@ -207,6 +208,30 @@ async def grant(studio):
     await studio.save("grant", [form], [await studio.card("used 2 of"), await studio.card("web-3")])
 
 
+async def burst(studio):
+    await shut(studio.gateway, "#ops")
+    for number in range(1, 49):
+        arguments = {"host": f"web-{number}", "region": "eu-west", "drain": number % 5 > 0}
+        await hg.agate("restart", arguments, channels="#ops", timeout=0)
+    await reopen(studio.gateway, "#ops")
+    await studio.slack.wait_for_message("#ops", "48 like requests")
+    await studio.visit("ops", PHONE, 760)
+    digest = await studio.card("48 like requests")
+    await studio.page.set_viewport_size({"width": DESKTOP, "height": 820})
+    await studio.page.get_by_role("button", name="Review…").click()
+    await studio.dialog.get_by_role("button", name="Tick all 48").click()
+    for host in ("web-5 ", "web-10 ", "web-15 "):
+        await studio.dialog.get_by_role("checkbox", name=host, checked=True).uncheck()
+    await studio.dialog.get_by_label("Approve", exact=True).check()
+    ticked = await studio.modal()
+    await studio.page.set_viewport_size({"width": PHONE, "height": 760})
+    await studio.dialog.get_by_role("button", name="Send").click()
+    await studio.dialog.get_by_text("took effect for 45").wait_for()
+    told = await studio.modal()
+    await studio.dialog.get_by_role("button", name="Close").last.click()
+    await studio.save("burst", [digest, await studio.card("45 answered")], [ticked], [told])
+
+
 async def inbox(studio):
     await studio.gateway.ask("Rotate the staging keys?", key="rotate")
     await studio.ana.click(await studio.slack.wait_for_message("#ops", "Rotate"), "Approve")
@@ -289,7 +314,19 @@ async def fresh_studio(redis_url, page):
 async def shoot(redis_url):
     types = [partial(content_type, example) for example in examples()]
     async with open_page("about:blank") as page:
-        others = (hero, phone, votes, revision, call, grant, inbox, details, question, console)
+        others = (
+            hero,
+            phone,
+            votes,
+            revision,
+            call,
+            grant,
+            burst,
+            inbox,
+            details,
+            question,
+            console,
+        )
         for scene in (*types, *others):
             if sys.argv[1:] and getattr(scene, "__name__", "types") not in sys.argv:
                 continue

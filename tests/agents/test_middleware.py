@@ -103,6 +103,20 @@ async def test_two_calls_that_look_the_same_each_get_their_own_answer(slack, sta
     assert "Ran" not in rejected.text
 
 
+@pytest.mark.parametrize("mode", ["batched"])
+async def test_the_calls_of_a_batch_say_that_they_wait_for_each_other(slack, start):
+    ended = await start(script(("wipe", {"table": "orders"}), ("wipe", {"table": "users"})))
+    first = await slack.wait_for_message("#ops", "Call 1 of 2 in batch", within=30)
+    second = await slack.wait_for_message("#ops", "Call 2 of 2 in batch")
+    assert len({each.text.partition("in batch ")[2][:4] for each in (first, second)}) == 1
+
+    await slack.person("ana").click(first, "Approve")
+
+    await shows(slack, first, "needs all 2 of its batch answered")
+    await slack.person("ana").click(second, "Approve")
+    await ended
+
+
 async def test_each_card_shows_the_result_of_its_own_call(slack, start):
     ended = await start(script(("wipe", {"table": "orders"}), ("wipe", {"table": ["users"]})))
     orders = await click(slack, "orders", "Approve")

@@ -30,6 +30,8 @@ def contrast(requests: Sequence[Request]) -> Contrast:
         shared += _flat(common)
         for lines, entries in zip(own, differing, strict=True):
             lines += _flat(entries)
+    if requests[1:] and not any(own):
+        own = [[line(bold("Thread: "), code(each.thread_id))] for each in requests]
     return Contrast(shared, own)
 
 

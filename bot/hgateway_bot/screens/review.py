@@ -249,6 +249,7 @@ def _ticks(rows: Sequence[_Row]) -> list[Block]:
         blocks += [block for row in group for block in excerpt(row.lines, _OWN_BYTES + 200)]
         boxes = {"type": "checkboxes", "options": [row.option for row in group]}
         label = f"Requests {group[0].number} to {group[-1].number}"
+        label = label if group[1:] else f"Request {group[0].number}"
         blocks.append(field(_fresh(_TICKS), label, boxes, optional=True))
     return blocks
 
