@@ -18,7 +18,7 @@ features:
   slash_commands:
     - command: /hgateway
       description: List the requests that wait for you
-      usage_hint: "[console]"
+      usage_hint: "[away | back | console]"
       should_escape: false
 oauth_config:
   scopes:
@@ -33,7 +33,7 @@ oauth_config:
       - im:history
       - users:read # tell members from guests and bots
       - users:read.email # find people by email
-      - usergroups:read # approver groups
+      - usergroups:read # groups as approvers and recipients
       - commands # /hgateway
       - app_mentions:read # questions for an agent, in its card's thread
 settings:

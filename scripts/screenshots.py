@@ -8,6 +8,7 @@ is drawn with fonts-inter.
 import asyncio
 import base64
 import os
+import re
 import sys
 import tempfile
 from contextlib import asynccontextmanager
@@ -66,6 +67,16 @@ REFUSED_IN_AN_HOUR = {
     "default_response": {"decision": "reject"},
 }
 GRANTS = "rules: [{name: restarts, when: 'key == \"restart\"', grants: {up_to: 1h, uses: 20}}]"
+ON_CALL = """
+rules:
+  - name: deploys
+    when: key == "ship-build"
+    remind_every: 3s
+    ttl: 1h
+    on_expiry: forward-to-secondary-responder
+    approvers: {groups: [finance-leads], required: 2, backup: {users: lead@example.com}}
+  - {name: refunds, when: 'key == "refund"', users: ana@example.com, approvers: {cover: true}}
+"""
 EDIT = {
     "Amount (EUR)": "80",
     CONSENT: True,
@@ -79,9 +90,15 @@ class Studio:
         self.ana = slack.person("ana")
         self.dialog = page.locator("dialog.modal")
 
-    async def visit(self, place, width, height=900):
+    async def rule(self, text):
+        await self.gateway.stop()
+        rules = Path("rules.yml")
+        await asyncio.to_thread(rules.write_text, text)
+        await self.gateway.start(hgateway_config=rules)
+
+    async def visit(self, place, width, height=900, person="ana"):
         await self.page.set_viewport_size({"width": width, "height": height})
-        await self.page.goto(f"{self.slack.page_url}?as=ana&in={place}")
+        await self.page.goto(f"{self.slack.page_url}?as={person}&in={place}")
 
     async def card(self, showing=""):
         card = self.page.locator("article.message:not(.ephemeral)", has_text=showing).last
@@ -192,10 +209,7 @@ async def call(studio):
 
 
 async def grant(studio):
-    await studio.gateway.stop()
-    rules = Path("grants.yml")
-    await asyncio.to_thread(rules.write_text, GRANTS)
-    await studio.gateway.start(hgateway_config=rules)
+    await studio.rule(GRANTS)
     for host in ("web-1", "web-2", "web-3"):
         await hg.agate("restart", {"host": host, "drain": True}, channels="#ops", timeout=0)
     await studio.slack.wait_for_message("#ops", "web-3")
@@ -237,9 +251,59 @@ async def inbox(studio):
     await studio.ana.click(await studio.slack.wait_for_message("#ops", "Rotate"), "Approve")
     await studio.gateway.ask(DEPLOY, key="ship-build")
     await studio.ask_refund()
-    await studio.visit("home", DESKTOP, 690)
+    await studio.visit("home", DESKTOP, 730)
     await studio.page.get_by_text("Your recent decisions").wait_for()
     await studio.save("inbox", [await studio.page.locator("main").screenshot()])
+
+
+async def inbox_phone(studio):
+    await studio.gateway.ask(DEPLOY, key="ship-build")
+    await studio.gateway.ask("Rotate the staging keys?", key="rotate", priority="urgent")
+    ben = studio.slack.person("ben")
+    await ben.click(await studio.slack.wait_for_message("#ops", "Rotate"), "Forward…")
+    await ben.wait_for_modal()
+    await ben.submit({"Person or channel": "@ana", "Note": "You set these up. Safe today?"})
+    await studio.visit("home", PHONE, 630)
+    await studio.page.get_by_text("2 waiting").wait_for()
+    everything = await studio.page.locator("main").screenshot()
+    await studio.ana.choose(studio.ana.home, "All keys", "ship-build (1)")
+    await studio.page.get_by_text("1 of 2 waiting").wait_for()
+    await studio.save("inbox-phone", [everything], [await studio.page.locator("main").screenshot()])
+
+
+async def mentions(studio):
+    await studio.rule(ON_CALL)
+    await studio.gateway.ask(DEPLOY, key="ship-build")
+    await studio.visit("ops", PHONE, 560)
+    before = await studio.card("Waiting for")
+    card = await studio.slack.wait_for_message("#ops")
+    await studio.slack.person("ben").click(card, "Approve")
+    await studio.slack.until(lambda: any("1 voted" in each.text for each in card.replies))
+    await studio.page.get_by_text(re.compile(r"\d repl")).click()
+    await studio.page.get_by_text("1 voted").first.wait_for()
+    await studio.save("mentions", [before], [await studio.page.screenshot()])
+
+
+async def away(studio):
+    await studio.rule(ON_CALL)
+    await studio.visit("ops", PHONE, 620)
+    await studio.ana.command("/hgateway away")
+    await studio.ana.wait_for_modal("First day")
+    await fill(studio.dialog, {"Cover": "Cho"})
+    form = await studio.modal()
+    await studio.dialog.get_by_role("button", name="Save").click()
+    await studio.dialog.get_by_text("You are away").wait_for()
+    await studio.dialog.get_by_role("button", name="Close").last.click()
+    await studio.dialog.wait_for(state="hidden")
+    await studio.visit("home", PHONE, 300)
+    await studio.page.get_by_text("I am back").wait_for()
+    home = await studio.page.locator("main").screenshot()
+    await studio.gateway.ask("Refund order 1042?", key="refund")
+    card = await studio.slack.wait_for_message("@cho")
+    await studio.visit(card.channel.id, PHONE, person="cho")
+    cards = [await studio.card("as cover")]
+    await studio.slack.person("cho").click(card, "Approve")
+    await studio.save("away", [form], [home, *cards, await studio.card("Waiting for the agent")])
 
 
 async def details(studio):
@@ -323,6 +387,9 @@ async def shoot(redis_url):
             grant,
             burst,
             inbox,
+            inbox_phone,
+            mentions,
+            away,
             details,
             question,
             console,

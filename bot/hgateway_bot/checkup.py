@@ -16,8 +16,10 @@ from hgateway_routing.findings import Finding, failure, ok, warning
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.access import Access
 from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.reach import Reach
 from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.policy.rules import Rule
+from hgateway_routing.request.recipients import MOST_MEMBERS
 from hgateway_routing.request.records import (
     ApproverList,
     Card,
@@ -26,6 +28,7 @@ from hgateway_routing.request.records import (
     Responder,
     Terms,
     plain_name,
+    readable,
 )
 from hgateway_sdk._protocol import Question
 
@@ -123,11 +126,13 @@ class Checkup:
             *(to for rule in policy.rules for to in (*rule.primary, *rule.secondary)),
         ]
         for to in sorted(set(addresses)):
-            check = self._channel if to.startswith("#") else self._recipient
-            yield await _looked_up(to.removeprefix("@"), check(to[1:]))
+            check = {"#": self._channel, "@": self._recipient, "&": self._group}[to[0]]
+            yield await _looked_up(readable(to), check(to[1:]))
         for rule in policy.rules:
             if rule.approver_list:
                 yield await _looked_up(f"Rule {rule.name}", self._approvers(rule))
+            if rule.approver_list and (rule.escalates or rule.approver_list.backup):
+                yield await _looked_up(f"Rule {rule.name}", self._escalation(rule))
         for entry in policy.operators:
             if entry.users or entry.groups:
                 yield await _looked_up(f"Operator {entry.name}", self._operators(entry))
@@ -171,8 +176,41 @@ class Checkup:
             return ok(f"{name} is in Slack.")
         return failure(f"{name} has no active Slack account.", "Correct the email or ID.")
 
+    async def _group(self, name: str) -> Finding:
+        members = await self._directory.group_members(name)
+        if not members:
+            return failure(f"@{name} is no user group, or is empty.", "Name it by its handle.")
+        if len(members) > MOST_MEMBERS:
+            return failure(
+                f"@{name} has {len(members)} members, and a recipient may have {MOST_MEMBERS}.",
+                "Send it to a channel, and list the group under approvers.",
+            )
+        return ok(f"@{name} is a user group of {len(members)}.")
+
+    async def _escalation(self, rule: Rule) -> Finding:
+        reach, listed = Reach(self._directory), rule.approver_list or ApproverList()
+        if not rule.escalates:
+            return warning(
+                f"Rule {rule.name} has a backup, who may answer only if something else escalates.",
+                f"Give it a ttl, and `on_expiry: {hg.OnExpiry.FORWARD_TO_SECONDARY}`.",
+            )
+        if idle := await reach.idle_secondaries(_under(rule)):
+            return failure(
+                f"Rule {rule.name} escalates to {', '.join(map(readable, idle))}, "
+                "where nobody may answer.",
+                "List them under approvers.backup.",
+            )
+        if listed.backup and rule.primary:
+            reached = await reach.access.audience((*rule.primary, *rule.secondary))
+            if not reached & await reach.access.audience(listed.backup.addresses):
+                return failure(
+                    f"Rule {rule.name} has a backup who never gets a card.",
+                    "List them under secondary_users or secondary_groups.",
+                )
+        return ok(f"Rule {rule.name} escalates to people who may answer.")
+
     async def _approvers(self, rule: Rule) -> Finding:
-        listed = rule.approver_list or ApproverList()
+        listed = (rule.approver_list or ApproverList()).with_backup()
         found: dict[str, frozenset[str] | None] = {}
         for name in listed.users:
             user_id = await self._active(name)
@@ -189,7 +227,9 @@ class Checkup:
             )
         able = {user_id for ids in found.values() for user_id in ids or ()}
         if rule.primary:
-            able &= await Access(self._directory).audience((*rule.primary, *rule.secondary))
+            # Without a ttl of its own, an agent's or another rule's may escalate it.
+            later = rule.secondary if rule.escalates or not rule.ttl else ()
+            able &= await Access(self._directory).audience((*rule.primary, *later))
         if len(able) < rule.required:
             return failure(
                 f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.",
@@ -264,6 +304,15 @@ def _token_failure(name: str, error: SlackFailure, remedy: str) -> Finding:
     if isinstance(error, Rejected) or str(error) in BAD_TOKEN:
         return failure(f"Slack refuses {name} ({error}).", remedy)
     return failure(f"Slack could not be reached to check {name} ({error}).", _TRY_AGAIN)
+
+
+def _under(rule: Rule) -> Request:
+    """A request that has met this rule alone."""
+    lists = (rule.approver_list,) if rule.approver_list else ()
+    routing = Terms(primary=rule.primary, secondary=rule.secondary, escalates=rule.escalates)
+    request = _request(hg.BinaryApprovalContent(_TEST_PROMPT))
+    cards = tuple(Card(to=to) for to in rule.primary)
+    return request.but(terms=routing.but(approver_lists=lists), cards=cards)
 
 
 def _request(content: hg.HitlContent[Any]) -> Request:

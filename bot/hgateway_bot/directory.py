@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from typing import Any
 
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.policy.directory import Channel, Person
+from hgateway_routing.policy.directory import Absence, Channel, Person
+from hgateway_routing.store.absences import AbsenceStore
 from hgateway_routing.store.cache import Cache
 
 from .channels import CHANNEL_TYPES, FRESH_SECONDS, Channels, channel_from
@@ -21,17 +22,28 @@ _USER_ID = re.compile(r"[uw][a-z0-9]+")
 
 
 def directories(
-    slack: Slack, cache: Cache | None = None, *, paced: bool = False
+    slack: Slack,
+    cache: Cache | None = None,
+    absences: AbsenceStore | None = None,
+    *,
+    paced: bool = False,
 ) -> tuple["SlackDirectory", "SlackDirectory"]:
     """One for work that nobody waits on, and one for clicks. They share what names stand for."""
     background = BackgroundLookups(slack, cache if paced else None)
     names = Channels(background, cache), Recent[str](FRESH_SECONDS)
     clicks = ClickLookups(slack) if paced else Lookups(slack)
-    return SlackDirectory(background, *names), SlackDirectory(clicks, *names)
+    return SlackDirectory(background, *names, absences), SlackDirectory(clicks, *names, absences)
 
 
 class SlackDirectory:
-    def __init__(self, lookups: Lookups, channels: Channels, user_ids: Recent[str]) -> None:
+    def __init__(
+        self,
+        lookups: Lookups,
+        channels: Channels,
+        user_ids: Recent[str],
+        absences: AbsenceStore | None,
+    ) -> None:
+        self._absences = absences
         self._lookups = lookups
         self._channels = channels
         self._user_ids = user_ids
@@ -76,12 +88,24 @@ class SlackDirectory:
             reply = await self._lookups.ask("users.info", user=user_id)
         return _person(reply["user"], us) if reply else None
 
+    async def absences(self) -> dict[str, Absence]:
+        return await self._absences.current() if self._absences else {}
+
+    async def group_id(self, name: str) -> str | None:
+        with _as_lookup():
+            group = await self._find_group(name)
+        return group["id"] if group else None
+
+    async def _find_group(self, name: str) -> Reply | None:
+        ask = self._lookups.ask
+        group = _group(name, await ask("usergroups.list", max_age=MINUTE))
+        return group or _group(name, await ask("usergroups.list", max_age=RECENT_SECONDS))
+
     async def group_members(self, name: str) -> frozenset[str] | None:
         ask = self._lookups.ask
         with _as_lookup():
             try:
-                group = _group(name, await ask("usergroups.list", max_age=MINUTE))
-                group = group or _group(name, await ask("usergroups.list", max_age=RECENT_SECONDS))
+                group = await self._find_group(name)
                 group = group and await ask("usergroups.users.list", usergroup=group["id"])
             except RateLimited:
                 # This reply is larger, but it has a limit of its own and serves for every group.
@@ -133,4 +157,5 @@ def _person(user: dict[str, Any], us: dict[str, Any]) -> Person:
         is_active_human=not (user.get("deleted") or user.get("is_bot")),
         is_full_member=is_colleague and not is_guest and not user.get("is_stranger"),
         email=(user.get("profile") or {}).get("email"),
+        utc_offset=user.get("tz_offset") or 0,
     )

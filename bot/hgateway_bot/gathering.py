@@ -9,14 +9,16 @@ from typing import Any
 
 from hgateway_routing.errors import UnknownRequest
 from hgateway_routing.jobs.queues import Queues
-from hgateway_routing.request import digests, events
+from hgateway_routing.policy.directory import Directory
+from hgateway_routing.request import digests, events, posts
 from hgateway_routing.request.records import Card, Request
 from hgateway_routing.request.schedule import RECHECK_SECONDS, Job
 from hgateway_routing.store.digests import DigestStore, Gathering
 from hgateway_routing.store.requests import Loaded, Store
 
+from . import mentions
 from .client import RateLimited, Rejected, Slack, SlackFailure
-from .screens import digest
+from .screens import digest, notes
 
 # Joining a digest notifies nobody, so one takes requests only while its burst goes on.
 LULL_SECONDS = 10
@@ -32,6 +34,7 @@ class Gatherer:
     _store: Store
     _digests: DigestStore
     _queues: Queues
+    _directory: Directory
     _most_waiting: int
     """More like cards than this are gathered. With 0, none are."""
     _send: Callable[..., Awaitable[dict[str, Any]]]
@@ -46,6 +49,8 @@ class Gatherer:
         card = request.cards[index]
         if not (self._most_waiting and digests.is_waiting(request, card)):
             return None
+        if posts.twins(request, index, channel):
+            return None
         kind = digests.likeness(request, card)
         count, gathering = await asyncio.gather(
             self._digests.count_waiting(kind), self._current(kind, channel)
@@ -56,10 +61,16 @@ class Gatherer:
         if all(each.request.id != request.id for each, _ in waiting):
             waiting.append((await self._store.load(request.id), index))
         is_new, now = gathering is None, waiting[0][0].now
+        # Whoever has voted on one of them may not have on the rest.
+        pings = () if user else await mentions.in_channel(self._directory, request.but(votes=()))
         if gathering is None:
             sample = [each.request for each, _ in waiting]
-            gathering = await self._post(kind, channel, sample, card, count, now)
-        joining = events.Digested(index, channel, user, digest=gathering.id, ts=gathering.ts or "")
+            gathering = await self._post(
+                kind, channel, sample, card.but(mentions=pings), count, now
+            )
+        joining = events.Digested(
+            index, channel, user, pings, digest=gathering.id, ts=gathering.ts or ""
+        )
         await asyncio.gather(
             *(self._join(each, replace(joining, card=n), kind) for each, n in waiting)
         )
@@ -97,16 +108,20 @@ class Gatherer:
             for each in requests:
                 await fail(each, each.cards.index(_card_in(digest_id, each)))
 
-    async def remind(self, request: Request, card: Card) -> bool:
-        """One reminder for the whole digest, however many of its requests ask for one."""
-        digest_id = str(card.in_digest)
-        if await self._digests.was_told(digest_id, "reminder"):
+    async def remind(
+        self, request: Request, card: Card, pings: tuple[str, ...], arrived: Card | None
+    ) -> bool:
+        """One reminder, or note of an escalation, however many of its requests ask for one."""
+        digest_id, what = str(card.in_digest), "arrival" if arrived else "reminder"
+        if await self._digests.was_told(digest_id, what):
             return False
-        note = digest.reminder((await self._digests.counts(digest_id))["open"])
+        if arrived:
+            note, quiet = notes.nudge(request, arrived, pings), float(MOST_SECONDS)
+        else:
+            note = digest.reminder((await self._digests.counts(digest_id))["open"], pings)
+            quiet = 0.9 * (request.terms.remind_every or 1)
         await self._send(card.channel, thread_ts=card.ts, text=note.text, blocks=note.blocks)
-        await self._digests.note_told(
-            digest_id, "reminder", 0.9 * (request.terms.remind_every or 1)
-        )
+        await self._digests.note_told(digest_id, what, quiet)
         return True
 
     async def _current(self, kind: str, channel: str) -> Gathering | None:

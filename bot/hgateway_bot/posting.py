@@ -22,6 +22,7 @@ from hgateway_routing.request.schedule import Job, Kind
 from hgateway_routing.store.digests import DigestStore
 from hgateway_routing.store.requests import Loaded, Store
 
+from . import mentions
 from .blockkit.blocks import Message
 from .client import RateLimited, Rejected, Slack, SlackFailure
 from .conversing import Conversing
@@ -74,7 +75,7 @@ class Poster:
     @cached_property
     def _gatherer(self) -> Gatherer:
         stores = self._store, self._digests, self._queues
-        return Gatherer(self._slack, *stores, self._digest_over, self._send)
+        return Gatherer(self._slack, *stores, self._directory, self._digest_over, self._send)
 
     def handlers(self) -> dict[Kind, Handler]:
         conversing = Conversing(self._slack, self._store, self._send, self._conversation)
@@ -84,6 +85,7 @@ class Poster:
             "redraw_digest": self._patiently(self._redraw_digest),
             "recheck": self._retrying(self._recheck),
             "remind": self._retrying(self._remind),
+            "nudge": self._retrying(self._nudge),
             "announce": self._retrying(self._announce),
             "tell_forwarder": self._retrying(self._tell_forwarder),
             "converse": self._retrying(conversing.post),
@@ -191,9 +193,11 @@ class Poster:
         channel, user = await self._conversation(card.to)
         if (is_posted := await self._gatherer.gather(request, index, channel, user)) is not None:
             return is_posted
+        # A direct message notifies by itself.
+        pings = () if user else await mentions.in_channel(self._directory, request)
         # The intent is committed first, so that after a crash we know to look before we post.
         request = (
-            await self._store.apply(request.id, events.PostBegan(index, channel, user))
+            await self._store.apply(request.id, events.PostBegan(index, channel, user, pings))
         ).request
         if request.cards[index].state != "pending":
             return False
@@ -265,12 +269,22 @@ class Poster:
         return await send(text=message.text, blocks=message.blocks)
 
     async def _remind(self, job: Job, request: Request) -> bool:
+        return await self._reply(request, job.index)
+
+    async def _nudge(self, job: Job, request: Request) -> bool:
         card = request.cards[job.index]
+        return card.twin is not None and await self._reply(request, card.twin, card)
+
+    async def _reply(self, request: Request, index: int, arrived: Card | None = None) -> bool:
+        """Remind in a card's thread, or say there that another has `arrived` for its place."""
+        card = request.cards[index]
         if request.outcome or card.channel is None:
             return False
+        if (pings := await mentions.under(self._directory, request, card)) is None:
+            return False
         if card.in_digest:
-            return await self._gatherer.remind(request, card)
-        note = notes.reminder(request)
+            return await self._gatherer.remind(request, card, pings, arrived)
+        note = notes.nudge(request, arrived, pings) if arrived else notes.reminder(request, pings)
         await self._send(card.channel, thread_ts=card.ts, text=note.text, blocks=note.blocks)
         return True
 

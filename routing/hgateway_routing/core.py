@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from hgateway_sdk._protocol import Masking
 
+from .actions.absences import AbsenceActions
 from .actions.agents import AgentActions
 from .actions.approvers import ApproverActions
 from .actions.bulk import BulkActions
@@ -27,6 +28,7 @@ from .langgraph.users import Users
 from .metrics import Metrics
 from .policy.agents import Policy
 from .policy.directory import Directory
+from .store.absences import AbsenceStore
 from .store.activity import Activity
 from .store.allowances import AllowanceStore
 from .store.calls import CallStore
@@ -41,6 +43,7 @@ from .store.sign_ins import SignIns
 from .store.signals import Signals
 from .store.space import Space
 from .store.statistics import Statistics
+from .store.waiting import WaitingLists
 
 
 class Core:
@@ -71,9 +74,15 @@ class Core:
         self.servers = Servers()
         self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
-        self.approvers = ApproverActions(self.store, self.queries, directory_for_clicks, policy)
+        lists = WaitingLists(keyspace, self.store)
+        self.approvers = ApproverActions(
+            self.store, self.queries, lists, directory_for_clicks, policy
+        )
         self.digests = DigestStore(keyspace, self.store)
         self.bulk = BulkActions(self.digests, self.approvers, directory_for_clicks)
+        self.absences = AbsenceActions(
+            self.store, lists, AbsenceStore(keyspace), directory, directory_for_clicks
+        )
         self.allowances = AllowanceStore(keyspace)
         self.grants = GrantActions(
             self.store, self.queries, self.allowances, self.approvers, directory_for_clicks, policy

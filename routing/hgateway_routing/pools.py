@@ -8,6 +8,7 @@ import aiohttp
 from .core import Core
 from .delivery.dispatch import DeliveryMethod, Dispatcher
 from .delivery.webhooks import Webhooks
+from .jobs.recipients import Router
 from .jobs.timers import Timers
 from .jobs.workers import Handler, Workers
 from .langgraph.explain import Assistants
@@ -32,7 +33,12 @@ def worker_pools(
             "left_waiting": timers.left_waiting,
             "await_worker": timers.await_worker,
         },
-        SLACK: {**posting, "vet": timers.check_approvers},
+        SLACK: {
+            **posting,
+            "vet": timers.check_approvers,
+            "route": Router(core.store, core.directory).route,
+            "absence": core.absences.begin,
+        },
         DELIVERY: {"deliver": dispatch.deliver, "inspect": core.stalls.inspect},
         QUESTIONS: {"explain": partial(core.questions.push, (Assistants(core.servers), webhooks))},
     }

@@ -39,8 +39,10 @@ class FeatureKeywords(TypedDict, total=False):
 
     channels: Sequence[str] | Clear | None
     users: Sequence[str] | Clear | None
+    groups: Sequence[str] | Clear | None
     secondary_channels: Sequence[str] | Clear | None
     secondary_users: Sequence[str] | Clear | None
+    secondary_groups: Sequence[str] | Clear | None
     ttl_seconds: float | Clear | None
     on_expiry: OnExpiry | str | Clear | None
     default_response: Mapping[str, Any] | Clear | None
@@ -54,6 +56,7 @@ Features = RunFeatures | Clear | None
 Layer = Mapping[str, Any]
 
 _KEYWORDS = tuple(FeatureKeywords.__annotations__)
+_RECIPIENTS = ("channels", "users", "groups")
 
 
 def layer(features: Features, flat: Mapping[str, Any]) -> Layer:
@@ -92,9 +95,9 @@ def features_for(content: HitlContent[Any], *layers: Layer) -> RunFeatures:
 def _flattened(features: RunFeatures) -> Layer:
     flat: dict[str, Any] = {}
     if routing := features.routing:
-        flat |= {"channels": routing.primary.channels, "users": routing.primary.users}
+        flat |= {kind: getattr(routing.primary, kind) for kind in _RECIPIENTS}
         if (secondary := routing.secondary) is not None:
-            flat |= {"secondary_channels": secondary.channels, "secondary_users": secondary.users}
+            flat |= {f"secondary_{kind}": getattr(secondary, kind) for kind in _RECIPIENTS}
     if ttl := features.ttl:
         # A whole Ttl with no default response must not pick up an automatic answer from above.
         default = CLEAR_FEATURE if ttl.default_response is None else ttl.default_response
@@ -108,8 +111,8 @@ def _flattened(features: RunFeatures) -> Layer:
 
 
 def _routing(flat: Layer) -> Routing | None:
-    primary = Recipients(flat.get("channels", []), flat.get("users", []))
-    secondary = Recipients(flat.get("secondary_channels", []), flat.get("secondary_users", []))
+    primary = Recipients(*(flat.get(kind, []) for kind in _RECIPIENTS))
+    secondary = Recipients(*(flat.get(f"secondary_{kind}", []) for kind in _RECIPIENTS))
     return Routing(primary, secondary or None) if primary or secondary else None
 
 

@@ -61,20 +61,24 @@ class Feature:
 @_no_unknown_keys
 @dataclass(frozen=True)
 class Recipients:
-    """Channels (`#ops`, `ops` or an ID) and people (an email or an ID).
+    """Channels (`#ops`, `ops` or an ID), people (an email or an ID) and user groups (`@oncall`).
+
+    Each member of a group gets a direct message.
 
     Recipients(channels=["#ops"], users=["lead@example.com"])
     """
 
     channels: Names = field(default_factory=list)
     users: Names = field(default_factory=list)
+    groups: Names = field(default_factory=list)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "channels", _listed(self.channels))
         object.__setattr__(self, "users", _listed(self.users))
+        object.__setattr__(self, "groups", _listed(self.groups))
 
     def __bool__(self) -> bool:
-        return bool(self.channels or self.users)
+        return bool(self.channels or self.users or self.groups)
 
 
 @_no_unknown_keys
@@ -86,11 +90,14 @@ class Routing(Feature):
     secondary: Recipients | None = None
 
     def validate(self) -> list[str]:
-        problems = [] if self.primary else ["routing.primary is empty; name a channel or a user"]
+        problems = (
+            [] if self.primary else ["routing.primary is empty; name a channel, a user or a group"]
+        )
         for name, recipients in (("primary", self.primary), ("secondary", self.secondary)):
             if isinstance(recipients, Recipients):
                 problems += _name_problems(f"routing.{name}.channels", recipients.channels)
                 problems += _name_problems(f"routing.{name}.users", recipients.users)
+                problems += _name_problems(f"routing.{name}.groups", recipients.groups)
             elif recipients is not None:
                 problems.append(f"routing.{name} must be Recipients(channels=..., users=...)")
         return problems

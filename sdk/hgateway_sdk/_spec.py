@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from ._content_base import HitlContent, content_to_wire
-from ._features import RunFeatures
+from ._features import Recipients, RunFeatures
 from ._limits import MAX_KEY
 from ._wire import SPEC_VERSION
 
@@ -75,4 +75,6 @@ def feature_to_wire(part: object) -> Any:
 
 def _given_fields(record: Any) -> Iterable[tuple[str, Any]]:
     values = ((each.name, getattr(record, each.name)) for each in fields(record))
-    return ((name, value) for name, value in values if value is not None)
+    # An earlier gateway refuses a key that it does not know, even an empty one.
+    unused: object = ("groups", []) if isinstance(record, Recipients) else None
+    return (each for each in values if each[1] is not None and each != unused)

@@ -20,6 +20,7 @@ from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.pools import worker_pools
+from hgateway_routing.store.absences import AbsenceStore
 from hgateway_routing.store.cache import Cache
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention
@@ -84,7 +85,9 @@ async def running(
         keyspace = Keyspace(redis, settings.hgateway_redis_prefix)
         core = Core(
             keyspace,
-            *directories(slack, Cache(keyspace), paced=settings.hgateway_slack_pacing),
+            *directories(
+                slack, Cache(keyspace), AbsenceStore(keyspace), paced=settings.hgateway_slack_pacing
+            ),
             source.policy if isinstance(source, Configuration) else lambda: source,
             metrics,
             Retention(

@@ -10,7 +10,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_bot import gathering
-from hgateway_routing.request import events
+from hgateway_routing.request import events, waiting
 from tests.support.digests import answer_page, press, review, tick_all
 from tests.support.harness import body, eventually
 from tests.support.pacing import reopen, shut
@@ -268,6 +268,10 @@ async def test_a_failure_after_the_answer_shows(gateway, slack, ana):
 async def fall_due(gateway, ids):
     for loaded in (await gateway.core.store.load_all(ids))[0]:
         due = loaded.request.but(deadline=loaded.now, remind_at=loaded.now)
+        # Inboxes list it under the deadline that this replaces.
+        keys, moved = gateway.core.keyspace, waiting.entries(due)
+        for index, member in waiting.entries(loaded.request).keys() - moved.keys():
+            await keys.redis.zrem(keys.key(index), member)
         await gateway.core.store.apply(replace(loaded, request=due), events.Tick())
 
 

@@ -12,6 +12,7 @@ from redis import Redis
 from hgateway_routing.request.records import FORMAT
 
 LISTS = (
+    "waiting",
     "grants",
     "stage",
     "open",

@@ -74,10 +74,17 @@ def when(seconds: float) -> str:
 
 
 def mention(address: str) -> str:
-    """`@person` or `#channel` as an agent wrote it, in mrkdwn. Only an ID can be a link."""
+    """An address as an agent wrote it, in mrkdwn. Only a person's or channel's ID is a link."""
+    if address.startswith("&"):
+        return escape(f"@{address[1:]}", 60)
     if _SLACK_ID.fullmatch(address):
         return f"<{address.upper()}>"
     return escape(address.removeprefix("@"), 60)
+
+
+def ping(found: str) -> str:
+    """A live mention of `@USER_ID` or `&GROUP_ID`, as Slack itself gave it."""
+    return f"<!subteam^{found[1:]}>" if found.startswith("&") else f"<{found}>"
 
 
 def series(items: Sequence[str], word: str = "and", most: int = 5) -> str:

@@ -10,7 +10,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from hgateway_routing.core import Core
 
 from ..blockkit.sentences import Sentence
-from ..screens import conversation, forms, grants, review
+from ..screens import away, conversation, forms, grants, review
 from ..screens.controls import Action
 from . import replies
 from .answering import Answering
@@ -19,6 +19,7 @@ from .browsing import Browsing
 from .console import SignInLink, give_link
 from .granting import Granting
 from .interaction import Interaction
+from .leaving import Leaving
 from .reviewing import Reviewing
 
 COMMAND = "/hgateway"
@@ -26,7 +27,8 @@ COMMAND = "/hgateway"
 
 def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None:
     approvers = core.approvers
-    browsing = Browsing(approvers, core.grants)
+    browsing = Browsing(approvers, core.grants, core.absences)
+    leaving = Leaving(core.absences, browsing)
     granting = Granting(core.grants, approvers, browsing)
     answering = Answering(approvers, browsing)
     reviewing = Reviewing(core.bulk, approvers)
@@ -43,7 +45,8 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
         (Action.TICK,): reviewing.tick,
         (Action.OPEN_ONE,): reviewing.open_one,
         (Action.DETAILS_PAGE,): browsing.turn_details,
-        (Action.INBOX_PAGE,): browsing.turn_inbox,
+        (Action.INBOX_PAGE, Action.INBOX_AGENT, Action.INBOX_KEY): browsing.turn_inbox,
+        (Action.BACK,): leaving.come_back,
     }
     for actions, listener in buttons.items():
         app.action(_any_of(*actions))(listener)
@@ -54,6 +57,7 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
     app.view(grants.FORM)(granting.submit)
     app.view(conversation.FORM)(asking.submit)
     app.event("app_mention", middleware=[asking.hear])(asking.tell)
+    app.view(away.FORM)(leaving.submit)
     app.event("app_home_opened")(browsing.open_home)
 
     @app.command(COMMAND)
@@ -61,6 +65,10 @@ def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None
         match body.get("text", "").strip().lower():
             case "console":
                 await give_link(sign_in_link, ack, body)
+            case "away":
+                await leaving.open(ack, body, client)
+            case "back":
+                await leaving.come_back(ack, body, client)
             case _:
                 await browsing.open_inbox(ack, body, client)
 

@@ -7,12 +7,14 @@ from slack_bolt.async_app import AsyncAck
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_routing.actions.absences import AbsenceActions
 from hgateway_routing.actions.approvers import Actor, ApproverActions
 from hgateway_routing.actions.grants import GrantActions
+from hgateway_routing.actions.inbox import Inbox, Only
 
 from ..blockkit.blocks import Block, modal
 from ..blockkit.sentences import Sentence
-from ..screens import details, forms, grants, inbox, review
+from ..screens import away, details, forms, grants, inbox, review
 from ..screens.controls import Action
 from . import replies
 from .interaction import FormMetadata, InboxPlace, Interaction
@@ -21,7 +23,10 @@ _MOST_SECONDS = 10
 
 
 class Browsing:
-    def __init__(self, approvers: ApproverActions, granting: GrantActions) -> None:
+    def __init__(
+        self, approvers: ApproverActions, granting: GrantActions, absences: AbsenceActions
+    ) -> None:
+        self._absences = absences
         self._approvers = approvers
         self._grants = granting
 
@@ -47,9 +52,13 @@ class Browsing:
     async def turn_inbox(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
         await ack()
         click = Interaction(body, client)
-        _, page, _ = click.target
+        action, page, name = click.target
         if place := click.inbox:
-            turned = InboxPlace(view_id=place.view_id, page=int(page))
+            only = {
+                Action.INBOX_AGENT: Only(agent=name),
+                Action.INBOX_KEY: Only(place.only.agent, key=name),
+            }.get(Action(action), place.only)
+            turned = InboxPlace(view_id=place.view_id, page=int(page or 0), only=only)
             await self.refresh(client, click.user_id, turned)
 
     async def open_home(self, event: dict[str, Any], client: AsyncWebClient) -> None:
@@ -61,7 +70,7 @@ class Browsing:
         command = Interaction(body, client)
 
         async def build() -> Block:
-            return inbox.window(*await self._inbox(command.user_id, InboxPlace()))
+            return inbox.window(*await self._inbox(command.user_id, InboxPlace()), Only())
 
         await command.show(build(), lambda error: replies.explain(error, None))
 
@@ -72,7 +81,7 @@ class Browsing:
             view = await self._opened(user_id, place.opened, news)
         else:
             frame = inbox.window if place.view_id else inbox.home
-            view = frame(*await self._inbox(user_id, place, news))
+            view = frame(*await self._inbox(user_id, place, news), place.only)
         try:
             if place.view_id:
                 await client.views_update(view_id=place.view_id, view=view)
@@ -95,17 +104,23 @@ class Browsing:
         self, user_id: str, place: InboxPlace, news: Sentence | None = None
     ) -> tuple[list[Block], int]:
         """The blocks and number of that page, or of the last if there are no longer so many."""
-        most = (place.page + 1) * inbox.PAGE
+        page = place.page
         try:
             async with asyncio.timeout(_MOST_SECONDS):
-                found = await self._approvers.inbox(user_id, most, place.shown)
+                found = await self._page(user_id, place, page)
+                if page > inbox.last_page(found) and not found.kept:
+                    found = await self._page(user_id, place, page := inbox.last_page(found))
+                absent = away.in_inbox(*await self._absences.of(user_id))
                 granted = await self._grants.live_for(user_id)
         except Exception as error:
             blocks = inbox.unavailable(replies.explain(error, None).text, place.page)
             return blocks + (news.blocks() if news else []), place.page
-        page = place.page if found.kept else inbox.last_page(found)
-        blocks = inbox.listing(found, page)
+        blocks = inbox.listing(found, page, place.only, absent)
         return blocks + grants.on_home(granted, inbox.MOST_BLOCKS - len(blocks)), page
+
+    async def _page(self, user_id: str, place: InboxPlace, page: int) -> Inbox:
+        skip, most = page * inbox.PAGE, (page + 1) * inbox.PAGE
+        return await self._approvers.inbox(user_id, most, place.shown, only=place.only, skip=skip)
 
     async def _details(self, request_id: str, actor: Actor, page: int) -> Block:
         async with asyncio.timeout(_MOST_SECONDS):

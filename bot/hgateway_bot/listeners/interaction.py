@@ -11,6 +11,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
 from hgateway_routing.actions.approvers import Actor
+from hgateway_routing.actions.inbox import Only
 
 from ..blockkit.blocks import Block, modal
 from ..blockkit.richtext import in_full, line, text_of
@@ -29,6 +30,7 @@ class InboxPlace(BaseModel):
 
     view_id: str | None = None
     page: int = 0
+    only: Only = Only()
     shown: list[str] = []
     """The requests that are to stay where they are."""
     opened: review.Place | None = None
@@ -85,8 +87,8 @@ class Interaction:
         if self._view.get("callback_id") != inbox.CALLBACK_ID:
             return None
         view_id = self._view["id"] if self._view["type"] == "modal" else None
-        page, shown = int(self._view["private_metadata"]), inbox.entries(self._view["blocks"])
-        return InboxPlace(view_id=view_id, page=page, shown=list(shown))
+        (page, only), shown = inbox.position(self._view), inbox.entries(self._view["blocks"])
+        return InboxPlace(view_id=view_id, page=page, only=only, shown=list(shown))
 
     def notice(self, news: Sentence, close: str = "Close") -> Block:
         return modal("hgateway", self._about(news), close=close)

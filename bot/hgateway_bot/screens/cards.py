@@ -75,8 +75,7 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
     if request.outcome:
         return _closed(request, request.outcome, sizes)
     blocks, body = _question(request, sizes), view_of(request.content).body()
-    if card and (arrival := story.arrival(request, card)):
-        blocks += [context(arrival), *_remark(card.note, sizes)]
+    blocks += arrival(request, card, sizes)
     blocks += _cautions(request, sizes)
     # One tap must not approve what the card had no room to show at all.
     with_taps = bool(sizes.body or not (body or request.revision))
@@ -84,24 +83,33 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
     blocks.append(controls.answering(request, with_taps=with_taps, in_green=not is_edited))
     # Below the buttons, which stay next to the values that they approve.
     blocks += _votes(request, sizes)
-    notes = [story.progress(request), *story.terms(request), *story.whereabouts(request, card)]
+    notes = [story.waiting_for(card.mentions if card else (), request.voters)]
     if batch := story.batch(request):
-        notes.insert(0, f"🧩 {batch}. If approved, it waits until the others are answered too.")
+        notes.append(f"🧩 {batch}. If approved, it waits until the others are answered too.")
+    notes += [story.progress(request), *story.terms(request), *story.whereabouts(request, card)]
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
     return [*blocks, _footer(request, story.deadline(request))]
 
 
-def draw_in_place(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
+def draw_in_place(
+    request: Request, outcome: Outcome, sizes: Sizes, card: Card | None = None
+) -> list[Block]:
     """Closed, but laid out as it was while open, with the ending where the buttons were."""
     asked = request.but(outcome=None)
     return [
         *_question(request, sizes),
+        *arrival(request, card, sizes),
         *_cautions(asked, sizes),
         *story.ending(request, outcome).blocks(controls.details(request)),
         *_votes(request, sizes),
         _footer(request, story.result(request) or story.delivery(request)),
     ]
+
+
+def arrival(request: Request, card: Card | None, sizes: Sizes) -> list[Block]:
+    why = story.arrival(request, card) if card else None
+    return [context(why), *_remark(card.note, sizes)] if card and why else []
 
 
 def _prompt_and_revision(request: Request, sizes: Sizes) -> list[Block]:

@@ -39,6 +39,9 @@ class Action(StrEnum):
     TICK = "tick"
     OPEN_ONE = "open-one"
     INBOX_PAGE = "inbox-page"
+    INBOX_AGENT = "inbox-agent"
+    INBOX_KEY = "inbox-key"
+    BACK = "back"
 
 
 _IN_MENU = {

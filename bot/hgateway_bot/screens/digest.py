@@ -11,6 +11,7 @@ from ..blockkit.text import escape, one_line
 from . import story
 from .contrast import contrast, in_brief
 from .controls import Action
+from .notes import calling
 
 EVENT_TYPE = "hitl_digest"
 SAMPLE = 100
@@ -45,8 +46,8 @@ def render(
     blocks.append(actions([button("Review…", f"{Action.REVIEW}:{shelf}", digest_id, style)]))
     if tally := tallies(counts):
         blocks.append(section(tally))
-    if waiting and (notes := terms(first)):
-        blocks.append(context(notes))
+    if waiting and (notes := [*filter(None, (story.waiting_for(card.mentions), terms(first)))]):
+        blocks.append(context("\n".join(notes)))
     due = story.deadline(first) if waiting else None
     footer = context(plain(f"{first.agent} · {key}", 150), *([f"The oldest: {due}"] if due else []))
     return Message(f"{title}: {escape(key)}", [*blocks, footer])
@@ -64,9 +65,8 @@ def terms(request: Request) -> str:
     return "\n".join(filter(None, [story.only_refusable(request), needs, *story.terms(request)]))
 
 
-def reminder(count: int) -> Message:
-    text = f"🔔 Still waiting for an answer: {count:,} of these."
-    return Message(text, [section(text)])
+def reminder(count: int, mentions: Sequence[str]) -> Message:
+    return calling(f"🔔 Still waiting for an answer: {count:,} of these.", mentions)
 
 
 def _comparison(sample: Sequence[Request], count: int) -> list[Block]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from hgateway_routing.request.records import Request
+from hgateway_routing.request.records import Request, Responder
 
 from ..blockkit.blocks import Block
 from ..blockkit.richtext import in_full, line
@@ -87,13 +87,18 @@ def _sentence(event: dict[str, Any]) -> str:
             return f"<@{user}> asked the agent a question"
         case {"event": "voted", "user": user}:
             verb = "proposed" if event.get("proposes") else "voted"
-            return f"<@{user}> {verb} "
+            place = f", as cover for <@{event['covers']}>," if "covers" in event else ""
+            return f"<@{user}>{place} {verb} "
+        case {"event": "group_resolved", "group": group, "users": users}:
+            return f"{escape(group, 60)} stood for {series([f'<@{each}>' for each in users])}"
+        case {"event": "covered", "user": user, "cover": cover}:
+            return f"<@{user}> is away, so it went to their cover, <@{cover}>"
         case {"event": "refused", "user": user}:
             return f"{mention(f'@{user}')} was turned away"
         case {"event": "resolved", "grant": {"givers": givers}}:
             return f"Settled by a grant from {series([f'<@{each}>' for each in _ids(givers)])}: "
         case {"event": "resolved", "source": source}:
-            people = series([f"<@{each['id']}>" for each in event.get("responders", ())])
+            people = story.people(map(Responder.model_validate, event.get("responders", ())))
             return f"Settled by {_SOURCES.get(source, people)}: "
         case {"event": "withdrawn", "source": "human", "responders": [{"id": user}]}:
             return f"<@{user}> refused it"

@@ -1,13 +1,26 @@
 """What waits for one person, and what they decided lately: the Home tab, and `/hgateway`."""
 
+from collections import Counter
 from itertools import pairwise
 
-from hgateway_routing.actions.inbox import Inbox
-from hgateway_routing.request.records import Request
+from hgateway_routing.actions.inbox import Inbox, Only
+from hgateway_routing.request.records import Card, Request
 
-from ..blockkit.blocks import Block, button, context, divider, header, modal, section
+from ..blockkit.blocks import (
+    Block,
+    actions,
+    button,
+    context,
+    divider,
+    header,
+    modal,
+    option,
+    plain,
+    section,
+)
 from ..blockkit.markdown import headline
 from ..blockkit.richtext import excerpt, line
+from ..blockkit.text import length, one_line
 from . import cards, controls, story
 from .controls import Action
 
@@ -16,24 +29,35 @@ PAGE = 10
 
 _MOST_DECIDED = 5
 MOST_BLOCKS = 100
+_MOST_OPTIONS, _MOST_VALUE = 100, 150
 _ENTRY = "entry:"
 
 
-def home(blocks: list[Block], page: int) -> Block:
+def home(blocks: list[Block], page: int, only: Only) -> Block:
     return {
         "type": "home",
         "blocks": blocks,
         "callback_id": CALLBACK_ID,
-        "private_metadata": str(page),
+        "private_metadata": _metadata(page, only),
     }
 
 
-def window(blocks: list[Block], page: int) -> Block:
-    return modal("Inbox", blocks, callback_id=CALLBACK_ID, metadata=str(page))
+def window(blocks: list[Block], page: int, only: Only) -> Block:
+    return modal("Inbox", blocks, callback_id=CALLBACK_ID, metadata=_metadata(page, only))
+
+
+def _metadata(page: int, only: Only) -> str:
+    return str(page) if only == Only() else f"{page}\n{only.agent}\n{only.key}"
+
+
+def position(view: Block) -> tuple[int, Only]:
+    """The page and the filter of an inbox that is on someone's screen."""
+    page, *only = view["private_metadata"].split("\n", 2)
+    return int(page), Only(*only)
 
 
 def last_page(inbox: Inbox) -> int:
-    return max(len(inbox.waiting) - 1, 0) // PAGE
+    return max(inbox.total - 1, 0) // PAGE
 
 
 def entries(blocks: list[Block]) -> dict[str, Block]:
@@ -45,34 +69,65 @@ def entries(blocks: list[Block]) -> dict[str, Block]:
     }
 
 
-def listing(inbox: Inbox, page: int) -> list[Block]:
-    """The last page of `inbox.waiting`.
+def listing(inbox: Inbox, page: int, only: Only, notices: list[Block]) -> list[Block]:
+    """One page, which is `inbox.waiting`.
 
     Just after an answer, `inbox.kept` stay in their places, open or not. Were the next request to
     move up, the second half of a double click would answer it.
     """
-    start, due = page * PAGE, inbox.waiting[page * PAGE :]
+    start, due = page * PAGE, inbox.waiting
     kept = {each.id for each in inbox.kept}
     shown = [*inbox.kept, *(each for each in due if each.id not in kept)][:PAGE]
     ids = {each.id for each in shown}
     is_behind = any(each.id not in ids for each in due)
-    count = sum(each.outcome is None for each in shown)
-    if not inbox.waiting:
+    everything = inbox.kinds.total()
+    count = f"{inbox.total:,}" if only == Only() else f"{inbox.total:,} of {everything:,}"
+    summary = f"{count} waiting, most urgent first."
+    if only == Only() and not inbox.total:
         summary = "Nothing is waiting for you."
-    elif page or inbox.has_more or is_behind:
-        summary = f"Showing {start + 1} to {start + len(shown)}, most urgent first."
-    else:
-        summary = f"{count} waiting, most urgent first."
     if inbox.unreadable:
         summary += f" {inbox.unreadable} more cannot be listed until the gateway is upgraded."
     # The requests that have moved up onto this page come next, or Next would skip them.
     following = page if is_behind else page + 1 if inbox.has_more else None
-    pager = controls.pager(Action.INBOX_PAGE, CALLBACK_ID, page, following)
-    blocks = [header("Waiting for you"), _status(summary, page)]
-    blocks += _entries(shown, MOST_BLOCKS - len(blocks) - len(pager))
-    blocks += pager
+    below = list(controls.pager(Action.INBOX_PAGE, CALLBACK_ID, page, following))
+    # These change with an answer, so they go where they move no button.
+    notes = [f"Showing {start + 1} to {start + len(shown)}"] if below else []
+    notes += [f"🗳️ {inbox.voted:,} with your vote, waiting for others"] if inbox.voted else []
+    below += [context(" · ".join(notes))] if notes else []
+    blocks = [header("Waiting for you"), *notices, _status(summary, page), *_filters(inbox, only)]
+    blocks += _entries(shown, inbox, MOST_BLOCKS - len(blocks) - len(below))
+    blocks += below
     decided = [each for each in inbox.decided if each.id not in ids][:_MOST_DECIDED]
     return blocks + _decisions(decided, MOST_BLOCKS - len(blocks))
+
+
+def _filters(inbox: Inbox, only: Only) -> list[Block]:
+    """Where there is something to tell apart. An answer does not take them away."""
+    kinds = {(each.agent, each.question.hitl_key): 0 for each in inbox.kept} | inbox.kinds
+    if len(kinds) < 2 and only == Only():
+        return []
+    agents, keys = Counter[str](), Counter[str]()
+    for (agent, key), count in kinds.items():
+        agents[agent] += count
+        if only.agent in ("", agent):
+            keys[key] += count
+    by_agent = _menu(Action.INBOX_AGENT, "All agents", agents, only.agent)
+    return [actions([by_agent, _menu(Action.INBOX_KEY, "All keys", keys, only.key)])]
+
+
+def _menu(action: Action, everything: str, counts: Counter[str], chosen: str) -> Block:
+    """The commonest names, as many as Slack takes in a menu and of a length that it takes."""
+    names = [name for name, _ in counts.most_common() if length(f"{action}:{name}") <= _MOST_VALUE]
+    offered = sorted({chosen, *names[: _MOST_OPTIONS - 2]} - {""})
+    labels = {"": everything} | {n: f"{one_line(n, 60)} ({counts[n]:,})" for n in offered}
+    options = {name: option(label, f"{action}:{name}") for name, label in labels.items()}
+    return {
+        "type": "static_select",
+        "action_id": action.value,
+        "placeholder": plain(everything, 150),
+        "options": list(options.values()),
+        "initial_option": options[chosen],
+    }
 
 
 def unavailable(reason: str, page: int) -> list[Block]:
@@ -84,21 +139,25 @@ def _status(summary: str, page: int) -> Block:
     return section(summary, refresh)
 
 
-def _entries(requests: list[Request], most_blocks: int) -> list[Block]:
-    """Where there is no room for every vote, the last requests give up theirs first."""
-    drawn = [_entry(each) for each in requests]
-    for index, request in reversed(list(enumerate(requests))):
-        if request.votes and sum(map(len, drawn)) > most_blocks:
-            note = f"{len(request.votes)} have answered so far. Their votes are in Details."
-            drawn[index] = _entry(request.but(votes=()), None if request.outcome else note)
+def _entries(requests: list[Request], inbox: Inbox, most_blocks: int) -> list[Block]:
+    """Where there is no room for all, the last requests give up their votes, then their notes."""
+    sent = [inbox.cards.get(each.id) for each in requests]
+    drawn = list(map(_entry, requests, sent))
+    for has_card in (True, False):
+        for index, request in reversed(list(enumerate(requests))):
+            if sum(map(len, drawn)) > most_blocks:
+                note = f"{len(request.votes)} have answered so far. Their votes are in Details."
+                is_noted = request.votes and not request.outcome
+                card = sent[index] if has_card else None
+                drawn[index] = _entry(request.but(votes=()), card, note if is_noted else None)
     return [block for entry in drawn for block in entry]
 
 
-def _entry(request: Request, note: str | None = None) -> list[Block]:
+def _entry(request: Request, card: Card | None, note: str | None = None) -> list[Block]:
     if request.outcome:
-        blocks = cards.draw_in_place(request, request.outcome, cards.SMALL)
+        blocks = cards.draw_in_place(request, request.outcome, cards.SMALL, card)
     else:
-        blocks = cards.draw(request, cards.SMALL)
+        blocks = cards.draw(request, cards.SMALL, card and card.but(mentions=()))
     # Here a divider starts another request, so the votes go without theirs.
     blocks = [each for each in blocks if each != divider()]
     return [divider(_ENTRY + request.id), *blocks, *([context(note)] if note else [])]

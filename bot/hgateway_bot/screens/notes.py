@@ -1,14 +1,17 @@
 """The messages that are not cards."""
 
+from collections.abc import Sequence
+
 from hgateway_routing.jobs.alerts import GATEWAY, Alert, Tally
 from hgateway_routing.request.records import Card, Request
 
 from ..blockkit.blocks import Message, context, plain, section
+from ..blockkit.richtext import excerpt, line
 from ..blockkit.text import escape, mention
 from . import story
 
 
-def reminder(request: Request) -> Message:
+def reminder(request: Request, mentions: Sequence[str] = ()) -> Message:
     """For a card's thread."""
     text = "🔔 Still waiting for an answer."
     if request.votes:
@@ -16,6 +19,20 @@ def reminder(request: Request) -> Message:
         text += f" It needs {request.terms.required} people to agree; {len(request.votes)} voted."
     if deadline := story.deadline(request):
         text += f" {deadline}."
+    return calling(text, mentions)
+
+
+def nudge(request: Request, card: Card, mentions: Sequence[str]) -> Message:
+    """In place of a second card, for the thread of the first."""
+    why = story.arrival(request, card) or "🔔 This has now been sent to you too"
+    message = calling(f"{why}.", mentions)
+    note = excerpt([line(card.note, kind="quote")], 700) if card.note else []
+    return Message(message.text, message.blocks + note)
+
+
+def calling(text: str, mentions: Sequence[str]) -> Message:
+    """A reply in a thread notifies only those whom it mentions."""
+    text = "\n".join(filter(None, (text, story.waiting_for(mentions))))
     return Message(text, [section(text)])
 
 

@@ -1,7 +1,7 @@
 """Where a request stands, as sentences in mrkdwn."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from hgateway_routing.request.records import (
     ApproverList,
@@ -15,7 +15,7 @@ from hgateway_routing.request.records import (
 from hgateway_sdk._protocol import identity_in, same
 
 from ..blockkit.sentences import Sentence, survives_mrkdwn
-from ..blockkit.text import escape, mention, series, when
+from ..blockkit.text import escape, mention, ping, series, when
 from ..views import view_of
 
 _READINGS = {
@@ -53,7 +53,14 @@ def agreeing(votes: Iterable[Vote]) -> list[list[Vote]]:
 
 
 def people(responders: Iterable[Responder]) -> str:
-    return series([f"<@{each.id}>" for each in responders], most=10)
+    return series(
+        [f"<@{r.id}> for <@{r.covers}>" if r.covers else f"<@{r.id}>" for r in responders], most=10
+    )
+
+
+def waiting_for(mentions: Iterable[str], voters: Collection[str] = ()) -> str | None:
+    pings = [ping(each) for each in mentions if each[1:] not in voters]
+    return f"👋 Waiting for {series(pings, most=len(pings))}" if pings else None
 
 
 def ending(request: Request, outcome: Outcome) -> Sentence:
@@ -152,13 +159,18 @@ def arrival(request: Request, card: Card) -> str | None:
     first = _places(request.terms.primary)
     if card.forwarded_by:
         return f"↪️ Forwarded by {people([card.forwarded_by])}"
+    if card.covers:
+        may = "You may answer for them" if request.terms.cover else "No rule lets a cover answer it"
+        return f"🌴 Sent to you as cover for <@{card.covers}>, who is away. {may}."
     if card.role == "alert":
         return f"🚨 Sent here because it could not be delivered to {first}"
+    if card.role == "secondary" and request.is_escalated_early:
+        return "⏫ Escalated here: everyone who was asked is away"
     if card.role == "secondary" and request.escalated:
         return f"⏫ Escalated here: no answer in time from {first}"
     if card.role == "secondary":
         return f"⏫ Sent here because it could not be delivered to {first}"
-    return None
+    return f"👥 Sent to you as a member of {mention(card.via)}" if card.via else None
 
 
 def whereabouts(request: Request, card: Card | None) -> list[str]:
@@ -216,8 +228,13 @@ def _requesters(request: Request) -> str | None:
 
 
 def _approvers(request: Request) -> str | None:
-    lists = ", and also in ".join(map(_approver_list, request.terms.approver_lists[:3]))
-    return f"🔒 Only {lists} may answer" if lists else None
+    lists = ", and also in ".join(map(_approver_list, request.approver_lists[:3]))
+    later = [to for each in request.approver_lists if each.backup for to in each.backup.addresses]
+    backups = (
+        f"; {_places(later)} too, once it escalates" if later and not request.escalated else ""
+    )
+    covers = ", or their cover," if request.terms.cover else ""
+    return f"🔒 Only {lists}{covers} may answer{backups}" if lists else None
 
 
 def _rules(request: Request) -> str | None:

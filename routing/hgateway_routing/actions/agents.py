@@ -23,7 +23,7 @@ from ..policy.follow_ups import earlier_question, inherited_terms
 from ..policy.replays import read_by, revision_of
 from ..policy.rules import faults, matches
 from ..request import events, grants
-from ..request.records import Request, StoredBatch, StoredPickup, Terms, request_id
+from ..request.records import Request, StoredBatch, StoredPickup, Terms, readable, request_id
 from ..store.activity import Activity
 from ..store.requests import Store
 from .grants import GrantActions
@@ -229,11 +229,12 @@ class AgentActions:
 
     async def _any_may_exist(self, recipients: tuple[str, ...]) -> bool:
         """One real recipient is enough: the cards for the others fail, and that raises alerts."""
+        directory = self._directory
+        lookups = {"#": directory.channel, "@": directory.user_id, "&": directory.group_id}
         try:
             async with asyncio.timeout(LOOKUP_SECONDS):
                 for to in recipients:
-                    lookup = self._directory.channel if to[0] == "#" else self._directory.user_id
-                    if await lookup(to[1:]):
+                    if await lookups[to[0]](to[1:]):
                         return True
         except (LookupFailed, TimeoutError):
             return True
@@ -254,7 +255,7 @@ def _unshown_arguments(registration: Registration) -> dict[str, Any]:
 
 
 def _not_found(recipients: tuple[str, ...]) -> str:
-    names = ", ".join(to.removeprefix("@") for to in recipients)
+    names = ", ".join(map(readable, recipients))
     return (
         f"Slack has no {names}. Check the spelling; people are named by email or ID, "
         "and the bot must be invited to a private channel"

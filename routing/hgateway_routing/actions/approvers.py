@@ -19,7 +19,8 @@ from ..request.transition import Closed
 from ..request.votes import TermsChanged, only_refusable
 from ..store.queries import Queries
 from ..store.requests import Loaded, Store
-from .inbox import Inbox, inbox_of
+from ..store.waiting import WaitingLists
+from .inbox import Inbox, Only, inbox_of
 
 # Slack shows an error unless a click is acknowledged in three seconds.
 LOOKUP_SECONDS = 2.0
@@ -63,6 +64,7 @@ class ApproverActions:
 
     _store: Store
     _queries: Queries
+    _lists: WaitingLists
     _directory: Directory
     _policy: Callable[[], Policy]
 
@@ -166,9 +168,20 @@ class ApproverActions:
         )
         return Details(request, state, history, await self._store.conversation(request))
 
-    async def inbox(self, user_id: str, most: int, keep: Sequence[str] = ()) -> Inbox:
-        """What waits for this person, from their own conversations only."""
-        return await inbox_of(self._store, self._queries, self._directory, user_id, most, keep)
+    async def inbox(
+        self,
+        user_id: str,
+        most: int,
+        keep: Sequence[str] = (),
+        *,
+        only: Only | None = None,
+        skip: int = 0,
+    ) -> Inbox:
+        """What waits for this person, from their own conversations and groups only."""
+        sources = self._store, self._queries, self._lists, self._directory
+        return await inbox_of(
+            *sources, user_id, most=most, keep=keep, only=only or Only(), skip=skip
+        )
 
     async def follow_channel(self, old_id: str, new_id: str) -> None:
         """Keep a channel's open requests answerable, and in inboxes, under its new ID."""
@@ -187,7 +200,7 @@ class ApproverActions:
         async with self._checking(request, actor, action):
             access = Access(self._directory)
             person: Person = await access.to_answer(request, actor.user_id, actor.channel)
-        return loaded, Responder(id=person.id, name=person.name, email=person.email)
+        return loaded, person.on_record
 
     async def _judged(self, request: Request, answered: events.Answered) -> events.Answered:
         """With the terms for the values that it would have used, by the rules now in force."""
@@ -201,7 +214,8 @@ class ApproverActions:
         terms = terms_for_edits(self._policy().rules, request.terms, facts, content, response)
         if terms == request.terms:
             return answered
-        voters = [answered.responder.id, *(each.responder.id for each in request.votes)]
+        others = (v for v in request.votes if not v.responder.ids & answered.responder.ids)
+        voters = [answered.responder, *(each.responder for each in others)]
         qualified = await access.who_may_approve(request.but(terms=terms), voters)
         return replace(answered, stricter=terms, qualified=qualified)
 
@@ -230,7 +244,10 @@ class ApproverActions:
         raise error
 
     async def _check_person(self, request: Request, user_id: str) -> None:
-        if any(card.user == user_id and card.state != "failed" for card in request.cards):
+        if any(
+            card.user == user_id and card.state != "failed" and not card.covers
+            for card in request.cards
+        ):
             raise Denied("They already have this request.")
         try:
             await Access(self._directory).to_be_handed(request, user_id)

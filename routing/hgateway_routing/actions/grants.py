@@ -236,5 +236,9 @@ def _givers(origin: Request) -> list[str]:
 
 
 def _as_new(request: Request) -> Request:
-    """A forward or an escalation lets someone answer one request, and no other."""
-    return request.but(cards=tuple(Card(to=to) for to in request.terms.primary), escalated=False)
+    """A forward, an escalation or an absence lets someone answer one request, and no other.
+
+    So does a card that a group's member has kept after leaving the group.
+    """
+    cards = tuple(Card(to=to) for to in request.terms.primary)
+    return request.but(cards=cards, escalated=False, terms=request.terms.but(cover=False))

@@ -6,9 +6,9 @@ import structlog
 
 from ..errors import LookupFailed
 from ..metrics import Metrics
-from ..policy.access import Access
 from ..policy.directory import Directory
 from ..policy.edits import without_go_ahead_by_default
+from ..policy.reach import Reach
 from ..request import events, schedule
 from ..request.schedule import Job
 from ..request.votes import only_refusable
@@ -80,14 +80,14 @@ class Timers:
         if request.outcome:
             return DONE
         try:
-            access = Access(self._directory)
-            unknown = await access.unknown_requester(request)
+            reach = Reach(self._directory)
+            unknown = await reach.access.unknown_requester(request)
             if request.requester_check and not unknown:
                 request = (await self._store.apply(request.id, events.RequestersKnown())).request
                 if request.outcome:
                     return DONE
-            # Tightening must not wait for the lookups of a shortfall, which are paced.
-            shortfall = None if unknown else await access.shortfall(request)
+            # Tightening must not wait for the lookups of dead ends, which are paced.
+            dead_ends = [] if unknown else await reach.dead_ends(request)
             for requester in request.terms.requesters:
                 if not await self._directory.user_id(requester):
                     log.warning("requester_not_in_slack", agent=request.agent)
@@ -101,8 +101,8 @@ class Timers:
             stricter = terms.but(only_refusable=unknown)
             step = await self._store.apply(request.id, events.Tightened(request.terms, stricter))
             return Next(retry=0.1) if step.is_empty and not step.request.outcome else DONE
-        if request.terms.only_refusable:
-            await self._store.apply(request.id, events.Alerted(only_refusable(request.terms)))
-        elif shortfall:
-            await self._store.apply(request.id, events.Alerted(shortfall))
+        for problem in (
+            [only_refusable(request.terms)] if request.terms.only_refusable else dead_ends
+        ):
+            await self._store.apply(request.id, events.Alerted(problem))
         return DONE

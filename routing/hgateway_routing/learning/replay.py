@@ -15,7 +15,7 @@ from ..policy.evidence import expressions_of
 from ..policy.facts import Facts
 from ..policy.hindsight import facts_in, lacking, settled_by_labels
 from ..request.decisions import Decision, Verdict
-from ..request.records import Draw, Terms
+from ..request.records import Draw, Terms, readable
 
 
 class Replayed(BaseModel):
@@ -169,7 +169,7 @@ def _who(terms: Terms) -> str:
         for e in terms.approver_lists
     ]
     limits = [f"{terms.required} approvers"] * (terms.required > 1) + lists
-    where = ", ".join(each.removeprefix("@") for each in places)
+    where = ", ".join(map(readable, places))
     return f"{where} ({'; '.join(limits)})" if limits else where
 
 

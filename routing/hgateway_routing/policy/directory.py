@@ -1,7 +1,10 @@
 """What routing needs to know of the people and channels that it routes to."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Protocol
+
+from ..request.records import Responder
 
 
 @dataclass(frozen=True)
@@ -12,6 +15,20 @@ class Person:
     is_full_member: bool
     """Not a guest, and not from another organisation."""
     email: str | None = None
+    utc_offset: int = 0
+    covers: str | None = None
+    """From the access check, if they may answer only in this absent person's place."""
+
+    @property
+    def on_record(self) -> Responder:
+        return Responder(id=self.id, name=self.name, email=self.email, covers=self.covers)
+
+
+@dataclass(frozen=True)
+class Absence:
+    starts: float
+    ends: float
+    cover: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,6 +56,11 @@ class Directory(Protocol):
     async def direct_message(self, user_id: str) -> str: ...
 
     async def person(self, user_id: str) -> Person | None: ...
+
+    async def absences(self) -> Mapping[str, Absence]:
+        """Who is away now, by their ID."""
+
+    async def group_id(self, name: str) -> str | None: ...
 
     async def group_members(self, name: str) -> frozenset[str] | None: ...
 

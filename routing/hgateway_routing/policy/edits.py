@@ -6,7 +6,7 @@ from typing import Any
 from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
 
 from ..errors import EditRefused
-from ..request.records import ApproverList, Response, Terms
+from ..request.records import ApproverList, Response, Terms, named
 from .facts import DRAFT, Facts, edited, edits_in
 from .intents import usual_key
 from .rules import Match, Rule, matches, only_refusable, routing_rules, with_safeguards
@@ -80,11 +80,13 @@ def _held_to_recipients(terms: Terms, found: Sequence[Match], content: HitlConte
         return terms
     secondary = [to for rule in routers for to in rule.secondary]
     recipients = ApproverList(
-        users=tuple(to[1:] for to in (*primary, *secondary) if to.startswith("@")),
-        channels=tuple(to[1:] for to in (*primary, *secondary) if to.startswith("#")),
+        users=named((*primary, *secondary), "@"),
+        groups=named((*primary, *secondary), "&"),
+        channels=named((*primary, *secondary), "#"),
     )
     return without_go_ahead_by_default(terms, content).but(
         approver_lists=tuple(dict.fromkeys((*terms.approver_lists, recipients))),
+        cover=terms.cover and all(rule.cover for rule in routers),
         primary=tuple(dict.fromkeys((*terms.primary, *primary))),
         rules=tuple(dict.fromkeys((*terms.rules, *(rule.name for rule in routers)))),
     )

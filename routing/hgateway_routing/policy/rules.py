@@ -12,7 +12,7 @@ from hgateway_sdk import HitlContent, InvalidResponse
 from hgateway_sdk._protocol import PRIORITIES, Priority, is_refusal, same
 
 from ..errors import Unroutable
-from ..request.records import ApproverList, Response, Terms, plain_names
+from ..request.records import ApproverList, Response, Terms, named, plain_names
 from .conditions import Amount, Condition, Grouping, People, Undecided
 from .facts import Facts
 from .intents import says_no
@@ -51,6 +51,7 @@ class Rule:
     required: int = 1
     requester: People | None = None
     outside_requesters: bool = False
+    cover: bool = False
     editable: tuple[str, ...] | None = None
     ttl: float | None = None
     escalates: bool = False
@@ -116,12 +117,14 @@ def with_safeguards(terms: Terms, match: Match) -> Terms:
         terms = terms.but(editable=tuple(key for key in allowed if key in rule.editable))
     if not rule.sets_approvers:
         return terms
-    people = [to[1:] for to in (*rule.primary, *rule.secondary) if to.startswith("@")]
-    named = (*people, *(rule.approver_list.users if rule.approver_list else ()))
+    listed = rule.approver_list.with_backup().users if rule.approver_list else ()
+    guests = (*named((*rule.primary, *rule.secondary), "@"), *listed)
+    if (rule.approver_list or rule.required > 1) and not rule.cover:
+        terms = terms.but(cover=False)
     terms = terms.but(
         approver_lists=_union(terms.approver_lists, filter(None, [rule.approver_list])),
         required=max(terms.required, rule.required),
-        guest_lists=_union(terms.guest_lists, [named]),
+        guest_lists=_union(terms.guest_lists, [guests]),
     )
     try:
         requesters = plain_names(rule.requester.named(match.facts)) if rule.requester else ()
@@ -220,6 +223,7 @@ class _Combination:
                     f"needs {rule.required} approvers, which takes content that can be refused: "
                     "a confirmation, or an approval with a choice whose key is 'reject'",
                 )
+        self._change(cover=any(each.rule.cover and not each.doubt for each in self._found))
         for match in self._found:
             self._terms = with_safeguards(self._terms, match)
             if match.rule.fails_to_refuse(self._content):

@@ -22,12 +22,12 @@ def likeness(request: Request, card: Card) -> str:
     """The same for cards that may share a digest. The priority is among the terms."""
     terms = request.terms.model_dump_json(exclude_defaults=True, exclude={"notes"})
     kind = request.agent, request.question.hitl_key, type(request.content).__name__, terms
-    return _hash([*kind, card.to, card.role])
+    return _hash([*kind, card.to, card.role, *filter(None, (card.via, card.covers))])
 
 
 def is_waiting(request: Request, card: Card) -> bool:
     """Whether a digest may take it. A forward is a person's doing, and keeps its own card."""
-    is_unsent = card.state == "pending" and not card.attempted_at
+    is_unsent = card.state == "pending" and not (card.attempted_at or card.is_for_group)
     return is_unsent and not card.forwarded_by and request.state != "withdrawn"
 
 

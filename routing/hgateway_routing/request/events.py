@@ -114,6 +114,27 @@ class PostBegan(Event):
     card: int
     channel: str
     user: str | None = None
+    mentions: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class GroupResolved(Event):
+    card: int
+    members: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SomeoneLeft(Event):
+    """Somebody whom it waits for is away from now on."""
+
+
+@dataclass(frozen=True)
+class AbsencesFound(Event):
+    covers: dict[str, str]
+    """Who is to get a card, by the absent person."""
+    is_everyone_away: bool
+    cards: int
+    """How many it had when this was found. A later one may have reached somebody."""
 
 
 @dataclass(frozen=True, kw_only=True)

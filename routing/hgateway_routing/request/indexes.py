@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from . import digests
+from . import digests, waiting
 from .records import Request
 
 Stage = Literal["pending", "undelivered", "failed", "finished"]
@@ -42,9 +42,11 @@ def entries(request: Request | None) -> dict[tuple[str, str], float]:
     urgency -= _HEAD_START[request.terms.priority]
     return {
         **digests.entries(request),
+        **waiting.entries(request),
         ("stage:pending", request.id): listed_at(request),
         # Equal scores sort by member, so a thread's requests are one range.
         (f"open:{request.agent}", f"{request.thread_id}\n{request.id}"): 0,
+        # Version 0.1 reads its inboxes from these. Here they find the requests of a channel.
         **{
             (f"inbox:{card.user or card.channel}", request.id): urgency
             for card in request.cards

@@ -3,7 +3,7 @@
 from hgateway_sdk._protocol import Reason, content_to_wire, is_refusal
 
 from ..errors import Denied
-from . import calls, deliveries, events, exchanges, grants, posts, schedule, votes
+from . import calls, deliveries, events, exchanges, grants, posts, recipients, schedule, votes
 from .records import Card, Outcome, Request
 from .transition import Closed, Transition
 
@@ -90,6 +90,12 @@ def apply(
             posts.join_digest(step, event)
         case events.PostBegan():
             posts.begin_post(step, event)
+        case events.GroupResolved():
+            recipients.resolve_group(step, event)
+        case events.SomeoneLeft() if not step.request.outcome:
+            step.do(schedule.route_job(request))
+        case events.AbsencesFound() if not step.request.outcome:
+            recipients.allow_for_absences(step, event)
         case events.PostDeferred():
             step.change_card(event.card, attempted_at=None)
         case events.CardUncertain():
@@ -155,10 +161,7 @@ def _pass_time(step: Transition) -> None:
 def _expire(step: Transition) -> None:
     terms = step.request.terms
     if terms.escalates and terms.ttl and not step.request.escalated:
-        # Counted from now, so that after an outage the secondary recipients still get their turn.
-        ends = step.now + terms.ttl if terms.default_response is not None else None
-        step.change(deadline=ends, escalated=True)
-        step.record("escalated", to=step.add_cards(terms.secondary, "secondary"))
+        recipients.escalate(step)
     elif step.is_paused and terms.default_response and not is_refusal(terms.default_response):
         step.change(deadline=None, terms=terms.but(default_response=None))
         step.record("default_withheld")

@@ -2,7 +2,7 @@
 
 from ..errors import Denied
 from . import digests, events, schedule
-from .records import Card, Request
+from .records import Card, Request, readable
 from .transition import Transition
 
 MOST_CARDS = 200
@@ -21,17 +21,32 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
     cards = step.request.cards
     if cards[event.card].state != "pending":
         return
-    # Two recipients can be one place, such as a channel's name and its ID.
-    is_served = any(
-        index != event.card
-        and card.channel == event.channel
-        and card.state in ("pending", "posted")
-        for index, card in enumerate(cards)
-    )
-    if is_served or step.request.state == "withdrawn":
-        step.change_card(event.card, state="skipped", user=event.user)
-    else:
+    served = twins(step.request, event.card, event.channel)
+    if not served and step.request.state != "withdrawn":
         step.change_card(event.card, channel=event.channel, user=event.user, attempted_at=step.now)
+        step.change_card(event.card, mentions=event.mentions)
+        return
+    step.change_card(event.card, state="skipped", user=event.user)
+    if served and _is_news(step.request, cards[event.card], cards[served[0]]):
+        step.change_card(event.card, twin=served[0])
+        step.do(schedule.message_job(step.request, "nudge", cards[served[0]].to, event.card))
+
+
+def twins(request: Request, index: int, channel: str) -> list[int]:
+    """The other cards of a place. It can be named twice, as by a channel's name and its ID."""
+    return [
+        other
+        for other, card in enumerate(request.cards)
+        if other != index and card.channel == channel and card.state in ("pending", "posted")
+    ]
+
+
+def _is_news(request: Request, card: Card, twin: Card) -> bool:
+    """Whether the place of `twin` has been asked anew, and not twice at once."""
+    if request.outcome or card.covers:
+        return False
+    is_escalation = request.escalated and card.role == "secondary" != twin.role
+    return is_escalation or twin.covers is not None
 
 
 def join_digest(step: Transition, event: events.Digested) -> None:
@@ -80,7 +95,11 @@ def fail_card(step: Transition, event: events.CardFailed) -> None:
     if card.forwarded_by and card.state == "pending":
         forwarder = f"@{card.forwarded_by.id.lower()}"
         step.do(schedule.message_job(request, "tell_forwarder", forwarder, event.card))
-    if request.outcome or any(each.state in ("pending", "posted") for each in step.request.cards):
+    is_on_its_way = any(
+        each.state in ("pending", "posted") and (request.terms.cover or not each.covers)
+        for each in step.request.cards
+    )
+    if request.outcome or is_on_its_way:
         return
     tried = {each.to for each in request.cards}
     if untried := [to for to in request.terms.secondary if to not in tried]:
@@ -98,4 +117,4 @@ def why_failed(request: Request, card: Card) -> str:
 
 
 def _failed(card: Card) -> str:
-    return f"The card for {card.to} failed: "
+    return f"The card for {readable(card.to) if card.is_for_group else card.to} failed: "

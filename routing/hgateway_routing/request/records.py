@@ -62,6 +62,13 @@ class Responder(Record):
     email: str | None = Field(default=None, exclude_if=not_)
     verified_by: str | None = Field(default=None, exclude_if=not_)
     """How an operator's name is known to be theirs."""
+    covers: str | None = Field(default=None, exclude_if=not_)
+    """The absent approver in whose place they answer."""
+
+    @property
+    def ids(self) -> set[str]:
+        """Those whose one vote this is."""
+        return {self.id, self.covers or self.id}
 
 
 class ApproverList(Record):
@@ -70,6 +77,18 @@ class ApproverList(Record):
     users: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
     channels: tuple[str, ...] = ()
+    backup: "ApproverList | None" = Field(default=None, exclude_if=not_)
+    """On it too, once the request has escalated."""
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        kinds = ("@", self.users), ("&", self.groups), ("#", self.channels)
+        return tuple(sigil + name for sigil, names in kinds for name in names)
+
+    def with_backup(self) -> "ApproverList":
+        backup = self.backup or ApproverList()
+        users, groups = (*self.users, *backup.users), (*self.groups, *backup.groups)
+        return self.but(users=users, groups=groups, backup=None)
 
 
 class Draw(Record):
@@ -130,6 +149,8 @@ class Terms(Record):
     approver_lists: Annotated[tuple[ApproverList, ...], _stored_as("shortlists")] = ()
     """A responder must be on every one, so that neither the agent nor a rule undoes the other."""
     required: int = 1
+    cover: bool = False
+    """Whether an absent approver's cover may answer in their place."""
     requesters: tuple[str, ...] = ()
     known_requesters: tuple[str, ...] = ()
     """Those whom Slack has to know, since a stranger might be an approver by another name."""
@@ -156,7 +177,10 @@ class Terms(Record):
 
 
 class Card(Record):
-    """One copy of the question in Slack. `to` is `#channel` or `@person`, as it was asked for."""
+    """One copy of the question in Slack. `to` is `#channel` or `@person`, as it was asked for.
+
+    One for a `&group` is never posted. It is skipped once each member has a card.
+    """
 
     to: str
     role: Role = "primary"
@@ -172,6 +196,18 @@ class Card(Record):
     note: str | None = None
     in_digest: str | None = None
     """Set if `ts` is a digest, which stands for many like cards."""
+    via: str | None = None
+    """The group whose member it is for."""
+    covers: str | None = None
+    """The absent person whose cover it is for. Such a card lets nobody answer."""
+    mentions: tuple[str, ...] = ()
+    """As `@USER_ID` and `&GROUP_ID`."""
+    twin: int | None = None
+    """The card that its place had already, if that is to be told of this one."""
+
+    @property
+    def is_for_group(self) -> bool:
+        return self.to.startswith("&")
 
 
 class Vote(Record):
@@ -313,6 +349,9 @@ class Request(Record):
     deadline: float | None = None
     remind_at: float | None = None
     escalated: bool = False
+    lists_at_escalation: int = 0
+    """The backups of an approver list that came later have not had to wait, so they stay out."""
+    is_escalated_early: bool = False
     requester_check: Literal["due", "overdue"] | None = None
     """Set until Slack is seen to know its requesters. Once overdue, the default waits for that."""
     alerts: tuple[str, ...] = ()
@@ -345,6 +384,18 @@ class Request(Record):
     @property
     def takes_questions(self) -> bool:
         return self.pickup.questions or self.agent_explains
+
+    @property
+    def approver_lists(self) -> tuple[ApproverList, ...]:
+        """Those of the terms, with the backups who may answer by now."""
+        count = self.lists_at_escalation if self.escalated else 0
+        lists = self.terms.approver_lists
+        return (*(each.with_backup() for each in lists[:count]), *lists[count:])
+
+    @property
+    def voters(self) -> set[str]:
+        """Those who have voted, and those whose cover has."""
+        return {each for vote in self.votes if vote.counts for each in vote.responder.ids}
 
     @property
     def can_waive_prompt(self) -> bool:
@@ -428,10 +479,21 @@ def plain_names(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def addresses(recipients: Recipients | None) -> tuple[str, ...]:
-    """Recipients as `#channel` and `@person`."""
+    """Recipients as `#channel`, `@person` and `&group`."""
     if recipients is None:
         return ()
     return (
         *(f"#{name}" for name in plain_names(recipients.channels)),
         *(f"@{name}" for name in plain_names(recipients.users)),
+        *(f"&{name}" for name in plain_names(recipients.groups)),
     )
+
+
+def named(addressed: Iterable[str], sigil: str) -> tuple[str, ...]:
+    """The names of the addresses of one kind."""
+    return tuple(to[1:] for to in addressed if to.startswith(sigil))
+
+
+def readable(address: str) -> str:
+    """As people write it: `#ops`, `ana@example.com` or `@oncall`."""
+    return f"@{address[1:]}" if address.startswith("&") else address.removeprefix("@")

@@ -35,6 +35,9 @@ Kind = Literal[
     "remind",
     "announce",
     "vet",
+    "route",
+    "absence",
+    "nudge",
     "deliver",
     "inspect",
     "left_waiting",
@@ -147,6 +150,15 @@ def approvers_job(request: Request) -> Job:
     return Job(SLACK, f"{request.agent}|vet", "vet", request.id)
 
 
+def route_job(request: Request) -> Job:
+    """Apart from the check of approvers, since cards wait for this one."""
+    return Job(SLACK, f"{request.agent}/route/{request.id[-1]}", "route", request.id)
+
+
+def absence_job(user_id: str) -> Job:
+    return Job(SLACK, f"(people)/{user_id}", "absence", user_id)
+
+
 def message_job(request: Request, kind: Kind, to: str, index: int) -> Job:
     """Slack limits new messages by channel."""
     return Job(SLACK, f"{request.agent}|post/{to}", kind, request.id, index, request.terms.priority)
@@ -184,7 +196,11 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
     known: tuple[Card, ...] = before.cards if before else ()
     must_redraw = before is not None and before.appearance != after.appearance
     is_closing = after.outcome is not None and not (before and before.outcome)
+    if any(_needs_routing(after, card) for card in after.cards[len(known) :]):
+        work[route_job(after)] = now
     for index, card in enumerate(after.cards):
+        if card.is_for_group:
+            continue
         # One that may be in Slack already, with its buttons, keeps its place.
         if card.state == "pending" and is_closing and not card.attempted_at:
             post, last = post_jobs(after, index)
@@ -203,6 +219,14 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
     if _leaves_a_workers_thread(after) and not (before and _leaves_a_workers_thread(before)):
         work[clock_job(after, "left_waiting")] = now
     return work
+
+
+def _needs_routing(request: Request, card: Card) -> bool:
+    """Whether it may be for a group, or somebody's absence may matter to it."""
+    if card.covers or card.role == "duplicate":
+        return False
+    terms = request.terms
+    return not card.to.startswith("#") or bool(terms.approver_lists or terms.secondary)
 
 
 def awaits_a_worker(request: Request) -> bool:

@@ -46,11 +46,13 @@ class Transition:
 
     def add_cards(self, recipients: Iterable[str], role: Role, **fields: Any) -> list[str]:
         """Give a card to each recipient who has none. Returns those who got one."""
-        served = {card.to for card in self.request.cards if card.state != "failed"}
+        served = {c.to for c in self.request.cards if c.state != "failed" and not c.covers}
         new = [to for to in recipients if to not in served]
-        added = (Card(to=to, role=role, added_at=self.now, **fields) for to in new)
-        self.change(cards=(*self.request.cards, *added))
+        self.append_cards(Card(to=to, role=role, **fields) for to in new)
         return new
+
+    def append_cards(self, cards: Iterable[Card]) -> None:
+        self.change(cards=(*self.request.cards, *(card.but(added_at=self.now) for card in cards)))
 
     def record(self, event: str, **details: Any) -> None:
         self.audit.append({"event": event, **{k: v for k, v in details.items() if v is not None}})

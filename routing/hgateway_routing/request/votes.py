@@ -25,8 +25,8 @@ def vote(step: Transition, event: events.Answered) -> None:
         step.deny(responder.id, "answer", Denied(only_refusable(request.terms)))
         return
     note_bulk(step, event)
-    others = tuple(each for each in request.votes if each.responder.id != responder.id)
-    repeated = (each for each in request.votes if each not in others)
+    others = tuple(each for each in request.votes if not each.responder.ids & responder.ids)
+    repeated = (each for each in request.votes if each.responder.id == responder.id)
     reason = next((each.comment for each in repeated if same(each.response, response)), None)
     own = Vote(
         responder=responder,
@@ -43,7 +43,12 @@ def vote(step: Transition, event: events.Answered) -> None:
         votes = step.request.votes
         proposes = True if not votes[-1].counts else None
         step.record(
-            "voted", user=responder.id, response=response, comment=event.comment, proposes=proposes
+            "voted",
+            user=responder.id,
+            covers=responder.covers,
+            response=response,
+            comment=event.comment,
+            proposes=proposes,
         )
     agreeing = (
         [own] if is_refusal else [v for v in votes if v.counts and same(v.response, response)]
@@ -81,6 +86,8 @@ def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
         remind_at=request.remind_at or (terms.remind_every and step.now + terms.remind_every),
     )
     step.add_cards((to for to in terms.primary if to not in request.terms.primary), "primary")
+    if terms.approver_lists != request.terms.approver_lists:
+        step.do(schedule.route_job(request))
     step.record("tightened", terms=terms.model_dump(mode="json", exclude_defaults=True))
     step.do(schedule.approvers_job(step.request))
 

@@ -42,7 +42,6 @@ class Store:
         self._retention = retention
         self._observe = observe
         self._load = keyspace.script("load")
-        self._records = keyspace.script("records")
         shared = "_lanes", "_lists", "_counts", "_allowances"
         self._commit = keyspace.script(*shared, "relist", "commit")
         self._create = keyspace.script(*shared, "_memory", "admit", "relist", "commit")
@@ -89,10 +88,6 @@ class Store:
         redis: Any = self._keyspace.redis
         key = self._keyspace.key("messages", request.id)
         return exchanges.turns(request, await redis.hgetall(key) if request.exchanges else {})
-
-    async def audiences(self, ids: Sequence[str]) -> dict[str, bytes | None]:
-        """Requests with the same audience may be answered by the same people. `None`: unknown."""
-        return dict(zip(ids, map(_audience, await self._records(*ids)), strict=True))
 
     async def create(self, request: Request, state: Any, agent: Agent | None) -> Request | None:
         """Store a new request within the agent's limits, or else the default ones.
@@ -251,14 +246,6 @@ def _serialize(step: Transition) -> bytes:
         # An event's values go in unchecked, and a record that cannot be read back is lost for good.
         Request.model_validate({**fields, "content": step.request.content})
     return to_json({"format": FORMAT, **fields})
-
-
-def _audience(record: str) -> bytes | None:
-    with suppress(ValueError, KeyError, TypeError):
-        if (fields := from_json(record))["format"] <= FORMAT:
-            cards = [(card["to"], card.get("role")) for card in fields["cards"]]
-            return to_json([fields["terms"], cards])
-    return None
 
 
 def _parse(record: str, content: str) -> Request | None:

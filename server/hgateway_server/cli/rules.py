@@ -12,7 +12,7 @@ from hgateway_routing.policy.agents import Agent, Policy
 from hgateway_routing.policy.calls import PostedCall
 from hgateway_routing.policy.facts import facts_of
 from hgateway_routing.policy.rules import matches
-from hgateway_routing.request.records import Terms
+from hgateway_routing.request.records import ApproverList, Terms, readable
 from hgateway_sdk._protocol import CallBody, Registration
 
 from ..api.common import ApiError, parse
@@ -43,16 +43,9 @@ class MatchResult(BaseModel):
             "grants": terms.grants and f"up to {duration_text(terms.grants.up_to)}",
             "recipients": _names(terms.primary),
             "secondary": _names(terms.secondary),
-            "approvers": [
-                " or ".join(
-                    (
-                        *each.users,
-                        *(f"@{group}" for group in each.groups),
-                        *(f"#{name}" for name in each.channels),
-                    )
-                )
-                for each in terms.approver_lists
-            ],
+            "approvers": [_either(each) for each in terms.approver_lists],
+            "backup": [_either(each.backup) for each in terms.approver_lists if each.backup],
+            "cover": "may answer" if terms.cover else None,
             "required": terms.required if terms.required > 1 else None,
             "but not": ", ".join(terms.requesters),
             "only refused": terms.only_refusable,
@@ -139,4 +132,8 @@ def _described(agent: Agent) -> str:
 
 
 def _names(addresses: tuple[str, ...]) -> str:
-    return ", ".join(to.removeprefix("@") for to in addresses)
+    return ", ".join(map(readable, addresses))
+
+
+def _either(approvers: ApproverList) -> str:
+    return " or ".join(map(readable, approvers.addresses))

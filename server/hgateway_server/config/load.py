@@ -215,25 +215,33 @@ class _Builder:
 
 
 def _rule(section: RuleSection) -> Rule:
-    approvers, approver_list = section.approvers, None
+    approvers, approver_list, backup = section.approvers, None, None
+    if approvers and (given := approvers.backup):
+        backup = ApproverList(users=plain_names(given.users), groups=plain_names(given.groups))
     if approvers and (approvers.users or approvers.groups or approvers.channels):
         approver_list = ApproverList(
             users=plain_names(approvers.users),
             groups=plain_names(approvers.groups),
             channels=plain_names(approvers.channels),
+            backup=backup,
         )
+    secondary = addresses(
+        Recipients(section.secondary_channels, section.secondary_users, section.secondary_groups)
+    )
+    escalates = section.on_expiry == OnExpiry.FORWARD_TO_SECONDARY
     return Rule(
         name=section.name,
         when=section.when,
-        primary=addresses(Recipients(section.channels, section.users)),
-        secondary=addresses(Recipients(section.secondary_channels, section.secondary_users)),
+        primary=addresses(Recipients(section.channels, section.users, section.groups)),
+        secondary=secondary or (backup.addresses if backup and escalates else ()),
         approver_list=approver_list,
         required=approvers.required if approvers else 1,
         requester=approvers.requester if approvers else None,
         outside_requesters=bool(approvers and approvers.outside_requesters),
+        cover=bool(approvers and approvers.cover),
         editable=None if section.editable is None else tuple(section.editable),
         ttl=section.ttl,
-        escalates=section.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
+        escalates=escalates,
         default_response=section.default_response,
         remind_every=section.remind_every,
         priority=section.priority,

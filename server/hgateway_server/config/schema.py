@@ -51,7 +51,7 @@ def unquoted(text: str, place: Place) -> JsonValue:
         case (
             ("agents", _, "watch")
             | ("rules", _, "when")
-            | ("rules", _, _, "confirmed" | "outside_requesters")
+            | ("rules", _, _, "confirmed" | "outside_requesters" | "cover")
         ):
             word = _BOOLEAN_LIKE.get(word, word)
     if word in _CONSTANTS:
@@ -140,6 +140,7 @@ Group = Annotated[
 ]
 Channels = Annotated[list[Channel], _Few, _OneOrMany]
 Users = Annotated[list[User], _Few, _OneOrMany]
+Groups = Annotated[list[Group], _Few, _OneOrMany]
 Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]
 Response = Annotated[dict[str, JsonValue], AfterValidator(_response)]
 Assistant = Annotated[str, _matching(r"\S.{0,199}", "the name of a graph, or an assistant's id")]
@@ -286,21 +287,36 @@ class AgentSection(Section):
     calls: CallsSection = CallsSection()
 
 
+class BackupSection(Section):
+    users: Users = []
+    groups: Groups = []
+
+    @model_validator(mode="after")
+    def _names_somebody(self) -> Self:
+        if not (self.users or self.groups):
+            raise ValueError("names nobody. List users or groups")
+        return self
+
+
 class ApproversSection(Section):
     users: Users = []
-    groups: Annotated[list[Group], _Few, _OneOrMany] = []
+    groups: Groups = []
     channels: Channels = []
     required: Annotated[Count, Field(le=MAX_RECIPIENTS)] = 1
     requester: Annotated[People, PlainValidator(_people)] | None = None
     outside_requesters: bool = False
+    backup: BackupSection | None = None
+    cover: bool = False
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.outside_requesters and not self.requester:
             raise _about("outside_requesters", "needs a requester, such as `requester: state.user`")
         if not (self.users or self.groups or self.channels):
+            if self.backup:
+                raise _about("backup", "needs approvers to back up. List users, groups or channels")
             is_listed = self.model_fields_set & {"users", "groups", "channels"}
-            if is_listed or (self.required == 1 and not self.requester):
+            if is_listed or (self.required == 1 and not (self.requester or self.cover)):
                 raise ValueError("names nobody. List users, groups or channels")
         elif not (self.groups or self.channels) and len(set(self.users)) < self.required:
             raise _about("required", "is more than the users listed. List more, or require fewer")
@@ -340,8 +356,10 @@ class RuleSection(Section):
     when: Annotated[Condition, PlainValidator(_condition)]
     channels: Channels = []
     users: Users = []
+    groups: Groups = []
     secondary_channels: Channels = []
     secondary_users: Users = []
+    secondary_groups: Groups = []
     approvers: ApproversSection | None = None
     editable: Annotated[list[str], BeforeValidator(_keys)] | None = None
     ttl: Annotated[float, _duration("10ms")] | None = None
@@ -366,8 +384,10 @@ class RuleSection(Section):
             raise _about(others[0], "has no effect beside decide. Put it in a rule of its own")
         if not self.ttl and (idle := sorted(effects & {"on_expiry", "default_response"})):
             raise _about(idle[0], "needs a ttl, such as `ttl: 4h`")
-        if forwards and not (self.secondary_channels or self.secondary_users):
-            raise _about("on_expiry", "needs secondary_channels or secondary_users")
+        secondary = self.secondary_channels or self.secondary_users or self.secondary_groups
+        if forwards and not (secondary or (self.approvers and self.approvers.backup)):
+            more = "or else secondary_groups or approvers.backup"
+            raise _about("on_expiry", f"needs secondary_channels or secondary_users, {more}")
         if self.ttl and not forwards and not self.default_response:
             remedy = f"needs a default_response, or `on_expiry: {OnExpiry.FORWARD_TO_SECONDARY}`"
             raise _about("ttl", remedy)
@@ -378,7 +398,7 @@ class OperatorSection(Section):
     name: RuleName
     role: OperatorRole
     users: Users = []
-    groups: Annotated[list[Group], _Few, _OneOrMany] = []
+    groups: Groups = []
     keys: Annotated[list[Key], _OneOrMany] = []
 
     @model_validator(mode="after")

@@ -45,6 +45,8 @@ _EXPECTED = {
 _WRONG_SIGILS: dict[tuple[str, ...], tuple[str, str]] = {
     ("approvers", "groups"): ("#", "For its members, list it under approvers.channels."),
     ("approvers", "channels"): ("@", "List it under approvers.groups or approvers.users."),
+    ("groups",): ("#", "List it under channels."),
+    ("secondary_groups",): ("#", "List it under secondary_channels."),
     ("channels",): ("@", "List people under users."),
     ("secondary_channels",): ("@", "List people under secondary_users."),
 }

@@ -1,0 +1,63 @@
+"""The form of `/hgateway away`, and what a person is told of their own absence."""
+
+from datetime import date
+
+from hgateway_routing.actions.absences import Plan
+from hgateway_routing.policy.directory import Absence
+
+from ..blockkit.blocks import Block, button, compact, context, field, modal, section
+from ..blockkit.inputs import Submission
+from ..blockkit.text import series, when
+from .controls import Action
+from .forms import Mistakes
+
+FORM = "away"
+
+BACK = "👋 *Welcome back.* Your cover no longer gets your cards, or answers for you."
+NOT_AWAY = "You had no absence set."
+
+_COVER = (
+    "They get the cards that are sent to you, private ones too. "
+    "They can answer for you only where a rule allows it."
+)
+
+
+def form(plan: Plan) -> Block:
+    cover = compact(type="users_select", initial_user=plan.cover)
+    blocks = [
+        field("first", "First day", _picker(plan.first)),
+        field("last", "Last day", _picker(plan.last)),
+        field("cover", "Cover", cover, optional=True, hint=_COVER),
+        context(
+            "A request escalates at once if everyone who was asked is away. "
+            "`/hgateway back` ends your absence early."
+        ),
+    ]
+    return modal("Away", blocks, close="Cancel", submit="Save", callback_id=FORM)
+
+
+def read(submission: Submission) -> Plan:
+    """Raises `Mistakes`."""
+    days = []
+    for name in ("first", "last"):
+        try:
+            days.append(date.fromisoformat(submission.text(name, "selected_date")))
+        except ValueError:
+            raise Mistakes({name: "Choose a day."}) from None
+    return Plan(days[0], days[1], submission.text("cover", "selected_user") or None)
+
+
+def described(absence: Absence) -> str:
+    cover = f"<@{absence.cover}> is your cover." if absence.cover else "You have no cover."
+    return f"🌴 *You are away* from {when(absence.starts)} until {when(absence.ends)}. {cover}"
+
+
+def in_inbox(own: Absence | None, covered: list[str]) -> list[Block]:
+    blocks = [section(described(own), button("I am back", Action.BACK, FORM))] if own else []
+    if covered:
+        blocks.append(context(f"🌴 You are covering for {series([f'<@{id}>' for id in covered])}"))
+    return blocks
+
+
+def _picker(day: date) -> Block:
+    return {"type": "datepicker", "initial_date": day.isoformat()}
