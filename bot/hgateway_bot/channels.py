@@ -10,7 +10,7 @@ from typing import Any
 
 from redis.exceptions import RedisError
 
-from hgateway_routing.policy.directory import Channel
+from hgateway_routing.policy.directory import Channel, charged_to
 from hgateway_routing.store.cache import Cache
 
 from .client import PAGE_SIZE, RateLimited, Rejected, SlackFailure, next_cursor
@@ -50,7 +50,9 @@ class _Scan:
                     self._missed = time.monotonic()
                 if self._cursor is None and asked - self._missed < self._rest:
                     return None
-                await self._read_page()
+                # A page serves everyone, so none waits here for one agent's share.
+                with charged_to(""):
+                    await self._read_page()
 
     async def _read_page(self) -> None:
         cursor, now = self._cursor, time.monotonic()

@@ -6,6 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Awaitable, Hashable
 from typing import Any, Generic, TypeVar
 
+from hgateway_routing.policy.directory import payer
 from hgateway_routing.store.cache import Cache
 
 from .client import PAGE_SIZE, RateLimited, Rejected, Slack, next_cursor
@@ -17,17 +18,26 @@ RECENT_SECONDS = 5.0
 """The oldest that an account or a membership can be when it lets a click through."""
 MINUTE = 60
 
-# Slack's limits, for all replicas together, on the methods that a click's check calls.
+# Slack's limits, for all replicas together, on the methods that clicks and cards both call.
 _PER_MINUTE = {
     "users.info": 100,
     "users.lookupByEmail": 50,
     "users.conversations": 50,
     "conversations.info": 50,
     "conversations.members": 100,
+    "conversations.open": 50,
     "usergroups.list": 20,
     "usergroups.users.list": 20,
 }
 _NO_SUCH_THING = ("user_not_found", "users_not_found", "channel_not_found", "no_such_subteam")
+
+
+class ShareSpent(RateLimited):
+    """Slack was not asked, since `agent` has had its share. Other agents may still have theirs."""
+
+    def __init__(self, seconds: float, agent: str) -> None:
+        super().__init__(seconds)
+        self.agent = agent
 
 
 class Recent(Generic[T]):
@@ -120,16 +130,19 @@ class ClickLookups(Lookups):
 
 
 class BackgroundLookups(Lookups):
-    """Takes replies up to a minute old. With a `cache`, all replicas stay within half a limit."""
+    """Takes replies up to a minute old. With a `cache`, all replicas stay within half a limit.
+
+    That half is divided among agents, so that one who names many people keeps no other waiting.
+    """
 
     def __init__(self, slack: Slack, cache: Cache | None) -> None:
         super().__init__(slack)
         self._cache = cache
 
     async def call(self, method: str, **arguments: Any) -> Reply:
-        share = _PER_MINUTE.get(method, 0) // 2
-        if self._cache and share and (wait := await self._cache.spend(method, share, MINUTE)):
-            raise RateLimited(wait)
+        half, agent = _PER_MINUTE.get(method, 0) // 2, payer.get()
+        if self._cache and half and (wait := await self._cache.spend(method, agent, half, MINUTE)):
+            raise ShareSpent(wait, agent)
         return await super().call(method, **arguments)
 
     def _max_age(self, method: str) -> float:

@@ -13,7 +13,7 @@ from hgateway_routing.jobs.alerts import Alerts
 from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, Queues, backoff
 from hgateway_routing.jobs.workers import Handler
 from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.directory import Directory
+from hgateway_routing.policy.directory import Directory, payer
 from hgateway_routing.request import events
 from hgateway_routing.request.deliveries import without_agents_words
 from hgateway_routing.request.posts import why_failed
@@ -27,6 +27,7 @@ from .blockkit.blocks import Message
 from .client import RateLimited, Rejected, Slack, SlackFailure
 from .conversing import Conversing
 from .gathering import Gatherer
+from .lookups import ShareSpent
 from .screens import cards, notes
 
 log = structlog.get_logger()
@@ -137,6 +138,9 @@ class Poster:
         if job.kind == "post" and not request.outcome and age > _LATE_SECONDS:
             problem = f"The card for {request.cards[job.index].to} is late: Slack is not taking it."
             await self._store.apply(request.id, events.Alerted(problem))
+        if isinstance(failure, ShareSpent):
+            # A rest would hold for other agents too. And a lookup that we joined can be another's.
+            return Next(retry=failure.seconds if failure.agent == payer.get() else 0)
         if isinstance(failure, RateLimited):
             return Next(retry=0, rest=failure.seconds)
         if job.kind in ("post", "redraw", "recheck"):

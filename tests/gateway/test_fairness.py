@@ -9,6 +9,7 @@ from aiohttp.test_utils import TestServer
 
 from hgateway_routing.jobs import backlog
 from hgateway_routing.request import events
+from hgateway_routing.store.cache import Cache
 from tests.support.harness import REGISTER, body, eventually
 from tests.support.pacing import shut
 from tests.support.servers import AGENT_KEY
@@ -51,9 +52,9 @@ def two_agents(idle_gateway, hooks, tmp_path, monkeypatch):
     return idle_gateway
 
 
-async def quiet_asks(gateway):
+async def quiet_asks(gateway, **options):
     headers = {"Authorization": f"Bearer {QUIET_KEY}"}
-    reply = await gateway.http.post(REGISTER, json=body("A quiet one?"), headers=headers)
+    reply = await gateway.http.post(REGISTER, json=body("A quiet one?", **options), headers=headers)
     return reply.json()["hitl_instance_id"]
 
 
@@ -72,6 +73,30 @@ async def test_a_card_goes_ahead_of_another_agents_backlog(two_agents, slack):
     card = await slack.wait_for_message("#ops", "A quiet one?")
 
     assert slack.messages("#ops").index(card) <= before + 2 < 60
+
+
+async def test_an_agent_that_names_many_people_leaves_another_its_lookups(two_agents, slack):
+    slack.enforce_rate_limits = True
+    gateway = await two_agents.start()
+    people = [slack.add_user(f"person-{n}").email for n in range(40)]
+    await asyncio.gather(*(gateway.ask(channels=(), users=[email]) for email in people))
+    await slack.until(lambda: sum(c.method == "chat.postMessage" for c in slack.calls) >= 20)
+    # Its card for Ana has to wait, and that must not hold up the lane to her.
+    await gateway.ask("A noisy one?", channels=(), users=["ana@example.com"])
+
+    await quiet_asks(gateway, channels=(), users=["ana@example.com"])
+
+    await slack.wait_for_message("@ana", "A quiet one?")
+
+
+async def test_lookups_are_divided_so_that_some_are_left(gateway):
+    cache = Cache(gateway.core.keyspace)
+
+    async def got(agent):
+        return [await cache.spend("emails", agent, 25, 60) for _ in range(30)].count(0)
+
+    assert [await got(agent) for agent in "abcd"] == [20, 4, 1, 0]
+    assert 0 < await cache.spend("emails", "a", 25, 60) <= 60
 
 
 async def test_deliveries_that_hang_hold_up_no_other_agents(two_agents, hooks):

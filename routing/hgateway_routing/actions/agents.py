@@ -16,7 +16,7 @@ from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unrouta
 from ..jobs.alerts import Alerts
 from ..policy.agents import Agent, Policy
 from ..policy.allowances import APPROVE
-from ..policy.directory import Directory
+from ..policy.directory import Directory, charged_to
 from ..policy.edits import tightened
 from ..policy.facts import Facts, facts_of, stored_facts
 from ..policy.follow_ups import earlier_question, inherited_terms
@@ -136,7 +136,9 @@ class AgentActions:
                 terms = Terms(decision=APPROVE, rules=request.terms.rules, draws=(draw,), grant=use)
                 with suppress(Withheld):
                     return await self._create(agent, request.but(terms=terms), state)
-        if not await self._any_may_exist(request.terms.primary):
+        with charged_to(agent.name):
+            is_routable = await self._any_may_exist(request.terms.primary)
+        if not is_routable:
             raise Unroutable({"features.routing.primary": _not_found(request.terms.primary)})
         return await self._create(agent, request, state) if asks else request
 

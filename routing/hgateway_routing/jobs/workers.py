@@ -9,6 +9,7 @@ import structlog
 from redis.exceptions import RedisError
 
 from ..errors import UnknownRequest
+from ..policy.directory import charged_to
 from ..request.schedule import Job, Kind
 from ..store.signals import Signals, cancelled, wait_for_signal
 from .queues import DONE, Lease, Next, Queues
@@ -75,7 +76,8 @@ class Workers:
             async with asyncio.timeout(self._queues.lease_seconds) as expiry:
                 heartbeat = asyncio.create_task(self._keep(lease, expiry))
                 try:
-                    then = await self._handle(lease.job)
+                    with charged_to(lease.owner):
+                        then = await self._handle(lease.job)
                 finally:
                     heartbeat.cancel()
             await self._queues.finish(lease, then)

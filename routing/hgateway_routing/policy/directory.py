@@ -1,10 +1,24 @@
 """What routing needs to know of the people and channels that it routes to."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
 
 from ..request.records import Responder
+
+payer = ContextVar("payer", default="")
+"""The agent whose share of the directory's limits a lookup uses. Empty for the gateway's own."""
+
+
+@contextmanager
+def charged_to(agent: str) -> Iterator[None]:
+    token = payer.set(agent)
+    try:
+        yield
+    finally:
+        payer.reset(token)
 
 
 @dataclass(frozen=True)
