@@ -19,7 +19,9 @@ def worker_pools(
     core: Core, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
 ) -> list[Workers]:
     """Four queues, so that neither Slack nor a slow reply delays a deadline or a graph."""
-    timers = Timers(core.store, core.directory, core.metrics, core.alerts, core.queues)
+    timers = Timers(
+        core.store, core.directory, core.metrics, core.alerts, core.queues, core.queries
+    )
     webhooks = Webhooks(session)
     methods: list[DeliveryMethod] = [core.resumer, webhooks]
     dispatch = Dispatcher(core.store, core.policy, methods, core.metrics)
@@ -32,6 +34,7 @@ def worker_pools(
             "log_alert": timers.log_alert,
             "left_waiting": timers.left_waiting,
             "await_worker": timers.await_worker,
+            "await_fetch": timers.await_fetch,
         },
         SLACK: {
             **posting,

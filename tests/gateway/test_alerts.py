@@ -136,3 +136,35 @@ async def test_a_worker_that_dies_with_an_answer_alerts_and_a_live_one_does_not(
     assert (await core.store.get(request_id)).alerts == ()
     await Queues(keys, lease_seconds=0.01).renew(lease)
     await slack.wait_for_message("#alerts", "no worker of the queue main")
+
+
+async def answer_to_fetch(gateway, **options):
+    request_id = await gateway.ask(delivery={"fetch": True}, **options)
+    await gateway.core.store.apply(request_id, events.AdminAnswered({"decision": "approve"}))
+    return request_id
+
+
+async def test_an_answer_that_nobody_fetches_alerts(gateway, slack, monkeypatch):
+    monkeypatch.setattr(schedule, "FETCH_SECONDS", 0.05)
+    await gateway.ask(thread_id="batch", key="other")
+    in_a_batch = await answer_to_fetch(gateway, thread_id="batch")
+
+    alone = await answer_to_fetch(gateway)
+
+    assert alone in (await slack.wait_for_message("#alerts", "has not come for it")).text
+    assert (await gateway.core.store.get(in_a_batch)).alerts == ()
+    assert alone in await gateway.in_stage("undelivered")
+
+
+@pytest.mark.parametrize(("state", "end"), [("waiting", "superseded"), ("sent", "delivered")])
+async def test_an_abandoned_answer_starts_to_expire(gateway, monkeypatch, state, end):
+    monkeypatch.setattr(schedule, "ABANDONED_SECONDS", 0)
+    core, request_id = gateway.core, await answer_to_fetch(gateway)
+    request = (await core.store.apply(request_id, events.DeliveryMoved(state))).request
+
+    await core.queues.schedule(schedule.clock_job(request, "await_fetch"))
+
+    assert await eventually(lambda: gateway.in_stage("finished")) == [request_id]
+    assert (await core.store.get(request_id)).delivery.state == end
+    assert await core.keyspace.redis.ttl(core.keyspace.key("request", request_id)) > 0
+    assert (await gateway.status(request_id))["envelope"]["response"] == {"decision": "approve"}

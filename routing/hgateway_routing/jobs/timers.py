@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import structlog
 
+from hgateway_sdk._protocol import Reason
+
 from ..errors import LookupFailed
 from ..metrics import Metrics
 from ..policy.directory import Directory
@@ -12,6 +14,7 @@ from ..policy.reach import Reach
 from ..request import events, schedule
 from ..request.schedule import Job
 from ..request.votes import only_refusable
+from ..store.queries import Queries
 from ..store.requests import Store
 from .alerts import Alerts
 from .queues import DONE, Next, Queues, backoff
@@ -26,6 +29,7 @@ class Timers:
     _metrics: Metrics
     _alerts: Alerts
     _queues: Queues
+    _queries: Queries
 
     async def tick(self, job: Job) -> Next:
         step = await self._store.apply(job.request_id, events.Tick())
@@ -72,6 +76,30 @@ class Timers:
         )
         await self._store.apply(request.id, events.Alerted(problem))
         return DONE
+
+    async def await_fetch(self, job: Job) -> Next:
+        """Alert if the process that asked does not come for its answer, and in the end give up."""
+        loaded = await self._store.load(job.request_id)
+        request, delivery = loaded.request, loaded.request.delivery
+        if not (delivery and schedule.awaits_a_fetch(request)):
+            return DONE
+        # The answers of a batch are used together, so a live process may be waiting for the rest.
+        if await self._queries.open_on_thread(request.agent, request.thread_id):
+            return Next(retry=schedule.FETCH_SECONDS)
+        left = delivery.since + schedule.ABANDONED_SECONDS - loaded.now
+        if left <= 0:
+            given_up = events.DeliveryMoved("delivered", round=delivery.round)
+            if delivery.state == "waiting":
+                why = Reason.NOT_COLLECTED.fields
+                given_up = events.DeliveryMoved("superseded", round=delivery.round, **why)
+            await self._store.apply(request.id, given_up)
+        elif delivery.state == "waiting":
+            problem = (
+                "Its answer waits, and the process that asked has not come for it. If that has "
+                f"died, run thread {request.thread_id[:100]} again. The answer is kept."
+            )
+            await self._store.apply(request.id, events.Alerted(problem))
+        return Next(retry=left) if left > 0 else DONE
 
     async def check_approvers(self, job: Job) -> Next:
         """Alert if nobody could satisfy a request's approvers."""

@@ -20,6 +20,11 @@ _LAST = "(last)"
 WORKER_SECONDS = 120
 """An answer that no worker has asked for in this long raises an alert."""
 
+FETCH_SECONDS = 600
+"""The same for an agent that fetches. It may be at work on another branch of its graph."""
+ABANDONED_SECONDS = 7 * 86400
+"""After this long nobody is expected to fetch an answer, and its retention begins."""
+
 COUNT_SECONDS = 2
 
 RECHECK_SECONDS = 30
@@ -42,6 +47,7 @@ Kind = Literal[
     "inspect",
     "left_waiting",
     "await_worker",
+    "await_fetch",
     "log_alert",
     "post_alert",
     "sum_up",
@@ -216,6 +222,8 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
             work[Job(CLOCK, after.id[-2:], "tick", after.id)] = None
     if (awaits := awaits_a_worker(after)) != bool(before and awaits_a_worker(before)):
         work[clock_job(after, "await_worker")] = now + WORKER_SECONDS if awaits else None
+    if (awaits := awaits_a_fetch(after)) != bool(before and awaits_a_fetch(before)):
+        work[clock_job(after, "await_fetch")] = now + FETCH_SECONDS if awaits else None
     if _leaves_a_workers_thread(after) and not (before and _leaves_a_workers_thread(before)):
         work[clock_job(after, "left_waiting")] = now
     return work
@@ -232,6 +240,13 @@ def _needs_routing(request: Request, card: Card) -> bool:
 def awaits_a_worker(request: Request) -> bool:
     delivery = request.delivery
     return bool(request.pickup.queue and delivery and delivery.state in ("waiting", "sent"))
+
+
+def awaits_a_fetch(request: Request) -> bool:
+    """A call that pauses no graph has a clock of its own."""
+    delivery, pickup, call = request.delivery, request.pickup, request.call
+    is_fetched = pickup.fetch and not pickup.queue and (call is None or call.pauses)
+    return bool(is_fetched and delivery and delivery.state in ("waiting", "sent"))
 
 
 def _leaves_a_workers_thread(request: Request) -> bool:
