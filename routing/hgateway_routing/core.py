@@ -101,11 +101,11 @@ class Core:
         )
         decisions = DecisionStore(keyspace, self.queries)
         self.decisions = DecisionActions(keyspace, decisions, self.operators, policy)
-        calls = self.store, CallStore(keyspace, retention)
-        self.calls = CallActions(*calls, self.agents, self.signals, policy, masking, metrics)
+        self.pickups = Pickups(self.store, self.queues, self.signals)
+        calls = self.store, CallStore(keyspace, retention), self.agents, self.pickups
+        self.calls = CallActions(*calls, self.signals, policy, masking, metrics)
         self.relays = RelayStore(keyspace)
         self.conversations = Conversations(self.store, self.approvers, directory_for_clicks, policy)
-        self.pickups = Pickups(self.store, self.queues, self.signals)
         self.questions = Questions(
             self.store, self.pickups, self.queues, self.signals, policy, masking
         )

@@ -134,7 +134,7 @@ async def running(
         )
         admission, relaying = Admission(core), await stack.enter_async_context(mcp_client())
         routes = [
-            *agents.routes.served(core, partial(agents.identify, core), **admission.gates()),
+            *agents.routes.served(core, partial(agents.identify, core), admission.gate),
             *McpRoute(Shared(core, admission, settings.masking, relaying)).routes(),
             *admin.routes.served(
                 core, partial(admin.identify, core, settings.hgateway_admin_token)

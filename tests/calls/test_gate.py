@@ -299,3 +299,15 @@ async def test_what_cannot_be_shown_never_passes(start, body, cause):
     call = await start(allow("true"))
     reply = await call.gateway.http.post(CALLS, content=b'{"tool": "t", "attempt": "a", %s}' % body)
     assert reply.status_code == 422 and cause in reply.json()["message"]
+
+
+async def test_a_call_that_a_rule_allowed_has_one_result(start):
+    call = await start(allow("true"))
+    ids = [(await call("read"))["id"] for _ in range(2)]
+
+    for summary in ("first", "again"):
+        for call_id in ids:
+            assert (await call.report(call_id, summary=summary)).status_code == 200
+
+    results = [each for each in await call.audit() if each["event"] == "result"]
+    assert [(each["request"], each["summary"]) for each in results] == [(i, "first") for i in ids]

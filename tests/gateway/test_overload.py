@@ -24,14 +24,14 @@ APPROVE = {"decision": "approve"}
 
 @pytest.fixture
 async def stall(gateway):
-    """Starts a registration of the largest size, and never sends its body."""
+    """Starts a call of the largest size, and never sends its body."""
     writers = []
 
-    async def start():
+    async def start(path=REGISTER):
         reader, writer = await asyncio.open_connection("127.0.0.1", gateway.http.base_url.port)
         writers.append(writer)
         head = f"Host: x\r\nAuthorization: Bearer {AGENT_KEY}\r\nContent-Length: {MAX_BODY_BYTES}"
-        writer.write(f"POST {REGISTER} HTTP/1.1\r\n{head}\r\n\r\n".encode())
+        writer.write(f"POST {path} HTTP/1.1\r\n{head}\r\n\r\n".encode())
         return reader, writer
 
     yield start
@@ -69,6 +69,60 @@ async def test_a_full_room_sheds_registrations_and_holds_up_nothing_else(gateway
     assert (await gateway.outcome(request_id))["response"] == APPROVE
     assert (await gateway.http.post(f"/api/v1/sdk/hitl/{request_id}/delivered")).is_success
     assert (await gateway.http.get("/readyz")).is_success
+
+
+@pytest.mark.parametrize("route", ["result", "delivered", "read", "messages"])
+async def test_other_calls_have_a_room_of_their_own(gateway, stall, route):
+    path = f"/api/v1/sdk/hitl/{await gateway.ask()}/{route}"
+    for _ in range(admission.OTHER_BYTES // MAX_BODY_BYTES // 2 + 1):
+        await stall(path)
+
+    await eventually(lambda: was_shed(gateway, "other calls"))
+    assert (await gateway.register(body())).is_success
+
+
+@pytest.mark.parametrize(
+    ("path", "sent", "part", "method"),
+    [
+        ("calls", {"tool": "pay", "args": {}, "attempt": "a"}, "store", "get"),
+        ("queues/main/claim", None, "queues", "claim"),
+        ("queues/main/questions", None, "queues", "claim"),
+    ],
+    ids=["calls", "answers", "questions"],
+)
+async def test_polls_take_turns_at_redis(gateway, monkeypatch, path, sent, part, method):
+    """After a failover they all read at once, and a click would queue behind them."""
+    owner, at_once, seen = getattr(gateway.core, part), set(), []
+    real, signals = getattr(owner, method), gateway.core.signals
+
+    async def counted(name, *more):
+        if name in ("clock", "slack", "delivery", "questions"):
+            return await real(name, *more)
+        at_once.add(task := asyncio.current_task())
+        seen.append(len(at_once))
+        try:
+            return await real(name, *more)
+        finally:
+            at_once.remove(task)
+
+    async def all_wait():
+        return max(map(len, signals._waiters.values())) == 40 and not at_once
+
+    async def all_have_read():
+        return len(seen) >= 40
+
+    sent = sent and sent | {"features": body()["features"]}
+    url = f"/api/v1/sdk/{path}?wait=20"
+    polls = [asyncio.create_task(gateway.http.post(url, json=sent)) for _ in range(40)]
+    await eventually(all_wait)
+    monkeypatch.setattr(owner, method, counted)
+
+    signals._wake(*signals._waiters)
+
+    await eventually(all_have_read)
+    assert max(seen) < 20
+    signals.close()
+    assert all(each.is_success for each in await asyncio.gather(*polls))
 
 
 async def test_the_sdk_comes_back_when_there_is_room(gateway, stall):

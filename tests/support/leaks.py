@@ -120,7 +120,7 @@ class _Remains:
                 return None
             if job in ("tick", "explain"):
                 allowed = ("pending",)
-            elif job == "await_worker" or queue.startswith("workers/"):
+            elif job in ("await_worker", "await_fetch") or queue.startswith("workers/"):
                 allowed = ("undelivered",)
             else:
                 return None

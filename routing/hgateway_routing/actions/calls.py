@@ -20,6 +20,7 @@ from hgateway_sdk._protocol import (
     summarised,
 )
 
+from ..delivery.pickup import Pickups
 from ..errors import CallChanged, RoutingError, TooManyOpenRequests, UnknownRequest
 from ..metrics import Metrics
 from ..policy.agents import Agent, Policy
@@ -44,6 +45,7 @@ class CallActions:
     _store: Store
     _calls: CallStore
     _agents: AgentActions
+    _pickups: Pickups
     _signals: Signals
     _policy: Callable[[], Policy]
     _masking: Masking
@@ -60,14 +62,21 @@ class CallActions:
             raise
 
     async def wait(
-        self, request_id: str, attempt: str, seconds: float, is_wanted: Callable[[], bool]
+        self,
+        agent: Agent,
+        request_id: str,
+        attempt: str,
+        seconds: float,
+        is_wanted: Callable[[], bool],
     ) -> CallStatus:
         """For a call that `judge` left pending: its verdict, as soon as there is one."""
         loop = asyncio.get_running_loop()
         until = loop.time() + seconds
         with self._signals.on(request_id) as woken:
             while True:
-                status = await self._collect(await self._store.get(request_id), attempt, is_wanted)
+                async with self._pickups.turn(agent):
+                    request = await self._store.get(request_id)
+                    status = await self._collect(request, attempt, is_wanted)
                 is_over = status.verdict != "pending" or self._signals.closing or not is_wanted()
                 if is_over or not await wait_for_signal(woken, until - loop.time()):
                     return status

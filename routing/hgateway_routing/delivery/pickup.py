@@ -46,9 +46,13 @@ class Pickups:
                 if is_over or not await wait_for_signal(woken, until - loop.time()):
                     return status
 
+    def turn(self, agent: Agent) -> asyncio.Semaphore:
+        """Held by a poll of any kind while it looks in the store."""
+        return self._reading[agent.name]
+
     async def read(self, agent: Agent, request_id: str) -> Request:
         """For a poll, which waits its turn."""
-        async with self._reading[agent.name]:
+        async with self.turn(agent):
             return await self._own(agent, request_id)
 
     async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Status:
@@ -76,7 +80,10 @@ class Pickups:
         until = loop.time() + wait
         with self._signals.on(queue) as woken:
             while is_wanted() and not self._signals.closing:
-                leases, next_due = await self._queues.claim(queue, 1)
+                async with self.turn(agent):
+                    if not is_wanted():
+                        break
+                    leases, next_due = await self._queues.claim(queue, 1)
                 for lease in leases:
                     for request in await self._store.get_all([lease.job.request_id]):
                         seconds, status = self._queues.lease_seconds, status_of(request)

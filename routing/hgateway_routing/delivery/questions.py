@@ -66,7 +66,10 @@ class Questions:
         until = loop.time() + wait
         with self._signals.on(queue) as woken:
             while is_wanted() and not self._signals.closing:
-                leases, next_due = await self._queues.claim(queue, 1)
+                async with self._pickups.turn(agent):
+                    if not is_wanted():
+                        break
+                    leases, next_due = await self._queues.claim(queue, 1)
                 for lease in leases:
                     asked = await self._waiting(lease.job)
                     then = Next(retry=OFFERED_AGAIN_SECONDS) if asked else DONE

@@ -2,7 +2,6 @@
 
 from .keyspace import Keyspace
 
-
 _GREED = 4
 
 

@@ -1,7 +1,7 @@
 """How much of the agents' work a replica takes on at once. The rest is told when to come back.
 
-Only registrations, long polls and what is relayed to MCP servers are bounded here, so that there
-is always room for clicks, probes and confirmations.
+Registrations, long polls, what is relayed to MCP servers and all other calls have a room each, so
+that a flood of one kind stops no other. Clicks and probes need none.
 """
 
 import asyncio
@@ -28,12 +28,14 @@ from .routes import Gate, HttpCall, Proceed
 log = structlog.get_logger()
 
 REGISTRATION_BYTES = 16 * 1024 * 1024
+OTHER_BYTES = 16 * 1024 * 1024
 RELAYED_BYTES = 256 * 1024 * 1024
 MOST_POLLS = 20_000
 
 # What a small body counts as, which bounds their number too.
 _LEAST_BYTES = 8 * 1024
-# A click's calls to Redis queue behind those of this many registrations of each agent.
+_LEAST_OTHER_BYTES = 1024
+# A click's calls to Redis queue behind those of this many of each agent's, of either kind.
 _AT_WORK = 32
 _USUAL_FILE_LIMIT = 4096
 _WARN_EVERY_SECONDS = 60
@@ -85,24 +87,29 @@ class Admission:
         self._registrations = Room("registrations", REGISTRATION_BYTES, 1, 1, shed)
         self._polls = Room("polls", _room_for_polls(), 4, 5, shed)
         self._relayed = Room("MCP messages", RELAYED_BYTES, 1, 1, shed)
-        self._at_work = defaultdict[str, asyncio.Semaphore](lambda: asyncio.Semaphore(_AT_WORK))
+        self._others = Room("other calls", OTHER_BYTES, 1, 1, shed)
+        self._at_work = defaultdict[tuple[str, bool], asyncio.Semaphore](
+            lambda: asyncio.Semaphore(_AT_WORK)
+        )
 
-    def gates(self) -> dict[str, Gate]:
+    def gate(self, route: str) -> Gate:
+        """A route that is not named here is bounded all the same."""
         polls = dict.fromkeys(("fetch", "claim", "question", "claimQuestion"), self._poll)
-        return {"register": self._register, "call": self._call, **polls}
+        gates: dict[str, Gate] = {"register": self._register, "call": self._call, **polls}
+        return gates.get(route, self._other)
 
     @contextmanager
     def relaying(self, agent: str, http: web.Request) -> Iterator[None]:
         """A relayed request keeps its body, and two sockets, until it ends. Raises `Overloaded`."""
-        weight = _weight(http) if http.body_exists else _LEAST_BYTES
-        with self._polls.holding(agent, 2), self.buffering(agent, weight):
+        with self._polls.holding(agent, 2), self.buffering(agent, _weight(http)):
             yield
 
     def buffering(self, agent: str, size: int) -> AbstractContextManager[None]:
         return self._relayed.holding(agent, size)
 
-    def turn(self, agent: str) -> asyncio.Semaphore:
-        return self._at_work[agent]
+    def turn(self, agent: str, *, to_ask: bool = True) -> asyncio.Semaphore:
+        """What settles a request does not wait behind a burst of new ones."""
+        return self._at_work[agent, to_ask]
 
     async def _call(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
         status = await self._register(call, proceed)
@@ -120,8 +127,16 @@ class Admission:
             except Exception as error:
                 key = _text(call.sent, "hitl_key") or _text(call.sent, "tool")
                 thread_id = _thread_id(call.sent) or _text(call.sent, "session")
-                await call.core.agents.note_refusal(agent, key, thread_id, str(explain(error)))
+                async with self.turn(agent):
+                    await call.core.agents.note_refusal(agent, key, thread_id, str(explain(error)))
                 raise
+
+    async def _other(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
+        agent = call.caller.name
+        with self._others.holding(agent, _weight(call.http, _LEAST_OTHER_BYTES)):
+            await call.read()
+            async with self.turn(agent, to_ask=False):
+                return await proceed()
 
     async def _poll(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
         if not call.query.wait:
@@ -142,11 +157,13 @@ def _room_for_polls() -> int:
     return room
 
 
-def _weight(http: web.Request) -> int:
+def _weight(http: web.Request, least: int = _LEAST_BYTES) -> int:
     """A body that is chunked or compressed may turn out to be of any size."""
+    if not http.body_exists:
+        return least
     if http.content_length is None or "Content-Encoding" in http.headers:
         return MAX_BODY_BYTES
-    return min(max(http.content_length, _LEAST_BYTES), MAX_BODY_BYTES)
+    return min(max(http.content_length, least), MAX_BODY_BYTES)
 
 
 def _thread_id(sent: Any) -> str | None:

@@ -103,7 +103,7 @@ async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallSt
     calls, agent, is_wanted = call.core.calls, call.caller, lambda: call.is_wanted
     status = await calls.judge(agent, body, is_wanted)
     if status.verdict == "pending" and query.wait and not body.step:
-        call.then = partial(calls.wait, status.id, body.attempt, query.seconds, is_wanted)
+        call.then = partial(calls.wait, agent, status.id, body.attempt, query.seconds, is_wanted)
     return status
 
 

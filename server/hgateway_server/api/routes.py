@@ -125,14 +125,17 @@ class Routes:
         return lambda handler: self.table.append(Route(name, where, handler, streams, needs))
 
     def served(
-        self, core: Core, identify: Callable[[web.Request], object], **gates: Gate
+        self,
+        core: Core,
+        identify: Callable[[web.Request], object],
+        gate_for: Callable[[str], Gate | None] = lambda _: None,
     ) -> Iterator[web.RouteDef]:
         """`identify` says who is calling, or raises. It runs before anything is read.
 
-        `gates` are by the name of the route.
+        `gate_for` takes the name of a route.
         """
         for route in self.table:
             path = route.path.format(**_PATTERNS)
-            handler = partial(route.serve, core, identify, gates.get(route.name))
+            handler = partial(route.serve, core, identify, gate_for(route.name))
             options = {"allow_head": False} if route.method == "GET" else {}
             yield web.route(route.method, path, handler, **options)

@@ -7,14 +7,20 @@ if not entry then return 'UNKNOWN' end
 local call = cjson.decode(entry[2][2])
 if call.event ~= 'decided' or call.agent ~= agent then return 'UNKNOWN' end
 if call.response.decision ~= 'approve' then return 'DENIED' end
-result.key = call.key
-local result_id = redis.call('XADD', prefix .. 'audit', '*', 'event', cjson.encode(result))
 
 -- How a call's result is found: `OFFSET-N>DELAY-N `, in one string for each minute's calls.
 -- A hash would take five times the memory, and there are many of these.
 local at, n = string.match(entry[1], '(%d+)-(%d+)')
-local result_at, result_n = string.match(result_id, '(%d+)-(%d+)')
 local key = prefix .. string.format('results:%d', math.floor(at / 60000))
-local link = string.format('%d-%d>%d-%d ', at % 60000, n, result_at - at, result_n)
+local start = string.format('%d-%d>', at % 60000, n)
+
+-- A call runs once. And no quota counts results, so repeats could fill Redis.
+local links = redis.call('GET', key) or ''
+if links:sub(1, #start) == start or links:find(' ' .. start, 1, true) then return 'COMMITTED' end
+
+result.key = call.key
+local result_id = redis.call('XADD', prefix .. 'audit', '*', 'event', cjson.encode(result))
+local result_at, result_n = string.match(result_id, '(%d+)-(%d+)')
+local link = string.format('%s%d-%d ', start, result_at - at, result_n)
 if redis.call('APPEND', key, link) == #link then redis.call('EXPIRE', key, lifetime) end
 return 'COMMITTED'

@@ -71,6 +71,10 @@ class HttpFront:
     def room(self) -> Room:
         return partial(self.shared.admission.buffering, self.agent.name)
 
+    @property
+    def _turn(self) -> asyncio.Semaphore:
+        return self.shared.admission.turn(self.agent.name, to_ask=False)
+
     def is_wanted(self) -> bool:
         """Whether the client is still there, and may still use this server."""
         policy = self.shared.core.policy()
@@ -90,7 +94,8 @@ class HttpFront:
         )
 
     async def cancel(self, request_id: mcp.Id) -> None:
-        await self.shared.core.relays.cancel(self._naming(request_id), self.server.hold)
+        async with self._turn:
+            await self.shared.core.relays.cancel(self._naming(request_id), self.server.hold)
 
     async def verdict(self, call: ToolCall, seconds: float) -> Verdict:
         try:
@@ -128,14 +133,15 @@ class HttpFront:
 
         self.is_holding = True
         try:
-            waiting = core.calls.wait(status.id, body.attempt, seconds, self.is_wanted)
+            waiting = core.calls.wait(agent, status.id, body.attempt, seconds, self.is_wanted)
             return await first_of(waiting, until_cancelled())
         finally:
             self.is_holding = False
 
     async def _was_cancelled(self) -> bool:
         """A cancel may overtake its call. But with no session, an older one is another client's."""
-        age = await self.shared.core.relays.cancelled_ago(self._naming(self.request_id))
+        async with self._turn:
+            age = await self.shared.core.relays.cancelled_ago(self._naming(self.request_id))
         if age is not None and (self.session or age <= time.monotonic() - self._began):
             self._is_cancelled = True
         return self._is_cancelled
@@ -151,7 +157,8 @@ class HttpFront:
     async def _report(self, call_id: str, ok: bool, summary: str) -> None:
         result = CallResult(ok=ok, summary=summary.encode(errors="replace").decode())
         try:
-            await self.shared.core.calls.report(self.agent, call_id, result)
+            async with self._turn:
+                await self.shared.core.calls.report(self.agent, call_id, result)
         except (RoutingError, RedisError) as error:
             log.warning("not_reported", request=call_id, error=str(explain(error)))
 
