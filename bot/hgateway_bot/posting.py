@@ -119,7 +119,7 @@ class Poster:
                 log.error("slack_rejected", job=job.kind, error=str(rejection))
                 return DONE
             except RateLimited as limit:
-                return Next(retry=0, rest=limit.seconds)
+                return _after(limit)
             except SlackFailure as failure:
                 log.warning("slack_postponed", job=job.kind, error=str(failure))
                 return Next(retry=0, rest=_OUTAGE_SECONDS)
@@ -138,11 +138,8 @@ class Poster:
         if job.kind == "post" and not request.outcome and age > _LATE_SECONDS:
             problem = f"The card for {request.cards[job.index].to} is late: Slack is not taking it."
             await self._store.apply(request.id, events.Alerted(problem))
-        if isinstance(failure, ShareSpent):
-            # A rest would hold for other agents too. And a lookup that we joined can be another's.
-            return Next(retry=failure.seconds if failure.agent == payer.get() else 0)
         if isinstance(failure, RateLimited):
-            return Next(retry=0, rest=failure.seconds)
+            return _after(failure)
         if job.kind in ("post", "redraw", "recheck"):
             await self._store.apply(request.id, events.CardUncertain(job.index))
         # The lane rests too, so an outage costs a call for each channel and not for each request.
@@ -351,3 +348,10 @@ class Poster:
             return await self._directory.direct_message(user), user
         except LookupFailed as failure:
             raise failure.__cause__ or failure from None
+
+
+def _after(limit: RateLimited) -> Next:
+    if isinstance(limit, ShareSpent):
+        # A rest would hold for other agents too. And a lookup that we joined can be another's.
+        return Next(retry=limit.seconds if limit.agent == payer.get() else 0)
+    return Next(retry=0, rest=limit.seconds)

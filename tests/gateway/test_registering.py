@@ -191,3 +191,13 @@ async def test_unknown_things_get_the_same_shape_of_error(gateway):
     assert_error(
         await gateway.http.get("/api/v1/sdk/hitl/x?wait=soon"), 422, "invalid_request", "wait"
     )
+
+
+@pytest.mark.parametrize("delivery", [{}, {"envelope": False}], ids=["refused", "noted"])
+async def test_a_loop_of_changed_repeats_does_not_fill_the_audit(gateway, delivery):
+    request_id = await gateway.ask(thread_id="loop", delivery=delivery)
+
+    for second in range(30):
+        await gateway.register(body(f"Ship at {second}?", thread_id="loop", delivery=delivery))
+
+    assert (await gateway.events(request_id)).count("content_differed") == 20

@@ -8,6 +8,7 @@ from .records import Card, Outcome, Request
 from .transition import Closed, Transition
 
 MOST_REMINDER_AGE = 30 * 24 * 3600
+MOST_DIFFERENCES = 20
 
 
 def opened(request: Request) -> Transition:
@@ -58,7 +59,7 @@ def apply(
         case events.Reregistered():
             _register_again(step, event)
         case events.ChangeRefused():
-            step.record("content_differed", digest=event.digest, refused=True)
+            _note_difference(step, digest=event.digest, refused=True)
         case events.Tightened() if not step.request.outcome:
             if event.checked_under == step.request.terms:
                 votes.tighten(step, event.stricter, frozenset())
@@ -187,12 +188,19 @@ def _release_default(step: Transition) -> None:
         _expire(step)
 
 
+def _note_difference(step: Transition, **details: object) -> None:
+    """No quota counts a repeat, so an agent that loops with a clock in its prompt is cut off."""
+    if step.request.differences < MOST_DIFFERENCES:
+        step.change(differences=step.request.differences + 1)
+        step.record("content_differed", **details)
+
+
 def _register_again(step: Transition, event: events.Reregistered) -> None:
     request = step.request
     is_changed = event.digest != request.digest or event.has_other_terms
     if is_changed and event.digest != request.last_digest:
         step.change(last_digest=event.digest)
-        step.record("content_differed", digest=event.digest)
+        _note_difference(step, digest=event.digest)
     if event.has_other_terms and not event.memo:
         step.alert("The agent asked again, with values that the rules judge otherwise.")
     if event.memo and request.memo and event.memo != request.memo and not request.outcome:

@@ -337,6 +337,7 @@ class Request(Record):
     may_be_a_retry: bool = False
     """Whether its step has just been given a go-ahead for the same, which a replay uses again."""
     digest: str
+    differences: int = 0
     last_digest: str | None = None
     """Of the latest content, once a replay has sent something else than was shown or judged."""
     memo: dict[str, Any] | None = None
