@@ -37,7 +37,9 @@ for number = first, last do
     redis.call('COPY', prefix .. part .. original, prefix .. part .. id)
   end
   for at = 5, #ARGV, 3 do
-    redis.call('ZADD', ARGV[at], ARGV[at + 2] + number / 1e6, (ARGV[at + 1]:gsub(original, id)))
+    -- An index whose scores are 0 sorts by its members.
+    local score = ARGV[at + 2] + 0 == 0 and 0 or ARGV[at + 2] + number / 1e6
+    redis.call('ZADD', ARGV[at], score, (ARGV[at + 1]:gsub(original, id)))
   end
 end
 """
@@ -49,7 +51,7 @@ async def _seed(gateway, requests, events):
     await redis.config_set("appendonly", "no")
     await write_past(redis, PREFIX, events)
     request_id = await gateway.posted()
-    await eventually(lambda: redis.keys(f"{{{PREFIX}}}:inbox:*"))
+    await eventually(lambda: gateway.metric("hgateway_events_total", event="posted"))
     async for key in redis.scan_iter(_type="zset", count=10_000):
         if ":lane:" not in key and ":queue:" not in key:
             for member, score in await redis.zrange(key, 0, -1, withscores=True):
@@ -95,7 +97,7 @@ async def _visitor(stack, requests, events):
     jar = aiohttp.CookieJar(unsafe=True)
     session = await stack.enter_async_context(aiohttp.ClientSession(cookie_jar=jar))
     async with session.post(await link_for(gateway.slack, "ana")) as reply:
-        assert reply.status == 200
+        assert f"{requests:,} waiting" in await reply.text()
     return _Visitor(gateway, session, request_id)
 
 

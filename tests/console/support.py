@@ -88,7 +88,7 @@ class Page:
         label = _named([*self.root.iter("label"), *self.root.iter("legend")], label)
         if label.tag == "legend":
             return next(each for each in self.root.iter("fieldset") if label in list(each))
-        inside = label.find("input")
+        inside = label.find(".//input")
         return self.root.find(f".//*[@id='{label.get('for')}']") if inside is None else inside
 
     def value(self, label):

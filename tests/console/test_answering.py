@@ -4,7 +4,6 @@ import hgateway_sdk as hg
 from hgateway_server.console.diff import compare
 from tests.bot.gallery import examples
 from tests.bot.samples import DROP, KEEP, REFUND, options
-from tests.support.harness import eventually
 
 CONSENT = "I understand"
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
@@ -148,6 +147,14 @@ async def test_votes_from_slack_and_the_console_add_up(ana, gateway, slack):
     assert (late.status, "This did not change it" in late.text) == (409, True)
 
 
+async def test_a_cards_warnings_are_on_the_page_too(ana, gateway):
+    request_id = await gateway.ask("Ship 1?", thread_id="1", delivery={"envelope": False})
+    await gateway.ask("Ship 2?", thread_id="1", delivery={"envelope": False})
+
+    for path in (f"requests/{request_id}", f"inbox/review?id={request_id}"):
+        assert "has since asked this with other content" in (await ana.get(f"/console/{path}")).text
+
+
 async def test_a_double_click_is_no_mistake(ana, gateway):
     page = await ana.request(await gateway.ask())
 
@@ -261,7 +268,7 @@ def test_a_diff_holds_all_of_both_texts(before, after):
         assert lines == dict(enumerate(text.split("\n"), 1))
 
 
-async def test_agents_text_stays_text(ana, browser, gateway, slack):
+async def test_agents_text_stays_text(ana, browser, gateway):
     text = '</textarea>"><x-agent a=1><span class="mention">@U00000002</span> <@U00000002> {{7*7}}'
     content = hg.ModifyApprovalContent(
         f"{text}\n\n[here](javascript:go()) \u202egnp.exe",
@@ -269,7 +276,6 @@ async def test_agents_text_stays_text(ana, browser, gateway, slack):
         [hg.ModifiableField("a", text, text, "string")],
     )
     request_id = await gateway.ask(content, key=text, thread_id=text, state={text: text})
-    await eventually(lambda: gateway.core.queries.inbox([slack.channel("#ops").id], 1))
     inbox, page = await ana.get(), await ana.request(request_id)
     form = await page.follow("Edit…")
     closed = await form.press("Send", {"Reason": text, CONSENT: True})

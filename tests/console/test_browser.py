@@ -127,3 +127,20 @@ async def test_every_page_fits_a_phone_and_a_search_goes_on_by_itself(
             await page.get_by_role("link", name="JSON Lines").click()
         lines = (await (await download.value).path()).read_text().splitlines()
         assert await page.locator("tbody tr").count() == len(lines) > 1
+
+
+async def test_the_inbox_is_live_and_is_worked_by_keyboard(gateway):
+    ids = [await gateway.ask(f"Number {number}?") for number in range(3)]
+    async with signed_in(gateway, "ana") as page:
+        for key in "jxjjx":
+            await page.keyboard.press(key)
+        ids.append(await gateway.ask("Late comer?"))
+        await comes_to_show(page, "Late comer?")
+        await expect(page.get_by_role("link", name="Number 2?")).to_be_focused()
+
+        await page.keyboard.press("r")
+        await page.get_by_role("button", name="Approve").press("Enter")
+
+        await expect(page.get_by_text("took effect for 2 of 2")).to_be_visible()
+    states = [(await gateway.status(each))["state"] for each in ids]
+    assert states == ["resolved", "pending", "resolved", "pending"]

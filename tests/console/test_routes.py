@@ -12,6 +12,8 @@ LEAST = {
     "POST /sign-in": NOBODY,
     "GET ": ANYONE,
     "GET /inbox/rows": ANYONE,
+    "GET /inbox/review": ANYONE,
+    "POST /inbox/review": ANYONE,
     "GET /account": ANYONE,
     "POST /sign-out": ANYONE,
     "POST /sign-ins/end": OPERATOR,
@@ -104,7 +106,8 @@ async def test_a_private_request_is_shown_on_no_route_to_an_outsider(browser, ga
     for route in ROUTES:
         for more in ({}, {"digest": request.digest}, {"digest": request.digest, "preview": "yes"}):
             data = sent | more if route.method == "POST" else None
-            reply = await zed.http.request(route.method, address(route, request_id), data=data)
+            path = f"{address(route, request_id)}?id={request_id}"
+            reply = await zed.http.request(route.method, path, data=data)
 
             assert "secret plan" not in reply.text, route.path
             assert "{id}" not in route.path or reply.status_code == 403, route.path
@@ -128,7 +131,7 @@ async def test_what_goes_wrong_is_a_page_that_says_so(ana, slack):
 async def test_nonsense_in_an_address_or_a_form_fails_no_route(browser, gateway):
     request_id, ada = await gateway.ask(), await browser("ada")
     names = "agent key stage cursor span where since page id token format edit entry back tap "
-    names += "waive input0 reason question tool args state person request stated"
+    names += "waive input0 reason question tool args state person ticked answer stated"
     own = f"csrf={await ada.csrf()}&digest={(await gateway.core.store.get(request_id)).digest}"
 
     for route in ROUTES[:-1]:

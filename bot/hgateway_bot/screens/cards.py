@@ -18,7 +18,7 @@ EVENT_TYPE = "hitl_request"
 
 _HIDES = line(bold("⚠️ Not everything is shown here."), " Open Details before you answer.")
 _HIDES_EDITS = line(bold("⚠️ Not all of this edit is shown."), " Open Details before you agree.")
-OTHER_CONTENT = line(
+_OTHER_CONTENT = line(
     bold("⚠️ The agent has since asked this with other content or values,"),
     " which are not shown here. It may use those.",
 )
@@ -84,8 +84,7 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
     # Below the buttons, which stay next to the values that they approve.
     blocks += _votes(request, sizes)
     notes = [story.waiting_for(card.mentions if card else (), request.voters)]
-    if batch := story.batch(request):
-        notes.append(f"🧩 {batch}. If approved, it waits until the others are answered too.")
+    notes.append(story.batch_note(request))
     notes += [story.progress(request), *story.terms(request), *story.whereabouts(request, card)]
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
@@ -139,9 +138,14 @@ def _cautions(request: Request, sizes: Sizes) -> list[Block]:
         and fits(revision.lines(request), sizes.body)
         and fits(view.body(), sizes.body)
     )
-    other = [OTHER_CONTENT] if request.may_use_other_content else []
-    other += [_MAY_BE_A_RETRY] if request.may_be_a_retry else []
-    return excerpt([*other, *([] if is_whole else [_HIDES]), *view.cautions()], _CAUTION_BYTES)
+    hidden = [] if is_whole else [_HIDES]
+    return excerpt([*warnings(request), *hidden, *view.cautions()], _CAUTION_BYTES)
+
+
+def warnings(request: Request) -> list[Line]:
+    """Where an answer may not do what it says. The console shows these too."""
+    other = [_OTHER_CONTENT] if request.may_use_other_content else []
+    return other + ([_MAY_BE_A_RETRY] if request.may_be_a_retry else [])
 
 
 def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:

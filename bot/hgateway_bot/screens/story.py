@@ -194,6 +194,11 @@ def whereabouts(request: Request, card: Card | None) -> list[str]:
     return [f"{words} {where}" for words, where in places.items() if where]
 
 
+def batch_note(request: Request) -> str | None:
+    name = batch(request)
+    return name and f"🧩 {name}. If approved, it waits until the others are answered too."
+
+
 def batch(request: Request) -> str | None:
     """The name is the same for the calls of one batch."""
     if request.batch is None:

@@ -13,7 +13,7 @@ from hgateway_bot.blockkit.text import as_json, in_words, unix_lines
 from hgateway_bot.screens import cards, controls, revision
 from hgateway_bot.views import Path, Tap, changes, view_of
 from hgateway_routing.request.records import Request, Response
-from hgateway_sdk import HitlContent
+from hgateway_sdk import HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
 
 from .diff import Passage, compare
@@ -100,8 +100,7 @@ class Question(Content):
         return [each for each in changed if each.diff]
 
     def cautions(self) -> list[Line]:
-        other = [cards.OTHER_CONTENT] if self.request.may_use_other_content else []
-        return [*other, *self.view.cautions()]
+        return [*cards.warnings(self.request), *self.view.cautions()]
 
     def taps(self) -> list[Tap]:
         is_refusal = self.request.content._is_refusal
@@ -128,6 +127,12 @@ def preview(prompt: str) -> tuple[str, str]:
     """For a list: its first line, and the start of the rest."""
     first, _, rest = prompt.strip().partition("\n")
     return headline(first), headline(rest)
+
+
+def first_fields(request: Request) -> list[ModifiableField]:
+    """For a list: the shortest few of its values."""
+    proposed = (each for each in view_of(request.content).fields().values() if not each._options)
+    return sorted(proposed, key=lambda each: changes.bulk(each.value))[:3]
 
 
 def _long_texts(content: HitlContent[Any]) -> dict[str, Any]:

@@ -17,8 +17,9 @@ from hgateway_bot.blockkit.richtext import Line
 from hgateway_bot.blockkit.sentences import Sentence
 from hgateway_bot.blockkit.text import as_json, in_words, one_line, undisguised
 from hgateway_bot.blockkit.text import mention as slack_mention
+from hgateway_routing.request.records import readable
 
-from .content import preview
+from .content import first_fields, preview
 from .names import mention
 
 STATIC = {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
@@ -104,11 +105,12 @@ TEMPLATES.filters |= {
     "percent": percent,
     "runs": runs,
     "headline": headline,
+    "fields": first_fields,
     "preview": preview,
     "in_words": in_words,
     "one_line": one_line,
     "json": as_json,
-    "prefixed": lambda text, prefix: prefix + text,
+    "readable": readable,
     "person": lambda name: words(slack_mention(f"@{name}")),
     "amount": "{:,.10g}".format,
     "count": "{:,}".format,

@@ -5,12 +5,15 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_bot.screens import story
+from hgateway_routing.actions.inbox import Only
+from hgateway_routing.errors import Denied
 
 from ..routes import route
-from ..visit import Visit
+from ..visit import Problem, Visit
 
-PAGE = 25
-_MOST_PAGES = 8
+_PAGE = 50
+_MOST_PAGES = 20
+_MOST_DECIDED = 5
 
 
 @route("GET /", needs="sign-in")
@@ -24,12 +27,18 @@ async def _rows(visit: Visit) -> web.Response:
 
 
 async def _listing(visit: Visit) -> dict[str, Any]:
-    pages = next((n for n in range(1, _MOST_PAGES + 1) if visit.asked("pages") == str(n)), 1)
-    found = await visit.approvers.inbox(visit.viewer.id, pages * PAGE)
+    page = next((n for n in range(1, _MOST_PAGES + 1) if visit.asked("page") == str(n)), 1)
+    only, skip = Only(visit.asked("agent"), visit.asked("key")), (page - 1) * _PAGE
+    try:
+        found = await visit.approvers.inbox(visit.viewer.id, page * _PAGE, only=only, skip=skip)
+    except Denied as failure:
+        raise Problem(503, "Slack is not answering", str(failure)) from None
     return {
         "inbox": found,
-        "only": {name: visit.asked(name) for name in ("agent", "key", "text")},
-        "pages": pages,
-        "has_next": found.has_more and pages < _MOST_PAGES,
+        "decided": found.decided[:_MOST_DECIDED],
+        "only": vars(only),
+        "page": page,
+        "skipped": skip,
+        "has_next": found.has_more and page < _MOST_PAGES,
         "story": story,
     }

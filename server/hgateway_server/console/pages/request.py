@@ -104,7 +104,7 @@ def recorded(visit: Visit, request: Request) -> web.Response:
 async def _commit(visit: Visit, loaded: Loaded, form: AnswerForm, is_editing: bool) -> Request:
     """A button carries the id of a whole response to this content. Otherwise the form has it."""
     request, approvers, actor = loaded.request, visit.approvers, visit.viewer.actor
-    button, reason = visit.typed("tap") or visit.typed("waive"), _reason(visit)
+    button, reason = visit.typed("tap") or visit.typed("waive"), reason_given(visit)
     response = form.read() if is_editing and not button else controls.meaning(request, button)
     if response is None and not controls.refuses(request, button):
         raise Mistakes({WHOLE_FORM: OUT_OF_DATE})
@@ -136,7 +136,7 @@ async def _override(visit: Visit) -> web.Response:
         check_consent(request, response, visit.form)
         if "confirmed" not in visit.form:
             raise Mistakes({"confirmed": "Tick this to override the approvers."})
-        await visit.core.operators.override(visit.id, visit.operator, response, _reason(visit))
+        await visit.core.operators.override(visit.id, visit.operator, response, reason_given(visit))
     except Mistakes as mistakes:
         wrong = mistakes.by_name
     except ReasonNeeded:
@@ -212,7 +212,7 @@ def _shown(
     }
 
 
-def _reason(visit: Visit) -> str | None:
+def reason_given(visit: Visit) -> str | None:
     if len(reason := visit.typed("reason")) > MOST_REASON:
         raise Mistakes({"reason": f"Use at most {MOST_REASON:,} characters."})
     return reason or None

@@ -1,0 +1,104 @@
+"""One answer for many requests, each of which is shown in full."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from aiohttp import web
+from pydantic_core import from_json
+
+from hgateway_bot.blockkit.text import series
+from hgateway_bot.screens import story
+from hgateway_bot.views import Tap
+from hgateway_routing.actions.bulk import MOST, BulkResult, Ticked
+from hgateway_routing.request.digests import as_shown
+from hgateway_routing.request.records import Request, Response
+
+from ..content import Question
+from ..forms import WHOLE_FORM, Mistakes, check_consent, warning
+from ..routes import route
+from ..visit import Problem, Visit
+from .request import MOST_REASON, reason_given
+
+_REFUSE = "refuse"
+
+
+@route("GET /inbox/review", needs="sign-in")
+async def _review(visit: Visit) -> web.Response:
+    return await _page(visit, await _seen(visit, visit.http.query.getall("id", [])), {})
+
+
+@route("POST /inbox/review", needs="sign-in")
+async def _answer(visit: Visit) -> web.Response:
+    requests = await _seen(visit, visit.form.getall("id", []))
+    shown = dict(each.partition(" ")[::2] for each in visit.form.getall("ticked", []))
+    chosen = [each for each in requests if each.id in shown]
+    try:
+        if not shown:
+            raise Mistakes({WHOLE_FORM: "Tick the requests that this answer is for."})
+        response, reason = _response(visit), reason_given(visit)
+        for each in chosen:
+            given = response or dict(each.content._refusal or {})
+            check_consent(each, given if Question(each).view.tap_for(given) else None, visit.form)
+    except Mistakes as mistakes:
+        return await _page(visit, requests, mistakes.by_name)
+    whole = {each.id for each in chosen if _is_answerable(Question(each), response)}
+    ticked = [Ticked(each, as_it_was, each in whole) for each, as_it_was in shown.items()]
+    result = await visit.core.bulk.answer(ticked, visit.viewer.id, response, reason)
+    if not result.missed:
+        return visit.redirect(notice=_news(result, len(ticked)))
+    by_id, news = {each.id: each for each in requests}, _news(result, len(ticked))
+    return await visit.page("reviewed.html", news=news, missed=result.missed, requests=by_id)
+
+
+async def _seen(visit: Visit, ids: Sequence[str]) -> list[Request]:
+    if len(ids := list(dict.fromkeys(ids))) > MOST:
+        raise Problem(422, "That is too many", f"One answer can cover {MOST} requests.")
+    return (await visit.approvers.inbox(visit.viewer.id, 1, keep=ids)).kept
+
+
+async def _page(visit: Visit, requests: list[Request], mistakes: dict[str, str]) -> web.Response:
+    questions = [Question(each) for each in requests if not each.outcome]
+    warnings = dict.fromkeys(warning(each.view.choices()) for each in questions)
+    shown: dict[str, Any] = {
+        "questions": questions,
+        "answers": _shared(questions),
+        "refuse": _REFUSE,
+        "as_shown": as_shown,
+        "warning": " · ".join(filter(None, warnings)),
+        "most_reason": MOST_REASON,
+        "typed": visit.form,
+    }
+    status = 422 if mistakes else 200
+    return await visit.page("review.html", status, mistakes=mistakes, story=story, **shown)
+
+
+def _shared(questions: list[Question]) -> list[Tap]:
+    """The answers, other than a refusal, that all have a button for."""
+    shared = []
+    for tap in questions[0].view.taps() if questions else ():
+        own = [each.view.tap_for(tap.response) for each in questions]
+        if all(own) and not questions[0].request.content._is_refusal(tap.response):
+            labels = list(dict.fromkeys(each.label for each in own if each))
+            shared.append(Tap(series(labels, "or", most=3), tap.response, tap.style))
+    return shared
+
+
+def _is_answerable(question: Question, response: Response | None) -> bool:
+    """Somebody's edit is not shown here, and an answer that is on no button was not offered."""
+    return not question.has_proposal() and bool(response and question.view.tap_for(response))
+
+
+def _response(visit: Visit) -> Response | None:
+    if visit.typed("answer") == _REFUSE:
+        return None
+    with suppress(ValueError):
+        if isinstance(response := from_json(visit.typed("answer")), dict) and response:
+            return response
+    raise Mistakes({WHOLE_FORM: "Press one of the buttons below."})
+
+
+def _news(result: BulkResult, ticked: int) -> str:
+    news = f"Your answer took effect for {result.settled + result.voted} of {ticked}."
+    votes = f" For {result.voted} it is a vote, and more people have to agree."
+    return news + votes * bool(result.voted)
