@@ -38,6 +38,8 @@ _TOO_BIG = ("msg_blocks_too_long", "invalid_blocks", "msg_too_long")
 _CLOCK_SKEW_SECONDS = 120
 _LATE_SECONDS = 300
 _OUTAGE_SECONDS = 2
+# For this long an urgent card that Slack fails on stays first. After that it must block no others.
+_URGENT_SECONDS = 30
 
 _REMEDIES = {
     "channel_not_found": "the channel does not exist, or is private and the bot is not in it",
@@ -142,6 +144,8 @@ class Poster:
             return _after(failure)
         if job.kind in ("post", "redraw", "recheck"):
             await self._store.apply(request.id, events.CardUncertain(job.index))
+        if job.kind == "post" and request.terms.priority == "urgent" and age < _URGENT_SECONDS:
+            return Next(retry=0, rest=backoff(age, 1, 5))
         # The lane rests too, so an outage costs a call for each channel and not for each request.
         return Next(retry=backoff(age, 1, 30), rest=backoff(age, 1, 5))
 

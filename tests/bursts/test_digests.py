@@ -10,6 +10,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_bot import gathering
+from hgateway_bot.listeners import reviewing
 from hgateway_routing.request import events, waiting
 from tests.support.digests import answer_page, press, review, tick_all
 from tests.support.harness import body, eventually
@@ -163,6 +164,42 @@ async def test_what_cannot_be_undone_is_confirmed(gateway, slack, ana):
 
     await ana.submit({"If your answer cannot be undone": ["I understand, for each that I tick"]})
     assert await responses(gateway, ids) == [APPROVE] * 12
+
+
+async def test_so_is_a_refusal_that_cannot_be_undone_for_one_of_them(gateway, slack, ana):
+    final = [CHOICES[0], hg.Choice("reject", "Reject", irreversible=True)]
+    ids, digest = await burst(gateway, content=lambda n: restart(n, final if n == 7 else CHOICES))
+    await review(ana, digest)
+
+    await tick_all(slack, ana)
+    await ana.submit({"Answer": "Reject"})
+
+    assert "Tick this" in str(ana.modal.errors)
+    assert await responses(gateway, ids) == [None] * 12
+
+
+async def test_an_answer_that_outlasts_slacks_patience_is_reported(
+    gateway, slack, ana, monkeypatch
+):
+    monkeypatch.setattr(reviewing, "ACK_SECONDS", 0)
+    ids, digest = await burst(gateway)
+    await review(ana, digest)
+
+    assert "12 of 12" in (await answer_page(slack, ana, "Approve")).text
+    assert await responses(gateway, ids) == [APPROVE] * 12
+
+
+async def test_content_that_needs_a_form_can_be_refused_in_bulk(gateway, slack, ana):
+    def content(number):
+        return hg.FreetextContextContent(f"Name {number}?", hg.FreetextInput("Name"))
+
+    ids, digest = await burst(gateway, content=content)
+    assert "open each request" in (await review(ana, digest)).text
+
+    await answer_page(slack, ana, "Reject")
+
+    assert {each.state for each in await gateway.core.store.get_all(ids)} == {"withdrawn"}
+    await shows(slack, digest, "12 refused")
 
 
 async def test_each_keeps_its_access_check_and_its_votes(gateway, slack, ana):

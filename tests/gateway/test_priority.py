@@ -23,6 +23,18 @@ async def test_cards_and_the_inbox_go_by_priority_and_then_by_age(gateway, slack
     assert await gateway.core.queries.inbox([last.channel.id], 5) == [ids[n] for n in order[:5]]
 
 
+async def test_an_urgent_card_stays_first_when_slack_fails_once(gateway, slack):
+    await shut(gateway, "#ops")
+    await gateway.ask("Later?")
+    await gateway.ask("Now?", priority="urgent")
+    slack.faults.add("chat.postMessage", status=500)
+
+    await reopen(gateway, "#ops")
+
+    assert await slack.wait_for_message("#ops", "Later?") is slack.messages("#ops")[-1]
+    assert "Now?" in slack.messages("#ops")[0].text
+
+
 async def test_the_most_urgent_rule_wins_over_the_agent(idle_gateway, tmp_path):
     (tmp_path / "hgateway.yml").write_text(
         "rules:\n"

@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from hgateway_routing.actions.bulk import BulkResult, Review, Ticked
 from hgateway_routing.request.digests import Shelf, as_shown
 from hgateway_routing.request.records import Request, Response
+from hgateway_sdk import Choice
 
 from ..blockkit import blocks as kit
 from ..blockkit.blocks import MOST_LABEL, Block, actions, button, context, field, option, section
@@ -67,7 +68,9 @@ class _Row:
     def lines(self) -> list[Line]:
         """What its label cannot hold."""
         is_exact = one_line(literal(self.label), MOST_LABEL) == self.label
-        if not self.own or (is_exact and all(SEPARATOR not in e.text for e in self.own)):
+        is_exact &= all(SEPARATOR not in each.text for each in self.own)
+        is_exact &= all("strike" not in span.styles for each in self.own for span in each.spans)
+        if is_exact or not self.own:
             return []
         return [line(bold(f"No. {self.number}")), *self.own]
 
@@ -170,12 +173,13 @@ def _page(review: Review, user_id: str, news: str) -> Block:
         blocks += [actions([_opener(rows)]), *_closed(rows), *_pager(review)]
         return kit.modal("Review", blocks, metadata=place.model_dump_json())
     place.answers = [*(tap.response for tap, _ in taps), None]
-    place.irreversible = [index for index, (_, warning) in enumerate(taps) if warning]
+    answers = [*((tap.label, warning) for tap, warning in taps), _refusal(page.requests)]
+    place.irreversible = [index for index, (_, warning) in enumerate(answers) if warning]
     tickers = [
         button(f"Tick all {len(rows)}", f"{Action.TICK}:all", review.digest_id),
         button("Tick none", f"{Action.TICK}:none", review.digest_id),
     ]
-    blocks += [*_answers(first, taps), kit.divider(), actions([*tickers, _opener(rows)])]
+    blocks += [*_answers(answers), kit.divider(), actions([*tickers, _opener(rows)])]
     blocks += [*_ticks(rows), *_pager(review)]
     return _form(blocks, place.model_dump_json())
 
@@ -221,21 +225,32 @@ def _taps(request: Request) -> list[tuple[Tap, str]]:
     view, found = view_of(request.content), []
     for tap in [] if request.terms.only_refusable else view.taps():
         if not request.content._is_refusal(tap.response):
-            irreversible = [each for each in view.chosen(tap.response) if each.irreversible]
-            found.append((tap, " ".join(dict.fromkeys(map(impact, irreversible)))))
+            found.append((tap, _warning(view.chosen(tap.response))))
     is_few = len(json.dumps([tap.response for tap, _ in found])) <= _MOST_ANSWERS_BYTES
     return found if is_few and len(found) < MOST_LISTED else []
 
 
-def _answers(request: Request, taps: list[tuple[Tap, str]]) -> list[Block]:
-    refusals = [
-        t for t in view_of(request.content).taps() if request.content._is_refusal(t.response)
-    ]
-    labels = [*(tap.label for tap, _ in taps), refusals[0].label if refusals else "Reject"]
-    radios = {"type": "radio_buttons", "options": [option(e, n) for n, e in enumerate(labels)]}
-    hint = None if taps else "For any other answer, open each request."
+def _refusal(requests: Sequence[Request]) -> tuple[str, str]:
+    """Its label and warning. Any request can be refused here, whatever its own choices are."""
+    labels, chosen = set(), list[Choice]()
+    for request in requests:
+        view = view_of(request.content)
+        for tap in (each for each in view.taps() if request.content._is_refusal(each.response)):
+            labels.add(tap.label)
+            chosen += view.chosen(tap.response)
+    return labels.pop() if len(labels) == 1 else "Reject", _warning(chosen)
+
+
+def _warning(chosen: Iterable[Choice]) -> str:
+    return " ".join(dict.fromkeys(impact(each) for each in chosen if each.irreversible))
+
+
+def _answers(answers: list[tuple[str, str]]) -> list[Block]:
+    options = [option(label, index) for index, (label, _) in enumerate(answers)]
+    radios = {"type": "radio_buttons", "options": options}
+    hint = None if answers[1:] else "For any other answer, open each request."
     blocks = [field(_fresh(_ANSWER), "Answer", radios, hint=hint)]
-    if warnings := " ".join(f"{tap.label}: {warning}" for tap, warning in taps if warning):
+    if warnings := " ".join(f"{label}: {warning}" for label, warning in answers if warning):
         box = {"type": "checkboxes", "options": [option("I understand, for each that I tick", 0)]}
         label = "If your answer cannot be undone"
         blocks.append(field(_fresh(_CONSENT), label, box, optional=True, hint=warnings))
