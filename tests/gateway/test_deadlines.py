@@ -75,7 +75,7 @@ async def test_clicks_racing_their_deadlines_are_each_told_the_truth(gateway, sl
     async def race(number):
         name = f"racer{number}"
         slack.channel("#ops").members.add(slack.add_user(name).id)
-        request_id = await gateway.ask(f"Race {number}?", ttl=default(2))
+        request_id = await gateway.ask(f"Race {number}?", key=name, ttl=default(2))
         loaded = await gateway.core.store.load(request_id)
         card = await slack.wait_for_message("#ops", containing=f"Race {number}?")
         shown = card.snapshot()
