@@ -10,6 +10,7 @@ from pathlib import Path
 
 import aiohttp
 
+from hgateway_bot.listeners.submissions import MOST_SECONDS
 from tests.support.harness import ADMIN_TOKEN, REGISTER
 from tests.support.servers import AGENT_KEY
 
@@ -30,12 +31,19 @@ def peak_memory(gateway):
 
 
 async def click(gateway, request_id, card):
-    """The milliseconds until the click is acknowledged. It must have been stored by then."""
-    began = time.perf_counter()
-    await gateway.slack.person("ana").click(card, "Approve")
+    """The milliseconds until the click is acknowledged or Slack gives up, and what came of it.
+
+    Only `lost` looks like success to the person without being so.
+    """
+    ana = gateway.slack.person("ana")
+    began, told = time.perf_counter(), len(ana.notices)
+    ack = await ana.click(card, "Approve")
     took = (time.perf_counter() - began) * 1000
-    assert await gateway.wait(request_id, 0) == APPROVE
-    return took
+    if not ack.ok:
+        return took, "late" if await gateway.wait(request_id, MOST_SECONDS) else "unheard"
+    if await gateway.wait(request_id, 0) == APPROVE:
+        return took, "stored"
+    return took, "denied" if len(ana.notices) > told else "lost"
 
 
 async def flood(clients=1000, state_bytes=300_000, seconds=15):
@@ -72,7 +80,7 @@ async def flood(clients=1000, state_bytes=300_000, seconds=15):
             url = f"{gateway.url}/api/v1/sdk/hitl/{request_id}"
             async with gateway.session.get(url, headers=HEADERS) as reply:
                 lost += not reply.ok
-    return {"statuses": dict(statuses), "lost": lost, "peak_mb": peak, "click_ms": clicks}
+    return {"statuses": dict(statuses), "lost": lost, "peak_mb": peak, "clicks": clicks}
 
 
 async def waiting(agents, idle_seconds=POLL_SECONDS, requests=100):
@@ -98,7 +106,7 @@ async def waiting(agents, idle_seconds=POLL_SECONDS, requests=100):
         await asyncio.sleep(3)
         figures = {
             "idle_cpu_percent": await cpu_share(gateway, idle_seconds),
-            "click_ms": await click(gateway, *card),
+            "click": await click(gateway, *card),
             "waiting": sum(not each.done() for each in polls),
         }
         for request_id in ids:
@@ -110,19 +118,27 @@ async def waiting(agents, idle_seconds=POLL_SECONDS, requests=100):
 
 async def figures():
     flooded, few, many = await flood(), await waiting(1000), await waiting(10_000)
-    peak, lost, slowest = flooded["peak_mb"], flooded["lost"], max(flooded["click_ms"])
+    peak, lost, clicks = flooded["peak_mb"], flooded["lost"], flooded["clicks"]
+    click_ms, fates = [took for took, _ in clicks], Counter(fate for _, fate in clicks)
     accepted, shed = (flooded["statuses"].get(status, 0) for status in (200, 503))
     return [
         Figure(
             "1,000 clients register 300 KB states",
-            [Sample("peak, MB", [peak]), Sample("a click meanwhile, ms", flooded["click_ms"])],
-            f"{lost} lost of {accepted:,}; {shed:,} shed; slowest click {slowest:.0f} ms",
-            "400 MB; none lost; 3 s",
-            peak < 400 and accepted > 0 and not lost and slowest < 3000,
+            [Sample("peak, MB", [peak]), Sample("a click meanwhile, ms", click_ms)],
+            f"{lost} lost of {accepted:,}; {shed:,} shed; "
+            f"clicks: {', '.join(f'{n} {fate}' for fate, n in fates.items())}, "
+            f"the slowest in {max(click_ms):.0f} ms",
+            "400 MB; none lost; every click stored in 3 s",
+            peak < 400 and accepted > 0 and not lost and all(map(_is_in_time, clicks)),
         ),
         _waiting_figure(1000, few, "under 2%", few["idle_cpu_percent"] < 2),
-        _waiting_figure(10_000, many, "a click within 3 s", many["click_ms"] < 3000),
+        _waiting_figure(10_000, many, "a click within 3 s", _is_in_time(many["click"])),
     ]
+
+
+def _is_in_time(clicked):
+    took, fate = clicked
+    return fate == "stored" and took < 3000
 
 
 def _waiting_figure(agents, found, target, is_met):
@@ -131,7 +147,7 @@ def _waiting_figure(agents, found, target, is_met):
         [
             Sample("idle CPU, % of a core", [found["idle_cpu_percent"]]),
             Sample("peak, MB", [found["peak_mb"]]),
-            Sample("a click, ms", [found["click_ms"]]),
+            Sample("a click, ms", [found["click"][0]]),
         ],
         f"{found['waiting']:,} held, {found['woken']:,} woken",
         f"all held and woken; {target}",
