@@ -89,6 +89,28 @@ async def test_an_agent_that_names_many_people_leaves_another_its_lookups(two_ag
     await slack.wait_for_message("@ana", "A quiet one?")
 
 
+async def test_checks_of_approvers_that_hang_hold_up_no_other_agents(
+    two_agents, slack, monkeypatch
+):
+    gateway, hanging = await two_agents.start(), asyncio.Event()
+    members, released = gateway.core.directory.group_members, asyncio.Event()
+
+    async def slow_for_leads(name):
+        if name == "finance-leads":
+            hanging.set()
+            await released.wait()
+        return await members(name)
+
+    monkeypatch.setattr(gateway.core.directory, "group_members", slow_for_leads)
+    await gateway.ask(approvers={"groups": ["finance-leads"]})
+    await hanging.wait()
+
+    request_id = await quiet_asks(gateway, approvers={"users": ["nobody@example.com"]})
+
+    await slack.wait_for_message("#alerts", request_id)
+    released.set()
+
+
 async def test_lookups_are_divided_so_that_some_are_left(gateway):
     cache = Cache(gateway.core.keyspace)
 

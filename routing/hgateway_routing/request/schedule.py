@@ -153,7 +153,8 @@ def grant_job(agent: str, request_id: str, kind: Kind) -> Job:
 
 
 def approvers_job(request: Request) -> Job:
-    return Job(SLACK, f"{request.agent}|vet", "vet", request.id)
+    """The lane rests while its agent's share of lookups is spent, so it is not shared."""
+    return Job(SLACK, f"{request.agent}/vet", "vet", request.id)
 
 
 def route_job(request: Request) -> Job:
