@@ -13,7 +13,7 @@ from ._content_base import HitlContent, content_from_wire
 from ._coverage import Coverage, is_refusal
 from ._features import RunFeatures, without_empty_lists
 from ._fields import Key, NotBlank
-from ._limits import MAX_REPLACED
+from ._limits import MAX_REPLACED, MAX_RETURNED
 from ._reasons import Reason
 
 SPEC_VERSION = "1.1"
@@ -69,6 +69,9 @@ class Memo(BaseModel):
         default=[], description="Requests whose go-ahead gives way to this one's answer."
     )
     resume_if_refused: bool = True
+    returned: Annotated[list[Key], Field(max_length=MAX_RETURNED)] = Field(
+        default=[], description="The gated calls that have run in its task, by `call_id`."
+    )
 
 
 class Batch(BaseModel):

@@ -49,6 +49,25 @@ async def test_nor_by_another_process(start, world, slack):
     assert world.effects == ["paid 1"]
 
 
+@pytest.mark.parametrize("name", ["twice", "then_asks"])
+@pytest.mark.parametrize("loss", ["result", "record"])
+async def test_nor_if_the_gateway_has_lost_it(start, world, slack, monkeypatch, name, loss):
+    gateway = (await start(SMALL)).gateway
+    if loss == "result":
+        monkeypatch.setattr(hg.Verdict, "report", lambda *_: None)
+    graph = getattr(gated, name).copy({"checkpointer": InMemorySaver()})
+    running = in_thread(hg.run, graph, {"world": str(world.folder)}, THREAD)
+    await cards(slack, 1)
+    gating._remembered.clear()
+    if loss == "record":
+        (paid,) = await gateway.in_stage("finished")
+        await gateway.core.keyspace.redis.delete(gateway.core.keyspace.key("request", paid))
+    await click(slack, "900", "Approve")
+    with pytest.raises(hg.CallDenied, match="has run already"):
+        await running
+    assert world.effects == ["paid 1"]
+
+
 async def test_what_people_approved_is_given_back_by_any_process(start, world, slack):
     await start()
     graph = gated.two_large.copy({"checkpointer": InMemorySaver()})

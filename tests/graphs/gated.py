@@ -34,6 +34,12 @@ def pay_twice(state):
     World(world).work(f"{first}, {second}")
 
 
+@hg.hitl_node
+def pay_and_ask(state):
+    pay(state["world"], 1)
+    hg.raise_approval("more", "Pay 900 more?")
+
+
 def pay_two_large(state):
     World(state["world"]).work(f"{pay(state['world'], 800)}, {pay(state['world'], 900)}")
 
@@ -75,6 +81,7 @@ def _agent(*middleware):
     return create_agent(Echoing(), [refund, careful], middleware=[*middleware, GateMiddleware()])
 
 
+then_asks = in_turn(pay_and_ask)
 twice = in_turn(pay_twice)
 two_large = in_turn(pay_two_large)
 priced = in_turn(pay_the_price)

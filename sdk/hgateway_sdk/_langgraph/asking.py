@@ -189,7 +189,10 @@ class _Asking(Generic[TResp]):
         failed = failed_subgraphs(task.checkpointer, task.thread_id, task.checkpoint_ns)
         replaces = list(dict.fromkeys([*failed.go_aheads, *replaces]))[-MAX_REPLACED:]
         return Memo(
-            call=self.call.place, replaces=replaces, resume_if_refused=failed.can_be_stopped
+            call=self.call.place,
+            replaces=replaces,
+            resume_if_refused=failed.can_be_stopped,
+            returned=list(task.execution.returned),
         )
 
     def _register(self, registrar: Registrar, wire: dict[str, Any]) -> object:

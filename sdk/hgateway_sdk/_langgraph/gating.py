@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 
 from .._calls.arguments import BadArguments
 from .._calls.client import Asking, ToolCall
+from .._calls.results import send_result
 from .._calls.verdict import Verdict, invalid
 from .._calls.wire import CallStatus
 from .._coverage import canonical
@@ -31,6 +32,7 @@ log = logging.getLogger("hgateway_sdk")
 
 _PATIENCE_SECONDS = 30
 _MOST_REMEMBERED = 256
+_SPENT = Verdict("deny", code="spent", reason="This call has run already, so it was not run again.")
 
 
 @dataclass(frozen=True)
@@ -41,20 +43,25 @@ class Admission:
     call: ToolCall
     fingerprint: str = ""
     returned: tuple[Any] | None = None
-    saves_in: Task | None = None
-    """Set if people approved it: its value can be saved with their answer."""
+    task: Task | None = None
+    can_save: bool = False
+    """Whether people approved it, so that its value can be saved with their answer."""
 
     def remember(self, returned: tuple[Any] | None) -> None:
         """For the task's replay. With `None` its body has paused, and is to be let in again."""
         if self.fingerprint and self.call.call_id:
-            _remembered[self.call.call_id] = replace(self, returned=returned, saves_in=None)
+            _remembered[self.call.call_id] = replace(self, returned=returned, task=None)
             while len(_remembered) > _MOST_REMEMBERED:
                 _remembered.popitem(last=False)
-        if returned and self.saves_in and self.verdict.id:
-            result = results.Result(returned[0], [])
-            results.keep(
-                self.saves_in, f"{self.call.call_id}/{self.fingerprint}", [self.verdict.id], result
+        if not (returned and self.task and self.call.call_id):
+            return
+        self.task.execution.returned.append(self.call.call_id)
+        if self.can_save and self.verdict.id:
+            name, result = (
+                f"{self.call.call_id}/{self.fingerprint}",
+                results.Result(returned[0], []),
             )
+            results.keep(self.task, name, [self.verdict.id], result)
 
 
 _remembered: OrderedDict[str, Admission] = OrderedDict()
@@ -102,7 +109,7 @@ class _Gating:
                 self._take(question)
             call = replace(self.call, call_id=_digest(astuple(question)))
             if is_answered and (kept := results.kept(self.task, f"{call.call_id}/{fingerprint}")):
-                return Admission(Verdict("deny", code="spent"), call, returned=(kept.value,))
+                return Admission(_SPENT, call, returned=(kept.value,))
             if (earlier := _remembered.get(call.call_id or "")) and earlier.returned:
                 if earlier.fingerprint != fingerprint:
                     raise self._ran_with_other_arguments()
@@ -112,7 +119,8 @@ class _Gating:
             try:
                 status = await self._post(wire, is_answered)
             except ContentChanged as conflict:
-                if getattr(conflict.__cause__, "code", None) == "already_run":
+                code = getattr(conflict.__cause__, "code", None)
+                if code == "already_run" or self._has_returned(call):
                     raise self._ran_with_other_arguments() from None
                 if (changes := changes + 1) > MAX_REVISIONS:
                     raise ContentChanged(
@@ -120,15 +128,23 @@ class _Gating:
                         "work them out in an earlier node"
                     ) from None
                 continue
+            has_run = status.code == "spent" and status.result and status.result.ok
+            # The gateway may have missed its result, or no longer keep it.
+            if not has_run and self._has_returned(call):
+                if status.verdict == "allow":
+                    await send_result(status.id, False, _SPENT.reason)
+                return Admission(_SPENT, call)
             if status.verdict == "pending" and not is_answered:
                 self._pause(question, wire)
             # Work that has failed, or was cut off, needs a new go-ahead.
-            if status.code != "spent" or (status.result and status.result.ok):
+            if status.code != "spent" or has_run:
                 can_save = is_answered and self.keep and hasattr(self.task.checkpointer, "serde")
                 verdict = await self.asking.read(status)
-                return Admission(
-                    verdict, call, fingerprint, saves_in=self.task if can_save else None
-                )
+                return Admission(verdict, call, fingerprint, task=self.task, can_save=can_save)
+
+    def _has_returned(self, call: ToolCall) -> bool:
+        memos = (each.memo for each in envelopes_in(self.task.held()))
+        return any(memo and call.call_id in memo.returned for memo in memos)
 
     def _next_question(self, fingerprint: str) -> Question:
         uses, place = (
@@ -149,6 +165,7 @@ class _Gating:
 
     def _wire(self, call: ToolCall, question: Question) -> dict[str, Any]:
         task = self.task
+        memo = Memo(call=self.frame.place, returned=list(task.execution.returned))
         runtime = {
             "thread_id": task.thread_id,
             "run_id": task.run_id,
@@ -157,7 +174,7 @@ class _Gating:
             "tool_call_id": question.tool_call_id,
             "revision": question.revision,
             "node": task.node,
-            "memo": Memo(call=self.frame.place).model_dump(exclude_defaults=True),
+            "memo": memo.model_dump(exclude_defaults=True),
         }
         delivery = {**task.invocation.pickup.model_dump(exclude_defaults=True), "envelope": True}
         names = {"call_id": call.call_id, "attempt": call.attempt}

@@ -4,7 +4,7 @@ LangGraph is imported late: the gateway imports this package for its models alon
 """
 
 import sys
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -13,6 +13,7 @@ from .._answer import Answer
 from .._content_base import HitlContent
 from .._drivers.invocation import Invocation
 from .._errors import AnswerUnused
+from .._limits import MAX_RETURNED
 from .._wire import Question
 from .attempts import Attempt
 from .ledger import Ledger
@@ -45,6 +46,8 @@ class Execution:
     stopped: dict[str | None, AnswerUnused] = field(default_factory=dict)
     gated: dict[tuple[str, str | None, str], Question] = field(default_factory=dict)
     """The last use of each gated call: by tool, tool call id and arguments."""
+    returned: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_RETURNED))
+    """The gated calls that have. A pause notes them, so its answer brings them to the replay."""
 
 
 @dataclass(frozen=True)
