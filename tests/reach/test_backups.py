@@ -126,3 +126,13 @@ async def test_a_burst_mentions_its_approvers_and_escalates_with_one_note(ruled,
     assert [each.pings for each in digest.replies] == [["@Ana", "@Lead"]]
     assert sum("like request" in each.text for each in slack.messages("#ops")) == 1
     assert "15 waiting" in (await slack.person("lead").open_home()).text
+
+
+async def test_a_backup_whom_it_was_rerouted_to_is_told_when_they_may_answer(ruled, slack):
+    gateway = await ruled(escalating("1s", groups=["@empty"], approvers=BACKED))
+    slack.add_group("empty")
+    await gateway.ask()
+
+    card = await slack.wait_for_message("@lead")
+
+    assert "Escalated here" in (await slack.until(lambda: card.replies))[0].text

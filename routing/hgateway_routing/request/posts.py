@@ -45,8 +45,8 @@ def _is_news(request: Request, card: Card, twin: Card) -> bool:
     """Whether the place of `twin` has been asked anew, and not twice at once."""
     if request.outcome or card.covers:
         return False
-    is_escalation = request.escalated and card.role == "secondary" != twin.role
-    return is_escalation or twin.covers is not None
+    is_escalation = request.escalated and card.role == "secondary"
+    return (is_escalation and card.added_at != twin.added_at) or twin.covers is not None
 
 
 def join_digest(step: Transition, event: events.Digested) -> None:
