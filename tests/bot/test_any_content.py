@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections import Counter
 from itertools import cycle
 
 import pytest
@@ -10,11 +11,12 @@ from hypothesis import strategies as st
 
 import hgateway_sdk as hg
 from hgateway_bot.blockkit.inputs import Submission
-from hgateway_bot.screens import cards, details, inbox, notes
+from hgateway_bot.screens import away, cards, details, inbox, notes
 from hgateway_bot.screens.forms import AnswerForm, forward_modal, refusal_modal
 from hgateway_bot.views import view_of
 from hgateway_routing.actions.approvers import Details
-from hgateway_routing.actions.inbox import Inbox
+from hgateway_routing.actions.inbox import Inbox, Only
+from hgateway_routing.policy.directory import Absence
 from hgateway_routing.request.records import (
     ApproverList,
     Card,
@@ -197,8 +199,12 @@ def check_everything(content, remark):
     for kept in ([], [requests[-1]], [requests[2]]):
         waiting = [requests[1].but(id=f"hitl_{n}") for n in range(inbox.PAGE)]
         kept = [each.but(id=other.id) for each in kept for other in waiting]
-        full = Inbox(waiting, True, requests[3:] * 2, 1000, kept)
-        assert check_view(inbox.home(inbox.listing(full, 0), 0)) == []
+        kinds = Counter({("agent", "k" * n): n for n in range(1, 200)})
+        forward = Card(to="@u1", forwarded_by=Responder(id="U2", name="Ben"), note="n" * 500)
+        sent = {each.id: forward for each in (*waiting, *kept)}
+        full = Inbox(waiting, 1000, kinds, 1000, requests[3:] * 2, 1000, kept, sent, has_more=True)
+        notices = away.in_inbox(Absence(1, 2, "U2"), ["U3"])
+        assert check_view(inbox.home(inbox.listing(full, 0, Only(), notices), 0, Only())) == []
 
 
 @each_type

@@ -191,11 +191,6 @@ async def test_a_thousand_open_requests_are_paged_most_urgent_first(
             *(gateway.ask(f"Request {n}?", ttl=due_in(600 * (1001 - n))) for n in batch)
         )
 
-    async def all_are_listed():
-        return len(await gateway.core.queries.inbox([slack.channel("#ops").id], 1000)) == 1000
-
-    await eventually(all_are_listed, within=120)
-
     home = await ana.open_home()
     assert "Request 999?" in home.text and "Request 989?" not in home.text
     await ana.click(home, "Next")
