@@ -4,6 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -20,7 +21,6 @@ from hgateway_sdk._protocol import (
     summarised,
 )
 
-from ..delivery.pickup import Pickups
 from ..errors import CallChanged, RoutingError, TooManyOpenRequests, UnknownRequest
 from ..metrics import Metrics
 from ..policy.agents import Agent, Policy
@@ -45,7 +45,7 @@ class CallActions:
     _store: Store
     _calls: CallStore
     _agents: AgentActions
-    _pickups: Pickups
+    _turn: Callable[[Agent], AbstractAsyncContextManager[object]]
     _signals: Signals
     _policy: Callable[[], Policy]
     _masking: Masking
@@ -74,7 +74,7 @@ class CallActions:
         until = loop.time() + seconds
         with self._signals.on(request_id) as woken:
             while True:
-                async with self._pickups.turn(agent):
+                async with self._turn(agent):
                     request = await self._store.get(request_id)
                     status = await self._collect(request, attempt, is_wanted)
                 is_over = status.verdict != "pending" or self._signals.closing or not is_wanted()
