@@ -14,9 +14,12 @@ local at, n = string.match(entry[1], '(%d+)-(%d+)')
 local key = prefix .. string.format('results:%d', math.floor(at / 60000))
 local start = string.format('%d-%d>', at % 60000, n)
 
--- A call runs once. And no quota counts results, so repeats could fill Redis.
-local links = redis.call('GET', key) or ''
-if links:sub(1, #start) == start or links:find(' ' .. start, 1, true) then return 'COMMITTED' end
+-- A call runs once. And no quota counts results, so an agent that loops could fill Redis. Only
+-- the last thousand or so links are searched: all of a busy minute's would hold Redis up.
+local TAIL_BYTES = 16384
+local links = redis.call('GETRANGE', key, -TAIL_BYTES, -1)
+if #links < TAIL_BYTES then links = ' ' .. links end
+if links:find(' ' .. start, 1, true) then return 'COMMITTED' end
 
 result.key = call.key
 local result_id = redis.call('XADD', prefix .. 'audit', '*', 'event', cjson.encode(result))
