@@ -114,7 +114,8 @@ async def test_every_page_fits_a_phone_and_a_search_goes_on_by_itself(
     own = f"requests/{await call(gateway, 'wide' * 40, text='wide' * 200, rows=[[1] * 99])}"
     monkeypatch.setattr(decisions, "PAGE_SECONDS", 0)
     search = f"decisions?{urlencode({'key': 'refund', 'where': 'values.amount > 1000'})}"
-    paths = ["", own, f"{own}?edit=1", f"{own}/override", "overview", "requests", "rules", search]
+    paths = ["", own, f"{own}?edit=1", f"{own}/override", "overview", "requests", "rules"]
+    paths += [f"inbox/review?id={own.partition('/')[2]}", "rules/suggestions", "account", search]
     async with signed_in(gateway, "ada", width=360) as page:
         for path in paths:
             assert (await page.goto(f"{gateway.url}/console/{path}")).ok

@@ -55,11 +55,19 @@ async def test_what_cannot_be_undone_still_needs_its_tick(ana, gateway):
     ids = [await gateway.ask(hg.BinaryApprovalContent("Drop it?", [DROP, KEEP]))]
     ids += [await gateway.ask(f"Number {number}?") for number in range(2)]
 
-    refused = await (await review(ana, ids)).press("Drop or Approve", {"Number 1": False})
+    refused = await (await review(ana, ids)).press("Approve", {"Number 1": False})
+    assert "For this one, Approve means Drop" in refused.text
     assert (refused.status, await decisions(gateway, ids)) == (422, ["pending"] * 3)
-    await refused.press("Drop or Approve", {"I understand": True})
+    await refused.press("Approve", {"I understand": True})
 
     assert await decisions(gateway, ids) == ["approve", "approve", "pending"]
+
+
+async def test_one_key_with_two_meanings_is_not_offered(ana, gateway):
+    pairs = ([hg.Choice("a", label), hg.Choice("b", "Wait")] for label in ("Keep", "Delete"))
+    ids = [await gateway.ask(hg.SingleDecisionContent("Which?", each)) for each in pairs]
+
+    assert (await review(ana, ids)).buttons == ["Wait", "Reject"]
 
 
 async def test_unlike_requests_can_only_be_refused_together(ana, gateway):

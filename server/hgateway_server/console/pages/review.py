@@ -7,10 +7,10 @@ from typing import Any
 from aiohttp import web
 from pydantic_core import from_json
 
-from hgateway_bot.blockkit.text import series
 from hgateway_bot.screens import story
 from hgateway_bot.views import Tap
 from hgateway_routing.actions.bulk import MOST, BulkResult, Ticked
+from hgateway_routing.policy.allowances import APPROVE
 from hgateway_routing.request.digests import as_shown
 from hgateway_routing.request.records import Request, Response
 
@@ -74,13 +74,17 @@ async def _page(visit: Visit, requests: list[Request], mistakes: dict[str, str])
 
 
 def _shared(questions: list[Question]) -> list[Tap]:
-    """The answers, other than a refusal, that all have a button for."""
+    """The answers, other than a refusal, that all have the same button for.
+
+    Only `approve` may go by several names. Any other key can mean something else to each agent.
+    """
     shared = []
     for tap in questions[0].view.taps() if questions else ():
         own = [each.view.tap_for(tap.response) for each in questions]
-        if all(own) and not questions[0].request.content._is_refusal(tap.response):
-            labels = list(dict.fromkeys(each.label for each in own if each))
-            shared.append(Tap(series(labels, "or", most=3), tap.response, tap.style))
+        if all(each == tap for each in own):
+            shared += [] if questions[0].request.content._is_refusal(tap.response) else [tap]
+        elif all(own) and tap.response == APPROVE:
+            shared.append(Tap("Approve", tap.response, "primary"))
     return shared
 
 

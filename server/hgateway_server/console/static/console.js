@@ -58,7 +58,7 @@ function countTicks() {
   const [button, everything] = [one("#review"), one("#everything")];
   if (!button) return;
   const [count, most] = [all("[name=id]:checked").length, all("[name=id]").length];
-  button.textContent = count ? `Review ${count} selected…` : "Review selected…";
+  button.textContent = count ? `Review ${count} ticked…` : "Review ticked…";
   button.disabled = !count;
   everything.hidden = false;
   everything.checked = count > 0 && count === most;
