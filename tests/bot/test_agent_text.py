@@ -21,7 +21,8 @@ async def test_nothing_that_an_agent_or_a_person_writes_pings(ask, gateway, slac
         [hg.ModifiableField("note", LOUD, LOUD, "string")],
     )
     _, card = await ask(content, key=LOUD, node=LOUD, approvers={"groups": ["finance-leads"]})
-    assert card.pings == []
+    # The gateway itself mentions the approvers.
+    assert card.pings == ["@finance-leads"]
 
     await open_modal(ben, card, "Edit…")
     await ben.submit({LOUD: f"{LOUD}!", "Reason": LOUD})
