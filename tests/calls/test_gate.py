@@ -225,6 +225,7 @@ async def test_the_card_says_when_no_result_came_and_takes_a_late_one(start, sla
     card = await click(slack, "refund", "Approve")
     assert (await waiting)["verdict"] == "allow"
     await shows(slack, card, "No result reported")
+    assert (await call())["code"] == "spent"
     await call.report(request, False, "<!channel> *exit 1* password=hunter2 " + "x" * 9000)
     await shows(slack, card, "Failed")
     assert "<!channel> *exit 1* password=[masked]" in card.text

@@ -126,7 +126,7 @@ def _is_approved(request: Request) -> bool:
 
 
 def verdict_for(request: Request, attempt: str) -> CallStatus:
-    """`allow` only for the attempt that has collected it, and only until it reports a result."""
+    """`allow` only for the attempt that has collected it, and only until a result is in or overdue."""
     call, outcome, resolution = request.call, request.outcome, status_of(request).resolution
 
     def denial(code: str, reason: str) -> CallStatus:
@@ -153,7 +153,9 @@ def verdict_for(request: Request, attempt: str) -> CallStatus:
         return answered(request.id, {}, _REJECT, by_rule, ())
     if _is_approved(request) and call.state == "uncollected":
         return denial("expired", _EXPIRED)
-    if _is_approved(request) and (call.attempt != attempt or request.result):
+    if _is_approved(request) and (
+        call.attempt != attempt or request.result or call.state == "unreported"
+    ):
         return denial("spent", _spent(request.result))
     if outcome.source == "timeout" and request.is_refused and request.votes:
         return denial("expired", "Not enough people approved this call in time, so it was not run.")
