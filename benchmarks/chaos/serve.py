@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 
 from hgateway_bot.directory import SlackDirectory
-from hgateway_bot.posting import Poster
+from hgateway_bot.posting.cards import CardPoster
 from hgateway_routing.actions import approvers, calls
 from hgateway_routing.langgraph import resume
 from hgateway_routing.langgraph.client import Thread
@@ -56,7 +56,7 @@ def lost_posts_are_looked_for():
     async def nothing(*_):
         return []
 
-    Poster._find_posts = nothing
+    CardPoster._find_posts = nothing
 
 
 GUARDS = {

@@ -9,8 +9,8 @@ from dataclasses import replace
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_bot import gathering
 from hgateway_bot.listeners import reviewing
+from hgateway_bot.posting import gathering
 from hgateway_routing.request import events, waiting
 from tests.support.digests import answer_page, press, review, tick_all
 from tests.support.harness import body, eventually

@@ -2,14 +2,14 @@
 
 import pytest
 
-from hgateway_bot import posting
+from hgateway_bot.posting import jobs
 from hgateway_routing.jobs.queues import backoff
 from tests.support.harness import eventually
 
 
 @pytest.fixture(autouse=True)
 def _quick_retries(monkeypatch):
-    monkeypatch.setattr(posting, "backoff", lambda *limits: backoff(*limits) / 10)
+    monkeypatch.setattr(jobs, "backoff", lambda *limits: backoff(*limits) / 10)
 
 
 def calls(slack, method):
@@ -214,7 +214,7 @@ async def test_a_request_that_reaches_nobody_says_so_and_stays_open(idle_gateway
 
 
 async def test_a_card_that_slack_will_not_take_in_time_alerts(gateway, slack, monkeypatch):
-    monkeypatch.setattr(posting, "_LATE_SECONDS", 0)
+    monkeypatch.setattr(jobs, "_LATE_SECONDS", 0)
     slack.faults.add("chat.postMessage", channel="#ops", status=503)
 
     await gateway.ask()

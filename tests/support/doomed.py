@@ -7,7 +7,7 @@ or `card` or `resume`, for the call that posts or resumes.
 import os
 import signal
 
-from hgateway_bot.posting import Poster
+from hgateway_bot.posting.sending import Sender
 from hgateway_routing.langgraph.client import Thread
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.store.requests import Store
@@ -44,6 +44,6 @@ def doom(owner, method, name):
 if __name__ == "__main__":
     doom_commits(Store, "_arguments", "before")
     doom_commits(Metrics, "observe", "after")
-    doom(Poster, "_send", "card")
+    doom(Sender, "send", "card")
     doom(Thread, "start", "resume")
     app(["serve"])

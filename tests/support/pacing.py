@@ -4,7 +4,7 @@ from importlib.resources import files
 
 from hgateway_bot import lookups
 from hgateway_bot.lookups import MINUTE, RECENT_SECONDS
-from hgateway_bot.posting import SLACK_LIMITS, Limits
+from hgateway_bot.posting.jobs import SLACK_LIMITS, Limits
 from hgateway_routing.jobs.queues import Pace
 from hgateway_server import gateway
 

@@ -1,28 +1,24 @@
 """The job that posts a question, and then its reply, in the thread of a card."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 from hgateway_routing.request import events
 from hgateway_routing.request.records import Exchange, Request
 from hgateway_routing.request.schedule import Job
 from hgateway_routing.store.requests import Store
 
-from .client import Rejected, Slack
-from .screens import conversation
+from ..client import Rejected
+from ..screens import conversation
+from .sending import Sender
 
 _EVENT_TYPE = "hitl_exchange"
-_CLOCK_SKEW_SECONDS = 120
 
 
 @dataclass
 class Conversing:
-    _slack: Slack
+    _sender: Sender
     _store: Store
-    _send: Callable[..., Awaitable[object]]
-    _conversation: Callable[[str], Awaitable[tuple[str, str | None]]]
 
     async def post(self, job: Job, request: Request) -> bool:
         """Post what is due of one exchange, in order. Says whether there was anything."""
@@ -42,7 +38,7 @@ class Conversing:
             # If the thread takes no more, the asker still gets to hear.
             with suppress(Rejected):
                 return await self._post_in(card.channel, card.ts, request, exchange)
-        channel, _ = await self._conversation(f"@{exchange.asker.id.lower()}")
+        channel, _ = await self._sender.conversation(f"@{exchange.asker.id.lower()}")
         return await self._post_in(channel, None, request, exchange)
 
     async def _post_in(
@@ -50,28 +46,10 @@ class Conversing:
     ) -> None:
         part = exchange.unposted[0]
         label = {"id": request.id, "part": f"{part}:{exchange.number}"}
-        if exchange.attempted_at and label in await self._labels(channel, thread, exchange):
+        since = exchange.attempted_at
+        if since and await self._sender.find(channel, label, since=since, thread=thread):
             return
         turn = (await self._store.conversation(request))[exchange.number - 1]
         note = conversation.note(request, turn, part, is_in_thread=thread is not None)
         metadata = {"event_type": _EVENT_TYPE, "event_payload": label}
-        await self._send(
-            channel, thread_ts=thread, text=note.text, blocks=note.blocks, metadata=metadata
-        )
-
-    async def _labels(self, channel: str, thread: str | None, exchange: Exchange) -> list[Any]:
-        """Of our own posts there, since about when this one was first tried."""
-        bot_id = (await self._slack.identity())["bot_id"]
-        try:
-            messages = await self._slack.listing(
-                "conversations.replies" if thread else "conversations.history",
-                "messages",
-                channel=channel,
-                oldest=f"{(exchange.attempted_at or 0) - _CLOCK_SKEW_SECONDS:.6f}",
-                include_all_metadata=True,
-                **({"ts": thread} if thread else {}),
-            )
-        except Rejected:
-            return []
-        ours = (each for each in messages if each.get("bot_id") == bot_id)
-        return [(each.get("metadata") or {}).get("event_payload") for each in ours]
+        await self._sender.send(channel, note, thread_ts=thread, metadata=metadata)

@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
 
 from hgateway_routing.errors import UnknownRequest
 from hgateway_routing.jobs.queues import Queues
@@ -16,28 +15,27 @@ from hgateway_routing.request.schedule import RECHECK_SECONDS, Job
 from hgateway_routing.store.digests import DigestStore, Gathering
 from hgateway_routing.store.requests import Loaded, Store
 
+from ..client import RateLimited, Rejected, SlackFailure
+from ..screens import digest, notes
 from . import mentions
-from .client import RateLimited, Rejected, Slack, SlackFailure
-from .screens import digest, notes
+from .sending import Sender
 
 # Joining a digest notifies nobody, so one takes requests only while its burst goes on.
 LULL_SECONDS = 10
 MOST_SECONDS = 300
 
 _AT_ONCE = 100
-_CLOCK_SKEW_SECONDS = 120
 
 
 @dataclass
 class Gatherer:
-    _slack: Slack
+    _sender: Sender
     _store: Store
     _digests: DigestStore
     _queues: Queues
     _directory: Directory
     _most_waiting: int
     """More like cards than this are gathered. With 0, none are."""
-    _send: Callable[..., Awaitable[dict[str, Any]]]
 
     async def gather(
         self, request: Request, index: int, channel: str, user: str | None
@@ -87,11 +85,8 @@ class Gatherer:
             return False
         card = _card_in(job.request_id, sample[0])
         drawn = await asyncio.to_thread(digest.render, job.request_id, sample, card, counts)
-        where = {"channel": card.channel, "ts": card.ts}
         try:
-            await self._slack.call(
-                "chat.update", parse="none", text=drawn.text, blocks=drawn.blocks, **where
-            )
+            await self._sender.update(card, drawn)
         except (RateLimited, Rejected):
             raise
         except SlackFailure:
@@ -120,7 +115,7 @@ class Gatherer:
         else:
             note = digest.reminder((await self._digests.counts(digest_id))["open"], pings)
             quiet = 0.9 * (request.terms.remind_every or 1)
-        await self._send(card.channel, thread_ts=card.ts, text=note.text, blocks=note.blocks)
+        await self._sender.send(str(card.channel), note, thread_ts=card.ts)
         await self._digests.note_told(digest_id, what, quiet)
         return True
 
@@ -129,8 +124,10 @@ class Gatherer:
         if (gathering := await self._digests.gathering(kind)) is None:
             return None
         if gathering.ts is None:
-            ts = await self._find(gathering, channel)
-            await self._digests.keep(kind, found := gathering.but(ts=ts) if ts else None)
+            posted = await self._sender.find(
+                channel, {"id": gathering.id}, since=gathering.began_at
+            )
+            await self._digests.keep(kind, found := gathering.but(ts=posted[0]) if posted else None)
             return found
         if await self._digests.was_told(gathering.id, "lost"):
             return None
@@ -154,29 +151,12 @@ class Gatherer:
         drawn = await asyncio.to_thread(digest.render, gathering.id, sample, card, counts)
         metadata = {"event_type": digest.EVENT_TYPE, "event_payload": {"id": gathering.id}}
         try:
-            sent = await self._send(
-                channel, text=drawn.text, blocks=drawn.blocks, metadata=metadata
-            )
+            ts = await self._sender.send(channel, drawn, metadata=metadata)
         except (RateLimited, Rejected):
             await self._digests.keep(kind, None)
             raise
-        await self._digests.keep(kind, gathering := gathering.but(ts=sent["ts"]))
+        await self._digests.keep(kind, gathering := gathering.but(ts=ts))
         return gathering
-
-    async def _find(self, gathering: Gathering, channel: str) -> str | None:
-        bot_id = (await self._slack.identity())["bot_id"]
-        with suppress(Rejected):
-            for message in await self._slack.listing(
-                "conversations.history",
-                "messages",
-                channel=channel,
-                oldest=f"{gathering.began_at - _CLOCK_SKEW_SECONDS:.6f}",
-                include_all_metadata=True,
-            ):
-                about = (message.get("metadata") or {}).get("event_payload") or {}
-                if message.get("bot_id") == bot_id and about.get("id") == gathering.id:
-                    return str(message["ts"])
-        return None
 
     async def _join(self, loaded: Loaded, event: events.Digested, kind: str) -> None:
         with suppress(UnknownRequest):

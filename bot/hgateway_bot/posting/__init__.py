@@ -1,0 +1,1 @@
+"""The jobs that put messages into Slack, and keep them true."""

@@ -1,0 +1,139 @@
+"""Which handler does each job for Slack, at what pace, and what follows when Slack fails."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import structlog
+
+from hgateway_routing.jobs.alerts import Alerts
+from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, Queues, backoff
+from hgateway_routing.jobs.workers import Handler
+from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.directory import Directory, payer
+from hgateway_routing.request import events
+from hgateway_routing.request.records import Request
+from hgateway_routing.request.schedule import Job, Kind
+from hgateway_routing.store.digests import DigestStore
+from hgateway_routing.store.requests import Loaded, Store
+
+from ..client import RateLimited, Rejected, Slack, SlackFailure
+from ..lookups import ShareSpent
+from .cards import CardPoster
+from .conversing import Conversing
+from .gathering import Gatherer
+from .notes import NotePoster
+from .sending import Sender
+
+log = structlog.get_logger()
+
+_LATE_SECONDS = 300
+_OUTAGE_SECONDS = 2
+# For this long an urgent card that Slack fails on stays first. After that it must block no others.
+_URGENT_SECONDS = 30
+
+
+@dataclass(frozen=True)
+class Limits:
+    posts: Pace = UNPACED
+    bulk_updates: Pace = UNPACED
+
+
+# Slack takes about a post a second in a channel, and 50 updates a minute in a workspace.
+# Bulk updates go slower than that, which leaves room for the updates that follow a click.
+SLACK_LIMITS = Limits(posts=Pace(interval=1.0, burst=10), bulk_updates=Pace(interval=1.5, burst=20))
+
+
+@dataclass
+class Poster:
+    _slack: Slack
+    _directory: Directory
+    _store: Store
+    _alerts: Alerts
+    _policy: Callable[[], Policy]
+    _limits: Limits
+    _digests: DigestStore
+    _queues: Queues
+    _digest_over: int
+    _console_link: Callable[[str], str] | None = None
+
+    def handlers(self) -> dict[Kind, Handler]:
+        store, directory = self._store, self._directory
+        sender = Sender(self._slack, directory)
+        gatherer = Gatherer(
+            sender, store, self._digests, self._queues, directory, self._digest_over
+        )
+        cards = CardPoster(sender, store, directory, gatherer, self._policy, self._console_link)
+        notes = NotePoster(sender, directory, gatherer, self._alerts, self._policy)
+        return {
+            "post": self._retrying(cards.show),
+            "redraw": self._retrying(cards.show),
+            "redraw_digest": self._patiently(cards.redraw_digest),
+            "recheck": self._retrying(cards.recheck),
+            "remind": self._retrying(notes.remind),
+            "nudge": self._retrying(notes.nudge),
+            "announce": self._retrying(notes.announce),
+            "tell_forwarder": self._retrying(notes.tell_forwarder),
+            "converse": self._retrying(Conversing(sender, store).post),
+            "post_alert": self._patiently(notes.post_alert),
+            "sum_up": self._patiently(notes.sum_up),
+        }
+
+    def _retrying(self, act: Callable[[Job, Request], Awaitable[bool]]) -> Handler:
+        """Run an action that says whether it sent anything, and wait out Slack's troubles."""
+
+        async def handle(job: Job) -> Next:
+            loaded = await self._store.load(job.request_id)
+            try:
+                return Next(pace=self._pace(job)) if await act(job, loaded.request) else DONE
+            except Rejected as rejection:
+                log.error("slack_rejected", job=job.kind, error=str(rejection))
+                return DONE
+            except SlackFailure as failure:
+                return await self._postpone(job, loaded, failure)
+
+        return handle
+
+    def _patiently(self, act: Callable[[Job], Awaitable[bool]]) -> Handler:
+        """The same, for an action that has no request."""
+
+        async def handle(job: Job) -> Next:
+            try:
+                return Next(pace=self._pace(job)) if await act(job) else DONE
+            except Rejected as rejection:
+                log.error("slack_rejected", job=job.kind, error=str(rejection))
+                return DONE
+            except RateLimited as limit:
+                return _after(limit)
+            except SlackFailure as failure:
+                log.warning("slack_postponed", job=job.kind, error=str(failure))
+                return Next(retry=0, rest=_OUTAGE_SECONDS)
+
+        return handle
+
+    def _pace(self, job: Job) -> Pace:
+        if job.kind not in ("redraw", "redraw_digest"):
+            return self._limits.posts
+        return self._limits.bulk_updates if job.is_bulk else UNPACED
+
+    async def _postpone(self, job: Job, loaded: Loaded, failure: SlackFailure) -> Next:
+        request = loaded.request
+        log.warning("slack_postponed", job=job.kind, error=str(failure))
+        age = loaded.now - (request.outcome.at if request.outcome else request.created_at)
+        if job.kind == "post" and not request.outcome and age > _LATE_SECONDS:
+            problem = f"The card for {request.cards[job.index].to} is late: Slack is not taking it."
+            await self._store.apply(request.id, events.Alerted(problem))
+        if isinstance(failure, RateLimited):
+            return _after(failure)
+        if job.kind in ("post", "redraw", "recheck"):
+            await self._store.apply(request.id, events.CardUncertain(job.index))
+        if job.kind == "post" and request.terms.priority == "urgent" and age < _URGENT_SECONDS:
+            return Next(retry=0, rest=backoff(age, 1, 5))
+        # The lane rests too, so an outage costs a call for each channel and not for each request.
+        return Next(retry=backoff(age, 1, 30), rest=backoff(age, 1, 5))
+
+
+def _after(limit: RateLimited) -> Next:
+    if isinstance(limit, ShareSpent):
+        # A rest would hold for other agents too. And a lookup that we joined can be another's.
+        return Next(retry=limit.seconds if limit.agent == payer.get() else 0)
+    return Next(retry=0, rest=limit.seconds)

@@ -1,0 +1,93 @@
+"""The jobs that post reminders, alerts and other notes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import structlog
+
+from hgateway_routing.jobs.alerts import Alerts
+from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.directory import Directory
+from hgateway_routing.request.deliveries import without_agents_words
+from hgateway_routing.request.posts import why_failed
+from hgateway_routing.request.records import Card, Request
+from hgateway_routing.request.schedule import Job
+
+from ..blockkit.blocks import Message
+from ..client import Rejected
+from ..screens import notes
+from . import mentions
+from .cards import is_sent_to_public
+from .gathering import Gatherer
+from .sending import Sender
+
+log = structlog.get_logger()
+
+
+@dataclass
+class NotePoster:
+    """Each job says whether it sent anything."""
+
+    _sender: Sender
+    _directory: Directory
+    _gatherer: Gatherer
+    _alerts: Alerts
+    _policy: Callable[[], Policy]
+
+    async def remind(self, job: Job, request: Request) -> bool:
+        return await self._reply(request, job.index)
+
+    async def nudge(self, job: Job, request: Request) -> bool:
+        card = request.cards[job.index]
+        return card.twin is not None and await self._reply(request, card.twin, card)
+
+    async def _reply(self, request: Request, index: int, arrived: Card | None = None) -> bool:
+        """Remind in a card's thread, or say there that another has `arrived` for its place."""
+        card = request.cards[index]
+        if request.outcome or card.channel is None:
+            return False
+        if (pings := await mentions.under(self._directory, request, card)) is None:
+            return False
+        if card.in_digest:
+            return await self._gatherer.remind(request, card, pings, arrived)
+        note = notes.nudge(request, arrived, pings) if arrived else notes.reminder(request, pings)
+        await self._sender.send(card.channel, note, thread_ts=card.ts)
+        return True
+
+    async def announce(self, job: Job, request: Request) -> bool:
+        problem = request.alerts[job.index]
+        if (guarded := without_agents_words(problem)) != problem:
+            problem = problem if await is_sent_to_public(self._directory, request) else guarded
+        return await self._alert(job, request.agent, problem, notes.alert(request, problem))
+
+    async def post_alert(self, job: Job) -> bool:
+        alert = await self._alerts.get(job.request_id)
+        return await self._alert(job, alert.agent, alert.problem, notes.agent_alert(alert))
+
+    async def _alert(self, job: Job, agent: str, problem: str, note: Message) -> bool:
+        channel = self._policy().alert_channel
+        if channel is None or await self._alerts.is_left_to_summary(job, agent, problem):
+            return False
+        return await self._tell(channel, note)
+
+    async def sum_up(self, job: Job) -> bool:
+        tally = await self._alerts.tally(job.request_id)
+        try:
+            await self._tell(self._policy().alert_channel, notes.summary(tally))
+        except Rejected as rejection:
+            log.error("slack_rejected", job=job.kind, error=str(rejection))
+        await self._alerts.start_over(job.request_id)
+        return True
+
+    async def tell_forwarder(self, job: Job, request: Request) -> bool:
+        card = request.cards[job.index]
+        note = notes.forward_failed(request, card, why_failed(request, card))
+        forwarder = f"@{card.forwarded_by.id.lower()}" if card.forwarded_by else None
+        return await self._tell(forwarder, note)
+
+    async def _tell(self, to: str | None, note: Message) -> bool:
+        if to is None:
+            return False
+        channel, _ = await self._sender.conversation(to)
+        await self._sender.send(channel, note)
+        return True
