@@ -8,7 +8,7 @@ import pytest
 from benchmarks.learning import NOISE, PLANTED, START, decided, history, suggested, trial
 from hgateway_routing.policy.conditions import Condition, Undecided
 from hgateway_routing.policy.hindsight import facts_in
-from hgateway_routing.request.decisions import DecisionResult
+from hgateway_routing.request.decisions import Approver, DecisionResult
 from tests.operations.support import APPROVE, configured
 
 
@@ -57,6 +57,9 @@ SPOILERS = {
     "edit": {"edited": True},
     "failure": {"result": FAILED},
     "second approver": {"terms": {"required": 2}},
+    "two who had to agree": {"approvers": [Approver(id=n, name=n) for n in ("U1", "U2")]},
+    "override of two approvers": {"terms": {"required": 2}, "source": "admin"},
+    "two who ran out of time": {"terms": {"required": 2}, "source": "timeout"},
     "admin's rejection": {"verdict": "rejected", "source": "admin"},
     "failure of what a rule allowed": {"result": FAILED, "source": "policy"},
 }
@@ -114,6 +117,69 @@ async def test_values_of_every_shape_are_bounded(draw, inside, outside):
     (rule,) = (await suggested(past)).rules
     assert (approves(rule, **inside), approves(rule, **outside)) == (True, False)
     assert rule.count == sum(approves(rule, **each.values) for each in past)
+
+
+def calls(draw):
+    return [each.model_copy(update={"call": {}}) for each in approvals(draw)]
+
+
+def word(chance):
+    return "".join(chance.choices("abcdefgh", k=8))
+
+
+OPEN_ENDED = {
+    "query": lambda c: {"query": f"select {word(c)} from t"},
+    "query with a limit": lambda c: {"query": f"select {word(c)}", "limit": c.randint(1, 99)},
+    "long command": lambda c: {"command": "ls " + "a" * 99},
+    "argv": lambda c: {"argv": ["ls", word(c)], "cwd": "/tmp"},
+    "code": lambda c: {"code": f"print({c.random()})"},
+    "branch": lambda c: {"ref": word(c)},
+    "table": lambda c: {"table": f"tmp_{c.randrange(999)}"},
+    "payee": lambda c: {"amount": c.randint(1, 99), "to": f"{word(c)}@example.com"},
+    "only a note": lambda c: {"note": word(c)},
+    "a third value": lambda c: {"amount": c.randint(1, 99), "env": "dev", "force": False},
+    "one account": lambda c: {"amount": c.randint(1, 99), "env": "dev", "account_id": "A1"},
+    "empty options": lambda c: {"options": {}},
+}
+
+
+@pytest.mark.parametrize("name", OPEN_ENDED)
+async def test_no_rule_is_suggested_that_would_leave_a_value_open(name):
+    found = await suggested(calls(OPEN_ENDED[name]))
+    assert (found.rules, "cannot bound all of values." in found.passed_over[0].why) == ([], True)
+
+
+async def test_a_command_that_keeps_coming_is_approved_only_as_it_was():
+    def draw(chance):
+        return {"command": "git status" if chance.random() < 0.7 else f"cat {word(chance)}"}
+
+    (rule,) = (await suggested(calls(draw))).rules
+    assert approves(rule, command="git status")
+    assert not approves(rule, command="git status; rm -r .")
+
+
+@pytest.mark.parametrize(
+    ("seen", "unseen"),
+    [
+        ({}, {"force": True}),
+        ({"env": "dev"}, {"env": "dev", "force": True}),
+        ({"a b": {"env": "dev"}}, {"a b": {"env": "dev", "force": True}}),
+    ],
+)
+async def test_an_argument_that_nobody_saw_is_not_approved(seen, unseen):
+    (rule,) = (await suggested(calls(lambda _: seen))).rules
+    assert (approves(rule, **seen), approves(rule, **unseen)) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("prompt", "rules"),
+    [("Refund ${amount:,.2f}?", 1), ("Run `{other}`?", 0), ("Pay {amount}, and {n} more?", 0)],
+)
+async def test_a_prompt_may_differ_only_by_its_values(prompt, rules):
+    chance, past = random.Random(2), approvals(lambda c: {"amount": c.randint(900, 1100)})
+    for n, each in enumerate(past):
+        each.content = {"prompt": prompt.format(other=word(chance), n=n, **each.values)}
+    assert len((await suggested(past)).rules) == rules
 
 
 async def test_a_question_with_no_values_is_bounded_by_its_state():

@@ -117,7 +117,7 @@ def literal(value: Scalar) -> str:
 
 
 def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, Scalar | None]]:
-    if isinstance(value, dict) and depth < _MOST_DEPTH:
+    if isinstance(value, dict) and depth < _MOST_DEPTH and (value or not depth):
         for name, each in value.items():
             is_plain = name.isascii() and name.isidentifier() and name not in _RESERVED.split()
             step = f".{name}" if is_plain else f"[{literal(name)}]"

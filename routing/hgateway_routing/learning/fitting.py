@@ -5,20 +5,17 @@ examples that the outer admits. Every quantity has to be bounded, so those come 
 """
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations, groupby
 
+from .bounds import MOST_VALUES, NAMES_A_THING, unbounded
 from .examples import Example, OneOf, Range, Scalar, Test, can_test_absence, covered, number
 
 MOST_TESTS = 2
 
-_NAMES_A_THING = re.compile(
-    r"(?i:(?<![a-z])(id|uuid|ref|seq|nonce|zip|phone|code))\W*$|[a-z]I[dD]$"
-)
-_LEAST_OF_A_VALUE, _MOST_VALUES, _MOST_CATEGORIES = 5, 12, 8
+_LEAST_OF_A_VALUE, _MOST_CATEGORIES = 5, 8
 _WINDOW_STEPS = 10
 # The share of approvals that is worth giving up for one more test, or for a rounder number.
 _FOR_A_TEST, _FOR_ROUNDING = 0.05, 0.02
@@ -32,14 +29,14 @@ def quantities(examples: Examples) -> list[str]:
     return [
         path
         for path, seen in _approved_values(examples).items()
-        if not _NAMES_A_THING.search(path)
+        if not NAMES_A_THING.search(path)
         and (numbers := [each for each in seen if number(each) is not None])
         and (2 * len(numbers) > len(seen) or not all(isinstance(each, str) for each in numbers))
     ]
 
 
-def candidates(examples: Examples) -> Iterator[tuple[float, Tests]]:
-    """Each that is tried, with its score. That is 0 if it covers a no."""
+def candidates(examples: Examples, ids: set[str]) -> Iterator[tuple[float, Tests]]:
+    """Each that is tried, with its score. That is 0 if it covers a no, or leaves a field open."""
     amounts = quantities(examples)
     seen = _approved_values(examples)
     kinds = [path for path in seen if path not in amounts and _frequent(examples, path)]
@@ -47,7 +44,8 @@ def candidates(examples: Examples) -> Iterator[tuple[float, Tests]]:
     tried = _in_windows(examples, amounts) if amounts[1:] else _by_kind(examples, amounts, kinds)
     for tests in tried:
         inside = covered(examples, tests) if tests is not None else []
-        if tests is not None and inside and all(each.is_yes for each in inside):
+        is_clean = bool(inside) and all(each.is_yes for each in inside)
+        if tests is not None and is_clean and not unbounded(inside, tests, ids):
             narrowed = tuple(_to_those_seen(test, inside) for test in tests)
             yield len(inside) * (1 + _FOR_A_TEST * len(tests)), narrowed
         else:
@@ -144,7 +142,7 @@ def _is_safe_without(examples: Examples, path: str) -> bool:
 
 def _frequent(examples: Examples, path: str) -> list[Scalar]:
     counts = Counter(each.fields.get(path) for each in examples if each.is_yes)
-    common = counts.most_common(_MOST_VALUES)
+    common = counts.most_common(MOST_VALUES)
     return [value for value, count in common if value is not None and count >= _LEAST_OF_A_VALUE]
 
 

@@ -13,6 +13,7 @@ from ..policy.hindsight import facts_in
 from ..policy.rules import matches
 from ..request.decisions import Decision
 from . import fitting
+from .bounds import Wording, ids_in, only_names_seen, unbounded
 from .examples import Example, can_test_absence, covered, fields_in, literal
 from .haste import Haste
 from .suggestions import PassedOver, Suggestion, Suggestions
@@ -41,7 +42,7 @@ class _History:
     """What else no rule may cover: older noes, failures, and the noes of admins and rules."""
     yes: dict[str, Any] = field(default_factory=dict)
     is_of_calls: bool = False
-    prompts: set[int] = field(default_factory=set)
+    wording: Wording = field(default_factory=Wording)
 
     def add(self, example: Example, *, is_by_people: bool) -> None:
         if is_by_people:
@@ -65,8 +66,9 @@ class Learner:
         is_by_people = decision.source == "human"
         has_failed = decision.result is not None and not decision.result.ok
         is_yes = decision.verdict == "approved" and not (decision.edited or has_failed)
+        is_ruled_out = has_failed or decision.terms.get("required", 1) > 1
         # A deadline's refusal says only that nobody was there.
-        if not (is_by_people or has_failed) and (is_yes or decision.source == "timeout"):
+        if not (is_by_people or is_ruled_out) and (is_yes or decision.source == "timeout"):
             return
         which = decision.agent, decision.key, decision.server or ""
         history = self._histories.setdefault(which, _History())
@@ -79,8 +81,8 @@ class Learner:
         elif example.is_whole and _could_be_a_rules(decision, history):
             history.yes = decision.response or {}
             history.is_of_calls |= decision.call is not None
-            if len(history.prompts) < 2 and not decision.values:
-                history.prompts.add(hash((decision.content or {}).get("prompt")))
+            if decision.call is None:
+                history.wording.add(decision.content, example.fields, decision.values)
             history.add(example, is_by_people=True)
 
     async def suggestions(self) -> Suggestions:
@@ -112,7 +114,8 @@ class Learner:
         """A question with no values is told from the next by its state. A no has both."""
         guards = [each.rule for each in matches(self._guards, facts_in(decision))]
         required = max([decision.terms.get("required", 1), *(rule.required for rule in guards)])
-        is_yes, parts = is_yes and required == 1, [fields_in(decision.values, "values")]
+        is_yes = is_yes and max(required, len(decision.approvers)) == 1
+        parts = [fields_in(decision.values, "values")]
         if needs_state := not is_yes or (not decision.values and decision.call is None):
             parts.append(fields_in(decision.state, "state"))
         return Example(
@@ -142,6 +145,7 @@ async def _suggestion(
         is_optional = any(test.path not in each.fields for each in examples)
         guard = f"has({test.path}) && " if is_optional and can_test_absence(test.path) else ""
         clauses.append(f"(!has({test.path}) || {test})" if test.or_absent else f"{guard}{test}")
+    clauses += only_names_seen(inside)
     ignored = {path for each in inside for path in each.fields} - {test.path for test in tests}
     times = [each.at for each in inside]
     return Suggestion(
@@ -157,7 +161,7 @@ async def _suggestion(
         approvers=len({person for each in inside for person in each.approvers}),
         # Clopper and Pearson's bound, for no rejection in so many.
         rejection_rate_below=1 - 0.05 ** (1 / checked_on),
-        ignores=sorted(ignored) + ["the prompt"] * (len(history.prompts) > 1),
+        ignores=sorted(ignored),
         held_back_by=sorted({guard for each in inside for guard in each.guards}),
     )
 
@@ -174,27 +178,41 @@ async def _fit_and_check(
             f"too little history, with {yeses} approvals that a rule could have given, "
             f"of the {least} that it takes"
         )
+    if history.wording.varies:
+        raise _NoRule("its questions differ in what they say, and no value accounts for that")
     split = [index for index, each in enumerate(examples) if each.is_yes][yeses * 2 // 3]
     earlier, later = examples[:split], examples[split:]
     if len(amounts := fitting.quantities(earlier)) > fitting.MOST_TESTS:
         raise _NoRule(f"two conditions cannot bound all of {', '.join(amounts[:10])}")
-    scored = []
-    for each in fitting.candidates([*earlier, *history.vetoes]):
+    scored, ids = [], ids_in(examples)
+    for each in fitting.candidates([*earlier, *history.vetoes], ids):
         scored.append(each)
         await pace()
     score, tests = max(scored, key=lambda each: each[0])
     fitted, checked = covered(earlier, tests), covered(later, tests)
     if not score or len(fitted) < LEAST_TO_FIT:
+        await _require_bounded(earlier, ids, pace)
         raise _NoRule("no range is free of rejections, edits, failures and second approvers")
     if not all(each.is_yes for each in checked):
         raise _NoRule("what was always approved at first was not later on")
     if len(checked) < LEAST_TO_CHECK:
         raise _NoRule(f"too little history, with {len(checked)} later approvals to check on")
-    if late := set(fitting.quantities(checked)) - set(amounts):
-        raise _NoRule(f"{min(late)} has appeared too lately to be bounded")
+    if late := unbounded(checked, tests, ids):
+        raise _NoRule(f"{late[0]} has appeared too lately to be bounded")
     if _may_be_luck(len(fitted) + len(checked), yeses, len(examples) - yeses, len(scored)):
         raise _NoRule("its run of approvals could be luck")
     return tests, len(checked)
+
+
+async def _require_bounded(examples: list[Example], ids: set[str], pace: Pace) -> None:
+    """Tells a key whose values no rule could bound from one that people often refuse."""
+    approved = [each for each in examples if each.is_yes]
+    for score, _ in fitting.candidates(approved, ids):
+        if score >= LEAST_TO_FIT:
+            return
+        await pace()
+    fields = ", ".join(unbounded(approved, (), ids)[:10])
+    raise _NoRule(f"two conditions cannot bound all of {fields}")
 
 
 def _may_be_luck(count: int, yeses: int, noes: int, tried: int) -> bool:
