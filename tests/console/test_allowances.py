@@ -44,7 +44,7 @@ async def test_a_grant_is_given_only_as_the_page_has_put_it(ana, gateway):
 
 
 async def test_a_live_grant_is_listed_tried_and_revoked(ana, browser, gateway):
-    await granted(ana, gateway)
+    request_id, _ = await granted(ana, gateway)
     assert "Revoke" not in (await (await browser("audrey")).get("/console/rules")).buttons
     rules = await (await browser("otto")).get("/console/rules")
     assert "may run deploy" in rules.text and "given by Ana" in rules.text
@@ -53,6 +53,8 @@ async def test_a_live_grant_is_listed_tried_and_revoked(ana, browser, gateway):
 
     assert "may run deploy" not in (await rules.press("Revoke")).text
     assert await gateway.core.grants.live() == []
+    history = await gateway.core.queries.history(request_id)
+    assert [e["verified_by"] for e in history if e["event"] == "grant_revoked"] == ["slack"]
 
 
 async def test_a_grants_giver_revokes_it_on_its_request(ana, gateway):

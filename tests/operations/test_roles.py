@@ -65,6 +65,14 @@ async def test_the_audit_names_the_key_and_not_whom_it_claims_to_be(gateway):
     ]
 
 
+async def test_a_pause_by_a_key_is_told_from_one_that_only_claims_its_name(gateway):
+    for key, action in (("operator-key", "pause"), (ADMIN_TOKEN, "unpause")):
+        path = f"/api/v1/admin/agents/default/{action}"
+        await gateway.http.post(path, json={"admin": "on-call"}, headers=bearer(key))
+    events = [(e["user"], e.get("verified_by")) async for e in gateway.core.queries.audit()]
+    assert events == [("on-call", f"key {key_hash('operator-key')[:8]}"), ("on-call", None)]
+
+
 async def test_an_override_needs_an_admin_and_a_reason(gateway, monkeypatch):
     request_id = await gateway.ask(approvers={"users": ["ana@example.com"]})
     for key, comment, code in (

@@ -124,7 +124,7 @@ class GrantActions:
     ) -> None:
         """While an agent is paused, no rule, grant or default approves anything for it."""
         by.require("pause")
-        await self._allowances.set_paused(agent, by.id, reason, is_paused=is_paused)
+        await self._allowances.set_paused(agent, by.on_record, reason, is_paused=is_paused)
 
     async def settle(self, job: Job) -> Next:
         """Approve the open requests that a new grant covers."""

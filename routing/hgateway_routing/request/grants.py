@@ -67,5 +67,6 @@ def end(step: Transition, event: events.GrantEnded) -> None:
         step.denial = Denied("There is no such grant.")
     elif not grant.ended:
         step.change(grant=grant.but(ended=event.why, revoked_by=event.by))
-        name, user = "grant_revoked" if event.by else "grant_ended", event.by and event.by.id
-        step.record(name, grant={"id": grant_id(step.request.id)}, reason=event.why, user=user)
+        name = "grant_revoked" if event.by else "grant_ended"
+        who = {"user": event.by.id, "verified_by": event.by.verified_by} if event.by else {}
+        step.record(name, grant={"id": grant_id(step.request.id)}, reason=event.why, **who)

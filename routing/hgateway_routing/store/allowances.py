@@ -11,6 +11,7 @@ from hgateway_sdk._protocol import is_refusal
 
 from ..errors import Withheld
 from ..request import grants
+from ..request.records import Responder
 from ..request.transition import Transition
 from .keyspace import Keyspace
 
@@ -120,8 +121,11 @@ class AllowanceStore:
         found = await self._redis.hgetall(self._key("paused"))
         return {agent: Pause.model_validate_json(each) for agent, each in found.items()}
 
-    async def set_paused(self, agent: str, by: str, reason: str | None, *, is_paused: bool) -> None:
-        pause = Pause(by=by, at=round(await self._keyspace.now(), 3), reason=reason)
-        about = {"at": pause.at, "request": "", "agent": agent, "key": "", "user": by}
+    async def set_paused(
+        self, agent: str, by: Responder, reason: str | None, *, is_paused: bool
+    ) -> None:
+        pause = Pause(by=by.id, at=round(await self._keyspace.now(), 3), reason=reason)
+        about = {"at": pause.at, "request": "", "agent": agent, "key": "", "user": by.id}
+        about |= by.model_dump(include={"verified_by"})
         event = about | {"event": "paused" if is_paused else "unpaused", "comment": reason}
         await self._pause(agent, pause.model_dump_json() if is_paused else "", to_json(event))
