@@ -126,7 +126,7 @@ def _is_approved(request: Request) -> bool:
 
 
 def verdict_for(request: Request, attempt: str) -> CallStatus:
-    """`allow` only for the attempt that has collected it, and only until a result is in or overdue."""
+    """`allow` only for the attempt that has collected it, until a result is in or overdue."""
     call, outcome, resolution = request.call, request.outcome, status_of(request).resolution
 
     def denial(code: str, reason: str) -> CallStatus:
