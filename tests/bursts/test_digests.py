@@ -4,60 +4,37 @@ import asyncio
 import json
 import signal
 import sys
-from dataclasses import replace
 
 import pytest
 
 import hgateway_sdk as hg
 from hgateway_bot.listeners import reviewing
 from hgateway_bot.posting import gathering
-from hgateway_routing.request import events, waiting
-from tests.support.digests import answer_page, press, review, tick_all
+from hgateway_routing.request import events
+from tests.support.digests import (
+    CHOICES,
+    all_posted,
+    answer_page,
+    burst,
+    fall_due,
+    label,
+    press,
+    responses,
+    restart,
+    review,
+    tick_all,
+)
 from tests.support.harness import body, eventually
 from tests.support.pacing import reopen, shut
 from tests.support.replicas import Replica
 from tests.support.servers import ROOT
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
-CHOICES = [hg.Choice("approve", "Approve"), hg.Choice("reject", "Reject")]
 FIRST_TEN = "Requests 1 to 10"
-
-
-def restart(number, choices=CHOICES, note="routine"):
-    values = {"host": f"web-{number}", "note": note}
-    fields = [hg.ModifiableField(k, k, v, hg.FieldType.STRING) for k, v in values.items()]
-    return hg.ModifyApprovalContent("Restart it?", choices, fields)
-
-
-def label(number):
-    return f"{number}. host: web-{number}"
 
 
 async def shows(slack, surface, words):
     await slack.until(lambda: words in surface.text, what=words)
-
-
-async def all_posted(gateway, ids):
-    async def probe():
-        found = await gateway.core.store.get_all(ids)
-        return all(card.state != "pending" for each in found for card in each.cards)
-
-    await eventually(probe)
-
-
-async def burst(gateway, count=12, content=restart, to="#ops", **options):
-    """The ids of like requests that waited together, and their digest."""
-    await shut(gateway, to)
-    ids = [await gateway.ask(content(n), channels=[to], **options) for n in range(1, count + 1)]
-    await reopen(gateway, to)
-    await all_posted(gateway, ids)
-    return ids, await gateway.slack.wait_for_message(to, f"{count} like requests")
-
-
-async def responses(gateway, ids):
-    return [
-        each.outcome and each.outcome.response for each in await gateway.core.store.get_all(ids)
-    ]
 
 
 async def ruled(idle_gateway, tmp_path, **rule):
@@ -302,16 +279,6 @@ async def test_a_failure_after_the_answer_shows(gateway, slack, ana):
     await ana.wait_for_modal("No such host")
 
 
-async def fall_due(gateway, ids):
-    for loaded in (await gateway.core.store.load_all(ids))[0]:
-        due = loaded.request.but(deadline=loaded.now, remind_at=loaded.now)
-        # Inboxes list it under the deadline that this replaces.
-        keys, moved = gateway.core.keyspace, waiting.entries(due)
-        for index, member in waiting.entries(loaded.request).keys() - moved.keys():
-            await keys.redis.zrem(keys.key(index), member)
-        await gateway.core.store.apply(replace(loaded, request=due), events.Tick())
-
-
 async def test_a_timeout_in_a_digest_raises_no_alert(gateway, slack):
     ttl = {"seconds": 60, "on_expiry": "default-response", "default_response": REJECT}
     ids, digest = await burst(gateway, ttl=ttl)
@@ -379,6 +346,41 @@ async def test_a_kill_leaves_one_digest_with_them_all(gateway, slack, ana, tmp_p
     await review(ana, digest)
     await answer_page(slack, ana, "Approve")
     assert await responses(gateway, ids) == [APPROVE] * 12
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("required", [1, 2])
+async def test_a_kill_during_a_bulk_answer_counts_nothing_twice(
+    gateway, slack, ana, tmp_path, required
+):
+    # More than are answered at once, so that some are committed and some are not.
+    ids, digest = await burst(gateway, 40, approvers={"required": required})
+    await review(ana, digest)
+    await tick_all(slack, ana)
+    await gateway.stop()
+    gateway.settings["hgateway_lease_seconds"] = 1
+    doomed = Replica(gateway.settings, tmp_path, [sys.executable, ROOT / "tests/support/doomed.py"])
+    await doomed.start(DIE_AT="after:bulk_answer")
+    try:
+        await slack.wait_for_socket()
+        assert not (await ana.submit({"Answer": "Approve"})).ok
+        assert await doomed.process.wait() == -signal.SIGKILL
+    finally:
+        await doomed.kill()
+    await gateway.start()
+    requests = await gateway.core.store.get_all(ids)
+    assert 0 < sum(bool(each.votes or each.outcome) for each in requests) < 40
+
+    await ana.submit()
+
+    await ana.wait_for_modal("took effect for 40 of 40", within=40)
+    if required == 2:
+        assert await responses(gateway, ids) == [None] * 40
+        await review(ben := slack.person("ben"), digest)
+        await answer_page(slack, ben, "Approve")
+    assert await responses(gateway, ids) == [APPROVE] * 40
+    assert [(await gateway.events(each)).count("resolved") for each in ids] == [1] * 40
+    await shows(slack, digest, "40 answered")
 
 
 async def test_reminders_and_escalations_come_once(idle_gateway, tmp_path, slack):

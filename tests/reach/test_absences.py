@@ -5,6 +5,7 @@ import time
 import pytest
 
 import hgateway_sdk as hg
+from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.policy.directory import Absence
 from hgateway_routing.store.absences import AbsenceStore
 from tests.reach.support import APPROVE, FORWARD, day, go_away, happened, mail, rule
@@ -86,6 +87,31 @@ async def test_nobody_counts_twice(cover, ruled, slack):
 
     assert len((await gateway.core.store.get(request_id)).votes) == 1
     assert await is_open(gateway, request_id)
+
+
+@pytest.mark.parametrize("place", ["person", "channel"])
+async def test_a_cover_gains_no_vote_by_forwarding_to_themselves(place, ruled, slack, ana, cho):
+    gateway = await ruled(rule(users=mail("ana", "ben"), approvers={"cover": True, "required": 2}))
+    await go_away(slack, "ana", "cho")
+    request_id = await gateway.ask(channels=())
+    await ana.click(await slack.wait_for_message("@ana"), "Approve")
+    to = f"@{cho.id}" if place == "person" else f"#{slack.channel('#ops').id}"
+
+    await gateway.core.approvers.forward(request_id, Actor(cho.id), to, widens=True)
+    await gateway.core.approvers.answer(request_id, Actor(cho.id), APPROVE)
+
+    assert await is_open(gateway, request_id)
+
+
+async def test_it_escalates_once_a_vote_leaves_only_the_absent(ruled, slack, ana):
+    approvers = {"users": mail("ana", "ben"), "required": 2, "backup": {"users": mail("lead")}}
+    gateway = await ruled(rule(approvers=approvers, ttl="1h", on_expiry=FORWARD))
+    await go_away(slack, "ben")
+    await gateway.ask()
+
+    await ana.click(await slack.wait_for_message("#ops"), "Approve")
+
+    await slack.wait_for_message("@lead", "everyone else who was asked is away", within=8)
 
 
 @pytest.mark.parametrize("requester", ["ana", "cho"])

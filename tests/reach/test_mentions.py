@@ -1,6 +1,8 @@
 """Who is notified of a card and of its reminders."""
 
-from tests.reach.support import mail, rule
+from hgateway_routing.actions.approvers import Actor
+from tests.reach.support import APPROVE, mail, rule
+from tests.support.digests import restart
 
 LEADS = {"groups": ["@finance-leads"], "required": 2}
 
@@ -39,8 +41,25 @@ async def test_reminders_skip_those_who_have_voted(ruled, slack, ana):
     )
 
 
-async def test_a_card_does_not_wait_for_its_mentions(gateway, slack):
+async def test_a_card_does_not_wait_for_its_mentions_and_they_follow(gateway, slack):
     slack.faults.add("usergroups.list", times=None, error="internal_error")
     await gateway.ask(approvers=LEADS)
 
-    assert (await slack.wait_for_message("#ops")).pings == []
+    card = await slack.wait_for_message("#ops")
+    assert card.pings == []
+
+    slack.faults.clear()
+
+    assert (await slack.until(lambda: card.replies))[0].pings == ["@finance-leads"]
+
+
+async def test_the_approvers_whom_an_edit_brings_in_are_mentioned(ruled, slack, ana):
+    strict = rule(when="values.host == 'db'", approvers={"users": mail("lead")})
+    gateway = await ruled(strict)
+    request_id = await gateway.ask(restart(1))
+    card = await slack.wait_for_message("#ops")
+
+    edit = APPROVE | {"values": {"host": "db"}}
+    await gateway.core.approvers.answer(request_id, Actor(ana.id), edit)
+
+    assert (await slack.until(lambda: card.replies))[0].pings == ["@Lead"]

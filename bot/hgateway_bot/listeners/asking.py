@@ -16,12 +16,13 @@ from hgateway_routing.errors import Denied
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import Submission
 from ..blockkit.sentences import Sentence
-from ..screens import cards, conversation, forms
+from ..screens import cards, conversation, digest, forms
 from . import replies
 from .interaction import FormMetadata, Interaction
 from .submissions import MOST_SECONDS, reply
 
 _NO_CARD = "To ask an agent something, mention me in the thread of its card."
+_MANY = "This stands for many requests. Press Review…, then Open one…, then Ask the agent…"
 _CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 
 
@@ -107,8 +108,9 @@ class Asking:
         )
         parent = found["messages"][0]
         about = parent.get("metadata") or {}
-        if parent.get("bot_id") != bot.bot_id or about.get("event_type") != cards.EVENT_TYPE:
-            raise Denied(_NO_CARD)
+        kind = about.get("event_type") if parent.get("bot_id") == bot.bot_id else None
+        if kind != cards.EVENT_TYPE:
+            raise Denied(_MANY if kind == digest.EVENT_TYPE else _NO_CARD)
         request = await self._conversations.ask(
             about["event_payload"]["id"],
             Actor(event["user"], channel, thread),

@@ -15,6 +15,7 @@ from hgateway_routing.request.schedule import RECHECK_SECONDS, Job
 from hgateway_routing.store.digests import DigestStore, Gathering
 from hgateway_routing.store.requests import Loaded, Store
 
+from ..blockkit.blocks import Message
 from ..client import RateLimited, Rejected, SlackFailure
 from ..screens import digest, notes
 from . import mentions
@@ -59,12 +60,13 @@ class Gatherer:
         if all(each.request.id != request.id for each, _ in waiting):
             waiting.append((await self._store.load(request.id), index))
         is_new, now = gathering is None, waiting[0][0].now
-        # Whoever has voted on one of them may not have on the rest.
-        pings = () if user else await mentions.in_channel(self._directory, request.but(votes=()))
+        sample = [each.request for each, _ in waiting]
+        # Whoever has voted on these may not have on those that join later.
+        unvoted = (each.but(votes=()) for each in sample)
+        pings = () if user else await mentions.in_channel(self._directory, *unvoted)
         if gathering is None:
-            sample = [each.request for each, _ in waiting]
             gathering = await self._post(
-                kind, channel, sample, card.but(mentions=pings), count, now
+                kind, channel, sample, card.but(mentions=pings or ()), count, now
             )
         joining = events.Digested(
             index, channel, user, pings, digest=gathering.id, ts=gathering.ts or ""
@@ -103,21 +105,60 @@ class Gatherer:
             for each in requests:
                 await fail(each, each.cards.index(_card_in(digest_id, each)))
 
-    async def remind(
-        self, request: Request, card: Card, pings: tuple[str, ...], arrived: Card | None
-    ) -> bool:
+    async def remind(self, request: Request, card: Card, arrived: Card | None) -> bool:
         """One reminder, or note of an escalation, however many of its requests ask for one."""
-        digest_id, what = str(card.in_digest), "arrival" if arrived else "reminder"
-        if await self._digests.was_told(digest_id, what):
-            return False
+
+        async def write() -> Message:
+            waiting = await self._still_open(str(card.in_digest))
+            if card.user:
+                pings: tuple[str, ...] = (f"@{card.user}",)
+            else:
+                pings = await mentions.in_thread(self._directory, *waiting)
+            if arrived:
+                return notes.nudge(request, arrived, pings)
+            return digest.reminder(len(waiting), pings)
+
         if arrived:
-            note, quiet = notes.nudge(request, arrived, pings), float(MOST_SECONDS)
-        else:
-            note = digest.reminder((await self._digests.counts(digest_id))["open"], pings)
-            quiet = 0.9 * (request.terms.remind_every or 1)
+            return await self._tell_once(card, "arrival", MOST_SECONDS, write)
+        period = request.terms.remind_every or 1
+        return await self._tell_once(card, "reminder", 0.9 * period, write)
+
+    async def mention(self, request: Request, card: Card) -> bool:
+        """Notify those whom it has not, once for all its requests that are on the same terms."""
+
+        async def write() -> Message | None:
+            pings = await mentions.missed(self._directory, request, card)
+            return notes.calling("🔔 Some of these need your answer.", pings) if pings else None
+
+        news = f"mention:{digests.likeness(request, card)}"
+        return await self._tell_once(card, news, MOST_SECONDS, write)
+
+    async def _tell_once(
+        self, card: Card, news: str, quiet: float, write: Callable[[], Awaitable[Message | None]]
+    ) -> bool:
+        digest_id = str(card.in_digest)
+        if await self._digests.was_told(digest_id, news):
+            return False
+        if await self._digests.was_told(digest_id, "stalled"):
+            raise mentions.NotYet
+        try:
+            if (note := await write()) is None:
+                return False
+        except mentions.NotYet:
+            # So that the hundreds of jobs behind this one do not each wait for Slack.
+            await self._digests.note_told(digest_id, "stalled", mentions.RETRY_SECONDS / 2)
+            raise
         await self._sender.send(str(card.channel), note, thread_ts=card.ts)
-        await self._digests.note_told(digest_id, what, quiet)
+        await self._digests.note_told(digest_id, news, quiet)
         return True
+
+    async def _still_open(self, digest_id: str) -> list[Request]:
+        page = await self._digests.read(digest_id, "open", _AT_ONCE)
+        found = page.requests
+        while page.later:
+            page = await self._digests.read(digest_id, "open", _AT_ONCE, page.later)
+            found += page.requests
+        return found
 
     async def _current(self, kind: str, channel: str) -> Gathering | None:
         """The digest that is in Slack and still takes such requests."""

@@ -21,6 +21,7 @@ from ..lookups import ShareSpent
 from .cards import CardPoster
 from .conversing import Conversing
 from .gathering import Gatherer
+from .mentions import RETRY_SECONDS, NotYet
 from .notes import NotePoster
 from .sending import Sender
 
@@ -71,6 +72,7 @@ class Poster:
             "recheck": self._retrying(cards.recheck),
             "remind": self._retrying(notes.remind),
             "nudge": self._retrying(notes.nudge),
+            "mention": self._retrying(notes.mention),
             "announce": self._retrying(notes.announce),
             "tell_forwarder": self._retrying(notes.tell_forwarder),
             "converse": self._retrying(Conversing(sender, store).post),
@@ -88,6 +90,10 @@ class Poster:
             except Rejected as rejection:
                 log.error("slack_rejected", job=job.kind, error=str(rejection))
                 return DONE
+            except NotYet:
+                return Next(
+                    retry=backoff(loaded.now - loaded.request.created_at, RETRY_SECONDS, 60)
+                )
             except SlackFailure as failure:
                 return await self._postpone(job, loaded, failure)
 

@@ -6,34 +6,54 @@ import structlog
 
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.policy.directory import Directory
-from hgateway_routing.policy.reach import Reach
+from hgateway_routing.policy.reach import MOST_MENTIONS, Reach
 from hgateway_routing.request.records import Card, Request
+from hgateway_routing.request.waiting import audience
 
 log = structlog.get_logger()
+
+RETRY_SECONDS = 2.0
 
 _LOOKUP_SECONDS = 1.0
 
 
-async def in_channel(directory: Directory, request: Request) -> tuple[str, ...]:
-    """Nobody, if Slack is slow to say: a message that notifies no one is better than a late one."""
-    if request.outcome or not request.terms.approver_lists:
-        return ()
+class NotYet(Exception):
+    """A note in a thread notifies only those whom it mentions, so it waits until it can."""
+
+
+async def in_channel(directory: Directory, *requests: Request) -> tuple[str, ...] | None:
+    """Whoever has yet to vote on any of them. `None` if Slack is slow to say."""
+    asking = (each for each in requests if each.terms.approver_lists and not each.outcome)
+    reach, found = Reach(directory), list[str]()
     try:
         async with asyncio.timeout(_LOOKUP_SECONDS):
-            return await Reach(directory).mentions(request)
+            for request in {audience(each): each for each in asking}.values():
+                found += await reach.mentions(request)
     except (LookupFailed, TimeoutError) as failure:
         log.warning("mentions_left_out", error=str(failure) or "the lookup took too long")
-        return ()
+        return None
+    return tuple(sorted(set(found)))[:MOST_MENTIONS]
 
 
-async def under(directory: Directory, request: Request, card: Card) -> tuple[str, ...] | None:
-    """For a card's thread. `None` if it is a direct message whose person is to be left in peace."""
-    if card.user is None:
-        return await in_channel(directory, request)
+async def in_thread(directory: Directory, *requests: Request) -> tuple[str, ...]:
+    """The same, for a message that is no use without them. Raises `NotYet`."""
+    if (found := await in_channel(directory, *requests)) is None:
+        raise NotYet
+    return found
+
+
+async def missed(directory: Directory, request: Request, card: Card) -> tuple[str, ...]:
+    """Those of `in_thread` whom the card did not mention."""
+    return tuple(each for each in await in_thread(directory, request) if each not in card.mentions)
+
+
+async def is_to_be_reminded(directory: Directory, request: Request, card: Card) -> bool:
+    """Whether the person whose direct message it is has yet to answer, and could."""
     absences = await directory.absences()
     if {card.user, card.covers} & request.voters or card.user in absences:
-        return None
-    is_own = any(each.user == card.user and not each.covers for each in request.cards)
+        return False
+    theirs = (each for each in request.cards if each.user == card.user)
+    is_own = any(not each.is_only_for_covering(str(card.user)) for each in theirs)
     absence = absences.get(card.covers or "")
     is_covering = request.terms.cover and absence is not None and absence.cover == card.user
-    return (f"@{card.user}",) if is_own or is_covering else None
+    return is_own or is_covering

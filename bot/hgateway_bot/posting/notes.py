@@ -41,15 +41,34 @@ class NotePoster:
         card = request.cards[job.index]
         return card.twin is not None and await self._reply(request, card.twin, card)
 
+    async def mention(self, job: Job, request: Request) -> bool:
+        """Notify whom a card has not: Slack was slow to name them, or the terms have tightened."""
+        card = request.cards[job.index]
+        if card.state == "pending":
+            raise mentions.NotYet
+        if card.state != "posted":
+            return False
+        if card.in_digest:
+            return await self._gatherer.mention(request, card)
+        if not (pings := await mentions.missed(self._directory, request, card)):
+            return False
+        await self._sender.send(
+            str(card.channel), notes.reminder(request, pings), thread_ts=card.ts
+        )
+        return True
+
     async def _reply(self, request: Request, index: int, arrived: Card | None = None) -> bool:
         """Remind in a card's thread, or say there that another has `arrived` for its place."""
         card = request.cards[index]
         if request.outcome or card.channel is None:
             return False
-        if (pings := await mentions.under(self._directory, request, card)) is None:
+        if card.user and not await mentions.is_to_be_reminded(self._directory, request, card):
             return False
         if card.in_digest:
-            return await self._gatherer.remind(request, card, pings, arrived)
+            return await self._gatherer.remind(request, card, arrived)
+        pings = (
+            (f"@{card.user}",) if card.user else await mentions.in_thread(self._directory, request)
+        )
         note = notes.nudge(request, arrived, pings) if arrived else notes.reminder(request, pings)
         await self._sender.send(card.channel, note, thread_ts=card.ts)
         return True

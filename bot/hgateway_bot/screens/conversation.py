@@ -9,12 +9,13 @@ from ..blockkit.blocks import Block, Message, context, field, header, modal, pla
 from ..blockkit.markdown import headline, prompt_excerpt
 from ..blockkit.richtext import Line, excerpt, in_full, line
 from ..blockkit.text import one_line, when
+from ..views import view_of
 from . import story
 
 FORM = "ask"
 QUESTION = "question"
 
-_MOST_BYTES = 6000
+_MOST_BYTES, _VALUES_BYTES = 6000, 1200
 _CAUTION = "These are the agent's own words. They change nothing on the card."
 SILENCES: dict[Silence, str] = {
     "late": "the agent did not reply in time",
@@ -50,6 +51,8 @@ def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> Mes
         blocks = excerpt(about, _MOST_BYTES)
     if not is_in_thread:
         blocks.append(context(plain(f"About: {headline(request.content.prompt)}", 150)))
+        # The requests of a digest often have one prompt, and differ only in their values.
+        blocks += excerpt(view_of(request.content).body(), _VALUES_BYTES)
     return Message(text, [section(text), *blocks])
 
 

@@ -46,7 +46,9 @@ def render(
     blocks.append(actions([button("Review…", f"{Action.REVIEW}:{shelf}", digest_id, style)]))
     if tally := tallies(counts):
         blocks.append(section(tally))
-    if waiting and (notes := [*filter(None, (story.waiting_for(card.mentions), terms(first)))]):
+    done = set.intersection(*(each.voters for each in sample)) if count <= len(sample) else ()
+    awaited = story.waiting_for(card.mentions, done)
+    if waiting and (notes := [*filter(None, (awaited, terms(first)))]):
         blocks.append(context("\n".join(notes)))
     due = story.deadline(first) if waiting else None
     footer = context(plain(f"{first.agent} · {key}", 150), *([f"The oldest: {due}"] if due else []))

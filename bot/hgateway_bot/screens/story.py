@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Collection, Iterable
 
+from hgateway_routing.request.recipients import all_away
 from hgateway_routing.request.records import (
     ApproverList,
     Card,
@@ -165,7 +166,7 @@ def arrival(request: Request, card: Card) -> str | None:
     if card.role == "alert":
         return f"🚨 Sent here because it could not be delivered to {first}"
     if card.role == "secondary" and request.is_escalated_early:
-        return "⏫ Escalated here: everyone who was asked is away"
+        return f"⏫ Escalated here: {all_away(request)}"
     if card.role == "secondary" and request.escalated:
         return f"⏫ Escalated here: no answer in time from {first}"
     if card.role == "secondary":

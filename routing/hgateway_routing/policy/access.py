@@ -90,7 +90,7 @@ class Access:
         return person
 
     async def _has_own_say(self, request: Request, person: Person, seen_in: str | None) -> None:
-        own = [card for card in request.cards if not card.covers]
+        own = [card for card in request.cards if not card.is_only_for_covering(person.id)]
         if await self._was_sent_it(own, person, seen_in):
             await self._approves(request, person)
         elif not any(card.user == person.id for card in request.cards):

@@ -114,7 +114,8 @@ class PostBegan(Event):
     card: int
     channel: str
     user: str | None = None
-    mentions: tuple[str, ...] = ()
+    mentions: tuple[str, ...] | None = ()
+    """`None` if they could not be looked up in time."""
 
 
 @dataclass(frozen=True)

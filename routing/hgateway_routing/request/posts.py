@@ -24,7 +24,9 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
     served = twins(step.request, event.card, event.channel)
     if not served and step.request.state != "withdrawn":
         step.change_card(event.card, channel=event.channel, user=event.user, attempted_at=step.now)
-        step.change_card(event.card, mentions=event.mentions)
+        step.change_card(event.card, mentions=event.mentions or ())
+        if event.mentions is None:
+            step.do(schedule.message_job(step.request, "mention", cards[event.card].to, event.card))
         return
     step.change_card(event.card, state="skipped", user=event.user)
     if served and _is_news(step.request, cards[event.card], cards[served[0]]):
@@ -33,11 +35,18 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
 
 
 def twins(request: Request, index: int, channel: str) -> list[int]:
-    """The other cards of a place. It can be named twice, as by a channel's name and its ID."""
+    """The other cards of a place. It can be named twice, as by a channel's name and its ID.
+
+    A digest does not stand in for a forward, whose note is about one request.
+    """
+    is_forward = request.cards[index].forwarded_by is not None
     return [
         other
         for other, card in enumerate(request.cards)
-        if other != index and card.channel == channel and card.state in ("pending", "posted")
+        if other != index
+        and card.channel == channel
+        and card.state in ("pending", "posted")
+        and not (is_forward and card.in_digest)
     ]
 
 

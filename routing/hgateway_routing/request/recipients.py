@@ -1,7 +1,7 @@
 """Cards for more people than a request started with: by escalation, a group or an absence."""
 
 from . import events, posts
-from .records import Card, readable
+from .records import Card, Request, readable
 from .transition import Transition
 
 MOST_MEMBERS = 25
@@ -19,7 +19,7 @@ def escalate(step: Transition, *, is_early: bool = False) -> None:
     lists = len(terms.approver_lists)
     step.change(escalated=True, is_escalated_early=is_early, lists_at_escalation=lists)
     step.append_cards(Card(to=to, role="secondary") for to in terms.secondary)
-    why = "everyone who was asked is away" if is_early else None
+    why = all_away(request) if is_early else None
     step.record("escalated", to=list(terms.secondary), reason=why)
 
 
@@ -54,4 +54,8 @@ def allow_for_absences(step: Transition, event: events.AbsencesFound) -> None:
     if request.terms.secondary and not request.escalated:
         escalate(step, is_early=True)
     else:
-        step.alert("Everyone who was asked is away, and no cover may answer.")
+        step.alert(f"{all_away(request).capitalize()}, and no cover may answer.")
+
+
+def all_away(request: Request) -> str:
+    return f"everyone {'else ' if request.votes else ''}who was asked is away"

@@ -209,6 +209,11 @@ class Card(Record):
     def is_for_group(self) -> bool:
         return self.to.startswith("&")
 
+    def is_only_for_covering(self, user_id: str) -> bool:
+        """A cover's own forward gives them no say, or they could add a vote to the one held."""
+        by = self.forwarded_by
+        return bool(self.covers or (by and by.covers and by.id == user_id))
+
 
 class Vote(Record):
     responder: Responder

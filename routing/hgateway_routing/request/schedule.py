@@ -43,6 +43,7 @@ Kind = Literal[
     "route",
     "absence",
     "nudge",
+    "mention",
     "deliver",
     "inspect",
     "left_waiting",

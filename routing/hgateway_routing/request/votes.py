@@ -65,6 +65,9 @@ def vote(step: Transition, event: events.Answered) -> None:
         )
         step.close(outcome)
         grants.give(step, agreeing)
+    else:
+        # All who have yet to vote may be away.
+        step.do(schedule.route_job(request))
 
 
 def note_bulk(step: Transition, event: events.Answered | events.Refused) -> None:
@@ -88,6 +91,9 @@ def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
     step.add_cards((to for to in terms.primary if to not in request.terms.primary), "primary")
     if terms.approver_lists != request.terms.approver_lists:
         step.do(schedule.route_job(request))
+        for index, card in enumerate(request.cards):
+            if card.channel and not card.user and card.role != "duplicate":
+                step.do(schedule.message_job(request, "mention", card.to, index))
     step.record("tightened", terms=terms.model_dump(mode="json", exclude_defaults=True))
     step.do(schedule.approvers_job(step.request))
 

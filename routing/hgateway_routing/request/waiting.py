@@ -56,5 +56,6 @@ def audience(request: Request) -> str:
     who = lists, terms.requesters, terms.guest_lists, terms.cover
     cards = [(c.to, c.role, c.user, c.channel, c.via, c.covers) for c in request.cards]
     votes = sorted((sorted(vote.responder.ids), vote.counts) for vote in request.votes)
-    read = to_json([who, cards, votes, request.escalated, request.lists_at_escalation])
+    forwards = [(c.to, by.id) for c in request.cards if (by := c.forwarded_by) and by.covers]
+    read = to_json([who, cards, votes, request.escalated, request.lists_at_escalation, *forwards])
     return hashlib.sha256(read).hexdigest()[:20]
