@@ -65,6 +65,14 @@ _CREDENTIAL = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}+:)([^\s/]{1,500})(?=@)")
+_COMMAND_PASSWORD = re.compile(
+    r"""( (?<![\w-])--(?:[a-z]{1,20}-){0,2}(?:password|passwd|passphrase|token|secret|api-?key)
+          \ ["']?(?![-<>|&;])
+        | \bcurl\b[^\n|;&]{0,500}?\ (?:-u|--user)[ =]?["']?[^\s:"']{1,200}+:
+        | \b(?:mysql\w{0,5}|mariadb)\b[^\n|;&]{0,500}?\ -p["']?
+        ) ([^\s"']{1,500}+)""",
+    re.VERBOSE,
+)
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?P<key>(?i:(?:api|access|secret|private)\ (?=key))?[\w-]{1,80}+)
         (?:\\?["']?[ \t]{0,8}(?:=>|[:=](?!=))[ \t]{0,8}|(?P<prose>\ is:?\ ))""",
@@ -139,7 +147,8 @@ class Masking:
         if not self.enabled or holds is Holds.ALLOWED:
             return text
         text = _CREDENTIAL.sub(lambda found: self._mask(found[0]), text)
-        text = _URL_PASSWORD.sub(lambda found: found[1] + self._mask(found[2]), text)
+        for pattern in (_URL_PASSWORD, _COMMAND_PASSWORD):
+            text = pattern.sub(lambda found: found[1] + self._mask(found[2]), text)
         text = self._without_known(self._without_assigned_secrets(text))
         if not self._hides_personal:
             return text

@@ -4,6 +4,7 @@ Agents must not: none of this is public. The gateway also reads a few private me
 such as `_refusal` and `_options`.
 """
 
+from ._calls.arguments import Arguments as CallArguments
 from ._calls.arguments import BadArguments
 from ._calls.client import OutgoingCall, ToolCall
 from ._calls.content import CallContent, answered, call_content
@@ -44,6 +45,7 @@ from ._mcp import shared as mcp
 from ._reasons import Reason
 from ._spec import check_question
 from ._state import outgoing_state, summarised
+from ._unmasking import MaskDisturbed, unmasked
 from ._wire import (
     Batch,
     Claim,

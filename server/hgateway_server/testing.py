@@ -17,7 +17,14 @@ import httpx
 import hgateway_sdk as hg
 from hgateway_routing.policy.agents import Agent, key_hash
 from hgateway_sandbox import Refused
-from hgateway_sdk._protocol import Masking, Status, check_question, outgoing_state
+from hgateway_sdk._protocol import (
+    CallArguments,
+    CallStatus,
+    Masking,
+    Status,
+    check_question,
+    outgoing_state,
+)
 
 from .config.load import DEFAULT_AGENT
 from .config.reload import policy_on_disk
@@ -43,15 +50,19 @@ class Outcome:
 class Request:
     """A question that the gateway has accepted."""
 
-    def __init__(self, agent: httpx.AsyncClient, request_id: str) -> None:
-        self._agent, self._id = agent, request_id
+    def __init__(
+        self, agent: httpx.AsyncClient, request_id: str, known: Outcome | None = None
+    ) -> None:
+        self._agent, self._id, self._known = agent, request_id, known
 
     async def is_open(self) -> bool:
         """Whether it still waits for an answer. A click that has returned is already counted."""
-        return (await self._status(wait=0)).state == "pending"
+        return not self._known and (await self._status(wait=0)).state == "pending"
 
     async def outcome(self, within: float = 10) -> Outcome:
         """Wait for the answer. Raises `TimeoutError` if there is none within that many seconds."""
+        if self._known:
+            return self._known
         status = await self._status(wait=within)
         if status.response is None or status.resolution is None:
             raise TimeoutError(f"{status.hitl_key!r} has no answer after {within:g} s.")
@@ -82,16 +93,51 @@ class Gateway:
 
         The state is masked as the SDK masks it, except under `allow_keys`.
         """
-        if agent not in self._agents:
-            raise ValueError(f"There is no agent {agent!r}. Use one of: {', '.join(self._agents)}.")
+        client = self._client(agent)
         check_question(hitl_key, content)
         sent = outgoing_state(state or {}, Masking(allow_keys=allow_keys))
         runtime = hg.RuntimeContext(str(uuid.uuid4()), "", 0, state=sent)
         wire = hg.spec_to_wire(hg.HitlSpec(hitl_key, content, runtime, features))
-        reply = await self._agents[agent].post("register", json=wire)
+        reply = await client.post("register", json=wire)
         if reply.is_error:
             raise hg.NotAsked(f"the gateway declined {hitl_key!r}: {reply.json()['message']}")
-        return Request(self._agents[agent], reply.json()["hitl_instance_id"])
+        return Request(client, reply.json()["hitl_instance_id"])
+
+    async def call(
+        self,
+        agent: str,
+        tool: str,
+        args: Mapping[str, Any],
+        *,
+        server: str | None = None,
+        annotations: Mapping[str, Any] | None = None,
+        state: Mapping[str, Any] | None = None,
+    ) -> Request:
+        """Make a new tool call as that agent. Raises `hg.NotAsked` if the gateway declines it."""
+        client, masking, name = self._client(agent), Masking(), uuid.uuid4().hex
+        body = {
+            "tool": tool,
+            "args": CallArguments(args, masking).shown,
+            "server": server,
+            "annotations": annotations,
+            "state": outgoing_state(state or {}, masking),
+            "attempt": name,
+            "call_id": name,
+            "keep": True,
+        }
+        reply = await client.post(client.base_url.join("../calls"), json=body)
+        if reply.is_error:
+            raise hg.NotAsked(f"the gateway declined {tool!r}: {reply.json()['message']}")
+        status = CallStatus.model_validate_json(reply.content)
+        refusal = status.resolution if status.code == "rule" else None
+        return Request(
+            client, status.id, Outcome({"decision": "reject"}, refusal) if refusal else None
+        )
+
+    def _client(self, agent: str) -> httpx.AsyncClient:
+        if agent not in self._agents:
+            raise ValueError(f"There is no agent {agent!r}. Use one of: {', '.join(self._agents)}.")
+        return self._agents[agent]
 
 
 @asynccontextmanager

@@ -14,7 +14,7 @@ import hgateway_sdk as hg
 from hgateway_sdk.testing import ALLOW, DENY, TIMEOUT, scripted_answers
 from tests.agents.support import click, fill_in, shows
 from tests.binding.conftest import in_thread
-from tests.calls.support import allow
+from tests.calls.support import allow, deny
 
 SECRET = "sk-live-4f9A8b7C6d5E"
 
@@ -137,9 +137,9 @@ def test_an_edited_model_is_what_was_approved_or_nothing_runs(edit, runs):
 
 async def test_an_edit_that_cannot_be_applied_runs_nothing(start, slack):
     await start()
-    running = in_thread(refund, "A1")
-    card = await fill_in(slack, "A1", "Edit…", {"amount": "lots"})
-    with pytest.raises(hg.CallDenied, match="no valid Decimal"):
+    running = in_thread(lambda: refund("A1", on=date(2031, 1, 1)))
+    card = await fill_in(slack, "A1", "Edit…", {"on": "soon"})
+    with pytest.raises(hg.CallDenied, match="no valid date"):
         await running
     await shows(slack, card, "was not run")
 
@@ -227,3 +227,43 @@ def test_what_cannot_be_guarded_is_refused_at_once():
         hg.guard("refund")
     with pytest.raises(TypeError, match="no parameter 'db'"):
         hg.guard(ignore=["db"])(lambda conn: None)
+
+
+async def test_rules_compare_a_decimal_as_a_number(start):
+    await start(allow("values.amount > 0 && values.amount < 10"))
+    assert (await hg.agate("refund", {"amount": Decimal("1.50")})).args == {
+        "amount": Decimal("1.50")
+    }
+
+
+async def test_a_denial_by_a_rule_in_doubt_says_so_and_alerts(start, slack):
+    call = await start(deny('values.cmd.matches("rm -rf")'))
+    verdict = await hg.agate("sh", {"cmd": "psql postgres://app:hunter2@db"})
+    assert "could not be evaluated: values.cmd is masked" in verdict.reason
+    assert "values.cmd is masked" in (await call.audit())[0]["notes"][0]
+    await slack.wait_for_message("#alerts", "could not be evaluated")
+
+
+async def test_the_form_refuses_an_edit_that_disturbs_a_mask(start, slack):
+    await start()
+    await hg.agate("sh", {"cmd": "psql postgres://app:hunter2@db"}, timeout=0)
+    await fill_in(slack, "psql", "Edit…", {"cmd": "psql postgres://app:[masked]@other"})
+    assert "write it out in full" in slack.person("ana").modal.errors["cmd"]
+
+
+@pytest.mark.parametrize(
+    ("command", "shown"),
+    [
+        ("login --password hunter2 -v", "login --password [masked] -v"),
+        ("vault --auth-token 'hunter2'", "vault --auth-token '[masked]'"),
+        ("mysql -h db -phunter2 shop", "mysql -h db -p[masked] shop"),
+        ("curl -s -u bob:hunter2 a.example", "curl -s -u bob:[masked] a.example"),
+        ("login --password $(rm)", "login --password $([masked])"),
+        ("login --password --force", None),
+        ("mysql -p shop; mkdir -pv a; docker run -u 1:2", None),
+    ],
+)
+def test_a_command_lines_passwords_are_masked(command, shown):
+    with scripted_answers({"sh": DENY}) as asked:
+        hg.gate("sh", {"cmd": command})
+    assert asked[0].values == {"cmd": shown or command}

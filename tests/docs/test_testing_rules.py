@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 import os
 import re
 import subprocess
@@ -13,6 +14,7 @@ import pytest
 import hgateway_sdk as hg
 from hgateway_server import testing
 from hgateway_server.testing import Refused, StartupError, sandboxed
+from tests.calls.support import allow, deny
 from tests.support.servers import ROOT
 
 PAGE = (ROOT / "docs/testing-rules.md").read_text(encoding="utf-8")
@@ -212,3 +214,13 @@ async def test_the_supported_names_exist_with_their_arguments():
     for ours in ("gateway", "request", "outcome", "slack"):
         public = {name for name in dir(owners[ours]) if not name.startswith("_")}
         assert public == {name for owner, name, _ in listed if owner == ours}
+
+
+async def test_a_tool_call_can_be_tried(tmp_path):
+    rules = [allow("values.n < 5"), deny("values.n > 100")]
+    (path := tmp_path / "calls.yml").write_text(json.dumps({"rules": rules}))
+    async with sandboxed(path) as gateway:
+        small, huge, asked = [await gateway.call("default", "pay", {"n": n}) for n in (1, 999, 50)]
+        assert [await each.is_open() for each in (small, huge, asked)] == [False, False, True]
+        assert (await small.outcome()).response == {"decision": "approve"}
+        assert (await huge.outcome()).response == {"decision": "reject"}

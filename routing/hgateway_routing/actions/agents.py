@@ -144,7 +144,7 @@ class AgentActions:
 
     async def _create(self, agent: Agent, request: Request, state: Any) -> Request | None:
         if created := await self._store.create(request, state, agent):
-            await self._alert_of_faults(created)
+            await self.alert_of_faults(agent.name, created.id, created.terms, created.created_at)
         return created
 
     async def alert_on_limit(self, agent: Agent, error: TooManyOpenRequests, now: float) -> None:
@@ -154,13 +154,13 @@ class AgentActions:
             with suppress(RedisError):
                 await self._alerts.once(agent.name, str(error), (error.code, str(now // 3600)))
 
-    async def _alert_of_faults(self, request: Request) -> None:
+    async def alert_of_faults(self, agent: str, request_id: str, terms: Terms, now: float) -> None:
         """Once a day for each agent and rule. The request is accepted whatever becomes of this."""
-        for fault, note in faults(request.terms).items():
-            problem = f"{note} See request {request.id}, and check the rule."
+        for fault, note in faults(terms).items():
+            problem = f"{note} See request {request_id}, and check the rule."
             with suppress(RedisError):
-                about = fault, str(request.created_at // 86400)
-                await self._alerts.once(request.agent, problem, about)
+                about = fault, str(now // 86400)
+                await self._alerts.once(agent, problem, about)
 
     async def _bound(self, request: Request, facts: Facts) -> Request:
         """With what its replay is to be checked against, and what it revises."""

@@ -26,7 +26,7 @@ from ..metrics import Metrics
 from ..policy.agents import Agent, Policy
 from ..policy.calls import PostedCall, id_from, refusing_rule
 from ..request import events
-from ..request.calls import WAITING, may_yet_run, verdict_for
+from ..request.calls import WAITING, may_yet_run, verdict_for, with_doubts
 from ..request.records import Request, Terms
 from ..store.calls import CallStore
 from ..store.queries import DECIDED
@@ -159,12 +159,14 @@ class CallActions:
             **(policy.readers.read(call.facts) if policy.readers else {}),
         }
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
+        event |= {"notes": terms.notes} if terms.notes else {}
         if (call_id := await self._calls.decide(call.agent, event, unless)) is None:
             return None
         self._metrics.observe_decided(call.agent.name, terms)
+        await self._agents.alert_of_faults(call.agent.name, call_id, terms, now)
         at = datetime.fromtimestamp(now, UTC)
         resolution = Resolution("policy", [], ", ".join(terms.rules), at, call_id)
-        return answered(call_id, body.args, response, resolution, ())
+        return with_doubts(answered(call_id, body.args, response, resolution, ()), terms)
 
     async def _find(self, call: PostedCall, policy: Policy) -> tuple[str, Request | None, float]:
         """The call's request if it has one, or else the id that it is to have. And the time."""

@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pydantic_core import from_json, to_json
+
 from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
+from hgateway_sdk._protocol import CallContent, MaskDisturbed, unmasked
 
 from ..errors import EditRefused
 from ..request.records import ApproverList, Response, Terms, named
-from .facts import DRAFT, Facts, edited, edits_in
+from .facts import DRAFT, Edits, Facts, edited, edits_in
 from .intents import usual_key
 from .rules import Match, Rule, matches, only_refusable, routing_rules, with_safeguards
 
@@ -31,6 +34,8 @@ def terms_for_edits(
     editable = edits.keys() if terms.editable is None else terms.editable
     if locked := [place for place, key in places.items() if key not in editable]:
         raise EditRefused(dict.fromkeys(locked, "A rule does not let this be changed."))
+    if isinstance(content, CallContent):
+        _check_masks(edits)
     for match in found:
         is_new = match.rule.name not in met
         if _stops(match.rule, content) or (is_new and _decides_otherwise(match.rule, response)):
@@ -39,6 +44,16 @@ def terms_for_edits(
             problem = f"Rule {match.rule.name} does not allow this value{doubt}."
             raise EditRefused(dict.fromkeys(named or places, problem))
     return terms
+
+
+def _check_masks(edits: Edits) -> None:
+    """A call's agent has to put back what it masked. If it could not, nothing would run."""
+    for key, (shown, new) in edits.items():
+        try:
+            unmasked(new, shown, from_json(to_json(shown).replace(b"[masked]", b"secret")))
+        except MaskDisturbed:
+            problem = "Leave each word that has [masked] in it as it is, or write it out in full."
+            raise EditRefused({f"values.{key}": problem}) from None
 
 
 def tightened(terms: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:

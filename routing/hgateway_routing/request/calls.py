@@ -6,7 +6,7 @@ from hgateway_sdk._protocol import CallResult, CallStatus, Reason, answered
 
 from ..errors import Denied
 from . import deliveries, events
-from .records import Call, Outcome, Request, Result
+from .records import Call, Outcome, Request, Result, Terms
 from .status import status_of
 from .transition import Transition
 
@@ -161,7 +161,23 @@ def verdict_for(request: Request, attempt: str) -> CallStatus:
         return denial("expired", "Not enough people approved this call in time, so it was not run.")
     args = {each.key: each.value for each in getattr(request.content, "modifiable", ())}
     names = [each.name for each in outcome.responders]
-    return answered(request.id, args, outcome.response, resolution, names)
+    return with_doubts(
+        answered(request.id, args, outcome.response, resolution, names), request.terms
+    )
+
+
+def with_doubts(status: CallStatus, terms: Terms) -> CallStatus:
+    """A rule also refuses what it cannot evaluate. Told so, a model can try another way."""
+    doubts = (
+        [note for note in terms.notes if note.startswith(f"Rule {terms.rules[0]} ")]
+        if status.code == "rule"
+        else []
+    )
+    return (
+        status.model_copy(update={"reason": " ".join([str(status.reason), *doubts])})
+        if doubts
+        else status
+    )
 
 
 def _spent(result: Result | None) -> str:

@@ -167,6 +167,9 @@ class _Spelling:
             return value
         if hasattr(type(value), "get_secret_value"):
             return self.of(value.get_secret_value(), level) if self._reveals else "[masked]"
+        # Rules compare amounts, so one is a number wherever that loses no digit.
+        if isinstance(value, Decimal) and value.is_finite() and Decimal(str(float(value))) == value:
+            return float(value)
         if isinstance(value, _SPELT_AS_TEXT):
             return to_jsonable_python(value)
         if isinstance(value, list | tuple):

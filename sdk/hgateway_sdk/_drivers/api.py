@@ -206,7 +206,7 @@ class GatewayApi:
                     most if self._has_replied else at_first
                 ):
                     raise
-                if not failures:
+                if not failures and self._has_replied:
                     log.warning("gateway_unreachable: waiting for it, as %s", error)
             failures += 1
             await asyncio.sleep(retry_delay(failures, asked_for))
