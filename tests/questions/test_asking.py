@@ -9,7 +9,7 @@ from playwright.async_api import expect
 from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.errors import Denied
 from hgateway_routing.policy.roles import Operator
-from hgateway_routing.request import exchanges
+from hgateway_routing.request import events, exchanges
 from tests.questions.support import (
     ASK,
     POLLS,
@@ -22,6 +22,7 @@ from tests.questions.support import (
 )
 from tests.support.browser import open_page
 from tests.support.harness import eventually
+from tests.support.pacing import reopen, shut
 
 
 @pytest.fixture
@@ -264,6 +265,19 @@ async def test_a_post_whose_reply_was_lost_is_not_repeated(gateway, slack, ana):
 
     await in_thread(slack, card, "Because.")
     assert len(card.replies) == 2
+
+
+async def test_a_question_is_not_taken_for_a_card_whose_post_was_in_doubt(gateway, slack, ana):
+    await shut(gateway, "@ana@example.com")
+    request_id = await gateway.ask(channels=(), users=["ana@example.com"], delivery=POLLS)
+    await gateway.core.conversations.ask(request_id, Actor(ana.id), "Why?")
+    question = await slack.wait_for_message("@ana", "Why?")
+    await gateway.core.store.apply(request_id, events.PostBegan(0, question.channel.id, ana.id))
+
+    await reopen(gateway, "@ana@example.com")
+
+    await slack.until(lambda: any("Approve" in each.buttons for each in slack.messages("@ana")))
+    assert "Why?" in question.text
 
 
 async def test_the_words_expire_and_are_purged_with_the_request(gateway, slack, ana):

@@ -2,7 +2,7 @@
 
 from hgateway_routing.actions.approvers import Actor
 from tests.reach.support import APPROVE, mail, rule
-from tests.support.digests import restart
+from tests.support.digests import burst, restart
 
 LEADS = {"groups": ["@finance-leads"], "required": 2}
 
@@ -15,6 +15,16 @@ async def test_a_card_mentions_its_approvers_and_nobody_whom_the_agent_names(gat
 
     assert (await slack.wait_for_message("#ops", "Ship?")).pings == ["@finance-leads", "@Cho"]
     assert (await slack.wait_for_message("#ops", "Anyone?")).pings == []
+
+
+async def test_a_requester_given_by_id_is_not_mentioned(gateway, slack, ana):
+    _, digest = await burst(gateway, approvers=(by := {"requester": slack.user("lead").id}))
+    await gateway.ask(key="alone", approvers=by)
+    card = await slack.wait_for_message("#ops", "Ship it?")
+
+    assert card.pings == digest.pings == []
+    await ana.click(card, "Details")
+    await ana.wait_for_modal("Requested by @Lead")
 
 
 async def test_only_those_on_every_list_are_mentioned(ruled, slack):

@@ -85,7 +85,11 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
     blocks += _votes(request, sizes)
     notes = [story.waiting_for(card.mentions if card else (), request.voters)]
     notes.append(story.batch_note(request))
-    notes += [story.progress(request), *story.terms(request), *story.whereabouts(request, card)]
+    notes += [
+        story.progress(request),
+        *story.terms(request, card),
+        *story.whereabouts(request, card),
+    ]
     if any(notes):
         blocks.append(context("\n".join(filter(None, notes))))
     return [*blocks, _footer(request, story.deadline(request))]

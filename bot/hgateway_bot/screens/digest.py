@@ -48,7 +48,7 @@ def render(
         blocks.append(section(tally))
     done = set.intersection(*(each.voters for each in sample)) if count <= len(sample) else ()
     awaited = story.waiting_for(card.mentions, done)
-    if waiting and (notes := [*filter(None, (awaited, terms(first)))]):
+    if waiting and (notes := [*filter(None, (awaited, terms(first, card)))]):
         blocks.append(context("\n".join(notes)))
     due = story.deadline(first) if waiting else None
     footer = context(plain(f"{first.agent} · {key}", 150), *([f"The oldest: {due}"] if due else []))
@@ -61,10 +61,12 @@ def tallies(counts: Mapping[Shelf, int]) -> str:
     )
 
 
-def terms(request: Request) -> str:
+def terms(request: Request, card: Card | None = None) -> str:
     required = request.terms.required
     needs = f"👥 Each needs {required} people to agree" if required > 1 else None
-    return "\n".join(filter(None, [story.only_refusable(request), needs, *story.terms(request)]))
+    return "\n".join(
+        filter(None, [story.only_refusable(request), needs, *story.terms(request, card)])
+    )
 
 
 def reminder(count: int, mentions: Sequence[str]) -> Message:

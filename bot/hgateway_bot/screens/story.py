@@ -214,13 +214,10 @@ def only_refusable(request: Request) -> str | None:
     return f"🔒 *It can only be refused,* as {escape(why, 300)}." if why else None
 
 
-def terms(request: Request) -> list[str]:
+def terms(request: Request, card: Card | None = None) -> list[str]:
     """Who asked, who may answer, and which rules say so."""
-    return list(
-        filter(
-            None, (_requesters(request), _approvers(request), _rules(request), _withheld(request))
-        )
-    )
+    asked = _requesters(request, is_in_channel=card is not None and card.to.startswith("#"))
+    return list(filter(None, (asked, _approvers(request), _rules(request), _withheld(request))))
 
 
 def _withheld(request: Request) -> str | None:
@@ -228,8 +225,11 @@ def _withheld(request: Request) -> str | None:
     return f"✋ A rule would allow this, but {escape(why, 300)}" if why else None
 
 
-def _requesters(request: Request) -> str | None:
-    asked = series([mention(f"@{name}") for name in request.terms.requesters], most=3)
+def _requesters(request: Request, *, is_in_channel: bool) -> str | None:
+    """The agent may choose this name, so it must ping nobody."""
+    addresses = [f"@{name}" for name in request.terms.requesters]
+    quiet = (_quietly(each, "someone named in Details") for each in addresses)
+    asked = series(list(dict.fromkeys(quiet if is_in_channel else map(mention, addresses))), most=3)
     return f"🙋 Requested by {asked}, who may not answer" if asked else None
 
 
