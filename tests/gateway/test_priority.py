@@ -59,3 +59,12 @@ def test_it_is_sent_only_if_given():
     content = hg.BinaryApprovalContent("Ship?")
     assert feature_to_wire(features_for(content, {})) == {}
     assert feature_to_wire(features_for(content, {"priority": "low"})) == {"priority": "low"}
+
+
+async def test_an_urgent_request_is_marked_on_its_card_and_on_home(gateway, slack):
+    await gateway.ask("Later?")
+    await gateway.ask("Now?", priority="urgent")
+    assert "🔴 Urgent" in (await slack.wait_for_message("#ops", "Now?")).text
+    assert "Urgent" not in (await slack.wait_for_message("#ops", "Later?")).text
+    home = await slack.person("ana").open_home()
+    assert home.text.count("🔴 Urgent") == 1

@@ -27,6 +27,7 @@ _MAY_BE_A_RETRY = line(
     " Any answer here runs the step again with that yes. If it is retrying failed work, a no does "
     "not stop that: have an admin withdraw this instead.",
 )
+_URGENT = line(bold("🔴 Urgent"))
 _ORIGINAL = "*The original, without edits.* The buttons below are for this."
 _CAUTION_BYTES = 1500
 
@@ -68,6 +69,8 @@ def render(
     text = escape(headline(request.content.prompt), 150)
     if request.outcome:
         text += f"\n{story.ending(request, request.outcome).text}"
+    elif request.terms.priority == "urgent":
+        text = f"Urgent: {text}"
     return Message(text, blocks)
 
 
@@ -118,6 +121,9 @@ def arrival(request: Request, card: Card | None, sizes: Sizes) -> list[Block]:
 def _prompt_and_revision(request: Request, sizes: Sizes) -> list[Block]:
     # The prompt is rich_text in every state: Slack refuses an update that drops the last of it.
     blocks = excerpt(prompt_lines(request.content.prompt, sizes.prompt), sizes.prompt)
+    if request.terms.priority == "urgent" and not request.outcome:
+        # Within the prompt's block, since Home has none to spare, but not out of its room.
+        blocks[0]["elements"][:0] = excerpt([_URGENT], _CAUTION_BYTES)[0]["elements"]
     return blocks + excerpt(revision.lines(request), sizes.body)
 
 
