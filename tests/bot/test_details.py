@@ -1,7 +1,7 @@
 """Details shows everything, to those who may see the request."""
 
 import hgateway_sdk as hg
-from tests.bot.samples import REFUND, open_modal, options
+from tests.bot.samples import REFUND, details_of, open_modal, options
 
 
 async def all_pages(person):
@@ -65,7 +65,7 @@ async def test_the_history_tells_who_did_what(ask, slack, ana, ben):
     details = await open_modal(ben, card, "Details")
 
     history = details.text.partition("History")[2]
-    sentences = ["The agent asked", "Posted to #ops", "@Gus was turned away: Guests"]
+    sentences = ["The agent asked", "Posted to #ops", "@Gus was turned away and told “Guests"]
     sentences += [
         "@Ana forwarded it to @Lead\nYours?",
         "@Ana voted Approve",
@@ -100,3 +100,10 @@ async def test_looking_at_details_from_a_form_keeps_what_was_typed(ask, response
     await ana.submit()
 
     assert (await response(request_id))["values"] == {"amount": 80}
+
+
+async def test_a_run_of_reminders_is_one_row(gateway):
+    request = await gateway.core.store.get(await gateway.ask())
+    names = ["reminded"] * 3 + ["tightened", "reminded"]
+    text = details_of(request, [{"event": name, "at": 1} for name in names]).text
+    assert (text.count("The last of 3 reminders was sent"), text.count("A reminder was")) == (1, 1)

@@ -1,6 +1,7 @@
 """A request's audit events, each as a sentence."""
 
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from hgateway_routing.request.records import Request, Responder
@@ -44,7 +45,7 @@ _SOURCES = {"timeout": "the deadline", "policy": "a rule", "admin": "an admin"}
 
 def blocks(request: Request, events: list[dict[str, Any]]) -> list[Block]:
     shown = []
-    for event in events:
+    for event in rows(events):
         said = told(request, event)
         shown += replace(said, before=f"{when(event['at'])} · {said.before}").blocks(small=True)
         if words := remark(event):
@@ -52,8 +53,20 @@ def blocks(request: Request, events: list[dict[str, Any]]) -> list[Block]:
     return shown
 
 
+def rows(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A run of reminders is one row, at the time of the last."""
+    shown: list[dict[str, Any]] = []
+    for are_reminders, group in groupby(events, lambda each: each["event"] == "reminded"):
+        run = list(group)
+        shown += [run[-1] | {"reminders": len(run)}] if are_reminders else run
+    return shown
+
+
 def told(request: Request, event: dict[str, Any]) -> Sentence:
     cause = event.get("reason") or event.get("problem")
+    if cause and event["event"] == "refused":
+        # These are the words that the person got, so they say "you".
+        return Sentence(_sentence(event), "", f" and told “{escape(cause, 400)}”")
     response = event.get("response") if event["event"] in ("voted", "resolved") else None
     return Sentence(
         _sentence(event),
@@ -75,6 +88,8 @@ def _sentence(event: dict[str, Any]) -> str:
         case {"event": "posted", "to": to, "channel": channel}:
             how = "Added to a digest for" if "digest" in event else "Posted to"
             return f"{how} {mention(to) if to.startswith('@') else f'<#{channel}>'}"
+        case {"event": "reminded", "reminders": count} if count > 1:
+            return f"The last of {count:,} reminders was sent"
         case {"event": "result", "ok": ok}:
             return f"The agent reported that it {'ran' if ok else 'failed'}"
         case {"event": "card_failed", "to": to}:
