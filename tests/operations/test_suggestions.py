@@ -93,6 +93,7 @@ async def test_rules_in_force_that_set_approvers_are_heeded():
     ("past", "why"),
     [
         (approvals(count=29), "too little history, with 29 approvals"),
+        (approvals(count=1), "with 1 approval that"),
         (approvals(lambda c: dict(zip("abc", c.sample(range(9), 3), strict=True))), "cannot bound"),
     ],
 )
@@ -203,3 +204,9 @@ async def test_approvals_too_fast_to_have_been_read_are_told_by_key():
         found = await suggested(past)
         assert [(each.key, each.too_fast) for each in found.hasty] == [("act", too_fast)]
         assert "U77" not in found.model_dump_json() + found.as_yaml()
+
+
+async def test_it_says_how_many_later_approvals_a_check_takes():
+    amounts = iter([*range(10, 90), *range(20, 28), *range(9000, 9032)])
+    found = await suggested(approvals(lambda _: {"amount": next(amounts)}))
+    assert "where it covers 8 of the 10 that it takes" in found.passed_over[0].why

@@ -175,8 +175,8 @@ async def _fit_and_check(
         raise _NoRule(f"over {_MOST_VETOES:,} were refused, edited or failed")
     if yeses < least:
         raise _NoRule(
-            f"too little history, with {yeses} approvals that a rule could have given, "
-            f"of the {least} that it takes"
+            f"too little history, with {yeses} approval{'s' * (yeses != 1)} that a rule could "
+            f"have given, of the {least} that it takes"
         )
     if history.wording.varies:
         raise _NoRule("its questions differ in what they say, and no value accounts for that")
@@ -196,7 +196,10 @@ async def _fit_and_check(
     if not all(each.is_yes for each in checked):
         raise _NoRule("what was always approved at first was not later on")
     if len(checked) < LEAST_TO_CHECK:
-        raise _NoRule(f"too little history, with {len(checked)} later approvals to check on")
+        raise _NoRule(
+            "too little history: a rule is fitted to the earlier approvals and checked on the "
+            f"latest third, where it covers {len(checked)} of the {LEAST_TO_CHECK} that it takes"
+        )
     if late := unbounded(checked, tests, ids):
         raise _NoRule(f"{late[0]} has appeared too lately to be bounded")
     if _may_be_luck(len(fitted) + len(checked), yeses, len(examples) - yeses, len(scored)):
