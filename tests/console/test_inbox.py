@@ -34,3 +34,9 @@ async def test_it_is_filtered_and_paged(ana, gateway):
     assert "53 waiting" in first.text and len({*titles(first), *titles(second)}) == 53
     assert titles(filtered) == ["Run refund?"] and "amount: 120" in filtered.text
     assert "Nothing here" in (await first.press("Filter", {"Agent": "other"})).text
+
+
+async def test_recent_decisions_are_told_apart_by_their_values(ana, gateway):
+    await call(gateway, "refund", amount=120)
+    await (await (await ana.get()).follow("Run refund?")).press("Approve")
+    assert "amount: 120" in (await ana.get()).text.partition("Your recent decisions")[2]

@@ -58,8 +58,12 @@ class Content:
         return any(self._proposals())
 
     def edits(self, response: Response) -> list[Change]:
+        return [_change(*each) for each in self.edited(response)]
+
+    def edited(self, response: Response) -> list[tuple[str, Any, Any]]:
+        """The label of each value that it changes, with the value before and after."""
         return [
-            _change(label, proposed, given)
+            (label, proposed, given)
             for label, path, proposed in self._proposals()
             if not same(given := _at(response, path, proposed), proposed)
         ]
@@ -133,6 +137,11 @@ def first_fields(request: Request) -> list[ModifiableField]:
     """For a list: the shortest few of its values."""
     proposed = (each for each in view_of(request.content).fields().values() if not each._options)
     return sorted(proposed, key=lambda each: changes.bulk(each.value))[:3]
+
+
+def edited_fields(request: Request, response: Response | None) -> list[tuple[str, Any, Any]]:
+    """For a list, which has no room for a diff."""
+    return Content(request.content).edited(response) if response else []
 
 
 def _long_texts(content: HitlContent[Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from hgateway_bot.blockkit.text import as_json, in_words, one_line, undisguised
 from hgateway_bot.blockkit.text import mention as slack_mention
 from hgateway_routing.request.records import readable
 
-from .content import first_fields, preview
+from .content import edited_fields, first_fields, preview
 from .names import mention
 
 STATIC = {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
@@ -106,6 +106,7 @@ TEMPLATES.filters |= {
     "runs": runs,
     "headline": headline,
     "fields": first_fields,
+    "edited": edited_fields,
     "preview": preview,
     "in_words": in_words,
     "one_line": one_line,
