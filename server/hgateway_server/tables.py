@@ -28,13 +28,16 @@ def _event_cells(event: dict[str, Any]) -> dict[str, Any]:
 
 
 def _decision_cells(row: dict[str, Any]) -> dict[str, Any]:
-    people, result = row["approvers"], row["result"]
+    people, result, editor = row["approvers"], row["result"], row.get("edited_by")
+    covers = (each for each in people if each.get("covers"))
     return {
         **{name: ", ".join(row[name]) for name in ("requesters", "rules")},
         "approvers": ", ".join(each["name"] for each in people),
         "approver_ids": ", ".join(each["id"] for each in people),
         "approver_emails": ", ".join(each["email"] for each in people),
         "verified_by": ", ".join(filter(None, (each["verified_by"] for each in people))),
+        "covers": ", ".join(f"{each['id']} for {each['covers']}" for each in covers),
+        "edited_by": editor and (editor["email"] or editor["name"]),
         "result": result and ("ok" if result["ok"] else "failed"),
         "result_summary": result and result["summary"],
         "prompt": (row["content"] or {}).get("prompt"),
@@ -52,8 +55,9 @@ DECISIONS = Table(
     (
         *("id", "request", "agent", "key", "server", "asked_at", "decided_at", "seconds"),
         *("verdict", "source", "approvers", "approver_emails", "approver_ids", "verified_by"),
-        *("comment", "requesters", "values", "final_values", "edited", "response", "state"),
-        *("rules", "file", "grant", "result", "result_summary", "prompt", "content"),
+        *("covers", "comment", "requesters", "values", "final_values", "edited", "edited_by"),
+        *("response", "state", "rules", "file", "grant", "result", "result_summary"),
+        *("prompt", "content"),
     ),
     _decision_cells,
 )

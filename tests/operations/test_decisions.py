@@ -219,3 +219,8 @@ async def test_the_first_releases_events_give_the_fields_that_they_have(gateway)
     assert (row["file"], [each["email"] for each in row["approvers"]]) == (None, [""])
     figures = await gateway.core.statistics.between(None, None)
     assert sum(f.answered + f.by_rule + f.by_admin + f.timed_out for f in figures) == len(resolved)
+
+
+async def test_the_whole_state_is_there_for_the_asking(gateway):
+    await decide(gateway, "Ship it?", key="ship", state={"boxes": 3})
+    assert [row["state"] for row in await rows() + await rows("--with-state")] == [{}, {"boxes": 3}]

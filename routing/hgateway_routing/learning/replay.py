@@ -28,6 +28,8 @@ class Replayed(BaseModel):
     edited: bool
     source: str
     by: list[str]
+    edited_by: str | None
+    granted_by: list[str] = Field(description="The givers of the grant that approved it.")
     rules: list[str] = Field(description="The candidate's that apply.")
     note: str | None = Field(description="Who would be asked, or why it was not replayed.")
 
@@ -174,10 +176,13 @@ def _who(terms: Terms) -> str:
 
 
 def _entry(decision: Decision, terms: Terms, note: str | None = None) -> Replayed:
-    shared = Replayed.model_fields.keys() - {"by", "rules", "note"}
+    shared = Replayed.model_fields.keys() - {"by", "edited_by", "granted_by", "rules", "note"}
+    editor, givers = decision.edited_by, decision.grant["givers"] if decision.grant else ()
     return Replayed(
         **{name: getattr(decision, name) for name in shared},
         by=[each.email or each.name for each in decision.approvers],
+        edited_by=(editor.email or editor.name) if editor else None,
+        granted_by=[each.get("email") or each["name"] for each in givers],
         rules=list(terms.rules),
         note=note,
     )

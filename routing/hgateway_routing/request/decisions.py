@@ -19,6 +19,9 @@ class Approver(BaseModel):
     name: str
     email: str = Field(default="", description="Empty if Slack gave none, or before version 0.2.")
     verified_by: str | None = Field(default=None, description="For an admin: `slack`, or a key.")
+    covers: str | None = Field(
+        default=None, description="The ID of the absent person answered for."
+    )
 
 
 class DecisionResult(BaseModel):
@@ -47,6 +50,9 @@ class Decision(BaseModel):
     values: dict[str, Any] = Field(description="As proposed.")
     final_values: dict[str, Any] | None = Field(description="With edits. Null for a refusal.")
     edited: bool
+    edited_by: Approver | None = Field(
+        default=None, description="Who first proposed the edit. They need not be an approver."
+    )
     response: dict[str, Any] | None
     rules: list[str]
     file: str | None = Field(default=None, description="The start of hgateway.yml's SHA-256.")
@@ -104,6 +110,7 @@ def decision_of(closing: Event, others: Sequence[Event]) -> Decision:
         values=values,
         final_values=None if verdict == "rejected" else values | edits,
         edited=bool(edits),
+        edited_by=_editor(closing, others) if edits else None,
         response=response,
         rules=closing.get("rules", terms.get("rules", ())),
         grant=closing.get("grant"),
@@ -112,6 +119,16 @@ def decision_of(closing: Event, others: Sequence[Event]) -> Decision:
         asked_for=asked.get("asked_for", None if first_terms.get("rules") else first_terms),
         call=call if is_outright else asked.get("call"),
     )
+
+
+def _editor(closing: Event, others: Sequence[Event]) -> Approver | None:
+    """An answer that settles a request alone has no `voted` event. Older ones have no names."""
+    responders = [Approver(**each) for each in closing.get("responders", ())]
+    for each in others if responders else ():
+        if each["event"] == "voted" and same(each["response"], closing["response"]):
+            voter = Approver(**{"name": each["user"], **each, "id": each["user"]})
+            return next((known for known in responders if known.id == voter.id), voter)
+    return next(iter(responders), None)
 
 
 def _proposed(registered: Event) -> dict[str, Any]:

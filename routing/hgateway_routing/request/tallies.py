@@ -46,6 +46,8 @@ def counted_as(event: Mapping[str, Any]) -> Iterator[str]:
         case "decided":
             yield "decided"
             yield from (RULE + name for name in event["rules"])
+        case "tightened":
+            yield from (RULE + name for name in event.get("new_rules", ()))
         case "withdrawn":
             yield "withdrawn"
         case "resolved" if event["source"] == "human":

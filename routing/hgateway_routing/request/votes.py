@@ -45,6 +45,8 @@ def vote(step: Transition, event: events.Answered) -> None:
         step.record(
             "voted",
             user=responder.id,
+            name=responder.name,
+            email=responder.email,
             covers=responder.covers,
             response=response,
             comment=event.comment,
@@ -94,7 +96,11 @@ def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
         for index, card in enumerate(request.cards):
             if card.channel and not card.user and card.role != "duplicate":
                 step.do(schedule.message_job(request, "mention", card.to, index))
-    step.record("tightened", terms=terms.model_dump(mode="json", exclude_defaults=True))
+    step.record(
+        "tightened",
+        terms=terms.model_dump(mode="json", exclude_defaults=True),
+        new_rules=[name for name in terms.rules if name not in request.terms.rules] or None,
+    )
     step.do(schedule.approvers_job(step.request))
 
 

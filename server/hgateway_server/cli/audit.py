@@ -32,6 +32,9 @@ def audit(
         bool, typer.Option("--with-unevaluated", help="And those for which it cannot be evaluated.")
     ] = False,
     newest_first: Annotated[bool, typer.Option("--newest-first", help="For decisions.")] = False,
+    with_state: Annotated[
+        bool, typer.Option("--with-state", help="A decision's whole state, while it is kept.")
+    ] = False,
     as_csv: Annotated[bool, typer.Option("--csv", help="Write CSV, not JSON Lines.")] = False,
     output: Annotated[
         Path | None, typer.Option(help="Write this file, which appears only if complete.")
@@ -41,6 +44,7 @@ def audit(
     from .export import write_file, write_stream
 
     options = {"where": where, "with_unevaluated": with_unevaluated, "newest_first": newest_first}
+    options["with_state"] = with_state
     search = {name: value for name, value in options.items() if value}
     with admin_client() as client:
         if search and not decisions:

@@ -76,13 +76,21 @@ def _counts(title: str, counts: Counter[str]) -> None:
         typer.echo("  and others, which --json lists")
 
 
-def _row(each: Replayed) -> list[str]:
+def _then(each: Replayed) -> str:
+    if each.granted_by:
+        return f"approved under a grant from {', '.join(each.granted_by)}"
     by = ", ".join(each.by) or ("a rule" if each.source == "policy" else "the deadline")
+    if each.edited_by and each.by != [each.edited_by]:
+        return f"edited by {each.edited_by}, {each.verdict} by {by}"
+    return f"{'edited' if each.edited else each.verdict} by {by}"
+
+
+def _row(each: Replayed) -> list[str]:
     values = ", ".join(f"{name}={value}" for name, value in each.values.items())
     return [
         f"  {each.request}",
         each.key,
-        f"{'edited' if each.edited else each.verdict} by {by}",
+        _then(each),
         ", ".join(each.rules) or "-",
         values if len(values) <= _VALUES_WIDTH else f"{values[: _VALUES_WIDTH - 3]}...",
     ]

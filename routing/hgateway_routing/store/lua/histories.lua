@@ -3,7 +3,7 @@
 local prefix, ids, most_bytes = KEYS[1], ARGV, 1024 * 1024
 
 local function is_wanted(event)
-  for _, name in ipairs({'registered', 'tightened', 'result'}) do
+  for _, name in ipairs({'registered', 'voted', 'tightened', 'result'}) do
     if string.find(event, '"event":"' .. name .. '"', 1, true) then return true end
   end
   return false
