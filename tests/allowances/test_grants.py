@@ -10,7 +10,7 @@ import hgateway_sdk as hg
 from hgateway_routing.actions.decisions import Search
 from tests.agents.support import shows
 from tests.calls.support import deny
-from tests.operations.support import hgateway
+from tests.operations.support import hgateway, write
 
 ARGS = {"host": "web-1", "amount": 100}
 LEADS = {"groups": ["@finance-leads"]}
@@ -229,3 +229,27 @@ async def test_it_covers_the_very_same_question_of_any_agent_code(start, slack):
     answer = await hg.aask("ship", hg.BinaryApprovalContent("Flush the cache?"), channels="#ops")
     assert (answer, hg.last_resolution().grant[:6]) == ({"decision": "approve"}, "grant_")
     assert (await gateway.status(await gateway.ask("Drop the table?")))["state"] == "pending"
+
+
+async def test_the_card_and_the_form_tell_of_a_pause(start, slack, admin):
+    call, ana = await start(offering()), slack.person("ana")
+    await made(call)
+    await ana.click(card := await slack.wait_for_message("#ops"), "Allow for…")
+    assert "paused" not in card.text + (await ana.wait_for_modal("without asking")).text
+
+    await hgateway("pause", "default")
+    await ana.submit()
+    assert "Nothing is recorded yet" in (await ana.wait_for_modal("The agent is paused")).text
+    await made(call, "stop")
+    assert "The agent was paused" in (await slack.wait_for_message("#ops", "Run stop")).text
+    await ana.submit()
+    await shows(slack, card, "Allowed until")
+    assert "can approve for default again" in (await hgateway("unpause", "default")).out
+
+
+async def test_a_replay_credits_a_grant_to_its_givers(granted, admin):
+    call, _ = await granted()
+    assert await is_covered(call)
+    write("rules: [{name: never, when: 'true', decide: {decision: reject}}]", "new.yml")
+    said = (await hgateway("rules", "replay", "new.yml")).out
+    assert "approved under a grant from ana@example.com" in said

@@ -7,7 +7,7 @@ from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.actions.approvers import ApproverActions
-from hgateway_routing.actions.grants import GrantActions
+from hgateway_routing.actions.grants import Effect, GrantActions
 from hgateway_routing.errors import Denied
 from hgateway_routing.request.records import Request, Scope
 
@@ -24,11 +24,13 @@ _MORE = (
     "⚠️ *Nothing is recorded yet*: this now approves more open requests. "
     "Press Allow again if you mean that."
 )
+_PAUSED = "⚠️ *Nothing is recorded yet*. Press Allow again to give the grant despite the pause."
 
 
 class GrantMetadata(FormMetadata):
     settles: int = 0
     """How many other open requests the form says that it approves."""
+    is_paused: bool = False
 
 
 class Granting:
@@ -46,11 +48,11 @@ class Granting:
 
         async def build() -> Block:
             async with asyncio.timeout(MOST_SECONDS):
-                request, settles = await self._grants.preview(request_id, click.actor, None)
+                request, effect = await self._grants.preview(request_id, click.actor, None)
             metadata = GrantMetadata(
                 request_id=request_id, digest=request.digest, inbox=click.inbox
             )
-            return _form(request, None, settles, metadata)
+            return _form(request, None, effect, metadata)
 
         await click.show(build(), lambda error: replies.explain(error, request_id))
 
@@ -68,9 +70,11 @@ class Granting:
         sent, metadata = Interaction(body, client), GrantMetadata.of(body["view"])
 
         async def give() -> tuple[Sentence, bool]:
-            request, scope, settles = await self._read(sent, metadata, body["view"])
-            if settles > metadata.settles:
-                raise AskAgain(_form(request, scope, settles, metadata, _MORE))
+            request, scope, effect = await self._read(sent, metadata, body["view"])
+            if effect.settles > metadata.settles:
+                raise AskAgain(_form(request, scope, effect, metadata, _MORE))
+            if effect.is_paused and not metadata.is_paused:
+                raise AskAgain(_form(request, scope, effect, metadata, _PAUSED))
             request = await self._grants.give(request, sent.actor, scope)
             return replies.recorded(request, sent.user_id), request.grant is not None
 
@@ -93,17 +97,17 @@ class Granting:
 
     async def _read(
         self, by: Interaction, metadata: FormMetadata, view: Block
-    ) -> tuple[Request, Scope, int]:
+    ) -> tuple[Request, Scope, Effect]:
         request = await self._approvers.begin(metadata.request_id, by.actor)
         if request.digest != metadata.digest:
             raise Denied(OUT_OF_DATE)
         scope = grants.read(request, Submission(view))
-        request, settles = await self._grants.preview(request.id, by.actor, scope)
-        return request, scope, settles
+        request, effect = await self._grants.preview(request.id, by.actor, scope)
+        return request, scope, effect
 
 
 def _form(
-    request: Request, scope: Scope | None, settles: int, metadata: GrantMetadata, note: str = ""
+    request: Request, scope: Scope | None, effect: Effect, metadata: GrantMetadata, note: str = ""
 ) -> Block:
-    stated = metadata.model_copy(update={"settles": settles})
-    return grants.form(request, scope, settles, stated.model_dump_json(), note)
+    stated = metadata.model_copy(update=vars(effect))
+    return grants.form(request, scope, effect, stated.model_dump_json(), note)

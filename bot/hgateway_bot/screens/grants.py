@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hgateway_routing.actions.grants import Effect
 from hgateway_routing.policy.allowances import arguments
 from hgateway_routing.request.records import Grant, Request, Scope
 
@@ -79,21 +80,26 @@ def scope_of(request: Request, given: Mapping[str, Any]) -> Scope:
     )
 
 
-def limits(request: Request, scope: Scope, settles: int) -> str:
+def limits(request: Request, scope: Scope, effect: Effect) -> str:
     offer = request.terms.grants
     assert offer
-    others = f"{settles} other open request{'' if settles == 1 else 's'}"
+    others = f"{effect.settles} other open request{'' if effect.settles == 1 else 's'}"
     said = (
         f"For {duration(scope.seconds)}, at most {offer.uses:,} more times, and only where the "
         f"same rules apply. It approves this request and *{others}* now."
     )
     if (required := request.terms.required) > 1:
         said += f" It takes effect only if {required} approvers allow it."
+    if effect.is_paused:
+        said += (
+            " ⏸️ *The agent is paused*, so people are still asked until an operator ends the pause."
+            " The grant's time runs meanwhile."
+        )
     return said
 
 
 def form(
-    request: Request, scope: Scope | None, settles: int, metadata: str, note: str = ""
+    request: Request, scope: Scope | None, effect: Effect, metadata: str, note: str = ""
 ) -> Block:
     scope = scope or narrowest(request)
     boxes = [
@@ -111,7 +117,7 @@ def form(
         *boxes,
         divider(),
         *excerpt([allows(request, scope)], 2 * _ROOM),
-        section(limits(request, scope, settles)),
+        section(limits(request, scope, effect)),
         *([section(note)] if note else []),
     ]
     return modal(

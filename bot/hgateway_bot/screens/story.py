@@ -222,6 +222,8 @@ def terms(request: Request, card: Card | None = None) -> list[str]:
 
 def _withheld(request: Request) -> str | None:
     why = request.terms.withheld
+    if request.asked_while_paused and not why:
+        return "⏸️ The agent was paused when it asked, so no grant could approve this"
     return f"✋ A rule would allow this, but {escape(why, 300)}" if why else None
 
 

@@ -136,6 +136,8 @@ class AgentActions:
                 terms = Terms(decision=APPROVE, rules=request.terms.rules, draws=(draw,), grant=use)
                 with suppress(Withheld):
                     return await self._create(agent, request.but(terms=terms), state)
+            if asks and await self._grants.is_paused(agent.name):
+                request = request.but(asked_while_paused=True)
         with charged_to(agent.name):
             is_routable = await self._any_may_exist(request.terms.primary)
         if not is_routable:

@@ -33,6 +33,15 @@ class UnknownGrant(UnknownRequest):
         Exception.__init__(self, "There is no such grant. `hgateway grants list` shows them.")
 
 
+@dataclass(frozen=True)
+class Effect:
+    """What a grant would do if it were given now."""
+
+    settles: int = 0
+    """How many other open requests it would approve."""
+    is_paused: bool = False
+
+
 @dataclass
 class GrantActions:
     """A grant stands for its givers' answer, so each use is checked as their click would be."""
@@ -46,8 +55,8 @@ class GrantActions:
 
     async def preview(
         self, request_id: str, actor: Actor, scope: Scope | None
-    ) -> tuple[Request, int]:
-        """The open request, and how many others that grant would settle now. Raises `Denied`."""
+    ) -> tuple[Request, Effect]:
+        """The open request, and what that grant would do now. Raises `Denied`."""
         request = await self._approvers.begin(request_id, actor)
         offered = self._offer(request, await self._facts(request))
         if offered is None or offered != request.terms.grants:
@@ -59,13 +68,13 @@ class GrantActions:
             raise Denied(
                 "You may answer this request, but would not be asked about the next."
             ) from None
-        if request.agent in await self._allowances.paused():
-            return request, 0
+        if await self.is_paused(request.agent):
+            return request, Effect(is_paused=True)
         count = 0
         async for _ in self._open_and_covered(request, scope or Scope(), [actor.user_id], access):
             if (count := count + 1) == offered.uses:
                 break
-        return request, count
+        return request, Effect(settles=count)
 
     async def give(self, request: Request, actor: Actor, scope: Scope) -> Request:
         """Approve a request that `preview` has just returned, and offer a grant with that."""
@@ -118,6 +127,9 @@ class GrantActions:
             raise UnknownGrant
         ended = events.GrantEnded("an operator revoked it", by.on_record)
         return await self._store.attempt(found[0].id, ended)
+
+    async def is_paused(self, agent: str) -> bool:
+        return agent in await self._allowances.paused()
 
     async def set_paused(
         self, agent: str, by: Operator, reason: str | None, *, is_paused: bool

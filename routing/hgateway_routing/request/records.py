@@ -369,6 +369,8 @@ class Request(Record):
     batch: StoredBatch | None = None
     result: Result | None = None
     grant: Grant | None = None
+    asked_while_paused: bool = False
+    """Noted only where grants are offered. Of a rule's approval, `terms.withheld` tells."""
     agent_explains: bool = False
     """Whether the agent's entry said where questions go, when this was registered."""
     exchanges: tuple[Exchange, ...] = ()

@@ -52,7 +52,7 @@ def pause(agent: AgentName, reason: Reason = None, admin: Admin = None) -> None:
 def unpause(agent: AgentName, reason: Reason = None, admin: Admin = None) -> None:
     """Let rules, grants and defaults approve for an agent again."""
     _switch(agent, "unpause", reason, admin)
-    typer.echo(f"{agent} is not paused.")
+    typer.echo(f"Rules, grants and defaults can approve for {agent} again.")
 
 
 def _switch(agent: str, action: str, reason: str | None, admin: str | None) -> None:

@@ -4,6 +4,7 @@ from aiohttp import web
 
 from hgateway_bot.blockkit.inputs import Unreadable
 from hgateway_bot.screens import grants, story
+from hgateway_routing.actions.grants import Effect
 from hgateway_routing.errors import Denied
 from hgateway_routing.request.records import Request, Scope, grant_id
 
@@ -19,31 +20,31 @@ _LOOK_AGAIN = "Read what it would now allow, and press Allow again if you mean t
 
 @route("GET /requests/{id}/grant", needs="sign-in")
 async def _offer(visit: Visit) -> web.Response:
-    request, settles = await _preview(visit, None)
-    return await _form(visit, request, grants.narrowest(request), settles)
+    request, effect = await _preview(visit, None)
+    return await _form(visit, request, grants.narrowest(request), effect)
 
 
 @route("POST /requests/{id}/grant", needs="sign-in")
 async def _give(visit: Visit) -> web.Response:
     """A grant is given only from a page that has put this very scope into words."""
-    request, settles = await _preview(visit, None)
+    request, effect = await _preview(visit, None)
     if visit.typed("digest") != request.digest:
         visit.form.clear()
-        return await _form(visit, request, grants.narrowest(request), settles, OUT_OF_DATE)
+        return await _form(visit, request, grants.narrowest(request), effect, OUT_OF_DATE)
     try:
         inputs = grants.inputs(request, Scope()).items()
         given = {name: read_value(each, visit.form.getall(name, [])) for name, each in inputs}
     except Unreadable as problem:
         raise Problem(422, "Nothing was changed", str(problem)) from None
-    request, settles = await _preview(visit, scope := grants.scope_of(request, given))
-    if visit.typed("stated") != _stated(scope, settles):
-        return await _form(visit, request, scope, settles, _LOOK_AGAIN)
+    request, effect = await _preview(visit, scope := grants.scope_of(request, given))
+    if visit.typed("stated") != _stated(scope, effect):
+        return await _form(visit, request, scope, effect, _LOOK_AGAIN)
     try:
         check_consent(request, {"decision": "approve"}, visit.form)
         request = await visit.core.grants.give(request, visit.viewer.actor, scope)
     except (Denied, Mistakes) as refusal:
         why = " ".join(refusal.by_name.values()) if isinstance(refusal, Mistakes) else str(refusal)
-        return await _form(visit, request, scope, settles, why)
+        return await _form(visit, request, scope, effect, why)
     return recorded(visit, request)
 
 
@@ -78,7 +79,7 @@ async def _set_paused(visit: Visit, *, is_paused: bool) -> None:
     await visit.core.grants.set_paused(agent, visit.operator, reason_in(visit), is_paused=is_paused)
 
 
-async def _preview(visit: Visit, scope: Scope | None) -> tuple[Request, int]:
+async def _preview(visit: Visit, scope: Scope | None) -> tuple[Request, Effect]:
     try:
         return await visit.core.grants.preview(visit.id, visit.viewer.actor, scope)
     except Denied as denial:
@@ -86,7 +87,7 @@ async def _preview(visit: Visit, scope: Scope | None) -> tuple[Request, int]:
 
 
 async def _form(
-    visit: Visit, request: Request, scope: Scope, settles: int, why: str = ""
+    visit: Visit, request: Request, scope: Scope, effect: Effect, why: str = ""
 ) -> web.Response:
     content, posted = Question(request), visit.form or None
     return await visit.page(
@@ -96,8 +97,8 @@ async def _form(
         content=content,
         boxes=[control(*each, posted) for each in grants.inputs(request, scope).items()],
         allows=grants.allows(request, scope),
-        limits=grants.limits(request, scope, settles),
-        stated=_stated(scope, settles),
+        limits=grants.limits(request, scope, effect),
+        stated=_stated(scope, effect),
         warning=warning(content.view.chosen({"decision": "approve"})),
         mistakes={WHOLE_FORM: why} if why else {},
         typed=visit.form,
@@ -105,5 +106,5 @@ async def _form(
     )
 
 
-def _stated(scope: Scope, settles: int) -> str:
-    return f"{settles} {scope.model_dump_json(ensure_ascii=True)}"
+def _stated(scope: Scope, effect: Effect) -> str:
+    return f"{effect} {scope.model_dump_json(ensure_ascii=True)}"
