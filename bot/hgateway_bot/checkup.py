@@ -19,17 +19,11 @@ from hgateway_routing.policy.agents import Policy
 from hgateway_routing.policy.reach import Reach
 from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.policy.rules import Rule
+from hgateway_routing.request.base import Responder
+from hgateway_routing.request.names import plain_name, readable
 from hgateway_routing.request.recipients import MOST_MEMBERS
-from hgateway_routing.request.records import (
-    ApproverList,
-    Card,
-    Outcome,
-    Request,
-    Responder,
-    Terms,
-    plain_name,
-    readable,
-)
+from hgateway_routing.request.records import Card, Outcome, Request
+from hgateway_routing.request.terms import ApproverList, Terms
 from hgateway_sdk._protocol import Question
 
 from .client import BAD_TOKEN, ORG_WIDE, RateLimited, Rejected, Slack, SlackFailure

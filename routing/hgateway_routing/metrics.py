@@ -3,7 +3,7 @@
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from .request.records import Terms
+from .request.terms import Terms
 from .request.transition import Transition
 
 log = structlog.get_logger()

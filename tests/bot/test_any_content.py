@@ -17,16 +17,9 @@ from hgateway_bot.views import view_of
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.actions.inbox import Inbox, Only
 from hgateway_routing.policy.directory import Absence
-from hgateway_routing.request.records import (
-    ApproverList,
-    Card,
-    Delivery,
-    Outcome,
-    Responder,
-    Revision,
-    Terms,
-    Vote,
-)
+from hgateway_routing.request.base import Responder
+from hgateway_routing.request.records import Card, Delivery, Outcome, Revision, Vote
+from hgateway_routing.request.terms import ApproverList, Terms
 from hgateway_sandbox import View, check_message, check_view
 from hgateway_sandbox.blocks import options_of
 from hgateway_sandbox.inputs import objection

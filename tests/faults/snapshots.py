@@ -13,15 +13,10 @@ from redis.asyncio import Redis
 
 from hgateway_routing.jobs.queues import Queues
 from hgateway_routing.request import events
-from hgateway_routing.request.records import (
-    FORMAT,
-    ApproverList,
-    Request,
-    Responder,
-    Terms,
-    request_id,
-)
+from hgateway_routing.request.base import Responder
+from hgateway_routing.request.records import FORMAT, Request, request_id
 from hgateway_routing.request.schedule import SLACK
+from hgateway_routing.request.terms import ApproverList, Terms
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention, Store
 from hgateway_sandbox import Sandbox

@@ -8,7 +8,9 @@ from pydantic_core import to_json
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards
 from hgateway_routing.request import events, lifecycle, schedule
-from hgateway_routing.request.records import Request, Responder, Terms
+from hgateway_routing.request.base import Responder
+from hgateway_routing.request.records import Request
+from hgateway_routing.request.terms import Terms
 from hgateway_routing.request.transition import Transition
 from hgateway_routing.store.requests import _parse, _serialize
 from hgateway_sdk._content_base import content_to_wire

@@ -4,8 +4,8 @@ import asyncio
 
 from hgateway_bot.screens import cards
 from hgateway_routing.policy.agents import Policy
-from hgateway_routing.request.records import Terms
 from hgateway_routing.request.schedule import CLOCK
+from hgateway_routing.request.terms import Terms
 
 REJECT = {"decision": "reject"}
 LEAD = {"users": ["lead@example.com"]}

@@ -8,8 +8,10 @@ from redis.asyncio import Redis
 import hgateway_sdk as hg
 from hgateway_routing.jobs.queues import DONE, Next, Pace, Queues
 from hgateway_routing.request import events
-from hgateway_routing.request.records import Request, Responder, Terms
+from hgateway_routing.request.base import Responder
+from hgateway_routing.request.records import Request
 from hgateway_routing.request.schedule import BULK_LANE, DELIVERY, SLACK, Job, worker_queue
+from hgateway_routing.request.terms import Terms
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.requests import Retention, Store
 from hgateway_sdk._wire import Pickup, Question

@@ -9,7 +9,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_routing.actions.approvers import Actor, ApproverActions, WouldWiden
 from hgateway_routing.errors import Denied, EditRefused
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.base import Response
+from hgateway_routing.request.records import Request
 from hgateway_routing.request.transition import Closed
 from hgateway_routing.store.requests import Loaded
 from hgateway_sdk._protocol import same

@@ -9,7 +9,8 @@ from slack_sdk.web.async_client import AsyncWebClient
 from hgateway_routing.actions.approvers import ApproverActions
 from hgateway_routing.actions.grants import Effect, GrantActions
 from hgateway_routing.errors import Denied
-from hgateway_routing.request.records import Request, Scope
+from hgateway_routing.request.records import Request
+from hgateway_routing.request.terms import Scope
 
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import Submission

@@ -7,7 +7,8 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.base import Response
+from hgateway_routing.request.records import Request
 
 from ..blockkit.blocks import Block, actions, button, option, plain, size
 from ..blockkit.text import length, one_line

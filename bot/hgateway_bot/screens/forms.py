@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from hgateway_routing.errors import EditRefused
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.base import Response
+from hgateway_routing.request.records import Request
 from hgateway_sdk import Choice, InvalidResponse
 
 from ..blockkit.blocks import Block, actions, context, field, modal, option, plain, section, size

@@ -5,7 +5,8 @@ from typing import Any
 
 from hgateway_routing.actions.grants import Effect
 from hgateway_routing.policy.allowances import arguments
-from hgateway_routing.request.records import Grant, Request, Scope
+from hgateway_routing.request.records import Request
+from hgateway_routing.request.terms import Grant, Scope
 
 from ..blockkit.blocks import Block, button, context, divider, header, modal, section
 from ..blockkit.inputs import Input, Slot, Submission

@@ -4,7 +4,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from hgateway_routing.request.records import Request, Responder
+from hgateway_routing.request.base import Responder
+from hgateway_routing.request.records import Request
 
 from ..blockkit.blocks import Block
 from ..blockkit.richtext import in_full, line

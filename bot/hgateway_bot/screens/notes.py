@@ -63,4 +63,4 @@ def forward_failed(request: Request, card: Card, cause: str) -> Message:
 
 
 def _signed(text: str, names: str) -> Message:
-    return Message(f"{text}\n{escape(names, 400)}", [section(text), context(plain(names, 500))])
+    return Message(f"{text}\n{escape(names, 250)}", [section(text), context(plain(names, 500))])

@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel
 
 from hgateway_routing.actions.bulk import BulkResult, Review, Ticked
+from hgateway_routing.request.base import Response
 from hgateway_routing.request.digests import Shelf, as_shown
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.records import Request
 from hgateway_sdk import Choice
 
 from ..blockkit import blocks as kit

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
-from hgateway_routing.request.records import Response
+from hgateway_routing.request.base import Response
 from hgateway_sdk import Choice, HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
 

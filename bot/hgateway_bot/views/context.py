@@ -1,6 +1,6 @@
 """Questions about what the agent does not know."""
 
-from hgateway_routing.request.records import Response
+from hgateway_routing.request.base import Response
 from hgateway_sdk import ConfirmContextContent, FormContextContent, FreetextContextContent
 
 from ..blockkit.blocks import Block

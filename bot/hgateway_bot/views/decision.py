@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from hgateway_routing.request.records import Response
+from hgateway_routing.request.base import Response
 from hgateway_sdk import (
     Choice,
     DecisionContent,

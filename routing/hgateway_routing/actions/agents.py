@@ -23,7 +23,9 @@ from ..policy.follow_ups import earlier_question, inherited_terms
 from ..policy.replays import read_by, revision_of
 from ..policy.rules import faults, matches
 from ..request import events, grants
-from ..request.records import Request, StoredBatch, StoredPickup, Terms, readable, request_id
+from ..request.names import readable
+from ..request.records import Request, StoredBatch, StoredPickup, request_id
+from ..request.terms import Terms
 from ..store.activity import Activity
 from ..store.requests import Store
 from .grants import GrantActions

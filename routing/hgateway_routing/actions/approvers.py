@@ -13,8 +13,10 @@ from ..policy.directory import Directory, Person
 from ..policy.edits import terms_for_edits
 from ..policy.facts import edits_in, stored_facts
 from ..request import events
+from ..request.base import Responder, Response
 from ..request.exchanges import Turn
-from ..request.records import Request, Responder, Response, Scope
+from ..request.records import Request
+from ..request.terms import Scope
 from ..request.transition import Closed
 from ..request.votes import TermsChanged, only_refusable
 from ..store.queries import Queries

@@ -12,8 +12,9 @@ from hgateway_sdk._protocol import same
 from ..errors import Denied, EditRefused, LookupFailed, UnknownRequest
 from ..policy.access import Access
 from ..policy.directory import Directory
+from ..request.base import Response
 from ..request.digests import Shelf, as_shown
-from ..request.records import Request, Response
+from ..request.records import Request
 from ..request.transition import Closed
 from ..store.digests import DigestStore, Slice
 from .approvers import Actor, ApproverActions

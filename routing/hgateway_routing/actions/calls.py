@@ -27,7 +27,8 @@ from ..policy.agents import Agent, Policy
 from ..policy.calls import PostedCall, id_from, refusing_rule
 from ..request import events
 from ..request.calls import WAITING, may_yet_run, verdict_for, with_doubts
-from ..request.records import Request, Terms
+from ..request.records import Request
+from ..request.terms import Terms
 from ..store.calls import CallStore
 from ..store.queries import DECIDED
 from ..store.requests import Store

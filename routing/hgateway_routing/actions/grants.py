@@ -15,8 +15,10 @@ from ..policy.facts import Facts, stored_facts
 from ..policy.roles import Operator
 from ..policy.rules import matches
 from ..request import events, grants
-from ..request.records import Card, GrantOffer, Request, Scope, origin_id
+from ..request.names import origin_id
+from ..request.records import Card, Request
 from ..request.schedule import Job
+from ..request.terms import GrantOffer, Scope
 from ..store.allowances import AllowanceStore
 from ..store.queries import Queries
 from ..store.requests import Store

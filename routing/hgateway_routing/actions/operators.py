@@ -12,8 +12,9 @@ from ..policy.agents import Policy, key_hash
 from ..policy.directory import Directory
 from ..policy.roles import Operator, operator_in_slack, operator_with_key
 from ..request import events
+from ..request.base import Response
 from ..request.indexes import Stage, stage
-from ..request.records import Request, Response
+from ..request.records import Request
 from ..store.activity import Activity, RefusedRegistration
 from ..store.keyspace import Keyspace
 from ..store.queries import Queries

@@ -10,7 +10,7 @@ import re
 from dataclasses import dataclass
 
 from ..errors import UnknownRequest
-from ..request.records import Record
+from ..request.base import Record
 from ..request.schedule import Job, alert_jobs, summary_job
 from ..store.keyspace import Keyspace
 from .queues import Once, Queues

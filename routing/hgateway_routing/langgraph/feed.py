@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
-from ..request.records import Record
+from ..request.base import Record
 from .client import translated_errors
 
 if TYPE_CHECKING:

@@ -15,7 +15,8 @@ from ..policy.evidence import expressions_of
 from ..policy.facts import Facts
 from ..policy.hindsight import facts_in, lacking, settled_by_labels
 from ..request.decisions import Decision, Verdict
-from ..request.records import Draw, Terms, readable
+from ..request.names import readable
+from ..request.terms import Draw, Terms
 
 
 class Replayed(BaseModel):

@@ -7,7 +7,10 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ..errors import Denied
-from ..request.records import ApproverList, Card, Request, Responder, named
+from ..request.base import Responder
+from ..request.names import named
+from ..request.records import Card, Request
+from ..request.terms import ApproverList
 from .directory import Absence, Directory, Person
 
 T = TypeVar("T")

@@ -13,15 +13,10 @@ from hgateway_sdk import HitlContent, OnExpiry
 from hgateway_sdk._protocol import Registration, feature_problems, is_refusal
 
 from ..errors import EditRefused, Unroutable
-from ..request.records import (
-    ApproverList,
-    Response,
-    Terms,
-    Unmatched,
-    addresses,
-    plain_name,
-    plain_names,
-)
+from ..request.base import Response
+from ..request.names import addresses, plain_name, plain_names
+from ..request.records import Unmatched
+from ..request.terms import ApproverList, Terms
 from .allowances import draws, offer
 from .conditions import Undecided
 from .edits import terms_for_edits, without_go_ahead_by_default

@@ -7,7 +7,9 @@ from typing import Any
 from hgateway_sdk import ApprovalContent, HitlContent
 from hgateway_sdk._protocol import canonical, content_to_wire, same
 
-from ..request.records import Draw, GrantOffer, Request, Response, Terms
+from ..request.base import Response
+from ..request.records import Request
+from ..request.terms import Draw, GrantOffer, Terms
 from .conditions import Undecided, is_masked
 from .facts import Facts, edited, edits_in
 from .rules import Budget, Match, Rule, with_safeguards

@@ -24,7 +24,8 @@ from hgateway_sdk._protocol import (
 )
 
 from ..errors import Unroutable
-from ..request.records import Call, Request, StoredPickup, Terms
+from ..request.records import Call, Request, StoredPickup
+from ..request.terms import Terms
 from .agents import Agent, Policy
 from .facts import Facts, call_facts, edited, edits_in, stored_facts
 from .rules import Match, apply_rules, matches

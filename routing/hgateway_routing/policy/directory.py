@@ -6,7 +6,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Protocol
 
-from ..request.records import Responder
+from ..request.base import Responder
 
 payer = ContextVar("payer", default="")
 """The agent whose share of the directory's limits a lookup uses. Empty for the gateway's own."""

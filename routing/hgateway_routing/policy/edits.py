@@ -9,7 +9,9 @@ from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
 from hgateway_sdk._protocol import CallContent, MaskDisturbed, unmasked
 
 from ..errors import EditRefused
-from ..request.records import ApproverList, Response, Terms, named
+from ..request.base import Response
+from ..request.names import named
+from ..request.terms import ApproverList, Terms
 from .facts import DRAFT, Edits, Facts, edited, edits_in
 from .intents import usual_key
 from .rules import Match, Rule, matches, only_refusable, routing_rules, with_safeguards

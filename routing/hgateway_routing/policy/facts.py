@@ -9,7 +9,8 @@ from pydantic_core import from_json
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
 from hgateway_sdk._protocol import Registration, content_to_wire, is_number, is_refusal, same
 
-from ..request.records import Call, Request, Response
+from ..request.base import Response
+from ..request.records import Call, Request
 
 Facts = dict[str, Any]
 Edits = dict[str, tuple[Any, Any]]

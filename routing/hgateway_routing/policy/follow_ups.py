@@ -5,7 +5,8 @@ from dataclasses import replace
 from hgateway_sdk import FreetextContextContent
 from hgateway_sdk._protocol import Question, Registration
 
-from ..request.records import Request, Terms
+from ..request.records import Request
+from ..request.terms import Terms
 
 
 def earlier_question(registration: Registration) -> Question | None:

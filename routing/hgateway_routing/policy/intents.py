@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from ..request.records import Response
+from ..request.base import Response
 
 USUAL_KEYS = {
     "reject": r"den(y|ied)|declined?|refused?|block(ed)?|disapproved?|rejection|no|false",

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 from ..errors import Denied
-from ..request.records import Card, Request, named, readable
+from ..request.names import named, readable
+from ..request.records import Card, Request
 from .access import Access
 from .directory import Directory
 

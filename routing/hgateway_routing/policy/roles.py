@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, Self, get_args
 
 from ..errors import Forbidden
-from ..request.records import Responder
+from ..request.base import Responder
 from .directory import Directory, Person
 
 OperatorRole = Literal["auditor", "operator", "admin"]

@@ -12,7 +12,9 @@ from hgateway_sdk import HitlContent, InvalidResponse
 from hgateway_sdk._protocol import PRIORITIES, Priority, is_refusal, same
 
 from ..errors import Unroutable
-from ..request.records import ApproverList, Response, Terms, named, plain_names
+from ..request.base import Response
+from ..request.names import named, plain_names
+from ..request.terms import ApproverList, Terms
 from .conditions import Amount, Condition, Grouping, People, Undecided
 from .facts import Facts
 from .intents import says_no

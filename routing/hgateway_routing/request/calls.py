@@ -6,8 +6,9 @@ from hgateway_sdk._protocol import CallResult, CallStatus, Reason, answered
 
 from ..errors import Denied
 from . import deliveries, events
-from .records import Call, Outcome, Request, Result, Terms
+from .records import Call, Outcome, Request, Result
 from .status import status_of
+from .terms import Terms
 from .transition import Transition
 
 MOST_RESULTS = 5

@@ -5,7 +5,9 @@ from typing import Any, Literal
 
 from hgateway_sdk._protocol import Pickup, Reading
 
-from .records import DeliveryState, Draw, GrantUse, Part, Responder, Response, Scope, Terms
+from .base import Responder, Response
+from .records import DeliveryState, Part
+from .terms import Draw, GrantUse, Scope, Terms
 
 ADMIN = Responder(id="admin", name="admin")
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from ..errors import Denied
 from . import events, schedule
-from .records import Exchange, Part, Request, Responder, Silence
+from .base import Responder
+from .records import Exchange, Part, Request, Silence
 from .transition import Closed, Transition
 
 REPLY_SECONDS = 120

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 from ..errors import Denied
 from . import events, schedule
-from .records import Draw, Grant, GrantUse, Outcome, Request, Scope, Vote, grant_id
+from .names import grant_id
+from .records import Outcome, Request, Vote
+from .terms import Draw, Grant, GrantUse, Scope
 from .transition import Transition
 
 

@@ -2,7 +2,8 @@
 
 from ..errors import Denied
 from . import digests, events, schedule
-from .records import Card, Request, readable
+from .names import readable
+from .records import Card, Request
 from .transition import Transition
 
 MOST_CARDS = 200

@@ -1,7 +1,8 @@
 """Cards for more people than a request started with: by escalation, a group or an absence."""
 
 from . import events, posts
-from .records import Card, Request, readable
+from .names import readable
+from .records import Card, Request
 from .transition import Transition
 
 MOST_MEMBERS = 25

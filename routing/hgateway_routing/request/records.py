@@ -7,28 +7,22 @@ it does not know, at every depth, since a newer replica may have written them.
 
 import hashlib
 import json
-from collections.abc import Iterable
-from operator import not_
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, InstanceOf, PlainSerializer
+from pydantic import ConfigDict, Field, InstanceOf, PlainSerializer
 
-from hgateway_sdk import HitlContent, Recipients
-from hgateway_sdk._protocol import Batch, Pickup, Priority, Question, Reading, is_refusal, overrules
+from hgateway_sdk import HitlContent
+from hgateway_sdk._protocol import Batch, Pickup, Question, Reading, is_refusal, overrules
+
+from .base import Record, Responder, Response
+from .terms import ApproverList, Grant, GrantUse, Scope, Terms
 
 FORMAT = 1
-
-Response = dict[str, Any]
 Role = Literal["primary", "secondary", "forward", "alert", "duplicate"]
 Unmatched = Literal["ask", "allow", "deny"]
 Part = Literal["question", "reply", "silence"]
 Silence = Literal["late", "failed", "closed"]
 DeliveryState = Literal["waiting", "sent", "delivered", "superseded", "failed"]
-
-
-def _stored_as(name: str) -> Any:
-    """The name that a field has in Redis, the audit and the admin API."""
-    return Field(alias=name)
 
 
 def _all_attributes(question: Question) -> dict[str, Any]:
@@ -37,143 +31,12 @@ def _all_attributes(question: Question) -> dict[str, Any]:
     return dict(each for each in vars(question).items() if each not in defaults)
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(
-        frozen=True, extra="allow", serialize_by_alias=True, validate_by_name=True
-    )
-
-    def but(self, **changes: Any) -> Self:
-        if unknown := changes.keys() - self.__pydantic_fields__.keys():
-            raise TypeError(f"{type(self).__name__} has no {unknown}")
-        return self.model_copy(update=changes)
-
-
 class StoredPickup(Pickup, Record):
     model_config = ConfigDict(from_attributes=True)
 
 
 class StoredBatch(Batch, Record):
     pass
-
-
-class Responder(Record):
-    id: str
-    name: str
-    email: str | None = Field(default=None, exclude_if=not_)
-    verified_by: str | None = Field(default=None, exclude_if=not_)
-    """How an operator's name is known to be theirs."""
-    covers: str | None = Field(default=None, exclude_if=not_)
-    """The absent approver in whose place they answer."""
-
-    @property
-    def ids(self) -> set[str]:
-        """Those whose one vote this is."""
-        return {self.id, self.covers or self.id}
-
-
-class ApproverList(Record):
-    """Being on it means being one of the people, or in one of the groups or channels."""
-
-    users: tuple[str, ...] = ()
-    groups: tuple[str, ...] = ()
-    channels: tuple[str, ...] = ()
-    backup: "ApproverList | None" = Field(default=None, exclude_if=not_)
-    """On it too, once the request has escalated."""
-
-    @property
-    def addresses(self) -> tuple[str, ...]:
-        kinds = ("@", self.users), ("&", self.groups), ("#", self.channels)
-        return tuple(sigil + name for sigil, names in kinds for name in names)
-
-    def with_backup(self) -> "ApproverList":
-        backup = self.backup or ApproverList()
-        users, groups = (*self.users, *backup.users), (*self.groups, *backup.groups)
-        return self.but(users=users, groups=groups, backup=None)
-
-
-class Draw(Record):
-    """What a go-ahead takes from a counter. A budget's has a rule, a limit and a period."""
-
-    counter: str
-    amount: float = 1
-    rule: str = ""
-    by: str = ""
-    most: float = 0
-    per: float = 0
-
-
-class GrantOffer(Record):
-    by: tuple[str, ...]
-    """The rules that offer it."""
-    under: tuple[str, ...]
-    """All the rules that have people asked."""
-    conditions: str = ""
-    """A digest of the conditions of the rules that offer it."""
-    up_to: float
-    uses: int
-
-
-class Scope(Record):
-    """How far a person lets an approval reach. At its least, to exactly the same request."""
-
-    seconds: float = 0
-    free: tuple[str, ...] = ()
-    in_session: bool = False
-
-
-class Grant(Record):
-    scope: Scope
-    until: float
-    uses: int
-    used: int = 0
-    """As last counted for the card. The counter decides."""
-    ended: str | None = None
-    """A clause that says why."""
-    revoked_by: Responder | None = None
-
-
-class GrantUse(Record):
-    id: str
-    givers: tuple[Responder, ...]
-
-    @property
-    def origin(self) -> str:
-        return origin_id(self.id)
-
-
-class Terms(Record):
-    """What the agent's features and the gateway's rules came to. They only ever tighten."""
-
-    primary: tuple[str, ...] = ()
-    secondary: tuple[str, ...] = ()
-    approver_lists: Annotated[tuple[ApproverList, ...], _stored_as("shortlists")] = ()
-    """A responder must be on every one, so that neither the agent nor a rule undoes the other."""
-    required: int = 1
-    cover: bool = False
-    """Whether an absent approver's cover may answer in their place."""
-    requesters: tuple[str, ...] = ()
-    known_requesters: tuple[str, ...] = ()
-    """Those whom Slack has to know, since a stranger might be an approver by another name."""
-    guest_lists: tuple[tuple[str, ...], ...] = ()
-    """The people named by each rule that sets approvers. A guest must be on every one."""
-    editable: tuple[str, ...] | None = None
-    only_refusable: str | None = None
-    """A clause that says why nobody may give any other answer."""
-    ttl: Annotated[float | None, _stored_as("period")] = None
-    escalates: bool = False
-    default_response: Response | None = None
-    remind_every: float | None = None
-    priority: Priority = "normal"
-    decision: Response | None = None
-    """A rule's outright answer, or that of `grant`. It stands only if `draws` can be taken."""
-    draws: tuple[Draw, ...] = ()
-    grant: GrantUse | None = None
-    withheld: str | None = None
-    """A clause that says why people are asked about what a rule would allow."""
-    grants: GrantOffer | None = None
-    rules: tuple[str, ...] = ()
-    notes: tuple[str, ...] = ()
-    """Where a rule could not be evaluated, or was not applied as written."""
 
 
 class Card(Record):
@@ -466,42 +329,3 @@ def request_id(agent: str, thread_id: str, question: Question) -> str:
         *([question.revision] if question.revision else []),
     ]
     return "hitl_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
-
-
-def grant_id(request_id: str) -> str:
-    """A grant is named after the request that it came from."""
-    return "grant_" + request_id.removeprefix("hitl_")
-
-
-def origin_id(grant_id: str) -> str:
-    return "hitl_" + grant_id.removeprefix("grant_")
-
-
-def plain_name(name: str) -> str:
-    """A channel, person or group without its sigil, case and surrounding spaces."""
-    return name.strip().lstrip("#@").strip().lower()
-
-
-def plain_names(names: Iterable[str]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(map(plain_name, names)))
-
-
-def addresses(recipients: Recipients | None) -> tuple[str, ...]:
-    """Recipients as `#channel`, `@person` and `&group`."""
-    if recipients is None:
-        return ()
-    return (
-        *(f"#{name}" for name in plain_names(recipients.channels)),
-        *(f"@{name}" for name in plain_names(recipients.users)),
-        *(f"&{name}" for name in plain_names(recipients.groups)),
-    )
-
-
-def named(addressed: Iterable[str], sigil: str) -> tuple[str, ...]:
-    """The names of the addresses of one kind."""
-    return tuple(to[1:] for to in addressed if to.startswith(sigil))
-
-
-def readable(address: str) -> str:
-    """As people write it: `#ops`, `ana@example.com` or `@oncall`."""
-    return f"@{address[1:]}" if address.startswith("&") else address.removeprefix("@")

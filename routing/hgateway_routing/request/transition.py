@@ -7,8 +7,9 @@ from typing import Any
 from hgateway_sdk._protocol import Reason
 
 from ..errors import Denied
-from .records import Card, Delivery, Draw, Outcome, Request, Role
+from .records import Card, Delivery, Outcome, Request, Role
 from .schedule import COUNT_SECONDS, Job, Work, clock_job, delivery_job, grant_job, message_job
+from .terms import Draw
 
 
 class Closed(Denied):

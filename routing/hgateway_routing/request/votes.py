@@ -4,7 +4,8 @@ from hgateway_sdk._protocol import same
 
 from ..errors import Denied
 from . import events, grants, schedule
-from .records import Outcome, Terms, Vote
+from .records import Outcome, Vote
+from .terms import Terms
 from .transition import Transition
 
 

@@ -11,7 +11,7 @@ from hgateway_sdk._protocol import is_refusal
 
 from ..errors import Withheld
 from ..request import grants
-from ..request.records import Responder
+from ..request.base import Responder
 from ..request.transition import Transition
 from .keyspace import Keyspace
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..request import digests
+from ..request.base import Record
 from ..request.digests import SHELVES, Shelf
-from ..request.records import Record, Request
+from ..request.records import Request
 from .keyspace import Keyspace
 from .requests import Loaded, Store
 

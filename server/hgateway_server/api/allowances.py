@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field
 
 from hgateway_routing.policy.allowances import arguments
 from hgateway_routing.policy.roles import Operator
-from hgateway_routing.request.records import Request, Responder, grant_id
+from hgateway_routing.request.base import Responder
+from hgateway_routing.request.names import grant_id
+from hgateway_routing.request.records import Request
 
 from .bodies import ADMIN_ROOT, AdminName, Given
 from .common import ApiError

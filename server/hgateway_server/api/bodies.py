@@ -8,19 +8,11 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from hgateway_routing.actions.decisions import Search
 from hgateway_routing.actions.operators import Filter
 from hgateway_routing.learning.suggestions import Suggestions
+from hgateway_routing.request.base import Responder
 from hgateway_routing.request.indexes import Stage, stage
-from hgateway_routing.request.records import (
-    Call,
-    Card,
-    DeliveryState,
-    Grant,
-    Request,
-    Responder,
-    Result,
-    Terms,
-    Vote,
-)
+from hgateway_routing.request.records import Call, Card, DeliveryState, Request, Result, Vote
 from hgateway_routing.request.tallies import KeyStatistics
+from hgateway_routing.request.terms import Grant, Terms
 from hgateway_routing.store.activity import RefusedRegistration
 from hgateway_sdk._protocol import content_to_wire
 

@@ -12,7 +12,8 @@ from hgateway_routing.policy.agents import Agent, Policy
 from hgateway_routing.policy.calls import PostedCall
 from hgateway_routing.policy.facts import facts_of
 from hgateway_routing.policy.rules import matches
-from hgateway_routing.request.records import ApproverList, Terms, readable
+from hgateway_routing.request.names import readable
+from hgateway_routing.request.terms import ApproverList, Terms
 from hgateway_sdk._protocol import CallBody, Registration
 
 from ..api.common import ApiError, parse

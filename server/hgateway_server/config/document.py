@@ -14,8 +14,8 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import Reader, ReaderError
 
 from ..errors import StartupError
-from .schema import Place, unquoted
 from .settings import read_bytes
+from .values import Place, unquoted
 
 _LOST_CHANNEL = r'\1 is a comment in YAML. Write "\1", with the quotes'
 _ODD_SPACE = "there is a tab or a no-break space. Use plain spaces"

@@ -19,7 +19,8 @@ from hgateway_routing.policy.agents import (
 )
 from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.policy.rules import Budget, GrantLimits, Rule
-from hgateway_routing.request.records import ApproverList, addresses, plain_name, plain_names
+from hgateway_routing.request.names import addresses, plain_name, plain_names
+from hgateway_routing.request.terms import ApproverList
 from hgateway_sdk import OnExpiry, Recipients
 from hgateway_sdk._protocol import validation_problems
 
@@ -32,11 +33,11 @@ from .schema import (
     Key,
     McpServerSection,
     OperatorSection,
-    Place,
     RuleSection,
     Secret,
 )
 from .settings import EnvFile, Settings
+from .values import Place
 
 DEFAULT_AGENT = "default"
 NOT_SET = "which is not set in the environment or .env"

@@ -1,11 +1,9 @@
 """What `hgateway.yml` may say. No message here quotes a value that could be a secret."""
 
-import re
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ByteSize,
@@ -17,135 +15,42 @@ from pydantic import (
     model_validator,
 )
 
-from hgateway_routing.policy.conditions import Amount, Condition, Expression, Grouping, People
+from hgateway_routing.policy.conditions import Amount, Condition, Grouping, People
 from hgateway_routing.policy.roles import OperatorRole
-from hgateway_routing.request.records import Unmatched, plain_name
+from hgateway_routing.request.records import Unmatched
 from hgateway_sdk import OnExpiry
 from hgateway_sdk._protocol import (
-    CONTENT_TYPES,
     MAX_RECIPIENTS,
-    MAX_TTL_SECONDS,
     Priority,
     is_refusal,
     mcp,
     same,
 )
 
-from .durations import parse_duration
 from .settings import Channel, HttpUrl
+from .values import (
+    Assistant,
+    Channels,
+    Count,
+    Groups,
+    Header,
+    Name,
+    OneOrMany,
+    Response,
+    RuleName,
+    Users,
+    Variable,
+    condition,
+    duration,
+    expression,
+    key_list,
+    matching,
+    people,
+    size_with_unit,
+    switch,
+)
 
-Place = tuple[str | int, ...]
-
-_CONSTANTS = {"true": True, "false": False, "null": None, "~": None}
-_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
-# YAML 1.1 reads these as booleans and numbers (1:30 is 90, 010 is 8), and YAML 1.2 differently.
-_BOOLEAN_LIKE = {"yes": "true", "on": "true", "no": "false", "off": "false"}
-_NUMBER_LIKE = re.compile(r"[-+]?(\d[\d_]*(:\d\d?)*(\.\d*)?|0[xob][\da-f]+|\.(\d+|inf|nan))")
 _OWN_HEADERS = ("content-length", "content-type", "transfer-encoding", "x-hgateway-acting-for")
-
-
-def unquoted(text: str, place: Place) -> JsonValue:
-    """`yes` and `no` are booleans only where they cannot be a name or an answer's text."""
-    word = text.lower()
-    match place:
-        case (
-            ("agents", _, "watch")
-            | ("rules", _, "when")
-            | ("rules", _, _, "confirmed" | "outside_requesters" | "cover")
-        ):
-            word = _BOOLEAN_LIKE.get(word, word)
-    if word in _CONSTANTS:
-        return _CONSTANTS[word]
-    if number := _NUMBER.fullmatch(text):
-        return float(text) if number[2] or number[3] else int(text)
-    if not text:
-        raise ValueError("has no value. Give one or remove it; a leading # needs quotes")
-    if word in _BOOLEAN_LIKE:
-        raise ValueError(f'is ambiguous. Write {_BOOLEAN_LIKE[word]}, or "{text}" for the word')
-    if _NUMBER_LIKE.fullmatch(word):
-        raise ValueError("is ambiguous. Write a plain number, a duration like 1h30m, or quotes")
-    return text
-
-
-def _matching(pattern: str, expected: str) -> AfterValidator:
-    def check(text: str) -> str:
-        if not re.fullmatch(pattern, text):
-            raise ValueError(f"must be {expected}")
-        return text
-
-    return AfterValidator(check)
-
-
-def _duration(shortest: str, longest: str = f"{MAX_TTL_SECONDS // 86400}d") -> PlainValidator:
-    def check(given: object) -> float:
-        if (
-            not parse_duration(shortest)
-            <= (seconds := parse_duration(given))
-            <= parse_duration(longest)
-        ):
-            raise ValueError(f"must be from {shortest} to {longest}")
-        return seconds
-
-    return PlainValidator(check)
-
-
-def _size(given: object) -> object:
-    if not re.fullmatch(r"\d+(\.\d+)? ?[kKMGT]i?B", str(given)):
-        raise ValueError("must be a size with a unit, such as 500KB, 200MB or 1.5GB")
-    return given
-
-
-def _condition(source: object) -> Condition:
-    if not isinstance(source, str | bool):
-        raise ValueError("must be a CEL condition, or true for every request")
-    return Condition(source.strip() if isinstance(source, str) else str(source).lower())
-
-
-def _people(source: object) -> People:
-    if isinstance(source, list):
-        raise ValueError("must be one CEL expression. Put a list in quotes: '[state.a, state.b]'")
-    if not isinstance(source, str) or re.fullmatch(r"[\w.+-]+@[\w.-]+", source):
-        raise ValueError("must be a CEL expression, such as state.requested_by")
-    return People(source.strip())
-
-
-def _keys(given: object) -> object:
-    if isinstance(given, bool | dict):
-        raise ValueError(
-            "must list keys, such as [amount]. Write [] for none, or remove it for all"
-        )
-    return given if isinstance(given, list) else [given]
-
-
-def _response(given: dict[str, JsonValue]) -> dict[str, JsonValue]:
-    shapes = [kind._response_type.__annotations__.keys() for kind in CONTENT_TYPES.values()]
-    if not given or not any(given.keys() <= shape for shape in shapes):
-        raise ValueError("is no response. Write one like {decision: reject} or {confirmed: false}")
-    return given
-
-
-_OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
-_Plain = AfterValidator(plain_name)
-_Few = Field(max_length=MAX_RECIPIENTS)
-
-Name = Annotated[str, _matching(r"\w[\w.-]{0,63}", "one word of letters, digits, - . and _")]
-RuleName = Annotated[str, _matching(r"\S.{0,99}", "one line of at most 100 characters")]
-User = Annotated[
-    str, _Plain, _matching(r"[\w.+'-]+@[\w.-]+|[uw](?=.*\d)[a-z0-9]+", "an email or a Slack ID")
-]
-Group = Annotated[
-    str,
-    _Plain,
-    _matching(r"[\w.-]+", 'one user group, such as "@finance-leads", with straight quotes'),
-]
-Channels = Annotated[list[Channel], _Few, _OneOrMany]
-Users = Annotated[list[User], _Few, _OneOrMany]
-Groups = Annotated[list[Group], _Few, _OneOrMany]
-Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]
-Response = Annotated[dict[str, JsonValue], AfterValidator(_response)]
-Assistant = Annotated[str, _matching(r"\S.{0,199}", "the name of a graph, or an assistant's id")]
-Header = Annotated[str, _matching(r"[A-Za-z][A-Za-z0-9_-]*", "the name of an HTTP header")]
-Variable = Annotated[str, _matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable, in capitals")]
 
 
 class Section(BaseModel):
@@ -187,7 +92,7 @@ class Secret(Section):
 
 class Key(Secret):
     env: Variable = ""
-    sha256: Annotated[str, _matching(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")] = ""
+    sha256: Annotated[str, matching(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")] = ""
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:
@@ -211,8 +116,8 @@ class LangGraphSection(Section):
 class McpServerSection(Section):
     url: HttpUrl
     headers: dict[Header, Secret] = {}
-    agents: Annotated[list[Name], _OneOrMany]
-    hold: Annotated[float, _duration("10ms")] = mcp.HOLD_SECONDS
+    agents: Annotated[list[Name], OneOrMany]
+    hold: Annotated[float, duration("10ms")] = mcp.HOLD_SECONDS
 
     @model_validator(mode="after")
     def _sets_each_header_once(self) -> Self:
@@ -237,7 +142,7 @@ class WebhookSection(Section):
 
 
 class WatchSection(Section):
-    every: Annotated[float, _duration("10ms")] = 2.0
+    every: Annotated[float, duration("10ms")] = 2.0
     approve: JsonValue = None
     reject: JsonValue = None
 
@@ -254,33 +159,27 @@ class WatchSection(Section):
         return (self.approve, self.reject) if "approve" in self.model_fields_set else None
 
 
-def _switch(given: object) -> object:
-    if not isinstance(given, bool | dict):
-        raise ValueError("must be true or false, without quotes, or a mapping such as {every: 5s}")
-    return {} if given is True else None if given is False else given
-
-
 class RateLimitSection(Section):
     count: Count
-    per: Annotated[float, _duration("1s")]
+    per: Annotated[float, duration("1s")]
 
 
 class ByteQuotaSection(Section):
-    size: Annotated[ByteSize, Field(gt=0), BeforeValidator(_size)]
-    per: Annotated[float, _duration("1s")]
+    size: Annotated[ByteSize, Field(gt=0), BeforeValidator(size_with_unit)]
+    per: Annotated[float, duration("1s")]
 
 
 class CallsSection(Section):
     unmatched: Unmatched = "ask"
-    use_within: Annotated[float, _duration("10ms")] = 3600
+    use_within: Annotated[float, duration("10ms")] = 3600
 
 
 class AgentSection(Section):
-    keys: Annotated[list[Key], _OneOrMany] = []
+    keys: Annotated[list[Key], OneOrMany] = []
     langgraph: LangGraphSection | None = None
     webhook: WebhookSection | None = None
-    watch: Annotated[WatchSection | None, BeforeValidator(_switch)] = None
-    channels: Annotated[list[Channel], _OneOrMany] | None = None
+    watch: Annotated[WatchSection | None, BeforeValidator(switch)] = None
+    channels: Annotated[list[Channel], OneOrMany] | None = None
     max_open: Count | None = None
     rate_limit: RateLimitSection | None = None
     byte_quota: ByteQuotaSection | None = None
@@ -303,7 +202,7 @@ class ApproversSection(Section):
     groups: Groups = []
     channels: Channels = []
     required: Annotated[Count, Field(le=MAX_RECIPIENTS)] = 1
-    requester: Annotated[People, PlainValidator(_people)] | None = None
+    requester: Annotated[People, PlainValidator(people)] | None = None
     outside_requesters: bool = False
     backup: BackupSection | None = None
     cover: bool = False
@@ -323,21 +222,12 @@ class ApproversSection(Section):
         return self
 
 
-def _expression(kind: type[Expression], example: str) -> PlainValidator:
-    def check(source: object) -> Expression:
-        if not isinstance(source, str):
-            raise ValueError(f"must be a CEL expression, such as {example}")
-        return kind(source.strip())
-
-    return PlainValidator(check)
-
-
 class BudgetSection(Section):
-    per: Annotated[float, _duration("1s")]
+    per: Annotated[float, duration("1s")]
     count: Count | None = None
-    sum: Annotated[Amount, _expression(Amount, "values.amount")] | None = None
+    sum: Annotated[Amount, expression(Amount, "values.amount")] | None = None
     at_most: Annotated[float, Field(gt=0, lt=1e15, strict=True)] | None = None
-    by: Annotated[Grouping, _expression(Grouping, "values.customer")] | None = None
+    by: Annotated[Grouping, expression(Grouping, "values.customer")] | None = None
 
     @model_validator(mode="after")
     def _has_one_limit(self) -> Self:
@@ -347,13 +237,13 @@ class BudgetSection(Section):
 
 
 class GrantsSection(Section):
-    up_to: Annotated[float, _duration("1s", longest="7d")]
+    up_to: Annotated[float, duration("1s", longest="7d")]
     uses: Count = 100
 
 
 class RuleSection(Section):
     name: RuleName
-    when: Annotated[Condition, PlainValidator(_condition)]
+    when: Annotated[Condition, PlainValidator(condition)]
     channels: Channels = []
     users: Users = []
     groups: Groups = []
@@ -361,11 +251,11 @@ class RuleSection(Section):
     secondary_users: Users = []
     secondary_groups: Groups = []
     approvers: ApproversSection | None = None
-    editable: Annotated[list[str], BeforeValidator(_keys)] | None = None
-    ttl: Annotated[float, _duration("10ms")] | None = None
+    editable: Annotated[list[str], BeforeValidator(key_list)] | None = None
+    ttl: Annotated[float, duration("10ms")] | None = None
     on_expiry: OnExpiry = OnExpiry.DEFAULT_RESPONSE
     default_response: Response | None = None
-    remind_every: Annotated[float, _duration("1s")] | None = None
+    remind_every: Annotated[float, duration("1s")] | None = None
     priority: Priority | None = None
     decide: Response | None = None
     budget: BudgetSection | None = None
@@ -399,7 +289,7 @@ class OperatorSection(Section):
     role: OperatorRole
     users: Users = []
     groups: Groups = []
-    keys: Annotated[list[Key], _OneOrMany] = []
+    keys: Annotated[list[Key], OneOrMany] = []
 
     @model_validator(mode="after")
     def _names_somebody(self) -> Self:

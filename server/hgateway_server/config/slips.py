@@ -23,7 +23,7 @@ from hgateway_sdk._protocol import CONTENT_TYPES
 from .code import CLOSES, OPENS, Code
 from .document import Document
 from .load import DEFAULT_AGENT
-from .schema import Place
+from .values import Place
 
 Name = tuple[str, str]
 """What only the agent knows, as `("key", "refund")` or `("state", "order.total")`."""

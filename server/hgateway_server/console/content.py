@@ -12,7 +12,8 @@ from hgateway_bot.blockkit.richtext import Line
 from hgateway_bot.blockkit.text import as_json, in_words, unix_lines
 from hgateway_bot.screens import cards, controls, revision
 from hgateway_bot.views import Path, Tap, changes, view_of
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.base import Response
+from hgateway_routing.request.records import Request
 from hgateway_sdk import HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
 

@@ -20,7 +20,8 @@ from hgateway_bot.blockkit.richtext import Line
 from hgateway_bot.blockkit.text import unix_lines
 from hgateway_bot.views import Path, changes, view_of
 from hgateway_bot.views.choices import impact
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.base import Response
+from hgateway_routing.request.records import Request
 from hgateway_sdk import Choice, InvalidResponse
 
 CONSENT = "consent"

@@ -17,7 +17,7 @@ from hgateway_bot.blockkit.richtext import Line
 from hgateway_bot.blockkit.sentences import Sentence
 from hgateway_bot.blockkit.text import as_json, in_words, one_line, undisguised
 from hgateway_bot.blockkit.text import mention as slack_mention
-from hgateway_routing.request.records import readable
+from hgateway_routing.request.names import readable
 
 from .content import edited_fields, first_fields, preview
 from .names import mention

@@ -6,7 +6,9 @@ from hgateway_bot.blockkit.inputs import Unreadable
 from hgateway_bot.screens import grants, story
 from hgateway_routing.actions.grants import Effect
 from hgateway_routing.errors import Denied
-from hgateway_routing.request.records import Request, Scope, grant_id
+from hgateway_routing.request.names import grant_id
+from hgateway_routing.request.records import Request
+from hgateway_routing.request.terms import Scope
 
 from ..content import Question
 from ..forms import WHOLE_FORM, Mistakes, check_consent, control, read_value, warning

@@ -14,9 +14,10 @@ from hgateway_bot.screens import controls, grants, graph_state, history, story
 from hgateway_bot.screens.conversation import SILENCES
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
+from hgateway_routing.request.base import Response
 from hgateway_routing.request.exchanges import MOST_CHARACTERS, Turn
 from hgateway_routing.request.indexes import stage
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.records import Request
 from hgateway_routing.request.transition import Closed
 from hgateway_routing.store.requests import Loaded
 

@@ -11,8 +11,9 @@ from hgateway_bot.screens import story
 from hgateway_bot.views import Tap
 from hgateway_routing.actions.bulk import MOST, BulkResult, Ticked
 from hgateway_routing.policy.allowances import APPROVE
+from hgateway_routing.request.base import Response
 from hgateway_routing.request.digests import as_shown
-from hgateway_routing.request.records import Request, Response
+from hgateway_routing.request.records import Request
 
 from ..content import Question
 from ..forms import WHOLE_FORM, Mistakes, check_consent, warning

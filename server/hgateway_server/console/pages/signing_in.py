@@ -6,7 +6,7 @@ import structlog
 from aiohttp import web
 
 from hgateway_routing.policy.directory import Person
-from hgateway_routing.request.records import plain_name
+from hgateway_routing.request.names import plain_name
 from hgateway_routing.store.sign_ins import SIGN_IN_SECONDS
 
 from ...api.bodies import REQUEST_ID

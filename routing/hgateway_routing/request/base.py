@@ -1,0 +1,39 @@
+"""What all stored records share. `records.py` says how they may change."""
+
+from operator import not_
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Response = dict[str, Any]
+
+
+def stored_as(name: str) -> Any:
+    """The name that a field has in Redis, the audit and the admin API."""
+    return Field(alias=name)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="allow", serialize_by_alias=True, validate_by_name=True
+    )
+
+    def but(self, **changes: Any) -> Self:
+        if unknown := changes.keys() - self.__pydantic_fields__.keys():
+            raise TypeError(f"{type(self).__name__} has no {unknown}")
+        return self.model_copy(update=changes)
+
+
+class Responder(Record):
+    id: str
+    name: str
+    email: str | None = Field(default=None, exclude_if=not_)
+    verified_by: str | None = Field(default=None, exclude_if=not_)
+    """How an operator's name is known to be theirs."""
+    covers: str | None = Field(default=None, exclude_if=not_)
+    """The absent approver in whose place they answer."""
+
+    @property
+    def ids(self) -> set[str]:
+        """Those whose one vote this is."""
+        return {self.id, self.covers or self.id}

@@ -1,0 +1,44 @@
+"""How grants, people and channels are named."""
+
+from collections.abc import Iterable
+
+from hgateway_sdk import Recipients
+
+
+def grant_id(request_id: str) -> str:
+    """A grant is named after the request that it came from."""
+    return "grant_" + request_id.removeprefix("hitl_")
+
+
+def origin_id(grant_id: str) -> str:
+    return "hitl_" + grant_id.removeprefix("grant_")
+
+
+def plain_name(name: str) -> str:
+    """A channel, person or group without its sigil, case and surrounding spaces."""
+    return name.strip().lstrip("#@").strip().lower()
+
+
+def plain_names(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(map(plain_name, names)))
+
+
+def addresses(recipients: Recipients | None) -> tuple[str, ...]:
+    """Recipients as `#channel`, `@person` and `&group`."""
+    if recipients is None:
+        return ()
+    return (
+        *(f"#{name}" for name in plain_names(recipients.channels)),
+        *(f"@{name}" for name in plain_names(recipients.users)),
+        *(f"&{name}" for name in plain_names(recipients.groups)),
+    )
+
+
+def named(addressed: Iterable[str], sigil: str) -> tuple[str, ...]:
+    """The names of the addresses of one kind."""
+    return tuple(to[1:] for to in addressed if to.startswith(sigil))
+
+
+def readable(address: str) -> str:
+    """As people write it: `#ops`, `ana@example.com` or `@oncall`."""
+    return f"@{address[1:]}" if address.startswith("&") else address.removeprefix("@")

@@ -1,0 +1,116 @@
+"""Who is asked and who may answer, and what may go ahead unasked."""
+
+from operator import not_
+from typing import Annotated
+
+from pydantic import Field
+
+from hgateway_sdk._protocol import Priority
+
+from .base import Record, Responder, Response, stored_as
+from .names import origin_id
+
+
+class ApproverList(Record):
+    """Being on it means being one of the people, or in one of the groups or channels."""
+
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    channels: tuple[str, ...] = ()
+    backup: "ApproverList | None" = Field(default=None, exclude_if=not_)
+    """On it too, once the request has escalated."""
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        kinds = ("@", self.users), ("&", self.groups), ("#", self.channels)
+        return tuple(sigil + name for sigil, names in kinds for name in names)
+
+    def with_backup(self) -> "ApproverList":
+        backup = self.backup or ApproverList()
+        users, groups = (*self.users, *backup.users), (*self.groups, *backup.groups)
+        return self.but(users=users, groups=groups, backup=None)
+
+
+class Draw(Record):
+    """What a go-ahead takes from a counter. A budget's has a rule, a limit and a period."""
+
+    counter: str
+    amount: float = 1
+    rule: str = ""
+    by: str = ""
+    most: float = 0
+    per: float = 0
+
+
+class GrantOffer(Record):
+    by: tuple[str, ...]
+    """The rules that offer it."""
+    under: tuple[str, ...]
+    """All the rules that have people asked."""
+    conditions: str = ""
+    """A digest of the conditions of the rules that offer it."""
+    up_to: float
+    uses: int
+
+
+class Scope(Record):
+    """How far a person lets an approval reach. At its least, to exactly the same request."""
+
+    seconds: float = 0
+    free: tuple[str, ...] = ()
+    in_session: bool = False
+
+
+class Grant(Record):
+    scope: Scope
+    until: float
+    uses: int
+    used: int = 0
+    """As last counted for the card. The counter decides."""
+    ended: str | None = None
+    """A clause that says why."""
+    revoked_by: Responder | None = None
+
+
+class GrantUse(Record):
+    id: str
+    givers: tuple[Responder, ...]
+
+    @property
+    def origin(self) -> str:
+        return origin_id(self.id)
+
+
+class Terms(Record):
+    """What the agent's features and the gateway's rules came to. They only ever tighten."""
+
+    primary: tuple[str, ...] = ()
+    secondary: tuple[str, ...] = ()
+    approver_lists: Annotated[tuple[ApproverList, ...], stored_as("shortlists")] = ()
+    """A responder must be on every one, so that neither the agent nor a rule undoes the other."""
+    required: int = 1
+    cover: bool = False
+    """Whether an absent approver's cover may answer in their place."""
+    requesters: tuple[str, ...] = ()
+    known_requesters: tuple[str, ...] = ()
+    """Those whom Slack has to know, since a stranger might be an approver by another name."""
+    guest_lists: tuple[tuple[str, ...], ...] = ()
+    """The people named by each rule that sets approvers. A guest must be on every one."""
+    editable: tuple[str, ...] | None = None
+    only_refusable: str | None = None
+    """A clause that says why nobody may give any other answer."""
+    ttl: Annotated[float | None, stored_as("period")] = None
+    escalates: bool = False
+    default_response: Response | None = None
+    remind_every: float | None = None
+    priority: Priority = "normal"
+    decision: Response | None = None
+    """A rule's outright answer, or that of `grant`. It stands only if `draws` can be taken."""
+    draws: tuple[Draw, ...] = ()
+    grant: GrantUse | None = None
+    withheld: str | None = None
+    """A clause that says why people are asked about what a rule would allow."""
+    grants: GrantOffer | None = None
+    rules: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """Where a rule could not be evaluated, or was not applied as written."""

@@ -1,0 +1,150 @@
+"""The kinds of value in `hgateway.yml`."""
+
+import re
+from typing import Annotated
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    JsonValue,
+    PlainValidator,
+)
+
+from hgateway_routing.policy.conditions import Condition, Expression, People
+from hgateway_routing.request.names import plain_name
+from hgateway_sdk._protocol import (
+    CONTENT_TYPES,
+    MAX_RECIPIENTS,
+    MAX_TTL_SECONDS,
+)
+
+from .durations import parse_duration
+from .settings import Channel
+
+Place = tuple[str | int, ...]
+
+_CONSTANTS = {"true": True, "false": False, "null": None, "~": None}
+_NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
+# YAML 1.1 reads these as booleans and numbers (1:30 is 90, 010 is 8), and YAML 1.2 differently.
+_BOOLEAN_LIKE = {"yes": "true", "on": "true", "no": "false", "off": "false"}
+_NUMBER_LIKE = re.compile(r"[-+]?(\d[\d_]*(:\d\d?)*(\.\d*)?|0[xob][\da-f]+|\.(\d+|inf|nan))")
+
+
+def unquoted(text: str, place: Place) -> JsonValue:
+    """`yes` and `no` are booleans only where they cannot be a name or an answer's text."""
+    word = text.lower()
+    match place:
+        case (
+            ("agents", _, "watch")
+            | ("rules", _, "when")
+            | ("rules", _, _, "confirmed" | "outside_requesters" | "cover")
+        ):
+            word = _BOOLEAN_LIKE.get(word, word)
+    if word in _CONSTANTS:
+        return _CONSTANTS[word]
+    if number := _NUMBER.fullmatch(text):
+        return float(text) if number[2] or number[3] else int(text)
+    if not text:
+        raise ValueError("has no value. Give one or remove it; a leading # needs quotes")
+    if word in _BOOLEAN_LIKE:
+        raise ValueError(f'is ambiguous. Write {_BOOLEAN_LIKE[word]}, or "{text}" for the word')
+    if _NUMBER_LIKE.fullmatch(word):
+        raise ValueError("is ambiguous. Write a plain number, a duration like 1h30m, or quotes")
+    return text
+
+
+def matching(pattern: str, expected: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"must be {expected}")
+        return text
+
+    return AfterValidator(check)
+
+
+def duration(shortest: str, longest: str = f"{MAX_TTL_SECONDS // 86400}d") -> PlainValidator:
+    def check(given: object) -> float:
+        if (
+            not parse_duration(shortest)
+            <= (seconds := parse_duration(given))
+            <= parse_duration(longest)
+        ):
+            raise ValueError(f"must be from {shortest} to {longest}")
+        return seconds
+
+    return PlainValidator(check)
+
+
+def size_with_unit(given: object) -> object:
+    if not re.fullmatch(r"\d+(\.\d+)? ?[kKMGT]i?B", str(given)):
+        raise ValueError("must be a size with a unit, such as 500KB, 200MB or 1.5GB")
+    return given
+
+
+def condition(source: object) -> Condition:
+    if not isinstance(source, str | bool):
+        raise ValueError("must be a CEL condition, or true for every request")
+    return Condition(source.strip() if isinstance(source, str) else str(source).lower())
+
+
+def people(source: object) -> People:
+    if isinstance(source, list):
+        raise ValueError("must be one CEL expression. Put a list in quotes: '[state.a, state.b]'")
+    if not isinstance(source, str) or re.fullmatch(r"[\w.+-]+@[\w.-]+", source):
+        raise ValueError("must be a CEL expression, such as state.requested_by")
+    return People(source.strip())
+
+
+def key_list(given: object) -> object:
+    if isinstance(given, bool | dict):
+        raise ValueError(
+            "must list keys, such as [amount]. Write [] for none, or remove it for all"
+        )
+    return given if isinstance(given, list) else [given]
+
+
+def _response(given: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    shapes = [kind._response_type.__annotations__.keys() for kind in CONTENT_TYPES.values()]
+    if not given or not any(given.keys() <= shape for shape in shapes):
+        raise ValueError("is no response. Write one like {decision: reject} or {confirmed: false}")
+    return given
+
+
+OneOrMany = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
+_Plain = AfterValidator(plain_name)
+_Few = Field(max_length=MAX_RECIPIENTS)
+
+Name = Annotated[str, matching(r"\w[\w.-]{0,63}", "one word of letters, digits, - . and _")]
+RuleName = Annotated[str, matching(r"\S.{0,99}", "one line of at most 100 characters")]
+User = Annotated[
+    str, _Plain, matching(r"[\w.+'-]+@[\w.-]+|[uw](?=.*\d)[a-z0-9]+", "an email or a Slack ID")
+]
+Group = Annotated[
+    str,
+    _Plain,
+    matching(r"[\w.-]+", 'one user group, such as "@finance-leads", with straight quotes'),
+]
+Channels = Annotated[list[Channel], _Few, OneOrMany]
+Users = Annotated[list[User], _Few, OneOrMany]
+Groups = Annotated[list[Group], _Few, OneOrMany]
+Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]
+Response = Annotated[dict[str, JsonValue], AfterValidator(_response)]
+Assistant = Annotated[str, matching(r"\S.{0,199}", "the name of a graph, or an assistant's id")]
+Header = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_-]*", "the name of an HTTP header")]
+Variable = Annotated[str, matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable, in capitals")]
+
+
+def switch(given: object) -> object:
+    if not isinstance(given, bool | dict):
+        raise ValueError("must be true or false, without quotes, or a mapping such as {every: 5s}")
+    return {} if given is True else None if given is False else given
+
+
+def expression(kind: type[Expression], example: str) -> PlainValidator:
+    def check(source: object) -> Expression:
+        if not isinstance(source, str):
+            raise ValueError(f"must be a CEL expression, such as {example}")
+        return kind(source.strip())
+
+    return PlainValidator(check)
