@@ -71,8 +71,8 @@ class Target:
 async def target(idle_gateway, slack, tmp_path):
     http_mode = {"slack_app_token": None, "slack_signing_secret": slack.signing_secret}
     settings = idle_gateway.settings | http_mode | {"hgateway_default_channel": "#ops"}
-    # Each request is to be drawn on a card of its own.
-    settings["hgateway_digest_over"] = 0
+    # Each request is to be drawn on a card of its own, and this process has no fast clock.
+    settings |= {"hgateway_digest_over": 0, "hgateway_slack_pacing": False}
     async with (
         Replica(settings, tmp_path, ["sh", "-c", CAPPED, BIN / "hgateway"]) as replica,
         # The gateway hangs up after a body that it cannot decode.
