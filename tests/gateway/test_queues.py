@@ -162,6 +162,18 @@ async def turns(queues, count):
     return taken
 
 
+async def test_a_turn_that_slack_puts_off_is_not_lost(queues, create):
+    for agent in ("a", "a", "a", "b"):
+        await create(agent=agent)
+    served = []
+    for then in (DONE, Next(retry=0, keeps_turn=True), DONE, DONE):
+        ((lease,), _) = await queues.claim(SLACK, 10)
+        served.append(lease.job.lane[0])
+        await queues.finish(lease, then)
+
+    assert served == ["a", "b", "b", "a"]
+
+
 async def test_agents_take_turns_at_a_channel(queues, create):
     for agent in "aaaaabbc":
         await create(agent=agent)

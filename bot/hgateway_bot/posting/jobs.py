@@ -142,4 +142,5 @@ def _after(limit: RateLimited) -> Next:
     if isinstance(limit, ShareSpent):
         # A rest would hold for other agents too. And a lookup that we joined can be another's.
         return Next(retry=limit.seconds if limit.agent == payer.get() else 0)
-    return Next(retry=0, rest=limit.seconds)
+    # Slack may refuse every other post, and one agent would then have all of those turns.
+    return Next(retry=0, rest=limit.seconds, keeps_turn=True)

@@ -44,6 +44,8 @@ class Next:
     rest: float = 0
     """Run nothing in its lane for this long."""
     pace: Pace = UNPACED
+    keeps_turn: bool = False
+    """Stay first among the agents that share the lane."""
 
 
 DONE = Next()
@@ -100,7 +102,9 @@ class Queues:
     async def finish(self, lease: Lease, then: Next) -> None:
         job, retry = lease.job, -1 if then.retry is None else _ms(then.retry)
         timing = retry, _ms(then.rest), _ms(then.pace.interval), then.pace.burst
-        await self._finish(job.queue, job.lane, lease.token, job.name, *timing)
+        await self._finish(
+            job.queue, job.lane, lease.token, job.name, *timing, int(then.keeps_turn)
+        )
 
     async def overdue(self, job: Job) -> float:
         """For how many seconds its lane has had work due, with nobody holding it."""

@@ -2,6 +2,7 @@
 local queue, lane, token, job = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local retry, rest = tonumber(ARGV[5]), tonumber(ARGV[6])
 local interval, burst = tonumber(ARGV[7]), tonumber(ARGV[8])
+local keeps_turn = ARGV[9] == '1'
 
 if redis.call('GET', hold_key(queue, lane)) ~= token then return 'LOST' end
 
@@ -30,7 +31,10 @@ if has_lines(queue) then
   for _, waiting in ipairs(redis.call('ZRANGE', line_key(queue, lane), 0, -1)) do
     place(queue, waiting)
   end
-  if due_job(queue, lane) then join_line(queue, lane) end
+  if due_job(queue, lane) then
+    join_line(queue, lane)
+    if keeps_turn and parts(queue, lane) ~= LAST then redis.call('ZADD', line_key(queue, lane), 0, lane) end
+  end
 end
 place(queue, lane)
 return 'FINISHED'
