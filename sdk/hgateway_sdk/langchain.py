@@ -14,6 +14,7 @@ from ._calls.client import ToolCall
 from ._calls.verdict import CallDenied, Verdict, unchecked
 from ._cascade import FeatureKeywords, Features, layer
 from ._errors import AnswerUnused, HGatewayError
+from ._langchain_tools import name_of, only_as_allowed
 from ._langgraph.guarding import Guarded
 
 __all__ = ["GateMiddleware"]
@@ -25,8 +26,8 @@ _Reply = ToolMessage | Command[Any]
 class GateMiddleware(AgentMiddleware[Any, Any]):
     """A call that needs a person pauses the graph, or waits in place if it has no checkpointer.
 
-    List it last, so that no other middleware changes a call after it has been judged. A tool that
-    the model's provider runs cannot be gated, and raises `ValueError` unless `ungated` names it.
+    List it last: a call that a later middleware changes or repeats raises `ValueError` unrun. So
+    does a tool that the model's provider runs, which cannot be gated, unless `ungated` names it.
 
     agent = create_agent(model, tools, middleware=[GateMiddleware(channels="#ops")])
     """
@@ -58,25 +59,32 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]
     ) -> _Reply:
+        def run(verdict: Verdict) -> _Reply:
+            with only_as_allowed(allowed := passage.allowed(verdict)):
+                return handler(allowed)
+
         passage = _Passage(request)
         try:
-            return passage.told(self._guarded(request).run(lambda v: handler(passage.allowed(v))))
+            return passage.told(self._guarded(request).run(run))
         except HGatewayError as error:
             return passage.refused(error)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Reply]]
     ) -> _Reply:
+        async def run(verdict: Verdict) -> _Reply:
+            with only_as_allowed(allowed := passage.allowed(verdict)):
+                return await handler(allowed)
+
         passage = _Passage(request)
         try:
-            guarded = self._guarded(request)
-            return passage.told(await guarded.arun(lambda v: handler(passage.allowed(v))))
+            return passage.told(await self._guarded(request).arun(run))
         except HGatewayError as error:
             return passage.refused(error)
 
     def _guarded(self, request: ToolCallRequest) -> Guarded[_Reply]:
         call = ToolCall(
-            request.tool_call["name"],
+            name_of(request),
             _arguments(request),
             (self._options.features,),
             # For a call that waits in place. One that pauses is named by its place in the graph.
