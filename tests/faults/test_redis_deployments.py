@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, suppress
 from urllib.parse import quote
 
 import pytest
+import redis
 
 from hgateway_server.errors import StartupError
 from tests.support.harness import body, eventually
@@ -79,7 +80,9 @@ async def assert_can_be_answered(gateway, slack, request_id, card):
 
 async def until(condition):
     async def probe():
-        return condition()
+        # Sentinel cuts off the clients of a server that it promotes.
+        with suppress(redis.ConnectionError):
+            return condition()
 
     await eventually(probe, within=90)
 
@@ -167,6 +170,8 @@ async def test_a_request_asked_before_a_failover_is_answered_after(
     query += f"&ssl_ca_certs={cert}" * (scheme == "rediss")
     await gateway.start(redis_url=f"{scheme}+sentinel://:{QUOTED}@{sentinels}/main/2?{query}")
     question = await asked(gateway, slack)
+    assert all(await asyncio.gather(*(gateway.core.keyspace.now() for _ in range(100))))
+    assert sum(each["db"] == "2" for each in primary.client.client_list("normal")) <= 8
     written = primary.client.info()["master_repl_offset"]
     await until(lambda: standby.client.info()["master_repl_offset"] >= written)
 

@@ -9,6 +9,7 @@ from urllib.parse import quote, unquote, urlsplit
 from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
 from redis.asyncio.connection import parse_url
 from redis.asyncio.retry import Retry
+from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
 from redis.exceptions import ConnectionError as RedisConnectionError
 from redis.exceptions import ReadOnlyError, RedisError
@@ -19,6 +20,7 @@ from .embedded import private_redis
 
 # Small hosted plans allow 20, and a deploy runs two replicas at once.
 _MOST_CONNECTIONS = 8
+_POOL_SECONDS = 3
 _REMEDIES = {
     "self.signed certificate": (
         "Add ?ssl_ca_certs=/path/ca.pem to REDIS_URL. If your host has no CA, as on Heroku, "
@@ -39,6 +41,10 @@ _OPTIONS: dict[str, Any] = {
     # over can leave them with the demoted server. Every script is safe to repeat.
     "retry": Retry(NoBackoff(), 1, supported_errors=(RedisConnectionError, ReadOnlyError)),
 }
+
+
+class _WaitingSentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
+    """redis-py's own fails a call at once when every connection is busy."""
 
 
 @asynccontextmanager
@@ -66,7 +72,7 @@ async def connected(settings: Settings) -> AsyncIterator[Redis]:
 
 def _direct(url: str) -> Redis:
     pool = BlockingConnectionPool.from_url(
-        url, max_connections=_MOST_CONNECTIONS, timeout=3, **_OPTIONS
+        url, max_connections=_MOST_CONNECTIONS, timeout=_POOL_SECONDS, **_OPTIONS
     )
     return Redis.from_pool(pool)
 
@@ -82,6 +88,7 @@ def _behind_sentinel(url: str, stack: AsyncExitStack) -> Redis:
         raise ValueError
     query: dict[str, Any] = dict(parse_url(f"redis://?{parts.query}"))
     sentinel_password = query.pop("sentinel_password", None)
+    most_connections = query.pop("max_connections", _MOST_CONNECTIONS)
     options: dict[str, Any] = (
         _OPTIONS | query | ({"ssl": True} if parts.scheme.startswith("rediss") else {})
     )
@@ -94,7 +101,9 @@ def _behind_sentinel(url: str, stack: AsyncExitStack) -> Redis:
         stack.push_async_callback(node.aclose)
     redis: Redis = sentinel.master_for(
         master,
-        max_connections=4096,
+        connection_pool_class=_WaitingSentinelPool,
+        max_connections=most_connections,
+        timeout=_POOL_SECONDS,
         username=username or None,
         password=password or None,
         db=int(db or 0),
