@@ -67,6 +67,10 @@ def outgoing_state(state: object, masking: Masking) -> Any:
     return {"...": "[trimmed: too large]"}
 
 
+def described(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".rstrip(": ")
+
+
 def summarised(result: object, masking: Masking) -> str:
     """Any value as masked text of a bounded length."""
     start = result[: MAX_SUMMARY + _MARGIN] if isinstance(result, str) else result

@@ -13,7 +13,7 @@ from ._content_base import HitlContent, content_from_wire
 from ._coverage import Coverage, is_refusal
 from ._features import RunFeatures, without_empty_lists
 from ._fields import Key, NotBlank
-from ._limits import MAX_REPLACED, MAX_RETURNED
+from ._limits import MAX_REASON, MAX_REPLACED, MAX_RETURNED
 from ._reasons import Reason
 
 SPEC_VERSION = "1.1"
@@ -186,7 +186,7 @@ class Envelope(BaseModel):
 class Reasoned(BaseModel):
     """Has a reason for people and, if it is one that code acts on, a code beside it."""
 
-    reason: Annotated[str, Field(max_length=500)] | None = None
+    reason: Annotated[str, Field(max_length=MAX_REASON)] | None = None
     reason_code: Key | None = Field(default=None, description=f"Such as {', '.join(Reason)}.")
 
     @model_validator(mode="after")

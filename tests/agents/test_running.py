@@ -179,7 +179,7 @@ async def test_a_gateway_that_was_never_there_is_not_waited_out(gateway, drive):
 
 async def test_an_error_after_the_resume_is_raised_and_fails_the_delivery(gateway, slack, drive):
     def broken(state):
-        raise KeyError("hunter2")
+        raise KeyError("no orders at postgres://shop:hunter2@db/shop" + " and so on" * 100)
 
     graph = in_turn(asks("Ship?"), broken)
     run = drive(graph, {}, THREAD)
@@ -189,10 +189,8 @@ async def test_an_error_after_the_resume_is_raised_and_fails_the_delivery(gatewa
     with pytest.raises(KeyError):
         await run
     delivery = (await gateway.core.store.get(request_id)).delivery
-    assert (delivery.state, delivery.reason) == (
-        "failed",
-        "it raised KeyError",
-    )
+    assert delivery.state == "failed"
+    assert delivery.reason.startswith("it raised KeyError: 'no orders at postgres://shop:[masked]@")
 
 
 @pytest.mark.parametrize(

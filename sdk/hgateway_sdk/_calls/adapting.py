@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from .._cascade import Layer
 from .._errors import ContentChanged, HGatewayError
+from .._state import described
 from .client import ToolCall
 from .verdict import Verdict, unchecked
 
@@ -56,7 +57,3 @@ async def reporting_errors(
         for verdict in allowed:
             await asyncio.shield(verdict.areport(False, described(error)))
         raise
-
-
-def described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".rstrip(": ")

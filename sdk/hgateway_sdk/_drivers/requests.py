@@ -9,8 +9,10 @@ from .._cascade import CLEAR_FEATURE, Layer, features_for
 from .._content_base import HitlContent
 from .._errors import AnswerUnused, RequestWithdrawn
 from .._features import Approvers
+from .._limits import MAX_REASON
 from .._reasons import Reason
 from .._spec import HitlSpec, RuntimeContext
+from .._state import described, summarised
 from .._wire import Batch, Question, Receipt, Status
 from .api import GatewayApi
 from .dialogue import Ask, Dialogue, DialogueState, follow
@@ -102,8 +104,8 @@ class Requests:
         try:
             yield
         except Exception as error:
-            # The error's own message may quote the graph's state.
-            reason = f"it raised {type(error).__name__}"
+            text = summarised(described(error), (await self.api.registrar()).masking)
+            reason = f"it raised {text}"[:MAX_REASON]
             if is_worker:
                 await self.confirm(requests, Receipt(outcome="sent"))
             await self.confirm(requests, Receipt(outcome="failed", reason=reason))

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from .._answer import scripted
-from .._calls.adapting import described
 from .._calls.client import ToolCall
 from .._calls.verdict import CallDenied, Verdict
 from .._drivers.hosting import blocking
+from .._state import described
 from .call import remember
 from .gating import Admission, admit
 from .node import as_node
