@@ -164,13 +164,27 @@ async def test_a_redis_that_hides_its_memory_takes_requests(slack, tmp_path, mon
         await gateway.close()
 
 
+async def test_an_agent_that_loops_over_receipts_cannot_fill_the_audit(gateway):
+    request_id = await gateway.ask(delivery={"fetch": True})
+    await Admin(gateway).post(request_id, "answer", response=REJECT)
+    path = f"/api/v1/sdk/hitl/{request_id}"
+
+    for reading, outcome in [("read", "failed"), ("unread", "superseded")] * 15:
+        assert (await gateway.http.post(f"{path}/read", json={"reading": reading})).is_success
+        assert (await gateway.http.post(f"{path}/delivered", json={"outcome": outcome})).is_success
+
+    kinds = [event.partition("_")[0] for event in await gateway.events(request_id)]
+    assert (kinds.count("answer"), kinds.count("delivery")) == (20, 2)
+    assert (await gateway.core.store.get(request_id)).delivery.reading == "unread"
+
+
 async def test_a_purge_takes_only_what_is_finished_old_enough_and_the_agents(
-    idle_gateway, monkeypatch
+    idle_gateway, admin, monkeypatch
 ):
     monkeypatch.setattr("hgateway_routing.store.space._PURGE_PAGE", 2)
     limit("max_open: 1000")
     gateway = await idle_gateway.start()
-    admin, fetched = Admin(gateway), {"delivery": {"fetch": True}}
+    fetched = {"delivery": {"fetch": True}}
     pending, undelivered, failed, late = [await gateway.ask(**fetched) for _ in range(4)]
     for each in (undelivered, failed):
         await admin.post(each, "answer", response=APPROVE)
@@ -187,3 +201,6 @@ async def test_a_purge_takes_only_what_is_finished_old_enough_and_the_agents(
     assert [each.id for each in left] == [pending, undelivered, failed, late, *closed[::2]]
     assert await admin.ids(stage="finished", agent="default") == [late]
     assert "withdrawn" in await gateway.events(closed[1])
+    (purge,) = [each async for each in gateway.core.queries.audit() if each["event"] == "purged"]
+    assert (purge["agent"], purge["requests"], purge["user"]) == ("default", 3, TOKEN_HOLDER.id)
+    assert (await hgateway("audit", "--csv")).out.count('"purged"') == 1

@@ -123,8 +123,10 @@ class OperatorActions:
     async def purge(self, before: datetime, agent: str | None, by: Operator) -> int:
         by.require("purge")
         purged = await self._space.purge(before.timestamp(), agent)
-        who = {"user": by.id, "verified_by": by.verified_by}
-        log.warning("purged", requests=purged, before=before.isoformat(), agent=agent, **who)
+        what = {"requests": purged, "before": before.isoformat()}
+        details = what | {"user": by.id, "verified_by": by.verified_by}
+        log.warning("purged", agent=agent, **details)
+        await self._space.audit_purge(agent, details)
         return purged
 
     async def refusals(self, agents: Iterable[str], limit: int) -> list[RefusedRegistration]:

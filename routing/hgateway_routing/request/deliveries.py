@@ -8,6 +8,8 @@ from .records import Delivery
 from .transition import Transition
 
 MOST_REDELIVERIES = 3
+MOST_READINGS = 20
+"""That are audited in one round. No quota counts them, and an agent can loop."""
 
 _FAILURE = re.compile(r"Delivery \d+ of the answer failed[^:]*")
 
@@ -20,6 +22,8 @@ def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
     is_news = delivery.state not in ("delivered", event.state)
     # Only a new round reopens a delivery that has ended, since only that schedules its job.
     is_news &= event.state != "sent" or delivery.state == "waiting"
+    # No quota counts receipts, so an agent must not be able to go back and forth.
+    is_news &= (delivery.state, event.state) != ("superseded", "failed")
     if not is_news or event.round not in (None, delivery.round):
         return
     was_resumed = (delivery.state, event.state) == ("sent", "failed")
@@ -66,8 +70,10 @@ def note_read(step: Transition, event: events.AnswerRead) -> None:
 
 def _note_reading(step: Transition, reading: str) -> None:
     if delivery := step.request.delivery:
-        step.change(delivery=delivery.but(reading=reading))
-        step.record(f"answer_{reading}")
+        readings = min(delivery.readings + 1, MOST_READINGS + 1)
+        step.change(delivery=delivery.but(reading=reading, readings=readings))
+        if readings <= MOST_READINGS:
+            step.record(f"answer_{reading}")
 
 
 def deliver_again(step: Transition) -> None:

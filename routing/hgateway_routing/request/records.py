@@ -135,6 +135,7 @@ class Delivery(Record):
     """Set if it failed and an operator has let it go. It finishes, and only a retry sends it."""
     reading: Reading | Literal["revised", "unconfirmed"] | None = None
     """What the node made of the response, where there is something to say."""
+    readings: int = 0
 
 
 class Call(Record):

@@ -1,8 +1,11 @@
 """How full Redis is, and making room in it."""
 
 import math
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge
+from pydantic_core import to_json
+from redis.exceptions import OutOfMemoryError
 
 from .keyspace import Keyspace
 from .retention import Retention
@@ -41,3 +44,11 @@ class Space:
         audit = self._keyspace.key("audit")
         await self._keyspace.redis.xtrim(audit, minid=oldest, approximate=False)
         return total
+
+    async def audit_purge(self, agent: str | None, details: dict[str, object]) -> None:
+        """A Redis that is still quite full takes no event. The purge has worked all the same."""
+        with suppress(OutOfMemoryError):
+            at = round(await self._keyspace.now(), 3)
+            event = {"at": at, "request": "", "agent": agent or "", "key": "", "event": "purged"}
+            audit = self._keyspace.key("audit")
+            await self._keyspace.redis.xadd(audit, {"event": to_json(event | details)})
