@@ -71,6 +71,8 @@ def test_a_slip_in_a_condition_or_a_requester(condition, level, remedy):
         'state["agent"] == "Billing" && state . content . kind == "x"',
         "content.prompt.contains('agent == \"Billing\" && content.nope')",
         'key == "a \\" agent == \'Billing\'" || key == """ " content.nope """',
+        'call.server == "git" && call.annotations.readOnlyHint',
+        "has(call.annotations.readOnlyHint) && call.annotations.readOnlyHint",
         'key == r"\\d" || key == "content.nope"',
         'key == "x" // agent == "Billing"',
         'agent == "bil" + "ling" || "x" + agent == "xbilling" || agent == "\\x62illing"',
@@ -264,3 +266,9 @@ def test_a_slip_in_a_budget(budget, level, remedy):
     effect = f"decide: {{decision: approve}}\n    budget: {{per: 1h, {budget}}}"
     (slip,) = slips(file(effect, when="values.amount > 0 && values.amount < 5"))
     assert slip.startswith(f"{level} hgateway.yml:6: rules[0].budget.") and remedy in slip
+
+
+def test_an_annotation_that_is_read_of_every_request():
+    (slip,) = slips(file(when="call.annotations.destructiveHint"))
+    assert slip.startswith("warning hgateway.yml:4: rules[0].when cannot be evaluated")
+    assert "has(call.annotations.destructiveHint) &&" in slip

@@ -80,7 +80,7 @@ def _in_rule(rule: Rule, agents: list[str], names: list[Name]) -> Iterator[tuple
         pairs = ", ".join("/".join(each) for each in CONTENT_TYPES)
         fact = "asks for a type and a sub_type that no content has together"
         found["when",] = [failure(fact, f"Use one of: {pairs}.")]
-    found["when",] += _numbers(when)
+    found["when",] += (*_numbers(when), *_unguarded_annotations(when))
     for key, response in (("decide", rule.decision), ("default_response", rule.default_response)):
         if response is not None:
             found[key,] = [*_response(response, when, kinds)]
@@ -140,6 +140,13 @@ def _call_fields(code: Code) -> Iterator[Finding]:
     for name in code.find(r"call\.annotations\.(\w+)\b(?!\()"):
         if name not in _HINTS:
             yield warning(f"reads {name}, which is no annotation of MCP's", _choose(name, _HINTS))
+
+
+def _unguarded_annotations(when: Code) -> Iterator[Finding]:
+    is_guarded = when.find(r"(?:key|agent|call\.server|call\.session|has)\b") or "@" in when.text
+    if not is_guarded and (hints := when.find(rf"call\.annotations\.({'|'.join(_HINTS)})\b")):
+        fact = "cannot be evaluated for a request that is no call, since that has no annotations"
+        yield warning(fact, f"Start with has(call.annotations.{hints[0]}) &&.")
 
 
 def _kinds_matched(when: Code) -> list[Any]:
