@@ -223,11 +223,15 @@ async def test_each_agents_server_is_tried_and_no_webhook_is_posted_to(variables
               deaf:
                 keys: {{env: A_SECRET}}
                 webhook: {{url: "{down}", secret: {{env: A_SECRET}}}}
+            mcp_servers:
+              there: {{url: "{up}/mcp", agents: [default]}}
+              gone: {{url: "{down}/mcp", agents: [default]}}
             """)
-        keyless, stopped, deaf = await troubles()
+        keyless, stopped, deaf, gone = await troubles()
     assert "keyless" in keyless and "Check its API key" in keyless
     assert "stopped" in stopped and "that it is running" in stopped
     assert "deaf's webhook takes no connection" in deaf
+    assert "MCP server gone takes no connection" in gone
     assert set(paths) == {"/threads/search"}
 
 

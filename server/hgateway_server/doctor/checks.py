@@ -11,7 +11,7 @@ from hgateway_routing.errors import AgentUnreachable, RoutingError
 from hgateway_routing.findings import Finding, failure, ok, warning
 from hgateway_routing.langgraph.client import Servers, translated_errors
 from hgateway_routing.langgraph.explain import has_assistant
-from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy, Webhook
+from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy
 
 from ..config.reload import Configuration
 from ..config.settings import Settings, slack_problems
@@ -44,7 +44,8 @@ async def examine(
     yield _events(installed)
     for finding in await redis_findings(settings):
         yield finding
-    for finding in await asyncio.gather(*map(_agent, policy.agents.values())):
+    servers = (_listens(f"MCP server {name}", to.url) for name, to in policy.mcp_servers.items())
+    for finding in await asyncio.gather(*map(_agent, policy.agents.values()), *servers):
         yield finding
 
 
@@ -112,7 +113,7 @@ async def _agent(agent: Agent) -> Finding:
     if agent.langgraph:
         return await _langgraph(agent.name, agent.langgraph, agent.explain)
     if agent.webhook:
-        return await _webhook(agent.name, agent.webhook)
+        return await _listens(f"Agent {agent.name}'s webhook", agent.webhook.url)
     return ok(f"Agent {agent.name} has no server, so it has to fetch its answers.")
 
 
@@ -141,9 +142,9 @@ async def _langgraph(name: str, server: LangGraphServer, explain: str | None) ->
     return ok(f"Agent {name}'s LangGraph server answers.")
 
 
-async def _webhook(name: str, webhook: Webhook) -> Finding:
-    """It only connects: the agent would take anything posted for an outcome."""
-    parts = urlsplit(webhook.url)
+async def _listens(what: str, url: str) -> Finding:
+    """It only connects: an agent would take anything posted for an outcome."""
+    parts = urlsplit(url)
     is_tls = parts.scheme == "https"
     try:
         async with asyncio.timeout(_CONNECT_SECONDS):
@@ -151,8 +152,8 @@ async def _webhook(name: str, webhook: Webhook) -> Finding:
             _, writer = await asyncio.open_connection(parts.hostname, port, ssl=is_tls or None)
     except (OSError, UnicodeError) as error:
         return failure(
-            f"Agent {name}'s webhook takes no connection ({type(error).__name__}).",
+            f"{what} takes no connection ({type(error).__name__}).",
             "Check its URL and certificate, and that it is running.",
         )
     writer.close()
-    return ok(f"Agent {name}'s webhook takes connections.")
+    return ok(f"{what} takes connections.")
