@@ -26,7 +26,7 @@ from tests.support.digests import (
 )
 from tests.support.harness import body, eventually
 from tests.support.pacing import reopen, shut
-from tests.support.replicas import Replica
+from tests.support.replicas import Replica, killed_at
 from tests.support.servers import ROOT
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
@@ -357,17 +357,8 @@ async def test_a_kill_during_a_bulk_answer_counts_nothing_twice(
     ids, digest = await burst(gateway, 40, approvers={"required": required})
     await review(ana, digest)
     await tick_all(slack, ana)
-    await gateway.stop()
-    gateway.settings["hgateway_lease_seconds"] = 1
-    doomed = Replica(gateway.settings, tmp_path, [sys.executable, ROOT / "tests/support/doomed.py"])
-    await doomed.start(DIE_AT="after:bulk_answer")
-    try:
-        await slack.wait_for_socket()
+    async with killed_at("after:bulk_answer", gateway, tmp_path):
         assert not (await ana.submit({"Answer": "Approve"})).ok
-        assert await doomed.process.wait() == -signal.SIGKILL
-    finally:
-        await doomed.kill()
-    await gateway.start()
     requests = await gateway.core.store.get_all(ids)
     assert 0 < sum(bool(each.votes or each.outcome) for each in requests) < 40
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
-from contextlib import suppress
+import signal
+import sys
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 
 from tests.support.harness import eventually
-from tests.support.servers import BIN, free_port
+from tests.support.servers import BIN, ROOT, free_port
 
 
 def environment(settings):
@@ -54,3 +56,19 @@ class Replica:
         with suppress(ProcessLookupError):
             self.process.kill()
         await self.process.wait()
+
+
+@asynccontextmanager
+async def killed_at(step, gateway, folder):
+    """A process stands in for the gateway. It must die at that step, and the gateway carries on."""
+    await gateway.stop()
+    gateway.settings["hgateway_lease_seconds"] = 1
+    doomed = Replica(gateway.settings, folder, [sys.executable, ROOT / "tests/support/doomed.py"])
+    await doomed.start(DIE_AT=step)
+    try:
+        await gateway.slack.wait_for_socket()
+        yield
+        assert await asyncio.wait_for(doomed.process.wait(), 60) == -signal.SIGKILL
+    finally:
+        await doomed.kill()
+    await gateway.start()
