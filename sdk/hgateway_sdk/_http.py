@@ -19,7 +19,7 @@ from pydantic_core import from_json
 from ._errors import GatewayUnreachable, HGatewayError
 from ._limits import MAX_BODY_BYTES
 
-_MOST_REPLY_BYTES = 4 * MAX_BODY_BYTES
+MOST_REPLY_BYTES = 4 * MAX_BODY_BYTES
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 
@@ -107,9 +107,9 @@ class Http:
             async with asyncio.timeout(seconds), stream as reply:
                 async for chunk in reply.aiter_bytes():
                     body += chunk
-                    if len(body) > _MOST_REPLY_BYTES:
-                        raise unreachable(url, f"replied with over {_MOST_REPLY_BYTES:,} bytes")
-            return Reply(url, reply.status_code, bytes(body), _retry_after(reply))
+                    if len(body) > MOST_REPLY_BYTES:
+                        raise unreachable(url, f"replied with over {MOST_REPLY_BYTES:,} bytes")
+            return Reply(url, reply.status_code, bytes(body), retry_after(reply.headers))
         except httpx.TimeoutException:
             raise unreachable(url, "went silent") from None
         except TimeoutError:
@@ -121,9 +121,9 @@ class Http:
             raise unreachable(url, f"failed with {error!r}", ConnectionFailed) from error
 
 
-def _retry_after(reply: httpx.Response) -> int | None:
+def retry_after(headers: httpx.Headers) -> int | None:
     """The gateway gives seconds, never a date."""
-    given = reply.headers.get("Retry-After", "")
+    given = headers.get("Retry-After", "")
     return int(given) if re.fullmatch("[0-9]{1,6}", given) else None
 
 

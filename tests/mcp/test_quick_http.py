@@ -1,13 +1,17 @@
 """The relay's short way to the gateway gives way to httpx wherever it might differ."""
 
 import asyncio
+import ssl
+from contextlib import nullcontext
 
 import pytest
 from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 import hgateway_sdk as hg
 from hgateway_sdk._mcp.quick_http import quicken
 from tests.calls.support import allow
+from tests.faults.test_redis_deployments import tls  # noqa: F401
 from tests.mcp.fronts import said
 
 
@@ -44,16 +48,53 @@ async def test_both_ways_give_the_same_reply_and_a_wait_takes_the_usual_one(post
     assert quick.retry_after == 7
 
 
-async def test_a_chunked_reply_is_asked_for_again_and_only_once(post, upstream):
+async def test_a_reply_in_chunks_is_read_and_its_connection_is_kept(post, upstream):
     async def chunked(http, message):
+        ports.add(http.transport.get_extra_info("peername")[1])
         await (stream := web.StreamResponse()).prepare(http)
-        await stream.write(b"{}")
+        await stream.write(b"{")
+        await stream.write(b"}")
         return stream
 
-    upstream.handler = chunked
+    upstream.handler, ports = chunked, set()
 
     assert [(await post())[0].body for _ in range(2)] == [b"{}", b"{}"]
-    assert len(upstream.requests) == 3
+    assert (len(upstream.requests), len(ports)) == (2, 1)
+
+
+async def test_a_reply_that_is_compressed_unasked_is_left_to_httpx(post, upstream):
+    async def compressed(http, message):
+        (reply := web.json_response({})).enable_compression(web.ContentCoding.gzip)
+        return reply
+
+    upstream.handler = compressed
+    reply, was_quick = await post()
+
+    assert (reply.body, was_quick) == (b"{}", False)
+
+
+@pytest.mark.parametrize("is_trusted", [True, False])
+async def test_a_gateways_certificate_is_checked(is_trusted, tls, tmp_path, monkeypatch):  # noqa: F811
+    async def note(http):
+        agents.append(http.headers["User-Agent"])
+        return web.json_response({})
+
+    context, agents = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), []
+    context.load_cert_chain(tls[0], tmp_path / "key.pem")
+    if is_trusted:
+        monkeypatch.setenv("SSL_CERT_FILE", tls[0])
+    async with RawTestServer(note, host="127.0.0.1") as plain:
+        server = await asyncio.get_running_loop().create_server(
+            plain.runner.server, "127.0.0.1", ssl=context
+        )
+        url = f"https://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        quicken(transport := hg.HttpGatewayTransport(url, "register", 5))
+        with nullcontext() if is_trusted else pytest.raises(hg.GatewayUnreachable, match="CERT"):
+            await transport._send("POST", "calls", "key", json={}, params={})
+        transport.close()
+        server.close()
+
+    assert agents == ["hgateway-mcp"] * is_trusted
 
 
 async def test_a_late_reply_is_never_taken_for_the_next(post, upstream):

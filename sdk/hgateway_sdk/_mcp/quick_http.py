@@ -1,26 +1,26 @@
-"""The short exchanges of allowed calls, on the relay's own event loop.
+"""The short exchanges of allowed calls, with h11 on the relay's own event loop.
 
 Through httpx and its thread, they cost more than all the rest of a relayed call. Long polls,
-proxies, broken connections and any reply that is not plain are still left to it.
+proxies, broken connections and compressed replies are still left to it.
 """
 
 import asyncio
 import re
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import h11
+import httpx
 from pydantic_core import to_json
 
-from .._http import Http, Reply, unreachable
+from .._http import MOST_REPLY_BYTES, Http, Reply, retry_after, unreachable
 from .._transport import HttpGatewayTransport
 
 _PLAIN_URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w./~-]*)?", re.ASCII)
-_LENGTH = re.compile(rb"\r\ncontent-length: *(\d{1,6})\r\n")
-_RETRY_AFTER = re.compile(rb"\r\nretry-after: *(\d{1,6})\r\n")
 _MOST_IDLE = 20
-
-_Connection = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+_READ_BYTES = 64 * 1024
 
 
 def quicken(transport: HttpGatewayTransport) -> None:
@@ -30,14 +30,38 @@ def quicken(transport: HttpGatewayTransport) -> None:
         transport._http = _QuickHttp(transport._http)
 
 
+@dataclass
+class _Connection:
+    reader: asyncio.StreamReader
+    writer: asyncio.StreamWriter
+    http: h11.Connection = field(default_factory=lambda: h11.Connection(h11.CLIENT))
+
+    async def exchange(self, url: str, request: h11.Request, body: bytes) -> Reply:
+        events = request, h11.Data(body), h11.EndOfMessage()
+        self.writer.write(b"".join(self.http.send(each) or b"" for each in events))
+        status, headers, content = 0, httpx.Headers(), bytearray()
+        while "Content-Encoding" not in headers and len(content) <= MOST_REPLY_BYTES:
+            match event := self.http.next_event():
+                case h11.NEED_DATA:
+                    self.http.receive_data(await self.reader.read(_READ_BYTES))
+                case h11.Response():
+                    status, headers = event.status_code, httpx.Headers(event.headers)
+                case h11.Data():
+                    content += event.data
+                case h11.EndOfMessage():
+                    return Reply(url, status, bytes(content), retry_after(headers))
+                case _:
+                    break
+        raise h11.RemoteProtocolError("not a plain reply")
+
+
 class _QuickHttp(Http):
     def __init__(self, usual: Http) -> None:
         self._tls, self._clients = usual._tls, usual._clients
         self._idle: list[_Connection] = []
-        self._is_understood = True
 
     def send(self, method: str, url: str, key: str, seconds: float, **parts: Any) -> Any:
-        if method != "POST" or any(parts["params"].values()) or not self._is_understood:
+        if method != "POST" or any(parts["params"].values()):
             return super().send(method, url, key, seconds, **parts)
         return asyncio.create_task(self._post(url, key, seconds, parts))
 
@@ -47,40 +71,41 @@ class _QuickHttp(Http):
                 return await self._try(url, key, to_json(parts["json"]))
         except TimeoutError:
             raise unreachable(url, f"did not reply within {round(seconds, 1):g} s") from None
-        except (OSError, EOFError, ValueError, asyncio.LimitOverrunError):
-            # Repeats are safe.
-            return await asyncio.wrap_future(super().send("POST", url, key, seconds, **parts))
+        except (OSError, ValueError, h11.ProtocolError):
+            pass
+        # Repeats are safe. Not in the handler, since h11's error can quote the key.
+        return await asyncio.wrap_future(super().send("POST", url, key, seconds, **parts))
 
     async def _try(self, url: str, key: str, body: bytes) -> Reply:
         to = urlsplit(url)
-        reader, writer = await self._connection(to.scheme == "https", to.hostname, to.port)
-        head = (
-            f"POST {to.path} HTTP/1.1\r\nHost: {to.netloc}\r\nAuthorization: Bearer {key}\r\n"
-            "User-Agent: hgateway-mcp\r\nAccept-Encoding: identity\r\n"
-            f"Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n"
-        )
-        is_reusable = False
+        headers = {
+            "Host": to.netloc,
+            "Authorization": f"Bearer {key}",
+            "User-Agent": "hgateway-mcp",
+            "Accept-Encoding": "identity",
+            "Content-Type": "application/json",
+            "Content-Length": str(len(body)),
+        }
+        request = h11.Request(method="POST", target=to.path, headers=list(headers.items()))
+        connection = await self._connection(to)
         try:
-            writer.write(head.encode() + body)
-            got = (await reader.readuntil(b"\r\n\r\n")).lower()
-            length, later = _LENGTH.search(got), _RETRY_AFTER.search(got)
-            if not (length and got.startswith(b"http/1.1 ")) or b"-encoding:" in got:
-                self._is_understood = False
-                raise ValueError("not a plain reply")
-            content = await reader.readexactly(int(length[1]))
-            is_reusable = b"\r\nconnection: close" not in got and len(self._idle) < _MOST_IDLE
-            return Reply(url, int(got[9:12]), content, int(later[1]) if later else None)
+            return await connection.exchange(url, request, body)
         finally:
-            if is_reusable:
-                self._idle.append((reader, writer))
-            else:
-                writer.close()
+            self._release(connection)
 
-    async def _connection(self, is_tls: bool, host: str | None, port: int | None) -> _Connection:
+    async def _connection(self, to: SplitResult) -> _Connection:
         while self._idle:
-            reader, writer = self._idle.pop()
-            if not reader.at_eof():
-                return reader, writer
-            writer.close()
-        tls, usual_port = (self._tls, 443) if is_tls else (None, 80)
-        return await asyncio.open_connection(host, port or usual_port, ssl=tls)
+            if not (connection := self._idle.pop()).reader.at_eof():
+                return connection
+            connection.writer.close()
+        tls, usual_port = (self._tls, 443) if to.scheme == "https" else (None, 80)
+        streams = await asyncio.open_connection(to.hostname, to.port or usual_port, ssl=tls)
+        return _Connection(*streams)
+
+    def _release(self, connection: _Connection) -> None:
+        http = connection.http
+        if http.our_state is http.their_state is h11.DONE and len(self._idle) < _MOST_IDLE:
+            http.start_next_cycle()
+            self._idle.append(connection)
+        else:
+            connection.writer.close()
