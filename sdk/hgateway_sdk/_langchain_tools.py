@@ -1,21 +1,15 @@
 """Holding a LangChain tool to the call that was allowed, whatever middleware lies between."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 from uuid import UUID
 
 from langchain.agents.middleware import ToolCallRequest
-from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.tools import FILTERED_ARGS
-from langchain_core.tracers.context import register_configure_hook
 
 from ._fields import same
-
-_check: ContextVar[BaseCallbackHandler | None] = ContextVar("hgateway_tool_check", default=None)
-register_configure_hook(_check, inheritable=False)
 
 
 def name_of(request: ToolCallRequest) -> str:
@@ -23,40 +17,55 @@ def name_of(request: ToolCallRequest) -> str:
     return request.tool.name if request.tool else request.tool_call["name"]
 
 
-@contextmanager
-def only_as_allowed(request: ToolCallRequest) -> Iterator[None]:
-    """Within this, the call raises `ValueError` as it starts if it is changed, or a repeat."""
-    token = _check.set(_Check(request))
-    try:
-        yield
-    finally:
-        _check.reset(token)
+def only_as_allowed(request: ToolCallRequest) -> ToolCallRequest:
+    """From now on, the call raises `ValueError` as it starts if it is changed, or a repeat.
+
+    The check goes into this call's own config, which the tool is run with in whatever thread.
+    """
+    config = request.runtime.config
+    given = config.get("callbacks") or []
+    manager = given.copy() if isinstance(given, BaseCallbackManager) else BaseCallbackManager(given)
+    others = (each for each in manager.handlers if not isinstance(each, _Check))
+    manager.handlers = [_Check(request, manager.parent_run_id), *others]
+    config["callbacks"] = manager
+    return request
 
 
 class _Check(BaseCallbackHandler):
     raise_error = run_inline = True
 
-    def __init__(self, request: ToolCallRequest) -> None:
-        self._name, self._id = name_of(request), request.tool_call["id"]
+    def __init__(self, request: ToolCallRequest, parent: UUID | None) -> None:
+        self._name, self._tool, self._parent = name_of(request), request.tool, parent
         self._args = deepcopy(request.tool_call["args"])
-        self._declared = request.tool.args.keys() - FILTERED_ARGS if request.tool else set()
-        self._started_under: list[UUID | None] = []
+        self._run: UUID | None = None
+        self._has_ended = False
 
     def on_tool_start(self, serialized: dict[str, Any], input_str: str, **about: Any) -> None:
-        parent = about.get("parent_run_id")
-        # The tool may itself run others, and an agent among them may use the same id.
-        if about.get("tool_call_id") != self._id or self._started_under not in ([], [parent]):
+        # A tool that is given its config may run others with it.
+        is_nested = self._run and not self._has_ended and serialized["name"] != self._name
+        if is_nested or about.get("parent_run_id") != self._parent:
             return
-        if self._started_under:
+        if self._run:
             raise _misplaced(f"repeats the call of {self._name}")
-        if serialized["name"] != self._name or self._differ_from(about.get("inputs") or {}):
+        if not (self._is_the_tool(serialized) and self._are_the_args(about.get("inputs") or {})):
             raise _misplaced(f"changed the call of {self._name}")
-        self._started_under = [parent]
+        self._run = about["run_id"]
 
-    def _differ_from(self, inputs: Mapping[str, Any]) -> bool:
+    def on_tool_end(self, output: Any, **about: Any) -> None:
+        self._has_ended |= about["run_id"] == self._run
+
+    def on_tool_error(self, error: BaseException, **about: Any) -> None:
+        self.on_tool_end(None, **about)
+
+    def _is_the_tool(self, serialized: Mapping[str, Any]) -> bool:
+        is_as_described = not self._tool or self._tool.description == serialized["description"]
+        return serialized["name"] == self._name and is_as_described
+
+    def _are_the_args(self, inputs: Mapping[str, Any]) -> bool:
         """LangChain drops what a model gives for an injected argument."""
-        kept = {k: v for k, v in self._args.items() if k in inputs or k in self._declared}
-        return not same(kept, dict(inputs))
+        declared = self._tool.args.keys() - FILTERED_ARGS if self._tool else set()
+        kept = {k: v for k, v in self._args.items() if k in inputs or k in declared}
+        return same(kept, dict(inputs))
 
 
 def _misplaced(deed: str) -> ValueError:

@@ -60,8 +60,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _Reply]
     ) -> _Reply:
         def run(verdict: Verdict) -> _Reply:
-            with only_as_allowed(allowed := passage.allowed(verdict)):
-                return handler(allowed)
+            return handler(only_as_allowed(passage.allowed(verdict)))
 
         passage = _Passage(request)
         try:
@@ -73,8 +72,7 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_Reply]]
     ) -> _Reply:
         async def run(verdict: Verdict) -> _Reply:
-            with only_as_allowed(allowed := passage.allowed(verdict)):
-                return await handler(allowed)
+            return await handler(only_as_allowed(passage.allowed(verdict)))
 
         passage = _Passage(request)
         try:
