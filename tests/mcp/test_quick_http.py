@@ -130,3 +130,27 @@ async def test_a_restart_of_the_gateway_fails_no_call(stdio):
     await client.gateway.start()
 
     assert "Ran" in said(await client.call())
+
+
+@pytest.mark.parametrize("pause", [0, 0.01])
+async def test_a_reply_that_comes_twice_is_not_taken_for_the_next(pause):
+    async def echo_twice(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        reply = b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\n" + await reader.readexactly(1)
+        writer.write(reply if pause else reply * 2)
+        await asyncio.sleep(pause)
+        writer.write(reply if pause else b"")
+        await asyncio.sleep(0.01)
+        await written.put(writer)
+
+    written = asyncio.Queue()
+    async with await asyncio.start_server(echo_twice, "127.0.0.1") as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        quicken(transport := hg.HttpGatewayTransport(url, "register", 5))
+        writers = []
+        for number in (1, 2):
+            reply = await transport._send("POST", "calls", "key", json=number, params={})
+            assert reply.body == b"%d" % number
+            writers.append(await written.get())
+        for each in writers:
+            each.close()

@@ -2,12 +2,15 @@
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
+from contextlib import ExitStack
 from functools import partial
 
 import pytest
 
+from hgateway_sdk._mcp.child import Lines
 from tests.agents.support import click, shows
 from tests.calls.support import CALLS, Caller, allow, deny
 from tests.mcp.fronts import cancel, request, said
@@ -155,3 +158,16 @@ def test_a_wrong_start_says_why(arguments, key, problem, monkeypatch):
     assert (ran.returncode, ran.stdout) == (2, "")
     assert problem in ran.stderr
     assert "Traceback" not in ran.stderr
+
+
+async def test_a_pipe_that_nobody_reads_is_let_go_before_it_is_closed():
+    """Or `select` would be given a closed file, and the relay would end with a traceback."""
+    source, sink = os.pipe(), os.pipe()
+    with ExitStack() as stack:
+        lines = await Lines.over(os.fdopen(source[0], "rb"), os.fdopen(sink[1], "wb"), stack)
+        lines.write(b"x" * 1_000_000)
+        lines.close()
+
+    assert not asyncio.get_running_loop().remove_writer(sink[1])
+    for each in (source[1], sink[0]):
+        os.close(each)

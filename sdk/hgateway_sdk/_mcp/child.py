@@ -37,7 +37,7 @@ class Lines:
         writing, protocol = await loop.connect_write_pipe(asyncio.streams.FlowControlMixin, sink)
         # So that `drain` waits for the last byte.
         writing.set_write_buffer_limits(0)
-        stack.callback(lambda: None if writing.is_closing() else writing.abort())
+        stack.callback(_abort, writing)
         return cls(reader, asyncio.StreamWriter(writing, protocol, None, loop))
 
     async def read(self) -> bytes:
@@ -63,6 +63,12 @@ class Lines:
 
     def close(self) -> None:
         self._writer.close()
+
+
+def _abort(writing: asyncio.WriteTransport) -> None:
+    """One that is closing still watches its pipe, for as long as it has something to write."""
+    if writing.get_write_buffer_size() or not writing.is_closing():
+        writing.abort()
 
 
 class Child:

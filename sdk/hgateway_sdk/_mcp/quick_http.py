@@ -36,6 +36,15 @@ class _Connection:
     writer: asyncio.StreamWriter
     http: h11.Connection = field(default_factory=lambda: h11.Connection(h11.CLIENT))
 
+    async def is_quiet(self) -> bool:
+        """Whatever came unasked, such as a proxy's 408, must not pass for the next reply."""
+        try:
+            async with asyncio.timeout(0):
+                await self.reader.read(1)
+        except TimeoutError:
+            return not self.http.trailing_data[0]
+        return False
+
     async def exchange(self, url: str, request: h11.Request, body: bytes) -> Reply:
         events = request, h11.Data(body), h11.EndOfMessage()
         self.writer.write(b"".join(self.http.send(each) or b"" for each in events))
@@ -95,7 +104,7 @@ class _QuickHttp(Http):
 
     async def _connection(self, to: SplitResult) -> _Connection:
         while self._idle:
-            if not (connection := self._idle.pop()).reader.at_eof():
+            if await (connection := self._idle.pop()).is_quiet():
                 return connection
             connection.writer.close()
         tls, usual_port = (self._tls, 443) if to.scheme == "https" else (None, 80)
