@@ -11,6 +11,7 @@ log = structlog.get_logger()
 _ANSWER_BUCKETS = (5, 15, 60, 300, 900, 3600, 4 * 3600, 86400, 7 * 86400)
 # Content, responses and comments belong in the audit, not in logs.
 _LOGGED = ("source", "user", "action", "to", "reason")
+_QUOTING_THE_AGENT = ("delivery_failed", "delivery_dismissed")
 
 
 class Metrics:
@@ -62,4 +63,6 @@ class Metrics:
                 self.time_to_answer.labels(request.agent, entry["source"]).observe(entry["seconds"])
             if event != "alert":
                 details = {key: entry[key] for key in _LOGGED if key in entry}
+                if event in _QUOTING_THE_AGENT:
+                    details.pop("reason", None)
                 log.info(f"request_{event}", request_id=request.id, agent=request.agent, **details)

@@ -16,7 +16,7 @@ from types import SimpleNamespace
 from typing import Any
 from uuid import UUID
 
-from pydantic import AnyUrl, BaseModel
+from pydantic import AnyUrl, BaseModel, ValidationError
 
 from ._errors import StateMaskingFailed
 from ._limits import MAX_BODY_BYTES, MAX_KEY, MAX_SUMMARY
@@ -68,7 +68,15 @@ def outgoing_state(state: object, masking: Masking) -> Any:
 
 
 def described(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}".rstrip(": ")
+    """Pydantic's own text quotes the values, with no key by which to mask them."""
+    text = ""
+    with suppress(Exception):
+        if isinstance(error, ValidationError):
+            problems = error.errors(include_input=False)
+            text = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in problems)
+        else:
+            text = str(error)
+    return f"{type(error).__name__}: {text}".rstrip(": ")
 
 
 def summarised(result: object, masking: Masking) -> str:

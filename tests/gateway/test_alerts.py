@@ -95,6 +95,21 @@ async def test_an_agents_exception_is_quoted_only_if_it_asked_in_public(
     assert ("salary" in alert.text) == is_told
 
 
+async def test_exceptions_are_summed_up_whatever_they_say_and_are_not_logged(
+    gateway, slack, monkeypatch
+):
+    monkeypatch.setattr(alerts, "SUMMARY_SECONDS", 1)
+    with capture_logs() as logs:
+        for name in "abcd":
+            request_id = await answer_for_a_worker(gateway)
+            failure = {"outcome": "failed", "reason": f"KeyError: the salary of {name}"}
+            await gateway.http.post(f"/api/v1/sdk/hitl/{request_id}/delivered", json=failure)
+        await slack.wait_for_message("#alerts", "1 more alert")
+
+    assert {"alert", "request_delivery_failed"} <= {line["event"] for line in logs}
+    assert "salary" not in str(logs)
+
+
 async def answer_for_a_worker(gateway):
     request_id = await gateway.ask(delivery={"queue": "main"})
     await gateway.core.store.apply(request_id, events.AdminAnswered({"decision": "approve"}))

@@ -10,10 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, ToolMessage
-from pydantic import BaseModel, ConfigDict, SecretStr
+from pydantic import BaseModel, ConfigDict, SecretStr, TypeAdapter, ValidationError
 
 from hgateway_sdk._masking import Masking
-from hgateway_sdk._state import MAX_STATE_BYTES, outgoing_state
+from hgateway_sdk._state import MAX_STATE_BYTES, described, outgoing_state
 
 ID = "651ddff4-9c25-70c1-54c2-2a3e9becd815"
 # Put together here, so that secret scanners do not take this file for a leak.
@@ -306,3 +306,19 @@ def test_any_state_becomes_strict_json_without_its_password(value):
 )
 def test_a_value_is_judged_by_whatever_names_it(state, masked):
     assert outgoing_state(state, Masking()) == masked
+
+
+def test_an_error_is_described_without_the_values_that_pydantic_quotes():
+    with pytest.raises(ValidationError) as raised:
+        TypeAdapter(dict[str, int]).validate_python({"password": "hunter2"})
+
+    assert described(raised.value).startswith("ValidationError: password: Input should be")
+    assert "hunter2" not in described(raised.value)
+
+
+def test_an_error_that_cannot_be_printed_is_described_by_its_type():
+    class Unprintable(Exception):
+        def __str__(self):
+            return self.missing
+
+    assert described(Unprintable()) == "Unprintable"

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from ..errors import UnknownRequest
 from ..request.base import Record
+from ..request.deliveries import without_agents_words
 from ..request.schedule import Job, alert_jobs, summary_job
 from ..store.keyspace import Keyspace
 from .queues import Once, Queues
@@ -57,7 +58,7 @@ class Alerts:
 
     async def is_left_to_summary(self, job: Job, agent: str, problem: str) -> bool:
         """Count the alert that this job would post. All such jobs take turns, so none races."""
-        tally_id = _digest(agent, _PARTICULARS.sub("", problem))
+        tally_id = _digest(agent, _PARTICULARS.sub("", without_agents_words(problem)))
         redis, key = self._keyspace.redis, self._keyspace.key("tally", tally_id)
         stored = await redis.get(key)
         tally = Tally.model_validate_json(stored) if stored else Tally(agent=agent)

@@ -12,6 +12,7 @@ from ..policy.directory import Directory
 from ..policy.edits import without_go_ahead_by_default
 from ..policy.reach import Reach
 from ..request import events, schedule
+from ..request.deliveries import without_agents_words
 from ..request.schedule import Job
 from ..request.votes import only_refusable
 from ..store.queries import Queries
@@ -47,7 +48,7 @@ class Timers:
         return self._sound(alert.agent, alert.problem)
 
     def _sound(self, agent: str, problem: str) -> Next:
-        log.error("alert", agent=agent, problem=problem)
+        log.error("alert", agent=agent, problem=without_agents_words(problem))
         self._metrics.alerts.labels(agent).inc()
         return DONE
 
