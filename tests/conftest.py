@@ -6,6 +6,7 @@ import ssl
 import uuid
 
 import pytest
+import structlog
 from hypothesis import HealthCheck, settings
 
 from hgateway_sandbox import Sandbox
@@ -18,11 +19,18 @@ from tests.support.servers import langgraph_server, redis_server
 
 pytest_plugins = ["tests.support.webhooks"]
 
+SLOW_FIXTURES = {"langgraph", "runner", "world"}
+SLOW_FOLDERS = {"agents", "console", "mcp", "release"}
+
 # httpx would send even loopback calls to a proxy.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
 # Each httpx client would spend 25 ms parsing a bundle of certificates. A folder is read on demand.
 os.environ.pop("SSL_CERT_FILE", None)
 os.environ.setdefault("SSL_CERT_DIR", ssl.get_default_verify_paths().openssl_capath)
+
+# The default draws each logged traceback with colours and local variables, which takes seconds.
+_plain = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback)
+structlog.configure([*structlog.get_config()["processors"][:-1], _plain])
 
 settings.register_profile(
     "seeded",
@@ -36,9 +44,9 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Before `-m` selects, so that the quick tests never start a LangGraph server."""
+    """Before `-m` selects. The quick tests run no whole agent, MCP relay or console."""
     for item in items:
-        if "langgraph" in item.fixturenames:
+        if SLOW_FIXTURES & {*item.fixturenames} or item.path.parent.name in SLOW_FOLDERS:
             item.add_marker(pytest.mark.slow)
 
 

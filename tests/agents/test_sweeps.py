@@ -106,7 +106,6 @@ async def open_requests(gateway):
     return await gateway.core.queries.count("pending")
 
 
-@pytest.mark.slow
 async def test_a_sweep_of_ten_thousand_threads_reads_only_those_that_changed(
     gateway, server, sweep, monkeypatch
 ):

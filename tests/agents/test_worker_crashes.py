@@ -10,8 +10,6 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 from tests.agents import doomed_worker
 from tests.agents.support import THREAD, click, python, shows
 
-pytestmark = pytest.mark.slow
-
 ANSWERS = {"Ship?": "Approve", "Tell staff?": "Approve", "Tell customers?": "Reject"}
 STEPS = ("review", "ship", "finish")
 

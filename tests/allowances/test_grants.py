@@ -165,6 +165,7 @@ async def test_a_plain_second_approval_makes_no_grant(start, slack):
     assert not await is_covered(call)
 
 
+@pytest.mark.slow
 async def test_racing_calls_get_no_more_than_its_uses(granted, replica, slack):
     call, card = await granted(offering(uses=3))
     callers = [call, await replica()]
@@ -173,6 +174,7 @@ async def test_racing_calls_get_no_more_than_its_uses(granted, replica, slack):
     assert "Revoke" not in card.buttons
 
 
+@pytest.mark.slow
 async def test_it_ends_with_its_time(granted, slack):
     call, card = await granted(offering(up_to="1s"))
     await shows(slack, card, "its time has run out")

@@ -227,6 +227,7 @@ async def test_a_reply_goes_by_direct_message_if_slack_loses_it(ask, slack, ana)
     assert "is recorded" in (await slack.wait_for_message("@ana")).text
 
 
+@pytest.mark.slow
 async def test_a_slow_form_opens_as_a_placeholder_first(ask, gateway, monkeypatch, ana):
     _, card = await ask(REFUND)
     begin, ready = gateway.core.approvers.begin, asyncio.Event()

@@ -183,6 +183,7 @@ async def test_a_dropdown_argument_has_to_be_picked(ask, response, ana):
     assert await response(request_id) == {"args": {"env": "prod"}}
 
 
+@pytest.mark.slow
 async def test_more_options_than_a_modal_holds_are_typed_instead(form, response, ana):
     fields = [hg.FormField(f"k{n}", f"F{n}", "dropdown", options=[*range(500)]) for n in range(50)]
     request_id = await form(hg.FormContextContent("Fill", fields), "Fill in…")

@@ -85,6 +85,7 @@ async def test_a_form_that_is_stored_late_is_followed_by_a_message(
     assert "@Ana" in (await slack.wait_for_message("@ana", "Whose?")).text
 
 
+@pytest.mark.slow
 async def test_a_commit_that_never_replies_is_not_called_a_failure(
     ask, settled, hold_commits, monkeypatch, response, ana
 ):

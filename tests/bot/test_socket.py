@@ -37,6 +37,7 @@ async def test_a_failed_handshake_is_retried_with_a_new_ticket(
     assert caplog.text.count("ticket=") == caplog.text.count("ticket=...")
 
 
+@pytest.mark.slow
 async def test_a_socket_that_stays_down_shows_everywhere_until_it_is_back(gateway, slack):
     await shows(gateway, "/metrics", "hgateway_slack_socket_up 1")
     slack.failing_handshakes = 1000

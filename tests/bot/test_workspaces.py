@@ -25,6 +25,7 @@ async def paced(idle_gateway, slack):
     return await idle_gateway.start()
 
 
+@pytest.mark.slow
 async def test_a_hundred_requests_for_a_group_leave_every_click_its_lookups(paced, slack, ana):
     places = [slack.add_channel(f"team-{n}", members=["ana"]).label for n in range(25)]
     await asyncio.gather(*(paced.ask(channels=[to], approvers=LEADS) for to in places * 4))

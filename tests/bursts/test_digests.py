@@ -207,6 +207,7 @@ async def test_a_guest_sees_nothing_of_it(gateway, slack):
     assert guest.modal is None
 
 
+@pytest.mark.slow
 async def test_pages_leave_none_out_and_ask_slack_little(gateway, slack, ana):
     ids, digest = await burst(gateway, 105)
     await review(ana, digest)
@@ -313,6 +314,7 @@ async def test_a_deleted_digest_fails_its_cards(gateway, slack):
     await eventually(is_told)
 
 
+@pytest.mark.slow
 async def test_a_digest_whose_reply_was_lost_is_found(gateway, slack):
     slack.faults.add("chat.postMessage", drop_reply=True)
 

@@ -12,6 +12,8 @@ from tests.calls.frameworks import OpenAIAgents, PydanticAI
 from tests.calls.support import allow, deny
 from tests.calls.test_graphs import cards
 
+pytestmark = pytest.mark.slow
+
 SMALL = allow("values.amount < 10")
 COLLECTABLE = "Waiting for the agent"
 

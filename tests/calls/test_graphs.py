@@ -162,6 +162,7 @@ async def test_an_allowed_call_does_not_pause_and_no_local_value_approves_one(st
     assert world.effects == ["refunded 1"]
 
 
+@pytest.mark.slow
 async def test_with_no_checkpointer_it_waits_and_with_no_gateway_it_runs_nothing(
     start, world, slack
 ):

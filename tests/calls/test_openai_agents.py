@@ -25,6 +25,8 @@ from tests.calls.frameworks import OpenAIAgents
 from tests.calls.support import allow
 from tests.support.servers import BIN
 
+pytestmark = pytest.mark.slow
+
 REFUND = [("refund", {"amount": 50})]
 EDIT = {**ALLOW, "values": {"amount": 500}}
 
@@ -189,7 +191,6 @@ async def test_a_tool_with_an_output_schema_tells_the_model_too(answer, told):
     assert told in agent.told[0]
 
 
-@pytest.mark.slow
 async def test_the_tools_of_an_mcp_server(start, slack, tmp_path, background):
     await start(allow('call.server == "git" && call.annotations.readOnlyHint'))
     subprocess.check_call(["git", "init", "-q", repo := str(tmp_path / "repo")])  # noqa: ASYNC221

@@ -14,6 +14,8 @@ from hgateway_sdk.testing import ALLOW, scripted_answers
 from tests.calls.frameworks import PydanticAI
 from tests.calls.support import allow
 
+pytestmark = pytest.mark.slow
+
 
 def edit(**values):
     return {**ALLOW, "values": values}

@@ -14,8 +14,6 @@ from tests.questions.support import next_question, open_card, reply
 from tests.support.browser import open_page
 from tests.support.past import RULES, write_past
 
-pytestmark = pytest.mark.slow
-
 UNLABELLED = """() => [...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
     .filter(each => !each.labels.length && !each.ariaLabel).map(each => each.outerHTML)"""
 

@@ -37,6 +37,7 @@ def land(gateway, slack):
     return again
 
 
+@pytest.mark.slow
 async def test_a_card_that_a_late_update_turned_back_is_drawn_again(gateway, slack, land):
     request_id = await gateway.ask(approvers={"required": 2})
     card = await slack.wait_for_message("#ops")
@@ -52,6 +53,7 @@ async def test_a_card_that_a_late_update_turned_back_is_drawn_again(gateway, sla
     await slack.until(lambda: "Withdrawn" in card.text, within=30)
 
 
+@pytest.mark.slow
 async def test_a_second_card_from_a_late_post_shows_the_outcome_too(gateway, slack, land):
     slack.faults.add("chat.postMessage", status=504)
     request_id = await gateway.ask()

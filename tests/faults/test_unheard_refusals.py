@@ -3,6 +3,7 @@
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["socket", "http"])
 @pytest.mark.parametrize("trouble", ["refused", "unknown_button"])
 async def test_a_refused_click_is_acknowledged_only_once_the_person_has_been_told(

@@ -36,6 +36,7 @@ async def test_replicas_that_alert_and_die_leave_one_alert_for_the_next(idle_gat
     assert count("hgateway_alerts_total", {"agent": "default"}) == 1
 
 
+@pytest.mark.slow
 async def test_an_alert_waits_out_slacks_trouble(gateway, slack):
     slack.faults.add("chat.postMessage", status=503)
     await gateway.core.alerts.once("default", "It is stuck.", ("t",))
@@ -95,6 +96,7 @@ async def test_an_agents_exception_is_quoted_only_if_it_asked_in_public(
     assert ("salary" in alert.text) == is_told
 
 
+@pytest.mark.slow
 async def test_exceptions_are_summed_up_whatever_they_say_and_are_not_logged(
     gateway, slack, monkeypatch
 ):

@@ -174,6 +174,7 @@ async def test_a_form_is_checked_again_when_it_is_submitted(gateway, slack, chan
     assert (await gateway.status(request_id))["state"] == "pending"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lookup", ["users.info", "usergroups.users.list"])
 @pytest.mark.parametrize("fault", [{"status": 500}, {"error": "missing_scope"}, {"delay": 4}])
 async def test_a_failed_lookup_refuses_the_click_with_a_reason(scene, slack, lookup, fault):

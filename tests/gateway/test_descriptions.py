@@ -39,6 +39,7 @@ async def test_openapi_describes_every_route_and_real_bodies_fit_it(gateway, sla
     check(document, "Status", await gateway.outcome(request_id))
 
 
+@pytest.mark.slow
 async def test_metrics_count_what_happened(gateway, slack):
     slack.faults.add("chat.postMessage", status=503)
     await gateway.ask("First?")

@@ -121,6 +121,7 @@ async def test_lookups_are_divided_so_that_some_are_left(gateway):
     assert 0 < await cache.spend("emails", "a", 25, 60) <= 60
 
 
+@pytest.mark.slow
 async def test_deliveries_that_hang_hold_up_no_other_agents(two_agents, hooks):
     gateway = await two_agents.start()
     approve = events.AdminAnswered({"decision": "approve"})

@@ -125,6 +125,7 @@ async def test_polls_take_turns_at_redis(gateway, monkeypatch, path, sent, part,
     assert all(each.is_success for each in await asyncio.gather(*polls))
 
 
+@pytest.mark.slow
 async def test_the_sdk_comes_back_when_there_is_room(gateway, stall):
     senders = await fill_room(gateway, stall)
     transport = hg.HttpGatewayTransport(gateway.url, REGISTER, 20)
@@ -138,6 +139,7 @@ async def test_the_sdk_comes_back_when_there_is_room(gateway, stall):
     assert (await ack).accepted
 
 
+@pytest.mark.slow
 async def test_an_agent_that_fetches_outwaits_its_timeout(gateway, stall):
     senders = await fill_room(gateway, stall)
     hg.init(hg.HttpGatewayTransport(gateway.url, REGISTER, 1))

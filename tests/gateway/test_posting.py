@@ -78,6 +78,7 @@ async def test_the_bot_joins_a_public_channel(gateway, slack):
     assert "Approve" in (await slack.wait_for_message("#deploys")).buttons
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [{"status": 503}, {"drop_request": True}, {"delay": 4}])
 async def test_a_request_is_accepted_while_slack_is_down_and_posted_later(
     idle_gateway, slack, fault
@@ -133,6 +134,7 @@ async def test_a_rate_limited_channel_waits_and_delays_no_other(gateway, slack):
     assert await keys.redis.ttl(keys.key("hold", "slack", "post/#ops")) > 500
 
 
+@pytest.mark.slow
 async def test_a_rate_limited_post_and_update_are_made_after_the_wait(gateway, slack):
     for method in ("chat.postMessage", "chat.update"):
         slack.faults.add(method, status=429, retry_after=1)

@@ -23,6 +23,7 @@ async def test_cards_and_the_inbox_go_by_priority_and_then_by_age(gateway, slack
     assert await gateway.core.queries.inbox([last.channel.id], 5) == [ids[n] for n in order[:5]]
 
 
+@pytest.mark.slow
 async def test_an_urgent_card_stays_first_when_slack_fails_once(gateway, slack):
     await shut(gateway, "#ops")
     await gateway.ask("Later?")

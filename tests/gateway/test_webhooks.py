@@ -13,6 +13,7 @@ async def approve(gateway, slack):
     return request_id, card
 
 
+@pytest.mark.slow
 async def test_an_outcome_is_signed_and_retried_under_one_id(receiver, idle_gateway, slack):
     receiver.statuses += [500, 302]
     request_id, _ = await approve(idle_gateway, slack)

@@ -109,7 +109,6 @@ async def test_a_client_that_gives_up_leaves_the_approval_for_its_repeat(connect
         assert len(slack.messages("#ops")) == 1
 
 
-@pytest.mark.slow
 @either_revision
 async def test_the_git_server(serve, upstream, git_server, slack, background, mode, revision):
     reads = allow('call.server == "mcp-server-git" && call.annotations.readOnlyHint')
@@ -132,7 +131,6 @@ async def test_the_git_server(serve, upstream, git_server, slack, background, mo
     assert git("branch").split() == ["fix", "*", "main"]
 
 
-@pytest.mark.slow
 async def test_starter_rules_are_valid_and_approve_nothing(git_server, tmp_path, idle_gateway):
     ran = await hgateway("rules", "init", "--name", "git", "--", *git_server)
     (tmp_path / "hgateway.yml").write_text(ran.out)

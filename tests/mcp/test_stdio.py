@@ -124,7 +124,6 @@ async def test_a_call_that_hangs_can_be_cancelled(stdio, background):
     assert "cancelled" in (await client.results())[0][1]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGKILL])
 async def test_a_child_that_hangs_does_not_outlive_the_relay(stdio, ending):
     client = await stdio()

@@ -163,6 +163,7 @@ async def test_csv_has_a_column_for_each_fact_and_no_formula(gateway):
     assert (row["prompt"], json.loads(row["state"])["order"]) == ("'=1+1", {"total": 9})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("newest_first", [False, True])
 @pytest.mark.parametrize("page_seconds", [0, 5])
 async def test_pages_leave_nothing_out(gateway, monkeypatch, newest_first, page_seconds):

@@ -256,6 +256,7 @@ async def test_with_no_thread_to_post_in_the_asker_gets_a_direct_message(gateway
     assert "About: Ship it?" in (await slack.wait_for_message("@ana", "Because.")).text
 
 
+@pytest.mark.slow
 async def test_a_post_whose_reply_was_lost_is_not_repeated(gateway, slack, ana):
     request_id, card = await open_card(gateway)
     slack.faults.add("chat.postMessage", drop_reply=True)

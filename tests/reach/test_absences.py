@@ -143,6 +143,7 @@ async def test_leaving_hands_over_what_is_open_and_coming_back_ends_that(ruled, 
     assert await is_open(gateway, request_id)
 
 
+@pytest.mark.slow
 async def test_an_absence_that_starts_later_outlives_the_process(ruled, slack, ana, cho):
     gateway = await ruled(rule(users=mail("ana"), approvers=COVERED))
     await happened(gateway, await gateway.ask(), "posted")

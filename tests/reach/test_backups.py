@@ -111,6 +111,7 @@ async def test_doctor_finds_routing_that_leads_nowhere(effects, problem, ruled, 
     assert [problem in each for each in failures] == ([True] if problem else [])
 
 
+@pytest.mark.slow
 async def test_a_burst_mentions_its_approvers_and_escalates_with_one_note(ruled, slack):
     gateway = await ruled(escalating("2s", approvers=BACKED, secondary_channels=["#ops"]))
     slack.faults.add("chat.postMessage", times=1, error="service_unavailable")
@@ -128,6 +129,7 @@ async def test_a_burst_mentions_its_approvers_and_escalates_with_one_note(ruled,
     assert "15 waiting" in (await slack.person("lead").open_home()).text
 
 
+@pytest.mark.slow
 async def test_a_backup_whom_it_was_rerouted_to_is_told_when_they_may_answer(ruled, slack):
     gateway = await ruled(escalating("1s", groups=["@empty"], approvers=BACKED))
     slack.add_group("empty")

@@ -73,6 +73,7 @@ async def test_mentions_that_slack_held_up_follow_once(ruled, slack):
     assert [each.pings for each in digest.replies] == [["@finance-leads"]]
 
 
+@pytest.mark.slow
 async def test_a_groups_member_gets_a_digest_and_answers_for_all(ruled, slack, ana):
     slack.add_group("oncall", ["ana", "ben"])
     gateway = await ruled(rule(groups=["@oncall"]))

@@ -1,5 +1,7 @@
 """Who is notified of a card and of its reminders."""
 
+import pytest
+
 from hgateway_routing.actions.approvers import Actor
 from tests.reach.support import APPROVE, mail, rule
 from tests.support.digests import burst, restart
@@ -34,6 +36,7 @@ async def test_only_those_on_every_list_are_mentioned(ruled, slack):
     assert (await slack.wait_for_message("#ops")).pings == ["@Ben"]
 
 
+@pytest.mark.slow
 async def test_reminders_skip_those_who_have_voted(ruled, slack, ana):
     gateway = await ruled(rule(approvers=LEADS, remind_every="1s"))
     await gateway.ask(users=mail("ana", "ben"))

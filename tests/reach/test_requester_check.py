@@ -13,6 +13,7 @@ QUICK = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ana", "nobody"])
 async def test_a_short_ttl_does_not_beat_the_check(name, ruled, slack):
     gateway = await ruled(QUICK)

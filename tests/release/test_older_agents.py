@@ -10,8 +10,6 @@ from tests.release.installs import AGENT, TODAY, Install
 from tests.support.servers import langgraph_server
 from tests.support.threads import Thread
 
-pytestmark = pytest.mark.slow
-
 RESUMED = "The agent has resumed"
 
 

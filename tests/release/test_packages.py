@@ -6,7 +6,6 @@ import tomllib
 import zipfile
 from importlib import metadata
 
-import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
@@ -65,7 +64,6 @@ def test_each_floor_is_the_version_that_is_tested():
     assert floors == {name: Version(pins[name]) for name in floors}
 
 
-@pytest.mark.slow
 async def test_the_sdks_wheel_asks_with_only_its_few_dependencies(gateway, slack, tmp_path):
     site = tmp_path / "site"
     build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
