@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 
 import structlog
 from aiohttp import web
@@ -98,6 +99,9 @@ async def running(
             settings.masking,
         )
         stack.push_async_callback(core.servers.close)
+        if any(agent.langgraph for agent in core.policy().agents.values()):
+            # It takes 0.2 s, for which its first use would hold up every call and click.
+            import_module("langgraph_sdk")
         background.start("signals", core.signals.run())
         if isinstance(source, Configuration):
             background.start("reloads", source.follow(metrics))
