@@ -109,7 +109,8 @@ class Http:
                     body += chunk
                     if len(body) > MOST_REPLY_BYTES:
                         raise unreachable(url, f"replied with over {MOST_REPLY_BYTES:,} bytes")
-            return Reply(url, reply.status_code, bytes(body), retry_after(reply.headers))
+            wait = seconds_in(reply.headers.get("Retry-After", ""))
+            return Reply(url, reply.status_code, bytes(body), wait)
         except httpx.TimeoutException:
             raise unreachable(url, "went silent") from None
         except TimeoutError:
@@ -121,10 +122,9 @@ class Http:
             raise unreachable(url, f"failed with {error!r}", ConnectionFailed) from error
 
 
-def retry_after(headers: httpx.Headers) -> int | None:
+def seconds_in(retry_after: str) -> int | None:
     """The gateway gives seconds, never a date."""
-    given = headers.get("Retry-After", "")
-    return int(given) if re.fullmatch("[0-9]{1,6}", given) else None
+    return int(retry_after) if re.fullmatch("[0-9]{1,6}", retry_after) else None
 
 
 def unreachable(

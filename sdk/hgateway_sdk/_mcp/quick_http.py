@@ -6,21 +6,18 @@ proxies, broken connections and compressed replies are still left to it.
 
 import asyncio
 import re
-from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import h11
-import httpx
 from pydantic_core import to_json
 
-from .._http import MOST_REPLY_BYTES, Http, Reply, retry_after, unreachable
+from .._http import MOST_REPLY_BYTES, Http, Reply, seconds_in, unreachable
 from .._transport import HttpGatewayTransport
 
 _PLAIN_URL = re.compile(r"https?://[\w.:\[\]-]+(/[\w./~-]*)?", re.ASCII)
 _MOST_IDLE = 20
-_READ_BYTES = 64 * 1024
 
 
 def quicken(transport: HttpGatewayTransport) -> None:
@@ -30,35 +27,46 @@ def quicken(transport: HttpGatewayTransport) -> None:
         transport._http = _QuickHttp(transport._http)
 
 
-@dataclass
-class _Connection:
-    reader: asyncio.StreamReader
-    writer: asyncio.StreamWriter
-    http: h11.Connection = field(default_factory=lambda: h11.Connection(h11.CLIENT))
+class _Connection(asyncio.Protocol):
+    def __init__(self) -> None:
+        self.http, self._has_data = h11.Connection(h11.CLIENT), asyncio.Event()
 
-    async def is_quiet(self) -> bool:
-        """Whatever came unasked, such as a proxy's 408, must not pass for the next reply."""
-        try:
-            async with asyncio.timeout(0):
-                await self.reader.read(1)
-        except TimeoutError:
-            return not self.http.trailing_data[0]
-        return False
+    def connection_made(self, transport: Any) -> None:
+        self.transport: asyncio.Transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        if self.http.our_state is h11.IDLE:
+            # What comes unasked, such as a proxy's 408, must not pass for the next reply.
+            self.transport.abort()
+        else:
+            self.http.receive_data(data)
+            self._has_data.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.http.receive_data(b"")
+        self._has_data.set()
+
+    @property
+    def is_reusable(self) -> bool:
+        http = self.http
+        return http.our_state is http.their_state is h11.DONE and not any(http.trailing_data)
 
     async def exchange(self, url: str, request: h11.Request, body: bytes) -> Reply:
         events = request, h11.Data(body), h11.EndOfMessage()
-        self.writer.write(b"".join(self.http.send(each) or b"" for each in events))
-        status, headers, content = 0, httpx.Headers(), bytearray()
-        while "Content-Encoding" not in headers and len(content) <= MOST_REPLY_BYTES:
+        self.transport.write(b"".join(self.http.send(each) or b"" for each in events))
+        status, headers, content = 0, dict[bytes, bytes](), bytearray()
+        while b"content-encoding" not in headers and len(content) <= MOST_REPLY_BYTES:
             match event := self.http.next_event():
                 case h11.NEED_DATA:
-                    self.http.receive_data(await self.reader.read(_READ_BYTES))
+                    self._has_data.clear()
+                    await self._has_data.wait()
                 case h11.Response():
-                    status, headers = event.status_code, httpx.Headers(event.headers)
+                    status, headers = event.status_code, dict(event.headers)
                 case h11.Data():
                     content += event.data
                 case h11.EndOfMessage():
-                    return Reply(url, status, bytes(content), retry_after(headers))
+                    wait = seconds_in(headers.get(b"retry-after", b"").decode())
+                    return Reply(url, status, bytes(content), wait)
                 case _:
                     break
         raise h11.RemoteProtocolError("not a plain reply")
@@ -104,17 +112,17 @@ class _QuickHttp(Http):
 
     async def _connection(self, to: SplitResult) -> _Connection:
         while self._idle:
-            if await (connection := self._idle.pop()).is_quiet():
+            if not (connection := self._idle.pop()).transport.is_closing():
                 return connection
-            connection.writer.close()
         tls, usual_port = (self._tls, 443) if to.scheme == "https" else (None, 80)
-        streams = await asyncio.open_connection(to.hostname, to.port or usual_port, ssl=tls)
-        return _Connection(*streams)
+        _, connection = await asyncio.get_running_loop().create_connection(
+            _Connection, str(to.hostname), to.port or usual_port, ssl=tls
+        )
+        return connection
 
     def _release(self, connection: _Connection) -> None:
-        http = connection.http
-        if http.our_state is http.their_state is h11.DONE and len(self._idle) < _MOST_IDLE:
-            http.start_next_cycle()
+        if connection.is_reusable and len(self._idle) < _MOST_IDLE:
+            connection.http.start_next_cycle()
             self._idle.append(connection)
         else:
-            connection.writer.close()
+            connection.transport.close()
