@@ -13,7 +13,7 @@ CALLS = "/api/v1/sdk/calls"
 ARGS = {"repo_path": "/srv/shop", "max_count": 10}
 RESULT = {"ok": True, "summary": "Commit history: " + "x" * 400}
 RULES = {
-    "agents": {"default": {"rate_limit": {"count": 10**7, "per": "1m"}}},
+    **services.UNLIMITED,
     "rules": [
         {"name": "no-reset", "when": 'key == "git_reset"', "decide": {"decision": "reject"}},
         {

@@ -10,7 +10,7 @@ from tests.support.harness import eventually
 
 from . import services
 from .figures import Figure, Sample
-from .services import APPROVE, question
+from .services import APPROVE, UNLIMITED, question
 
 CHANNELS = [f"#team-{number}" for number in range(32)]
 WAITING = 1000
@@ -92,7 +92,7 @@ async def idling(gateway, ids, wait, windows):
 
 
 async def crowd(count, rounds):
-    async with services.gateway(**UNPACED) as few, services.gateway(**UNPACED) as many:
+    async with services.gateway(**UNPACED) as few, services.gateway(UNLIMITED, **UNPACED) as many:
         await fill(few, 100)
         empty = (await many.redis.info("memory"))["used_memory"]
         began = time.perf_counter()

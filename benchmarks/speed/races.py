@@ -34,7 +34,7 @@ async def throughput(service, seconds):
 
 async def registrations(peer_program, rounds):
     async with (
-        services.gateway(hgateway_digest_over=0) as ours,
+        services.gateway(services.UNLIMITED, hgateway_digest_over=0) as ours,
         services.peer(peer_program) as peer,
         services.bare() as bare,
     ):

@@ -31,6 +31,7 @@ from tests.support.servers import (
 
 PROMPT = "Refund order 1042? The parcel arrived damaged, and the photos match the courier's report."
 STATE = {"order": 1042, "amount": 120.5, "currency": "EUR"}
+UNLIMITED = {"agents": {"default": {"rate_limit": {"count": 10**7, "per": "1m"}}}}
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
 
 
