@@ -13,7 +13,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.support.harness import ADMIN_TOKEN
+from tests.support.harness import ADMIN_TOKEN, eventually
 
 from . import services
 from .calls import CALLS
@@ -139,6 +139,11 @@ class Team:
             self.taps[call.kind] += 1
 
     async def _review(self, digest, call):
+        async def has_them_all():
+            return not await self._gateway.redis.exists("{hgateway}:unposted:default")
+
+        # A script can click in the moment between the post and its requests being put on record.
+        await eventually(has_them_all, within=60)
         ana = self._ana
         await ana.click(digest, "Review…")
         self.taps[call.kind] += 1
