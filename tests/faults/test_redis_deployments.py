@@ -9,7 +9,10 @@ from urllib.parse import quote
 import pytest
 import redis
 
+from hgateway_routing.store.keyspace import Keyspace
+from hgateway_server.config.settings import load_settings
 from hgateway_server.errors import StartupError
+from hgateway_server.redis.connect import connected
 from tests.support.harness import body, eventually
 from tests.support.servers import DURABLE, RedisProcess, free_port
 
@@ -205,11 +208,15 @@ async def test_the_gateway_leaves_a_demoted_primary_that_keeps_its_connections(
         try:
             question = await asked(gateway, slack)
             await until(lambda: new.client.info()["master_link_status"] == "up")
-            old.client.execute_command("FAILOVER")
-            await until(lambda: old.client.info()["master_failover_state"] == "no-failover")
-            assert old.client.info()["role"] == "slave"
-            current = new
+            async with connected(load_settings(**gateway.settings)) as only_for_scripts:
+                unpause = Keyspace(only_for_scripts, "other").script("pause")
+                await unpause("default", "", "")
+                old.client.execute_command("FAILOVER")
+                await until(lambda: old.client.info()["master_failover_state"] == "no-failover")
+                assert old.client.info()["role"] == "slave"
+                current = new
 
+                await unpause("default", "", "")
             await assert_can_be_answered(gateway, slack, *question)
         finally:
             await gateway.stop()

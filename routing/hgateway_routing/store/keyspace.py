@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
-from redis.exceptions import NoScriptError
+from redis.exceptions import NoScriptError, ReadOnlyError
 
 Script = Callable[..., Awaitable[Any]]
 
@@ -51,8 +51,9 @@ class Keyspace:
         self._batch.append(call)
         try:
             return await call.result
-        except NoScriptError:
-            # Redis forgets scripts when it restarts. Called directly, this one loads itself.
+        except (NoScriptError, ReadOnlyError):
+            # Called directly, a script loads itself into a Redis that has restarted, and leaves a
+            # primary that was demoted. A batch does neither.
             return await script(keys=[self.prefix], args=args)
 
     async def _send_batch(self) -> None:
