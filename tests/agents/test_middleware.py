@@ -54,9 +54,7 @@ async def on_a_server(watch, client, background, mode):
     return start
 
 
-@pytest.fixture(
-    params=["in_process", "under_a_worker", pytest.param("on_a_server", marks=pytest.mark.slow)]
-)
+@pytest.fixture(params=["in_process", "under_a_worker", "on_a_server"])
 def start(request, mode):
     """Starts the agent, and returns a task that gives its final state."""
     return request.getfixturevalue(request.param)

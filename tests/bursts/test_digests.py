@@ -3,7 +3,6 @@
 import asyncio
 import json
 import signal
-import sys
 
 import pytest
 
@@ -26,8 +25,7 @@ from tests.support.digests import (
 )
 from tests.support.harness import body, eventually
 from tests.support.pacing import reopen, shut
-from tests.support.replicas import Replica, killed_at
-from tests.support.servers import ROOT
+from tests.support.replicas import DOOMED, Replica, killed_at
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
 FIRST_TEN = "Requests 1 to 10"
@@ -332,7 +330,7 @@ async def test_a_kill_leaves_one_digest_with_them_all(gateway, slack, ana, tmp_p
     await gateway.stop()
     gateway.settings["hgateway_lease_seconds"] = 1
     await reopen(gateway, "#ops")
-    doomed = Replica(gateway.settings, tmp_path, [sys.executable, ROOT / "tests/support/doomed.py"])
+    doomed = Replica(gateway.settings, tmp_path, DOOMED)
     starting = asyncio.create_task(doomed.start(DIE_AT=step))
     try:
         await asyncio.wait([starting])

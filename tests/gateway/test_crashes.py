@@ -2,13 +2,11 @@
 
 import asyncio
 import signal
-import sys
 
 import pytest
 
 from tests.support.harness import eventually
-from tests.support.replicas import Replica
-from tests.support.servers import ROOT
+from tests.support.replicas import DOOMED, Replica
 from tests.support.threads import Thread
 
 pytestmark = pytest.mark.slow
@@ -36,9 +34,7 @@ async def test_a_kill_leaves_one_card_one_outcome_and_one_resume(
         "hgateway_langgraph_url": langgraph.url,
         "hgateway_lease_seconds": 2,
     }
-    doomed = Replica(
-        idle_gateway.settings, tmp_path, [sys.executable, ROOT / "tests/support/doomed.py"]
-    )
+    doomed = Replica(idle_gateway.settings, tmp_path, DOOMED)
 
     async def succeed_it():
         assert await doomed.process.wait() == -signal.SIGKILL

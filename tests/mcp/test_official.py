@@ -64,7 +64,7 @@ async def shop_url():
         await serving
 
 
-@pytest.fixture(params=["http", pytest.param("stdio", marks=pytest.mark.slow)])
+@pytest.fixture(params=["http", "stdio"])
 def connected(request, serve, shop_url):
     @asynccontextmanager
     async def connected(mode):

@@ -11,6 +11,8 @@ import httpx
 from tests.support.harness import eventually
 from tests.support.servers import BIN, ROOT, free_port
 
+DOOMED = (sys.executable, ROOT / "tests/support/doomed.py")
+
 
 def environment(settings):
     """`Settings` fields as the variables that a user would set."""
@@ -63,7 +65,7 @@ async def killed_at(step, gateway, folder):
     """A process stands in for the gateway. It must die at that step, and the gateway carries on."""
     await gateway.stop()
     gateway.settings["hgateway_lease_seconds"] = 1
-    doomed = Replica(gateway.settings, folder, [sys.executable, ROOT / "tests/support/doomed.py"])
+    doomed = Replica(gateway.settings, folder, DOOMED)
     await doomed.start(DIE_AT=step)
     try:
         await gateway.slack.wait_for_socket()

@@ -70,9 +70,8 @@ def note_read(step: Transition, event: events.AnswerRead) -> None:
 
 def _note_reading(step: Transition, reading: str) -> None:
     if delivery := step.request.delivery:
-        readings = min(delivery.readings + 1, MOST_READINGS + 1)
-        step.change(delivery=delivery.but(reading=reading, readings=readings))
-        if readings <= MOST_READINGS:
+        step.change(delivery=delivery.but(reading=reading, readings=delivery.readings + 1))
+        if delivery.readings < MOST_READINGS:
             step.record(f"answer_{reading}")
 
 
