@@ -12,7 +12,7 @@ import aiohttp
 
 import hgateway_sdk as hg
 from hgateway_sandbox import Sandbox
-from hgateway_sdk._masking import Masking
+from hgateway_sdk._masking.patterns import Masking
 from hgateway_sdk._registrar import Registrar
 from hgateway_server.manifest import manifest
 from tests.support.harness import REGISTER

@@ -40,12 +40,12 @@ from ._langgraph.interrupts.shared_tasks import calls_sharing
 from ._langgraph.interrupts.tool_messages import approved_calls, result_at
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
-from ._masking import Arguments, Masking, may_hide_code
+from ._masking.patterns import Arguments, Masking, may_hide_code
+from ._masking.state import outgoing_state, summarised
+from ._masking.unmasking import MaskDisturbed, unmasked
 from ._mcp import shared as mcp
 from ._reasons import Reason
 from ._spec import check_question
-from ._state import outgoing_state, summarised
-from ._unmasking import MaskDisturbed, unmasked
 from ._wire import (
     Batch,
     Claim,

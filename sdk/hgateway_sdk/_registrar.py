@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 
 from . import config
 from ._cascade import Layer
-from ._masking import Masking
+from ._masking.patterns import Masking
+from ._masking.state import outgoing_state
 from ._spec import HitlSpec, spec_to_wire
-from ._state import outgoing_state
 from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Pickup
 

@@ -14,7 +14,7 @@ from ._calls.client import ToolCall
 from ._calls.verdict import CallDenied, Verdict, unchecked
 from ._cascade import FeatureKeywords, Features, layer
 from ._errors import AnswerUnused, HGatewayError
-from ._langchain_tools import name_of, only_as_allowed
+from ._frameworks.langchain_tools import name_of, only_as_allowed
 from ._langgraph.guarding import Guarded
 
 __all__ = ["GateMiddleware"]

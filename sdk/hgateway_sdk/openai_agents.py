@@ -9,8 +9,8 @@ from ._calls.adapting import Options, names
 from ._cascade import FeatureKeywords, Features, layer
 from ._drivers.api import GatewayApi
 from ._errors import GatewayUnreachable
+from ._frameworks.openai_tools import GatedTool, recall, watch_for_errors
 from ._http import NotFoundReply
-from ._openai_tools import GatedTool, recall, watch_for_errors
 
 __all__ = ["gated", "release_answered"]
 

@@ -1,8 +1,8 @@
 import pytest
 
 from hgateway_routing.policy.conditions import Condition, Undecided
-from hgateway_sdk._masking import Masking
-from hgateway_sdk._state import outgoing_state
+from hgateway_sdk._masking.patterns import Masking
+from hgateway_sdk._masking.state import outgoing_state
 
 
 def holds(source, **state):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from .._cascade import Layer
 from .._errors import ContentChanged, HGatewayError
-from .._state import described
+from .._masking.state import described
 from .client import ToolCall
 from .verdict import Verdict, unchecked
 

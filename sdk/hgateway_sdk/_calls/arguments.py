@@ -20,9 +20,9 @@ from .._coverage import canonical
 from .._errors import validation_problems
 from .._fields import MOST_LEVELS, is_text, same
 from .._limits import MAX_ARGUMENT_BYTES
-from .._masking import MASKED, SYNTAX, Masking
-from .._state import outgoing_state
-from .._unmasking import MaskDisturbed, unmasked
+from .._masking.patterns import MASKED, SYNTAX, Masking
+from .._masking.state import outgoing_state
+from .._masking.unmasking import MaskDisturbed, unmasked
 from .wire import Args
 
 _ARGS: TypeAdapter[dict[str, Any]] = TypeAdapter(Args)

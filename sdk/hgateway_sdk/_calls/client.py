@@ -17,10 +17,10 @@ from .._drivers.api import GatewayApi
 from .._drivers.explaining import Explainer
 from .._errors import ContentChanged, validation_problems
 from .._http import ConflictReply
-from .._masking import Masking
+from .._masking.patterns import Masking
+from .._masking.state import outgoing_state
 from .._registrar import Registrar
 from .._spec import feature_to_wire
-from .._state import outgoing_state
 from .arguments import Arguments, BadArguments
 from .content import MOST_DESCRIPTION, CallContent, answered, call_content
 from .results import send_result

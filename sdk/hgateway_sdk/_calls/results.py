@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from .._drivers.api import GatewayApi
 from .._errors import HGatewayError
-from .._state import summarised
+from .._masking.state import summarised
 from .wire import ResultsTaken
 
 log = logging.getLogger("hgateway_sdk")

@@ -15,7 +15,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 from .._errors import HGatewayError
-from .._state import summarised
+from .._masking.state import summarised
 from .api import GatewayApi
 from .messages import QuestionedRequest
 

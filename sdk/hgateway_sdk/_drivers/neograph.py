@@ -14,8 +14,8 @@ from .._content import BinaryApprovalContent
 from .._content_base import HitlContent, content_from_wire, content_to_wire
 from .._errors import NotAsked
 from .._features import Approvers, RunFeatures, without_empty_lists
-from .._masking import Masking
-from .._state import outgoing_state
+from .._masking.patterns import Masking
+from .._masking.state import outgoing_state
 from .._wire import Envelope, content_digest
 from .api import GatewayApi
 from .dialogue import Ask, Dialogue, DialogueState, interrupt_identity

@@ -10,9 +10,9 @@ from .._content_base import HitlContent
 from .._errors import AnswerUnused, RequestWithdrawn
 from .._features import Approvers
 from .._limits import MAX_REASON
+from .._masking.state import described, summarised
 from .._reasons import Reason
 from .._spec import HitlSpec, RuntimeContext
-from .._state import described, summarised
 from .._wire import Batch, Question, Receipt, Status
 from .api import GatewayApi
 from .dialogue import Ask, Dialogue, DialogueState, follow

@@ -14,9 +14,9 @@ from .._drivers.invocation import Registering
 from .._errors import AnswerUnused, GatewayUnreachable, HitlNodeRequired
 from .._features import Approvers
 from .._limits import MAX_REPLACED, MAX_REVISIONS
+from .._masking.state import outgoing_state
 from .._registrar import Registrar
 from .._spec import HitlSpec, RuntimeContext, check_question
-from .._state import outgoing_state
 from .._transport import why_declined
 from .._wire import Memo, Question, Reading, Resolution
 from .attempts import failed_subgraphs

@@ -9,7 +9,7 @@ from .._answer import scripted
 from .._calls.client import ToolCall
 from .._calls.verdict import CallDenied, Verdict
 from .._drivers.hosting import blocking
-from .._state import described
+from .._masking.state import described
 from .call import remember
 from .gating import Admission, admit
 from .node import as_node

@@ -10,7 +10,7 @@ from .._calls.client import ToolCall
 from .._calls.verdict import Verdict, invalid, unchecked
 from .._errors import HGatewayError
 from .._limits import MAX_SUMMARY
-from .._masking import Masking
+from .._masking.patterns import Masking
 from .messages import Message, folded, not_run, part
 from .tools import LIST, Tool, Tools
 

@@ -11,8 +11,8 @@ from pydantic import BaseModel, RootModel
 from ..._content import BinaryApprovalContent
 from ..._drivers.dialogue import Ask, Dialogue
 from ..._drivers.prompts import about
-from ..._masking import Masking
-from ..._state import outgoing_state
+from ..._masking.patterns import Masking
+from ..._masking.state import outgoing_state
 from .schemas import Scalar, Schema, ask_for, resolved
 from .shared_tasks import Call, naming
 from .tool_calls import Decision, ToolCall

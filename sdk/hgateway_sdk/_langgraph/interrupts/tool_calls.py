@@ -13,9 +13,9 @@ from ..._drivers.dialogue import Ask
 from ..._drivers.prompts import as_json, code, prompt
 from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
 from ..._limits import MAX_CONTENT_BYTES
-from ..._masking import Masking
-from ..._state import outgoing_state
-from ..._unmasking import MaskDisturbed, unmasked
+from ..._masking.patterns import Masking
+from ..._masking.state import outgoing_state
+from ..._masking.unmasking import MaskDisturbed, unmasked
 from ..._wire import Envelope, Resolution
 from .schemas import Scalar
 

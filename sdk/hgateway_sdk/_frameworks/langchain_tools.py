@@ -9,7 +9,7 @@ from langchain.agents.middleware import ToolCallRequest
 from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
 from langchain_core.tools import FILTERED_ARGS
 
-from ._fields import same
+from .._fields import same
 
 
 def name_of(request: ToolCallRequest) -> str:

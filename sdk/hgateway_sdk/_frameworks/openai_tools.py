@@ -33,11 +33,11 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from ._calls.adapting import Options, judge, reporting_errors
-from ._calls.client import ToolCall
-from ._calls.verdict import CallDenied, Verdict, invalid
-from ._fields import same
-from ._state import described
+from .._calls.adapting import Options, judge, reporting_errors
+from .._calls.client import ToolCall
+from .._calls.verdict import CallDenied, Verdict, invalid
+from .._fields import same
+from .._masking.state import described
 
 _MEMO = "hgateway-paused-call"
 _PARTS = ToolOutputText | ToolOutputImage | ToolOutputFileContent

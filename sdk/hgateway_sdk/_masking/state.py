@@ -18,9 +18,9 @@ from uuid import UUID
 
 from pydantic import AnyUrl, BaseModel, ValidationError
 
-from ._errors import StateMaskingFailed
-from ._limits import MAX_BODY_BYTES, MAX_KEY, MAX_SUMMARY
-from ._masking import MASKED, Holds, Masking
+from .._errors import StateMaskingFailed
+from .._limits import MAX_BODY_BYTES, MAX_KEY, MAX_SUMMARY
+from .patterns import MASKED, Holds, Masking
 
 # The other half of the body is for the content and the features.
 MAX_STATE_BYTES = MAX_BODY_BYTES // 2

@@ -1,0 +1,1 @@
+"""Finding secrets, copying a value without them, and putting them back."""
