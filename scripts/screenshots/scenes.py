@@ -1,71 +1,27 @@
-"""Regenerate docs/images from the sandbox's page, with a real gateway behind it.
-
-From the repository's root: python -m scripts.screenshots [SCENE...]
-It needs a font with emoji, such as Debian's fonts-noto-color-emoji, and the console's picture
-is drawn with fonts-inter.
-"""
+"""What happens before each picture is taken."""
 
 import asyncio
-import base64
-import os
 import re
-import sys
-import tempfile
-from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 
-import pytest
 from redis.asyncio import Redis
 
 import hgateway_sdk as hg
 from hgateway_routing.policy.agents import key_hash
 from hgateway_routing.request.events import DeliveryMoved
-from hgateway_sandbox import Sandbox
-from hgateway_server.manifest import manifest
-from tests.bot.gallery import examples
 from tests.bot.page import fill
-from tests.bot.samples import CONSENT
 from tests.console.support import link_for, start
-from tests.support.browser import open_page
-from tests.support.harness import Harness
 from tests.support.pacing import reopen, shut
 from tests.support.past import RULES, write_past
-from tests.support.servers import AGENT_KEY, ROOT, redis_server
+from tests.support.servers import AGENT_KEY
 
-IMAGES = ROOT / "docs" / "images"
 PHONE = 390
 DESKTOP = 1000
 
-REFUND = hg.ModifyApprovalContent(
-    "Refund order 1042?\n\nThe parcel arrived **9 days late**. It is Maya's first complaint.",
-    choices=[
-        hg.Choice("approve", "Refund", irreversible=True, impact_hint="Money leaves the account"),
-        hg.Choice("reject", "Decline"),
-    ],
-    modifiable=[
-        hg.ModifiableField("amount", "Amount (EUR)", 120, hg.FieldType.NUMBER),
-        hg.ModifiableField("note", "Note", "Late parcel", hg.FieldType.STRING),
-    ],
-)
 DEPLOY = hg.BinaryApprovalContent(
     "Ship build 412 to production?\n\n"
     "- All **1,204** tests pass\n- One migration: `add_refund_reason`"
 )
-STATE = {
-    "order": 1042,
-    "customer": "m***@example.com",
-    "messages": [
-        {"type": "human", "content": "My parcel came nine days late. Can I have my money back?"},
-        {"type": "ai", "content": "", "tool_calls": [{"name": "track", "args": {"order": 1042}}]},
-        {"type": "tool", "name": "track", "content": "delivered 9 days after the promised date"},
-    ],
-}
-REFUSED_IN_AN_HOUR = {
-    "seconds": 3600,
-    "on_expiry": "default-response",
-    "default_response": {"decision": "reject"},
-}
 GRANTS = "rules: [{name: restarts, when: 'key == \"restart\"', grants: {up_to: 1h, uses: 20}}]"
 ON_CALL = """
 rules:
@@ -77,66 +33,6 @@ rules:
     approvers: {groups: [finance-leads], required: 2, backup: {users: lead@example.com}}
   - {name: refunds, when: 'key == "refund"', users: ana@example.com, approvers: {cover: true}}
 """
-EDIT = {
-    "Amount (EUR)": "80",
-    CONSENT: True,
-    "Reason": "Shipping and a third of the order.",
-}
-
-
-class Studio:
-    def __init__(self, slack, gateway, page):
-        self.slack, self.gateway, self.page = slack, gateway, page
-        self.ana = slack.person("ana")
-        self.dialog = page.locator("dialog.modal")
-
-    async def rule(self, text):
-        await self.gateway.stop()
-        rules = Path("rules.yml")
-        await asyncio.to_thread(rules.write_text, text)
-        await self.gateway.start(hgateway_config=rules)
-
-    async def visit(self, place, width, height=900, person="ana"):
-        await self.page.set_viewport_size({"width": width, "height": height})
-        await self.page.goto(f"{self.slack.page_url}?as={person}&in={place}")
-
-    async def card(self, showing=""):
-        card = self.page.locator("article.message:not(.ephemeral)", has_text=showing).last
-        await self.page.mouse.move(0, 0)
-        return await card.screenshot()
-
-    async def modal(self):
-        await self.dialog.evaluate("dialog => dialog.style.borderRadius = 0")
-        return await self.dialog.screenshot()
-
-    async def ask_refund(self, **options):
-        options |= {"key": "refund", "state": STATE, "ttl": REFUSED_IN_AN_HOUR}
-        request_id = await self.gateway.ask(REFUND, **options)
-        return request_id, await self.slack.wait_for_message("#ops", "Refund order")
-
-    async def edit(self, person, card):
-        await person.click(card, "Edit…")
-        await person.wait_for_modal()
-        await person.submit(EDIT)
-
-    async def deliver(self, request_id):
-        await self.gateway.http.post(f"/api/v1/sdk/hitl/{request_id}/delivered")
-
-    async def save(self, name, *columns):
-        """Lay out pictures side by side. Each column is a list of them."""
-        cells = "".join(f"<div>{''.join(map(_img, column))}</div>" for column in columns)
-        await self.page.goto("about:blank")
-        await self.page.set_viewport_size({"width": 2000, "height": 1200})
-        await self.page.set_content(
-            "<style>main{display:inline-flex;gap:12px;align-items:start;padding:1px}"
-            "div{display:grid;gap:12px}img{border:1px solid #ddd;border-radius:8px}</style>"
-            f"<main>{cells}</main>"
-        )
-        await self.page.locator("main").screenshot(path=IMAGES / f"{name}.png")
-
-
-def _img(png):
-    return f'<img src="data:image/png;base64,{base64.b64encode(png).decode()}">'
 
 
 async def content_type(example, studio):
@@ -364,47 +260,19 @@ async def console(studio):
     await studio.save("console", *pictures)
 
 
-@asynccontextmanager
-async def fresh_studio(redis_url, page):
-    async with Sandbox(manifest()) as slack:
-        with pytest.MonkeyPatch.context() as environment:
-            gateway = Harness(slack, redis_url, environment)
-            try:
-                yield Studio(slack, await gateway.start(), page)
-            finally:
-                await gateway.close()
-
-
-async def shoot(redis_url):
-    types = [partial(content_type, example) for example in examples()]
-    async with open_page("about:blank") as page:
-        others = (
-            hero,
-            phone,
-            votes,
-            revision,
-            call,
-            grant,
-            burst,
-            inbox,
-            inbox_phone,
-            mentions,
-            away,
-            details,
-            question,
-            console,
-        )
-        for scene in (*types, *others):
-            if sys.argv[1:] and getattr(scene, "__name__", "types") not in sys.argv:
-                continue
-            async with fresh_studio(redis_url, page) as studio:
-                await scene(studio)
-
-
-if __name__ == "__main__":
-    # Neither the developer's settings nor their .env may point this at a real workspace.
-    for variable in [name for name in os.environ if name.startswith(("HGATEWAY_", "SLACK_"))]:
-        del os.environ[variable]
-    with tempfile.TemporaryDirectory() as folder, redis_server(Path(folder)) as url:
-        os.chdir(folder)
-        asyncio.run(shoot(url))
+SCENES = (
+    hero,
+    phone,
+    votes,
+    revision,
+    call,
+    grant,
+    burst,
+    inbox,
+    inbox_phone,
+    mentions,
+    away,
+    details,
+    question,
+    console,
+)
