@@ -18,7 +18,7 @@ from uuid import UUID
 
 from pydantic import AnyUrl, BaseModel, ValidationError
 
-from .._errors import StateMaskingFailed
+from .._errors import StateMaskingFailed, validation_problems
 from .._limits import MAX_BODY_BYTES, MAX_KEY, MAX_SUMMARY
 from .patterns import MASKED, Holds, Masking
 
@@ -72,8 +72,8 @@ def described(error: BaseException) -> str:
     text = ""
     with suppress(Exception):
         if isinstance(error, ValidationError):
-            problems = error.errors(include_input=False)
-            text = "; ".join(f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in problems)
+            problems = validation_problems(error)
+            text = "; ".join(f"{'.'.join(map(str, place))}: {words}" for place, words in problems)
         else:
             text = str(error)
     return f"{type(error).__name__}: {text}".rstrip(": ")
