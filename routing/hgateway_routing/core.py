@@ -63,6 +63,7 @@ class Core:
         self.directory_for_clicks = directory_for_clicks
         self.policy = policy
         self.metrics = metrics
+        self.masking = masking
         self.store = Store(keyspace, retention, metrics.observe)
         self.queries = Queries(keyspace)
         self.statistics = Statistics(keyspace, retention, self.queries)

@@ -5,9 +5,9 @@ such as `_refusal` and `_options`.
 """
 
 from ._calls.arguments import Arguments as CallArguments
-from ._calls.arguments import BadArguments
 from ._calls.client import OutgoingCall, ToolCall
 from ._calls.content import CallContent, answered, call_content
+from ._calls.values import BadArguments
 from ._calls.verdict import invalid
 from ._calls.wire import CallBody, CallResult, CallResults, CallStatus, ResultsTaken
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
@@ -40,8 +40,9 @@ from ._langgraph.interrupts.shared_tasks import calls_sharing
 from ._langgraph.interrupts.tool_messages import approved_calls, result_at
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
-from ._masking.patterns import Arguments, Masking, may_hide_code
-from ._masking.state import outgoing_state, summarised
+from ._masking.patterns import MASKED, Arguments, Masking
+from ._masking.places import hides_only_credentials, masked_places, may_hide_code, pointer
+from ._masking.state import masked_whole, outgoing_state, summarised
 from ._masking.unmasking import MaskDisturbed, unmasked
 from ._mcp import shared as mcp
 from ._reasons import Reason

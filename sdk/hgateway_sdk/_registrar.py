@@ -45,6 +45,7 @@ class Registrar:
         """The register body, with the state masked and trimmed."""
         state = outgoing_state(spec.runtime.state, self.masking)
         wire = spec_to_wire(replace(spec, runtime=replace(spec.runtime, state=state)))
+        wire |= {"allow_keys": keys} if (keys := self.masking.allowed_keys) else {}
         return {**wire, "delivery": {**pickup.model_dump(exclude_defaults=True), "envelope": True}}
 
     def register(self, wire: dict[str, Any]) -> Ack:

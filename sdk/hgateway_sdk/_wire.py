@@ -21,6 +21,10 @@ SPEC_VERSION = "1.1"
 _CANONICAL = json.JSONEncoder(sort_keys=True)
 
 QueueName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
+AllowKeys = Annotated[
+    list[Key],
+    Field(max_length=500, description="Keys that the gateway is not to mask, or `*` for all."),
+]
 Reading = Literal["read", "unread", "changed"]
 _NoneAsEmpty = BeforeValidator(lambda given: "" if given is None else given)
 # A state that a later gateway adds is not one in which to go ahead.
@@ -137,6 +141,7 @@ class Registration(BaseModel):
     runtime: Runtime
     features: WireFeatures = RunFeatures()
     delivery: Pickup = Field(default_factory=Pickup)
+    allow_keys: AllowKeys = []
 
     @model_validator(mode="before")
     @classmethod

@@ -161,8 +161,17 @@ def circular():
 
 @pytest.mark.parametrize(
     "value",
-    [object(), float("nan"), b"x", {1: 2}, iter([1]), "\ud800", "x" * 200_000, circular(), 10**400],
-    ids=range(9),
+    [
+        object(),
+        float("nan"),
+        {1: 2, "1": 3},
+        iter([1]),
+        "\ud800",
+        "x" * 9_000_000,
+        circular(),
+        10**400,
+    ],
+    ids=range(8),
 )
 async def test_what_cannot_be_shown_is_denied(start, value):
     await start(allow("true"))

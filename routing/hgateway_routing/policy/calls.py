@@ -116,7 +116,9 @@ class PostedCall:
 
     def is_judged_as(self, request: Request, state: Any, policy: Policy) -> bool:
         """Whether an answer to that request is one to this call, under today's rules."""
-        if request.call is None or request.digest != self.digest:
+        if request.call is None:
+            return False
+        if request.digest != self.digest and request.call.given_digest != self.body.given_digest:
             return False
         # Whoever resumes a graph need not know its defaults, so naming none is no change.
         if self._call.own_approvers not in ("", request.call.own_approvers):
@@ -143,6 +145,8 @@ class PostedCall:
             server=body.server or "",
             session=body.session or "",
             annotations={k: v for k, v in (body.annotations or {}).items() if v is not None},
+            masked=None if body.masked is None else tuple(body.masked),
+            given_digest=body.given_digest or "",
             unmatched=self.agent.unmatched,
             use_within=self.agent.use_within,
             own_approvers=id_from(asdict(approvers)) if approvers else "",

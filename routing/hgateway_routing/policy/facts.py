@@ -7,10 +7,18 @@ from typing import Any
 from pydantic_core import from_json
 
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
-from hgateway_sdk._protocol import Registration, content_to_wire, is_number, is_refusal, same
+from hgateway_sdk._protocol import (
+    Registration,
+    content_to_wire,
+    is_number,
+    is_refusal,
+    pointer,
+    same,
+)
 
 from ..request.base import Response
 from ..request.records import Call, Request
+from .masks import apparent_places
 
 Facts = dict[str, Any]
 Edits = dict[str, tuple[Any, Any]]
@@ -52,6 +60,7 @@ def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state
         "call": about | {"annotations": presumed | call.annotations},
         "content": content,
         "values": _proposed(content),
+        "masked": None if call.masked is None else list(call.masked),
         "state": state,
         "unmatched": call.unmatched,
     }
@@ -85,6 +94,11 @@ def edited(facts: Facts, edits: Edits) -> Iterator[Facts]:
     if DRAFT in content:
         content[DRAFT] = used[DRAFT]
     changed = facts | {"content": content, "values": facts["values"] | used}
+    if places := facts.get("masked"):
+        # An edit may have moved a mask, or written its value out.
+        tops = {pointer([key]) for key in used}
+        kept = [each for each in places if "/".join(each.split("/")[:2]) not in tops]
+        changed["masked"] = [*kept, *apparent_places(used)]
     seen: list[Any] = []
     copies = [list(islice(_changed_parts(*each), _MOST_PARTS)) for each in edits.values()]
     for by_value in ([], list(chain(*copies)), *copies):

@@ -145,6 +145,10 @@ class Call(Record):
     server: str = ""
     session: str = ""
     annotations: dict[str, Any] = Field(default_factory=dict)
+    masked: tuple[str, ...] | None = None
+    """JSON Pointers to the arguments that hold masks, where those are known."""
+    given_digest: str = ""
+    """A hash of what the model gave, which stays the same when a default does not."""
     unmatched: Unmatched = "ask"
     use_within: float = 3600
     own_approvers: str = ""

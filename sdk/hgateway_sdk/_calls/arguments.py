@@ -1,195 +1,169 @@
-"""A call's arguments: as the gateway may see them, and as the tool is to get them."""
+"""Normalising a call's arguments once, so that the same values are judged, shown and run."""
 
 import hmac
-import json
-import math
-import re
-from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
-from datetime import date, time, timedelta
-from decimal import Decimal
-from enum import Enum
-from pathlib import PurePath
+from collections.abc import Callable, Mapping
 from typing import Any
-from uuid import UUID
 
-from pydantic import AnyUrl, BaseModel, TypeAdapter, ValidationError
-from pydantic_core import to_jsonable_python
+from pydantic import TypeAdapter, ValidationError
 
 from .._coverage import canonical
 from .._errors import validation_problems
-from .._fields import MOST_LEVELS, is_text, same
-from .._limits import MAX_ARGUMENT_BYTES
-from .._masking.patterns import MASKED, SYNTAX, Masking
-from .._masking.state import outgoing_state
+from .._fields import same
+from .._masking.patterns import Masking
+from .._masking.places import hidden_texts, masked_places
+from .._masking.state import masked_whole
 from .._masking.unmasking import MaskDisturbed, unmasked
-from .wire import Args
+from .schemas import conformed, without_null_defaults
+from .values import BadArguments, NotJson, as_json, from_json, is_as_written, keep_unset, replaced
+from .wire import Args, CallStatus
+
+Validator = Callable[[dict[str, Any]], Mapping[str, Any]]
+"""A tool's own validation. It returns every argument, defaults included, or raises `ValueError`."""
 
 _ARGS: TypeAdapter[dict[str, Any]] = TypeAdapter(Args)
-_SPELT_AS_TEXT = (Decimal, date, time, timedelta, UUID, PurePath, AnyUrl)
-_BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")
-# Shorter ones turn up in any text by chance.
-_SHORTEST_SECRET = 4
-
-
-class BadArguments(Exception):
-    """The message is a clause that names the cause. It never quotes a value."""
+_MOST_PROBLEMS = 5
 
 
 class Arguments:
-    """Raises `BadArguments` when made, if a card could not show them whole."""
+    """A call's arguments, normalised by the tool's `validator` or else by its JSON `schema`.
 
-    def __init__(self, given: Mapping[str, Any], masking: Masking) -> None:
+    `shown` is what the gateway gets, and `approved` what the tool gets. Raises `BadArguments`.
+    """
+
+    def __init__(
+        self,
+        given: Mapping[str, Any],
+        masking: Masking,
+        validator: Validator | None = None,
+        schema: Mapping[str, Any] | None = None,
+    ) -> None:
         if not isinstance(given, Mapping):
             raise BadArguments("its arguments are not an object with a name for each")
-        self._given = dict(given)
-        self._exact: dict[str, Any] = _Spelling(reveals=True).of(given)
-        self._plain: dict[str, Any] = _Spelling(reveals=False).of(given)
+        self._given, self._validator, self._schema = dict(given), validator, schema
+        self._values = self._normalised(self._given, "its arguments are not valid")
+        self._exact: dict[str, Any] = self._as_json(self._values)
+        plain = self._as_json(self._values, reveal=False)
         try:
-            _ARGS.validate_python(self._plain)
+            _ARGS.validate_python(plain)
         except ValidationError as error:
             raise BadArguments(next(validation_problems(error))[1]) from None
-        self.shown: dict[str, Any] = outgoing_state(self._plain, masking.for_arguments)
-        if self.shown != self._plain and _trims(self.shown) > _trims(self._plain):
-            raise BadArguments("a key or a number in its arguments is too long to show")
+        self.shown: dict[str, Any] = masked_whole(plain, masking.for_arguments)
+        self.masked = masked_places(self.shown, self._exact)
 
     def digest(self, key: str) -> str | None:
-        """What tells apart two calls that look alike once masked. A key keeps it from guesses."""
-        if same(self.shown, self._exact):
-            return None
-        return hmac.new(key.encode(), canonical(self._exact), "sha256").hexdigest()
+        """Hash the unmasked values, to tell apart two calls that look alike once masked."""
+        return _keyed(key, self._exact) if self.masked else None
+
+    def given_digest(self, key: str) -> str | None:
+        """Hash what the model gave, since a validator may make other values of it each time."""
+        return _keyed(key, as_json(self._given)) if self._validator else None
 
     def secrets(self) -> tuple[str, ...]:
-        """What was masked. A tool's result or error may repeat it where no pattern finds it."""
-        found = _hidden(self.shown, self._exact)
-        return tuple(each for each in found if len(each) >= _SHORTEST_SECRET)
+        """List what was masked. A tool's result may repeat it where no pattern would find it."""
+        return hidden_texts(self.shown, self._exact) if self.masked else ()
 
-    def approved(self, allowed: Mapping[str, Any] | None) -> dict[str, Any]:
-        """The caller's own objects, but for the edits. Raises `BadArguments`."""
+    def approved(self, status: CallStatus) -> dict[str, Any]:
+        """Build the tool's arguments from an `allow`. Raises `BadArguments`."""
+        values = self._allowed(status)
+        if self._validator or self._schema is None:
+            return values
+        return without_null_defaults(self._values, as_json(self._given), values)
+
+    def _allowed(self, status: CallStatus) -> dict[str, Any]:
+        allowed = status.args
         if allowed is None or allowed.keys() != self.shown.keys():
             raise BadArguments("the gateway allowed other arguments than it was asked about")
-        if not same(_Spelling(reveals=True).of(self._given), self._exact):
+        if not same(self._as_json(self._values), self._exact):
             raise BadArguments("its arguments were changed while it waited")
-        # Masking may have changed a name, but never the order.
-        return {
-            name: value if same(allowed[shown], was) else self._edited(name, allowed[shown], was)
-            for (name, value), (shown, was) in zip(
-                self._given.items(), self.shown.items(), strict=True
-            )
-        }
-
-    def _edited(self, name: str, edit: Any, shown: Any) -> Any:
-        given = self._given[name]
+        if same(allowed, self.shown):
+            return self._values
+        # A fresh id in a default stays as it was when the call was first judged.
+        first = self._unmasked((status.proposed or allowed) if self._validator else self.shown)
         try:
-            value = unmasked(edit, shown, self._exact[name])
-            if type(given) in (str, bool, int, float, type(None)):
-                return value
-            typed = TypeAdapter(_type_of(given)).validate_python(
-                value, by_alias=False, by_name=True
-            )
-        except MaskDisturbed:
-            raise BadArguments(f"a person's edit of {name} disturbed a masked value") from None
+            values = {
+                name: value
+                if same(first[name], self._exact[name])
+                else replaced(value, first[name])
+                for name, value in self._values.items()
+            }
         except (ValueError, TypeError):
-            kind = type(given).__name__
-            raise BadArguments(f"a person's edit of {name} is no valid {kind}") from None
-        if not _is_as_written(typed, value):
-            raise BadArguments(f"the tool would take a person's edit of {name} for another value")
+            raise BadArguments("the tool has changed since the call was approved") from None
+        edits = {k: new for k, new in self._unmasked(allowed).items() if not same(new, first[k])}
+        return values | self._edited(edits) if edits else values
+
+    def _normalised(self, given: dict[str, Any], failure: str) -> dict[str, Any]:
+        try:
+            if self._validator:
+                return dict(self._validator(given))
+            return given if self._schema is None else conformed(as_json(given), self._schema)
+        except ValidationError as error:
+            problems = list(validation_problems(error))[:_MOST_PROBLEMS]
+            cause = "; ".join(f"{'.'.join(map(str, at))}: {words}" for at, words in problems)
+        except ValueError as error:
+            cause = str(error)
+        raise BadArguments(f"{failure} ({cause.removeprefix(': ')})")
+
+    def _as_json(self, values: dict[str, Any], *, reveal: bool = True) -> Any:
+        try:
+            return as_json(values, reveal=reveal)
+        except NotJson:
+            # A validator may look an id up and give the object. That is judged by its id.
+            opaque = {k: v for k, v in self._given.items() if not _is_json(values.get(k))}
+            return as_json(values | opaque, reveal=reveal)
+
+    def _unmasked(self, args: Mapping[str, Any]) -> dict[str, Any]:
+        """Put the secrets back. Masking may have changed a name, but never the order."""
+        found = {}
+        for (name, exact), (key, shown) in zip(
+            self._exact.items(), self.shown.items(), strict=True
+        ):
+            try:
+                found[name] = unmasked(args.get(key), shown, exact)
+            except MaskDisturbed:
+                raise BadArguments(f"a person's edit of {name} disturbed a masked value") from None
+        return found
+
+    def _edited(self, edits: dict[str, Any]) -> dict[str, Any]:
+        """Validate a person's edits. The tool must take each as it was written."""
+        if self._validator or self._schema is not None:
+            typed = self._revalidated(edits)
+        else:
+            typed = {name: self._typed(name, edit) for name, edit in edits.items()}
+        for name, edit in edits.items():
+            if name not in typed or not is_as_written(typed[name], edit):
+                raise BadArguments(
+                    f"the tool would take a person's edit of {name} for another value"
+                )
+            keep_unset(typed[name], self._values[name])
+        return {name: typed[name] for name in edits}
+
+    def _revalidated(self, edits: dict[str, Any]) -> dict[str, Any]:
+        given, failure = self._given | edits, "a person's edit is not valid"
+        typed = self._normalised(given, failure)
+        written = self._as_json(typed)
+        moved = [k for k in written if k not in edits and written[k] != self._exact.get(k)]
+        # A value that differs every time is a fresh default. Any other follows from the edit.
+        again = self._as_json(self._normalised(given, failure)) if moved else {}
+        if derived := [name for name in moved if written[name] == again.get(name)]:
+            raise BadArguments(f"a person's edit would also change {derived[0]}, unapproved")
         return typed
 
-
-def _is_as_written(typed: Any, written: Any) -> bool:
-    """A model may fill in a default, drop a key or rewrite a value, and nobody approved that."""
-    if isinstance(typed, _SPELT_AS_TEXT):
-        return True
-    match _members(typed), written:
-        case Mapping() as members, dict():
-            return members.keys() == written.keys() and all(
-                _is_as_written(members[key], written[key]) for key in written
-            )
-        case list() | tuple(), list():
-            return len(typed) == len(written) and all(map(_is_as_written, typed, written))
-    return same(_Spelling(reveals=True).of(typed), written)
+    def _typed(self, name: str, edit: Any) -> Any:
+        try:
+            return from_json(self._values[name], edit)
+        except (ValueError, TypeError):
+            kind = type(self._values[name]).__name__
+            raise BadArguments(f"a person's edit of {name} is no valid {kind}") from None
 
 
-def _members(value: Any) -> Any:
-    if isinstance(value, BaseModel):
-        return dict(value)
-    if is_dataclass(value) and not isinstance(value, type):
-        return {each.name: getattr(value, each.name) for each in fields(value)}
-    return value
+def _is_json(value: object) -> bool:
+    try:
+        as_json(value)
+    except NotJson:
+        return False
+    return True
 
 
-def _hidden(shown: Any, exact: Any) -> Iterator[str]:
-    if same(shown, exact) or exact is None or isinstance(exact, bool):
-        return
-    if isinstance(exact, dict | list):
-        parts = list(exact.values() if isinstance(exact, dict) else exact)
-        seen = shown.values() if isinstance(shown, dict) else shown
-        for pair in zip(
-            [shown] * len(parts) if isinstance(shown, str) else seen, parts, strict=True
-        ):
-            yield from _hidden(*pair)
-    else:
-        if shown == MASKED:
-            yield str(exact)
-        yield from set(_BETWEEN_WORDS.split(str(exact))) - set(_BETWEEN_WORDS.split(str(shown)))
-
-
-def _type_of(value: Any) -> Any:
-    """As far as the value shows it, so that an edited list of models is one again."""
-    if isinstance(value, list | Mapping):
-        kinds = set(map(_type_of, value.values() if isinstance(value, Mapping) else value))
-        kind = kinds.pop() if len(kinds) == 1 else Any
-        kind = Any if kind in (str, bool, int, float, type(None)) else kind
-        return dict[str, kind] if isinstance(value, Mapping) else list[kind]  # type: ignore[valid-type]
-    return type(value)
-
-
-class _Spelling:
-    """A copy as JSON, of the types that JSON spells without loss. It stops at the limits."""
-
-    def __init__(self, *, reveals: bool) -> None:
-        self._reveals = reveals
-        self._room = MAX_ARGUMENT_BYTES
-
-    def of(self, value: Any, level: int = 0) -> Any:
-        self._room -= 1 + (len(value) if isinstance(value, str) else 0)
-        if self._room < 0:
-            most = f"{MAX_ARGUMENT_BYTES:,} bytes"
-            raise BadArguments(f"its arguments are over the {most} that a card can show")
-        if level > MOST_LEVELS + 1:
-            raise BadArguments(f"its arguments are nested over {MOST_LEVELS} levels deep")
-        if isinstance(value, Enum):
-            return self.of(value.value, level)
-        if value is None or isinstance(value, int) or is_text(value):
-            return value
-        if isinstance(value, float) and math.isfinite(value):
-            return value
-        if hasattr(type(value), "get_secret_value"):
-            return self.of(value.get_secret_value(), level) if self._reveals else "[masked]"
-        # Rules compare amounts, so one is a number wherever that loses no digit.
-        if isinstance(value, Decimal) and value.is_finite() and Decimal(str(float(value))) == value:
-            return float(value)
-        if isinstance(value, _SPELT_AS_TEXT):
-            return to_jsonable_python(value)
-        if isinstance(value, list | tuple):
-            return [self.of(each, level + 1) for each in value]
-        if isinstance(value := _members(value), Mapping) and all(map(is_text, value)):
-            return {self.of(key): self.of(each, level + 1) for key, each in value.items()}
-        raise BadArguments(f"its arguments hold {_oddity(value)}, which is not JSON")
-
-
-def _oddity(value: object) -> str:
-    match value:
-        case float():
-            return "a number that is not finite"
-        case str():
-            return "half a surrogate pair"
-        case Mapping():
-            return "a key that is not text"
-        case _:
-            return f"a value of type {type(value).__name__}"
-
-
-def _trims(value: Any) -> int:
-    return json.dumps(value).count("[trimmed: ")
+def _keyed(key: str, value: Any) -> str:
+    """Hash with a key, so that a short secret cannot be guessed from the result."""
+    return hmac.new(key.encode(), canonical(value), "sha256").hexdigest()

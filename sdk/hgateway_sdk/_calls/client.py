@@ -1,9 +1,12 @@
-"""One call on its way to a verdict. Every gate, guard, adapter and relay goes through this."""
+"""The one gate: every guard, adapter and relay takes its call to a verdict through this."""
 
+import asyncio
+import hashlib
 import math
 import time
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 from typing import Any
@@ -13,26 +16,34 @@ from pydantic import TypeAdapter, ValidationError
 from .._answer import Script, scripted
 from .._cascade import Layer, features_for
 from .._content_base import content_from_wire
+from .._coverage import canonical
 from .._drivers.api import GatewayApi
 from .._drivers.explaining import Explainer
-from .._errors import ContentChanged, validation_problems
+from .._errors import ContentChanged, HGatewayError, validation_problems
 from .._http import ConflictReply
 from .._masking.patterns import Masking
 from .._masking.state import outgoing_state
 from .._registrar import Registrar
 from .._spec import feature_to_wire
-from .arguments import Arguments, BadArguments
+from .arguments import Arguments, Validator
 from .content import MOST_DESCRIPTION, CallContent, answered, call_content
 from .results import send_result
+from .values import BadArguments
 from .verdict import Verdict, invalid
 from .wire import CallStatus, Name
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
+_CANCELLED = "the agent's run was cancelled"
+_WITHDRAWING_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`layers` are its features, after those of `init`."""
+    """A proposed call. `args` are as the model gave them, and `layers` are its features.
+
+    The tool's own `validator`, or else its JSON `schema`, normalises the arguments. A call that
+    `is_unique` is never made again, so it needs no `call_id`, and cancelling closes its card.
+    """
 
     tool: str
     args: Mapping[str, Any]
@@ -43,12 +54,18 @@ class ToolCall:
     description: str | None = None
     annotations: Mapping[str, Any] | None = None
     state: object = None
+    validator: Validator | None = None
+    schema: Mapping[str, Any] | None = None
+    is_unique: bool = False
     attempt: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     async def verdict(
         self, seconds: float | None = None, explainer: Explainer | None = None
     ) -> Verdict:
-        """`pending` once `seconds` have passed. Raises `HGatewayError` if there is no verdict."""
+        """Ask the gateway, and wait for up to `seconds`, after which the verdict is `pending`.
+
+        Raises `HGatewayError` if there is no verdict.
+        """
         try:
             if script := scripted.get():
                 return self.scripted(script)
@@ -59,16 +76,26 @@ class ToolCall:
         if explainer:
             asking.body["delivery"] = {"questions": True}
         # The first reply comes at once, and tells a gateway that restarts from a wrong address.
-        status = await asking.post(0, until - time.monotonic())
-        with explainer or Explainer() as explaining:
-            while status.verdict == "pending" and (left := until - time.monotonic()) > 0:
-                explaining.follow(status.id)
-                status = await asking.post(left, left)
+        first = asyncio.ensure_future(asking.post(0, until - time.monotonic()))
+        try:
+            status = await (asyncio.shield(first) if self.is_unique else first)
+            with explainer or Explainer() as explaining:
+                while status.verdict == "pending" and (left := until - time.monotonic()) > 0:
+                    explaining.follow(status.id)
+                    status = await asking.post(left, left)
+        except asyncio.CancelledError:
+            if self.is_unique:
+                await asyncio.shield(asking.abandon(first))
+            raise
         return await asking.read(status)
 
+    def arguments(self, masking: Masking) -> Arguments:
+        """Normalise the arguments. Raises `BadArguments`."""
+        return Arguments(self.args, masking, self.validator, self.schema)
+
     def scripted(self, script: Script) -> Verdict:
-        """Raises `BadArguments`."""
-        arguments = Arguments(self.args, Masking())
+        """Take the verdict from a test's script. Raises `BadArguments`."""
+        arguments = self.arguments(Masking())
         wire = call_content(self.tool, arguments.shown, self.description)
         content = content_from_wire(wire, CallContent)
         answer = script(self.tool, content, features_for(content, *self.layers))
@@ -87,11 +114,11 @@ class OutgoingCall:
             raise BadArguments(
                 f"its name is not valid ({next(validation_problems(error))[1]})"
             ) from None
-        self._arguments = Arguments(call.args, masking)
+        self._arguments = call.arguments(masking)
         shown = self._arguments.shown
         about = call.description and call.description[: 3 * MOST_DESCRIPTION]
         optional = {
-            "call_id": _text(call.call_id),
+            "call_id": _text(call.call_id) or (call.is_unique and call.attempt),
             "session": _text(call.session),
             "server": call.server,
             "description": about and _masked_description(about, masking),
@@ -99,16 +126,25 @@ class OutgoingCall:
             "state": call.state and outgoing_state(call.state, masking),
             "features": _features(call, shown, (*defaults, *call.layers)),
             "args_digest": self._arguments.digest(key),
+            "given_digest": self._arguments.given_digest(key),
+            "allow_keys": masking.allowed_keys,
         }
         self.body: dict[str, Any] = {"tool": call.tool, "args": shown, "attempt": call.attempt}
         self.body |= {name: value for name, value in optional.items() if value}
+        self.body["masked"] = self._arguments.masked
+
+    @property
+    def fingerprint(self) -> str:
+        """Hash the arguments, to a value that is the same on each replay of the call."""
+        named = self.body.get("given_digest") or [self.body["args"], self.body.get("args_digest")]
+        return hashlib.sha256(canonical(named)).hexdigest()[:32]
 
     def verdict(self, status: CallStatus) -> Verdict:
         return _verdict(status, self._arguments)
 
 
 class Asking(OutgoingCall):
-    """Over HTTP."""
+    """A call that is posted to the gateway over HTTP."""
 
     def __init__(self, call: ToolCall, registrar: Registrar, api: GatewayApi) -> None:
         super().__init__(call, registrar.masking, registrar.api_key, registrar.features)
@@ -120,6 +156,18 @@ class Asking(OutgoingCall):
             return await self.api.call(CallStatus, body or self.body, wait, patience)
         except ConflictReply as conflict:
             raise ContentChanged(str(conflict)) from conflict
+
+    async def abandon(self, posting: "asyncio.Future[CallStatus]") -> None:
+        """Close the card of a call that nobody waits for any more."""
+        with suppress(HGatewayError, TimeoutError):
+            async with asyncio.timeout(_WITHDRAWING_SECONDS):
+                status = await posting
+                if status.verdict == "pending" and not await self.api.withdraw(
+                    status.id, _CANCELLED
+                ):
+                    status = await self.post(0, 0)
+                if status.verdict == "allow":
+                    await send_result(status.id, False, f"It was not run, as {_CANCELLED}.")
 
     async def read(self, status: CallStatus) -> Verdict:
         verdict = self.verdict(status)
@@ -134,7 +182,7 @@ class Asking(OutgoingCall):
 
 def _verdict(status: CallStatus, arguments: Arguments) -> Verdict:
     try:
-        args = arguments.approved(status.args) if status.verdict == "allow" else {}
+        args = arguments.approved(status) if status.verdict == "allow" else {}
     except BadArguments as problem:
         return invalid(str(problem))
     about = status.code, status.reason, status.resolution, status.id or None

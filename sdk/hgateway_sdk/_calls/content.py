@@ -48,6 +48,7 @@ def answered(
         edits = response.get("values", {})
         changes = ", ".join(f"{k} from {_brief(args[k])} to {_brief(v)}" for k, v in edits.items())
         reason = f"{who} changed the arguments before this call ran: {changes}." if edits else None
+        about["proposed"] = args if edits else None
         return CallStatus(**about, verdict="allow", args={**args, **edits}, reason=reason)
     match resolution.source:
         case "timeout":

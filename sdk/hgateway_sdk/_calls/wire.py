@@ -9,7 +9,8 @@ from pydantic_core import to_json
 from .._features import RunFeatures
 from .._fields import Json, Key, NotBlank
 from .._limits import MAX_ARGUMENT_BYTES, MAX_FIELDS, MAX_KEY, MAX_RESULTS
-from .._wire import Pickup, Resolution, Runtime, WireFeatures
+from .._masking.places import has_place
+from .._wire import AllowKeys, Pickup, Resolution, Runtime, WireFeatures
 
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 _MOST_ANNOTATIONS = 20
@@ -66,6 +67,17 @@ class CallBody(BaseModel):
     args_digest: Key | None = Field(
         default=None, description="A keyed hash of the arguments, if `args` has them masked."
     )
+    masked: list[str] | None = Field(
+        default=None,
+        description="JSON Pointers to the values in `args` that the client has masked, such as "
+        "`/command`. Without it, any value that holds `[masked]` counts as masked.",
+    )
+    allow_keys: AllowKeys = []
+    given_digest: Key | None = Field(
+        default=None,
+        description="A keyed hash of what the model gave. A repeat with the same `call_id` and "
+        "hash is the same call, even if a default in `args` has changed.",
+    )
     runtime: Runtime | None = Field(default=None, description="For a graph that pauses.")
     delivery: Pickup | None = None
     step: Literal["check", "ask"] | None = Field(
@@ -82,6 +94,15 @@ class CallBody(BaseModel):
         resumes = self.delivery and self.delivery.model_fields_set != {"questions"}
         if (resumes or self.step) and not self.runtime:
             raise ValueError("delivery and step are for a graph that pauses; add its runtime")
+        return self
+
+    @model_validator(mode="after")
+    def _has_its_masks(self) -> Self:
+        """A place that was misspelt would let a rule take its mask for the real text."""
+        for index, place in enumerate(self.masked or ()):
+            if not has_place(self.args, place):
+                remedy = 'write a JSON Pointer into args, such as "/command"'
+                raise ValueError(f"masked[{index}] names no value; {remedy}")
         return self
 
 
@@ -116,6 +137,9 @@ class CallStatus(BaseModel):
     id: str
     verdict: Annotated[Literal["allow", "deny", "pending"], _UnknownAsDeny]
     args: dict[str, Any] | None = None
+    proposed: dict[str, Any] | None = Field(
+        default=None, description="With an edited `allow`: the arguments before the edit."
+    )
     code: str | None = Field(
         default=None, description="With `deny`: rejected, rule, expired, withdrawn or spent."
     )

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar, Unpack, overload
@@ -13,8 +14,13 @@ from .._langgraph.guarding import Guarded
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# What frameworks hand to a tool besides its arguments, known by name so that none is imported.
-_CONTEXTS = frozenset({"ToolRuntime", "Runtime", "RunContext", "RunContextWrapper", "ToolContext"})
+# What frameworks hand to a tool besides its arguments. One that is in use has been imported.
+_CONTEXTS = {
+    "langgraph.prebuilt.tool_node": "ToolRuntime",
+    "langgraph.runtime": "Runtime",
+    "pydantic_ai.tools": "RunContext",
+    "agents.run_context": "RunContextWrapper",
+}
 
 
 @overload
@@ -61,6 +67,10 @@ def _check(function: Any, ignored: set[str]) -> None:
         )
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise TypeError("guard cannot tell when a generator has run; guard a function that returns")
+    if hasattr(function, "raw_function"):
+        raise TypeError(
+            "validate_call would change the arguments after they were judged; put guard below it"
+        )
     if unknown := ignored - inspect.signature(function).parameters.keys():
         raise TypeError(f"{function.__name__} has no parameter {min(unknown)!r} to ignore")
 
@@ -110,11 +120,21 @@ class _Guard:
         """The arguments by name, and those that `**kwargs` holds."""
         named, rest = {}, {}
         for index, (name, value) in enumerate(bound.arguments.items()):
-            is_receiver = index == 0 and name in ("self", "cls")
-            if is_receiver or name in self.ignored or type(value).__name__ in _CONTEXTS:
+            is_receiver = index == 0 and name in ("self", "cls") and self._is_method_of(value)
+            if is_receiver or name in self.ignored or _is_context(value):
                 continue
             if bound.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD:
                 rest = value
             else:
                 named[name] = value
         return named, rest
+
+    def _is_method_of(self, value: object) -> bool:
+        owner = self.function.__qualname__.rpartition(".")[0]
+        classes = (value if isinstance(value, type) else type(value)).__mro__
+        return any(each.__qualname__ == owner for each in classes)
+
+
+def _is_context(value: object) -> bool:
+    loaded = (getattr(sys.modules.get(module), name, ()) for module, name in _CONTEXTS.items())
+    return any(isinstance(value, each) for each in loaded)

@@ -10,9 +10,9 @@ from collections import OrderedDict
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NoReturn
 
-from .._calls.arguments import BadArguments
 from .._calls.client import Asking, ToolCall
 from .._calls.results import send_result
+from .._calls.values import BadArguments
 from .._calls.verdict import Verdict, invalid
 from .._calls.wire import CallStatus
 from .._coverage import canonical
@@ -100,8 +100,7 @@ class _Gating:
     keep: bool
 
     async def admit(self) -> Admission:
-        body, changes = self.asking.body, 0
-        fingerprint = _digest([body["args"], body.get("args_digest")])
+        fingerprint, changes = self.asking.fingerprint, 0
         while True:
             question = self._next_question(fingerprint)
             is_answered = any(e.question == question for e in envelopes_in(self.task.held()))

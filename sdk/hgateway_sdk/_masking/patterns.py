@@ -65,14 +65,13 @@ _CREDENTIAL = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}+:)([^\s/]{1,500})(?=@)")
-_COMMAND_PASSWORD = re.compile(
-    r"""( (?<![\w-])--(?:[a-z]{1,20}-){0,2}(?:password|passwd|passphrase|token|secret|api-?key)
-          \ ["']?(?![-<>|&;])
-        | \bcurl\b[^\n|;&]{0,500}?\ (?:-u|--user)[ =]?["']?[^\s:"']{1,200}+:
-        | \b(?:mysql\w{0,5}|mariadb)\b[^\n|;&]{0,500}?\ -p["']?
-        ) ([^\s"']{1,500}+)""",
-    re.VERBOSE,
-)
+COMMAND_PASSWORD = r"""
+      (?<![\w-])--(?:[a-z]{1,20}-){0,2}(?:password|passwd|passphrase|token|secret|api-?key)
+      \ ["']?(?![-<>|&;])
+    | \bcurl\b[^\n|;&]{0,500}?\ (?:-u|--user)[ =]?["']?[^\s:"']{1,200}+:
+    | \b(?:mysql\w{0,5}|mariadb)\b[^\n|;&]{0,500}?\ -p["']?
+"""
+_COMMAND_PASSWORD = re.compile(rf"""({COMMAND_PASSWORD}) ([^\s"']{{1,500}}+)""", re.VERBOSE)
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?P<key>(?i:(?:api|access|secret|private)\ (?=key))?[\w-]{1,80}+)
         (?:\\?["']?[ \t]{0,8}(?:=>|[:=](?!=))[ \t]{0,8}|(?P<prose>\ is:?\ ))""",
@@ -84,9 +83,9 @@ _ASSIGNED = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # What shells, SQL, paths and URLs act on.
-SYNTAX = r"""(?:[\s;,|&$`<>()"']|\.\./|/\*|\*/)"""
+SYNTAX = r"""(?:[\s;,|&$`<>()"']|\.\./|/\*|\*/|://|@(?=[\w-]+\.\w)|[#?\\]@)"""
 _BETWEEN_SYNTAX = re.compile(f"({SYNTAX}++)")
-_WRAPPING = re.compile(r"""\A(?:\\?["']|(?i:bearer|basic|token)\ )|\\?["']\Z""")
+_WRAPPED = re.compile(r"""(?si)(\\?["'])?((?:bearer|basic|token) )?(.*?)(\1)?""")
 _EMAIL = re.compile(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", re.ASCII)
 _CARD = re.compile(
@@ -121,6 +120,18 @@ class Masking:
         self._known: Collection[str] = ()
         self._extra = {_spelling(key) for key in extra_keys} - {""}
         self._allowed = {_spelling(key) for key in allow_keys} - {""}
+
+    @property
+    def allowed_keys(self) -> list[str]:
+        """List the keys that are sent in clear, for the gateway to honour. `*` is every key."""
+        return sorted(self._allowed) if self.enabled else ["*"]
+
+    def allowing(self, keys: Collection[str]) -> "Masking":
+        """Return a masking that also leaves these keys alone."""
+        if not keys:
+            return self
+        allowed = self._allowed.union(keys)
+        return Masking(self.enabled and "*" not in keys, self._extra, allowed, self._arguments)
 
     @cached_property
     def for_arguments(self) -> "Masking":
@@ -179,17 +190,13 @@ class Masking:
         return re.sub("|".join(map(re.escape, found)), MASKED, text) if found else text
 
     def _mask(self, secret: str) -> str:
-        """Under review only its words go, or `password="$(rm -r /)"` would pass for a password."""
-        if not (self._shows_syntax and _BETWEEN_SYNTAX.search(_WRAPPING.sub("", secret))):
+        """Hide a secret. Under review its syntax stays, or `$(rm -r /)` would pass for one."""
+        if not (self._shows_syntax and (wrapped := _WRAPPED.fullmatch(secret))):
             return MASKED
-        parts = _BETWEEN_SYNTAX.split(secret)
+        opening, scheme, words, closing = wrapped.groups("")
+        parts = _BETWEEN_SYNTAX.split(words)
         parts[::2] = [word and MASKED for word in parts[::2]]
-        return "".join(parts)
-
-
-def may_hide_code(shown: str) -> bool:
-    """Whether a value under review has a masked part of several words."""
-    return bool(re.search(rf"\[masked]{SYNTAX}++\[masked]|[$`(]\[masked][`)]", shown))
+        return "".join([opening, scheme, *parts, closing])
 
 
 def _spelling(key: str) -> str:

@@ -36,6 +36,7 @@ class _Limits:
     characters: int
     items: int
     depth: int
+    key: int = MAX_KEY
 
 
 _EVER_TIGHTER = (
@@ -46,6 +47,7 @@ _EVER_TIGHTER = (
     _Limits(200, 20, 5),
     _Limits(100, 20, 2),
 )
+_WHOLE = _Limits(2**31, 2**31, 2**31, 2**31)
 
 
 class _TooLarge(Exception):
@@ -65,6 +67,11 @@ def outgoing_state(state: object, masking: Masking) -> Any:
             "keep values that cannot be read out of the node's state"
         ) from None
     return {"...": "[trimmed: too large]"}
+
+
+def masked_whole(value: Any, masking: Masking) -> Any:
+    """Return a masked copy of a JSON value, with nothing trimmed."""
+    return _Copy(masking, _WHOLE).of(value, Holds.ANYTHING)
 
 
 def described(error: BaseException) -> str:
@@ -123,7 +130,7 @@ class _Copy:
         copy: dict[str, Any] = {}
         for key, value in list(islice(record.items(), self._limits.items)):
             name = _key_text(key)
-            shown = self._text(name, Holds.ANYTHING, MAX_KEY)
+            shown = self._text(name, Holds.ANYTHING, self._limits.key)
             # Masking can make two keys alike, as can `1` and `"1"`.
             while shown in copy:
                 shown = f"{shown} ({len(copy) + 1})"
@@ -177,7 +184,8 @@ class _Copy:
 
     def _counted(self, value: Any) -> Any:
         """Charge for `value` and its separator in the longest way JSON is usually written."""
-        self._bytes_left -= len(json.dumps(value)) + 2
+        if self._limits is not _WHOLE:
+            self._bytes_left -= len(json.dumps(value)) + 2
         if self._bytes_left < 0:
             raise _TooLarge
         return value

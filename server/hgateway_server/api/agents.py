@@ -1,7 +1,5 @@
 """The routes that agents call."""
 
-from functools import partial
-
 from aiohttp import web
 
 from hgateway_routing.core import Core
@@ -25,6 +23,7 @@ from hgateway_sdk._protocol import (
 
 from .bodies import Held, Registered, Reported
 from .common import ApiError, bearer_token
+from .masking import MaskedCall, masked_question
 from .polls import Polling, QuestionPolling
 from .routes import HttpCall, Routes
 
@@ -44,7 +43,9 @@ def identify(core: Core, http: web.Request) -> Agent:
 async def _register(call: HttpCall[Agent], body: Registration) -> Registered:
     """Ask."""
     digest = content_digest(call.sent["content"])
-    request = await call.core.agents.register(call.caller, body, digest)
+    request = await call.core.agents.register(
+        call.caller, masked_question(body, call.core.masking), digest
+    )
     # Existing clients take any other status for a refusal, so a resolved request is "raised".
     return Registered(
         hitl_instance_id=request.id,
@@ -101,10 +102,16 @@ async def _reply(call: HttpCall[Agent], body: AgentReply) -> Reported:
 async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallStatus:
     """Ask whether a tool may run, or keep waiting."""
     calls, agent, is_wanted = call.core.calls, call.caller, lambda: call.is_wanted
-    status = await calls.judge(agent, body, is_wanted)
+    masked = MaskedCall(body, call.core.masking, bearer_token(call.http))
+    status = await calls.judge(agent, masked.body, is_wanted)
+
+    async def wait() -> CallStatus:
+        waiting = calls.wait(agent, status.id, body.attempt, query.seconds, is_wanted)
+        return masked.restored(await waiting)
+
     if status.verdict == "pending" and query.wait and not body.step:
-        call.then = partial(calls.wait, agent, status.id, body.attempt, query.seconds, is_wanted)
-    return status
+        call.then = wait
+    return masked.restored(status)
 
 
 @routes("callResult", "POST /calls/{id}/result")

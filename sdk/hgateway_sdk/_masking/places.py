@@ -1,0 +1,110 @@
+"""Where a value was masked, what the masks hide, and whether the text around them can be read."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from .._fields import same
+from .patterns import COMMAND_PASSWORD, MASKED, SYNTAX, Holds, Masking
+
+_BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")
+# Shorter ones turn up in any text by chance.
+_SHORTEST_SECRET = 4
+_LOOK_BACK = 700
+
+# Each of these ends where a mask begins. In all of them a shell takes the mask for part of a
+# longer word, or a line has begun in a way that no command does.
+_KEY = r"(?<![\w-])(?P<key>[\w-]{1,80})"
+_QUOTE = r"""\\?["']"""
+_SQL = "select|insert|update|delete|create|alter|from|where|and|or|set(?! *-)|having|on|join|when"
+_ASSIGNED_TO_KEY = tuple(
+    re.compile(f"{pattern}\\Z", re.IGNORECASE)
+    for pattern in (
+        rf"{_KEY}=(?:{_QUOTE})?",
+        rf"[{{,] ?{_QUOTE}{_KEY}{_QUOTE}: ?{_QUOTE}(?:bearer |basic )?",
+        rf"(?:-H|--header)[ =]?{_QUOTE}{_KEY}: ?(?:bearer |basic |token )?",
+        rf"(?:\A|\n)[ \t]*(?:- )?[\"']?{_KEY}[\"']?(?::| +=) *[\"']?(?:bearer |basic )?",
+        rf"""(?:\A|[\n;"])[ \t]*(?:{_SQL})\s[^\n;|&`$]*?{_KEY}"? *= *'""",
+    )
+)
+_IN_ADDRESS = re.compile(r"://(?:[^\s:/@]*:)?\Z")
+_AFTER_FLAG = re.compile(rf"(?:{COMMAND_PASSWORD})\Z", re.VERBOSE)
+
+
+def pointer(path: Iterable[str | int]) -> str:
+    """Write a path as a JSON Pointer, such as `/files/0/name`."""
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def has_place(value: Any, place: str) -> bool:
+    """Whether a JSON Pointer names a part of this value."""
+    root, *steps = (step.replace("~1", "/").replace("~0", "~") for step in place.split("/"))
+    try:
+        for step in steps:
+            is_index = isinstance(value, list) and re.fullmatch("0|[1-9][0-9]{0,9}", step)
+            value = value[int(step) if is_index else step]
+    except (LookupError, TypeError):
+        return False
+    return not root
+
+
+def masked_places(shown: Any, exact: Any) -> list[str]:
+    """List the JSON Pointers at which a masked copy differs from the original."""
+    return [pointer(path) for path, _, _ in _differences(shown, exact, ())]
+
+
+def hidden_texts(shown: Any, exact: Any) -> tuple[str, ...]:
+    """List the values and words that a masked copy hides."""
+    found = set()
+    for _, seen, original in _differences(shown, exact, ()):
+        visible = {word for text in _texts(seen) for word in _BETWEEN_WORDS.split(text)}
+        found |= {*_texts(original)} - {*_texts(seen)} if MASKED in _texts(seen) else set()
+        found |= {w for text in _texts(original) for w in _BETWEEN_WORDS.split(text)} - visible
+    return tuple(sorted(each for each in found if len(each) >= _SHORTEST_SECRET))
+
+
+def hides_only_credentials(text: str) -> bool:
+    """Whether each mask in a text stands where only a credential can.
+
+    `login password=[masked]` does. In `rm -rf token= [masked]` the mask may be a path.
+    """
+    return all(_is_credential(text, mask) for mask in re.finditer(re.escape(MASKED), text))
+
+
+def may_hide_code(text: str) -> bool:
+    """Whether a text of several words has a mask that may be a program, path, flag or address."""
+    return text != MASKED and not hides_only_credentials(text)
+
+
+def _is_credential(text: str, mask: re.Match[str]) -> bool:
+    start = max(0, mask.start() - _LOOK_BACK)
+    # Where the text is cut, no line begins.
+    before = ("\0" if start else "") + text[start : mask.start()]
+    if _IN_ADDRESS.search(before):
+        return text.startswith("@", mask.end())
+    if _AFTER_FLAG.search(before):
+        # After a bare `--`, what looks like a flag is a file.
+        return " -- " not in before.rpartition("\n")[2]
+    keys = (found["key"] for each in _ASSIGNED_TO_KEY if (found := each.search(before)))
+    return any(Masking().holds(key) is Holds.SECRET for key in keys)
+
+
+def _differences(
+    shown: Any, exact: Any, path: tuple[str | int, ...]
+) -> Iterator[tuple[tuple[str | int, ...], Any, Any]]:
+    if isinstance(shown, dict) and isinstance(exact, dict) and shown.keys() == exact.keys():
+        for key in shown:
+            yield from _differences(shown[key], exact[key], (*path, key))
+    elif isinstance(shown, list) and isinstance(exact, list):
+        for index, pair in enumerate(zip(shown, exact, strict=True)):
+            yield from _differences(*pair, (*path, index))
+    elif not same(shown, exact):
+        yield path, shown, exact
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)

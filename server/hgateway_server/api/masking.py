@@ -1,0 +1,68 @@
+"""Masking credentials as they arrive, for clients that have not done so themselves."""
+
+import hmac
+from typing import Any
+
+from hgateway_routing.policy.masks import apparent_places
+from hgateway_sdk._protocol import (
+    CallBody,
+    CallStatus,
+    MaskDisturbed,
+    Masking,
+    Registration,
+    canonical,
+    masked_places,
+    masked_whole,
+    unmasked,
+)
+
+_DISTURBED = "This call was not run: a person's edit disturbed a masked value."
+
+
+class MaskedCall:
+    """A posted call. `body` is what rules, people and the audit get. `key` is the agent's."""
+
+    def __init__(self, posted: CallBody, masking: Masking, key: str) -> None:
+        masking = masking.allowing(posted.allow_keys).for_arguments
+        args = masked_whole(posted.args, masking)
+        self._posted, self._added = posted.args, masked_places(args, posted.args)
+        # A client that sends a digest has masked, and may have left stars.
+        apparent = apparent_places(posted.args, personal=bool(posted.args_digest))
+        places = {*self._added, *(apparent if posted.masked is None else posted.masked)}
+        changes: dict[str, Any] = {"args": args, "masked": sorted(places)}
+        if self._added:
+            exact = canonical([posted.args, posted.args_digest])
+            changes["args_digest"] = hmac.new(key.encode(), exact, "sha256").hexdigest()
+        changes |= _masked_fields(posted, masking, "state", "description")
+        if runtime := posted.runtime:
+            changes["runtime"] = runtime.model_copy(
+                update=_masked_fields(runtime, masking, "state", "tool_args")
+            )
+        self.body = posted.model_copy(update=changes)
+
+    def restored(self, status: CallStatus) -> CallStatus:
+        """Put what was masked here back into an `allow`, so that the tool gets what was posted."""
+        if not (self._added and status.args):
+            return status
+        try:
+            args, proposed = (
+                each and unmasked(each, self.body.args, self._posted)
+                for each in (status.args, status.proposed)
+            )
+        except MaskDisturbed:
+            return CallStatus(id=status.id, verdict="deny", code="invalid", reason=_DISTURBED)
+        return status.model_copy(update={"args": args, "proposed": proposed})
+
+
+def masked_question(posted: Registration, masking: Masking) -> Registration:
+    """Mask the credentials in a question's state and tool arguments."""
+    # A client that sends a memo checks the answer against its own masked copy of the state.
+    if posted.runtime.memo:
+        return posted
+    masking = masking.allowing(posted.allow_keys).for_arguments
+    changes = _masked_fields(posted.runtime, masking, "state", "tool_args")
+    return posted.model_copy(update={"runtime": posted.runtime.model_copy(update=changes)})
+
+
+def _masked_fields(model: object, masking: Masking, *names: str) -> dict[str, Any]:
+    return {name: masked_whole(value, masking) for name in names if (value := getattr(model, name))}
