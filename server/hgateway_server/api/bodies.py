@@ -35,6 +35,10 @@ class Registered(BaseModel):
     hitl_instance_id: str
     status: Literal["raised", "withdrawn"]
     content_changed: bool = False
+    gateway_only: bool = Field(
+        default=False,
+        description="A rule or an approver list applies: take no approval but the gateway's.",
+    )
 
 
 class Reported(BaseModel):

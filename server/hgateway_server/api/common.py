@@ -52,6 +52,9 @@ class ErrorBody(BaseModel):
     retry_after: int | None = Field(
         default=None, description="Seconds, as in `Retry-After`. Absent if waiting may not help."
     )
+    gateway_only: bool | None = Field(
+        default=None, description="As in the reply to a registration that is accepted."
+    )
 
 
 class ApiError(Exception):
@@ -150,16 +153,17 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
             )
         # Its frames hold the body, in a cycle that only the collector would free.
         error.__traceback__ = error.__context__ = None
-        return _error_reply(failure, call)
+        return _error_reply(failure, call, getattr(error, "gateway_only", None))
 
 
-def _error_reply(failure: ApiError, call: str) -> web.Response:
+def _error_reply(failure: ApiError, call: str, gateway_only: bool | None) -> web.Response:
     body = ErrorBody(
         code=failure.code,
         message=str(failure),
         request_id=call,
         details=failure.details,
         retry_after=failure.retry_after,
+        gateway_only=gateway_only,
     )
     response = reply(body.model_dump(exclude_none=True), failure.status)
     if failure.status == 401:
