@@ -20,7 +20,7 @@ class Registrar:
 
     transport: GatewayTransport
     api_key: str = field(repr=False)
-    strict: bool | None = None
+    strict: bool = False
     features: Layer = field(default_factory=dict)
     masking: Masking = field(default_factory=config._load_masking)
 

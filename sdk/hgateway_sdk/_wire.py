@@ -228,7 +228,7 @@ class Receipt(Reasoned):
 
 
 class ReadReceipt(BaseModel):
-    """What the node made of an answer. `changed`: it went ahead with other content."""
+    """What the node made of an answer. `changed`: it took a pick for other content."""
 
     reading: Reading
 

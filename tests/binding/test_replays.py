@@ -157,14 +157,13 @@ async def test_a_fresh_id_in_a_subgraph_s_interrupt_does_not_ask_for_ever(runner
 
 
 @pytest.mark.parametrize("runner", ["arun"], indirect=True)
-@pytest.mark.parametrize("strict", [True, False])
-async def test_strict_chooses_to_stop_or_to_go_ahead_instead(runner, world, slack, strict):
+async def test_strict_stops_instead_of_asking_again(runner, world, slack):
     world["price"], world["next_price"] = 40, 4000
     await runner.start("priced")
     card = await nth_card(slack, 1)
-    hg.init(strict=strict)
+    hg.init(strict=True)
     await slack.person("ana").click(card, "Approve")
 
-    await runner.ends(hg.ContentChanged if strict else None)
-    await shows(slack, card, "it raised ContentChanged" if strict else "the content changed")
-    assert world.effects == ([] if strict else ["paid 4000"])
+    await runner.ends(hg.ContentChanged)
+    await shows(slack, card, "it raised ContentChanged")
+    assert world.effects == []

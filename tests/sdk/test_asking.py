@@ -177,13 +177,11 @@ def changing(*contents):
     return graph_of(node)
 
 
-def test_with_strict_off_content_that_changed_since_it_was_shown_is_flagged(gateway, caplog):
-    hg.init(gateway, strict=False)
-    graph = changing(hg.BinaryApprovalContent("Pay 10?"), hg.BinaryApprovalContent("Pay 99?"))
-    done = graph.invoke(gateway.answer(graph.invoke({}, THREAD), "Pay 10?", APPROVE), THREAD)
-
-    assert done == {"log": [APPROVE], "data": True}
-    assert "content_changed" in caplog.text
+def test_no_setting_lets_changed_content_go_ahead(gateway):
+    with pytest.raises(hg.GatewayBootstrapError, match="leave it out"):
+        hg.init(gateway, strict=False)
+    with pytest.raises(hg.GatewayBootstrapError, match="leave it out"):
+        hg.GatewayClient(gateway, agent_api_key="key", strict=False)
 
 
 def test_in_strict_mode_changed_content_is_an_error(gateway):
@@ -195,13 +193,12 @@ def test_in_strict_mode_changed_content_is_an_error(gateway):
         graph.invoke(gateway.answer(paused, "Pay 10?", APPROVE), THREAD)
 
 
-def test_with_strict_off_an_answer_that_no_longer_fits_is_an_error(gateway):
-    hg.init(gateway, strict=False)
+def test_an_answer_that_no_longer_fits_is_an_error(gateway):
     graph = changing(hg.BinaryApprovalContent("Pay?"), hg.ConfirmContextContent("Pay?"))
     paused = graph.invoke({}, THREAD)
 
     with pytest.raises(hg.ContentChanged, match="does not fit"):
-        graph.invoke(gateway.answer(paused, "Pay?", APPROVE), THREAD)
+        graph.invoke(gateway.answer(paused, "Pay?", {"decision": "reject"}), THREAD)
 
 
 def test_changing_a_response_does_not_change_it_for_the_next_replay(gateway):

@@ -1,10 +1,11 @@
 """The client, and asking through it from inside a graph."""
 
-from typing import Unpack
+from typing import Literal, Unpack
 
 from .. import config
 from .._cascade import FeatureKeywords, Features, layer
 from .._content_base import HitlContent, TResp
+from .._errors import GatewayBootstrapError
 from .._langgraph.asking import ask_in_task
 from .._registrar import Registrar, http_transport
 from .._transport import GatewayTransport
@@ -22,7 +23,7 @@ class GatewayClient:
         transport: GatewayTransport,
         *,
         agent_api_key: str,
-        strict: bool | None = None,
+        strict: Literal[True] | None = None,
         features: Features = None,
         **flat: Unpack[FeatureKeywords],
     ) -> None:
@@ -31,7 +32,12 @@ class GatewayClient:
                 f"{type(transport).__name__} is no transport; "
                 "give an object with register(wire, *, agent_api_key)"
             )
-        self._registrar = Registrar(transport, agent_api_key, strict, layer(features, flat))
+        if strict is not None and not strict:
+            raise GatewayBootstrapError(
+                "strict=False let changed content go ahead unapproved; leave it out, "
+                "and people are asked again"
+            )
+        self._registrar = Registrar(transport, agent_api_key, bool(strict), layer(features, flat))
 
     def raise_interrupt(
         self,
@@ -49,15 +55,14 @@ class GatewayClient:
 def init(
     transport: GatewayTransport | None = None,
     *,
-    strict: bool | None = None,
+    strict: Literal[True] | None = None,
     features: Features = None,
     **flat: Unpack[FeatureKeywords],
 ) -> GatewayClient:
     """Read the settings and set the client that questions use. Runs by itself on first use.
 
     Features given here are the defaults of every question. If a replay changes content that was
-    approved, people are asked again. `strict=True` raises `ContentChanged` instead, and
-    `strict=False` goes ahead.
+    approved, people are asked again. `strict=True` raises `ContentChanged` instead.
 
     hg.init(channels="#ops")
     """

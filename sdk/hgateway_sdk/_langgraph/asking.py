@@ -76,7 +76,6 @@ class _Asking(Generic[TResp]):
 
     def answer_or_pause(self) -> tuple[TResp, Resolution]:
         """A go-ahead for other content is asked for again, as a new revision of the question."""
-        strict = self.registrar.strict if self.registrar else None
         self.call.asks(question := self.task.next_question(self.hitl_key))
         outdated: list[Answer] = []
         for revision in range(MAX_REVISIONS + 1):
@@ -95,17 +94,17 @@ class _Asking(Generic[TResp]):
             # A rule has looked at nothing but its condition, so its answer is bound to that.
             is_bound = found[0].resolution.source == "policy"
             if not (is_bound or is_go_ahead(self.content, found[0].response)):
-                return self._read_values(found[0], strict=bool(strict))
+                return self._read_values(found[0])
             if covering := next(filter(self._is_covered_by, reversed(standing)), None):
-                return self._go_ahead(covering, found, strict=bool(strict))
-            if strict is False and standing:
-                response, resolution = self._go_ahead(standing[0], found, strict=False)
-                self._report(standing[0], "changed")
-                return response, replace(resolution, content_changed=True)
-            if strict and standing:
+                return self._go_ahead(covering, found)
+            if self._is_strict and standing:
                 break
             outdated += found
         raise changed(self.hitl_key)
+
+    @property
+    def _is_strict(self) -> bool:
+        return bool(self.registrar and self.registrar.strict)
 
     def _is_own(self, answer: Answer) -> bool:
         """Another question can replace this one, if it was asked after the work had failed."""
@@ -119,16 +118,14 @@ class _Asking(Generic[TResp]):
                 return False
         return answer.covers(self.content, lambda: self._masked_state)
 
-    def _go_ahead(
-        self, answer: Answer, all_answers: list[Answer], *, strict: bool
-    ) -> tuple[TResp, Resolution]:
-        read = answer.read(self.hitl_key, self.content, strict=strict)
+    def _go_ahead(self, answer: Answer, all_answers: list[Answer]) -> tuple[TResp, Resolution]:
+        read = answer.read(self.hitl_key, self.content, strict=self._is_strict)
         self.call.goes_ahead(_request_ids(all_answers))
         return read
 
-    def _read_values(self, answer: Answer, *, strict: bool) -> tuple[TResp, Resolution]:
+    def _read_values(self, answer: Answer) -> tuple[TResp, Resolution]:
         """They stand on their own, except that a pick means what its card said."""
-        response, resolution = answer.read(self.hitl_key, self.content, strict=strict)
+        response, resolution = answer.read(self.hitl_key, self.content, strict=self._is_strict)
         if resolution.content_changed and isinstance(self.content, DecisionContent):
             self._report(answer, "changed")
         return response, resolution
@@ -136,7 +133,6 @@ class _Asking(Generic[TResp]):
     def _read_refusal(self, refusal: Answer, *, is_own: bool) -> tuple[TResp, Resolution]:
         """A refusal stands whatever has changed, and whichever later card it was given on."""
         self._report(refusal, "read")
-        strict = bool(is_own and self.registrar and self.registrar.strict)
         if not is_own:
             if (response := self.content._refusal) is None:
                 raise AnswerUnused(
@@ -144,7 +140,7 @@ class _Asking(Generic[TResp]):
                     "refused; give the thread new input"
                 )
             refusal = Answer(response, refusal.resolution)
-        return refusal.read(self.hitl_key, self.content, strict=strict)
+        return refusal.read(self.hitl_key, self.content, strict=is_own and self._is_strict)
 
     def _report(self, answer: Answer, reading: Reading) -> None:
         if answer.envelope and answer.envelope.memo:
