@@ -20,7 +20,7 @@ from tests.support.servers import langgraph_server, redis_server
 pytest_plugins = ["tests.support.webhooks"]
 
 SLOW_FIXTURES = {"langgraph", "runner", "world"}
-SLOW_FOLDERS = {"agents", "console", "mcp", "release"}
+SLOW_FOLDERS = {"agents", "console", "gate", "mcp", "release"}
 
 # httpx would send even loopback calls to a proxy.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"

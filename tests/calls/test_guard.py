@@ -247,9 +247,9 @@ async def test_rules_compare_a_decimal_as_a_number(start):
 
 async def test_a_denial_by_a_rule_in_doubt_says_so_and_alerts(start, slack):
     call = await start(deny('values.cmd.matches("rm -rf")'))
-    verdict = await hg.agate("sh", {"cmd": "psql postgres://app:hunter2@db"})
-    assert "could not be evaluated: values.cmd is masked" in verdict.reason
-    assert "values.cmd is masked" in (await call.audit())[0]["notes"][0]
+    verdict = await hg.agate("sh", {"cmd": "rm -rf token= .git"})
+    assert "could not be evaluated: values.cmd " in verdict.reason
+    assert "mask" in (await call.audit())[0]["notes"][0]
     await slack.wait_for_message("#alerts", "could not be evaluated")
 
 

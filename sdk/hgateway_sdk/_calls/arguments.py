@@ -14,7 +14,16 @@ from .._masking.places import hidden_texts, masked_places
 from .._masking.state import masked_whole
 from .._masking.unmasking import MaskDisturbed, unmasked
 from .schemas import conformed, without_null_defaults
-from .values import BadArguments, NotJson, as_json, from_json, is_as_written, keep_unset, replaced
+from .values import (
+    BadArguments,
+    NotJson,
+    as_json,
+    from_json,
+    is_as_written,
+    keep_unset,
+    replaced,
+    without_fresh_defaults,
+)
 from .wire import Args, CallStatus
 
 Validator = Callable[[dict[str, Any]], Mapping[str, Any]]
@@ -49,14 +58,16 @@ class Arguments:
             raise BadArguments(next(validation_problems(error))[1]) from None
         self.shown: dict[str, Any] = masked_whole(plain, masking.for_arguments)
         self.masked = masked_places(self.shown, self._exact)
+        stable = without_fresh_defaults(self._given) if validator or schema is None else None
+        self._stable_part = stable if validator or stable != self._exact else None
 
     def digest(self, key: str) -> str | None:
         """Hash the unmasked values, to tell apart two calls that look alike once masked."""
         return _keyed(key, self._exact) if self.masked else None
 
     def given_digest(self, key: str) -> str | None:
-        """Hash what the model gave, since a validator may make other values of it each time."""
-        return _keyed(key, as_json(self._given)) if self._validator else None
+        """Hash what the model gave, if the arguments may come out otherwise on another try."""
+        return None if self._stable_part is None else _keyed(key, self._stable_part)
 
     def secrets(self) -> tuple[str, ...]:
         """List what was masked. A tool's result may repeat it where no pattern would find it."""
@@ -78,7 +89,8 @@ class Arguments:
         if same(allowed, self.shown):
             return self._values
         # A fresh id in a default stays as it was when the call was first judged.
-        first = self._unmasked((status.proposed or allowed) if self._validator else self.shown)
+        is_stable = self._stable_part is None
+        first = self._unmasked(self.shown if is_stable else status.proposed or allowed)
         try:
             values = {
                 name: value
@@ -138,7 +150,10 @@ class Arguments:
         return {name: typed[name] for name in edits}
 
     def _revalidated(self, edits: dict[str, Any]) -> dict[str, Any]:
-        given, failure = self._given | edits, "a person's edit is not valid"
+        # The model may have used other names than were shown, such as aliases.
+        is_named_alike = self._given.keys() <= self._exact.keys()
+        given = (self._given if is_named_alike else self._exact) | edits
+        failure = "a person's edit is not valid"
         typed = self._normalised(given, failure)
         written = self._as_json(typed)
         moved = [k for k in written if k not in edits and written[k] != self._exact.get(k)]

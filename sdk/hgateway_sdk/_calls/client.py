@@ -50,6 +50,7 @@ class ToolCall:
     layers: tuple[Layer, ...] = ()
     call_id: str | None = None
     session: str | None = None
+    scope: str | None = None
     server: str | None = None
     description: str | None = None
     annotations: Mapping[str, Any] | None = None
@@ -120,6 +121,7 @@ class OutgoingCall:
         optional = {
             "call_id": _text(call.call_id) or (call.is_unique and call.attempt),
             "session": _text(call.session),
+            "scope": call.scope,
             "server": call.server,
             "description": about and _masked_description(about, masking),
             "annotations": call.annotations and dict(call.annotations),

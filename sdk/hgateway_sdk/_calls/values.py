@@ -3,7 +3,7 @@
 import base64
 import math
 from collections import deque
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
 from copy import copy
 from dataclasses import fields, is_dataclass
@@ -36,6 +36,11 @@ class NotJson(BadArguments):
 def as_json(value: Any, *, reveal: bool = True) -> Any:
     """Copy a value as JSON. Unless `reveal`, secret types are masked. Raises `BadArguments`."""
     return _JsonCopy(reveal).of(value)
+
+
+def without_fresh_defaults(value: Any) -> Any:
+    """Copy a value as JSON, less the fields of its models that a `default_factory` has filled."""
+    return _JsonCopy(reveal=True, members=_stable_members).of(value)
 
 
 def from_json(like: Any, written: Any) -> Any:
@@ -115,6 +120,13 @@ def _members(value: Any) -> Any:
     return value
 
 
+def _stable_members(value: Any) -> Any:
+    if not isinstance(value, BaseModel) or isinstance(value, RootModel):
+        return _members(value)
+    made = {name for name, each in type(value).model_fields.items() if each.default_factory}
+    return {name: each for name, each in value if name not in made - value.model_fields_set}
+
+
 def _type_of(value: Any) -> Any:
     """Infer a type from a value, so that an edited list of models is a list of models again."""
 
@@ -137,8 +149,8 @@ def _key(key: object) -> str:
 class _JsonCopy:
     """One conversion. It stops as soon as it passes the limit on size or nesting."""
 
-    def __init__(self, reveal: bool) -> None:
-        self._reveal = reveal
+    def __init__(self, reveal: bool, members: Callable[[Any], Any] = _members) -> None:
+        self._reveal, self._members = reveal, members
         self._room = MAX_ARGUMENT_BYTES
 
     def of(self, value: Any, level: int = 0) -> Any:
@@ -154,7 +166,7 @@ class _JsonCopy:
             return _checked(value)
         if hasattr(type(value), "get_secret_value"):
             return self.of(value.get_secret_value(), level) if self._reveal else MASKED
-        match _members(value):
+        match self._members(value):
             case Mapping() as members:
                 named = {
                     self.of(k if type(k) is str else _key(k)): self.of(each, level + 1)

@@ -1,0 +1,35 @@
+"""What a front's driver offers the table."""
+
+from contextlib import asynccontextmanager
+from copy import copy
+
+VALIDATOR = "sees the tool's own validators"
+PARALLEL = "asks about a turn's calls together"
+IN_PLACE = "waits in place, and can be cancelled"
+NESTS = "can hand its calls to another agent"
+ORDERS = "can be told to run a turn's calls one by one"
+
+
+class Front:
+    """`traits` are those above that it has."""
+
+    def __init__(self, name, *traits):
+        self.name, self.traits = name, frozenset(traits)
+
+    @asynccontextmanager
+    async def serving(self, ruled):
+        """Yield a copy for one test. Override this to start and stop what the front needs."""
+        front = copy(self)
+        front.ruled = ruled
+        yield front
+
+    async def start(self, *rules):
+        """Start a gateway with these rules, and return its harness."""
+        return await self.ruled(*rules)
+
+    async def run(self, *calls, nested=False, in_order=False):
+        """Make one turn's calls, each a name and its JSON arguments, through any pauses.
+
+        Returns what the model is told of each, as text.
+        """
+        raise NotImplementedError
