@@ -1,126 +1,62 @@
-"""Writes the snapshot of stored data for the current format: `python -m tests.faults.snapshots`.
+"""Saves and restores everything that a release stores: Redis, Slack's messages and paused runs."""
 
-No worker runs, so every job that the requests give rise to is still waiting.
-"""
-
-import asyncio
 import json
-import tempfile
-from dataclasses import replace
-from pathlib import Path
+import re
+from datetime import datetime, timedelta
 
-from redis.asyncio import Redis
-
-from hgateway_routing.jobs.queues import Queues
-from hgateway_routing.request import events
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.records import FORMAT, Request, request_id
-from hgateway_routing.request.schedule import SLACK
-from hgateway_routing.request.terms import ApproverList, Terms
-from hgateway_routing.store.keyspace import Keyspace
-from hgateway_routing.store.requests import Retention, Store
-from hgateway_sandbox import Sandbox
-from hgateway_sdk._content_base import content_from_wire
-from hgateway_sdk._wire import Pickup, Question, content_digest
-from hgateway_server.manifest import manifest
-from tests.support.servers import ROOT, redis_server
+from tests.support.servers import ROOT, free_port
 
 DATA = ROOT / "tests/data"
-THEN, CENTURY = 1_750_000_000.25, 100 * 365 * 86400
-APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
+SECRETS = {"STORED_KEY": "support-key", "STORED_SECRET": "whsec_" + "A" * 32}
+
+_LONG_NUMBER = re.compile(r"(?<![\da-f.])\d{10,13}(?![\da-f])")
+_ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
+_YEARS = 2 * 365 * 86400
 
 
-def lives(slack):
-    """For each name: the request's terms, its other fields, and what has happened to it."""
-    ana = Responder(id=slack.user("ana").id, name="Ana")
-    ops, direct = slack.channel("#ops").id, slack.channel("@ben").id
-    began, answered = events.PostBegan(0, ops), events.Answered(ana, APPROVE, "Looks right")
-    posted = [began, events.CardSeen(ops, "", up_to_date=True)]
-    decided, moved = [*posted, answered], events.DeliveryMoved
-    lapsing = {"period": 60, "default_response": REJECT}
-    escalating = {"period": 60, "escalates": True, "secondary": ("#general",)}
-    quorum = {
-        "required": 2,
-        "shortlists": (ApproverList(users=("ana@example.com",), groups=("finance-leads",)),),
-        "requesters": ("cho@example.com",),
-        "rules": ("two-people",),
-        "notes": ("A rule could not be evaluated.",),
-    }
-    forwarded = [
-        events.Forwarded(ana, "@ben@example.com", "Yours?"),
-        events.PostBegan(1, direct, slack.user("ben").id),
-        events.CardSeen(direct, ""),
-    ]
-    failed = moved("failed", "thread not found or not permitted")
-    return {
-        "unposted": ({}, {}, []),
-        "mid-post": ({}, {}, [began, events.CardUncertain(0)]),
-        "duplicated": ({}, {}, [*posted, events.CardSeen(ops, "")]),
-        "skipped": (
-            {"primary": ("#ops", f"#{ops.lower()}")},
-            {},
-            [*posted, replace(began, card=1)],
-        ),
-        "rerouted": ({"primary": ("#gone",)}, {}, [events.CardFailed(0, "archived", "#alerts")]),
-        "forwarded": ({}, {}, [*posted, *forwarded]),
-        "voted": (quorum, {}, decided),
-        "reminding": ({"remind_every": 60}, {}, [*posted, events.Tick()]),
-        "not-due": (lapsing | {"period": CENTURY}, {}, posted),
-        "overdue": (lapsing, {}, posted),
-        "escalated": (escalating, {}, [*posted, events.Tick()]),
-        "changed": ({}, {}, [*posted, events.Reregistered("another", Pickup())]),
-        "watched": ({}, {"watched": True}, posted),
-        "to-push": ({}, {"pickup": Pickup(envelope=True)}, decided),
-        "to-fetch": ({}, {"pickup": Pickup(envelope=True, fetch=True)}, decided),
-        "to-claim": ({}, {"pickup": Pickup(envelope=True, queue="main")}, decided),
-        "sent": ({}, {}, [*decided, moved("sent")]),
-        "sent-again": ({}, {}, [*decided, moved("sent"), events.AnswerMissed(0)]),
-        "delivered": ({}, {}, [*decided, moved("delivered")]),
-        "superseded": ({}, {}, [*decided, moved("superseded", "the thread has moved on")]),
-        "failed": ({}, {}, [*decided, failed]),
-        "timed-out": (lapsing, {}, [*posted, events.Tick()]),
-        "by-rule": ({"decision": APPROVE, "rules": ("small",)}, {}, []),
-        "by-admin": ({}, {}, [*posted, events.AdminAnswered(REJECT, "No")]),
-        "withdrawn": ({}, {}, [*posted, events.Withdrawn("agent", "No longer needed")]),
-    }, posted
+async def start(harness, folder, monkeypatch):
+    """Start a gateway with a snapshot's file, and with the console on."""
+    for name, value in SECRETS.items():
+        monkeypatch.setenv(name, value)
+    port = free_port()
+    return await harness.start(
+        port=port,
+        hgateway_config=folder / "hgateway.yml",
+        hgateway_default_channel="#ops",
+        hgateway_public_url=f"http://127.0.0.1:{port}",
+    )
 
 
-async def take(redis):
-    keyspace = Keyspace(redis, "hgateway")
-    store = Store(keyspace, Retention(CENTURY, CENTURY), lambda _: None)
-    samples = [json.loads(line) for line in (DATA / "wire-samples.jsonl").read_text().splitlines()]
-    named, posted = lives(Sandbox(manifest()))
-    plans = [(name, samples[0], *life) for name, life in named.items()]
-    plans += [(each["request"]["hitl_key"], each, {}, {}, posted) for each in samples]
-    requests, cards = {}, 0
-    for name, sample, terms, fields, happenings in plans:
-        question, wire = Question("review:1", name, 1, "call-1"), sample["request"]["content"]
-        request = Request(
-            id=request_id("shop", f"thread-{name}", question),
-            agent="shop",
-            thread_id=f"thread-{name}",
-            question=question,
-            run_id="run-1",
-            node="review",
-            content=content_from_wire(wire),
-            digest=content_digest(wire),
-            terms=Terms(**{"primary": ("#ops",), **terms}),
-            created_at=THEN,
-            **fields,
-        )
-        await store.create(request, {"name": name}, None)
-        for event in happenings:
-            if isinstance(event, events.CardSeen):
-                event = replace(event, ts=f"{THEN + (cards := cards + 1):.6f}")
-            now = THEN + (61 if isinstance(event, events.Tick) else 1)
-            await store.apply(replace(await store.load(request.id), now=now), event)
-        meaning = (await store.get(request.id)).model_dump(mode="json")
-        requests[name] = {"meaning": meaning, "a_valid_response": sample["a_valid_response"]}
-    # A job whose worker died with it, and whose lease has run out.
-    await Queues(keyspace, lease_seconds=600).claim(SLACK, 1)
-    await redis.delete(*await redis.keys(keyspace.key("hold", "*")))
-    keys = {key: await _dump(redis, key) for key in sorted(await redis.keys())}
-    return {"format": FORMAT, "requests": requests, "keys": keys}
+def moved_in_time(text, then, now):
+    """Parse JSON that was saved `then`, with its times moved to the minute before `now`."""
+    minutes = int(now - then) // 60
+    seconds = 60 * minutes
+    text = re.sub(r"(?<=:results:)\d+", lambda minute: str(int(minute[0]) + minutes), text)
+
+    def epoch(found):
+        """Milliseconds start with the seconds. In an inbox's indexes, a rank comes before them."""
+        for digits in (found[0][:10], found[0][-10:]):
+            if abs(int(digits) - then) < _YEARS:
+                return found[0].replace(digits, str(int(digits) + seconds))
+        return found[0]
+
+    def iso(found):
+        return (datetime.fromisoformat(found[0]) + timedelta(seconds=seconds)).isoformat()
+
+    return json.loads(_ISO.sub(iso, _LONG_NUMBER.sub(epoch, text)))
+
+
+def holds(now, then):
+    """Whether everything in `then` is in `now`. A later release may add fields."""
+    if isinstance(then, dict):
+        return isinstance(now, dict) and all(k in now and holds(now[k], then[k]) for k in then)
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
+async def dump(redis):
+    return {key: await _dump(redis, key) for key in sorted(await redis.keys())}
 
 
 async def _dump(redis, key):
@@ -139,30 +75,37 @@ async def _dump(redis, key):
 
 
 async def restore(redis, keys):
+    pipeline = redis.pipeline()
     for key, stored in keys.items():
         match stored:
             case {"string": value}:
-                await redis.set(key, value)
+                pipeline.set(key, value)
             case {"hash": fields}:
-                await redis.hset(key, mapping=fields)
+                pipeline.hset(key, mapping=fields)
             case {"list": items}:
-                await redis.rpush(key, *items)
+                pipeline.rpush(key, *items)
             case {"zset": scores}:
-                await redis.zadd(key, scores)
+                pipeline.zadd(key, scores)
             case {"stream": entries}:
                 for entry_id, fields in entries.items():
-                    await redis.xadd(key, fields, entry_id)
+                    pipeline.xadd(key, fields, entry_id)
         if "expires_in_ms" in stored:
-            await redis.pexpire(key, stored["expires_in_ms"])
+            pipeline.pexpire(key, stored["expires_in_ms"])
+    await pipeline.execute()
 
 
-async def _take_from(url):
-    async with Redis.from_url(url, decode_responses=True, protocol=2) as redis:
-        return await take(redis)
+def dump_messages(slack):
+    return [
+        {"channel": each.channel.label}
+        | {name: getattr(each, name) for name in ("ts", "thread_ts", "fallback", "metadata")}
+        | {"blocks": each.blocks}
+        for each in slack.by_ts.values()
+    ]
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, redis_server(Path(folder)) as url:
-        snapshot = asyncio.run(_take_from(url))
-    with (DATA / f"stored-{FORMAT}.json").open("x") as new_file:
-        new_file.write(json.dumps(snapshot, indent=1, ensure_ascii=False) + "\n")
+def restore_messages(slack, messages):
+    for each in messages:
+        channel = slack.channel(each["channel"])
+        message = slack.post(channel, each["fallback"], each["blocks"], thread_ts=each["thread_ts"])
+        message.ts, slack.by_ts[each["ts"]] = each["ts"], slack.by_ts.pop(message.ts)
+        message.metadata = each["metadata"]
