@@ -6,9 +6,12 @@ import json
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from enum import Enum
+from ipaddress import IPv4Address
 
 import pytest
-from pydantic import BaseModel, Field, SecretStr, field_validator
+from langgraph.runtime import Runtime as GraphRuntime
+from pydantic import BaseModel, Field, SecretStr, field_validator, validate_call
 
 import hgateway_sdk as hg
 from hgateway_sdk.testing import ALLOW, DENY, TIMEOUT, scripted_answers
@@ -276,3 +279,34 @@ def test_a_command_lines_passwords_are_masked(command, shown):
     with scripted_answers({"sh": DENY}) as asked:
         hg.gate("sh", {"cmd": command})
     assert asked[0].values == {"cmd": shown or command}
+
+
+def test_only_a_frameworks_own_context_and_a_methods_receiver_are_left_out():
+    class Runtime(Enum):
+        NODE = "node"
+
+    @hg.guard
+    def deploy(cls, runtime, context):
+        return cls
+
+    with scripted_answers({"deploy": ALLOW}) as asked:
+        deploy("large", Runtime.NODE, GraphRuntime())
+    assert asked[0].values == {"cls": "large", "runtime": "node"}
+    with pytest.raises(TypeError, match="below it"):
+        hg.guard(validate_call(deploy))
+
+
+@pytest.mark.parametrize(
+    ("value", "shown", "edit", "edited"),
+    [
+        ({"b", "a"}, ["a", "b"], ["c", "a"], {"a", "c"}),
+        (frozenset([2]), [2], [3], frozenset([3])),
+        (b"text", "text", "other", b"other"),
+        ({1: "a"}, {"1": "a"}, {"2": "b"}, {2: "b"}),
+        (IPv4Address("10.0.0.1"), "10.0.0.1", "10.0.0.2", IPv4Address("10.0.0.2")),
+    ],
+)
+def test_pythons_other_types_are_shown_and_edited(value, shown, edit, edited):
+    with scripted_answers({"t": {**ALLOW, "values": {"a": edit}}}) as asked:
+        assert hg.gate("t", {"a": value}).args == {"a": edited}
+    assert asked[0].values == {"a": shown}

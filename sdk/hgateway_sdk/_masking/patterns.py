@@ -70,6 +70,9 @@ COMMAND_PASSWORD = r"""
       \ ["']?(?![-<>|&;])
     | \bcurl\b[^\n|;&]{0,500}?\ (?:-u|--user)[ =]?["']?[^\s:"']{1,200}+:
     | \b(?:mysql\w{0,5}|mariadb)\b[^\n|;&]{0,500}?\ -p["']?
+    | (?:\bsshpass|\b(?:docker|podman|az)\ login\b[^\n|;&]{0,500}?)\ -p\ ?["']?
+    | \b(?:redis|valkey)-cli\b[^\n|;&]{0,500}?\ -a\ ["']?
+    | \b(?i:password|identified\ by)\ '
 """
 _COMMAND_PASSWORD = re.compile(rf"""({COMMAND_PASSWORD}) ([^\s"']{{1,500}}+)""", re.VERBOSE)
 _ASSIGNMENT = re.compile(
@@ -83,8 +86,17 @@ _ASSIGNED = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # What shells, SQL, paths and URLs act on.
-SYNTAX = r"""(?:[\s;,|&$`<>()"']|\.\./|/\*|\*/|://|@(?=[\w-]+\.\w)|[#?\\]@)"""
+SYNTAX = r"""(?:[\s;,|&$`<>()"']|\.\./|/\*|\*/|://|@(?=[\w-]+\.\w|\[masked]))"""
 _BETWEEN_SYNTAX = re.compile(f"({SYNTAX}++)")
+# Each of these ends a URL's host, so in its password one would change where the URL leads.
+_BETWEEN_URL_SYNTAX = re.compile(rf"((?:{SYNTAX}|[#?\\])++)")
+_IN_QUERY = re.compile(r"""[^\s"'&#]++""")
+# Most text has none of these, in lower case, and so is spared the slower patterns.
+_HINTS = re.compile(
+    r"pass|secret|token|key|auth|pin|cred|cookie|connection|pwd|cv[vc]|ssn|otp|jwt|bearer|basic "
+    r"|://|curl|mysql|mariadb|login|-cli|identified|eyj|sk[-_]|xox|xapp|glpat|pypi|rk_|whsec"
+    r"|gh[pousr]_|github_pat|lsv2|hf_|npm_|a[ks]ia|aiza|ya29|sg\.|hooks\.slack"
+)
 _WRAPPED = re.compile(r"""(?si)(\\?["'])?((?:bearer|basic|token) )?(.*?)(\1)?""")
 _EMAIL = re.compile(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
 _IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", re.ASCII)
@@ -157,10 +169,9 @@ class Masking:
         """`text` with its credentials hidden and its personal details partly hidden."""
         if not self.enabled or holds is Holds.ALLOWED:
             return text
-        text = _CREDENTIAL.sub(lambda found: self._mask(found[0]), text)
-        for pattern in (_URL_PASSWORD, _COMMAND_PASSWORD):
-            text = pattern.sub(lambda found: found[1] + self._mask(found[2]), text)
-        text = self._without_known(self._without_assigned_secrets(text))
+        if self._extra or _HINTS.search(text.lower()):
+            text = self._without_credentials(text)
+        text = self._without_known(text)
         if not self._hides_personal:
             return text
         if "@" in text:
@@ -173,13 +184,21 @@ class Masking:
         text = _CARD.sub(_card, text)
         return _PHONE.sub(lambda phone: _last_four_digits(phone[0]), text)
 
+    def _without_credentials(self, text: str) -> str:
+        text = _CREDENTIAL.sub(lambda found: self._mask(found[0]), text)
+        text = _URL_PASSWORD.sub(lambda url: url[1] + self._mask(url[2], _BETWEEN_URL_SYNTAX), text)
+        text = _COMMAND_PASSWORD.sub(lambda found: found[1] + self._mask(found[2]), text)
+        return self._without_assigned_secrets(text)
+
     def _without_assigned_secrets(self, text: str) -> str:
         """Hide the value in `password=...`, `"api_key": "..."` and `my password is ...`."""
         kept, done = [], 0
         for assignment in _ASSIGNMENT.finditer(text):
             if assignment.end() <= done or self.holds(assignment["key"]) is not Holds.SECRET:
                 continue
-            value = _ASSIGNED.match(text, assignment.end())
+            is_in_query = text.endswith(("?", "&"), 0, assignment.start())
+            value = is_in_query and _IN_QUERY.match(text, assignment.end())
+            value = value or _ASSIGNED.match(text, assignment.end())
             if value and not (assignment["prose"] and _is_plain_word(value[0])):
                 kept += [text[done : value.start()], self._mask(value[0])]
                 done = value.end()
@@ -189,12 +208,12 @@ class Masking:
         found = sorted((each for each in self._known if each in text), key=len, reverse=True)
         return re.sub("|".join(map(re.escape, found)), MASKED, text) if found else text
 
-    def _mask(self, secret: str) -> str:
+    def _mask(self, secret: str, syntax: re.Pattern[str] = _BETWEEN_SYNTAX) -> str:
         """Hide a secret. Under review its syntax stays, or `$(rm -r /)` would pass for one."""
         if not (self._shows_syntax and (wrapped := _WRAPPED.fullmatch(secret))):
             return MASKED
         opening, scheme, words, closing = wrapped.groups("")
-        parts = _BETWEEN_SYNTAX.split(words)
+        parts = syntax.split(words)
         parts[::2] = [word and MASKED for word in parts[::2]]
         return "".join([opening, scheme, *parts, closing])
 

@@ -10,13 +10,14 @@ from .patterns import COMMAND_PASSWORD, MASKED, SYNTAX, Holds, Masking
 _BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")
 # Shorter ones turn up in any text by chance.
 _SHORTEST_SECRET = 4
-_LOOK_BACK = 700
+# These two bound the time that one text can take.
+_LOOK_BACK, _MOST_MASKS = 700, 50
 
-# Each of these ends where a mask begins. In all of them a shell takes the mask for part of a
+# Each pattern below ends where a mask begins. In all of them a shell takes the mask for part of a
 # longer word, or a line has begun in a way that no command does.
 _KEY = r"(?<![\w-])(?P<key>[\w-]{1,80})"
 _QUOTE = r"""\\?["']"""
-_SQL = "select|insert|update|delete|create|alter|from|where|and|or|set(?! *-)|having|on|join|when"
+_SQL = "select|insert|update|delete|create|alter|from|where|and|or|set(?! *-)|having|on|join|values"
 _ASSIGNED_TO_KEY = tuple(
     re.compile(f"{pattern}\\Z", re.IGNORECASE)
     for pattern in (
@@ -24,9 +25,9 @@ _ASSIGNED_TO_KEY = tuple(
         rf"[{{,] ?{_QUOTE}{_KEY}{_QUOTE}: ?{_QUOTE}(?:bearer |basic )?",
         rf"(?:-H|--header)[ =]?{_QUOTE}{_KEY}: ?(?:bearer |basic |token )?",
         rf"(?:\A|\n)[ \t]*(?:- )?[\"']?{_KEY}[\"']?(?::| +=) *[\"']?(?:bearer |basic )?",
-        rf"""(?:\A|[\n;"])[ \t]*(?:{_SQL})\s[^\n;|&`$]*?{_KEY}"? *= *'""",
     )
 )
+_IN_SQL_TEXT = re.compile(rf"""(?i)(?:\A|[\n;"])[ \t]*(?:{_SQL})\s[^\n;|&`$]*[=(,] *'\Z""")
 _IN_ADDRESS = re.compile(r"://(?:[^\s:/@]*:)?\Z")
 _AFTER_FLAG = re.compile(rf"(?:{COMMAND_PASSWORD})\Z", re.VERBOSE)
 
@@ -68,7 +69,8 @@ def hides_only_credentials(text: str) -> bool:
 
     `login password=[masked]` does. In `rm -rf token= [masked]` the mask may be a path.
     """
-    return all(_is_credential(text, mask) for mask in re.finditer(re.escape(MASKED), text))
+    masks = re.finditer(re.escape(MASKED), text)
+    return text.count(MASKED) <= _MOST_MASKS and all(_is_credential(text, each) for each in masks)
 
 
 def may_hide_code(text: str) -> bool:
@@ -86,7 +88,8 @@ def _is_credential(text: str, mask: re.Match[str]) -> bool:
         # After a bare `--`, what looks like a flag is a file.
         return " -- " not in before.rpartition("\n")[2]
     keys = (found["key"] for each in _ASSIGNED_TO_KEY if (found := each.search(before)))
-    return any(Masking().holds(key) is Holds.SECRET for key in keys)
+    is_assigned = any(Masking().holds(key) is Holds.SECRET for key in keys)
+    return is_assigned or bool(_IN_SQL_TEXT.search(before))
 
 
 def _differences(
