@@ -34,7 +34,7 @@ from ._drivers.hosting import first_of
 from ._drivers.messages import AgentReply, NextQuestion
 from ._errors import validation_problems
 from ._features import PRIORITIES, Priority, feature_problems
-from ._fields import is_date, is_number, same
+from ._fields import is_date, is_number, is_text, same
 from ._langgraph.interrupts.shapes import dialogue_for
 from ._langgraph.interrupts.shared_tasks import calls_sharing
 from ._langgraph.interrupts.tool_messages import approved_calls, result_at

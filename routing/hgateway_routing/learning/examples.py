@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..policy.conditions import is_intact
+from ..policy.masks import is_masked, why_unreadable
 
 Scalar = str | bool | int | float
 OPAQUE = None
@@ -128,7 +128,8 @@ def _leaves(value: Any, path: str, depth: int) -> Iterator[tuple[str, Scalar | N
 
 def _can_be_tested(value: object) -> bool:
     if isinstance(value, str):
-        return len(value) <= _MOST_CHARACTERS and is_intact(value)
+        is_plain = len(value) <= _MOST_CHARACTERS and "\0" not in value
+        return is_plain and not (is_masked(value) or why_unreadable({}, ["state"], value))
     return isinstance(value, int | float) and abs(value) < 2**63
 
 

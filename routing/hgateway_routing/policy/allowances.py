@@ -10,8 +10,9 @@ from hgateway_sdk._protocol import canonical, content_to_wire, same
 from ..request.base import Response
 from ..request.records import Request
 from ..request.terms import Draw, GrantOffer, Terms
-from .conditions import Undecided, is_masked
+from .conditions import Undecided
 from .facts import Facts, edited, edits_in
+from .masks import is_masked
 from .rules import Budget, Match, Rule, with_safeguards
 
 APPROVE = {"decision": "approve"}

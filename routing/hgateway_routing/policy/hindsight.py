@@ -7,7 +7,6 @@ from hgateway_sdk._protocol import call_content
 from ..request.decisions import Decision
 from ..request.records import Call
 from .conditions import Condition, Expression, Undecided
-from .evidence import fields_read
 from .facts import NO_CALL, Facts, call_facts, edited
 
 
@@ -61,21 +60,21 @@ def lacking(expression: Expression, decision: Decision) -> str | None:
     if _lacks_hints(expression, decision):
         return "the tool's annotations were not kept, as no rule read them"
     if decision.is_outright_call:
-        if expression.reads("content") and expression.may_read("prompt"):
+        if expression.reads("content", "prompt"):
             return "the tool's description was not kept"
     elif decision.content is None and any(map(expression.reads, ("content", "values"))):
         return "the question is past the audit's retention"
     if expression.reads("state") and not decision.has_whole_state:
-        named = fields_read(expression.source, "state")
+        named = expression.fields("state")
         if named is None or not named <= {*decision.state, *decision.absent}:
             return "the state is no longer kept, except for what rules read then"
     return None
 
 
 def _lacks_hints(expression: Expression, decision: Decision) -> bool:
-    if not (decision.is_outright_call and expression.reads("annotations")):
+    if not decision.is_outright_call:
         return False
-    named = fields_read(expression.source, "annotations")
+    named = expression.fields("call", "annotations")
     return named is None or not named <= (decision.call or {}).get("annotations", {}).keys()
 
 

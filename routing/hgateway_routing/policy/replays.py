@@ -26,12 +26,10 @@ def read_by(rules: Sequence[Rule], facts: Facts) -> RulesRead:
         if rule.budget and by_labels is not False:
             expressions += filter(None, (rule.budget.sum, rule.budget.by))
         for each in expressions:
-            if each.reads("content"):
-                content.update(filter(each.may_read, facts["content"]))
+            content.update(name for name in facts["content"] if each.reads("content", name))
             if each.reads("values"):
                 content.update(_VALUE_FIELDS)
-            if each.reads("state"):
-                state.update([EVERY_FIELD] if each.may_read_anything else each.names)
+            state.update([EVERY_FIELD] if (named := each.fields("state")) is None else named)
     return RulesRead(
         content=tuple(sorted(content)),
         state=tuple(sorted(state)),

@@ -15,7 +15,7 @@ from ..errors import Unroutable
 from ..request.base import Response
 from ..request.names import named, plain_names
 from ..request.terms import ApproverList, Terms
-from .conditions import Amount, Condition, Grouping, People, Undecided
+from .conditions import Amount, Condition, Grouping, People, Undecided, verdicts
 from .facts import Facts
 from .intents import says_no
 
@@ -93,13 +93,11 @@ class Match:
 
 def matches(rules: Sequence[Rule], facts: Facts) -> list[Match]:
     """The rules that apply, in the order given."""
-    found = []
-    for rule in rules:
-        try:
-            if rule.when.holds(facts):
-                found.append(Match(rule, facts))
-        except Undecided as reason:
-            found.append(Match(rule, facts, str(reason)))
+    found = [
+        Match(rule, facts, None if verdict is True else str(verdict))
+        for rule, verdict in zip(rules, verdicts([r.when for r in rules], facts), strict=True)
+        if verdict is not False
+    ]
     if not found and (unmatched := facts.get("unmatched", "ask")) != "ask":
         return [Match(_for_unmatched_calls(unmatched), facts)]
     return found

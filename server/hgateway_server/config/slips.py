@@ -1,26 +1,37 @@
-"""Slips in rules that load, and then do not guard what they were written for.
+"""Finding slips in rules that load, and then do not guard what they were written for.
 
 A failure cannot be right, and a warning is probably wrong. Neither stops a gateway.
 """
 
-import json
 import re
-from collections.abc import Collection, Iterator
-from dataclasses import fields
-from difflib import get_close_matches
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from functools import cache
+from itertools import takewhile
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from hgateway_routing.findings import Finding, failure, warning
 from hgateway_routing.policy.agents import Policy
+from hgateway_routing.policy.cel.functions import kind_of
+from hgateway_routing.policy.cel.mistakes import (
+    HINTS,
+    KINDS,
+    TEXT_TESTS,
+    choose,
+    comparison,
+    comparisons,
+    mistakes,
+    named_field,
+    never,
+    quoted,
+)
 from hgateway_routing.policy.conditions import Expression
-from hgateway_routing.policy.facts import NO_CALL
 from hgateway_routing.policy.intents import USUAL_KEYS, usual_key
 from hgateway_routing.policy.rules import Rule
 from hgateway_sdk._protocol import CONTENT_TYPES
 
-from .code import CLOSES, OPENS, Code
 from .document import Document
 from .load import DEFAULT_AGENT
 from .values import Place
@@ -28,12 +39,9 @@ from .values import Place
 Name = tuple[str, str]
 """What only the agent knows, as `("key", "refund")` or `("state", "order.total")`."""
 
-_KINDS = {
-    "content.type": sorted({str(kind) for kind, _ in CONTENT_TYPES}),
-    "content.sub_type": sorted({str(kind) for _, kind in CONTENT_TYPES}),
-}
-_FIELDS = sorted({"type", "sub_type", *(f.name for c in CONTENT_TYPES.values() for f in fields(c))})
-_HINTS = ("destructiveHint", "idempotentHint", "openWorldHint", "readOnlyHint", "title")
+_Spellings = dict[Name, Counter[Name]]
+"""For each name in its bare form, how often the file spells it in each way."""
+
 _EXPECTED = {
     "confirmed": "true or false, without quotes",
     "decision": "the key of a choice, such as reject",
@@ -50,17 +58,21 @@ _WRONG_SIGILS: dict[tuple[str, ...], tuple[str, str]] = {
     ("channels",): ("@", "List people under users."),
     ("secondary_channels",): ("@", "List people under secondary_users."),
 }
-_TEXT_TESTS = {
-    "startsWith": str.startswith,
-    "endsWith": str.endswith,
-    "contains": str.__contains__,
+_PATTERNS = {
+    "startsWith": r"^\^\w|[\w/.-]\*$",
+    "endsWith": r"^\*[\w.@/]|\w\$$",
+    "contains": r"^\(\?i\)|\w\.\*\w|^\*\w+\*$",
 }
+_ORDERINGS = ("_<_", "_<=_", "_>_", "_>=_")
 
 
 def slips(policy: Policy, document: Document) -> Iterator[Finding]:
+    """Yield what is wrong, or probably so, with the file's rules. Each finding has its line."""
     # The environment's agent may exist on the gateway without its key being set here.
     agents = sorted({DEFAULT_AGENT, *policy.agents})
-    names = [name for rule in policy.rules for _, name in _names_used(rule)]
+    names: _Spellings = defaultdict(Counter)
+    for _, name in (each for rule in policy.rules for each in _names_used(rule)):
+        names[_bare(name)][name] += 1
     for index, rule in enumerate(policy.rules):
         written = document.data["rules"][index]
         found = (*_in_rule(rule, agents, names), *_spellings(rule, names), *_sigils(written))
@@ -69,99 +81,78 @@ def slips(policy: Policy, document: Document) -> Iterator[Finding]:
             yield Finding(slip.level, fact, slip.remedy)
 
 
-def _in_rule(rule: Rule, agents: list[str], names: list[Name]) -> Iterator[tuple[Place, Finding]]:
-    when = Code(rule.when)
-    kinds = _kinds_matched(when)
+def _in_rule(rule: Rule, agents: list[str], names: _Spellings) -> Iterator[tuple[Place, Finding]]:
+    when, kinds = rule.when, _kinds_matched(rule.when)
     found: dict[Place, list[Finding]] = {
-        place: [*_names(code, agents), *_fields(code), *_call_fields(code)]
-        for place, code in _expressions(rule)
+        place: [*_in_expression(each, agents)] for place, each in _expressions(rule)
     }
     if not kinds and not found["when",]:
         pairs = ", ".join("/".join(each) for each in CONTENT_TYPES)
         fact = "asks for a type and a sub_type that no content has together"
         found["when",] = [failure(fact, f"Use one of: {pairs}.")]
-    found["when",] += (*_numbers(when), *_unguarded_annotations(when))
+    found["when",] += (*_literals(when), *_unguarded_annotations(when))
     for key, response in (("decide", rule.decision), ("default_response", rule.default_response)):
         if response is not None:
             found[key,] = [*_response(response, when, kinds)]
     if rule.requester:
-        found["approvers", "requester"] += _constant(Code(rule.requester))
+        found["approvers", "requester"] += _constant(rule.requester)
     if rule.budget and rule.budget.by:
-        found["budget", "by"] += _quoted_field(Code(rule.budget.by))
+        found["budget", "by"] += _quoted_field(rule.budget.by)
     found["editable",] = [slip for key in rule.editable or () for slip in _editable(key, names)]
     return ((place, slip) for place, each in found.items() for slip in each)
 
 
-def _expressions(rule: Rule) -> Iterator[tuple[Place, Code]]:
+def _expressions(rule: Rule) -> Iterator[tuple[Place, Expression]]:
     written: dict[Place, Expression | None] = {
         ("when",): rule.when,
         ("approvers", "requester"): rule.requester,
         ("budget", "sum"): rule.budget.sum if rule.budget else None,
         ("budget", "by"): rule.budget.by if rule.budget else None,
     }
-    return ((place, Code(each)) for place, each in written.items() if each)
+    return ((place, each) for place, each in written.items() if each)
 
 
-def _names(code: Code, agents: list[str]) -> Iterator[Finding]:
-    for name, known in {"agent": agents, **_KINDS}.items():
-        for given in (each for each in code.compared_with(name) if each not in known):
-            fact = f"compares {name} with {_quoted(given)}, which it never is"
-            if name == "agent":
+def _in_expression(expression: Expression, agents: list[str]) -> Iterator[Finding]:
+    certain = list(mistakes(expression.root))
+    for test in comparisons(expression.root):
+        is_of_name = test.subject.name == "agent" and test.node.op not in _ORDERINGS
+        for given in test.texts if is_of_name else ():
+            if not any(test.finds(given, each) for each in agents):
                 # The rule may be waiting for an agent that is yet to be added.
-                is_certain = given.strip().lower() in map(str.lower, known)
-                yield (failure if is_certain else warning)(fact, _choose(given, known))
-            elif other := [each for each in _KINDS if given in _KINDS[each]]:
-                yield failure(fact, f"Compare {other[0]} with it.")
-            else:
-                yield failure(fact, _choose(given, known))
-        for test, part in code.find(rf"{re.escape(name)}\.({'|'.join(_TEXT_TESTS)})\((\$\d+)\)"):
-            for given in code.strings_in(part):
-                if not any(_TEXT_TESTS[test](each, given) for each in known):
-                    fact = f"tests {name}.{test}({_quoted(given)}), which never holds"
-                    yield (warning if name == "agent" else failure)(fact, _choose(given, known))
-
-
-def _fields(code: Code) -> Iterator[Finding]:
-    tested = code.strings_in("".join(code.find(rf"\$\d+@content{CLOSES}")))
-    for name in (*code.find(r"content\.(\w+)\b(?!\()"), *tested):
-        if name not in _FIELDS:
-            remedy = _choose(name, _FIELDS, "A proposed value is under `values`. The fields are")
-            yield failure(f"reads content.{name}, which no content has", remedy)
-    for part, name in code.find(r"content\.(args|modifiable)\.(\w+)\b(?!\()"):
-        yield failure(f"reads {name} from content.{part}, which is a list", f"Write values.{name}.")
-
-
-def _call_fields(code: Code) -> Iterator[Finding]:
-    for name in code.find(r"call\.(\w+)\b(?!\()"):
-        if name not in NO_CALL:
-            listing = "The tool is `key`, and its arguments are `values`. The fields are"
-            yield failure(f"reads call.{name}, which no call has", _choose(name, NO_CALL, listing))
+                is_misspelt = test.is_equality and given.lower() in map(str.lower, agents)
+                if all(each.node is not test.node for each in certain):
+                    level = failure if is_misspelt else warning
+                    yield level(never(test, given), choose(given, agents))
+    yield from (failure(each.fact, each.remedy) for each in certain)
     # A server may have annotations of its own.
-    for name in code.find(r"call\.annotations\.(\w+)\b(?!\()"):
-        if name not in _HINTS:
-            yield warning(f"reads {name}, which is no annotation of MCP's", _choose(name, _HINTS))
+    for holder, name in filter(None, map(named_field, expression.root.nodes())):
+        if holder == "call.annotations" and name not in HINTS:
+            yield warning(f"reads {name}, which is no annotation of MCP's", choose(name, HINTS))
 
 
-def _unguarded_annotations(when: Code) -> Iterator[Finding]:
-    is_guarded = when.find(r"(?:key|agent|call\.server|call\.session|has)\b") or "@" in when.text
-    if not is_guarded and (hints := when.find(rf"call\.annotations\.({'|'.join(_HINTS)})\b")):
+def _unguarded_annotations(when: Expression) -> Iterator[Finding]:
+    nodes, guards = list(when.root.nodes()), ("key", "agent", "call.server", "call.session")
+    hints = sorted((when.fields("call", "annotations") or set()) & {*HINTS})
+    if hints and not any(each.name in guards or each.op in ("has", "@in") for each in nodes):
         fact = "cannot be evaluated for a request that is no call, since that has no annotations"
         yield warning(fact, f"Start with has(call.annotations.{hints[0]}) &&.")
 
 
-def _kinds_matched(when: Code) -> list[Any]:
-    """The content types that the condition leaves possible, as far as a chain of `&&` shows."""
+def _kinds_matched(when: Expression) -> list[Any]:
+    """Return the content types that the condition leaves possible, as its chain of `&&` shows."""
     kinds = dict(CONTENT_TYPES)
-    if re.search(r"\|\||\?|!\(|\)[=!]=|[=!]=\(", when.text):
-        return list(kinds.values())
-    for index, name in enumerate(_KINDS):
-        test = rf"(?<![^&])(?:{re.escape(name)}==\$\d+|\$\d+=={re.escape(name)})(?![^&])"
-        for given in when.strings_in("".join(re.findall(test, when.text))):
-            kinds = {names: kind for names, kind in kinds.items() if names[index] == given}
+    for test in filter(None, map(comparison, when.root.operands("_&&_"))):
+        if test.subject.name in KINDS and test.node.op == "_==_":
+            index = list(KINDS).index(test.subject.name)
+            kinds = {names: kind for names, kind in kinds.items() if test.holds_for(names[index])}
     return list(kinds.values())
 
 
-def _response(response: dict[str, Any], when: Code, kinds: list[Any]) -> Iterator[Finding]:
+def _texts(expression: Expression) -> list[str]:
+    return [each.text for each in expression.root.nodes() if each.text is not None]
+
+
+def _response(response: dict[str, Any], when: Expression, kinds: list[Any]) -> Iterator[Finding]:
     if "decision" in response and response.get("values") is None:
         response = {"decision": response["decision"]}
     if not any(_fits(response, kind) for kind in CONTENT_TYPES.values()):
@@ -171,88 +162,103 @@ def _response(response: dict[str, Any], when: Code, kinds: list[Any]) -> Iterato
         keys = " or ".join(sorted({next(iter(k._response_type.__annotations__)) for k in kinds}))
         yield failure("is no response to the content that `when` asks for", f"Give it {keys}.")
     # An agent may have a choice with any key. One that the condition names is meant.
-    elif (given := response.get("decision", "reject")) not in (*USUAL_KEYS, *when.strings):
+    elif (given := response.get("decision", "reject")) not in (*USUAL_KEYS, *_texts(when)):
         for key in filter(None, [usual_key(given)]):
             effect = "is no refusal" if key == "reject" else "is not the usual approval"
-            fact = f"has the decision {_quoted(given)}, which {effect}"
+            fact = f"has the decision {quoted(given)}, which {effect}"
             yield warning(fact, f"Write {key}, unless the agent has a choice with that very key.")
 
 
 def _fits(response: dict[str, Any], kind: Any) -> bool:
     try:
-        TypeAdapter(kind._response_type).validate_python(response, strict=True, extra="forbid")
+        _adapter(kind._response_type).validate_python(response, strict=True, extra="forbid")
     except ValidationError:
         return False
     return True
 
 
-def _constant(requester: Code) -> Iterator[Finding]:
-    if requester.find(r"(?:state|values|content)\b") or "?" in requester.text:
+_adapter = cache(TypeAdapter[Any])
+
+
+def _constant(requester: Expression) -> Iterator[Finding]:
+    is_chosen = any(each.op == "_?_:_" for each in requester.root.nodes())
+    if is_chosen or any(map(requester.reads, ("state", "values", "content"))):
         return
     remedy = "Name the field that says who did, such as state.requested_by."
     constant = warning("is the same whoever asked, so they can still approve", remedy)
     yield next(_quoted_field(requester), constant)
 
 
-def _quoted_field(code: Code) -> Iterator[Finding]:
-    for each in code.strings:
+def _quoted_field(expression: Expression) -> Iterator[Finding]:
+    for each in _texts(expression):
         if re.fullmatch(r"(state|values|call)\.\w+", each):
             yield failure(
-                f"is the text {_quoted(each)}, not that field", "Remove the inner quotes."
+                f"is the text {quoted(each)}, not that field", "Remove the inner quotes."
             )
 
 
-def _editable(key: str, names: list[Name]) -> Iterator[Finding]:
+def _editable(key: str, names: _Spellings) -> Iterator[Finding]:
     """Only warnings, since a field's key may be any text."""
-    fact = f"has {_quoted(key)}, which is probably no field's key"
+    fact = f"has {quoted(key)}, which is probably no field's key"
     if path := re.fullmatch(r"(?:content\.)?(?:values|args|state|content)(?:\.|\[.)(\w+)\W*", key):
         yield warning(fact, f"Write the key alone: {path[1]}.")
     elif "," in key or "*" in key:
         yield warning(fact, "List each key, as in [amount, note]. To allow all, remove editable.")
     # Elsewhere in the file, its own or another spelling says more than its looks do.
-    elif re.fullmatch(r"[A-Z][a-z]+|.*\w \w.*", key) and len(_alike(("values", key), names)) == 1:
+    elif re.fullmatch(r"[A-Z][a-z]+|.*\w \w.*", key) and names[_bare(("values", key))].total() == 1:
         meant = "_".join(re.findall(r"\w+", key.lower()))
         yield warning(fact, f"Write the key, not the label. Did you mean {meant}?")
 
 
-def _numbers(when: Code) -> Iterator[Finding]:
-    for whole, part in when.find(r"([1-9]\d{0,2})\.(\d\d0)(?![\w.])"):
-        fact = f"has {whole}.{part}, which is {float(f'{whole}.{part}'):g}"
-        yield warning(fact, f"For thousands write {whole}{part}. Otherwise drop the last zero.")
-    ordered = re.findall(rf"[<>]=?\$\d+{CLOSES}|{OPENS}\$\d+[<>]", when.text)
-    for given in when.strings_in("".join(ordered)):
-        if re.fullmatch(r"-?\d[\d,.]*", given) and given.count(".") < 2:
-            fact = f'compares with the text {_quoted(given)}, and as text "9" is more than "10"'
-            yield warning(fact, "Remove the quotes, and put double() around a field that is text.")
+def _literals(when: Expression) -> Iterator[Finding]:
+    for node in when.root.nodes():
+        # The tree does not keep how a number was spelled.
+        if isinstance(node.value, float) and 1 <= node.value < 1000:
+            spelled = f"{node.value:.3f}"
+            if re.search(rf"(?<![\w.]){re.escape(spelled)}(?<=0)(?![\w.])", when.source):
+                remedy = f"For thousands write {spelled.replace('.', '')}."
+                fact = f"has {spelled}, which is {node.value:g}"
+                yield warning(fact, f"{remedy} Otherwise drop the last zero.")
+    for test in comparisons(when.root):
+        if len({*map(kind_of, test.literals)} - {"null"}) > 1:
+            fact = "has a list of unlike types, so it cannot be evaluated for what is not in it"
+            yield warning(fact, "Keep to one type, and convert the field, as with string().")
+        for given in test.texts:
+            op, is_name = test.node.op, test.subject.name in ("agent", "key", "call.server")
+            if op in _ORDERINGS and re.fullmatch(r"-?\d[\d,]*(\.[\d,]*)?", given):
+                fact = f'compares with the text {quoted(given)}, and as text "9" is more than "10"'
+                yield warning(fact, "Remove the quotes, and put double() around a field that is text.")
+            elif op in TEXT_TESTS and not is_name and re.search(_PATTERNS[op], given):
+                fact = f"has {quoted(given)}, which {op} takes as plain text"
+                yield warning(fact, "Leave out the wildcard, or use matches.")
 
 
 def _names_used(rule: Rule) -> Iterator[tuple[Place, Name]]:
-    for place, code in _expressions(rule):
-        for label in ("key", "call.server"):
-            yield from ((place, (label, each)) for each in code.compared_with(label))
-        for name in code.find(r"(state|values)\.((?:\w+\b(?!\()\.?)+)"):
-            yield place, (name[0], name[1].rstrip("."))
+    for place, expression in _expressions(rule):
+        for test in comparisons(expression.root):
+            if test.subject.name in ("key", "call.server") and test.is_equality:
+                yield from ((place, (test.subject.name, each)) for each in test.texts)
+        for path in expression.paths:
+            named = [*map(str, takewhile(lambda step: isinstance(step, str), path))]
+            if named[0] in ("state", "values") and named[1:]:
+                yield place, (named[0], ".".join(named[1:]))
     yield from ((("editable",), ("values", each)) for each in rule.editable or ())
 
 
-def _spellings(rule: Rule, names: list[Name]) -> Iterator[tuple[Place, Finding]]:
-    """A rule that has both spellings is taken to mean both."""
+def _spellings(rule: Rule, names: _Spellings) -> Iterator[tuple[Place, Finding]]:
+    """Find names that the file mostly spells otherwise. A rule that has both means both."""
     used = list(_names_used(rule))
     for place, name in used:
-        alike = _alike(name, names)
-        usual = max(alike, key=lambda each: (alike.count(each), each[1].islower()))
+        alike = names[_bare(name)]
+        usual = max(alike, key=lambda each: (alike[each], each[1].islower()))
         if usual != name and (place, usual) not in used:
-            fact = f"has {_quoted(name[1])}, which the file also spells {_quoted(usual[1])}"
+            fact = f"has {quoted(name[1])}, which the file also spells {quoted(usual[1])}"
             yield place, warning(fact, f"Did you mean {usual[1]}?")
 
 
-def _alike(name: Name, names: list[Name]) -> list[Name]:
-    """Those that differ from it at most in case, separators and doubled letters."""
-
-    def bare(text: str) -> str:
-        return re.sub(r"([a-z])\1+", r"\1", re.sub(r"[-_. ]", "", text.lower()))
-
-    return [each for each in names if each[0] == name[0] and bare(each[1]) == bare(name[1])]
+def _bare(name: Name) -> Name:
+    """Return a name without its case, its separators and its doubled letters."""
+    return name[0], re.sub(r"([a-z])\1+", r"\1", re.sub(r"[-_. ]", "", name[1].lower()))
 
 
 def _sigils(written: dict[str, Any]) -> Iterator[tuple[Place, Finding]]:
@@ -263,15 +269,4 @@ def _sigils(written: dict[str, Any]) -> Iterator[tuple[Place, Finding]]:
         for name in given if isinstance(given, list) else [given]:
             if name.strip().startswith(sigil):
                 kind = "a channel" if sigil == "#" else "a person or a group"
-                yield place, warning(f"has {_quoted(name)}, which is written as {kind}", remedy)
-
-
-def _choose(given: str, known: Collection[str], listing: str = "Use one of") -> str:
-    by_lower = {each.lower(): each for each in known}
-    if close := get_close_matches(given.strip().lower(), by_lower, 1, 0.75):
-        return f"Did you mean {by_lower[close[0]]}?"
-    return f"{listing}: {', '.join(known)}."
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)
+                yield place, warning(f"has {quoted(name)}, which is written as {kind}", remedy)

@@ -1,0 +1,195 @@
+"""Compiling and running CEL, with our own functions in place of some of the engine's.
+
+The engine lets `==` and `!=` be declared anew. Other calls are renamed in the checked tree, to
+names that start with `@`, which no source can spell.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
+from functools import cache, cached_property, partial
+from itertools import product
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from .functions import Members, Undecided, equal, finite, is_in, matches
+from .messages import message
+from .reading import LABELS
+from .syntax import Node, walk
+
+if TYPE_CHECKING:
+    from cel_expr_python import cel
+
+_WITHOUT_EQUALITY = "stdlib: {exclude_functions: [{name: _==_}, {name: _!=_}]}"
+_MAY_NOT_BE_FINITE = ("double", "_/_", "_*_")
+
+_running: ContextVar["Variables"] = ContextVar("running")
+
+
+class Variables:
+    """The values that programs run on. The engine converts each when it is first used, and once."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self._values = values
+        self._members: dict[str, Members] = {}
+
+    @cached_property
+    def activation(self) -> "cel.Activation":
+        return _environment((), expects_null=False).Activation(data=self._values)
+
+    def members(self, place: str) -> Members:
+        """Return the list or map at a place, given as JSON, without taking it through CEL."""
+        if place not in self._members:
+            value = self._values
+            for name in json.loads(place):
+                if not isinstance(value, dict) or name not in value:
+                    raise Undecided(f"there is no field {json.dumps(name)}")
+                value = value[name]
+            self._members[place] = Members(value)
+        return self._members[place]
+
+
+class Program:
+    """A checked expression. Raises `ValueError` when made, if the source is invalid.
+
+    `doubts` gives, for nodes of the tree, a condition under which each cannot be evaluated, and why.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        data: tuple[str, ...] = (),
+        doubts: Callable[[Node], Iterable[tuple[Node, Node, str]]] = lambda _: (),
+    ) -> None:
+        try:
+            checked = _environment(data, expects_null=True).compile(source)
+        except RuntimeError as error:
+            raise ValueError(_compile_problem(str(error), data)) from None
+        tree = message("Any").FromString(checked.serialize())
+        self.type: str = checked.return_type().name()
+        self.root, self.paths = walk(tree.value.expr, (*LABELS, *data))
+        nodes = list(self.root.nodes())
+        self._fields = {each.value for each in nodes if each.op == "field"}
+        doubted = list(doubts(self.root))
+        for node in nodes:
+            _use_our_functions(node)
+            for _, when, why in (each for each in doubted if each[0] is node):
+                failing = Node("@undecided", (Node("constant", value=why),))
+                node.expr.CopyFrom(_expr(Node("_?_:_", (when, failing, node))))
+        expects_null = any(each.op == "constant" and each.value is None for each in nodes)
+        environment = _environment(data, expects_null=expects_null)
+        self._compiled = environment.deserialize(tree.SerializeToString())
+
+    def run(self, variables: Variables) -> "cel.Value":
+        """Raises `Undecided`."""
+        token = _running.set(variables)
+        try:
+            result = self._compiled.eval(variables.activation)
+        except RuntimeError as error:
+            raise Undecided(self._problem(str(error))) from None
+        finally:
+            _running.reset(token)
+        if result.type().name() == "ERROR":
+            raise Undecided(self._problem(result.value()))
+        return result
+
+    def _problem(self, error: str) -> str:
+        # The engine passes on only the text of what our functions raise, which all starts alike.
+        if ours := re.match(r"(?:[A-Z_]+: )?((?:its?|there) .*)", error):
+            return ours[1]
+        if missing := re.search(r"Key not found in map : (.{1,60})", error):
+            # A computed key is a value from the state.
+            is_named = missing[1].strip('"') in self._fields
+            return f"there is no field {missing[1]}" if is_named else "a lookup found nothing"
+        if mismatch := re.search(r"No matching overloads found : (.+)\((.*)\)", error):
+            types = mismatch[2].replace("int64", "int").replace("null_type", "null")
+            return f"{mismatch[1].strip('_@').removeprefix('strictly_')} does not take ({types})"
+        # The engine's other messages go on to quote the value.
+        return re.split(r"""[:'"\[\n]""", re.sub(r"^[A-Z_]+: ", "", error))[0].strip().lower()
+
+
+def _use_our_functions(node: Node) -> None:
+    if node.op == "@in" and node.args[0].op == "type":
+        return
+    if node.op == "@in" and (place := node.args[1].place):
+        by_place = (node.args[0], Node("constant", value=json.dumps(place)))
+        node.expr.CopyFrom(_expr(Node("@strictly_in_place", by_place)))
+    elif node.op in ("@in", "matches"):
+        node.expr.CopyFrom(_expr(Node(f"@strictly_{node.op.lstrip('@')}", node.args)))
+    elif node.op in _MAY_NOT_BE_FINITE:
+        node.expr.CopyFrom(_expr(Node("@finite", (node,))))
+
+
+def _expr(node: Node) -> Any:
+    """Return the engine's form of a node. One that was made here is a constant or a call."""
+    if node.expr is not None:
+        return node.expr
+    if node.op == "constant":
+        return message("Expr")(constant={"bool" if node.text is None else "string": node.value})
+    return message("Expr")(call={"function": node.op, "args": map(_expr, node.args)})
+
+
+def _undecided(why: str) -> NoReturn:
+    raise Undecided(why)
+
+
+@cache
+def _environment(data: tuple[str, ...], *, expects_null: bool) -> "cel.Env":
+    # Imported late, so that a gateway with no rules does not carry the engine.
+    from cel_expr_python import cel
+
+    kind = cel.Type
+    numbers = [kind.INT, kind.UINT, kind.DOUBLE]
+    others = [kind.STRING, kind.BOOL, kind.LIST, kind.MAP, kind.TIMESTAMP, kind.DURATION]
+    pairs = [*product(numbers, numbers), *((each, each) for each in others)]
+    if expects_null:
+        pairs += [(kind.NULL, each) for each in (*numbers, *others, kind.NULL)]
+        pairs += [(each, kind.NULL) for each in (*numbers, *others)]
+    items = [*numbers, *others, kind.NULL, kind.BYTES]
+    is_equal = partial(equal, expects_null=expects_null)
+
+    def is_in_place(item: Any, place: str) -> bool:
+        return _running.get().members(place).has(item, expects_null=expects_null)
+
+    def declared(name: str, impl: Callable[..., Any], takes: Iterable[Any], gives: Any = None) -> Any:
+        """The engine never picks an overload for `DYN`, so each type has its own."""
+        overloads = [
+            cel.Overload(f"{name}{index}", gives or kind.BOOL, each, impl=impl)
+            for index, each in enumerate(takes)
+        ]
+        return cel.FunctionDecl(name, overloads)
+
+    functions = [
+        declared("_==_", is_equal, pairs),
+        declared("_!=_", lambda one, other: not is_equal(one, other), pairs),
+        declared(
+            "@strictly_in",
+            partial(is_in, expects_null=expects_null),
+            product(items, (kind.LIST, kind.MAP)),
+        ),
+        declared("@strictly_in_place", is_in_place, product(items, [kind.STRING])),
+        declared("@strictly_matches", matches, [(kind.STRING, kind.STRING)]),
+        declared("@undecided", _undecided, [(kind.STRING,)]),
+        cel.FunctionDecl(
+            "@finite",
+            [cel.Overload(f"finite_{e.name()}", e, (e,), impl=finite) for e in numbers],
+        ),
+    ]
+    types = dict.fromkeys(LABELS, kind.STRING) | dict.fromkeys(("call", *data), kind.DYN)
+    config = cel.NewEnvConfigFromYaml(_WITHOUT_EQUALITY)
+    return cel.NewEnv(config=config, variables=types, functions=functions)
+
+
+def _compile_problem(error: str, data: tuple[str, ...]) -> str:
+    found = re.search(r"<input>:\d+:(\d+): (.*)", error)
+    column, problem = found.groups() if found else ("1", error)
+    problem = problem.removesuffix(" (in container '')").partition(" expecting ")[0]
+    if "undeclared reference" in problem or "type(type)" in problem:
+        problem += f"; the variables are {', '.join(LABELS + data)} (the type is content.type)"
+    elif "type(" in problem:
+        problem += "; leave the test out, since a value of the wrong type already fails safe"
+    elif "(double, int)" in problem or "(int, double)" in problem:
+        problem += "; write 1000.0 beside a double, and 1000 beside an int"
+    elif "Syntax error" in problem:
+        problem += "; CEL writes && for and, || for or, == for =, and 1000 for 1,000"
+    return f"is not valid CEL at column {column}: {problem}"

@@ -1,0 +1,298 @@
+"""Finding the tests in an expression that can never hold, or never be evaluated.
+
+A file with one still loads. So that it then fails closed, a test that would silently be false
+cannot be evaluated for any request that it may have been meant for.
+"""
+
+import json
+import operator
+import re
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass, fields
+from difflib import get_close_matches
+from functools import cache, reduce
+from typing import Any
+
+from hgateway_sdk._protocol import CONTENT_TYPES
+
+from .engine import Program, Variables
+from .functions import Undecided, kind_of, pattern
+from .syntax import Node
+
+KINDS = {
+    "content.type": sorted({str(kind) for kind, _ in CONTENT_TYPES}),
+    "content.sub_type": sorted({str(kind) for _, kind in CONTENT_TYPES}),
+}
+HINTS = ("destructiveHint", "idempotentHint", "openWorldHint", "readOnlyHint", "title")
+TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
+    "startsWith": str.startswith,
+    "endsWith": str.endswith,
+    "contains": operator.contains,
+}
+
+_NAMES = ("agent", "key", "call.server")
+_CONTENT = {"type", "sub_type", *(f.name for c in CONTENT_TYPES.values() for f in fields(c))}
+_FIELDS = {
+    "content": (sorted(_CONTENT), "A proposed value is under `values`."),
+    "call": (
+        ["server", "session", "annotations"],
+        "The tool is `key`, and its arguments are `values`.",
+    ),
+}
+_TYPES = {
+    **dict.fromkeys((*KINDS, "content.prompt", "call.server", "call.session"), "string"),
+    **dict.fromkeys(("content", "values", "call", "call.annotations"), "map"),
+    **dict.fromkeys(("content.args", "content.modifiable", "content.choices"), "list"),
+    **{f"call.annotations.{each}": "bool" for each in HINTS if each != "title"},
+}
+_TESTS: dict[str, Callable[[Any, Any], bool]] = {
+    "_==_": operator.eq,
+    "_!=_": operator.ne,
+    "_<_": operator.lt,
+    "_<=_": operator.le,
+    "_>_": operator.gt,
+    "_>=_": operator.ge,
+    "@in": operator.eq,
+    **TEXT_TESTS,
+}
+_REMEDIES = {
+    "duration": 'Use the units h, m and s, as in duration("24h").',
+    "timestamp": 'Write it in full, as in timestamp("2031-01-01T00:00:00Z").',
+    **dict.fromkeys(("int", "uint", "double", "bool"), "Write the value itself, without quotes."),
+}
+_ALWAYS = Node("constant", value=True)
+
+
+@dataclass(frozen=True)
+class Mistake:
+    node: Node
+    fact: str
+    remedy: str
+    meant: Node | None = None
+    """Holds for the requests that it may have been meant for. Without, the engine fails it."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A test of something against one or more literals, such as `key in ["a", "b"]`."""
+
+    node: Node
+    subject: Node
+    literals: list[Any]
+
+    @property
+    def texts(self) -> list[str]:
+        return [each for each in self.literals if isinstance(each, str)]
+
+    @property
+    def is_equality(self) -> bool:
+        return self.node.op in ("_==_", "_!=_", "@in")
+
+    def finds(self, text: str, name: str) -> bool:
+        """Say whether one of its literals picks out a name, be it to match or to exclude it."""
+        return TEXT_TESTS.get(self.node.op, operator.eq)(name, text)
+
+    def holds_for(self, value: Any) -> bool:
+        test, order = _TESTS[self.node.op], 1 if self.subject is self.node.args[0] else -1
+        return any(test(*(value, each)[::order]) for each in self.literals)
+
+
+def comparisons(root: Node) -> Iterator[Comparison]:
+    return filter(None, map(comparison, root.nodes()))
+
+
+def comparison(node: Node) -> Comparison | None:
+    if node.op not in _TESTS:
+        return None
+    left, right = node.args
+    if node.op == "@in":
+        literals = [each.value for each in right.args if each.op == "constant"]
+        return Comparison(node, left, literals) if right.op == "list" else None
+    if right.op == "constant":
+        return Comparison(node, left, [right.value])
+    is_reversed = left.op == "constant" and node.op not in TEXT_TESTS
+    return Comparison(node, right, [left.value]) if is_reversed else None
+
+
+def named_field(node: Node) -> tuple[str, str] | None:
+    """Return what holds the field that a node reads or looks for, and the field's name."""
+    if node.op in ("field", "has"):
+        return node.args[0].name, node.value
+    if node.op == "@in" and node.args[0].text is not None:
+        holder = node.args[1].name
+        return (holder, node.args[0].value) if _TYPES.get(holder) == "map" else None
+    return None
+
+
+def mistakes(root: Node) -> Iterator[Mistake]:
+    inner = {arg for each in root.nodes() if each.op == "_&&_" for arg in each.args}
+    for node in root.nodes():
+        yield from _in_field(node)
+        yield from _in_literal(node)
+        if test := comparison(node):
+            yield from _in_comparison(test)
+        if node.op == "_&&_" and node not in inner:
+            yield from _in_chain(node)
+
+
+def doubts(root: Node) -> Iterator[tuple[Node, Node, str]]:
+    """Yield each mistaken test, the condition under which it cannot be evaluated, and why."""
+    yield from ((each.node, each.meant, f"it {each.fact}") for each in mistakes(root) if each.meant)
+    # Which agents there are is not known here, so any may be the one that was meant.
+    for test in comparisons(root):
+        for name in test.texts if test.subject.name == "agent" and test.is_equality else ():
+            spelled = Node("_!=_", (test.subject, Node("constant", value=name)))
+            alike = Node("_&&_", (spelled, _like(test.subject, f"(?i)^{re.escape(name)}$")))
+            yield test.node, alike, f"it compares agent with {quoted(name)}, in another case"
+
+
+def _in_field(node: Node) -> Iterator[Mistake]:
+    holder, name = named_field(node) or ("", "")
+    if holder in _FIELDS and name not in (known := _FIELDS[holder])[0]:
+        remedy = choose(name, known[0], f"{known[1]} The fields are")
+        yield Mistake(node, f"reads {holder}.{name}, which no {holder} has", remedy, _ALWAYS)
+    elif (kind := _TYPES.get(holder, "map")) != "map":
+        remedy = f"Write values.{name}." if kind == "list" else f"Leave out .{name}."
+        yield Mistake(node, f"reads {name} from {holder}, which is a {kind}", remedy)
+    elif node.op == "@in" and _TYPES.get(holder := node.args[1].name) == "string":
+        yield Mistake(node, f"has `in {holder}`, which is text", f"Write {holder}.contains(...).")
+
+
+def _in_literal(node: Node) -> Iterator[Mistake]:
+    """Check the literal that a function takes, by trying it."""
+    if node.op in ("_/_", "_%_") and node.args[1].op == "constant" and not node.args[1].value:
+        yield Mistake(node, "divides by zero", "Correct the divisor.")
+    if not node.args or (text := node.args[-1].text) is None:
+        return
+    if "\b" in text and node.op in ("matches", *TEXT_TESTS):
+        meant = text if node.op == "matches" else "\b".join(map(re.escape, text.split("\b")))
+        fact = f"has {quoted(text)}, where \\b is a backspace"
+        remedy = 'For the edge of a word, use matches with a raw string: matches(r"\\bdrop\\b").'
+        yield Mistake(node, fact, remedy, _like(node.args[0], meant.replace("\b", r"\b")))
+    elif "\0" in text:
+        yield Mistake(node, f"has {quoted(text)}, with a NUL character", "Remove it.", _ALWAYS)
+    elif node.op == "matches":
+        try:
+            pattern(text)
+        except Undecided as reason:
+            remedy = "Patterns are RE2's. Escape what is meant literally, as in r\"\\(\"."
+            if re.search(r"\(\?<?[=!]|\\[1-9]", text):
+                remedy = "RE2 has no lookaround or backreference. Join two tests with && or !."
+            yield Mistake(node, f"cannot match {quoted(text)}: {reason}", remedy)
+    elif node.op in _REMEDIES and not _works(f"{node.op}(key)", text):
+        yield Mistake(node, f"has {quoted(text)}, which is no {node.op}", _REMEDIES[node.op])
+    elif node.op.startswith("get") and not _works("timestamp(0).getHours(key)", text):
+        remedy = 'Give a name such as "Europe/Berlin", or an offset such as "+01:00".'
+        yield Mistake(node, f"has {quoted(text)}, which is no time zone", remedy)
+
+
+def _works(source: str, text: str) -> bool:
+    try:
+        _probe(source).run(Variables({"key": text}))
+    except Undecided:
+        return False
+    return True
+
+
+_probe = cache(Program)
+
+
+def _in_comparison(test: Comparison) -> Iterator[Mistake]:
+    node, name = test.node, test.subject.name
+    if node.op == "@in" and not node.args[1].args:
+        yield Mistake(node, "has `in []`, which never holds", "List the values, or remove it.")
+    for kind in sorted({*map(kind_of, test.literals)} - {"null"}) if name in _TYPES else ():
+        if kind != _TYPES[name]:
+            fact = f"compares {name}, which is a {_TYPES[name]}, with a {kind}"
+            yield Mistake(node, fact, f"Compare it with a {_TYPES[name]}.")
+    for text in test.texts if test.is_equality or node.op in TEXT_TESTS else ():
+        if name in KINDS and not any(test.finds(text, each) for each in KINDS[name]):
+            yield _unknown_kind(test, text)
+        elif name in _NAMES:
+            yield from _in_name(test, text)
+
+
+def _unknown_kind(test: Comparison, text: str) -> Mistake:
+    name = test.subject.name
+    other = [each for each in KINDS if text in KINDS[each]]
+    remedy = f"Compare {other[0]} with it." if other else choose(text, KINDS[name])
+    close = get_close_matches(text.strip().lower(), KINDS[name], 1, 0.75)
+    return Mistake(test.node, never(test, text), remedy, _like(test.subject, "".join(close)))
+
+
+def _in_name(test: Comparison, text: str) -> Iterator[Mistake]:
+    """Check a literal that stands for the name of an agent, a tool or a server."""
+    name, op = test.subject.name, test.node.op
+    start, end = "^" * (op not in ("endsWith", "contains")), "$" * (op not in ("startsWith", "contains"))
+    if re.search(r"[*|]|^\^|\$$", text):
+        meant = re.sub(r"(?<![.\])])\*", ".*", text.removeprefix("^").removesuffix("$"))
+        meant = f"{start}({meant}){end}" if "|" in meant else f"{start}{meant}{end}"
+        fact = f"has {quoted(text)}, which is compared with {name} as plain text"
+        remedy = f"For a pattern, write {name}.matches({quoted(meant)})."
+        yield Mistake(test.node, fact, remedy, _like(test.subject, meant))
+    elif test.is_equality and text != text.strip() and re.fullmatch(r"\S+", text.strip()):
+        meant = f"(?i)^{re.escape(text.strip())}$"
+        remedy = f"Did you mean {text.strip()}?"
+        yield Mistake(test.node, never(test, text), remedy, _like(test.subject, meant))
+
+
+def _in_chain(chain: Node) -> Iterator[Mistake]:
+    """Find tests of one field, joined by `&&`, that no value passes together."""
+    parts = chain.operands("_&&_")
+    tests = [each for each in map(comparison, parts) if each and _is_of_literals(each)]
+    for name in dict.fromkeys(each.subject.name for each in tests):
+        together = [each for each in tests if each.subject.name == name]
+        if len(together) > 1 and not _can_all_hold(together):
+            nodes = [each.node for each in together]
+            meant = [*(each for each in parts if each not in nodes), _joined("_||_", nodes)]
+            fact = f"has tests of {name} that cannot all hold"
+            yield Mistake(chain, fact, "Did you mean || for &&?", _joined("_&&_", meant))
+
+
+def _is_of_literals(test: Comparison) -> bool:
+    listed = len(test.node.args[1].args) if test.node.op == "@in" else 1
+    is_whole = 0 < len(test.literals) == listed and None not in test.literals
+    return is_whole and bool(test.subject.place)
+
+
+def _can_all_hold(tests: list[Comparison]) -> bool:
+    """Try each literal and, for numbers, a value in each gap between them."""
+    values = [value for each in tests for value in each.literals]
+    kinds = set(map(kind_of, values))
+    if len(kinds) > 1 or (kinds != {"string"} and any(e.node.op in TEXT_TESTS for e in tests)):
+        return any(len({*map(kind_of, each.literals)}) > 1 for each in tests)
+    if kinds == {"number"}:
+        values.sort()
+        gaps = [(low + high) / 2 for low, high in zip(values, values[1:], strict=False)]
+        values += [*gaps, -float("inf"), float("inf")]
+    elif not any(each.node.op in ("_==_", "@in") for each in tests):
+        starts = [e.literals[0] for e in tests if e.node.op == "startsWith"]
+        return all(max(starts, key=len).startswith(each) for each in starts)
+    return any(all(each.holds_for(value) for each in tests) for value in values)
+
+
+def _joined(op: str, nodes: list[Node]) -> Node:
+    return reduce(lambda one, other: Node(op, (one, other)), nodes)
+
+
+def _like(subject: Node, source: str) -> Node:
+    return Node("@strictly_matches", (subject, Node("constant", value=source)))
+
+
+def never(test: Comparison, text: str) -> str:
+    """Say that a name is never what a test takes it for."""
+    if test.is_equality:
+        return f"compares {test.subject.name} with {quoted(text)}, which it never is"
+    return f"tests {test.subject.name}.{test.node.op}({quoted(text)}), which never holds"
+
+
+def choose(given: str, known: Collection[str], listing: str = "Use one of") -> str:
+    """Suggest the known name that is closest, or list them all."""
+    by_lower = {each.lower(): each for each in known}
+    if close := get_close_matches(given.strip().lower(), by_lower, 1, 0.75):
+        return f"Did you mean {by_lower[close[0]]}?"
+    return f"{listing}: {', '.join(known)}."
+
+
+def quoted(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)

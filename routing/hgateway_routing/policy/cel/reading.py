@@ -1,0 +1,150 @@
+"""One request's facts as expressions read them: only the parts at their paths, each checked once."""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import to_json
+
+from hgateway_sdk._protocol import is_text
+
+from ..masks import why_unreadable
+from .syntax import Path, Step
+
+LABELS = ("agent", "key", "call")
+"""The variables that are small and never masked, and that settle most rules by themselves."""
+
+_Place = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Size:
+    """How large a value is: its own items, the values at any depth inside it, and its text."""
+
+    items: float = 0
+    parts: float = 0
+    characters: float = 0
+
+
+class Reading:
+    """Answers questions about the facts, and remembers the answers for the next rule."""
+
+    def __init__(self, facts: Mapping[str, Any]) -> None:
+        self.facts = facts
+        self._flaws: dict[Path, str | None] = {}
+        self._sizes: dict[Path, Size] = {}
+        self._labels: dict[frozenset[Path], bytes] = {}
+
+    def only(self, paths: Collection[Path]) -> dict[str, Any]:
+        """Return the variables, less all that is on none of these paths."""
+        variables: dict[str, Any] = _only(self.facts, paths)
+        return variables
+
+    def labels(self, paths: frozenset[Path]) -> bytes:
+        """Return the same as JSON, which can key a cache."""
+        if paths not in self._labels:
+            self._labels[paths] = to_json(self.only(paths))
+        return self._labels[paths]
+
+    def flaw(self, paths: Iterable[Path]) -> str | None:
+        """Say what, at one of these paths, is not as the agent had it or cannot go into CEL."""
+        for path in paths:
+            if path not in self._flaws:
+                flaws = self._flaws_at(self.facts.get(str(path[0])), path[1:], (str(path[0]),))
+                self._flaws[path] = next(flaws, None)
+            if found := self._flaws[path]:
+                return found
+        return None
+
+    def size(self, path: Path) -> Size:
+        """Measure the values at a path: the most items that one has, and their mean bulk."""
+        if path not in self._sizes:
+            values = [self.facts]
+            for step in path:
+                values = [each for value in values for _, each in _at(value, step)]
+            most = max((len(each) for each in values if isinstance(each, dict | list)), default=0)
+            parts, characters, count = 0, 0, len(values) or 1
+            while values:
+                characters += sum(len(each) for each in values if isinstance(each, str))
+                values = [each for value in values for _, each in _at(value, Step.ANY)]
+                parts += len(values)
+            self._sizes[path] = Size(most, parts / count, characters / count)
+        return self._sizes[path]
+
+    def _flaws_at(self, value: Any, path: Path, place: _Place) -> Iterator[str]:
+        if path == (Step.PRESENCE,):
+            return
+        if not isinstance(value, dict | list):
+            if flaw := self._flaw(value, place):
+                yield f"{_written(place)} {flaw}"
+            return
+        step = path[0] if path and not _names_field_of_list(value, path) else None
+        if isinstance(value, dict):
+            # The SDK notes under "..." that it left keys out.
+            if "..." in value:
+                yield f"{_written(place)} is trimmed"
+            for key in () if step in value else value:
+                if flaw := self._flaw(key, place):
+                    yield f"{_written(place)} has a key that {flaw}"
+            if step is Step.EACH:
+                return
+        elif step is Step.SHAPE:
+            for index, each in enumerate(value):
+                if isinstance(each, str) and each.startswith("[trimmed: "):
+                    yield from self._flaws_at(each, (), (*place, index))
+        for name, each in _at(value, step or Step.ANY):
+            yield from self._flaws_at(each, path[1:] if step else (), (*place, name))
+
+    def _flaw(self, value: object, place: _Place) -> str | None:
+        match value:
+            case float() if not math.isfinite(value):
+                return "is not a finite number"
+            case int() if not -(2**63) <= value < 2**63:
+                return "is too large for 64 bits"
+            # The engine ends text at a NUL, and takes only what UTF-8 can spell.
+            case str() if "\0" in value or not is_text(value):
+                return "holds a NUL character, or half of a surrogate pair"
+            case str() if place[0] not in LABELS:
+                return why_unreadable(self.facts, place, value)
+        return None
+
+
+def _names_field_of_list(value: Any, path: Path) -> bool:
+    """`"a" in x` asks a map for one field, but goes through the whole of a list."""
+    return isinstance(value, list) and isinstance(path[0], str)
+
+
+def _at(value: Any, step: str | Step) -> Iterable[tuple[str | int, Any]]:
+    if isinstance(value, dict):
+        if step is Step.ANY:
+            return value.items()
+        if step is Step.EACH:
+            return zip(value, value, strict=True)
+        return [(step, value[step])] if isinstance(step, str) and step in value else ()
+    return enumerate(value) if isinstance(value, list) and step in (Step.ANY, Step.EACH) else ()
+
+
+def _only(value: Any, paths: Collection[Path]) -> Any:
+    """Copy the parts on these paths. One that only has to be there, or be counted, is null."""
+    paths = [path for path in paths if path != (Step.PRESENCE,)]
+    if not paths:
+        return None
+    if not isinstance(value, dict | list) or any(
+        not path or _names_field_of_list(value, path) for path in paths
+    ):
+        return value
+    if isinstance(value, list):
+        inside = [path[1:] for path in paths if path[0] is not Step.SHAPE]
+        return [_only(each, inside) for each in value]
+    steps = {path[0] for path in paths}
+    is_listed = any(isinstance(step, Step) for step in steps)
+    return {
+        name: _only(value[name], [path[1:] for path in paths if path[0] in (name, Step.ANY)])
+        for name in (value if is_listed else sorted(steps & value.keys()))
+    }
+
+
+def _written(place: _Place) -> str:
+    steps = (f"[{each}]" if isinstance(each, int) else f".{each:.60}" for each in place)
+    return "".join(steps)[1:].encode(errors="replace").decode()
