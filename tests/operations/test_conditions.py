@@ -66,7 +66,11 @@ def test_an_amount_that_is_no_number_decides_nothing(comparison, amount):
         ("state.to.startsWith('+44')", as_sent(to="+44 20 7946 0958"), "masked"),
         ("state.sql.contains('DROP')", as_sent(sql="select 1; " * 60_000 + "DROP"), "trimmed"),
         ("size(state.rows) < 5000", as_sent(rows=[{"n": 1}] * 60_000), "trimmed"),
-        ("state.a == state.b", as_sent(a={"country": "FR"}, b={"country": "KP"}), "a.country is mask"),
+        (
+            "state.a == state.b",
+            as_sent(a={"country": "FR"}, b={"country": "KP"}),
+            "a.country is mask",
+        ),
         ("!has(state.risky)", {"...": "[trimmed: too large]"}, "state is trimmed"),
     ],
 )

@@ -70,7 +70,7 @@ def test_an_agent_can_tighten_a_rule():
 
 def test_losing_its_secondary_does_not_bring_an_agents_default_forward():
     rule = "- {name: to, when: true, channels: finance}"
-    escalating = ttl(APPROVE, "forward-to-secondary-responder")
+    escalating = ttl(REJECT, "forward-to-secondary-responder")
     given = terms(rule, secondary={"channels": ["#general"]}, ttl=escalating)
     assert (given.ttl, given.escalates) == (120, False)
 

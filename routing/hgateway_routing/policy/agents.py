@@ -19,11 +19,12 @@ from ..request.records import Unmatched
 from ..request.terms import ApproverList, Terms
 from .allowances import draws, offer
 from .conditions import Undecided
+from .doubts import no_easier_than, readings
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .evidence import Readers
-from .facts import Facts, facts_of
+from .facts import Facts, edited, edits_in, facts_of
 from .roles import RoleEntry
-from .rules import Rule, apply_rules, matches
+from .rules import Match, Rule, apply_rules, matches, routing_rules
 
 log = structlog.get_logger()
 
@@ -181,14 +182,33 @@ class Policy:
     def ruled(
         self, asked: Terms, facts: Facts, content: HitlContent[Any], withheld: str | None = None
     ) -> Terms:
-        """An answer that no person gives may have edits too, and no way around their rules."""
+        """Return the agent's terms with the rules applied. Raises `Unroutable`."""
         found = matches(self.rules, facts)
+        terms = self._under(found, asked, facts, content, withheld)
+        if terms.decision is not None or not any(each.doubt for each in found):
+            return terms
+        is_listed = any(each.rule.approver_list for each in found)
+        for reading in readings(found):
+            other = self._under(reading, asked, facts, content, withheld)
+            # A rule's approvers may stand in for recipients that the file does not name.
+            if other.decision is not None or routing_rules(reading) or not is_listed:
+                terms = no_easier_than(terms, other, content, self.default_channel)
+        return without_go_ahead_by_default(terms, content) if terms.only_refusable else terms
+
+    def _under(
+        self,
+        found: list[Match],
+        asked: Terms,
+        facts: Facts,
+        content: HitlContent[Any],
+        withheld: str | None,
+    ) -> Terms:
+        """An answer that no person gives may have edits too, and no way around their rules."""
         terms = apply_rules(asked, found, content)
         if not self._allows_edits(terms, terms.decision, facts, content):
             terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)
-            terms = terms.but(
-                notes=(*terms.notes, "A rule's answer is dropped: rules stop its edits.")
-            )
+            note = "A rule's answer is dropped: rules stop its edits."
+            terms = without_go_ahead_by_default(terms, content).but(notes=(*terms.notes, note))
         if terms.decision is not None and not is_refusal(terms.decision):
             try:
                 if not withheld:
@@ -203,7 +223,10 @@ class Policy:
             terms = without_go_ahead_by_default(terms, content)
         if not (asked.approver_lists or asked.required > 1 or terms.only_refusable):
             terms = terms.but(grants=offer(found, content))
-        if not self._allows_edits(terms, terms.default_response, facts, content):
+        # The agent's own default cannot go ahead with values that a rule matches, edited or not.
+        edits = {} if found else edits_in(content, terms.default_response)
+        is_matched = edits and any(matches(self.rules, each) for each in edited(facts, edits))
+        if is_matched or not self._allows_edits(terms, terms.default_response, facts, content):
             note = "The default response is dropped: rules stop its edits."
             terms = without_go_ahead_by_default(terms, content).but(notes=(*terms.notes, note))
         return terms

@@ -1,6 +1,7 @@
 """The gateway's rules, and what they make of the terms that an agent asked for.
 
 A rule that cannot be evaluated counts as matching, except that it answers nothing but no.
+`doubts.py` has what follows from the chance that it does not match.
 """
 
 from collections.abc import Callable, Iterable, Sequence
@@ -8,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any, TypeVar
 
-from hgateway_sdk import HitlContent, InvalidResponse
+from hgateway_sdk import HitlContent, HitlType, InvalidResponse
 from hgateway_sdk._protocol import PRIORITIES, Priority, is_refusal, same
 
 from ..errors import Unroutable
@@ -92,14 +93,20 @@ class Match:
 
 
 def matches(rules: Sequence[Rule], facts: Facts) -> list[Match]:
-    """The rules that apply, in the order given."""
+    """Return the rules that apply, or may, in the order given."""
     found = [
         Match(rule, facts, None if verdict is True else str(verdict))
         for rule, verdict in zip(rules, verdicts([r.when for r in rules], facts), strict=True)
         if verdict is not False
     ]
-    if not found and (unmatched := facts.get("unmatched", "ask")) != "ask":
-        return [Match(_for_unmatched_calls(unmatched), facts)]
+    return with_unmatched(found, facts)
+
+
+def with_unmatched(found: list[Match], facts: Facts) -> list[Match]:
+    """Add the agent's setting for unmatched calls. Only a certain match escapes `deny`."""
+    setting = facts.get("unmatched", "ask")
+    if (setting == "allow" and not found) or (setting == "deny" and all(m.doubt for m in found)):
+        return [*found, Match(_for_unmatched_calls(setting), facts)]
     return found
 
 
@@ -145,6 +152,11 @@ def routing_rules(found: Sequence[Match]) -> list[Rule]:
 
 def only_refusable(terms: Terms, why: str) -> Terms:
     return terms.but(only_refusable=terms.only_refusable or why)
+
+
+def asks_consent(content: HitlContent[Any]) -> bool:
+    """Say whether an answer lets something go ahead, and is not just a choice or some facts."""
+    return content.type in (HitlType.APPROVAL, HitlType.EDIT) or content._refusal is not None
 
 
 def faults(terms: Terms) -> dict[str, str]:
@@ -257,7 +269,7 @@ class _Combination:
         if terms.escalates and terms.ttl and not terms.secondary:
             # With nobody to forward to, the default response must not come any sooner.
             self._change(escalates=False, ttl=2 * terms.ttl)
-        if self._guards or terms.only_refusable:
+        if self._guards or terms.only_refusable or (self._rules and asks_consent(self._content)):
             self._time_out_only_to_refuse()
 
     def _time_out_only_to_refuse(self) -> None:

@@ -192,9 +192,7 @@ def _constant(requester: Expression) -> Iterator[Finding]:
 def _quoted_field(expression: Expression) -> Iterator[Finding]:
     for each in _texts(expression):
         if re.fullmatch(r"(state|values|call)\.\w+", each):
-            yield failure(
-                f"is the text {quoted(each)}, not that field", "Remove the inner quotes."
-            )
+            yield failure(f"is the text {quoted(each)}, not that field", "Remove the inner quotes.")
 
 
 def _editable(key: str, names: _Spellings) -> Iterator[Finding]:
@@ -227,7 +225,9 @@ def _literals(when: Expression) -> Iterator[Finding]:
             op, is_name = test.node.op, test.subject.name in ("agent", "key", "call.server")
             if op in _ORDERINGS and re.fullmatch(r"-?\d[\d,]*(\.[\d,]*)?", given):
                 fact = f'compares with the text {quoted(given)}, and as text "9" is more than "10"'
-                yield warning(fact, "Remove the quotes, and put double() around a field that is text.")
+                yield warning(
+                    fact, "Remove the quotes, and put double() around a field that is text."
+                )
             elif op in TEXT_TESTS and not is_name and re.search(_PATTERNS[op], given):
                 fact = f"has {quoted(given)}, which {op} takes as plain text"
                 yield warning(fact, "Leave out the wildcard, or use matches.")

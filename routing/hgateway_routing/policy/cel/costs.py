@@ -50,9 +50,8 @@ def _size(node: Node, reading: Reading) -> Size:
         return _size(node.value, reading)
     if node.op in _GIVES_NO_DATA or (node.op == "loop" and not node.value):
         return Size()
-    if node.op in ("name", "field", "item", "_[_]") and node.origins:
-        if not any(depth for _, depth in node.origins):
-            return _sum([reading.size(path) for path, _ in node.origins])
+    if node.op in ("name", "field", "item", "_[_]") and {d for _, d in node.origins} == {0}:
+        return _sum([reading.size(path) for path, _ in node.origins])
     if node.op == "item":
         whole = _size(node.value, reading)
         share = 1 / (whole.items or 1)

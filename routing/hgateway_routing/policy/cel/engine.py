@@ -52,7 +52,7 @@ class Variables:
 class Program:
     """A checked expression. Raises `ValueError` when made, if the source is invalid.
 
-    `doubts` gives, for nodes of the tree, a condition under which each cannot be evaluated, and why.
+    `doubts` gives nodes of the tree, each with when it cannot be evaluated, and why.
     """
 
     def __init__(
@@ -151,7 +151,9 @@ def _environment(data: tuple[str, ...], *, expects_null: bool) -> "cel.Env":
     def is_in_place(item: Any, place: str) -> bool:
         return _running.get().members(place).has(item, expects_null=expects_null)
 
-    def declared(name: str, impl: Callable[..., Any], takes: Iterable[Any], gives: Any = None) -> Any:
+    def declared(
+        name: str, impl: Callable[..., Any], takes: Iterable[Any], gives: Any = None
+    ) -> Any:
         """The engine never picks an overload for `DYN`, so each type has its own."""
         overloads = [
             cel.Overload(f"{name}{index}", gives or kind.BOOL, each, impl=impl)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cache, reduce
+from itertools import pairwise
 from typing import Any
 
 from hgateway_sdk._protocol import CONTENT_TYPES
@@ -175,7 +176,7 @@ def _in_literal(node: Node) -> Iterator[Mistake]:
         try:
             pattern(text)
         except Undecided as reason:
-            remedy = "Patterns are RE2's. Escape what is meant literally, as in r\"\\(\"."
+            remedy = 'Patterns are RE2\'s. Escape what is meant literally, as in r"\\(".'
             if re.search(r"\(\?<?[=!]|\\[1-9]", text):
                 remedy = "RE2 has no lookaround or backreference. Join two tests with && or !."
             yield Mistake(node, f"cannot match {quoted(text)}: {reason}", remedy)
@@ -223,7 +224,10 @@ def _unknown_kind(test: Comparison, text: str) -> Mistake:
 def _in_name(test: Comparison, text: str) -> Iterator[Mistake]:
     """Check a literal that stands for the name of an agent, a tool or a server."""
     name, op = test.subject.name, test.node.op
-    start, end = "^" * (op not in ("endsWith", "contains")), "$" * (op not in ("startsWith", "contains"))
+    start, end = (
+        "^" * (op not in ("endsWith", "contains")),
+        "$" * (op not in ("startsWith", "contains")),
+    )
     if re.search(r"[*|]|^\^|\$$", text):
         meant = re.sub(r"(?<![.\])])\*", ".*", text.removeprefix("^").removesuffix("$"))
         meant = f"{start}({meant}){end}" if "|" in meant else f"{start}{meant}{end}"
@@ -263,7 +267,7 @@ def _can_all_hold(tests: list[Comparison]) -> bool:
         return any(len({*map(kind_of, each.literals)}) > 1 for each in tests)
     if kinds == {"number"}:
         values.sort()
-        gaps = [(low + high) / 2 for low, high in zip(values, values[1:], strict=False)]
+        gaps = [(low + high) / 2 for low, high in pairwise(values)]
         values += [*gaps, -float("inf"), float("inf")]
     elif not any(each.node.op in ("_==_", "@in") for each in tests):
         starts = [e.literals[0] for e in tests if e.node.op == "startsWith"]

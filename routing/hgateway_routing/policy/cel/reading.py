@@ -1,4 +1,4 @@
-"""One request's facts as expressions read them: only the parts at their paths, each checked once."""
+"""One request's facts as expressions read them: only the parts named, each checked once."""
 
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
