@@ -18,6 +18,7 @@ from hgateway_sdk._protocol import (
     Masking,
     Pickup,
     answered,
+    is_refusal,
     summarised,
 )
 
@@ -27,6 +28,7 @@ from ..policy.agents import Agent, Policy
 from ..policy.calls import PostedCall, id_from, refusing_rule
 from ..request import events
 from ..request.calls import WAITING, may_yet_run, verdict_for, with_doubts
+from ..request.markers import Marker, Progress, marker_for
 from ..request.records import Request
 from ..request.terms import Terms
 from ..store.calls import CallStore
@@ -108,22 +110,41 @@ class CallActions:
 
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
         body, policy = call.body, self._policy()
-        # Most calls end here. One that has had a request goes by that.
+        # Most calls end here. One that has a request or a marker goes by that.
         terms = call.outright(policy)
         if terms and (status := await self._decide(call, policy, terms, unless=call.identity)):
             return status
         request_id, request, now = await self._find(call, policy)
+        if isinstance(request, Marker):
+            return await self._judge_spent(call, policy, request_id, request)
         if request:
             await self._note_repeat(request, body)
         else:
             new = call.request(policy, request_id, now)
-            if status := await self._decide(call, policy, new.terms, unless=""):
+            new = new.but(call=new.call and new.call.but(is_named=bool(body.call_id)))
+            unless = request_id if body.call_id else ""
+            if status := await self._decide(call, policy, new.terms, unless):
                 return status
             if (request := await self._open(call, policy, new)) is None:
                 return await self._judge(call, is_wanted)
         if _is_to_pause(body, request):
             return CallStatus(id=request_id, verdict="pending", reason=WAITING)
         return await self._collect(request, body.attempt, is_wanted)
+
+    async def _judge_spent(
+        self, call: PostedCall, policy: Policy, request_id: str, marker: Marker
+    ) -> CallStatus:
+        """Only the attempt that a rule allowed may repeat, until it reports or the rules change."""
+        call_id = f"{DECIDED}{marker.entry}" if marker.entry else request_id
+        if marker.digest != (own := Marker.of(call.body.attempt, call.digest)).digest:
+            raise CallChanged(call_id, has_run=marker.progress is Progress.RAN)
+        if marker.entry and str(marker) == str(own):
+            terms = call.terms(policy)
+            if terms.decision and not is_refusal(terms.decision):
+                return _by_rule(call_id, call.body, terms)
+            if refusal := await self._decide(call, policy, terms, unless=""):
+                return refusal
+        return marker.denial(call_id)
 
     async def _open(self, call: PostedCall, policy: Policy, new: Request) -> Request | None:
         """`None` if another attempt was first."""
@@ -161,22 +182,36 @@ class CallActions:
         }
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
         event |= {"notes": terms.notes} if terms.notes else {}
-        if (call_id := await self._calls.decide(call.agent, event, unless)) is None:
+        marker = Marker.of(body.attempt, call.digest) if body.call_id and unless else None
+        call_id = await self._calls.decide(
+            call.agent, event, unless, marker, may_retry=_may_retry(body)
+        )
+        if call_id is None:
             return None
         self._metrics.observe_decided(call.agent.name, terms)
         await self._agents.alert_of_faults(call.agent.name, call_id, terms, now)
-        at = datetime.fromtimestamp(now, UTC)
-        resolution = Resolution("policy", [], ", ".join(terms.rules), at, call_id)
-        return with_doubts(answered(call_id, body.args, response, resolution, ()), terms)
+        return _by_rule(call_id, body, terms)
 
-    async def _find(self, call: PostedCall, policy: Policy) -> tuple[str, Request | None, float]:
-        """The call's request if it has one, or else the id that it is to have. And the time."""
+    async def _find(
+        self, call: PostedCall, policy: Policy
+    ) -> tuple[str, Request | Marker | None, float]:
+        """The id that the call has or is to have, its request or else its marker, and the time."""
         if not call.body.call_id:
             return await self._find_in_line(call, policy)
-        request, now = await self._load(call.identity)
+        request_id = call.identity
+        while True:
+            # In this order, a marker that comes with a request is never found without it.
+            stored, (request, now) = await asyncio.gather(
+                self._calls.marker(request_id), self._load(request_id)
+            )
+            marker = marker_for(request) if request else stored
+            progress = marker.progress if marker and _may_retry(call.body) else None
+            if progress is not Progress.FAILED_WITH_REQUEST:
+                break
+            request_id = id_from(request_id)
         if request and not await self._is_for(call, request, policy):
             raise CallChanged(request.id, has_run=bool(request.result and request.result.ok))
-        return call.identity, request, now
+        return request_id, request or (None if progress is Progress.FAILED else marker), now
 
     async def _find_in_line(
         self, call: PostedCall, policy: Policy
@@ -217,6 +252,16 @@ class CallActions:
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
             request = (await self._store.apply(request.id, events.Collected(attempt))).request
         return verdict_for(request, attempt)
+
+
+def _by_rule(call_id: str, body: CallBody, terms: Terms) -> CallStatus:
+    resolution = Resolution("policy", [], ", ".join(terms.rules), datetime.now(UTC), call_id)
+    return with_doubts(answered(call_id, body.args, terms.decision or {}, resolution, ()), terms)
+
+
+def _may_retry(body: CallBody) -> bool:
+    """A graph gives each retry an id of its own, so a failed call that comes again is a replay."""
+    return body.runtime is None
 
 
 def _is_to_pause(body: CallBody, request: Request) -> bool:

@@ -6,6 +6,7 @@ from pydantic_core import to_json
 
 from ..errors import OverQuota, RateLimited, StoreNearlyFull, TooManyOpenRequests
 from ..policy.agents import Agent, Allowance
+from ..request.markers import marker_name
 
 CEILING = 0.7
 """Of Redis's `maxmemory`. The rest lets open requests finish: a small one grows by a third."""
@@ -13,7 +14,10 @@ HEAVY_CEILING, HEAVY_SHARE = 0.6, 0.1
 """An agent that has lately stored over this share is stopped sooner, which leaves others room."""
 
 
-def asking_for(request_id: str, agent: Agent, is_open: bool) -> bytes:
+def asking_for(
+    request_id: str, agent: Agent, *, is_open: bool, is_named: bool, may_retry: bool = True
+) -> bytes:
+    """A call that `is_named` gets no room while it is spent, unless it failed and `may_retry`."""
     asked = {
         "id": request_id,
         "agent": agent.name,
@@ -25,6 +29,8 @@ def asking_for(request_id: str, agent: Agent, is_open: bool) -> bytes:
     }
     if agent.max_open is not None and is_open:
         asked["max_open"] = agent.max_open
+    if is_named:
+        asked |= {"marker": marker_name(request_id), "may_retry": may_retry}
     return to_json(asked)
 
 

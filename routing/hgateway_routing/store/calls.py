@@ -1,4 +1,4 @@
-"""What calls keep in Redis besides their records: rules' outright answers, and attempts."""
+"""What calls keep in Redis besides their records: rules' outright answers, markers, attempts."""
 
 import math
 import time
@@ -10,6 +10,7 @@ from hgateway_sdk._protocol import is_refusal
 
 from ..errors import Denied, UnknownRequest
 from ..policy.agents import Agent
+from ..request.markers import Marker, marker_name
 from . import admission
 from .keyspace import Keyspace
 from .queries import DECIDED, ENTRY
@@ -24,23 +25,42 @@ class CallStore:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
         self._retention = retention
-        self._decide = keyspace.script("_lanes", "_counts", "_memory", "admit", "decide")
-        self._result = keyspace.script("result")
+        shared = "_lanes", "_markers"
+        self._decide = keyspace.script(*shared, "_counts", "_memory", "admit", "decide")
+        self._result = keyspace.script(*shared, "result")
+        self._marker = keyspace.script(*shared, "marker")
 
-    async def decide(self, agent: Agent, event: dict[str, Any], unless: str) -> str | None:
+    async def decide(
+        self,
+        agent: Agent,
+        event: dict[str, Any],
+        unless: str,
+        marker: Marker | None = None,
+        *,
+        may_retry: bool = True,
+    ) -> str | None:
         """Audit a rule's answer, and return the call's id. Raises `TooManyOpenRequests`.
 
         Does neither if the call `unless` has had a request, or if it allows a paused agent's.
+        With a `marker`, that call must not be spent, and an answer that allows it spends it.
         """
-        kept, asking = int(self._retention.audit * 1000), admission.asking_for(unless, agent, False)
+        asking = admission.asking_for(
+            unless, agent, is_open=False, is_named=bool(marker), may_retry=may_retry
+        )
+        kept = int(self._retention.audit * 1000)
         counts = to_json(counts_for([event | {"at": time.time()}], self._retention))
         allowed = "" if is_refusal(event["response"]) else agent.name
+        spends = (marker_name(unless), str(marker)) if marker and allowed else ()
         found = await self._decide(
-            to_json(event), kept, self._key("attempts", unless), allowed, counts, asking
+            to_json(event), kept, self._key("attempts", unless), allowed, counts, asking, *spends
         )
         if isinstance(found, list):
             raise admission.refusal(agent, *found)
         return None if found == "SUPERSEDED" else f"{DECIDED}{found}"
+
+    async def marker(self, request_id: str) -> Marker | None:
+        found = await self._marker(marker_name(request_id))
+        return Marker.parse(found) if found else None
 
     async def add_result(self, agent: Agent, call_id: str, result: dict[str, Any]) -> None:
         entry = call_id.removeprefix(DECIDED)

@@ -12,7 +12,7 @@ from .keyspace import Keyspace
 
 DECIDED = "call_"
 """With the id of its audit entry, this is the id of a call that has no record."""
-ENTRY = re.compile(r"\d{1,15}-\d{1,15}")
+ENTRY = re.compile(r"\d{1,15}-\d{1,15}", re.ASCII)
 
 _PAGE = 500
 

@@ -14,6 +14,7 @@ from ..errors import UnknownRequest, UnreadableRecord
 from ..policy.agents import Agent
 from ..request import digests, exchanges, indexes, lifecycle
 from ..request.events import Event
+from ..request.markers import marker_for, marker_name
 from ..request.records import FORMAT, Request
 from ..request.transition import Transition
 from . import admission, allowances
@@ -42,7 +43,7 @@ class Store:
         self._retention = retention
         self._observe = observe
         self._load = keyspace.script("load")
-        shared = "_lanes", "_lists", "_counts", "_allowances"
+        shared = "_lanes", "_lists", "_counts", "_allowances", "_markers"
         self._commit = keyspace.script(*shared, "relist", "commit")
         self._create = keyspace.script(*shared, "_memory", "admit", "relist", "commit")
         self.lists = Lists(keyspace, retention)
@@ -98,9 +99,10 @@ class Store:
         content = content_to_wire(request.content) | {"tool_args": request.tool_args}
         if request.earlier_content:
             content["earlier"] = content_to_wire(request.earlier_content)
-        is_open = step.request.outcome is None
+        is_open, is_named = not step.request.outcome, bool(request.call and request.call.is_named)
+        asking = admission.asking_for(request.id, agent, is_open=is_open, is_named=is_named)
         arguments = self._arguments(step, 0, _as_json(content), _as_json(state))
-        result = await self._create(*arguments, admission.asking_for(request.id, agent, is_open))
+        result = await self._create(*arguments, asking)
         if isinstance(result, list):
             raise admission.refusal(agent, *result)
         if isinstance(result, int):
@@ -162,6 +164,7 @@ class Store:
             "id": request.id,
             "version": version,
             **allowances.spending(step),
+            **_marking(step),
             "audit": [to_json(event).decode() for event in events],
             "audit_retention": int(self._retention.audit * 1000),
             "commands": [[str(word) for word in command] for command in commands],
@@ -229,6 +232,12 @@ class Store:
                 ("EXPIRE", decisions, math.ceil(self._retention.finished)),
             ]
         return commands
+
+
+def _marking(step: Transition) -> dict[str, Any]:
+    if (marker := marker_for(step.request)) == marker_for(step.before) or marker is None:
+        return {}
+    return {"marker": [marker_name(step.request.id), str(marker)]}
 
 
 def _milliseconds(due: float, now: float) -> int:

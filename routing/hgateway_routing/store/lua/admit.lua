@@ -17,6 +17,8 @@ do
 
   -- A question that is already known is never refused.
   if redis.call('EXISTS', prefix .. 'request:' .. asked.id) == 1 then return 'SUPERSEDED' end
+  local marker = asked.marker and find_marker(asked.marker)
+  if marker and not (asked.may_retry and marker:sub(1, 1) == FAILED) then return 'SUPERSEDED' end
 
   local used, limit = memory()
   if limit > 0 then

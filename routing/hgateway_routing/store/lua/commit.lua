@@ -12,6 +12,7 @@ if record ~= '' then redis.call('HSET', request_key, 'version', version + 1, 're
 if version == 0 then
   redis.call('MSET', prefix .. 'content:' .. plan.id, content, prefix .. 'state:' .. plan.id, state)
 end
+if plan.marker then set_marker(plan.marker[1], plan.marker[2] .. string.format('%d', now)) end
 
 for index, event in ipairs(plan.audit) do
   local oldest = string.format('%d', math.max(0, now - plan.audit_retention))

@@ -1,12 +1,20 @@
 -- Audit the result of a call that a rule has allowed, if that call is this agent's.
-local prefix, entry_id, agent, result = KEYS[1], ARGV[1], ARGV[2], cjson.decode(ARGV[3])
-local lifetime = ARGV[4]
+local entry_id, agent, result, lifetime = ARGV[1], ARGV[2], cjson.decode(ARGV[3]), ARGV[4]
 
 local entry = redis.call('XRANGE', prefix .. 'audit', entry_id, entry_id)[1]
 if not entry then return 'UNKNOWN' end
 local call = cjson.decode(entry[2][2])
 if call.event ~= 'decided' or call.agent ~= agent then return 'UNKNOWN' end
 if call.response.decision ~= 'approve' then return 'DENIED' end
+
+local name = entry[2][4]
+if name then
+  -- The marker may be a retry's by now.
+  local marker, hash = find_marker(name)
+  if marker and marker:sub(1, 1) == ALLOWED and marker:sub(14) == entry[1] then
+    redis.call('HSET', hash, name, (result.ok and RAN or FAILED) .. marker:sub(2))
+  end
+end
 
 -- How a call's result is found: `OFFSET-N>DELAY-N `, in one string for each minute's calls.
 -- A hash would take five times the memory, and there are many of these.
