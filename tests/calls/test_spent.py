@@ -166,7 +166,7 @@ async def test_markers_take_under_100_bytes_each_and_all_are_found(gateway):
 
     await decide(None)
     without = await used()
-    assert all(await decide(Marker.of("a", "digest")))
+    assert all(await decide(Marker.of("a", "tool", "digest")))
 
     assert (await used() - 2 * without) / len(calls) < 100
-    assert not any(await decide(Marker.of("b", "digest")))
+    assert not any(await decide(Marker.of("b", "tool", "digest")))

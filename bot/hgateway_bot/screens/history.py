@@ -24,6 +24,7 @@ _SENTENCES = {
     "answer_changed": "The agent went ahead with changed content",
     "answer_revised": "The content changed, so the agent asked again",
     "call_collected": "The agent collected the answer",
+    "call_returned": "The call did not reach its tool, so the approval was kept",
     "call_expired": "The approval expired, as the agent had not collected it",
     "call_stopped": "A new rule refused the call, so it could no longer be collected",
     "call_unreported": "The agent reported no result in time",

@@ -95,6 +95,13 @@ class CallActions:
         else:
             await self._store.attempt(request_id, events.Reported(result.ok, summary))
 
+    async def give_back(self, agent: Agent, request_id: str, attempt: str, why: str) -> None:
+        """Keep the approval of a call that never reached its tool. A rule's is only audited."""
+        if request_id.startswith(DECIDED):
+            await self.report(agent, request_id, CallResult(ok=False, summary=why))
+        else:
+            await self._store.attempt(request_id, events.Returned(attempt))
+
     async def report_all(self, agent: Agent, given: CallResults) -> dict[str, str]:
         """Why, by id, each was refused that was. Together they share a round trip to Redis."""
         refused = {}
@@ -121,7 +128,6 @@ class CallActions:
             await self._note_repeat(request, body)
         else:
             new = call.request(policy, request_id, now)
-            new = new.but(call=new.call and new.call.but(is_named=bool(body.call_id)))
             unless = request_id if body.call_id else ""
             if status := await self._decide(call, policy, new.terms, unless):
                 return status
@@ -136,9 +142,9 @@ class CallActions:
     ) -> CallStatus:
         """Only the attempt that a rule allowed may repeat, until it reports or the rules change."""
         call_id = f"{DECIDED}{marker.entry}" if marker.entry else request_id
-        if marker.digest != (own := Marker.of(call.body.attempt, call.digest)).digest:
+        if marker.digest != call.marker.digest:
             raise CallChanged(call_id, has_run=marker.progress is Progress.RAN)
-        if marker.entry and str(marker) == str(own):
+        if marker.entry and str(marker) == str(call.marker):
             terms = call.terms(policy)
             if terms.decision and not is_refusal(terms.decision):
                 return _by_rule(call_id, call.body, terms)
@@ -182,7 +188,7 @@ class CallActions:
         }
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
         event |= {"notes": terms.notes} if terms.notes else {}
-        marker = Marker.of(body.attempt, call.digest) if body.call_id and unless else None
+        marker = call.marker if body.call_id and unless else None
         call_id = await self._calls.decide(
             call.agent, event, unless, marker, may_retry=_may_retry(body)
         )

@@ -24,6 +24,7 @@ from hgateway_sdk._protocol import (
 )
 
 from ..errors import Unroutable
+from ..request.markers import Marker
 from ..request.records import Call, Request, StoredPickup
 from ..request.terms import Terms
 from .agents import Agent, Policy
@@ -47,12 +48,18 @@ class PostedCall:
         """With a `call_id` this is its request's id. Without, it is that of the first of a line."""
         body = self.body
         name = [body.call_id] if body.call_id else [None, self.digest]
-        return id_from(self.agent.name, self.front, body.server, body.session, *name)
+        return id_from(self.agent.name, self.front, body.server, body.scope or body.session, *name)
 
     @cached_property
     def digest(self) -> str:
         body = self.body
         return hashlib.sha256(canonical([body.tool, body.args, body.args_digest])).hexdigest()[:32]
+
+    @cached_property
+    def marker(self) -> Marker:
+        """What an `allow` leaves behind, if the call has a `call_id`."""
+        body = self.body
+        return Marker.of(body.attempt, body.tool, body.given_digest or self.digest)
 
     @cached_property
     def state(self) -> Any:
@@ -79,7 +86,7 @@ class PostedCall:
         return known[rules]
 
     def needs_record(self, terms: Terms) -> bool:
-        """Unless a rule answers it, with nothing to count and nothing to spend once."""
+        """Unless a rule answers it, with nothing to count, and the caller wants no request."""
         if terms.decision is None or terms.draws or self.body.step == "ask":
             return True
         return self.body.keep and not is_refusal(terms.decision)
@@ -116,7 +123,7 @@ class PostedCall:
 
     def is_judged_as(self, request: Request, state: Any, policy: Policy) -> bool:
         """Whether an answer to that request is one to this call, under today's rules."""
-        if request.call is None:
+        if request.call is None or request.question.hitl_key != self.body.tool:
             return False
         if request.digest != self.digest and request.call.given_digest != self.body.given_digest:
             return False
@@ -149,6 +156,7 @@ class PostedCall:
             given_digest=body.given_digest or "",
             unmatched=self.agent.unmatched,
             use_within=self.agent.use_within,
+            is_named=bool(body.call_id),
             own_approvers=id_from(asdict(approvers)) if approvers else "",
         )
 

@@ -100,6 +100,19 @@ def collect(step: Transition, event: events.Collected) -> None:
         step.change(delivery=delivery.but(state=state, reading="read"))
 
 
+def give_back(step: Transition, event: events.Returned) -> None:
+    """Let a repeat collect an approval that was not used. It expires when it would have."""
+    request, call = step.request, step.request.call
+    if not (call and request.outcome and may_yet_run(request)):
+        return
+    if call.state == "collected" and call.attempt == event.attempt:
+        due = request.outcome.at + call.use_within
+        step.change(call=call.but(state="open", attempt=None, due=due))
+        step.record("call_returned")
+        if delivery := request.delivery:
+            step.change(delivery=delivery.but(state="waiting", reading=None))
+
+
 def report(step: Transition, event: events.Reported) -> None:
     request, call, last = step.request, step.request.call, step.request.result
     if request.state != "resolved" or (call and not (call.attempt and _is_approved(request))):

@@ -235,6 +235,13 @@ class Collected(Event):
 
 
 @dataclass(frozen=True)
+class Returned(Event):
+    """The call that collected an approval certainly never reached its tool."""
+
+    attempt: str
+
+
+@dataclass(frozen=True)
 class Reported(Event):
     ok: bool
     summary: str

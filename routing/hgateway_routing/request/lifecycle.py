@@ -127,6 +127,8 @@ def apply(
             calls.refuse(step, event)
         case events.Collected():
             calls.collect(step, event)
+        case events.Returned():
+            calls.give_back(step, event)
         case events.Reported():
             calls.report(step, event)
         case events.QuestionsOffered() if not step.request.outcome:

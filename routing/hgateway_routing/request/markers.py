@@ -38,8 +38,10 @@ class Marker:
     entry: str = ""
 
     @classmethod
-    def of(cls, attempt: str, digest: str, progress: Progress = Progress.ALLOWED) -> Self:
-        return cls(progress, _hash(attempt, _HASH_LENGTH), _hash(digest, _HASH_LENGTH))
+    def of(
+        cls, attempt: str, tool: str, digest: str, progress: Progress = Progress.ALLOWED
+    ) -> Self:
+        return cls(progress, _hash(attempt, _HASH_LENGTH), _hash(f"{tool}\n{digest}", _HASH_LENGTH))
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -81,7 +83,8 @@ def marker_for(request: Request | None) -> Marker | None:
         progress = Progress.FAILED_WITH_REQUEST
     else:
         progress = Progress.FAILED_FOR_GOOD
-    return Marker.of(call.attempt, request.digest, progress)
+    digest = call.given_digest or request.digest
+    return Marker.of(call.attempt, request.question.hitl_key, digest, progress)
 
 
 def _hash(text: str, length: int) -> str:

@@ -59,6 +59,9 @@ class CallBody(BaseModel):
         default=None, description="Without one, the tool and the arguments name the call."
     )
     session: Label | None = None
+    scope: Label | None = Field(
+        default=None, description="Where a repeat finds its request, if that outlasts the session."
+    )
     server: Name | None = None
     description: str | None = Field(default=None, description="Of the tool. Its start is shown.")
     annotations: Annotations | None = None
@@ -85,9 +88,7 @@ class CallBody(BaseModel):
         description="For a graph: `check` before it pauses asks nobody, "
         "and `ask` as it pauses collects nothing.",
     )
-    keep: bool = Field(
-        default=False, description="Keep a record even if a rule allows it, so it is spent once."
-    )
+    keep: bool = Field(default=False, description="Store a request even if a rule allows it.")
 
     @model_validator(mode="after")
     def _can_be_resumed(self) -> Self:
