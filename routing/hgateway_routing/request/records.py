@@ -153,6 +153,8 @@ class Call(Record):
     use_within: float = 3600
     own_approvers: str = ""
     """A digest of those that the agent named."""
+    is_named: bool = False
+    """Whether it has a `call_id`, which is spent once."""
     pauses: bool = False
     """Whether a graph has to be resumed before it can collect."""
     state: Literal["open", "collected", "uncollected", "unreported"] = "open"
