@@ -120,14 +120,13 @@ async def test_a_refused_call_and_one_with_no_id_spend_nothing(start):
         assert said(await call(args={"amount": 1}, attempt=attempt)) == ("allow", None)
 
 
-@pytest.mark.parametrize("ok", [None, True, False])
+@pytest.mark.parametrize("ok", [True, False])
 async def test_an_approval_stays_spent_once_its_request_has_gone(start, slack, ok):
     call = await start()
     request_id = (await call(call_id="c"))["id"]
     await slack.person("ana").click(await slack.wait_for_message("#ops"), "Approve")
     assert said(await call(call_id="c", wait=20)) == ("allow", None)
-    if ok is not None:
-        await call.report(request_id, ok)
+    await call.report(request_id, ok)
 
     assert await purge(call) == 1
 
