@@ -24,6 +24,7 @@ from hgateway_routing.pools import worker_pools
 from hgateway_routing.store.absences import AbsenceStore
 from hgateway_routing.store.cache import Cache
 from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.migrations import migrate
 from hgateway_routing.store.requests import Retention
 
 from .api import admin, agents
@@ -99,6 +100,7 @@ async def running(
             settings.masking,
         )
         stack.push_async_callback(core.servers.close)
+        await migrate(keyspace, core.policy())
         if any(agent.langgraph for agent in core.policy().agents.values()):
             # It takes 0.2 s, for which its first use would hold up every call and click.
             import_module("langgraph_sdk")

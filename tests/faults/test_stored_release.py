@@ -33,13 +33,13 @@ async def stored(request, idle_gateway, slack, redis_url, redis_prefix, monkeypa
     """The snapshot, restored as if it had just been taken, with today's gateway running on it."""
     agents = json.loads((request.param / "agents.json").read_text())
     text = (request.param / "gateway.json").read_text().replace("{hgateway}", f"{{{redis_prefix}}}")
-    found = snapshots.moved_in_time(text, agents["taken_at"], time.time())
+    found = snapshots.moved_in_time(text, agents["taken_at"], now := time.time())
     async with Redis.from_url(redis_url, decode_responses=True) as redis:
         await snapshots.restore(redis, found["redis"])
     snapshots.restore_messages(slack, found["slack"])
     await snapshots.start(idle_gateway, request.param, monkeypatch)
     RAN.clear()
-    return agents | found
+    return agents | found | {"restored_at": now}
 
 
 @pytest.fixture
@@ -209,3 +209,13 @@ async def test_a_paused_openai_agents_run_resumes_and_runs_once(stored, slack):
         agent = OpenAIAgents([refund], [refund_call("openai-1")], pause=True)
         assert await agent.run(stored["openai_agents"]) is None
         assert RAN == ["openai-1 900 EUR sk-stored"]
+
+
+async def test_an_old_total_counts_for_a_whole_period_and_a_restart_adds_nothing(stored, call):
+    allowances = call.gateway.core.allowances
+    uses = await allowances.budgets()
+    assert [(each.rule, each.used) for each in uses] == [("emails", 2), ("credits", 70.5)]
+    assert uses[0].eases_at > stored["restored_at"] + 3600
+
+    await call.gateway.stop()
+    assert await (await call.gateway.start()).core.allowances.budgets() == uses

@@ -29,6 +29,8 @@ PARTS = ("request", "content", "state", "messages", "history")
 PERMANENT = ("audit", "stage:finished", "paused")
 # One entry id, without which old events would be counted again.
 PERMANENT += ("counted",)
+# One name for each change of format.
+PERMANENT += ("migrations",)
 
 
 def fail_on_leaks(url, name):

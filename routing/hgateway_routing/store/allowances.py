@@ -10,6 +10,7 @@ from pydantic_core import to_json
 from hgateway_sdk._protocol import is_refusal
 
 from ..errors import Withheld
+from ..policy.budgets import still_counted
 from ..request import grants
 from ..request.base import Responder
 from ..request.transition import Transition
@@ -27,11 +28,22 @@ class Pause(BaseModel):
 
 @dataclass(frozen=True)
 class BudgetUse:
+    """What a budget counts now, and when the oldest of that stops counting."""
+
     rule: str
     by: str
     used: float
     most: float
-    ends_at: float
+    eases_at: float
+
+
+def _budget_use(counter: dict[str, str], now: float) -> BudgetUse | None:
+    period, entries = int(counter["per"]), (each.split(":") for each in counter["spent"].split())
+    spent = still_counted(((int(at), float(amount)) for at, amount in entries), now, period)
+    if not spent:
+        return None
+    used, eases_at = math.fsum(amount for _, amount in spent), (spent[0][0] + period) / 1000
+    return BudgetUse(counter["rule"], counter["by"], used, float(counter["most"]), eases_at)
 
 
 def spending(step: Transition) -> dict[str, Any]:
@@ -102,20 +114,14 @@ class AllowanceStore:
         return int(await self._redis.hget(self._key(grants.counter(request_id)), "used") or 0)
 
     async def budgets(self, most: int = 200) -> list[BudgetUse]:
-        """Those whose period is under way, the soonest to end first."""
+        """Return the budgets that still count something, those that empty soonest first."""
         now = await self._keyspace.now() * 1000
-        ends = await self._redis.zrangebyscore(
-            self._key("budgets"), now, "+inf", 0, most, withscores=True
-        )
+        names = await self._redis.zrangebyscore(self._key("budgets"), now, "+inf", 0, most)
         async with self._redis.pipeline(transaction=False) as pipeline:
-            for counter, _ in ends:
-                pipeline.hgetall(self._key(counter))
+            for name in names:
+                pipeline.hgetall(self._key(name))
             counters = await pipeline.execute()
-        return [
-            BudgetUse(each["rule"], each["by"], float(each["used"]), float(each["most"]), at / 1000)
-            for each, (_, at) in zip(counters, ends, strict=True)
-            if each
-        ]
+        return [use for each in counters if "spent" in each and (use := _budget_use(each, now))]
 
     async def paused(self) -> dict[str, Pause]:
         found = await self._redis.hgetall(self._key("paused"))
