@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 
 class RoutingError(Exception):
-    pass
+    gateway_only: bool | None = None
+    """Set on a refused registration that its agent must not approve by itself."""
 
 
 class UnknownRequest(RoutingError):

@@ -51,6 +51,8 @@ from ._wire import (
     Batch,
     Claim,
     Envelope,
+    LocalAnswer,
+    LocalRuling,
     Memo,
     Pickup,
     Question,

@@ -233,6 +233,23 @@ class ReadReceipt(BaseModel):
     reading: Reading
 
 
+class LocalAnswer(BaseModel):
+    """A response that the agent's own application has resumed a paused task with."""
+
+    thread_id: Annotated[str, Field(max_length=500)]
+    checkpoint_ns: Annotated[str, Field(max_length=4000)]
+    hitl_instance_id: Key | None = Field(default=None, description="If the pause shows one.")
+    tool_call_id: Annotated[str, Field(max_length=500)] | None = None
+    response: dict[str, Any]
+
+
+class LocalRuling(BaseModel):
+    """The envelope to go on with, or else the reason why the response does not count."""
+
+    envelope: Envelope | None
+    reason: str | None = None
+
+
 class Claim(BaseModel):
     """An answer lent to one worker. No other gets an answer for that thread meanwhile."""
 

@@ -55,6 +55,7 @@ async def test_one_question_is_one_request_however_often_and_however_changed(gat
         "hitl_instance_id": request_id,
         "status": "raised",
         "content_changed": True,
+        "gateway_only": False,
     }
     assert (await gateway.events(request_id)).count("content_differed") == 1
     assert slack.messages("#ops") == [card]

@@ -63,6 +63,8 @@ class AgentActions:
         try:
             return await self._register(agent, registration, digest, watched)
         except (Unroutable, TooManyOpenRequests) as error:
+            found = matches(self._policy().rules, facts_of(agent.name, registration))
+            error.gateway_only = bool(found or registration.features.approvers) or None
             # The HTTP API notes the others, along with those that never get this far.
             if watched:
                 key, thread_id = registration.hitl_key, registration.runtime.thread_id

@@ -12,9 +12,11 @@ from hgateway_sdk._protocol import (
     Status,
     bound_content_digest,
     content_to_wire,
+    overrules,
 )
 
-from .records import Outcome, Request
+from .base import Response
+from .records import Request
 
 
 def status_of(request: Request) -> Status:
@@ -44,26 +46,37 @@ def status_of(request: Request) -> Status:
     about |= {"response": outcome.response, "resolution": resolution}
     if request.is_not_to_resume:
         return Status(**about, **Reason.NOT_RESUMED.fields)
-    envelope = Envelope(
-        hitl_instance_id=request.id,
-        question=request.question,
-        response=outcome.response,
-        resolution=resolution,
-        content_digest=request.digest,
-        covers=_coverage(request, outcome) if request.memo else None,
-        memo=Memo.model_validate(request.memo) if request.memo else None,
-        overrules=request.is_overruled,
-    )
+    envelope = _envelope(request, outcome.response, resolution, outcome.waives_prompt)
     return Status(**about, envelope=envelope)
 
 
-def _coverage(request: Request, outcome: Outcome) -> Coverage | None:
-    """People answer for all that they were shown, and a rule for what rules read."""
+def local_envelope(request: Request, response: Response) -> Envelope:
+    """For a response that the agent's own application gave."""
+    return _envelope(request, response, Resolution("local"), waives_prompt=False)
+
+
+def _envelope(
+    request: Request, response: Response, resolution: Resolution, waives_prompt: bool
+) -> Envelope:
+    return Envelope(
+        hitl_instance_id=request.id,
+        question=request.question,
+        response=response,
+        resolution=resolution,
+        content_digest=request.digest,
+        covers=_coverage(request, resolution, waives_prompt) if request.memo else None,
+        memo=Memo.model_validate(request.memo) if request.memo else None,
+        overrules=overrules(request.content, response),
+    )
+
+
+def _coverage(request: Request, resolution: Resolution, waives_prompt: bool) -> Coverage | None:
+    """People answer for all that they were shown. A rule, or the agent, for what rules read."""
     content, read = content_to_wire(request.content), request.rules_read
-    if outcome.source == "policy" and not outcome.grant:
+    if resolution.source in ("policy", "local") and not resolution.grant:
         free = [name for name in content if name not in (*read.content, "type", "sub_type")]
     else:
-        free = ["prompt"] if outcome.waives_prompt else []
+        free = ["prompt"] if waives_prompt else []
     if not (free or read.state):
         return None
     return Coverage(

@@ -114,3 +114,8 @@ class Terms(Record):
     rules: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """Where a rule could not be evaluated, or was not applied as written."""
+
+    @property
+    def is_gateway_only(self) -> bool:
+        """Whether a rule or approvers apply, so that the agent cannot approve by itself."""
+        return bool(self.rules or self.approver_lists or self.requesters) or self.required > 1

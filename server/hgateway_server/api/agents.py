@@ -2,6 +2,7 @@
 
 from aiohttp import web
 
+from hgateway_routing.actions.local_answers import LocalAnswers
 from hgateway_routing.core import Core
 from hgateway_routing.policy.agents import Agent, key_hash
 from hgateway_sdk._protocol import (
@@ -11,6 +12,8 @@ from hgateway_sdk._protocol import (
     CallResults,
     CallStatus,
     Claim,
+    LocalAnswer,
+    LocalRuling,
     NextQuestion,
     ReadReceipt,
     Reasoned,
@@ -51,7 +54,15 @@ async def _register(call: HttpCall[Agent], body: Registration) -> Registered:
         hitl_instance_id=request.id,
         status="withdrawn" if request.state == "withdrawn" else "raised",
         content_changed=request.last_digest is not None,
+        gateway_only=request.terms.is_gateway_only,
     )
+
+
+@routes("answerLocally", "POST /hitl/local-answers")
+async def _answer_locally(call: HttpCall[Agent], body: LocalAnswer) -> LocalRuling:
+    """Ask whether a response that the agent's own application gave may stand."""
+    core = call.core
+    return await LocalAnswers(core.store, core.queries, core.policy()).rule(call.caller, body)
 
 
 @routes("fetch", "GET /hitl/{id}")
