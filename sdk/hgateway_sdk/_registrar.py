@@ -12,11 +12,15 @@ from ._spec import HitlSpec, spec_to_wire
 from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Pickup
 
+_MOST_RECENT = 8
+
 
 @dataclass(frozen=True, eq=False)
 class Registrar:
     default: ClassVar["Registrar | None"] = None
     """That of the last `init`."""
+    recent: ClassVar[tuple["Registrar", ...]] = ()
+    """Those of the clients that have asked or been made lately, the latest first."""
 
     transport: GatewayTransport
     api_key: str = field(repr=False)
@@ -33,6 +37,15 @@ class Registrar:
             # An `init` on another thread may have finished meanwhile.
             cls.default = cls.default or made
         return cls.default
+
+    def note_as_recent(self) -> None:
+        """An answer is confirmed before its node runs, so before it is known who will ask."""
+        others = (each for each in Registrar.recent if each.api_key != self.api_key)
+        Registrar.recent = (self, *others)[:_MOST_RECENT]
+
+    @property
+    def is_http(self) -> bool:
+        return isinstance(self.transport, HttpGatewayTransport)
 
     @cached_property
     def http(self) -> HttpGatewayTransport:

@@ -112,6 +112,11 @@ class HttpGatewayTransport:
         return f"{self.base_url.rstrip('/')}/{path.lstrip('/')}"
 
 
+def needs_gateway(ack: Ack) -> bool:
+    """Whether the gateway says that only its own answer can approve, accepted or not."""
+    return bool((ack.raw or {}).get("gateway_only"))
+
+
 def why_declined(ack: Ack) -> str:
     raw = ack.raw or {}
     if raw.get("code") == "unauthorized":

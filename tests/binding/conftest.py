@@ -7,6 +7,7 @@ from concurrent.futures import Future
 import pytest
 import yaml
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 import hgateway_sdk as hg
 from tests.agents.conftest import background, client  # noqa: F401
@@ -67,10 +68,11 @@ class Runner:
             agent |= {"watch": {"every": "100ms"}} if self.is_watched else {}
             self.gateway = await self._ruled(*self.rules, agent=agent, port=server.gateway_port)
             family = among.__name__.rpartition(".")[2]
-            self._thread = await Thread.start(self._client, f"{family}_{name}", given)
+            self._name = f"{family}_{name}"
+            self._thread = await Thread.start(self._client, self._name, given)
             return
         self.gateway = await self._ruled(*self.rules)
-        graph = getattr(among, name).copy({"checkpointer": InMemorySaver()})
+        self._graph = graph = getattr(among, name).copy({"checkpointer": InMemorySaver()})
         if self.how == "worker":
             await (worker := hg.Worker(graph, "effects")).astart(given, "thread-1")
             self._background(worker.aserve())
@@ -78,6 +80,19 @@ class Runner:
             self._run = self._background(hg.arun(graph, given, THREAD))
         else:
             self._run = in_thread(hg.run, graph, given, THREAD)
+
+    async def resume_locally(self, value):
+        """As the thread's owner may, once it has paused."""
+        if self._server:
+            await self._thread.at_rest()
+            command = {"resume": value}
+            await self._client.runs.wait(self._thread.id, self._name, command=command)
+        else:
+            await eventually(self._is_paused)
+            await self._graph.ainvoke(Command(resume=value), THREAD)
+
+    async def _is_paused(self):
+        return (await self._graph.aget_state(THREAD)).interrupts
 
     async def ends(self, error=None):
         """Waits until nothing is left to do. Only `run` has a caller to raise `error` to."""

@@ -13,6 +13,7 @@ from tests.sdk.support import API_KEY, RecordingGateway
 @pytest.fixture(autouse=True)
 def fresh_agent(monkeypatch):
     monkeypatch.setattr(Registrar, "default", None)
+    monkeypatch.setattr(Registrar, "recent", ())
 
 
 @pytest.fixture

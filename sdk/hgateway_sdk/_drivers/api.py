@@ -15,7 +15,7 @@ from .._http import ComeBackLater, ConflictReply, Reply, retry_delay, unreachabl
 from .._reasons import Reason
 from .._registrar import Registrar
 from .._transport import why_declined
-from .._wire import Claim, Receipt, Status
+from .._wire import Claim, LocalRuling, Receipt, Status
 from .hosting import first_of
 from .messages import NextQuestion, QuestionedRequest
 
@@ -45,17 +45,18 @@ class GatewayApi:
     So a wrong address fails within the timeout, and a restart fails nothing.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, registrar: Registrar | None = None) -> None:
         self._has_replied = False
         self._keeps_polls = True
-        self._registrar: Registrar | None = None
+        self._registrar = registrar
 
     async def registrar(self) -> Registrar:
         """Settings are read on first use, so a graph that asks nothing needs none."""
         known = self._registrar or Registrar.default
-        is_ready = known is not None and "http" in vars(known)
-        self._registrar = known if known and is_ready else await asyncio.to_thread(_with_http)
-        return self._registrar
+        if known is None or "http" not in vars(known):
+            known = await asyncio.to_thread(_with_http, known)
+        self._registrar = known
+        return known
 
     async def register(self, wire: dict[str, Any]) -> str:
         """The id of the question's request, or `NotAsked`."""
@@ -112,6 +113,12 @@ class GatewayApi:
             return _parsed(Status, await self._send("GET", f"hitl/{request_id}", wait=wait))
 
         return await self._retrying(attempt, patience)
+
+    async def answer_locally(self, answer: dict[str, Any], patience: float) -> LocalRuling:
+        """Ask whether a response of the agent's own may stand."""
+        self._has_replied = True
+        sending = self._retrying(lambda: self._send("POST", "hitl/local-answers", answer), patience)
+        return _parsed(LocalRuling, await sending)
 
     async def first_outcome(self, request_ids: Iterable[str]) -> Status:
         """Wait until one of these requests is resolved or withdrawn."""
@@ -234,8 +241,8 @@ class GatewayApi:
         return (await asyncio.wrap_future(sending)).checked()
 
 
-def _with_http() -> Registrar:
-    registrar = Registrar.current()
+def _with_http(known: Registrar | None) -> Registrar:
+    registrar = known or Registrar.current()
     _ = registrar.http
     return registrar
 

@@ -38,6 +38,7 @@ class GatewayClient:
                 "and people are asked again"
             )
         self._registrar = Registrar(transport, agent_api_key, bool(strict), layer(features, flat))
+        self._registrar.note_as_recent()
 
     def raise_interrupt(
         self,

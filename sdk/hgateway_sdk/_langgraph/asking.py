@@ -8,7 +8,7 @@ from typing import Any, Generic, NoReturn
 from .._answer import Answer, changed, scripted
 from .._cascade import Layer, features_for
 from .._content import DecisionContent
-from .._content_base import HitlContent, TResp
+from .._content_base import HitlContent, TResp, content_to_wire
 from .._coverage import is_go_ahead, is_refusal
 from .._drivers.invocation import Registering
 from .._errors import AnswerUnused, GatewayUnreachable, HitlNodeRequired
@@ -17,15 +17,18 @@ from .._limits import MAX_REPLACED, MAX_REVISIONS
 from .._masking.state import outgoing_state
 from .._registrar import Registrar
 from .._spec import HitlSpec, RuntimeContext, check_question
-from .._transport import why_declined
-from .._wire import Memo, Question, Reading, Resolution
+from .._transport import needs_gateway, why_declined
+from .._wire import Memo, Question, Reading, Resolution, content_digest
 from .attempts import failed_subgraphs
 from .call import Call, remember
-from .markers import OWNED, marker
+from .markers import OWNED, is_gateway_only, marked_request, marker
 from .readings import report
 from .task import Task, Unanswered
 
 log = logging.getLogger("hgateway_sdk")
+
+# These answers stand only because of what the rules read, so they are bound to that.
+_BOUND_BY_RULES = ("policy", "local")
 
 
 def ask_in_task(
@@ -91,8 +94,7 @@ class _Asking(Generic[TResp]):
             # An edit or another choice leaves no earlier go-ahead to fall back on.
             standing = found[found.index(overruling[-1]) :] if overruling else found
             standing = list(filter(self._is_own, standing))
-            # A rule has looked at nothing but its condition, so its answer is bound to that.
-            is_bound = found[0].resolution.source == "policy"
+            is_bound = found[0].resolution.source in _BOUND_BY_RULES
             if not (is_bound or is_go_ahead(self.content, found[0].response)):
                 return self._read_values(found[0])
             if covering := next(filter(self._is_covered_by, reversed(standing)), None):
@@ -106,13 +108,25 @@ class _Asking(Generic[TResp]):
     def _is_strict(self) -> bool:
         return bool(self.registrar and self.registrar.strict)
 
+    @property
+    def _approved_before(self) -> list[str]:
+        """The requests that have approved this very question in this run of the node or tool.
+
+        Asking it again may be a retry. A replay repeats the first turn, so the new answer has to
+        take the place of theirs.
+        """
+        digest = content_digest(content_to_wire(self.content))
+        return self.task.execution.approved.setdefault(
+            (self.task.tool_call_id, self.hitl_key, digest), []
+        )
+
     def _is_own(self, answer: Answer) -> bool:
         """Another question can replace this one, if it was asked after the work had failed."""
         return answer.envelope is None or answer.envelope.question.hitl_key == self.hitl_key
 
     def _is_covered_by(self, answer: Answer) -> bool:
         # No rule answers for approvers, and the node may have named some for the new content.
-        if answer.resolution.source == "policy" and not answer.is_for(self.content):
+        if answer.resolution.source in _BOUND_BY_RULES and not answer.is_for(self.content):
             named = [each for layer in self.layers if (each := layer.get("approvers"))]
             if any(isinstance(each, Approvers) and each._narrows for each in named):
                 return False
@@ -120,7 +134,15 @@ class _Asking(Generic[TResp]):
 
     def _go_ahead(self, answer: Answer, all_answers: list[Answer]) -> tuple[TResp, Resolution]:
         read = answer.read(self.hitl_key, self.content, strict=self._is_strict)
-        self.call.goes_ahead(_request_ids(all_answers))
+        approved, ids = self._approved_before, _request_ids(all_answers)
+        is_retry = answer.resolution.hitl_instance_id in self.call.failed_go_aheads
+        if answer.overrules and answer.resolution.hitl_instance_id in approved and not is_retry:
+            raise AnswerUnused(
+                f"{self.hitl_key!r} was asked twice alike, and one edit would be used for both; "
+                "give each question a key or a prompt of its own"
+            )
+        approved += ids
+        self.call.goes_ahead(ids)
         return read
 
     def _read_values(self, answer: Answer) -> tuple[TResp, Resolution]:
@@ -143,7 +165,7 @@ class _Asking(Generic[TResp]):
         return refusal.read(self.hitl_key, self.content, strict=is_own and self._is_strict)
 
     def _report(self, answer: Answer, reading: Reading) -> None:
-        if answer.envelope and answer.envelope.memo:
+        if answer.envelope and answer.envelope.memo and answer.resolution.source != "local":
             request_id = answer.envelope.hitl_instance_id
             self.call.afterwards(partial(report, self.registrar, request_id, reading))
 
@@ -167,10 +189,11 @@ class _Asking(Generic[TResp]):
             node=self.call.node,
         )
         spec = HitlSpec(self.hitl_key, self.content, runtime, features)
-        replaces = [*self.call.failed_go_aheads, *_request_ids(outdated)]
+        replaces = [*self._approved_before, *self.call.failed_go_aheads, *_request_ids(outdated)]
 
         def register() -> None:
             registrar = self.registrar or Registrar.current()
+            registrar.note_as_recent()
             wire = registrar.wire(spec, task.invocation.pickup)
             wire["runtime"]["memo"] = self._memo(replaces).model_dump(exclude_defaults=True)
             if question.revision:
@@ -193,7 +216,7 @@ class _Asking(Generic[TResp]):
 
     def _register(self, registrar: Registrar, wire: dict[str, Any]) -> object:
         """Send a question to the gateway, and return what the paused graph is to show."""
-        task = self.task
+        task, is_kept = self.task, False
         task.invocation.registrations.append(registration := Registering(wire))
         if task.checkpointer is None or not task.thread_id:
             why = "nothing could resume this graph; give it a checkpointer and a thread_id"
@@ -203,6 +226,8 @@ class _Asking(Generic[TResp]):
         else:
             try:
                 ack = registrar.register(wire)
+                if is_kept := needs_gateway(ack):
+                    task.execution.is_gateway_only = True
                 if ack.accepted and ack.hitl_instance_id:
                     registration.request_id = ack.hitl_instance_id
                     return marker(ack.hitl_instance_id)
@@ -213,6 +238,11 @@ class _Asking(Generic[TResp]):
                 why = f"the transport failed with {type(error).__name__}: {error}"
         why = why.replace(registrar.api_key, "[key]") if len(registrar.api_key) > 7 else why
         registration.fell_back = True
+        # An outage does not hand a question back to the agent once the gateway has claimed it.
+        if is_kept or is_gateway_only(earlier := task.unanswered_pause()):
+            task.execution.is_gateway_only = True
+            log.warning("not_registered: %r waits for the gateway, as %s", self.hitl_key, why)
+            return wire if is_kept or not marked_request(earlier) else earlier
         log.warning("not_registered: %r pauses on its fallback, as %s", self.hitl_key, why)
         return wire if self.fallback is None else self.fallback
 

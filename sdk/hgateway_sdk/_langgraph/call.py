@@ -169,7 +169,7 @@ class Call:
             is_own = memo.call == self._place if memo else self.name == task.node
             if is_own and asked_in == (task.checkpoint_ns, task.tool_call_id):
                 task.ledger.keep(answer, task)
-                if memo:
+                if memo and answer.resolution.source != "local":
                     self.afterwards(partial(report, None, answer.hitl_instance_id, "unread"))
                 how = "refused" if is_refusal(answer.response) else "not approved as proposed"
                 error = task.execution.stopped[task.tool_call_id] = AnswerUnused(

@@ -29,7 +29,7 @@ class ResumeValues(Protocol):
         """All of the task's, taken or not."""
 
     def of_other_tasks(self) -> Iterable[object]:
-        """Those that this run was resumed with."""
+        """Those of this run that replace an answer of this task."""
 
     def adopt(self, value: object) -> None:
         """Make another task's one of this task's too."""
@@ -91,13 +91,10 @@ class Ledger:
                 self._file(values.take())
 
     def _file(self, value: object) -> None:
-        if not _is_ours(value):
+        if not is_envelope(value):
             self._bare.append(value)
-        elif not (envelopes := list(envelopes_in([value]))):
-            log.warning("resume_skipped: unreadable envelope; run the gateway's version of the SDK")
-        else:
-            for envelope in envelopes:
-                self._answers.setdefault(envelope.question, Answer.of(envelope))
+        for envelope in envelopes_in([value]):
+            self._answers.setdefault(envelope.question, Answer.of(envelope))
 
     def _file_bare(self, value: object, question: Question, content: HitlContent[Any]) -> None:
         try:
@@ -110,13 +107,13 @@ class Ledger:
 
 def envelopes_in(values: Iterable[object]) -> Iterator[Envelope]:
     """A resume value is one envelope, or a list of them for questions that were open together."""
-    for value in filter(_is_ours, values):
+    for value in filter(is_envelope, values):
         for each in value if isinstance(value, list) else [value]:
             with suppress(ValidationError):
                 yield Envelope.model_validate(each)
 
 
-def _is_ours(value: object) -> bool:
+def is_envelope(value: object) -> bool:
     first = value[0] if isinstance(value, list) and value else value
     return isinstance(first, Mapping) and "__hgateway_answer__" in first
 

@@ -5,8 +5,10 @@ from typing import Any
 
 OWNED = "__hgateway_owned__"
 NEIGHBOURS = "__hgateway_neighbours__"
+GATEWAY_ONLY = "__hgateway_only__"
 
 _MOST_ANSWERS_PER_TASK = 1000
+_NOTES = (OWNED, NEIGHBOURS, GATEWAY_ONLY)
 _BODIES = ({"spec_version", "hitl_key", "runtime"}, {"tool", "attempt", "step", "runtime"})
 
 
@@ -23,26 +25,35 @@ def marked_request(value: object) -> str | None:
     return None
 
 
+def is_gateway_only(value: object) -> bool:
+    """Whether an interrupt's value says that an approval needs the gateway's word.
+
+    A worker's pause is saved before it is registered, so it does in any case.
+    """
+    if not isinstance(value, Mapping):
+        return False
+    return bool(value.get(GATEWAY_ONLY) or (value.get(OWNED) and unregistered(value)))
+
+
 def unregistered(value: object) -> dict[str, Any] | None:
     """The body of a registration or a call that an interrupt's value holds, if it is one."""
     if isinstance(value, Mapping) and any(value.keys() >= keys for keys in _BODIES):
-        return {key: each for key, each in value.items() if key not in (OWNED, NEIGHBOURS)}
+        return {key: each for key, each in value.items() if key not in _NOTES}
     return None
 
 
-def raised_by_task(interrupt_id: str, checkpoint_ns: str) -> bool:
-    """Whether the task with this namespace raised the interrupt, however deeply it is nested.
-
-    LangGraph hashes the namespace, with the number of answers that the task holds if it has any.
-    """
+def interrupt_id_of(checkpoint_ns: str, held: int) -> str:
+    """The id that LangGraph gives the pause of a task that holds this many resume values."""
     # It comes with LangGraph, which an agent need not have.
     from xxhash import xxh3_128_hexdigest
 
-    return any(
-        xxh3_128_hexdigest((f"{checkpoint_ns}|{held}" if held else checkpoint_ns).encode())
-        == interrupt_id
-        for held in range(_MOST_ANSWERS_PER_TASK)
-    )
+    return xxh3_128_hexdigest((f"{checkpoint_ns}|{held}" if held else checkpoint_ns).encode())
+
+
+def raised_by_task(interrupt_id: str, checkpoint_ns: str) -> bool:
+    """Whether the task with this namespace raised the interrupt, however deeply it is nested."""
+    counts = range(_MOST_ANSWERS_PER_TASK)
+    return any(interrupt_id_of(checkpoint_ns, held) == interrupt_id for held in counts)
 
 
 def outermost_task_id(checkpoint_ns: str) -> str:

@@ -15,6 +15,7 @@ from .._registrar import Registrar
 from .call import Call
 from .results import is_tool_body
 from .task import Task
+from .vetting import vet
 
 # Neighbours run on other threads and loops.
 _POLL_SECONDS = 0.01
@@ -71,6 +72,8 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
         call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
         neighbours = call.neighbours
         with neighbours.running() if neighbours else nullcontext():
+            if call.task and call.task.needs_vetting:
+                vet(call.task)
             try:
                 with call.bound():
                     earlier = call.earlier_result
@@ -88,12 +91,14 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
     async def async_node(*args: Any, **kwargs: Any) -> Any:
         is_tool = is_tool_body(async_node, sys._getframe().f_back)
         call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
-        if Registrar.default is None and call.task and any(call.task.held()):
-            # Checking an answer can take the masking settings, which are read from files.
-            with suppress(GatewayBootstrapError):
-                await asyncio.to_thread(Registrar.current)
         neighbours = call.neighbours
         with neighbours.running() if neighbours else nullcontext():
+            if call.task and call.task.needs_vetting:
+                await asyncio.to_thread(vet, call.task)
+            if Registrar.default is None and call.task and call.task.held():
+                # Checking an answer can take the masking settings, which are read from files.
+                with suppress(GatewayBootstrapError):
+                    await asyncio.to_thread(Registrar.current)
             try:
                 with call.bound():
                     earlier = call.earlier_result

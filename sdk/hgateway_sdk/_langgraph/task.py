@@ -3,7 +3,9 @@
 LangGraph is imported late: the gateway imports this package for its models alone.
 """
 
+import inspect
 import sys
+import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -17,8 +19,11 @@ from .._limits import MAX_RETURNED
 from .._wire import Question
 from .attempts import Attempt
 from .ledger import Ledger
+from .markers import GATEWAY_ONLY, interrupt_id_of, marked_request, unregistered
 from .neighbours import Neighbours
 from .version import require_langgraph
+
+_CONTROL_WRITES = ("__interrupt__", "__resume__", "__error__", "__error_source_node__")
 
 
 @dataclass(frozen=True)
@@ -26,11 +31,46 @@ class Unanswered:
     """The exception with which LangGraph pauses, caught on its way out."""
 
     signal: Exception
+    execution: "Execution"
 
     def show(self, value: object) -> None:
         """Set what the paused graph shows. It is read when the signal leaves the task."""
         (interrupt,) = self.signal.args[0]
+        is_ours = marked_request(value) or unregistered(value)
+        if self.execution.is_gateway_only and is_ours and isinstance(value, Mapping):
+            value = {**value, GATEWAY_ONLY: True}
         interrupt.value = value
+
+
+@dataclass(frozen=True)
+class Resumed:
+    """Where a task stood when this run reached it, and what the run has brought."""
+
+    saved: list[object]
+    """The resume values that it took in earlier runs."""
+    values: list[object]
+    """The new ones that LangGraph would give it."""
+    of_other_tasks: list[object]
+    pause: object
+    """What it last showed."""
+    is_waiting: bool
+    """Whether that pause is its own, and has had no answer."""
+    is_answered: bool
+    """Whether that pause is its own, and has had one."""
+    names_its_pause: bool
+    """False if the new value was sent for an earlier pause."""
+    is_answered_again: bool
+    """Whether it has finished since that pause, its own or a subgraph's, which gets a new value."""
+    is_nested: bool
+
+
+@dataclass
+class Arrivals:
+    """The vetting of a task's new resume values, which is done once for all of its calls."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    are_vetted: bool = False
+    replacing: list[object] = field(default_factory=list)
 
 
 @dataclass
@@ -38,7 +78,12 @@ class Execution:
     """What one execution of a task shares with its tool calls. Maps are by tool call id."""
 
     failed_go_aheads: defaultdict[str | None, list[str]]
-    """This alone outlasts a retry under `RetryPolicy`."""
+    arrivals: Arrivals
+    """These two alone outlast a retry under `RetryPolicy`."""
+    is_gateway_only: bool = False
+    """Whether only the gateway can approve one of the questions on which it pauses."""
+    approved: dict[tuple[str | None, str, str], list[str]] = field(default_factory=dict)
+    """The requests that have given a go-ahead, by tool call id, key and content."""
     ledger: Ledger = field(default_factory=Ledger)
     neighbours: Neighbours = field(default_factory=Neighbours)
     calls: Counter[tuple[str | None, str]] = field(default_factory=Counter)
@@ -109,26 +154,90 @@ class Task:
         try:
             return self.ledger.answers(question, content, self)
         except GraphInterrupt as signal:
-            return Unanswered(signal)
+            return Unanswered(signal, self.execution)
 
     def take(self) -> object:
         from langgraph.types import interrupt
 
-        return interrupt(None)
+        count = len(values := self._scratchpad.resume)
+        value = interrupt(None)
+        if len(values) > count:
+            # A bare value that vetting has left alone, as it came before this question did.
+            values.pop()
+            return interrupt(None)
+        return value
 
     def held(self) -> list[object]:
-        scratchpad = self._configurable["__pregel_scratchpad"]
-        return [*scratchpad.resume, scratchpad.get_null_resume(False)]
+        return list(self._scratchpad.resume)
 
     def of_other_tasks(self) -> Iterable[object]:
-        return list((self._configurable.get("__pregel_resume_map") or {}).values())
+        return self.execution.arrivals.replacing
 
     def adopt(self, value: object) -> None:
-        self._configurable["__pregel_scratchpad"].resume.append(value)
+        self._scratchpad.resume.append(value)
+
+    @property
+    def needs_vetting(self) -> bool:
+        is_resumed = self._resume_map or self._scratchpad.get_null_resume(False) is not None
+        # Another tool call may have set the value aside, and be vetting it now.
+        arrivals = self.execution.arrivals
+        return bool(is_resumed or arrivals.lock.locked()) and not arrivals.are_vetted
+
+    def set_aside_new_values(self) -> Resumed:
+        """Take what this run was resumed with out of the task's reach, and describe it."""
+        held, sent = self._scratchpad.resume, self._resume_map
+        ids = [interrupt_id_of(self.checkpoint_ns, count) for count in range(len(held) + 1)]
+        values = [sent[each] for each in ids if each in sent]
+        if held and any(held[-1] is each for each in values):
+            values = [held.pop()]
+        waits_as, pause = ids[len(held)], self._last_pause
+        is_waiting = pause is not None and pause.id == waits_as
+        # A bare value stays in the checkpoint, so beside a map it is an earlier run's. One for a
+        # subgraph or a `@task` passes through their caller, whose pause is not its own.
+        bare = None if sent else self._scratchpad.get_null_resume(is_waiting)
+        if pause and pause.id in ids and not sent:
+            values = [] if bare is None else [bare]
+        is_sent_to = pause is not None and (bool(values) or bare is not None or pause.id in sent)
+        has_finished = any(kind not in _CONTROL_WRITES for kind in self._saved_writes)
+        return Resumed(
+            saved=list(held),
+            values=values,
+            of_other_tasks=[value for each, value in sent.items() if each not in ids],
+            pause=pause and pause.value,
+            is_waiting=is_waiting,
+            names_its_pause=not sent or waits_as in sent,
+            is_answered=pause is not None and pause.id in ids and not is_waiting,
+            is_answered_again=has_finished and is_sent_to and not is_waiting,
+            is_nested="|" in self.checkpoint_ns,
+        )
+
+    def unanswered_pause(self) -> object:
+        """What the task showed before this run, if it has taken no answer since."""
+        pause, waits_as = self._last_pause, interrupt_id_of(self.checkpoint_ns, len(self.held()))
+        return pause.value if pause and pause.id == waits_as else None
+
+    @property
+    def _last_pause(self) -> Any:
+        return next(iter(self._saved_writes.get("__interrupt__", ())), None)
+
+    @property
+    def _saved_writes(self) -> dict[str, Any]:
+        """By channel. LangGraph has loaded them for the scratchpad, so this needs no I/O."""
+        loaded = inspect.getclosurevars(self._scratchpad.get_null_resume).nonlocals
+        task_id = self._configurable["__pregel_task_id"]
+        return {kind: value for task, kind, value in loaded["pending_writes"] if task == task_id}
+
+    @property
+    def _scratchpad(self) -> Any:
+        return self._configurable["__pregel_scratchpad"]
+
+    @property
+    def _resume_map(self) -> Mapping[str, object]:
+        return self._configurable.get("__pregel_resume_map") or {}
 
     def change_held(self, change: Callable[[object], object]) -> None:
         """The changed values are what is saved when the task pauses or fails."""
-        values = self._configurable["__pregel_scratchpad"].resume
+        values = self._scratchpad.resume
         with self.ledger.lock:
             values[:] = map(change, values)
             self._configurable["__pregel_send"]([("__resume__", values)])
@@ -154,7 +263,8 @@ def _execution_of(scratchpad: Any) -> Execution:
     # gets a new interrupt counter, and with it a new execution.
     kept = vars(scratchpad.get_null_resume).setdefault("hgateway", {})
     if (counter := scratchpad.interrupt_counter) not in kept:
-        kept.setdefault(counter, Execution(kept.setdefault("failed", defaultdict(list))))
+        lasting = kept.setdefault("lasting", (defaultdict(list), Arrivals()))
+        kept.setdefault(counter, Execution(*lasting))
     execution: Execution = kept[counter]
     return execution
 
