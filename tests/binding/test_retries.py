@@ -71,13 +71,11 @@ async def test_a_question_about_a_failure_is_obeyed(runner, world, slack, button
     assert world.effects == effects
 
 
-async def test_a_card_that_may_be_a_retry_says_what_a_refusal_cannot_stop(runner, slack):
+@pytest.mark.parametrize(("button", "effects"), [("Approve", ["paid 40"]), ("Reject", [])])
+async def test_so_is_the_next_turn_of_a_retry_loop(runner, world, slack, button, effects):
     await runner.start("retried_in_a_loop")
-    first = await nth_card(slack, 1)
-    assert "asked exactly this" not in first.text
-    await slack.person("ana").click(first, "Approve")
+    await slack.person("ana").click(await nth_card(slack, 1), "Approve")
+    await slack.person("ana").click(await nth_card(slack, 2), button)
 
-    second = await nth_card(slack, 2)
-    assert "asked exactly this" in second.text
-    await slack.person("ana").click(second, "Approve")
     await runner.ends()
+    assert world.effects == effects
