@@ -49,7 +49,7 @@ def one_resume():
 
 def calls_are_spent_once():
     verdict_for = calls.verdict_for
-    calls.verdict_for = lambda request, _: verdict_for(request, request.call.attempt)
+    calls.verdict_for = lambda request, _, large: verdict_for(request, request.call.attempt, large)
 
 
 def lost_posts_are_looked_for():

@@ -17,9 +17,10 @@ import httpx
 from pydantic_core import from_json
 
 from ._errors import GatewayUnreachable, HGatewayError
-from ._limits import MAX_BODY_BYTES
+from ._limits import MAX_CALL_BYTES
 
-MOST_REPLY_BYTES = 4 * MAX_BODY_BYTES
+# An edited `allow` has the arguments twice.
+MOST_REPLY_BYTES = 2 * MAX_CALL_BYTES
 _loops: dict[int, asyncio.AbstractEventLoop] = {}
 
 

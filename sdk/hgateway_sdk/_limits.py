@@ -1,8 +1,10 @@
-"""The largest question that Slack can show and take an answer to without losing text."""
+"""Limits on what agents send. Most follow from what Slack can show and take an answer to."""
 
 MAX_BODY_BYTES = 1024 * 1024
 MAX_CONTENT_BYTES = 120_000
-MAX_ARGUMENT_BYTES = 100_000
+MAX_CALL_BYTES = 16 * 1024 * 1024
+MAX_ARGUMENT_BYTES = 10_000_000
+MAX_SHOWN_BYTES = 100_000
 MAX_SUMMARY = 2_000
 MAX_REASON = 500
 MAX_RESULTS = 50

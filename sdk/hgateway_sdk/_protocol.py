@@ -6,7 +6,8 @@ such as `_refusal` and `_options`.
 
 from ._calls.arguments import Arguments as CallArguments
 from ._calls.client import OutgoingCall, ToolCall
-from ._calls.content import CallContent, answered, call_content
+from ._calls.content import CallContent, answered, call_content, masks_in, shown_content
+from ._calls.large_values import LargeValue, abridged, argument_at, is_large
 from ._calls.values import BadArguments
 from ._calls.verdict import invalid
 from ._calls.wire import CallBody, CallResult, CallResults, CallStatus, ResultsTaken
@@ -39,9 +40,17 @@ from ._langgraph.interrupts.shapes import dialogue_for
 from ._langgraph.interrupts.shared_tasks import calls_sharing
 from ._langgraph.interrupts.tool_messages import approved_calls, result_at
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
-from ._limits import MAX_BODY_BYTES, MAX_CONTENT_BYTES, MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
+from ._limits import (
+    MAX_BODY_BYTES,
+    MAX_CALL_BYTES,
+    MAX_CONTENT_BYTES,
+    MAX_KEY,
+    MAX_RECIPIENTS,
+    MAX_SHOWN_BYTES,
+    MAX_TTL_SECONDS,
+)
 from ._masking.patterns import MASKED, Arguments, Masking
-from ._masking.places import hides_only_credentials, masked_places, may_hide_code, pointer
+from ._masking.places import hides_only_credentials, masked_places, pointer
 from ._masking.state import masked_whole, outgoing_state, summarised
 from ._masking.unmasking import MaskDisturbed, unmasked
 from ._mcp import shared as mcp

@@ -67,7 +67,7 @@ async def verdicts(call, tool, *arguments):
         ("pending-named", "pending-named"),
         ("pending-unnamed", "pending-unnamed"),
         ("masked", "Run login"),
-        pytest.param("unmasked", "Run shell", marks=pytest.mark.xfail(reason="masked on arrival")),
+        ("unmasked", "Run shell"),
     ],
 )
 async def test_an_open_call_is_approved_on_its_old_card_and_spent_once(

@@ -11,7 +11,7 @@ from ..blockkit.markdown import is_shown_as_written, markdown, titled
 from ..blockkit.richtext import Line, in_full, line
 from ..blockkit.sentences import Sentence
 from ..views import View, view_of
-from . import cards, controls, conversation, graph_state, history, revision, story
+from . import cards, controls, conversation, graph_state, history, large_values, revision, story
 from .controls import Action
 
 # No block here is much over 3 kB, so a page stays well within a view's 100 blocks and 250 kB.
@@ -39,12 +39,17 @@ def render(details: Details, page: int = 0) -> Block:
         *history.blocks(request, details.history),
         *_as_written(view),
     ]
-    pages = range(0, len(blocks), _PAGE)
-    page = min(page, len(pages) - 1)
-    shown = blocks[pages[page] :][:_PAGE]
-    following = page + 1 if page + 1 < len(pages) else None
+    starts, large = range(0, len(blocks), _PAGE), list(large_values.pages(details.large_values))
+    count = len(starts) + len(large)
+    page = min(page, count - 1)
+    if page < len(starts):
+        shown = blocks[starts[page] :][:_PAGE]
+    else:
+        shown = large[page - len(starts)].blocks()
+    following = page + 1 if page + 1 < count else None
     if pager := controls.pager(Action.DETAILS_PAGE, request.id, page, following):
-        shown = [context(f"Page {page + 1} of {len(pages)}"), *pager, *shown, *pager]
+        where = f" · Large values start on page {len(starts) + 1}" if large else ""
+        shown = [context(f"Page {page + 1} of {count}{where}"), *pager, *shown, *pager]
     return modal("Details", shown)
 
 

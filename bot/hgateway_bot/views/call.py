@@ -7,12 +7,13 @@ from contextlib import suppress
 
 from hgateway_routing.request.base import Response
 from hgateway_sdk import ModifiableField
-from hgateway_sdk._protocol import CallContent, may_hide_code
+from hgateway_sdk._protocol import CallContent, LargeValue, masks_in
 
 from ..blockkit.richtext import Line, bold, code, italic, line
-from ..blockkit.text import as_json
+from ..blockkit.text import as_json, one_line, series
 from . import changes
 from .approval import ModifyApproval
+from .base import Path
 
 _MOST_INLINE = 60
 # They show as nothing, and no script needs them. Tags can spell a whole message.
@@ -20,32 +21,53 @@ _INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]"
 _MASKED = line(
     italic("[masked] stands for what looks like a credential. The tool gets it in full.")
 )
-_MAY_HIDE_CODE = line(bold("⚠️ A masked part has several words, so it could hide a command."))
+_WHERE_WHOLE = " The tool gets the whole. Read it under Details, or in the console."
+_MAY_HIDE_CODE = line(
+    bold("⚠️ A mask stands where a program, path, flag or address can, so it could hide a command.")
+)
 
 
 class ToolCall(ModifyApproval, content=CallContent):
     def body(self) -> list[Line]:
         arguments = self.content.modifiable
-        is_masked = any("[masked]" in as_json(each.value) for each in arguments)
-        warning = [_MAY_HIDE_CODE] * any(_may_hide_code(each.value) for each in arguments)
-        shown = _exactly(arguments) or [line(italic("No arguments"))]
-        return warning + shown + [_MASKED] * is_masked
+        masks = getattr(self.content, "masks", None) or masks_in(
+            {each.key: each.value for each in arguments}
+        )
+        shown = _exactly(self.fields().values()) if arguments else [line(italic("No arguments"))]
+        warning, note = [_MAY_HIDE_CODE] * (masks == "anything"), [_MASKED] * (masks != "nothing")
+        return warning + self._with_large_values(shown + note)
 
     def reference(self) -> list[Line]:
         return self.body()
 
+    def fields(self) -> dict[Path, ModifiableField]:
+        return {path: f for path, f in super().fields().items() if f.key not in self._large}
+
+    def read_only(self) -> list[Line]:
+        return self._with_large_values([])
+
     def answer(self, response: Response) -> list[Line]:
-        edits, arguments = response.get("values", {}), self.content.modifiable
+        edits, arguments = response.get("values", {}), self.fields().values()
         if not edits:
             return self.body()
         changed = [each for each in arguments if each.key in edits]
-        return changes.edited(changed, edits) + _exactly(e for e in arguments if e not in changed)
+        kept = _exactly(each for each in arguments if each not in changed)
+        return changes.edited(changed, edits) + self._with_large_values(kept)
 
+    @property
+    def _large(self) -> dict[str, LargeValue]:
+        return getattr(self.content, "large", None) or {}
 
-def _may_hide_code(value: object) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_may_hide_code, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, str) and may_hide_code(value)
+    def _with_large_values(self, others: list[Line]) -> list[Line]:
+        """Add the start of each large value. The notice goes first, where no card cuts it off."""
+        if not self._large:
+            return others
+        names = series([one_line(name, 40) for name in self._large], most=3)
+        lines = [line(bold(f"⚠️ Only the start of {names} is shown here."), _WHERE_WHOLE), *others]
+        for name, value in self._large.items():
+            label = line(bold(name), f" ({value.size:,} bytes in all)")
+            lines += [label, line(f"{visible(value.start)}…", kind="code")]
+        return lines
 
 
 def _exactly(arguments: Iterable[ModifiableField]) -> list[Line]:
@@ -55,14 +77,15 @@ def _exactly(arguments: Iterable[ModifiableField]) -> list[Line]:
             each.value if _speaks_for_itself(each.value) else as_json(each.value, indented=False)
         )
         if len(brief) <= _MOST_INLINE and "\n" not in brief:
-            lines.append(line(bold(f"{each.label}: "), code(_visible(brief))))
+            lines.append(line(bold(f"{each.label}: "), code(visible(brief))))
         else:
             whole = brief if isinstance(each.value, str) else as_json(each.value)
-            lines += [line(bold(each.label)), line(_visible(whole), kind="code")]
+            lines += [line(bold(each.label)), line(visible(whole), kind="code")]
     return lines
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
+    """Spell out the characters that would show as nothing."""
     return _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
 
 

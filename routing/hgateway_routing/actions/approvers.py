@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from ..errors import Denied, LookupFailed, UnknownRequest, UnreadableRecord
@@ -11,7 +11,7 @@ from ..policy.access import Access
 from ..policy.agents import Policy
 from ..policy.directory import Directory, Person
 from ..policy.edits import terms_for_edits
-from ..policy.facts import edits_in, stored_facts
+from ..policy.facts import edits_in
 from ..request import events
 from ..request.base import Responder, Response
 from ..request.exchanges import Turn
@@ -58,6 +58,7 @@ class Details:
     state: Any
     history: list[dict[str, Any]]
     conversation: Sequence[Turn] = ()
+    large_values: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -168,7 +169,8 @@ class ApproverActions:
         state, history = await asyncio.gather(
             self._store.graph_state(request_id), self._queries.history(request_id)
         )
-        return Details(request, state, history, await self._store.conversation(request))
+        turns = await self._store.conversation(request)
+        return Details(request, state, history, turns, await self._store.large_values(request))
 
     async def inbox(
         self,
@@ -212,7 +214,7 @@ class ApproverActions:
             raise Denied(only_refusable(request.terms.but(only_refusable=why)))
         if not edits_in(content, response):
             return answered
-        facts = stored_facts(request, await self._store.graph_state(request.id))
+        facts = await self._store.facts(request)
         terms = terms_for_edits(self._policy().rules, request.terms, facts, content, response)
         if terms == request.terms:
             return answered

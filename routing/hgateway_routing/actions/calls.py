@@ -4,10 +4,11 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
+from typing import Any
 
 from hgateway_sdk import Resolution
 from hgateway_sdk._protocol import (
@@ -35,6 +36,7 @@ from ..store.calls import CallStore
 from ..store.queries import DECIDED
 from ..store.requests import Store
 from ..store.signals import Signals, wait_for_signal
+from ..threads import off_loop_if
 from .agents import AgentActions
 
 # No card shows the result of a call that a rule allowed, and there are many of those.
@@ -55,9 +57,20 @@ class CallActions:
     _metrics: Metrics
 
     async def judge(
-        self, agent: Agent, body: CallBody, is_wanted: Callable[[], bool], front: str = "calls"
+        self,
+        agent: Agent,
+        body: CallBody,
+        is_wanted: Callable[[], bool],
+        front: str = "calls",
+        unmasked: CallBody | None = None,
     ) -> CallStatus:
-        """Raises `Unroutable`, `TooManyOpenRequests` or `CallChanged`."""
+        """Give a call its verdict. Raises `Unroutable`, `TooManyOpenRequests` or `CallChanged`.
+
+        `unmasked` is the body as it was posted, if the gateway has masked its arguments since.
+        """
+        if unmasked and (request := await self._stored_as(PostedCall(agent, unmasked, front))):
+            await self._note_repeat(request, body)
+            return await self._answer(request, body, is_wanted)
         try:
             return await self._judge(PostedCall(agent, body, front), is_wanted)
         except TooManyOpenRequests as error:
@@ -118,7 +131,7 @@ class CallActions:
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
         body, policy = call.body, self._policy()
         # Most calls end here. One that has a request or a marker goes by that.
-        terms = call.outright(policy)
+        terms = await off_loop_if(call.is_large, partial(_outright, call, policy))
         if terms and (status := await self._decide(call, policy, terms, unless=call.identity)):
             return status
         request_id, request, now = await self._find(call, policy)
@@ -127,14 +140,27 @@ class CallActions:
         if request:
             await self._note_repeat(request, body)
         else:
-            new = call.request(policy, request_id, now)
+            new = await off_loop_if(call.is_large, partial(call.request, policy, request_id, now))
             unless = request_id if body.call_id else ""
             if status := await self._decide(call, policy, new.terms, unless):
                 return status
             if (request := await self._open(call, policy, new)) is None:
                 return await self._judge(call, is_wanted)
+        return await self._answer(request, body, is_wanted)
+
+    async def _stored_as(self, call: PostedCall) -> Request | None:
+        """Find a request that was stored unmasked, as calls were before masking on arrival."""
+        with suppress(CallChanged):
+            found = None if call.is_large else (await self._find(call, self._policy()))[1]
+            if isinstance(found, Request) and found.digest == call.digest:
+                return found
+        return None
+
+    async def _answer(
+        self, request: Request, body: CallBody, is_wanted: Callable[[], bool]
+    ) -> CallStatus:
         if _is_to_pause(body, request):
-            return CallStatus(id=request_id, verdict="pending", reason=WAITING)
+            return CallStatus(id=request.id, verdict="pending", reason=WAITING)
         return await self._collect(request, body.attempt, is_wanted)
 
     async def _judge_spent(
@@ -145,7 +171,7 @@ class CallActions:
         if marker.digest != call.marker.digest:
             raise CallChanged(call_id, has_run=marker.progress is Progress.RAN)
         if marker.entry and str(marker) == str(call.marker):
-            terms = call.terms(policy)
+            terms = await off_loop_if(call.is_large, partial(call.terms, policy))
             if terms.decision and not is_refusal(terms.decision):
                 return _by_rule(call_id, call.body, terms)
             if refusal := await self._decide(call, policy, terms, unless=""):
@@ -182,7 +208,7 @@ class CallActions:
             "event": "decided",
             "response": response,
             "rules": terms.rules,
-            "values": body.args,
+            "values": call.audited_args,
             "file": policy.version,
             **(policy.readers.read(call.facts) if policy.readers else {}),
         }
@@ -245,19 +271,29 @@ class CallActions:
         return found[0].request if found else None, now
 
     async def _is_for(self, call: PostedCall, request: Request, policy: Policy) -> bool:
-        return call.is_judged_as(request, await self._store.graph_state(request.id), policy)
+        facts = await self._store.facts(request)
+        return await off_loop_if(call.is_large, partial(call.is_judged_as, request, facts, policy))
 
     async def _collect(
         self, request: Request, attempt: str, is_wanted: Callable[[], bool]
     ) -> CallStatus:
         # A request keeps its terms, but no call starts against the rules of that moment.
+        whole: dict[str, Any] = {}
         if may_yet_run(request):
-            state = await self._store.graph_state(request.id)
-            if rule := refusing_rule(self._policy(), request, state):
+            facts, large = await self._store.facts(request), getattr(request.content, "large", None)
+            whole = {name: facts["values"][name] for name in large or ()}
+            refusing = partial(refusing_rule, self._policy(), request, facts)
+            if rule := await off_loop_if(large, refusing):
                 request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
             request = (await self._store.apply(request.id, events.Collected(attempt))).request
-        return verdict_for(request, attempt)
+        return verdict_for(request, attempt, whole)
+
+
+def _outright(call: PostedCall, policy: Policy) -> Terms | None:
+    """Also works out what else takes long for a large call, which the call then remembers."""
+    _ = call.identity, call.digest, call.audited_args
+    return call.outright(policy)
 
 
 def _by_rule(call_id: str, body: CallBody, terms: Terms) -> CallStatus:

@@ -11,7 +11,7 @@ from ..policy.access import Access
 from ..policy.agents import Policy
 from ..policy.allowances import APPROVE, conditions, is_like, masked, offer
 from ..policy.directory import Directory
-from ..policy.facts import Facts, stored_facts
+from ..policy.facts import Facts
 from ..policy.roles import Operator
 from ..policy.rules import matches
 from ..request import events, grants
@@ -237,7 +237,7 @@ class GrantActions:
         return offer(matches(self._policy().rules, facts), request.content)
 
     async def _facts(self, request: Request) -> Facts:
-        return stored_facts(request, await self._store.graph_state(request.id))
+        return await self._store.facts(request)
 
 
 def _is_within(asked: GrantOffer, given: GrantOffer) -> bool:

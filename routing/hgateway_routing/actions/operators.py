@@ -93,7 +93,8 @@ class OperatorActions:
         request = await self._store.get(request_id)
         state = await self._store.graph_state(request_id)
         history = await self._queries.history(request_id)
-        return Details(request, state, history, await self._store.conversation(request))
+        turns = await self._store.conversation(request)
+        return Details(request, state, history, turns, await self._store.large_values(request))
 
     async def override(
         self, request_id: str, by: Operator, response: Response, reason: str | None

@@ -12,14 +12,17 @@ from pydantic_core import from_json, to_json
 from hgateway_sdk import BinaryApprovalContent, HitlContent
 from hgateway_sdk._protocol import (
     CallBody,
-    CallContent,
     Pickup,
     Registration,
     Runtime,
+    abridged,
+    argument_at,
     call_content,
     canonical,
-    content_from_wire,
+    is_large,
     is_refusal,
+    pointer,
+    shown_content,
     validation_problems,
 )
 
@@ -28,7 +31,7 @@ from ..request.markers import Marker
 from ..request.records import Call, Request, StoredPickup
 from ..request.terms import Terms
 from .agents import Agent, Policy
-from .facts import Facts, call_facts, edited, edits_in, stored_facts
+from .facts import Facts, call_facts, edited, edits_in
 from .rules import Match, apply_rules, matches
 
 _MOST_KNOWN = 1000
@@ -60,6 +63,16 @@ class PostedCall:
         """What an `allow` leaves behind, if the call has a `call_id`."""
         body = self.body
         return Marker.of(body.attempt, body.tool, body.given_digest or self.digest)
+
+    @cached_property
+    def is_large(self) -> bool:
+        return is_large(self.body.args)
+
+    @cached_property
+    def audited_args(self) -> dict[str, Any]:
+        """The arguments, with a digest for each large value."""
+        body = self.body
+        return abridged(body.args, body.masked or ())[0] if self.is_large else body.args
 
     @cached_property
     def state(self) -> Any:
@@ -98,7 +111,7 @@ class PostedCall:
         pickup = body.delivery or Pickup()
         pickup = pickup if pauses else Pickup(fetch=True, questions=pickup.questions)
         terms = self.terms(policy)
-        return Request(
+        request = Request(
             id=request_id,
             agent=self.agent.name,
             thread_id=runtime.thread_id,
@@ -117,11 +130,23 @@ class PostedCall:
                 pauses=pauses, attempt=None if body.step == "ask" else body.attempt
             ),
         )
+        return self._with_large_values(request)
+
+    def _with_large_values(self, request: Request) -> Request:
+        """Keep large values out of the record. To a rule that read only that, they are masked."""
+        body = self.body
+        if not (names := getattr(request.content, "large", None)):
+            return request
+        places = {*map(argument_at, body.masked or ()), *(pointer([name]) for name in names)}
+        return request.but(
+            call=request.call and request.call.but(masked=tuple(sorted(places))),
+            large_values={"values": {k: body.args[k] for k in names}, "masked": body.masked},
+        )
 
     def terms(self, policy: Policy, withheld: str | None = None) -> Terms:
         return policy.terms(self.agent, self._registration, self.facts, withheld)
 
-    def is_judged_as(self, request: Request, state: Any, policy: Policy) -> bool:
+    def is_judged_as(self, request: Request, facts: Facts, policy: Policy) -> bool:
         """Whether an answer to that request is one to this call, under today's rules."""
         if request.call is None or request.question.hitl_key != self.body.tool:
             return False
@@ -130,7 +155,7 @@ class PostedCall:
         # Whoever resumes a graph need not know its defaults, so naming none is no change.
         if self._call.own_approvers not in ("", request.call.own_approvers):
             return False
-        first = stored_facts(request, state) | {"unmatched": self.agent.unmatched}
+        first = facts | {"unmatched": self.agent.unmatched}
         now = from_json(to_json(self.facts, inf_nan_mode="strings"))
         content = request.content
         return first == now or policy.effect_on(first, content) == policy.effect_on(now, content)
@@ -148,7 +173,8 @@ class PostedCall:
     def _call(self) -> Call:
         body, approvers = self.body, self.body.features.approvers
         return Call(
-            front=self.front,
+            # Grants compare this, so none passes between two servers that share a name.
+            front=f"{self.front} {body.scope}" if body.scope else self.front,
             server=body.server or "",
             session=body.session or "",
             annotations={k: v for k, v in (body.annotations or {}).items() if v is not None},
@@ -162,17 +188,18 @@ class PostedCall:
 
     @cached_property
     def _content(self) -> HitlContent[Any]:
+        body = self.body
         try:
-            return content_from_wire(self.facts["content"], CallContent)
+            return shown_content(body.tool, body.args, body.description, body.masked)
         except ValidationError as error:
             raise Unroutable({"args": next(validation_problems(error))[1]}) from None
 
 
-def refusing_rule(policy: Policy, request: Request, state: Any) -> str | None:
+def refusing_rule(policy: Policy, request: Request, facts: Facts) -> str | None:
     """One that refuses what this call would run with. An admin's edit is an override."""
-    facts, outcome = stored_facts(request, state), request.outcome
+    outcome = request.outcome
     if agent := policy.agents.get(request.agent):
-        facts["unmatched"] = agent.unmatched
+        facts = facts | {"unmatched": agent.unmatched}
     response = outcome.response if outcome and outcome.source != "admin" else None
     edits = edits_in(request.content, response)
     for used in edited(facts, edits) if edits else [facts]:

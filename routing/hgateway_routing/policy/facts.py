@@ -9,6 +9,7 @@ from pydantic_core import from_json
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
 from hgateway_sdk._protocol import (
     Registration,
+    call_content,
     content_to_wire,
     is_number,
     is_refusal,
@@ -64,6 +65,13 @@ def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state
         "state": state,
         "unmatched": call.unmatched,
     }
+
+
+def with_large_values(facts: Facts, values: Mapping[str, Any], masked: list[str] | None) -> Facts:
+    """Put the whole of a stored call's large values in place of their digests."""
+    whole, content = facts["values"] | values, facts["content"]
+    content = call_content(facts["key"], whole, None) | {"prompt": content["prompt"]}
+    return facts | {"content": content, "values": whole, "masked": masked}
 
 
 def edits_in(content: HitlContent[Any], response: Response | None) -> Edits:

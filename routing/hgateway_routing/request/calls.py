@@ -1,6 +1,8 @@
 """After the answer: a call is collected once or it expires, and any request may get a result."""
 
+from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from hgateway_sdk._protocol import CallResult, CallStatus, Reason, answered
 
@@ -139,8 +141,8 @@ def _is_approved(request: Request) -> bool:
     return request.state == "resolved" and not request.is_refused
 
 
-def verdict_for(request: Request, attempt: str) -> CallStatus:
-    """`allow` only for the attempt that has collected it, until a result is in or overdue."""
+def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any]) -> CallStatus:
+    """Give `allow` only to the attempt that has collected it, until a result is in or overdue."""
     call, outcome, resolution = request.call, request.outcome, status_of(request).resolution
 
     def denial(code: str, reason: str) -> CallStatus:
@@ -176,7 +178,8 @@ def verdict_for(request: Request, attempt: str) -> CallStatus:
     args = {each.key: each.value for each in getattr(request.content, "modifiable", ())}
     names = [each.name for each in outcome.responders]
     return with_doubts(
-        answered(request.id, args, outcome.response, resolution, names), request.terms
+        answered(request.id, {**args, **large_values}, outcome.response, resolution, names),
+        request.terms,
     )
 
 

@@ -208,6 +208,8 @@ class Request(Record):
     earlier_content: InstanceOf[HitlContent[Any]] | None = Field(default=None, exclude=True)
     evidence: dict[str, Any] | None = Field(default=None, exclude=True)
     """For the audit alone, so only a request that is being registered has it."""
+    large_values: dict[str, Any] | None = Field(default=None, exclude=True)
+    """A call's `values` that its content abridges, and all its `masked`. Only a new one has it."""
     revision: Revision | None = None
     may_be_a_retry: bool = False
     """Whether its step has just been given a go-ahead for the same, which a replay uses again."""

@@ -12,6 +12,7 @@ from hgateway_sdk._protocol import CallContent, content_from_wire, content_to_wi
 
 from ..errors import UnknownRequest, UnreadableRecord
 from ..policy.agents import Agent
+from ..policy.facts import Facts, stored_facts, with_large_values
 from ..request import digests, exchanges, indexes, lifecycle
 from ..request.events import Event
 from ..request.markers import marker_for, marker_name
@@ -85,6 +86,24 @@ class Store:
         stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
         return from_json(stored) if stored else {}
 
+    async def facts(self, request: Request) -> Facts:
+        """Load all that rules read of a request. Raises `UnknownRequest`."""
+        facts = stored_facts(request, await self.graph_state(request.id))
+        large = await self._large(request)
+        return with_large_values(facts, **large) if large else facts
+
+    async def large_values(self, request: Request) -> dict[str, Any]:
+        """Load the whole of each argument that a call's card abridges. Raises `UnknownRequest`."""
+        return dict((await self._large(request)).get("values", {}))
+
+    async def _large(self, request: Request) -> Any:
+        if not getattr(request.content, "large", None):
+            return {}
+        redis: Any = self._keyspace.redis
+        if stored := await redis.hget(self._keyspace.key("request", request.id), "large"):
+            return from_json(stored)
+        raise UnknownRequest(request.id)
+
     async def conversation(self, request: Request) -> list[exchanges.Turn]:
         redis: Any = self._keyspace.redis
         key = self._keyspace.key("messages", request.id)
@@ -102,7 +121,8 @@ class Store:
         is_open, is_named = not step.request.outcome, bool(request.call and request.call.is_named)
         asking = admission.asking_for(request.id, agent, is_open=is_open, is_named=is_named)
         arguments = self._arguments(step, 0, _as_json(content), _as_json(state))
-        result = await self._create(*arguments, asking)
+        large = [_as_json(request.large_values)] if request.large_values else []
+        result = await self._create(*arguments, asking, *large)
         if isinstance(result, list):
             raise admission.refusal(agent, *result)
         if isinstance(result, int):

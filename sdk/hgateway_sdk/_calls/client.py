@@ -15,7 +15,6 @@ from pydantic import TypeAdapter, ValidationError
 
 from .._answer import Script, scripted
 from .._cascade import Layer, features_for
-from .._content_base import content_from_wire
 from .._coverage import canonical
 from .._drivers.api import GatewayApi
 from .._drivers.explaining import Explainer
@@ -26,7 +25,7 @@ from .._masking.state import outgoing_state
 from .._registrar import Registrar
 from .._spec import feature_to_wire
 from .arguments import Arguments, Validator
-from .content import MOST_DESCRIPTION, CallContent, answered, call_content
+from .content import MOST_DESCRIPTION, answered, shown_content
 from .results import send_result
 from .values import BadArguments
 from .verdict import Verdict, invalid
@@ -97,8 +96,7 @@ class ToolCall:
     def scripted(self, script: Script) -> Verdict:
         """Take the verdict from a test's script. Raises `BadArguments`."""
         arguments = self.arguments(Masking())
-        wire = call_content(self.tool, arguments.shown, self.description)
-        content = content_from_wire(wire, CallContent)
+        content = shown_content(self.tool, arguments.shown, self.description, arguments.masked)
         answer = script(self.tool, content, features_for(content, *self.layers))
         response, resolution = answer.read(self.tool, content, strict=False)
         status = answered("", arguments.shown, response, resolution, resolution.responders)
@@ -194,7 +192,7 @@ def _verdict(status: CallStatus, arguments: Arguments) -> Verdict:
 def _features(call: ToolCall, shown: dict[str, Any], layers: tuple[Layer, ...]) -> Any:
     if not any(layers):
         return None
-    content = content_from_wire(call_content(call.tool, shown, None))
+    content = shown_content(call.tool, shown, None, None)
     return feature_to_wire(features_for(content, *layers))
 
 

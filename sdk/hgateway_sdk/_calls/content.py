@@ -1,11 +1,19 @@
 """A call as a question: an approval whose values are the tool's arguments."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, Literal
+
+from pydantic.dataclasses import dataclass
 
 from .._content import ModifyApprovalContent
+from .._content_base import HitlContent, content_from_wire
+from .._errors import InvalidResponse
+from .._masking.patterns import MASKED
+from .._masking.places import may_hide_code, pointer
+from .._responses import ModifyApprovalResponse
 from .._wire import Resolution
+from .large_values import LargeValue, abridged
 from .wire import CallStatus
 
 MOST_DESCRIPTION = 1000
@@ -17,12 +25,61 @@ _TYPES = {bool: "boolean", int: "number", float: "number"}
 _MOST_QUOTED = 300
 
 
+Masks = Literal["nothing", "credentials", "anything"]
+"""What each `[masked]` in a call's arguments could stand for, at worst."""
+
+
+@dataclass(frozen=True)
 class CallContent(ModifyApprovalContent):
-    """On the wire it is its base class. A card shows its values exactly."""
+    """A call as its card shows it. On the wire it has the type of its base class.
+
+    Each argument in `large` has a digest for its value, and cannot be edited. `masks` is set where
+    the values alone would mislead about that.
+    """
+
+    large: dict[str, LargeValue] | None = None
+    masks: Masks | None = None
+
+    def _validate(self, response: Mapping[str, Any]) -> ModifyApprovalResponse:
+        valid = super()._validate(response)
+        if edited := [name for name in valid.get("values", ()) if name in (self.large or ())]:
+            raise InvalidResponse({f"values.{edited[0]}": "This value is too large to edit."})
+        return valid
+
+
+def shown_content(
+    tool: str, args: Mapping[str, Any], description: str | None, masked: Sequence[str] | None
+) -> HitlContent[Any]:
+    """Build the content of a call's card. `masked` are the JSON Pointers to its masks, if known."""
+    shown, large = abridged(args, masked or ())
+    masks = masks_in(args, None if masked is None else set(masked))
+    more = {"large": large or None, "masks": None if masks == masks_in(shown) else masks}
+    return content_from_wire(call_content(tool, shown, description) | more, CallContent)
+
+
+def masks_in(args: Mapping[str, Any], places: Collection[str] | None = None) -> Masks:
+    """Say what the masks at these JSON Pointers could hide. With none given, all of them count."""
+    texts = list(_masked_texts(dict(args), "", places))
+    if any(map(may_hide_code, texts)):
+        return "anything"
+    return "credentials" if texts else "nothing"
+
+
+def _masked_texts(value: Any, at: str, places: Collection[str] | None) -> Iterator[str]:
+    if places is not None and at in places:
+        places = None
+    if isinstance(value, dict | list):
+        for step, each in value.items() if isinstance(value, dict) else enumerate(value):
+            if places is None and MASKED in str(step):
+                yield MASKED
+            if isinstance(each, dict | list) or (isinstance(each, str) and MASKED in each):
+                yield from _masked_texts(each, at + pointer([step]), places)
+    elif places is None:
+        yield value
 
 
 def call_content(tool: str, args: Mapping[str, Any], description: str | None) -> dict[str, Any]:
-    """In its wire form, which is all that a rule's outright answer needs."""
+    """Build a call's content in its wire form, with each value whole, as rules read it."""
     prompt = "Run `" + tool.replace("`", "'") + "`?"
     if about := " ".join((description or "")[: 2 * MOST_DESCRIPTION].split()):
         prompt += f"\n\n{_cut(about, MOST_DESCRIPTION)}"

@@ -1,6 +1,7 @@
 """The bodies of the `/calls` routes."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -14,6 +15,7 @@ from .._wire import AllowKeys, Pickup, Resolution, Runtime, WireFeatures
 
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 _MOST_ANNOTATIONS = 20
+_MOST_KEYS = 100
 
 
 def _plain_name(name: str) -> str:
@@ -23,14 +25,23 @@ def _plain_name(name: str) -> str:
     return name
 
 
-def _showable(args: dict[str, Any]) -> dict[str, Any]:
-    if len(args) > MAX_FIELDS:
-        raise ValueError(f"there are {len(args)} arguments and a card can show {MAX_FIELDS}")
+def _at_most(most: int, what: str) -> Callable[[Any], Any]:
+    """Count an object's entries before they are validated, which keeps an error for each."""
+
+    def counted(given: Any) -> Any:
+        if isinstance(given, dict) and len(given) > most:
+            raise ValueError(f"there are {len(given):,} {what} and the limit is {most}; send fewer")
+        return given
+
+    return counted
+
+
+def _within_limits(args: dict[str, Any]) -> dict[str, Any]:
     if any(not name.strip() or len(name) > MAX_KEY for name in args):
         raise ValueError(f"an argument's name must have 1 to {MAX_KEY} characters")
     if (size := len(to_json(args))) > MAX_ARGUMENT_BYTES:
         raise ValueError(
-            f"the arguments are {size:,} bytes as JSON and a card can show "
+            f"the arguments are {size:,} bytes as JSON and the limit is "
             f"{MAX_ARGUMENT_BYTES:,}; send less in one call"
         )
     return args
@@ -39,10 +50,15 @@ def _showable(args: dict[str, Any]) -> dict[str, Any]:
 _Plain = AfterValidator(_plain_name)
 Name = Annotated[Key, NotBlank, _Plain]
 Label = Annotated[str, Field(min_length=1, max_length=500), _Plain]
-Args = Annotated[dict[str, Json], AfterValidator(_showable)]
+Args = Annotated[
+    dict[str, Json],
+    BeforeValidator(_at_most(MAX_FIELDS, "arguments")),
+    AfterValidator(_within_limits),
+]
 Annotations = Annotated[
     dict[Name, bool | int | Annotated[str, Field(max_length=500), _Plain] | None],
     Field(max_length=_MOST_ANNOTATIONS),
+    BeforeValidator(_at_most(_MOST_ANNOTATIONS, "annotations")),
 ]
 
 
@@ -60,17 +76,19 @@ class CallBody(BaseModel):
     )
     session: Label | None = None
     scope: Label | None = Field(
-        default=None, description="Where a repeat finds its request, if that outlasts the session."
+        default=None,
+        description="Names the call in place of `session`, so that a client which starts again "
+        "finds its request. A grant covers only calls of the same scope.",
     )
     server: Name | None = None
     description: str | None = Field(default=None, description="Of the tool. Its start is shown.")
     annotations: Annotations | None = None
-    state: Any = Field(default=None, description="Shown under Details. Mask it first.")
+    state: Any = Field(default=None, description="For rules, and shown under Details.")
     features: WireFeatures = RunFeatures()
     args_digest: Key | None = Field(
         default=None, description="A keyed hash of the arguments, if `args` has them masked."
     )
-    masked: list[str] | None = Field(
+    masked: Annotated[list[str], Field(fail_fast=True)] | None = Field(
         default=None,
         description="JSON Pointers to the values in `args` that the client has masked, such as "
         "`/command`. Without it, any value that holds `[masked]` counts as masked.",
@@ -89,6 +107,11 @@ class CallBody(BaseModel):
         "and `ask` as it pauses collects nothing.",
     )
     keep: bool = Field(default=False, description="Store a request even if a rule allows it.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_keys(cls, given: Any) -> Any:
+        return _at_most(_MOST_KEYS, "keys")(given)
 
     @model_validator(mode="after")
     def _can_be_resumed(self) -> Self:

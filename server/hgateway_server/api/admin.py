@@ -196,4 +196,6 @@ async def _stream(call: HttpCall[Operator], lines: AsyncIterator[BaseModel]) -> 
 
 
 async def _detail(call: HttpCall[Operator], request: Request) -> RequestDetail:
-    return RequestDetail.with_state(request, await call.core.store.graph_state(request.id))
+    store = call.core.store
+    state, large_values = await store.graph_state(request.id), await store.large_values(request)
+    return RequestDetail.with_state(request, state, large_values)

@@ -1,15 +1,15 @@
 """How much of the agents' work a replica takes on at once. The rest is told when to come back.
 
-Registrations, long polls, what is relayed to MCP servers and all other calls have a room each, so
-that a flood of one kind stops no other. Clicks and probes need none.
+Registrations, large calls, long polls, what is relayed to MCP servers and all other calls have a
+room each, so that a flood of one kind stops no other. Clicks and probes need none.
 """
 
 import asyncio
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Any
 
 import prometheus_client
@@ -18,7 +18,7 @@ from aiohttp import web
 
 from hgateway_routing.core import Core
 from hgateway_routing.policy.agents import Agent
-from hgateway_sdk._protocol import MAX_BODY_BYTES
+from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_CALL_BYTES
 
 from ..process import file_limit
 from .common import Overloaded, explain
@@ -28,6 +28,7 @@ from .routes import Gate, HttpCall, Proceed
 log = structlog.get_logger()
 
 REGISTRATION_BYTES = 16 * 1024 * 1024
+LARGE_CALL_BYTES = 256 * 1024 * 1024
 OTHER_BYTES = 16 * 1024 * 1024
 RELAYED_BYTES = 256 * 1024 * 1024
 MOST_POLLS = 20_000
@@ -85,6 +86,7 @@ class Admission:
             registry=core.metrics.registry,
         )
         self._registrations = Room("registrations", REGISTRATION_BYTES, 1, 1, shed)
+        self._large = Room("large calls", LARGE_CALL_BYTES, 1, 5, shed)
         self._polls = Room("polls", _room_for_polls(), 4, 5, shed)
         self._relayed = Room("MCP messages", RELAYED_BYTES, 1, 1, shed)
         self._others = Room("other calls", OTHER_BYTES, 1, 1, shed)
@@ -99,10 +101,24 @@ class Admission:
         return gates.get(route, self._other)
 
     @contextmanager
-    def relaying(self, agent: str, http: web.Request) -> Iterator[None]:
-        """A relayed request keeps its body, and two sockets, until it ends. Raises `Overloaded`."""
-        with self._polls.holding(agent, 2), self.buffering(agent, _weight(http)):
-            yield
+    def relaying(self, agent: str, http: web.Request) -> Iterator[Callable[[], object]]:
+        """Hold room for a relayed request's body and two sockets. Raises `Overloaded`.
+
+        Yields the `on_large` of `read_body`.
+        """
+        with (
+            self._polls.holding(agent, 2),
+            self.buffering(agent, _weight(http)),
+            self._room_to_grow(agent, http) as on_large,
+        ):
+            yield on_large
+
+    @contextmanager
+    def _room_to_grow(self, agent: str, http: web.Request) -> Iterator[Callable[[], object]]:
+        """Yield a function that takes room for a call which turns out to be large."""
+        with ExitStack() as held:
+            size = _weight(http, most=MAX_CALL_BYTES)
+            yield lambda: held.enter_context(self._large.holding(agent, size))
 
     def buffering(self, agent: str, size: int) -> AbstractContextManager[None]:
         return self._relayed.holding(agent, size)
@@ -112,16 +128,23 @@ class Admission:
         return self._at_work[agent, to_ask]
 
     async def _call(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
-        status = await self._register(call, proceed)
-        call.drop_body()
-        return await self._poll(call, call.then) if call.then else status
+        with self._room_to_grow(call.caller.name, call.http) as on_large:
+            status = await self._register(call, proceed, MAX_CALL_BYTES, on_large)
+            call.drop_body()
+            return await self._poll(call, call.then) if call.then else status
 
-    async def _register(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
+    async def _register(
+        self,
+        call: HttpCall[Agent],
+        proceed: Proceed,
+        most: int = MAX_BODY_BYTES,
+        on_large: Callable[[], object] | None = None,
+    ) -> Any:
         agent = call.caller.name
         with self._registrations.holding(agent, _weight(call.http)):
             try:
                 # Read first, so that a slow sender keeps no other from its turn.
-                await call.read()
+                await call.read(most, on_large)
                 async with self.turn(agent):
                     return await proceed()
             except Exception as error:
@@ -157,13 +180,13 @@ def _room_for_polls() -> int:
     return room
 
 
-def _weight(http: web.Request, least: int = _LEAST_BYTES) -> int:
+def _weight(http: web.Request, least: int = _LEAST_BYTES, most: int = MAX_BODY_BYTES) -> int:
     """A body that is chunked or compressed may turn out to be of any size."""
     if not http.body_exists:
         return least
     if http.content_length is None or "Content-Encoding" in http.headers:
-        return MAX_BODY_BYTES
-    return min(max(http.content_length, least), MAX_BODY_BYTES)
+        return most
+    return min(max(http.content_length, least), most)
 
 
 def _thread_id(sent: Any) -> str | None:

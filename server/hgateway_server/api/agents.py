@@ -1,10 +1,13 @@
 """The routes that agents call."""
 
+from functools import partial
+
 from aiohttp import web
 
 from hgateway_routing.actions.local_answers import LocalAnswers
 from hgateway_routing.core import Core
 from hgateway_routing.policy.agents import Agent, key_hash
+from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._protocol import (
     AgentReply,
     CallBody,
@@ -46,9 +49,8 @@ def identify(core: Core, http: web.Request) -> Agent:
 async def _register(call: HttpCall[Agent], body: Registration) -> Registered:
     """Ask."""
     digest = content_digest(call.sent["content"])
-    request = await call.core.agents.register(
-        call.caller, masked_question(body, call.core.masking), digest
-    )
+    masked = await off_loop_if(call.is_large, partial(masked_question, body, call.core.masking))
+    request = await call.core.agents.register(call.caller, masked, digest)
     # Existing clients take any other status for a refusal, so a resolved request is "raised".
     return Registered(
         hitl_instance_id=request.id,
@@ -113,16 +115,20 @@ async def _reply(call: HttpCall[Agent], body: AgentReply) -> Reported:
 async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallStatus:
     """Ask whether a tool may run, or keep waiting."""
     calls, agent, is_wanted = call.core.calls, call.caller, lambda: call.is_wanted
-    masked = MaskedCall(body, call.core.masking, bearer_token(call.http))
-    status = await calls.judge(agent, masked.body, is_wanted)
+    mask = partial(MaskedCall, body, call.core.masking, bearer_token(call.http))
+    masked = await off_loop_if(call.is_large, mask)
+    status = await calls.judge(agent, masked.body, is_wanted, unmasked=masked.unmasked)
+
+    async def restored(status: CallStatus) -> CallStatus:
+        return await off_loop_if(call.is_large and status.args, partial(masked.restored, status))
 
     async def wait() -> CallStatus:
         waiting = calls.wait(agent, status.id, body.attempt, query.seconds, is_wanted)
-        return masked.restored(await waiting)
+        return await restored(await waiting)
 
     if status.verdict == "pending" and query.wait and not body.step:
         call.then = wait
-    return masked.restored(status)
+    return await restored(status)
 
 
 @routes("callResult", "POST /calls/{id}/result")

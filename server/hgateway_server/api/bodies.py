@@ -221,6 +221,9 @@ class RequestDetail(RequestSummary):
     node: str
     content: dict[str, Any]
     graph_state: Any
+    large_values: dict[str, Any] = Field(
+        default={}, description="The whole of each argument that `content` has a digest for."
+    )
     terms: Terms
     cards: list[Card]
     votes: list[Vote]
@@ -232,7 +235,7 @@ class RequestDetail(RequestSummary):
     grant: Grant | None = Field(default=None, description="The one that its answer gave.")
 
     @classmethod
-    def with_state(cls, request: Request, graph_state: Any) -> Self:
+    def with_state(cls, request: Request, graph_state: Any, large_values: dict[str, Any]) -> Self:
         record = request.model_dump()
         shared: tuple[str, ...] = (
             "node",
@@ -248,6 +251,7 @@ class RequestDetail(RequestSummary):
             request,
             content=content_to_wire(request.content),
             graph_state=graph_state,
+            large_values=large_values,
             **{name: record[name] for name in shared},
         )
 

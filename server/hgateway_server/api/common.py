@@ -3,7 +3,8 @@
 import asyncio
 import math
 import secrets
-from collections.abc import Iterable, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Mapping
 from itertools import islice
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
@@ -93,21 +94,47 @@ def bearer_token(request: web.Request) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-async def read_body(request: web.Request) -> bytearray:
-    """With `request.read()`, a connection would keep its last body for as long as it idles."""
-    body = bytearray()
+async def read_body(
+    request: web.Request, most: int = MAX_BODY_BYTES, on_large: Callable[[], object] | None = None
+) -> bytearray:
+    """Read and inflate a body of up to `most` bytes. `on_large` is called as it passes 1 MiB.
+
+    With `request.read()`, a connection would keep its last body for as long as it idles.
+    """
+    if (request.content_length or 0) > most:
+        raise _too_large("The body", most)
+    body, sent, inflater = bytearray(), 0, _inflater(request)
     try:
         async with asyncio.timeout(BODY_SECONDS):
             async for chunk in request.content.iter_any():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    raise web.HTTPRequestEntityTooLarge(MAX_BODY_BYTES, len(body))
+                sent += len(chunk)
+                body += inflater.decompress(chunk, most + 1 - len(body)) if inflater else chunk
+                if max(sent, len(body)) > most:
+                    raise _too_large("The body", most)
+                if on_large and len(body) > MAX_BODY_BYTES:
+                    on_large()
+                    on_large = None
+        if inflater and (inflater.unused_data or not inflater.eof):
+            raise zlib.error("it is not one whole compressed stream")
     except TimeoutError:
         message = f"The body did not arrive within {BODY_SECONDS:g} s. Send it again."
         raise ApiError(408, "slow_body", message) from None
-    except (web.RequestPayloadError, HttpProcessingError) as error:
+    except (web.RequestPayloadError, HttpProcessingError, zlib.error) as error:
         raise ApiError(400, "malformed_json", f"The body cannot be read: {error}.") from None
     return body
+
+
+def _inflater(request: web.Request) -> "zlib._Decompress | None":
+    encoding = request.headers.get("Content-Encoding", "identity").lower()
+    if encoding not in ("identity", "gzip", "deflate"):
+        message = "The body cannot be read: compress it with gzip or deflate, or not at all."
+        raise ApiError(400, "malformed_json", message)
+    # With 32 added, zlib takes either header.
+    return None if encoding == "identity" else zlib.decompressobj(zlib.MAX_WBITS + 32)
+
+
+def _too_large(what: str, most: int) -> ApiError:
+    return ApiError(413, "too_large", f"{what} is over {most:,} bytes. Send less state.")
 
 
 def json_in(body: bytearray, *, optional: bool = False) -> Any:
@@ -122,6 +149,9 @@ def json_in(body: bytearray, *, optional: bool = False) -> Any:
         for part in ("content", "features"):
             if len(to_json(given.get(part))) > _MOST_PART_BYTES:
                 raise _invalid({part: f"is over {MAX_CONTENT_BYTES:,} bytes"})
+        rest = {name: part for name, part in given.items() if name != "args"}
+        if len(body) > MAX_BODY_BYTES and len(to_json(rest)) > MAX_BODY_BYTES:
+            raise _too_large("Besides its args, the body", MAX_BODY_BYTES)
     return given
 
 
@@ -201,8 +231,7 @@ def explain(error: Exception) -> ApiError:
             message = "Redis is unavailable. Send this again shortly: repeats are safe."
             return ApiError(503, "store_unavailable", message)
         case web.HTTPRequestEntityTooLarge():
-            message = f"The body is over {MAX_BODY_BYTES:,} bytes. Send less state."
-            return ApiError(413, "too_large", message)
+            return _too_large("The body", MAX_BODY_BYTES)
         case web.HTTPException():
             return ApiError(error.status, error.reason.lower().replace(" ", "_"), error.reason)
         case ConnectionError():

@@ -20,7 +20,10 @@ _DISTURBED = "This call was not run: a person's edit disturbed a masked value."
 
 
 class MaskedCall:
-    """A posted call. `body` is what rules, people and the audit get. `key` is the agent's."""
+    """A posted call. `body` is what rules, people and the audit get. `key` is the agent's.
+
+    `unmasked` is the body as it came, if its arguments had anything left to mask.
+    """
 
     def __init__(self, posted: CallBody, masking: Masking, key: str) -> None:
         masking = masking.allowing(posted.allow_keys).for_arguments
@@ -39,6 +42,7 @@ class MaskedCall:
                 update=_masked_fields(runtime, masking, "state", "tool_args")
             )
         self.body = posted.model_copy(update=changes)
+        self.unmasked = posted if self._added else None
 
     def restored(self, status: CallStatus) -> CallStatus:
         """Put what was masked here back into an `allow`, so that the tool gets what was posted."""

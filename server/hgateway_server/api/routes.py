@@ -14,6 +14,8 @@ from pydantic import BaseModel
 
 from hgateway_routing.core import Core
 from hgateway_routing.policy.roles import Action, Operator
+from hgateway_routing.threads import off_loop_if
+from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_SHOWN_BYTES
 
 from .bodies import REQUEST_ID
 from .common import json_in, parse, read_body, reply
@@ -39,6 +41,8 @@ class HttpCall(Generic[Who]):
     """The body as it came."""
     then: "Proceed | None" = None
     """What is left to wait for, once the handler has no more use for the body."""
+    is_large: bool = False
+    """Whether work on the body belongs off the event loop."""
     _body: bytearray | None = None
 
     @property
@@ -53,9 +57,13 @@ class HttpCall(Generic[Who]):
     def drop_body(self) -> None:
         self.sent, self._body = None, bytearray()
 
-    async def read(self) -> bytearray:
+    async def read(
+        self, most: int = MAX_BODY_BYTES, on_large: Callable[[], object] | None = None
+    ) -> bytearray:
+        """Read the body once, as `read_body` does."""
         if self._body is None:
-            self._body = await read_body(self.http)
+            self._body = await read_body(self.http, most, on_large)
+            self.is_large = len(self._body) > MAX_SHOWN_BYTES
         return self._body
 
 
@@ -101,8 +109,9 @@ class Route:
     async def _handle(self, call: HttpCall[Any]) -> Any:
         given = {"query": call.query} if self.query else {}
         if self.body:
-            call.sent = json_in(await call.read(), optional=not self.needs_body)
-            given["body"] = parse(self.body, call.sent)
+            read = partial(json_in, await call.read(), optional=not self.needs_body)
+            call.sent = await off_loop_if(call.is_large, read)
+            given["body"] = await off_loop_if(call.is_large, partial(parse, self.body, call.sent))
         return await self.handler(call, **given)
 
 

@@ -20,7 +20,12 @@ async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, p
     app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES)
     app.add_routes(routes)
     runner = web.AppRunner(
-        app, access_log=None, shutdown_timeout=DRAIN_SECONDS, read_bufsize=_READ_AHEAD_BYTES
+        app,
+        access_log=None,
+        shutdown_timeout=DRAIN_SECONDS,
+        read_bufsize=_READ_AHEAD_BYTES,
+        # aiohttp would go on inflating a body that has been refused. `read_body` inflates.
+        auto_decompress=False,
     )
     await runner.setup()
     stack.push_async_callback(runner.cleanup)

@@ -1,7 +1,7 @@
 -- Runs ahead of commit.lua for a new request, so that asking for room costs no round trip.
 do
   local asked = cjson.decode(ARGV[6])
-  local size = #ARGV[1] + #ARGV[2] + #ARGV[3] + #ARGV[4]
+  local size = #ARGV[1] + #ARGV[2] + #ARGV[3] + #ARGV[4] + #(ARGV[7] or '')
   local requests_key = prefix .. 'spent:requests:' .. asked.agent
   local bytes_key = prefix .. 'spent:bytes:' .. asked.agent
 

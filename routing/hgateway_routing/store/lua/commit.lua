@@ -11,6 +11,7 @@ if obstacle then return obstacle end
 if record ~= '' then redis.call('HSET', request_key, 'version', version + 1, 'record', record) end
 if version == 0 then
   redis.call('MSET', prefix .. 'content:' .. plan.id, content, prefix .. 'state:' .. plan.id, state)
+  if ARGV[7] then redis.call('HSET', request_key, 'large', ARGV[7]) end
 end
 if plan.marker then set_marker(plan.marker[1], plan.marker[2] .. string.format('%d', now)) end
 

@@ -8,7 +8,7 @@ import aiohttp
 import structlog
 from aiohttp import web
 
-from hgateway_sdk._protocol import mcp
+from hgateway_sdk._protocol import MAX_CALL_BYTES, mcp
 
 from ..agents import identify
 from ..common import ApiError, Overloaded, bearer_token, explain, read_body
@@ -72,8 +72,9 @@ class McpRoute:
 
     async def _relay(self, front: HttpFront) -> None:
         http, agent, server = front.http, front.agent.name, front.server
-        with self._shared.admission.relaying(agent, http):
-            body = bytes(await read_body(http)) if http.method == "POST" else None
+        with self._shared.admission.relaying(agent, http) as on_large:
+            is_post = http.method == "POST"
+            body = bytes(await read_body(http, MAX_CALL_BYTES, on_large)) if is_post else None
             message = {} if body is None else mcp.from_client(body)
             headers.check_method(http.headers, message)
             front.request_id = mcp.id_of(message) if "method" in message else None

@@ -10,8 +10,9 @@ from aiohttp import web
 
 from hgateway_bot.listeners import replies
 from hgateway_bot.listeners.answering import is_repeat
-from hgateway_bot.screens import controls, grants, graph_state, history, story
+from hgateway_bot.screens import controls, grants, graph_state, history, large_values, story
 from hgateway_bot.screens.conversation import SILENCES
+from hgateway_bot.views.call import visible
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
 from hgateway_routing.request.base import Response
@@ -52,6 +53,15 @@ async def _news(visit: Visit) -> web.Response:
         raise Problem(403, "This request is not for you", "You can no longer see it.")
     turns = await visit.core.store.conversation(request)
     return await visit.part("conversation.html", **_conversation(request, turns))
+
+
+@route("GET /requests/{id}/value", needs="sign-in")
+async def _large_value(visit: Visit) -> web.Response:
+    """Show the whole of a call's large argument, as plain text."""
+    values = (await _details(visit)).large_values
+    if (name := visit.http.query.get("name", "")) not in values:
+        raise Problem(404, "Not found", "This request has no large value of that name.")
+    return web.Response(text=visible(large_values.as_text(values[name])))
 
 
 @route("POST /requests/{id}/ask", needs="sign-in")
