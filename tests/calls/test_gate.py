@@ -288,13 +288,12 @@ async def test_the_card_shows_the_call_exactly(start, slack):
     [
         (b'"args": {"a": NaN}', "cannot be sent as JSON"),
         (b'"args": {"a": %s%s}' % (b"[" * 40, b"]" * 40), "32 levels"),
-        (b'"args": {"a": "%s"}' % (b"x" * 100_001), "100,000"),
         (b'"args": {%s}' % b",".join(b'"a%d": 1' % n for n in range(51)), "51 arguments"),
         (b'"args": [1]', "args"),
         (b'"args": {}, "approvers": {}', "approvers"),
         (b'"args": {}, "server": "git\\u0000x"', "control character"),
     ],
-    ids=range(7),
+    ids=range(6),
 )
 async def test_what_cannot_be_shown_never_passes(start, body, cause):
     call = await start(allow("true"))

@@ -35,7 +35,7 @@ async def test_a_person_reads_all_of_it_and_the_tool_gets_all_of_it(start, slack
     await ana.click(card, "Details")
     page, number, read = await ana.wait_for_modal("Page 1 of"), 1, ""
     while "Next" in page.buttons:
-        await ana.click(page, "Next")
+        await ana.click(page, "Next", near="Page ")
         page = await ana.wait_for_modal(f"Page {(number := number + 1)} of")
         read += f"{page.text}\n"
     assert set(TEXT.splitlines()) <= set(read.splitlines())

@@ -146,13 +146,20 @@ async def test_a_marker_lasts_a_day(start, hours, verdict):
     await keys.redis.delete(key)
     day = keys.key("markers", str(then // 86_400_000), "")
     await keys.redis.hset(day, name, marker.replace(entry, f"{then}-0"))
+    await keys.redis.expire(day, 60)
 
     assert said(await call(call_id="c", attempt="b")) == (verdict, None)
 
 
 async def test_markers_take_under_100_bytes_each_and_all_are_found(gateway):
     keys, store, calls = gateway.core.keyspace, gateway.core.calls._calls, range(700)
-    event = {"agent": "a", "key": "k", "event": "decided", "response": {"decision": "approve"}}
+    event = {
+        "agent": "a",
+        "key": "k",
+        "event": "decided",
+        "response": {"decision": "approve"},
+        "rules": [],
+    }
 
     async def used():
         names = await keys.redis.keys(keys.key("markers", "*"))

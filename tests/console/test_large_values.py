@@ -5,7 +5,7 @@ async def test_those_who_may_see_a_call_read_a_large_value_as_plain_text(gateway
     text = "<b>Nothing to see here.</b>\n" * 5000 + "the last word"
     request_id = await call(gateway, "write", text=text)
     await slack.wait_for_message("#ops")
-    slack.add_user("zed")
+    slack.add_user("zed", guest=True)
     page = await (await browser("ana")).get(f"/console/requests/{request_id}")
 
     whole = (await page.follow("Read the whole of text")).reply
