@@ -141,6 +141,11 @@ def retry_delay(failures: int, at_least: float = 0) -> float:
     return at_least + random.SystemRandom().uniform(longest / 2, longest)
 
 
+def use_running_loop() -> None:
+    """Spare each exchange a change of thread, in a process that only ever awaits them."""
+    _loops[os.getpid()] = asyncio.get_running_loop()
+
+
 def _loop() -> asyncio.AbstractEventLoop:
     """One for each process, since a fork leaves the thread behind. A lock might be forked held."""
     if (pid := os.getpid()) not in _loops:

@@ -15,10 +15,10 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .._errors import HGatewayError
+from .._http import use_running_loop
 from .._registrar import Registrar
 from .child import Lines, name_for, started, without_secrets
 from .judging import HOLD_SECONDS
-from .quick_http import quicken
 from .stdio import StdioRelay
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
@@ -32,7 +32,7 @@ def main() -> None:
             raise HGatewayError("this needs Linux or macOS; use WSL, or the gateway's /mcp/NAME")
         registrar = Registrar.current()
         key = registrar.api_key
-        quicken(registrar.http)
+        _ = registrar.http  # A wrong address is told now, and not at the first call.
         gc.freeze()  # Or a full collection would walk every module in the middle of a call.
         with asyncio.Runner(loop_factory=_loop) as runner:
             sys.exit(runner.run(_relay(options, key, _session(options.command, key))))
@@ -90,6 +90,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 
 async def _relay(options: argparse.Namespace, key: str, session: str) -> int:
+    use_running_loop()
     loop = asyncio.get_running_loop()
     stopping = asyncio.Event()
     for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
