@@ -78,7 +78,7 @@ class StdioClient(Client):
     async def _read(self):
         async for line in self.process.stdout:
             message = json.loads(line)
-            queue = self.notices if "method" in message else self._responses[message["id"]]
+            queue = self.notices if "method" in message else self._responses[message.get("id")]
             queue.put_nowait(message)
 
     async def close(self):
@@ -98,18 +98,18 @@ class StdioClient(Client):
 
 
 class Upstream:
-    """The scripted server over HTTP. `handler` takes its place for all but a listing."""
+    """The scripted server over HTTP. `listing` and, for all else, `handler` take its place."""
 
     def __init__(self):
         self.requests, self.is_streaming, self.handler = [], False, None
-        self.hung_up = asyncio.Event()
+        self.hung_up, self.listing = asyncio.Event(), None
 
-    async def start(self):
-        app = web.Application()
+    async def start(self, port=0):
+        app = web.Application(client_max_size=scripted.LARGE)
         app.router.add_route("*", "/{path:.*}", self._serve)
         self._runner = web.AppRunner(app, handler_cancellation=True, shutdown_timeout=0.1)
         await self._runner.setup()
-        await web.TCPSite(self._runner, "127.0.0.1", 0).start()
+        await web.TCPSite(self._runner, "127.0.0.1", port).start()
         self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}/mcp"
         return self
 
@@ -119,6 +119,8 @@ class Upstream:
     async def _serve(self, http):
         self.requests.append((http, body := await http.read()))
         message = json.loads(body or "{}")
+        if self.listing and message.get("method") == "tools/list":
+            return self.listing(message)
         if self.handler and message.get("method") != "tools/list":
             return await self.handler(http, message)
         if (response := scripted.response_to(message)) is None:
@@ -163,7 +165,7 @@ class HttpClient(Client):
                 async for line in reply.aiter_lines():
                     if line.startswith("data:") and "method" in (response := json.loads(line[5:])):
                         self.notices.put_nowait(response)
-        assert response["id"] == request_id
+        assert response.get("id") == request_id
         return response
 
     def received(self):

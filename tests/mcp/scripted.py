@@ -46,6 +46,8 @@ def result_of(method, params):
             return {"resultType": "input_required", "requestState": "state-1"}
         case "tools/call", "large":
             return text("x" * LARGE)
+        case "tools/call", "huge":
+            return text("x" * 140_000_000)
         case "tools/call", "broken":
             return text("Disk full", isError=True)
         case "tools/call", "slow":

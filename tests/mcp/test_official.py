@@ -1,8 +1,6 @@
 """The official client in both revisions, with the official server library and `mcp-server-git`."""
 
-import asyncio
 import os
-import socket
 import subprocess
 import sys
 from contextlib import asynccontextmanager
@@ -10,9 +8,8 @@ from contextlib import asynccontextmanager
 import anyio
 import httpx2
 import pytest
-import uvicorn
 import yaml
-from mcp import Client, StdioServerParameters
+from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.types import ElicitResult
 
@@ -20,21 +17,13 @@ from tests.agents.support import click, fill_in, shows
 from tests.calls.support import Caller, allow, deny
 from tests.mcp import official
 from tests.mcp.fronts import SCRIPTED
+from tests.mcp.launching import listening, process, relayed
 from tests.support.command import hgateway
 from tests.support.servers import AGENT_KEY, BIN
 
 either_revision = pytest.mark.parametrize(
     ("mode", "revision"), [("legacy", "2025-11-25"), ("auto", "2026-07-28")]
 )
-
-
-def process(*command):
-    program, *arguments = map(str, command)
-    return StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
-
-
-def relayed(*command):
-    return process(BIN / "hgateway-mcp", "--", *command)
 
 
 def git(*arguments):
@@ -55,13 +44,8 @@ def git_server(tmp_path):
 
 @pytest.fixture
 async def shop_url():
-    app = official.shop().streamable_http_app()
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        serving = asyncio.create_task(server._serve([listener]))
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
-        server.should_exit = True
-        await serving
+    async with listening(official.shop()) as url:
+        yield url
 
 
 @pytest.fixture(params=["http", "stdio"])
@@ -87,8 +71,11 @@ async def test_an_edit_holds_through_an_elicitation(connected, slack, background
         card = await fill_in(slack, "refund", "Edit…", {"amount": "60", "region": "zürich"})
         result = await calling
 
-        assert result.structured_content == {"result": "Refunded 60 in zürich: damaged"}
-        assert "changed the arguments" in result.content[-1].text
+        assert "changed the arguments" in (note := result.content[-1].text)
+        assert result.structured_content == {
+            "result": "Refunded 60 in zürich: damaged",
+            "hgateway_note": note,
+        }
         await shows(slack, card, "Refunded 60")
         assert len(slack.messages("#ops")) == 1
 

@@ -12,6 +12,7 @@ import pytest
 
 from hgateway_sdk._mcp.child import Lines
 from tests.agents.support import click, shows
+from tests.allowances.test_grants import allow_for, offering
 from tests.calls.support import CALLS, Caller, allow, deny
 from tests.mcp.fronts import cancel, request, said
 from tests.support.harness import eventually
@@ -52,16 +53,38 @@ async def test_an_id_under_way_cannot_be_used_again(stdio, slack, background):
     assert (await client.exchange(request("1", "ping")))["result"] == {}
 
 
-async def test_a_repeat_after_a_restart_attaches_but_not_for_another_command(stdio, slack):
+async def test_a_repeat_after_a_restart_attaches_but_not_for_another_server(stdio, slack):
     first = await stdio(hold="0")
     await first.call()
     await first.close()
     await click(slack, "refund", "Approve")
     other = await stdio(hold="0", gateway=first.gateway, log="another-repository")
+    staging = await stdio(hold="0", gateway=first.gateway, DATABASE="staging")
     again = await stdio(hold="0", gateway=first.gateway)
 
     assert "waiting" in said(await other.call())
+    assert "waiting" in said(await staging.call())
     assert "Ran" in said(await again.call())
+
+
+async def test_a_grant_for_one_session_ends_with_its_client(stdio, slack):
+    first = await stdio(offering("true"), hold="0")
+    await first.call()
+    await allow_for(slack, {"Narrow it": ["Only in this session"]})
+    assert "Ran" in said(await first.call())
+    assert "Ran" in said(await first.call())
+    await first.close()
+    second = await stdio(hold="0", gateway=first.gateway)
+
+    assert "waiting" in said(await second.call())
+
+
+async def test_a_result_past_the_limit_fails_only_its_own_call(stdio):
+    client = await stdio(allow("true"))
+
+    assert "ran this, but" in (await client.call("huge"))["error"]["message"]
+    assert (await client.results())[0][0] is True
+    assert "Ran" in said(await client.call())
 
 
 async def test_annotations_are_read_again_when_the_tools_change(stdio):
@@ -82,6 +105,16 @@ async def test_with_no_gateway_no_tool_runs_and_the_rest_works(stdio):
     assert client.calls() == []
 
 
+async def test_a_restart_of_the_gateway_fails_no_call(stdio):
+    client = await stdio(allow("true"))
+    await client.call()
+    await client.results()
+    await client.gateway.stop()
+    await client.gateway.start()
+
+    assert "Ran" in said(await client.call())
+
+
 async def test_a_child_that_dies_fails_its_call_and_frees_the_held_ones(stdio, slack, background):
     client = await stdio()
     held, dying = background(client.call()), background(client.call("die"))
@@ -96,10 +129,10 @@ async def test_a_child_that_dies_fails_its_call_and_frees_the_held_ones(stdio, s
 
 async def test_every_result_is_reported_before_the_relay_ends(stdio):
     client = await stdio(allow("true"))
-    await asyncio.gather(*(client.call("refund", {"amount": n}) for n in range(60)))
+    await asyncio.gather(*(client.call("refund", {"amount": n}) for n in range(500)))
     await client.close()
 
-    assert len({each["summary"] for each in await client.audited("result")}) == 60
+    assert len({each["summary"] for each in await client.audited("result")}) == 500
 
 
 async def test_of_several_results_only_the_wrong_ones_are_refused(http):

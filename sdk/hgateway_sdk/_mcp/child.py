@@ -11,6 +11,7 @@ from pathlib import PurePath
 from typing import IO, Any
 
 from .._errors import HGatewayError
+from .messages import Ends, skimmed
 
 MOST_LINE_BYTES = 128 * 1024 * 1024
 GRACE_SECONDS = 2
@@ -19,6 +20,14 @@ _LAUNCHER = re.compile(r"npx|bunx|uvx|node|python[\d.]*")
 _SHORTEST_KEY_TO_LOOK_FOR = 8
 # It reads from a pipe that only the relay holds, so it acts even after a `kill -9`.
 _WATCHDOG = f'read -r _; kill -s TERM -- "-$0" && sleep {GRACE_SECONDS} && kill -s KILL -- "-$0"'
+
+
+class TooLong(HGatewayError):
+    """A line was past the limit, and has been skipped. `message` is what its ends showed."""
+
+    def __init__(self, ends: Ends) -> None:
+        super().__init__(f"it is over {MOST_LINE_BYTES // 2**20} MB")
+        self.message = skimmed(ends.head, ends.tail)
 
 
 class Lines:
@@ -41,13 +50,22 @@ class Lines:
         return cls(reader, asyncio.StreamWriter(writing, protocol, None, loop))
 
     async def read(self) -> bytes:
-        """Empty at the end. Raises `HGatewayError`."""
-        try:
-            return await self._reader.readline()
-        except ValueError:
-            raise HGatewayError(f"a message is over {MOST_LINE_BYTES:,} bytes") from None
-        except ConnectionError:
-            return b""
+        """Return the next line, which is empty at the end. Raises `TooLong`."""
+        ends = Ends()
+        while True:
+            try:
+                line = await self._reader.readuntil()
+            except asyncio.LimitOverrunError as overrun:
+                ends.add(await self._reader.read(overrun.consumed))
+                continue
+            except asyncio.IncompleteReadError as ending:
+                line = ending.partial
+            except ConnectionError:
+                return b""
+            if not ends.head:
+                return line
+            ends.add(line)
+            raise TooLong(ends)
 
     def write(self, line: bytes) -> None:
         if not self._writer.is_closing():

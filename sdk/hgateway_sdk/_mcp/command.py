@@ -22,6 +22,7 @@ from .judging import HOLD_SECONDS
 from .stdio import StdioRelay
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+_OF_THE_SHELL = ("_", "OLDPWD", "SHLVL")
 
 
 def main() -> None:
@@ -35,7 +36,7 @@ def main() -> None:
         _ = registrar.http  # A wrong address is told now, and not at the first call.
         gc.freeze()  # Or a full collection would walk every module in the middle of a call.
         with asyncio.Runner(loop_factory=_loop) as runner:
-            sys.exit(runner.run(_relay(options, key, _session(options.command, key))))
+            sys.exit(runner.run(_relay(options, key)))
     except HGatewayError as error:
         print(f"hgateway-mcp: {error}.", file=sys.stderr)
         sys.exit(2)
@@ -44,7 +45,7 @@ def main() -> None:
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="hgateway-mcp",
-        usage="%(prog)s [--name NAME] [--hold 50s] -- COMMAND...",
+        usage="%(prog)s [--name NAME] [--hold 25s] -- COMMAND...",
         description="Relay MCP to the stdio server that COMMAND starts, and put each tool call "
         "under the gateway's rules. Reads HGATEWAY_URL and HGATEWAY_AGENT_API_KEY.",
     )
@@ -74,14 +75,18 @@ def _name(text: str) -> str:
 
 def _seconds(text: str) -> float:
     if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)?", text)):
-        raise argparse.ArgumentTypeError("must be a duration, such as 500ms, 50s or 10m")
+        raise argparse.ArgumentTypeError("must be a duration, such as 500ms, 25s or 10m")
     return float(found[1]) * _UNITS[found[2] or "s"]
 
 
-def _session(command: list[str], key: str) -> str:
-    """The same after a restart, so a repeat finds its card. Another server never has it."""
-    where = json.dumps([str(Path.cwd()), *command]).encode()
-    return "mcp-" + hmac.new(key.encode(), where, "sha256").hexdigest()[:12]
+def _scope(command: list[str], environment: dict[str, str], key: str) -> str:
+    """Name this very server, so that a repeat finds its card after a restart, and no other's.
+
+    Staging and production may differ only in a variable.
+    """
+    variables = {name: value for name, value in environment.items() if name not in _OF_THE_SHELL}
+    where = json.dumps([str(Path.cwd()), command, variables], sort_keys=True).encode()
+    return "mcp-" + hmac.new(key.encode(), where, "sha256").hexdigest()[:24]
 
 
 def _loop() -> asyncio.AbstractEventLoop:
@@ -89,7 +94,7 @@ def _loop() -> asyncio.AbstractEventLoop:
     return asyncio.SelectorEventLoop(selectors.SelectSelector())
 
 
-async def _relay(options: argparse.Namespace, key: str, session: str) -> int:
+async def _relay(options: argparse.Namespace, key: str) -> int:
     use_running_loop()
     loop = asyncio.get_running_loop()
     stopping = asyncio.Event()
@@ -100,6 +105,8 @@ async def _relay(options: argparse.Namespace, key: str, session: str) -> int:
             client = await Lines.over(sys.stdin, sys.stdout, stack)
         except ValueError:
             raise HGatewayError("its input and output must be pipes, not files") from None
-        async with started(options.command, without_secrets(os.environ, key)) as child:
+        environment = without_secrets(os.environ, key)
+        scope = _scope(options.command, environment, key)
+        async with started(options.command, environment) as child:
             name = options.name or name_for(options.command)
-            return await StdioRelay(client, child, name, session, options.hold, key).run(stopping)
+            return await StdioRelay(client, child, name, scope, options.hold, key).run(stopping)

@@ -11,11 +11,12 @@ from .._calls.verdict import Verdict, invalid, unchecked
 from .._errors import HGatewayError
 from .._limits import MAX_SUMMARY
 from .._masking.patterns import Masking
-from .messages import Message, folded, not_run, part
+from .edits import description_for_card, takes_note, with_note
+from .messages import Message, not_run, part
 from .tools import LIST, Tool, Tools
 
-HOLD_SECONDS = 50.0
-"""The TypeScript clients give up after 60."""
+HOLD_SECONDS = 25.0
+"""The TypeScript clients give up after 60 s, and a tool that is approved late needs time too."""
 KEEP_ALIVE_SECONDS = 10.0
 
 # The rest of a call's params is not forwarded: `Arguments` might be read as `arguments`.
@@ -51,6 +52,10 @@ class Sent:
     call_id: str = ""
     edits: str | None = None
     """A sentence for the model, if a person changed the arguments."""
+    takes_note: bool = False
+    """Whether that sentence may go in the structured result too."""
+    is_private: bool = False
+    """Whether its result may repeat secrets that are no longer known, and so is not quoted."""
     attempt: str = ""
     asked: Any = None
     """The arguments as the client gave them."""
@@ -58,15 +63,22 @@ class Sent:
     secrets: tuple[str, ...] = field(default=(), repr=False)
     """What was masked in its arguments. These are never remembered with a deferred call."""
 
+    @property
+    def is_under_way(self) -> bool:
+        """Whether the tool has had an earlier round of this call."""
+        return any(each in part(self.request, "params") for each in _NEXT_ROUND)
+
 
 @dataclass(frozen=True)
 class Judge:
-    """`key` is the agent's. It keeps arguments from being guessed from what is remembered."""
+    """Puts one client's calls to the gate, and reports their results.
+
+    `key` is the agent's. It keeps arguments from being guessed from what is remembered.
+    """
 
     front: Front
     tools: Tools
     server: str
-    session: str | None
     hold: float
     key: str
 
@@ -74,13 +86,14 @@ class Judge:
         """What to send to the server, or else the reply to the client."""
         params, until = request["params"], time.monotonic() + self.hold
         name, asked = params["name"], {} if params.get("arguments") is None else params["arguments"]
-        tool = await self.tools.find(request, self.front.ask)
-        if problem := _misspelling(name, asked, tool):
-            return not_run(request, str(invalid(problem).reason))
-        about: dict[str, Any] = {"description": tool.description, "annotations": tool.annotations}
-        call = ToolCall(name, asked, session=self.session, server=self.server, **about)
         kept: tuple[str, ...] = _PARAMS
         try:
+            if (tool := await self.tools.find(request, self.front.ask)).name != name:
+                reason = invalid(f"the tool's name is spelt {tool.name!r}").reason
+                return not_run(request, str(reason))
+            about: dict[str, Any] = {"annotations": tool.annotations, "schema": tool.schema}
+            about["description"] = description_for_card(tool)
+            call = ToolCall(name, asked, server=self.server, **about)
             # The same attempt is given the same approval, edits and all, until it has a result.
             if any(params.get(each) is not None for each in _NEXT_ROUND) and (
                 attempt := await self.front.take(self._round(name, asked, params))
@@ -93,8 +106,16 @@ class Judge:
             return not_run(request, verdict.reason or "This call was not run.")
         judged = {each: value for each, value in params.items() if each in kept}
         judged |= {"arguments": verdict.args} if verdict.args else {}
-        allowed = verdict.id or "", verdict.reason, call.attempt
-        return Sent(request | {"params": judged}, *allowed, asked, tool, verdict._secrets)
+        return Sent(
+            request | {"params": judged},
+            call_id=verdict.id or "",
+            edits=verdict.reason,
+            takes_note=takes_note(tool),
+            attempt=call.attempt,
+            asked=asked,
+            tool=tool,
+            secrets=verdict._secrets,
+        )
 
     async def observe(self, sent: Sent, response: Message) -> Message | None:
         """Call this before the client gets a response. Returns what it gets instead, if that."""
@@ -126,7 +147,7 @@ class Judge:
 
     async def defer(self, sent: Sent, *under: object) -> None:
         """The call's result will come in reply to another request."""
-        value = json.dumps([sent.call_id, sent.edits])
+        value = json.dumps([sent.call_id, sent.edits, sent.takes_note, bool(sent.secrets)])
         await self.front.remember(self._name(*under), value, _TASK_SECONDS)
 
     async def deferred(self, *under: object) -> Sent | None:
@@ -149,18 +170,17 @@ class Judge:
         if not (ending and (sent := await self.deferred("task", task_id))):
             return None
         changed = self._finish(sent, ending)
-        return response | {"result": changed} if changed and ending is status else changed
+        if changed and ending is status:
+            return response | {"result": changed}
+        return changed if ending is response else None
 
     def _finish(self, sent: Sent, response: Message) -> Message | None:
         result = part(response, "result")
         ok = "result" in response and result.get("isError") is not True
-        said = _summary(response)
+        said = "" if sent.is_private else _summary(response)
         said = Masking().knowing(sent.secrets).text(said) if sent.secrets else said
         self.front.report(sent.call_id, ok, said)
-        if not (sent.edits and isinstance(content := result.get("content"), list)):
-            return None
-        told = [*content, {"type": "text", "text": sent.edits}]
-        return response | {"result": result | {"content": told}}
+        return with_note(response, sent.edits, in_structure=sent.takes_note) if sent.edits else None
 
     def _round(self, tool: str, asked: Any, holder: Message) -> str:
         return self._name("round", tool, asked, holder.get("requestState"))
@@ -168,25 +188,6 @@ class Judge:
     def _name(self, *parts: object) -> str:
         text = json.dumps([self.server, *parts], sort_keys=True)
         return hmac.new(self.key.encode(), text.encode(), "sha256").hexdigest()[:32]
-
-
-def _misspelling(name: str, asked: Any, tool: Tool) -> str | None:
-    """Rules tell `force` from `Force`. A server written in Go does not."""
-    if tool.name != name:
-        return f"the tool's name is spelt {tool.name!r}"
-    waiting = [(asked, tool.schema)]
-    while waiting:
-        value, schema = waiting.pop()
-        if isinstance(value, list):
-            waiting += [(e, part(schema, "items")) for e in value if isinstance(e, list | dict)]
-        elif isinstance(value, dict):
-            declared = part(schema, "properties")
-            seen = {folded(key): key for key in declared}
-            for key, each in value.items():
-                if key not in declared and (other := seen.setdefault(folded(key), key)) != key:
-                    return f"a server might take its argument {key[:50]!r} for {other[:50]!r}"
-                waiting.append((each, part(declared, key)))
-    return None
 
 
 def _summary(response: Message) -> str:

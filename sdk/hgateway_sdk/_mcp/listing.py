@@ -30,7 +30,7 @@ async def tools_of(command: Sequence[str], environment: Mapping[str, str]) -> li
                 if shakes_hands := "result" in await ask(own_request("initialize", _HANDSHAKE)):
                     child.lines.write(b'{"jsonrpc":"2.0","method":"notifications/initialized"}')
                 return [each async for each in listed(ask, {} if shakes_hands else _ENVELOPE)]
-        except (NotListed, TimeoutError) as error:
+        except (HGatewayError, TimeoutError) as error:
             why = str(error) or f"it did not reply within {PATIENCE_SECONDS} s"
             raise HGatewayError(
                 f"{command[0]} listed no tools: {why}; check that it is an MCP server for stdio"

@@ -3,9 +3,13 @@
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
+
+from pydantic_core import from_json
+
+from .._calls.schemas import folded
 
 Message = dict[str, Any]
 Id = str | int | float
@@ -16,6 +20,7 @@ CANCELLED = "notifications/cancelled"
 PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
 
 _MEMBERS = ("jsonrpc", "id", "method", "params", "result", "error")
+_END_BYTES = 32 * 1024
 _LINE_BREAKS = bytes.maketrans(b"\r\n", b"  ")
 
 
@@ -71,11 +76,6 @@ def _ambiguity(message: Message) -> str | None:
     return None
 
 
-def folded(name: str) -> str:
-    """As the most lenient of servers would read a name."""
-    return unicodedata.normalize("NFKC", name.partition("\0")[0]).strip().casefold()
-
-
 def from_server(data: bytes | bytearray) -> Message:
     """Empty if it is no JSON object. That is for the client to complain of."""
     try:
@@ -83,6 +83,32 @@ def from_server(data: bytes | bytearray) -> Message:
     except (ValueError, RecursionError):
         return {}
     return message if isinstance(message, dict) else {}
+
+
+class Ends:
+    """The start and the end of a message that is too large to parse, kept as it goes by."""
+
+    def __init__(self) -> None:
+        self.head = self.tail = b""
+
+    def add(self, data: bytes | bytearray) -> None:
+        self.head += data[: _END_BYTES - len(self.head)]
+        self.tail = (self.tail + data[-_END_BYTES:])[-_END_BYTES:]
+
+
+def skimmed(head: bytes, tail: bytes) -> Message:
+    """Return what a message's ends show: its id, how its result starts, and whether it failed."""
+    message: Any = {}
+    with suppress(ValueError):
+        message = from_json(head.decode(errors="ignore"), allow_partial="trailing-strings")
+    if not isinstance(message, dict):
+        return {}
+    # What follows a key closes these openings only if the key is at their depth.
+    for key, opening in (b'"id"', b"{"), (b'"isError"', b'{"result":{'):
+        if ending := from_server(opening + key + tail.rpartition(key)[2]):
+            result = part(message, "result") | part(ending, "result")
+            message |= ending | ({"result": result} if "result" in message else {})
+    return message
 
 
 def part(message: Mapping[str, Any], *path: str) -> Message:
@@ -113,7 +139,9 @@ def cancelled_id(message: Message) -> Id | None:
 
 
 def encoded(message: Message) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode()
+    """Return a message as JSON in UTF-8, with half a surrogate pair escaped as JSON has it."""
+    text = json.dumps(message, separators=(",", ":"), ensure_ascii=False)
+    return text.encode(errors="backslashreplace")
 
 
 def on_one_line(data: bytes | bytearray) -> bytes:
@@ -122,7 +150,9 @@ def on_one_line(data: bytes | bytearray) -> bytes:
 
 
 def error(request_id: Id | None, code: int, text: str) -> Message:
-    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": text}}
+    """Return an error response. Unlike JSON-RPC, MCP leaves out an id that is not known."""
+    known = {} if request_id is None else {"id": request_id}
+    return {"jsonrpc": "2.0", **known, "error": {"code": code, "message": text}}
 
 
 def not_run(call: Message, reason: str) -> Message:
@@ -136,9 +166,9 @@ def not_run(call: Message, reason: str) -> Message:
 
 
 def progress(call: Message, count: int) -> Message | None:
-    """For a held call, if its client asked for progress."""
+    """Return a held call's progress notice, counted from 1, if its client asked for them."""
     if (token := id_of(part(call, "params", "_meta"), "progressToken")) is None:
         return None
-    # Progress must rise, and the tool's own comes after ours.
-    params = {"progressToken": token, "progress": count / 1e6, "message": "Waiting for approval"}
+    # Progress must rise, and the tool's own, which may start at 0, comes after ours.
+    params = {"progressToken": token, "progress": -1e-6 / count, "message": "Waiting for approval"}
     return {"jsonrpc": "2.0", "method": "notifications/progress", "params": params}

@@ -8,6 +8,7 @@ from .messages import (
     INTERNAL_ERROR,
     INVALID_REQUEST,
     BadMessage,
+    Ends,
     Id,
     Message,
     answered_id,
@@ -19,5 +20,6 @@ from .messages import (
     id_of,
     part,
     progress,
+    skimmed,
 )
 from .tools import LIST, Tool, Tools

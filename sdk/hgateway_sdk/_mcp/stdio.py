@@ -4,34 +4,43 @@ import asyncio
 import itertools
 import logging
 import time
-from collections.abc import Coroutine
+import uuid
+from dataclasses import replace
 from typing import Any
 
-from .._calls.client import ToolCall
+from .._calls.client import Asking, ToolCall
 from .._calls.results import send_results
-from .._calls.verdict import Verdict
+from .._calls.values import BadArguments
+from .._calls.verdict import Verdict, invalid
+from .._drivers.api import GatewayApi
 from .._limits import MAX_RESULTS
 from . import messages
-from .child import GRACE_SECONDS, Child, Lines
+from .child import GRACE_SECONDS, Child, Lines, TooLong
 from .judging import KEEP_ALIVE_SECONDS, Judge, Sent
 from .messages import INTERNAL_ERROR, INVALID_REQUEST, BadMessage, Id, Message, encoded, not_run
 from .tools import Tools
 
 log = logging.getLogger("hgateway_sdk")
 
-MOST_HELD = 200
+MOST_UNDER_WAY = 10_000
 
-_MOST_REMEMBERED = 10_000
+# Each has a socket, and macOS gives a process 256 files. The other calls wait their turn.
+_MOST_ASKING, _MOST_POLLING = 16, 200
 # A result sent alone costs the gateway as much as a call, and the next call waits behind it.
 _GATHER_SECONDS = 0.1
 
 
 class StdioRelay:
+    """Relays one client's session. `scope` names the server, and is the same after a restart."""
+
     def __init__(
-        self, client: Lines, child: Child, name: str, session: str, hold: float, key: str
+        self, client: Lines, child: Child, name: str, scope: str, hold: float, key: str
     ) -> None:
         self._client, self._child, self._server = client, child, child.lines
-        self._judge = Judge(self, Tools(), name, session, hold, key)
+        self._judge = Judge(self, Tools(), name, hold, key)
+        self._session, self._scope = f"mcp-{uuid.uuid4().hex[:12]}", scope
+        self._asking = asyncio.Semaphore(_MOST_ASKING)
+        self._polling = asyncio.Semaphore(_MOST_POLLING)
         self._held: dict[Id, tuple[Message, asyncio.Task[None]]] = {}
         self._sent: dict[Id, Sent] = {}
         self._own: dict[Id, asyncio.Future[Message]] = {}
@@ -64,13 +73,21 @@ class StdioRelay:
         return status if status >= 0 else 128 - status
 
     async def _read_client(self) -> None:
-        while line := await self._client.read():
+        while True:
             try:
+                if not (line := await self._client.read()):
+                    return
                 if not line.isspace():
                     self._from_client(line)
+                continue
+            except TooLong as problem:
+                request_id = (
+                    messages.id_of(problem.message) if "method" in problem.message else None
+                )
+                self._reply(BadMessage(INVALID_REQUEST, str(problem), request_id).reply)
             except BadMessage as problem:
                 self._reply(problem.reply)
-                await self._client.drain()
+            await self._client.drain()
 
     def _from_client(self, line: bytes) -> None:
         """It never waits for the server, so a cancel is seen even if that hangs."""
@@ -81,17 +98,17 @@ class StdioRelay:
         if request_id in self._held or request_id in self._sent:
             # One's response would be taken for the other's.
             raise BadMessage(INVALID_REQUEST, "its id is that of a request under way")
-        if self._server.is_stuck or len(self._sent) >= _MOST_REMEMBERED:
+        if request_id is not None and len(self._held) + len(self._sent) >= MOST_UNDER_WAY:
+            problem = f"{MOST_UNDER_WAY:,} requests are under way; repeat it later"
+            raise BadMessage(INTERNAL_ERROR, problem, request_id)
+        if self._server.is_stuck:
             raise BadMessage(INTERNAL_ERROR, "the MCP server has stopped answering", request_id)
         if request_id is None or message["method"] != messages.CALL:
             self._server.write(messages.on_one_line(line))
             if request_id is not None:
                 self._sent[request_id] = Sent(message)
-        elif len(self._held) < MOST_HELD:
-            self._held[request_id] = message, asyncio.create_task(self._call(request_id, message))
         else:
-            reason = f"This call was not run: {MOST_HELD} others are waiting. Repeat it later."
-            self._reply(not_run(message, reason))
+            self._held[request_id] = message, asyncio.create_task(self._call(request_id, message))
 
     def _cancel(self, request_id: Id) -> None:
         if held := self._held.pop(request_id, None):
@@ -100,7 +117,7 @@ class StdioRelay:
             self._judge.abandon(sent, "The client cancelled the call while it ran")
 
     async def _call(self, request_id: Id, call: Message) -> None:
-        telling = messages.progress(call, 0) and asyncio.create_task(self._tell_of_progress(call))
+        telling = messages.progress(call, 1) and asyncio.create_task(self._tell_of_progress(call))
         try:
             ruling = await self._judge.judge(call)
             line = encoded(ruling.request if isinstance(ruling, Sent) else ruling)
@@ -126,7 +143,7 @@ class StdioRelay:
             await asyncio.sleep(KEEP_ALIVE_SECONDS)
 
     async def _read_server(self) -> None:
-        while line := await self._server.read():
+        while line := await self._next_from_server():
             message = messages.from_server(line)
             if (request_id := messages.answered_id(message)) is None:
                 self._judge.observe_notice(message)
@@ -144,13 +161,40 @@ class StdioRelay:
             del line, message  # They may be large, and the next may be a long time coming.
             await self._client.drain()
 
+    async def _next_from_server(self) -> bytes:
+        """Return the server's next line, or an error in place of a response that is too long."""
+        while True:
+            try:
+                return await self._server.read()
+            except TooLong as problem:
+                if (request_id := messages.answered_id(problem.message)) is None:
+                    log.warning("message_skipped: the server sent one, and %s", problem)
+                    continue
+                if (sent := self._sent.get(request_id)) and sent.call_id:
+                    await self._judge.observe(self._sent.pop(request_id), problem.message)
+                said = f"The MCP server ran this, but hgateway did not relay its reply: {problem}."
+                return encoded(messages.error(request_id, INTERNAL_ERROR, said))
+
     def _reply(self, message: Message) -> None:
         self._client.write(encoded(message))
 
     # What the judge needs of a front.
 
-    def verdict(self, call: ToolCall, seconds: float) -> Coroutine[Any, Any, Verdict]:
-        return call.verdict(seconds)
+    async def verdict(self, call: ToolCall, seconds: float) -> Verdict:
+        api, until = GatewayApi(), time.monotonic() + seconds
+        call = replace(call, session=self._session, scope=self._scope)
+        try:
+            asking = Asking(call, await api.registrar(), api)
+        except BadArguments as problem:
+            return invalid(str(problem))
+        # Calls that a rule answers never wait behind those that people must.
+        async with self._asking:
+            status = await asking.post(0, until - time.monotonic())
+        if status.verdict == "pending":
+            async with self._polling:
+                while status.verdict == "pending" and (left := until - time.monotonic()) > 0:
+                    status = await asking.post(left, left)
+        return await asking.read(status)
 
     def report(self, call_id: str, ok: bool, summary: str) -> None:
         self._results.append((call_id, ok, summary))
@@ -170,7 +214,7 @@ class StdioRelay:
         return await response  # type: ignore[no-any-return]
 
     async def remember(self, name: str, value: str, seconds: int) -> None:
-        if len(self._memory) >= _MOST_REMEMBERED:
+        if len(self._memory) >= MOST_UNDER_WAY:
             del self._memory[next(iter(self._memory))]
         self._memory[name] = value, time.monotonic() + seconds
 

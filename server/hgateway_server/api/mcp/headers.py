@@ -49,10 +49,19 @@ def for_server(given: Mapping[str, str], server: McpServer, sent: mcp.Sent) -> d
     if method and METHOD in passed:
         passed[METHOD] = method
     if method in (mcp.CALL, mcp.LIST):
-        passed = {k: v for k, v in passed.items() if not k.startswith(("mcp-name", "mcp-param-"))}
-    if sent.tool and METHOD in passed:
-        passed["mcp-name"] = _encoded(sent.tool.name)
-        passed |= _mirrored(sent.tool.schema, sent.request["params"].get("arguments"))
+        claimed = {
+            k: passed.pop(k) for k in list(passed) if k.startswith(("mcp-name", "mcp-param-"))
+        }
+        if sent.tool and METHOD in passed:
+            arguments = mcp.part(sent.request, "params", "arguments")
+            if not sent.tool.schema:
+                # The client may know a tool that the server does not list.
+                judged = {_spelt(each) for each in arguments.values()}
+                passed |= {name: value for name, value in claimed.items() if value in judged}
+            passed |= [
+                ("mcp-name", _encoded(sent.tool.name)),
+                *_mirrored(sent.tool.schema, arguments),
+            ]
     # With the client's charset, such as UTF-7, the server could read other text than we did.
     ours = {"accept-encoding": "identity"} | ({"content-type": JSON} if sent.request else {})
     return passed | ours | {name: value.get_secret_value() for name, value in server.headers}
@@ -74,8 +83,11 @@ def _mirrored(schema: mcp.Message, value: Any) -> Iterator[tuple[str, str]]:
         for key, each in value.items():
             yield from _mirrored(mcp.part(schema, "properties", key), each)
     elif isinstance(name, str) and _TOKEN.fullmatch(name) and isinstance(value, str | int | float):
-        text = value if isinstance(value, str) else json.dumps(value)
-        yield f"mcp-param-{name.lower()}", _encoded(text)
+        yield f"mcp-param-{name.lower()}", _spelt(value)
+
+
+def _spelt(value: Any) -> str:
+    return _encoded(value if isinstance(value, str) else json.dumps(value))
 
 
 def _encoded(text: str) -> str:

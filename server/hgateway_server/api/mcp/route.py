@@ -80,7 +80,7 @@ class McpRoute:
             front.request_id = mcp.id_of(message) if "method" in message else None
             # No session: the client's ends with its connection, and a repeat must find its card.
             tools, key = self._tools[agent, server.url], bearer_token(http)
-            judge = mcp.Judge(front, tools, server.name, None, server.hold, key)
+            judge = mcp.Judge(front, tools, server.name, server.hold, key)
             await Exchange(front, judge, message).run(body)
 
 

@@ -4,7 +4,7 @@ import math
 import re
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 
 from aiohttp import ClientResponse, web
@@ -15,6 +15,8 @@ from ..common import Overloaded
 from .headers import EVENTS, JSON
 
 MOST_READ_BYTES = 32 * 1024 * 1024
+MOST_RESULT_BYTES = 1024 * 1024
+"""For a result that is only to be summarised. Parsing can take twenty times its size."""
 
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 # Or nginx would hold the events back.
@@ -25,20 +27,32 @@ Room = Callable[[int], AbstractContextManager[None]]
 
 @dataclass(frozen=True)
 class Piece:
-    """An event or a JSON body. One that there is no room to read comes in parts, and is not."""
+    """An event or a JSON body. One that is too large to parse comes in parts."""
 
     data: bytes
     is_event: bool
     is_whole: bool = True
-    is_last: bool = True
+    ends: mcp.Ends | None = None
+    """Of all the parts, with the last of them."""
+
+    @property
+    def is_last(self) -> bool:
+        return self.is_whole or self.ends is not None
 
     def message(self) -> mcp.Message:
-        if not self.is_whole:
+        """Return the message that this piece holds or, as far as its ends show, completes."""
+        if self.is_whole:
+            return mcp.from_server(self._json(self.data))
+        if self.ends is None:
             return {}
-        return mcp.from_server(b"\n".join(self.field(b"data:")) if self.is_event else self.data)
+        tail = self._json(b"data:" + self.ends.tail) if self.is_event else self.ends.tail
+        return mcp.skimmed(self._json(self.ends.head), tail)
+
+    def _json(self, data: bytes) -> bytes:
+        return b"\n".join(_field(data, b"data:")) if self.is_event else data
 
     def field(self, name: bytes) -> list[bytes]:
-        return [each[len(name) :] for each in self.data.splitlines() if each.startswith(name)]
+        return _field(self.data, name)
 
     def holding(self, message: mcp.Message) -> "Piece":
         """With the event's id, from which a client may resume."""
@@ -48,29 +62,38 @@ class Piece:
         return Piece(ids + _event(message), True)
 
 
-async def pieces(response: ClientResponse, room: Room) -> AsyncGenerator[Piece]:
-    is_event, is_whole, unsent = response.content_type == EVENTS, True, bytearray()
+async def pieces(
+    response: ClientResponse, room: Room, most: int = MOST_READ_BYTES
+) -> AsyncGenerator[Piece]:
+    """Yield a response's messages: whole if they have at most `most` bytes and there is room."""
+    is_event, unsent = response.content_type == EVENTS, bytearray()
+    ends: mcp.Ends | None = None
+
+    def last(data: bytearray) -> Piece:
+        if ends:
+            ends.add(data)
+        return Piece(bytes(data), is_event, ends is None, ends)
+
     with ExitStack() as held:
         async for chunk in response.content.iter_any():
             start = max(0, len(unsent) - 2)
             unsent += chunk
             while is_event and (end := _EVENT_END.search(unsent, start)):
-                yield Piece(bytes(unsent[: end.end()]), True, is_whole)
+                yield last(unsent[: end.end()])
                 del unsent[: end.end()]
-                start, is_whole = 0, True
+                start, ends = 0, None
                 held.close()
-            try:
-                if is_whole := is_whole and len(unsent) <= MOST_READ_BYTES:
+            if ends is None and len(unsent) <= most:
+                with suppress(Overloaded):
                     held.enter_context(room(min(len(chunk), len(unsent))))
-            except Overloaded:
-                is_whole = False
-            if not is_whole:
-                # An event's end may lie across two chunks.
-                yield Piece(bytes(unsent[:-2]), is_event, False, False)
-                del unsent[:-2]
-                held.close()
+                    continue
+            # An event's end may lie across two chunks.
+            (ends := ends or mcp.Ends()).add(data := bytes(unsent[:-2]))
+            del unsent[:-2]
+            yield Piece(data, is_event, False)
+            held.close()
         if not is_event:
-            yield Piece(bytes(unsent), False, is_whole)
+            yield last(unsent)
 
 
 class Reply:
@@ -89,7 +112,7 @@ class Reply:
             await self.response.prepare(self._http)
 
     async def begin_events(self) -> None:
-        """Both official clients break after 300 s of silence."""
+        """Begin an event stream, so that there is something to keep alive."""
         if EVENTS in self._http.headers.get("Accept", ""):
             await self.begin(200, {"content-type": EVENTS, "cache-control": "no-cache"})
 
@@ -116,7 +139,7 @@ class Reply:
                 body=body, status=status, headers=headers, content_type=JSON
             )
         elif self._is_events and not self._is_amid_piece:
-            if message["id"] is not None:
+            if "id" in message:
                 await self._write(_event(message))
         elif self._http.transport:
             self._http.transport.abort()
@@ -125,6 +148,10 @@ class Reply:
         assert self.response is not None
         self._written_at = time.monotonic()
         await self.response.write(data)
+
+
+def _field(event: bytes, name: bytes) -> list[bytes]:
+    return [each[len(name) :] for each in event.splitlines() if each.startswith(name)]
 
 
 def _event(message: mcp.Message) -> bytes:
