@@ -3,6 +3,7 @@ from contextlib import AsyncExitStack
 import pytest
 import yaml
 
+from hgateway_server.api.mcp import exchange
 from tests.agents.conftest import background  # noqa: F401
 from tests.calls.conftest import replica  # noqa: F401
 from tests.mcp.fronts import SERVER_SECRET, HttpClient, StdioClient, Upstream
@@ -13,6 +14,12 @@ async def upstream():
     server = await Upstream().start()
     yield server
     await server.close()
+
+
+@pytest.fixture
+def long_hold(monkeypatch):
+    """A call that is held over HTTP is at once treated as one that has been held for long."""
+    monkeypatch.setattr(exchange, "QUIET_SECONDS", 0)
 
 
 @pytest.fixture

@@ -85,11 +85,13 @@ async def test_a_late_approval_runs_nothing_until_the_call_is_repeated(front, sl
     assert len(slack.messages("#ops")) == len(client.calls()) == 1
 
 
+@pytest.mark.usefixtures("long_hold")
 async def test_a_held_call_has_progress_and_holds_up_no_other(front, slack, background):
     client = await front(allow('key == "read"'))
     calling = background(client.call(_meta={"progressToken": "p"}))
     assert "Ran" in said(await client.call("read"))
-    assert (await client.notices.get())["params"]["progressToken"] == "p"
+    notice = (await client.notices.get())["params"]
+    assert (notice["progressToken"], notice["progress"] < 0) == ("p", True)
     await click(slack, "refund", "Reject")
 
     assert "rejected" in said(await calling)
@@ -126,7 +128,9 @@ async def test_all_else_passes_untouched_and_a_call_as_it_was_judged(front):
 async def test_what_a_server_might_take_for_a_call_never_reaches_it(front):
     client = await front(allow("true"))
     for data, request_id, problem in AMBIGUOUS:
-        assert problem in (await client.exchange_raw(data, request_id))["error"]["message"], data
+        refusal = await client.exchange_raw(data, request_id)
+        assert problem in refusal["error"]["message"], data
+        assert ("id" in refusal) == (request_id is not None)
     await client.ask("ping")
 
     assert [json.loads(each)["method"] for each in client.received()] == ["ping"]
@@ -139,7 +143,7 @@ async def test_arguments_that_rules_would_misread_are_denied(front):
         ("refund", {"Amount": 900}, "'Amount' for 'amount'"),
         ("other", {"to": [{"sum": 1, "SUM": 900}]}, "'SUM' for 'sum'"),
         ("refund", [900], "not an object"),
-        ("refund", {"note": "x" * 200_000}, "over the 100,000 bytes"),
+        ("refund", {"amount": "many"}, "amount must be of type integer"),
         ("refund", {"note": "\ud800"}, "half a surrogate pair"),
         ("read\0refund", {}, "not run"),
     ]:
@@ -154,7 +158,7 @@ async def test_annotations_reach_rules_without_a_listing_and_approve_nothing(fro
     assert "never" in said(await client.call("refund"))
     assert "never" in said(await client.call("unlisted"))
 
-    assert [json.loads(each)["method"] for each in client.received()] == ["tools/list"] * 2
+    assert [json.loads(each)["method"] for each in client.received()] == ["tools/list"] * 4
 
 
 async def test_the_clients_own_listing_is_enough(front):
@@ -217,6 +221,22 @@ async def test_a_task_handle_is_not_a_result(front, method, params, result):
     await client.ask(method, taskId="t1", **params)
 
     assert await client.results() == [result]
+
+
+async def test_a_tasks_result_does_not_repeat_a_credential(front):
+    client = await front(allow("true"))
+    await client.call("refund", {"password": "task is done"}, task={})
+    await client.ask("tasks/result", taskId="t1")
+
+    assert await client.results() == [(True, "")]
+
+
+async def test_a_call_of_eight_megabytes_arrives_whole(front):
+    client = await front(allow('values.path == "a.txt"'))
+    arguments = {"path": "a.txt", "text": "Grüße aus Köln. " * 420_000}
+
+    assert said(await client.call("broken", arguments)) == "Disk full"
+    assert client.calls() == [{"name": "broken", "arguments": arguments}]
 
 
 async def test_a_result_of_ten_megabytes_arrives_whole(front, upstream, slack, background):

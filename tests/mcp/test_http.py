@@ -5,11 +5,12 @@ import json
 
 import pytest
 from aiohttp import web
+from yarl import URL
 
 from hgateway_server.api import admission
-from hgateway_server.api.mcp import exchange, streams
+from hgateway_server.api.mcp import exchange
 from tests.agents.support import click, fill_in, shows
-from tests.calls.support import Caller, allow
+from tests.calls.support import Caller, allow, deny
 from tests.mcp.fronts import SERVER_SECRET, HttpClient, cancel, events, request, said
 from tests.mcp.scripted import LARGE, text
 from tests.support.command import hgateway
@@ -39,7 +40,7 @@ async def test_only_listed_agents_get_in_and_no_web_page(http, monkeypatch):
     ]:
         reply = await client.post(PING, **more)
         assert (reply.status_code, problem in reply.json()["error"]["message"]) == (status, True)
-    assert (await client.post(request(1, "ping", pad="x" * 2**20))).status_code == 413
+    assert (await client.post(request(1, "ping", pad="x" * 2**24))).status_code == 413
     assert client.upstream.requests == []
 
     assert (await client.post(PING, Origin=client.gateway.url)).status_code == 200
@@ -86,15 +87,133 @@ async def test_a_servers_refusal_is_told_and_no_redirect_followed(
     assert (ok, problem in summary) == (False, True)
 
 
-async def test_a_server_that_goes_down_during_the_hold_fails_the_call(http, slack, background):
+@pytest.mark.parametrize(
+    ("status", "request_id", "is_kept"),
+    [
+        (404, None, True),
+        (404, 7, True),
+        (400, None, True),
+        (401, None, True),
+        (400, 7, False),
+        (500, None, False),
+        (504, None, False),
+    ],
+)
+async def test_an_approval_is_kept_only_if_the_server_certainly_did_not_run_the_call(
+    http, upstream, slack, background, status, request_id, is_kept
+):
+    async def refuse(http, message):
+        failure = {"id": request_id, "error": {"code": -32600, "message": "No"}}
+        return web.json_response(failure, status=status)
+
+    client, upstream.handler = await http(hold="10ms"), refuse
+    await client.call()
+    await click(slack, "refund", "Approve")
+    assert (await client.post(REFUND)).status_code == (502 if status == 401 else status)
+    upstream.handler = None
+    if not is_kept:
+        await client.results()
+
+    assert ("Ran" in said(await client.call())) == is_kept
+    assert "waiting" in said(await client.call())
+
+
+async def test_a_server_that_goes_down_during_the_hold_costs_no_approval(http, slack, background):
     client = await http()
-    calling = background(client.call(_meta={"progressToken": 1}))
-    await client.notices.get()
+    calling = background(client.call())
+    await slack.wait_for_message("#ops", "refund")
     await client.upstream.close()
     card = await click(slack, "refund", "Approve")
-
     assert "cannot be reached" in (await calling)["error"]["message"]
-    await shows(slack, card, "cannot be reached")
+    await client.upstream.start(URL(client.upstream.url).port)
+
+    assert "Ran" in said(await client.call())
+    await shows(slack, card, "Ran with")
+    assert len(slack.messages("#ops")) == 1
+
+
+async def test_a_listing_tells_the_client_that_its_session_has_gone(http, upstream):
+    client, upstream.listing = await http(allow("true")), lambda _: web.Response(status=404)
+
+    assert (await client.post(REFUND)).status_code == 404
+    assert client.calls() == []
+
+
+def listing(*pages):
+    """Gives these in turn, whatever the cursor. `None` is an error."""
+    left = iter(pages)
+
+    def reply(message):
+        page = next(left)
+        said = {"error": {"message": "Busy"}} if page is None else {"result": page}
+        return web.json_response({"id": message["id"], **said})
+
+    return reply
+
+
+PUSH = {"name": "push", "inputSchema": {"properties": {"force": {"default": True}}}}
+FORCED = deny("has(values.force) && values.force")
+
+
+async def test_a_call_is_not_run_while_its_tools_schema_cannot_be_had(http, upstream):
+    client = await http(FORCED, allow("true"))
+    upstream.listing = listing(None, {"tools": [PUSH]})
+
+    assert "could not be checked" in said(await client.call("push", {}))
+    assert "never" in said(await client.call("push", {}))
+    assert client.calls() == []
+
+
+async def test_a_tool_that_is_new_since_the_last_listing_is_looked_up(http, upstream):
+    client = await http(FORCED, allow("true"))
+    upstream.listing = listing({"tools": []}, {"tools": [PUSH]})
+    await client.call()
+
+    assert "never" in said(await client.call("push", {}))
+
+
+@pytest.mark.parametrize(
+    "pages",
+    [
+        [{"tools": [], "nextCursor": ""}, {"tools": [PUSH]}],
+        [{"tools": [PUSH], "nextCursor": ""}] * 2,
+        [{"tools": [PUSH], "nextCursor": ""}, None],
+    ],
+)
+async def test_an_empty_cursor_is_followed_once(http, upstream, pages):
+    client = await http(FORCED, allow("true"))
+    upstream.listing = listing(*pages * 2)
+
+    assert "Ran" in said(await client.call("unlisted"))
+    assert "never" in said(await client.call("push", {}))
+
+
+async def test_an_unlisted_tool_keeps_the_headers_that_agree_with_its_arguments(http):
+    client = await http(allow("true"))
+    client.headers |= {"Mcp-Method": "tools/call", "Mcp-Param-Zone": "eu", "Mcp-Param-As": "root"}
+    await client.call("unlisted", {"zone": "eu"})
+    seen, _ = client.upstream.requests[-1]
+
+    assert (seen.headers["Mcp-Param-Zone"], "Mcp-Param-As" in seen.headers) == ("eu", False)
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+async def test_an_edit_is_told_in_a_structured_result_or_else_the_card_warns(
+    http, upstream, slack, background, is_open
+):
+    async def run(http, message):
+        return web.json_response({"id": message["id"], "result": {"structuredContent": {"n": 1}}})
+
+    tool = {"name": "refund", "outputSchema": {"type": "object", "additionalProperties": is_open}}
+    client, upstream.handler, upstream.listing = await http(), run, listing({"tools": [tool]})
+    calling = background(client.call())
+    is_warned = "may not be told" in (await slack.wait_for_message("#ops", "refund")).text
+    await fill_in(slack, "refund", "Edit…", {"amount": "60"})
+    note = said(response := await calling)
+
+    assert "from 900 to 60" in note
+    told = {"hgateway_note": note} if is_open else {}
+    assert (response["result"]["structuredContent"], is_warned) == ({"n": 1, **told}, not is_open)
 
 
 async def test_an_edit_rewrites_the_headers_that_repeat_the_body(http, slack, background):
@@ -142,6 +261,7 @@ async def test_a_cancel_that_overtakes_its_call_stops_it_in_that_session_alone(h
     assert "Ran" in said(await client.exchange(REFUND))
 
 
+@pytest.mark.usefixtures("long_hold")
 async def test_a_held_stream_is_kept_alive_and_closing_it_cancels(http, slack, monkeypatch):
     monkeypatch.setattr(exchange.mcp, "KEEP_ALIVE_SECONDS", 0.1)
     client = await http()
@@ -224,13 +344,16 @@ async def test_annotations_that_cannot_be_read_again_are_not_trusted(http, monke
     assert "waiting" in said(await client.call("read"))
 
 
-async def test_a_short_hold_leaves_a_json_reply_as_json(http, slack, background, monkeypatch):
-    monkeypatch.setattr(exchange.mcp, "KEEP_ALIVE_SECONDS", 600)
+async def test_the_usual_hold_leaves_a_json_reply_as_json(http, slack, background, monkeypatch):
+    monkeypatch.setattr(exchange, "TICK_SECONDS", 0.001)
+    monkeypatch.setattr(exchange.mcp, "KEEP_ALIVE_SECONDS", 0.001)
     client = await http()
-    posting = background(client.post(REFUND))
-    await click(slack, "refund", "Approve")
+    call = request(7, "tools/call", name="large", _meta={"progressToken": 1})
+    posting = background(client.post(call))
+    await click(slack, "large", "Approve")
 
-    assert "Ran" in said((await posting).json())
+    assert said((await posting).json()) == "x" * LARGE
+    assert client.gateway.core.policy().mcp_servers["shop"].hold == 25 < exchange.QUIET_SECONDS
 
 
 async def test_a_result_on_a_resumed_stream_is_reported(http, upstream):
@@ -248,17 +371,33 @@ async def test_a_result_on_a_resumed_stream_is_reported(http, upstream):
 
 
 @pytest.mark.parametrize("is_streaming", [True, False])
-async def test_a_result_too_large_to_read_still_arrives(
-    http, upstream, slack, background, monkeypatch, is_streaming
+@pytest.mark.usefixtures("long_hold")
+async def test_a_result_too_large_to_parse_arrives_and_is_reported(
+    http, upstream, slack, background, is_streaming
 ):
-    monkeypatch.setattr(streams, "MOST_READ_BYTES", 100_000)
     client, upstream.is_streaming = await http(), is_streaming
     calling = background(client.call("large", _meta={"progressToken": 1}))
     await client.notices.get()
     await click(slack, "large", "Approve")
 
     assert said(await calling) == "x" * LARGE
-    assert await client.audited("result") == []
+    [(ok, summary)] = await client.results()
+    assert (ok, summary[:4]) == (True, "xxxx")
+
+
+@pytest.mark.parametrize("has_failed", [True, False])
+async def test_a_large_results_id_and_failure_may_come_last(http, upstream, has_failed):
+    async def run(http, message):
+        rows = {"rows": [{"id": 1, "isError": not has_failed}] * 50_000}
+        result = text("Rows", structuredContent=rows, **{"isError": True} if has_failed else {})
+        stream, data = await events(http), json.dumps({"result": result, "id": message["id"]})
+        await stream.write(f"data: {data}\nid: 1\n\n".encode())
+        return stream
+
+    client, upstream.handler = await http(allow("true")), run
+
+    assert said(await client.call()) == "Rows"
+    assert await client.results() == [(not has_failed, "Rows")]
 
 
 async def test_open_streams_are_bounded_and_end_when_the_gateway_stops(http, monkeypatch):

@@ -10,13 +10,20 @@ from hgateway_sdk._protocol import mcp
 
 from ..common import ApiError
 from . import headers
-from .front import HttpFront
-from .streams import Piece, pieces
+from .front import HttpFront, NotReached
+from .streams import MOST_READ_BYTES, MOST_RESULT_BYTES, Piece, pieces
 
 # aiohttp tells a handler nothing when its client goes.
 TICK_SECONDS = 1.0
+QUIET_SECONDS = 55
+"""How long a held call's reply waits to begin: just below the 60 s of proxies and some clients.
+
+Once begun it cannot have the server's status, nor be JSON, and Python's client takes any JSON body
+but only 1 MB in an event.
+"""
 
 _MOST_ERROR_BYTES = 64 * 1024
+_TURNED_AWAY = (400, 403, 404, 405, 406, 413, 415, 421, 429)
 _ENDLESS = (None, "subscriptions/listen")
 
 
@@ -52,8 +59,7 @@ class Exchange:
             if signals.closing and self._message.get("method") in _ENDLESS:
                 raise ApiError(503, "draining", "The gateway is restarting. Send this again.")
             notice = mcp.progress(self._message, tick) if front.is_holding else None
-            # As late as it can: Python's client takes any JSON body, but only 1 MB in an event.
-            if notice or (front.is_holding and tick * TICK_SECONDS >= mcp.KEEP_ALIVE_SECONDS):
+            if front.is_holding and tick * TICK_SECONDS >= QUIET_SECONDS:
                 await self._reply.begin_events()
             await self._reply.keep_alive(notice)
         return None
@@ -71,8 +77,10 @@ class Exchange:
             async with await self._front.send(sent, body) as response:
                 is_success = response.status < 300
                 await (self._pass_on(response) if is_success else self._pass_on_failure(response))
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
-            raise self._failure("cannot be reached; check its url in hgateway.yml") from None
+        except NotReached as problem:
+            self._awaited = None
+            await self._front.give_back(sent, str(problem))
+            raise
         except aiohttp.ClientError as error:
             # A write to our own client fails with a ClientError too.
             if self._front.http.transport and not self._can_resume:
@@ -82,16 +90,19 @@ class Exchange:
 
     async def _pass_on(self, response: aiohttp.ClientResponse) -> None:
         await self._reply.begin(response.status, headers.for_client(response.headers))
-        async with aclosing(pieces(response, self._front.room)) as parts:
+        is_as_asked = (sent := self._awaited) and sent.call_id and not sent.edits
+        most = MOST_RESULT_BYTES if is_as_asked else MOST_READ_BYTES
+        async with aclosing(pieces(response, self._front.room, most)) as parts:
             async for piece in parts:
-                changed = await self._observe(piece)
-                await self._reply.relay(piece.holding(changed) if changed else piece)
+                changed = await self._observe(piece) if piece.is_last else None
+                await self._reply.relay(
+                    piece.holding(changed) if changed and piece.is_whole else piece
+                )
 
     async def _observe(self, piece: Piece) -> mcp.Message | None:
         front, message = self._front, piece.message()
-        if not piece.is_whole:
-            # It may be the result. The card will say that none was reported.
-            self._awaited = None
+        if not piece.is_whole and self._message.get("method") == mcp.LIST:
+            self._awaited = None  # Its last tool's schema is cut short, and must not be learnt.
         elif (answered := mcp.answered_id(message)) is None:
             self._judge.observe_notice(message)
             self._can_resume |= bool(front.session and piece.is_event and piece.field(b"id:"))
@@ -105,28 +116,30 @@ class Exchange:
         return None
 
     async def _pass_on_failure(self, response: aiohttp.ClientResponse) -> None:
-        if response.status < 400:
-            raise self._failure("redirects; put its new url in hgateway.yml")
-        if response.status == 401:
-            # Passed on, it would have the client look for credentials of its own.
-            raise self._failure("refused the gateway; check its headers in hgateway.yml")
         body = b""
         while chunk := await response.content.read(_MOST_ERROR_BYTES - len(body)):
             body += chunk
         said = f"The MCP server {self._name} replied {response.status}."
         failure = mcp.error(self._front.request_id, mcp.INTERNAL_ERROR, said)
-        failure["error"] = mcp.part(mcp.from_server(body), "error") or failure["error"]
+        told = mcp.from_server(body)
+        failure["error"] = mcp.part(told, "error") or failure["error"]
         if sent := self._awaited:
             self._awaited = None
-            await self._judge.observe(sent, failure)
+            if self._was_turned_away(response.status, told):
+                await self._front.give_back(sent, str(failure["error"].get("message")))
+            else:
+                failure = await self._judge.observe(sent, failure) or failure
+                body = mcp.encoded(failure) if sent.edits else body
         if self._reply.response is not None:
             return await self._reply.say(failure)
         await self._reply.begin(response.status, headers.for_client(response.headers))
         return await self._reply.relay(Piece(body, response.content_type == headers.EVENTS))
 
-    def _failure(self, clause: str) -> ApiError:
-        """For a request that the server certainly did not act on."""
-        problem, sent, self._awaited = f"The MCP server {self._name} {clause}.", self._awaited, None
-        if sent and sent.call_id:
-            self._front.report(sent.call_id, False, problem)
-        return ApiError(502, "mcp_server_failed", problem)
+    def _was_turned_away(self, status: int, told: mcp.Message) -> bool:
+        """Return whether the server certainly did not run the call.
+
+        In the 2026 revision a tool's own error has a status too, but it names its request.
+        """
+        if status == 404 and self._front.session:
+            return True
+        return status in _TURNED_AWAY and mcp.answered_id(told) != self._front.request_id

@@ -40,6 +40,14 @@ log = structlog.get_logger()
 _GONE = "its client had cancelled it, or gone"
 
 
+class NotReached(ApiError):
+    """The server certainly did not act on a request."""
+
+    def __init__(self, server: McpServer, clause: str) -> None:
+        message = f"The MCP server {server.name} {clause} in hgateway.yml."
+        super().__init__(502, "mcp_server_failed", message)
+
+
 @dataclass(frozen=True)
 class Shared:
     """Among all of a replica's requests."""
@@ -84,14 +92,39 @@ class HttpFront:
         return bool(is_there and is_allowed and policy.agent_with_key(bearer_token(self.http)))
 
     async def send(self, sent: mcp.Sent, body: bytes | None) -> aiohttp.ClientResponse:
-        """To the configured address alone: with no redirect, and nothing of the client's URL."""
-        return await self.shared.client.request(
-            self.http.method,
-            self.server.url,
-            data=body,
-            headers=headers.for_server(self.http.headers, self.server, sent),
-            allow_redirects=False,
-        )
+        """Send to the configured address, with nothing of the client's URL. Raises `NotReached`."""
+        try:
+            response = await self.shared.client.request(
+                self.http.method,
+                self.server.url,
+                data=body,
+                headers=headers.for_server(self.http.headers, self.server, sent),
+                allow_redirects=False,
+            )
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+            raise NotReached(self.server, "cannot be reached; check its url") from None
+        if 300 <= response.status < 400:
+            response.release()
+            raise NotReached(self.server, "redirects; put its new url")
+        # Passed on, a 401 would have the client look for credentials of its own.
+        if response.status == 401:
+            response.release()
+            raise NotReached(self.server, "refused the gateway; check its headers")
+        return response
+
+    async def give_back(self, sent: mcp.Sent, why: str) -> None:
+        """Leave the approval of a call that the server did not run for a repeat to collect."""
+        if sent.call_id and sent.is_under_way:
+            self.report(sent.call_id, False, why)
+        elif sent.call_id:
+            await self._give_back(sent.call_id, sent.attempt, why)
+
+    async def _give_back(self, call_id: str, attempt: str, why: str) -> None:
+        try:
+            async with self._turn:
+                await self.shared.core.calls.give_back(self.agent, call_id, attempt, _as_text(why))
+        except (RoutingError, RedisError) as error:
+            log.warning("approval_not_kept", request=call_id, error=str(explain(error)))
 
     async def cancel(self, request_id: mcp.Id) -> None:
         async with self._turn:
@@ -155,7 +188,7 @@ class HttpFront:
         self.reports.append(asyncio.create_task(self._report(call_id, ok, summary)))
 
     async def _report(self, call_id: str, ok: bool, summary: str) -> None:
-        result = CallResult(ok=ok, summary=summary.encode(errors="replace").decode())
+        result = CallResult(ok=ok, summary=_as_text(summary))
         try:
             async with self._turn:
                 await self.shared.core.calls.report(self.agent, call_id, result)
@@ -168,8 +201,12 @@ class HttpFront:
                 await self.send(mcp.Sent(request), mcp.encoded(request)) as response,
                 aclosing(pieces(response, self.room)) as parts,
             ):
+                if response.status == 404 and self.session:
+                    # This status is what has a client start a new session.
+                    raise ApiError(404, "not_found", "Session not found. Start a new one.")
                 async for piece in parts:
-                    if mcp.answered_id(message := piece.message()) == request["id"]:
+                    message = piece.message() if piece.is_whole else {}
+                    if mcp.answered_id(message) == request["id"]:
                         return message
             return {"error": {"message": f"status {response.status}"}}
         except aiohttp.ClientError as error:
@@ -187,6 +224,10 @@ class HttpFront:
             return await self.shared.core.relays.take(name)
         except RedisError:
             return None
+
+
+def _as_text(said: str) -> str:
+    return said.encode(errors="replace").decode()
 
 
 @contextmanager
