@@ -30,6 +30,18 @@ _CAUSES = {
 }
 
 
+def readable(raw: bytes) -> str:
+    """Return as much of a file's text as can be read, however broken it is."""
+    with suppress(ReaderError):
+        return _tidied(Reader(raw).buffer)
+    return _tidied(raw.decode(errors="replace"))
+
+
+def _tidied(text: str) -> str:
+    """Even out the ends of lines, where a tab would make the scanner stumble."""
+    return "\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text.strip("\ufeff\0")))
+
+
 class _Unquoted(str):
     """What it means depends on where it stands."""
 
@@ -53,9 +65,7 @@ class Document:
         self._path, raw = path, read_bytes(path)
         self.version = hashlib.sha256(raw).hexdigest()[:8]
         try:
-            text = Reader(raw).buffer.strip("\ufeff\0")
-            # The scanner stumbles over a tab at the end of a line.
-            self.text = "\n".join(line.rstrip() for line in re.split(r"\r\n?|\n", text))
+            self.text = _tidied(Reader(raw).buffer)
             self._check_tokens()
             yaml = YAML(typ="base", pure=True)
             yaml.Constructor = _AsWritten

@@ -149,8 +149,8 @@ class _Builder:
             return agent
         if section.watch and not (section.langgraph or (agent.langgraph and not section.webhook)):
             self._complain((*place, "watch"), "needs a server. Add `langgraph: {url: ...}`")
-        if not (section.keys or agent.key_hashes or section.watch):
-            self._complain(place, "has no keys. Add `keys: [{env: NAME}]`")
+        if not ("keys" in section.model_fields_set or agent.key_hashes or section.watch):
+            self._complain(place, "has no keys. Add `keys: [{env: NAME}]`, or `keys: []` for none")
         return self._with_credentials(agent, section, place) if self._with_secrets else agent
 
     def _with_credentials(self, agent: Agent, section: AgentSection, place: Place) -> Agent:

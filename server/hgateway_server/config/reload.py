@@ -12,9 +12,10 @@ from hgateway_routing.metrics import Metrics
 from hgateway_routing.policy.agents import Policy
 
 from ..errors import StartupError
-from .document import Document
+from .document import Document, readable
 from .load import environment_policy, file_policy
-from .settings import ENV_FILE, EnvFile, Settings, read_env_file
+from .revocations import without_revoked
+from .settings import ENV_FILE, EnvFile, Settings, parse_env_file, read_env_file
 from .slips import slips
 from .warnings import Warn, misnamed_files, misnamed_variables, misread_lines
 
@@ -66,7 +67,7 @@ class Configuration:
     def refresh(self) -> bool:
         """Take up a change that has held still since the last call, and say whether there was one.
 
-        Raises `StartupError`, once for each bad version, and keeps the policy in force.
+        Raises `StartupError`, once for each bad version. That takes access away, and gives none.
         """
         before, self._seen = self._seen, self._on_disk()
         if self._seen != before or self._seen == self._tried:
@@ -75,12 +76,29 @@ class Configuration:
         if self._document is None and not self.path.exists():
             # There never was a good file, so removing a bad one puts things right.
             return not was_absent
-        loaded = self._load(read_env_file())
+        try:
+            loaded = self._load(read_env_file())
+        except Exception:
+            self._revoke()
+            raise
         if self._on_disk() != self._seen:
             self._tried = ()
             return False
         self._document, self._policy = loaded
         return True
+
+    def _revoke(self) -> None:
+        """Take away what the refused files have dropped, unless they are still being written."""
+        if (good := self._document) is None or self._on_disk() != self._seen:
+            return
+        file, env_file = (each or b"" for each in self._seen)
+        text = readable(file).rstrip()
+        is_cut_off = not text or (_END_MARK.search(good.text) and good.text.startswith(text))
+        variables = parse_env_file(readable(env_file)).variables()
+        base, text = environment_policy(self._settings), good.text if is_cut_off else text
+        if (narrowed := without_revoked(self._policy, base, good, text, variables)) != self._policy:
+            self._policy = narrowed
+            log.warning("config_narrowed", file=str(self.path))
 
     def _load(self, env_file: EnvFile) -> tuple[Document | None, Policy]:
         for warning in (
@@ -102,7 +120,7 @@ class Configuration:
             )
         else:
             document, policy = None, environment_policy(settings)
-        if secrets and not policy.agents:
+        if secrets and not (policy.agents or self._document):
             raise StartupError(
                 "HGATEWAY_AGENT_API_KEY is not set. Choose a long random string, and give your "
                 f"agent the same one. Or list agents in {self.path}."

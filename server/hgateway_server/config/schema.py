@@ -293,7 +293,7 @@ class OperatorSection(Section):
 
     @model_validator(mode="after")
     def _names_somebody(self) -> Self:
-        if not (self.users or self.groups or self.keys):
+        if not self.model_fields_set & {"users", "groups", "keys"}:
             raise ValueError("names nobody. List users, groups or keys")
         return self
 

@@ -49,6 +49,10 @@ def read_env_file() -> EnvFile:
         line = text.count("\n", 0, bad.start()) + 1
         raise StartupError(f"{ENV_FILE}:{line}: this is not UTF-8. Save the file as UTF-8.")
     _require_settings_parsed(text)
+    return parse_env_file(text)
+
+
+def parse_env_file(text: str) -> EnvFile:
     return EnvFile(text, dotenv_values(stream=io.StringIO(text, newline=None)))
 
 

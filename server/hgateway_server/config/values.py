@@ -29,6 +29,8 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
 # YAML 1.1 reads these as booleans and numbers (1:30 is 90, 010 is 8), and YAML 1.2 differently.
 _BOOLEAN_LIKE = {"yes": "true", "on": "true", "no": "false", "off": "false"}
 _NUMBER_LIKE = re.compile(r"[-+]?(\d[\d_]*(:\d\d?)*(\.\d*)?|0[xob][\da-f]+|\.(\d+|inf|nan))")
+_TEXT_KEYS = {"name", "sha256", "explain", "agents", "editable", "channels", "groups"}
+_TEXT_KEYS |= {"secondary_channels", "secondary_groups"}
 
 
 def unquoted(text: str, place: Place) -> JsonValue:
@@ -43,6 +45,8 @@ def unquoted(text: str, place: Place) -> JsonValue:
             word = _BOOLEAN_LIKE.get(word, word)
     if word in _CONSTANTS:
         return _CONSTANTS[word]
+    if _holds_text(place) and (_NUMBER.fullmatch(text) or _NUMBER_LIKE.fullmatch(word)):
+        return text
     if number := _NUMBER.fullmatch(text):
         return float(text) if number[2] or number[3] else int(text)
     if not text:
@@ -52,6 +56,18 @@ def unquoted(text: str, place: Place) -> JsonValue:
     if _NUMBER_LIKE.fullmatch(word):
         raise ValueError("is ambiguous. Write a plain number, a duration like 1h30m, or quotes")
     return text
+
+
+def _holds_text(place: Place) -> bool:
+    """Whether the value there is a name, an id or a hash, and so is never a number."""
+    match place:
+        case ("rules", _, "decide" | "default_response", *inside):
+            return inside == ["decision"]
+        case ("agents", _, "watch", *_):
+            return False
+        case (*_, key, int()) | (*_, key):
+            return key in _TEXT_KEYS
+    return False
 
 
 def matching(pattern: str, expected: str) -> AfterValidator:
