@@ -143,3 +143,28 @@ async def test_the_inbox_is_live_and_is_worked_by_keyboard(gateway):
         await expect(page.get_by_text("took effect for 2 of 2")).to_be_visible()
     states = [(await gateway.status(each))["state"] for each in ids]
     assert states == ["resolved", "pending", "resolved", "pending"]
+
+
+@pytest.mark.parametrize("back_cache", [False, True])
+async def test_going_back_brings_no_tick_back(gateway, back_cache):
+    ids = [await gateway.ask(f"Number {number}?") for number in range(3)]
+    async with signed_in(gateway, "ana", back_cache=back_cache) as page:
+        await page.get_by_label("Tick all on this page").check()
+        await page.get_by_role("button", name="Review 3 ticked").click()
+        await page.get_by_label("Number 1?").uncheck()
+        await expect(page.locator(":checked")).to_have_count(2)
+        await page.get_by_role("link", name="Open").first.click()
+        await page.locator("#answer").wait_for()
+
+        await page.evaluate("history.back()")
+
+        await page.get_by_role("heading", name="Review 3 requests").wait_for()
+        await expect(page.locator(":checked")).to_have_count(0)
+        await page.get_by_label("Number 1?").check()
+        # Whether Chromium keeps a `no-store` page in its cache depends on its version.
+        await page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+        await page.get_by_label("Number 2?").check()
+        await page.get_by_role("button", name="Approve").click()
+        await expect(page.get_by_text("took effect for 1 of 1")).to_be_visible()
+    states = [(await gateway.status(each))["state"] for each in ids]
+    assert states == ["pending", "pending", "resolved"]

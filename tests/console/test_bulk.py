@@ -1,12 +1,11 @@
-from urllib.parse import urlencode
-
 import hgateway_sdk as hg
 from tests.bot.samples import DROP, KEEP, REFUND
-from tests.console.support import call
+from tests.console.support import Page, call
 
 
 async def review(browser, ids):
-    return await browser.get(f"/console/inbox/review?{urlencode([('id', each) for each in ids])}")
+    form = {"id": list(ids), "csrf": await browser.csrf()}
+    return Page(browser, await browser.http.post("/console/inbox/ticked", data=form))
 
 
 async def decisions(gateway, ids):
@@ -26,6 +25,16 @@ async def test_it_covers_those_that_were_shown_and_ticked(ana, gateway):
     assert "took effect for 2 of 2" in done.text
     assert await decisions(gateway, ids) == ["approve", "pending", "approve", "pending"]
     assert (await gateway.core.store.get(ids[0])).outcome.comment == "All fine"
+
+
+async def test_only_the_first_sight_of_a_review_has_ticks(ana, gateway):
+    ids = [await gateway.ask(f"Number {number}?") for number in range(2)]
+    await review(ana, ids)
+
+    again = await ana.get(f"/console/inbox/review?id={ids[0]}&id={ids[1]}")
+
+    assert "Tick the requests" in (await again.press("Approve")).text
+    assert await decisions(gateway, ids) == ["pending", "pending"]
 
 
 async def test_each_keeps_its_own_checks_even_for_an_admin(browser, gateway):

@@ -12,6 +12,7 @@ LEAST = {
     "POST /sign-in": NOBODY,
     "GET ": ANYONE,
     "GET /inbox/rows": ANYONE,
+    "POST /inbox/ticked": ANYONE,
     "GET /inbox/review": ANYONE,
     "POST /inbox/review": ANYONE,
     "GET /account": ANYONE,

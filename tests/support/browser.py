@@ -35,11 +35,21 @@ def find_chromium() -> str:
 
 @asynccontextmanager
 async def open_page(
-    url: str, width: int = 1280, height: int = 800, *, scale: float = 1, timezone: str = "UTC"
+    url: str,
+    width: int = 1280,
+    height: int = 800,
+    *,
+    scale: float = 1,
+    timezone: str = "UTC",
+    back_cache: bool = False,
 ) -> AsyncIterator[Page]:
     """Open `url` in a fresh headless browser. An uncaught script error fails the test."""
     async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=find_chromium(), args=FLAGS)
+        browser = await playwright.chromium.launch(
+            executable_path=find_chromium(),
+            args=FLAGS,
+            ignore_default_args=["--disable-back-forward-cache"] if back_cache else [],
+        )
         try:
             page = await browser.new_page(
                 viewport={"width": width, "height": height},

@@ -1,11 +1,13 @@
 """One answer for many requests, each of which is shown in full."""
 
+import hashlib
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlencode
 
 from aiohttp import web
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from hgateway_bot.screens import story
 from hgateway_bot.views import Tap
@@ -22,11 +24,29 @@ from ..visit import Problem, Visit
 from .request import MOST_REASON, reason_given
 
 _REFUSE = "refuse"
+_TICKED_COOKIE = "hgateway_ticked"
+
+
+@route("POST /inbox/ticked", needs="sign-in")
+async def _carry_ticks(visit: Visit) -> web.Response:
+    """Lead to the review, with a cookie that ticks these requests the first time it is drawn.
+
+    An address cannot carry ticks: Back and Reload would bring back those that were taken off.
+    """
+    ids = _few(visit.form.getall("id", []))
+    response = visit.redirect(f"/inbox/review?{urlencode({'id': ids}, doseq=True)}")
+    visit.set_cookie(response, _TICKED_COOKIE, _digest(ids), 30)
+    return response
 
 
 @route("GET /inbox/review", needs="sign-in")
 async def _review(visit: Visit) -> web.Response:
-    return await _page(visit, await _seen(visit, visit.http.query.getall("id", [])), {})
+    ids = visit.http.query.getall("id", [])
+    requests = await _seen(visit, ids)
+    is_just_ticked = visit.http.cookies.get(_TICKED_COOKIE) == _digest(ids)
+    response = await _page(visit, requests, {}, is_all_ticked=is_just_ticked)
+    visit.set_cookie(response, _TICKED_COOKIE, "", 0)
+    return response
 
 
 @route("POST /inbox/review", needs="sign-in")
@@ -52,13 +72,23 @@ async def _answer(visit: Visit) -> web.Response:
     return await visit.page("reviewed.html", news=news, missed=result.missed, requests=by_id)
 
 
-async def _seen(visit: Visit, ids: Sequence[str]) -> list[Request]:
+def _digest(ids: Sequence[str]) -> str:
+    return hashlib.sha256(to_json(ids)).hexdigest()
+
+
+def _few(ids: Sequence[str]) -> list[str]:
     if len(ids := list(dict.fromkeys(ids))) > MOST:
         raise Problem(422, "That is too many", f"One answer can cover {MOST} requests.")
-    return (await visit.approvers.inbox(visit.viewer.id, 1, keep=ids)).kept
+    return ids
 
 
-async def _page(visit: Visit, requests: list[Request], mistakes: dict[str, str]) -> web.Response:
+async def _seen(visit: Visit, ids: Sequence[str]) -> list[Request]:
+    return (await visit.approvers.inbox(visit.viewer.id, 1, keep=_few(ids))).kept
+
+
+async def _page(
+    visit: Visit, requests: list[Request], mistakes: dict[str, str], *, is_all_ticked: bool = False
+) -> web.Response:
     questions = [Question(each) for each in requests if not each.outcome]
     warnings = dict.fromkeys(warning(each.view.choices()) for each in questions)
     shown: dict[str, Any] = {
@@ -69,6 +99,7 @@ async def _page(visit: Visit, requests: list[Request], mistakes: dict[str, str])
         "warning": " · ".join(filter(None, warnings)),
         "most_reason": MOST_REASON,
         "typed": visit.form,
+        "is_all_ticked": is_all_ticked,
     }
     status = 422 if mistakes else 200
     return await visit.page("review.html", status, mistakes=mistakes, story=story, **shown)

@@ -64,6 +64,14 @@ function countTicks() {
   everything.checked = count > 0 && count === most;
 }
 
+/** A page that comes back, from the browser's cache or by sending its form again, has no ticks. */
+function clearOldTicks({ persisted }) {
+  const isRepeat = performance.getEntriesByType("navigation").some(({ type }) => type !== "navigate");
+  if (!persisted && !isRepeat) return;
+  for (const box of all(".pick input, .reviewed [name=ticked], .caution input")) box.checked = false;
+  countTicks();
+}
+
 /** What a person is reading, and may be about to answer, is never swapped under them. */
 function watchRequest(banner) {
   const turns = one("#turns");
@@ -154,6 +162,7 @@ function onKey(event) {
 showTimes();
 setInterval(showTimes, 30_000);
 document.addEventListener("keydown", onKey);
+window.addEventListener("pageshow", clearOldTicks);
 all("[data-live]").forEach(keepInboxLive);
 all("[data-watch]").forEach(watchRequest);
 all("[data-search]").forEach(keepSearching);
