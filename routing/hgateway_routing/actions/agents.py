@@ -22,6 +22,7 @@ from ..policy.facts import Facts, facts_of, stored_facts
 from ..policy.follow_ups import earlier_question, inherited_terms
 from ..policy.replays import read_by, revision_of
 from ..policy.rules import faults, matches
+from ..policy.workers import off_loop
 from ..request import events, grants
 from ..request.names import readable
 from ..request.records import Request, StoredBatch, StoredPickup, request_id
@@ -80,7 +81,10 @@ class AgentActions:
         if found:
             return await self._register_again(agent, found[0].request, registration, digest)
         terms, policy = await self._inherited_terms(agent, registration), self._policy()
-        terms = terms or policy.terms(agent, registration)
+        if terms is None:
+            terms = await off_loop(
+                facts_of(agent.name, registration), policy.terms, agent, registration
+            )
         request = Request(
             id=identity,
             agent=agent.name,
@@ -133,7 +137,7 @@ class AgentActions:
             try:
                 return await self._create(agent, request, state)
             except Withheld as why:
-                request = request.but(terms=without_rules_answer(str(why)))
+                request = request.but(terms=await off_loop(facts(), without_rules_answer, str(why)))
         if request.terms.grants:
             async for origin in self._grants.covering(request, facts()):
                 use, draw = grants.use_of(origin)
@@ -210,7 +214,8 @@ class AgentActions:
             await self._store.apply(request.id, events.ChangeRefused(digest))
             raise QuestionChanged(request.id)
         if has_other_terms and not memo:
-            found = matches(self._policy().rules, facts_of(agent.name, registration))
+            facts = facts_of(agent.name, registration)
+            found = await off_loop(facts, matches, self._policy().rules, facts)
             if (stricter := tightened(request.terms, found, request.content)) != request.terms:
                 await self._store.apply(request.id, events.Tightened(request.terms, stricter))
         again = events.Reregistered(digest, pickup, memo, has_other_terms)
@@ -225,9 +230,10 @@ class AgentActions:
         now = from_json(to_json(facts_of(agent.name, again), inf_nan_mode="strings"))
         if request.tool_args is None:
             first["values"] = now["values"] | first["values"]
-        return not same(first, now) and policy.effect_on(
-            first, request.content
-        ) != policy.effect_on(now, again.content)
+        if same(first, now):
+            return False
+        before = await off_loop(first, policy.effect_on, first, request.content)
+        return before != await off_loop(now, policy.effect_on, now, again.content)
 
     async def _inherited_terms(self, agent: Agent, registration: Registration) -> Terms | None:
         if (question := earlier_question(registration)) is None:

@@ -12,6 +12,7 @@ from ..policy.agents import Policy
 from ..policy.directory import Directory, Person
 from ..policy.edits import terms_for_edits
 from ..policy.facts import edits_in
+from ..policy.workers import off_loop
 from ..request import events
 from ..request.base import Responder, Response
 from ..request.exchanges import Turn
@@ -215,7 +216,15 @@ class ApproverActions:
         if not edits_in(content, response):
             return answered
         facts = await self._store.facts(request)
-        terms = terms_for_edits(self._policy().rules, request.terms, facts, content, response)
+        terms = await off_loop(
+            [facts, response],
+            terms_for_edits,
+            self._policy().rules,
+            request.terms,
+            facts,
+            content,
+            response,
+        )
         if terms == request.terms:
             return answered
         others = (v for v in request.votes if not v.responder.ids & answered.responder.ids)

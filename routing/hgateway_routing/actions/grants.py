@@ -14,6 +14,7 @@ from ..policy.directory import Directory
 from ..policy.facts import Facts
 from ..policy.roles import Operator
 from ..policy.rules import matches
+from ..policy.workers import off_loop
 from ..request import events, grants
 from ..request.names import origin_id
 from ..request.records import Card, Request
@@ -60,7 +61,7 @@ class GrantActions:
     ) -> tuple[Request, Effect]:
         """The open request, and what that grant would do now. Raises `Denied`."""
         request = await self._approvers.begin(request_id, actor)
-        offered = self._offer(request, await self._facts(request))
+        offered = await self._offer(request)
         if offered is None or offered != request.terms.grants:
             raise Denied(_NOT_OFFERED)
         access = Access(self._directory)
@@ -199,7 +200,7 @@ class GrantActions:
             given and asked and is_like(request, origin, scope.free, in_session=scope.in_session)
         ):
             return False
-        now = asked if facts else self._offer(request, await self._facts(request))
+        now = asked if facts else await self._offer(request)
         if not (now and _is_within(asked, given) and _is_within(now, given)):
             return False
         if origin.grant and len(givers) < request.terms.required:
@@ -233,11 +234,9 @@ class GrantActions:
             await self._store.apply(origin.id, events.GrantEnded(why))
         return why is not None
 
-    def _offer(self, request: Request, facts: Facts) -> GrantOffer | None:
-        return offer(matches(self._policy().rules, facts), request.content)
-
-    async def _facts(self, request: Request) -> Facts:
-        return await self._store.facts(request)
+    async def _offer(self, request: Request) -> GrantOffer | None:
+        facts = await self._store.facts(request)
+        return offer(await off_loop(facts, matches, self._policy().rules, facts), request.content)
 
 
 def _is_within(asked: GrantOffer, given: GrantOffer) -> bool:

@@ -1,7 +1,6 @@
 """Running a candidate file over past decisions, to see what it would have changed."""
 
 from collections import Counter
-from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
@@ -11,12 +10,13 @@ from hgateway_sdk._protocol import CallContent, content_from_wire, is_refusal, s
 
 from ..errors import Unroutable
 from ..policy.agents import Agent, Policy
+from ..policy.budgets import BudgetCounters
 from ..policy.evidence import expressions_of
 from ..policy.facts import Facts
 from ..policy.hindsight import facts_in, lacking, settled_by_labels
 from ..request.decisions import Decision, Verdict
 from ..request.names import readable
-from ..request.terms import Draw, Terms
+from ..request.terms import Terms
 
 
 class Replayed(BaseModel):
@@ -64,25 +64,6 @@ class _NotKept(Exception):
     """The message is a clause that says what."""
 
 
-class _Counters:
-    """As `store/lua/_allowances.lua` keeps them."""
-
-    def __init__(self) -> None:
-        self._used: dict[str, float] = {}
-        self._ends: dict[str, float] = {}
-
-    def spend(self, now: float, draws: Sequence[Draw]) -> bool:
-        running = {each.counter for each in draws if self._ends.get(each.counter, now) > now}
-        totals = [e.amount + (self._used[e.counter] if e.counter in running else 0) for e in draws]
-        if any(total > e.most * (1 + 1e-14) for e, total in zip(draws, totals, strict=True)):
-            return False
-        for each, total in zip(draws, totals, strict=True):
-            self._used[each.counter] = total
-            if each.counter not in running:
-                self._ends[each.counter] = now + each.per
-        return True
-
-
 class Replay:
     """Give it every decision of a period, oldest first, with its whole state where that is kept."""
 
@@ -113,7 +94,7 @@ class Replay:
 
     def finish(self) -> Report:
         """Budgets are spent last, in the order of asking, which is not that of deciding."""
-        counters = _Counters()
+        counters = BudgetCounters()
         for decision, terms, spent in sorted(self._budgeted, key=lambda each: each[0].asked_at):
             is_within = counters.spend(decision.asked_at.timestamp(), terms.draws)
             self._report.over_budget += not is_within

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _WITHOUT_EQUALITY = "stdlib: {exclude_functions: [{name: _==_}, {name: _!=_}]}"
 _MAY_NOT_BE_FINITE = ("double", "_/_", "_*_")
 
+_Doubts = Callable[[Node], Iterable[tuple[Node, Node, str]]]
+
 _running: ContextVar["Variables"] = ContextVar("running")
 
 
@@ -56,11 +58,16 @@ class Program:
     """
 
     def __init__(
-        self,
-        source: str,
-        data: tuple[str, ...] = (),
-        doubts: Callable[[Node], Iterable[tuple[Node, Node, str]]] = lambda _: (),
+        self, source: str, data: tuple[str, ...] = (), doubts: _Doubts = lambda _: ()
     ) -> None:
+        from google.protobuf.message import DecodeError
+
+        try:
+            self._compile(source, data, doubts)
+        except DecodeError:
+            raise ValueError("is nested too deeply; split it between rules") from None
+
+    def _compile(self, source: str, data: tuple[str, ...], doubts: _Doubts) -> None:
         try:
             checked = _environment(data, expects_null=True).compile(source)
         except RuntimeError as error:
@@ -71,8 +78,12 @@ class Program:
         nodes = list(self.root.nodes())
         self._fields = {each.value for each in nodes if each.op == "field"}
         doubted = list(doubts(self.root))
+        # What is not finite stays so when it is multiplied or divided, so one check will do.
+        checked_later = {each.args[0] for each in nodes if each.op in ("_*_", "_/_")}
         for node in nodes:
             _use_our_functions(node)
+            if node.op in _MAY_NOT_BE_FINITE and node not in checked_later:
+                node.expr.CopyFrom(_expr(Node("@finite", (node,))))
             for _, when, why in (each for each in doubted if each[0] is node):
                 failing = Node("@undecided", (Node("constant", value=why),))
                 node.expr.CopyFrom(_expr(Node("_?_:_", (when, failing, node))))
@@ -116,8 +127,6 @@ def _use_our_functions(node: Node) -> None:
         node.expr.CopyFrom(_expr(Node("@strictly_in_place", by_place)))
     elif node.op in ("@in", "matches"):
         node.expr.CopyFrom(_expr(Node(f"@strictly_{node.op.lstrip('@')}", node.args)))
-    elif node.op in _MAY_NOT_BE_FINITE:
-        node.expr.CopyFrom(_expr(Node("@finite", (node,))))
 
 
 def _expr(node: Node) -> Any:
