@@ -1,6 +1,10 @@
+import asyncio
+from threading import current_thread, main_thread
+
 import pytest
 
 from hgateway_routing.policy.conditions import Condition, Undecided
+from hgateway_routing.policy.workers import off_loop
 from hgateway_sdk._masking.patterns import Masking
 from hgateway_sdk._masking.state import outgoing_state
 
@@ -32,6 +36,13 @@ def as_sent(**state):
         ("key == 'deploy' && state.amount > 1", {"amount": "[masked]"}, False),
         ("state.amount > 1", {"amount": 2, "token": "[masked]", "huge": 2**70}, True),
         ("state.tier in ['a', 'b']", {"tier": "b", "token": "[masked]"}, True),
+        ("state.n in [1, 2]", {"n": 2.0}, True),
+        ("state.n in state.l", {"n": 2, "l": ["a", 2]}, True),
+        ("state.n in state.l", {"n": 2, "l": []}, False),
+        ("state.n in [1, null]", {"n": 2}, False),
+        ("state.sql.contains('drop')", {"sql": "select price * 1000 from t"}, False),
+        ("state.sql == 'select 1'", {"sql": "mysql -p[masked]"}, False),
+        ("*".join(["state.n"] * 30) + " == 1", {"n": 1}, True),
     ],
 )
 def test_a_condition_is_evaluated_on_what_it_names(source, state, verdict):
@@ -79,6 +90,87 @@ def test_state_that_is_not_as_the_agent_had_it_decides_nothing(source, state, re
         holds(source, **state)
 
 
+@pytest.mark.parametrize(
+    ("source", "a", "b"),
+    [
+        ("state.a in [666]", "666", None),
+        ("!(state.a in ['666'])", 666, None),
+        ("state.a in [1]", True, None),
+        ("state.a in ['eu']", None, None),
+        ("state.a in {666: 'blocked'}", "666", None),
+        ("state.a in state.b", "666", [666]),
+        ("state.a in state.b", 666, {"666": True}),
+        ("state.a in state.b", ["666"], [[666]]),
+        ("state.a == state.b", {"ids": ["666"]}, {"ids": [666]}),
+        ("state.a.exists(x, x in [666])", [1, "666"], None),
+        ("state.a in state.b.map(x, x.id)", "666", [{"id": 666}]),
+        ("size(state.a.filter(x, x in state.b)) > 0", ["666"], [666]),
+        ("state.a == state.b", "mysql -p[masked]", "mysql -p[masked]"),
+        ("state.a != 'mysql -psecret'", "mysql -p[masked]", None),
+        ("state.a in state.b", "mysql -psecret", ["mysql -p[masked]"]),
+        ("state.a / 0.0 * 2.0 > 1.0", 1.0, None),
+        ("1.0 / (state.a / 0.0) > 1.0", 1.0, None),
+    ],
+)
+def test_values_that_may_be_the_same_decide_nothing(source, a, b):
+    with pytest.raises(Undecided):
+        holds(source, a=a, b=b)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "values in state.blocked",
+        "values.id == 7 && values in state.blocked",
+        "state.blocked.exists(each, each == values)",
+        "values == state.blocked[0]",
+        "[values] == state.blocked",
+        "{'v': values} == {'v': state.blocked[0]}",
+        "(key == 'a' ? values : state) in state.blocked",
+        "[values].exists(v, v.to.name == state.blocked[0].to.name)",
+        "values.exists(name, name == 'to' && values[name] in state.blocked.map(b, b.to))",
+    ],
+)
+@pytest.mark.parametrize(("name", "verdict"), [("x", True), ("y", False)])
+def test_whole_values_compare(source, name, verdict):
+    values, blocked = {"id": 7, "to": {"name": name}}, {"id": 7, "to": {"name": "x"}}
+    facts = {"key": "a", "values": values, "state": {"blocked": [blocked]}}
+    assert Condition(source).holds(facts) is verdict
+
+
+@pytest.mark.parametrize(
+    ("source", "meant", "other"),
+    [
+        ('key == "delete_*"', "delete_user", "read"),
+        ('key in ["a|b"]', "b", "c"),
+        ('key.startsWith("delete*")', "delete_user", "read"),
+        ('key == "refund "', "refund", "read"),
+        (r'key.matches("(?i)\bdrop\b")', "DROP TABLE", "dropdown"),
+        ('key == "a" && key == "b"', "b", "c"),
+        ('key != "read" && key.matches("(rm")', "rm", "read"),
+        ('key != "read" && duration("1d") > duration("1h")', "rm", "read"),
+        ('key != "read" && has(call.tool)', "rm", "read"),
+    ],
+)
+def test_a_mistaken_test_decides_nothing_where_it_was_meant_to(source, meant, other):
+    condition = Condition(source)
+    assert condition.holds({"key": other, "call": {}}) is False
+    with pytest.raises(Undecided):
+        condition.holds({"key": meant, "call": {}})
+
+
+async def test_large_values_are_judged_in_workers_and_alike():
+    condition = Condition("values.paths.exists(p, p.matches('^a$') && p in values.wanted)")
+
+    def judge(facts):
+        return condition.holds(facts), current_thread() is main_thread()
+
+    every = [{"values": {"paths": ["b"] * 500 + [p], "wanted": [p]}} for p in "ab" * 5]
+    every.append({"values": {"paths": ["a"], "wanted": ["a"]}})
+    found = await asyncio.gather(*(off_loop(each, judge, each) for each in every))
+    assert found == [(True, False), (False, False)] * 5 + [(True, True)]
+
+
 ITEMS = [{"id": n, "sku": f"sku-{n}", "price": n} for n in range(1500)]
 LARGE = {"items": ITEMS, "text": "a" * 30_000, "groups": [{"items": ITEMS}], "skus": ["a", "b"]}
 
@@ -120,6 +212,7 @@ def test_a_loop_with_cheap_turns_takes_a_large_state(source):
         ("type(state.amount) == int", "already fails safe"),
         ("double(state.amount) > 1", "1000.0"),
         ("true and false", "&& for and"),
+        ("state.l.exists(x, " * 25 + "true" + ")" * 25, "nested too deeply"),
     ],
 )
 def test_a_mistake_is_found_before_any_request(source, problem):

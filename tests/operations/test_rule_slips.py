@@ -48,6 +48,19 @@ SLIPS_IN_EXPRESSIONS = [
     ("call.annotations.readonlyHint", "warning", "Did you mean readOnlyHint?"),
     ("content.args.amount > 5", "failure", "Write values.amount."),
     ('state.items.exists(i, i.n > 1 && agent == "Billing")', "failure", "Did you mean billing?"),
+    (r'values.sql.matches("(?i)\bdrop\b")', "failure", "raw string"),
+    ('values.cmd.matches("(rm")', "failure", "Escape what is meant literally"),
+    ('matches(values.cmd, "rm(?! -i)")', "failure", "no lookaround"),
+    ('key == "delete_*"', "failure", 'key.matches("^delete_.*$")'),
+    ('call.server in ["git|jira"]', "failure", "call.server.matches("),
+    ('duration(values.age) > duration("1d")', "failure", 'duration("24h")'),
+    ('timestamp(values.at) > timestamp("2031-01-01")', "failure", "in full"),
+    ('timestamp(values.at).getHours("Europe/Berln") > 9', "failure", "Europe/Berlin"),
+    ('key == "a" && key == "b"', "failure", "|| for &&"),
+    ("values.n > 10 && values.n < 5", "failure", "|| for &&"),
+    ("values.n in []", "failure", "List the values"),
+    ("values.n / 0 > 1", "failure", "divisor"),
+    ("call.server == 1", "failure", "with a string"),
 ]
 
 

@@ -33,6 +33,22 @@ def test_a_rule_that_does_not_match_leaves_the_agents_terms_alone():
     assert (given.primary, given.default_response, given.rules) == (("#ops",), APPROVE, ())
 
 
+@pytest.mark.parametrize("effect", ["channels: finance", "remind_every: 1h", "priority: low"])
+@pytest.mark.parametrize(
+    ("content", "default", "is_kept"),
+    [
+        (hg.BinaryApprovalContent("Pay?"), APPROVE, False),
+        (hg.BinaryApprovalContent("Pay?"), REJECT, True),
+        (hg.ConfirmDecisionContent("Pay?"), {"confirmed": True}, False),
+        (hg.ConfirmDecisionContent("Pay?"), {"confirmed": False}, True),
+        (hg.ContentEditContent("Send?", "Hello"), {"content": "Hello"}, False),
+    ],
+)
+def test_an_agents_default_cannot_go_ahead_once_a_rule_matches(effect, content, default, is_kept):
+    given = terms(f"- {{name: r, when: true, {effect}}}", content, ttl=ttl(default))
+    assert (given.default_response, given.ttl) == ((default, 60) if is_kept else (None, None))
+
+
 def test_rules_see_the_agent_key_content_and_proposed_values():
     content = hg.ToolArgsEditContent("Run?", "refund", [hg.ToolArg("sum", "Sum", 9, "number")])
     rule = """
