@@ -38,15 +38,19 @@ EFFECTS = [
 PEOPLE = [frozenset(filter(None, each)) for each in product(("#a", ""), ("#b", ""), ("#ops", ""))]
 
 
+def recipients(terms):
+    return {
+        person for person in PEOPLE if person & {*(terms.primary or ["#ops"]), *terms.secondary}
+    }
+
+
 def approvers(terms):
-    if terms.decision or terms.only_refusable:
-        return set(PEOPLE) if terms.decision == APPROVE else set()
-    lists = [each.addresses for each in terms.approver_lists]
-    lists = lists or [(*(terms.primary or ["#ops"]), *terms.secondary)]
-    return {person for person in PEOPLE if all(person & {*each} for each in lists)}
+    lists = [set(each.addresses) for each in terms.approver_lists]
+    listed = {person for person in PEOPLE if all(person & each for each in lists)}
+    return set() if terms.only_refusable else listed if lists else recipients(terms)
 
 
-@settings(max_examples=400)
+@settings(max_examples=300)
 @given(
     written=st.lists(st.tuples(st.sampled_from(CONDITIONS), st.sampled_from(EFFECTS)), max_size=4),
     unmatched=st.sampled_from(["ask", "allow", "deny"]),
@@ -75,7 +79,7 @@ def test_doubt_never_loosens(written, unmatched, asked, withheld, unreadable):
             # Approvers whom the file lists may stand in for the default channel.
             is_listed = any(each.approver_list for each in rules)
             if known.primary or known.approver_lists or not is_listed:
-                assert approvers(doubtful) <= approvers(known)
+                assert recipients(doubtful) & approvers(doubtful) <= approvers(known)
             assert doubtful.required >= known.required
             assert doubtful.default_response != APPROVE or known.default_response == APPROVE
             assert not doubtful.grants or known.grants

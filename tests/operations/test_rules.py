@@ -39,8 +39,8 @@ def test_a_rule_that_does_not_match_leaves_the_agents_terms_alone():
     [
         (hg.BinaryApprovalContent("Pay?"), APPROVE, False),
         (hg.BinaryApprovalContent("Pay?"), REJECT, True),
-        (hg.ConfirmDecisionContent("Pay?"), {"confirmed": True}, False),
-        (hg.ConfirmDecisionContent("Pay?"), {"confirmed": False}, True),
+        (hg.ConfirmContextContent("Pay?"), {"confirmed": True}, False),
+        (hg.ConfirmContextContent("Pay?"), {"confirmed": False}, True),
         (hg.ContentEditContent("Send?", "Hello"), {"content": "Hello"}, False),
     ],
 )
@@ -82,6 +82,13 @@ def test_an_agent_can_tighten_a_rule():
     given = terms(BIG, state=LARGE, approvers=asked, ttl=ttl(REJECT))
     assert (given.required, given.requesters) == (3, ("ana@example.com",))
     assert (given.ttl, given.default_response) == (60, REJECT)
+
+
+def test_an_agents_own_ttl_does_not_admit_a_rules_backup():
+    rule = "- {name: r, when: true, approvers: {groups: sre, backup: {groups: sre-leads}}}"
+    escalating = ttl(REJECT, "forward-to-secondary-responder")
+    given = terms(rule, secondary={"channels": ["#general"]}, ttl=escalating)
+    assert (given.ttl, given.escalates, given.default_response) == (120, False, REJECT)
 
 
 def test_losing_its_secondary_does_not_bring_an_agents_default_forward():

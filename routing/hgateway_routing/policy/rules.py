@@ -266,8 +266,10 @@ class _Combination:
             if timer.doubt or others or self._agent_has_approvers or terms.only_refusable:
                 self._time_out_only_to_refuse()
             return
-        if terms.escalates and terms.ttl and not terms.secondary:
-            # With nobody to forward to, the default response must not come any sooner.
+        has_backup = any(each.backup for each in terms.approver_lists)
+        if terms.escalates and terms.ttl and (has_backup or not terms.secondary):
+            # The agent's own TTL cannot admit a rule's backup. Where it forwards to nobody, the
+            # default response must not come any sooner.
             self._change(escalates=False, ttl=2 * terms.ttl)
         if self._guards or terms.only_refusable or (self._rules and asks_consent(self._content)):
             self._time_out_only_to_refuse()
