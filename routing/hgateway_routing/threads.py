@@ -3,14 +3,33 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from functools import partial
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 # More threads would finish no sooner under the GIL, and the loop would wait for each in turn.
 _THREAD = ThreadPoolExecutor(1, "large-input")
+_MOST_VALUES, _MOST_CHARACTERS = 1000, 50_000
 
 
 async def off_loop_if(is_large: object, work: Callable[[], T]) -> T:
     """Do work on a large input in a thread. For a small one, the switch would cost more."""
     return await asyncio.get_running_loop().run_in_executor(_THREAD, work) if is_large else work()
+
+
+async def off_loop(data: object, work: Callable[..., T], *args: Any) -> T:
+    """Return `work(*args)`, from the thread if `data`, which the work goes through, is large."""
+    return await off_loop_if(not _is_small(data), partial(work, *args))
+
+
+def _is_small(data: object) -> bool:
+    values, characters = [data], 0
+    for each in values:
+        if isinstance(each, dict | list):
+            if len(values) + len(each) > _MOST_VALUES:
+                return False
+            values += (*each, *each.values()) if isinstance(each, dict) else each
+        elif isinstance(each, str):
+            characters += len(each)
+    return characters <= _MOST_CHARACTERS

@@ -4,7 +4,7 @@ from threading import current_thread, main_thread
 import pytest
 
 from hgateway_routing.policy.conditions import Condition, Undecided
-from hgateway_routing.policy.workers import off_loop
+from hgateway_routing.threads import off_loop
 from hgateway_sdk._masking.patterns import Masking
 from hgateway_sdk._masking.state import outgoing_state
 
@@ -159,13 +159,13 @@ def test_a_mistaken_test_decides_nothing_where_it_was_meant_to(source, meant, ot
         condition.holds({"key": meant, "call": {}})
 
 
-async def test_large_values_are_judged_in_workers_and_alike():
+async def test_large_values_are_judged_off_the_event_loop():
     condition = Condition("values.paths.exists(p, p.matches('^a$') && p in values.wanted)")
 
     def judge(facts):
         return condition.holds(facts), current_thread() is main_thread()
 
-    every = [{"values": {"paths": ["b"] * 500 + [p], "wanted": [p]}} for p in "ab" * 5]
+    every = [{"values": {"paths": ["b"] * 1500 + [p], "wanted": [p]}} for p in "ab" * 5]
     every.append({"values": {"paths": ["a"], "wanted": ["a"]}})
     found = await asyncio.gather(*(off_loop(each, judge, each) for each in every))
     assert found == [(True, False), (False, False)] * 5 + [(True, True)]

@@ -22,13 +22,13 @@ from ..policy.facts import Facts, facts_of, stored_facts
 from ..policy.follow_ups import earlier_question, inherited_terms
 from ..policy.replays import read_by, revision_of
 from ..policy.rules import faults, matches
-from ..policy.workers import off_loop
 from ..request import events, grants
 from ..request.names import readable
 from ..request.records import Request, StoredBatch, StoredPickup, request_id
 from ..request.terms import Terms
 from ..store.activity import Activity
 from ..store.requests import Store
+from ..threads import off_loop
 from .grants import GrantActions
 
 # Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
@@ -82,9 +82,8 @@ class AgentActions:
             return await self._register_again(agent, found[0].request, registration, digest)
         terms, policy = await self._inherited_terms(agent, registration), self._policy()
         if terms is None:
-            terms = await off_loop(
-                facts_of(agent.name, registration), policy.terms, agent, registration
-            )
+            read = facts_of(agent.name, registration) if policy.rules else None
+            terms = await off_loop(read, policy.terms, agent, registration)
         request = Request(
             id=identity,
             agent=agent.name,

@@ -12,7 +12,6 @@ from ..policy.agents import Policy
 from ..policy.directory import Directory, Person
 from ..policy.edits import terms_for_edits
 from ..policy.facts import edits_in
-from ..policy.workers import off_loop
 from ..request import events
 from ..request.base import Responder, Response
 from ..request.exchanges import Turn
@@ -23,6 +22,7 @@ from ..request.votes import TermsChanged, only_refusable
 from ..store.queries import Queries
 from ..store.requests import Loaded, Store
 from ..store.waiting import WaitingLists
+from ..threads import off_loop
 from .inbox import Inbox, Only, inbox_of
 
 # Slack shows an error unless a click is acknowledged in three seconds.
@@ -216,15 +216,8 @@ class ApproverActions:
         if not edits_in(content, response):
             return answered
         facts = await self._store.facts(request)
-        terms = await off_loop(
-            [facts, response],
-            terms_for_edits,
-            self._policy().rules,
-            request.terms,
-            facts,
-            content,
-            response,
-        )
+        given = self._policy().rules, request.terms, facts, content, response
+        terms = await off_loop([facts, response], terms_for_edits, *given)
         if terms == request.terms:
             return answered
         others = (v for v in request.votes if not v.responder.ids & answered.responder.ids)

@@ -14,7 +14,6 @@ from ..policy.directory import Directory
 from ..policy.facts import Facts
 from ..policy.roles import Operator
 from ..policy.rules import matches
-from ..policy.workers import off_loop
 from ..request import events, grants
 from ..request.names import origin_id
 from ..request.records import Card, Request
@@ -23,6 +22,7 @@ from ..request.terms import GrantOffer, Scope
 from ..store.allowances import AllowanceStore
 from ..store.queries import Queries
 from ..store.requests import Store
+from ..threads import off_loop
 from .approvers import LOOKUP_SECONDS, Actor, ApproverActions
 
 MOST_SEARCHED = 2000
