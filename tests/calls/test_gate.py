@@ -49,7 +49,8 @@ async def test_a_rule_allows_or_denies_with_an_audit_event_and_no_record(start, 
 async def test_unmatched_applies_only_where_no_rule_may(start, unmatched, verdict):
     call = await start(allow('key == "pay" && values.amount < 10'), unmatched=unmatched)
     assert (await call("other"))["verdict"] == verdict
-    assert (await call("pay", {"amount": "5"}))["verdict"] == "pending"
+    in_doubt = "deny" if unmatched == "deny" else "pending"
+    assert (await call("pay", {"amount": "5"}))["verdict"] == in_doubt
 
 
 async def test_no_rule_allows_what_the_agent_wants_people_to_approve(start):

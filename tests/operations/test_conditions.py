@@ -1,4 +1,5 @@
 import asyncio
+import json
 from threading import current_thread, main_thread
 
 import pytest
@@ -157,6 +158,20 @@ def test_a_mistaken_test_decides_nothing_where_it_was_meant_to(source, meant, ot
     assert condition.holds({"key": other, "call": {}}) is False
     with pytest.raises(Undecided):
         condition.holds({"key": meant, "call": {}})
+
+
+@pytest.mark.parametrize("name", ["a|b", "a|(b", "read*", 'a" || true || "b\\'])
+def test_a_name_that_looks_like_a_pattern_still_matches_itself(name):
+    condition = Condition(f"key == {json.dumps(name)}")
+    assert (condition.holds({"key": name}), condition.holds({"key": "other"})) == (True, False)
+
+
+def test_a_long_list_of_mistaken_names_loads():
+    condition = Condition(f"agent in {json.dumps([f'team{n}-*' for n in range(100)] + ['a'])}")
+    assert (condition.holds({"agent": "a"}), condition.holds({"agent": "b"})) == (True, False)
+    for meant in ("team99-x", "A"):
+        with pytest.raises(Undecided):
+            condition.holds({"agent": meant})
 
 
 async def test_large_values_are_judged_off_the_event_loop():

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from .functions import Members, Undecided, equal, finite, is_in, matches
 from .messages import message
 from .reading import LABELS
-from .syntax import Node, walk
+from .syntax import Node, joined, walk
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
@@ -84,9 +84,10 @@ class Program:
             _use_our_functions(node)
             if node.op in _MAY_NOT_BE_FINITE and node not in checked_later:
                 node.expr.CopyFrom(_expr(Node("@finite", (node,))))
-            for _, when, why in (each for each in doubted if each[0] is node):
-                failing = Node("@undecided", (Node("constant", value=why),))
-                node.expr.CopyFrom(_expr(Node("_?_:_", (when, failing, node))))
+            if own := [(when, why) for each, when, why in doubted if each is node]:
+                failing = Node("@undecided", (Node("constant", value=own[0][1]),))
+                in_doubt = joined("_||_", [when for when, _ in own])
+                node.expr.CopyFrom(_expr(Node("_?_:_", (in_doubt, failing, node))))
         expects_null = any(each.op == "constant" and each.value is None for each in nodes)
         environment = _environment(data, expects_null=expects_null)
         self._compiled = environment.deserialize(tree.SerializeToString())

@@ -10,7 +10,7 @@ import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
-from functools import cache, reduce
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -18,7 +18,7 @@ from hgateway_sdk._protocol import CONTENT_TYPES
 
 from .engine import Program, Variables
 from .functions import Undecided, kind_of, pattern
-from .syntax import Node
+from .syntax import Node, joined
 
 KINDS = {
     "content.type": sorted({str(kind) for kind, _ in CONTENT_TYPES}),
@@ -141,10 +141,9 @@ def doubts(root: Node) -> Iterator[tuple[Node, Node, str]]:
     yield from ((each.node, each.meant, f"it {each.fact}") for each in mistakes(root) if each.meant)
     # Which agents there are is not known here, so any may be the one that was meant.
     for test in comparisons(root):
-        for name in test.texts if test.subject.name == "agent" and test.is_equality else ():
-            spelled = Node("_!=_", (test.subject, Node("constant", value=name)))
-            alike = Node("_&&_", (spelled, _like(test.subject, f"(?i)^{re.escape(name)}$")))
-            yield test.node, alike, f"it compares agent with {quoted(name)}, in another case"
+        if test.subject.name == "agent" and test.is_equality and test.texts:
+            alike = _only_like(test, f"(?i)^({'|'.join(map(re.escape, test.texts))})$")
+            yield test.node, alike, "it has the agent's name in another case"
 
 
 def _in_field(node: Node) -> Iterator[Mistake]:
@@ -224,20 +223,20 @@ def _unknown_kind(test: Comparison, text: str) -> Mistake:
 def _in_name(test: Comparison, text: str) -> Iterator[Mistake]:
     """Check a literal that stands for the name of an agent, a tool or a server."""
     name, op = test.subject.name, test.node.op
-    start, end = (
-        "^" * (op not in ("endsWith", "contains")),
-        "$" * (op not in ("startsWith", "contains")),
-    )
+    start = "^" * (op not in ("endsWith", "contains"))
+    end = "$" * (op not in ("startsWith", "contains"))
     if re.search(r"[*|]|^\^|\$$", text):
         meant = re.sub(r"(?<![.\])])\*", ".*", text.removeprefix("^").removesuffix("$"))
         meant = f"{start}({meant}){end}" if "|" in meant else f"{start}{meant}{end}"
+        if not _works('"".matches(key)', meant):
+            return
         fact = f"has {quoted(text)}, which is compared with {name} as plain text"
         remedy = f"For a pattern, write {name}.matches({quoted(meant)})."
-        yield Mistake(test.node, fact, remedy, _like(test.subject, meant))
+        yield Mistake(test.node, fact, remedy, _only_like(test, meant))
     elif test.is_equality and text != text.strip() and re.fullmatch(r"\S+", text.strip()):
         meant = f"(?i)^{re.escape(text.strip())}$"
         remedy = f"Did you mean {text.strip()}?"
-        yield Mistake(test.node, never(test, text), remedy, _like(test.subject, meant))
+        yield Mistake(test.node, never(test, text), remedy, _only_like(test, meant))
 
 
 def _in_chain(chain: Node) -> Iterator[Mistake]:
@@ -248,9 +247,9 @@ def _in_chain(chain: Node) -> Iterator[Mistake]:
         together = [each for each in tests if each.subject.name == name]
         if len(together) > 1 and not _can_all_hold(together):
             nodes = [each.node for each in together]
-            meant = [*(each for each in parts if each not in nodes), _joined("_||_", nodes)]
+            meant = [*(each for each in parts if each not in nodes), joined("_||_", nodes)]
             fact = f"has tests of {name} that cannot all hold"
-            yield Mistake(chain, fact, "Did you mean || for &&?", _joined("_&&_", meant))
+            yield Mistake(chain, fact, "Did you mean || for &&?", joined("_&&_", meant))
 
 
 def _is_of_literals(test: Comparison) -> bool:
@@ -275,12 +274,14 @@ def _can_all_hold(tests: list[Comparison]) -> bool:
     return any(all(each.holds_for(value) for each in tests) for value in values)
 
 
-def _joined(op: str, nodes: list[Node]) -> Node:
-    return reduce(lambda one, other: Node(op, (one, other)), nodes)
-
-
 def _like(subject: Node, source: str) -> Node:
     return Node("@strictly_matches", (subject, Node("constant", value=source)))
+
+
+def _only_like(test: Comparison, source: str) -> Node:
+    """Make a test for a name that fits a pattern, and is none of the literals exactly."""
+    exactly = _like(test.subject, f"^({'|'.join(map(re.escape, test.texts))})$")
+    return Node("_&&_", (_like(test.subject, source), Node("!_", (exactly,))))
 
 
 def never(test: Comparison, text: str) -> str:

@@ -70,6 +70,12 @@ class Node:
         return [e for each in self.args for e in each.operands(op)] if self.op == op else [self]
 
 
+def joined(op: str, nodes: list[Node]) -> Node:
+    """Join nodes in a balanced tree, since the engine takes only shallow ones."""
+    half = len(nodes) // 2
+    return Node(op, (joined(op, nodes[:half]), joined(op, nodes[half:]))) if half else nodes[0]
+
+
 def walk(expr: Any, variables: Collection[str]) -> tuple[Node, frozenset[Path]]:
     """Return the tree of a checked expression, and all that its value can depend on."""
     walker = _Walker(variables)
