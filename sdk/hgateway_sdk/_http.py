@@ -11,6 +11,7 @@ import re
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import httpx
@@ -104,7 +105,8 @@ class Http:
             self._clients[loop] = httpx.AsyncClient(verify=self._tls, limits=limits, timeout=None)
         headers, body = {"Authorization": f"Bearer {key}"}, bytearray()
         try:
-            stream = self._clients[loop].stream(method, url, headers=headers, **parts)
+            address = _address(url, *parts.pop("params", {}).items())
+            stream = self._clients[loop].stream(method, address, headers=headers, **parts)
             async with asyncio.timeout(seconds), stream as reply:
                 async for chunk in reply.aiter_bytes():
                     body += chunk
@@ -121,6 +123,12 @@ class Http:
             raise unreachable(url, "cannot be sent this API key in a header") from None
         except (httpx.HTTPError, OSError) as error:
             raise unreachable(url, f"failed with {error!r}", ConnectionFailed) from error
+
+
+@lru_cache(maxsize=32)
+def _address(url: str, *query: tuple[str, Any]) -> httpx.URL:
+    """Parse an address once for all calls. httpx would do it twice in each."""
+    return httpx.URL(url, params=query) if query else httpx.URL(url)
 
 
 def seconds_in(retry_after: str) -> int | None:

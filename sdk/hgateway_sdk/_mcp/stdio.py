@@ -5,6 +5,7 @@ import itertools
 import logging
 import time
 import uuid
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -27,7 +28,7 @@ MOST_UNDER_WAY = 10_000
 # Each has a socket, and macOS gives a process 256 files. The other calls wait their turn.
 _MOST_ASKING, _MOST_POLLING = 16, 200
 # A result sent alone costs the gateway as much as a call, and the next call waits behind it.
-_GATHER_SECONDS = 0.1
+_GATHER_SECONDS = 0.5
 
 
 class StdioRelay:
@@ -47,6 +48,7 @@ class StdioRelay:
         self._memory: dict[str, tuple[str, float]] = {}
         self._results: list[tuple[str, bool, str]] = []
         self._reporting: asyncio.Task[None] | None = None
+        self._ending = asyncio.Event()
 
     async def run(self, stopping: asyncio.Event) -> int:
         """Until either side ends. Returns the status to exit with."""
@@ -65,6 +67,7 @@ class StdioRelay:
         for request_id, sent in self._sent.items():
             self._judge.abandon(sent, cause)
             self._reply(messages.error(request_id, INTERNAL_ERROR, f"{cause}."))
+        self._ending.set()
         flushing = asyncio.create_task(self._client.drain())
         await asyncio.wait([flushing, self._reporting or flushing], timeout=GRACE_SECONDS)
         for each in done:
@@ -202,11 +205,13 @@ class StdioRelay:
             self._reporting = asyncio.create_task(self._send_results())
 
     async def _send_results(self) -> None:
+        """Send the first result at once, and those that follow it closely in batches."""
         while self._results:
-            if len(self._results) < MAX_RESULTS:
-                await asyncio.sleep(_GATHER_SECONDS)
             some, self._results = self._results[:MAX_RESULTS], self._results[MAX_RESULTS:]
             await send_results(some)
+            if len(self._results) < MAX_RESULTS:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._ending.wait(), _GATHER_SECONDS)
 
     async def ask(self, request: Message) -> Message:
         self._own[request["id"]] = response = asyncio.get_running_loop().create_future()
