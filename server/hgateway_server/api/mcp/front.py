@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
+from typing import TypeVar
 
 import aiohttp
 import structlog
@@ -16,6 +17,7 @@ from hgateway_routing.core import Core
 from hgateway_routing.errors import RoutingError
 from hgateway_routing.policy.agents import Agent, McpServer, key_hash
 from hgateway_routing.store.signals import wait_for_signal
+from hgateway_routing.threads import off_loop_if
 from hgateway_sdk import HGatewayError, Verdict
 from hgateway_sdk._protocol import (
     BadArguments,
@@ -36,6 +38,8 @@ from . import headers
 from .streams import Reply, Room, pieces
 
 log = structlog.get_logger()
+
+T = TypeVar("T")
 
 _GONE = "its client had cancelled it, or gone"
 
@@ -66,6 +70,7 @@ class HttpFront:
     agent: Agent
     server: McpServer
     is_holding: bool = False
+    is_large: bool = False
     request_id: mcp.Id | None = None
     reports: list[asyncio.Task[None]] = field(default_factory=list)
     _began: float = field(default_factory=time.monotonic)
@@ -90,6 +95,10 @@ class HttpFront:
         is_allowed = server and self.agent.name in server.agents
         is_there = self.http.transport is not None and not self._is_cancelled
         return bool(is_there and is_allowed and policy.agent_with_key(bearer_token(self.http)))
+
+    async def compute(self, work: Callable[..., T], *inputs: object) -> T:
+        """Do work that grows with the request's body, without holding up other requests."""
+        return await off_loop_if(self.is_large, partial(work, *inputs))
 
     async def send(self, sent: mcp.Sent, body: bytes | None) -> aiohttp.ClientResponse:
         """Send to the configured address, with nothing of the client's URL. Raises `NotReached`."""
@@ -132,12 +141,13 @@ class HttpFront:
 
     async def verdict(self, call: ToolCall, seconds: float) -> Verdict:
         try:
-            outgoing = OutgoingCall(call, self.shared.masking, bearer_token(self.http))
+            key = bearer_token(self.http)
+            outgoing = await self.compute(OutgoingCall, call, self.shared.masking, key)
         except BadArguments as problem:
             return invalid(str(problem))
         with _as_unchecked():
-            status = await self._status(parse(CallBody, outgoing.body), seconds)
-            verdict = outgoing.verdict(status)
+            status = await self._status(await self.compute(parse, CallBody, outgoing.body), seconds)
+            verdict = await self.compute(outgoing.verdict, status)
             if verdict and (await self._was_cancelled() or not self.is_wanted()):
                 verdict = invalid(_GONE)
         if status.verdict == "allow" and not verdict:

@@ -8,7 +8,7 @@ import aiohttp
 import structlog
 from aiohttp import web
 
-from hgateway_sdk._protocol import MAX_CALL_BYTES, mcp
+from hgateway_sdk._protocol import MAX_CALL_BYTES, MAX_SHOWN_BYTES, mcp
 
 from ..agents import identify
 from ..common import ApiError, Overloaded, bearer_token, explain, read_body
@@ -75,7 +75,8 @@ class McpRoute:
         with self._shared.admission.relaying(agent, http) as on_large:
             is_post = http.method == "POST"
             body = bytes(await read_body(http, MAX_CALL_BYTES, on_large)) if is_post else None
-            message = {} if body is None else mcp.from_client(body)
+            front.is_large = len(body or b"") > MAX_SHOWN_BYTES
+            message = {} if body is None else await front.compute(mcp.from_client, body)
             headers.check_method(http.headers, message)
             front.request_id = mcp.id_of(message) if "method" in message else None
             # No session: the client's ends with its connection, and a repeat must find its card.
