@@ -79,6 +79,18 @@ async def test_a_grant_for_one_session_ends_with_its_client(stdio, slack):
     assert "waiting" in said(await second.call())
 
 
+async def test_a_grant_outlasts_a_restart_but_covers_no_other_server_of_its_name(stdio, slack):
+    staging = await stdio(offering("true"), hold="0", DATABASE="staging")
+    await staging.call()
+    await allow_for(slack)
+    assert "Ran" in said(await staging.call())
+    again = await stdio(hold="0", gateway=staging.gateway, DATABASE="staging")
+    production = await stdio(hold="0", gateway=staging.gateway, DATABASE="production")
+
+    assert "Ran" in said(await again.call())
+    assert "waiting" in said(await production.call())
+
+
 async def test_a_result_past_the_limit_fails_only_its_own_call(stdio):
     client = await stdio(allow("true"))
 
