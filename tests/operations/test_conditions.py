@@ -147,6 +147,7 @@ def test_whole_values_compare(source, name, verdict):
         ('key.startsWith("delete*")', "delete_user", "read"),
         ('key == "refund "', "refund", "read"),
         (r'key.matches("(?i)\bdrop\b")', "DROP TABLE", "dropdown"),
+        (r'["^x", "\bdrop\b"].exists(p, key.matches(p))', "drop table", "dropdown"),
         ('key == "a" && key == "b"', "b", "c"),
         ('key != "read" && key.matches("(rm")', "rm", "read"),
         ('key != "read" && duration("1d") > duration("1h")', "rm", "read"),

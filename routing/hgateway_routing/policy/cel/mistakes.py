@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cache
-from itertools import pairwise
+from itertools import islice, pairwise, product
 from typing import Any
 
 from hgateway_sdk._protocol import CONTENT_TYPES
@@ -61,6 +61,8 @@ _REMEDIES = {
     "timestamp": 'Write it in full, as in timestamp("2031-01-01T00:00:00Z").',
     **dict.fromkeys(("int", "uint", "double", "bool"), "Write the value itself, without quotes."),
 }
+_USE_RAW_STRING = r'For the edge of a word, use matches with a raw string: matches(r"\bdrop\b").'
+_MOST_TEXTS = 1000
 _ALWAYS = Node("constant", value=True)
 
 
@@ -129,7 +131,7 @@ def mistakes(root: Node) -> Iterator[Mistake]:
     inner = {arg for each in root.nodes() if each.op == "_&&_" for arg in each.args}
     for node in root.nodes():
         yield from _in_field(node)
-        yield from _in_literal(node)
+        yield from _in_call(node)
         if test := comparison(node):
             yield from _in_comparison(test)
         if node.op == "_&&_" and node not in inner:
@@ -158,17 +160,41 @@ def _in_field(node: Node) -> Iterator[Mistake]:
         yield Mistake(node, f"has `in {holder}`, which is text", f"Write {holder}.contains(...).")
 
 
-def _in_literal(node: Node) -> Iterator[Mistake]:
-    """Check the literal that a function takes, by trying it."""
+def _in_call(node: Node) -> Iterator[Mistake]:
     if node.op in ("_/_", "_%_") and node.args[1].op == "constant" and not node.args[1].value:
         yield Mistake(node, "divides by zero", "Correct the divisor.")
-    if not node.args or (text := node.args[-1].text) is None:
-        return
+    given = node.args[-1] if node.args else node
+    if node.op == "matches" and given.op == "_+_" and not _texts(given):
+        if any("\b" in (each.text or "") for each in given.operands("_+_")):
+            yield Mistake(node, "has a pattern where \\b is a backspace", _USE_RAW_STRING, _ALWAYS)
+    elif node.args and (given.text is not None or node.op in ("matches", *TEXT_TESTS, *_REMEDIES)):
+        for text in _texts(given):
+            yield from _in_literal(node, text)
+
+
+def _texts(node: Node) -> list[str]:
+    """List the texts, written in the expression, that a node may come out as."""
+    match node.op:
+        case "bound":
+            return _texts(node.value)
+        case "item":
+            over = node.value.value if node.value.op == "bound" else node.value
+            return (
+                [text for each in over.args for text in _texts(each)] if over.op == "list" else []
+            )
+        case "_?_:_":
+            return [*_texts(node.args[1]), *_texts(node.args[2])]
+        case "_+_":
+            return [*map("".join, islice(product(*map(_texts, node.args)), _MOST_TEXTS))]
+    return [] if node.text is None else [node.text]
+
+
+def _in_literal(node: Node, text: str) -> Iterator[Mistake]:
+    """Check a literal that a function takes, by trying it."""
     if "\b" in text and node.op in ("matches", *TEXT_TESTS):
         meant = text if node.op == "matches" else "\b".join(map(re.escape, text.split("\b")))
         fact = f"has {quoted(text)}, where \\b is a backspace"
-        remedy = 'For the edge of a word, use matches with a raw string: matches(r"\\bdrop\\b").'
-        yield Mistake(node, fact, remedy, _like(node.args[0], meant.replace("\b", r"\b")))
+        yield Mistake(node, fact, _USE_RAW_STRING, _like(node.args[0], meant.replace("\b", r"\b")))
     elif "\0" in text:
         yield Mistake(node, f"has {quoted(text)}, with a NUL character", "Remove it.", _ALWAYS)
     elif node.op == "matches":

@@ -141,7 +141,7 @@ def _only(value: Any, paths: Collection[Path]) -> Any:
     is_listed = any(isinstance(step, Step) for step in steps)
     return {
         name: _only(value[name], [path[1:] for path in paths if path[0] in (name, Step.ANY)])
-        for name in (value if is_listed else sorted(value.keys() & steps))
+        for name in (value if is_listed else sorted(value.keys() & steps, key=str))
     }
 
 
