@@ -126,3 +126,12 @@ def test_hashes_and_names_that_look_like_numbers_load_as_typed(typed):
     assert (agent.key_hashes, agent.channels) == ({typed}, {"2024", "0x1f"})
     assert (first.name, first.approver_list.groups, first.editable) == ("1.10", ("010",), ("1e3",))
     assert (second.decision, policy.mcp_servers["files"].agents) == ({"decision": "1"}, {"007"})
+
+
+def test_a_default_that_approves_ends_with_its_rule():
+    configuration = configured(
+        "rules: [{name: r, when: true, ttl: 1h, default_response: {decision: approve}}]"
+    )
+    write("rules:\n")
+    (rule,) = settled(configuration).rules
+    assert (rule.ttl, rule.default_response) == (None, None)

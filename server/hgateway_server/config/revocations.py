@@ -13,6 +13,7 @@ from hgateway_routing.policy.agents import Agent, Policy, key_hash
 from hgateway_routing.policy.roles import RoleEntry
 from hgateway_routing.policy.rules import Rule
 from hgateway_routing.request.terms import ApproverList
+from hgateway_sdk._protocol import is_refusal
 
 from .document import Document
 from .schema import ConfigFile, Key
@@ -81,8 +82,11 @@ class _Edit:
         """A changed rule stays, since it may restrict, but lets nothing go ahead unasked."""
         if self.keeps(written):
             return rule
+        default = rule.default_response if is_refusal(rule.default_response) else None
         return replace(
             rule,
+            default_response=default,
+            ttl=rule.ttl if default or rule.escalates else None,
             approver_list=rule.approver_list and self._approvers(rule.approver_list),
             decision=rule.decision if rule.refuses else None,
             grants=None,
