@@ -387,3 +387,16 @@ async def test_reminders_and_escalations_come_once(idle_gateway, tmp_path, slack
     await all_posted(gateway, [await gateway.ask(key="behind the reminders")])
     assert ["12 of these" in each.text for each in digest.replies] == [True]
     assert len(slack.messages("#general")) == 1
+
+
+async def test_no_tick_outlives_a_look_at_one_request(gateway, slack, ana):
+    ids, digest = await burst(gateway)
+    await review(ana, digest)
+    await tick_all(slack, ana)
+    await ana.choose(ana.modal, "Open one…", label(4))
+    await ana.wait_for_modal("Back to the list")
+    await press(slack, ana, "Back to the list")
+
+    await ana.submit({FIRST_TEN: [label(2)], "Answer": "Reject"})
+
+    assert await responses(gateway, ids) == [None, REJECT, *[None] * 10]
