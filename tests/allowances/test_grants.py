@@ -3,11 +3,14 @@
 import asyncio
 import json
 import uuid
+from unittest.mock import AsyncMock
 
 import pytest
 
 import hgateway_sdk as hg
+from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.actions.decisions import Search
+from hgateway_routing.request.terms import Scope
 from tests.agents.support import shows
 from tests.calls.support import deny
 from tests.operations.support import hgateway, write
@@ -255,3 +258,22 @@ async def test_a_replay_credits_a_grant_to_its_givers(granted, admin):
     write("rules: [{name: never, when: 'true', decide: {decision: reject}}]", "new.yml")
     said = (await hgateway("rules", "replay", "new.yml")).out
     assert "approved under a grant from ana@example.com" in said
+
+
+async def test_a_call_reads_only_the_grants_that_are_like_it(start, slack, monkeypatch):
+    call = await start(offering())
+    core, ana = call.gateway.core, Actor(slack.person("ana").id)
+    for number in range(5):
+        await made(call, host=f"web-{number}")
+        (request_id,) = await core.keyspace.redis.zrange(core.keyspace.key("stage:pending"), 0, -1)
+        scope = Scope(seconds=600, free=("amount",) * (number % 2))
+        await core.grants.give(await core.store.get(request_id), ana, scope)
+    assert await is_covered(call, host="web-4", amount=100.0)
+    monkeypatch.setattr(
+        core.store, "get_readable", read := AsyncMock(wraps=core.store.get_readable)
+    )
+
+    assert await is_covered(call, host="web-3", amount=7)
+    assert not await is_covered(call, host="web-2", amount=7)
+
+    assert max(len(each.args[0]) for each in read.call_args_list) == 1

@@ -3,13 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
 
 from ..errors import Denied, LookupFailed, UnknownRequest, Withheld
 from ..jobs.queues import DONE, Next
 from ..policy.access import Access
 from ..policy.agents import Policy
-from ..policy.allowances import APPROVE, conditions, is_like, masked, offer
+from ..policy.allowances import APPROVE, conditions, is_like, likeness, masked, offer
 from ..policy.directory import Directory
 from ..policy.facts import Facts
 from ..policy.roles import Operator
@@ -45,6 +47,14 @@ class Effect:
     is_paused: bool = False
 
 
+class _Reach(NamedTuple):
+    """What a request must share with a grant's own. It never changes, so it can be remembered."""
+
+    free: tuple[str, ...]
+    in_session: bool
+    likeness: str
+
+
 @dataclass
 class GrantActions:
     """A grant stands for its givers' answer, so each use is checked as their click would be."""
@@ -55,6 +65,8 @@ class GrantActions:
     _approvers: ApproverActions
     _directory: Directory
     _policy: Callable[[], Policy]
+    _reaches: dict[tuple[str, str], dict[str, _Reach]] = field(default_factory=dict)
+    """Those of the live grants by their ids, for each agent and key."""
 
     async def preview(
         self, request_id: str, actor: Actor, scope: Scope | None
@@ -91,7 +103,7 @@ class GrantActions:
         if request.terms.grants is None:
             return
         access = Access(self._directory)
-        for origin in await self._origins(request.agent, request.question.hitl_key):
+        for origin in await self._origins(await self._within_reach(request)):
             if origin.grant and await self._covers(
                 origin, origin.grant.scope, _givers(origin), request, access, facts
             ):
@@ -100,7 +112,7 @@ class GrantActions:
     async def live(self) -> list[Request]:
         """The requests whose grants are in force, with their uses as of now, newest first."""
         found, access = [], Access(self._directory)
-        for origin in await self._origins():
+        for origin in await self._origins(await self._allowances.live_grants()):
             with suppress(LookupFailed):
                 if await self._end_if_baseless(origin, access):
                     continue
@@ -159,8 +171,27 @@ class GrantActions:
         )
         return DONE
 
-    async def _origins(self, agent: str | None = None, key: str | None = None) -> list[Request]:
-        ids = await self._allowances.live_grants(agent, key)
+    async def _within_reach(self, request: Request) -> list[str]:
+        """Return the ids of the live grants that may cover it, reading only those not yet seen."""
+        place = request.agent, request.question.hitl_key
+        ids = await self._allowances.live_grants(*place)
+        known = self._reaches.pop(place, {})
+        if not ids:
+            return []
+        reaches = self._reaches[place] = {each: known[each] for each in ids if each in known}
+        for origin in await self._origins([each for each in ids if each not in known]):
+            if origin.grant:
+                free, in_session = origin.grant.scope.free, origin.grant.scope.in_session
+                theirs = likeness(origin, free, in_session=in_session)
+                reaches[origin.id] = _Reach(free, in_session, theirs)
+        ours = cache(lambda free, in_session: likeness(request, free, in_session=in_session))
+        return sorted(
+            id_
+            for id_, each in reaches.items()
+            if each.likeness == ours(each.free, each.in_session)
+        )
+
+    async def _origins(self, ids: list[str]) -> list[Request]:
         found = await self._store.get_readable(ids) if ids else {}
         for purged in set(ids) - found.keys():
             await self._allowances.forget_grant(purged)

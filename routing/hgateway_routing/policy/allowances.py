@@ -108,6 +108,12 @@ def is_like(request: Request, origin: Request, free: Sequence[str], *, in_sessio
     return same(ours, theirs) and same(_frame(request), _frame(origin))
 
 
+def likeness(request: Request, free: Sequence[str], *, in_session: bool) -> str:
+    """Return a hash that any two requests share if `is_like` holds of them."""
+    fixed = {key: value for key, value in _values(request).items() if key not in free}
+    return _digest([_kind(request, in_session), fixed if free else request.digest])
+
+
 def masked(request: Request, free: Sequence[str]) -> list[str]:
     """The values that are not free, and that the gateway cannot compare."""
     # A call's digest is also of what its arguments have masked, but only of them all at once.
