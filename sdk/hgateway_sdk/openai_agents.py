@@ -1,16 +1,15 @@
 """Put every tool call of an agent of the OpenAI Agents SDK under the gateway's rules."""
 
 from collections.abc import Collection
-from typing import Any, ClassVar, TypeVar, Unpack
+from typing import Any, ClassVar, NamedTuple, TypeVar, Unpack
 
-from agents import Agent, FunctionTool, Handoff, RunContextWrapper, RunState, Tool, ToolSearchTool
+from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, ToolSearchTool
+from agents.run_internal.guardrails import _input_guardrail_tool_gate
 
-from ._calls.adapting import Options, names
+from ._calls.adapting import Options, calling, names, wrapping
 from ._cascade import FeatureKeywords, Features, layer
-from ._drivers.api import GatewayApi
-from ._errors import GatewayUnreachable
-from ._frameworks.openai_tools import GatedTool, recall, watch_for_errors
-from ._http import NotFoundReply
+from ._frameworks.openai_pauses import release_answered
+from ._frameworks.openai_tools import GatedTool, watch_for_errors
 
 __all__ = ["gated", "release_answered"]
 
@@ -22,48 +21,20 @@ def gated(
     *,
     pause: bool = False,
     ungated: Collection[str] = (),
+    state: Collection[str] = (),
     features: Features = None,
     **flat: Unpack[FeatureKeywords],
 ) -> A:
-    """Gate this agent, and those that it hands off to or uses as tools, in place. Returns it.
+    """Gate this agent in place, with those that it hands off to or its tools run. Returns it.
 
     A call that needs a person waits in place or, with `pause`, interrupts the run. Only function
     and MCP tools can be gated, so any other raises `ValueError` unless `ungated` names it.
+    `state` names the fields of the run's context that rules and people may see.
 
     agent = gated(Agent("support", tools=[refund]), channels="#ops")
     """
-    _gate(agent, Options(layer(features, flat), pause, names(ungated)), is_own=True)
+    _gate(agent, Options(layer(features, flat), pause, names(ungated), names(state)), is_own=True)
     return agent
-
-
-async def release_answered(state: RunState[Any, Any]) -> bool:
-    """Let each call that the gate has paused go on to its verdict, if it has one by now.
-
-    Returns whether there is any. It spends no approval, and leaves other interruptions alone.
-
-    state = await RunState.from_string(agent, saved)
-    if await release_answered(state):
-        result = await Runner.run(agent, state)
-    """
-    has_released = False
-    for interruption in state.get_interruptions():
-        # An agent that runs as a tool has a state of its own.
-        owner, item = state._find_nested_approval_state(interruption) or (state, interruption)
-        paused = owner._context and recall(owner._context, item.call_id)
-        if paused and await _has_ended(paused.request_id):
-            state.approve(interruption)
-            has_released = True
-    return has_released
-
-
-async def _has_ended(request_id: str) -> bool:
-    try:
-        return (await GatewayApi().status(request_id, patience=0)).state != "pending"
-    except GatewayUnreachable:
-        return False
-    except NotFoundReply:
-        # The gateway has forgotten it, so the call is asked about afresh.
-        return True
 
 
 class _Gated(Agent[Any]):
@@ -73,20 +44,45 @@ class _Gated(Agent[Any]):
     _hgateway_is_own: ClassVar[bool]
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
-        """The runner calls this for each turn, so it meets what has been added since `gated`."""
-        options = self._hgateway_options
-        _gate_others(self, options)
-        for server in self.mcp_servers:
-            watch_for_errors(server)
-        tools = await super().get_all_tools(run_context)
-        _check(tools, options)
-        return [
-            GatedTool(t, self, options).tool if isinstance(t, FunctionTool) else t for t in tools
-        ]
+        """Gate a turn's tools, with whatever has been added since `gated`."""
+        _gate_others(self, self._hgateway_options)
+        return _gate_turn(self, await super().get_all_tools(run_context), self._hgateway_options)
+
+
+@wrapping(Agent, "get_all_tools")
+async def _gate_delegate(get: Any, agent: Agent[Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Gate the tools of an agent that a gated tool runs, for that run alone."""
+    tools, options = await get(agent, *args, **kwargs), calling.get()
+    return _gate_turn(agent, tools, options) if options and not isinstance(agent, _Gated) else tools
+
+
+def _gate_turn(agent: Agent[Any], tools: list[Tool], options: Options) -> list[Tool]:
+    _check(tools, options)
+    # The provider uses a stored prompt's tools where the request names none.
+    if agent.prompt and not tools:
+        options.check_ungated("prompt", "stored by the provider, with any tools that it has")
+    # Only these checks see a request's settings once the run's own have been laid over them.
+    if run := _input_guardrail_tool_gate.get():
+        others = [each for each in run.settings_checks if not isinstance(each, _SettingsCheck)]
+        run.settings_checks = (*others, _SettingsCheck(options))
+    for server in agent.mcp_servers:
+        watch_for_errors(server)
+    paused: set[str] = set()
+    return [
+        GatedTool(tool, agent, options, paused).tool if isinstance(tool, FunctionTool) else tool
+        for tool in tools
+    ]
+
+
+class _SettingsCheck(NamedTuple):
+    options: Options
+
+    def __call__(self, settings: object, *_: object) -> None:
+        self.options.check_settings(vars(settings) if settings else None)
 
 
 def _gate(agent: Agent[Any], options: Options, *, is_own: bool = False) -> None:
-    """An agent's own options outrank those of an agent that leads to it."""
+    """Gate an agent for good. Its own options outrank those of an agent that leads to it."""
     if not isinstance(agent, Agent):
         raise TypeError(f"gated takes an agents.Agent, not {type(agent).__name__}")
     kind = type(agent)
@@ -99,6 +95,7 @@ def _gate(agent: Agent[Any], options: Options, *, is_own: bool = False) -> None:
         if agent._hgateway_is_own or not is_own:
             return
     _check(agent.tools, options)
+    options.check_settings(vars(agent.model_settings))
     bases = (kind,) if issubclass(kind, _Gated) else (_Gated, kind)
     held = {"_hgateway_options": options, "_hgateway_is_own": is_own}
     agent.__class__ = type(kind.__name__, bases, held)
@@ -116,7 +113,7 @@ def _gate_others(agent: Agent[Any], options: Options) -> None:
 
 
 def _gate_on_arrival(handoff: Handoff[Any, Any], options: Options) -> None:
-    """A handoff of the user's own making chooses its agent when it is invoked."""
+    """Gate the agent that a handoff chooses only when it is invoked."""
     invoke = handoff.on_invoke_handoff
 
     async def arrive(context: RunContextWrapper[Any], arguments: str) -> Any:
@@ -131,3 +128,5 @@ def _check(tools: list[Tool], options: Options) -> None:
     for tool in tools:
         if not isinstance(tool, FunctionTool | ToolSearchTool):
             options.check_ungated(tool.name, f"a {type(tool).__name__}")
+        elif isinstance(tool, FunctionTool) and tool._is_codex_tool:
+            options.check_ungated(tool.name, "an agent that runs its own commands")

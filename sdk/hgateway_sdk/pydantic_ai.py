@@ -1,41 +1,40 @@
 """Put every tool call of a Pydantic AI agent under the gateway's rules."""
 
-import hashlib
-import uuid
-from collections.abc import Awaitable, Callable, Collection
+import copy
+import inspect
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Self, Unpack
 
-from pydantic import ValidationError
-from pydantic_ai import ApprovalRequired, ModelRetry, RunContext, ToolDefinition, ToolReturn
+from pydantic_ai import Agent, ApprovalRequired, ModelRetry, RunContext, ToolDefinition, ToolReturn
+from pydantic_ai._run_context import get_current_run_context
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import CallDeferred, ToolFailed, ToolFailedError, ToolRetryError
-from pydantic_ai.messages import ModelResponse, ToolCallPart, ToolReturnPart
-from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.messages import ToolCallPart, ToolReturnPart
+from pydantic_ai.models import Model, ModelRequestContext
+from pydantic_ai.output import OutputContext
 
-from ._calls.adapting import Options, judge, names, reporting_errors
-from ._calls.client import ToolCall
-from ._calls.verdict import Verdict, invalid
+from ._calls.adapting import Options, calling, judge, names, reporting_errors, wrapping
+from ._calls.verdict import CallDenied, Verdict, invalid
 from ._cascade import FeatureKeywords, Features, layer
-from ._errors import validation_problems
+from ._frameworks import pydantic_outputs  # noqa: F401
+from ._frameworks.pydantic_tools import Args, Bookmark, proposed_call, tool_of
 
 __all__ = ["Gate"]
 
-_Args = dict[str, Any]
-_HINTS = {
-    "read_only": "readOnlyHint",
-    "destructive": "destructiveHint",
-    "idempotent": "idempotentHint",
-    "open_world": "openWorldHint",
-}
+# The running call's verdict, once it is allowed.
+_allowed: ContextVar[list[Verdict]] = ContextVar("hgateway_allowed")
 
 
 class Gate(AbstractCapability[Any]):
-    """A call that needs a person waits in place or, with `pause`, ends the run as a deferred one.
+    """Gate an agent's tools and output functions, and the agents that they run.
 
-    Approving a deferred call only has the gateway asked again. A native or external tool cannot be
-    gated, so a run that has one raises `ValueError` unless `ungated` names it.
+    A call that needs a person waits in place or, with `pause`, ends the run as a deferred one.
+    Approving that only has the gateway asked again. A provider's tool or an external one cannot be
+    gated, so a run that has one raises `ValueError` unless `ungated` names it. `state` names the
+    fields of the run's `deps` that rules and people may see.
 
     agent = Agent(model, tools=[refund], capabilities=[Gate(channels="#ops")])
     """
@@ -45,24 +44,31 @@ class Gate(AbstractCapability[Any]):
         *,
         pause: bool = False,
         ungated: Collection[str] = (),
+        state: Collection[str] = (),
         features: Features = None,
         **flat: Unpack[FeatureKeywords],
     ) -> None:
-        self._options = Options(layer(features, flat), pause, names(ungated))
-        # The running call's verdict, once it is allowed. One gate serves many calls at once.
-        self._allowed: ContextVar[list[Verdict]] = ContextVar("hgateway_allowed")
+        self._options = Options(layer(features, flat), pause, names(ungated), names(state))
+        # For each step of a run, the calls that the gate has paused.
+        self._paused: defaultdict[int, set[str]] = defaultdict(set)
 
     @classmethod
     def get_serialization_name(cls) -> None:
         return None
 
     def get_ordering(self) -> CapabilityOrdering:
-        """So that no other capability changes the arguments after they have been judged."""
+        """Come last, so that no other capability changes arguments that have been judged."""
         return CapabilityOrdering(position="innermost")
 
-    async def before_model_request(
+    async def for_run(self, ctx: RunContext[Any]) -> Self:
+        gate = copy.copy(self)
+        gate._paused = defaultdict(set)
+        return gate
+
+    async def prepare_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
     ) -> ModelRequestContext:
+        """Refuse a request that offers the model a tool which the gate would not see."""
         offered = request_context.model_request_parameters
         for native in offered.native_tools:
             if native.kind != "tool_search":
@@ -70,6 +76,8 @@ class Gate(AbstractCapability[Any]):
         for tool in offered.function_tools:
             if tool.kind == "external":
                 self._options.check_ungated(tool.name, "run outside the agent")
+        for settings in (request_context.model_settings, *_settings_of(request_context.model)):
+            self._options.check_settings(settings)
         return request_context
 
     async def wrap_tool_execute(
@@ -78,22 +86,33 @@ class Gate(AbstractCapability[Any]):
         *,
         call: ToolCallPart,
         tool_def: ToolDefinition,
-        args: _Args,
-        handler: Callable[[_Args], Awaitable[Any]],
+        args: Args,
+        handler: Callable[[Args], Awaitable[Any]],
     ) -> Any:
-        """`handler` runs every `before_tool_execute`, and then the tool."""
+        """Report a call's result. `handler` runs every `before_tool_execute`, and then the tool."""
+        paused = self._paused[ctx.run_step]
+        if call.tool_call_id in paused:  # A handler of deferred calls has resumed the batch.
+            paused.clear()
+        # Parallel calls start together, so one that starts after a pause was meant to come later.
+        if paused:
+            raise self._pause(ctx, call, None)
         allowed: list[Verdict] = []
-        token = self._allowed.set(allowed)
+        token = _allowed.set(allowed)
         try:
             async with reporting_errors(allowed, but=(CallDeferred,)):
-                result = await handler(args)
+                with self._options.inherited():
+                    result = await handler(args)
+        except ApprovalRequired:
+            if allowed:
+                Bookmark(ctx, call).pause("tool")
+            raise
         except (ToolFailedError, ToolRetryError) as error:
             part = error.tool_failed if isinstance(error, ToolFailedError) else error.tool_retry
             if allowed and allowed[0].reason and isinstance(part, ToolReturnPart):
                 part.content = _noted(part.content, allowed[0].reason)
             raise
         finally:
-            self._allowed.reset(token)
+            _allowed.reset(token)
         for verdict in allowed:
             value = result.return_value if isinstance(result, ToolReturn) else result
             await verdict.areport(True, value)
@@ -101,75 +120,93 @@ class Gate(AbstractCapability[Any]):
         return result
 
     async def before_tool_execute(
-        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: _Args
-    ) -> _Args:
-        pause = self._options.pause
-        asked = ToolCall(
-            call.tool_name,
-            args,
-            (self._options.features,),
-            call_id=_lasting_id(ctx, call) if pause else uuid.uuid4().hex,
-            session=ctx.conversation_id,
-            description=tool_def.description,
-            annotations=_annotations(tool_def),
+        self, ctx: RunContext[Any], *, call: ToolCallPart, tool_def: ToolDefinition, args: Args
+    ) -> Args:
+        """Judge a call, and return the arguments that it is to run with."""
+        pause, bookmark = self._options.pause, Bookmark(ctx, call)
+        proposed = replace(
+            proposed_call(ctx, call, tool_def, args),
+            layers=(self._options.features,),
+            call_id=bookmark.call_id if pause else None,
+            state=self._options.state_in(ctx.deps),
+            is_unique=not pause,
         )
-        verdict = await judge(asked, pause=pause, is_resumed=ctx.tool_call_approved)
+        verdict = await judge(
+            proposed,
+            pause=pause,
+            is_resumed=ctx.tool_call_approved,
+            unnormalised=None if proposed.validator else args,
+        )
         if verdict.verdict == "pending":
-            raise ApprovalRequired({"hgateway": verdict.id})
+            raise self._pause(ctx, call, verdict.id)
         if not verdict:
-            raise ToolFailed(verdict.reason or "This call was not run.")
-        edits = {name: value for name, value in verdict.args.items() if value is not args[name]}
-        approved = await _validated(ctx, call, args, edits) if edits else args
-        if isinstance(approved, Verdict):
-            await verdict.areport(False, approved.reason)
-            raise ToolFailed(f"{verdict.reason} {approved.reason}")
-        self._allowed.get().append(verdict)
-        return approved
+            raise ToolFailed(str(CallDenied(verdict)))
+        if verdict.reason:
+            await _check_edit(ctx, call, verdict)
+        # `ctx` is a copy. The tool gets the current context.
+        if bookmark.paused_by == "gate" and (current := get_current_run_context()):
+            current.tool_call_approved = False
+        _allowed.get().append(verdict)
+        return verdict.args
+
+    async def wrap_output_process(
+        self,
+        ctx: RunContext[Any],
+        *,
+        output_context: OutputContext,
+        output: Any,
+        handler: Callable[[Any], Awaitable[Any]],
+    ) -> Any:
+        """Gate any output function. An output must not end the run while a call is paused."""
+        if output_context.tool_call and self._paused[ctx.run_step]:
+            raise ModelRetry("An earlier call had not run yet. Give the output again.")
+        with self._options.inherited():
+            return await handler(output)
+
+    def _pause(self, ctx: RunContext[Any], call: ToolCallPart, request: str | None) -> Exception:
+        self._paused[ctx.run_step].add(call.tool_call_id)
+        if not ctx.tool_call_approved:
+            Bookmark(ctx, call).pause("gate")
+        return ApprovalRequired({"hgateway": request})
 
 
-def _lasting_id(ctx: RunContext[Any], call: ToolCallPart) -> str:
-    """Some providers name a call `call_0` in every turn, so its response is part of its name."""
-    for place, message in reversed(list(enumerate(ctx.messages))):
-        if isinstance(message, ModelResponse):
-            name = f"{message.run_id} {message.timestamp.timestamp()} {place} {call.tool_call_id}"
-            return hashlib.sha256(name.encode()).hexdigest()[:32]
-    return uuid.uuid4().hex
+@wrapping(Agent, "iter")
+def _gate_delegate(start: Any, agent: Agent[Any, Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Give a `Gate` to an agent that a gated tool runs, unless it has its own."""
+    if options := calling.get():
+        added = list(kwargs.get("capabilities") or ())
+        found: list[object] = []
+        for each in (agent.root_capability, *added):
+            if isinstance(each, AbstractCapability):
+                each.apply(found.append)
+        if not any(isinstance(each, Gate) for each in found):
+            gate = Gate()
+            gate._options = options
+            kwargs["capabilities"] = [*added, gate]
+    return start(agent, *args, **kwargs)
 
 
-async def _validated(
-    ctx: RunContext[Any], call: ToolCallPart, args: _Args, edits: _Args
-) -> _Args | Verdict:
-    """Only the edits are taken from the result, since the rest has been validated once already."""
-    assert ctx.tool_manager
+def _settings_of(model: Model) -> Iterator[Any]:
+    """Yield a model's own settings, and those of the models that it wraps or falls back on."""
+    yield model.settings
+    for inner in filter(None, (getattr(model, "wrapped", None), *getattr(model, "models", ()))):
+        yield from _settings_of(inner)
+
+
+async def _check_edit(ctx: RunContext[Any], call: ToolCallPart, verdict: Verdict) -> None:
+    """Put edited arguments through the tool's `args_validator`, which has seen only the model's."""
+    check = tool_of(ctx, call).args_validator_func
     try:
-        checked = await ctx.tool_manager.validate_tool_call(
-            replace(call, args=args | edits), approved=True, wrap_validation_errors=False
-        )
-    except ValidationError as error:
-        where, problem = next(validation_problems(error))
-        return invalid(f"the edit is not valid ({'.'.join(map(str, where))}: {problem})")
-    except (ModelRetry, ToolFailed) as error:
-        return invalid(f"the edit is not valid ({error.message})")
-    valid = checked.validated_args or {}
-    for name, edit in edits.items():
-        if name not in valid or _is_rewritten(edit, valid[name]):
-            return invalid(f"the tool would take the edit of {name} for another value")
-    return args | {name: valid[name] for name in edits}
-
-
-def _is_rewritten(edit: object, valid: object) -> bool:
-    """A validator may parse "5" as 5. One that makes 500 of 5 gives what nobody approved."""
-    is_alike = any(isinstance(edit, k) and isinstance(valid, k) for k in (str, int | float))
-    return is_alike and edit != valid
-
-
-def _annotations(tool: ToolDefinition) -> dict[str, bool]:
-    hints = {hint: getattr(tool.annotations, name, None) for name, hint in _HINTS.items()}
-    return {hint: value for hint, value in hints.items() if value is not None}
+        if check and inspect.isawaitable(checking := check(ctx, **verdict.args)):
+            await checking
+    except (ModelRetry, ToolFailed, ValueError) as error:
+        refusal = invalid(f"the edit is not valid ({error})").reason
+        await verdict.areport(False, refusal)
+        raise ToolFailed(f"{verdict.reason} {refusal}") from None
 
 
 def _noted(result: Any, note: str) -> Any:
-    """The history goes on showing the model's own arguments."""
+    """Put a note before a result, since the history goes on showing the model's own arguments."""
     if isinstance(result, ToolReturn):
         return replace(result, return_value=_noted(result.return_value, note))
     return f"{note}\n\n{result}" if isinstance(result, str) else [note, result]

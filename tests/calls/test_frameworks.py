@@ -1,6 +1,7 @@
 """What the adapters for Pydantic AI and the OpenAI Agents SDK both promise."""
 
 import asyncio
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
@@ -78,7 +79,7 @@ async def test_an_edit_that_the_tool_does_not_accept_runs_nothing(
     await running
     await shows(slack, card, "Failed")
     assert paid == []
-    assert "Ana changed the arguments" in agent.told[0]
+    assert "a person's edit is not valid (amount: " in agent.told[0]
 
 
 async def test_a_failure_is_reported(agent, start, slack, background):
@@ -159,3 +160,13 @@ async def test_a_run_stays_paused_through_an_outage(agent, start, slack, paid):
     await start()
     assert await agent.run(saved) is None
     assert paid == [50]
+
+
+@pytest.mark.parametrize("holder", [dict, SimpleNamespace])
+async def test_only_the_state_that_is_named_is_sent(agent, start, paid, holder):
+    await start(deny("has(state.patient)"), allow("has(state.plan)"), unmatched="deny")
+    context = holder(plan="gold", patient="Ann")
+    await agent(refunds(1)).run(context=context)
+    await agent(refunds(2), state=["plan", "absent"]).run(context=context)
+    await agent(refunds(3), state=["plan", "patient"]).run(context=context)
+    assert paid == [2]

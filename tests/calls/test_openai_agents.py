@@ -2,13 +2,17 @@
 
 import asyncio
 import subprocess
+from dataclasses import replace
 
 import pytest
 from agents import (
     Agent,
     Handoff,
+    HostedMCPTool,
+    ModelSettings,
     Runner,
     RunState,
+    ToolExecutionConfig,
     ToolGuardrailFunctionOutput,
     WebSearchTool,
     function_tool,
@@ -18,11 +22,13 @@ from agents import (
 from agents.mcp import MCPServerStdio
 from pydantic import BaseModel
 
+from hgateway_sdk._frameworks.openai_arguments import ToolArguments
 from hgateway_sdk.openai_agents import gated, release_answered
 from hgateway_sdk.testing import ALLOW, DENY, scripted_answers
 from tests.agents.support import click, shows
 from tests.calls.frameworks import OpenAIAgents
 from tests.calls.support import allow
+from tests.calls.test_graphs import cards
 from tests.support.servers import BIN
 
 pytestmark = pytest.mark.slow
@@ -154,6 +160,17 @@ async def test_approving_a_paused_call_locally_waits_on_its_card(
     assert (paid, len(slack.messages("#ops"))) == ([], 1)
 
 
+async def test_a_run_that_checks_guardrails_before_approval_still_pauses(
+    start, slack, refund, paid
+):
+    await start()
+    agent = OpenAIAgents([refund], REFUND, pause=True)
+    agent.config.tool_execution = ToolExecutionConfig(pre_approval_tool_input_guardrails=True)
+    saved = await agent.run()
+    await shows(slack, await click(slack, "amount: 50", "Approve"), "Waiting for the agent")
+    assert (await agent.run(saved), paid) == (None, [50])
+
+
 async def test_a_tools_timeout_starts_once_it_is_allowed(start, slack, background):
     async def hang() -> str:
         began.append(True)
@@ -205,3 +222,54 @@ async def test_the_tools_of_an_mcp_server(start, slack, tmp_path, background):
     await shows(slack, card, "Failed")
     assert "No commits yet" in agent.told[0]
     assert len(slack.messages("#ops")) == 1
+
+
+async def test_a_providers_tools_are_refused_wherever_they_are_given():
+    hosted = {"type": "mcp", "server_label": "shop", "server_url": "http://127.0.0.1:1"}
+    settings = ModelSettings(extra_body={"tools": [hosted]})
+    for parts in ({"tools": [HostedMCPTool(hosted)]}, {"model_settings": settings}):
+        with pytest.raises(ValueError, match="cannot be gated"):
+            gated(Agent("front", **parts))
+    agent = OpenAIAgents([])
+    agent.config.model_settings = settings
+    with pytest.raises(ValueError, match=r"ungated=\['shop'\]"):
+        await agent.run()
+
+
+@pytest.fixture
+def paused_unnormalised(start, refund, monkeypatch):
+    """Pause a call with the card that version 0.2 posted, which shows "50" for 50."""
+
+    def as_given(self, arguments):
+        return replace(proposed_call(self, arguments), validator=None)
+
+    async def pause():
+        await start()
+        agent = OpenAIAgents([refund], [("refund", {"amount": "50"})], pause=True)
+        with monkeypatch.context() as patch:
+            patch.setattr(ToolArguments, "proposed_call", as_given)
+            return agent, await agent.run()
+
+    proposed_call = ToolArguments.proposed_call
+    return pause
+
+
+async def test_an_approval_of_unnormalised_arguments_is_asked_afresh(
+    paused_unnormalised, slack, paid, background
+):
+    agent, saved = await paused_unnormalised()
+    await shows(slack, old := await click(slack, "amount", "Approve"), "Waiting for the agent")
+    running = background(agent.run(saved))
+    new = (await cards(slack, 2))[-1]
+    await shows(slack, old, "It was not run")
+    assert paid == []
+    await slack.person("ana").click(new, "Approve")
+    assert (await running, await agent.run(saved), paid) == (None, None, [50])
+    assert "receipt 50" in agent.told[0]
+
+
+async def test_a_rejection_of_unnormalised_arguments_stands(paused_unnormalised, slack, paid):
+    agent, saved = await paused_unnormalised()
+    await shows(slack, await click(slack, "amount", "Reject"), "Reject · ")
+    assert (await agent.run(saved), paid) == (None, [])
+    assert "Ana rejected" in agent.told[0]

@@ -1,20 +1,20 @@
 """One function tool of the OpenAI Agents SDK behind the gate.
 
-The SDK has no hook that can both wait and edit, so a call passes three: `needs_approval` pauses,
-an input guardrail waits and refuses, and the invoker edits, runs and reports.
+The SDK has no hook that can both wait and edit, so a call passes three: its check for approval
+pauses, an input guardrail waits and refuses, and the invoker edits, runs and reports.
 """
 
+import asyncio
 import copy
-import json
 import uuid
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 from agents import (
     Agent,
     FunctionTool,
     RunContextWrapper,
-    ToolApprovalItem,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
     ToolInputGuardrailData,
@@ -24,47 +24,49 @@ from agents import (
     ToolOutputImage,
     ToolOutputText,
 )
+from agents._function_tool_arguments import FunctionToolApproval
+from agents.agent_tool_state import get_agent_tool_state_scope, peek_agent_tool_run_result
 from agents.mcp import MCPServer
+from agents.run_internal import tool_execution
 from agents.tool import (
-    get_function_tool_origin,
     maybe_invoke_function_tool_failure_error_function,
     set_function_tool_failure_error_function,
 )
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from .._calls.adapting import Options, judge, reporting_errors
-from .._calls.client import ToolCall
+from .._calls.adapting import Options, judge, reporting_errors, wrapping
 from .._calls.verdict import CallDenied, Verdict, invalid
-from .._fields import same
 from .._masking.state import described
+from .openai_arguments import ToolArguments
+from .openai_pauses import Paused, recall, remember
 
-_MEMO = "hgateway-paused-call"
+_CLOSING_SECONDS = 5
 _PARTS = ToolOutputText | ToolOutputImage | ToolOutputFileContent
 
 # What went wrong in the running call. The SDK hands failures to the model as ordinary results.
 _failures: ContextVar[list[object]] = ContextVar("hgateway_failures")
-
-
-class Paused(NamedTuple):
-    """How the gateway knows a call that has interrupted its run."""
-
-    call_id: str
-    request_id: str
+# The tasks of the running turn that are waiting for a verdict.
+_waiting: ContextVar[set[Any]] = ContextVar("hgateway_waiting")
 
 
 class GatedTool:
-    """`tool` is a copy for one turn of one run, within which the SDK keeps call ids unique."""
+    """Makes `tool`, a gated copy for one turn of one run, within which call ids are unique.
 
-    def __init__(self, original: FunctionTool, agent: Agent[Any], options: Options) -> None:
+    The tools of a turn share `paused`: the ids of its calls that the gate has paused.
+    """
+
+    def __init__(
+        self, original: FunctionTool, agent: Agent[Any], options: Options, paused: set[str]
+    ) -> None:
         self._original, self._agent, self._options = original, agent, options
+        self._arguments, self._paused = ToolArguments(original), paused
         self._verdicts: dict[str, Verdict] = {}
+        self._interrupted: set[str] = set()
         self._notes: dict[str, str] = {}
         self._inner = set_function_tool_failure_error_function(copy.copy(original), self._failed)
         self.tool = tool = copy.copy(original)
         tool.on_invoke_tool = self._invoke
-        if callable(original.needs_approval) or (options.pause and not original.needs_approval):
-            tool.needs_approval = self._pauses
         # A guardrail's wait does not count towards the tool's timeout.
         admit: ToolInputGuardrail[Any] = ToolInputGuardrail(self._admit, "hgateway")
         tool.tool_input_guardrails = [*(original.tool_input_guardrails or ()), admit]
@@ -72,35 +74,70 @@ class GatedTool:
             tell: ToolOutputGuardrail[Any] = ToolOutputGuardrail(self._tell, "hgateway")
             tool.tool_output_guardrails = [*(original.tool_output_guardrails or ()), tell]
 
-    async def _pauses(self, context: RunContextWrapper[Any], args: Any, call_id: str) -> bool:
-        own = await evaluate_function_tool_approval(
-            self._original, context, json.dumps(args), call_id
-        )
+    async def interrupts(self, context: RunContextWrapper[Any], arguments: str, id: str) -> bool:
+        """Whether a call is to interrupt the run, for the tool's own approval or for the gate."""
+        # Parallel calls start together, so one that starts after a pause was meant to come later.
+        is_held = bool(self._paused)
+        own = await evaluate_function_tool_approval(self._original, context, arguments, id)
         if own.outcome != "invoke" or not self._options.pause:
             return own.outcome != "invoke"
-        call = self._call(args, None)
-        verdict = await judge(call, pause=True)
-        if verdict.verdict == "pending":
-            _remember(context, self._agent, call_id, Paused(str(call.call_id), str(verdict.id)))
-            return True
-        self._verdicts[call_id] = verdict
-        return False
+        paused = Paused(uuid.uuid4().hex)
+        if not is_held:
+            verdict = await self._judge(context, arguments, paused, pause=True)
+            if verdict.verdict != "pending":
+                self._verdicts[id] = verdict
+                return False
+            paused = Paused(paused.call_id, verdict.id)
+        remember(context, self._agent, id, paused)
+        self._paused.add(id)
+        return True
+
+    async def _judge(
+        self, context: RunContextWrapper[Any], arguments: str, paused: Paused | None, *, pause: bool
+    ) -> Verdict:
+        if (call := self._arguments.proposed_call(arguments)) is None:
+            return invalid("its arguments are not a JSON object")
+        # The model's own id will not do, as some providers name a call `call_0` in every run.
+        call_id = paused.call_id if paused else None
+        call = replace(
+            call,
+            layers=(self._options.features,),
+            call_id=call_id,
+            state=self._options.state_in(context.context),
+            is_unique=not paused,
+        )
+        unnormalised = self._arguments.unnormalised(arguments)
+        (waiting := _waiting.get(set())).add(task := asyncio.current_task())
+        verdict = await judge(call, pause=pause, unnormalised=unnormalised)
+        waiting.discard(task)
+        return verdict
 
     async def _admit(self, data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
-        context = data.context
-        if (verdict := self._verdicts.get(context.tool_call_id)) is None:
-            verdict = self._verdicts[context.tool_call_id] = await self._wait(context)
+        context, id = data.context, data.context.tool_call_id
+        if id in self._interrupted and _checks_before_approval(context):
+            self._interrupted.remove(id)  # The guardrails run again once it is approved.
+            return ToolGuardrailFunctionOutput.allow()
+        if (verdict := self._verdicts.get(id)) is None:
+            verdict = await self._judge(
+                context, context.tool_arguments, recall(context, id), pause=False
+            )
+            self._verdicts[id] = verdict
         if not verdict:
             return ToolGuardrailFunctionOutput.reject_content(str(CallDenied(verdict)))
-        if (edited := self._edited(context.tool_arguments, verdict)) is None:
-            return ToolGuardrailFunctionOutput.allow()
-        # The tool's own guardrails have seen only what the model wrote.
-        data = ToolInputGuardrailData(copy.copy(context), data.agent)
-        data.context.tool_arguments = edited
-        if context.tool_call:
-            data.context.tool_call = context.tool_call.model_copy(update={"arguments": edited})
+        # An allowed call has a reason only if it was edited.
+        if verdict.reason:
+            return await self._check_edit(data, verdict)
+        return ToolGuardrailFunctionOutput.allow()
+
+    async def _check_edit(
+        self, data: ToolInputGuardrailData, verdict: Verdict
+    ) -> ToolGuardrailFunctionOutput:
+        """Put edited arguments through the tool's guardrails, which have seen only the model's."""
+        self._arguments.hand_over(context := copy.copy(data.context), verdict)
+        if call := context.tool_call:
+            context.tool_call = call.model_copy(update={"arguments": context.tool_arguments})
         for guardrail in self._original.tool_input_guardrails or ():
-            output = await guardrail.run(data)
+            output = await guardrail.run(ToolInputGuardrailData(context, data.agent))
             if output.behavior["type"] != "allow":
                 await verdict.areport(False, f"{guardrail.get_name()} refused the edit")
                 if output.behavior["type"] == "reject_content":
@@ -108,28 +145,19 @@ class GatedTool:
                 return output
         return ToolGuardrailFunctionOutput.allow()
 
-    async def _wait(self, context: ToolContext[Any]) -> Verdict:
-        try:
-            args = json.loads(context.tool_arguments or "{}")
-        except (ValueError, RecursionError):
-            args = None
-        if not isinstance(args, dict):
-            return invalid("its arguments are not a JSON object")
-        return await judge(self._call(args, recall(context, context.tool_call_id)), pause=False)
-
     async def _invoke(self, context: ToolContext[Any], arguments: str) -> Any:
         verdict = self._verdicts.pop(context.tool_call_id, None)
         if verdict is None and self._original._is_agent_tool:
             # It goes on from a pause of its own, for which the SDK skips the guardrails.
-            return await self._original.on_invoke_tool(context, arguments)
+            return await self._run(self._original, context)
         if not verdict:
             raise CallDenied(invalid("it did not pass the gate's guardrail"))
         failures: list[object] = []
         token = _failures.set(failures)
         try:
             async with reporting_errors([verdict]):
-                context.tool_arguments = self._edited(arguments, verdict) or arguments
-                result = await self._inner.on_invoke_tool(context, context.tool_arguments)
+                self._arguments.hand_over(context, verdict)
+                result = await self._run(self._inner, context)
         finally:
             _failures.reset(token)
         await verdict.areport(not failures, next(filter(None, failures), _text(result)))
@@ -138,6 +166,16 @@ class GatedTool:
             return result
         return _noted(result, verdict.reason) if verdict.reason else result
 
+    async def _run(self, tool: FunctionTool, context: ToolContext[Any]) -> Any:
+        with self._options.inherited():
+            result = await tool.on_invoke_tool(context, context.tool_arguments)
+        if tool._is_agent_tool and context.tool_call:
+            scope = get_agent_tool_state_scope(context)
+            nested = peek_agent_tool_run_result(context.tool_call, scope_id=scope)
+            if nested and nested.interruptions:
+                self._paused.add(context.tool_call_id)
+        return result
+
     async def _failed(self, context: RunContextWrapper[Any], error: Exception) -> Any:
         _failures.get().append(described(error))
         return await maybe_invoke_function_tool_failure_error_function(
@@ -145,42 +183,47 @@ class GatedTool:
         )
 
     def _tell(self, data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-        """Only a guardrail's message may depart from the tool's output schema."""
+        """Tell the model of an edit. Only a guardrail may depart from the output schema."""
         if note := self._notes.pop(data.context.tool_call_id, None):
             return ToolGuardrailFunctionOutput.reject_content(f"{note}\n\n{data.output}")
         return ToolGuardrailFunctionOutput.allow()
 
-    def _call(self, args: dict[str, Any], paused: Paused | None) -> ToolCall:
-        tool = self._original
-        origin, hints = get_function_tool_origin(tool), tool.mcp_annotations
-        return ToolCall(
-            tool.qualified_name,
-            self._with_defaults(args),
-            (self._options.features,),
-            # Some providers name a call `call_0` in every run.
-            call_id=paused.call_id if paused else uuid.uuid4().hex,
-            server=origin.mcp_server_name if origin else None,
-            description=tool.description,
-            annotations=hints.model_dump(by_alias=True, exclude_none=True) if hints else None,
-        )
 
-    def _with_defaults(self, args: dict[str, Any]) -> dict[str, Any]:
-        """Rules and people judge the values that will be used."""
-        fields = self._original.params_json_schema.get("properties", {}).items()
-        known = {k: v["default"] for k, v in fields if isinstance(v, dict) and "default" in v}
-        return args | {name: value for name, value in known.items() if name not in args}
+@wrapping(tool_execution, "evaluate_function_tool_approval")
+async def _ask_the_gate(
+    evaluate: Any, tool: FunctionTool, context: RunContextWrapper[Any], arguments: str, id: str
+) -> Any:
+    """Decide a gated call's interruption. `needs_approval` is not asked about empty arguments."""
+    if not isinstance(gated := getattr(tool.on_invoke_tool, "__self__", None), GatedTool):
+        return await evaluate(tool, context, arguments, id)
+    if await gated.interrupts(context, arguments, id):
+        gated._interrupted.add(id)
+        return FunctionToolApproval("require_approval", tool, tool.on_invoke_tool, arguments)
+    return FunctionToolApproval("invoke", tool, tool.on_invoke_tool, arguments)
 
-    def _edited(self, arguments: str, verdict: Verdict) -> str | None:
-        """JSON for the tool to validate as it does the model's. Only an edit gives a reason."""
-        if not verdict.reason:
-            return None
-        given = json.loads(arguments or "{}")
-        judged = self._with_defaults(given)
-        return json.dumps(given | {k: v for k, v in verdict.args.items() if not same(v, judged[k])})
+
+@wrapping(tool_execution._FunctionToolBatchExecutor, "execute")
+async def _close_cards_if_cancelled(execute: Any, executor: object) -> Any:
+    """Let cancelled waits close their cards. The SDK would leave them to die with the loop."""
+    waiting: set[Any] = set()
+    token = _waiting.set(waiting)
+    try:
+        return await execute(executor)
+    except asyncio.CancelledError:
+        if waiting:
+            await asyncio.wait(waiting, timeout=_CLOSING_SECONDS)
+        raise
+    finally:
+        _waiting.reset(token)
+
+
+def _checks_before_approval(context: ToolContext[Any]) -> bool:
+    config = context.run_config and context.run_config.tool_execution
+    return bool(config and config.pre_approval_tool_input_guardrails)
 
 
 def watch_for_errors(server: MCPServer) -> None:
-    """The SDK drops a result's `isError` before any of its hooks sees it."""
+    """Note a result's `isError`, which the SDK drops before any of its hooks sees it."""
     call_tool = server.call_tool
 
     async def watched(*args: Any, **kwargs: Any) -> Any:
@@ -191,20 +234,6 @@ def watch_for_errors(server: MCPServer) -> None:
 
     if getattr(call_tool, "__code__", None) is not watched.__code__:
         server.call_tool = watched  # type: ignore[method-assign]
-
-
-def _remember(
-    context: RunContextWrapper[Any], agent: Agent[Any], call_id: str, paused: Paused
-) -> None:
-    """A run has no id, and its saved state no place for ours, but it keeps rejections' messages."""
-    raw = {"type": "function_call", "name": _MEMO, "call_id": f"{_MEMO}:{call_id}", "arguments": ""}
-    item = ToolApprovalItem(agent=agent, raw_item=raw, tool_name=_MEMO)
-    context.reject_tool(item, rejection_message=" ".join(paused))
-
-
-def recall(context: RunContextWrapper[Any], call_id: str | None) -> Paused | None:
-    memo = context.get_rejection_message(_MEMO, f"{_MEMO}:{call_id}")
-    return Paused(*memo.split()) if memo else None
 
 
 def _is_part(value: object) -> bool:
@@ -220,7 +249,7 @@ def _text(result: Any) -> object:
 
 
 def _noted(result: Any, note: str) -> Any:
-    """The history goes on showing the model's own arguments."""
+    """Put a note before a result, since the history goes on showing the model's own arguments."""
     parts = result if isinstance(result, list) else [result]
     if parts and all(map(_is_part, parts)):
         return [ToolOutputText(text=note), *parts]

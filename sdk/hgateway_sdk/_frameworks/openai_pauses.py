@@ -1,0 +1,79 @@
+"""Remembering, in a run's own saved state, which of its interruptions are the gate's."""
+
+from typing import Any, NamedTuple
+
+from agents import Agent, RunContextWrapper, RunState, ToolApprovalItem
+from agents.run_internal.run_steps import NextStepInterruption
+
+from .._drivers.api import GatewayApi
+from .._errors import GatewayUnreachable
+from .._http import NotFoundReply
+
+_MEMO = "hgateway-paused-call"
+
+
+class Paused(NamedTuple):
+    """How the gateway knows a paused call. One that is held behind another has no request yet."""
+
+    call_id: str
+    request_id: str | None = None
+
+
+def remember(
+    context: RunContextWrapper[Any], agent: Agent[Any], call_id: str, paused: Paused
+) -> None:
+    """Save `paused` as a rejection's message, since a run's state has no other place for it."""
+    raw = {"type": "function_call", "name": _MEMO, "call_id": f"{_MEMO}:{call_id}", "arguments": ""}
+    item = ToolApprovalItem(agent=agent, raw_item=raw, tool_name=_MEMO)
+    context.reject_tool(item, rejection_message=" ".join(filter(None, paused)))
+
+
+def recall(context: RunContextWrapper[Any], call_id: str | None) -> Paused | None:
+    memo = context.get_rejection_message(_MEMO, f"{_MEMO}:{call_id}")
+    return Paused(*memo.split()) if memo else None
+
+
+async def release_answered(state: RunState[Any, Any]) -> bool:
+    """Let each call that the gate has paused go on to its verdict, if it has one by now.
+
+    Returns whether there is any. It spends no approval, and leaves other interruptions alone.
+
+    state = await RunState.from_string(agent, saved)
+    if await release_answered(state):
+        result = await Runner.run(agent, state)
+    """
+    released: list[RunState[Any, Any]] = []
+    is_one_open = False
+    for interruption in state.get_interruptions():
+        # An agent that runs as a tool has a state of its own.
+        owner, item = state._find_nested_approval_state(interruption) or (state, interruption)
+        if not (paused := owner._context and recall(owner._context, item.call_id)):
+            continue
+        if paused.request_id is None:
+            # An agent that an earlier call runs may pause again, so it has to finish first.
+            if not is_one_open and all(each is owner for each in released):
+                _ask_again(owner, item)
+                released.append(owner)
+        elif await _has_ended(paused.request_id):
+            state.approve(interruption)
+            released.append(owner)
+        else:
+            is_one_open = True
+    return bool(released)
+
+
+def _ask_again(state: RunState[Any, Any], item: ToolApprovalItem) -> None:
+    """Forget an interruption, so that the resumed run decides afresh whether to interrupt."""
+    step = state._current_step
+    assert isinstance(step, NextStepInterruption)
+    step.interruptions = [each for each in step.interruptions if each.call_id != item.call_id]
+
+
+async def _has_ended(request_id: str) -> bool:
+    try:
+        return (await GatewayApi().status(request_id, patience=0)).state != "pending"
+    except GatewayUnreachable:
+        return False
+    except NotFoundReply:
+        # The gateway has forgotten it, so the call is asked about afresh.
+        return True
