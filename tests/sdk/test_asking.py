@@ -1,5 +1,6 @@
 """Ownership, fallback, and what a node gets back."""
 
+import asyncio
 import itertools
 import json
 import threading
@@ -217,7 +218,7 @@ def test_changing_a_response_does_not_change_it_for_the_next_replay(gateway):
 
 
 def swallows(state):
-    with suppress(Exception):
+    with suppress(BaseException):
         decide("Ship?")
     return {"log": ["went on"]}
 
@@ -225,7 +226,7 @@ def swallows(state):
 def translates(state):
     try:
         decide("Ship?")
-    except Exception as error:
+    except BaseException as error:
         raise LookupError from error
     return {"log": ["went on"]}
 
@@ -233,13 +234,13 @@ def translates(state):
 def asks_on(state):
     try:
         decide("Ship?")
-    except Exception:
+    except BaseException:
         decide("It failed. Roll back?")
     return {"log": ["went on"]}
 
 
 def swallows_a_helper_s_pause(state):
-    with suppress(Exception):
+    with suppress(BaseException):
         review(state)
     return {"log": ["went on"]}
 
@@ -252,6 +253,25 @@ def test_a_swallowed_pause_is_raised_again(gateway, body):
     assert paused["log"] == []
     assert [wire["content"]["prompt"] for wire in gateway.calls] == ["Ship?"]
     assert graph.invoke(gateway.answer(paused, "Ship?", APPROVE), THREAD)["log"] == ["went on"]
+
+
+@pytest.mark.parametrize("ask", [lambda state: decide("Ship?"), review])
+async def test_a_pause_runs_no_error_handler(gateway, ask):
+    handled = []
+
+    def careful(state):
+        try:
+            ask(state)
+        except Exception as error:
+            handled.append(error)
+
+    async def in_a_group(state):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(asyncio.to_thread(careful, state))
+
+    for body in (careful, in_a_group):
+        assert "__interrupt__" in await graph_of(hg.hitl_node(body)).ainvoke({}, THREAD)
+    assert handled == []
 
 
 async def test_an_async_node_registers_off_the_event_loop(gateway):

@@ -20,7 +20,7 @@ from .._spec import HitlSpec, RuntimeContext, check_question
 from .._transport import needs_gateway, why_declined
 from .._wire import Memo, Question, Reading, Resolution, content_digest
 from .attempts import failed_subgraphs
-from .call import Call, remember
+from .call import Call, Paused, remember
 from .markers import OWNED, is_gateway_only, marked_request, marker
 from .readings import report
 from .task import Task, Unanswered
@@ -201,7 +201,7 @@ class _Asking(Generic[TResp]):
             task.execution.neighbours.show(unanswered.show, self._register(registrar, wire))
 
         self.call.pauses(unanswered, register)
-        raise unanswered.signal
+        raise Paused
 
     def _memo(self, replaces: list[str]) -> Memo:
         task = self.task

@@ -27,6 +27,13 @@ _current: ContextVar["Call | None"] = ContextVar("hgateway_call", default=None)
 _last: ContextVar[Resolution | None] = ContextVar("hgateway_resolution", default=None)
 
 
+class Paused(BaseException):
+    """Carries a pause out to the decorator, past any `except Exception` in the body.
+
+    LangGraph's own signal is an `Exception`, so a handler would run before anyone had answered.
+    """
+
+
 @dataclass
 class Call:
     """`outer` is the decorated call around this one, if that is in the same task."""
@@ -56,10 +63,7 @@ class Call:
 
     @contextmanager
     def bound(self) -> Iterator[None]:
-        """Run the body. Once it has paused, whatever else it returns or raises is dropped.
-
-        That is what undoes an `except Exception` around a question.
-        """
+        """Run the body. Once it has paused, whatever else it returns or raises is dropped."""
         around = _current.get()
         self.outer = around if around and around.runs_in(self.task) else None
         task = self.task if self._outermost is self else None
@@ -74,6 +78,9 @@ class Call:
                     self._fail(self.task)
                 elif task and is_parent_command(error):
                     self._require_answers_read(task)
+                raise
+        except (Paused, BaseExceptionGroup):
+            if self.unanswered is None:
                 raise
         else:
             if task and self.unanswered is None and not self.earlier_result:

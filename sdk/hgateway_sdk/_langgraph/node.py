@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeVar, Unpack, overload
 from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._errors import GatewayBootstrapError
 from .._registrar import Registrar
-from .call import Call
+from .call import Call, Paused
 from .results import is_tool_body
 from .task import Task
 from .vetting import vet
@@ -85,7 +85,7 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
             return result
         while neighbours and neighbours.may_yet_ask and not _is_on_event_loop():
             time.sleep(_POLL_SECONDS)
-        raise call.unanswered.signal
+        raise Paused if call.outer else call.unanswered.signal
 
     @functools.wraps(function)
     async def async_node(*args: Any, **kwargs: Any) -> Any:
@@ -111,7 +111,7 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
             return result
         while neighbours and neighbours.may_yet_ask:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
-        raise call.unanswered.signal
+        raise Paused if call.outer else call.unanswered.signal
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     return async_node if is_async else node
