@@ -79,6 +79,9 @@ class _Vetting:
             return self._bare(value) if self.resumed.names_its_pause else []
         if not (envelopes := list(envelopes_in([value]))):
             log.warning("resume_skipped: unreadable envelope; run the gateway's version of the SDK")
+        # A repeat would be left for whatever pauses next, even LangGraph's own `interrupt()`.
+        held = {each.hitl_instance_id for each in envelopes_in(self.resumed.saved)}
+        envelopes = [each for each in envelopes if each.hitl_instance_id not in held]
         confirmed = [each for envelope in envelopes for each in self._confirmed(envelope)]
         return [confirmed] if len(confirmed) > 1 else confirmed
 
