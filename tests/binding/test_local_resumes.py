@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.func import entrypoint, task
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 
 import hgateway_sdk as hg
 from hgateway_sdk._registrar import Registrar
@@ -263,6 +263,7 @@ async def test_but_not_for_content_that_has_changed_into_a_rules_reach(ruled, wo
     await ruled({**TWO, "when": 'content.prompt == "Pay 4000?"'})
     world["next_price"] = 4000
     await (app := App(effects.priced, world)).start()
+    await nth_card(slack, 1)
 
     for _ in range(2):
         await app.resume(APPROVE)
@@ -348,3 +349,51 @@ async def test_a_bare_value_sent_twice_to_one_pause_answers_one_question(ruled, 
     for _ in range(2):
         await app.resume(answer)
     assert (world.effects, app.is_paused) == ([], True)
+
+
+async def test_a_repeated_envelope_does_not_answer_a_plain_interrupt(ruled, world, slack):
+    @hg.hitl_node
+    def pay(state):
+        if effects.approves("Pay 40?") and interrupt("Are you sure?"):
+            world.work("paid 40")
+
+    gateway = await ruled()
+    await (app := App(effects.in_turn(pay), world)).start()
+    first = app.graph.get_state(THREAD).interrupts[0].id
+    answer = {first: await approved(gateway, slack, await nth_card(slack, 1))}
+
+    for _ in range(2):
+        await app.resume(answer)
+    assert (world.effects, app.is_paused) == ([], True)
+    await app.resume(True)
+    assert world.effects == ["paid 40"]
+
+
+SIZES = [hg.Choice("some", "Some"), hg.Choice("all", "All")]
+
+
+async def asked_twice(ruled, world, content, responses):
+    @hg.hitl_node
+    def ask(state):
+        return {"log": [hg.raise_interrupt("pay", content) for _ in range(2)]}
+
+    await ruled()
+    await (app := App(effects.in_turn(ask), world)).start()
+    return [await app.resume(each) for each in responses][-1]["log"]
+
+
+@pytest.mark.parametrize(
+    ("content", "responses"),
+    [
+        (hg.SingleDecisionContent("Pay?", SIZES), [{"selected": "some"}, {"selected": "all"}]),
+        (hg.BinaryApprovalContent("Pay?", SIZES), [{"decision": "some"}] * 2),
+    ],
+)
+async def test_a_loop_that_is_no_retry_gets_each_answer(ruled, world, content, responses):
+    assert await asked_twice(ruled, world, content, responses) == responses
+
+
+async def test_one_approval_is_not_used_for_two_that_differ(ruled, world):
+    content = hg.BinaryApprovalContent("Pay?", SIZES)
+    with pytest.raises(hg.AnswerUnused, match="asked twice alike"):
+        await asked_twice(ruled, world, content, [{"decision": "some"}, {"decision": "all"}])

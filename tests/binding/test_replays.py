@@ -83,6 +83,20 @@ async def test_nor_does_what_a_rule_picked(runner, world, slack):
     assert world.effects == ["hold 4000"]
 
 
+@pytest.mark.parametrize("runner", ["arun"], indirect=True)
+@pytest.mark.parametrize(
+    ("button", "effect"), [("Hold", "hold 4000"), ("Approve, even if it changes", "pay 4000")]
+)
+async def test_nor_does_what_a_person_picked(runner, world, slack, button, effect):
+    world["price"], world["next_price"] = 40, 4000
+    await runner.start("picked")
+    await click(slack, "Pay 40?", "Pay")
+
+    await click(slack, "Pay 4000?", button)
+    await runner.ends()
+    assert world.effects == [effect]
+
+
 async def test_a_prompt_with_a_clock_finishes_with_one_more_card(runner, world, slack):
     await runner.start("clocked")
     await slack.person("ana").click(await nth_card(slack, 1), "Approve")

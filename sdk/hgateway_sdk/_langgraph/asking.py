@@ -94,9 +94,8 @@ class _Asking(Generic[TResp]):
             # An edit or another choice leaves no earlier go-ahead to fall back on.
             standing = found[found.index(overruling[-1]) :] if overruling else found
             standing = list(filter(self._is_own, standing))
-            is_bound = found[0].resolution.source in _BOUND_BY_RULES
-            if not (is_bound or is_go_ahead(self.content, found[0].response)):
-                return self._read_values(found[0])
+            if self._stands_alone(found[0]):
+                return found[0].read(self.hitl_key, self.content, strict=self._is_strict)
             if covering := next(filter(self._is_covered_by, reversed(standing)), None):
                 return self._go_ahead(covering, found)
             if self._is_strict and standing:
@@ -134,23 +133,30 @@ class _Asking(Generic[TResp]):
 
     def _go_ahead(self, answer: Answer, all_answers: list[Answer]) -> tuple[TResp, Resolution]:
         read = answer.read(self.hitl_key, self.content, strict=self._is_strict)
-        approved, ids = self._approved_before, _request_ids(all_answers)
-        is_retry = answer.resolution.hitl_instance_id in self.call.failed_go_aheads
-        if answer.overrules and answer.resolution.hitl_instance_id in approved and not is_retry:
+        own, request_id = all_answers[0], answer.resolution.hitl_instance_id
+        used_for, ids = self.task.execution.used_in_place_of, _request_ids(all_answers)
+        if used_for.get(request_id, own) != own and request_id not in self.call.failed_go_aheads:
             raise AnswerUnused(
-                f"{self.hitl_key!r} was asked twice alike, and one edit would be used for both; "
-                "give each question a key or a prompt of its own"
+                f"{self.hitl_key!r} was asked twice alike and answered differently, which looks "
+                "like a retry; give each question a key or a prompt of its own"
             )
-        approved += ids
+        if answer.response != own.response:
+            used_for[request_id] = own
+        if is_go_ahead(self.content, answer.response):
+            self._approved_before.extend(ids)
         self.call.goes_ahead(ids)
         return read
 
-    def _read_values(self, answer: Answer) -> tuple[TResp, Resolution]:
-        """They stand on their own, except that a pick means what its card said."""
-        response, resolution = answer.read(self.hitl_key, self.content, strict=self._is_strict)
-        if resolution.content_changed and isinstance(self.content, DecisionContent):
-            self._report(answer, "changed")
-        return response, resolution
+    def _stands_alone(self, answer: Answer) -> bool:
+        """Whether it holds whatever has changed, as text that a person wrote does.
+
+        An approval or a pick means only what its card said.
+        """
+        return not (
+            answer.resolution.source in _BOUND_BY_RULES
+            or is_go_ahead(self.content, answer.response)
+            or isinstance(self.content, DecisionContent)
+        )
 
     def _read_refusal(self, refusal: Answer, *, is_own: bool) -> tuple[TResp, Resolution]:
         """A refusal stands whatever has changed, and whichever later card it was given on."""

@@ -84,6 +84,8 @@ class Execution:
     """Whether only the gateway can approve one of the questions on which it pauses."""
     approved: dict[tuple[str | None, str, str], list[str]] = field(default_factory=dict)
     """The requests that have given a go-ahead, by tool call id, key and content."""
+    used_in_place_of: dict[str | None, Answer] = field(default_factory=dict)
+    """By request: the earlier, different answer that its own has been returned instead of."""
     ledger: Ledger = field(default_factory=Ledger)
     neighbours: Neighbours = field(default_factory=Neighbours)
     calls: Counter[tuple[str | None, str]] = field(default_factory=Counter)
