@@ -20,6 +20,7 @@ LEAST = {
     "POST /sign-ins/end": OPERATOR,
     "GET /requests/{id}": ANYONE,
     "GET /requests/{id}/news": ANYONE,
+    "GET /requests/{id}/value": ANYONE,
     "POST /requests/{id}/ask": ANYONE,
     "POST /requests/{id}/answer": ANYONE,
     "GET /requests/{id}/grant": ANYONE,

@@ -78,7 +78,7 @@ def test_headers_are_read_from_variables_and_stay_secret():
         (RULE + "editable:", "has no value"),
         (RULE + "editable: false", "Write [] for none"),
         (RULE + "editable: {amount: true}", "such as [amount]"),
-        (RULE + "editable: [1]", "Put it in quotes"),
+        (RULE + "editable: [true]", "Put it in quotes"),
         (RULE + "decide: {decision: approve}\n    editable: []", "no effect beside decide"),
         (SERVER + "headers: {Authorization: Bearer s3cret}", "Refer to it as {env: NAME}"),
         (SERVER + "headers: ['Authorization: s3cret']", "must be a mapping"),
