@@ -143,3 +143,10 @@ def test_only_a_null_that_somebody_wrote_is_sent():
     edited = {"x": read["x"][::-1]}
     assert without_null_defaults(read, given, edited) == {"x": [FILLED, {"force": False}]}
     assert without_null_defaults({"a": 1, "b": None}, {}, {"a": None, "b": None}) == {"a": None}
+
+
+def test_a_long_list_is_not_refused_for_its_length(monkeypatch):
+    monkeypatch.setattr("hgateway_sdk._calls.schemas.MOST_STEPS", 100)
+    args = {"x": list(range(1000))}
+
+    assert conformed(args, taking(list[int])) == args

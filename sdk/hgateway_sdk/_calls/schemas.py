@@ -14,11 +14,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json
+from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json, to_json
 
 from .._fields import MOST_LEVELS, same
 
 MOST_STEPS = 1_000_000
+"""For one call, besides one for every two bytes of it, which is the least that a value takes."""
 _UNKNOWN = "x-hgateway-unresolved"
 
 Schema = Mapping[str, Any]
@@ -40,6 +41,8 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "boolean": SchemaValidator(core_schema.bool_schema()).validate_python,
     **dict.fromkeys(("array", "object", "null"), lambda text: from_json(text, allow_inf_nan=False)),
 }
+# Keywords that any value of the right type satisfies.
+_PLAIN = {"type", "title", "description", "default", "anyOf"}
 _RANGE = {
     "minimum": operator.ge,
     "maximum": operator.le,
@@ -63,8 +66,11 @@ def conformed(args: Mapping[str, Any], schema: Schema) -> dict[str, Any]:
     """
     if not isinstance(args, Mapping):
         raise ValueError("its arguments are not an object with a name for each")
+    most_steps = MOST_STEPS
+    with suppress(ValueError):
+        most_steps += len(to_json(args)) // 2
     try:
-        return dict(_Reader(schema).read(dict(args), [schema], ()).value)
+        return dict(_Reader(schema, most_steps).read(dict(args), [schema], ()).value)
     except (AttributeError, TypeError, RecursionError):
         raise ValueError("the tool's schema is not valid JSON Schema") from None
 
@@ -128,6 +134,7 @@ class _Branch:
             kind for kind in (*_CONVERTERS, "string") if all(_takes(p, kind) for p in parts)
         ]
         self.default = [part["default"] for part in parts if "default" in part][:1]
+        self.is_plain = all(part.keys() <= _PLAIN for part in parts)
 
     def of_key(self, key: str, place: _Place) -> list[Any]:
         found = []
@@ -152,8 +159,8 @@ class _Branch:
 class _Reader:
     """One walk of a call. It reads no list or object twice against the same schemas."""
 
-    def __init__(self, root: Schema) -> None:
-        self._root, self._steps = root, 0
+    def __init__(self, root: Schema, most_steps: int) -> None:
+        self._root, self._steps, self._most_steps = root, 0, most_steps
         self._branches: dict[tuple[int, ...], list[_Branch]] = {}
         self._read: dict[tuple[int, int], tuple[Any, _Reading | _Misfit]] = {}
 
@@ -176,6 +183,10 @@ class _Reader:
 
     def _best(self, value: Any, branches: list[_Branch], place: _Place) -> _Reading:
         """As Pydantic chooses: the fewest conversions, then the most keys known, then the first."""
+        if not isinstance(value, dict | list | tuple) and branches and branches[0].is_plain:
+            self._step()
+            if _KINDS.get(type(value)) in branches[0].kinds:
+                return _Reading(value)
         readings, misfits = [], []
         for branch in branches:
             self._step()
@@ -279,7 +290,7 @@ class _Reader:
 
     def _step(self, count: int = 1) -> None:
         self._steps += count
-        if self._steps > MOST_STEPS:
+        if self._steps > self._most_steps:
             raise ValueError(f"its arguments take over {MOST_STEPS:,} steps to check; send fewer")
 
 
