@@ -324,7 +324,8 @@ def _breach(value: Any, part: Schema) -> str | None:
         return f"must be one of {json.dumps(options, ensure_ascii=False, default=str)[:200]}"
     for keyword, holds in _BOUNDS.get(_KINDS[type(value)], {}).items():
         size = value if isinstance(value, int | float) else len(value)
-        if type(bound := part.get(keyword)) in (int, float) and not holds(size, bound):
+        bound: Any = part.get(keyword)
+        if type(bound) in (int, float) and not holds(size, bound):
             return f"must keep to {keyword} {bound}"
     if isinstance(value, str) and "pattern" in part and not _matches(part["pattern"], value):
         return f"must match {part['pattern'][:200]}"

@@ -77,9 +77,9 @@ class Exchange:
             async with await self._front.send(sent, body) as response:
                 is_success = response.status < 300
                 await (self._pass_on(response) if is_success else self._pass_on_failure(response))
-        except NotReached as problem:
+        except NotReached as failure:
             self._awaited = None
-            await self._front.give_back(sent, str(problem))
+            await self._front.give_back(sent, str(failure))
             raise
         except aiohttp.ClientError as error:
             # A write to our own client fails with a ClientError too.
