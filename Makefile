@@ -16,7 +16,7 @@ demo: .venv/.product redis
 check: lint redis
 	$(BIN)/pytest -q -n 3 --dist worksteal -m 'not slow' $(ARGS)
 
-test: lint redis chromium
+test: lint redis chromium .venv/.crewai
 	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
 	@[ -n "$(ARGS)" ] || $(MAKE) --no-print-directory valkey
 
@@ -68,3 +68,8 @@ $(BIN)/python:
 	@$(INSTALL) --editable '.[dev]'
 	@$(INSTALL) --only-binary neograph-engine --editable '.[neograph]' || [ -z "$$CI" ]
 	@touch $@ .venv/.product
+
+# CrewAI lags behind new versions of Python. Outside CI, its cases are then skipped.
+.venv/.crewai: scripts/crewai.sh sdk/pyproject.toml | $(BIN)/python
+	@sh scripts/crewai.sh || [ -z "$$CI" ]
+	@touch $@
