@@ -102,7 +102,7 @@ class Core:
         )
         decisions = DecisionStore(keyspace, self.queries)
         self.decisions = DecisionActions(keyspace, decisions, self.operators, policy)
-        self.pickups = Pickups(self.store, self.queues, self.signals)
+        self.pickups = Pickups(self.store, self.queues, self.signals, self.agents.rejudged)
         calls = self.store, CallStore(keyspace, retention), self.agents, self.pickups.turn
         self.calls = CallActions(*calls, self.signals, policy, masking, metrics)
         self.relays = RelayStore(keyspace)

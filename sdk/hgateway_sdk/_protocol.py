@@ -38,7 +38,7 @@ from ._features import PRIORITIES, Priority, feature_problems
 from ._fields import is_date, is_number, is_text, same
 from ._langgraph.interrupts.shapes import dialogue_for
 from ._langgraph.interrupts.shared_tasks import calls_sharing
-from ._langgraph.interrupts.tool_messages import approved_calls, result_at
+from ._langgraph.interrupts.tool_messages import approved_calls, comes_from_state, result_at
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._limits import (
     MAX_BODY_BYTES,
@@ -64,6 +64,7 @@ from ._wire import (
     LocalRuling,
     Memo,
     Pickup,
+    Plain,
     Question,
     Reading,
     ReadReceipt,

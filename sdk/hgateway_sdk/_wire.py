@@ -87,6 +87,20 @@ class Batch(BaseModel):
     size: Annotated[int, Field(ge=2, lt=2**31)]
 
 
+class Plain(BaseModel):
+    """What a driver notes about an interrupt that was raised without the SDK."""
+
+    revises: Key | None = Field(
+        default=None, description="The request that was answered for the value that it had before."
+    )
+    earlier: Annotated[dict[Key, list[Key]], Field(max_length=1000)] = Field(
+        default={}, description="The requests that its task has had answers from, by interrupt."
+    )
+    masked: list[str] | None = Field(
+        default=None, description="JSON Pointers to the masked values in `tool_args`, if known."
+    )
+
+
 class Runtime(BaseModel):
     """Where in an agent's work a question was asked."""
 
@@ -105,6 +119,7 @@ class Runtime(BaseModel):
     )
     memo: Memo | None = None
     batch: Batch | None = None
+    plain: Plain | None = None
     tool_args: dict[str, Any] | None = Field(
         default=None, description="Of a tool call under review. Rules see them as `values`."
     )
@@ -214,6 +229,10 @@ class Status(Reasoned):
     envelope: Envelope | None = Field(default=None, description="The resume value for our SDK.")
     content_changed: bool = Field(
         default=False, description="It was registered again, as something else than was shown."
+    )
+    plain: Plain | None = None
+    holds_if_changed: bool = Field(
+        default=False, description="The answer to a plain interrupt stands whatever its value."
     )
 
 

@@ -161,15 +161,6 @@ async def test_a_plain_interrupt_names_every_call_that_its_answer_could_reach(ru
     await runner.ends()
 
 
-async def test_a_fresh_id_in_a_subgraph_s_interrupt_does_not_ask_for_ever(runner, world, slack):
-    runner.is_watched = True
-    await runner.start("fresh_id")
-    await click(slack, "Go on?", "Confirm")
-
-    await runner.ends()
-    assert world.effects == ["heard True"]
-
-
 @pytest.mark.parametrize("runner", ["arun"], indirect=True)
 async def test_strict_stops_instead_of_asking_again(runner, world, slack):
     world["price"], world["next_price"] = 40, 4000

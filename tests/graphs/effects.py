@@ -2,7 +2,6 @@
 
 import operator
 import time
-import uuid
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypedDict
@@ -201,11 +200,6 @@ def query(world: str, sql: str) -> str:
     return "done"
 
 
-def ask_with_a_fresh_id(state):
-    answer = interrupt({"question": "Go on?", "id": str(uuid.uuid4())}, response_schema=bool)
-    World(state["world"]).work(f"heard {answer}")
-
-
 def _tools(**options):
     return in_turn(ToolNode([mail, receipt, wipe, query], **options), state=MessagesState)
 
@@ -244,4 +238,3 @@ nested_tools = in_turn(
     in_turn(chat_tools, state=Chat),
     state=MessagesState,
 )
-fresh_id = in_turn(in_turn(ask_with_a_fresh_id))

@@ -7,7 +7,7 @@ from typing import Any
 from hgateway_routing.request.base import Response
 from hgateway_routing.request.records import Request
 from hgateway_sdk import HitlContent
-from hgateway_sdk._protocol import content_to_wire, same
+from hgateway_sdk._protocol import content_to_wire, is_refusal, same
 
 from ..blockkit.richtext import Line, bold, line
 from ..views import changes, view_of
@@ -39,6 +39,8 @@ def changed(request: Request) -> list[Line]:
     texts = view_of(earlier).texts()
     for name, text in view_of(request.content).texts().items():
         shown += changes.in_place(texts.get(name, ""), text)
+    if not shown and request.plain:
+        shown = [line("What changed is masked, or in another call of its step.", kind="quote")]
     if not shown and earlier == request.content:
         return [_SET_ASIDE, *_earlier_answer(request, earlier, revision.response)]
     shown = shown or [line("A field's key, type or lock changed, but no value.", kind="quote")]
@@ -47,9 +49,9 @@ def changed(request: Request) -> list[Line]:
 
 def waivable(request: Request) -> Response | None:
     """The earlier response, if it can be given again for whatever the prompt comes to say."""
-    if request.revision and request.can_waive_prompt and not request.terms.only_refusable:
-        return request.revision.response
-    return None
+    response = request.revision.response if request.revision else None
+    is_offered = request.can_waive_prompt and not request.terms.only_refusable
+    return response if is_offered and not is_refusal(response) else None
 
 
 def _earlier_answer(
@@ -67,8 +69,15 @@ def _earlier_edits(request: Request) -> Iterator[Line]:
     """The button that waives the prompt repeats the earlier response, edits and all."""
     view, response = view_of(request.content), waivable(request)
     if response and not request.outcome:
-        yield line(f"“{WAIVER}” gives it again, whatever the prompt says next.")
+        what = (
+            "it asks next, amounts and names included" if request.plain else "the prompt says next"
+        )
+        yield line(f"“{WAIVER}” gives it again, whatever {what}.")
         yield from [] if view.tap_for(response) else view.answer(response)
+    elif (
+        request.plain and request.revision and request.rules_read_its_value and not request.outcome
+    ):
+        yield line("A rule reads this value, so an answer holds only while it stays the same.")
 
 
 def _parts(content: HitlContent[Any]) -> dict[str, Any]:

@@ -30,6 +30,7 @@ from ..store.activity import Activity
 from ..store.requests import Store
 from ..threads import off_loop
 from .grants import GrantActions
+from .interrupts import as_interrupt, rejudged
 
 # Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
 LOOKUP_SECONDS = 1.0
@@ -105,10 +106,14 @@ class AgentActions:
         )
         if runtime.memo or runtime.revision:
             request = await self._bound(request, facts_of(agent.name, registration))
+        state = runtime.state
+        if runtime.plain:
+            new = registration, runtime.plain, request
+            request, state = await as_interrupt(self._store, policy, agent, *new)
         try:
             facts = partial(facts_of, agent.name, registration)
             asked = partial(policy.terms, agent, registration, None)
-            if created := await self.open(agent, request, runtime.state, facts, asked):
+            if created := await self.open(agent, request, state, facts, asked):
                 return created
         except TooManyOpenRequests as error:
             await self.alert_on_limit(agent, error, now)
@@ -116,6 +121,10 @@ class AgentActions:
         return await self._register_again(
             agent, await self._store.get(identity), registration, digest
         )
+
+    async def rejudged(self, request: Request) -> Request:
+        """Return the request, set aside if it approves a tool review that a rule now refuses."""
+        return await rejudged(self._store, self._policy(), request)
 
     async def open(
         self,
@@ -227,6 +236,8 @@ class AgentActions:
         first = stored_facts(request, await self._store.graph_state(request.id))
         # As they would be stored, which is how the first body's are known.
         now = from_json(to_json(facts_of(agent.name, again), inf_nan_mode="strings"))
+        if "unmatched" in first:
+            now["unmatched"] = first["unmatched"]
         if request.tool_args is None:
             first["values"] = now["values"] | first["values"]
         if same(first, now):

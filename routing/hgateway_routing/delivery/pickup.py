@@ -4,7 +4,7 @@ import asyncio
 import base64
 import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
 from hgateway_sdk._protocol import Claim, Reading, Reasoned, Receipt, Status
@@ -29,6 +29,7 @@ class Pickups:
     _store: Store
     _queues: Queues
     _signals: Signals
+    _rejudged: Callable[[Request], Awaitable[Request]]
     # After a restart or a failover every poll reads at once, and clicks need Redis too.
     _reading: defaultdict[str, asyncio.Semaphore] = field(
         default_factory=lambda: defaultdict(lambda: asyncio.Semaphore(_READS_AT_ONCE))
@@ -40,7 +41,7 @@ class Pickups:
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
             while True:
-                status = status_of(await self.read(agent, request_id))
+                status = status_of(await self._rejudged(await self.read(agent, request_id)))
                 is_over = status.state != "pending" or self._signals.closing or not wait
                 # With no signal, nothing has changed. If one was lost, the next poll reads anew.
                 if is_over or not await wait_for_signal(woken, until - loop.time()):

@@ -9,6 +9,7 @@ from hgateway_sdk._protocol import (
     Dialogue,
     DialogueState,
     Masking,
+    Plain,
     Question,
     Reason,
     Registration,
@@ -32,6 +33,7 @@ from ..request.records import Request, request_id
 from ..request.status import status_of
 from ..store.requests import Store
 from .client import Interrupt, Snapshot
+from .runs import REPLAYS, Run, tags_of
 
 
 @dataclass
@@ -41,17 +43,18 @@ class WatchedInterrupts:
     _masking: Masking
 
     async def follow(
-        self, agent: Agent, thread_id: str, run_id: str, interrupt: Interrupt, snapshot: Snapshot
+        self, agent: Agent, thread_id: str, run: Run, interrupt: Interrupt, snapshot: Snapshot
     ) -> DialogueState | None:
         """Ask what is still to be asked about an interrupt. `None` if its shape is unknown.
 
-        Raises `Unroutable` or `TooManyOpenRequests`.
+        `run` is the one that it paused. Raises `Unroutable` or `TooManyOpenRequests`.
         """
         if (dialogue := self._dialogue(agent, interrupt, snapshot)) is None:
             return None
 
         async def look_up(question: Question, ask: Ask) -> Status:
             for request in await self._store.get_all([request_id(agent.name, thread_id, question)]):
+                request = await self._agents.rejudged(request)
                 await self._revive(request)
                 return status_of(request)
             where = asdict(question)
@@ -59,10 +62,11 @@ class WatchedInterrupts:
             state = outgoing_state(snapshot.values, self._masking)
             runtime = Runtime(
                 thread_id=thread_id,
-                run_id=run_id,
+                run_id=run["run_id"],
                 state=state,
                 tool_args=ask.tool_args,
                 batch=ask.batch,
+                plain=ask.plain,
                 **where,
             )
             registration = Registration.model_validate(
@@ -71,7 +75,8 @@ class WatchedInterrupts:
             digest = content_digest(wire)
             return status_of(await self._agents.register(agent, registration, digest, watched=True))
 
-        return await follow(dialogue, _task(interrupt), interrupt.identity, look_up)
+        identity, outdated = interrupt.identity, _outdated(run, interrupt)
+        return await follow(dialogue, _task(interrupt), identity, look_up, Plain(), outdated)
 
     def would_ask(self, agent: Agent, interrupt: Interrupt, snapshot: Snapshot) -> bool:
         is_watched = agent.watch is not None and interrupt.is_foreign
@@ -120,8 +125,16 @@ class WatchedInterrupts:
         """The very interrupt that this answer was too late for is showing again."""
         delivery = request.delivery
         code = delivery and (delivery.reason_code or Reason.told_by(delivery.reason))
-        if delivery and delivery.state == "superseded" and code == Reason.MOVED_ON:
+        is_late = delivery and delivery.state == "superseded" and code == Reason.MOVED_ON
+        if delivery and is_late and not request.is_set_aside:
             await self._store.apply(request.id, events.AnswerMissed(delivery.round))
+
+
+def _outdated(run: Run, interrupt: Interrupt) -> list[str]:
+    """The requests that were answered for the value that the interrupt had before this run."""
+    identity, requests, _ = tags_of(run).get(REPLAYS) or ("", [], 0)
+    has_changed = identity.startswith(f"{interrupt.id}:") and identity != interrupt.identity
+    return requests if has_changed else []
 
 
 def _task(interrupt: Interrupt) -> str:

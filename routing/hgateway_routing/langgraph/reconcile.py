@@ -79,9 +79,7 @@ class Reconciler:
                 log.warning(event, agent=agent.name, thread_id=thread_id, node=interrupt.node)
 
         try:
-            dialogue = await self._interrupts.follow(
-                agent, thread_id, run["run_id"], interrupt, snapshot
-            )
+            dialogue = await self._interrupts.follow(agent, thread_id, run, interrupt, snapshot)
         except (Unroutable, TooManyOpenRequests) as error:
             await alert("interrupt_not_asked", f"It is asked as soon as it can be: {error}")
             return False

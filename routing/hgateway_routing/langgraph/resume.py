@@ -6,12 +6,15 @@ starts by looking for that tag. The job's lane keeps other replicas off the thre
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
 from hgateway_sdk._protocol import (
+    DialogueState,
     Reason,
     approved_calls,
+    comes_from_state,
     identity_in,
     marked_request,
     outermost_task_id,
@@ -30,7 +33,7 @@ from ..store.queries import Queries
 from ..store.requests import Store
 from .client import Interrupt, Servers, Snapshot, Thread
 from .interrupts import WatchedInterrupts
-from .runs import Run, is_under_way, resuming, tags_of
+from .runs import REPLAYS, Run, is_under_way, resuming, tags_of
 from .users import Users
 
 _BUSY = Progress("waiting", "the thread stayed busy")
@@ -38,6 +41,14 @@ _NOT_PAUSED = Progress("waiting", "the graph did not pause on this question agai
 _MOVED_ON = Progress("superseded", **Reason.MOVED_ON.fields)
 _UPDATED = Progress("superseded", **Reason.STATE_UPDATED.fields)
 _OTHERS_OPEN = Progress("waiting", "other parts of the question are open", needs_people=True)
+_REPLAYING = Progress("waiting", "its node is replayed, to see that it still asks the same")
+_REPLAY_FAILED = Progress("failed", "the replay that checks what its node asks has failed")
+_NEVER_THE_SAME = Progress("failed", "its node asks something else on every replay")
+
+FRESH_SECONDS = 60
+"""For how long a replay vouches for a value."""
+MOST_REPLAYS = 10
+"""Of one interrupt that rules answer. Parallel nonces would renew each other for ever."""
 
 
 @dataclass
@@ -87,6 +98,8 @@ class Resumer:
             default=None,
         )
         asking = next((run for run in runs if run["run_id"] == request.run_id), None)
+        if ours and request.is_set_aside:
+            return _MOVED_ON
         if ours and _round(request, ours) >= delivery.round:
             for earlier in [asking] if asking else runs[runs.index(ours) + 1 :][:1]:
                 await self._users.check(agent, thread, earlier, ours)
@@ -114,9 +127,10 @@ class Resumer:
         snapshot = await thread.snapshot()
         found = await self._find(request, snapshot)
         if isinstance(found, Interrupt) and request.watched:
-            if not found.is_sure(runs[0]):
+            # A run that only replays gives no answer, so its failure leaves the question open.
+            if not (found.is_sure(runs[0]) or _replays(runs[:1], found)):
                 return _NOT_PAUSED
-            return await self._complete(request, agent, found, snapshot, resume, tags)
+            return await self._complete(request, agent, found, snapshot, runs, resume, tags)
         if isinstance(found, Interrupt) and request.pickup.envelope:
             return await self._send_together(request, found, resume, tags)
         if isinstance(found, Interrupt):
@@ -173,21 +187,32 @@ class Resumer:
         agent: Agent,
         interrupt: Interrupt,
         snapshot: Snapshot,
+        runs: list[Run],
         resume: Callable[..., Awaitable[None]],
         tags: Mapping[str, Any],
     ) -> Progress:
         """A watched interrupt can be several requests. The last to be answered sends them all."""
-        thread_id, run_id = request.thread_id, request.run_id
+        thread_id = request.thread_id
+        run = next((each for each in runs if each["run_id"] == request.run_id), runs[0])
         try:
-            batch = await self._interrupts.follow(agent, thread_id, run_id, interrupt, snapshot)
+            batch = await self._interrupts.follow(agent, thread_id, run, interrupt, snapshot)
         except (Unroutable, TooManyOpenRequests) as error:
             return Progress("waiting", f"the rest of the question could not be asked: {error}")
         if batch is None:
             return Progress("failed", "the gateway no longer has a resume value for this interrupt")
+        if all(each.hitl_instance_id != request.id for each in batch.requests):
+            return _MOVED_ON
         if batch.withdrawn:
             return Progress("superseded", **Reason.BATCH_INCOMPLETE.fields)
         if not batch.is_ready:
             return _OTHERS_OPEN
+        may_differ = not (
+            batch.holds_if_changed or comes_from_state(interrupt.value, snapshot.values)
+        )
+        if may_differ and (
+            held := await _replay(interrupt, batch, tags["hitl_round"], runs, resume)
+        ):
+            return held
         calls = approved_calls(interrupt.value, batch, snapshot.values)
         # A subgraph has messages of its own.
         if calls and raised_by_task(interrupt.id, f"{interrupt.node}:{interrupt.task_id}"):
@@ -255,6 +280,39 @@ class Resumer:
             and other.created_at > request.created_at
             for other in others
         )
+
+
+async def _replay(
+    interrupt: Interrupt,
+    batch: DialogueState,
+    round: int,
+    runs: list[Run],
+    resume: Callable[..., Awaitable[None]],
+) -> Progress | None:
+    """Run the thread with no answer, unless that has just shown the value to be the same.
+
+    If the value has changed, the delivery finds its interrupt gone, and the sweep asks anew.
+    """
+    tag = [interrupt.identity, batch.last_ids, round]
+    made = [each for each in _replays(runs, interrupt) if each[1] == tag[1] and each[2] >= round]
+    if made and runs[0]["status"] != "success" and _replays(runs[:1], interrupt):
+        return _REPLAY_FAILED
+    age = datetime.now(UTC) - datetime.fromisoformat(runs[0]["updated_at"]).astimezone(UTC)
+    # That is by two clocks, so it can have a replay repeated only once.
+    if len(made) > 1 or (made and age.total_seconds() < FRESH_SECONDS):
+        return None
+    checked = [tags_of(run)[REPLAYS][0] for run in runs if REPLAYS in tags_of(run)]
+    is_by_rule = all(e.resolution and e.resolution.source == "policy" for e in batch.go_aheads)
+    if is_by_rule and sum(each.startswith(f"{interrupt.id}:") for each in checked) >= MOST_REPLAYS:
+        return _NEVER_THE_SAME
+    await resume({}, {REPLAYS: tag}, strict=False)
+    return _REPLAYING
+
+
+def _replays(runs: list[Run], interrupt: Interrupt) -> list[Any]:
+    """The tags of those runs that were made to check this interrupt's value."""
+    tags = (tags_of(each).get(REPLAYS) for each in runs)
+    return [each for each in tags if each and each[0] == interrupt.identity]
 
 
 def _marked(request: Request, snapshot: Snapshot) -> Interrupt | None:

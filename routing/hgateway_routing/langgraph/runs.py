@@ -29,9 +29,11 @@ _OF_ONE_RUN = (
     *("langgraph_auth_user", "langgraph_auth_user_id", "langgraph_auth_permissions"),
 )
 _OWN_BREAKPOINTS = "hitl_interrupt_after"
+REPLAYS = "hitl_replays"
+"""On a run that only replays: the identity of an answered interrupt, its requests and the round."""
 _TAGS = (
     *("hitl_instance_id", "hitl_round", "hitl_interrupt", "hitl_with", "hitl_calls"),
-    _OWN_BREAKPOINTS,
+    *(_OWN_BREAKPOINTS, REPLAYS),
 )
 
 
@@ -63,6 +65,10 @@ def user_of(run: Run) -> str:
 
 def tags_of(run: Run) -> Run:
     return run.get("metadata") or {}
+
+
+def has_goto(run: Run) -> bool:
+    return bool(((run.get("kwargs") or {}).get("command") or {}).get("goto"))
 
 
 def is_under_way(run: Run) -> bool:

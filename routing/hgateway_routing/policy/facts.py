@@ -1,6 +1,6 @@
 """What rules see of a request: as it was proposed, and as an answer's edits would make it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
@@ -28,6 +28,12 @@ Edits = dict[str, tuple[Any, Any]]
 DRAFT = "draft"
 
 NO_CALL = {"server": "", "session": "", "annotations": {}}
+_PRESUMED = {
+    "readOnlyHint": False,
+    "destructiveHint": True,
+    "idempotentHint": False,
+    "openWorldHint": True,
+}
 # Each is looked for in the whole state, while a click waits.
 _MOST_PARTS = 20
 
@@ -35,25 +41,26 @@ _MOST_PARTS = 20
 def facts_of(agent: str, registration: Registration) -> Facts:
     runtime = registration.runtime
     key, content = registration.hitl_key, registration.content
-    return _facts(agent, key, content, runtime.tool_args or {}, runtime.state)
+    facts = _facts(agent, key, content, runtime.tool_args or {}, runtime.state)
+    if runtime.plain and runtime.tool_args is not None:
+        facts |= _of_review(runtime.thread_id, runtime.plain.masked)
+    return facts
 
 
 def stored_facts(request: Request, state: Any) -> Facts:
     key, content = request.question.hitl_key, request.content
     if request.call:
         return call_facts(request.agent, key, content_to_wire(content), request.call, state)
-    return _facts(request.agent, key, content, request.tool_args or {}, state)
+    facts = _facts(request.agent, key, content, request.tool_args or {}, state)
+    if (plain := request.plain) and plain.is_review:
+        facts |= _of_review(request.thread_id, plain.masked) | {"unmatched": plain.unmatched}
+    return facts
 
 
 def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state: Any) -> Facts:
     """Where a tool says nothing of itself, MCP has it taken for the most harmful kind."""
     is_read_only = call.annotations.get("readOnlyHint") is True
-    presumed = {
-        "readOnlyHint": False,
-        "destructiveHint": not is_read_only,
-        "idempotentHint": False,
-        "openWorldHint": True,
-    }
+    presumed = _PRESUMED | {"destructiveHint": not is_read_only}
     about = {"server": call.server, "session": call.session}
     return {
         "agent": agent,
@@ -122,6 +129,12 @@ def _facts(
     values = {**tool_args, **_proposed(wire)}
     labels = {"agent": agent, "key": key, "call": NO_CALL}
     return labels | {"content": wire, "values": values, "state": state}
+
+
+def _of_review(thread_id: str, masked: Sequence[str] | None) -> Facts:
+    """The facts that make a call of a tool review in an unmodified graph."""
+    call = {"server": "", "session": thread_id, "annotations": _PRESUMED}
+    return {"call": call, "masked": None if masked is None else list(masked)}
 
 
 def _proposed(content: Mapping[str, Any]) -> dict[str, Any]:

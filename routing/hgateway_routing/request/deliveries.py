@@ -27,6 +27,9 @@ def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
     if not is_news or event.round not in (None, delivery.round):
         return
     was_resumed = (delivery.state, event.state) == ("sent", "failed")
+    if (plain := step.request.plain) and plain.refused_by:
+        why_not = f"rule {plain.refused_by} has refused the call since"
+        event = events.DeliveryMoved("superseded", why_not)
     why = {"reason": event.reason, "reason_code": event.reason_code}
     moved = delivery.but(state=event.state, was_resumed=was_resumed, dismissed=False, **why)
     step.change(delivery=moved)
@@ -45,6 +48,13 @@ def move_delivery(step: Transition, event: events.DeliveryMoved) -> None:
             f"{request.overruling}, but the agent has not confirmed that it read that. "
             f"Check what thread {request.thread_id} went on to do."
         )
+
+
+def stop_for_rule(step: Transition, event: events.RuleRefused) -> None:
+    """Set aside an approved tool review. Its delivery stays due, so that it is asked anew."""
+    if (plain := step.request.plain) and step.request.is_unused_approval_of_a_call:
+        step.change(plain=plain.but(refused_by=event.rule))
+        step.record("call_stopped", rule=event.rule)
 
 
 def without_agents_words(alert: str) -> str:

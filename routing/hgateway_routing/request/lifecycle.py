@@ -123,6 +123,8 @@ def apply(
             grants.count(step, event)
         case events.GrantEnded():
             grants.end(step, event)
+        case events.RuleRefused() if request.plain:
+            deliveries.stop_for_rule(step, event)
         case events.RuleRefused():
             calls.refuse(step, event)
         case events.Collected():

@@ -115,10 +115,26 @@ class Revision(Record):
     """What a question that is asked again keeps of the time before."""
 
     of: str
+    number: int = 1
     response: Response | None = None
     is_of_prompt_alone: bool = False
     state: dict[str, tuple[str, str]] = Field(default_factory=dict)
     """The fields that rules read and that have changed, before and after, as JSON."""
+
+
+class PlainInterrupt(Record):
+    """What marks a request as that of an interrupt that was raised without the SDK."""
+
+    earlier: dict[str, list[str]] = Field(default_factory=dict)
+    """Its driver's note of the task's earlier answers, which it gets back."""
+    is_review: bool = False
+    """Whether it asks about a tool call."""
+    masked: tuple[str, ...] | None = None
+    """JSON Pointers to that call's masked arguments, if they are known."""
+    unmatched: Literal["ask", "deny"] = "ask"
+    """What becomes of that call, or of an edit, if no rule matches it."""
+    refused_by: str | None = None
+    """A rule that has come to refuse that call since it was approved."""
 
 
 class Delivery(Record):
@@ -222,6 +238,7 @@ class Request(Record):
     pickup: StoredPickup = StoredPickup()
     watched: bool = False
     """Whether the gateway found the interrupt itself, in a graph that knows nothing of it."""
+    plain: PlainInterrupt | None = None
     terms: Terms
     created_at: float
     deadline: float | None = None
@@ -279,9 +296,46 @@ class Request(Record):
 
     @property
     def can_waive_prompt(self) -> bool:
-        """A prompt that rules read has to meet them each time that it changes."""
-        is_of_prompt_alone = self.revision is not None and self.revision.is_of_prompt_alone
-        return is_of_prompt_alone and "prompt" not in self.rules_read.content
+        """Whether an answer may be given for whatever the prompt, or a plain value, becomes.
+
+        What rules read has to meet them each time that it changes.
+        """
+        if self.revision is None:
+            return False
+        if self.plain:
+            return not self.rules_read_its_value
+        return self.revision.is_of_prompt_alone and "prompt" not in self.rules_read.content
+
+    @property
+    def rules_read_its_value(self) -> bool:
+        """For a plain interrupt. Only a tool call has `values`."""
+        is_review = self.plain and self.plain.is_review
+        fixed = ("type", "sub_type", *(() if is_review else ("modifiable", "args")))
+        return any(name not in fixed for name in self.rules_read.content)
+
+    @property
+    def holds_if_changed(self) -> bool:
+        """Whether the answer to a plain interrupt stands, whatever its replay asks."""
+        if not (self.plain and self.outcome):
+            return False
+        if self.outcome.source == "policy":
+            # A rule answers for what rules read, which for a tool call includes its name.
+            return not (self.outcome.grant or self.plain.is_review or self.rules_read_its_value)
+        return self.outcome.waives_prompt
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether a plain interrupt is asked anew, and this answer is never to be used."""
+        is_revised = self.delivery is not None and self.delivery.reading == "revised"
+        return self.plain is not None and (is_revised or self.plain.refused_by is not None)
+
+    @property
+    def is_unused_approval_of_a_call(self) -> bool:
+        """For a tool call that a plain interrupt asks about."""
+        response = (self.outcome and self.outcome.response) or {}
+        is_unused = self.delivery and self.delivery.state in ("waiting", "superseded")
+        is_review = self.plain and self.plain.is_review and not self.is_set_aside
+        return bool(is_review and is_unused and response.get("decision") == "approve")
 
     @property
     def may_use_other_content(self) -> bool:

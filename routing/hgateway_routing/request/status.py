@@ -8,6 +8,7 @@ from hgateway_sdk._protocol import (
     Coverage,
     Envelope,
     Memo,
+    Plain,
     Reason,
     Status,
     bound_content_digest,
@@ -28,6 +29,13 @@ def status_of(request: Request) -> Status:
         "hitl_key": request.question.hitl_key,
         "content_changed": is_changed,
     }
+    if plain := request.plain:
+        about |= {
+            "plain": Plain(earlier=plain.earlier),
+            "holds_if_changed": request.holds_if_changed,
+        }
+    if request.is_set_aside:
+        about |= Reason.MOVED_ON.fields
     if outcome is None:
         return Status(**about)
     if outcome.response is None:

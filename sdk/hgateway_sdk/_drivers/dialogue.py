@@ -10,9 +10,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from .._content_base import HitlContent
+from .._coverage import is_refusal
 from .._limits import MAX_KEY
 from .._reasons import Reason
-from .._wire import Batch, Envelope, Question, Status
+from .._wire import Batch, Envelope, Plain, Question, Status
 from .prompts import with_problem
 
 
@@ -25,7 +26,10 @@ class Ask:
     then: Callable[[Envelope], "Ask | Any"]
     tool_args: dict[str, Any] | None = None
     """As shown. Rules need them even where the card has them only as text."""
+    masked: list[str] | None = None
+    """JSON Pointers to what is masked in `tool_args`, if that is known."""
     batch: Batch | None = None
+    plain: Plain | None = None
 
     def again(self, problem: str) -> "Ask":
         """The same card, after an answer that the graph could not have used."""
@@ -47,6 +51,21 @@ class DialogueState:
 
     requests: Sequence[Status]
     value: Any = None
+    last: Sequence[Status] = ()
+    """For each card of the dialogue, the request that it has got to."""
+
+    @property
+    def last_ids(self) -> list[str]:
+        return [each.hitl_instance_id for each in self.last]
+
+    @property
+    def go_aheads(self) -> list[Status]:
+        """The answers that were given for one value. A refusal stands for any."""
+        return [each for each in self.last if each.response and not is_refusal(each.response)]
+
+    @property
+    def holds_if_changed(self) -> bool:
+        return all(each.holds_if_changed for each in self.go_aheads)
 
     @property
     def is_ready(self) -> bool:
@@ -63,34 +82,49 @@ LookUp = Callable[[Question, Ask], Awaitable[Status]]
 """Gives a question's request, which it registers if there is none yet."""
 
 
-async def follow(dialogue: Dialogue, task: str, identity: str, look_up: LookUp) -> DialogueState:
+async def follow(
+    dialogue: Dialogue,
+    task: str,
+    identity: str,
+    look_up: LookUp,
+    plain: Plain | None = None,
+    outdated: Sequence[str] = (),
+) -> DialogueState:
     """Follow each card as far as it is answered. The requests are all the memory this needs.
 
     `task` is the asking task as `node:id`, and `identity` tells the interrupt from any other.
+    `outdated` has a request for each card, if the interrupt was answered for another value.
     """
     requests: list[Status] = []
+    last: list[Status] = []
     results: list[Any] = []
     step: Ask | Any
     for index, step in enumerate(dialogue.asks):
         turn, size = 0, len(dialogue.asks)
         batch = Batch(number=index + 1, size=size) if size > 1 else None
+        revises = next(iter(outdated[index:]), None)
         while isinstance(step, Ask):
             question = Question(task, step.hitl_key[:MAX_KEY], turn, f"{identity}/{index}")
-            status = await look_up(question, replace(step, batch=batch))
+            notes = {"revises": revises, "masked": step.masked}
+            noted = plain and plain.model_copy(update=notes)
+            status = await look_up(question, replace(step, batch=batch, plain=noted))
             turn += 1
             # Parallel `@task`s take turns to show their interrupts, so one that went can return.
             # So can a thread, once the gateway's key has its access back.
-            if status.reason_code in (Reason.MOVED_ON, Reason.THREAD_GONE):
+            is_gone = status.reason_code in (Reason.MOVED_ON, Reason.THREAD_GONE)
+            if is_gone or status.hitl_instance_id in outdated:
                 continue
             requests.append(status)
+            revises = None
             step = (
                 step.then(status.envelope)
                 if status.state == "resolved" and status.envelope
                 else None
             )
         results.append(step)
-    so_far = DialogueState(requests)
-    return DialogueState(requests, dialogue.assemble(results)) if so_far.is_ready else so_far
+        last.append(requests[-1])
+    so_far = DialogueState(requests, last=last)
+    return replace(so_far, value=dialogue.assemble(results)) if so_far.is_ready else so_far
 
 
 def interrupt_identity(interrupt_id: str, value: Any, schema: Any) -> str:

@@ -13,7 +13,7 @@ from .._limits import MAX_REASON
 from .._masking.state import described, summarised
 from .._reasons import Reason
 from .._spec import HitlSpec, RuntimeContext
-from .._wire import Batch, Question, Receipt, Status
+from .._wire import Plain, Question, Receipt, Status
 from .api import GatewayApi
 from .dialogue import Ask, Dialogue, DialogueState, follow
 from .invocation import Invocation
@@ -37,8 +37,7 @@ class Requests:
         content: HitlContent[Any],
         state: Any,
         features: Layer,
-        tool_args: dict[str, Any] | None = None,
-        batch: Batch | None = None,
+        ask: Ask | None = None,
     ) -> str:
         """The id of the request for a question that no node registers."""
         if question not in self._ids:
@@ -56,14 +55,22 @@ class Requests:
             # Asking for an envelope would make each repeat count as a delivery that went astray.
             pickup = self._invocation.pickup
             wire = {**registrar.wire(spec, pickup), "delivery": pickup.model_dump()}
-            wire["runtime"]["tool_args"] = tool_args
-            if batch:
-                wire["runtime"]["batch"] = batch.model_dump()
+            wire["runtime"]["tool_args"] = ask and ask.tool_args
+            for name in ("batch", "plain"):
+                if part := getattr(ask, name, None):
+                    wire["runtime"][name] = part.model_dump()
             self._ids[question] = await self.api.register(wire)
         return self._ids[question]
 
     async def follow(
-        self, dialogue: Dialogue, task: str, identity: str, state: Any, own: Layer
+        self,
+        dialogue: Dialogue,
+        task: str,
+        identity: str,
+        state: Any,
+        own: Layer,
+        plain: Plain | None = None,
+        outdated: Sequence[str] = (),
     ) -> DialogueState:
         inherited = {**(await self.api.registrar()).features, **self._invocation.features}
 
@@ -71,12 +78,10 @@ class Requests:
             is_follow_up = question.occurrence > 0 and ask.content._refusal is None
             features = _for_follow_up(inherited) if is_follow_up else own
             return await self.status(
-                await self.register(
-                    question, ask.content, state, features, ask.tool_args, ask.batch
-                )
+                await self.register(question, ask.content, state, features, ask)
             )
 
-        return await follow(dialogue, task, identity, look_up)
+        return await follow(dialogue, task, identity, look_up, plain, outdated)
 
     async def wait(self, dialogues: Sequence[DialogueState]) -> None:
         """Return once there is news. Raises if one of the interrupts can never be answered."""
@@ -91,7 +96,8 @@ class Requests:
 
     async def confirm(self, requests: Iterable[Status], receipt: Receipt | None = None) -> None:
         for request_id in dict.fromkeys(status.hitl_instance_id for status in requests):
-            self._unsettled.discard(request_id)
+            if not (receipt and receipt.outcome == "sent"):
+                self._unsettled.discard(request_id)
             await self.api.confirm(request_id, receipt or Receipt())
 
     @asynccontextmanager

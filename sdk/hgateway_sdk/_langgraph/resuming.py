@@ -5,21 +5,15 @@ Until then the gateway offers it again, and the checkpoint says how far the last
 """
 
 import logging
-import re
 from typing import Any
-
-from pydantic_core import to_json
 
 from .._drivers.dialogue import identity_in
 from .._reasons import Reason
 from .._wire import Question, Receipt, Status
-from .markers import outermost_task_id, raised_by_task, unregistered
+from .markers import outermost_task_id, raised_by_task
 from .thread import AskedInterrupt, GraphThread, ThreadInterrupts
 
 log = logging.getLogger("hgateway_sdk")
-
-# A clock can read the same in two quick replays.
-_TIME = re.compile(r"\d:\d\d|^1\d{9}$")
 
 
 async def deliver(answer: Status, thread: GraphThread) -> None:
@@ -40,7 +34,8 @@ async def deliver(answer: Status, thread: GraphThread) -> None:
         async with thread.requests.failing([answer]):
             await thread.carry_on(_tags(task_id))
         for each in interrupts.asked:
-            if each.dialogue.is_ready and await _changes_by_itself(each, thread):
+            # The replay may have changed its value, and only a resume tells whether that matters.
+            if thread.checks(each) and await thread.showing(each):
                 await thread.resume(each, _tags(each.task.id))
         before, interrupts = interrupts, await thread.ask_all(await thread.state())
         for each in before.asked:
@@ -48,7 +43,7 @@ async def deliver(answer: Status, thread: GraphThread) -> None:
                 used += each.dialogue.requests
     while asked := interrupts.ready:
         await thread.resume(asked, _tags(asked.task.id))
-        used += asked.dialogue.requests
+        used += () if thread.was_withheld(asked) else asked.dialogue.requests
         interrupts = await thread.ask_all(await thread.state())
 
     for problem in interrupts.unknown:
@@ -76,32 +71,6 @@ def _may_have_had_its_answer(asked: AskedInterrupt) -> bool:
     """
     is_nested = not raised_by_task(asked.interrupt_id, f"{asked.task.name}:{asked.task.id}")
     return asked.dialogue.is_ready and (is_nested or asked.task.error is not None)
-
-
-async def _changes_by_itself(asked: AskedInterrupt, thread: GraphThread) -> bool:
-    """Whether the replay changed its value only where every replay does, as in a fresh UUID.
-
-    Asking again about that would never end. A value that changes and then holds still is news.
-    """
-    if (first := await thread.showing(asked)) is None:
-        return False
-    answered, now = _words(asked.value), _words(first.value)
-    if answered == now or len(answered) != len(now) or unregistered(asked.value):
-        return False
-    changed = [at for at, word in enumerate(now) if word != answered[at] and not _TIME.search(word)]
-    if not changed:
-        return True
-    async with thread.requests.failing(asked.dialogue.requests):
-        await thread.carry_on(_tags(asked.task.id))
-    second = await thread.showing(asked)
-    again = _words(second.value) if second else []
-    return len(again) == len(now) and all(again[at] != now[at] for at in changed)
-
-
-def _words(value: Any) -> list[str]:
-    return re.findall(
-        r'[^\s",\[\]{}]+', to_json(value, bytes_mode="base64", fallback=repr).decode()
-    )
 
 
 def _unused_receipt(

@@ -35,7 +35,8 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
             # Asking may have waited out an outage, and a stale resume is not harmless.
             if await thread.showing(asked):
                 result = await thread.resume(asked, {})
-                await thread.requests.confirm(asked.dialogue.requests)
+                if not thread.was_withheld(asked):
+                    await thread.requests.confirm(asked.dialogue.requests)
         else:
             interrupts.raise_any_problem()
             await thread.requests.keep_only(interrupts.dialogues)
@@ -47,7 +48,12 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
             "use interrupt() in place of a breakpoint, and run a thread in one place at a time"
         )
     # If other code has answered and finished the thread, this only reads its result.
-    return await thread.carry_on({}) if _is_paused(result) else result
+    if _is_paused(result) and _is_paused(result := await thread.carry_on({})):
+        raise NotAsked(
+            "a node that Command(goto=...) sent the paused thread to has interrupted, and the "
+            "thread's state does not show it; resume it yourself, or give the thread new input"
+        )
+    return result
 
 
 async def _current(thread: GraphThread) -> Any:

@@ -11,10 +11,13 @@ from .._drivers.hosting import Host
 from .._drivers.invocation import Invocation, Registering
 from .._drivers.requests import Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
+from .._wire import Plain
 from .interrupts.shapes import dialogue_for
 from .interrupts.shared_tasks import calls_sharing
 from .interrupts.tool_messages import Place, approved_calls, result_at
+from .interrupts.tool_schemas import Reader, readers_in
 from .markers import NEIGHBOURS, marked_request, raised_by_task, unregistered
+from .replays import ReplayCheck
 from .version import require_langgraph
 
 
@@ -81,12 +84,15 @@ class GraphThread:
         self._id = str(setup.config["configurable"]["thread_id"])
         self._registrations: list[Registering] = []
         self._sent: set[str] = set()
+        self._replays = ReplayCheck()
         self.requests = Requests(api, self._id, setup.invocation)
         # A pinned checkpoint would fork the thread again on each resume, and a run id is used up.
         configurable = _without(setup.config["configurable"], "checkpoint_id", "checkpoint_map")
         self._latest = {**_without(setup.config, "run_id"), "configurable": configurable}
 
     async def start(self, input: Any) -> Any:
+        if input is None and self.graph.checkpointer:
+            await self._recall_answers()
         return await self._invoke(self.graph, input, self._setup.config)
 
     async def carry_on(self, tags: Mapping[str, str], input: Any = None) -> Any:
@@ -111,11 +117,22 @@ class GraphThread:
             self._sent |= ids
             command: Any = Command(resume={asked.interrupt_id: asked.dialogue.value})
             result = await self.carry_on(tags, command)
+        if self.was_withheld(asked):
+            self._sent -= ids
+            return result
         values = (await self.state()).values if asked.calls else None
         for request_id, place in asked.calls.items():
             if found := result_at(place, values):
                 await send_result(request_id, *found)
         return result
+
+    def was_withheld(self, asked: AskedInterrupt) -> bool:
+        """Whether the latest run went without this answer, as its node asked something else."""
+        return asked.interrupt_id in self._replays.withheld
+
+    def checks(self, asked: AskedInterrupt) -> bool:
+        """Whether a replay gets this answer only if it asks what was answered."""
+        return asked.interrupt_id in self._replays.answered
 
     async def state(self) -> Any:
         return await self._host(self.graph.get_state, self.graph.aget_state, self._latest)
@@ -165,6 +182,7 @@ class GraphThread:
         # Every unanswered task runs again, so this call's registrations are all that is open.
         self._registrations = []
         invocation = replace(self._setup.invocation, registrations=self._registrations)
+        graph = self._replays.applied_to(graph)
         return await self._host(
             graph.invoke,
             graph.ainvoke,
@@ -172,6 +190,14 @@ class GraphThread:
             invocation.attached_to(config),
             **self._setup.options,
         )
+
+    async def _recall_answers(self) -> None:
+        """Learn what the answers were for that an earlier process left in the checkpoint."""
+        state = await self.state()
+        for task in state.tasks:
+            for each in task.interrupts:
+                if not (marked_request(each.value) or unregistered(each.value)):
+                    await self._foreign(each, task, state.values)
 
     async def _own(self, interrupt: Any) -> DialogueState | None:
         """The tools of a plain ToolNode share one interrupt, and are resumed together."""
@@ -194,12 +220,34 @@ class GraphThread:
     async def _foreign(self, interrupt: Any, task: Any, values: Any) -> DialogueState | None:
         masking = (await self.requests.api.registrar()).masking
         value, schema = interrupt.value, interrupt.response_schema
-        calls = calls_sharing(await self._with_subgraphs(task), values, interrupt.id)
-        dialogue = dialogue_for(value, schema, task.name, masking, self._setup.resume_with, calls)
+        task = await self._with_subgraphs(task)
+        calls, readers = calls_sharing(task, values, interrupt.id), self._readers(task, interrupt)
+        resume_with, replays = self._setup.resume_with, self._replays
+        dialogue = dialogue_for(value, schema, task.name, masking, resume_with, calls, readers)
         if dialogue is None:
             return None
         identity = interrupt_identity(interrupt.id, value, schema)
-        return await self.requests.follow(dialogue, f"{task.name}:{task.id}", identity, values, {})
+        plain, outdated = Plain(earlier=replays.earlier(task.id)), replays.outdated
+        where = f"{task.name}:{task.id}", identity, values
+        found = await self.requests.follow(
+            dialogue, *where, {}, plain, outdated.get(interrupt.id, ())
+        )
+        replays.recall(task.id, found)
+        replays.expect(identity, value, task.id, found)
+        return found
+
+    def _readers(self, task: Any, interrupt: Any) -> dict[str, Reader]:
+        """For the tools of the very graph that asks. Another may have others of the same names."""
+        graph, namespace = self.graph, f"{task.name}:{task.id}"
+        while not raised_by_task(interrupt.id, namespace):
+            inner = getattr(task.state, "tasks", ())
+            asking = [e for e in inner if any(one.id == interrupt.id for one in e.interrupts)]
+            graph = dict(graph.get_subgraphs()).get(task.name)
+            if not (graph and asking):
+                return {}
+            task = asking[0]
+            namespace += f"|{task.name}:{task.id}"
+        return readers_in(graph)
 
     async def _with_subgraphs(self, task: Any) -> Any:
         if not task.state:

@@ -14,8 +14,11 @@ from ..._drivers.prompts import about
 from ..._masking.patterns import Masking
 from ..._masking.state import outgoing_state
 from .schemas import Scalar, Schema, ask_for, resolved
-from .shared_tasks import Call, naming
+from .shared_tasks import Call, field_of, naming
 from .tool_calls import Decision, ToolCall
+from .tool_schemas import Reader, reader_of_schema
+
+Readers = Mapping[str, Reader]
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
 _INBOX_FLAGS = ("allow_accept", "allow_edit", "allow_ignore", "allow_respond")
@@ -28,22 +31,44 @@ def dialogue_for(
     masking: Masking,
     resume_with: tuple[Any, Any] | None,
     calls: Sequence[Call] = (),
+    readers: Readers | None = None,
 ) -> Dialogue | None:
     """What to ask about an interrupt, or `None` if no answer is known to fit it.
 
     `resume_with` are the user's values for approve and reject. They serve only an interrupt that
     says nothing of its own about its answer. `calls` are the tool calls that share its task.
+    `readers` are for the tools that can be reached, by name.
     """
     # A server has made JSON of the value. In process it may still be a model or a dataclass.
     plain = _as_plain(value)
-    dialogue = _dialogue(value, plain, schema, node, masking, resume_with)
+    dialogue = _dialogue(value, plain, schema, node, masking, resume_with, readers or {})
     # The middleware asks before any tool runs, and matches each decision to its call.
-    is_middleware = isinstance(plain, Mapping) and (
-        "action_requests" in plain
-        or "actionRequests" in plain
-        or plain.get("type") == "tool_approval"
+    if dialogue is None or is_middlewares(plain):
+        return dialogue
+    return naming(list(calls), dialogue, masking)
+
+
+def is_middlewares(value: Any) -> bool:
+    """Whether an interrupt's value has a shape that `HumanInTheLoopMiddleware` raises."""
+    return isinstance(value, Mapping) and (
+        "action_requests" in value
+        or "actionRequests" in value
+        or value.get("type") == "tool_approval"
     )
-    return naming(list(calls), dialogue, masking) if dialogue and not is_middleware else dialogue
+
+
+def actions_in(value: Any) -> list[tuple[Any, Any]]:
+    """The name and arguments of each tool call that an interrupt asks about."""
+    match plain := _as_plain(value):
+        case {"action_requests": [*actions]} | {"actionRequests": [*actions]}:
+            return [(field_of(each, "name"), field_of(each, "args")) for each in actions]
+        case {"type": "tool_approval"}:
+            return [(plain.get("name"), plain.get("args"))]
+        case {"action_request": action}:
+            return [(field_of(action, "action"), field_of(action, "args"))]
+        case [{"action_request": _}, *_]:
+            return [action for each in plain for action in actions_in(each)]
+    return []
 
 
 def _dialogue(
@@ -53,9 +78,10 @@ def _dialogue(
     node: str,
     masking: Masking,
     resume_with: tuple[Any, Any] | None,
+    readers: Readers,
 ) -> Dialogue | None:
     try:
-        if reviews := _reviews(plain, schema, masking.for_arguments):
+        if reviews := _reviews(plain, schema, masking.for_arguments, readers):
             return reviews
         prompt = about(outgoing_state(value, masking.for_arguments), node)
         if schema:
@@ -90,16 +116,18 @@ def _as_mapping(value: Any) -> Any:
     return value._asdict() if isinstance(value, tuple) and hasattr(value, "_asdict") else value
 
 
-def _reviews(value: Any, schema: Any, masking: Masking) -> Dialogue | None:
+def _reviews(value: Any, schema: Any, masking: Masking, readers: Readers) -> Dialogue | None:
     """Raises `ValueError` for an interrupt that is of a known kind, but malformed."""
     match value:
         case {"action_requests": [*actions], "review_configs": [*configs]} if actions:
-            return Dialogue(_batch(actions, configs, masking), lambda each: {"decisions": each})
+            asks = _batch(actions, configs, masking, readers)
+            return Dialogue(asks, lambda each: {"decisions": each})
         case {"actionRequests": [*actions], "reviewConfigs": [*configs]} if actions:
-            return Dialogue(_batch(actions, configs, masking), _for_javascript)
+            return Dialogue(_batch(actions, configs, masking, readers), _for_javascript)
         case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
-            allowed, scalars = _per_call(resolved(schema, {}))
-            call = ToolCall(name, args, _description(value), allowed, masking, scalars)
+            allowed, scalars, reader = _per_call(resolved(schema, {}))
+            reader = readers.get(name, reader)
+            call = ToolCall(name, args, _description(value), allowed, masking, scalars, reader)
             return Dialogue([call.ask()])
         case {"action_request": _, "config": _}:
             return _inbox([value], masking)
@@ -108,8 +136,8 @@ def _reviews(value: Any, schema: Any, masking: Masking) -> Dialogue | None:
     return None
 
 
-def _batch(actions: list[Any], configs: list[Any], masking: Masking) -> list[Ask]:
-    return [_batched(*pair, masking).ask() for pair in zip(actions, configs, strict=True)]
+def _batch(actions: list[Any], configs: list[Any], masking: Masking, readers: Readers) -> list[Ask]:
+    return [_batched(*pair, masking, readers).ask() for pair in zip(actions, configs, strict=True)]
 
 
 def _for_javascript(decisions: list[Decision]) -> dict[str, Any]:
@@ -117,19 +145,19 @@ def _for_javascript(decisions: list[Decision]) -> dict[str, Any]:
     return {"decisions": [{names.get(k, k): v for k, v in each.items()} for each in decisions]}
 
 
-def _batched(action: Any, config: Any, masking: Masking) -> ToolCall:
+def _batched(action: Any, config: Any, masking: Masking, readers: Readers) -> ToolCall:
     match action, config:
         case {"name": str(name), "args": dict(args)}, (
             {"allowed_decisions": [*allowed]} | {"allowedDecisions": [*allowed]}
         ) if name:
             known = [each for each in _DECISIONS if each in allowed]
-            return ToolCall(name, args, _description(action), known, masking)
+            return ToolCall(name, args, _description(action), known, masking, {}, readers.get(name))
     raise ValueError("not an action of HumanInTheLoopMiddleware")
 
 
-def _per_call(schema: Schema) -> tuple[list[str], dict[str, Scalar]]:
+def _per_call(schema: Schema) -> tuple[list[str], dict[str, Scalar], Reader | None]:
     """The allowed decisions are the branches of the schema. The edit's holds the tool's own."""
-    allowed, scalars = [], {}
+    allowed, scalars, reader = [], {}, None
     for branch in schema.get("oneOf") or schema.get("anyOf") or [schema]:
         decision = _properties(branch, schema)
         kind = resolved(decision.get("type"), schema).get("const")
@@ -137,10 +165,11 @@ def _per_call(schema: Schema) -> tuple[list[str], dict[str, Scalar]]:
             allowed.append(kind)
         if kind == "edit":
             args = _properties(decision.get("edited_action"), schema).get("args")
+            reader = reader_of_schema(resolved(args, schema), schema)
             for name, each in _properties(args, schema).items():
                 with suppress(ValueError):
                     scalars[name] = Scalar.of(each, schema)
-    return allowed, scalars
+    return allowed, scalars, reader
 
 
 def _inbox(requests: Any, masking: Masking) -> Dialogue:
@@ -156,7 +185,10 @@ def _inbox_call(request: Any, masking: Masking) -> ToolCall:
         case {"action_request": {"action": str(name), "args": dict(args)}, "config": dict(config)}:
             flags = zip(_DECISIONS, _INBOX_FLAGS, strict=True)
             allowed = [decision for decision, flag in flags if config.get(flag)]
-            return ToolCall(name or "action", args, _description(request), allowed, masking)
+            # The node itself acts on these, and no tool's schema is known to apply.
+            return ToolCall(
+                name or "action", args, _description(request), allowed, masking, reader=dict
+            )
     raise ValueError("not a HumanInterrupt of Agent Inbox")
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ..._calls.values import BadArguments
+from ..._calls.values import as_json as json_of
 from ..._content import BinaryApprovalContent, FreetextContextContent, ModifyApprovalContent
 from ..._content_base import HitlContent
 from ..._drivers.dialogue import Ask
@@ -14,10 +16,12 @@ from ..._drivers.prompts import as_json, code, prompt
 from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
 from ..._limits import MAX_CONTENT_BYTES
 from ..._masking.patterns import Masking
+from ..._masking.places import masked_places
 from ..._masking.state import outgoing_state
 from ..._masking.unmasking import MaskDisturbed, unmasked
 from ..._wire import Envelope, Resolution
 from .schemas import Scalar
+from .tool_schemas import Reader
 
 Decision = dict[str, Any]
 
@@ -28,7 +32,10 @@ _FIELD_TYPES = {bool: FieldType.BOOLEAN, int: FieldType.NUMBER, float: FieldType
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`allowed` is out of approve, edit, reject and respond. `scalars` constrain an edit."""
+    """A call and its cards. `args` are the model's, and `reader` makes the tool's own of them.
+
+    `allowed` is out of approve, edit, reject and respond. `scalars` constrain an edit.
+    """
 
     name: str
     args: Mapping[str, Any]
@@ -36,12 +43,28 @@ class ToolCall:
     allowed: Collection[str]
     masking: Masking
     scalars: Mapping[str, Scalar] = field(default_factory=dict)
+    reader: Reader | None = None
 
     def ask(self) -> Ask:
         """Raises `ValueError` if nothing is allowed."""
         if set(self.allowed) == {"respond"}:
             return self._ask_for_reply()
-        return Ask(self.name, self._content(), self._decide, self._for_rules)
+        return Ask(self.name, self._content(), self._decide, self._for_rules, self._masked)
+
+    @cached_property
+    def _judged(self) -> dict[str, Any]:
+        return dict(self.args) if (read := self._read(self.args)) is None else read
+
+    def _read(self, args: Mapping[str, Any], *, reveal: bool = True) -> dict[str, Any] | None:
+        """Return the arguments that the tool would run with, if it is known to take these."""
+        # A validator is the user's own code. What it raises here, it raises again in the tool.
+        with suppress(Exception):
+            if self.reader:
+                first, second = (json_of(self.reader(args), reveal=reveal) for _ in range(2))
+                # A default that differs each time, such as a fresh id, will be another in the tool.
+                fixed = {name: each for name, each in first.items() if same(each, second.get(name))}
+                return {name: each for name, each in args.items() if name in first} | fixed
+        return None
 
     def _content(self) -> HitlContent[Any]:
         title = f"Run {code(self.name)}?"
@@ -51,7 +74,7 @@ class ToolCall:
             "respond": "respond" in self.allowed,
         }
         choices = [Choice(key, key.capitalize()) for key in offered if offered[key]]
-        if "edit" not in self.allowed or not self.args:
+        if "edit" not in self.allowed or not self._judged:
             return BinaryApprovalContent(self._prompt(title, self._listed), choices)
         with suppress(ValueError):
             return ModifyApprovalContent(self._prompt(title), choices, self._fields())
@@ -61,12 +84,21 @@ class ToolCall:
     def _prompt(self, title: str, *details: str) -> str:
         # The middleware's own description ends with the arguments, which are shown better above.
         described = self.description.partition(f"\n\nTool: {self.name}\nArgs: ")[0]
-        notice = "" if same(self._shown, dict(self.args)) else _HIDDEN
+        notice = "" if same(self._shown, self._judged) else _HIDDEN
         return prompt(title, notice, *details, outgoing_state(described, self.masking))
 
     @cached_property
     def _shown(self) -> dict[str, Any]:
-        return dict(outgoing_state(self.args, self.masking))
+        without_secrets = self._read(self.args, reveal=False) or self._judged
+        return dict(outgoing_state(without_secrets, self.masking))
+
+    @property
+    def _masked(self) -> list[str] | None:
+        """List the masks' places. Where anything is trimmed, rules go by how a value looks."""
+        with suppress(BadArguments):
+            if "[trimmed: " not in json.dumps(self._for_rules):
+                return masked_places(self._shown, json_of(self._judged))
+        return None
 
     @property
     def _listed(self) -> str:
@@ -83,7 +115,7 @@ class ToolCall:
         return self._shown if fits else {"...": "[trimmed: too large]"}
 
     def _fields(self) -> list[ModifiableField]:
-        if self._shown.keys() != self.args.keys() or "[trimmed: " in json.dumps(self._shown):
+        if self._shown.keys() != self._judged.keys() or "[trimmed: " in json.dumps(self._shown):
             raise ValueError("an edit would send back less than the tool was given")
         return [
             ModifiableField(name, name, value, self._type_of(name))
@@ -105,16 +137,30 @@ class ToolCall:
         return self._edit(edits) if edits or "approve" not in self.allowed else {"type": "approve"}
 
     def _edit(self, edits: Mapping[str, Any]) -> Ask | Decision:
+        # The rest go back as the model wrote them, since the tool reads them again.
         args = dict(self.args)
         for name, value in edits.items():
             try:
-                args[name] = unmasked(value, self._shown[name], args[name])
+                args[name] = unmasked(value, self._shown[name], self._judged[name])
             except MaskDisturbed:
                 remedy = "Leave this argument as it is, or write its masked parts out in full."
                 return self.ask().again(f"{code(name)}: {remedy}")
             if name in self.scalars and (problem := self.scalars[name].problem_with(args[name])):
                 return self.ask().again(f"{code(name)}: {problem}")
+        if problem := self._misreading(args, edits):
+            return self.ask().again(problem)
         return {"type": "edit", "edited_action": {"name": self.name, "args": args}}
+
+    def _misreading(self, args: dict[str, Any], edited: Collection[str]) -> str | None:
+        """Say why the tool would not run with just what the person approved, if it would not."""
+        if (read := self._read(args)) is None:
+            return None if self._read(self.args) is None else "The tool does not take that edit."
+        for name, approved in (self._judged | {name: args[name] for name in edited}).items():
+            if name in read and not same(read[name], approved):
+                taken = outgoing_state(self._read(args, reveal=False), self.masking).get(name)
+                shown = code(json.dumps(taken, ensure_ascii=False))
+                return f"{code(name)}: After that edit the tool would take it as {shown}."
+        return None
 
     def _ask_for_reply(self) -> Ask:
         text = self._prompt(f"Respond in place of {code(self.name)}", self._listed)
@@ -123,6 +169,7 @@ class ToolCall:
             FreetextContextContent(text, FreetextInput("Response")),
             lambda answer: {"type": "respond", "message": answer.response["value"]},
             self._for_rules,
+            self._masked,
         )
 
 

@@ -1,4 +1,4 @@
-"""What came of the calls that LangChain's middleware asked about. In any doubt, nothing is said.
+"""The messages of the calls that LangChain's middleware asks about. In any doubt, none is named.
 
 Messages are LangChain's objects in this process, and their JSON from a server.
 """
@@ -8,28 +8,33 @@ from itertools import dropwhile, takewhile
 from typing import Any
 
 from ..._drivers.dialogue import DialogueState
+from .shapes import actions_in, is_middlewares
 from .shared_tasks import field_of
 
 Place = Sequence[str]
 """The ids of a model's message and of one call in it. Some providers reuse the second."""
 
 
+def comes_from_state(interrupt: Any, state: Any) -> bool:
+    """Whether LangChain's middleware asks about the model's latest calls, which are in state."""
+    made = [(each.get("name"), each.get("args")) for each in _latest_calls(state)[1]]
+    actions = actions_in(interrupt) if is_middlewares(interrupt) else []
+    return bool(actions) and all(each in made for each in actions)
+
+
 def approved_calls(interrupt: Any, dialogue: DialogueState, state: Any) -> dict[str, Place]:
     """By request, the calls that this resume lets run. `state` is that of the graph that asks."""
     if not (dialogue.is_ready and isinstance(interrupt, Mapping)):
         return {}
-    message = next(filter(_is_models, reversed(_messages(state))), None)
-    calls = [each for each in field_of(message, "tool_calls") or () if isinstance(each, Mapping)]
-    ids, message_id = [each.get("id") for each in calls], field_of(message, "id")
-    asked = _asked(interrupt, calls)
+    message_id, calls = _latest_calls(state)
+    ids, asked = [each.get("id") for each in calls], _asked(interrupt, calls)
     decisions = field_of(dialogue.value, "decisions") or [dialogue.value]
-    # A card that follows another takes its place.
-    requests = {e.question.tool_call_id: s for s in dialogue.requests if (e := s.envelope)}
+    requests = dialogue.last
     if not message_id or not len(asked) == len(decisions) == len(requests):
         return {}
     return {
         request.hitl_instance_id: (message_id, call_id)
-        for request, call_id, decision in zip(requests.values(), asked, decisions, strict=True)
+        for request, call_id, decision in zip(requests, asked, decisions, strict=True)
         if call_id and ids.count(call_id) == 1 and field_of(decision, "type") in ("approve", "edit")
     }
 
@@ -56,6 +61,13 @@ def _asked(interrupt: Mapping[str, Any], calls: list[Mapping[str, Any]]) -> list
         alike = [each.get("id") for each in calls if (each.get("name"), each.get("args")) == key]
         ids.append(alike[keys[:index].count(key)] if len(alike) == keys.count(key) else None)
     return ids
+
+
+def _latest_calls(state: Any) -> tuple[Any, list[Mapping[str, Any]]]:
+    """The id of the model's last message, and the calls in it."""
+    message = next(filter(_is_models, reversed(_messages(state))), None)
+    calls = field_of(message, "tool_calls") or ()
+    return field_of(message, "id"), [each for each in calls if isinstance(each, Mapping)]
 
 
 def _messages(state: Any) -> list[Any]:
