@@ -2,6 +2,7 @@
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.types import Command
 
 import hgateway_sdk as hg
 from hgateway_routing.request import events
@@ -136,3 +137,13 @@ async def test_withdrawing_a_workers_request_alerts(gateway, slack, started):
     await gateway.core.store.apply(request_of(card), events.Withdrawn("admin", "no"))
 
     await slack.wait_for_message("#alerts", "Thread thread-1 waits")
+
+
+async def test_a_question_reached_by_goto_is_an_error_and_not_a_result(gateway, slack, background):
+    graph = payment(checkpointer=InMemorySaver())
+    await graph.ainvoke({"amount": 40, "is_plain": True}, THREAD)
+    run = background(hg.arun(graph, Command(goto="refund"), THREAD, **OPTIONS))
+    await click(slack, "Pay 40?", "Approve")
+
+    with pytest.raises(hg.NotAsked, match="goto"):
+        await run

@@ -160,6 +160,20 @@ async def test_a_withdrawn_request_alerts(watching, paused, alerts, slack, is_pl
     assert len(slack.messages("#ops")) == len(await thread.runs()) == 1
 
 
+@pytest.mark.parametrize(
+    ("is_plain", "goto"),
+    [(False, "refund"), (True, "refund"), (True, {"node": "refund", "input": {"is_plain": True}})],
+)
+async def test_a_question_reached_by_goto_alerts_while_a_card_is_open(
+    watching, paused, alerts, client, slack, is_plain, goto
+):
+    thread, card = await paused(is_plain=is_plain)
+    await client.runs.create(thread.id, "payment", command={"goto": goto})
+
+    (alert,) = await alerts(thread)
+    assert "goto" in alert and "Withdrawn" not in card.text
+
+
 async def test_a_refusal_with_no_response_alerts(unwatching, paused, alerts):
     thread, card = await paused()
     await unwatching.core.store.apply(

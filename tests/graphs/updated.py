@@ -33,8 +33,15 @@ def mail(state):
     return {"log": ["mail"]}
 
 
+@hg.hitl_node
+def refund(state):
+    if state.get("is_plain"):
+        return {"log": ["refund" if interrupt("Refund it?") else "keep"]}
+    return {"log": [hg.raise_approval("refund", "Refund it?", channels="#ops")["decision"]]}
+
+
 def payment(**options):
-    builder = StateGraph(Payment).add_sequence([review, pay])
+    builder = StateGraph(Payment).add_sequence([review, pay]).add_node(refund)
     return builder.add_edge(START, "review").compile(**options)
 
 

@@ -3,7 +3,7 @@
 import string
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
@@ -14,7 +14,7 @@ from hgateway_sdk._protocol import interrupt_identity, marked_request, unregiste
 
 from ..errors import AgentUnreachable, ThreadBusy, ThreadGone
 from ..policy.agents import LangGraphServer
-from .runs import Run, is_under_way
+from .runs import Run, has_goto, is_under_way
 
 if TYPE_CHECKING:
     from langgraph_sdk.client import LangGraphClient
@@ -67,6 +67,8 @@ class Snapshot:
     parent_id: str | None
     is_update: bool
     """Whether `update_state` made the checkpoint."""
+    unlisted_tasks: frozenset[str] = frozenset()
+    """Those that `Command(goto=...)` added to the step, and that have interrupted."""
 
     def waits_after(self, latest: Run | None) -> bool:
         """A run that failed or was cancelled leaves tasks too, but its caller knows of that."""
@@ -123,9 +125,18 @@ class Thread:
         if any(map(is_under_way, runs)):
             raise ThreadBusy
         snapshot = await self.snapshot()
+        if any(map(has_goto, runs)):
+            snapshot = replace(snapshot, unlisted_tasks=await self._paused_tasks() - snapshot.tasks)
         if [run["run_id"] for run in await self._latest_runs()] != [run["run_id"] for run in runs]:
             raise ThreadBusy
         return next(iter(runs), None), snapshot
+
+    async def _paused_tasks(self) -> frozenset[str]:
+        """Read them from the thread's record. Its state leaves out the tasks of a `goto`."""
+        with translated_errors():
+            record = await self._client.threads.get(self.id)
+            is_paused = record["status"] in ("interrupted", "error")
+            return frozenset(record.get("interrupts") or () if is_paused else ())
 
     async def _latest_runs(self) -> list[Run]:
         """Newest first. Any that is under way is among the last few."""

@@ -19,7 +19,7 @@ from .client import Interrupt, Snapshot, Thread
 from .interrupts import WatchedInterrupts
 from .resume import Resumer
 from .runs import Run
-from .stalls import waits
+from .stalls import alert_of_unlisted, waits
 
 log = structlog.get_logger()
 
@@ -57,6 +57,7 @@ class Reconciler:
         for request in requests:
             if reason := await self._resumer.why_unwanted(request, snapshot):
                 await self._withdraw(request, reason)
+        await alert_of_unlisted(self._alerts, agent, thread_id, snapshot)
         if not agent.watch:
             return True
         # A resume takes its assistant and context from a run, and a copied thread has none.

@@ -66,6 +66,7 @@ class Stalls:
 
     async def _inspect(self, job: Job, agent: Agent, thread: Thread) -> Next:
         latest, snapshot = await thread.at_rest()
+        await alert_of_unlisted(self._alerts, agent, thread.id, snapshot)
         if not snapshot.waits_after(latest):
             return DONE
         seen = _fingerprint(latest, snapshot)
@@ -138,6 +139,14 @@ class Stalls:
 
 def waits(thread_id: str, where: str, why: str) -> str:
     return f"Thread {thread_id} waits {where}, with no card for that. {why}"
+
+
+async def alert_of_unlisted(alerts: Alerts, agent: Agent, thread_id: str, state: Snapshot) -> None:
+    """Alert once of each interrupt that the thread's state leaves out, so that no card can fit."""
+    why = "The server does not show its question. Resume it yourself, or give it new input."
+    for task_id in state.unlisted_tasks:
+        problem = waits(thread_id, "in a node that Command(goto=...) sent it to", why)
+        await alerts.once(agent.name, problem, (thread_id, task_id))
 
 
 async def _before_updates(thread: Thread, snapshot: Snapshot) -> Snapshot | None:
