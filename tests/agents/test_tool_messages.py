@@ -17,13 +17,9 @@ def tool(call_id, content, **more):
 
 
 def places(message, *decisions):
-    def request(n):
-        envelope = SimpleNamespace(question=SimpleNamespace(tool_call_id=f"interrupt/{n}"))
-        return SimpleNamespace(hitl_instance_id=n, envelope=envelope)
-
     dialogue = SimpleNamespace(
         is_ready=True,
-        requests=list(map(request, range(len(decisions)))),
+        last=[SimpleNamespace(hitl_instance_id=n) for n in range(len(decisions))],
         value={"decisions": [{"type": each} for each in decisions]},
     )
     interrupt = {"action_requests": [{"name": "wipe", "args": {}}] * len(decisions)}

@@ -60,6 +60,7 @@ def review(background):
         ({"branch": "x"}, "has(values.force) && values.force"),
         ({"branch": "MAIN"}, 'values.branch == "main"'),
         ({"branch": "x", "depth": "20"}, "values.depth == 20"),
+        ({"branch": "x", "dry_run": True}, "!has(values.dry_run)"),
     ],
 )
 async def test_rules_judge_what_the_tool_would_run_with(ruled, review, args, when):

@@ -1,11 +1,13 @@
 """What the reviewer of a tool call sees, and what the model is told."""
 
 import pytest
+from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 
 import hgateway_sdk as hg
 from tests.agents.support import THREAD, script, tool_results
-from tests.graphs.watched import agent
+from tests.graphs.watched import ScriptedModel, agent, pay
 
 REJECT = {"decision": "reject"}
 PAY = script(["pay", {"to": "all-staff@example.com", "amount": 5, "api_key": "sk-live-12345"}])
@@ -44,7 +46,9 @@ async def test_the_model_is_told_who_said_no(ruled, effects, told):
 
 async def test_a_long_argument_that_cannot_be_edited_hides_no_amount(ruled, slack, background):
     await ruled()
-    given = script(["wipe", {"table": "word " * 2000, "amount": 987654}])
-    background(hg.arun(agent("batched", checkpointer=InMemorySaver()), given, THREAD))
+    given = script(["pay", {"to": "word " * 2000, "amount": 987654}])
+    review = HumanInTheLoopMiddleware({"pay": {"allowed_decisions": ["approve", "reject"]}})
+    graph = create_agent(ScriptedModel(), [pay], middleware=[review], checkpointer=InMemorySaver())
+    background(hg.arun(graph, given, THREAD))
 
-    assert "987654" in (await slack.wait_for_message("#ops", "Run wipe?")).text
+    assert "987654" in (await slack.wait_for_message("#ops", "Run pay?")).text
