@@ -3,24 +3,26 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 # More threads would finish no sooner under the GIL, and the loop would wait for each in turn.
-_THREAD = ThreadPoolExecutor(1, "large-input")
+# Masking a body can take seconds, so the rules, which a click may wait for, have their own.
+_BODIES, _RULES = ThreadPoolExecutor(1, "bodies"), ThreadPoolExecutor(1, "rules")
 _MOST_VALUES, _MOST_CHARACTERS = 1000, 50_000
 
 
 async def off_loop_if(is_large: object, work: Callable[[], T]) -> T:
-    """Do work on a large input in a thread. For a small one, the switch would cost more."""
-    return await asyncio.get_running_loop().run_in_executor(_THREAD, work) if is_large else work()
+    """Parse or mask a large body in a thread. For a small one, the switch would cost more."""
+    return await asyncio.get_running_loop().run_in_executor(_BODIES, work) if is_large else work()
 
 
 async def off_loop(data: object, work: Callable[..., T], *args: Any) -> T:
-    """Return `work(*args)`, from the thread if `data`, which the work goes through, is large."""
-    return await off_loop_if(not _is_small(data), partial(work, *args))
+    """Return `work(*args)`, from a thread if `data`, which the work goes through, is large."""
+    if _is_small(data):
+        return work(*args)
+    return await asyncio.get_running_loop().run_in_executor(_RULES, work, *args)
 
 
 def _is_small(data: object) -> bool:

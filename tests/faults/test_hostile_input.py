@@ -110,7 +110,12 @@ async def test_damaged_registrations_are_refused_or_get_their_card(target, slack
         if status == 200:
             accepted.add(json.loads(text)["hitl_instance_id"])
         else:
-            assert json.loads(text).keys() == {"code", "message", "request_id", "details"}
+            assert json.loads(text).keys() - {"gateway_only"} == {
+                "code",
+                "message",
+                "request_id",
+                "details",
+            }
 
     async def all_are_shown():
         posts = [call.args for call in slack.calls if call.method == "chat.postMessage"]
@@ -254,11 +259,12 @@ async def test_input_past_the_limits_is_refused_within_the_caps(target):
     for data, status in refusals.items():
         assert (await target.call("POST", REGISTER, data))[0] == status, data[:300]
         assert (await target.call("POST", EVENTS, data))[0] in (400, 401, 413)
-    for path in (REGISTER, EVENTS):
+    # Slack compresses nothing, so its route inflates nothing.
+    for path, too_large, unreadable in ((REGISTER, 413, 400), (EVENTS, 400, 401)):
         for encoding, bits in (("gzip", 31), ("deflate", 15)):
             headers = {"Content-Encoding": encoding}
-            assert (await target.call("POST", path, bomb(bits), **headers))[0] == 413
-            assert (await target.call("POST", path, b"not packed", **headers))[0] == 400
+            assert (await target.call("POST", path, bomb(bits), **headers))[0] == too_large
+            assert (await target.call("POST", path, b"not packed", **headers))[0] == unreadable
         assert (await target.call("POST", path, endless()))[0] == 413
     for text in ("[" * 300_000, '{"a":' * 50_000, "9" * 900_000):
         assert await target.signed(text, "application/json") in (400, 404)

@@ -36,7 +36,7 @@ from ..store.calls import CallStore
 from ..store.queries import DECIDED
 from ..store.requests import Store
 from ..store.signals import Signals, wait_for_signal
-from ..threads import off_loop_if
+from ..threads import off_loop
 from .agents import AgentActions
 
 # No card shows the result of a call that a rule allowed, and there are many of those.
@@ -131,7 +131,7 @@ class CallActions:
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
         body, policy = call.body, self._policy()
         # Most calls end here. One that has a request or a marker goes by that.
-        terms = await off_loop_if(call.is_large, partial(_outright, call, policy))
+        terms = await off_loop(call.values_and_state, _outright, call, policy)
         if terms and (status := await self._decide(call, policy, terms, unless=call.identity)):
             return status
         request_id, request, now = await self._find(call, policy)
@@ -140,7 +140,7 @@ class CallActions:
         if request:
             await self._note_repeat(request, body)
         else:
-            new = await off_loop_if(call.is_large, partial(call.request, policy, request_id, now))
+            new = await off_loop(call.values_and_state, call.request, policy, request_id, now)
             unless = request_id if body.call_id else ""
             if status := await self._decide(call, policy, new.terms, unless):
                 return status
@@ -171,7 +171,7 @@ class CallActions:
         if marker.digest != call.marker.digest:
             raise CallChanged(call_id, has_run=marker.progress is Progress.RAN)
         if marker.entry and str(marker) == str(call.marker):
-            terms = await off_loop_if(call.is_large, partial(call.terms, policy))
+            terms = await off_loop(call.values_and_state, call.terms, policy)
             if terms.decision and not is_refusal(terms.decision):
                 return _by_rule(call_id, call.body, terms)
             if refusal := await self._decide(call, policy, terms, unless=""):
@@ -272,7 +272,8 @@ class CallActions:
 
     async def _is_for(self, call: PostedCall, request: Request, policy: Policy) -> bool:
         facts = await self._store.facts(request)
-        return await off_loop_if(call.is_large, partial(call.is_judged_as, request, facts, policy))
+        read = [call.values_and_state, facts]
+        return await off_loop(read, call.is_judged_as, request, facts, policy)
 
     async def _collect(
         self, request: Request, attempt: str, is_wanted: Callable[[], bool]
@@ -282,8 +283,7 @@ class CallActions:
         if may_yet_run(request):
             facts, large = await self._store.facts(request), getattr(request.content, "large", None)
             whole = {name: facts["values"][name] for name in large or ()}
-            refusing = partial(refusing_rule, self._policy(), request, facts)
-            if rule := await off_loop_if(large, refusing):
+            if rule := await off_loop(facts, refusing_rule, self._policy(), request, facts):
                 request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
             request = (await self._store.apply(request.id, events.Collected(attempt))).request

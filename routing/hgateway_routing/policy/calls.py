@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -80,6 +81,11 @@ class PostedCall:
         state = body.runtime.state if body.state is None and body.runtime else body.state
         return {} if state is None else state
 
+    @property
+    def values_and_state(self) -> list[Any]:
+        """The parts that can take rules long to go through."""
+        return [self.body.args, self.state]
+
     @cached_property
     def facts(self) -> Facts:
         body = self.body
@@ -92,11 +98,13 @@ class PostedCall:
         if self.body.features.approvers or any(each.doubt for each in found):
             return None
         known = policy.outright_answers
-        if (rules := tuple(id(each.rule) for each in found)) not in known:
-            if len(known) >= _MOST_KNOWN:
-                known.clear()
-            known[rules] = _outright(found)
-        return known[rules]
+        rules = tuple(id(each.rule) for each in found)
+        # Another thread may clear it at any moment.
+        with suppress(KeyError):
+            return known[rules]
+        if len(known) >= _MOST_KNOWN:
+            known.clear()
+        return known.setdefault(rules, _outright(found))
 
     def needs_record(self, terms: Terms) -> bool:
         """Unless a rule answers it, with nothing to count, and the caller wants no request."""
