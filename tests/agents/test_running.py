@@ -136,10 +136,10 @@ async def test_an_answer_to_a_thread_that_was_finished_elsewhere_is_not_applied(
     request_id = await paused_request(graph)
     # Any sooner, the run would see that the thread has ended, and withdraw its question.
     await is_waiting.wait()
-    await graph.ainvoke(Command(resume={"decision": "reject"}), THREAD)
-    await click(slack, "Ship?", "Approve")
+    await graph.ainvoke(Command(resume={"decision": "approve"}), THREAD)
+    await click(slack, "Ship?", "Reject")
 
-    assert await run == {"log": ["Ship? reject"]}
+    assert await run == {"log": ["Ship? approve"]}
     assert (await gateway.core.store.get(request_id)).delivery.state == "superseded"
 
 
