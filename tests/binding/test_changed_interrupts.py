@@ -2,6 +2,7 @@
 
 import pytest
 
+from hgateway_routing.langgraph import resume
 from hgateway_routing.request import events
 from tests.agents.support import click, shows
 from tests.binding.test_replays import nth_card
@@ -164,3 +165,15 @@ async def test_a_replay_that_fails_sends_nothing_until_a_retry(start, press, run
     await runner.gateway.core.store.apply(failed, events.DeliveryRetried())
     await runner.ends()
     assert world.effects == ["paid 40"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runner", ["server"], indirect=True)
+async def test_parallel_nonces_are_not_replayed_for_ever(start, runner, world, slack, monkeypatch):
+    monkeypatch.setattr(resume, "MOST_REPLAYS", 1)
+    await start("two_nonces", "40", {"name": "pays", "when": '"" != content.prompt', "decide": YES})
+
+    await slack.wait_for_message("#alerts", "of the answer failed", within=30)
+    failed, *_ = await runner.gateway.in_stage("failed")
+    assert "every replay" in (await runner.gateway.core.store.get(failed)).delivery.reason
+    assert world.effects == []

@@ -3,9 +3,10 @@
 import uuid
 
 from langgraph.func import entrypoint, task
+from langgraph.graph import START, StateGraph
 from langgraph.types import RetryPolicy, interrupt
 
-from tests.graphs.effects import World, in_turn
+from tests.graphs.effects import State, World, in_turn
 
 
 def price_in(world):
@@ -38,6 +39,11 @@ def pay_with_a_nonce(state):
         World(state["world"]).work("paid 40")
 
 
+def side_by_side(node):
+    builder = StateGraph(State).add_node("left", node).add_node("right", node)
+    return builder.add_edge(START, "left").add_edge(START, "right").compile()
+
+
 def pay_if_reviewed(state):
     price = price_in(world := World(state["world"]))
     action = {"action": "pay", "args": {"amount": int(price)}}
@@ -55,4 +61,5 @@ def in_a_task(state):
 priced, twice = in_turn(pay_if_confirmed), in_turn(pay_if_confirmed_twice)
 nested, reviewed = in_turn(in_turn(pay_if_confirmed)), in_turn(pay_if_reviewed)
 nonce, nested_nonce = in_turn(pay_with_a_nonce), in_turn(in_turn(pay_with_a_nonce))
+two_nonces = side_by_side(pay_with_a_nonce)
 retried = in_turn(pay_if_confirmed, retry_policy=RetryPolicy(initial_interval=0, jitter=False))
