@@ -1,7 +1,8 @@
 """Put every tool call of an agent of the OpenAI Agents SDK under the gateway's rules."""
 
 from collections.abc import Collection
-from typing import Any, ClassVar, NamedTuple, TypeVar, Unpack
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar, Unpack
 
 from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, ToolSearchTool
 from agents.run_internal.guardrails import _input_guardrail_tool_gate
@@ -74,7 +75,8 @@ def _gate_turn(agent: Agent[Any], tools: list[Tool], options: Options) -> list[T
     ]
 
 
-class _SettingsCheck(NamedTuple):
+@dataclass(frozen=True)
+class _SettingsCheck:
     options: Options
 
     def __call__(self, settings: object, *_: object) -> None:
