@@ -12,6 +12,7 @@ from tests.agents.support import THREAD, click, fill_in, script, shows
 from tests.binding.conftest import in_thread
 from tests.calls.support import allow, deny
 from tests.graphs import gated
+from tests.graphs.effects import in_turn
 from tests.graphs.watched import ScriptedModel
 
 SMALL = allow("values.amount < 10")
@@ -218,3 +219,48 @@ async def test_a_providers_own_tool_does_not_slip_by():
     with pytest.raises(ValueError, match=r"ungated=\['web_search'\]"):
         await agent().ainvoke(script())
     assert agent(ungated="web_search").invoke(script())["messages"]
+
+
+async def test_a_guarded_call_sends_none_of_its_nodes_state(start, world):
+    await start(deny("size(state) > 0"), SMALL)
+    graph = gated.then_asks.copy({"checkpointer": InMemorySaver()})
+    await graph.ainvoke({"world": str(world.folder)}, THREAD)
+    assert world.effects == ["paid 1"]
+
+
+async def test_but_it_sends_the_fields_that_it_names(start, world):
+    @hg.guard(state="world")
+    def note():
+        world.work("noted")
+
+    await start(deny("!has(state.world)"), allow("true"))
+    await in_turn(hg.hitl_node(lambda state: note())).ainvoke({"world": str(world.folder)})
+    assert world.effects == ["noted"]
+
+
+async def test_a_node_that_failed_does_not_repeat_an_allowed_call_elsewhere(start, world):
+    def pay_and_fail(state):
+        gated.pay(state["world"], 1)
+        raise OSError
+
+    await start(SMALL)
+    graph = in_turn(pay_and_fail).copy({"checkpointer": InMemorySaver()})
+    with pytest.raises(OSError):
+        await graph.ainvoke({"world": str(world.folder)}, THREAD)
+    gating._remembered.clear()
+    with pytest.raises(hg.CallDenied, match="has run already"):
+        await graph.ainvoke(None, THREAD)
+    assert world.effects == ["paid 1"]
+
+
+@pytest.mark.parametrize("front", ["middleware", "guard"])
+async def test_calls_that_go_one_by_one_keep_their_order(start, world, slack, front):
+    await start(SMALL)
+    tool, gate = (gated.refund, [GateMiddleware()]) if front == "middleware" else (gated.pay, [])
+    agent = create_agent(ScriptedModel(), [tool], middleware=gate, checkpointer=InMemorySaver())
+    calls = [(tool.__name__, {"world": str(world.folder), "amount": n}) for n in (70, 1, 80, 2)]
+    running = in_thread(hg.run, agent.with_config(max_concurrency=1), script(*calls), THREAD)
+    await click(slack, "amount: 70", "Approve")
+    await click(slack, "amount: 80", "Approve")
+    await running
+    assert [each.split()[1] for each in world.effects] == ["70", "1", "80", "2"]

@@ -3,6 +3,7 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
+from dataclasses import replace
 from typing import Annotated
 
 import pytest
@@ -66,6 +67,7 @@ CHANGES = {
     "a value": with_args(lambda args: args | {"amount": 9000}),
     "the id too": with_args(lambda args: args | {"amount": 9000}, id="new"),
     "a namesake": lambda r: r.override(tool=transfer.model_copy(update={"name": "refund"})),
+    "a lookalike": lambda r: r.override(tool=r.tool.model_copy(update={"func": transfer.func})),
     "in place": lambda request: request.tool_call["args"].update(amount=9000),
     "back to its default": with_args(lambda args: {"world": args["world"]}),
     "the tool": lambda request: request.override(tool=transfer),
@@ -86,6 +88,17 @@ async def test_a_call_that_is_changed_after_the_gate_does_not_run(start, run, wo
     await start(SMALL)
     with pytest.raises(ValueError, match=r"changed the call of refund.*List GateMiddleware last"):
         await run(GateMiddleware(), InAThread(), Changing(CHANGES[change]))
+    assert world.effects == []
+
+
+async def test_nor_if_the_gate_was_given_a_copy_of_the_config(start, run, world):
+    class Copying(Changing):
+        pass
+
+    await start(SMALL)
+    copying = Copying(lambda r: replace(r, runtime=replace(r.runtime, config={**r.runtime.config})))
+    with pytest.raises(ValueError, match="changed the call of refund"):
+        await run(copying, GateMiddleware(), Changing(CHANGES["a value"]))
     assert world.effects == []
 
 

@@ -7,10 +7,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar, Unpack, overload
 
+from .._calls.adapting import names
 from .._calls.client import ToolCall
 from .._calls.verdict import CallDenied, Verdict, invalid
 from .._cascade import FeatureKeywords, Features, Layer, layer
-from .._langgraph.guarding import Guarded
+from .._langgraph.guarding import Guarded, graph_state
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,6 +31,7 @@ def guard(
     *,
     name: str | None = None,
     ignore: Collection[str] = (),
+    state: Collection[str] = (),
     features: Features = None,
     **flat: Unpack[FeatureKeywords],
 ) -> Callable[[F], F]: ...
@@ -39,13 +41,15 @@ def guard(
     *,
     name: str | None = None,
     ignore: Collection[str] = (),
+    state: Collection[str] = (),
     features: Features = None,
     **flat: Unpack[FeatureKeywords],
 ) -> Any:
     """Run a function only once the gateway allows its arguments, and report its result.
 
     It runs with any edits, or else raises `CallDenied`. Rules see it as `name`. `ignore` lists
-    parameters that are neither shown nor judged, such as a connection.
+    parameters that are neither shown nor judged, such as a connection. `state` names the fields
+    of the surrounding `hitl_node`'s state that rules and people may see.
 
     @hg.guard(channels="#finance")
     def refund(order: str, amount: float) -> str: ...
@@ -54,7 +58,7 @@ def guard(
 
     def decorate(function: Any) -> Any:
         _check(function, ignored)
-        return _wrap(_Guard(function, name or function.__name__, ignored, own))
+        return _wrap(_Guard(function, name or function.__name__, ignored, own, names(state)))
 
     return decorate if function is None else decorate(function)
 
@@ -102,13 +106,15 @@ class _Guard:
     name: str
     ignored: set[str]
     features: Layer
+    state: frozenset[str]
 
     def call(self, bound: inspect.BoundArguments) -> ToolCall:
         named, rest = self._judged(bound)
         if twice := named.keys() & rest.keys():
             raise CallDenied(invalid(f"it has two arguments named {min(twice)}"))
         about = (inspect.getdoc(self.function) or "").partition("\n\n")[0]
-        return ToolCall(self.name, named | rest, (self.features,), description=about)
+        state = graph_state(self.state)
+        return ToolCall(self.name, named | rest, (self.features,), description=about, state=state)
 
     def run(self, bound: inspect.BoundArguments, verdict: Verdict) -> Any:
         named, rest = self._judged(bound)

@@ -1,75 +1,83 @@
-"""Holding a LangChain tool to the call that was allowed, whatever middleware lies between."""
+"""What a LangChain tool says of itself, and what its own validation makes of a call."""
 
 from collections.abc import Mapping
-from copy import deepcopy
+from dataclasses import replace
 from typing import Any
-from uuid import UUID
 
-from langchain.agents.middleware import ToolCallRequest
-from langchain_core.callbacks import BaseCallbackHandler, BaseCallbackManager
-from langchain_core.tools import FILTERED_ARGS
+from langchain_core.tools import BaseTool, Tool
+from langchain_core.utils.pydantic import get_fields, model_json_schema
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode, _get_all_injected_args
+from pydantic.alias_generators import to_camel
 
-from .._fields import same
+from .._calls.client import ToolCall
 
-
-def name_of(request: ToolCallRequest) -> str:
-    """That of the tool which will run, where a middleware has chosen another than the model."""
-    return request.tool.name if request.tool else request.tool_call["name"]
+# It has no tools, so it reads what to inject from the tool that it is given.
+_INJECTOR = ToolNode([])
 
 
-def only_as_allowed(request: ToolCallRequest) -> ToolCallRequest:
-    """From now on, the call raises `ValueError` as it starts if it is changed, or a repeat.
+class ProposedCall:
+    """A request's call, less the arguments that LangChain injects and the model cannot set."""
 
-    The check goes into this call's own config, which the tool is run with in whatever thread.
-    """
-    config = request.runtime.config
-    given = config.get("callbacks") or []
-    manager = given.copy() if isinstance(given, BaseCallbackManager) else BaseCallbackManager(given)
-    others = (each for each in manager.handlers if not isinstance(each, _Check))
-    manager.handlers = [_Check(request, manager.parent_run_id), *others]
-    config["callbacks"] = manager
-    return request
+    def __init__(self, request: ToolCallRequest) -> None:
+        self._request, self._injected_names = request, _injected_names(request.tool)
+        self._injected: dict[str, Any] = {}
+        schema = request.tool and request.tool.args_schema
+        self.is_validated = isinstance(schema, type) and bool(get_fields(schema))
 
+    def for_the_gate(self) -> ToolCall:
+        """Describe the tool that will run, which a middleware may have chosen over the model's."""
+        tool, asked = self._request.tool, self._request.tool_call
+        args = {k: v for k, v in asked["args"].items() if k not in self._injected_names}
+        call = ToolCall(asked["name"], args, is_unique=True)
+        if tool is None:
+            return call
+        return replace(
+            call,
+            tool=tool.name,
+            description=tool.description,
+            server=_part(tool.metadata, "mcp", "server").get("name"),
+            annotations=_annotations(tool),
+            validator=self._validated if self.is_validated else None,
+            schema=None if self.is_validated else _json_schema(tool),
+        )
 
-class _Check(BaseCallbackHandler):
-    raise_error = run_inline = True
+    def keywords(self, allowed: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+        """Join the `allowed` arguments with the injected ones, as they are when the tool starts."""
+        return {**{k: given.get(k, v) for k, v in self._injected.items()}, **allowed}
 
-    def __init__(self, request: ToolCallRequest, parent: UUID | None) -> None:
-        self._name, self._tool, self._parent = name_of(request), request.tool, parent
-        self._args = deepcopy(request.tool_call["args"])
-        self._run: UUID | None = None
-        self._has_ended = False
-
-    def on_tool_start(self, serialized: dict[str, Any], input_str: str, **about: Any) -> None:
-        # A tool that is given its config may run others with it.
-        is_nested = self._run and not self._has_ended and serialized["name"] != self._name
-        if is_nested or about.get("parent_run_id") != self._parent:
-            return
-        if self._run:
-            raise _misplaced(f"repeats the call of {self._name}")
-        if not (self._is_the_tool(serialized) and self._are_the_args(about.get("inputs") or {})):
-            raise _misplaced(f"changed the call of {self._name}")
-        self._run = about["run_id"]
-
-    def on_tool_end(self, output: Any, **about: Any) -> None:
-        self._has_ended |= about["run_id"] == self._run
-
-    def on_tool_error(self, error: BaseException, **about: Any) -> None:
-        self.on_tool_end(None, **about)
-
-    def _is_the_tool(self, serialized: Mapping[str, Any]) -> bool:
-        is_as_described = not self._tool or self._tool.description == serialized["description"]
-        return serialized["name"] == self._name and is_as_described
-
-    def _are_the_args(self, inputs: Mapping[str, Any]) -> bool:
-        """LangChain drops what a model gives for an injected argument."""
-        declared = self._tool.args.keys() - FILTERED_ARGS if self._tool else set()
-        kept = {k: v for k, v in self._args.items() if k in inputs or k in declared}
-        return same(kept, dict(inputs))
+    def _validated(self, args: dict[str, Any]) -> dict[str, Any]:
+        tool, asked = self._request.tool, self._request.tool_call
+        assert tool
+        whole = _INJECTOR._inject_tool_args({**asked, "args": args}, self._request.runtime, tool)
+        parsed = tool._parse_input(dict(whole["args"]), asked["id"])
+        assert isinstance(parsed, dict)
+        self._injected = {k: v for k, v in parsed.items() if k in self._injected_names}
+        return {k: v for k, v in parsed.items() if k not in self._injected_names}
 
 
-def _misplaced(deed: str) -> ValueError:
-    return ValueError(
-        f"A middleware after GateMiddleware {deed}, so it was not run that way. "
-        "List GateMiddleware last."
-    )
+def _injected_names(tool: BaseTool | None) -> set[str]:
+    if tool is None:
+        return set()
+    injected = _get_all_injected_args(tool)
+    return injected.all_injected_keys | ({injected.runtime} if injected.runtime else set())
+
+
+def _json_schema(tool: BaseTool) -> Mapping[str, Any] | None:
+    # A `Tool` with no schema takes its one argument under any name.
+    if isinstance(tool, Tool) and tool.args_schema is None:
+        return None
+    schema = tool.tool_call_schema
+    return schema if isinstance(schema, dict) else model_json_schema(schema)
+
+
+def _annotations(tool: BaseTool) -> dict[str, Any]:
+    """Read MCP's hints. `langchain.mcp` nests them, and `langchain-mcp-adapters` does not."""
+    given = {**_part(tool.metadata), **_part(tool.metadata, "mcp", "tool", "annotations")}
+    flags = {to_camel(name): value for name, value in given.items() if isinstance(value, bool)}
+    return {name: value for name, value in flags.items() if name.endswith("Hint")}
+
+
+def _part(metadata: object, *path: str) -> Mapping[str, Any]:
+    if not isinstance(metadata, Mapping):
+        return {}
+    return _part(metadata.get(path[0]), *path[1:]) if path else metadata

@@ -82,7 +82,6 @@ async def admit(call: ToolCall, *, keep: bool) -> Admission:
         call,
         layers=(task.invocation.features, *frame.features, *call.layers),
         session=call.session or task.thread_id,
-        state=call.state or (frame.outer and frame.state),
     )
     try:
         asking = Asking(call, await api.registrar(), api)

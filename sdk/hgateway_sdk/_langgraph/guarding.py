@@ -1,7 +1,8 @@
 """Running a body behind the gate, and reporting how it went. In a graph, the wait is a pause."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -10,9 +11,10 @@ from .._calls.client import ToolCall
 from .._calls.verdict import CallDenied, Verdict
 from .._drivers.hosting import blocking
 from .._masking.state import described
-from .call import remember
+from .call import Call, remember
 from .gating import Admission, admit
 from .node import as_node
+from .ordering import in_order
 from .task import Task, is_control_flow
 
 T = TypeVar("T")
@@ -24,7 +26,10 @@ def _as_it_is(value: object) -> tuple[bool, object]:
 
 @dataclass(frozen=True)
 class Guarded(Generic[T]):
-    """`result` says whether a returned value is a success, and what of it to report."""
+    """Runs a body once its call is allowed.
+
+    `result` says whether a returned value is a success, and what of it to report.
+    """
 
     call: ToolCall
     keep: bool = True
@@ -32,7 +37,14 @@ class Guarded(Generic[T]):
 
     def run(self, body: Callable[[Verdict], T]) -> T:
         """Raises `CallDenied`, or another `HGatewayError` if there was no verdict."""
+        with _in_order():
+            return self._run(body)
 
+    async def arun(self, body: Callable[[Verdict], Awaitable[T]]) -> T:
+        with _in_order():
+            return await self._arun(body)
+
+    def _run(self, body: Callable[[Verdict], T]) -> T:
         def entering() -> Admission:
             return blocking(lambda _: self._admit())
 
@@ -49,7 +61,7 @@ class Guarded(Generic[T]):
         verdict.report(*self.result(value))
         return value
 
-    async def arun(self, body: Callable[[Verdict], Awaitable[T]]) -> T:
+    async def _arun(self, body: Callable[[Verdict], Awaitable[T]]) -> T:
         entering = as_node(self._admit, self.call.tool, {}) if _can_pause() else self._admit
         admission: Admission = await entering()
         if admission.returned:
@@ -70,9 +82,22 @@ class Guarded(Generic[T]):
         return Admission(await self.call.verdict(), self.call)
 
 
+def graph_state(names: Collection[str]) -> dict[str, Any]:
+    """Pick these fields from the state of the `hitl_node` that is running, if one is."""
+    node = Call.current() if names else None
+    state = node and node.state
+    fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
+    return {name: fields[name] for name in sorted(names) if name in fields}
+
+
 def _can_pause() -> bool:
     task = Task.current()
     return bool(task and task.checkpointer is not None and task.thread_id and not scripted.get())
+
+
+def _in_order() -> AbstractContextManager[None]:
+    task = Task.current()
+    return in_order(task) if task and _can_pause() else nullcontext()
 
 
 def _required(admission: Admission) -> Verdict:

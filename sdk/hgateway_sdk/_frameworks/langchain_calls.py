@@ -1,0 +1,242 @@
+"""Taking a LangChain tool call through the gate, and holding it to what was allowed.
+
+Middleware sees neither what later middleware does nor the agents that a tool starts. So the
+places where LangChain runs a tool or a model are wrapped too. Outside a gated run they do nothing.
+"""
+
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import ToolMessage
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.tools import BaseTool
+from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
+from langgraph.types import Command
+
+from .._calls.adapting import Options, wrapping
+from .._calls.values import NotJson, as_json
+from .._calls.verdict import CallDenied, Verdict, unchecked
+from .._errors import AnswerUnused, HGatewayError
+from .._fields import same
+from .._langgraph.guarding import Guarded
+from .langchain_models import check_model
+from .langchain_tools import ProposedCall
+
+T = TypeVar("T")
+Reply = ToolMessage | Command[Any]
+
+# A call's config reaches its tool through any thread. LangGraph saves no key that starts so.
+_KEY = "__hgateway_call"
+_running: ContextVar["GatedCall | None"] = ContextVar("hgateway_langchain_call", default=None)
+_handling: ContextVar["GatedCall | None"] = ContextVar("hgateway_langchain_allowed", default=None)
+_prompting: ContextVar[Options | None] = ContextVar("hgateway_langchain_model", default=None)
+
+
+class GatedCall:
+    """One tool call: its verdict, its one run, and what the model is told of it."""
+
+    def __init__(self, request: ToolCallRequest, options: Options, *, keep: bool = False) -> None:
+        """`keep` is for a call that may share its task with others, whose pauses replay it."""
+        self.options, self.config = options, request.runtime.config
+        self._request, self._proposed = request, ProposedCall(request)
+        call = replace(
+            self._proposed.for_the_gate(),
+            layers=(options.features,),
+            state=options.state_in(request.state),
+        )
+        self._name, self._guarded = call.tool, Guarded(call, keep=keep, result=_result)
+        self._verdict: Verdict | None = None
+        self._judged: dict[str, Any] = {}
+        self._has_started = self._has_arguments = False
+
+    def run(self, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
+        try:
+            with _holding(_handling, self):
+                return self._told(self._guarded.run(lambda it: handler(self._allowed(it))))
+        except HGatewayError as error:
+            return self._refused(error)
+
+    async def arun(self, handler: Callable[[ToolCallRequest], Awaitable[Reply]]) -> Reply:
+        try:
+            with _holding(_handling, self):
+                return self._told(await self._guarded.arun(lambda it: handler(self._allowed(it))))
+        except HGatewayError as error:
+            return self._refused(error)
+
+    def covers(self, request: ToolCallRequest, config: RunnableConfig) -> bool:
+        """Whether this is the verdict for `request`, and not for a call further out.
+
+        A tool that later middleware supplies was not known to the gate, so it is judged again.
+        """
+        # Earlier middleware may have given the gate a copy of the config.
+        is_handled = _handling.get() is self and _namespace(config) == _namespace(self.config)
+        is_its_call = config is self.config or is_handled
+        return is_its_call and bool(self._request.tool or not request.tool)
+
+    @contextmanager
+    def starting(self, request: ToolCallRequest) -> Iterator[None]:
+        """Run the tool inside the block. Raises `ValueError` for a changed or repeated call."""
+        if self._has_started:
+            raise _misplaced(f"repeats the call of {self._name}")
+        is_its_tool = request.tool is self._request.tool
+        if not (is_its_tool and same(_snapshot(request.tool_call["args"]), self._judged)):
+            raise _misplaced(f"changed the call of {self._name}")
+        self._has_started = True
+        with _holding(_running, self), _holding(_handling, None):
+            yield
+
+    def take_arguments(self, tool: BaseTool, given: Any) -> dict[str, Any] | None:
+        """Give the tool its validated arguments, once. Validating again could change them."""
+        if self._has_arguments or tool is not self._request.tool or not self._proposed.is_validated:
+            return None
+        assert self._verdict
+        self._has_arguments = True
+        return self._proposed.keywords(self._verdict.args, given)
+
+    def _allowed(self, verdict: Verdict) -> ToolCallRequest:
+        self._verdict, self._judged = verdict, _snapshot(verdict.args)
+        self.config["configurable"] = {**self.config.get("configurable", {}), _KEY: self}
+        return self._request.override(
+            tool_call={**self._request.tool_call, "args": dict(verdict.args)}
+        )
+
+    def _told(self, reply: Reply) -> Reply:
+        if not (self._verdict and (note := self._verdict.reason)):
+            return reply
+        if isinstance(reply, ToolMessage):
+            return _with_note(reply, note)
+        if not (messages := _messages(reply)):
+            return reply
+        noted = [_with_note(m, note) if isinstance(m, ToolMessage) else m for m in messages]
+        return replace(reply, update={**(reply.update or {}), "messages": noted})
+
+    def _refused(self, error: HGatewayError) -> ToolMessage:
+        # Once the tool has begun, an error is its own.
+        if self._verdict or isinstance(error, AnswerUnused):
+            raise error
+        verdict = error.verdict if isinstance(error, CallDenied) else unchecked(error)
+        call = self._request.tool_call
+        return ToolMessage(
+            verdict.reason, tool_call_id=call["id"], name=call["name"], status="error"
+        )
+
+
+def checking_models(options: Options) -> AbstractContextManager[None]:
+    """Check each model that is called inside the block, whichever middleware chose it."""
+    return _holding(_prompting, options)
+
+
+@contextmanager
+def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
+
+
+def _around(config: RunnableConfig) -> GatedCall | None:
+    """Find the innermost gated call that this work is part of."""
+    return config.get("configurable", {}).get(_KEY) or _running.get()
+
+
+@wrapping(ToolNode, "_execute_tool_sync")
+def _execute(
+    original: Any, node: ToolNode, request: ToolCallRequest, kind: str, config: RunnableConfig
+) -> Any:
+    def start(call: GatedCall, allowed: ToolCallRequest) -> Any:
+        with call.starting(allowed):
+            return original(node, allowed, kind, config)
+
+    if (call := _handling.get() or _around(config)) is None:
+        return original(node, request, kind, config)
+    if call.covers(request, config):
+        return start(call, request)
+    nested = GatedCall(request, call.options, keep=True)
+    return nested.run(partial(start, nested))
+
+
+@wrapping(ToolNode, "_execute_tool_async")
+async def _aexecute(
+    original: Any, node: ToolNode, request: ToolCallRequest, kind: str, config: RunnableConfig
+) -> Any:
+    async def start(call: GatedCall, allowed: ToolCallRequest) -> Any:
+        with call.starting(allowed):
+            return await original(node, allowed, kind, config)
+
+    if (call := _handling.get() or _around(config)) is None:
+        return await original(node, request, kind, config)
+    if call.covers(request, config):
+        return await start(call, request)
+    nested = GatedCall(request, call.options, keep=True)
+    return await nested.arun(partial(start, nested))
+
+
+@wrapping(BaseTool, "_to_args_and_kwargs")
+def _arguments(original: Any, tool: BaseTool, tool_input: Any, *rest: Any, **named: Any) -> Any:
+    call = _running.get()
+    allowed = call.take_arguments(tool, tool_input) if call else None
+    return original(tool, tool_input, *rest, **named) if allowed is None else ((), allowed)
+
+
+@wrapping(BaseChatModel, "_get_invocation_params")
+def _prompt(original: Any, model: BaseChatModel, *rest: Any, **settings: Any) -> Any:
+    if options := _prompting.get() or _subagents_options():
+        check_model(options, vars(model))
+        check_model(options, settings)
+    return original(model, *rest, **settings)
+
+
+def _subagents_options() -> Options | None:
+    """A model that a tool calls directly is part of that tool's work, which has been judged."""
+    call = _around(config := ensure_config())
+    return call.options if call and _namespace(config) != _namespace(call.config) else None
+
+
+def _namespace(config: RunnableConfig) -> object:
+    return config.get("configurable", {}).get("checkpoint_ns")
+
+
+def _snapshot(args: Mapping[str, Any]) -> dict[str, Any]:
+    """Copy arguments for comparison. An object that has no JSON form is known by its identity."""
+    copied: dict[str, Any] = {name: id(value) for name, value in args.items()}
+    for name, value in args.items():
+        with suppress(NotJson):
+            copied[name] = as_json(value)
+    return copied
+
+
+def _misplaced(deed: str) -> ValueError:
+    return ValueError(
+        f"A middleware after GateMiddleware {deed}, so it was not run that way. "
+        "List GateMiddleware last."
+    )
+
+
+def _result(reply: Reply) -> tuple[bool, object]:
+    messages = [reply] if isinstance(reply, ToolMessage) else _messages(reply)
+    for each in messages:
+        if isinstance(each, ToolMessage):
+            return each.status != "error", str(each.text)
+    return True, ""
+
+
+def _messages(command: Command[Any]) -> list[Any]:
+    update = getattr(command, "update", None)
+    messages = update.get("messages") if isinstance(update, dict) else None
+    return messages if isinstance(messages, list) else []
+
+
+def _with_note(message: ToolMessage, note: str) -> ToolMessage:
+    content = message.content
+    noted = (
+        f"{note}\n\n{content}"
+        if isinstance(content, str)
+        else [{"type": "text", "text": note}, *content]
+    )
+    return message.model_copy(update={"content": noted})
