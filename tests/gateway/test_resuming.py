@@ -196,9 +196,11 @@ async def test_the_card_says_that_the_thread_has_moved_on(served, client, slack,
     elif move == "update_state":
         await client.threads.update_state(thread.id, {"log": ["edited"]})
     else:
-        await client.runs.wait(thread.id, graph, command={"resume": {"decision": "reject"}})
+        await client.runs.wait(thread.id, graph, command={"resume": {"decision": "approve"}})
 
-    await slack.person("ana").click(card, "Approve")
+    # The SDK tells the gateway of a local answer, which closes the card with no click.
+    if (graph, move) != ("two", "answered_by_the_agent"):
+        await slack.person("ana").click(card, "Approve")
 
     words = "state was updated" if move == "update_state" else "moved on"
     await slack.until(lambda: words in card.text)
