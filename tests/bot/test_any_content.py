@@ -10,10 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_bot.blockkit.inputs import Submission
 from hgateway_bot.screens import away, cards, details, inbox, notes
 from hgateway_bot.screens.forms import AnswerForm, forward_modal, refusal_modal
-from hgateway_bot.views import view_of
+from hgateway_present.inputs import Submission
+from hgateway_present.views import view_of
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.actions.inbox import Inbox, Only
 from hgateway_routing.policy.directory import Absence

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hgateway_bot.views.base import _VIEWS
+from hgateway_present.views.base import _VIEWS
 from hgateway_sdk._calls.content import CallContent
 from hgateway_sdk._content_base import CONTENT_TYPES
 from tests.bot.gallery import examples

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_bot.blockkit.markdown import markdown
+from hgateway_present.markdown import markdown
 from tests.bot.samples import card_of, details_of, record
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_server.console.diff import compare
+from hgateway_present.diff import compare
 from tests.bot.gallery import examples
 from tests.bot.samples import DROP, KEEP, REFUND, options
 

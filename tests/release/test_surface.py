@@ -12,7 +12,7 @@ import pytest
 from tests.support.servers import ROOT
 
 SURFACE = Path(__file__).with_name("surface.py")
-PACKAGES = ("server", "bot", "routing", "sdk", "sandbox")
+PACKAGES = ("server", "bot", "present", "routing", "sdk", "sandbox")
 
 
 def printed_by(release, *arguments):

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from .text import clip, literal, one_line
+from hgateway_present.text import clip, literal, one_line
 
 Block = dict[str, Any]
 

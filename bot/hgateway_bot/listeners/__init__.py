@@ -7,9 +7,9 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncApp
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_present.sentences import Sentence
 from hgateway_routing.core import Core
 
-from ..blockkit.sentences import Sentence
 from ..screens import away, conversation, forms, grants, review
 from ..screens.controls import Action
 from . import replies

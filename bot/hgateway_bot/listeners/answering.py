@@ -7,6 +7,8 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_present.inputs import Submission
+from hgateway_present.sentences import Sentence
 from hgateway_routing.actions.approvers import Actor, ApproverActions, WouldWiden
 from hgateway_routing.errors import Denied, EditRefused
 from hgateway_routing.request.base import Response
@@ -15,8 +17,6 @@ from hgateway_routing.request.transition import Closed
 from hgateway_routing.store.requests import Loaded
 from hgateway_sdk._protocol import same
 
-from ..blockkit.inputs import Submission
-from ..blockkit.sentences import Sentence
 from ..screens import controls, forms
 from . import replies
 from .browsing import Browsing

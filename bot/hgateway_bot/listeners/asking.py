@@ -9,13 +9,13 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck, AsyncBoltContext
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_present.inputs import Submission
+from hgateway_present.sentences import Sentence
 from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.actions.conversations import Conversations, UnfitQuestion
 from hgateway_routing.errors import Denied
 
 from ..blockkit.blocks import Block
-from ..blockkit.inputs import Submission
-from ..blockkit.sentences import Sentence
 from ..screens import cards, conversation, digest, forms
 from . import replies
 from .interaction import FormMetadata, Interaction

@@ -7,13 +7,13 @@ from slack_bolt.async_app import AsyncAck
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_present.sentences import Sentence
 from hgateway_routing.actions.absences import AbsenceActions
 from hgateway_routing.actions.approvers import Actor, ApproverActions
 from hgateway_routing.actions.grants import GrantActions
 from hgateway_routing.actions.inbox import Inbox, Only
 
 from ..blockkit.blocks import Block, modal
-from ..blockkit.sentences import Sentence
 from ..screens import away, details, forms, grants, inbox, review
 from ..screens.controls import Action
 from . import replies

@@ -6,6 +6,8 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_present.inputs import Submission
+from hgateway_present.sentences import Sentence
 from hgateway_routing.actions.approvers import ApproverActions
 from hgateway_routing.actions.grants import Effect, GrantActions
 from hgateway_routing.errors import Denied
@@ -13,8 +15,6 @@ from hgateway_routing.request.records import Request
 from hgateway_routing.request.terms import Scope
 
 from ..blockkit.blocks import Block
-from ..blockkit.inputs import Submission
-from ..blockkit.sentences import Sentence
 from ..screens import grants
 from . import replies
 from .browsing import Browsing

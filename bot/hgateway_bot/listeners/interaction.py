@@ -10,13 +10,13 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
+from hgateway_present.lines import in_full, line, text_of
+from hgateway_present.sentences import Sentence
+from hgateway_present.text import one_line
 from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.actions.inbox import Only
 
 from ..blockkit.blocks import Block, modal
-from ..blockkit.richtext import in_full, line, text_of
-from ..blockkit.sentences import Sentence
-from ..blockkit.text import one_line
 from ..screens import inbox, review
 
 log = structlog.get_logger()

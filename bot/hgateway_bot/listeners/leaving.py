@@ -6,11 +6,11 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_present.inputs import Submission
+from hgateway_present.sentences import Sentence
 from hgateway_routing.actions.absences import AbsenceActions, BadAbsence
 
 from ..blockkit.blocks import Block
-from ..blockkit.inputs import Submission
-from ..blockkit.sentences import Sentence
 from ..screens import away, forms
 from . import replies
 from .browsing import Browsing

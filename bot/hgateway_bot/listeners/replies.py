@@ -5,15 +5,14 @@ from dataclasses import replace
 
 import structlog
 
+from hgateway_present import status as story
+from hgateway_present.sentences import Sentence
+from hgateway_present.text import escape
+from hgateway_present.views import view_of
 from hgateway_routing.errors import Denied, UnknownRequest
 from hgateway_routing.request.records import Request
 from hgateway_routing.request.transition import Closed
 from hgateway_sdk._protocol import same
-
-from ..blockkit.sentences import Sentence
-from ..blockkit.text import escape
-from ..screens import story
-from ..views import view_of
 
 log = structlog.get_logger()
 

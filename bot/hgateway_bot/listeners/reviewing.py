@@ -6,11 +6,11 @@ from typing import Any
 from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
+from hgateway_present.sentences import Sentence
 from hgateway_routing.actions.approvers import Actor, ApproverActions
 from hgateway_routing.actions.bulk import BulkActions
 
 from ..blockkit.blocks import Block, modal
-from ..blockkit.sentences import Sentence
 from ..screens import forms, review
 from ..screens.review import Place
 from . import replies

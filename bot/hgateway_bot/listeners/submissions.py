@@ -5,10 +5,10 @@ from collections.abc import Awaitable
 
 from slack_bolt.async_app import AsyncAck
 
+from hgateway_present.sentences import Sentence
 from hgateway_routing.request.transition import Closed
 
 from ..blockkit.blocks import Block
-from ..blockkit.sentences import Sentence
 from ..screens import forms
 from . import replies
 from .interaction import FormMetadata, Interaction

@@ -20,7 +20,7 @@ from ..blockkit.blocks import Message
 from ..client import RateLimited, Rejected
 from ..screens import cards
 from . import mentions
-from .gathering import Gatherer
+from .digests import Gatherer
 from .sending import Sender
 
 log = structlog.get_logger()

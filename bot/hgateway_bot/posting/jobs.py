@@ -20,7 +20,7 @@ from ..client import RateLimited, Rejected, Slack, SlackFailure
 from ..lookups import ShareSpent
 from .cards import CardPoster
 from .conversing import Conversing
-from .gathering import Gatherer
+from .digests import Gatherer
 from .mentions import RETRY_SECONDS, NotYet
 from .notes import NotePoster
 from .sending import Sender

@@ -18,7 +18,7 @@ from ..client import Rejected
 from ..screens import notes
 from . import mentions
 from .cards import is_sent_to_public
-from .gathering import Gatherer
+from .digests import Gatherer
 from .sending import Sender
 
 log = structlog.get_logger()

@@ -2,12 +2,12 @@
 
 from datetime import date
 
+from hgateway_present.inputs import Submission
+from hgateway_present.text import series, when
 from hgateway_routing.actions.absences import Plan
 from hgateway_routing.policy.directory import Absence
 
 from ..blockkit.blocks import Block, button, compact, context, field, modal, section
-from ..blockkit.inputs import Submission
-from ..blockkit.text import series, when
 from .controls import Action
 from .forms import Mistakes
 

@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 
+from hgateway_present import revision
+from hgateway_present import status as story
+from hgateway_present.lines import Line, bold, excerpt, fits, line
+from hgateway_present.markdown import headline, prompt_lines
+from hgateway_present.text import escape
+from hgateway_present.views import view_of
 from hgateway_routing.request.records import Card, Outcome, Request, Vote
 
 from ..blockkit.blocks import Block, Message, context, divider, mrkdwn, plain, section, size
-from ..blockkit.markdown import headline, prompt_lines
-from ..blockkit.richtext import Line, bold, excerpt, fits, line
-from ..blockkit.text import escape
-from ..views import view_of
-from . import controls, grants, revision, story
+from . import controls, grants
 
 # Slack does not say how large a message may be. Refusals have been reported from 11,000 characters.
 MOST_BYTES = 10_000

@@ -7,14 +7,14 @@ from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
+from hgateway_present import revision
+from hgateway_present.text import length, one_line
+from hgateway_present.views import Tap, View, view_of
+from hgateway_present.views.choices import impact
 from hgateway_routing.request.base import Response
 from hgateway_routing.request.records import Request
 
 from ..blockkit.blocks import Block, actions, button, option, plain, size
-from ..blockkit.text import length, one_line
-from ..views import Tap, View, view_of
-from ..views.choices import impact
-from . import revision
 
 _MOST_TAPS_BYTES = 3000
 

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+from hgateway_present import status as story
+from hgateway_present.lines import Line, excerpt, in_full, line
+from hgateway_present.markdown import headline, prompt_excerpt
+from hgateway_present.text import one_line, when
+from hgateway_present.views import view_of
 from hgateway_routing.request.exchanges import MOST_CHARACTERS, Turn
 from hgateway_routing.request.records import Part, Request, Silence
 
 from ..blockkit.blocks import Block, Message, context, field, header, modal, plain, section
-from ..blockkit.markdown import headline, prompt_excerpt
-from ..blockkit.richtext import Line, excerpt, in_full, line
-from ..blockkit.text import one_line, when
-from ..views import view_of
-from . import story
 
 FORM = "ask"
 QUESTION = "question"

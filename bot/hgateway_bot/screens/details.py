@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from typing import Any
 
+from hgateway_present import graph_state, history, revision
+from hgateway_present import status as story
+from hgateway_present.lines import Line, in_full, line
+from hgateway_present.markdown import is_shown_as_written, markdown, titled
+from hgateway_present.sentences import Sentence
+from hgateway_present.views import View, view_of
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.request.records import Request
 
 from ..blockkit.blocks import Block, context, header, modal, plain, section
-from ..blockkit.markdown import is_shown_as_written, markdown, titled
-from ..blockkit.richtext import Line, in_full, line
-from ..blockkit.sentences import Sentence
-from ..views import View, view_of
-from . import cards, controls, conversation, graph_state, history, large_values, revision, story
+from . import cards, controls, conversation, large_values
 from .controls import Action
 
 # No block here is much over 3 kB, so a page stays well within a view's 100 blocks and 250 kB.

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from hgateway_present import status as story
+from hgateway_present.lines import bold, code, excerpt, line
+from hgateway_present.text import escape, one_line
 from hgateway_routing.request.digests import Shelf
 from hgateway_routing.request.records import Card, Request
 
 from ..blockkit.blocks import Block, Message, actions, button, context, plain, section
-from ..blockkit.richtext import bold, code, excerpt, line
-from ..blockkit.text import escape, one_line
-from . import story
 from .contrast import contrast, in_brief
 from .controls import Action
 from .notes import calling

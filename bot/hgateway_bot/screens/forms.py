@@ -3,19 +3,21 @@
 from collections.abc import Sequence
 from typing import Any
 
+from hgateway_present import changes, revision
+from hgateway_present import status as story
+from hgateway_present.inputs import MOST_TYPED, Slot, Submission, Unreadable
+from hgateway_present.lines import excerpt, italic, line
+from hgateway_present.markdown import prompt_excerpt
+from hgateway_present.text import one_line
+from hgateway_present.views import Path, view_of
+from hgateway_present.views.choices import impact
 from hgateway_routing.errors import EditRefused
 from hgateway_routing.request.base import Response
 from hgateway_routing.request.records import Request
 from hgateway_sdk import Choice, InvalidResponse
 
 from ..blockkit.blocks import Block, actions, context, field, modal, option, plain, section, size
-from ..blockkit.inputs import MOST_TYPED, Slot, Submission, Unreadable
-from ..blockkit.markdown import prompt_excerpt
-from ..blockkit.richtext import excerpt, italic, line
-from ..blockkit.text import one_line
-from ..views import Path, changes, view_of
-from ..views.choices import impact
-from . import controls, revision, story
+from . import controls
 
 ANSWER = "answer"
 REFUSE = "refuse"

@@ -3,19 +3,19 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hgateway_present import status as story
+from hgateway_present.inputs import Input, Slot, Submission
+from hgateway_present.lines import Line, Span, bold, code, excerpt, line
+from hgateway_present.markdown import prompt_excerpt
+from hgateway_present.pickers import Option, PickOne, PickSeveral
+from hgateway_present.text import series, when
+from hgateway_present.views import view_of
 from hgateway_routing.actions.grants import Effect
 from hgateway_routing.policy.allowances import arguments
 from hgateway_routing.request.records import Request
 from hgateway_routing.request.terms import Grant, Scope
 
 from ..blockkit.blocks import Block, button, context, divider, header, modal, section
-from ..blockkit.inputs import Input, Slot, Submission
-from ..blockkit.markdown import prompt_excerpt
-from ..blockkit.pickers import Option, PickOne, PickSeveral
-from ..blockkit.richtext import Line, Span, bold, code, excerpt, line
-from ..blockkit.text import series, when
-from ..views import view_of
-from . import story
 from .controls import Action
 
 FORM = "grant"

@@ -3,6 +3,10 @@
 from collections import Counter
 from itertools import pairwise
 
+from hgateway_present import status as story
+from hgateway_present.lines import excerpt, line
+from hgateway_present.markdown import headline
+from hgateway_present.text import length, one_line
 from hgateway_routing.actions.inbox import Inbox, Only
 from hgateway_routing.request.records import Card, Request
 
@@ -18,10 +22,7 @@ from ..blockkit.blocks import (
     plain,
     section,
 )
-from ..blockkit.markdown import headline
-from ..blockkit.richtext import excerpt, line
-from ..blockkit.text import length, one_line
-from . import cards, controls, story
+from . import cards, controls
 from .controls import Action
 
 CALLBACK_ID = "inbox"

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from hgateway_present.lines import bold, in_full, line
+from hgateway_present.text import as_json
+from hgateway_present.views.call import visible
+
 from ..blockkit.blocks import Block, header
-from ..blockkit.richtext import bold, in_full, line
-from ..blockkit.text import as_json
-from ..views.call import visible
 
 # Whole lines, where they are short enough.
 _PIECE = re.compile(r".{1,2000}\n|.{1,2000}", re.DOTALL)

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from hgateway_present import status as story
+from hgateway_present.lines import excerpt, line
+from hgateway_present.text import escape, mention
 from hgateway_routing.jobs.alerts import GATEWAY, Alert, Tally
 from hgateway_routing.request.records import Card, Request
 
 from ..blockkit.blocks import Message, context, plain, section
-from ..blockkit.richtext import excerpt, line
-from ..blockkit.text import escape, mention
-from . import story
 
 
 def reminder(request: Request, mentions: Sequence[str] = ()) -> Message:

@@ -7,6 +7,13 @@ from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
+from hgateway_present import status as story
+from hgateway_present.inputs import Submission
+from hgateway_present.lines import Line, bold, excerpt, fits, in_full, italic, line
+from hgateway_present.pickers import MOST_LISTED
+from hgateway_present.text import escape, literal, one_line, series
+from hgateway_present.views import Tap, view_of
+from hgateway_present.views.choices import impact
 from hgateway_routing.actions.bulk import BulkResult, Review, Ticked
 from hgateway_routing.request.base import Response
 from hgateway_routing.request.digests import Shelf, as_shown
@@ -15,13 +22,7 @@ from hgateway_sdk import Choice
 
 from ..blockkit import blocks as kit
 from ..blockkit.blocks import MOST_LABEL, Block, actions, button, context, field, option, section
-from ..blockkit.inputs import Submission
-from ..blockkit.pickers import MOST_LISTED
-from ..blockkit.richtext import Line, bold, excerpt, fits, in_full, italic, line
-from ..blockkit.text import escape, literal, one_line, series
-from ..views import Tap, view_of
-from ..views.choices import impact
-from . import cards, digest, story
+from . import cards, digest
 from .contrast import MOST_PROMPT, SEPARATOR, contrast, in_brief
 from .controls import Action
 from .forms import Mistakes

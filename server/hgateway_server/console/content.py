@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from hgateway_bot.blockkit.inputs import Text
-from hgateway_bot.blockkit.markdown import headline, is_shown_as_written, markdown
-from hgateway_bot.blockkit.pickers import MOST_LISTED
-from hgateway_bot.blockkit.richtext import Line
-from hgateway_bot.blockkit.text import as_json, in_words, unix_lines
-from hgateway_bot.screens import cards, controls, revision
-from hgateway_bot.views import Path, Tap, changes, view_of
+from hgateway_bot.screens import cards, controls
+from hgateway_present import changes, revision
+from hgateway_present.diff import Passage, compare
+from hgateway_present.inputs import Text
+from hgateway_present.lines import Line
+from hgateway_present.markdown import headline, is_shown_as_written, markdown
+from hgateway_present.pickers import MOST_LISTED
+from hgateway_present.text import as_json, in_words, unix_lines
+from hgateway_present.views import Path, Tap, view_of
 from hgateway_routing.request.base import Response
 from hgateway_routing.request.records import Request
 from hgateway_sdk import HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
-
-from .diff import Passage, compare
 
 _MOST_TITLE = 150
 _MOST_INLINE = 120

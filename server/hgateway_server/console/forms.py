@@ -7,8 +7,10 @@ from typing import Any
 from markupsafe import Markup, escape
 from multidict import MultiDict
 
-from hgateway_bot.blockkit.inputs import Date, Input, Json, Text, Unreadable
-from hgateway_bot.blockkit.pickers import (
+from hgateway_present import changes
+from hgateway_present.inputs import Date, Input, Json, Text, Unreadable
+from hgateway_present.lines import Line
+from hgateway_present.pickers import (
     MOST_LISTED,
     Option,
     PickOne,
@@ -16,10 +18,9 @@ from hgateway_bot.blockkit.pickers import (
     RankByMenus,
     RankByNumbers,
 )
-from hgateway_bot.blockkit.richtext import Line
-from hgateway_bot.blockkit.text import unix_lines
-from hgateway_bot.views import Path, changes, view_of
-from hgateway_bot.views.choices import impact
+from hgateway_present.text import unix_lines
+from hgateway_present.views import Path, view_of
+from hgateway_present.views.choices import impact
 from hgateway_routing.request.base import Response
 from hgateway_routing.request.records import Request
 from hgateway_sdk import Choice, InvalidResponse

@@ -12,11 +12,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from hgateway_bot.blockkit.markdown import headline
-from hgateway_bot.blockkit.richtext import Line
-from hgateway_bot.blockkit.sentences import Sentence
-from hgateway_bot.blockkit.text import as_json, in_words, one_line, undisguised
-from hgateway_bot.blockkit.text import mention as slack_mention
+from hgateway_present.lines import Line
+from hgateway_present.markdown import headline
+from hgateway_present.sentences import Sentence
+from hgateway_present.text import as_json, in_words, one_line, undisguised
+from hgateway_present.text import mention as slack_mention
 from hgateway_routing.request.names import readable
 
 from .content import edited_fields, first_fields, preview

@@ -2,8 +2,9 @@
 
 from aiohttp import web
 
-from hgateway_bot.blockkit.inputs import Unreadable
-from hgateway_bot.screens import grants, story
+from hgateway_bot.screens import grants
+from hgateway_present import status as story
+from hgateway_present.inputs import Unreadable
 from hgateway_routing.actions.grants import Effect
 from hgateway_routing.errors import Denied
 from hgateway_routing.request.names import grant_id

@@ -10,8 +10,7 @@ from typing import Any
 import structlog
 from aiohttp import web
 
-from hgateway_bot.screens import graph_state
-from hgateway_bot.views import changes
+from hgateway_present import changes, graph_state
 from hgateway_routing.actions.decisions import DecisionPage, Search
 from hgateway_routing.errors import UnknownRequest, Unroutable
 from hgateway_routing.pace import Pace

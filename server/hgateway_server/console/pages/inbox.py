@@ -4,7 +4,7 @@ from typing import Any
 
 from aiohttp import web
 
-from hgateway_bot.screens import story
+from hgateway_present import status as story
 from hgateway_routing.actions.inbox import Only
 from hgateway_routing.errors import Denied
 

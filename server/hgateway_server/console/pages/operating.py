@@ -5,7 +5,7 @@ from typing import cast
 
 from aiohttp import web
 
-from hgateway_bot.screens import story
+from hgateway_present import status as story
 from hgateway_routing.request.indexes import Stage
 
 from ..routes import route

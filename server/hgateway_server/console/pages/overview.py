@@ -7,7 +7,7 @@ from typing import Any
 
 from aiohttp import web
 
-from hgateway_bot.screens import story
+from hgateway_present import status as story
 from hgateway_routing.actions.operators import Filter, Page
 from hgateway_routing.core import Core
 from hgateway_routing.jobs.backlog import LATE_SECONDS

@@ -10,9 +10,11 @@ from aiohttp import web
 
 from hgateway_bot.listeners import replies
 from hgateway_bot.listeners.answering import is_repeat
-from hgateway_bot.screens import controls, grants, graph_state, history, large_values, story
+from hgateway_bot.screens import controls, grants, large_values
 from hgateway_bot.screens.conversation import SILENCES
-from hgateway_bot.views.call import visible
+from hgateway_present import graph_state, history
+from hgateway_present import status as story
+from hgateway_present.views.call import visible
 from hgateway_routing.actions.approvers import Details
 from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
 from hgateway_routing.request.base import Response

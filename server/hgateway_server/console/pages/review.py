@@ -9,8 +9,8 @@ from urllib.parse import urlencode
 from aiohttp import web
 from pydantic_core import from_json, to_json
 
-from hgateway_bot.screens import story
-from hgateway_bot.views import Tap
+from hgateway_present import status as story
+from hgateway_present.views import Tap
 from hgateway_routing.actions.bulk import MOST, BulkResult, Ticked
 from hgateway_routing.policy.allowances import APPROVE
 from hgateway_routing.request.base import Response

@@ -6,7 +6,8 @@ from typing import Any
 from aiohttp import web
 from pydantic_core import from_json
 
-from hgateway_bot.screens import grants, story
+from hgateway_bot.screens import grants
+from hgateway_present import status as story
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.policy.calls import PostedCall
 from hgateway_routing.policy.rules import Match, matches

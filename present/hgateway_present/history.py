@@ -4,14 +4,14 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.request.base import Responder
 from hgateway_routing.request.records import Request
 
-from ..blockkit.blocks import Block
-from ..blockkit.richtext import in_full, line
-from ..blockkit.sentences import Sentence
-from ..blockkit.text import escape, mention, series, when
-from . import story
+from . import status as story
+from .lines import in_full, line
+from .sentences import Sentence
+from .text import escape, mention, series, when
 
 _SENTENCES = {
     "registered": "The agent asked",

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .blocks import MOST_LABEL, Block, compact, field, option
+from hgateway_bot.blockkit.blocks import MOST_LABEL, Block, compact, field, option
+
 from .inputs import Input, Slot, Submission, Text, Unreadable
 from .text import length, literal, one_line
 

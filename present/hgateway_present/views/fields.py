@@ -6,10 +6,10 @@ from typing import Any
 from hgateway_sdk import FieldType, FormField, ModifiableField
 from hgateway_sdk._protocol import is_date, is_number
 
-from ..blockkit.inputs import Date, Input, Json, Number, Text
-from ..blockkit.pickers import Dropdown, Option, PickOne
-from ..blockkit.richtext import Line, bold, line
-from ..blockkit.text import in_words
+from ..inputs import Date, Input, Json, Number, Text
+from ..lines import Line, bold, line
+from ..pickers import Dropdown, Option, PickOne
+from ..text import in_words
 
 _YES_OR_NO = (Option(True, "Yes"), Option(False, "No"))
 

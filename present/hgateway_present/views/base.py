@@ -5,14 +5,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
+from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.request.base import Response
 from hgateway_sdk import Choice, HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
 
-from ..blockkit.blocks import Block
-from ..blockkit.inputs import Input
-from ..blockkit.richtext import Line, excerpt
-from . import changes
+from .. import changes
+from ..inputs import Input
+from ..lines import Line, excerpt
 
 C = TypeVar("C", bound=HitlContent[Any])
 

@@ -1,15 +1,16 @@
 """Questions about what the agent does not know."""
 
+from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.request.base import Response
 from hgateway_sdk import ConfirmContextContent, FormContextContent, FreetextContextContent
 
-from ..blockkit.blocks import Block
-from ..blockkit.inputs import Input, Text
-from ..blockkit.markdown import beginning, markdown
-from ..blockkit.pickers import Option, PickOne
-from ..blockkit.richtext import Line, bold, excerpt, italic, line
-from ..blockkit.text import series
-from . import changes, fields
+from .. import changes
+from ..inputs import Input, Text
+from ..lines import Line, bold, excerpt, italic, line
+from ..markdown import beginning, markdown
+from ..pickers import Option, PickOne
+from ..text import series
+from . import fields
 from .base import Path, Tap, View
 
 _STATEMENT_BYTES = 3000

@@ -9,9 +9,9 @@ from hgateway_routing.request.records import Card, Outcome, Request, Vote
 from hgateway_routing.request.terms import ApproverList
 from hgateway_sdk._protocol import identity_in, same
 
-from ..blockkit.sentences import Sentence, survives_mrkdwn
-from ..blockkit.text import escape, mention, ping, series, when
-from ..views import view_of
+from .sentences import Sentence, survives_mrkdwn
+from .text import escape, mention, ping, series, when
+from .views import view_of
 
 _READINGS = {
     "revised": (

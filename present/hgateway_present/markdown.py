@@ -13,8 +13,9 @@ from itertools import dropwhile, zip_longest
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from .blocks import Block
-from .richtext import CUT, Kind, Line, Span, code, excerpt, line
+from hgateway_bot.blockkit.blocks import Block
+
+from .lines import CUT, Kind, Line, Span, code, excerpt, line
 from .text import one_line, unix_lines
 
 _MOST_NESTING = 8

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from hgateway_bot.blockkit.blocks import Block
 from hgateway_sdk import Choice
 
-from ..blockkit.blocks import Block
-from ..blockkit.pickers import Option, need_numbers
-from ..blockkit.richtext import Line, excerpt, italic, line
-from ..blockkit.text import length
+from ..lines import Line, excerpt, italic, line
+from ..pickers import Option, need_numbers
+from ..text import length
 
 # About what a button shows on a phone.
 _MOST_ON_BUTTON = 30

@@ -3,8 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from .blocks import Block, context, section
-from .richtext import bold, in_full, line
+from hgateway_bot.blockkit.blocks import Block, context, section
+
+from .lines import bold, in_full, line
 from .text import escape, one_line
 
 _MOST_INLINE = 100

@@ -9,9 +9,9 @@ from hgateway_routing.request.base import Response
 from hgateway_sdk import ModifiableField
 from hgateway_sdk._protocol import CallContent, LargeValue, masks_in
 
-from ..blockkit.richtext import Line, bold, code, italic, line
-from ..blockkit.text import as_json, one_line, series
-from . import changes
+from .. import changes
+from ..lines import Line, bold, code, italic, line
+from ..text import as_json, one_line, series
 from .approval import ModifyApproval
 from .base import Path
 

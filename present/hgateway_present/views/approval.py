@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.request.base import Response
 from hgateway_sdk import (
     ApprovalContent,
@@ -12,12 +13,12 @@ from hgateway_sdk import (
     ModifyApprovalContent,
 )
 
-from ..blockkit.blocks import Block
-from ..blockkit.inputs import Input
-from ..blockkit.pickers import PickOne
-from ..blockkit.richtext import Line, bold, line
-from ..blockkit.text import one_line, series
-from . import changes, choices, fields
+from .. import changes
+from ..inputs import Input
+from ..lines import Line, bold, line
+from ..pickers import PickOne
+from ..text import one_line, series
+from . import choices, fields
 from .base import Path, Tap, View
 
 A = TypeVar("A", bound=ApprovalContent[Any])

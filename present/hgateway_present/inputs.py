@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from .blocks import Block, compact, field, plain
+from hgateway_bot.blockkit.blocks import Block, compact, field, plain
+
 from .text import DECEPTIVE, as_json, head, length, one_line, unix_lines
 
 MOST_TYPED = 3000

@@ -9,8 +9,9 @@ from hgateway_routing.request.records import Request
 from hgateway_sdk import HitlContent
 from hgateway_sdk._protocol import content_to_wire, is_refusal, same
 
-from ..blockkit.richtext import Line, bold, line
-from ..views import changes, view_of
+from . import changes
+from .lines import Line, bold, line
+from .views import view_of
 
 _NAMES = {"tool_name": "Tool", "choices": "Choices", "options": "Options", "draft": "Draft"}
 WAIVER = "Approve, even if it changes"

@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
-from .blocks import Block, compact, size
+from hgateway_bot.blockkit.blocks import Block, compact, size
+
 from .text import undisguised
 
 Kind = Literal["text", "quote", "code", "bullet", "ordered"]

@@ -4,9 +4,10 @@ from hgateway_routing.policy.facts import DRAFT
 from hgateway_routing.request.base import Response
 from hgateway_sdk import ContentEditContent, ModifiableField, ToolArgsEditContent
 
-from ..blockkit.inputs import Input, Text
-from ..blockkit.richtext import Line, bold, code, line
-from . import changes, fields
+from .. import changes
+from ..inputs import Input, Text
+from ..lines import Line, bold, code, line
+from . import fields
 from .base import Path, Tap, View
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
+from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.request.base import Response
 from hgateway_sdk import (
     Choice,
@@ -12,10 +13,9 @@ from hgateway_sdk import (
     SingleDecisionContent,
 )
 
-from ..blockkit.blocks import Block
-from ..blockkit.inputs import Input
-from ..blockkit.pickers import MOST_LISTED, PickOne, PickSeveral, RankByMenus, RankByNumbers
-from ..blockkit.richtext import Line, in_full, italic, line
+from ..inputs import Input
+from ..lines import Line, in_full, italic, line
+from ..pickers import MOST_LISTED, PickOne, PickSeveral, RankByMenus, RankByNumbers
 from . import choices
 from .base import Path, Tap, View
 

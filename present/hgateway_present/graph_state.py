@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ..blockkit.richtext import Line, bold, code, italic, line
-from ..blockkit.text import as_json
-from ..views import changes
+from . import changes
+from .lines import Line, bold, code, italic, line
+from .text import as_json
 
 _SPEAKERS = {
     "human": "User",

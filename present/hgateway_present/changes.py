@@ -8,8 +8,8 @@ from typing import Any
 from hgateway_sdk import ModifiableField, ToolArg
 from hgateway_sdk._protocol import is_number, same
 
-from ..blockkit.richtext import Line, Span, bold, code, italic, line, struck
-from ..blockkit.text import as_json, clip, in_words, one_line, series
+from .lines import Line, Span, bold, code, italic, line, struck
+from .text import as_json, clip, in_words, one_line, series
 
 _WORDS = re.compile(r"\S+\s*|\s+")
 # A number with its separators, a word, some space, or one mark.
