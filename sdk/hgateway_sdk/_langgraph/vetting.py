@@ -25,7 +25,7 @@ log = logging.getLogger("hgateway_sdk")
 
 T = TypeVar("T")
 
-# `run` and workers send an answer once. A gateway sends it again if the graph still asks.
+# An answer is sent once, by `run`, a worker or a gateway that may be restarting just then.
 _DRIVER_PATIENCE_SECONDS = 120
 
 
@@ -152,7 +152,7 @@ class _Vetting:
         problems: list[HGatewayError] = []
 
         async def through(registrar: Registrar) -> Any:
-            is_driven = pickup.fetch or pickup.queue
+            is_driven = pickup.fetch or pickup.queue or self.task.run_id
             patience = _DRIVER_PATIENCE_SECONDS if is_driven else registrar.http.timeout
             return await call(GatewayApi(registrar), patience if is_needed and not refuses else 0)
 
