@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from hgateway_routing.learning.learner import Learner
-from hgateway_routing.learning.suggestions import Suggestions
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.conditions import Condition
-from hgateway_routing.policy.hindsight import facts_in
-from hgateway_routing.request.decisions import Decision, decision_of
+from hgateway_routing.audit.decisions import Decision, decision_of
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.rules.conditions import Condition
+from hgateway_routing.rules.hindsight import facts_in
+from hgateway_routing.rules.learning.learner import Learner
+from hgateway_routing.rules.learning.suggestions import Suggestions
 from hgateway_sdk._protocol import call_content
 
 Values = dict[str, Any]

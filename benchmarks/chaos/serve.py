@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from hgateway_bot.directory import SlackDirectory
 from hgateway_bot.posting.cards import CardPoster
-from hgateway_routing.actions import approvers, calls
-from hgateway_routing.langgraph import resume
-from hgateway_routing.langgraph.client import Thread
-from hgateway_routing.request.transition import Transition
+from hgateway_routing.calls import gate as calls
+from hgateway_routing.delivery.langgraph import resume
+from hgateway_routing.delivery.langgraph.client import Thread
+from hgateway_routing.requests import answering as approvers
+from hgateway_routing.requests.transition import Transition
 from hgateway_server.cli import app
 from tests.support.pacing import SLACK_SPEED, keep_pace
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from redis.exceptions import RedisError
 
-from hgateway_routing.policy.directory import Channel, charged_to
-from hgateway_routing.store.cache import Cache
+from hgateway_routing.people.cache import Cache
+from hgateway_routing.people.directory import Channel, charged_to
 
 from .client import PAGE_SIZE, RateLimited, Rejected, SlackFailure, next_cursor
 from .lookups import MINUTE, Lookups, Recent, Reply, detached

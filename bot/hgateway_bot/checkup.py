@@ -14,16 +14,16 @@ import hgateway_sdk as hg
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.findings import Finding, failure, ok, warning
 from hgateway_routing.metrics import Metrics
-from hgateway_routing.policy.access import Access
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.reach import Reach
-from hgateway_routing.policy.roles import RoleEntry
-from hgateway_routing.policy.rules import Rule
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.names import plain_name, readable
-from hgateway_routing.request.recipients import MOST_MEMBERS
-from hgateway_routing.request.records import Card, Outcome, Request
-from hgateway_routing.request.terms import ApproverList, Terms
+from hgateway_routing.people.access import Access
+from hgateway_routing.people.reach import Reach
+from hgateway_routing.people.recipients import MOST_MEMBERS
+from hgateway_routing.people.roles import RoleEntry
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.names import plain_name, readable
+from hgateway_routing.requests.records import Card, Outcome, Request
+from hgateway_routing.requests.terms import ApproverList, Terms
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.rules.rules import Rule
 from hgateway_sdk._protocol import Question
 
 from .client import BAD_TOKEN, ORG_WIDE, RateLimited, Rejected, Slack, SlackFailure

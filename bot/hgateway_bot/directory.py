@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.policy.directory import Absence, Channel, Person
-from hgateway_routing.store.absences import AbsenceStore
-from hgateway_routing.store.cache import Cache
+from hgateway_routing.people.absences_store import AbsenceStore
+from hgateway_routing.people.cache import Cache
+from hgateway_routing.people.directory import Absence, Channel, Person
 
 from .channels import CHANNEL_TYPES, FRESH_SECONDS, Channels, channel_from
 from .client import RateLimited, Slack, SlackFailure, next_cursor

@@ -6,8 +6,8 @@ from collections import OrderedDict, deque
 from collections.abc import AsyncIterator, Awaitable, Hashable
 from typing import Any, Generic, TypeVar
 
-from hgateway_routing.policy.directory import payer
-from hgateway_routing.store.cache import Cache
+from hgateway_routing.people.cache import Cache
+from hgateway_routing.people.directory import payer
 
 from .client import PAGE_SIZE, RateLimited, Rejected, Slack, next_cursor
 

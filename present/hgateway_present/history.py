@@ -5,8 +5,8 @@ from itertools import groupby
 from typing import Any
 
 from hgateway_bot.blockkit.blocks import Block
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.records import Request
 
 from . import status as story
 from .lines import in_full, line

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
 from hgateway_sdk import HitlContent
 from hgateway_sdk._protocol import content_to_wire, is_refusal, same
 

@@ -3,10 +3,10 @@
 import hashlib
 from collections.abc import Collection, Iterable
 
-from hgateway_routing.request.base import Responder, Response
-from hgateway_routing.request.recipients import all_away
-from hgateway_routing.request.records import Card, Outcome, Request, Vote
-from hgateway_routing.request.terms import ApproverList
+from hgateway_routing.people.recipients import all_away
+from hgateway_routing.requests.base import Responder, Response
+from hgateway_routing.requests.records import Card, Outcome, Request, Vote
+from hgateway_routing.requests.terms import ApproverList
 from hgateway_sdk._protocol import identity_in, same
 
 from .sentences import Sentence, survives_mrkdwn

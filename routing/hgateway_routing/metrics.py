@@ -3,8 +3,8 @@
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from .request.terms import Terms
-from .request.transition import Transition
+from .requests.terms import Terms
+from .requests.transition import Transition
 
 log = structlog.get_logger()
 

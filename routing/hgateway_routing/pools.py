@@ -7,12 +7,12 @@ import aiohttp
 
 from .core import Core
 from .delivery.dispatch import DeliveryMethod, Dispatcher
+from .delivery.langgraph.explain import Assistants
 from .delivery.webhooks import Webhooks
-from .jobs.recipients import Router
-from .jobs.timers import Timers
+from .jobs.schedule import CLOCK, DELIVERY, QUESTIONS, SLACK, Kind
 from .jobs.workers import Handler, Workers
-from .langgraph.explain import Assistants
-from .request.schedule import CLOCK, DELIVERY, QUESTIONS, SLACK, Kind
+from .people.recipients_job import Router
+from .requests.timers import Timers
 
 
 def worker_pools(

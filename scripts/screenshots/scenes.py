@@ -7,8 +7,8 @@ from pathlib import Path
 from redis.asyncio import Redis
 
 import hgateway_sdk as hg
-from hgateway_routing.policy.agents import key_hash
-from hgateway_routing.request.events import DeliveryMoved
+from hgateway_routing.requests.events import DeliveryMoved
+from hgateway_routing.rules.agents import key_hash
 from tests.bot.page import fill
 from tests.console.support import link_for, start
 from tests.support.pacing import reopen, shut

@@ -18,14 +18,14 @@ from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
 from hgateway_routing.delivery.webhooks import webhook_session
 from hgateway_routing.metrics import Metrics
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.roles import RoleEntry
+from hgateway_routing.people.absences_store import AbsenceStore
+from hgateway_routing.people.cache import Cache
+from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.pools import worker_pools
-from hgateway_routing.store.absences import AbsenceStore
-from hgateway_routing.store.cache import Cache
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.store.commit import Retention
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.migrations import migrate
-from hgateway_routing.store.requests import Retention
 
 from .api import admin, agents
 from .api.admission import Admission

@@ -15,7 +15,7 @@ from typing import Any
 import httpx
 
 import hgateway_sdk as hg
-from hgateway_routing.policy.agents import Agent, key_hash
+from hgateway_routing.rules.agents import Agent, key_hash
 from hgateway_sandbox import Refused
 from hgateway_sdk._protocol import (
     CallArguments,

@@ -8,9 +8,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from hgateway_routing.delivery.langgraph.client import Servers
 from hgateway_routing.errors import AgentUnreachable, ThreadBusy
-from hgateway_routing.langgraph.client import Servers
-from hgateway_routing.policy.agents import LangGraphServer
+from hgateway_routing.rules.agents import LangGraphServer
 from tests.agents.support import click, fill_in
 
 RECORDED = json.loads((Path(__file__).parents[1] / "data/langgraph-js.json").read_text())

@@ -10,10 +10,10 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
+from hgateway_routing.delivery.langgraph import feed
+from hgateway_routing.delivery.langgraph.sweep import Sweeper
 from hgateway_routing.errors import AgentUnreachable
-from hgateway_routing.langgraph import feed
-from hgateway_routing.langgraph.sweep import Sweeper
-from hgateway_routing.policy.agents import LangGraphServer, Watch
+from hgateway_routing.rules.agents import LangGraphServer, Watch
 
 LONG_AGO = time.time() - 86400
 

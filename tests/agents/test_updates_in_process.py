@@ -5,7 +5,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 import hgateway_sdk as hg
-from hgateway_routing.request import events
+from hgateway_routing.requests import events
 from hgateway_sdk._langgraph import running
 from tests.agents.support import THREAD, click, shows
 from tests.graphs.updated import in_a_subgraph, payment, with_a_sibling

@@ -2,9 +2,9 @@
 
 import pytest
 
-from hgateway_routing.langgraph import stalls
-from hgateway_routing.request import events
-from hgateway_routing.request.schedule import inspection_job
+from hgateway_routing.delivery.langgraph import stalls
+from hgateway_routing.jobs.schedule import inspection_job
+from hgateway_routing.requests import events
 from tests.agents.support import click, script, shows
 from tests.support.harness import eventually
 from tests.support.threads import Thread, request_of

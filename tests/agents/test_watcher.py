@@ -5,8 +5,8 @@ import asyncio
 from structlog.testing import capture_logs
 
 from hgateway_routing.delivery import dispatch
-from hgateway_routing.langgraph import sweep
-from hgateway_routing.request import events
+from hgateway_routing.delivery.langgraph import sweep
+from hgateway_routing.requests import events
 from tests.agents.support import click, script, shows, tool_results
 from tests.support.harness import eventually
 from tests.support.threads import Thread

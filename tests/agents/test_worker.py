@@ -12,8 +12,8 @@ from langgraph.types import interrupt
 
 import hgateway_sdk as hg
 from hgateway_routing.jobs.queues import Next
-from hgateway_routing.request import events
-from hgateway_routing.request.schedule import worker_queue
+from hgateway_routing.jobs.schedule import worker_queue
+from hgateway_routing.requests import events
 from tests.agents.support import THREAD, asks, click, in_turn, script, shows, side_by_side
 from tests.graphs.watched import agent
 from tests.support.harness import eventually

@@ -8,9 +8,9 @@ from unittest.mock import AsyncMock
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.actions.approvers import Actor
-from hgateway_routing.actions.decisions import Search
-from hgateway_routing.request.terms import Scope
+from hgateway_routing.audit.search import Search
+from hgateway_routing.requests.answering import Actor
+from hgateway_routing.requests.terms import Scope
 from tests.agents.support import shows
 from tests.calls.support import deny
 from tests.operations.support import hgateway, write

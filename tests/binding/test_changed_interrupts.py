@@ -2,8 +2,8 @@
 
 import pytest
 
-from hgateway_routing.langgraph import resume
-from hgateway_routing.request import events
+from hgateway_routing.delivery.langgraph import resume
+from hgateway_routing.requests import events
 from tests.agents.support import click, shows
 from tests.binding.test_replays import nth_card
 from tests.graphs import changing

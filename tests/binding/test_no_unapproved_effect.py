@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.errors import Denied, EditRefused
+from hgateway_routing.requests.answering import Actor
 from tests.binding.stories import Story
 from tests.support.servers import AGENT_KEY
 
@@ -82,14 +82,14 @@ async def _nothing(*_):
 
 GUARDS = {
     "edits meet the rules": (
-        "hgateway_routing.actions.approvers.terms_for_edits",
+        "hgateway_routing.requests.answering.terms_for_edits",
         lambda _, terms, *rest: terms,
     ),
     "an edit changes the state": (
-        "hgateway_routing.policy.facts._with_edits",
+        "hgateway_routing.rules.facts._with_edits",
         lambda value, *_: value,
     ),
-    "only approvers count": ("hgateway_routing.policy.access.Access._approves", _nothing),
+    "only approvers count": ("hgateway_routing.people.access.Access._approves", _nothing),
     "an answer covers its content": ("hgateway_sdk._answer.Answer.covers", lambda *_: True),
     "a retry reads the later card": ("hgateway_sdk._langgraph.ledger._replacing", lambda *_: []),
 }

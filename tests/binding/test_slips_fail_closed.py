@@ -3,8 +3,8 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.errors import Denied, EditRefused
+from hgateway_routing.requests.answering import Actor
 from tests.binding.test_rules_hold import AMOUNT, APPROVE, REFUND, expiring, is_open, press, rule
 
 CONFIRM = hg.ConfirmContextContent("Is it so?")

@@ -2,10 +2,10 @@
 
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards, details
-from hgateway_routing.actions.approvers import Details
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.records import Card, Request
-from hgateway_routing.request.terms import Terms
+from hgateway_routing.requests.answering import Details
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.records import Card, Request
+from hgateway_routing.requests.terms import Terms
 from hgateway_sandbox import Message, Sandbox, View, check_message
 from hgateway_sdk._wire import Question
 from hgateway_server.manifest import manifest

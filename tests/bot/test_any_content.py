@@ -14,12 +14,12 @@ from hgateway_bot.screens import away, cards, details, inbox, notes
 from hgateway_bot.screens.forms import AnswerForm, forward_modal, refusal_modal
 from hgateway_present.inputs import Submission
 from hgateway_present.views import view_of
-from hgateway_routing.actions.approvers import Details
-from hgateway_routing.actions.inbox import Inbox, Only
-from hgateway_routing.policy.directory import Absence
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.records import Card, Delivery, Outcome, Revision, Vote
-from hgateway_routing.request.terms import ApproverList, Terms
+from hgateway_routing.people.directory import Absence
+from hgateway_routing.people.inbox import Inbox, Only
+from hgateway_routing.requests.answering import Details
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.records import Card, Delivery, Outcome, Revision, Vote
+from hgateway_routing.requests.terms import ApproverList, Terms
 from hgateway_sandbox import View, check_message, check_view
 from hgateway_sandbox.blocks import options_of
 from hgateway_sandbox.inputs import objection

@@ -5,8 +5,8 @@ import pytest
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards, notes
 from hgateway_bot.screens.forms import AnswerForm
-from hgateway_routing.request.records import Card, Delivery, Outcome, Vote
-from hgateway_routing.request.terms import ApproverList, Terms
+from hgateway_routing.requests.records import Card, Delivery, Outcome, Vote
+from hgateway_routing.requests.terms import ApproverList, Terms
 from tests.bot.samples import ANA, BEN, DROP, KEEP, NOON, REFUND, card_of, options, record, seen
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}

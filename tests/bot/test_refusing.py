@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 import hgateway_sdk as hg
-from hgateway_routing.request.terms import Terms
+from hgateway_routing.requests.terms import Terms
 from tests.bot.samples import CONSENT, REFUND, card_of, open_modal, record
 
 LIMIT = hg.ToolArg("limit", "Limit", 5, "number")

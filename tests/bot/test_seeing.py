@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_routing.request.records import Card, Delivery, Outcome, Revision, Vote
-from hgateway_routing.request.terms import Terms
+from hgateway_routing.requests.records import Card, Delivery, Outcome, Revision, Vote
+from hgateway_routing.requests.terms import Terms
 from tests.bot.samples import ANA, BEN, NOON, REFUND, card_of, details_of, record
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}

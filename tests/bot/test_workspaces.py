@@ -7,7 +7,7 @@ import pytest
 from hgateway_bot import channels, lookups
 from hgateway_bot.client import RateLimited
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.request.schedule import SLACK
+from hgateway_routing.jobs.schedule import SLACK
 from tests.bot.samples import REFUND, open_modal
 from tests.support.harness import body, eventually
 

@@ -9,7 +9,7 @@ import pytest
 import hgateway_sdk as hg
 from hgateway_bot.listeners import reviewing
 from hgateway_bot.posting import digests as gathering
-from hgateway_routing.request import events
+from hgateway_routing.requests import events
 from tests.support.digests import (
     CHOICES,
     all_posted,

@@ -7,8 +7,8 @@ from collections import Counter
 import pytest
 import yaml
 
-from hgateway_routing.policy.agents import Agent
-from hgateway_routing.request.markers import Marker
+from hgateway_routing.calls.markers import Marker
+from hgateway_routing.rules.agents import Agent
 from tests.calls.support import allow, deny
 
 OUTRIGHT = allow("true")

@@ -7,7 +7,7 @@ import pytest
 from playwright.async_api import expect
 
 import hgateway_sdk as hg
-from hgateway_routing.actions import decisions
+from hgateway_routing.audit import search as decisions
 from tests.bot.samples import REFUND, options
 from tests.console.support import call, link_for
 from tests.questions.support import next_question, open_card, reply

@@ -6,7 +6,7 @@ import json
 
 import pytest
 
-from hgateway_routing.actions.approvers import Actor
+from hgateway_routing.requests.answering import Actor
 from tests.operations.conftest import admin  # noqa: F401
 from tests.operations.support import APPROVE, hgateway, write
 from tests.operations.test_decisions import refund, rows

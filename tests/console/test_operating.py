@@ -10,8 +10,8 @@ import pytest
 from redis.exceptions import RedisError
 
 import hgateway_sdk as hg
-from hgateway_routing.actions import decisions
-from hgateway_routing.request import events
+from hgateway_routing.audit import search as decisions
+from hgateway_routing.requests import events
 from hgateway_server.console.pages import overview
 from tests.console.support import call
 from tests.support.harness import body, eventually

@@ -3,7 +3,7 @@
 import re
 from typing import get_args, get_type_hints
 
-from hgateway_routing.request.records import DeliveryState, Request
+from hgateway_routing.requests.records import DeliveryState, Request
 from tests.support.servers import ROOT
 
 PAGE = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
@@ -17,7 +17,7 @@ def places(path):
 
 
 def test_every_path_names_exactly_one_file_or_folder():
-    assert "request/lifecycle.py" in PATHS
+    assert "requests/lifecycle.py" in PATHS
     assert {path: places(path) for path in PATHS if len(places(path)) != 1} == {}
 
 

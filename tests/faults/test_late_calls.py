@@ -2,7 +2,7 @@
 
 import pytest
 
-from hgateway_routing.request import schedule
+from hgateway_routing.jobs import schedule
 from tests.support.harness import eventually
 
 

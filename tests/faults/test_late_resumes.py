@@ -5,8 +5,8 @@ import json
 import httpx
 import pytest
 
+from hgateway_routing.delivery.langgraph.client import Thread as ServerThread
 from hgateway_routing.errors import AgentUnreachable
-from hgateway_routing.langgraph.client import Thread as ServerThread
 from tests.support.harness import eventually
 from tests.support.threads import Thread, answer, delivery_ends
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.request.records import FORMAT
+from hgateway_routing.requests.records import FORMAT
 from hgateway_sdk._protocol import Reason, Status
 from tests.operations.support import Admin, hgateway
 from tests.support.harness import ADMIN_TOKEN, eventually

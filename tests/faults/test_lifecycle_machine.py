@@ -7,12 +7,13 @@ from pydantic_core import to_json
 
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards
-from hgateway_routing.request import events, lifecycle, schedule
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.terms import Terms
-from hgateway_routing.request.transition import Transition
-from hgateway_routing.store.requests import _parse, _serialize
+from hgateway_routing.jobs import schedule
+from hgateway_routing.requests import events, lifecycle
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.terms import Terms
+from hgateway_routing.requests.transition import Transition
+from hgateway_routing.store.commit import _parse, _serialize
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_sdk._wire import Pickup, Question
 

@@ -209,7 +209,7 @@ async def test_the_gateway_leaves_a_demoted_primary_that_keeps_its_connections(
             question = await asked(gateway, slack)
             await until(lambda: new.client.info()["master_link_status"] == "up")
             async with connected(load_settings(**gateway.settings)) as only_for_scripts:
-                unpause = Keyspace(only_for_scripts, "other").script("pause")
+                unpause = Keyspace(only_for_scripts, "other").script("allowances/pause")
                 await unpause("default", "", "")
                 old.client.execute_command("FAILOVER")
                 await until(lambda: old.client.info()["master_failover_state"] == "no-failover")

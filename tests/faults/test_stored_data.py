@@ -10,12 +10,12 @@ import uuid
 import pytest
 from redis.asyncio import Redis
 
-from hgateway_routing.actions.approvers import Actor
 from hgateway_routing.errors import UnreadableRecord
-from hgateway_routing.request.records import FORMAT, request_id
+from hgateway_routing.requests.answering import Actor
+from hgateway_routing.requests.queries import Queries
+from hgateway_routing.requests.records import FORMAT, request_id
+from hgateway_routing.store.commit import Retention, Store
 from hgateway_routing.store.keyspace import Keyspace
-from hgateway_routing.store.queries import Queries
-from hgateway_routing.store.requests import Retention, Store
 from hgateway_sdk._content_base import content_to_wire
 from tests.faults.snapshots import DATA, holds, restore
 from tests.support.harness import ADMIN_TOKEN, eventually

@@ -5,11 +5,11 @@ import asyncio
 import pytest
 from structlog.testing import capture_logs
 
-from hgateway_routing.jobs import alerts
+from hgateway_routing.jobs import alerts, schedule
 from hgateway_routing.jobs.alerts import Alerts
 from hgateway_routing.jobs.queues import Queues
-from hgateway_routing.request import events, schedule
-from hgateway_routing.request.base import Responder
+from hgateway_routing.requests import events
+from hgateway_routing.requests.base import Responder
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_server.config.settings import load_settings
 from hgateway_server.redis.connect import connected

@@ -3,9 +3,9 @@
 import asyncio
 
 from hgateway_bot.screens import cards
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.request.schedule import CLOCK
-from hgateway_routing.request.terms import Terms
+from hgateway_routing.jobs.schedule import CLOCK
+from hgateway_routing.requests.terms import Terms
+from hgateway_routing.rules.agents import Policy
 
 REJECT = {"decision": "reject"}
 LEAD = {"users": ["lead@example.com"]}

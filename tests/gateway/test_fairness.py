@@ -8,8 +8,8 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer
 
 from hgateway_routing.jobs import backlog
-from hgateway_routing.request import events
-from hgateway_routing.store.cache import Cache
+from hgateway_routing.people.cache import Cache
+from hgateway_routing.requests import events
 from tests.support.harness import REGISTER, body, eventually
 from tests.support.pacing import shut
 from tests.support.servers import AGENT_KEY

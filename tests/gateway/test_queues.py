@@ -7,13 +7,13 @@ from redis.asyncio import Redis
 
 import hgateway_sdk as hg
 from hgateway_routing.jobs.queues import DONE, Next, Pace, Queues
-from hgateway_routing.request import events
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.schedule import BULK_LANE, DELIVERY, SLACK, Job, worker_queue
-from hgateway_routing.request.terms import Terms
+from hgateway_routing.jobs.schedule import BULK_LANE, DELIVERY, SLACK, Job, worker_queue
+from hgateway_routing.requests import events
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.terms import Terms
+from hgateway_routing.store.commit import Retention, Store
 from hgateway_routing.store.keyspace import Keyspace
-from hgateway_routing.store.requests import Retention, Store
 from hgateway_sdk._wire import Pickup, Question
 from tests.support.harness import eventually
 

@@ -7,7 +7,7 @@ import sys
 import httpx
 import pytest
 
-from hgateway_routing.request.events import DeliveryRetried
+from hgateway_routing.requests.events import DeliveryRetried
 from tests.support.servers import ROOT
 from tests.support.threads import LABELS, Thread, answer, delivery_ends, request_of
 

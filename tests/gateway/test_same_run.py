@@ -9,8 +9,8 @@ import yaml
 from langgraph_sdk import get_client
 from structlog.testing import capture_logs
 
-from hgateway_routing.langgraph.client import Thread as ServerThread
-from hgateway_routing.langgraph.runs import resuming
+from hgateway_routing.delivery.langgraph.client import Thread as ServerThread
+from hgateway_routing.delivery.langgraph.runs import resuming
 from hgateway_server.config.settings import load_settings
 from hgateway_server.doctor.checks import examine
 from tests.support.servers import ROOT, langgraph_server

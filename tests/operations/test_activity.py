@@ -2,8 +2,8 @@
 
 import json
 
-from hgateway_routing.policy.agents import key_hash
-from hgateway_routing.store.activity import MOST_REFUSALS
+from hgateway_routing.audit.activity import MOST_REFUSALS
+from hgateway_routing.rules.agents import key_hash
 from tests.operations.support import APPROVE, hgateway, limit
 from tests.support.harness import eventually
 from tests.support.servers import AGENT_KEY

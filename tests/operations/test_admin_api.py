@@ -1,6 +1,6 @@
 import pytest
 
-from hgateway_routing.store import queries
+from hgateway_routing.requests import queries
 from hgateway_server.api.admin import routes
 from tests.operations.support import APPROVE, REJECT, bearer
 from tests.support.harness import ADMIN_TOKEN

@@ -4,7 +4,7 @@ from threading import current_thread, main_thread
 
 import pytest
 
-from hgateway_routing.policy.conditions import Condition, Undecided
+from hgateway_routing.rules.conditions import Condition, Undecided
 from hgateway_routing.threads import off_loop
 from hgateway_sdk._masking.patterns import Masking
 from hgateway_sdk._masking.state import outgoing_state

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hgateway_routing.policy.agents import Watch, key_hash
+from hgateway_routing.rules.agents import Watch, key_hash
 from hgateway_server.config.durations import duration_text, parse_duration
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.schema import AgentSection, RuleSection

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.actions import decisions as actions
-from hgateway_routing.actions.approvers import Actor
-from hgateway_routing.actions.decisions import Search
-from hgateway_routing.policy.roles import TOKEN_HOLDER
+from hgateway_routing.audit import search as actions
+from hgateway_routing.audit.search import Search
+from hgateway_routing.people.roles import TOKEN_HOLDER
+from hgateway_routing.requests.answering import Actor
 from tests.calls.support import Caller
 from tests.faults.snapshots import DATA, restore
 from tests.operations.support import APPROVE, REJECT, hgateway, write

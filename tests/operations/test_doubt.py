@@ -6,11 +6,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.conditions import Amount, Condition
-from hgateway_routing.policy.facts import NO_CALL
-from hgateway_routing.policy.rules import Budget, GrantLimits, Rule
-from hgateway_routing.request.terms import ApproverList, Terms
+from hgateway_routing.requests.terms import ApproverList, Terms
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.rules.conditions import Amount, Condition
+from hgateway_routing.rules.facts import NO_CALL
+from hgateway_routing.rules.rules import Budget, GrantLimits, Rule
 from tests.operations.support import APPROVE, REJECT
 
 CONTENT = hg.BinaryApprovalContent("Pay?")

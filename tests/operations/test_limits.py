@@ -8,8 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from hgateway_routing.errors import OverQuota, RateLimited, StoreNearlyFull
-from hgateway_routing.policy.agents import Allowance
-from hgateway_routing.policy.roles import TOKEN_HOLDER
+from hgateway_routing.people.roles import TOKEN_HOLDER
+from hgateway_routing.rules.agents import Allowance
 from hgateway_server.errors import StartupError
 from tests.operations.support import APPROVE, REJECT, Admin, configured, hgateway, limit, register
 from tests.support.harness import Harness, body, eventually

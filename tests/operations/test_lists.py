@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from hgateway_routing.request import events
-from hgateway_routing.store import requests
+from hgateway_routing.requests import events
+from hgateway_routing.store import commit as requests
 from tests.faults.snapshots import DATA, restore
 from tests.operations.support import APPROVE, hgateway, limit, register
 from tests.support.harness import body
@@ -31,8 +31,8 @@ def parsed(monkeypatch):
 @pytest.fixture
 async def quiet(idle_gateway, monkeypatch):
     """A gateway whose requests give rise to no jobs, so that nothing else reads them."""
-    monkeypatch.setattr("hgateway_routing.request.schedule.work_due", lambda *_: {})
-    monkeypatch.setattr("hgateway_routing.request.transition.Transition.do", lambda *_: None)
+    monkeypatch.setattr("hgateway_routing.jobs.schedule.work_due", lambda *_: {})
+    monkeypatch.setattr("hgateway_routing.requests.transition.Transition.do", lambda *_: None)
     limit("max_open: 10000")
     return await idle_gateway.start()
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from hgateway_routing.actions.approvers import Actor
+from hgateway_routing.requests.answering import Actor
 from tests.calls.support import Caller
 from tests.operations.support import APPROVE, REJECT, hgateway, write
 from tests.operations.test_decisions import decide, forget_requests, refund

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from hgateway_routing.policy.agents import key_hash
+from hgateway_routing.rules.agents import key_hash
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.settings import load_settings
 from hgateway_server.errors import StartupError

@@ -1,7 +1,7 @@
 import pytest
 
 from hgateway_routing.errors import Forbidden, LookupFailed
-from hgateway_routing.policy.agents import key_hash
+from hgateway_routing.rules.agents import key_hash
 from hgateway_server.api.admin import routes
 from hgateway_server.errors import StartupError
 from tests.operations.support import APPROVE, bearer, configured, hgateway, write

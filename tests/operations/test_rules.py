@@ -8,7 +8,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.request.terms import ApproverList
+from hgateway_routing.requests.terms import ApproverList
 from tests.operations.support import APPROVE, EXAMPLE, REJECT, hgateway, terms, write
 from tests.support.harness import body
 

@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.learning import NOISE, PLANTED, START, decided, history, suggested, trial
-from hgateway_routing.policy.conditions import Condition, Undecided
-from hgateway_routing.policy.hindsight import facts_in
-from hgateway_routing.request.decisions import Approver, DecisionResult
+from hgateway_routing.audit.decisions import Approver, DecisionResult
+from hgateway_routing.rules.conditions import Condition, Undecided
+from hgateway_routing.rules.hindsight import facts_in
 from tests.operations.support import APPROVE, configured
 
 

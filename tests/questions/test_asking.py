@@ -6,10 +6,11 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from playwright.async_api import expect
 
-from hgateway_routing.actions.approvers import Actor
+from hgateway_routing.conversations import lifecycle as exchanges
 from hgateway_routing.errors import Denied
-from hgateway_routing.policy.roles import Operator
-from hgateway_routing.request import events, exchanges
+from hgateway_routing.people.roles import Operator
+from hgateway_routing.requests import events
+from hgateway_routing.requests.answering import Actor
 from tests.questions.support import (
     ASK,
     POLLS,

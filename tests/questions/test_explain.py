@@ -6,7 +6,7 @@ import threading
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.delivery import questions
+from hgateway_routing.conversations import delivery as questions
 from tests.agents.support import THREAD, asks, in_turn, shows
 from tests.binding.conftest import in_thread as on_a_thread
 from tests.questions.support import ASK, ask_by_form, in_thread

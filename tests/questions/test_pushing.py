@@ -2,8 +2,8 @@
 
 import pytest
 
-from hgateway_routing.delivery import questions
-from hgateway_routing.policy.agents import Agent, LangGraphServer
+from hgateway_routing.conversations import delivery as questions
+from hgateway_routing.rules.agents import Agent, LangGraphServer
 from hgateway_server.doctor import checks
 from tests.questions.support import ASK, ask_by_form, in_thread, next_question, open_card, reply
 from tests.support.replicas import Replica

@@ -5,9 +5,9 @@ import time
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.actions.approvers import Actor
-from hgateway_routing.policy.directory import Absence
-from hgateway_routing.store.absences import AbsenceStore
+from hgateway_routing.people.absences_store import AbsenceStore
+from hgateway_routing.people.directory import Absence
+from hgateway_routing.requests.answering import Actor
 from tests.reach.support import APPROVE, FORWARD, day, go_away, happened, mail, rule
 
 COVERED = {"users": mail("ana", "ben"), "cover": True}

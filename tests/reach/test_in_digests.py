@@ -2,7 +2,7 @@
 
 import pytest
 
-from hgateway_routing.actions.approvers import Actor
+from hgateway_routing.requests.answering import Actor
 from tests.questions.support import ASK, POLLS, reply
 from tests.reach.support import APPROVE, FORWARD, go_away, mail, rule
 from tests.support.digests import (

@@ -2,8 +2,8 @@
 
 import pytest
 
-from hgateway_routing.actions.inbox import Only
-from hgateway_routing.request import waiting
+from hgateway_routing.people import inbox_ranges as waiting
+from hgateway_routing.people.inbox import Only
 from tests.bot.test_inbox import due_in, showing  # noqa: F401
 from tests.reach.support import APPROVE, FORWARD, happened, mail
 

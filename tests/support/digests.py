@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 import hgateway_sdk as hg
-from hgateway_routing.request import events, waiting
+from hgateway_routing.people import inbox_ranges as waiting
+from hgateway_routing.requests import events
 from tests.support.harness import eventually
 from tests.support.pacing import reopen, shut
 

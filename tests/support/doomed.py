@@ -8,9 +8,9 @@ import os
 import signal
 
 from hgateway_bot.posting.sending import Sender
-from hgateway_routing.langgraph.client import Thread
+from hgateway_routing.delivery.langgraph.client import Thread
 from hgateway_routing.metrics import Metrics
-from hgateway_routing.store.requests import Store
+from hgateway_routing.store.commit import Store
 from hgateway_server.cli import app
 
 

@@ -9,7 +9,7 @@ import json
 import pytest
 from redis import Redis
 
-from hgateway_routing.request.records import FORMAT
+from hgateway_routing.requests.records import FORMAT
 
 LISTS = (
     "waiting",

@@ -7,8 +7,8 @@ from collections import Counter, defaultdict
 
 from pydantic_core import to_json
 
+from hgateway_routing.audit.statistics import counts_for
 from hgateway_routing.store.retention import Retention
-from hgateway_routing.store.statistics import counts_for
 
 DAY = 86400
 RULES = """

@@ -9,12 +9,12 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_present.inputs import Submission
 from hgateway_present.sentences import Sentence
-from hgateway_routing.actions.approvers import Actor, ApproverActions, WouldWiden
 from hgateway_routing.errors import Denied, EditRefused
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.transition import Closed
-from hgateway_routing.store.requests import Loaded
+from hgateway_routing.requests.answering import Actor, ApproverActions, WouldWiden
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.transition import Closed
+from hgateway_routing.store.commit import Loaded
 from hgateway_sdk._protocol import same
 
 from ..screens import controls, forms

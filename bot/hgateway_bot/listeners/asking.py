@@ -11,9 +11,9 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_present.inputs import Submission
 from hgateway_present.sentences import Sentence
-from hgateway_routing.actions.approvers import Actor
-from hgateway_routing.actions.conversations import Conversations, UnfitQuestion
+from hgateway_routing.conversations.asking import Conversations, UnfitQuestion
 from hgateway_routing.errors import Denied
+from hgateway_routing.requests.answering import Actor
 
 from ..blockkit.blocks import Block
 from ..screens import cards, conversation, digest, forms

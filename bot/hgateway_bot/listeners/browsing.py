@@ -8,10 +8,10 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_present.sentences import Sentence
-from hgateway_routing.actions.absences import AbsenceActions
-from hgateway_routing.actions.approvers import Actor, ApproverActions
-from hgateway_routing.actions.grants import GrantActions
-from hgateway_routing.actions.inbox import Inbox, Only
+from hgateway_routing.allowances.grants import GrantActions
+from hgateway_routing.people.absences import AbsenceActions
+from hgateway_routing.people.inbox import Inbox, Only
+from hgateway_routing.requests.answering import Actor, ApproverActions
 
 from ..blockkit.blocks import Block, modal
 from ..screens import away, details, forms, grants, inbox, review

@@ -5,7 +5,7 @@ from typing import Any
 
 from slack_bolt.async_app import AsyncAck
 
-from hgateway_routing.store.sign_ins import LINK_SECONDS
+from hgateway_routing.people.sign_ins import LINK_SECONDS
 
 from ..blockkit.blocks import context, section
 from . import replies

@@ -8,11 +8,11 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_present.inputs import Submission
 from hgateway_present.sentences import Sentence
-from hgateway_routing.actions.approvers import ApproverActions
-from hgateway_routing.actions.grants import Effect, GrantActions
+from hgateway_routing.allowances.grants import Effect, GrantActions
 from hgateway_routing.errors import Denied
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.terms import Scope
+from hgateway_routing.requests.answering import ApproverActions
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.terms import Scope
 
 from ..blockkit.blocks import Block
 from ..screens import grants

@@ -13,8 +13,8 @@ from slack_sdk.webhook.async_client import AsyncWebhookClient
 from hgateway_present.lines import in_full, line, text_of
 from hgateway_present.sentences import Sentence
 from hgateway_present.text import one_line
-from hgateway_routing.actions.approvers import Actor
-from hgateway_routing.actions.inbox import Only
+from hgateway_routing.people.inbox import Only
+from hgateway_routing.requests.answering import Actor
 
 from ..blockkit.blocks import Block, modal
 from ..screens import inbox, review

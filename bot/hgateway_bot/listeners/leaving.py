@@ -8,7 +8,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_present.inputs import Submission
 from hgateway_present.sentences import Sentence
-from hgateway_routing.actions.absences import AbsenceActions, BadAbsence
+from hgateway_routing.people.absences import AbsenceActions, BadAbsence
 
 from ..blockkit.blocks import Block
 from ..screens import away, forms

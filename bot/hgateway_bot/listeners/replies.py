@@ -10,8 +10,8 @@ from hgateway_present.sentences import Sentence
 from hgateway_present.text import escape
 from hgateway_present.views import view_of
 from hgateway_routing.errors import Denied, UnknownRequest
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.transition import Closed
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.transition import Closed
 from hgateway_sdk._protocol import same
 
 log = structlog.get_logger()

@@ -7,8 +7,8 @@ from slack_bolt.async_app import AsyncAck
 from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_present.sentences import Sentence
-from hgateway_routing.actions.approvers import Actor, ApproverActions
-from hgateway_routing.actions.bulk import BulkActions
+from hgateway_routing.digests.bulk import BulkActions
+from hgateway_routing.requests.answering import Actor, ApproverActions
 
 from ..blockkit.blocks import Block, modal
 from ..screens import forms, review

@@ -6,7 +6,7 @@ from collections.abc import Awaitable
 from slack_bolt.async_app import AsyncAck
 
 from hgateway_present.sentences import Sentence
-from hgateway_routing.request.transition import Closed
+from hgateway_routing.requests.transition import Closed
 
 from ..blockkit.blocks import Block
 from ..screens import forms

@@ -9,12 +9,12 @@ from typing import TypeVar
 import structlog
 
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.directory import Directory
-from hgateway_routing.request import events
-from hgateway_routing.request.records import Card, Request
-from hgateway_routing.request.schedule import Job
-from hgateway_routing.store.requests import Store
+from hgateway_routing.jobs.schedule import Job
+from hgateway_routing.people.directory import Directory
+from hgateway_routing.requests import events
+from hgateway_routing.requests.records import Card, Request
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.store.commit import Store
 
 from ..blockkit.blocks import Message
 from ..client import RateLimited, Rejected

@@ -3,10 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from hgateway_routing.request import events
-from hgateway_routing.request.records import Exchange, Request
-from hgateway_routing.request.schedule import Job
-from hgateway_routing.store.requests import Store
+from hgateway_routing.jobs.schedule import Job
+from hgateway_routing.requests import events
+from hgateway_routing.requests.records import Exchange, Request
+from hgateway_routing.store.commit import Store
 
 from ..client import Rejected
 from ..screens import conversation

@@ -6,14 +6,15 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
+from hgateway_routing.digests import grouping as digests
+from hgateway_routing.digests.store import DigestStore, Gathering
 from hgateway_routing.errors import UnknownRequest
 from hgateway_routing.jobs.queues import Queues
-from hgateway_routing.policy.directory import Directory
-from hgateway_routing.request import digests, events, posts
-from hgateway_routing.request.records import Card, Request
-from hgateway_routing.request.schedule import RECHECK_SECONDS, Job
-from hgateway_routing.store.digests import DigestStore, Gathering
-from hgateway_routing.store.requests import Loaded, Store
+from hgateway_routing.jobs.schedule import RECHECK_SECONDS, Job
+from hgateway_routing.people.directory import Directory
+from hgateway_routing.requests import events, posts
+from hgateway_routing.requests.records import Card, Request
+from hgateway_routing.store.commit import Loaded, Store
 
 from ..blockkit.blocks import Message
 from ..client import RateLimited, Rejected, SlackFailure

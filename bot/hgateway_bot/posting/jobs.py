@@ -5,16 +5,16 @@ from dataclasses import dataclass
 
 import structlog
 
+from hgateway_routing.digests.store import DigestStore
 from hgateway_routing.jobs.alerts import Alerts
 from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, Queues, backoff
+from hgateway_routing.jobs.schedule import Job, Kind
 from hgateway_routing.jobs.workers import Handler
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.directory import Directory, payer
-from hgateway_routing.request import events
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.schedule import Job, Kind
-from hgateway_routing.store.digests import DigestStore
-from hgateway_routing.store.requests import Loaded, Store
+from hgateway_routing.people.directory import Directory, payer
+from hgateway_routing.requests import events
+from hgateway_routing.requests.records import Request
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.store.commit import Loaded, Store
 
 from ..client import RateLimited, Rejected, Slack, SlackFailure
 from ..lookups import ShareSpent

@@ -5,10 +5,10 @@ import asyncio
 import structlog
 
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.policy.directory import Directory
-from hgateway_routing.policy.reach import MOST_MENTIONS, Reach
-from hgateway_routing.request.records import Card, Request
-from hgateway_routing.request.waiting import audience
+from hgateway_routing.people.directory import Directory
+from hgateway_routing.people.inbox_ranges import audience
+from hgateway_routing.people.reach import MOST_MENTIONS, Reach
+from hgateway_routing.requests.records import Card, Request
 
 log = structlog.get_logger()
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import structlog
 
+from hgateway_routing.delivery.lifecycle import without_agents_words
 from hgateway_routing.jobs.alerts import Alerts
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.directory import Directory
-from hgateway_routing.request.deliveries import without_agents_words
-from hgateway_routing.request.posts import why_failed
-from hgateway_routing.request.records import Card, Request
-from hgateway_routing.request.schedule import Job
+from hgateway_routing.jobs.schedule import Job
+from hgateway_routing.people.directory import Directory
+from hgateway_routing.requests.posts import why_failed
+from hgateway_routing.requests.records import Card, Request
+from hgateway_routing.rules.agents import Policy
 
 from ..blockkit.blocks import Message
 from ..client import Rejected

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.policy.directory import Directory
-from hgateway_routing.request.records import Card
+from hgateway_routing.people.directory import Directory
+from hgateway_routing.requests.records import Card
 
 from ..blockkit.blocks import Message
 from ..client import Rejected, Slack

@@ -4,8 +4,8 @@ from datetime import date
 
 from hgateway_present.inputs import Submission
 from hgateway_present.text import series, when
-from hgateway_routing.actions.absences import Plan
-from hgateway_routing.policy.directory import Absence
+from hgateway_routing.people.absences import Plan
+from hgateway_routing.people.directory import Absence
 
 from ..blockkit.blocks import Block, button, compact, context, field, modal, section
 from .controls import Action

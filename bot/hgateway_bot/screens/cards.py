@@ -8,7 +8,7 @@ from hgateway_present.lines import Line, bold, excerpt, fits, line
 from hgateway_present.markdown import headline, prompt_lines
 from hgateway_present.text import escape
 from hgateway_present.views import view_of
-from hgateway_routing.request.records import Card, Outcome, Request, Vote
+from hgateway_routing.requests.records import Card, Outcome, Request, Vote
 
 from ..blockkit.blocks import Block, Message, context, divider, mrkdwn, plain, section, size
 from . import controls, grants

@@ -7,7 +7,7 @@ from itertools import takewhile
 from hgateway_present.lines import Line, bold, code, line
 from hgateway_present.markdown import headline, markdown
 from hgateway_present.views import view_of
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.records import Request
 
 # No list shows more of a prompt than this, and a long one is slow to lay out.
 MOST_PROMPT = 3000

@@ -11,8 +11,8 @@ from hgateway_present import revision
 from hgateway_present.text import length, one_line
 from hgateway_present.views import Tap, View, view_of
 from hgateway_present.views.choices import impact
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
 
 from ..blockkit.blocks import Block, actions, button, option, plain, size
 

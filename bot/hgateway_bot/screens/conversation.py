@@ -7,8 +7,8 @@ from hgateway_present.lines import Line, excerpt, in_full, line
 from hgateway_present.markdown import headline, prompt_excerpt
 from hgateway_present.text import one_line, when
 from hgateway_present.views import view_of
-from hgateway_routing.request.exchanges import MOST_CHARACTERS, Turn
-from hgateway_routing.request.records import Part, Request, Silence
+from hgateway_routing.conversations.lifecycle import MOST_CHARACTERS, Turn
+from hgateway_routing.requests.records import Part, Request, Silence
 
 from ..blockkit.blocks import Block, Message, context, field, header, modal, plain, section
 

@@ -9,8 +9,8 @@ from hgateway_present.lines import Line, in_full, line
 from hgateway_present.markdown import is_shown_as_written, markdown, titled
 from hgateway_present.sentences import Sentence
 from hgateway_present.views import View, view_of
-from hgateway_routing.actions.approvers import Details
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.answering import Details
+from hgateway_routing.requests.records import Request
 
 from ..blockkit.blocks import Block, context, header, modal, plain, section
 from . import cards, controls, conversation, large_values

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from hgateway_present import status as story
 from hgateway_present.lines import bold, code, excerpt, line
 from hgateway_present.text import escape, one_line
-from hgateway_routing.request.digests import Shelf
-from hgateway_routing.request.records import Card, Request
+from hgateway_routing.digests.grouping import Shelf
+from hgateway_routing.requests.records import Card, Request
 
 from ..blockkit.blocks import Block, Message, actions, button, context, plain, section
 from .contrast import contrast, in_brief

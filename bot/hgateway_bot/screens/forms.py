@@ -12,8 +12,8 @@ from hgateway_present.text import one_line
 from hgateway_present.views import Path, view_of
 from hgateway_present.views.choices import impact
 from hgateway_routing.errors import EditRefused
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
 from hgateway_sdk import Choice, InvalidResponse
 
 from ..blockkit.blocks import Block, actions, context, field, modal, option, plain, section, size

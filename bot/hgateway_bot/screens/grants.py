@@ -10,10 +10,10 @@ from hgateway_present.markdown import prompt_excerpt
 from hgateway_present.pickers import Option, PickOne, PickSeveral
 from hgateway_present.text import series, when
 from hgateway_present.views import view_of
-from hgateway_routing.actions.grants import Effect
-from hgateway_routing.policy.allowances import arguments
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.terms import Grant, Scope
+from hgateway_routing.allowances.grants import Effect
+from hgateway_routing.allowances.limits import arguments
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.terms import Grant, Scope
 
 from ..blockkit.blocks import Block, button, context, divider, header, modal, section
 from .controls import Action

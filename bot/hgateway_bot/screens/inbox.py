@@ -7,8 +7,8 @@ from hgateway_present import status as story
 from hgateway_present.lines import excerpt, line
 from hgateway_present.markdown import headline
 from hgateway_present.text import length, one_line
-from hgateway_routing.actions.inbox import Inbox, Only
-from hgateway_routing.request.records import Card, Request
+from hgateway_routing.people.inbox import Inbox, Only
+from hgateway_routing.requests.records import Card, Request
 
 from ..blockkit.blocks import (
     Block,

@@ -6,7 +6,7 @@ from hgateway_present import status as story
 from hgateway_present.lines import excerpt, line
 from hgateway_present.text import escape, mention
 from hgateway_routing.jobs.alerts import GATEWAY, Alert, Tally
-from hgateway_routing.request.records import Card, Request
+from hgateway_routing.requests.records import Card, Request
 
 from ..blockkit.blocks import Message, context, plain, section
 

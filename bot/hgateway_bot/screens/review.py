@@ -14,10 +14,10 @@ from hgateway_present.pickers import MOST_LISTED
 from hgateway_present.text import escape, literal, one_line, series
 from hgateway_present.views import Tap, view_of
 from hgateway_present.views.choices import impact
-from hgateway_routing.actions.bulk import BulkResult, Review, Ticked
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.digests import Shelf, as_shown
-from hgateway_routing.request.records import Request
+from hgateway_routing.digests.bulk import BulkResult, Review, Ticked
+from hgateway_routing.digests.grouping import Shelf, as_shown
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
 from hgateway_sdk import Choice
 
 from ..blockkit import blocks as kit

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
 from hgateway_bot.blockkit.blocks import Block
-from hgateway_routing.request.base import Response
+from hgateway_routing.requests.base import Response
 from hgateway_sdk import Choice, HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
 

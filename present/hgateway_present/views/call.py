@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
-from hgateway_routing.request.base import Response
+from hgateway_routing.requests.base import Response
 from hgateway_sdk import ModifiableField
 from hgateway_sdk._protocol import CallContent, LargeValue, masks_in
 

@@ -1,7 +1,7 @@
 """Questions about what the agent does not know."""
 
 from hgateway_bot.blockkit.blocks import Block
-from hgateway_routing.request.base import Response
+from hgateway_routing.requests.base import Response
 from hgateway_sdk import ConfirmContextContent, FormContextContent, FreetextContextContent
 
 from .. import changes

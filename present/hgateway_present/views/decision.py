@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 from hgateway_bot.blockkit.blocks import Block
-from hgateway_routing.request.base import Response
+from hgateway_routing.requests.base import Response
 from hgateway_sdk import (
     Choice,
     DecisionContent,

@@ -1,7 +1,7 @@
 """The agent's work, to accept or correct. It is shown literally, since it is used literally."""
 
-from hgateway_routing.policy.facts import DRAFT
-from hgateway_routing.request.base import Response
+from hgateway_routing.requests.base import Response
+from hgateway_routing.rules.facts import DRAFT
 from hgateway_sdk import ContentEditContent, ModifiableField, ToolArgsEditContent
 
 from .. import changes

@@ -8,12 +8,12 @@ import structlog
 
 from ..errors import AgentUnreachable
 from ..jobs.queues import DONE, Next, backoff
+from ..jobs.schedule import Job
 from ..metrics import Metrics
-from ..policy.agents import Agent, Policy
-from ..request import events
-from ..request.records import DeliveryState, Request
-from ..request.schedule import Job
-from ..store.requests import Store
+from ..requests import events
+from ..requests.records import DeliveryState, Request
+from ..rules.agents import Agent, Policy
+from ..store.commit import Store
 
 log = structlog.get_logger()
 

@@ -11,12 +11,12 @@ from hgateway_sdk._protocol import Claim, Reading, Reasoned, Receipt, Status
 
 from ..errors import Denied, UnknownRequest
 from ..jobs.queues import DONE, Lease, Next, Queues, backoff
-from ..policy.agents import Agent
-from ..request import events
-from ..request.records import Request
-from ..request.schedule import Job, worker_queue
-from ..request.status import status_of
-from ..store.requests import Store
+from ..jobs.schedule import Job, worker_queue
+from ..requests import events
+from ..requests.records import Request
+from ..requests.status import status_of
+from ..rules.agents import Agent
+from ..store.commit import Store
 from ..store.signals import Signals, wait_for_signal
 
 _READS_AT_ONCE = 8

@@ -11,9 +11,9 @@ from hgateway_sdk import QuestionedRequest
 from hgateway_sdk._protocol import Status
 
 from ..errors import AgentUnreachable
-from ..policy.agents import Agent, Webhook
-from ..request.records import Request
-from ..request.status import status_of
+from ..requests.records import Request
+from ..requests.status import status_of
+from ..rules.agents import Agent, Webhook
 from .dispatch import Progress
 
 _TIMEOUT = aiohttp.ClientTimeout(total=15)

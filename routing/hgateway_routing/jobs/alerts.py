@@ -9,12 +9,12 @@ import math
 import re
 from dataclasses import dataclass
 
+from ..delivery.lifecycle import without_agents_words
 from ..errors import UnknownRequest
-from ..request.base import Record
-from ..request.deliveries import without_agents_words
-from ..request.schedule import Job, alert_jobs, summary_job
+from ..requests.base import Record
 from ..store.keyspace import Keyspace
 from .queues import Once, Queues
+from .schedule import Job, alert_jobs, summary_job
 
 QUIET_SECONDS = 30 * 86400
 GATEWAY = "(gateway)"

@@ -9,10 +9,10 @@ import structlog
 from redis.exceptions import RedisError
 
 from ..metrics import Metrics
-from ..policy.agents import Policy
-from ..request import indexes
+from ..requests import indexes
+from ..rules.agents import Policy
+from ..store.commit import Store
 from ..store.keyspace import Keyspace
-from ..store.requests import Store
 from ..store.signals import cancelled
 from .alerts import Alerts
 

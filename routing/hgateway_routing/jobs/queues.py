@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass
 
 import structlog
 
-from ..request.schedule import Job
 from ..store.keyspace import Keyspace
+from .schedule import Job
 
 log = structlog.get_logger()
 
@@ -64,10 +64,10 @@ class Queues:
     def __init__(self, keyspace: Keyspace, lease_seconds: float) -> None:
         self.lease_seconds = lease_seconds
         self._keyspace = keyspace
-        self._claim = keyspace.script("_lanes", "claim")
-        self._renew = keyspace.script("_lanes", "renew")
-        self._finish = keyspace.script("_lanes", "finish")
-        self._schedule = keyspace.script("_lanes", "schedule")
+        self._claim = keyspace.script("jobs/_lanes", "jobs/claim")
+        self._renew = keyspace.script("jobs/_lanes", "jobs/renew")
+        self._finish = keyspace.script("jobs/_lanes", "jobs/finish")
+        self._schedule = keyspace.script("jobs/_lanes", "jobs/schedule")
 
     async def schedule(self, *jobs: Job, after: float = 0, once: Once | None = None) -> bool:
         """For jobs that follow from no commit. Returns False if `once` held them back."""

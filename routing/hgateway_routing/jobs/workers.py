@@ -9,10 +9,10 @@ import structlog
 from redis.exceptions import RedisError
 
 from ..errors import UnknownRequest
-from ..policy.directory import charged_to
-from ..request.schedule import Job, Kind
+from ..people.directory import charged_to
 from ..store.signals import Signals, cancelled, wait_for_signal
 from .queues import DONE, Lease, Next, Queues
+from .schedule import Job, Kind
 
 log = structlog.get_logger()
 

@@ -1,1 +1,1 @@
-"""Everything that is kept in Redis."""
+"""Redis: the keys, the one atomic commit, and the room that is left."""

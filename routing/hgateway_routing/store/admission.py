@@ -1,12 +1,12 @@
-"""Whether there is room for a new request: what `lua/admit.lua` is asked, and what it answers."""
+"""Whether there is room for a new request: what `store/admit.lua` is asked, and what it answers."""
 
 import math
 
 from pydantic_core import to_json
 
+from ..calls.markers import marker_name
 from ..errors import OverQuota, RateLimited, StoreNearlyFull, TooManyOpenRequests
-from ..policy.agents import Agent, Allowance
-from ..request.markers import marker_name
+from ..rules.agents import Agent, Allowance
 
 CEILING = 0.7
 """Of Redis's `maxmemory`. The rest lets open requests finish: a small one grows by a third."""

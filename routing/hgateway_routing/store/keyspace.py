@@ -33,8 +33,8 @@ class Keyspace:
         return self.prefix + ":".join(parts)
 
     def script(self, *names: str) -> Script:
-        """The named Lua files as one script, called with its arguments."""
-        folder = files(__package__) / "lua"
+        """Join these Lua files, named as "jobs/claim", into one script to call."""
+        folder = files("hgateway_routing")
         source = "\n".join((folder / f"{name}.lua").read_text() for name in names)
         return partial(self._run, self.redis.register_script(source))
 

@@ -12,7 +12,7 @@ from typing import Any
 import structlog
 from pydantic_core import to_json
 
-from ..policy.agents import Policy
+from ..rules.agents import Policy
 from .keyspace import Keyspace
 
 log = structlog.get_logger()
@@ -31,7 +31,7 @@ async def migrate(keyspace: Keyspace, policy: Policy) -> None:
 
 async def _date_budgets(keyspace: Keyspace, policy: Policy) -> None:
     """Count each budget's old total as spent now, the latest that any of it can have been."""
-    date = keyspace.script("_lanes", "_allowances", "date_budget")
+    date = keyspace.script("jobs/_lanes", "allowances/_allowances", "allowances/date_budget")
     periods = to_json({r.name: math.ceil(r.budget.per * 1000) for r in policy.rules if r.budget})
     cursor = None
     while cursor != 0:

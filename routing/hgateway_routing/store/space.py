@@ -19,8 +19,8 @@ class Space:
     ) -> None:
         self._keyspace = keyspace
         self._retention = retention
-        self._memory = keyspace.script("_memory", "memory")
-        self._purge = keyspace.script("_lists", "purge")
+        self._memory = keyspace.script("store/_memory", "store/memory")
+        self._purge = keyspace.script("requests/_lists", "store/purge")
         meaning = "The share of Redis's maxmemory in use. NaN if it has none, or does not tell."
         self._fullness = Gauge("hgateway_redis_memory_ratio", meaning, registry=registry)
         self._fullness.set(math.nan)

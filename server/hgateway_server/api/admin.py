@@ -8,14 +8,14 @@ import structlog
 from aiohttp import web
 from pydantic import BaseModel, SecretStr
 
+from hgateway_routing.audit.activity import fingerprint
+from hgateway_routing.audit.decisions import Decision
 from hgateway_routing.core import Core
-from hgateway_routing.learning.suggestions import Suggestions
 from hgateway_routing.pace import Pace
-from hgateway_routing.policy.agents import key_hash
-from hgateway_routing.policy.roles import TOKEN_HOLDER, Operator
-from hgateway_routing.request.decisions import Decision
-from hgateway_routing.request.records import Request
-from hgateway_routing.store.activity import fingerprint
+from hgateway_routing.people.roles import TOKEN_HOLDER, Operator
+from hgateway_routing.requests.records import Request
+from hgateway_routing.rules.agents import key_hash
+from hgateway_routing.rules.learning.suggestions import Suggestions
 
 from . import allowances, bodies
 from .bodies import RequestDetail

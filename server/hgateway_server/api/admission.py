@@ -17,7 +17,7 @@ import structlog
 from aiohttp import web
 
 from hgateway_routing.core import Core
-from hgateway_routing.policy.agents import Agent
+from hgateway_routing.rules.agents import Agent
 from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_CALL_BYTES
 
 from ..process import file_limit

@@ -4,9 +4,9 @@ from functools import partial
 
 from aiohttp import web
 
-from hgateway_routing.actions.local_answers import LocalAnswers
 from hgateway_routing.core import Core
-from hgateway_routing.policy.agents import Agent, key_hash
+from hgateway_routing.requests.local_answers import LocalAnswers
+from hgateway_routing.rules.agents import Agent, key_hash
 from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._protocol import (
     AgentReply,

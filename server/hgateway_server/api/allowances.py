@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
-from hgateway_routing.policy.allowances import arguments
-from hgateway_routing.policy.roles import Operator
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.names import grant_id
-from hgateway_routing.request.records import Request
+from hgateway_routing.allowances.limits import arguments
+from hgateway_routing.people.roles import Operator
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.names import grant_id
+from hgateway_routing.requests.records import Request
 
 from .bodies import ADMIN_ROOT, AdminName, Given
 from .common import ApiError

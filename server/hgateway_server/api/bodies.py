@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
-from hgateway_routing.actions.decisions import Search
-from hgateway_routing.actions.operators import Filter
-from hgateway_routing.learning.suggestions import Suggestions
-from hgateway_routing.request.base import Responder
-from hgateway_routing.request.indexes import Stage, stage
-from hgateway_routing.request.records import Call, Card, DeliveryState, Request, Result, Vote
-from hgateway_routing.request.tallies import KeyStatistics
-from hgateway_routing.request.terms import Grant, Terms
-from hgateway_routing.store.activity import RefusedRegistration
+from hgateway_routing.audit.activity import RefusedRegistration
+from hgateway_routing.audit.search import Search
+from hgateway_routing.audit.tallies import KeyStatistics
+from hgateway_routing.requests.base import Responder
+from hgateway_routing.requests.indexes import Stage, stage
+from hgateway_routing.requests.operating import Filter
+from hgateway_routing.requests.records import Call, Card, DeliveryState, Request, Result, Vote
+from hgateway_routing.requests.terms import Grant, Terms
+from hgateway_routing.rules.learning.suggestions import Suggestions
 from hgateway_sdk._protocol import content_to_wire
 
 ADMIN_ROOT = "/api/v1/admin"

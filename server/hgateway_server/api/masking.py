@@ -3,7 +3,7 @@
 import hmac
 from typing import Any
 
-from hgateway_routing.policy.masks import apparent_places
+from hgateway_routing.rules.masks import apparent_places
 from hgateway_sdk._protocol import (
     CallBody,
     CallStatus,

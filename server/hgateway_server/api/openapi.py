@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from hgateway_routing.delivery.webhooks import Notification, QuestionNotification
-from hgateway_routing.policy.roles import LEAST_ROLE
+from hgateway_routing.people.roles import LEAST_ROLE
 from hgateway_sdk._protocol import CONTENT_TYPES
 
 from .. import VERSION

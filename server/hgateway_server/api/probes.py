@@ -8,7 +8,7 @@ from redis.exceptions import RedisError
 
 from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
-from hgateway_routing.request.schedule import CLOCK, DELIVERY, QUESTIONS, SLACK
+from hgateway_routing.jobs.schedule import CLOCK, DELIVERY, QUESTIONS, SLACK
 
 from .. import VERSION
 from ..background import Background

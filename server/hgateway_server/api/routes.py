@@ -13,7 +13,7 @@ from aiohttp import web
 from pydantic import BaseModel
 
 from hgateway_routing.core import Core
-from hgateway_routing.policy.roles import Action, Operator
+from hgateway_routing.people.roles import Action, Operator
 from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_SHOWN_BYTES
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import typer
 
-from hgateway_routing.learning.replay import Group, Replayed, Report
-from hgateway_routing.policy.agents import Agent, Policy
+from hgateway_routing.rules.agents import Agent, Policy
+from hgateway_routing.rules.learning.replay import Group, Replayed, Report
 
 from ..config.document import Document
 from ..config.load import file_policy

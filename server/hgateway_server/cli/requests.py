@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from hgateway_routing.request.indexes import Stage
+from hgateway_routing.requests.indexes import Stage
 
 from ..api.bodies import LARGEST_PAGE
 from ..config.durations import duration_text, parse_duration

@@ -7,13 +7,13 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from hgateway_routing.calls.posted import PostedCall
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.policy.agents import Agent, Policy
-from hgateway_routing.policy.calls import PostedCall
-from hgateway_routing.policy.facts import facts_of
-from hgateway_routing.policy.rules import matches
-from hgateway_routing.request.names import readable
-from hgateway_routing.request.terms import ApproverList, Terms
+from hgateway_routing.requests.names import readable
+from hgateway_routing.requests.terms import ApproverList, Terms
+from hgateway_routing.rules.agents import Agent, Policy
+from hgateway_routing.rules.facts import facts_of
+from hgateway_routing.rules.rules import matches
 from hgateway_sdk._protocol import CallBody, Registration
 
 from ..api.common import ApiError, parse

@@ -113,8 +113,8 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Run a candidate file over past decisions, and say what it would have changed."""
-    from hgateway_routing.learning.replay import Replay
-    from hgateway_routing.request.decisions import Decision
+    from hgateway_routing.audit.decisions import Decision
+    from hgateway_routing.rules.learning.replay import Replay
 
     from .learning import candidate, print_report
     from .output import print_json
@@ -141,7 +141,7 @@ def suggest(
     as_json: AsJson = False,
 ) -> None:
     """Print rules for what people always approve, with the evidence. Nothing is changed."""
-    from hgateway_routing.learning.suggestions import Suggestions
+    from hgateway_routing.rules.learning.suggestions import Suggestions
 
     from .output import print_json
 

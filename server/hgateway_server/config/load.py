@@ -5,7 +5,10 @@ from dataclasses import replace
 
 from pydantic import SecretStr, ValidationError
 
-from hgateway_routing.policy.agents import (
+from hgateway_routing.people.roles import RoleEntry
+from hgateway_routing.requests.names import addresses, plain_name, plain_names
+from hgateway_routing.requests.terms import ApproverList
+from hgateway_routing.rules.agents import (
     BYTE_QUOTA,
     RATE_LIMIT,
     Agent,
@@ -17,10 +20,7 @@ from hgateway_routing.policy.agents import (
     Webhook,
     key_hash,
 )
-from hgateway_routing.policy.roles import RoleEntry
-from hgateway_routing.policy.rules import Budget, GrantLimits, Rule
-from hgateway_routing.request.names import addresses, plain_name, plain_names
-from hgateway_routing.request.terms import ApproverList
+from hgateway_routing.rules.rules import Budget, GrantLimits, Rule
 from hgateway_sdk import OnExpiry, Recipients
 from hgateway_sdk._protocol import validation_problems
 

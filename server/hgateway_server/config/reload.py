@@ -9,7 +9,7 @@ import structlog
 
 from hgateway_routing.findings import Finding
 from hgateway_routing.metrics import Metrics
-from hgateway_routing.policy.agents import Policy
+from hgateway_routing.rules.agents import Policy
 
 from ..errors import StartupError
 from .document import Document, readable

@@ -9,10 +9,10 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hgateway_routing.policy.agents import Agent, Policy, key_hash
-from hgateway_routing.policy.roles import RoleEntry
-from hgateway_routing.policy.rules import Rule
-from hgateway_routing.request.terms import ApproverList
+from hgateway_routing.people.roles import RoleEntry
+from hgateway_routing.requests.terms import ApproverList
+from hgateway_routing.rules.agents import Agent, Policy, key_hash
+from hgateway_routing.rules.rules import Rule
 from hgateway_sdk._protocol import is_refusal
 
 from .document import Document

@@ -15,9 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from hgateway_routing.policy.conditions import Amount, Condition, Grouping, People
-from hgateway_routing.policy.roles import OperatorRole
-from hgateway_routing.request.records import Unmatched
+from hgateway_routing.people.roles import OperatorRole
+from hgateway_routing.requests.records import Unmatched
+from hgateway_routing.rules.conditions import Amount, Condition, Grouping, People
 from hgateway_sdk import OnExpiry
 from hgateway_sdk._protocol import (
     MAX_RECIPIENTS,

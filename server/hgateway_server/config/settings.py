@@ -21,7 +21,7 @@ from pydantic import (
     ValidationError,
 )
 
-from hgateway_routing.request.names import plain_name
+from hgateway_routing.requests.names import plain_name
 from hgateway_sdk._protocol import Arguments, Masking, validation_problems
 
 from ..errors import StartupError

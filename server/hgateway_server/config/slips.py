@@ -13,9 +13,9 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from hgateway_routing.findings import Finding, failure, warning
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.cel.functions import kind_of
-from hgateway_routing.policy.cel.mistakes import (
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.rules.cel.functions import kind_of
+from hgateway_routing.rules.cel.mistakes import (
     HINTS,
     KINDS,
     TEXT_TESTS,
@@ -27,9 +27,9 @@ from hgateway_routing.policy.cel.mistakes import (
     never,
     quoted,
 )
-from hgateway_routing.policy.conditions import Expression
-from hgateway_routing.policy.intents import USUAL_KEYS, usual_key
-from hgateway_routing.policy.rules import Rule
+from hgateway_routing.rules.conditions import Expression
+from hgateway_routing.rules.intents import USUAL_KEYS, usual_key
+from hgateway_routing.rules.rules import Rule
 from hgateway_sdk._protocol import CONTENT_TYPES
 
 from .document import Document

@@ -11,8 +11,8 @@ from pydantic import (
     PlainValidator,
 )
 
-from hgateway_routing.policy.conditions import Condition, Expression, People
-from hgateway_routing.request.names import plain_name
+from hgateway_routing.requests.names import plain_name
+from hgateway_routing.rules.conditions import Condition, Expression, People
 from hgateway_sdk._protocol import (
     CONTENT_TYPES,
     MAX_RECIPIENTS,

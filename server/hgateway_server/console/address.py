@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from urllib.parse import urlencode, urlsplit
 
-from hgateway_routing.store.sign_ins import SignIns
+from hgateway_routing.people.sign_ins import SignIns
 
 ROOT = "/console"
 

@@ -14,8 +14,8 @@ from hgateway_present.markdown import headline, is_shown_as_written, markdown
 from hgateway_present.pickers import MOST_LISTED
 from hgateway_present.text import as_json, in_words, unix_lines
 from hgateway_present.views import Path, Tap, view_of
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
 from hgateway_sdk import HitlContent, ModifiableField
 from hgateway_sdk._protocol import same
 

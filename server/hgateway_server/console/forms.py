@@ -21,8 +21,8 @@ from hgateway_present.pickers import (
 from hgateway_present.text import unix_lines
 from hgateway_present.views import Path, view_of
 from hgateway_present.views.choices import impact
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
 from hgateway_sdk import Choice, InvalidResponse
 
 CONSENT = "consent"

@@ -17,7 +17,7 @@ from hgateway_present.markdown import headline
 from hgateway_present.sentences import Sentence
 from hgateway_present.text import as_json, in_words, one_line, undisguised
 from hgateway_present.text import mention as slack_mention
-from hgateway_routing.request.names import readable
+from hgateway_routing.requests.names import readable
 
 from .content import edited_fields, first_fields, preview
 from .names import mention

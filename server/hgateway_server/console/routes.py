@@ -12,7 +12,7 @@ from aiohttp import web
 from multidict import MultiDict
 
 from hgateway_routing.errors import Denied, Forbidden, LookupFailed
-from hgateway_routing.policy.roles import LEAST_ROLE, Action, operator_in_slack
+from hgateway_routing.people.roles import LEAST_ROLE, Action, operator_in_slack
 
 from ..api.common import explain, read_body
 from .visit import SIGN_IN_COOKIE, Problem, Site, Viewer, Visit

@@ -12,11 +12,11 @@ from aiohttp import web
 from multidict import MultiDict
 
 from hgateway_bot.socket_mode import Socket
-from hgateway_routing.actions.approvers import Actor, ApproverActions
-from hgateway_routing.actions.operators import Filter
 from hgateway_routing.core import Core
-from hgateway_routing.policy.directory import Directory
-from hgateway_routing.policy.roles import Action, Operator, RoleEntry
+from hgateway_routing.people.directory import Directory
+from hgateway_routing.people.roles import Action, Operator, RoleEntry
+from hgateway_routing.requests.answering import Actor, ApproverActions
+from hgateway_routing.requests.operating import Filter
 
 from . import markup, names
 from .address import ROOT, Address

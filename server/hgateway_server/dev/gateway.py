@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import SecretStr
 
-from hgateway_routing.policy.agents import Policy
-from hgateway_routing.policy.roles import RoleEntry
+from hgateway_routing.people.roles import RoleEntry
+from hgateway_routing.rules.agents import Policy
 from hgateway_sandbox import Sandbox
 
 from ..config.settings import Settings

@@ -7,11 +7,11 @@ from urllib.parse import urlsplit
 
 from hgateway_bot.checkup import Checkup, lacking
 from hgateway_bot.client import web_client, web_session
+from hgateway_routing.delivery.langgraph.client import Servers, translated_errors
+from hgateway_routing.delivery.langgraph.explain import has_assistant
 from hgateway_routing.errors import AgentUnreachable, RoutingError
 from hgateway_routing.findings import Finding, failure, ok, warning
-from hgateway_routing.langgraph.client import Servers, translated_errors
-from hgateway_routing.langgraph.explain import has_assistant
-from hgateway_routing.policy.agents import Agent, LangGraphServer, Policy
+from hgateway_routing.rules.agents import Agent, LangGraphServer, Policy
 
 from ..config.reload import Configuration
 from ..config.settings import Settings, slack_problems

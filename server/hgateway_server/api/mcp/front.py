@@ -15,7 +15,7 @@ from redis.exceptions import RedisError
 
 from hgateway_routing.core import Core
 from hgateway_routing.errors import RoutingError
-from hgateway_routing.policy.agents import Agent, McpServer, key_hash
+from hgateway_routing.rules.agents import Agent, McpServer, key_hash
 from hgateway_routing.store.signals import wait_for_signal
 from hgateway_routing.threads import off_loop_if
 from hgateway_sdk import HGatewayError, Verdict

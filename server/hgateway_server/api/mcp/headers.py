@@ -8,7 +8,7 @@ from typing import Any
 
 from yarl import URL
 
-from hgateway_routing.policy.agents import McpServer
+from hgateway_routing.rules.agents import McpServer
 from hgateway_sdk._protocol import mcp
 
 from ..common import ApiError

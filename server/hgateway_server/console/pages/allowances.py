@@ -5,11 +5,11 @@ from aiohttp import web
 from hgateway_bot.screens import grants
 from hgateway_present import status as story
 from hgateway_present.inputs import Unreadable
-from hgateway_routing.actions.grants import Effect
+from hgateway_routing.allowances.grants import Effect
 from hgateway_routing.errors import Denied
-from hgateway_routing.request.names import grant_id
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.terms import Scope
+from hgateway_routing.requests.names import grant_id
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.terms import Scope
 
 from ..content import Question
 from ..forms import WHOLE_FORM, Mistakes, check_consent, control, read_value, warning

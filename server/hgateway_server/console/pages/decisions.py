@@ -11,10 +11,10 @@ import structlog
 from aiohttp import web
 
 from hgateway_present import changes, graph_state
-from hgateway_routing.actions.decisions import DecisionPage, Search
+from hgateway_routing.audit.decisions import Decision
+from hgateway_routing.audit.search import DecisionPage, Search
 from hgateway_routing.errors import UnknownRequest, Unroutable
 from hgateway_routing.pace import Pace
-from hgateway_routing.request.decisions import Decision
 from hgateway_sdk._protocol import CallContent, content_from_wire
 
 from ...tables import DECISIONS, csv_row

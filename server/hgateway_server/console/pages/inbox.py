@@ -5,8 +5,8 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_present import status as story
-from hgateway_routing.actions.inbox import Only
 from hgateway_routing.errors import Denied
+from hgateway_routing.people.inbox import Only
 
 from ..routes import route
 from ..visit import Problem, Visit

@@ -6,7 +6,7 @@ from typing import cast
 from aiohttp import web
 
 from hgateway_present import status as story
-from hgateway_routing.request.indexes import Stage
+from hgateway_routing.requests.indexes import Stage
 
 from ..routes import route
 from ..visit import Problem, Visit

@@ -8,14 +8,14 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_present import status as story
-from hgateway_routing.actions.operators import Filter, Page
+from hgateway_routing.audit.activity import RefusedRegistration
+from hgateway_routing.audit.statistics import Unit
 from hgateway_routing.core import Core
 from hgateway_routing.jobs.backlog import LATE_SECONDS
-from hgateway_routing.policy.agents import Agent
-from hgateway_routing.request.indexes import Stage
-from hgateway_routing.request.schedule import CLOCK, DELIVERY, SLACK
-from hgateway_routing.store.activity import RefusedRegistration
-from hgateway_routing.store.statistics import Unit
+from hgateway_routing.jobs.schedule import CLOCK, DELIVERY, SLACK
+from hgateway_routing.requests.indexes import Stage
+from hgateway_routing.requests.operating import Filter, Page
+from hgateway_routing.rules.agents import Agent
 
 from ..charts import charts
 from ..markup import duration

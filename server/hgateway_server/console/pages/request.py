@@ -15,14 +15,14 @@ from hgateway_bot.screens.conversation import SILENCES
 from hgateway_present import graph_state, history
 from hgateway_present import status as story
 from hgateway_present.views.call import visible
-from hgateway_routing.actions.approvers import Details
+from hgateway_routing.conversations.lifecycle import MOST_CHARACTERS, Turn
 from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.exchanges import MOST_CHARACTERS, Turn
-from hgateway_routing.request.indexes import stage
-from hgateway_routing.request.records import Request
-from hgateway_routing.request.transition import Closed
-from hgateway_routing.store.requests import Loaded
+from hgateway_routing.requests.answering import Details
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.indexes import stage
+from hgateway_routing.requests.records import Request
+from hgateway_routing.requests.transition import Closed
+from hgateway_routing.store.commit import Loaded
 
 from ..content import Question
 from ..forms import WHOLE_FORM, AnswerForm, Mistakes, check_consent, warning

@@ -11,11 +11,11 @@ from pydantic_core import from_json, to_json
 
 from hgateway_present import status as story
 from hgateway_present.views import Tap
-from hgateway_routing.actions.bulk import MOST, BulkResult, Ticked
-from hgateway_routing.policy.allowances import APPROVE
-from hgateway_routing.request.base import Response
-from hgateway_routing.request.digests import as_shown
-from hgateway_routing.request.records import Request
+from hgateway_routing.allowances.limits import APPROVE
+from hgateway_routing.digests.bulk import MOST, BulkResult, Ticked
+from hgateway_routing.digests.grouping import as_shown
+from hgateway_routing.requests.base import Response
+from hgateway_routing.requests.records import Request
 
 from ..content import Question
 from ..forms import WHOLE_FORM, Mistakes, check_consent, warning

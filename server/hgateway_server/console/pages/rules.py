@@ -8,10 +8,10 @@ from pydantic_core import from_json
 
 from hgateway_bot.screens import grants
 from hgateway_present import status as story
+from hgateway_routing.calls.posted import PostedCall
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.policy.calls import PostedCall
-from hgateway_routing.policy.rules import Match, matches
-from hgateway_routing.request.records import Request
+from hgateway_routing.requests.records import Request
+from hgateway_routing.rules.rules import Match, matches
 from hgateway_sdk._protocol import CallBody
 
 from ...api.common import ApiError, parse

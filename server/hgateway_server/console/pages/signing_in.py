@@ -5,9 +5,9 @@ import re
 import structlog
 from aiohttp import web
 
-from hgateway_routing.policy.directory import Person
-from hgateway_routing.request.names import plain_name
-from hgateway_routing.store.sign_ins import SIGN_IN_SECONDS
+from hgateway_routing.people.directory import Person
+from hgateway_routing.people.sign_ins import SIGN_IN_SECONDS
+from hgateway_routing.requests.names import plain_name
 
 from ...api.bodies import REQUEST_ID
 from ..routes import RETURN_COOKIE, route

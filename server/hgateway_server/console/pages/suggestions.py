@@ -7,7 +7,7 @@ import structlog
 from aiohttp import web
 from redis.exceptions import RedisError
 
-from hgateway_routing.learning.suggestions import Suggestions
+from hgateway_routing.rules.learning.suggestions import Suggestions
 
 from ..routes import HEADERS, route
 from ..visit import Visit

@@ -1,1 +1,0 @@
-"""What agents, approvers and operators can do. Every front calls these."""

@@ -1,0 +1,1 @@
+"""What may go ahead unasked: budgets, grants, and the switch that pauses an agent."""

@@ -1,0 +1,289 @@
+"""Grants: giving one, finding one that covers a request, and ending one."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from ..errors import Denied, LookupFailed, UnknownRequest, Withheld
+from ..jobs.queues import DONE, Next
+from ..jobs.schedule import Job
+from ..people.access import Access
+from ..people.directory import Directory
+from ..people.roles import Operator
+from ..requests import events
+from ..requests.answering import LOOKUP_SECONDS, Actor, ApproverActions
+from ..requests.names import origin_id
+from ..requests.queries import Queries
+from ..requests.records import Card, Request
+from ..requests.terms import GrantOffer, Scope
+from ..rules.agents import Policy
+from ..rules.facts import Facts
+from ..rules.rules import matches
+from ..store.commit import Store
+from ..threads import off_loop
+from . import lifecycle as grants
+from .limits import APPROVE, conditions, is_like, likeness, masked, offer
+from .store import AllowanceStore
+
+MOST_SEARCHED = 2000
+"""A new grant is tried on this many of its agent's open requests with its key, newest first."""
+
+_NOT_OFFERED = "The rules do not offer a grant for this request."
+
+
+class UnknownGrant(UnknownRequest):
+    def __init__(self) -> None:
+        Exception.__init__(self, "There is no such grant. `hgateway grants list` shows them.")
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What a grant would do if it were given now."""
+
+    settles: int = 0
+    """How many other open requests it would approve."""
+    is_paused: bool = False
+
+
+class _Reach(NamedTuple):
+    """What a request must share with a grant's own. It never changes, so it can be remembered."""
+
+    free: tuple[str, ...]
+    in_session: bool
+    likeness: str
+
+
+@dataclass
+class GrantActions:
+    """A grant stands for its givers' answer, so each use is checked as their click would be."""
+
+    _store: Store
+    _queries: Queries
+    _allowances: AllowanceStore
+    _approvers: ApproverActions
+    _directory: Directory
+    _policy: Callable[[], Policy]
+    _reaches: dict[tuple[str, str], dict[str, _Reach]] = field(default_factory=dict)
+    """Those of the live grants by their ids, for each agent and key."""
+
+    async def preview(
+        self, request_id: str, actor: Actor, scope: Scope | None
+    ) -> tuple[Request, Effect]:
+        """The open request, and what that grant would do now. Raises `Denied`."""
+        request = await self._approvers.begin(request_id, actor)
+        offered = await self._offer(request)
+        if offered is None or offered != request.terms.grants:
+            raise Denied(_NOT_OFFERED)
+        access = Access(self._directory)
+        try:
+            await access.to_answer(_as_new(request), actor.user_id)
+        except Denied:
+            raise Denied(
+                "You may answer this request, but would not be asked about the next."
+            ) from None
+        if await self.is_paused(request.agent):
+            return request, Effect(is_paused=True)
+        count = 0
+        async for _ in self._open_and_covered(request, scope or Scope(), [actor.user_id], access):
+            if (count := count + 1) == offered.uses:
+                break
+        return request, Effect(settles=count)
+
+    async def give(self, request: Request, actor: Actor, scope: Scope) -> Request:
+        """Approve a request that `preview` has just returned, and offer a grant with that."""
+        if hidden := masked(request, scope.free):
+            remedy = "Free it too, or nothing" if request.call else "Free it, or approve only this"
+            raise Denied(f"{hidden[0]} is masked, so it cannot be compared. {remedy}.")
+        return await self._approvers.answer(request.id, actor, APPROVE, scope=scope)
+
+    async def covering(self, request: Request, facts: Facts) -> AsyncIterator[Request]:
+        """The requests whose grants cover one that is not stored yet."""
+        if request.terms.grants is None:
+            return
+        access = Access(self._directory)
+        for origin in await self._origins(await self._within_reach(request)):
+            if origin.grant and await self._covers(
+                origin, origin.grant.scope, _givers(origin), request, access, facts
+            ):
+                yield origin
+
+    async def live(self) -> list[Request]:
+        """The requests whose grants are in force, with their uses as of now, newest first."""
+        found, access = [], Access(self._directory)
+        for origin in await self._origins(await self._allowances.live_grants()):
+            with suppress(LookupFailed):
+                if await self._end_if_baseless(origin, access):
+                    continue
+            used = await self._allowances.uses(origin.id)
+            if origin.grant and used < origin.grant.uses:
+                found.append(origin.but(grant=origin.grant.but(used=used)))
+        return sorted(found, key=lambda each: -each.created_at)
+
+    async def live_for(self, user_id: str) -> list[Request]:
+        """Those that this person may revoke."""
+        found, access = [], Access(self._directory)
+        for origin in await self.live():
+            with suppress(Denied):
+                await access.to_answer(origin, user_id)
+                found.append(origin)
+        return found
+
+    async def revoke(self, request_id: str, actor: Actor) -> Request:
+        """For anyone who could have answered its request."""
+        loaded, responder = await self._approvers.admit(request_id, actor, "revoke")
+        return await self._store.attempt(loaded, events.GrantEnded("it was revoked", responder))
+
+    async def revoke_as_operator(self, grant_id: str, by: Operator) -> Request:
+        by.require("revoke")
+        found = await self._store.get_all([origin_id(grant_id)])
+        if not (found and found[0].grant):
+            raise UnknownGrant
+        ended = events.GrantEnded("an operator revoked it", by.on_record)
+        return await self._store.attempt(found[0].id, ended)
+
+    async def is_paused(self, agent: str) -> bool:
+        return agent in await self._allowances.paused()
+
+    async def set_paused(
+        self, agent: str, by: Operator, reason: str | None, *, is_paused: bool
+    ) -> None:
+        """While an agent is paused, no rule, grant or default approves anything for it."""
+        by.require("pause")
+        await self._allowances.set_paused(agent, by.on_record, reason, is_paused=is_paused)
+
+    async def settle(self, job: Job) -> Next:
+        """Approve the open requests that a new grant covers."""
+        origin, access = await self._store.get(job.request_id), Access(self._directory)
+        if origin.grant is None or origin.grant.ended:
+            return DONE
+        with suppress(Withheld):
+            async for each in self._open_and_covered(
+                origin, origin.grant.scope, _givers(origin), access
+            ):
+                await self._store.apply(each.id, events.Granted(*grants.use_of(origin), each.terms))
+        return DONE
+
+    async def count(self, job: Job) -> Next:
+        await self._store.apply(
+            job.request_id, events.GrantCounted(await self._allowances.uses(job.request_id))
+        )
+        return DONE
+
+    async def _within_reach(self, request: Request) -> list[str]:
+        """Return the ids of the live grants that may cover it, reading only those not yet seen."""
+        place = request.agent, request.question.hitl_key
+        ids = await self._allowances.live_grants(*place)
+        known = self._reaches.pop(place, {})
+        if not ids:
+            return []
+        reaches = self._reaches[place] = {each: known[each] for each in ids if each in known}
+        for origin in await self._origins([each for each in ids if each not in known]):
+            if origin.grant:
+                free, in_session = origin.grant.scope.free, origin.grant.scope.in_session
+                theirs = likeness(origin, free, in_session=in_session)
+                reaches[origin.id] = _Reach(free, in_session, theirs)
+        ours = cache(lambda free, in_session: likeness(request, free, in_session=in_session))
+        return sorted(
+            id_
+            for id_, each in reaches.items()
+            if each.likeness == ours(each.free, each.in_session)
+        )
+
+    async def _origins(self, ids: list[str]) -> list[Request]:
+        found = await self._store.get_readable(ids) if ids else {}
+        for purged in set(ids) - found.keys():
+            await self._allowances.forget_grant(purged)
+        return [each for each in found.values() if each and each.grant and not each.grant.ended]
+
+    async def _open_and_covered(
+        self, origin: Request, scope: Scope, givers: list[str], access: Access
+    ) -> AsyncIterator[Request]:
+        facets = {"agent": origin.agent, "key": origin.question.hitl_key}
+        index, ids = await self._store.lists.shortest("pending", facets), list[str]()
+        async for page in self._queries.before(index, float("inf"), "", MOST_SEARCHED):
+            if len(ids := [*ids, *page]) >= MOST_SEARCHED:
+                break
+        while ids:
+            batch, ids = ids[-100:][::-1], ids[:-100]
+            for each in (await self._store.get_readable(batch)).values():
+                is_untouched = each and each.id != origin.id and not (each.outcome or each.votes)
+                if (
+                    each
+                    and is_untouched
+                    and await self._covers(origin, scope, givers, each, access)
+                ):
+                    yield each
+
+    async def _covers(
+        self,
+        origin: Request,
+        scope: Scope,
+        givers: list[str],
+        request: Request,
+        access: Access,
+        facts: Facts | None = None,
+    ) -> bool:
+        """The default is no, as when Slack cannot say who its givers are."""
+        given, asked = origin.terms.grants, request.terms.grants
+        if not (
+            given and asked and is_like(request, origin, scope.free, in_session=scope.in_session)
+        ):
+            return False
+        now = asked if facts else await self._offer(request)
+        if not (now and _is_within(asked, given) and _is_within(now, given)):
+            return False
+        if origin.grant and len(givers) < request.terms.required:
+            return False
+        with suppress(Denied, LookupFailed, TimeoutError):
+            async with asyncio.timeout(LOOKUP_SECONDS):
+                if origin.grant and await self._end_if_baseless(origin, access):
+                    return False
+                for giver in givers:
+                    await access.to_answer(_as_new(request), giver)
+                return not await access.unknown_requester(request)
+        return False
+
+    async def _end_if_baseless(self, origin: Request, access: Access) -> bool:
+        """End a grant whose rule, or whose giver's authority, is gone. Raises `LookupFailed`."""
+        rules = {rule.name: rule for rule in self._policy().rules if rule.grants}
+        offered, why = origin.terms.grants, None
+        if offered is None or not rules.keys() >= set(offered.by):
+            why = "its rule no longer offers grants"
+        elif conditions(rules[name] for name in offered.by) != offered.conditions:
+            why = "its rule's condition has changed"
+        else:
+            lists = filter(None, (rules[name].approver_list for name in offered.by))
+            today = origin.but(terms=origin.terms.but(approver_lists=tuple(lists)))
+            try:
+                for giver in _givers(origin):
+                    await access.to_answer(_as_new(today), giver)
+            except Denied:
+                why = "one who gave it may no longer approve this"
+        if why:
+            await self._store.apply(origin.id, events.GrantEnded(why))
+        return why is not None
+
+    async def _offer(self, request: Request) -> GrantOffer | None:
+        facts = await self._store.facts(request)
+        return offer(await off_loop(facts, matches, self._policy().rules, facts), request.content)
+
+
+def _is_within(asked: GrantOffer, given: GrantOffer) -> bool:
+    """Its own rules certainly match, and no rule does that its givers had not met."""
+    return set(asked.by) == set(given.by) and set(asked.under) <= set(given.under)
+
+
+def _givers(origin: Request) -> list[str]:
+    return [each.id for each in origin.outcome.responders] if origin.outcome else []
+
+
+def _as_new(request: Request) -> Request:
+    """A forward, an escalation or an absence lets someone answer one request, and no other.
+
+    So does a card that a group's member has kept after leaving the group.
+    """
+    cards = tuple(Card(to=to) for to in request.terms.primary)
+    return request.but(cards=cards, escalated=False, terms=request.terms.but(cover=False))

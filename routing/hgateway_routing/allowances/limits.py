@@ -1,0 +1,140 @@
+"""What may go ahead unasked, and how much of it: a rule's budget, and a person's grant."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from hgateway_sdk import ApprovalContent, HitlContent
+from hgateway_sdk._protocol import canonical, content_to_wire, same
+
+from ..requests.base import Response
+from ..requests.records import Request
+from ..requests.terms import Draw, GrantOffer, Terms
+from ..rules.conditions import Undecided
+from ..rules.facts import Facts, edited, edits_in
+from ..rules.masks import is_masked
+from ..rules.rules import Budget, Match, Rule, with_safeguards
+
+APPROVE = {"decision": "approve"}
+
+
+def draws(
+    found: Sequence[Match], response: Response, content: HitlContent[Any]
+) -> tuple[Draw, ...]:
+    """What a rule's answer takes from each budget that may apply. Raises `Undecided`."""
+    edits, taken = edits_in(content, response), []
+    for match in found:
+        if budget := match.rule.budget:
+            used = list(edited(match.facts, edits)) if edits else [match.facts]
+            try:
+                taken.append(_draw(match.rule.name, budget, used))
+            except Undecided as reason:
+                raise Undecided(
+                    f"the budget of rule {match.rule.name} cannot count it: {reason}"
+                ) from None
+    return tuple(taken)
+
+
+def _draw(rule: str, budget: Budget, used: Sequence[Facts]) -> Draw:
+    amount = max(budget.sum.of(each) for each in used) if budget.sum else 1
+    by = budget.by.of(used[-1]) if budget.by else ""
+    name = _digest([rule, budget.sum and budget.sum.source, by])
+    return Draw(
+        counter=f"budget:{name}",
+        rule=rule,
+        by=by[:200],
+        amount=amount,
+        most=budget.most,
+        per=budget.per,
+    )
+
+
+def offer(found: Sequence[Match], content: HitlContent[Any]) -> GrantOffer | None:
+    """The grants that these rules offer, unless another of them is stricter or in doubt."""
+    offering = [match for match in found if match.rule.grants]
+    if not offering or not is_grantable(content):
+        return None
+    if any(match.doubt or match.rule.refuses for match in found):
+        return None
+    own = Terms()
+    for match in offering:
+        own = with_safeguards(own, match)
+    if any(_people(with_safeguards(own, match)) != _people(own) for match in found):
+        return None
+    limits = [match.rule.grants for match in offering if match.rule.grants]
+    return GrantOffer(
+        by=tuple(match.rule.name for match in offering),
+        under=tuple(match.rule.name for match in found if match.rule.decision is None),
+        conditions=conditions(match.rule for match in offering),
+        up_to=min(each.up_to for each in limits),
+        uses=min(each.uses for each in limits),
+    )
+
+
+def conditions(rules: Iterable[Rule]) -> str:
+    """They bound a freed argument, so a grant is for them as its givers met them."""
+    return _digest(sorted(rule.when.source for rule in rules))
+
+
+def _people(terms: Terms) -> object:
+    return terms.approver_lists, terms.required, terms.requesters, terms.only_refusable
+
+
+def is_grantable(content: HitlContent[Any]) -> bool:
+    """Where a plain yes settles it. What cannot be undone is confirmed each time."""
+    if not isinstance(content, ApprovalContent):
+        return False
+    has_picks = any(each._options for each in getattr(content, "modifiable", ()))
+    return not has_picks and any(c.key == "approve" and not c.irreversible for c in content.choices)
+
+
+def arguments(request: Request) -> dict[str, Any]:
+    """Those that a grant can free."""
+    return {each.key: each.value for each in getattr(request.content, "modifiable", ())}
+
+
+def is_like(request: Request, origin: Request, free: Sequence[str], *, in_session: bool) -> bool:
+    """Whether it is the same tool or question, with the same values but for those that are free."""
+    if _kind(request, in_session) != _kind(origin, in_session):
+        return False
+    if masked(request, free):
+        return False
+    if not free:
+        return request.digest == origin.digest and same(request.tool_args, origin.tool_args)
+    ours, theirs = (
+        {key: value for key, value in _values(each).items() if key not in free}
+        for each in (request, origin)
+    )
+    return same(ours, theirs) and same(_frame(request), _frame(origin))
+
+
+def likeness(request: Request, free: Sequence[str], *, in_session: bool) -> str:
+    """Return a hash that any two requests share if `is_like` holds of them."""
+    fixed = {key: value for key, value in _values(request).items() if key not in free}
+    return _digest([_kind(request, in_session), fixed if free else request.digest])
+
+
+def masked(request: Request, free: Sequence[str]) -> list[str]:
+    """The values that are not free, and that the gateway cannot compare."""
+    # A call's digest is also of what its arguments have masked, but only of them all at once.
+    if request.call and not free:
+        return []
+    return [key for key, value in _values(request).items() if key not in free and is_masked(value)]
+
+
+def _values(request: Request) -> dict[str, Any]:
+    return (request.tool_args or {}) | arguments(request)
+
+
+def _kind(request: Request, in_session: bool) -> object:
+    call, session = request.call, request.thread_id if in_session else None
+    return request.agent, request.question.hitl_key, call and (call.front, call.server), session
+
+
+def _frame(request: Request) -> object:
+    """What a question says besides its values. A tool's description changes nothing that runs."""
+    return None if request.call else content_to_wire(request.content) | {"modifiable": None}
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(canonical(value)).hexdigest()[:24]

@@ -1,0 +1,137 @@
+"""The counters of budgets and grants, and which agents are paused."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic_core import to_json
+
+from hgateway_sdk._protocol import is_refusal
+
+from ..errors import Withheld
+from ..requests.base import Responder
+from ..requests.transition import Transition
+from ..store.keyspace import Keyspace
+from . import lifecycle as grants
+from .budgets import still_counted
+
+# A grant's last uses are counted on its card after it has ended.
+_COUNTER_SECONDS = 86400
+
+
+class Pause(BaseModel):
+    by: str
+    at: float
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class BudgetUse:
+    """What a budget counts now, and when the oldest of that stops counting."""
+
+    rule: str
+    by: str
+    used: float
+    most: float
+    eases_at: float
+
+
+def _budget_use(counter: dict[str, str], now: float) -> BudgetUse | None:
+    period, entries = int(counter["per"]), (each.split(":") for each in counter["spent"].split())
+    spent = still_counted(((int(at), float(amount)) for at, amount in entries), now, period)
+    if not spent:
+        return None
+    used, eases_at = math.fsum(amount for _, amount in spent), (spent[0][0] + period) / 1000
+    return BudgetUse(counter["rule"], counter["by"], used, float(counter["most"]), eases_at)
+
+
+def spending(step: Transition) -> dict[str, Any]:
+    """Build the part of a commit's plan that `_allowances.lua` checks if no person said yes."""
+    outcome = step.request.outcome
+    if outcome is None or (step.before and step.before.outcome):
+        return {}
+    if outcome.source not in ("policy", "timeout") or is_refusal(outcome.response):
+        return {}
+    draws = [
+        {"counter": each.counter, "amount": f"{each.amount:.17g}"}
+        | (
+            {
+                "rule": each.rule,
+                "by": each.by,
+                "most": str(each.most),
+                "per": str(math.ceil(each.per * 1000)),
+            }
+            if each.per
+            else {}
+        )
+        for each in step.draws
+    ]
+    return {"spend": {"agent": step.request.agent, "draws": draws}}
+
+
+def withheld(step: Transition, obstacle: int) -> Withheld:
+    if obstacle == 0:
+        return Withheld("the agent is paused")
+    rule = step.draws[obstacle - 1].rule
+    return Withheld(f"the budget of rule {rule} is spent" if rule else "the grant has ended")
+
+
+def grant_counting(step: Transition, keyspace: Keyspace) -> list[tuple[object, ...]]:
+    """The commands that open a grant's counter, or close it, in the same commit as its record."""
+    grant, before = step.request.grant, step.before and step.before.grant
+    key = keyspace.key(grants.counter(step.request.id))
+    if grant is None or (before and before.ended == grant.ended):
+        return []
+    ends = 0 if grant.ended else math.floor(grant.until * 1000)
+    return [
+        ("HSET", key, "most", grant.uses, "ends", ends),
+        ("EXPIREAT", key, math.ceil(grant.until + _COUNTER_SECONDS)),
+    ]
+
+
+class AllowanceStore:
+    def __init__(self, keyspace: Keyspace) -> None:
+        self._keyspace = keyspace
+        self._redis: Any = keyspace.redis
+        self._key = keyspace.key
+        self._pause = keyspace.script("allowances/pause")
+
+    async def live_grants(self, agent: str | None = None, key: str | None = None) -> list[str]:
+        """The ids of their requests: all of them, or those for one agent's key."""
+        start = "" if agent is None else f"{agent}\n{key}\n"
+        bounds = (f"[{start}", f"({start[:-1]}\v") if start else ("-", "+")
+        members = await self._redis.zrangebylex(self._key("grants"), *bounds)
+        return [member.rpartition("\n")[2] for member in members]
+
+    async def forget_grant(self, request_id: str) -> None:
+        """For one whose request has been purged."""
+        members = await self._redis.zrange(self._key("grants"), 0, -1)
+        if stale := [each for each in members if each.endswith(f"\n{request_id}")]:
+            await self._redis.zrem(self._key("grants"), *stale)
+
+    async def uses(self, request_id: str) -> int:
+        return int(await self._redis.hget(self._key(grants.counter(request_id)), "used") or 0)
+
+    async def budgets(self, most: int = 200) -> list[BudgetUse]:
+        """Return the budgets that still count something, those that empty soonest first."""
+        now = await self._keyspace.now() * 1000
+        names = await self._redis.zrangebyscore(self._key("budgets"), now, "+inf", 0, most)
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for name in names:
+                pipeline.hgetall(self._key(name))
+            counters = await pipeline.execute()
+        return [use for each in counters if "spent" in each and (use := _budget_use(each, now))]
+
+    async def paused(self) -> dict[str, Pause]:
+        found = await self._redis.hgetall(self._key("paused"))
+        return {agent: Pause.model_validate_json(each) for agent, each in found.items()}
+
+    async def set_paused(
+        self, agent: str, by: Responder, reason: str | None, *, is_paused: bool
+    ) -> None:
+        pause = Pause(by=by.id, at=round(await self._keyspace.now(), 3), reason=reason)
+        about = {"at": pause.at, "request": "", "agent": agent, "key": "", "user": by.id}
+        about |= by.model_dump(include={"verified_by"})
+        event = about | {"event": "paused" if is_paused else "unpaused", "comment": reason}
+        await self._pause(agent, pause.model_dump_json() if is_paused else "", to_json(event))

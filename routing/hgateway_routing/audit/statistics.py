@@ -1,0 +1,199 @@
+"""How each kind of question fares, from counters that every commit keeps."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic_core import to_json
+
+from ..pace import Pace
+from ..requests.queries import Queries, event_in
+from ..store.keyspace import Keyspace
+from ..store.retention import Retention
+from .tallies import RULE, Figures, KeyStatistics, counted_as, figures_of
+
+Unit = Literal["hour", "day"]
+Admits = Callable[[str, str], bool]
+"""Whether an agent and a key are wanted."""
+
+_SECONDS: dict[Unit, int] = {"hour": 3600, "day": 86400}
+_HOURS_KEPT = 35 * 86400
+_ALL_COUNTED = "0-0"
+_PAGE = 200
+
+_Count = tuple[list[str], int]
+"""A counter's name, agent and key, and its value."""
+
+
+@dataclass(frozen=True)
+class Overview:
+    """The latest hours or days, of which the last is still under way."""
+
+    total: Figures
+    periods: dict[datetime, Figures]
+    """By when each starts, oldest first."""
+    keys: list[KeyStatistics]
+
+
+def counts_for(events: Iterable[Mapping[str, Any]], kept: Retention) -> dict[str, Any] | None:
+    """What `audit/_counts.lua` is to add for these events, which are all of one hour."""
+    fields: dict[str, int] = {}
+    for event in events:
+        for name in counted_as(event):
+            field = f"{name}\n{event['agent']}\n{event['key']}"
+            fields[field] = fields.get(field, 0) + 1
+    if not fields:
+        return None
+    periods = [
+        (_name(unit, event["at"]), math.ceil(_lifetime(unit, kept)) + seconds)
+        for unit, seconds in _SECONDS.items()
+    ]
+    return {"periods": periods, "fields": fields}
+
+
+class Statistics:
+    def __init__(self, keyspace: Keyspace, retention: Retention, queries: Queries) -> None:
+        self._keyspace = keyspace
+        self._redis: Any = keyspace.redis
+        self._retention = retention
+        self._queries = queries
+        self._recount = keyspace.script("audit/_counts", "audit/recount")
+
+    async def latest(self, count: int, unit: Unit, admits: Admits = lambda *_: True) -> Overview:
+        """For charts. It reads only counters, of which those for hours go back 35 days."""
+        await self._count_older_events()
+        starts = await self._latest_starts(count, unit)
+        periods = {_name(unit, start): Counter[str]() for start in starts}
+        keys, total = _ByKey(), Counter[str]()
+        async for period, page in self._read(list(periods)):
+            counts = periods[period]
+            for (name, agent, key), amount in page:
+                if admits(agent, key):
+                    counts[name] = counts.get(name, 0) + amount
+                    keys[agent, key][name] += amount
+        for counts in periods.values():
+            total.update(counts)
+        times = (datetime.fromtimestamp(start, UTC) for start in starts)
+        figures = dict(zip(times, map(figures_of, periods.values()), strict=True))
+        return Overview(figures_of(total), figures, await keys.busiest_first())
+
+    async def hits(self, days: int) -> dict[str, int]:
+        """How many requests each rule applied to. Redis leaves out the other counters."""
+        await self._count_older_events()
+        periods = [_name("day", start) for start in await self._latest_starts(days, "day")]
+        counts = Counter[str]()
+        async for _, page in self._read(periods, f"{RULE}*"):
+            for (name, _, _), amount in page:
+                counts[name] += amount
+        return figures_of(counts).rules
+
+    async def between(
+        self, since: datetime | None, until: datetime | None, admits: Admits = lambda *_: True
+    ) -> list[KeyStatistics]:
+        """Exact to the moment: the parts of an hour at either end are counted from the audit."""
+        await self._count_older_events()
+        now, day = await self._keyspace.now(), _SECONDS["day"]
+        start = max(since.timestamp() if since else 0, await self._earliest(now) // day * day)
+        end = until.timestamp() if until and until.timestamp() < now else (now // day + 1) * day
+        periods, ends = _cover(start, end, now - _lifetime("hour", self._retention))
+        keys, pace = _ByKey(), Pace()
+        async for _, page in self._read(periods):
+            for (name, agent, key), amount in page:
+                if admits(agent, key):
+                    keys[agent, key][name] += amount
+        for first, beyond in ends:
+            # An event is committed a moment after its `at`.
+            async for event in self._queries.audit(first - 1, beyond + 60):
+                if first <= event["at"] < beyond and admits(event["agent"], event["key"]):
+                    for name in counted_as(event):
+                        keys[event["agent"], event["key"]][name] += 1
+                await pace()
+        return await keys.busiest_first()
+
+    async def _latest_starts(self, count: int, unit: Unit) -> list[int]:
+        length = _SECONDS[unit]
+        current = int(await self._keyspace.now() // length)
+        return [index * length for index in range(current - count + 1, current + 1)]
+
+    async def _earliest(self, now: float) -> float:
+        """On a quiet gateway, the audit holds events that are past their retention."""
+        first = await self._redis.xrange(self._keyspace.key("audit"), count=1)
+        times = [event_in(entry, fields["event"])["at"] for entry, fields in first]
+        return float(min([now - self._retention.audit, *times]))
+
+    async def _read(
+        self, periods: list[str], match: str | None = None
+    ) -> AsyncIterator[tuple[str, list[_Count]]]:
+        """An agent may give every question its own key, so no hash is read in one go."""
+        cursors, pace = dict.fromkeys(periods, 0), Pace()
+        seen = {period: set[str]() for period in periods}
+        while batch := list(cursors)[:32]:
+            async with self._redis.pipeline(transaction=False) as pipeline:
+                for period in batch:
+                    pipeline.hscan(self._keyspace.key(period), cursors.pop(period), match, _PAGE)
+                pages = await pipeline.execute()
+            for period, (cursor, fields) in zip(batch, pages, strict=True):
+                cursors |= {period: cursor} if cursor else {}
+                # A scan may give a field twice.
+                fresh = fields.keys() - seen[period]
+                seen[period] |= fresh
+                yield period, [(field.split("\n", 2), int(fields[field])) for field in fresh]
+                await pace()
+
+    async def _count_older_events(self) -> None:
+        """Those from before the counters. Any number of replicas may do this at once."""
+        audit, start = self._keyspace.key("audit"), await self._recount("", "", "[]")
+        while start != _ALL_COUNTED:
+            page = await self._redis.xrevrange(audit, f"({start}", "-", _PAGE)
+            hours = defaultdict(list)
+            for entry, fields in page:
+                event = event_in(entry, fields["event"])
+                hours[_name("hour", event["at"])].append(event)
+            counts = filter(None, (counts_for(each, self._retention) for each in hours.values()))
+            back_to = page[-1][0] if page else _ALL_COUNTED
+            start = await self._recount(start, back_to, to_json(list(counts)))
+
+
+class _ByKey(dict[tuple[str, str], Counter[str]]):
+    def __missing__(self, which: tuple[str, str]) -> Counter[str]:
+        return self.setdefault(which, Counter())
+
+    async def busiest_first(self) -> list[KeyStatistics]:
+        rows, pace = [], Pace()
+        for (agent, key), counts in self.items():
+            rows.append(KeyStatistics(agent=agent, key=key, **vars(figures_of(counts))))
+            await pace()
+        return sorted(rows, key=lambda each: (-each.asked, each.agent, each.key))
+
+
+def _name(unit: Unit, at: float) -> str:
+    return f"counts:{unit}:{int(at // _SECONDS[unit])}"
+
+
+def _lifetime(unit: Unit, kept: Retention) -> float:
+    return kept.audit if unit == "day" else min(kept.audit, _HOURS_KEPT)
+
+
+def _cover(
+    start: float, end: float, hours_from: float
+) -> tuple[list[str], list[tuple[float, float]]]:
+    """The whole days and hours in a span of time, and the spans that are left over."""
+    days, rest = _whole("day", start, end)
+    periods, left = list(days), []
+    for first, beyond in rest:
+        is_kept = first >= hours_from
+        hours, ends = _whole("hour", first, beyond) if is_kept else ((), [(first, beyond)])
+        periods += hours
+        left += ends
+    return periods, left
+
+
+def _whole(unit: Unit, start: float, end: float) -> tuple[Iterator[str], list[tuple[float, float]]]:
+    length = _SECONDS[unit]
+    first, beyond = math.ceil(start / length) * length, math.floor(end / length) * length
+    spans = [(start, first), (beyond, end)] if first < beyond else [(start, end)]
+    names = (_name(unit, at) for at in range(first, beyond, length))
+    return names, [(low, high) for low, high in spans if low < high]

@@ -1,0 +1,1 @@
+"""Tool calls: judging each, spending its approval once, and recording its result."""

@@ -1,0 +1,314 @@
+"""Judging tool calls, handing each approval to one attempt, and taking results."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from hgateway_sdk import Resolution
+from hgateway_sdk._protocol import (
+    CallBody,
+    CallResult,
+    CallResults,
+    CallStatus,
+    Masking,
+    Pickup,
+    answered,
+    is_refusal,
+    summarised,
+)
+
+from ..errors import CallChanged, RoutingError, TooManyOpenRequests, UnknownRequest
+from ..metrics import Metrics
+from ..requests import events
+from ..requests.intake import AgentActions
+from ..requests.queries import DECIDED
+from ..requests.records import Request
+from ..requests.terms import Terms
+from ..rules.agents import Agent, Policy
+from ..store.commit import Store
+from ..store.signals import Signals, wait_for_signal
+from ..threads import off_loop
+from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
+from .markers import Marker, Progress, marker_for
+from .posted import PostedCall, id_from, refusing_rule
+from .store import CallStore
+
+# No card shows the result of a call that a rule allowed, and there are many of those.
+_MOST_AUDITED_BYTES = 60
+
+
+@dataclass
+class CallActions:
+    """`is_wanted` says whether the caller is still there. One who has gone collects nothing."""
+
+    _store: Store
+    _calls: CallStore
+    _agents: AgentActions
+    _turn: Callable[[Agent], AbstractAsyncContextManager[object]]
+    _signals: Signals
+    _policy: Callable[[], Policy]
+    _masking: Masking
+    _metrics: Metrics
+
+    async def judge(
+        self,
+        agent: Agent,
+        body: CallBody,
+        is_wanted: Callable[[], bool],
+        front: str = "calls",
+        unmasked: CallBody | None = None,
+    ) -> CallStatus:
+        """Give a call its verdict. Raises `Unroutable`, `TooManyOpenRequests` or `CallChanged`.
+
+        `unmasked` is the body as it was posted, if the gateway has masked its arguments since.
+        """
+        if unmasked and (request := await self._stored_as(PostedCall(agent, unmasked, front))):
+            await self._note_repeat(request, body)
+            return await self._answer(request, body, is_wanted)
+        try:
+            return await self._judge(PostedCall(agent, body, front), is_wanted)
+        except TooManyOpenRequests as error:
+            await self._agents.alert_on_limit(agent, error, time.time())
+            raise
+
+    async def wait(
+        self,
+        agent: Agent,
+        request_id: str,
+        attempt: str,
+        seconds: float,
+        is_wanted: Callable[[], bool],
+    ) -> CallStatus:
+        """For a call that `judge` left pending: its verdict, as soon as there is one."""
+        loop = asyncio.get_running_loop()
+        until = loop.time() + seconds
+        with self._signals.on(request_id) as woken:
+            while True:
+                async with self._turn(agent):
+                    request = await self._store.get(request_id)
+                    status = await self._collect(request, attempt, is_wanted)
+                is_over = status.verdict != "pending" or self._signals.closing or not is_wanted()
+                if is_over or not await wait_for_signal(woken, until - loop.time()):
+                    return status
+
+    async def report(self, agent: Agent, request_id: str, result: CallResult) -> None:
+        summary = summarised(result.summary, self._masking)
+        if request_id.startswith(DECIDED):
+            brief = summary.encode()[:_MOST_AUDITED_BYTES].decode(errors="ignore")
+            event = {"ok": result.ok, "summary": brief}
+            await self._calls.add_result(agent, request_id, event)
+        elif (await self._store.get(request_id)).agent != agent.name:
+            raise UnknownRequest(request_id)
+        else:
+            await self._store.attempt(request_id, events.Reported(result.ok, summary))
+
+    async def give_back(self, agent: Agent, request_id: str, attempt: str, why: str) -> None:
+        """Keep the approval of a call that never reached its tool. A rule's is only audited."""
+        if request_id.startswith(DECIDED):
+            await self.report(agent, request_id, CallResult(ok=False, summary=why))
+        else:
+            await self._store.attempt(request_id, events.Returned(attempt))
+
+    async def report_all(self, agent: Agent, given: CallResults) -> dict[str, str]:
+        """Why, by id, each was refused that was. Together they share a round trip to Redis."""
+        refused = {}
+
+        async def report(request_id: str, result: CallResult) -> None:
+            try:
+                await self.report(agent, request_id, result)
+            except RoutingError as error:
+                refused[request_id] = str(error)
+
+        await asyncio.gather(*(report(each.id, each) for each in given.results))
+        return refused
+
+    async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
+        body, policy = call.body, self._policy()
+        # Most calls end here. One that has a request or a marker goes by that.
+        terms = await off_loop(call.values_and_state, _outright, call, policy)
+        if terms and (status := await self._decide(call, policy, terms, unless=call.identity)):
+            return status
+        request_id, request, now = await self._find(call, policy)
+        if isinstance(request, Marker):
+            return await self._judge_spent(call, policy, request_id, request)
+        if request:
+            await self._note_repeat(request, body)
+        else:
+            new = await off_loop(call.values_and_state, call.request, policy, request_id, now)
+            unless = request_id if body.call_id else ""
+            if status := await self._decide(call, policy, new.terms, unless):
+                return status
+            if (request := await self._open(call, policy, new)) is None:
+                return await self._judge(call, is_wanted)
+        return await self._answer(request, body, is_wanted)
+
+    async def _stored_as(self, call: PostedCall) -> Request | None:
+        """Find a request that was stored unmasked, as calls were before masking on arrival."""
+        with suppress(CallChanged):
+            found = None if call.is_large else (await self._find(call, self._policy()))[1]
+            if isinstance(found, Request) and found.digest == call.digest:
+                return found
+        return None
+
+    async def _answer(
+        self, request: Request, body: CallBody, is_wanted: Callable[[], bool]
+    ) -> CallStatus:
+        if _is_to_pause(body, request):
+            return CallStatus(id=request.id, verdict="pending", reason=WAITING)
+        return await self._collect(request, body.attempt, is_wanted)
+
+    async def _judge_spent(
+        self, call: PostedCall, policy: Policy, request_id: str, marker: Marker
+    ) -> CallStatus:
+        """Only the attempt that a rule allowed may repeat, until it reports or the rules change."""
+        call_id = f"{DECIDED}{marker.entry}" if marker.entry else request_id
+        if marker.digest != call.marker.digest:
+            raise CallChanged(call_id, has_run=marker.progress is Progress.RAN)
+        if marker.entry and str(marker) == str(call.marker):
+            terms = await off_loop(call.values_and_state, call.terms, policy)
+            if terms.decision and not is_refusal(terms.decision):
+                return _by_rule(call_id, call.body, terms)
+            if refusal := await self._decide(call, policy, terms, unless=""):
+                return refusal
+        return marker.denial(call_id)
+
+    async def _open(self, call: PostedCall, policy: Policy, new: Request) -> Request | None:
+        """`None` if another attempt was first."""
+        body, terms = call.body, partial(call.terms, policy)
+        request = await self._agents.open(
+            call.agent, new, call.state, lambda: call.facts, terms, asks=body.step != "check"
+        )
+        if request and not body.call_id:
+            await self._calls.attach(call.identity, body.attempt, request.id)
+        return request
+
+    async def _note_repeat(self, request: Request, body: CallBody) -> None:
+        if body.step == "ask":
+            again = events.Reregistered(request.digest, body.delivery or Pickup(), request.memo)
+            await self._store.apply(request.id, again)
+        elif body.delivery and body.delivery.questions and not request.pickup.questions:
+            await self._store.apply(request.id, events.QuestionsOffered())
+
+    async def _decide(
+        self, call: PostedCall, policy: Policy, terms: Terms, unless: str
+    ) -> CallStatus | None:
+        """A rule's answer, if an audit event is all that it needs."""
+        if call.needs_record(terms):
+            return None
+        body, response, now = call.body, terms.decision or {}, time.time()
+        event = {
+            "agent": call.agent.name,
+            "key": body.tool,
+            "event": "decided",
+            "response": response,
+            "rules": terms.rules,
+            "values": call.audited_args,
+            "file": policy.version,
+            **(policy.readers.read(call.facts) if policy.readers else {}),
+        }
+        event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
+        event |= {"notes": terms.notes} if terms.notes else {}
+        marker = call.marker if body.call_id and unless else None
+        call_id = await self._calls.decide(
+            call.agent, event, unless, marker, may_retry=_may_retry(body)
+        )
+        if call_id is None:
+            return None
+        self._metrics.observe_decided(call.agent.name, terms)
+        await self._agents.alert_of_faults(call.agent.name, call_id, terms, now)
+        return _by_rule(call_id, body, terms)
+
+    async def _find(
+        self, call: PostedCall, policy: Policy
+    ) -> tuple[str, Request | Marker | None, float]:
+        """The id that the call has or is to have, its request or else its marker, and the time."""
+        if not call.body.call_id:
+            return await self._find_in_line(call, policy)
+        request_id = call.identity
+        while True:
+            # In this order, a marker that comes with a request is never found without it.
+            stored, (request, now) = await asyncio.gather(
+                self._calls.marker(request_id), self._load(request_id)
+            )
+            marker = marker_for(request) if request else stored
+            progress = marker.progress if marker and _may_retry(call.body) else None
+            if progress is not Progress.FAILED_WITH_REQUEST:
+                break
+            request_id = id_from(request_id)
+        if request and not await self._is_for(call, request, policy):
+            raise CallChanged(request.id, has_run=bool(request.result and request.result.ok))
+        return request_id, request or (None if progress is Progress.FAILED else marker), now
+
+    async def _find_in_line(
+        self, call: PostedCall, policy: Policy
+    ) -> tuple[str, Request | None, float]:
+        """Like calls with no `call_id` form a line. An attempt stays with the one that it met.
+
+        Each id follows from the last, so that replicas agree on the next.
+        """
+        attempt, attempts = call.body.attempt, await self._calls.attempts(call.identity)
+        request_id = attempts.get(attempt) or next(iter(attempts.values()), call.identity)
+        while True:
+            request, now = await self._load(request_id)
+            if request is None and request_id not in attempts.values():
+                return request_id, None, now
+            if request and request.call and await self._is_for(call, request, policy):
+                if attempts.get(attempt) == request_id or request.call.attempt == attempt:
+                    return request_id, request, now
+                if request.call.state == "open" and (request.call.due or math.inf) > now:
+                    await self._calls.attach(call.identity, attempt, request_id)
+                    return request_id, request, now
+            request_id = id_from(request_id)
+
+    async def _load(self, request_id: str) -> tuple[Request | None, float]:
+        found, now = await self._store.load_all([request_id])
+        return found[0].request if found else None, now
+
+    async def _is_for(self, call: PostedCall, request: Request, policy: Policy) -> bool:
+        facts = await self._store.facts(request)
+        read = [call.values_and_state, facts]
+        return await off_loop(read, call.is_judged_as, request, facts, policy)
+
+    async def _collect(
+        self, request: Request, attempt: str, is_wanted: Callable[[], bool]
+    ) -> CallStatus:
+        # A request keeps its terms, but no call starts against the rules of that moment.
+        whole: dict[str, Any] = {}
+        if may_yet_run(request):
+            facts, large = await self._store.facts(request), getattr(request.content, "large", None)
+            whole = {name: facts["values"][name] for name in large or ()}
+            if rule := await off_loop(facts, refusing_rule, self._policy(), request, facts):
+                request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
+        if request.outcome and request.call and request.call.state == "open" and is_wanted():
+            request = (await self._store.apply(request.id, events.Collected(attempt))).request
+        return verdict_for(request, attempt, whole)
+
+
+def _outright(call: PostedCall, policy: Policy) -> Terms | None:
+    """Also works out what else takes long for a large call, which the call then remembers."""
+    _ = call.identity, call.digest, call.audited_args
+    return call.outright(policy)
+
+
+def _by_rule(call_id: str, body: CallBody, terms: Terms) -> CallStatus:
+    resolution = Resolution("policy", [], ", ".join(terms.rules), datetime.now(UTC), call_id)
+    return with_doubts(answered(call_id, body.args, terms.decision or {}, resolution, ()), terms)
+
+
+def _may_retry(body: CallBody) -> bool:
+    """A graph gives each retry an id of its own, so a failed call that comes again is a replay."""
+    return body.runtime is None
+
+
+def _is_to_pause(body: CallBody, request: Request) -> bool:
+    """A graph collects an answer only once it has been resumed with it. A withdrawal has none."""
+    if body.step != "check" or request.call is None:
+        return body.step == "ask"
+    awaits_resume = request.call.pauses and not request.call.attempt
+    return request.state == "pending" or (request.state == "resolved" and awaits_resume)

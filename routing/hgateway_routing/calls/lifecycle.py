@@ -1,0 +1,206 @@
+"""After the answer: a call is collected once or it expires, and any request may get a result."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from hgateway_sdk._protocol import CallResult, CallStatus, Reason, answered
+
+from ..delivery import lifecycle as deliveries
+from ..errors import Denied
+from ..requests import events
+from ..requests.records import Call, Outcome, Request, Result
+from ..requests.status import status_of
+from ..requests.terms import Terms
+from ..requests.transition import Transition
+
+MOST_RESULTS = 5
+
+WAITING = (
+    "This call has not been run: it is waiting for a person's approval. "
+    "Repeat the same call, with the same arguments, to keep waiting."
+)
+_EXPIRED = "This call was approved, but not run in time, and the approval has expired."
+_REJECT = {"decision": "reject"}
+
+
+def begin(step: Transition) -> None:
+    """An answer that is there from the start goes to the attempt that made the call."""
+    if (call := step.request.call) and call.attempt:
+        step.change(call=call.but(attempt=None))
+        collect(step, events.Collected(call.attempt))
+    start_clock(step)
+
+
+def start_clock(step: Transition) -> None:
+    """An answer can be collected from when it is given or, in a graph, from the resume."""
+    request, call = step.request, step.request.call
+    if not (call and request.outcome and call.state == "open"):
+        return
+    delivery = request.delivery.state if request.delivery and call.pauses else None
+    if delivery == "superseded":
+        _give_up(step, call)
+    elif delivery != "waiting" and call.due is None:
+        step.change(call=call.but(due=step.now + call.use_within))
+
+
+def pass_time(step: Transition) -> None:
+    call = step.request.call
+    if not (call and call.due and call.due <= step.now):
+        return
+    if call.state == "open":
+        _give_up(step, call)
+    else:
+        step.change(call=call.but(state="unreported", due=None))
+        step.record("call_unreported")
+
+
+def _give_up(step: Transition, call: Call) -> None:
+    step.change(call=call.but(state="uncollected", due=None))
+    if _is_approved(step.request):
+        step.record("call_expired")
+    if step.request.delivery and not call.pauses:
+        deliveries.move_delivery(
+            step, events.DeliveryMoved("superseded", **Reason.NOT_COLLECTED.fields)
+        )
+
+
+def may_yet_run(request: Request) -> bool:
+    call = request.call
+    if call is None or call.refused_by or call.state == "uncollected" or request.result:
+        return False
+    return request.outcome is None or _is_approved(request)
+
+
+def refuse(step: Transition, event: events.RuleRefused) -> None:
+    request, call = step.request, step.request.call
+    if not (call and may_yet_run(request)):
+        return
+    if request.outcome is None:
+        step.close(Outcome(source="policy", at=step.now, response=_REJECT, comment=event.rule))
+        return
+    step.record("call_stopped", rule=event.rule)
+    if call.attempt:
+        # It may be running. Its attempt is only kept from collecting again.
+        step.change(call=call.but(refused_by=event.rule))
+        return
+    step.change(call=call.but(state="uncollected", due=None, refused_by=event.rule))
+    if not call.pauses:
+        why = f"rule {event.rule} has refused the call since"
+        deliveries.move_delivery(step, events.DeliveryMoved("superseded", why))
+
+
+def collect(step: Transition, event: events.Collected) -> None:
+    request, call = step.request, step.request.call
+    if not (call and request.outcome and call.state == "open"):
+        return
+    due = step.now + call.use_within if _is_approved(request) else None
+    step.change(call=call.but(state="collected", attempt=event.attempt, due=due))
+    step.record("call_collected", attempt=event.attempt)
+    if delivery := request.delivery:
+        # A graph's delivery ends as any other does, when its run has got past the question.
+        state = delivery.state if call.pauses else "delivered"
+        step.change(delivery=delivery.but(state=state, reading="read"))
+
+
+def give_back(step: Transition, event: events.Returned) -> None:
+    """Let a repeat collect an approval that was not used. It expires when it would have."""
+    request, call = step.request, step.request.call
+    if not (call and request.outcome and may_yet_run(request)):
+        return
+    if call.state == "collected" and call.attempt == event.attempt:
+        due = request.outcome.at + call.use_within
+        step.change(call=call.but(state="open", attempt=None, due=due))
+        step.record("call_returned")
+        if delivery := request.delivery:
+            step.change(delivery=delivery.but(state="waiting", reading=None))
+
+
+def report(step: Transition, event: events.Reported) -> None:
+    request, call, last = step.request, step.request.call, step.request.result
+    if request.state != "resolved" or (call and not (call.attempt and _is_approved(request))):
+        step.denial = Denied(
+            "Only what has been answered, or a call that was allowed, has a result."
+        )
+        return
+    # A call runs once. Other work may be tried again.
+    if last and (call or last.count >= MOST_RESULTS or _is_repeat(last, event)):
+        return
+    step.change(
+        result=Result(ok=event.ok, summary=event.summary, count=last.count + 1 if last else 1)
+    )
+    if call:
+        step.change(call=call.but(state="collected", due=None))
+    step.record("result", ok=event.ok, summary=event.summary or None)
+
+
+def _is_repeat(last: Result, event: events.Reported) -> bool:
+    return (last.ok, last.summary) == (event.ok, event.summary)
+
+
+def _is_approved(request: Request) -> bool:
+    return request.state == "resolved" and not request.is_refused
+
+
+def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any]) -> CallStatus:
+    """Give `allow` only to the attempt that has collected it, until a result is in or overdue."""
+    call, outcome, resolution = request.call, request.outcome, status_of(request).resolution
+
+    def denial(code: str, reason: str) -> CallStatus:
+        told = request.result
+        result = CallResult(ok=told.ok, summary=told.summary) if told else None
+        return CallStatus(
+            id=request.id,
+            verdict="deny",
+            code=code,
+            reason=reason,
+            resolution=resolution,
+            result=result,
+        )
+
+    if not (call and outcome) or (call.state == "open" and _is_approved(request)):
+        return CallStatus(id=request.id, verdict="pending", reason=WAITING)
+    if outcome.response is None or resolution is None:
+        why = f" ({outcome.comment})" if outcome.comment else ""
+        return denial(
+            "withdrawn", f"The request for this call was withdrawn{why}, so it was not run."
+        )
+    if call.refused_by and not request.result:
+        by_rule = replace(resolution, source="policy", responders=[], comment=call.refused_by)
+        return answered(request.id, {}, _REJECT, by_rule, ())
+    if _is_approved(request) and call.state == "uncollected":
+        return denial("expired", _EXPIRED)
+    if _is_approved(request) and (
+        call.attempt != attempt or request.result or call.state == "unreported"
+    ):
+        return denial("spent", _spent(request.result))
+    if outcome.source == "timeout" and request.is_refused and request.votes:
+        return denial("expired", "Not enough people approved this call in time, so it was not run.")
+    args = {each.key: each.value for each in getattr(request.content, "modifiable", ())}
+    names = [each.name for each in outcome.responders]
+    return with_doubts(
+        answered(request.id, {**args, **large_values}, outcome.response, resolution, names),
+        request.terms,
+    )
+
+
+def with_doubts(status: CallStatus, terms: Terms) -> CallStatus:
+    """A rule also refuses what it cannot evaluate. Told so, a model can try another way."""
+    doubts = (
+        [note for note in terms.notes if note.startswith(f"Rule {terms.rules[0]} ")]
+        if status.code == "rule"
+        else []
+    )
+    return (
+        status.model_copy(update={"reason": " ".join([str(status.reason), *doubts])})
+        if doubts
+        else status
+    )
+
+
+def _spent(result: Result | None) -> str:
+    if result is None:
+        return "This call's approval has been used by another attempt, so it was not run again."
+    ended = "has run already" if result.ok else "has been tried already, and failed"
+    said = f" Its result was: {result.summary}" if result.summary else ""
+    return f"This call {ended}, so it was not run again.{said}"

@@ -1,0 +1,90 @@
+"""What calls keep in Redis besides their records: rules' outright answers, markers, attempts."""
+
+import math
+import time
+from typing import Any
+
+from pydantic_core import to_json
+
+from hgateway_sdk._protocol import is_refusal
+
+from ..audit.statistics import counts_for
+from ..errors import Denied, UnknownRequest
+from ..requests.queries import DECIDED, ENTRY
+from ..rules.agents import Agent
+from ..store import admission
+from ..store.keyspace import Keyspace
+from ..store.retention import Retention
+from .markers import Marker, marker_name
+
+MOST_ATTEMPTS = 200
+
+
+class CallStore:
+    def __init__(self, keyspace: Keyspace, retention: Retention) -> None:
+        self._redis: Any = keyspace.redis
+        self._key = keyspace.key
+        self._retention = retention
+        shared = "jobs/_lanes", "calls/_markers"
+        self._decide = keyspace.script(
+            *shared, "audit/_counts", "store/_memory", "store/admit", "calls/decide"
+        )
+        self._result = keyspace.script(*shared, "calls/result")
+        self._marker = keyspace.script(*shared, "calls/marker")
+
+    async def decide(
+        self,
+        agent: Agent,
+        event: dict[str, Any],
+        unless: str,
+        marker: Marker | None = None,
+        *,
+        may_retry: bool = True,
+    ) -> str | None:
+        """Audit a rule's answer, and return the call's id. Raises `TooManyOpenRequests`.
+
+        Does neither if the call `unless` has had a request, or if it allows a paused agent's.
+        With a `marker`, that call must not be spent, and an answer that allows it spends it.
+        """
+        asking = admission.asking_for(
+            unless, agent, is_open=False, is_named=bool(marker), may_retry=may_retry
+        )
+        kept = int(self._retention.audit * 1000)
+        counts = to_json(counts_for([event | {"at": time.time()}], self._retention))
+        allowed = "" if is_refusal(event["response"]) else agent.name
+        spends = (marker_name(unless), str(marker)) if marker and allowed else ()
+        found = await self._decide(
+            to_json(event), kept, self._key("attempts", unless), allowed, counts, asking, *spends
+        )
+        if isinstance(found, list):
+            raise admission.refusal(agent, *found)
+        return None if found == "SUPERSEDED" else f"{DECIDED}{found}"
+
+    async def marker(self, request_id: str) -> Marker | None:
+        found = await self._marker(marker_name(request_id))
+        return Marker.parse(found) if found else None
+
+    async def add_result(self, agent: Agent, call_id: str, result: dict[str, Any]) -> None:
+        entry = call_id.removeprefix(DECIDED)
+        event = to_json({"request": call_id, "agent": agent.name, "event": "result", **result})
+        kept = math.ceil(self._retention.audit) + 60
+        found = ENTRY.fullmatch(entry) and await self._result(entry, agent.name, event, kept)
+        if found == "DENIED":
+            raise Denied("This call was denied, so it has no result.")
+        if found != "COMMITTED":
+            raise UnknownRequest(call_id)
+
+    async def attempts(self, identity: str) -> dict[str, str]:
+        """The request that each of a call's latest attempts is attached to, newest first."""
+        entries = await self._redis.lrange(self._key("attempts", identity), 0, -1)
+        pairs = (entry.partition(" ") for entry in entries)
+        found: dict[str, str] = {}
+        for request_id, _, attempt in pairs:
+            found.setdefault(attempt, request_id)
+        return found
+
+    async def attach(self, identity: str, attempt: str, request_id: str) -> None:
+        key = self._key("attempts", identity)
+        async with self._redis.pipeline() as pipeline:
+            pipeline.lpush(key, f"{request_id} {attempt}").ltrim(key, 0, MOST_ATTEMPTS - 1)
+            await pipeline.expire(key, math.ceil(self._retention.finished)).execute()

@@ -1,0 +1,1 @@
+"""People's questions to an agent about its request, and the agent's replies."""

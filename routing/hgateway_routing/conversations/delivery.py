@@ -1,0 +1,140 @@
+"""Getting people's questions to their agent, by push, poll or claim, and taking its replies."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Protocol
+
+import structlog
+
+from hgateway_sdk import QuestionedRequest
+from hgateway_sdk._protocol import AgentReply, Masking, NextQuestion, content_to_wire, summarised
+
+from ..delivery.pickup import Pickups
+from ..errors import AgentUnreachable, Denied
+from ..jobs.queues import DONE, Next, Queues
+from ..jobs.schedule import Job, question_queue
+from ..requests import events
+from ..requests.records import Exchange, Request
+from ..rules.agents import Agent, Policy
+from ..store.commit import Store
+from ..store.signals import Signals, wait_for_signal
+from .lifecycle import REPLY_SECONDS
+
+log = structlog.get_logger()
+
+RETRY_SECONDS = 3.0
+OFFERED_AGAIN_SECONDS = REPLY_SECONDS / 2
+"""A question that a worker took goes to the next after this long, in case the first has died."""
+
+
+class Explainer(Protocol):
+    async def explain(self, asked: QuestionedRequest, agent: Agent) -> str | None:
+        """The reply, or `None` if none comes this way. Raises `AgentUnreachable`."""
+
+
+@dataclass
+class Questions:
+    """To an agent, another agent's request does not exist."""
+
+    _store: Store
+    _pickups: Pickups
+    _queues: Queues
+    _signals: Signals
+    _policy: Callable[[], Policy]
+    _masking: Masking
+
+    async def fetch(self, agent: Agent, request_id: str, after: int, wait: float) -> NextQuestion:
+        """As soon as a question later than `after` waits, the request closes, or time is up."""
+        loop = asyncio.get_running_loop()
+        until = loop.time() + wait
+        with self._signals.on(request_id) as woken:
+            while not (request := await self._pickups.read(agent, request_id)).outcome:
+                if waiting := [e for e in request.exchanges[after:] if e.due and e.is_fetched]:
+                    return NextQuestion(is_open=True, next=await self._told(request, waiting[0]))
+                if self._signals.closing or not await wait_for_signal(woken, until - loop.time()):
+                    return NextQuestion(is_open=True)
+        return NextQuestion(is_open=False)
+
+    async def claim(
+        self, agent: Agent, name: str, wait: float, is_wanted: Callable[[], bool]
+    ) -> NextQuestion:
+        """Hand a question to one of a queue's workers."""
+        queue, loop = question_queue(agent.name, name), asyncio.get_running_loop()
+        until = loop.time() + wait
+        with self._signals.on(queue) as woken:
+            while is_wanted() and not self._signals.closing:
+                async with self._pickups.turn(agent):
+                    if not is_wanted():
+                        break
+                    leases, next_due = await self._queues.claim(queue, 1)
+                for lease in leases:
+                    asked = await self._waiting(lease.job)
+                    then = Next(retry=OFFERED_AGAIN_SECONDS) if asked else DONE
+                    await self._queues.finish(lease, then)
+                    if asked:
+                        return NextQuestion(is_open=True, next=asked)
+                if loop.time() >= until:
+                    break
+                await wait_for_signal(woken, min(next_due, until - loop.time()))
+        return NextQuestion(is_open=True)
+
+    async def reply(self, agent: Agent, request_id: str, reply: AgentReply) -> None:
+        """Raises `Denied` if it is for no question, or the request has closed."""
+        await self._pickups.read(agent, request_id)
+        text = summarised(reply.text, self._masking).strip()
+        await self._store.attempt(request_id, events.AgentReplied(reply.question_id, text))
+
+    async def push(self, explainers: Sequence[Explainer], job: Job) -> Next:
+        """Try until the question's time is up, which takes this job away."""
+        request = await self._store.get(job.request_id)
+        agent, asked = self._policy().agents.get(request.agent), await self._waiting(job)
+        if not (agent and asked):
+            return DONE
+        try:
+            for explainer in explainers:
+                text = await asyncio.wait_for(explainer.explain(asked, agent), REPLY_SECONDS)
+                if text is not None:
+                    # The request may have closed meanwhile.
+                    with suppress(Denied):
+                        reply = AgentReply(text=text, question_id=job.index)
+                        await self.reply(agent, request.id, reply)
+        except TimeoutError:
+            log.warning("question_undelivered", agent=agent.name, error="it took too long")
+        except AgentUnreachable as error:
+            log.warning("question_undelivered", agent=agent.name, error=str(error))
+            if _may_pass(error):
+                return Next(retry=RETRY_SECONDS)
+            await self._store.apply(request.id, events.AgentReplied(job.index, "", str(error)))
+        return DONE
+
+    async def _waiting(self, job: Job) -> QuestionedRequest | None:
+        for request in await self._store.get_all([job.request_id]):
+            if (exchange := request.exchanges[job.index - 1]).due:
+                return await self._told(request, exchange)
+        return None
+
+    async def _told(self, request: Request, exchange: Exchange) -> QuestionedRequest:
+        state, turns = await asyncio.gather(
+            self._store.graph_state(request.id), self._store.conversation(request)
+        )
+        *earlier, turn = turns[: exchange.number]
+        return QuestionedRequest(
+            hitl_instance_id=request.id,
+            hitl_key=request.question.hitl_key,
+            thread_id=request.thread_id,
+            content=content_to_wire(request.content),
+            state=state,
+            question_id=turn.number,
+            question=turn.question,
+            asked_by={"id": turn.asker.id, "name": turn.asker.name},
+            reply_by=datetime.fromtimestamp(exchange.due or 0, UTC),
+            earlier=[{"question": each.question, "reply": each.reply} for each in earlier],
+        )
+
+
+def _may_pass(error: AgentUnreachable) -> bool:
+    """A person is waiting, so a failure that will only come again is told at once."""
+    return error.status is None or error.status in (408, 429) or error.status >= 500

@@ -1,0 +1,235 @@
+"""Threads on a LangGraph server, read and resumed in the ways that are known to be safe."""
+
+import string
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
+
+import httpx
+
+from hgateway_sdk._protocol import interrupt_identity, marked_request, unregistered
+
+from ...errors import AgentUnreachable, ThreadBusy, ThreadGone
+from ...rules.agents import LangGraphServer
+from .runs import Run, has_goto, is_under_way
+
+if TYPE_CHECKING:
+    from langgraph_sdk.client import LangGraphClient
+
+ACTING_FOR = "x-hgateway-acting-for"
+
+_TIMEOUT_SECONDS = 10.0
+_PAGE = 100
+_BUSY_IN_JAVASCRIPT = "Thread is already running a task"
+# So that the usual ids, such as an email or `auth0|42`, are sent as they are.
+_SAFE_IN_HEADER = string.punctuation.replace("%", "")
+
+
+@dataclass(frozen=True)
+class Interrupt:
+    """An interrupt that waits for an answer."""
+
+    id: str
+    value: Any
+    response_schema: Any
+    node: str
+    task_failed: bool
+    task_id: str
+    task: Any = None
+    """As the server has it. For a foreign interrupt, with the state of its subgraphs."""
+
+    @property
+    def identity(self) -> str:
+        return interrupt_identity(self.id, self.value, self.response_schema)
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether it is something else than a question of the SDK's."""
+        return _is_foreign(self.value)
+
+    def is_sure(self, latest: Run) -> bool:
+        """A task that fails after taking an answer goes on listing the answered interrupt."""
+        return not self.task_failed or latest["status"] == "success"
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    interrupts: list[Interrupt]
+    unfinished_tasks: frozenset[str]
+    values: Any
+    tasks: frozenset[str]
+    steps: list[tuple[str, str]]
+    """Each task's node and path. Unlike its id, they outlast an update."""
+    checkpoint_id: str
+    parent_id: str | None
+    is_update: bool
+    """Whether `update_state` made the checkpoint."""
+    unlisted_tasks: frozenset[str] = frozenset()
+    """Those that `Command(goto=...)` added to the step, and that have interrupted."""
+
+    def waits_after(self, latest: Run | None) -> bool:
+        """A run that failed or was cancelled leaves tasks too, but its caller knows of that."""
+        has_paused = self.is_update or (latest is not None and latest["status"] == "success")
+        return bool(self.interrupts or (self.unfinished_tasks and has_paused))
+
+
+class Servers:
+    """One client for each server in the gateway's own configuration. No other is ever called."""
+
+    def __init__(self) -> None:
+        self._clients: dict[LangGraphServer, LangGraphClient] = {}
+
+    def client(self, server: LangGraphServer) -> "LangGraphClient":
+        if server not in self._clients:
+            # It brings LangChain with it, which a gateway with no such server need not carry.
+            from langgraph_sdk import get_client
+
+            headers = _headers(server)
+            # An explicit None, or the client would send any LangSmith key in our environment.
+            key = headers.pop("x-api-key", None)
+            self._clients[server] = get_client(
+                url=server.url, api_key=key, headers=headers, timeout=_TIMEOUT_SECONDS
+            )
+        return self._clients[server]
+
+    def thread(self, server: LangGraphServer, thread_id: str) -> "Thread":
+        return Thread(self.client(server), thread_id)
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+
+class Thread:
+    """Methods raise `ThreadGone` or `AgentUnreachable`."""
+
+    def __init__(self, client: "LangGraphClient", thread_id: str) -> None:
+        self._client = client
+        self.id = thread_id
+
+    async def runs(self, back_to: str = "") -> list[Run]:
+        """Newest first, at least as far back as the run with this id."""
+        with translated_errors():
+            page = runs = await self._newest_runs(_PAGE)
+            while len(page) == _PAGE and not any(run["run_id"] == back_to for run in page):
+                page = list(await self._client.runs.list(self.id, limit=_PAGE, offset=len(runs)))
+                runs = runs + page
+            return runs
+
+    async def at_rest(self) -> tuple[Run | None, Snapshot]:
+        """The latest run and the state that it left. During a run, this raises `ThreadBusy`."""
+        runs = await self._latest_runs()
+        if any(map(is_under_way, runs)):
+            raise ThreadBusy
+        snapshot = await self.snapshot()
+        if any(map(has_goto, runs)):
+            snapshot = replace(snapshot, unlisted_tasks=await self._paused_tasks() - snapshot.tasks)
+        if [run["run_id"] for run in await self._latest_runs()] != [run["run_id"] for run in runs]:
+            raise ThreadBusy
+        return next(iter(runs), None), snapshot
+
+    async def _paused_tasks(self) -> frozenset[str]:
+        """Read them from the thread's record. Its state leaves out the tasks of a `goto`."""
+        with translated_errors():
+            record = await self._client.threads.get(self.id)
+            is_paused = record["status"] in ("interrupted", "error")
+            return frozenset(record.get("interrupts") or () if is_paused else ())
+
+    async def _latest_runs(self) -> list[Run]:
+        """Newest first. Any that is under way is among the last few."""
+        with translated_errors():
+            return await self._newest_runs(10)
+
+    async def _newest_runs(self, limit: int) -> list[Run]:
+        """Newest first. From LangGraph.js, which starts at the oldest, that takes all of them."""
+        runs: list[Run] = list(await self._client.runs.list(self.id, limit=limit))
+        if len(runs) < 2 or runs[0]["created_at"] >= runs[-1]["created_at"]:
+            return runs
+        # It takes `limit` for where a page ends, so only pages from the start come out right.
+        while len(runs) == limit:
+            limit *= 10
+            runs = list(await self._client.runs.list(self.id, limit=limit))
+        return runs[::-1]
+
+    async def snapshot(self, checkpoint_id: str | None = None) -> Snapshot:
+        """From the thread's state: the interrupts on the thread's own record go stale."""
+        with translated_errors():
+            read = partial(self._client.threads.get_state, self.id, checkpoint_id=checkpoint_id)
+            state: Any = await read()
+            if not checkpoint_id and any(map(_hides_a_foreign_interrupt, state["tasks"])):
+                state = await read(subgraphs=True)
+            # Older servers keep listing the interrupt of a task that has since finished.
+            tasks = [task for task in state["tasks"] if not task.get("result")]
+            listed = state.get("interrupts")
+            interrupts = [
+                Interrupt(
+                    each["id"],
+                    each.get("value"),
+                    each.get("response_schema"),
+                    task["name"],
+                    bool(task.get("error")),
+                    task["id"],
+                    task,
+                )
+                for task in tasks
+                for each in task["interrupts"]
+                if listed is None or any(each["id"] == other["id"] for other in listed)
+            ]
+            return Snapshot(
+                interrupts,
+                unfinished_tasks=frozenset(task["id"] for task in tasks),
+                values=state["values"],
+                tasks=frozenset(task["id"] for task in state["tasks"]),
+                steps=sorted((task["name"], str(task.get("path"))) for task in state["tasks"]),
+                checkpoint_id=(state.get("checkpoint") or {}).get("checkpoint_id") or "",
+                parent_id=(state.get("parent_checkpoint") or {}).get("checkpoint_id"),
+                is_update=(state.get("metadata") or {}).get("source") == "update",
+            )
+
+    async def start(self, body: Mapping[str, Any], acting_for: str) -> Run:
+        """Raises `ThreadBusy`."""
+        headers = {ACTING_FOR: quote(acting_for, _SAFE_IN_HEADER)} if acting_for else None
+        # `runs.create` has no argument for some of a run's options.
+        path = f"/threads/{quote(self.id, safe='')}/runs"
+        with translated_errors():
+            return dict(await self._client.http.post(path, json=dict(body), headers=headers))
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    """Error bodies can echo a run's secrets, so only their status is passed on."""
+    try:
+        yield
+    except httpx.HTTPStatusError as error:
+        status = error.response.status_code
+        if status == 409 or (status == 422 and _BUSY_IN_JAVASCRIPT in error.response.text):
+            raise ThreadBusy from None
+        # A thread id that is no UUID gets 422.
+        if status == 404 or (status == 422 and error.request.method == "GET"):
+            raise ThreadGone from None
+        raise AgentUnreachable(f"the LangGraph server answered {status}", status) from None
+    except httpx.HTTPError as error:
+        cause = type(error).__name__
+        raise AgentUnreachable(f"the LangGraph server could not be reached ({cause})") from None
+    except (ValueError, KeyError, TypeError):
+        raise AgentUnreachable(
+            "the agent's address does not answer like a LangGraph server"
+        ) from None
+
+
+def _headers(server: LangGraphServer) -> dict[str, str]:
+    secrets = dict(server.headers) | ({"x-api-key": server.api_key} if server.api_key else {})
+    return {name: secret.get_secret_value() for name, secret in secrets.items()}
+
+
+def _is_foreign(value: Any) -> bool:
+    return not marked_request(value) and not unregistered(value)
+
+
+def _hides_a_foreign_interrupt(task: Mapping[str, Any]) -> bool:
+    """Only a task with a subgraph has a checkpoint."""
+    values = (each.get("value") for each in task["interrupts"])
+    return bool(task.get("checkpoint")) and any(map(_is_foreign, values))

@@ -1,0 +1,1 @@
+"""Digests: one message for many like requests, and answering them together."""

@@ -1,0 +1,163 @@
+"""Looking through a digest, and giving many requests one answer. Each is checked for itself."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
+
+from hgateway_sdk import InvalidResponse
+from hgateway_sdk._protocol import same
+
+from ..errors import Denied, EditRefused, LookupFailed, UnknownRequest
+from ..people.access import Access
+from ..people.directory import Directory
+from ..requests.answering import Actor, ApproverActions
+from ..requests.base import Response
+from ..requests.records import Request
+from ..requests.transition import Closed
+from .grouping import Shelf, as_shown
+from .store import DigestStore, Slice
+
+MOST = 100
+"""Requests on one page, and in one bulk answer."""
+
+_AT_ONCE = 25
+_CHANGED = "It has changed since it was listed. Look at it again."
+_NOT_WHOLE = "The list could not show all of it. Open it to answer."
+_GONE = "The gateway no longer has it."
+
+
+@dataclass(frozen=True)
+class Ticked:
+    request_id: str
+    as_shown: str
+    """What `digests.as_shown` gave when the request was put before the person."""
+    is_whole: bool = True
+    """Whether they were shown all that its card would. If not, they can only refuse it."""
+
+
+@dataclass(frozen=True)
+class Review:
+    digest_id: str
+    shelf: Shelf
+    page: Slice
+    counts: dict[Shelf, int]
+
+
+@dataclass
+class BulkResult:
+    settled: int = 0
+    voted: int = 0
+    """Those that need more people."""
+    missed: dict[str, list[str]] = field(default_factory=dict)
+    """The ids of the others, by the reason."""
+
+
+@dataclass
+class BulkActions:
+    _digests: DigestStore
+    _approvers: ApproverActions
+    _directory: Directory
+
+    async def review(self, digest_id: str, actor: Actor, shelf: Shelf, start: float = 0) -> Review:
+        """One page, of those requests that the person may see. Raises `Denied` if that is none."""
+        page = await self._digests.read(digest_id, shelf, MOST, start)
+        if not page.requests and page.earlier is not None:
+            page = await self._digests.read(digest_id, shelf, MOST)
+        access, seen = Access(self._directory), []
+        try:
+            for request in page.requests:
+                with suppress(Denied):
+                    await access.to_see(request, actor.user_id, actor.channel)
+                    seen.append(request)
+        except LookupFailed as failure:
+            raise Denied(f"Your permission could not be checked ({failure}). Try again.") from None
+        if page.requests and not seen:
+            # For its reason, and so that the denial is on record once.
+            await self._approvers.see(page.requests[0].id, actor, "review")
+        counts = await self._digests.counts(digest_id)
+        return Review(digest_id, shelf, replace(page, requests=seen), counts)
+
+    async def answer(
+        self,
+        ticked: Sequence[Ticked],
+        user_id: str,
+        response: Response | None,
+        comment: str | None = None,
+    ) -> BulkResult:
+        """With no response, refuse each in its own way. Sending it again changes nothing."""
+        ticked = list({each.request_id: each for each in ticked}.values())
+        if len(ticked) > MOST:
+            raise Denied(f"One answer can cover {MOST} requests. Tick fewer.")
+        approvers = self._approvers.asking(cast(Directory, _AskingOnce(self._directory)))
+        actor, result = Actor(user_id, among=len(ticked)), BulkResult()
+
+        async def answer(each: Ticked) -> None:
+            try:
+                request = await _answer(approvers, each, actor, response, comment)
+            except (Denied, InvalidResponse, EditRefused, UnknownRequest) as error:
+                reason = _GONE if isinstance(error, UnknownRequest) else str(error)
+                result.missed.setdefault(reason, []).append(each.request_id)
+            else:
+                result.settled += request.outcome is not None
+                result.voted += request.outcome is None
+
+        for start in range(0, len(ticked), _AT_ONCE):
+            async with asyncio.TaskGroup() as tasks:
+                for each in ticked[start : start + _AT_ONCE]:
+                    tasks.create_task(answer(each))
+        return result
+
+
+async def _answer(
+    approvers: ApproverActions,
+    ticked: Ticked,
+    actor: Actor,
+    response: Response | None,
+    comment: str | None,
+) -> Request:
+    loaded = await approvers.peek(ticked.request_id)
+    request = loaded.request
+    is_refusal = response is None
+    if is_refusal and request.content._refusal:
+        response = dict(request.content._refusal)
+    try:
+        is_changed = as_shown(request) != ticked.as_shown
+        is_unseen = is_changed or not (ticked.is_whole or is_refusal)
+        if is_unseen or _was_their_answer(request, actor, response):
+            # Whether it is closed, or not theirs to answer, matters more.
+            await approvers.begin(loaded, actor)
+            raise Denied(_CHANGED if is_changed else _NOT_WHOLE)
+        if response is None:
+            return await approvers.refuse(loaded, actor, comment)
+        return await approvers.answer(loaded, actor, response, comment)
+    except Closed as closed:
+        if _was_their_answer(closed.request, actor, response):
+            return closed.request
+        raise
+
+
+def _was_their_answer(request: Request, actor: Actor, response: Response | None) -> bool:
+    outcome = request.outcome
+    if outcome is None or all(each.id != actor.user_id for each in outcome.responders):
+        return False
+    with suppress(InvalidResponse):
+        return same(outcome.response, response and request.content.validate_response(response))
+    return False
+
+
+class _AskingOnce:
+    """A directory for one bulk answer, whose hundred checks would use up a minute of lookups."""
+
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self._asked: dict[tuple[object, ...], asyncio.Future[Any]] = {}
+
+    def __getattr__(self, name: str) -> Callable[..., Awaitable[Any]]:
+        def ask(*arguments: object) -> Awaitable[Any]:
+            if (key := (name, *arguments)) not in self._asked:
+                self._asked[key] = asyncio.ensure_future(getattr(self._directory, name)(*arguments))
+            return asyncio.shield(self._asked[key])
+
+        return ask

@@ -1,0 +1,97 @@
+"""Digests: one message in place of the cards of many like requests.
+
+A digest has no record. It is the requests whose cards name it, and they are listed on its shelves.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from typing import Literal, get_args
+
+from ..requests.records import Card, Request
+
+Shelf = Literal[
+    "open", "closed", "answered", "refused", "timed_out", "withdrawn", "troubled", "granting"
+]
+SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+
+_BAD_READINGS = ("revised", "changed", "unread", "unconfirmed")
+
+
+def likeness(request: Request, card: Card) -> str:
+    """The same for cards that may share a digest. The priority is among the terms."""
+    terms = request.terms.model_dump_json(exclude_defaults=True, exclude={"notes"})
+    kind = request.agent, request.question.hitl_key, type(request.content).__name__, terms
+    return _hash([*kind, card.to, card.role, *filter(None, (card.via, card.covers))])
+
+
+def is_waiting(request: Request, card: Card) -> bool:
+    """Whether a digest may take it. A forward is a person's doing, and keeps its own card."""
+    is_unsent = card.state == "pending" and not (card.attempted_at or card.is_for_group)
+    return is_unsent and not card.forwarded_by and request.state != "withdrawn"
+
+
+def waiting_list(kind: str) -> str:
+    return f"like:{kind}"
+
+
+def shelf_list(digest_id: str, shelf: Shelf) -> str:
+    return f"{'digest' if shelf == 'open' else 'digested'}:{digest_id}:{shelf}"
+
+
+def entries(request: Request) -> dict[tuple[str, str], float]:
+    found = {}
+    for index, card in enumerate(request.cards):
+        if is_waiting(request, card):
+            place = waiting_list(likeness(request, card)), f"{index}\n{request.id}"
+            found[place] = request.created_at
+        elif card.in_digest and card.state == "posted":
+            for shelf in _shelves(request):
+                found[shelf_list(card.in_digest, shelf), request.id] = request.created_at
+    return found
+
+
+def can_outlive_requests(index: str) -> bool:
+    """Such a list holds closed requests, so it has to expire as they do."""
+    return index.startswith(("like:", "digested:"))
+
+
+def as_shown(request: Request) -> str:
+    """Changes with anything that a person who ticked the request has relied on."""
+    terms = request.terms.model_dump_json(exclude_defaults=True)
+    return _hash([request.digest, request.last_digest, request.created_at, terms])
+
+
+def _shelves(request: Request) -> Iterator[Shelf]:
+    if (outcome := request.outcome) is None:
+        yield "open"
+        return
+    yield "closed"
+    if outcome.source == "timeout":
+        yield "timed_out"
+    elif outcome.response is None:
+        yield "refused" if outcome.source == "human" else "withdrawn"
+    else:
+        yield "refused" if request.is_refused else "answered"
+    if _is_troubled(request):
+        yield "troubled"
+    if request.grant and not request.grant.ended:
+        yield "granting"
+
+
+def _is_troubled(request: Request) -> bool:
+    """Whether a card of its own would show that something went wrong after the answer."""
+    call, delivery = request.call, request.delivery
+    if delivery is None or (call and request.is_refused):
+        return False
+    return (
+        delivery.state in ("superseded", "failed")
+        or delivery.reading in _BAD_READINGS
+        or request.may_use_other_content
+        or (request.result is not None and not request.result.ok)
+        or (call is not None and call.state in ("uncollected", "unreported"))
+    )
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]

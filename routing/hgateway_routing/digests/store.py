@@ -1,0 +1,103 @@
+"""The cards that wait to be posted, by likeness, and the digests that gather them."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from ..requests.base import Record
+from ..requests.records import Request
+from ..store.commit import Loaded, Store
+from ..store.keyspace import Keyspace
+from . import grouping as digests
+from .grouping import SHELVES, Shelf
+
+# Long enough to find, after an outage, a digest whose post may have reached Slack.
+_GATHERING_SECONDS = 24 * 3600
+
+
+class Gathering(Record):
+    """The latest digest of one likeness. Only the holder of its place's lane writes this."""
+
+    id: str
+    began_at: float
+    ts: str | None = None
+    """Unset while the post may have reached Slack without our knowing."""
+    joined_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Slice:
+    """Part of a shelf, oldest first. `earlier` and `later` are where its neighbours start."""
+
+    requests: list[Request]
+    earlier: float | None
+    later: float | None
+
+
+@dataclass
+class DigestStore:
+    _keyspace: Keyspace
+    _store: Store
+
+    async def count_waiting(self, kind: str) -> int:
+        return int(await self._redis.zcard(self._keyspace.key(digests.waiting_list(kind))))
+
+    async def waiting(self, kind: str, most: int) -> list[tuple[Loaded, int]]:
+        """The oldest requests with a card of this likeness to post, each with that card's index."""
+        index = digests.waiting_list(kind)
+        members = await self._redis.zrange(key := self._keyspace.key(index), 0, most - 1)
+        places = [each.split("\n") for each in members]
+        loaded = await self._store.load_readable([request_id for _, request_id in places])
+        found = []
+        for member, (card, request_id) in zip(members, places, strict=True):
+            each = loaded.get(request_id)
+            if each and (index, member) in digests.entries(each.request):
+                found.append((each, int(card)))
+            else:
+                await self._redis.zrem(key, member)
+        return found
+
+    async def gathering(self, kind: str) -> Gathering | None:
+        stored = await self._redis.get(self._keyspace.key("gathering", kind))
+        return Gathering.model_validate_json(stored) if stored else None
+
+    async def keep(self, kind: str, gathering: Gathering | None) -> None:
+        key = self._keyspace.key("gathering", kind)
+        if gathering:
+            await self._redis.set(key, gathering.model_dump_json(), ex=_GATHERING_SECONDS)
+        else:
+            await self._redis.delete(key)
+
+    async def counts(self, digest_id: str) -> dict[Shelf, int]:
+        async with self._redis.pipeline() as pipeline:
+            for shelf in SHELVES:
+                pipeline.zcard(self._key(digest_id, shelf))
+            return dict(zip(SHELVES, await pipeline.execute(), strict=True))
+
+    async def read(self, digest_id: str, shelf: Shelf, most: int, start: float = 0) -> Slice:
+        """By time and not by position, so that others' answers make a page skip nothing."""
+        key = self._key(digest_id, shelf)
+        async with self._redis.pipeline() as pipeline:
+            pipeline.zrangebyscore(key, start, "+inf", 0, most + 1, withscores=True)
+            pipeline.zrevrangebyscore(key, f"({start!r}", "-inf", 0, most, withscores=True)
+            onward, back = await pipeline.execute()
+        found = await self._store.get_readable([each for each, _ in onward[:most]])
+        earlier, later = back[-1][1] if back else None, onward[most][1] if onward[most:] else None
+        return Slice(list(filter(None, found.values())), earlier, later)
+
+    async def was_told(self, digest_id: str, news: str) -> bool:
+        return bool(await self._redis.exists(self._keyspace.key("told", digest_id, news)))
+
+    async def note_told(self, digest_id: str, news: str, seconds: float) -> None:
+        key = self._keyspace.key("told", digest_id, news)
+        await self._redis.set(key, "", px=math.ceil(seconds * 1000))
+
+    async def now(self) -> float:
+        return await self._keyspace.now()
+
+    @property
+    def _redis(self) -> Any:
+        return self._keyspace.redis
+
+    def _key(self, digest_id: str, shelf: Shelf) -> str:
+        return self._keyspace.key(digests.shelf_list(digest_id, shelf))

@@ -1,0 +1,120 @@
+-- Shared by every script that touches jobs.
+--
+-- A queue is a sorted set of lanes, by when each next has work. A lane is a sorted set of jobs,
+-- by due time in milliseconds. While a lane is leased or resting, its hold key exists.
+--
+-- A lane named `OWNER/...` or `OWNER|...` is also listed among its owner's, so that a claim can
+-- pass over one agent's backlog without reading it. Version 0.1 keeps up only the queue itself.
+--
+-- The lanes `a|x` and `b|x` share `x`: only one of them runs at a time, a rest holds for both, and
+-- they wait in line for their turns.
+local prefix = KEYS[1]
+local seconds, microseconds = unpack(redis.call('TIME'))
+local now = seconds * 1000 + math.floor(microseconds / 1000)
+
+-- The score of a claimed job. It sorts first, so a crashed job is the next to be claimed, and
+-- scheduling the job again overwrites it, so finishing can tell that there is more to do.
+local RUNNING = 0
+
+-- The owner whose lanes stand at the end of any line. `jobs/schedule.py` names it too.
+local LAST = '(last)'
+-- A line only gives the order, so it can expire.
+local LINE_MILLISECONDS = 3600000
+
+-- A lane's owner, or '', and what it shares with other lanes, or else its own name.
+local function parts(queue, lane)
+  local owner, mark, rest = string.match(lane, '^([^/|]+)([/|])(.*)')
+  -- A worker's queue is all one agent's, and its lanes are thread ids, which can be anything.
+  if not owner or string.find(queue, '^workers/') then return '', lane end
+  return owner, mark == '|' and rest or lane
+end
+
+local function shared(queue, lane) return (select(2, parts(queue, lane))) end
+
+-- Version 0.1's lanes there, such as `post/#ops`, are what later ones share, and wait in line too.
+local function has_lines(queue) return queue == 'slack' end
+
+local function queue_key(queue) return prefix .. 'queue:' .. queue end
+local function owners_key(queue) return prefix .. 'owners:' .. queue end
+local function owned_key(queue, owner) return prefix .. 'owned:' .. queue .. ':' .. owner end
+local function lane_key(queue, lane) return prefix .. 'lane:' .. queue .. ':' .. lane end
+local function hold_key(queue, lane) return prefix .. 'hold:' .. queue .. ':' .. lane end
+local function line_key(queue, lane) return prefix .. 'line:' .. queue .. ':' .. shared(queue, lane) end
+
+local function first(key)
+  local member, score = unpack(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES'))
+  return member, tonumber(score)
+end
+
+-- An urgent job's time is scaled down to below any real one, and a low one's is moved past them all.
+local URGENT_SCALE, URGENT_BELOW, LOW_FROM = 1e10, 1000, 1e14
+
+local function ranked(due, priority)
+  if priority == 'urgent' then return due / URGENT_SCALE end
+  return priority == 'low' and due + LOW_FROM or due
+end
+
+-- The job that a lane runs next, and when it is due.
+local function next_job(queue, lane)
+  local key = lane_key(queue, lane)
+  local job, score = first(key)
+  if job and score < URGENT_BELOW then return job, math.min(now, math.floor(score * URGENT_SCALE)) end
+  if job and score > now then
+    local low = redis.call('ZRANGEBYSCORE', key, LOW_FROM, '+inf', 'WITHSCORES', 'LIMIT', 0, 1)
+    if low[1] then return low[1], low[2] - LOW_FROM end
+  end
+  return job, score
+end
+
+local function due_job(queue, lane)
+  local job, due = next_job(queue, lane)
+  return job and due <= now and job
+end
+
+-- A lease is on the lane too, and not only on what it shares: that is where version 0.1 looks.
+local function hold_keys(queue, lane)
+  local name = shared(queue, lane)
+  return {hold_key(queue, name), name ~= lane and hold_key(queue, lane) or nil}
+end
+
+-- In milliseconds. Below 0 if the lane is free.
+local function held_for(queue, lane)
+  local longest = -1
+  for _, key in ipairs(hold_keys(queue, lane)) do
+    longest = math.max(longest, redis.call('PTTL', key))
+  end
+  return longest
+end
+
+local function set_score(key, member, score)
+  if score then redis.call('ZADD', key, score, member) else redis.call('ZREM', key, member) end
+end
+
+-- Put a lane where it belongs in its queue. Workers sleep until some owner's first lane is due,
+-- so they are woken only when that time moves closer.
+local function place(queue, lane)
+  local owner, _, due = parts(queue, lane), next_job(queue, lane)
+  if due then
+    -- Another's lease can end early, and only those in line hear of it. A claim puts a lane there.
+    local is_in_line = has_lines(queue) and redis.call('ZSCORE', line_key(queue, lane), lane)
+    local held = is_in_line and held_for(queue, lane) or redis.call('PTTL', hold_key(queue, lane))
+    if held >= 0 then due = math.max(due, now + held + 1) end
+  end
+
+  local lanes_key = owner == '' and queue_key(queue) or owned_key(queue, owner)
+  local _, head = first(lanes_key)
+  set_score(queue_key(queue), lane, due)
+  if owner ~= '' then
+    set_score(lanes_key, lane, due)
+    set_score(owners_key(queue), owner, select(2, first(lanes_key)))
+  end
+  if due and (not head or due < head) then redis.call('PUBLISH', prefix .. 'signals', queue) end
+end
+
+local function join_line(queue, lane)
+  local key = line_key(queue, lane)
+  -- Behind the last, since the clock cannot order two that join in one millisecond.
+  local last = redis.call('ZREVRANGEBYSCORE', key, '(inf', '-inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
+  redis.call('ZADD', key, 'NX', parts(queue, lane) == LAST and 'inf' or (last or 0) + 1, lane)
+  redis.call('PEXPIRE', key, LINE_MILLISECONDS)
+end

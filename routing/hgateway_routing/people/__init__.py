@@ -1,0 +1,1 @@
+"""Who is asked and who may answer: access, roles, absences, inboxes and sign-ins."""

@@ -1,0 +1,200 @@
+"""What waits for one person: the open requests that they may answer, and have not voted on."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from ..errors import Denied, LookupFailed
+from ..requests.queries import Queries
+from ..requests.records import Card, Request
+from ..store.commit import Store
+from . import inbox_ranges as waiting
+from .access import Access
+from .directory import Directory
+from .inbox_store import Entry, Range, WaitingLists
+
+_BATCH = 200
+_MOST_LOOKS = 3
+
+
+@dataclass(frozen=True)
+class Only:
+    """A filter. An empty part admits all."""
+
+    agent: str = ""
+    key: str = ""
+
+    def admits(self, agent: str, key: str) -> bool:
+        return self.agent in ("", agent) and self.key in ("", key)
+
+
+@dataclass(frozen=True)
+class Inbox:
+    waiting: list[Request]
+    """Most urgent first."""
+    total: int
+    """Of those that the filter admits."""
+    kinds: Counter[tuple[str, str]]
+    """How many wait of each agent and key, whatever the filter."""
+    voted: int
+    """How many that the person has voted on still wait for others."""
+    decided: list[Request]
+    """Newest first."""
+    unreadable: int
+    kept: list[Request] = field(default_factory=list)
+    """Those that were asked for by id, open or not, if the person may still see them."""
+    cards: dict[str, Card] = field(default_factory=dict)
+    """By request, the last card that came to the person. It may have a forward's note."""
+    has_more: bool = False
+
+
+async def inbox_of(
+    store: Store,
+    queries: Queries,
+    lists: WaitingLists,
+    directory: Directory,
+    user_id: str,
+    *,
+    most: int,
+    keep: Sequence[str],
+    only: Only,
+    skip: int,
+) -> Inbox:
+    """Up to the `most` urgent, less the first `skip`, which are not read."""
+    search = _Search(store, lists, directory, user_id)
+    try:
+        ranges = await search.ranges(most)
+        admitted = [each for each in ranges if only.admits(each.agent, each.key)]
+        entries = sorted(entry for each in admitted for entry in each.first)[:most]
+        shown = await search.read(entries[skip:])
+        kept = await search.still_seen(keep)
+    except LookupFailed as failure:
+        raise Denied(f"Your requests could not be listed: {failure}. Try again.") from None
+    kinds = Counter[tuple[str, str]]()
+    for each in ranges:
+        kinds[each.agent, each.key] += each.size
+    listed = sum(each.size for each in admitted)
+    recent = await store.get_readable(await queries.decided_by(user_id))
+    return Inbox(
+        waiting=list(shown.values()),
+        total=listed - len(entries[skip:]) + len(shown),
+        kinds=kinds,
+        voted=search.voted,
+        decided=[each for each in recent.values() if each and search.last_card(each)],
+        unreadable=len(search.unreadable),
+        kept=kept,
+        cards={r.id: card for r in (*shown.values(), *kept) if (card := search.last_card(r))},
+        has_more=listed > most,
+    )
+
+
+async def ids_waiting_for(
+    store: Store, lists: WaitingLists, directory: Directory, user_id: str
+) -> list[str]:
+    """Raises `LookupFailed`."""
+    ranges = await _Search(store, lists, directory, user_id).ranges(None)
+    return [entry.id for each in ranges for entry in each.first]
+
+
+class _Search:
+    """It reads one request of each audience in the person's places, and those that are shown."""
+
+    def __init__(
+        self, store: Store, lists: WaitingLists, directory: Directory, user_id: str
+    ) -> None:
+        self._store = store
+        self._lists = lists
+        self._directory = directory
+        self._access = Access(directory)
+        self._user_id = user_id
+        self._places = {user_id, f"@{user_id.lower()}"}
+        self._has_moved = False
+        self.voted = 0
+        self.unreadable: set[str] = set()
+
+    async def ranges(self, depth: int | None) -> list[Range]:
+        """Those that wait for the person."""
+        self._places |= await self._directory.channels_of(self._user_id)
+        if person := await self._access.person(self._user_id):
+            self._places.add(f"@{(person.email or person.id).lower()}")
+        await self._lists.catch_up()
+        samples: dict[str, Request] = {}
+        # Entries move, as when a card is posted. A second look finds them where they went.
+        for _ in range(_MOST_LOOKS):
+            self._has_moved = False
+            ranges = await self._lists.ranges([*self._places, waiting.BY_NAME], depth)
+            samples |= await self._samples([r for r in ranges if r.audience not in samples])
+            if not self._has_moved:
+                break
+        turns = {audience: await self._is_their_turn(each) for audience, each in samples.items()}
+        self.voted = sum(each.size for each in ranges if turns.get(each.audience) is False)
+        return [each for each in ranges if turns.get(each.audience)]
+
+    async def read(self, entries: Sequence[Entry]) -> dict[Entry, Request]:
+        """Less those that are no longer what their entries say."""
+        found = {}
+        for start in range(0, len(entries), _BATCH):
+            batch = entries[start : start + _BATCH]
+            stored = await self._store.get_readable([each.id for each in batch])
+            for entry in batch:
+                request = stored.get(entry.id)
+                if request and (entry.index, entry.member) in waiting.entries(request):
+                    found[entry] = request
+                elif request is None and entry.id in stored:
+                    self.unreadable.add(entry.id)
+                else:
+                    await self._lists.mend(entry.id, entry)
+                    self._has_moved = True
+                    # Posting its card moves an entry too, and must not hide the request.
+                    if request and not request.outcome and await self._is_their_turn(request):
+                        found[entry] = request
+        return found
+
+    async def still_seen(self, ids: Sequence[str]) -> list[Request]:
+        seen = []
+        for request in filter(None, (await self._store.get_readable(ids)).values()):
+            with suppress(Denied):
+                await self._access.to_see(request, self._user_id)
+                seen.append(request)
+        return seen
+
+    def last_card(self, request: Request) -> Card | None:
+        """A cover's card says the least, so any other comes before it."""
+        own = [card for card in request.cards if waiting.place(card) in self._places]
+        return max(reversed(own), key=lambda card: not card.covers, default=None)
+
+    async def _samples(self, ranges: list[Range]) -> dict[str, Request]:
+        """A request of each audience. The first of a range may have changed since it was listed."""
+        firsts = {each.audience: each.first[0] for each in ranges}
+        samples = _by_audience(await self.read(list(firsts.values())))
+        for each in ranges:
+            if each.audience not in samples:
+                samples |= _by_audience(await self.read(each.first))
+        return samples
+
+    async def _is_their_turn(self, request: Request) -> bool | None:
+        """`None` if it is not theirs at all."""
+        if await self._is_in_their_places(request):
+            with suppress(Denied):
+                person = await self._access.to_answer(request, self._user_id, self._in(request))
+                return not person.on_record.ids & request.voters
+        return None
+
+    def _in(self, request: Request) -> str | None:
+        return next((c.channel for c in request.cards if c.channel in self._places), None)
+
+    async def _is_in_their_places(self, request: Request) -> bool:
+        """Anyone may answer in a public channel, but it waits only for those who have joined."""
+        if self.last_card(request):
+            return True
+        for card in (each for each in request.cards if waiting.place(each) == waiting.BY_NAME):
+            if card.is_for_group and self._user_id in await self._access.audience([card.to]):
+                return True
+            if not card.is_for_group and await self._access.channel_id(card.to[1:]) in self._places:
+                return True
+        return False
+
+
+def _by_audience(read: dict[Entry, Request]) -> dict[str, Request]:
+    return {waiting.audience(each): each for each in read.values()}

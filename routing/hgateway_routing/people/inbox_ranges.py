@@ -1,0 +1,61 @@
+"""How inboxes list an open request.
+
+Each place has one sorted set, in the order of its members: `AUDIENCE KIND URGENCY ID`, a line each.
+Requests of one audience wait for the same people, so one access check serves for them all. And
+those of one audience and kind are a range, which can be counted without being read.
+"""
+
+import hashlib
+import json
+
+from pydantic_core import to_json
+
+from ..requests.records import Card, Request
+
+ALL = "waiting"
+"""Has the id of every request that is listed, to show up any that an earlier release stored."""
+BY_NAME = "by-name"
+"""The place for groups, and for channels whose ID is not known yet. Every inbox looks there."""
+
+_RANKS = {"urgent": 0, "normal": 1, "low": 2}
+
+
+def index(place: str) -> str:
+    return f"{ALL}:{place}"
+
+
+def place(card: Card) -> str:
+    return card.user or card.channel or (card.to if card.to.startswith("@") else BY_NAME)
+
+
+def entries(request: Request) -> dict[tuple[str, str], float]:
+    if request.outcome:
+        return {}
+    kind = json.dumps([request.agent, request.question.hitl_key])
+    member = "\n".join((audience(request), kind, _urgency(request), request.id))
+    # A skipped card stands for another card's place, unless it is a group's.
+    cards = (c for c in request.cards if c.state != "skipped" or c.is_for_group)
+    return {(ALL, request.id): request.created_at} | {
+        (index(place(card)), member): 0 for card in cards
+    }
+
+
+def _urgency(request: Request) -> str:
+    """By priority. Then what is overdue, then what is due soonest, and then the oldest."""
+    if request.escalated:
+        stage, at = 0, request.created_at
+    else:
+        stage, at = (1, request.deadline) if request.deadline else (2, request.created_at)
+    return f"{_RANKS[request.terms.priority]}{stage}{at:018.6f}"
+
+
+def audience(request: Request) -> str:
+    """A digest of all that the access check reads of a request, and of who has voted."""
+    terms = request.terms
+    lists = [(each.addresses, each.with_backup().addresses) for each in terms.approver_lists]
+    who = lists, terms.requesters, terms.guest_lists, terms.cover
+    cards = [(c.to, c.role, c.user, c.channel, c.via, c.covers) for c in request.cards]
+    votes = sorted((sorted(vote.responder.ids), vote.counts) for vote in request.votes)
+    forwards = [(c.to, by.id) for c in request.cards if (by := c.forwarded_by) and by.covers]
+    read = to_json([who, cards, votes, request.escalated, request.lists_at_escalation, *forwards])
+    return hashlib.sha256(read).hexdigest()[:20]

@@ -1,0 +1,144 @@
+"""Whom a request reaches, and whether that can lead to an answer. None of this admits anyone."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from ..errors import Denied
+from ..requests.names import named, readable
+from ..requests.records import Card, Request
+from .access import Access
+from .directory import Directory
+
+MOST_MENTIONS = 20
+
+
+class Reach:
+    """Methods raise `LookupFailed` if the directory cannot say."""
+
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self.access = Access(directory)
+
+    async def mentions(self, request: Request) -> tuple[str, ...]:
+        """The approvers who have yet to vote, as `@USER_ID` and `&GROUP_ID`. Never a channel."""
+        access, lists = self.access, request.approver_lists
+        listed = [each for each in lists if each.users or each.groups]
+        if not listed:
+            return ()
+        first, others = listed[0], [each for each in lists if each is not listed[0]]
+        people, groups = await access.ids(first.users), []
+        for name in first.groups:
+            members = await access.audience([f"&{name}"]) if others or request.votes else set()
+            # A group's mention would also ping those who have voted, or who may not answer.
+            is_split = members & request.voters and len(members - request.voters) <= MOST_MENTIONS
+            if others or is_split:
+                people |= members
+            elif group_id := await self._directory.group_id(name):
+                groups.append(f"&{group_id}")
+        people -= {*request.voters, *await access.ids(request.terms.requesters)}
+        for each in others:
+            people = {user_id for user_id in people if await access.is_on(each, user_id)}
+        people -= (await access.absences()).keys()
+        return (*dict.fromkeys(groups), *(f"@{each}" for each in sorted(people)))[:MOST_MENTIONS]
+
+    async def dead_ends(self, request: Request) -> list[str]:
+        """Why its cards, as its terms address them, cannot lead to an answer."""
+        found, required = [], request.terms.required
+        if (able := await self.count_able(request, required)) < required:
+            found.append(
+                f"It needs {required} to answer, but only {able} of those it was sent to "
+                "may. Check the approvers, and that they are in the channel."
+            )
+        if idle := await self.idle_secondaries(request):
+            found.append(
+                f"It escalates to {', '.join(map(readable, idle))}, where nobody may answer it. "
+                "List them among the approvers, or under a rule's `approvers.backup`."
+            )
+        return found
+
+    async def count_able(self, request: Request, enough: int) -> int:
+        """How many who will get a card may answer. Secondary recipients may never get one."""
+        last = _at_last(request)
+        addressed = (*last.terms.primary, *(last.terms.secondary if last.escalated else ()))
+        return await self._count(last, await self._candidates(last, addressed), enough)
+
+    async def idle_secondaries(self, request: Request) -> list[str]:
+        """Those to whom an escalation would send buttons that nobody there may press."""
+        last = _at_last(request)
+        return [
+            to
+            for to in (last.terms.secondary if last.escalated else ())
+            if not await self._count(last, await self._candidates(last, [to]), 1)
+        ]
+
+    async def may_be_shown(self, request: Request, user_ids: Iterable[str]) -> tuple[str, ...]:
+        """A group can hold guests, bots and closed accounts."""
+        shown = []
+        for user_id in sorted(user_ids):
+            with suppress(Denied):
+                shown.append((await self.access.to_see(request, user_id)).id)
+        return tuple(shown)
+
+    async def absent(self, request: Request) -> tuple[dict[str, str], bool]:
+        """The covers who are to get a card, by the absent person, and whether all are away."""
+        access, absences = self.access, await self.access.absences()
+        if not absences:
+            return {}, False
+        sent = [card.to for card in request.cards if card.state != "failed" and not card.covers]
+        asked = await self._candidates(request, sent) - request.voters
+        away = [
+            each for each in sorted(asked & absences.keys()) if await self._waits(request, each)
+        ]
+        if not away:
+            return {}, False
+        covers = {each: absences[each].cover for each in away}
+        present = {each: cover for each, cover in covers.items() if cover and cover not in absences}
+        # A channel's card is nobody's own, unless it names them as an approver.
+        lists = request.approver_lists if request.terms.cover else ()
+        listed = [to for each in lists for to in each.but(channels=()).addresses]
+        own = await access.ids(named(sent, "@")) | await access.audience(listed)
+        carded = {each: cover for each, cover in present.items() if each in own}
+        for user_id in sorted((asked - absences.keys()) | set(carded.values())):
+            if await self._waits(request, user_id):
+                return await self._active(carded), False
+        return await self._active(carded), True
+
+    async def _active(self, covers: dict[str, str]) -> dict[str, str]:
+        return {
+            absent: cover
+            for absent, cover in covers.items()
+            if (person := await self._directory.person(cover))
+            and person.is_active_human
+            and person.is_full_member
+        }
+
+    async def _waits(self, request: Request, user_id: str) -> bool:
+        with suppress(Denied):
+            return (
+                not (await self.access.to_answer(request, user_id)).on_record.ids & request.voters
+            )
+        return False
+
+    async def _candidates(self, request: Request, addressed: Sequence[str]) -> set[str]:
+        candidates = await self.access.audience(addressed)
+        for approver_list in request.approver_lists:
+            candidates &= await self.access.audience(approver_list.addresses)
+        return candidates
+
+    async def _count(self, request: Request, candidates: set[str], enough: int) -> int:
+        able = 0
+        for user_id in sorted(candidates):
+            with suppress(Denied):
+                await self.access.to_be_handed(request, user_id)
+                if (able := able + 1) >= enough:
+                    break
+        return able
+
+
+def _at_last(request: Request) -> Request:
+    """As it will be once it has gone everywhere that its terms send it."""
+    terms = request.terms
+    if request.escalated or not terms.escalates:
+        return request
+    cards = (*request.cards, *(Card(to=to, role="secondary") for to in terms.secondary))
+    return request.but(cards=cards, escalated=True, lists_at_escalation=len(terms.approver_lists))

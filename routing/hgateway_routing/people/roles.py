@@ -1,0 +1,100 @@
+"""Who may run the gateway, and what each role may do. The console and the admin API ask here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, Self, get_args
+
+from ..errors import Forbidden
+from ..requests.base import Responder
+from .directory import Directory, Person
+
+OperatorRole = Literal["auditor", "operator", "admin"]
+Action = Literal["read", "withdraw", "retry", "dismiss", "revoke", "pause", "override", "purge"]
+
+ROLES: tuple[OperatorRole, ...] = get_args(OperatorRole)
+"""Each may do all that those before it may."""
+
+LEAST_ROLE: dict[Action, OperatorRole] = {
+    "read": "auditor",
+    "withdraw": "operator",
+    "retry": "operator",
+    "dismiss": "operator",
+    "revoke": "operator",
+    "pause": "operator",
+    "override": "admin",
+    "purge": "admin",
+}
+
+
+@dataclass(frozen=True)
+class Operator:
+    """Someone with a role, and how the gateway knows who they are."""
+
+    id: str
+    name: str
+    role: OperatorRole
+    verified_by: str | None = None
+    """`slack`, or `key` and the start of its hash. The admin token verifies nobody's name."""
+    email: str | None = None
+
+    def may(self, action: Action) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(LEAST_ROLE[action])
+
+    def require(self, action: Action) -> None:
+        if not self.may(action):
+            raise Forbidden(self.name, self.role, action, LEAST_ROLE[action])
+
+    def calling_itself(self, name: str) -> Self:
+        """Only those who share the admin token get to say who they are."""
+        return self if self.verified_by else replace(self, id=name, name=name)
+
+    @property
+    def on_record(self) -> Responder:
+        return Responder(id=self.id, name=self.name, email=self.email, verified_by=self.verified_by)
+
+
+TOKEN_HOLDER = Operator("admin", "admin", "admin")
+
+
+@dataclass(frozen=True)
+class RoleEntry:
+    """One item of `operators` in the file. Names are plain."""
+
+    name: str
+    role: OperatorRole
+    users: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    key_hashes: frozenset[str] = frozenset()
+
+
+def operator_with_key(entries: Sequence[RoleEntry], hashed: str) -> Operator | None:
+    for entry in entries:
+        if hashed in entry.key_hashes:
+            return Operator(entry.name, entry.name, entry.role, f"key {hashed[:8]}")
+    return None
+
+
+async def operator_in_slack(
+    entries: Sequence[RoleEntry], directory: Directory, user_id: str
+) -> Operator | None:
+    """With their highest role. Raises `LookupFailed` if the directory cannot say which that is."""
+    if not any(entry.users or entry.groups for entry in entries):
+        return None
+    person = await directory.person(user_id)
+    if person is None or not person.is_active_human:
+        return None
+    for entry in sorted(entries, key=lambda each: ROLES.index(each.role), reverse=True):
+        if await _names(entry, person, directory):
+            return Operator(person.id, person.name, entry.role, "slack", person.email)
+    return None
+
+
+async def _names(entry: RoleEntry, person: Person, directory: Directory) -> bool:
+    """As with approvers, a guest counts only where they are named themselves."""
+    for name in entry.users:
+        if await directory.user_id(name) == person.id:
+            return True
+    for group in entry.groups if person.is_full_member else ():
+        if person.id in (await directory.group_members(group) or ()):
+            return True
+    return False

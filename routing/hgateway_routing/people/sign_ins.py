@@ -1,0 +1,70 @@
+"""Who is signed in to the console, and the links that sign people in.
+
+A token is a person's ID, a dot and a secret. Redis has only its hash, in that person's set, scored
+by when it ends. So all of one person's tokens can be ended at once.
+"""
+
+import hashlib
+import re
+import secrets
+from typing import Any
+
+from ..store.keyspace import Keyspace
+
+LINK_SECONDS = 5 * 60
+SIGN_IN_SECONDS = 12 * 3600
+
+_LINKS, _SIGN_INS = "sign-in-links", "sign-ins"
+_MOST_EACH = 20
+_TOKEN = re.compile(r"(\w{1,40})\.[\w-]{43}", re.ASCII)
+
+
+class SignIns:
+    def __init__(self, keyspace: Keyspace) -> None:
+        self._keyspace = keyspace
+        self._redis: Any = keyspace.redis
+
+    async def new_link(self, user_id: str) -> str:
+        return await self._issue(_LINKS, user_id, LINK_SECONDS)
+
+    async def link_owner(self, token: str) -> str | None:
+        return await self._owner(_LINKS, token)
+
+    async def use_link(self, token: str) -> str | None:
+        """A sign-in's token. Of all who bring the same link, only the first gets one."""
+        user_id = await self._owner(_LINKS, token)
+        if user_id and await self._redis.zrem(self._keyspace.key(_LINKS, user_id), _hash(token)):
+            return await self._issue(_SIGN_INS, user_id, SIGN_IN_SECONDS)
+        return None
+
+    async def signed_in(self, token: str) -> str | None:
+        return await self._owner(_SIGN_INS, token)
+
+    async def end(self, user_id: str, token: str) -> None:
+        await self._redis.zrem(self._keyspace.key(_SIGN_INS, user_id), _hash(token))
+
+    async def end_all(self, user_id: str) -> None:
+        """Links that have not been used yet end too."""
+        await self._redis.delete(*(self._keyspace.key(k, user_id) for k in (_LINKS, _SIGN_INS)))
+
+    async def _issue(self, kind: str, user_id: str, seconds: int) -> str:
+        token, key = f"{user_id}.{secrets.token_urlsafe(32)}", self._keyspace.key(kind, user_id)
+        now = await self._keyspace.now()
+        async with self._redis.pipeline() as pipeline:
+            pipeline.zadd(key, {_hash(token): now + seconds})
+            pipeline.zremrangebyrank(key, 0, -_MOST_EACH - 1)
+            pipeline.expire(key, seconds)
+            await pipeline.execute()
+        return token
+
+    async def _owner(self, kind: str, token: str) -> str | None:
+        if not (parts := _TOKEN.fullmatch(token)):
+            return None
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            pipeline.zscore(self._keyspace.key(kind, parts[1]), _hash(token)).time()
+            ends, (now, _) = await pipeline.execute()
+        return parts[1] if ends and now < ends else None
+
+
+def _hash(token: str) -> str:
+    return hashlib.sha256(token.encode()).hexdigest()

@@ -1,1 +1,0 @@
-"""Who is asked and who may answer: agents, rules and the access check."""

@@ -1,0 +1,233 @@
+"""The life of a request: a pure function from a request, an event and the time to a transition."""
+
+from hgateway_sdk._protocol import Reason, content_to_wire, is_refusal
+
+from ..allowances import lifecycle as grants
+from ..calls import lifecycle as calls
+from ..conversations import lifecycle as exchanges
+from ..delivery import lifecycle as deliveries
+from ..errors import Denied
+from ..jobs import schedule
+from ..people import recipients
+from . import events, posts, votes
+from .records import Card, Outcome, Request
+from .transition import Closed, Transition
+
+MOST_REMINDER_AGE = 30 * 24 * 3600
+MOST_DIFFERENCES = 20
+
+
+def opened(request: Request) -> Transition:
+    """The first transition of a request that has no cards or timers yet."""
+    step, terms = Transition(None, request, request.created_at), request.terms
+    step.record(
+        "registered",
+        thread_id=request.thread_id,
+        node=request.node,
+        content=content_to_wire(request.content),
+        server=request.call and (request.call.server or None),
+        revises=request.revision and request.revision.of,
+        terms=terms.model_dump(mode="json", exclude_defaults=True),
+        tool_args=request.tool_args or None,
+        call=request.call and request.call.model_dump(include={"session", "annotations"}),
+        **request.evidence or {},
+    )
+    step.draws = terms.draws
+    if terms.grant:
+        step.close(grants.by_grant(terms.grant, step.now))
+    elif terms.decision is not None:
+        rule = ", ".join(terms.rules)
+        step.close(Outcome(source="policy", at=step.now, response=terms.decision, comment=rule))
+    else:
+        step.change(
+            cards=tuple(Card(to=to) for to in terms.primary),
+            deadline=terms.ttl and step.now + terms.ttl,
+            remind_at=terms.remind_every and step.now + terms.remind_every,
+            requester_check="due" if terms.known_requesters and terms.default_response else None,
+        )
+        if terms.approver_lists or terms.requesters or terms.required > 1:
+            step.do(schedule.approvers_job(request))
+        if terms.only_refusable:
+            step.alert(votes.only_refusable(terms))
+    calls.begin(step)
+    step.work |= schedule.work_due(None, step.request, step.now)
+    return step
+
+
+def apply(
+    request: Request, event: events.Event, now: float, *, is_paused: bool = False
+) -> Transition:
+    """Raises `InvalidResponse` if the event carries a response that the content does not take."""
+    step = Transition(request, request, now, is_paused=is_paused)
+    # Time passes first, so a click after the deadline loses even if no timer has fired yet.
+    _pass_time(step)
+    match event:
+        case events.Reregistered():
+            _register_again(step, event)
+        case events.ChangeRefused():
+            _note_difference(step, digest=event.digest, refused=True)
+        case events.Tightened() if not step.request.outcome:
+            if event.checked_under == step.request.terms:
+                votes.tighten(step, event.stricter, frozenset())
+        case events.RequestersKnown() if step.request.requester_check:
+            _release_default(step)
+        case events.Refused() if step.is_still_open(event.responder.id, "answer"):
+            votes.note_bulk(step, event)
+            outcome = Outcome(source="human", at=now, responders=(event.responder,))
+            step.close(outcome.but(comment=event.comment, reason_code=Reason.REFUSED.value))
+        case events.Answered():
+            votes.vote(step, event)
+        case events.AdminAnswered() if step.is_still_open(event.admin.id, "answer"):
+            response = request.content.validate_response(event.response)
+            outcome = Outcome(source="admin", at=now, response=response, responders=(event.admin,))
+            step.close(outcome.but(comment=event.comment))
+        case events.Withdrawn() if step.request.outcome:
+            step.denial = Closed(step.request) if step.request.state == "resolved" else None
+        case events.Withdrawn():
+            by = (event.admin,) if event.admin else ()
+            outcome = Outcome(source=event.source, at=now, responders=by, comment=event.reason)
+            step.close(outcome.but(reason_code=event.reason_code))
+        case events.Forwarded() if step.is_still_open(event.by.id, "forward"):
+            posts.forward(step, event)
+        case events.Denied():
+            step.deny(event.user, event.action, Denied(event.reason))
+        case events.Alerted():
+            step.alert(event.problem)
+        case events.Digested():
+            posts.join_digest(step, event)
+        case events.PostBegan():
+            posts.begin_post(step, event)
+        case events.GroupResolved():
+            recipients.resolve_group(step, event)
+        case events.SomeoneLeft() if not step.request.outcome:
+            step.do(schedule.route_job(request))
+        case events.AbsencesFound() if not step.request.outcome:
+            recipients.allow_for_absences(step, event)
+        case events.PostDeferred():
+            step.change_card(event.card, attempted_at=None)
+        case events.CardUncertain():
+            step.work[schedule.recheck_job(request, event.card)] = now + schedule.RECHECK_SECONDS
+        case events.CardSeen():
+            posts.see_card(step, event)
+        case events.ChannelMoved():
+            posts.move_channel(step, event)
+        case events.CardFailed():
+            posts.fail_card(step, event)
+        case events.DeliveryMoved():
+            deliveries.move_delivery(step, event)
+        case events.AnswerMissed() if request.delivery and request.delivery.round == event.round:
+            deliveries.deliver_again(step)
+        case events.AnswerRead():
+            deliveries.note_read(step, event)
+        case events.DeliveryRetried():
+            deliveries.retry(step, event)
+        case events.DeliveryDismissed():
+            deliveries.dismiss(step, event)
+        case events.Granted():
+            grants.settle(step, event)
+        case events.GrantCounted():
+            grants.count(step, event)
+        case events.GrantEnded():
+            grants.end(step, event)
+        case events.RuleRefused() if request.plain:
+            deliveries.stop_for_rule(step, event)
+        case events.RuleRefused():
+            calls.refuse(step, event)
+        case events.Collected():
+            calls.collect(step, event)
+        case events.Returned():
+            calls.give_back(step, event)
+        case events.Reported():
+            calls.report(step, event)
+        case events.QuestionsOffered() if not step.request.outcome:
+            step.change(pickup=request.pickup.but(questions=True))
+        case events.QuestionAsked():
+            exchanges.ask(step, event)
+        case events.AgentReplied():
+            exchanges.reply(step, event)
+        case events.PartPosting():
+            exchanges.note_posting(step, event)
+    exchanges.settle(step)
+    calls.start_clock(step)
+    step.work |= schedule.work_due(request, step.request, now)
+    return step
+
+
+def _pass_time(step: Transition) -> None:
+    while not step.request.outcome and step.request.deadline and step.request.deadline <= step.now:
+        _expire(step)
+    calls.pass_time(step)
+    grants.pass_time(step)
+    request = step.request
+    if not request.outcome and request.remind_at and request.remind_at <= step.now:
+        every = request.terms.remind_every
+        again = every and step.now + every - request.created_at <= MOST_REMINDER_AGE
+        step.change(remind_at=step.now + every if every and again else None)
+        step.record("reminded")
+        for index, card in enumerate(request.cards):
+            if card.state == "posted" and card.role != "duplicate":
+                step.do(schedule.message_job(request, "remind", card.to, index))
+
+
+def _expire(step: Transition) -> None:
+    terms = step.request.terms
+    if terms.escalates and terms.ttl and not step.request.escalated:
+        recipients.escalate(step)
+    elif step.is_paused and terms.default_response and not is_refusal(terms.default_response):
+        step.change(deadline=None, terms=terms.but(default_response=None))
+        step.record("default_withheld")
+    elif step.request.requester_check and not step.request.content._is_refusal(
+        terms.default_response
+    ):
+        step.change(deadline=None, requester_check="overdue")
+    elif terms.default_response is not None:
+        if not any(card.state == "posted" for card in step.request.cards):
+            step.alert("It timed out before any card had reached Slack.")
+        outcome = Outcome(source="timeout", at=step.now, response=terms.default_response)
+        # Nobody has objected to the prompt's changing, and a clock in it would never let it end.
+        step.close(outcome.but(waives_prompt=step.request.can_waive_prompt))
+    else:
+        step.change(deadline=None)
+
+
+def _release_default(step: Transition) -> None:
+    request = step.request
+    step.change(requester_check=None)
+    if request.requester_check == "overdue" and not (request.outcome or request.deadline):
+        # Unless the terms have lost their default meanwhile, in which case this does nothing.
+        _expire(step)
+
+
+def _note_difference(step: Transition, **details: object) -> None:
+    """No quota counts a repeat, so an agent that loops with a clock in its prompt is cut off."""
+    if step.request.differences < MOST_DIFFERENCES:
+        step.change(differences=step.request.differences + 1)
+        step.record("content_differed", **details)
+
+
+def _register_again(step: Transition, event: events.Reregistered) -> None:
+    request = step.request
+    is_changed = event.digest != request.digest or event.has_other_terms
+    if is_changed and event.digest != request.last_digest:
+        step.change(last_digest=event.digest)
+        _note_difference(step, digest=event.digest)
+    if event.has_other_terms and not event.memo:
+        step.alert("The agent asked again, with values that the rules judge otherwise.")
+    if event.memo and request.memo and event.memo != request.memo and not request.outcome:
+        step.change(memo=event.memo)
+    # Whoever has taken the thread over is now the one that waits for the answer.
+    pickup = request.pickup.but(**vars(event.pickup))
+    if (pickup.fetch or pickup.queue) and pickup != request.pickup:
+        if abandoned := schedule.delivery_job(request):
+            step.work[abandoned] = None
+        step.change(pickup=pickup)
+        if request.delivery and request.delivery.state in ("waiting", "sent"):
+            step.do(schedule.delivery_job(step.request))
+    if request.delivery and request.delivery.state == "waiting":
+        # A worker looks up the parts of a batch by registering them. Waking one would bring it
+        # straight back to do the same.
+        if not event.pickup.queue:
+            step.do(schedule.delivery_job(step.request))
+    elif event.pickup.envelope:
+        # Unlike older clients, ours registers only when it pauses for want of the answer.
+        deliveries.deliver_again(step)

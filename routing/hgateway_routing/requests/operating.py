@@ -1,0 +1,163 @@
+"""What operators do: find requests, settle or retry them, and read the audit."""
+
+from collections.abc import AsyncIterator, Callable, Iterable
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import structlog
+
+from ..audit.activity import Activity, RefusedRegistration
+from ..errors import ReasonNeeded, UnknownRequest
+from ..people.directory import Directory
+from ..people.roles import Operator, operator_in_slack, operator_with_key
+from ..rules.agents import Policy, key_hash
+from ..store.commit import Store
+from ..store.keyspace import Keyspace
+from ..store.space import Space
+from . import events
+from .answering import Details
+from .base import Response
+from .indexes import Stage, stage
+from .queries import Queries
+from .records import Request
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Filter:
+    agent: str | None = None
+    key: str | None = None
+    thread: str | None = None
+
+    @property
+    def facets(self) -> dict[str, str]:
+        return {facet: value for facet, value in vars(self).items() if value is not None}
+
+    def admits(self, agent: str, key: str) -> bool:
+        return self.agent in (None, agent) and self.key in (None, key)
+
+    def admits_request(self, request: Request) -> bool:
+        is_on_thread = self.thread in (None, request.thread_id)
+        return is_on_thread and self.admits(request.agent, request.question.hitl_key)
+
+
+@dataclass
+class Page:
+    requests: list[Request] = field(default_factory=list)
+    unreadable: int = 0
+    next_cursor: str | None = None
+
+
+@dataclass
+class OperatorActions:
+    """Methods raise `UnknownRequest`, or `Denied` if the request is in no state for the action.
+
+    Those that change something check the operator's role, and raise `Forbidden`. Every role may
+    read, so the others are for whoever `with_key` or `in_slack` has found.
+    """
+
+    _keyspace: Keyspace
+    _store: Store
+    _queries: Queries
+    _space: Space
+    _activity: Activity
+    _directory: Directory
+    _policy: Callable[[], Policy]
+
+    def with_key(self, key: str) -> Operator | None:
+        return operator_with_key(self._policy().operators, key_hash(key))
+
+    async def in_slack(self, user_id: str) -> Operator | None:
+        """Raises `LookupFailed` if Slack cannot say. Ask each time, since roles are taken away."""
+        return await operator_in_slack(self._policy().operators, self._directory, user_id)
+
+    async def page(self, of: Stage, only: Filter, limit: int, cursor: str | None) -> Page:
+        """Newest first. A record that this replica cannot read is counted, and left out."""
+        page, (time, _, last_id) = Page(), (cursor or "inf:").partition(":")
+        index = await self._store.lists.shortest(of, only.facets)
+        async for times in self._queries.before(index, float(time), last_id, limit + 1):
+            for each, request in (await self._store.get_readable(list(times))).items():
+                if request is None:
+                    page.unreadable += 1
+                elif only.admits_request(request) and stage(request) == of:
+                    if len(page.requests) == limit:
+                        page.next_cursor = cursor
+                        return page
+                    page.requests.append(request)
+                cursor = f"{times[each]!r}:{each}"
+        return page
+
+    async def details(self, request_id: str) -> Details:
+        request = await self._store.get(request_id)
+        state = await self._store.graph_state(request_id)
+        history = await self._queries.history(request_id)
+        turns = await self._store.conversation(request)
+        return Details(request, state, history, turns, await self._store.large_values(request))
+
+    async def override(
+        self, request_id: str, by: Operator, response: Response, reason: str | None
+    ) -> Request:
+        """Settle a request whatever its approvers. Raises `InvalidResponse` or `ReasonNeeded`."""
+        by.require("override")
+        # The admin token has never needed one, and scripts rely on that.
+        if by.verified_by and not (reason or "").strip():
+            raise ReasonNeeded
+        overridden = events.AdminAnswered(response, reason, by.on_record)
+        return await self._store.attempt(request_id, overridden)
+
+    async def withdraw(self, request_id: str, by: Operator, reason: str | None) -> Request:
+        by.require("withdraw")
+        withdrawn = events.Withdrawn("admin", reason, by.on_record)
+        return await self._store.attempt(request_id, withdrawn)
+
+    async def retry(self, request_id: str, by: Operator) -> Request:
+        by.require("retry")
+        return await self._store.attempt(request_id, events.DeliveryRetried(by.on_record))
+
+    async def dismiss(self, request_id: str, by: Operator, comment: str | None) -> Request:
+        by.require("dismiss")
+        dismissed = events.DeliveryDismissed(by.on_record, comment)
+        return await self._store.attempt(request_id, dismissed)
+
+    async def purge(self, before: datetime, agent: str | None, by: Operator) -> int:
+        by.require("purge")
+        purged = await self._space.purge(before.timestamp(), agent)
+        what = {"requests": purged, "before": before.isoformat()}
+        details = what | {"user": by.id, "verified_by": by.verified_by}
+        log.warning("purged", agent=agent, **details)
+        await self._space.audit_purge(agent, details)
+        return purged
+
+    async def refusals(self, agents: Iterable[str], limit: int) -> list[RefusedRegistration]:
+        """Newest first."""
+        found = [each for agent in agents for each in await self._activity.refusals(agent)]
+        return sorted(found, key=lambda each: each.at, reverse=True)[:limit]
+
+    async def audit(
+        self,
+        only: Filter,
+        since: datetime | None,
+        until: datetime | None,
+        request_id: str | None = None,
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Raises what it can before the first event, while an error can still be sent."""
+        # The present is the latest end, or a busy gateway's export would never finish.
+        start, end = since.timestamp() if since else 0, await self._keyspace.now() + 0.001
+        end = min(end, until.timestamp()) if until else end
+        history = await self._queries.history(request_id) if request_id else []
+        if request_id and not history:
+            raise UnknownRequest(request_id)
+
+        async def own_events() -> AsyncIterator[dict[str, Any]]:
+            for entry in history:
+                yield entry
+
+        # An event is committed a moment after its `at`.
+        candidates = own_events() if history else self._queries.audit(start - 1, end + 60)
+        return (
+            entry
+            async for entry in candidates
+            if start <= entry["at"] < end and only.admits(entry["agent"], entry["key"])
+        )

@@ -1,0 +1,132 @@
+"""Where a request's cards go, and how far each has got."""
+
+from ..digests import grouping as digests
+from ..errors import Denied
+from ..jobs import schedule
+from . import events
+from .names import readable
+from .records import Card, Request
+from .transition import Transition
+
+MOST_CARDS = 200
+
+
+def forward(step: Transition, event: events.Forwarded) -> None:
+    if len(step.request.cards) >= MOST_CARDS:
+        step.deny(event.by.id, "forward", Denied("This request has been forwarded too many times."))
+    elif step.add_cards([event.to], "forward", forwarded_by=event.by, note=event.note):
+        step.record("forwarded", user=event.by.id, to=event.to, note=event.note)
+    else:
+        step.deny(event.by.id, "forward", Denied("They already have this request."))
+
+
+def begin_post(step: Transition, event: events.PostBegan) -> None:
+    cards = step.request.cards
+    if cards[event.card].state != "pending":
+        return
+    served = twins(step.request, event.card, event.channel)
+    if not served and step.request.state != "withdrawn":
+        step.change_card(event.card, channel=event.channel, user=event.user, attempted_at=step.now)
+        step.change_card(event.card, mentions=event.mentions or ())
+        if event.mentions is None:
+            step.do(schedule.message_job(step.request, "mention", cards[event.card].to, event.card))
+        return
+    step.change_card(event.card, state="skipped", user=event.user)
+    if served and _is_news(step.request, cards[event.card], cards[served[0]]):
+        step.change_card(event.card, twin=served[0])
+        step.do(schedule.message_job(step.request, "nudge", cards[served[0]].to, event.card))
+
+
+def twins(request: Request, index: int, channel: str) -> list[int]:
+    """The other cards of a place. It can be named twice, as by a channel's name and its ID.
+
+    A digest does not stand in for a forward, whose note is about one request.
+    """
+    is_forward = request.cards[index].forwarded_by is not None
+    return [
+        other
+        for other, card in enumerate(request.cards)
+        if other != index
+        and card.channel == channel
+        and card.state in ("pending", "posted")
+        and not (is_forward and card.in_digest)
+    ]
+
+
+def _is_news(request: Request, card: Card, twin: Card) -> bool:
+    """Whether the place of `twin` has been asked anew, and not twice at once."""
+    if request.outcome or card.covers:
+        return False
+    is_escalation = request.escalated and card.role == "secondary"
+    return (is_escalation and card.added_at != twin.added_at) or twin.covers is not None
+
+
+def join_digest(step: Transition, event: events.Digested) -> None:
+    request, card = step.request, step.request.cards[event.card]
+    if not digests.is_waiting(request, card) or digests.likeness(request, card) != event.likeness:
+        return
+    begin_post(step, event)
+    step.work |= dict.fromkeys(schedule.post_jobs(request, event.card))
+    if step.request.cards[event.card].state == "pending":
+        place = {"channel": event.channel, "ts": event.ts}
+        step.change_card(
+            event.card, state="posted", in_digest=event.digest, attempted_at=None, **place
+        )
+        step.record("posted", to=card.to, role=card.role, digest=event.digest, **place)
+        step.do(schedule.redraw_job(step.request, event.card))
+
+
+def see_card(step: Transition, event: events.CardSeen) -> None:
+    cards = step.request.cards
+    here = [(index, card) for index, card in enumerate(cards) if card.channel == event.channel]
+    if not here or any(card.ts == event.ts for _, card in here):
+        return
+    index = next((index for index, card in here if card.state == "pending"), len(cards))
+    if index == len(cards):
+        step.change(cards=(*cards, here[0][1].but(role="duplicate", in_digest=None)))
+    step.change_card(index, state="posted", ts=event.ts, attempted_at=None)
+    card = step.request.cards[index]
+    step.record("posted", to=card.to, role=card.role, channel=card.channel, ts=card.ts)
+    if not event.up_to_date:
+        step.do(schedule.redraw_job(step.request, index))
+
+
+def move_channel(step: Transition, event: events.ChannelMoved) -> None:
+    for index, card in enumerate(step.request.cards):
+        if card.channel == event.old_id:
+            step.change_card(index, channel=event.new_id)
+
+
+def fail_card(step: Transition, event: events.CardFailed) -> None:
+    request, card = step.request, step.request.cards[event.card]
+    if card.state == "failed":
+        return
+    step.change_card(event.card, state="failed")
+    step.record("card_failed", to=card.to, reason=event.reason)
+    step.alert(_failed(card) + event.reason)
+    if card.forwarded_by and card.state == "pending":
+        forwarder = f"@{card.forwarded_by.id.lower()}"
+        step.do(schedule.message_job(request, "tell_forwarder", forwarder, event.card))
+    is_on_its_way = any(
+        each.state in ("pending", "posted") and (request.terms.cover or not each.covers)
+        for each in step.request.cards
+    )
+    if request.outcome or is_on_its_way:
+        return
+    tried = {each.to for each in request.cards}
+    if untried := [to for to in request.terms.secondary if to not in tried]:
+        step.record("rerouted", to=step.add_cards(untried, "secondary"))
+    elif event.last_resort and event.last_resort not in tried:
+        step.record("rerouted", to=step.add_cards([event.last_resort], "alert"))
+    else:
+        step.alert("It has reached nobody. Answer or withdraw it with `hgateway requests`.")
+
+
+def why_failed(request: Request, card: Card) -> str:
+    """The cause that a failed card's alert gives."""
+    told = [each for each in request.alerts if each.startswith(_failed(card))]
+    return told[-1].removeprefix(_failed(card))
+
+
+def _failed(card: Card) -> str:
+    return f"The card for {readable(card.to) if card.is_for_group else card.to} failed: "

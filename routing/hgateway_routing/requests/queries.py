@@ -1,0 +1,125 @@
+"""Finding requests and their audit events. It only reads."""
+
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
+from typing import Any
+
+from pydantic_core import from_json
+
+from ..jobs.schedule import Job
+from ..store.keyspace import Keyspace
+from .indexes import Stage
+
+DECIDED = "call_"
+"""With the id of its audit entry, this is the id of a call that has no record."""
+ENTRY = re.compile(r"\d{1,15}-\d{1,15}", re.ASCII)
+
+_PAGE = 500
+
+
+class Queries:
+    def __init__(self, keyspace: Keyspace) -> None:
+        self._redis: Any = keyspace.redis
+        self._key = keyspace.key
+
+    async def count(self, stage: Stage) -> int:
+        return int(await self._redis.zcard(self._key("stage", stage)))
+
+    async def before(
+        self, index: str, time: float, request_id: str, wanted: int
+    ) -> AsyncIterator[dict[str, float]]:
+        """Pages of request ids with their times, newest first, from just past this one.
+
+        Unlike an offset, that place holds while other requests enter and leave the index.
+        The first page has about as many as are `wanted`, and later ones grow.
+        """
+        key, size = self._key(index), min(wanted + bool(request_id), _PAGE)
+        while True:
+            page = await self._redis.zrevrangebyscore(key, time, "-inf", 0, size, withscores=True)
+            if fresh := {each: at for each, at in page if (at, each) < (time, request_id)}:
+                yield fresh
+            if len(page) < size:
+                return
+            size = min(2 * size, _PAGE) if fresh else 2 * size
+            time, request_id = min((time, request_id), (page[-1][1], page[-1][0]))
+
+    async def open_on_thread(self, agent: str, thread_id: str) -> list[str]:
+        first, beyond = f"[{thread_id}\n", f"({thread_id}\v"
+        members = await self._redis.zrangebylex(self._key("open", agent), first, beyond)
+        return [member.rpartition("\n")[2] for member in members]
+
+    async def in_lane(self, job: Job) -> list[str]:
+        """The requests that have a job in the same lane."""
+        names = await self._redis.zrange(self._key("lane", job.queue, job.lane), 0, -1)
+        return [Job.named(job.queue, job.lane, name).request_id for name in names]
+
+    async def open_page(self, agent: str, after: str = "") -> tuple[list[str], str]:
+        """A page of an agent's open requests, and where the next starts, if there is one."""
+        members = await self._redis.zrangebylex(
+            self._key("open", agent), f"({after}", "+", 0, _PAGE
+        )
+        ids = [member.rpartition("\n")[2] for member in members]
+        return ids, members[-1] if len(members) == _PAGE else ""
+
+    async def inbox(self, places: Iterable[str], most: int) -> list[str]:
+        """Open requests with a card in these channels or for these people, most urgent first."""
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for place in places:
+                pipeline.zrange(self._key("inbox", place), 0, most - 1, withscores=True)
+            urgency = {member: score for page in await pipeline.execute() for member, score in page}
+        return sorted(urgency, key=urgency.__getitem__)[:most]
+
+    async def decided_by(self, user_id: str) -> list[str]:
+        """Request ids, newest first."""
+        return list(await self._redis.lrange(self._key("decisions", user_id), 0, -1))
+
+    async def history(self, request_id: str) -> list[dict[str, Any]]:
+        """One request's audit events, oldest first. They outlive the request."""
+        entry = request_id.removeprefix(DECIDED)
+        if entry == request_id or not ENTRY.fullmatch(entry):
+            return await self._events(
+                await self._redis.lrange(self._key("history", request_id), 0, -1)
+            )
+        call = [each for each in await self._events([entry]) if each["event"] == "decided"]
+        return call and call + await self.results([entry])
+
+    async def results(self, entries: Sequence[str]) -> list[dict[str, Any]]:
+        """The first `result` event of each of these `decided` entries, as `result.lua` links it."""
+        places = [(divmod(int(at), 60_000), n) for at, n in (each.split("-") for each in entries)]
+        minutes = list({minute for (minute, _), _ in places})
+        stored = await self._redis.mget([self._key("results", str(each)) for each in minutes])
+        links, found = {at: f" {text or ''}" for at, text in zip(minutes, stored, strict=True)}, []
+        for (minute, offset), n in places:
+            text, start = links[minute], f" {offset}-{n}>"
+            if (index := text.find(start)) >= 0:
+                link = text[index + len(start) : text.index(" ", index + 1)]
+                delay, result_n = link.split("-")
+                found.append(f"{minute * 60_000 + offset + int(delay)}-{result_n}")
+        return await self._events(found)
+
+    async def _events(self, entries: Iterable[str]) -> list[dict[str, Any]]:
+        async with self._redis.pipeline(transaction=False) as pipeline:
+            for entry in entries:
+                pipeline.xrange(self._key("audit"), entry, entry)
+            return [_event(*entry) for found in await pipeline.execute() for entry in found]
+
+    async def audit(
+        self, since: float | None = None, until: float | None = None
+    ) -> AsyncIterator[dict[str, Any]]:
+        """Every audit event in the order of its commit."""
+        start = "-" if since is None else str(max(0, int(since * 1000)))
+        end = "+" if until is None else str(max(0, int(until * 1000)))
+        while page := await self._redis.xrange(self._key("audit"), start, end, _PAGE):
+            for entry in page:
+                yield _event(*entry)
+            start = f"({page[-1][0]}"
+
+
+def _event(entry_id: str, fields: dict[str, str]) -> dict[str, Any]:
+    return event_in(entry_id, fields["event"])
+
+
+def event_in(entry_id: str, text: str) -> dict[str, Any]:
+    """A call that a rule decided has no record, and takes its name and its time from its entry."""
+    at = int(entry_id.partition("-")[0]) / 1000
+    return {"id": entry_id, "at": at, "request": f"{DECIDED}{entry_id}", **from_json(text)}

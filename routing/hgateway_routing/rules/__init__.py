@@ -1,0 +1,1 @@
+"""The agents and rules of the configuration file, and what they decide. No I/O."""

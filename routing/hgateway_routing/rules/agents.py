@@ -1,0 +1,274 @@
+"""The agents that a gateway serves, and the terms on which it asks their questions."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import structlog
+from pydantic import SecretStr
+
+from hgateway_sdk import HitlContent, OnExpiry
+from hgateway_sdk._protocol import Registration, feature_problems, is_refusal
+
+from ..allowances.limits import draws, offer
+from ..errors import EditRefused, Unroutable
+from ..people.roles import RoleEntry
+from ..requests.base import Response
+from ..requests.names import addresses, plain_name, plain_names
+from ..requests.records import Unmatched
+from ..requests.terms import ApproverList, Terms
+from .conditions import Undecided
+from .doubts import no_easier_than, readings
+from .edits import terms_for_edits, without_go_ahead_by_default
+from .evidence import Readers
+from .facts import Facts, edited, edits_in, facts_of
+from .rules import Match, Rule, apply_rules, matches, routing_rules
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class LangGraphServer:
+    url: str
+    api_key: SecretStr | None = None
+    headers: tuple[tuple[str, SecretStr], ...] = ()
+
+
+@dataclass(frozen=True)
+class Webhook:
+    url: str
+    secret: SecretStr
+    questions: bool = False
+
+
+@dataclass(frozen=True)
+class McpServer:
+    """One that the gateway relays to, for the agents of these names."""
+
+    name: str
+    url: str
+    agents: frozenset[str]
+    hold: float
+    headers: tuple[tuple[str, SecretStr], ...] = ()
+
+
+@dataclass(frozen=True)
+class Watch:
+    """Find this agent's interrupted threads, and ask about them unprompted."""
+
+    every: float = 2.0
+    answers: tuple[Any, Any] | None = None
+    """The resume values for approve and reject, where an interrupt's shape is unknown."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """So much in each period of `per` seconds."""
+
+    most: int
+    per: float
+
+
+RATE_LIMIT = Allowance(20_000, 60)
+BYTE_QUOTA = Allowance(10**9, 3600)
+
+
+@dataclass(frozen=True)
+class Agent:
+    name: str
+    key_hashes: frozenset[str] = frozenset()
+    langgraph: LangGraphServer | None = None
+    webhook: Webhook | None = None
+    watch: Watch | None = None
+    channels: frozenset[str] | None = None
+    """The plain names or IDs of the only channels that it may address."""
+    max_open: int | None = None
+    rate_limit: Allowance = RATE_LIMIT
+    byte_quota: Allowance = BYTE_QUOTA
+    unmatched: Unmatched = "ask"
+    use_within: float = 3600
+    explain: str | None = None
+    """The assistant on its LangGraph server that replies to people's questions."""
+
+    @property
+    def takes_questions(self) -> bool:
+        """Whatever its requests say: each of those can also offer to fetch them."""
+        return bool(self.explain or (self.webhook and self.webhook.questions))
+
+    def may_use(self, channel: str) -> bool:
+        return self.channels is None or plain_name(channel) in self.channels
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Channels are addresses, such as `#ops`."""
+
+    agents: Mapping[str, Agent] = field(default_factory=dict)
+    default_channel: str | None = None
+    alert_channel: str | None = None
+    rules: tuple[Rule, ...] = ()
+    operators: tuple[RoleEntry, ...] = ()
+    version: str = field(default="", compare=False)
+    """The start of the file's SHA-256."""
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+
+    def agent_with_key(self, key: str) -> Agent | None:
+        return self._by_key_hash.get(key_hash(key))
+
+    @cached_property
+    def _by_key_hash(self) -> dict[str, Agent]:
+        return {each: agent for agent in self.agents.values() for each in agent.key_hashes}
+
+    @cached_property
+    def outright_answers(self) -> dict[tuple[int, ...], Terms | None]:
+        """What each set of matching rules has come to for a call, which is the same every time."""
+        return {}
+
+    @cached_property
+    def readers(self) -> Readers:
+        return Readers(self.rules)
+
+    def terms(
+        self,
+        agent: Agent,
+        registration: Registration,
+        call: Facts | None = None,
+        withheld: str | None = None,
+    ) -> Terms:
+        """Raises `Unroutable` if the question cannot be asked. A call brings its own facts.
+
+        With `withheld`, no rule allows it, for that reason.
+        """
+        terms, content = _asked_for(agent, registration), registration.content
+        if call and terms.default_response is not None:
+            # An agent may give up on its own call, but not allow it.
+            terms = terms.but(default_response=content._refusal)
+        if self.rules or call:
+            try:
+                terms = self.ruled(
+                    terms, call or facts_of(agent.name, registration), content, withheld
+                )
+            except Unroutable as error:
+                log.error("rule_unfit", agent=agent.name, problem=str(error))
+                raise
+        if terms.primary or terms.decision is not None:
+            return terms
+        if self.default_channel is None:
+            remedy = "names no recipient; name one, or set HGATEWAY_DEFAULT_CHANNEL on the gateway"
+            raise Unroutable({"features.routing": remedy})
+        return terms.but(primary=(self.default_channel,))
+
+    def evidence(
+        self, agent: Agent, registration: Registration, terms: Terms, call: Facts | None = None
+    ) -> dict[str, Any]:
+        """What the audit needs to explain these terms, and to try other rules on the request."""
+        kept: dict[str, Any] = {"file": self.version}
+        if self.readers:
+            kept |= self.readers.read(call or facts_of(agent.name, registration))
+        if terms.rules:
+            asked = _asked_for(agent, registration)
+            kept["asked_for"] = asked.model_dump(mode="json", exclude_defaults=True)
+        return kept
+
+    def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
+        """What the rules alone come to, to compare by. `None` if they refuse to have it asked."""
+        try:
+            return self.ruled(Terms(), facts, content).but(rules=(), notes=())
+        except Unroutable:
+            return None
+
+    def ruled(
+        self, asked: Terms, facts: Facts, content: HitlContent[Any], withheld: str | None = None
+    ) -> Terms:
+        """Return the agent's terms with the rules applied. Raises `Unroutable`."""
+        found = matches(self.rules, facts)
+        terms = self._under(found, asked, facts, content, withheld)
+        if terms.decision is not None or not any(each.doubt for each in found):
+            return terms
+        is_listed = any(each.rule.approver_list for each in found)
+        for reading in readings(found):
+            other = self._under(reading, asked, facts, content, withheld)
+            # A rule's approvers may stand in for recipients that the file does not name.
+            if other.decision is not None or routing_rules(reading) or not is_listed:
+                terms = no_easier_than(terms, other, content, self.default_channel)
+        return without_go_ahead_by_default(terms, content) if terms.only_refusable else terms
+
+    def _under(
+        self,
+        found: list[Match],
+        asked: Terms,
+        facts: Facts,
+        content: HitlContent[Any],
+        withheld: str | None,
+    ) -> Terms:
+        """An answer that no person gives may have edits too, and no way around their rules."""
+        terms = apply_rules(asked, found, content)
+        if not self._allows_edits(terms, terms.decision, facts, content):
+            terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)
+            note = "A rule's answer is dropped: rules stop its edits."
+            terms = without_go_ahead_by_default(terms, content).but(notes=(*terms.notes, note))
+        if terms.decision is not None and not is_refusal(terms.decision):
+            try:
+                if not withheld:
+                    return terms.but(draws=draws(found, terms.decision, content))
+            except Undecided as reason:
+                withheld = str(reason)
+            terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)
+            terms = terms.but(withheld=withheld)
+        if terms.decision is not None:
+            return terms
+        if withheld or any(each.rule.budget for each in found):
+            terms = without_go_ahead_by_default(terms, content)
+        if not (asked.approver_lists or asked.required > 1 or terms.only_refusable):
+            terms = terms.but(grants=offer(found, content))
+        # The agent's own default cannot go ahead with values that a rule matches, edited or not.
+        edits = {} if found else edits_in(content, terms.default_response)
+        is_matched = edits and any(matches(self.rules, each) for each in edited(facts, edits))
+        if is_matched or not self._allows_edits(terms, terms.default_response, facts, content):
+            note = "The default response is dropped: rules stop its edits."
+            terms = without_go_ahead_by_default(terms, content).but(notes=(*terms.notes, note))
+        return terms
+
+    def _allows_edits(
+        self, terms: Terms, response: Response | None, facts: Facts, content: HitlContent[Any]
+    ) -> bool:
+        try:
+            return not response or terms == terms_for_edits(
+                self.rules, terms, facts, content, response
+            )
+        except EditRefused:
+            return False
+
+
+def key_hash(key: str) -> str:
+    """Keys are looked up by hash, so the time that a lookup takes says nothing about them."""
+    return hashlib.sha256(key.encode(errors="replace")).hexdigest()
+
+
+def _asked_for(agent: Agent, registration: Registration) -> Terms:
+    features, content = registration.features, registration.content
+    if problems := feature_problems(features, content):
+        raise Unroutable({f"features.{place}": each for place, each in problems.items()})
+    terms: dict[str, Any] = {"priority": features.priority or "normal"}
+    if routing := features.routing:
+        terms |= {"primary": addresses(routing.primary), "secondary": addresses(routing.secondary)}
+        for to in (*terms["primary"], *terms["secondary"]):
+            if to.startswith("#") and not agent.may_use(to):
+                remedy = f"agent {agent.name} may not use {to}; add it to the agent's channels"
+                raise Unroutable({"features.routing": remedy})
+    if ttl := features.ttl:
+        terms |= {
+            "ttl": ttl.seconds,
+            "escalates": ttl.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
+        }
+        if ttl.default_response is not None:
+            terms["default_response"] = content.validate_response(ttl.default_response)
+    if approvers := features.approvers:
+        terms["required"] = approvers.required
+        terms["requesters"] = plain_names([approvers.requester] if approvers.requester else [])
+        if approvers.users or approvers.groups:
+            users, groups = plain_names(approvers.users), plain_names(approvers.groups)
+            terms["approver_lists"] = (ApproverList(users=users, groups=groups),)
+    return Terms(**terms)

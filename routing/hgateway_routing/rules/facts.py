@@ -1,0 +1,192 @@
+"""What rules see of a request: as it was proposed, and as an answer's edits would make it."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from pydantic_core import from_json
+
+from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
+from hgateway_sdk._protocol import (
+    Registration,
+    call_content,
+    content_to_wire,
+    is_number,
+    is_refusal,
+    pointer,
+    same,
+)
+
+from ..requests.base import Response
+from ..requests.records import Call, Request
+from .masks import apparent_places
+
+Facts = dict[str, Any]
+Edits = dict[str, tuple[Any, Any]]
+"""By key, what was proposed and what is to be used."""
+
+DRAFT = "draft"
+
+NO_CALL = {"server": "", "session": "", "annotations": {}}
+_PRESUMED = {
+    "readOnlyHint": False,
+    "destructiveHint": True,
+    "idempotentHint": False,
+    "openWorldHint": True,
+}
+# Each is looked for in the whole state, while a click waits.
+_MOST_PARTS = 20
+
+
+def facts_of(agent: str, registration: Registration) -> Facts:
+    runtime = registration.runtime
+    key, content = registration.hitl_key, registration.content
+    facts = _facts(agent, key, content, runtime.tool_args or {}, runtime.state)
+    if runtime.plain and runtime.tool_args is not None:
+        facts |= _of_review(runtime.thread_id, runtime.plain.masked)
+    return facts
+
+
+def stored_facts(request: Request, state: Any) -> Facts:
+    key, content = request.question.hitl_key, request.content
+    if request.call:
+        return call_facts(request.agent, key, content_to_wire(content), request.call, state)
+    facts = _facts(request.agent, key, content, request.tool_args or {}, state)
+    if (plain := request.plain) and plain.is_review:
+        facts |= _of_review(request.thread_id, plain.masked) | {"unmatched": plain.unmatched}
+    return facts
+
+
+def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state: Any) -> Facts:
+    """Where a tool says nothing of itself, MCP has it taken for the most harmful kind."""
+    is_read_only = call.annotations.get("readOnlyHint") is True
+    presumed = _PRESUMED | {"destructiveHint": not is_read_only}
+    about = {"server": call.server, "session": call.session}
+    return {
+        "agent": agent,
+        "key": tool,
+        "call": about | {"annotations": presumed | call.annotations},
+        "content": content,
+        "values": _proposed(content),
+        "masked": None if call.masked is None else list(call.masked),
+        "state": state,
+        "unmatched": call.unmatched,
+    }
+
+
+def with_large_values(facts: Facts, values: Mapping[str, Any], masked: list[str] | None) -> Facts:
+    """Put the whole of a stored call's large values in place of their digests."""
+    whole, content = facts["values"] | values, facts["content"]
+    content = call_content(facts["key"], whole, None) | {"prompt": content["prompt"]}
+    return facts | {"content": content, "values": whole, "masked": masked}
+
+
+def edits_in(content: HitlContent[Any], response: Response | None) -> Edits:
+    """Those of a valid response. A refusal uses no values."""
+    if response is None or is_refusal(response):
+        return {}
+    match content:
+        case ModifyApprovalContent():
+            proposed, given = _proposed(content_to_wire(content)), response.get("values", {})
+        case ToolArgsEditContent():
+            proposed, given = _proposed(content_to_wire(content)), response["args"]
+        case ContentEditContent():
+            proposed, given = {DRAFT: content.draft}, {DRAFT: response["content"]}
+        case _:
+            return {}
+    return {key: (proposed[key], new) for key, new in given.items() if not same(new, proposed[key])}
+
+
+def edited(facts: Facts, edits: Edits) -> Iterator[Facts]:
+    """Each way in which the edits may come to be used. The rules for all of them apply.
+
+    A card's `amount` is often a copy of a field of the state, which has that name or that value.
+    Equal values may be chance, so each edit's copies are tried apart, and all together, and not.
+    """
+    used, content = {key: new for key, (_, new) in edits.items()}, dict(facts["content"])
+    for name in content.keys() & {"modifiable", "args"}:
+        content[name] = [e | {"value": used.get(e["key"], e.get("value"))} for e in content[name]]
+    if DRAFT in content:
+        content[DRAFT] = used[DRAFT]
+    changed = facts | {"content": content, "values": facts["values"] | used}
+    if places := facts.get("masked"):
+        # An edit may have moved a mask, or written its value out.
+        tops = {pointer([key]) for key in used}
+        kept = [each for each in places if "/".join(each.split("/")[:2]) not in tops]
+        changed["masked"] = [*kept, *apparent_places(used)]
+    seen: list[Any] = []
+    copies = [list(islice(_changed_parts(*each), _MOST_PARTS)) for each in edits.values()]
+    for by_value in ([], list(chain(*copies)), *copies):
+        if (state := _with_edits(facts["state"], used, by_value)) not in seen:
+            seen.append(state)
+            yield changed | {"state": state}
+
+
+def _facts(
+    agent: str, key: str, content: HitlContent[Any], tool_args: Mapping[str, Any], state: Any
+) -> Facts:
+    wire = content_to_wire(content)
+    values = {**tool_args, **_proposed(wire)}
+    labels = {"agent": agent, "key": key, "call": NO_CALL}
+    return labels | {"content": wire, "values": values, "state": state}
+
+
+def _of_review(thread_id: str, masked: Sequence[str] | None) -> Facts:
+    """The facts that make a call of a tool review in an unmodified graph."""
+    call = {"server": "", "session": thread_id, "annotations": _PRESUMED}
+    return {"call": call, "masked": None if masked is None else list(masked)}
+
+
+def _proposed(content: Mapping[str, Any]) -> dict[str, Any]:
+    fields = content.get("modifiable") or content.get("args") or []
+    return {each["key"]: each.get("value") for each in fields}
+
+
+def _changed_parts(old: Any, new: Any) -> Iterator[tuple[Any, Any]]:
+    """An edit, and the edits inside it if it is of a list or an object."""
+    if not same(old, new):
+        yield old, new
+        if isinstance(old, dict) and isinstance(new, dict):
+            old, new = [old[key] for key in old if key in new], [new[k] for k in old if k in new]
+        if isinstance(old, list) and isinstance(new, list):
+            yield from chain.from_iterable(map(_changed_parts, old, new))
+
+
+def _with_edits(value: Any, by_name: Mapping[str, Any], by_value: list[tuple[Any, Any]]) -> Any:
+    for proposed, new in by_value:
+        if proposed is not None and same(value, proposed):
+            return new
+        if _spells(value, proposed):
+            return str(new)
+        if _spells(proposed, value):
+            return _number_in(new)
+    if isinstance(value, list):
+        return [_with_edits(each, by_name, by_value) for each in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _as(each, by_name[name]) if name in by_name else _with_edits(each, by_name, by_value)
+        for name, each in value.items()
+    }
+
+
+def _as(old: Any, new: Any) -> Any:
+    """A `Decimal` in the state is sent as text, and its rules are written for that."""
+    if is_number(old) and isinstance(new, str):
+        return _number_in(new)
+    return str(new) if isinstance(old, str) and is_number(new) else new
+
+
+def _number_in(text: Any) -> Any:
+    """Other text stays, and a rule that takes it for a number cannot be evaluated."""
+    try:
+        return number if is_number(number := from_json(text)) else text
+    except (TypeError, ValueError):
+        return text
+
+
+def _spells(value: Any, number: Any) -> bool:
+    try:
+        return isinstance(value, str) and is_number(number) and float(value) == number
+    except ValueError:
+        return False

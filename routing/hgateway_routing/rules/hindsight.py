@@ -1,0 +1,87 @@
+"""What conditions see of a past decision, and whether the audit has all that they would read."""
+
+from collections.abc import Iterator
+
+from hgateway_sdk._protocol import call_content
+
+from ..audit.decisions import Decision
+from ..requests.records import Call
+from .conditions import Condition, Expression, Undecided
+from .facts import NO_CALL, Facts, call_facts, edited
+
+
+class Where(Condition):
+    """A rule's condition that may also read the row: `decision.verdict == "approved"`."""
+
+    _data = (*Condition._data, "decision")
+
+    def selects(self, decision: Decision) -> bool:
+        """As for rules, the values proposed count and so do the edited. Raises `Undecided`."""
+        facts = facts_in(decision)
+        if lack := lacking(self, decision):
+            if (verdict := settled_by_labels(self, decision, facts)) is None:
+                raise Undecided(lack)
+            return verdict
+        if self.reads("decision"):
+            facts["decision"] = decision.model_dump(mode="json", exclude_none=True)
+        doubt = None
+        for each in _ways(facts, decision):
+            try:
+                if self.holds(each):
+                    return True
+            except Undecided as reason:
+                doubt = reason
+        if doubt:
+            raise doubt
+        return False
+
+
+def facts_in(decision: Decision) -> Facts:
+    content, call = decision.content or {}, NO_CALL
+    if decision.is_outright_call:
+        content = call_content(decision.key, decision.values, None)
+    if decision.call is not None:
+        made = Call(server=decision.server or "", **decision.call)
+        call = call_facts(decision.agent, decision.key, {}, made, None)["call"]
+    labels = {"agent": decision.agent, "key": decision.key, "call": call}
+    return labels | {"content": content, "values": decision.values, "state": decision.state}
+
+
+def settled_by_labels(condition: Condition, decision: Decision, facts: Facts) -> bool | None:
+    """As `by_labels`, but without presuming annotations that were not kept."""
+    if _lacks_hints(condition, decision):
+        facts = facts | {"call": {name: facts["call"][name] for name in ("server", "session")}}
+        return False if condition.by_labels(facts) is False else None
+    return condition.by_labels(facts)
+
+
+def lacking(expression: Expression, decision: Decision) -> str | None:
+    """What it would read that was not kept. Evaluating it anyway could give a wrong answer."""
+    if _lacks_hints(expression, decision):
+        return "the tool's annotations were not kept, as no rule read them"
+    if decision.is_outright_call:
+        if expression.reads("content", "prompt"):
+            return "the tool's description was not kept"
+    elif decision.content is None and any(map(expression.reads, ("content", "values"))):
+        return "the question is past the audit's retention"
+    if expression.reads("state") and not decision.has_whole_state:
+        named = expression.fields("state")
+        if named is None or not named <= {*decision.state, *decision.absent}:
+            return "the state is no longer kept, except for what rules read then"
+    return None
+
+
+def _lacks_hints(expression: Expression, decision: Decision) -> bool:
+    if not decision.is_outright_call:
+        return False
+    named = expression.fields("call", "annotations")
+    return named is None or not named <= (decision.call or {}).get("annotations", {}).keys()
+
+
+def _ways(facts: Facts, decision: Decision) -> Iterator[Facts]:
+    yield facts
+    if decision.edited and decision.final_values:
+        proposed = {"draft": facts["content"].get("draft")} | decision.values
+        changes = decision.final_values.items()
+        edits = {key: (proposed.get(key), new) for key, new in changes if new != proposed.get(key)}
+        yield from edited(facts, edits)

@@ -1,0 +1,170 @@
+"""Running a candidate file over past decisions, to see what it would have changed."""
+
+from collections import Counter
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel, Field, computed_field
+
+from hgateway_sdk._protocol import CallContent, content_from_wire, is_refusal, same
+
+from ...allowances.budgets import BudgetCounters
+from ...audit.decisions import Decision, Verdict
+from ...errors import Unroutable
+from ...requests.names import readable
+from ...requests.terms import Terms
+from ..agents import Agent, Policy
+from ..evidence import expressions_of
+from ..facts import Facts
+from ..hindsight import facts_in, lacking, settled_by_labels
+
+
+class Replayed(BaseModel):
+    request: str
+    agent: str
+    key: str
+    decided_at: datetime
+    values: dict[str, Any]
+    verdict: Verdict = Field(description="As it was then, like `edited`, `source` and `by`.")
+    edited: bool
+    source: str
+    by: list[str]
+    edited_by: str | None
+    granted_by: list[str] = Field(description="The givers of the grant that approved it.")
+    rules: list[str] = Field(description="The candidate's that apply.")
+    note: str | None = Field(description="Who would be asked, or why it was not replayed.")
+
+
+class Group(BaseModel):
+    requests: list[Replayed] = []
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def count(self) -> int:
+        return len(self.requests)
+
+
+class Report(BaseModel):
+    rejections_overruled: Group = Field(
+        default_factory=Group, description="Rejected, edited or answered otherwise, then."
+    )
+    approvals_overruled: Group = Field(default_factory=Group)
+    asks_saved: Group = Field(default_factory=Group)
+    asks_added: Group = Field(default_factory=Group)
+    not_replayed: Group = Field(default_factory=Group)
+    replayed: int = 0
+    over_budget: int = Field(default=0, description="How many a spent budget would have sent on.")
+    would_ask: Counter[str] = Field(default_factory=Counter, description="How often, by whom.")
+    notes: Counter[str] = Field(
+        default_factory=Counter, description="How often a rule would not apply as written."
+    )
+
+
+class _NotKept(Exception):
+    """The message is a clause that says what."""
+
+
+class Replay:
+    """Give it every decision of a period, oldest first, with its whole state where that is kept."""
+
+    def __init__(self, candidate: Policy) -> None:
+        self._policy = candidate
+        self._report = Report()
+        self._budgeted: list[tuple[Decision, Terms, Terms]] = []
+        """Each with its terms while the budgets last, and once one is spent."""
+        every = (each for rule in candidate.rules for each in expressions_of(rule))
+        self.reads_state = any(each.reads("state") for each in every)
+
+    def add(self, decision: Decision) -> None:
+        try:
+            terms = self._terms(decision)
+        except (_NotKept, Unroutable) as why:
+            self._report.not_replayed.requests.append(_entry(decision, Terms(), str(why)))
+            return
+        self._report.replayed += 1
+        self._report.notes.update(terms.notes)
+        # Even if a budget was spent just then: another day, it would not have been.
+        if overruled := self._overruled(decision, terms):
+            overruled.requests.append(_entry(decision, terms))
+        if terms.draws:
+            spent = self._terms(decision, "its budget is spent")
+            self._budgeted.append((decision.model_copy(update={"state": {}}), terms, spent))
+        else:
+            self._count(decision, terms)
+
+    def finish(self) -> Report:
+        """Budgets are spent last, in the order of asking, which is not that of deciding."""
+        counters = BudgetCounters()
+        for decision, terms, spent in sorted(self._budgeted, key=lambda each: each[0].asked_at):
+            is_within = counters.spend(decision.asked_at.timestamp(), terms.draws)
+            self._report.over_budget += not is_within
+            self._count(decision, terms if is_within else spent)
+        self._budgeted.clear()
+        return self._report
+
+    def _count(self, decision: Decision, terms: Terms) -> None:
+        """What a grant covered is taken to be covered again, if its rule still offers grants."""
+        report, was_asked = self._report, decision.source != "policy"
+        if terms.decision is not None:
+            if was_asked:
+                report.asks_saved.requests.append(_entry(decision, terms))
+        elif not (decision.grant and terms.grants):
+            report.would_ask[_who(terms)] += 1
+            if not was_asked:
+                report.asks_added.requests.append(_entry(decision, terms, _who(terms)))
+
+    def _overruled(self, decision: Decision, terms: Terms) -> Group | None:
+        """A deadline's answer was nobody's, so nothing overrules it."""
+        answer, report = terms.decision, self._report
+        if answer is None or decision.source == "timeout" or same(answer, decision.response):
+            return None
+        if is_refusal(answer):
+            return None if decision.verdict == "rejected" else report.approvals_overruled
+        was_plain_yes = decision.verdict == "approved" and not decision.edited
+        return report.approvals_overruled if was_plain_yes else report.rejections_overruled
+
+    def _terms(self, decision: Decision, withheld: str | None = None) -> Terms:
+        facts = facts_in(decision)
+        if decision.call is not None:
+            agent = self._policy.agents.get(decision.agent) or Agent(decision.agent)
+            facts["unmatched"] = agent.unmatched
+        self._require_all_that_is_read(decision, facts)
+        try:
+            kind = None if decision.call is None else CallContent
+            content = content_from_wire(facts["content"], kind)
+        except ValueError:
+            raise _NotKept("the question is no longer kept, or cannot be read") from None
+        asked = Terms.model_validate(decision.asked_for or {})
+        return self._policy.ruled(asked, facts, content, withheld)
+
+    def _require_all_that_is_read(self, decision: Decision, facts: Facts) -> None:
+        for rule in self._policy.rules:
+            by_labels = settled_by_labels(rule.when, decision, facts)
+            for each in expressions_of(rule) if by_labels is not False else ():
+                is_settled = each is rule.when and by_labels
+                if not is_settled and (lack := lacking(each, decision)):
+                    raise _NotKept(f"rule {rule.name} reads more than the audit has: {lack}")
+
+
+def _who(terms: Terms) -> str:
+    places = terms.primary or ["the agent's recipients, or the default channel"]
+    lists = [
+        " or ".join([*e.users, *(f"@{g}" for g in e.groups), *(f"#{c}" for c in e.channels)])
+        for e in terms.approver_lists
+    ]
+    limits = [f"{terms.required} approvers"] * (terms.required > 1) + lists
+    where = ", ".join(map(readable, places))
+    return f"{where} ({'; '.join(limits)})" if limits else where
+
+
+def _entry(decision: Decision, terms: Terms, note: str | None = None) -> Replayed:
+    shared = Replayed.model_fields.keys() - {"by", "edited_by", "granted_by", "rules", "note"}
+    editor, givers = decision.edited_by, decision.grant["givers"] if decision.grant else ()
+    return Replayed(
+        **{name: getattr(decision, name) for name in shared},
+        by=[each.email or each.name for each in decision.approvers],
+        edited_by=(editor.email or editor.name) if editor else None,
+        granted_by=[each.get("email") or each["name"] for each in givers],
+        rules=list(terms.rules),
+        note=note,
+    )

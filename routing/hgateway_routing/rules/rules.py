@@ -1,0 +1,312 @@
+"""The gateway's rules, and what they make of the terms that an agent asked for.
+
+A rule that cannot be evaluated counts as matching, except that it answers nothing but no.
+`doubts.py` has what follows from the chance that it does not match.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, TypeVar
+
+from hgateway_sdk import HitlContent, HitlType, InvalidResponse
+from hgateway_sdk._protocol import PRIORITIES, Priority, is_refusal, same
+
+from ..errors import Unroutable
+from ..requests.base import Response
+from ..requests.names import named, plain_names
+from ..requests.terms import ApproverList, Terms
+from .conditions import Amount, Condition, Grouping, People, Undecided, verdicts
+from .facts import Facts
+from .intents import says_no
+
+T = TypeVar("T")
+
+_UNEVALUATED = "could not be evaluated"
+_UNFIT = "has a response that does not fit"
+
+
+@dataclass(frozen=True)
+class Budget:
+    """At most so many answers in each period or, with `sum`, so much. `by` keeps several apart."""
+
+    per: float
+    most: float
+    sum: Amount | None = None
+    by: Grouping | None = None
+
+
+@dataclass(frozen=True)
+class GrantLimits:
+    up_to: float
+    uses: int
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Its effects are named as in `Terms`."""
+
+    name: str
+    when: Condition
+    primary: tuple[str, ...] = ()
+    secondary: tuple[str, ...] = ()
+    approver_list: ApproverList | None = None
+    required: int = 1
+    requester: People | None = None
+    outside_requesters: bool = False
+    cover: bool = False
+    editable: tuple[str, ...] | None = None
+    ttl: float | None = None
+    escalates: bool = False
+    default_response: Response | None = None
+    remind_every: float | None = None
+    priority: Priority | None = None
+    decision: Response | None = None
+    budget: Budget | None = None
+    grants: GrantLimits | None = None
+
+    @property
+    def sets_approvers(self) -> bool:
+        return bool(self.approver_list or self.requester) or self.required > 1
+
+    @property
+    def refuses(self) -> bool:
+        return is_refusal(self.decision)
+
+    def fails_to_refuse(self, content: HitlContent[Any]) -> bool:
+        """Whether it was meant to, but has a slip such as `Reject` for `reject`."""
+        if self.decision is None or not says_no(self.decision):
+            return False
+        try:
+            content.validate_response(self.decision)
+        except InvalidResponse:
+            return True
+        return False
+
+
+@dataclass(frozen=True)
+class Match:
+    rule: Rule
+    facts: Facts
+    doubt: str | None = None
+    """Why the rule could not be evaluated, if so."""
+
+
+def matches(rules: Sequence[Rule], facts: Facts) -> list[Match]:
+    """Return the rules that apply, or may, in the order given."""
+    found = [
+        Match(rule, facts, None if verdict is True else str(verdict))
+        for rule, verdict in zip(rules, verdicts([r.when for r in rules], facts), strict=True)
+        if verdict is not False
+    ]
+    return with_unmatched(found, facts)
+
+
+def with_unmatched(found: list[Match], facts: Facts) -> list[Match]:
+    """Add the agent's setting for unmatched calls. Only a certain match escapes `deny`."""
+    setting = facts.get("unmatched", "ask")
+    if (setting == "allow" and not found) or (setting == "deny" and all(m.doubt for m in found)):
+        return [*found, Match(_for_unmatched_calls(setting), facts)]
+    return found
+
+
+@cache
+def _for_unmatched_calls(setting: str) -> Rule:
+    decision = {"decision": "approve" if setting == "allow" else "reject"}
+    return Rule(f"unmatched: {setting}", Condition("true"), decision=decision)
+
+
+def with_safeguards(terms: Terms, match: Match) -> Terms:
+    """`terms`, held to the rule's approvers and editable keys as well. Nothing is loosened."""
+    rule = match.rule
+    if rule.editable is not None:
+        allowed = rule.editable if terms.editable is None else terms.editable
+        terms = terms.but(editable=tuple(key for key in allowed if key in rule.editable))
+    if not rule.sets_approvers:
+        return terms
+    listed = rule.approver_list.with_backup().users if rule.approver_list else ()
+    guests = (*named((*rule.primary, *rule.secondary), "@"), *listed)
+    if (rule.approver_list or rule.required > 1) and not rule.cover:
+        terms = terms.but(cover=False)
+    terms = terms.but(
+        approver_lists=_union(terms.approver_lists, filter(None, [rule.approver_list])),
+        required=max(terms.required, rule.required),
+        guest_lists=_union(terms.guest_lists, [guests]),
+    )
+    try:
+        requesters = plain_names(rule.requester.named(match.facts)) if rule.requester else ()
+    except Undecided as reason:
+        return only_refusable(terms, f"rule {rule.name} cannot tell who requested it: {reason}")
+    known = () if rule.outside_requesters else requesters
+    return terms.but(
+        requesters=_union(terms.requesters, requesters),
+        known_requesters=_union(terms.known_requesters, known),
+    )
+
+
+def routing_rules(found: Sequence[Match]) -> list[Rule]:
+    """Every rule's approvers have to see the card. Without any, the first rule has its way."""
+    guards = [each.rule for each in found if each.rule.sets_approvers and each.rule.primary]
+    return guards or [each.rule for each in _leading(found, lambda rule: rule.primary)]
+
+
+def only_refusable(terms: Terms, why: str) -> Terms:
+    return terms.but(only_refusable=terms.only_refusable or why)
+
+
+def asks_consent(content: HitlContent[Any]) -> bool:
+    """Say whether an answer lets something go ahead, and is not just a choice or some facts."""
+    return content.type in (HitlType.APPROVAL, HitlType.EDIT) or content._refusal is not None
+
+
+def faults(terms: Terms) -> dict[str, str]:
+    """The notes that may be of a slip in a rule, by their words up to the details."""
+    # Where it can only be refused, the request's own alert says why.
+    kinds = (_UNEVALUATED,) if terms.only_refusable else (_UNEVALUATED, _UNFIT)
+    return {
+        note.partition(kind)[0] + kind: note
+        for note in terms.notes
+        for kind in kinds
+        if kind in note
+    }
+
+
+def apply_rules(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
+    """Raises `Unroutable` if a rule's safeguard cannot be kept for this content."""
+    return _Combination(asked, found, content).terms()
+
+
+class _Combination:
+    def __init__(self, asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> None:
+        self._terms = asked
+        self._found = found
+        self._rules = [match.rule for match in found]
+        self._guards = [rule for rule in self._rules if rule.sets_approvers]
+        self._content = content
+        self._agent_has_approvers = bool(asked.approver_lists) or asked.required > 1
+        self._notes = [
+            f"Rule {match.rule.name} {_UNEVALUATED}: {match.doubt}."
+            for match in found
+            if match.doubt
+        ]
+
+    def terms(self) -> Terms:
+        decided = self._refusal() or self._answer()
+        if decided is None:
+            self._set_approvers()
+            self._set_recipients()
+            self._set_timers()
+            if priorities := [rule.priority for rule in self._rules if rule.priority]:
+                self._change(priority=max(priorities, key=PRIORITIES.index))
+            self._change(rules=tuple(rule.name for rule in self._rules))
+        return (decided or self._terms).but(notes=tuple(self._notes))
+
+    def _refusal(self) -> Terms | None:
+        for rule in self._rules:
+            if rule.refuses:
+                try:
+                    refusal = self._content.validate_response(rule.decision)
+                except InvalidResponse as error:
+                    problem = f"refuses this question, but not with a response to it ({error})"
+                    raise _unfit(rule, problem) from None
+                return Terms(decision=refusal, rules=(rule.name,))
+        return None
+
+    def _answer(self) -> Terms | None:
+        """An outright answer stands only if nothing at all speaks against it."""
+        deciders = [match for match in self._found if match.rule.decision is not None]
+        answers = [self._fitted(match.rule, match.rule.decision) for match in deciders]
+        certain = tuple(match.rule.name for match in deciders if not match.doubt)
+        if not certain or None in answers:
+            return None
+        if self._guards or self._agent_has_approvers:
+            self._notes.append(f"Rule {certain[0]} does not decide: the request has approvers.")
+        elif not all(same(answer, answers[0]) for answer in answers):
+            self._notes.append(f"Rule {certain[0]} does not decide: another rule disagrees.")
+        else:
+            return Terms(decision=answers[0], rules=certain)
+        return None
+
+    def _set_approvers(self) -> None:
+        for rule in self._guards:
+            if rule.required > 1 and self._content._refusal is None:
+                raise _unfit(
+                    rule,
+                    f"needs {rule.required} approvers, which takes content that can be refused: "
+                    "a confirmation, or an approval with a choice whose key is 'reject'",
+                )
+        self._change(cover=any(each.rule.cover and not each.doubt for each in self._found))
+        for match in self._found:
+            self._terms = with_safeguards(self._terms, match)
+            if match.rule.fails_to_refuse(self._content):
+                why = f"rule {match.rule.name} means to refuse it, but its `decide` does not fit"
+                self._terms = only_refusable(self._terms, why)
+
+    def _set_recipients(self) -> None:
+        if routers := routing_rules(self._found):
+            primary = tuple(dict.fromkeys(to for rule in routers for to in rule.primary))
+            # The agent's secondary recipients go too, or its TTL would undo the rule.
+            self._change(primary=primary, secondary=())
+        for rule in (*routers, *self._rules):
+            if rule.secondary:
+                self._change(secondary=rule.secondary)
+                break
+
+    def _set_timers(self) -> None:
+        terms = self._terms
+        if reminders := [rule.remind_every for rule in self._rules if rule.remind_every]:
+            self._change(remind_every=min(reminders))
+        if timers := _leading(self._found, lambda rule: rule.ttl):
+            refusing = (m for m in timers if self._content._is_refusal(m.rule.default_response))
+            timer = next(refusing, timers[0])
+            rule = timer.rule
+            default = self._fitted(rule, rule.default_response)
+            self._change(ttl=rule.ttl, escalates=rule.escalates, default_response=default)
+            others = [guard for guard in self._guards if guard is not rule]
+            if timer.doubt or others or self._agent_has_approvers or terms.only_refusable:
+                self._time_out_only_to_refuse()
+            return
+        has_backup = any(each.backup for each in terms.approver_lists)
+        if terms.escalates and terms.ttl and (has_backup or not terms.secondary):
+            # The agent's own TTL cannot admit a rule's backup. Where it forwards to nobody, the
+            # default response must not come any sooner.
+            self._change(escalates=False, ttl=2 * terms.ttl)
+        if self._guards or terms.only_refusable or (self._rules and asks_consent(self._content)):
+            self._time_out_only_to_refuse()
+
+    def _time_out_only_to_refuse(self) -> None:
+        default = self._terms.default_response
+        if default is not None and not self._content._is_refusal(default):
+            self._notes.append("The default response is dropped: only a person may give it.")
+            self._change(default_response=None)
+        if self._terms.default_response is None and not self._terms.escalates:
+            self._change(ttl=None)
+
+    def _fitted(self, rule: Rule, response: Response | None) -> Response | None:
+        if response is None:
+            return None
+        try:
+            fitted: Response = self._content.validate_response(response)
+        except InvalidResponse as error:
+            self._notes.append(f"Rule {rule.name} {_UNFIT} ({error}).")
+            return None
+        return fitted
+
+    def _change(self, **fields: Any) -> None:
+        self._terms = self._terms.but(**fields)
+
+
+def _leading(found: Sequence[Match], has_effect: Callable[[Rule], object]) -> list[Match]:
+    """The rules that may be the first with an effect: one in doubt displaces none after it."""
+    found = [match for match in found if has_effect(match.rule)]
+    certain = next((index for index, each in enumerate(found) if not each.doubt), len(found))
+    return found[: certain + 1]
+
+
+def _union(first: Iterable[T], second: Iterable[T]) -> tuple[T, ...]:
+    return tuple(dict.fromkeys((*first, *second)))
+
+
+def _unfit(rule: Rule, problem: str) -> Unroutable:
+    remedy = "Change the content, or narrow the rule's `when`"
+    return Unroutable({"content": f"the gateway's rule {rule.name} {problem}. {remedy}"})

@@ -1,0 +1,301 @@
+"""Requests in Redis. Every change is one compare-and-set of a whole transition."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from hgateway_sdk._protocol import CallContent, content_from_wire, content_to_wire
+
+from ..allowances import store as allowances
+from ..audit.statistics import counts_for
+from ..calls.markers import marker_for, marker_name
+from ..conversations import lifecycle as exchanges
+from ..digests import grouping as digests
+from ..errors import UnknownRequest, UnreadableRecord
+from ..requests import indexes, lifecycle
+from ..requests.events import Event
+from ..requests.lists import Lists
+from ..requests.records import FORMAT, Request
+from ..requests.transition import Transition
+from ..rules.agents import Agent
+from ..rules.facts import Facts, stored_facts, with_large_values
+from . import admission
+from .keyspace import Keyspace
+from .retention import Retention as Retention
+
+RECENT_DECISIONS = 20
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A request as it stood at `now`."""
+
+    request: Request
+    version: int
+    now: float
+
+
+class Store:
+    def __init__(
+        self, keyspace: Keyspace, retention: Retention, observe: Callable[[Transition], None]
+    ) -> None:
+        self._keyspace = keyspace
+        self._retention = retention
+        self._observe = observe
+        self._load = keyspace.script("store/load")
+        shared = (
+            "jobs/_lanes",
+            "requests/_lists",
+            "audit/_counts",
+            "allowances/_allowances",
+            "calls/_markers",
+        )
+        self._commit = keyspace.script(*shared, "requests/relist", "store/commit")
+        self._create = keyspace.script(
+            *shared, "store/_memory", "store/admit", "requests/relist", "store/commit"
+        )
+        self.lists = Lists(keyspace, retention)
+
+    async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
+        """Those of the requests that exist, and the time. Raises `UnreadableRecord`."""
+        (seconds, microseconds), *found = await self._load(*ids)
+        now, loaded = int(seconds) + int(microseconds) / 1e6, []
+        for request_id, version, *stored in found:
+            if (request := _parse(*stored)) is None:
+                raise UnreadableRecord(request_id)
+            loaded.append(Loaded(request, int(version), now))
+        return loaded, now
+
+    async def load(self, request_id: str) -> Loaded:
+        found, _ = await self.load_all([request_id])
+        if not found:
+            raise UnknownRequest(request_id)
+        return found[0]
+
+    async def get(self, request_id: str) -> Request:
+        return (await self.load(request_id)).request
+
+    async def get_all(self, ids: Sequence[str]) -> list[Request]:
+        return [each.request for each in (await self.load_all(ids))[0]]
+
+    async def get_readable(self, ids: Sequence[str]) -> dict[str, Request | None]:
+        """For lists, which one record must not break: `None` stands for each unreadable one."""
+        _, *found = await self._load(*ids)
+        return {request_id: _parse(*stored) for request_id, _, *stored in found}
+
+    async def load_readable(self, ids: Sequence[str]) -> dict[str, Loaded]:
+        (seconds, microseconds), *found = await self._load(*ids)
+        now = int(seconds) + int(microseconds) / 1e6
+        parsed = ((_parse(*stored), int(version)) for _, version, *stored in found)
+        return {each.id: Loaded(each, version, now) for each, version in parsed if each}
+
+    async def graph_state(self, request_id: str) -> Any:
+        stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
+        return from_json(stored) if stored else {}
+
+    async def facts(self, request: Request) -> Facts:
+        """Load all that rules read of a request. Raises `UnknownRequest`."""
+        facts = stored_facts(request, await self.graph_state(request.id))
+        large = await self._large(request)
+        return with_large_values(facts, **large) if large else facts
+
+    async def large_values(self, request: Request) -> dict[str, Any]:
+        """Load the whole of each argument that a call's card abridges. Raises `UnknownRequest`."""
+        return dict((await self._large(request)).get("values", {}))
+
+    async def _large(self, request: Request) -> Any:
+        if not getattr(request.content, "large", None):
+            return {}
+        redis: Any = self._keyspace.redis
+        if stored := await redis.hget(self._keyspace.key("request", request.id), "large"):
+            return from_json(stored)
+        raise UnknownRequest(request.id)
+
+    async def conversation(self, request: Request) -> list[exchanges.Turn]:
+        redis: Any = self._keyspace.redis
+        key = self._keyspace.key("messages", request.id)
+        return exchanges.turns(request, await redis.hgetall(key) if request.exchanges else {})
+
+    async def create(self, request: Request, state: Any, agent: Agent | None) -> Request | None:
+        """Store a new request within the agent's limits, or else the default ones.
+
+        Returns `None` if it was there already. Raises `TooManyOpenRequests` or `Withheld`.
+        """
+        step, agent = lifecycle.opened(request), agent or Agent(request.agent)
+        content = content_to_wire(request.content) | {"tool_args": request.tool_args}
+        if request.earlier_content:
+            content["earlier"] = content_to_wire(request.earlier_content)
+        is_open, is_named = not step.request.outcome, bool(request.call and request.call.is_named)
+        asking = admission.asking_for(request.id, agent, is_open=is_open, is_named=is_named)
+        arguments = self._arguments(step, 0, _as_json(content), _as_json(state))
+        large = [_as_json(request.large_values)] if request.large_values else []
+        result = await self._create(*arguments, asking, *large)
+        if isinstance(result, list):
+            raise admission.refusal(agent, *result)
+        if isinstance(result, int):
+            raise allowances.withheld(step, result)
+        if result != "COMMITTED":
+            return None
+        self._observe(step)
+        return step.request
+
+    async def apply(self, subject: str | Loaded, event: Event) -> Transition:
+        """Apply an event to the request as it is now, however many others are doing the same.
+
+        Pass a `Loaded` only if it was read when the event came: its time is taken for the event's.
+        """
+        loaded = await self.load(subject) if isinstance(subject, str) else subject
+        is_paused = False
+        while True:
+            step = lifecycle.apply(loaded.request, event, loaded.now, is_paused=is_paused)
+            if step.is_empty:
+                return step
+            result = await self._commit(*self._arguments(step, loaded.version))
+            if result == "COMMITTED":
+                self._observe(step)
+                return step
+            if isinstance(result, int) and step.draws:
+                raise allowances.withheld(step, result)
+            is_paused |= result == 0
+            loaded = await self.load(loaded.request.id)
+
+    async def attempt(self, subject: str | Loaded, event: Event) -> Request:
+        """Apply an event for someone who is to be told if it is not accepted. Raises `Denied`."""
+        step = await self.apply(subject, event)
+        if step.denial:
+            raise step.denial
+        return step.request
+
+    def _arguments(
+        self, step: Transition, version: int, content: bytes = b"", state: bytes = b""
+    ) -> tuple[bytes, ...]:
+        plan = to_json(self._plan(step, version))
+        record = b"" if step.request is step.before else _serialize(step)
+        return plan, record, content, state, self.lists.move(step, version)
+
+    def _plan(self, step: Transition, version: int) -> dict[str, Any]:
+        request = step.request
+        about = {
+            "at": round(step.now, 3),
+            "request": request.id,
+            "agent": request.agent,
+            "key": request.question.hitl_key,
+        }
+        commands = self._indexing(step) + allowances.grant_counting(step, self._keyspace)
+        commands += self._conversing(step)
+        if request.outcome:
+            commands += [*self._expiry(step), *self._closing(step)]
+        events = [about | event for event in step.audit]
+        counts = counts_for(events, self._retention)
+        return ({"counts": counts} if counts else {}) | {
+            "id": request.id,
+            "version": version,
+            **allowances.spending(step),
+            **_marking(step),
+            "audit": [to_json(event).decode() for event in events],
+            "audit_retention": int(self._retention.audit * 1000),
+            "commands": [[str(word) for word in command] for command in commands],
+            "jobs": [
+                {"queue": job.queue, "lane": job.lane, "name": job.name, "priority": job.priority}
+                | ({} if due is None else {"due": str(_milliseconds(due, step.now))})
+                for job, due in step.work.items()
+            ],
+        }
+
+    def _indexing(self, step: Transition) -> list[tuple[object, ...]]:
+        old, new = indexes.entries(step.before), indexes.entries(step.request)
+        key = self._keyspace.key
+        commands: list[tuple[object, ...]] = [
+            ("ZREM", key(index), member) for index, member in old.keys() - new.keys()
+        ]
+        for (index, member), score in new.items():
+            if old.get((index, member)) != score:
+                commands.append(("ZADD", key(index), score, member))
+                if digests.can_outlive_requests(index):
+                    commands.append(("EXPIRE", key(index), math.ceil(self._retention.finished)))
+        return commands
+
+    def _conversing(self, step: Transition) -> list[tuple[object, ...]]:
+        """Store new words, and wake the agent if it polls for them."""
+        key, request_id = self._keyspace.key, step.request.id
+        stored: list[tuple[object, ...]] = [
+            ("HSET", key("messages", request_id), name, text) for name, text in step.words.items()
+        ]
+        return stored and [*stored, ("PUBLISH", key("signals"), request_id)]
+
+    def _expiry(self, step: Transition) -> list[tuple[object, ...]]:
+        key, kept = self._keyspace.key, self._retention
+        lifetimes = dict.fromkeys(("request", "content", "state"), kept.finished)
+        lifetimes["history"] = kept.audit
+        if step.request.exchanges:
+            lifetimes["messages"] = kept.finished
+        was, becomes = (
+            each is not None and indexes.stage(each) == "finished"
+            for each in (step.before, step.request)
+        )
+        if was == becomes:
+            return []
+        if was:
+            return [("PERSIST", key(part, step.request.id)) for part in lifetimes]
+        return [
+            ("ZREMRANGEBYSCORE", key("stage:finished"), "-inf", step.now - kept.finished),
+            *(
+                ("PEXPIRE", key(part, step.request.id), math.ceil(seconds * 1000))
+                for part, seconds in lifetimes.items()
+            ),
+        ]
+
+    def _closing(self, step: Transition) -> list[tuple[object, ...]]:
+        """Wake whoever waits for the outcome, and note it among its responders' decisions."""
+        request, key = step.request, self._keyspace.key
+        if request.outcome is None or (step.before and step.before.outcome):
+            return []
+        commands: list[tuple[object, ...]] = [("PUBLISH", key("signals"), request.id)]
+        for responder in request.outcome.responders if request.outcome.source == "human" else ():
+            decisions = key("decisions", responder.id)
+            commands += [
+                ("LPUSH", decisions, request.id),
+                ("LTRIM", decisions, 0, RECENT_DECISIONS - 1),
+                ("EXPIRE", decisions, math.ceil(self._retention.finished)),
+            ]
+        return commands
+
+
+def _marking(step: Transition) -> dict[str, Any]:
+    if (marker := marker_for(step.request)) == marker_for(step.before) or marker is None:
+        return {}
+    return {"marker": [marker_name(step.request.id), str(marker)]}
+
+
+def _milliseconds(due: float, now: float) -> int:
+    """Work due now can be claimed at once, and a timer is never claimed before its time."""
+    return math.ceil(due * 1000) if due > now else math.floor(due * 1000)
+
+
+def _as_json(value: Any) -> bytes:
+    return to_json(value, inf_nan_mode="strings")
+
+
+def _serialize(step: Transition) -> bytes:
+    fields = step.request.model_dump(mode="json", exclude_defaults=True)
+    if step.before:
+        # An event's values go in unchecked, and a record that cannot be read back is lost for good.
+        Request.model_validate({**fields, "content": step.request.content})
+    return to_json({"format": FORMAT, **fields})
+
+
+def _parse(record: str, content: str) -> Request | None:
+    """`None` for a later format, or a value that this release has no meaning for."""
+    with suppress(ValueError, KeyError, TypeError):
+        if (fields := from_json(record))["format"] <= FORMAT:
+            wire = from_json(content)
+            kind = CallContent if "call" in fields else None
+            fields |= {"content": content_from_wire(wire, kind), "tool_args": wire.get("tool_args")}
+            if "earlier" in wire:
+                fields["earlier_content"] = content_from_wire(wire["earlier"])
+            return Request.model_validate(fields)
+    return None
