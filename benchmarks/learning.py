@@ -17,7 +17,7 @@ from hgateway_routing.rules.conditions import Condition
 from hgateway_routing.rules.hindsight import facts_in
 from hgateway_routing.rules.learning.learner import Learner
 from hgateway_routing.rules.learning.suggestions import Suggestions
-from hgateway_sdk._protocol import call_content
+from hgateway_sdk._shared import call_content
 
 Values = dict[str, Any]
 

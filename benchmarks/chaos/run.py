@@ -12,8 +12,8 @@ import aiohttp
 
 import hgateway_sdk as hg
 from hgateway_sandbox import Sandbox
-from hgateway_sdk._masking.patterns import Masking
-from hgateway_sdk._registrar import Registrar
+from hgateway_sdk._client.registrar import Registrar
+from hgateway_sdk._protocol.masking.patterns import Masking
 from hgateway_server.manifest import manifest
 from tests.support.harness import REGISTER
 from tests.support.pacing import SLACK_SPEED

@@ -24,7 +24,7 @@ from hgateway_routing.requests.records import Card, Outcome, Request
 from hgateway_routing.requests.terms import ApproverList, Terms
 from hgateway_routing.rules.agents import Policy
 from hgateway_routing.rules.rules import Rule
-from hgateway_sdk._protocol import Question
+from hgateway_sdk._shared import Question
 
 from .client import BAD_TOKEN, ORG_WIDE, RateLimited, Rejected, Slack, SlackFailure
 from .directory import directories

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from hgateway_sdk import ModifiableField, ToolArg
-from hgateway_sdk._protocol import is_number, same
+from hgateway_sdk._shared import is_number, same
 
 from .lines import Line, Span, bold, code, italic, line, struck
 from .text import as_json, clip, in_words, one_line, series

@@ -7,7 +7,7 @@ from typing import Any
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 from hgateway_sdk import HitlContent
-from hgateway_sdk._protocol import content_to_wire, is_refusal, same
+from hgateway_sdk._shared import content_to_wire, is_refusal, same
 
 from . import changes
 from .lines import Line, bold, line

@@ -7,7 +7,7 @@ from hgateway_routing.people.recipients import all_away
 from hgateway_routing.requests.base import Responder, Response
 from hgateway_routing.requests.records import Card, Outcome, Request, Vote
 from hgateway_routing.requests.terms import ApproverList
-from hgateway_sdk._protocol import identity_in, same
+from hgateway_sdk._shared import identity_in, same
 
 from .sentences import Sentence, survives_mrkdwn
 from .text import escape, mention, ping, series, when

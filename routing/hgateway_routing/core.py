@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from hgateway_sdk._protocol import Masking
+from hgateway_sdk._shared import Masking
 
 from .allowances.grants import GrantActions
 from .allowances.store import AllowanceStore

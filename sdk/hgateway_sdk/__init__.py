@@ -1,7 +1,7 @@
 """Ask a person from inside an agent: `import hgateway_sdk as hg`."""
 
-from ._calls.verdict import CallDenied, Verdict
 from ._cascade import CLEAR_FEATURE, FeatureKeywords
+from ._client.transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._content import (
     ApprovalContent,
     BinaryApprovalContent,
@@ -19,7 +19,6 @@ from ._content import (
     ToolArgsEditContent,
 )
 from ._content_base import HitlContent, HitlSubType, HitlType
-from ._drivers.messages import QuestionedRequest
 from ._entry.ask import aask, ask
 from ._entry.client import GatewayClient, init, raise_interrupt
 from ._entry.gate import agate, gate, report
@@ -64,9 +63,12 @@ from ._features import (
     TtlForwardNeedsSecondary,
 )
 from ._fields import Choice, FieldType, FormField, FreetextInput, ModifiableField, ToolArg
+from ._gate.verdict import CallDenied, Verdict
 from ._langgraph.call import last_resolution
 from ._langgraph.node import hitl_node
 from ._langgraph.worker import Worker
+from ._protocol.messages import QuestionedRequest
+from ._protocol.spec import HitlSpec, RuntimeContext, spec_to_wire
 from ._responses import (
     BinaryApprovalResponse,
     ConfirmContextResponse,
@@ -79,8 +81,6 @@ from ._responses import (
     SingleDecisionResponse,
     ToolArgsEditResponse,
 )
-from ._spec import HitlSpec, RuntimeContext, spec_to_wire
-from ._transport import Ack, GatewayTransport, HttpGatewayTransport
 from ._wire import Resolution
 from .config import load_settings
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from ._content_base import HitlContent, TResp, content_to_wire
-from ._coverage import bound_content_digest, state_digest
 from ._errors import ContentChanged, InvalidResponse
 from ._features import RunFeatures
+from ._protocol.coverage import bound_content_digest, state_digest
 from ._wire import Envelope, Resolution, content_digest
 
 log = logging.getLogger("hgateway_sdk")

@@ -21,7 +21,7 @@ from ._fields import (
     is_text,
     same,
 )
-from ._limits import MAX_CHOICES, MAX_FIELDS, MAX_OPTIONS
+from ._protocol.limits import MAX_CHOICES, MAX_FIELDS, MAX_OPTIONS
 
 _Distinct = AfterValidator(distinct_keys)
 _Choices = Annotated[list[Choice], Field(min_length=1, max_length=MAX_CHOICES), _Distinct]

@@ -11,7 +11,7 @@ from pydantic.dataclasses import dataclass
 
 from ._errors import InvalidResponse
 from ._fields import NO_UNKNOWN_KEYWORDS, NotBlank
-from ._limits import MAX_CONTENT_BYTES, MAX_TEXT
+from ._protocol.limits import MAX_CONTENT_BYTES, MAX_TEXT
 
 TResp = TypeVar("TResp", covariant=True)
 

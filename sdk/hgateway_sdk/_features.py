@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, ConfigDict, with_config
 
 from ._content_base import HitlContent
 from ._errors import FeatureValidationError, InvalidResponse
-from ._limits import MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
+from ._protocol.limits import MAX_KEY, MAX_RECIPIENTS, MAX_TTL_SECONDS
 
 # A safeguard that the gateway does not understand is refused, not ignored.
 _no_unknown_keys = with_config(ConfigDict(extra="forbid"))

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, ConfigDict, Field, model_validator
 from pydantic.dataclasses import dataclass
 from pydantic_core import from_json, to_json
 
-from ._limits import MAX_HINT, MAX_KEY, MAX_LABEL, MAX_OPTIONS
+from ._protocol.limits import MAX_HINT, MAX_KEY, MAX_LABEL, MAX_OPTIONS
 
 # A misspelt keyword is an error in Python. The wire overrides this, to allow newer clients.
 NO_UNKNOWN_KEYWORDS = ConfigDict(extra="forbid")

@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
 
 from ._content_base import HitlContent, content_from_wire
-from ._coverage import Coverage, is_refusal
 from ._features import RunFeatures, without_empty_lists
 from ._fields import Key, NotBlank
-from ._limits import MAX_REASON, MAX_REPLACED, MAX_RETURNED
-from ._reasons import Reason
+from ._protocol.coverage import Coverage, is_refusal
+from ._protocol.limits import MAX_REASON, MAX_REPLACED, MAX_RETURNED
+from ._protocol.reasons import Reason
 
 SPEC_VERSION = "1.1"
 

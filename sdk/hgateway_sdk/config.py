@@ -7,7 +7,7 @@ from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from ._errors import GatewayBootstrapError, validation_problems
-from ._masking.patterns import Arguments, Masking
+from ._protocol.masking.patterns import Arguments, Masking
 
 __all__ = ["Settings", "load_settings"]
 

@@ -5,8 +5,8 @@ from typing import Any, TypeVar, Unpack
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest
 
-from ._calls.adapting import Options, names
 from ._cascade import FeatureKeywords, Features, layer
+from ._frameworks.adapting import Options, names
 from ._frameworks.langchain_calls import GatedCall, Reply, checking_models
 from ._frameworks.langchain_models import check_tools
 

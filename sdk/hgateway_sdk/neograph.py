@@ -6,9 +6,9 @@ from typing import Any, Unpack
 from ._answer import Answer
 from ._cascade import FeatureKeywords, Features, layer
 from ._content_base import HitlContent, TResp
-from ._drivers.neograph import ANSWERS, TypedQuestion
+from ._frameworks.neograph_run import ANSWERS, TypedQuestion
 from ._langgraph.call import remember
-from ._spec import check_question
+from ._protocol.spec import check_question
 from ._wire import Envelope
 
 __all__ = ["raise_interrupt"]

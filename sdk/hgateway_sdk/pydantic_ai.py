@@ -16,11 +16,11 @@ from pydantic_ai.messages import ToolCallPart, ToolReturnPart
 from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.output import OutputContext
 
-from ._calls.adapting import Options, calling, judge, names, reporting_errors, wrapping
-from ._calls.verdict import CallDenied, Verdict, invalid
 from ._cascade import FeatureKeywords, Features, layer
 from ._frameworks import pydantic_outputs  # noqa: F401
+from ._frameworks.adapting import Options, calling, judge, names, reporting_errors, wrapping
 from ._frameworks.pydantic_tools import Args, Bookmark, proposed_call, tool_of
+from ._gate.verdict import CallDenied, Verdict, invalid
 
 __all__ = ["Gate"]
 

@@ -10,10 +10,10 @@ from enum import Enum
 from typing import Any, Final, Literal
 
 from ._answer import Answer, scripted
-from ._calls.content import CallContent
 from ._content_base import HitlContent
 from ._errors import HGatewayError, InvalidResponse
 from ._features import RunFeatures
+from ._protocol.call_content import CallContent
 from ._wire import Resolution
 
 __all__ = ["ALLOW", "DENY", "TIMEOUT", "Asked", "Resolved", "ScriptError", "scripted_answers"]

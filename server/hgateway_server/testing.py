@@ -17,7 +17,7 @@ import httpx
 import hgateway_sdk as hg
 from hgateway_routing.rules.agents import Agent, key_hash
 from hgateway_sandbox import Refused
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     CallArguments,
     CallStatus,
     Masking,

@@ -11,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import interrupt
 
 import hgateway_sdk as hg
-from hgateway_sdk._drivers.api import GatewayApi
+from hgateway_sdk._client.api import GatewayApi
 
 
 def reach(point):

@@ -10,7 +10,7 @@ from langgraph.types import interrupt
 from langgraph_api.serde import json_dumpb
 from pydantic import BaseModel, ConfigDict, RootModel
 
-from hgateway_sdk._protocol import Masking, content_to_wire, dialogue_for
+from hgateway_sdk._shared import Masking, content_to_wire, dialogue_for
 from tests.agents.support import click, in_turn
 
 FLAGS = {"allow_accept": True, "allow_edit": True, "allow_ignore": True, "allow_respond": False}

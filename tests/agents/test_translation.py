@@ -12,10 +12,10 @@ from pydantic import BaseModel, Field, TypeAdapter
 import hgateway_sdk as hg
 from hgateway_sdk._drivers.dialogue import follow, interrupt_identity
 from hgateway_sdk._langgraph.interrupts import shapes
-from hgateway_sdk._masking.patterns import Masking
-from hgateway_sdk._masking.state import outgoing_state
-from hgateway_sdk._masking.unmasking import MaskDisturbed, unmasked
-from hgateway_sdk._reasons import Reason
+from hgateway_sdk._protocol.masking.patterns import Masking
+from hgateway_sdk._protocol.masking.state import outgoing_state
+from hgateway_sdk._protocol.masking.unmasking import MaskDisturbed, unmasked
+from hgateway_sdk._protocol.reasons import Reason
 from hgateway_sdk._wire import Envelope, Status
 
 MOVED_ON = Reason.MOVED_ON.sentence

@@ -4,7 +4,7 @@ from hypothesis import reject
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_sdk import _limits as limits
+from hgateway_sdk._protocol import limits
 
 _AWKWARD = [
     *("word ", "😀", "漢", "שלום ", "&", "<!here>", '"', "\\", " ", "\n", "\r\n", "\u202e", "\x00"),

@@ -3,8 +3,8 @@
 import pytest
 
 from hgateway_present.views.base import _VIEWS
-from hgateway_sdk._calls.content import CallContent
 from hgateway_sdk._content_base import CONTENT_TYPES
+from hgateway_sdk._protocol.call_content import CallContent
 from tests.bot.gallery import examples
 from tests.bot.samples import open_modal
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_sdk._protocol import Masking, hides_only_credentials, masked_whole
+from hgateway_sdk._shared import Masking, hides_only_credentials, masked_whole
 from tests.agents.support import click, fill_in
 from tests.calls.support import allow, deny
 

@@ -17,7 +17,7 @@ import pytest
 from slack_sdk.signature import SignatureVerifier
 
 from hgateway_sandbox.link import Link
-from hgateway_sdk._limits import MAX_BODY_BYTES
+from hgateway_sdk._protocol.limits import MAX_BODY_BYTES
 from tests.faults.mutations import ODDITIES, garbled, mutated
 from tests.support.harness import REGISTER, body, eventually
 from tests.support.replicas import Replica

@@ -6,7 +6,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_routing.requests.records import FORMAT
-from hgateway_sdk._protocol import Reason, Status
+from hgateway_sdk._shared import Reason, Status
 from tests.operations.support import Admin, hgateway
 from tests.support.harness import ADMIN_TOKEN, eventually
 

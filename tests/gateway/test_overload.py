@@ -12,8 +12,8 @@ from structlog.testing import capture_logs
 
 import hgateway_sdk as hg
 from hgateway_routing.errors import RoutingError
-from hgateway_sdk._drivers import api
-from hgateway_sdk._limits import MAX_BODY_BYTES
+from hgateway_sdk._client import api
+from hgateway_sdk._protocol.limits import MAX_BODY_BYTES
 from hgateway_server.api import admission, common
 from hgateway_server.api.common import Overloaded
 from tests.support.harness import REGISTER, body, eventually

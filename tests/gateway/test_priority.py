@@ -4,7 +4,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_sdk._cascade import features_for
-from hgateway_sdk._spec import feature_to_wire
+from hgateway_sdk._protocol.spec import feature_to_wire
 from tests.support.harness import body
 from tests.support.pacing import reopen, shut
 

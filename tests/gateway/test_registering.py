@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from hgateway_sdk._limits import MAX_BODY_BYTES
+from hgateway_sdk._protocol.limits import MAX_BODY_BYTES
 from tests.support.harness import REGISTER, body
 from tests.support.servers import ROOT
 

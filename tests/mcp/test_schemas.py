@@ -5,7 +5,7 @@ from typing import Literal
 import pytest
 from pydantic import BaseModel, Field, create_model
 
-from hgateway_sdk._calls.schemas import conformed, without_null_defaults
+from hgateway_sdk._gate.schemas import conformed, without_null_defaults
 
 
 class Options(BaseModel):
@@ -146,7 +146,7 @@ def test_only_a_null_that_somebody_wrote_is_sent():
 
 
 def test_a_long_list_is_not_refused_for_its_length(monkeypatch):
-    monkeypatch.setattr("hgateway_sdk._calls.schemas.MOST_STEPS", 100)
+    monkeypatch.setattr("hgateway_sdk._gate.schemas.MOST_STEPS", 100)
     args = {"x": list(range(1000))}
 
     assert conformed(args, taking(list[int])) == args

@@ -4,7 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
-from hgateway_sdk._protocol import Registration, content_digest
+from hgateway_sdk._shared import Registration, content_digest
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.settings import load_settings
 from tests.support.command import hgateway as hgateway

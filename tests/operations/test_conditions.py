@@ -6,8 +6,8 @@ import pytest
 
 from hgateway_routing.rules.conditions import Condition, Undecided
 from hgateway_routing.threads import off_loop
-from hgateway_sdk._masking.patterns import Masking
-from hgateway_sdk._masking.state import outgoing_state
+from hgateway_sdk._protocol.masking.patterns import Masking
+from hgateway_sdk._protocol.masking.state import outgoing_state
 
 
 def holds(source, **state):

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage, AIMessageChunk, HumanMessage, ToolMessage
 from pydantic import BaseModel, ConfigDict, SecretStr, TypeAdapter, ValidationError
 
-from hgateway_sdk._masking.patterns import Masking
-from hgateway_sdk._masking.state import MAX_STATE_BYTES, described, outgoing_state
+from hgateway_sdk._protocol.masking.patterns import Masking
+from hgateway_sdk._protocol.masking.state import MAX_STATE_BYTES, described, outgoing_state
 
 ID = "651ddff4-9c25-70c1-54c2-2a3e9becd815"
 # Put together here, so that secret scanners do not take this file for a leak.

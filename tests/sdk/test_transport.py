@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk._http import retry_delay
+from hgateway_sdk._client.http import retry_delay
 from tests.sdk.support import API_KEY, THREAD, graph_of, review, shown
 
 PATIENT, IMPATIENT = 30, 0.1

@@ -15,7 +15,7 @@ from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.transition import Closed
 from hgateway_routing.store.commit import Loaded
-from hgateway_sdk._protocol import same
+from hgateway_sdk._shared import same
 
 from ..screens import controls, forms
 from . import replies

@@ -12,7 +12,7 @@ from hgateway_present.views import view_of
 from hgateway_routing.errors import Denied, UnknownRequest
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.transition import Closed
-from hgateway_sdk._protocol import same
+from hgateway_sdk._shared import same
 
 log = structlog.get_logger()
 

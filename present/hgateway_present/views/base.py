@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.requests.base import Response
 from hgateway_sdk import Choice, HitlContent, ModifiableField
-from hgateway_sdk._protocol import same
+from hgateway_sdk._shared import same
 
 from .. import changes
 from ..inputs import Input

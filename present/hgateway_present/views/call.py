@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from hgateway_routing.requests.base import Response
 from hgateway_sdk import ModifiableField
-from hgateway_sdk._protocol import CallContent, LargeValue, masks_in
+from hgateway_sdk._shared import CallContent, LargeValue, masks_in
 
 from .. import changes
 from ..lines import Line, bold, code, italic, line

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hgateway_sdk import FieldType, FormField, ModifiableField
-from hgateway_sdk._protocol import is_date, is_number
+from hgateway_sdk._shared import is_date, is_number
 
 from ..inputs import Date, Input, Json, Number, Text
 from ..lines import Line, bold, line

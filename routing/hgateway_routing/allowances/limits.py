@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hgateway_sdk import ApprovalContent, HitlContent
-from hgateway_sdk._protocol import canonical, content_to_wire, same
+from hgateway_sdk._shared import canonical, content_to_wire, same
 
 from ..requests.base import Response
 from ..requests.records import Request

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic_core import to_json
 
-from hgateway_sdk._protocol import is_refusal
+from hgateway_sdk._shared import is_refusal
 
 from ..errors import Withheld
 from ..requests.base import Responder

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
-from hgateway_sdk._protocol import is_refusal, same
+from hgateway_sdk._shared import is_refusal, same
 
 Event = Mapping[str, Any]
 Verdict = Literal["approved", "rejected", "custom", "answered"]

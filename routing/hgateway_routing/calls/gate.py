@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any
 
 from hgateway_sdk import Resolution
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     CallBody,
     CallResult,
     CallResults,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from hgateway_sdk._protocol import CallResult, CallStatus, Reason, answered
+from hgateway_sdk._shared import CallResult, CallStatus, Reason, answered
 
 from ..delivery import lifecycle as deliveries
 from ..errors import Denied

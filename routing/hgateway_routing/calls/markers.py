@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
 
-from hgateway_sdk._protocol import CallResult, CallStatus
+from hgateway_sdk._shared import CallResult, CallStatus
 
 from ..requests.records import Request
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import from_json, to_json
 
 from hgateway_sdk import BinaryApprovalContent, HitlContent
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     CallBody,
     Pickup,
     Registration,

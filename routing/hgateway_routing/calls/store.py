@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from hgateway_sdk._protocol import is_refusal
+from hgateway_sdk._shared import is_refusal
 
 from ..audit.statistics import counts_for
 from ..errors import Denied, UnknownRequest

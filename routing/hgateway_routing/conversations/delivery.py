@@ -10,7 +10,7 @@ from typing import Protocol
 import structlog
 
 from hgateway_sdk import QuestionedRequest
-from hgateway_sdk._protocol import AgentReply, Masking, NextQuestion, content_to_wire, summarised
+from hgateway_sdk._shared import AgentReply, Masking, NextQuestion, content_to_wire, summarised
 
 from ..delivery.pickup import Pickups
 from ..errors import AgentUnreachable, Denied

@@ -3,7 +3,7 @@
 from typing import Any
 
 from hgateway_sdk import ApprovalContent, HitlContent, InvalidResponse
-from hgateway_sdk._protocol import Plain, Registration, fields_of
+from hgateway_sdk._shared import Plain, Registration, fields_of
 
 from ..calls.posted import refusing_rule
 from ..requests import events

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 
-from hgateway_sdk._protocol import Claim, Reading, Reasoned, Receipt, Status
+from hgateway_sdk._shared import Claim, Reading, Reasoned, Receipt, Status
 
 from ..errors import Denied, UnknownRequest
 from ..jobs.queues import DONE, Lease, Next, Queues, backoff

@@ -8,7 +8,7 @@ import standardwebhooks
 from pydantic import BaseModel
 
 from hgateway_sdk import QuestionedRequest
-from hgateway_sdk._protocol import Status
+from hgateway_sdk._shared import Status
 
 from ..errors import AgentUnreachable
 from ..requests.records import Request

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 from hgateway_sdk import InvalidResponse
-from hgateway_sdk._protocol import same
+from hgateway_sdk._shared import same
 
 from ..errors import Denied, EditRefused, LookupFailed, UnknownRequest
 from ..people.access import Access

@@ -7,7 +7,7 @@ Its name starts with its agent. Lanes `AGENT|NAME` take turns at whatever `NAME`
 from dataclasses import dataclass, field, replace
 from typing import Literal, cast
 
-from hgateway_sdk._protocol import Priority, Reason
+from hgateway_sdk._shared import Priority, Reason
 
 from ..requests.records import Card, Exchange, Request
 

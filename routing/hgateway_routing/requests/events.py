@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from hgateway_sdk._protocol import Pickup, Reading
+from hgateway_sdk._shared import Pickup, Reading
 
 from .base import Responder, Response
 from .records import DeliveryState, Part

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from hgateway_sdk import FreetextContextContent
-from hgateway_sdk._protocol import Question, Registration
+from hgateway_sdk._shared import Question, Registration
 
 from .records import Request
 from .terms import Terms

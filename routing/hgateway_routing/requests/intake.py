@@ -10,7 +10,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 from redis.exceptions import RedisError
 
-from hgateway_sdk._protocol import Registration, is_go_ahead, same
+from hgateway_sdk._shared import Registration, is_go_ahead, same
 
 from ..allowances import lifecycle as grants
 from ..allowances.grants import GrantActions

@@ -1,6 +1,6 @@
 """The life of a request: a pure function from a request, an event and the time to a transition."""
 
-from hgateway_sdk._protocol import Reason, content_to_wire, is_refusal
+from hgateway_sdk._shared import Reason, content_to_wire, is_refusal
 
 from ..allowances import lifecycle as grants
 from ..calls import lifecycle as calls

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hgateway_sdk import InvalidResponse
-from hgateway_sdk._protocol import LocalAnswer, LocalRuling, Reason, is_refusal
+from hgateway_sdk._shared import LocalAnswer, LocalRuling, Reason, is_refusal
 
 from ..errors import UnknownRequest
 from ..rules.agents import Agent, Policy

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Literal
 from pydantic import ConfigDict, Field, InstanceOf, PlainSerializer
 
 from hgateway_sdk import HitlContent
-from hgateway_sdk._protocol import Batch, Pickup, Question, Reading, is_refusal, overrules
+from hgateway_sdk._shared import Batch, Pickup, Question, Reading, is_refusal, overrules
 
 from .base import Record, Responder, Response
 from .terms import ApproverList, Grant, GrantUse, Scope, Terms

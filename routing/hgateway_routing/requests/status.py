@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hgateway_sdk import Resolution
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     Coverage,
     Envelope,
     Memo,

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from hgateway_sdk._protocol import Priority
+from hgateway_sdk._shared import Priority
 
 from .base import Record, Responder, Response, stored_as
 from .names import origin_id

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from hgateway_sdk._protocol import Reason
+from hgateway_sdk._shared import Reason
 
 from ..delivery.lifecycle import without_agents_words
 from ..errors import LookupFailed

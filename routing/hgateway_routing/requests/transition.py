@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from hgateway_sdk._protocol import Reason
+from hgateway_sdk._shared import Reason
 
 from ..errors import Denied
 from ..jobs.schedule import (

@@ -1,6 +1,6 @@
 """People's answers, and the terms that they have to meet."""
 
-from hgateway_sdk._protocol import same
+from hgateway_sdk._shared import same
 
 from ..allowances import lifecycle as grants
 from ..errors import Denied

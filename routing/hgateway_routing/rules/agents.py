@@ -10,7 +10,7 @@ import structlog
 from pydantic import SecretStr
 
 from hgateway_sdk import HitlContent, OnExpiry
-from hgateway_sdk._protocol import Registration, feature_problems, is_refusal
+from hgateway_sdk._shared import Registration, feature_problems, is_refusal
 
 from ..allowances.limits import draws, offer
 from ..errors import EditRefused, Unroutable

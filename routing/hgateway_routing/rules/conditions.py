@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic_core import from_json
 
-from hgateway_sdk._protocol import MASKED, MAX_KEY, MAX_RECIPIENTS, is_number
+from hgateway_sdk._shared import MASKED, MAX_KEY, MAX_RECIPIENTS, is_number
 
 from .cel.costs import MOST_COST, cost
 from .cel.engine import Program, Variables

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic_core import from_json, to_json
 
 from hgateway_sdk import ContentEditContent, HitlContent, ToolArgsEditContent
-from hgateway_sdk._protocol import CallContent, MaskDisturbed, unmasked
+from hgateway_sdk._shared import CallContent, MaskDisturbed, unmasked
 
 from ..errors import EditRefused
 from ..requests.base import Response

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic_core import from_json
 
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     Registration,
     call_content,
     content_to_wire,

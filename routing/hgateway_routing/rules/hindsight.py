@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from hgateway_sdk._protocol import call_content
+from hgateway_sdk._shared import call_content
 
 from ..audit.decisions import Decision
 from ..requests.records import Call

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hgateway_sdk._protocol import MASKED, hides_only_credentials, pointer
+from hgateway_sdk._shared import MASKED, hides_only_credentials, pointer
 
 Path = Sequence[str | int]
 

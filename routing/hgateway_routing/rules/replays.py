@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from hgateway_sdk._protocol import EVERY_FIELD, content_to_wire, fields_of, same, state_digest
+from hgateway_sdk._shared import EVERY_FIELD, content_to_wire, fields_of, same, state_digest
 
 from ..requests.records import Request, Revision, RulesRead
 from .conditions import Expression

@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 from hgateway_sdk import HitlContent, HitlType, InvalidResponse
-from hgateway_sdk._protocol import PRIORITIES, Priority, is_refusal, same
+from hgateway_sdk._shared import PRIORITIES, Priority, is_refusal, same
 
 from ..errors import Unroutable
 from ..requests.base import Response

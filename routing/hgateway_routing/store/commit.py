@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from hgateway_sdk._protocol import CallContent, content_from_wire, content_to_wire
+from hgateway_sdk._shared import CallContent, content_from_wire, content_to_wire
 
 from ..allowances import store as allowances
 from ..audit.statistics import counts_for

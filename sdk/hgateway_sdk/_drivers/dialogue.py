@@ -10,9 +10,9 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from .._content_base import HitlContent
-from .._coverage import is_refusal
-from .._limits import MAX_KEY
-from .._reasons import Reason
+from .._protocol.coverage import is_refusal
+from .._protocol.limits import MAX_KEY
+from .._protocol.reasons import Reason
 from .._wire import Batch, Envelope, Plain, Question, Status
 from .prompts import with_problem
 

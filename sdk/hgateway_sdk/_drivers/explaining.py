@@ -14,10 +14,10 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Self
 
+from .._client.api import GatewayApi
 from .._errors import HGatewayError
-from .._masking.state import summarised
-from .api import GatewayApi
-from .messages import QuestionedRequest
+from .._protocol.masking.state import summarised
+from .._protocol.messages import QuestionedRequest
 
 log = logging.getLogger("hgateway_sdk")
 

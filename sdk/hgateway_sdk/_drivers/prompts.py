@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from .._limits import MAX_TEXT
+from .._protocol.limits import MAX_TEXT
 
 # Leaves room for the notices, and keeps text of four bytes a character within a content's limit.
 _MOST_CHARACTERS = MAX_TEXT - 2000

@@ -6,15 +6,15 @@ from dataclasses import replace
 from typing import Any
 
 from .._cascade import CLEAR_FEATURE, Layer, features_for
+from .._client.api import GatewayApi
 from .._content_base import HitlContent
 from .._errors import AnswerUnused, RequestWithdrawn
 from .._features import Approvers
-from .._limits import MAX_REASON
-from .._masking.state import described, summarised
-from .._reasons import Reason
-from .._spec import HitlSpec, RuntimeContext
+from .._protocol.limits import MAX_REASON
+from .._protocol.masking.state import described, summarised
+from .._protocol.reasons import Reason
+from .._protocol.spec import HitlSpec, RuntimeContext
 from .._wire import Plain, Question, Receipt, Status
-from .api import GatewayApi
 from .dialogue import Ask, Dialogue, DialogueState, follow
 from .invocation import Invocation
 

@@ -8,15 +8,15 @@ from typing import Generic, Unpack
 
 from .._answer import Answer, scripted
 from .._cascade import FeatureKeywords, Features, Layer, features_for, layer
+from .._client.api import GatewayApi
+from .._client.hosting import blocking
 from .._content_base import HitlContent, TResp, content_to_wire
-from .._drivers.api import GatewayApi
 from .._drivers.explaining import Explain, Explainer
-from .._drivers.hosting import blocking
 from .._drivers.invocation import Invocation
 from .._drivers.requests import Requests, withdrawal
 from .._errors import AnswerTimeout, ContentChanged, HGatewayError
 from .._langgraph.call import remember
-from .._spec import check_question
+from .._protocol.spec import check_question
 from .._wire import Pickup, Question, Status, content_digest
 
 _MOST_KEY_CHARACTERS = 400

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
-from .._calls.client import ToolCall
-from .._calls.results import send_result
-from .._calls.verdict import Verdict
 from .._cascade import FeatureKeywords, Features, layer
+from .._client.hosting import blocking
 from .._drivers.explaining import Explain, Explainer
-from .._drivers.hosting import blocking
+from .._gate.client import ToolCall
+from .._gate.results import send_result
+from .._gate.verdict import Verdict
 from .._langgraph.call import Call, last_resolution, remember
 
 

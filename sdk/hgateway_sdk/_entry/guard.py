@@ -7,10 +7,10 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar, Unpack, overload
 
-from .._calls.adapting import names
-from .._calls.client import ToolCall
-from .._calls.verdict import CallDenied, Verdict, invalid
 from .._cascade import FeatureKeywords, Features, Layer, layer
+from .._frameworks.adapting import names
+from .._gate.client import ToolCall
+from .._gate.verdict import CallDenied, Verdict, invalid
 from .._langgraph.guarding import Guarded, graph_state
 
 F = TypeVar("F", bound=Callable[..., Any])

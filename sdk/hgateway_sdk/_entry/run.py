@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any, Unpack
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
-from .._drivers.api import GatewayApi
+from .._client.api import GatewayApi
+from .._client.hosting import Host, awaiting, blocking
 from .._drivers.explaining import Explain, Explainer
-from .._drivers.hosting import Host, awaiting, blocking
 from .._drivers.invocation import Invocation
-from .._drivers.neograph import NeoGraphRun, is_engine
+from .._frameworks.neograph_run import NeoGraphRun, is_engine
 from .._langgraph.running import run_to_its_end
 from .._langgraph.thread import GraphThread, Setup, on_thread, resume_pair
 from .._wire import Pickup

@@ -18,12 +18,12 @@ from langchain_core.tools import BaseTool
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode
 from langgraph.types import Command
 
-from .._calls.adapting import Options, wrapping
-from .._calls.values import NotJson, as_json
-from .._calls.verdict import CallDenied, Verdict, unchecked
 from .._errors import AnswerUnused, HGatewayError
 from .._fields import same
+from .._gate.values import NotJson, as_json
+from .._gate.verdict import CallDenied, Verdict, unchecked
 from .._langgraph.guarding import Guarded
+from .adapting import Options, wrapping
 from .langchain_models import check_model
 from .langchain_tools import ProposedCall
 

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from pydantic import BaseModel
 
-from .._calls.adapting import Options
+from .adapting import Options
 
 # The calls of these come back to the agent. Anthropic defines its editor, shell, memory and
 # computer tools, but the agent runs them. A tool search only finds other tools.

@@ -9,7 +9,7 @@ from langchain_core.utils.pydantic import get_fields, model_json_schema
 from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode, _get_all_injected_args
 from pydantic.alias_generators import to_camel
 
-from .._calls.client import ToolCall
+from .._gate.client import ToolCall
 
 # It has no tools, so it reads what to inject from the tool that it is given.
 _INJECTOR = ToolNode([])

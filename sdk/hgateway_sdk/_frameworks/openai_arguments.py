@@ -13,8 +13,8 @@ from agents.tool import get_function_tool_origin
 from agents.tool_context import ToolContext
 from pydantic_core import to_json
 
-from .._calls.client import ToolCall
-from .._calls.verdict import Verdict
+from .._gate.client import ToolCall
+from .._gate.verdict import Verdict
 
 
 class ToolArguments:

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 from agents import Agent, RunContextWrapper, RunState, ToolApprovalItem
 from agents.run_internal.run_steps import NextStepInterruption
 
-from .._drivers.api import GatewayApi
+from .._client.api import GatewayApi
+from .._client.http import NotFoundReply
 from .._errors import GatewayUnreachable
-from .._http import NotFoundReply
 
 _MEMO = "hgateway-paused-call"
 

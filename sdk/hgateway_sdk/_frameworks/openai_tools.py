@@ -35,9 +35,9 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
-from .._calls.adapting import Options, judge, reporting_errors, wrapping
-from .._calls.verdict import CallDenied, Verdict, invalid
-from .._masking.state import described
+from .._gate.verdict import CallDenied, Verdict, invalid
+from .._protocol.masking.state import described
+from .adapting import Options, judge, reporting_errors, wrapping
 from .openai_arguments import ToolArguments
 from .openai_pauses import Paused, recall, remember
 

@@ -13,9 +13,9 @@ from pydantic_ai import ModelRetry, RunContext, _output
 from pydantic_ai._function_schema import FunctionSchema
 from pydantic_ai._run_context import get_current_run_context
 
-from .._calls.adapting import calling, judge, reporting_errors, wrapping
-from .._calls.client import ToolCall
-from .._calls.verdict import CallDenied
+from .._gate.client import ToolCall
+from .._gate.verdict import CallDenied
+from .adapting import calling, judge, reporting_errors, wrapping
 from .pydantic_tools import Args, validating_edits
 
 

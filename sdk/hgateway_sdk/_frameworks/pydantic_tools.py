@@ -10,8 +10,8 @@ from pydantic_ai import AbstractToolset, RunContext, ToolDefinition
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.toolsets import ToolsetTool
 
-from .._calls.arguments import Validator
-from .._calls.client import ToolCall
+from .._gate.arguments import Validator
+from .._gate.client import ToolCall
 
 Args = dict[str, Any]
 

@@ -7,17 +7,17 @@ from typing import Any, Generic, NoReturn
 
 from .._answer import Answer, changed, scripted
 from .._cascade import Layer, features_for
+from .._client.registrar import Registrar
+from .._client.transport import needs_gateway, why_declined
 from .._content import DecisionContent
 from .._content_base import HitlContent, TResp, content_to_wire
-from .._coverage import is_go_ahead, is_refusal
 from .._drivers.invocation import Registering
 from .._errors import AnswerUnused, GatewayUnreachable, HitlNodeRequired
 from .._features import Approvers
-from .._limits import MAX_REPLACED, MAX_REVISIONS
-from .._masking.state import outgoing_state
-from .._registrar import Registrar
-from .._spec import HitlSpec, RuntimeContext, check_question
-from .._transport import needs_gateway, why_declined
+from .._protocol.coverage import is_go_ahead, is_refusal
+from .._protocol.limits import MAX_REPLACED, MAX_REVISIONS
+from .._protocol.masking.state import outgoing_state
+from .._protocol.spec import HitlSpec, RuntimeContext, check_question
 from .._wire import Memo, Question, Reading, Resolution, content_digest
 from .attempts import failed_subgraphs
 from .call import Call, Paused, remember

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._coverage import is_refusal
+from .._protocol.coverage import is_refusal
 from .._wire import Question
 from .ledger import envelopes_in
 

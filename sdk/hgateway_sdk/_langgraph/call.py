@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from .._cascade import Layer
-from .._coverage import is_refusal
 from .._errors import AnswerUnused, HitlNodeRequired
+from .._protocol.coverage import is_refusal
 from .._wire import Question, Resolution
 from . import results
 from .attempts import Attempt

@@ -10,17 +10,17 @@ from collections import OrderedDict
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NoReturn
 
-from .._calls.client import Asking, ToolCall
-from .._calls.results import send_result
-from .._calls.values import BadArguments
-from .._calls.verdict import Verdict, invalid
-from .._calls.wire import CallStatus
-from .._coverage import canonical
-from .._drivers.api import GatewayApi
-from .._drivers.hosting import blocking
+from .._client.api import GatewayApi
+from .._client.hosting import blocking
 from .._drivers.invocation import Registering
 from .._errors import ContentChanged, HGatewayError, InvalidResponse
-from .._limits import MAX_REVISIONS
+from .._gate.client import Asking, ToolCall
+from .._gate.results import send_result
+from .._gate.values import BadArguments
+from .._gate.verdict import Verdict, invalid
+from .._protocol.calls import CallStatus
+from .._protocol.coverage import canonical
+from .._protocol.limits import MAX_REVISIONS
 from .._wire import Memo, Question
 from . import results
 from .call import Call

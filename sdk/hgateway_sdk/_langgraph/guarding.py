@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from .._answer import scripted
-from .._calls.client import ToolCall
-from .._calls.verdict import CallDenied, Verdict
-from .._drivers.hosting import blocking
-from .._masking.state import described
+from .._client.hosting import blocking
+from .._gate.client import ToolCall
+from .._gate.verdict import CallDenied, Verdict
+from .._protocol.masking.state import described
 from .call import Call, remember
 from .gating import Admission, admit
 from .node import as_node

@@ -10,8 +10,8 @@ from contextlib import nullcontext, suppress
 from typing import Any, Protocol, TypeVar, Unpack, overload
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
+from .._client.registrar import Registrar
 from .._errors import GatewayBootstrapError
-from .._registrar import Registrar
 from .call import Call, Paused
 from .results import is_tool_body
 from .task import Task

@@ -3,7 +3,7 @@
 import logging
 from functools import lru_cache
 
-from .._registrar import Registrar
+from .._client.registrar import Registrar
 from .._wire import Reading
 
 log = logging.getLogger("hgateway_sdk")

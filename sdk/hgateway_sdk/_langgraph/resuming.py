@@ -8,7 +8,7 @@ import logging
 from typing import Any
 
 from .._drivers.dialogue import identity_in
-from .._reasons import Reason
+from .._protocol.reasons import Reason
 from .._wire import Question, Receipt, Status
 from .markers import outermost_task_id, raised_by_task
 from .thread import AskedInterrupt, GraphThread, ThreadInterrupts

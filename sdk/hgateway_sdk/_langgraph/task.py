@@ -15,7 +15,7 @@ from .._answer import Answer
 from .._content_base import HitlContent
 from .._drivers.invocation import Invocation
 from .._errors import AnswerUnused
-from .._limits import MAX_RETURNED
+from .._protocol.limits import MAX_RETURNED
 from .._wire import Question
 from .attempts import Attempt
 from .ledger import Ledger

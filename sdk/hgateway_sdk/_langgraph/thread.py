@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._calls.results import send_result
-from .._drivers.api import GatewayApi
+from .._client.api import GatewayApi
+from .._client.hosting import Host
 from .._drivers.dialogue import DialogueState, interrupt_identity
-from .._drivers.hosting import Host
 from .._drivers.invocation import Invocation, Registering
 from .._drivers.requests import Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
+from .._gate.results import send_result
 from .._wire import Plain
 from .interrupts.shapes import dialogue_for
 from .interrupts.shared_tasks import calls_sharing

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from .._coverage import is_refusal
-from .._reasons import Reason
+from .._protocol.coverage import is_refusal
+from .._protocol.reasons import Reason
 from .._wire import Receipt, Status
 from .markers import outermost_task_id, raised_by_task
 from .thread import GraphThread

@@ -10,12 +10,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from .._coverage import is_refusal
-from .._drivers.api import GatewayApi
-from .._drivers.hosting import blocking
+from .._client.api import GatewayApi
+from .._client.hosting import blocking
+from .._client.http import NotFoundReply
+from .._client.registrar import Registrar
 from .._errors import AnswerUnused, GatewayUnreachable, HGatewayError
-from .._http import NotFoundReply
-from .._registrar import Registrar
+from .._protocol.coverage import is_refusal
 from .._wire import Envelope, LocalAnswer
 from .ledger import envelopes_in, is_envelope
 from .markers import is_gateway_only, marked_request, unregistered

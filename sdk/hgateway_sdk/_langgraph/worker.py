@@ -10,11 +10,11 @@ from typing import Any, Unpack
 from pydantic import TypeAdapter, ValidationError
 
 from .._cascade import FeatureKeywords, Features, layer
-from .._drivers.api import GatewayApi
+from .._client.api import GatewayApi
+from .._client.hosting import Host, awaiting, blocking, first_of
+from .._client.http import ConflictReply
 from .._drivers.explaining import Explain, Explainer
-from .._drivers.hosting import Host, awaiting, blocking, first_of
 from .._drivers.invocation import Invocation
-from .._http import ConflictReply
 from .._wire import Claim, Pickup, QueueName, Status
 from .resuming import deliver, was_cut_short
 from .thread import GraphThread, Setup, on_thread, resume_pair

@@ -14,9 +14,9 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from .._client.http import use_running_loop
+from .._client.registrar import Registrar
 from .._errors import HGatewayError
-from .._http import use_running_loop
-from .._registrar import Registrar
 from .child import Lines, name_for, started, without_secrets
 from .judging import HOLD_SECONDS
 from .stdio import StdioRelay

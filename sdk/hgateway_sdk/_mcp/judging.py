@@ -6,11 +6,11 @@ import time
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from .._calls.client import ToolCall
-from .._calls.verdict import Verdict, invalid, unchecked
 from .._errors import HGatewayError
-from .._limits import MAX_SUMMARY
-from .._masking.patterns import Masking
+from .._gate.client import ToolCall
+from .._gate.verdict import Verdict, invalid, unchecked
+from .._protocol.limits import MAX_SUMMARY
+from .._protocol.masking.patterns import Masking
 from .edits import description_for_card, takes_note, with_note
 from .messages import Message, not_run, part
 from .tools import LIST, Tool, Tools

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from .._calls.schemas import folded
+from .._gate.schemas import folded
 
 Message = dict[str, Any]
 Id = str | int | float

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from .._calls.client import Asking, ToolCall
-from .._calls.results import send_results
-from .._calls.values import BadArguments
-from .._calls.verdict import Verdict, invalid
-from .._drivers.api import GatewayApi
-from .._limits import MAX_RESULTS
+from .._client.api import GatewayApi
+from .._gate.client import Asking, ToolCall
+from .._gate.results import send_results
+from .._gate.values import BadArguments
+from .._gate.verdict import Verdict, invalid
+from .._protocol.limits import MAX_RESULTS
 from . import messages
 from .child import GRACE_SECONDS, Child, Lines, TooLong
 from .judging import KEEP_ALIVE_SECONDS, Judge, Sent

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from .._calls.schemas import folded
 from .._errors import HGatewayError
+from .._gate.schemas import folded
 from .messages import Message, part
 
 Ask = Callable[[Message], Awaitable[Message]]

@@ -1,5 +1,5 @@
 """Turning a `HitlSpec` into its register body."""
 
-from .._spec import spec_to_wire
+from .._protocol.spec import spec_to_wire
 
 __all__ = ["spec_to_wire"]

@@ -18,7 +18,7 @@ from aiohttp import web
 
 from hgateway_routing.core import Core
 from hgateway_routing.rules.agents import Agent
-from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_CALL_BYTES
+from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_CALL_BYTES
 
 from ..process import file_limit
 from .common import Overloaded, explain

@@ -8,7 +8,7 @@ from hgateway_routing.core import Core
 from hgateway_routing.requests.local_answers import LocalAnswers
 from hgateway_routing.rules.agents import Agent, key_hash
 from hgateway_routing.threads import off_loop_if
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     AgentReply,
     CallBody,
     CallResult,

@@ -14,7 +14,7 @@ from hgateway_routing.requests.operating import Filter
 from hgateway_routing.requests.records import Call, Card, DeliveryState, Request, Result, Vote
 from hgateway_routing.requests.terms import Grant, Terms
 from hgateway_routing.rules.learning.suggestions import Suggestions
-from hgateway_sdk._protocol import content_to_wire
+from hgateway_sdk._shared import content_to_wire
 
 ADMIN_ROOT = "/api/v1/admin"
 REQUEST_ID = "[A-Za-z0-9_-]+"

@@ -26,7 +26,7 @@ from hgateway_routing.errors import (
     Unroutable,
 )
 from hgateway_sdk import InvalidResponse
-from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_CONTENT_BYTES, validation_problems
+from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_CONTENT_BYTES, validation_problems
 
 log = structlog.get_logger()
 

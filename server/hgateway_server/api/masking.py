@@ -4,7 +4,7 @@ import hmac
 from typing import Any
 
 from hgateway_routing.rules.masks import apparent_places
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     CallBody,
     CallStatus,
     MaskDisturbed,

@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 
 from hgateway_routing.delivery.webhooks import Notification, QuestionNotification
 from hgateway_routing.people.roles import LEAST_ROLE
-from hgateway_sdk._protocol import CONTENT_TYPES
+from hgateway_sdk._shared import CONTENT_TYPES
 
 from .. import VERSION
 from . import admin, agents

@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from hgateway_routing.core import Core
 from hgateway_routing.people.roles import Action, Operator
 from hgateway_routing.threads import off_loop_if
-from hgateway_sdk._protocol import MAX_BODY_BYTES, MAX_SHOWN_BYTES
+from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_SHOWN_BYTES
 
 from .bodies import REQUEST_ID
 from .common import json_in, parse, read_body, reply

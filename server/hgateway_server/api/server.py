@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack
 
 from aiohttp import web
 
-from hgateway_sdk._protocol import MAX_BODY_BYTES
+from hgateway_sdk._shared import MAX_BODY_BYTES
 
 from ..errors import StartupError
 from .common import errors_as_json

@@ -14,7 +14,7 @@ from hgateway_routing.requests.terms import ApproverList, Terms
 from hgateway_routing.rules.agents import Agent, Policy
 from hgateway_routing.rules.facts import facts_of
 from hgateway_routing.rules.rules import matches
-from hgateway_sdk._protocol import CallBody, Registration
+from hgateway_sdk._shared import CallBody, Registration
 
 from ..api.common import ApiError, parse
 from ..config.durations import duration_text

@@ -91,7 +91,7 @@ def init(
     ] = None,
 ) -> None:
     """List an MCP server's tools, and print starter rules for a person to review."""
-    from hgateway_sdk._protocol import mcp
+    from hgateway_sdk._shared import mcp
 
     from .starter_rules import starter_rules
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import shorten
 
 from hgateway_sdk import HGatewayError
-from hgateway_sdk._protocol import MAX_KEY, mcp
+from hgateway_sdk._shared import MAX_KEY, mcp
 
 from ..config.settings import Settings
 from ..errors import StartupError

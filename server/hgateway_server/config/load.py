@@ -22,7 +22,7 @@ from hgateway_routing.rules.agents import (
 )
 from hgateway_routing.rules.rules import Budget, GrantLimits, Rule
 from hgateway_sdk import OnExpiry, Recipients
-from hgateway_sdk._protocol import validation_problems
+from hgateway_sdk._shared import validation_problems
 
 from ..errors import StartupError
 from .document import Document

@@ -13,7 +13,7 @@ from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.requests.terms import ApproverList
 from hgateway_routing.rules.agents import Agent, Policy, key_hash
 from hgateway_routing.rules.rules import Rule
-from hgateway_sdk._protocol import is_refusal
+from hgateway_sdk._shared import is_refusal
 
 from .document import Document
 from .schema import ConfigFile, Key

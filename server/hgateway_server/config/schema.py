@@ -19,13 +19,7 @@ from hgateway_routing.people.roles import OperatorRole
 from hgateway_routing.requests.records import Unmatched
 from hgateway_routing.rules.conditions import Amount, Condition, Grouping, People
 from hgateway_sdk import OnExpiry
-from hgateway_sdk._protocol import (
-    MAX_RECIPIENTS,
-    Priority,
-    is_refusal,
-    mcp,
-    same,
-)
+from hgateway_sdk._shared import MAX_RECIPIENTS, Priority, is_refusal, mcp, same
 
 from .settings import Channel, HttpUrl
 from .values import (

@@ -22,7 +22,7 @@ from pydantic import (
 )
 
 from hgateway_routing.requests.names import plain_name
-from hgateway_sdk._protocol import Arguments, Masking, validation_problems
+from hgateway_sdk._shared import Arguments, Masking, validation_problems
 
 from ..errors import StartupError
 

@@ -30,7 +30,7 @@ from hgateway_routing.rules.cel.mistakes import (
 from hgateway_routing.rules.conditions import Expression
 from hgateway_routing.rules.intents import USUAL_KEYS, usual_key
 from hgateway_routing.rules.rules import Rule
-from hgateway_sdk._protocol import CONTENT_TYPES
+from hgateway_sdk._shared import CONTENT_TYPES
 
 from .document import Document
 from .load import DEFAULT_AGENT

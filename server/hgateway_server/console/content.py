@@ -17,7 +17,7 @@ from hgateway_present.views import Path, Tap, view_of
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 from hgateway_sdk import HitlContent, ModifiableField
-from hgateway_sdk._protocol import same
+from hgateway_sdk._shared import same
 
 _MOST_TITLE = 150
 _MOST_INLINE = 120

@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 import httpx
 
-from hgateway_sdk._protocol import interrupt_identity, marked_request, unregistered
+from hgateway_sdk._shared import interrupt_identity, marked_request, unregistered
 
 from ...errors import AgentUnreachable, ThreadBusy, ThreadGone
 from ...rules.agents import LangGraphServer

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     Ask,
     Dialogue,
     DialogueState,

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any
 
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     DialogueState,
     Reason,
     approved_calls,

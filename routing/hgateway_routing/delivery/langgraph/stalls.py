@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import structlog
 
-from hgateway_sdk._protocol import Reason, marked_request, raised_by_task
+from hgateway_sdk._shared import Reason, marked_request, raised_by_task
 
 from ...errors import AgentUnreachable, ThreadBusy, ThreadGone
 from ...jobs.alerts import QUIET_SECONDS, Alerts

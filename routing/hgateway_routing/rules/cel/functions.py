@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
-from hgateway_sdk._protocol import MASKED
+from hgateway_sdk._shared import MASKED
 
 _KINDS = {int: "number", float: "number", str: "string", dict: "map", type(None): "null"}
 

@@ -14,7 +14,7 @@ from functools import cache
 from itertools import islice, pairwise, product
 from typing import Any
 
-from hgateway_sdk._protocol import CONTENT_TYPES
+from hgateway_sdk._shared import CONTENT_TYPES
 
 from .engine import Program, Variables
 from .functions import Undecided, kind_of, pattern

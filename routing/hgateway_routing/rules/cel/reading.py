@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from hgateway_sdk._protocol import is_text
+from hgateway_sdk._shared import is_text
 
 from ..masks import why_unreadable
 from .syntax import Path, Step

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field, computed_field
 
-from hgateway_sdk._protocol import CallContent, content_from_wire, is_refusal, same
+from hgateway_sdk._shared import CallContent, content_from_wire, is_refusal, same
 
 from ...allowances.budgets import BudgetCounters
 from ...audit.decisions import Decision, Verdict

@@ -11,8 +11,8 @@ from pydantic import BaseModel, RootModel
 from ..._content import BinaryApprovalContent
 from ..._drivers.dialogue import Ask, Dialogue
 from ..._drivers.prompts import about
-from ..._masking.patterns import Masking
-from ..._masking.state import outgoing_state
+from ..._protocol.masking.patterns import Masking
+from ..._protocol.masking.state import outgoing_state
 from .schemas import Scalar, Schema, ask_for, resolved
 from .shared_tasks import Call, field_of, naming
 from .tool_calls import Decision, ToolCall

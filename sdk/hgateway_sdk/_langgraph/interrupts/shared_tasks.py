@@ -7,8 +7,8 @@ from typing import Any
 
 from ..._drivers.dialogue import Ask, Dialogue
 from ..._drivers.prompts import code, prompt
-from ..._masking.patterns import Masking
-from ..._masking.state import outgoing_state
+from ..._protocol.masking.patterns import Masking
+from ..._protocol.masking.state import outgoing_state
 
 Call = tuple[str, Any]
 

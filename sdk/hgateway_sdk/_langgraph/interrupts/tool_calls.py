@@ -7,18 +7,18 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..._calls.values import BadArguments
-from ..._calls.values import as_json as json_of
 from ..._content import BinaryApprovalContent, FreetextContextContent, ModifyApprovalContent
 from ..._content_base import HitlContent
 from ..._drivers.dialogue import Ask
 from ..._drivers.prompts import as_json, code, prompt
 from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
-from ..._limits import MAX_CONTENT_BYTES
-from ..._masking.patterns import Masking
-from ..._masking.places import masked_places
-from ..._masking.state import outgoing_state
-from ..._masking.unmasking import MaskDisturbed, unmasked
+from ..._gate.values import BadArguments
+from ..._gate.values import as_json as json_of
+from ..._protocol.limits import MAX_CONTENT_BYTES
+from ..._protocol.masking.patterns import Masking
+from ..._protocol.masking.places import masked_places
+from ..._protocol.masking.state import outgoing_state
+from ..._protocol.masking.unmasking import MaskDisturbed, unmasked
 from ..._wire import Envelope, Resolution
 from .schemas import Scalar
 from .tool_schemas import Reader

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ..._calls.schemas import conformed
+from ..._gate.schemas import conformed
 
 Reader = Callable[[Mapping[str, Any]], dict[str, Any]]
 """Gives the arguments that a tool would run with. Raises `ValueError` if it would refuse them."""

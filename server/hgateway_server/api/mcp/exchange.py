@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 import aiohttp
 
-from hgateway_sdk._protocol import mcp
+from hgateway_sdk._shared import mcp
 
 from ..common import ApiError
 from . import headers

@@ -19,7 +19,7 @@ from hgateway_routing.rules.agents import Agent, McpServer, key_hash
 from hgateway_routing.store.signals import wait_for_signal
 from hgateway_routing.threads import off_loop_if
 from hgateway_sdk import HGatewayError, Verdict
-from hgateway_sdk._protocol import (
+from hgateway_sdk._shared import (
     BadArguments,
     CallBody,
     CallResult,

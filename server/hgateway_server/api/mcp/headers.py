@@ -9,7 +9,7 @@ from typing import Any
 from yarl import URL
 
 from hgateway_routing.rules.agents import McpServer
-from hgateway_sdk._protocol import mcp
+from hgateway_sdk._shared import mcp
 
 from ..common import ApiError
 

@@ -8,7 +8,7 @@ import aiohttp
 import structlog
 from aiohttp import web
 
-from hgateway_sdk._protocol import MAX_CALL_BYTES, MAX_SHOWN_BYTES, mcp
+from hgateway_sdk._shared import MAX_CALL_BYTES, MAX_SHOWN_BYTES, mcp
 
 from ..agents import identify
 from ..common import ApiError, Overloaded, bearer_token, explain, read_body

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from aiohttp import ClientResponse, web
 
-from hgateway_sdk._protocol import mcp
+from hgateway_sdk._shared import mcp
 
 from ..common import Overloaded
 from .headers import EVENTS, JSON

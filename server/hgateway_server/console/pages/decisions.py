@@ -15,7 +15,7 @@ from hgateway_routing.audit.decisions import Decision
 from hgateway_routing.audit.search import DecisionPage, Search
 from hgateway_routing.errors import UnknownRequest, Unroutable
 from hgateway_routing.pace import Pace
-from hgateway_sdk._protocol import CallContent, content_from_wire
+from hgateway_sdk._shared import CallContent, content_from_wire
 
 from ...tables import DECISIONS, csv_row
 from ..content import Content

@@ -12,7 +12,7 @@ from hgateway_routing.calls.posted import PostedCall
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.requests.records import Request
 from hgateway_routing.rules.rules import Match, matches
-from hgateway_sdk._protocol import CallBody
+from hgateway_sdk._shared import CallBody
 
 from ...api.common import ApiError, parse
 from ..forms import WHOLE_FORM, Mistakes

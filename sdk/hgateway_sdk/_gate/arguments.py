@@ -6,13 +6,14 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from .._coverage import canonical
 from .._errors import validation_problems
 from .._fields import same
-from .._masking.patterns import Masking
-from .._masking.places import hidden_texts, masked_places
-from .._masking.state import masked_whole
-from .._masking.unmasking import MaskDisturbed, unmasked
+from .._protocol.calls import Args, CallStatus
+from .._protocol.coverage import canonical
+from .._protocol.masking.patterns import Masking
+from .._protocol.masking.places import hidden_texts, masked_places
+from .._protocol.masking.state import masked_whole
+from .._protocol.masking.unmasking import MaskDisturbed, unmasked
 from .schemas import conformed, without_null_defaults
 from .values import (
     BadArguments,
@@ -24,7 +25,6 @@ from .values import (
     replaced,
     without_fresh_defaults,
 )
-from .wire import Args, CallStatus
 
 Validator = Callable[[dict[str, Any]], Mapping[str, Any]]
 """A tool's own validation. It returns every argument, defaults included, or raises `ValueError`."""

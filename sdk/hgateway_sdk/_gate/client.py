@@ -15,21 +15,21 @@ from pydantic import TypeAdapter, ValidationError
 
 from .._answer import Script, scripted
 from .._cascade import Layer, features_for
-from .._coverage import canonical
-from .._drivers.api import GatewayApi
+from .._client.api import GatewayApi
+from .._client.http import ConflictReply
+from .._client.registrar import Registrar
 from .._drivers.explaining import Explainer
 from .._errors import ContentChanged, HGatewayError, validation_problems
-from .._http import ConflictReply
-from .._masking.patterns import Masking
-from .._masking.state import outgoing_state
-from .._registrar import Registrar
-from .._spec import feature_to_wire
+from .._protocol.call_content import MOST_DESCRIPTION, answered, shown_content
+from .._protocol.calls import CallStatus, Name
+from .._protocol.coverage import canonical
+from .._protocol.masking.patterns import Masking
+from .._protocol.masking.state import outgoing_state
+from .._protocol.spec import feature_to_wire
 from .arguments import Arguments, Validator
-from .content import MOST_DESCRIPTION, answered, shown_content
 from .results import send_result
 from .values import BadArguments
 from .verdict import Verdict, invalid
-from .wire import CallStatus, Name
 
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _CANCELLED = "the agent's run was cancelled"

@@ -9,14 +9,14 @@ from typing import Any
 import rfc8785
 from pydantic import BaseModel, Field
 
-from ._content import (
+from .._content import (
     ApprovalContent,
     ConfirmContextContent,
     ContentEditContent,
     ToolArgsEditContent,
 )
-from ._content_base import HitlContent
-from ._fields import same
+from .._content_base import HitlContent
+from .._fields import same
 
 EVERY_FIELD = "*"
 

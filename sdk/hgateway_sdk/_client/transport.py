@@ -8,8 +8,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import httpx
 
-from ._errors import GatewayBootstrapError
-from ._http import ConnectionFailed, Http, Reply, retry_delay, unreachable
+from .._errors import GatewayBootstrapError
+from .http import ConnectionFailed, Http, Reply, retry_delay, unreachable
 
 _PASSING_STATUSES = (502, 503, 504)
 # A try with less time left would only replace the cause of the failure with "did not reply".

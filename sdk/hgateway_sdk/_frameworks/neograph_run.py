@@ -10,19 +10,19 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from .._cascade import CLEAR_FEATURE, Layer
+from .._client.api import GatewayApi
+from .._client.hosting import Host
 from .._content import BinaryApprovalContent
 from .._content_base import HitlContent, content_from_wire, content_to_wire
+from .._drivers.dialogue import Ask, Dialogue, DialogueState, interrupt_identity
+from .._drivers.invocation import Invocation
+from .._drivers.prompts import as_json, code, prompt
+from .._drivers.requests import Requests
 from .._errors import NotAsked
 from .._features import Approvers, RunFeatures, without_empty_lists
-from .._masking.patterns import Masking
-from .._masking.state import outgoing_state
+from .._protocol.masking.patterns import Masking
+from .._protocol.masking.state import outgoing_state
 from .._wire import Envelope, content_digest
-from .api import GatewayApi
-from .dialogue import Ask, Dialogue, DialogueState, interrupt_identity
-from .hosting import Host
-from .invocation import Invocation
-from .prompts import as_json, code, prompt
-from .requests import Requests
 
 QUESTION, ANSWERS = "__hgateway_question__", "__hgateway_answers__"
 

@@ -10,9 +10,9 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from .._limits import MAX_SHOWN_BYTES
-from .._masking.patterns import MASKED
-from .._masking.places import pointer
+from .limits import MAX_SHOWN_BYTES
+from .masking.patterns import MASKED
+from .masking.places import pointer
 
 _MOST_KEPT_BYTES = 4000
 _START_BYTES = 300

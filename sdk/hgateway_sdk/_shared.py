@@ -4,15 +4,31 @@ Agents must not: none of this is public. The gateway also reads a few private me
 such as `_refusal` and `_options`.
 """
 
-from ._calls.arguments import Arguments as CallArguments
-from ._calls.client import OutgoingCall, ToolCall
-from ._calls.content import CallContent, answered, call_content, masks_in, shown_content
-from ._calls.large_values import LargeValue, abridged, argument_at, is_large
-from ._calls.values import BadArguments
-from ._calls.verdict import invalid
-from ._calls.wire import CallBody, CallResult, CallResults, CallStatus, ResultsTaken
+from ._client.hosting import first_of
 from ._content_base import CONTENT_TYPES, content_from_wire, content_to_wire
-from ._coverage import (
+from ._drivers.dialogue import (
+    Ask,
+    Dialogue,
+    DialogueState,
+    follow,
+    identity_in,
+    interrupt_identity,
+)
+from ._errors import validation_problems
+from ._features import PRIORITIES, Priority, feature_problems
+from ._fields import is_date, is_number, is_text, same
+from ._gate.arguments import Arguments as CallArguments
+from ._gate.client import OutgoingCall, ToolCall
+from ._gate.values import BadArguments
+from ._gate.verdict import invalid
+from ._langgraph.interrupts.shapes import dialogue_for
+from ._langgraph.interrupts.shared_tasks import calls_sharing
+from ._langgraph.interrupts.tool_messages import approved_calls, comes_from_state, result_at
+from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
+from ._mcp import shared as mcp
+from ._protocol.call_content import CallContent, answered, call_content, masks_in, shown_content
+from ._protocol.calls import CallBody, CallResult, CallResults, CallStatus, ResultsTaken
+from ._protocol.coverage import (
     EVERY_FIELD,
     Coverage,
     bound_content_digest,
@@ -23,24 +39,8 @@ from ._coverage import (
     overrules,
     state_digest,
 )
-from ._drivers.dialogue import (
-    Ask,
-    Dialogue,
-    DialogueState,
-    follow,
-    identity_in,
-    interrupt_identity,
-)
-from ._drivers.hosting import first_of
-from ._drivers.messages import AgentReply, NextQuestion
-from ._errors import validation_problems
-from ._features import PRIORITIES, Priority, feature_problems
-from ._fields import is_date, is_number, is_text, same
-from ._langgraph.interrupts.shapes import dialogue_for
-from ._langgraph.interrupts.shared_tasks import calls_sharing
-from ._langgraph.interrupts.tool_messages import approved_calls, comes_from_state, result_at
-from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
-from ._limits import (
+from ._protocol.large_values import LargeValue, abridged, argument_at, is_large
+from ._protocol.limits import (
     MAX_BODY_BYTES,
     MAX_CALL_BYTES,
     MAX_CONTENT_BYTES,
@@ -49,13 +49,13 @@ from ._limits import (
     MAX_SHOWN_BYTES,
     MAX_TTL_SECONDS,
 )
-from ._masking.patterns import MASKED, Arguments, Masking
-from ._masking.places import hides_only_credentials, masked_places, pointer
-from ._masking.state import masked_whole, outgoing_state, summarised
-from ._masking.unmasking import MaskDisturbed, unmasked
-from ._mcp import shared as mcp
-from ._reasons import Reason
-from ._spec import check_question
+from ._protocol.masking.patterns import MASKED, Arguments, Masking
+from ._protocol.masking.places import hides_only_credentials, masked_places, pointer
+from ._protocol.masking.state import masked_whole, outgoing_state, summarised
+from ._protocol.masking.unmasking import MaskDisturbed, unmasked
+from ._protocol.messages import AgentReply, NextQuestion
+from ._protocol.reasons import Reason
+from ._protocol.spec import check_question
 from ._wire import (
     Batch,
     Claim,

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Collection, Sequence
 
-from .._drivers.api import GatewayApi
+from .._client.api import GatewayApi
 from .._errors import HGatewayError
-from .._masking.state import summarised
-from .wire import ResultsTaken
+from .._protocol.calls import ResultsTaken
+from .._protocol.masking.state import summarised
 
 log = logging.getLogger("hgateway_sdk")
 

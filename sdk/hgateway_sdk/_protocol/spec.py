@@ -6,10 +6,10 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ._content_base import HitlContent, content_to_wire
-from ._features import Recipients, RunFeatures
-from ._limits import MAX_KEY
-from ._wire import SPEC_VERSION
+from .._content_base import HitlContent, content_to_wire
+from .._features import Recipients, RunFeatures
+from .._wire import SPEC_VERSION
+from .limits import MAX_KEY
 
 
 @dataclass(frozen=True)

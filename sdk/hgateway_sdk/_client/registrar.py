@@ -4,13 +4,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-from . import config
-from ._cascade import Layer
-from ._masking.patterns import Masking
-from ._masking.state import outgoing_state
-from ._spec import HitlSpec, spec_to_wire
-from ._transport import Ack, GatewayTransport, HttpGatewayTransport
-from ._wire import Pickup
+from .. import config
+from .._cascade import Layer
+from .._protocol.masking.patterns import Masking
+from .._protocol.masking.state import outgoing_state
+from .._protocol.spec import HitlSpec, spec_to_wire
+from .._wire import Pickup
+from .transport import Ack, GatewayTransport, HttpGatewayTransport
 
 _MOST_RECENT = 8
 

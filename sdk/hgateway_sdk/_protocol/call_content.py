@@ -9,12 +9,12 @@ from pydantic.dataclasses import dataclass
 from .._content import ModifyApprovalContent
 from .._content_base import HitlContent, content_from_wire
 from .._errors import InvalidResponse
-from .._masking.patterns import MASKED
-from .._masking.places import may_hide_code, pointer
 from .._responses import ModifyApprovalResponse
 from .._wire import Resolution
+from .calls import CallStatus
 from .large_values import LargeValue, abridged
-from .wire import CallStatus
+from .masking.patterns import MASKED
+from .masking.places import may_hide_code, pointer
 
 MOST_DESCRIPTION = 1000
 

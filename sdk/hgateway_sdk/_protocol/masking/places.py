@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from .._fields import same
+from ..._fields import same
 from .patterns import COMMAND_PASSWORD, MASKED, SYNTAX, Holds, Masking
 
 _BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from .._drivers.hosting import blocking
+from .._client.hosting import blocking
 from .._errors import HGatewayError
 from .._wire import Resolution
 

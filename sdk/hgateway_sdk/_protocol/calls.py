@@ -9,9 +9,9 @@ from pydantic_core import to_json
 
 from .._features import RunFeatures
 from .._fields import Json, Key, NotBlank
-from .._limits import MAX_ARGUMENT_BYTES, MAX_FIELDS, MAX_KEY, MAX_RESULTS
-from .._masking.places import has_place
 from .._wire import AllowKeys, Pickup, Resolution, Runtime, WireFeatures
+from .limits import MAX_ARGUMENT_BYTES, MAX_FIELDS, MAX_KEY, MAX_RESULTS
+from .masking.places import has_place
 
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 _MOST_ANNOTATIONS = 20

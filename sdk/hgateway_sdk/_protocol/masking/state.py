@@ -18,8 +18,8 @@ from uuid import UUID
 
 from pydantic import AnyUrl, BaseModel, ValidationError
 
-from .._errors import StateMaskingFailed, validation_problems
-from .._limits import MAX_BODY_BYTES, MAX_KEY, MAX_SUMMARY
+from ..._errors import StateMaskingFailed, validation_problems
+from ..limits import MAX_BODY_BYTES, MAX_KEY, MAX_SUMMARY
 from .patterns import MASKED, Holds, Masking
 
 # The other half of the body is for the content and the features.

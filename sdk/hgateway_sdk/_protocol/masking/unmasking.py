@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from .._fields import same
+from ..._fields import same
 
 _MASK = re.compile(r"\[masked\]|\*{3}@|(?:\*[-. ()]{0,2}){3}\d")
 _WORD = re.compile(r"""([^\s,;"'<>()]+)""")

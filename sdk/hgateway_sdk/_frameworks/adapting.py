@@ -10,11 +10,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from .._cascade import Layer
-from .._drivers.api import GatewayApi
+from .._client.api import GatewayApi
 from .._errors import ContentChanged, HGatewayError
-from .._masking.state import described
-from .client import ToolCall
-from .verdict import Verdict, unchecked
+from .._gate.client import ToolCall
+from .._gate.verdict import Verdict, unchecked
+from .._protocol.masking.state import described
 
 log = logging.getLogger("hgateway_sdk")
 

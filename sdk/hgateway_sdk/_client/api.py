@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked, validation_problems
-from .._http import ComeBackLater, ConflictReply, Reply, retry_delay, unreachable
-from .._reasons import Reason
-from .._registrar import Registrar
-from .._transport import why_declined
+from .._protocol.messages import NextQuestion, QuestionedRequest
+from .._protocol.reasons import Reason
 from .._wire import Claim, LocalRuling, Receipt, Status
 from .hosting import first_of
-from .messages import NextQuestion, QuestionedRequest
+from .http import ComeBackLater, ConflictReply, Reply, retry_delay, unreachable
+from .registrar import Registrar
+from .transport import why_declined
 
 log = logging.getLogger("hgateway_sdk")
 

@@ -17,8 +17,8 @@ from typing import Any
 import httpx
 from pydantic_core import from_json
 
-from ._errors import GatewayUnreachable, HGatewayError
-from ._limits import MAX_CALL_BYTES
+from .._errors import GatewayUnreachable, HGatewayError
+from .._protocol.limits import MAX_CALL_BYTES
 
 # An edited `allow` has the arguments twice.
 MOST_REPLY_BYTES = 2 * MAX_CALL_BYTES

@@ -15,8 +15,8 @@ from pydantic import BaseModel, RootModel, TypeAdapter
 from pydantic_core import to_json, to_jsonable_python
 
 from .._fields import MOST_LEVELS, is_text, same
-from .._limits import MAX_ARGUMENT_BYTES
-from .._masking.patterns import MASKED
+from .._protocol.limits import MAX_ARGUMENT_BYTES
+from .._protocol.masking.patterns import MASKED
 
 _PLAIN = (str, bool, int, float, type(None))
 _MOST_BITS = 1024

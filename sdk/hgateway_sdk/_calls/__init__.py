@@ -1,1 +1,0 @@
-"""Tool calls: what is sent about one, and the verdict that comes back."""

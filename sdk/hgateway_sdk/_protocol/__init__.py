@@ -1,0 +1,1 @@
+"""What agents and the gateway agree on: bodies, limits, codes and masking."""
