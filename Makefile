@@ -2,10 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-STORE_TESTS := tests/faults/test_stored_data.py tests/operations/test_admin_api.py \
-	tests/gateway/test_queues.py tests/gateway/test_deadlines.py tests/gateway/test_leaks.py \
-	tests/operations/test_limits.py tests/operations/test_lists.py tests/calls/test_gate.py \
-	tests/allowances/test_budgets.py
+STORE_TESTS := tests/routing/store/test_stored_data.py tests/server/api/test_admin_api.py \
+	tests/routing/jobs/test_queues.py tests/routing/requests/test_deadlines.py tests/routing/store/test_leaks.py \
+	tests/routing/requests/test_limits.py tests/routing/requests/test_lists.py tests/routing/calls/test_gate.py \
+	tests/routing/allowances/test_budgets.py
 
 .PHONY: demo check test lint chaos bench redis valkey chromium
 

@@ -17,5 +17,5 @@ grep -viE "^($floored|pydantic.core)==" constraints.txt >"$scratch/others.txt"
 
 # The SDK's own tests, and then an agent on these versions against a real gateway.
 env -i PATH="$PATH" NO_PROXY='*' "$python" -m pytest -q --hypothesis-profile ci \
-    --confcutdir tests/sdk -p tests.release.floors_plugin tests/sdk
+    --confcutdir tests/sdk/questions -p tests.release.floors_plugin tests/sdk/questions
 FLOORS_PYTHON=$python .venv/bin/pytest -q tests/release/test_older_agents.py -k 'not langgraph_server'

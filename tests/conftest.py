@@ -17,10 +17,10 @@ from tests.support.leaks import fail_on_leaks
 from tests.support.pacing import SLACK_SPEED
 from tests.support.servers import langgraph_server, redis_server
 
-pytest_plugins = ["tests.support.webhooks"]
+pytest_plugins = ["tests.support.fixtures", "tests.support.webhooks"]
 
 SLOW_FIXTURES = {"langgraph", "runner", "world"}
-SLOW_FOLDERS = {"agents", "console", "gate", "mcp", "release"}
+SLOW_FOLDERS = {"langgraph", "console", "gate", "mcp", "release"}
 
 # httpx would send even loopback calls to a proxy.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 import aiohttp
 
-from tests.console.support import link_for
+from tests.server.console.support import link_for
 from tests.support.harness import eventually
 from tests.support.past import write_past
 from tests.support.servers import free_port

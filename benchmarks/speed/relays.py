@@ -11,7 +11,7 @@ from pathlib import Path
 
 from mcp import Client, StdioServerParameters
 
-from tests.mcp import official
+from tests.sdk.mcp import official
 from tests.support.harness import eventually
 from tests.support.servers import AGENT_KEY, BIN
 

@@ -10,7 +10,7 @@ import hgateway_sdk as hg
 from hgateway_routing.requests.events import DeliveryMoved
 from hgateway_routing.rules.agents import key_hash
 from tests.bot.page import fill
-from tests.console.support import link_for, start
+from tests.server.console.support import link_for, start
 from tests.support.pacing import reopen, shut
 from tests.support.past import RULES, write_past
 from tests.support.servers import AGENT_KEY

@@ -4,9 +4,9 @@ import pytest
 
 from hgateway_routing.delivery.langgraph import resume
 from hgateway_routing.requests import events
-from tests.agents.support import click, shows
 from tests.binding.test_replays import nth_card
 from tests.graphs import changing
+from tests.support.agents import click, shows
 
 WAIVER = "Approve, even if it changes"
 YES = {"confirmed": True}

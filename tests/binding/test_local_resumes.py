@@ -9,9 +9,9 @@ from langgraph.types import Command, interrupt
 
 import hgateway_sdk as hg
 from hgateway_sdk._client.registrar import Registrar
-from tests.agents.support import THREAD, click, shows
 from tests.binding.test_replays import LARGE, nth_card
 from tests.graphs import effects
+from tests.support.agents import THREAD, click, shows
 from tests.support.threads import request_of
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}

@@ -3,7 +3,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from tests.agents.support import click, shows
+from tests.support.agents import click, shows
 
 LEADS = {"groups": ["@finance-leads"], "required": 2}
 LARGE = {

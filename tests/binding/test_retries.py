@@ -6,10 +6,10 @@ from langchain.agents.middleware import ToolRetryMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 
 import hgateway_sdk as hg
-from tests.agents.support import THREAD, click, script, shows
 from tests.binding.test_replays import nth_card
 from tests.graphs.effects import mail
 from tests.graphs.watched import ScriptedModel
+from tests.support.agents import THREAD, click, script, shows
 
 
 @pytest.fixture(autouse=True)

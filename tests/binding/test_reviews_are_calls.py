@@ -10,9 +10,9 @@ from langgraph.checkpoint.memory import InMemorySaver
 from pydantic import AfterValidator, SecretStr
 
 import hgateway_sdk as hg
-from tests.agents.support import THREAD, click, fill_in, script, tool_results
 from tests.binding.test_replays import nth_card
 from tests.graphs.watched import ScriptedModel
+from tests.support.agents import THREAD, click, fill_in, script, tool_results
 from tests.support.threads import Thread
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}

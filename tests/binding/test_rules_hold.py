@@ -5,7 +5,7 @@ import pytest
 import hgateway_sdk as hg
 from hgateway_routing.errors import Denied, EditRefused
 from hgateway_routing.requests.answering import Actor
-from tests.agents.support import shows
+from tests.support.agents import shows
 from tests.support.harness import body
 
 LEADS = {"groups": ["@finance-leads"], "required": 2}

@@ -6,8 +6,8 @@ from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langgraph.checkpoint.memory import InMemorySaver
 
 import hgateway_sdk as hg
-from tests.agents.support import THREAD, script, tool_results
 from tests.graphs.watched import ScriptedModel, agent, pay
+from tests.support.agents import THREAD, script, tool_results
 
 REJECT = {"decision": "reject"}
 PAY = script(["pay", {"to": "all-staff@example.com", "amount": 5, "api_key": "sk-live-12345"}])

@@ -10,9 +10,9 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import RetryPolicy
 
 import hgateway_sdk as hg
-from tests.agents.support import THREAD, click
-from tests.binding.conftest import in_thread
 from tests.graphs.effects import approves, in_turn
+from tests.support.agents import THREAD, click
+from tests.support.runners import in_thread
 
 
 @pytest.mark.parametrize("sender", ["mail", "receipt"])

@@ -3,8 +3,8 @@
 import pytest
 
 import hgateway_sdk as hg
-from tests.agents.support import shows
 from tests.binding.test_replays import nth_card
+from tests.support.agents import shows
 
 only_arun = pytest.mark.parametrize("runner", ["arun"], indirect=True)
 

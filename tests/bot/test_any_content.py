@@ -24,7 +24,7 @@ from hgateway_sandbox import View, check_message, check_view
 from hgateway_sandbox.blocks import options_of
 from hgateway_sandbox.inputs import objection
 from hgateway_sdk._content_base import CONTENT_TYPES
-from hgateway_sdk._shared import limits
+from hgateway_sdk._protocol import limits
 from tests.bot import second_opinion, strategies
 from tests.bot.samples import ANA, DROP, NOON, WORKSPACE, options, record
 

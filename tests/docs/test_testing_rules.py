@@ -14,7 +14,7 @@ import pytest
 import hgateway_sdk as hg
 from hgateway_server import testing
 from hgateway_server.testing import Refused, StartupError, sandboxed
-from tests.calls.support import allow, deny
+from tests.support.callers import allow, deny
 from tests.support.servers import ROOT
 
 PAGE = (ROOT / "docs/testing-rules.md").read_text(encoding="utf-8")

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.agents.support import output
+from tests.support.agents import output
 from tests.support.servers import NO_TELEMETRY, ROOT
 
 AGENT = Path(__file__).with_name("agent.py")

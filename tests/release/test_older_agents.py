@@ -5,8 +5,8 @@ import os
 import pytest
 from langgraph_sdk import get_client
 
-from tests.agents.support import click, shows
 from tests.release.installs import AGENT, TODAY, Install
+from tests.support.agents import click, shows
 from tests.support.servers import langgraph_server
 from tests.support.threads import Thread
 

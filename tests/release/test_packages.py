@@ -10,8 +10,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from tests.agents.support import click
 from tests.release.installs import Install
+from tests.support.agents import click
 from tests.support.servers import ROOT
 
 WHOLE, ALONE = (

@@ -32,5 +32,5 @@ async def reopen(gateway, to):
         "for _, lane in ipairs(redis.call('ZRANGE', queue_key('slack'), 0, -1)) do "
         "place('slack', lane) end"
     )
-    lanes = files("hgateway_routing.store").joinpath("lua/_lanes.lua").read_text()
+    lanes = files("hgateway_routing.jobs").joinpath("_lanes.lua").read_text()
     await keys.redis.eval(lanes + place, 1, keys.key(""))

@@ -1,1 +1,0 @@
-from tests.agents.conftest import background, client, configure  # noqa: F401

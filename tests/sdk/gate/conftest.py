@@ -1,0 +1,33 @@
+"""Runs each case of the table against every front in `fronts/`.
+
+A module there lists its `FRONTS`. Each is a `Front`, which gives a model's calls to `tools.TOOLS`.
+"""
+
+import importlib
+from pathlib import Path
+
+import pytest
+
+from tests.sdk.gate import tools
+
+_MODULES = sorted((Path(__file__).parent / "fronts").glob("*.py"))
+FRONTS = [
+    front
+    for each in _MODULES
+    for front in importlib.import_module(f"tests.sdk.gate.fronts.{each.stem}").FRONTS
+]
+
+
+def pytest_generate_tests(metafunc):
+    if "front" in metafunc.fixturenames:
+        needed = {mark.args[0] for mark in metafunc.definition.iter_markers("needs")}
+        fit = [each for each in FRONTS if needed <= each.traits]
+        metafunc.parametrize("front", fit, ids=[each.name for each in fit], indirect=True)
+
+
+@pytest.fixture
+async def front(request, ruled, tmp_path, monkeypatch):
+    (log := tmp_path / "ran.jsonl").touch()
+    monkeypatch.setenv(tools.LOG, str(log))
+    async with request.param.serving(ruled) as front:
+        yield front

@@ -1,0 +1,170 @@
+"""A real browser, under the real Content-Security-Policy."""
+
+from contextlib import asynccontextmanager
+from urllib.parse import urlencode
+
+import pytest
+from playwright.async_api import expect
+
+import hgateway_sdk as hg
+from hgateway_routing.audit import search as decisions
+from tests.bot.samples import REFUND, options
+from tests.routing.conversations.support import next_question, open_card, reply
+from tests.server.console.support import call, link_for
+from tests.support.browser import open_page
+from tests.support.past import RULES, write_past
+
+UNLABELLED = """() => [...document.querySelectorAll("input:not([type=hidden]), select, textarea")]
+    .filter(each => !each.labels.length && !each.ariaLabel).map(each => each.outerHTML)"""
+
+
+@asynccontextmanager
+async def signed_in(gateway, name, **size):
+    """Fails if a page breaks the policy, or fetches anything from elsewhere."""
+    async with open_page("about:blank", **size) as page:
+        said, fetched = [], []
+        page.on("console", lambda message: said.append(message.text))
+        page.on("request", lambda request: fetched.append(request.url))
+        await page.clock.install()
+        await page.goto(await link_for(gateway.slack, name))
+        await page.get_by_role("button", name="Sign in").click()
+        await page.get_by_role("heading", name="Inbox").wait_for()
+        yield page
+        assert [each for each in said if "Content Security Policy" in each] == []
+        assert [each for each in fetched if not each.startswith(gateway.url)] == []
+
+
+async def comes_to_show(page, text):
+    """Without waiting out the time between the page's polls."""
+    for _ in range(200):
+        await page.clock.run_for(5000)
+        if await page.get_by_text(text).first.is_visible():
+            return
+    raise AssertionError(f"The page never showed {text!r}.")
+
+
+async def test_from_the_command_in_slack_to_an_answer_on_a_phone(gateway, slack):
+    draft = hg.ModifiableField("note", "Note", "\nTwo\r\nlines\0 ", "string")
+    content = hg.ModifyApprovalContent("Refund?", modifiable=[*REFUND.modifiable, draft])
+    request_id = await gateway.ask(content)
+    await slack.wait_for_message("#ops")
+    async with open_page(f"{slack.page_url}?as=ana&in=ops", width=390) as chat:
+
+        async def opened(link):
+            async with chat.context.expect_page() as tab:
+                await chat.get_by_role("link", name=link).click()
+            return await tab.value
+
+        await expect(
+            (await opened("Open in the console")).get_by_text("Sign in from")
+        ).to_be_visible()
+        await chat.get_by_role("textbox").fill("/hgateway console")
+        await chat.keyboard.press("Enter")
+        page = await opened("Sign in to the console")
+        await page.get_by_role("button", name="Sign in").click()
+        await page.get_by_role("link", name="Edit…").click()
+        await page.get_by_label("Amount").fill("80")
+        await page.keyboard.press("Enter")
+        await page.get_by_label("Amount").fill("70")
+        await page.get_by_role("button", name="Send").click()
+
+        await expect(chat.locator("article.message").first).to_contain_text("Approve, with edits")
+        assert await page.evaluate("document.cookie") == ""
+    assert (await gateway.outcome(request_id))["response"]["values"] == {"amount": 70}
+
+
+async def test_a_request_is_never_swapped_under_whoever_is_answering(gateway, slack):
+    ranked = await gateway.ask(
+        hg.RankDecisionContent("Order?", options(3)), users=["ana@example.com"], channels=[]
+    )
+    request_id, card = await open_card(gateway, approvers={"required": 2})
+    async with signed_in(gateway, "ana") as page:
+        await page.goto(f"{gateway.url}/console/requests/{request_id}")
+        await page.get_by_role("textbox", name="Question").fill("Why now?")
+        await page.get_by_role("button", name="Ask").click()
+        await page.get_by_label("Reason").fill("Half a thought")
+        button = await page.get_by_role("button", name="Approve").bounding_box()
+
+        await next_question(gateway, request_id)
+        await reply(gateway, request_id, "The window closes.")
+        await comes_to_show(page, "The window closes.")
+        await slack.person("ben").click(card, "Approve")
+        await comes_to_show(page, "This request has changed")
+
+        await expect(page.get_by_label("Reason")).to_have_value("Half a thought")
+        assert await page.get_by_role("button", name="Approve").bounding_box() == button
+
+        await page.goto(f"{gateway.url}/console/requests/{ranked}?edit=1")
+        await page.get_by_role("button", name="Move up Option 2").click()
+        boxes = [await page.get_by_text(f"Option {n}").bounding_box() for n in range(3)]
+        await page.get_by_role("button", name="Send").click()
+
+        on_screen = [f"k{n}" for n in sorted(range(3), key=lambda n: boxes[n]["y"])]
+        assert (await gateway.outcome(ranked))["response"] == {"ranking": on_screen}
+        assert on_screen == ["k0", "k2", "k1"]
+
+
+@pytest.mark.parametrize("rules", [RULES])
+async def test_every_page_fits_a_phone_and_a_search_goes_on_by_itself(
+    gateway, monkeypatch, redis_prefix
+):
+    await write_past(gateway.core.keyspace.redis, redis_prefix, 1500)
+    own = f"requests/{await call(gateway, 'wide' * 40, text='wide' * 200, rows=[[1] * 99])}"
+    monkeypatch.setattr(decisions, "PAGE_SECONDS", 0)
+    search = f"decisions?{urlencode({'key': 'refund', 'where': 'values.amount > 1000'})}"
+    paths = ["", own, f"{own}?edit=1", f"{own}/override", "overview", "requests", "rules"]
+    paths += [f"inbox/review?id={own.partition('/')[2]}", "rules/suggestions", "account", search]
+    async with signed_in(gateway, "ada", width=360) as page:
+        for path in paths:
+            assert (await page.goto(f"{gateway.url}/console/{path}")).ok
+
+            assert await page.evaluate("document.documentElement.scrollWidth") == 360, path
+            assert await page.evaluate(UNLABELLED) == [], path
+
+        await page.get_by_text("The search is complete").wait_for()
+        async with page.expect_download() as download:
+            await page.get_by_role("link", name="JSON Lines").click()
+        lines = (await (await download.value).path()).read_text().splitlines()
+        assert await page.locator("tbody tr").count() == len(lines) > 1
+
+
+async def test_the_inbox_is_live_and_is_worked_by_keyboard(gateway):
+    ids = [await gateway.ask(f"Number {number}?") for number in range(3)]
+    async with signed_in(gateway, "ana") as page:
+        for key in "jxjjx":
+            await page.keyboard.press(key)
+        ids.append(await gateway.ask("Late comer?"))
+        await comes_to_show(page, "Late comer?")
+        await expect(page.get_by_role("link", name="Number 2?")).to_be_focused()
+
+        await page.keyboard.press("r")
+        await page.get_by_role("button", name="Approve").press("Enter")
+
+        await expect(page.get_by_text("took effect for 2 of 2")).to_be_visible()
+    states = [(await gateway.status(each))["state"] for each in ids]
+    assert states == ["resolved", "pending", "resolved", "pending"]
+
+
+@pytest.mark.parametrize("back_cache", [False, True])
+async def test_going_back_brings_no_tick_back(gateway, back_cache):
+    ids = [await gateway.ask(f"Number {number}?") for number in range(3)]
+    async with signed_in(gateway, "ana", back_cache=back_cache) as page:
+        await page.get_by_label("Tick all on this page").check()
+        await page.get_by_role("button", name="Review 3 ticked").click()
+        await page.get_by_label("Number 1?").uncheck()
+        await expect(page.locator(":checked")).to_have_count(2)
+        await page.get_by_role("link", name="Open").first.click()
+        await page.locator("#answer").wait_for()
+
+        await page.evaluate("history.back()")
+
+        await page.get_by_role("heading", name="Review 3 requests").wait_for()
+        await expect(page.locator(":checked")).to_have_count(0)
+        await page.get_by_label("Number 1?").check()
+        # Whether Chromium keeps a `no-store` page in its cache depends on its version.
+        await page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
+        await page.get_by_label("Number 2?").check()
+        await page.get_by_role("button", name="Approve").click()
+        await expect(page.get_by_text("took effect for 1 of 1")).to_be_visible()
+    states = [(await gateway.status(each))["state"] for each in ids]
+    assert states == ["pending", "pending", "resolved"]
