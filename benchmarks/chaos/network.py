@@ -99,8 +99,8 @@ class Balancer:
 
     async def handle(self, call):
         data, response = await call.read(), web.Response(status=502)
-        # A receipt is about no question that is still to be accepted.
-        body = json.loads(data)
+        # A receipt or a look-up is about no question that is still to be accepted.
+        body = json.loads(data or "{}")
         name = question_in(body["content"]["prompt"]) if "content" in body else body.get("tool")
         self.offered.setdefault(name, time.time())
         for url in itertools.islice(self._turns, len(self._urls)):
