@@ -1,8 +1,9 @@
-"""Keeping long work off the event loop."""
+"""Keeping long work from holding up the event loop: in a thread, or in short slices."""
 
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -11,6 +12,9 @@ T = TypeVar("T")
 # Masking a body can take seconds, so the rules, which a click may wait for, have their own.
 _BODIES, _RULES = ThreadPoolExecutor(1, "bodies"), ThreadPoolExecutor(1, "rules")
 _MOST_VALUES, _MOST_CHARACTERS = 1000, 50_000
+
+# A click takes some twenty turns of the loop, and may wait this long at each.
+_SLICE_SECONDS = 0.00025
 
 
 async def off_loop_if(is_large: object, work: Callable[[], T]) -> T:
@@ -35,3 +39,15 @@ def _is_small(data: object) -> bool:
         elif isinstance(each, str):
             characters += len(each)
     return characters <= _MOST_CHARACTERS
+
+
+class TimeSlice:
+    """`await pace()` at every step of a loop. It gives way only when its time is up."""
+
+    def __init__(self) -> None:
+        self._until = perf_counter() + _SLICE_SECONDS
+
+    async def __call__(self) -> None:
+        if perf_counter() > self._until:
+            await asyncio.sleep(0)
+            self._until = perf_counter() + _SLICE_SECONDS

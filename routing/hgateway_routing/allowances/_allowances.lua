@@ -1,5 +1,5 @@
 -- A budget's counter keeps `spent`: "TIME:AMOUNT " for what went ahead in the last period, oldest
--- first. `allowances/budgets.py` explains the slices, and counts in the same way.
+-- first. `allowances/limits.py` explains the slices, and counts in the same way.
 local BUDGET_SLICES = 100
 
 -- The counter's `spent` with this draw added, or nothing if that would pass the limit.

@@ -1,6 +1,7 @@
 """What may go ahead unasked, and how much of it: a rule's budget, and a person's grant."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -11,11 +12,16 @@ from ..requests.base import Response
 from ..requests.records import Request
 from ..requests.terms import Draw, GrantOffer, Terms
 from ..rules.conditions import Undecided
-from ..rules.facts import Facts, edited, edits_in
-from ..rules.masks import is_masked
+from ..rules.facts import Facts, edited, edits_in, is_masked
 from ..rules.rules import Budget, Match, Rule, with_safeguards
 
 APPROVE = {"decision": "approve"}
+
+Spent = tuple[int, float]
+
+# A budget merges the amounts of each hundredth of its period under the later time. That bounds its
+# counter, and can only make them count for longer.
+_SLICES = 100
 
 
 def draws(
@@ -138,3 +144,30 @@ def _frame(request: Request) -> object:
 
 def _digest(value: object) -> str:
     return hashlib.sha256(canonical(value)).hexdigest()[:24]
+
+
+def still_counted(spent: Iterable[Spent], now: float, period: int) -> list[Spent]:
+    """Return the entries of the period that ends now. Both are in milliseconds."""
+    return [(at, amount) for at, amount in spent if at + period >= now]
+
+
+class BudgetCounters:
+    """Counts budgets in memory as `_allowances.lua` does, for a replay. Spend in order of time."""
+
+    def __init__(self) -> None:
+        self._spent: dict[str, list[Spent]] = {}
+
+    def spend(self, seconds: float, draws: Sequence[Draw]) -> bool:
+        """Take from every counter at that time, or from none if one would go over its limit."""
+        now, after = math.floor(seconds * 1000), {}
+        for draw in draws:
+            period, amount = math.ceil(draw.per * 1000), draw.amount
+            spent = still_counted(self._spent.get(draw.counter, ()), now, period)
+            if sum(each for _, each in spent) + amount > draw.most * (1 + 1e-14):
+                return False
+            width = math.ceil(period / _SLICES)
+            if spent and spent[-1][0] // width >= now // width:
+                amount += spent.pop()[1]
+            after[draw.counter] = [*spent, (now, float(f"{amount:.15g}"))]
+        self._spent |= after
+        return True

@@ -14,7 +14,7 @@ from ..requests.base import Responder
 from ..requests.transition import Transition
 from ..store.keyspace import Keyspace
 from . import lifecycle as grants
-from .budgets import still_counted
+from .limits import still_counted
 
 # A grant's last uses are counted on its card after it has ended.
 _COUNTER_SECONDS = 86400

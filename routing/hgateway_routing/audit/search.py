@@ -7,7 +7,6 @@ from datetime import datetime
 from functools import cache
 
 from ..errors import Unroutable
-from ..pace import Pace
 from ..requests.operating import Filter, OperatorActions
 from ..requests.queries import ENTRY
 from ..rules.agents import Policy
@@ -17,6 +16,7 @@ from ..rules.hindsight import Where
 from ..rules.learning.learner import Learner
 from ..rules.learning.suggestions import Suggestions
 from ..store.keyspace import Keyspace
+from ..threads import TimeSlice
 from .decisions import Decision, Event
 from .store import MOST_AT_ONCE, DecisionStore
 
@@ -74,7 +74,7 @@ class DecisionActions:
         self, since: datetime | None, until: datetime | None = None, only: Filter | None = None
     ) -> AsyncIterator[float | Suggestions]:
         """The share of the period that has been read, again and again, and then the result."""
-        learner, pace = Learner(self._policy()), Pace()
+        learner, pace = Learner(self._policy()), TimeSlice()
         search = Search(only=only or Filter(), since=since, until=until, with_state=True)
         async for page in await self.pages(search):
             for decision in page.decisions:
@@ -113,7 +113,7 @@ class _Scan:
         self._ends = extent and (extent[::-1] if search.newest_first else extent)
         self._cursor = cursor
         self._may_select: Callable[[str, str], bool] = cache(self._goes_by_labels)
-        self._pace = Pace()
+        self._pace = TimeSlice()
 
     async def pages(self) -> AsyncIterator[DecisionPage]:
         while True:

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
-from ..pace import Pace
 from ..requests.queries import Queries, event_in
 from ..store.keyspace import Keyspace
 from ..store.retention import Retention
+from ..threads import TimeSlice
 from .tallies import RULE, Figures, KeyStatistics, counted_as, figures_of
 
 Unit = Literal["hour", "day"]
@@ -99,7 +99,7 @@ class Statistics:
         start = max(since.timestamp() if since else 0, await self._earliest(now) // day * day)
         end = until.timestamp() if until and until.timestamp() < now else (now // day + 1) * day
         periods, ends = _cover(start, end, now - _lifetime("hour", self._retention))
-        keys, pace = _ByKey(), Pace()
+        keys, pace = _ByKey(), TimeSlice()
         async for _, page in self._read(periods):
             for (name, agent, key), amount in page:
                 if admits(agent, key):
@@ -128,7 +128,7 @@ class Statistics:
         self, periods: list[str], match: str | None = None
     ) -> AsyncIterator[tuple[str, list[_Count]]]:
         """An agent may give every question its own key, so no hash is read in one go."""
-        cursors, pace = dict.fromkeys(periods, 0), Pace()
+        cursors, pace = dict.fromkeys(periods, 0), TimeSlice()
         seen = {period: set[str]() for period in periods}
         while batch := list(cursors)[:32]:
             async with self._redis.pipeline(transaction=False) as pipeline:
@@ -162,7 +162,7 @@ class _ByKey(dict[tuple[str, str], Counter[str]]):
         return self.setdefault(which, Counter())
 
     async def busiest_first(self) -> list[KeyStatistics]:
-        rows, pace = [], Pace()
+        rows, pace = [], TimeSlice()
         for (agent, key), counts in self.items():
             rows.append(KeyStatistics(agent=agent, key=key, **vars(figures_of(counts))))
             await pace()

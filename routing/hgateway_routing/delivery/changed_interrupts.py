@@ -10,8 +10,8 @@ from ..requests import events
 from ..requests.base import Response
 from ..requests.records import PlainInterrupt, Request, Revision
 from ..rules.agents import Agent, Policy
+from ..rules.evidence import read_by
 from ..rules.facts import facts_of, stored_facts
-from ..rules.replays import read_by
 from ..store.commit import Store
 
 MOST_UNASKED_REVISIONS = 2

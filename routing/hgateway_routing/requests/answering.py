@@ -19,11 +19,11 @@ from ..store.commit import Loaded, Store
 from ..threads import off_loop
 from . import events
 from .base import Responder, Response
+from .lifecycle import TermsChanged, only_refusable
 from .queries import Queries
 from .records import Request
 from .terms import Scope
 from .transition import Closed
-from .votes import TermsChanged, only_refusable
 
 # Slack shows an error unless a click is acknowledged in three seconds.
 LOOKUP_SECONDS = 2.0

@@ -22,8 +22,8 @@ from ..jobs.alerts import Alerts
 from ..people.directory import Directory, charged_to
 from ..rules.agents import Agent, Policy
 from ..rules.edits import tightened
+from ..rules.evidence import read_by, revision_of
 from ..rules.facts import Facts, facts_of, stored_facts
-from ..rules.replays import read_by, revision_of
 from ..rules.rules import faults, matches
 from ..store.commit import Store
 from ..threads import off_loop

@@ -18,8 +18,8 @@ from ..people.reach import Reach
 from ..rules.edits import without_go_ahead_by_default
 from ..store.commit import Store
 from . import events
+from .lifecycle import only_refusable
 from .queries import Queries
-from .votes import only_refusable
 
 log = structlog.get_logger()
 

@@ -1,8 +1,8 @@
 """The agents that a gateway serves, and the terms on which it asks their questions."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,15 +16,23 @@ from ..allowances.limits import draws, offer
 from ..errors import EditRefused, Unroutable
 from ..people.roles import RoleEntry
 from ..requests.base import Response
-from ..requests.names import addresses, plain_name, plain_names
+from ..requests.names import addresses, named, plain_name, plain_names
 from ..requests.records import Unmatched
 from ..requests.terms import ApproverList, Terms
 from .conditions import Undecided
-from .doubts import no_easier_than, readings
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .evidence import Readers
 from .facts import Facts, edited, edits_in, facts_of
-from .rules import Match, Rule, apply_rules, matches, routing_rules
+from .rules import (
+    Match,
+    Rule,
+    apply_rules,
+    matches,
+    only_refusable,
+    routing_rules,
+    says_no,
+    with_unmatched,
+)
 
 log = structlog.get_logger()
 
@@ -272,3 +280,40 @@ def _asked_for(agent: Agent, registration: Registration) -> Terms:
             users, groups = plain_names(approvers.users), plain_names(approvers.groups)
             terms["approver_lists"] = (ApproverList(users=users, groups=groups),)
     return Terms(**terms)
+
+
+def readings(found: Sequence[Match]) -> Iterator[list[Match]]:
+    """Yield the certain matches: alone, and with each doubtful one in turn taken for certain."""
+    for supposed in (None, *(each for each in found if each.doubt)):
+        taken = [replace(each, doubt=None) for each in found if not each.doubt or each is supposed]
+        yield with_unmatched(taken, found[0].facts) if found else taken
+
+
+def no_easier_than(
+    terms: Terms, other: Terms, content: HitlContent[Any], default_channel: str | None
+) -> Terms:
+    """Tighten a card's terms, so that nobody can approve who could not under the other terms."""
+    if other.decision is not None:
+        if not _holds_back(other.decision, content):
+            return terms
+        why = f"rule {other.rules[0]} may be meant to stop it, and a rule cannot be evaluated"
+        return only_refusable(terms, why)
+    # Where a rule lists approvers, they are the safeguard. Otherwise it is who gets the card.
+    if other.approver_lists:
+        return terms
+    ours, theirs = (
+        (*(each.primary or filter(None, [default_channel])), *each.secondary)
+        for each in (terms, other)
+    )
+    if not theirs or set(ours) <= set(theirs):
+        return terms
+    asked = ApproverList(
+        users=named(theirs, "@"), groups=named(theirs, "&"), channels=named(theirs, "#")
+    )
+    return terms.but(approver_lists=tuple(dict.fromkeys((*terms.approver_lists, asked))))
+
+
+def _holds_back(answer: Response, content: HitlContent[Any]) -> bool:
+    """Say whether an answer is a no in the agent's own words, or any choice other than approval."""
+    can_approve = any(each.key == "approve" for each in getattr(content, "choices", ()))
+    return says_no(answer) or (can_approve and answer.get("decision") != "approve")

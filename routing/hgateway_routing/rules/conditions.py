@@ -10,11 +10,10 @@ from pydantic_core import from_json
 
 from hgateway_sdk._shared import MASKED, MAX_KEY, MAX_RECIPIENTS, is_number
 
-from .cel.costs import MOST_COST, cost
 from .cel.engine import Program, Variables
 from .cel.functions import Undecided as Undecided
 from .cel.mistakes import doubts
-from .cel.reading import LABELS, Reading
+from .cel.reading import LABELS, MOST_COST, Reading, cost
 from .cel.syntax import Path, Step
 
 _MOST_KINDS_OF_REQUEST = 512

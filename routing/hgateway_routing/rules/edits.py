@@ -13,8 +13,7 @@ from ..requests.base import Response
 from ..requests.names import named
 from ..requests.terms import ApproverList, Terms
 from .facts import DRAFT, Edits, Facts, edited, edits_in
-from .intents import usual_key
-from .rules import Match, Rule, matches, only_refusable, routing_rules, with_safeguards
+from .rules import Match, Rule, matches, only_refusable, routing_rules, usual_key, with_safeguards
 
 
 def terms_for_edits(

@@ -1,5 +1,6 @@
-"""What rules see of a request: as it was proposed, and as an answer's edits would make it."""
+"""The facts that rules read of a request: as proposed, as edited, and where they are masked."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -8,9 +9,11 @@ from pydantic_core import from_json
 
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
 from hgateway_sdk._shared import (
+    MASKED,
     Registration,
     call_content,
     content_to_wire,
+    hides_only_credentials,
     is_number,
     is_refusal,
     pointer,
@@ -19,7 +22,6 @@ from hgateway_sdk._shared import (
 
 from ..requests.base import Response
 from ..requests.records import Call, Request
-from .masks import apparent_places
 
 Facts = dict[str, Any]
 Edits = dict[str, tuple[Any, Any]]
@@ -36,6 +38,15 @@ _PRESUMED = {
 }
 # Each is looked for in the whole state, while a click waits.
 _MOST_PARTS = 20
+
+Steps = Sequence[str | int]
+
+# A call lists where its masks are. In a state, which has no list, text of that form counts as one.
+# What masking leaves of an email, a phone or card number, an IBAN and a short account number.
+_PERSONAL = re.compile(r"\*\*\*@|(?:\*[ ().-]{0,2}){4}\d(?:\D{0,2}\d){3}|\*{9}\w|^\*{1,3}\d{4}$")
+_TRIMMED = re.compile(r"\[trimmed: |^\[circular]$|^<(\w+|[\d,]+ bytes)>$")
+_IS_MASKED = "is masked (see HGATEWAY_MASKING_ALLOW_KEYS)"
+_HIDES_CODE = "has a mask where a program, a path, a flag or an address could stand"
 
 
 def facts_of(agent: str, registration: Registration) -> Facts:
@@ -190,3 +201,40 @@ def _spells(value: Any, number: Any) -> bool:
         return isinstance(value, str) and is_number(number) and float(value) == number
     except ValueError:
         return False
+
+
+def why_unreadable(facts: Mapping[str, Any], path: Steps, text: str) -> str | None:
+    """Say why a rule cannot read the text at `path`, such as `("values", "sql")`, if it cannot."""
+    if path[0] == "content" and not {"modifiable", "args"} & {*path[1:2]}:
+        return None
+    places = facts.get("masked") if path[0] == "values" else None
+    if places is not None:
+        if not any(pointer(path[1:end]) in places for end in range(1, len(path) + 1) if places):
+            return None
+        if MASKED not in text or pointer(path[1:]) not in places:
+            return _IS_MASKED
+    elif _TRIMMED.search(text):
+        return "is trimmed"
+    if text == MASKED or _PERSONAL.search(text):
+        return _IS_MASKED
+    return None if hides_only_credentials(text) else _HIDES_CODE
+
+
+def is_masked(value: object) -> bool:
+    """Whether any part of a value looks masked. Two such values may be alike, and yet differ."""
+    return next(apparent_places(value), None) is not None
+
+
+def apparent_places(value: Any, *, personal: bool = True, path: Steps = ()) -> Iterator[str]:
+    """List the JSON Pointers of what looks masked, in a value that came with no such list."""
+
+    def is_mask(text: str) -> bool:
+        return MASKED in text or bool(personal and _PERSONAL.search(text))
+
+    if isinstance(value, dict | list):
+        if isinstance(value, dict) and any(map(is_mask, value)):
+            yield pointer(path)
+        for step, each in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from apparent_places(each, personal=personal, path=(*path, step))
+    elif isinstance(value, str) and is_mask(value):
+        yield pointer(path)

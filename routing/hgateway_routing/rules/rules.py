@@ -1,11 +1,12 @@
-"""The gateway's rules, and what they make of the terms that an agent asked for.
+"""The gateway's rules, and how the matching ones combine with the terms that an agent asked for.
 
-A rule that cannot be evaluated counts as matching, except that it answers nothing but no.
-`doubts.py` has what follows from the chance that it does not match.
+A rule that cannot be evaluated counts as matching, but the only answer that it can give is no.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from difflib import get_close_matches
 from functools import cache
 from typing import Any, TypeVar
 
@@ -18,12 +19,16 @@ from ..requests.names import named, plain_names
 from ..requests.terms import ApproverList, Terms
 from .conditions import Amount, Condition, Grouping, People, Undecided, verdicts
 from .facts import Facts
-from .intents import says_no
 
 T = TypeVar("T")
 
 _UNEVALUATED = "could not be evaluated"
 _UNFIT = "has a response that does not fit"
+
+USUAL_KEYS = {
+    "reject": r"den(y|ied)|declined?|refused?|block(ed)?|disapproved?|rejection|no|false",
+    "approve": r"allow(ed)?|approval|true",
+}
 
 
 @dataclass(frozen=True)
@@ -310,3 +315,18 @@ def _union(first: Iterable[T], second: Iterable[T]) -> tuple[T, ...]:
 def _unfit(rule: Rule, problem: str) -> Unroutable:
     remedy = "Change the content, or narrow the rule's `when`"
     return Unroutable({"content": f"the gateway's rule {rule.name} {problem}. {remedy}"})
+
+
+def usual_key(given: str) -> str | None:
+    """`reject` or `approve`, if this is a spelling or a synonym of one."""
+    word = given.strip().lower()
+    meant = [key for key, words in USUAL_KEYS.items() if re.fullmatch(words, word)]
+    return next(iter(meant or get_close_matches(word, USUAL_KEYS, 1, 0.83)), None)
+
+
+def says_no(response: Response) -> bool:
+    """Only for a response that the content does not take: a real choice `block` may be an act."""
+    if "confirmed" in response:
+        return str(response["confirmed"]).strip().lower() not in ("true", "yes", "on", "1")
+    given = response.get("decision", response.get("selected", ""))
+    return "reject" in map(usual_key, re.findall("[a-z]+", str(given).lower())[:1])

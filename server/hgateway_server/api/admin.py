@@ -11,11 +11,11 @@ from pydantic import BaseModel, SecretStr
 from hgateway_routing.audit.activity import fingerprint
 from hgateway_routing.audit.decisions import Decision
 from hgateway_routing.core import Core
-from hgateway_routing.pace import Pace
 from hgateway_routing.people.roles import TOKEN_HOLDER, Operator
 from hgateway_routing.requests.records import Request
 from hgateway_routing.rules.agents import key_hash
 from hgateway_routing.rules.learning.suggestions import Suggestions
+from hgateway_routing.threads import TimeSlice
 
 from . import allowances, bodies
 from .bodies import RequestDetail
@@ -179,7 +179,7 @@ async def _suggestions(call: HttpCall[Operator], query: bodies.TimeRange) -> web
 
 
 async def _stream(call: HttpCall[Operator], lines: AsyncIterator[BaseModel]) -> web.StreamResponse:
-    export, pace = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"}), Pace()
+    export, pace = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"}), TimeSlice()
     await export.prepare(call.http)
     try:
         async for line in lines:

@@ -6,6 +6,7 @@ from aiohttp import web
 
 from hgateway_routing.core import Core
 from hgateway_routing.requests.local_answers import LocalAnswers
+from hgateway_routing.requests.masking import MaskedCall, masked_question
 from hgateway_routing.rules.agents import Agent, key_hash
 from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._shared import (
@@ -29,7 +30,6 @@ from hgateway_sdk._shared import (
 
 from .bodies import Held, Registered, Reported
 from .common import ApiError, bearer_token
-from .masking import MaskedCall, masked_question
 from .polls import Polling, QuestionPolling
 from .routes import HttpCall, Routes
 

@@ -28,8 +28,7 @@ from hgateway_routing.rules.cel.mistakes import (
     quoted,
 )
 from hgateway_routing.rules.conditions import Expression
-from hgateway_routing.rules.intents import USUAL_KEYS, usual_key
-from hgateway_routing.rules.rules import Rule
+from hgateway_routing.rules.rules import USUAL_KEYS, Rule, usual_key
 from hgateway_sdk._shared import CONTENT_TYPES
 
 from .document import Document

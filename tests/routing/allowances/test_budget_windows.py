@@ -9,7 +9,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from redis import Redis
 
-from hgateway_routing.allowances.budgets import BudgetCounters
+from hgateway_routing.allowances.limits import BudgetCounters
 from hgateway_routing.requests.terms import Draw
 
 PERIOD, START = 100_000, 1_800_000_000_000

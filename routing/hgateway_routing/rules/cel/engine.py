@@ -13,9 +13,8 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from .functions import Members, Undecided, equal, finite, is_in, matches
-from .messages import message
 from .reading import LABELS
-from .syntax import Node, joined, walk
+from .syntax import Node, joined, message, walk
 
 if TYPE_CHECKING:
     from cel_expr_python import cel

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ..masks import is_masked, why_unreadable
+from ..facts import is_masked, why_unreadable
 
 Scalar = str | bool | int | float
 OPAQUE = None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...audit.decisions import Decision
-from ...pace import Pace
+from ...threads import TimeSlice
 from ..agents import Policy
 from ..hindsight import facts_in
 from ..rules import matches
@@ -90,7 +90,7 @@ class Learner:
         passed_over: list[PassedOver] = []
         on_servers = {(agent, key) for agent, key, server in self._histories if server}
         busiest = sorted(self._histories.items(), key=lambda each: -each[1].decisions)
-        pace = Pace()
+        pace = TimeSlice()
         for (agent, key, server), history in busiest:
             labels = {"agent": agent, "key": key}
             # Another server's tool may have the same name, now or later.
@@ -135,7 +135,7 @@ def _could_be_a_rules(decision: Decision, history: _History) -> bool:
 
 
 async def _suggestion(
-    name: str, labels: dict[str, str], history: _History, pace: Pace
+    name: str, labels: dict[str, str], history: _History, pace: TimeSlice
 ) -> Suggestion:
     examples = sorted(history.examples, key=lambda each: each.at)
     tests, checked_on = await _fit_and_check(examples, history, pace)
@@ -167,7 +167,7 @@ async def _suggestion(
 
 
 async def _fit_and_check(
-    examples: list[Example], history: _History, pace: Pace
+    examples: list[Example], history: _History, pace: TimeSlice
 ) -> tuple[fitting.Tests, int]:
     """Fit up to two thirds of the approvals. Returns too how many later ones it was checked on."""
     least, yeses = LEAST_TO_FIT + LEAST_TO_CHECK, sum(each.is_yes for each in examples)
@@ -207,7 +207,7 @@ async def _fit_and_check(
     return tests, len(checked)
 
 
-async def _require_bounded(examples: list[Example], ids: set[str], pace: Pace) -> None:
+async def _require_bounded(examples: list[Example], ids: set[str], pace: TimeSlice) -> None:
     """Tells a key whose values no rule could bound from one that people often refuse."""
     approved = [each for each in examples if each.is_yes]
     for score, _ in fitting.candidates(approved, ids):

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field, computed_field
 
 from hgateway_sdk._shared import CallContent, content_from_wire, is_refusal, same
 
-from ...allowances.budgets import BudgetCounters
+from ...allowances.limits import BudgetCounters
 from ...audit.decisions import Decision, Verdict
 from ...errors import Unroutable
 from ...requests.names import readable

@@ -14,7 +14,7 @@ from hgateway_present import changes, graph_state
 from hgateway_routing.audit.decisions import Decision
 from hgateway_routing.audit.search import DecisionPage, Search
 from hgateway_routing.errors import UnknownRequest, Unroutable
-from hgateway_routing.pace import Pace
+from hgateway_routing.threads import TimeSlice
 from hgateway_sdk._shared import CallContent, content_from_wire
 
 from ...tables import DECISIONS, csv_row
@@ -53,7 +53,7 @@ async def _export(visit: Visit) -> web.StreamResponse:
         "Content-Type": f"{kind}; charset=utf-8",
         "Content-Disposition": f'attachment; filename="decisions.{name}"',
     }
-    export, pace = web.StreamResponse(headers=HEADERS | download), Pace()
+    export, pace = web.StreamResponse(headers=HEADERS | download), TimeSlice()
     await export.prepare(visit.http)
     try:
         # Excel reads CSV as UTF-8 only after a byte-order mark.

@@ -3,7 +3,6 @@
 import hmac
 from typing import Any
 
-from hgateway_routing.rules.masks import apparent_places
 from hgateway_sdk._shared import (
     CallBody,
     CallStatus,
@@ -15,6 +14,8 @@ from hgateway_sdk._shared import (
     masked_whole,
     unmasked,
 )
+
+from ..rules.facts import apparent_places
 
 _DISTURBED = "This call was not run: a person's edit disturbed a masked value."
 
