@@ -39,6 +39,7 @@ from ._protocol.coverage import (
     overrules,
     state_digest,
 )
+from ._protocol.durations import parse_duration
 from ._protocol.large_values import LargeValue, abridged, argument_at, is_large
 from ._protocol.limits import (
     MAX_BODY_BYTES,

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from hgateway_routing.requests.indexes import Stage
+from hgateway_sdk._shared import parse_duration
 
 from ..api.bodies import LARGEST_PAGE
-from ..config.durations import duration_text, parse_duration
+from ..config.durations import duration_text
 from ..config.settings import load_settings
 from ..errors import StartupError
 from ..process import plain_errors

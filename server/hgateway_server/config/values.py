@@ -13,9 +13,8 @@ from pydantic import (
 
 from hgateway_routing.requests.names import plain_name
 from hgateway_routing.rules.conditions import Condition, Expression, People
-from hgateway_sdk._shared import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS
+from hgateway_sdk._shared import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS, parse_duration
 
-from .durations import parse_duration
 from .settings import Channel
 
 Place = tuple[str | int, ...]

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from hgateway_routing.rules.agents import Watch, key_hash
-from hgateway_server.config.durations import duration_text, parse_duration
+from hgateway_sdk._shared import parse_duration
+from hgateway_server.config.durations import duration_text
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.schema import AgentSection, RuleSection
 from hgateway_server.config.settings import Settings, load_settings
