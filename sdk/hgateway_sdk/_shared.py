@@ -21,8 +21,7 @@ from ._gate.arguments import Arguments as CallArguments
 from ._gate.client import OutgoingCall, ToolCall
 from ._gate.values import BadArguments
 from ._gate.verdict import invalid
-from ._langgraph.interrupts.shapes import dialogue_for
-from ._langgraph.interrupts.shared_tasks import calls_sharing
+from ._langgraph.interrupts.shapes import calls_sharing, dialogue_for
 from ._langgraph.interrupts.tool_messages import approved_calls, comes_from_state, result_at
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._mcp import shared as mcp

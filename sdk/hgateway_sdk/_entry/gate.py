@@ -76,7 +76,7 @@ def report(summary: object, ok: bool = True) -> None:
 
     # A node may be on the event loop.
     if call := Call.current():
-        call.afterwards(send)
+        call.defer(send)
     else:
         send()
 

@@ -1,6 +1,5 @@
 """Asking a question: from the ledger if it is answered, or else by pausing and registering."""
 
-import logging
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Generic, NoReturn
@@ -8,11 +7,9 @@ from typing import Any, Generic, NoReturn
 from .._answer import Answer, changed, scripted
 from .._cascade import Layer, features_for
 from .._client.registrar import Registrar
-from .._client.transport import needs_gateway, why_declined
 from .._content import DecisionContent
 from .._content_base import HitlContent, TResp, content_to_wire
-from .._drivers.invocation import Registering
-from .._errors import AnswerUnused, GatewayUnreachable, HitlNodeRequired
+from .._errors import AnswerUnused, HitlNodeRequired
 from .._features import Approvers
 from .._protocol.coverage import is_go_ahead, is_refusal
 from .._protocol.limits import MAX_REPLACED, MAX_REVISIONS
@@ -20,12 +17,9 @@ from .._protocol.masking.state import outgoing_state
 from .._protocol.spec import HitlSpec, RuntimeContext, check_question
 from .._wire import Memo, Question, Reading, Resolution, content_digest
 from .attempts import failed_subgraphs
-from .call import Call, Paused, remember
-from .markers import OWNED, is_gateway_only, marked_request, marker
-from .readings import report
+from .call import Call, remember, report
+from .pausing import pause
 from .task import Task, Unanswered
-
-log = logging.getLogger("hgateway_sdk")
 
 # These answers stand only because of what the rules read, so they are bound to that.
 _BOUND_BY_RULES = ("policy", "local")
@@ -173,7 +167,7 @@ class _Asking(Generic[TResp]):
     def _report(self, answer: Answer, reading: Reading) -> None:
         if answer.envelope and answer.envelope.memo and answer.resolution.source != "local":
             request_id = answer.envelope.hitl_instance_id
-            self.call.afterwards(partial(report, self.registrar, request_id, reading))
+            self.call.defer(partial(report, self.registrar, request_id, reading))
 
     @cached_property
     def _masked_state(self) -> Any:
@@ -197,17 +191,14 @@ class _Asking(Generic[TResp]):
         spec = HitlSpec(self.hitl_key, self.content, runtime, features)
         replaces = [*self._approved_before, *self.call.failed_go_aheads, *_request_ids(outdated)]
 
-        def register() -> None:
-            registrar = self.registrar or Registrar.current()
-            registrar.note_as_recent()
+        def build(registrar: Registrar) -> dict[str, Any]:
             wire = registrar.wire(spec, task.invocation.pickup)
             wire["runtime"]["memo"] = self._memo(replaces).model_dump(exclude_defaults=True)
             if question.revision:
                 wire["runtime"]["revision"] = question.revision
-            task.execution.neighbours.show(unanswered.show, self._register(registrar, wire))
+            return wire
 
-        self.call.pauses(unanswered, register)
-        raise Paused
+        pause(self.call, unanswered, self.registrar, build, fallback=self.fallback)
 
     def _memo(self, replaces: list[str]) -> Memo:
         task = self.task
@@ -219,38 +210,6 @@ class _Asking(Generic[TResp]):
             resume_if_refused=failed.can_be_stopped,
             returned=list(task.execution.returned),
         )
-
-    def _register(self, registrar: Registrar, wire: dict[str, Any]) -> object:
-        """Send a question to the gateway, and return what the paused graph is to show."""
-        task, is_kept = self.task, False
-        task.invocation.registrations.append(registration := Registering(wire))
-        if task.checkpointer is None or not task.thread_id:
-            why = "nothing could resume this graph; give it a checkpointer and a thread_id"
-        elif task.invocation.pickup.queue:
-            # Registered once the pause is saved, or a quick answer could reach a worker first.
-            return {OWNED: True, **wire}
-        else:
-            try:
-                ack = registrar.register(wire)
-                if is_kept := needs_gateway(ack):
-                    task.execution.is_gateway_only = True
-                if ack.accepted and ack.hitl_instance_id:
-                    registration.request_id = ack.hitl_instance_id
-                    return marker(ack.hitl_instance_id)
-                why = f"the gateway declined it: {why_declined(ack)}"
-            except GatewayUnreachable as error:
-                why = str(error)
-            except Exception as error:
-                why = f"the transport failed with {type(error).__name__}: {error}"
-        why = why.replace(registrar.api_key, "[key]") if len(registrar.api_key) > 7 else why
-        registration.fell_back = True
-        # An outage does not hand a question back to the agent once the gateway has claimed it.
-        if is_kept or is_gateway_only(earlier := task.unanswered_pause()):
-            task.execution.is_gateway_only = True
-            log.warning("not_registered: %r waits for the gateway, as %s", self.hitl_key, why)
-            return wire if is_kept or not marked_request(earlier) else earlier
-        log.warning("not_registered: %r pauses on its fallback, as %s", self.hitl_key, why)
-        return wire if self.fallback is None else self.fallback
 
 
 def _request_ids(answers: list[Answer]) -> list[str]:

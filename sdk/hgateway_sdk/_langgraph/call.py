@@ -1,30 +1,34 @@
 """A running call of a `hitl_node`: what it was given, and the pause that must leave it."""
 
+import hashlib
 import inspect
+import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, is_dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from pydantic import BaseModel
+from pydantic_core import to_json
 
 from .._cascade import Layer
+from .._client.registrar import Registrar
 from .._errors import AnswerUnused, HitlNodeRequired
 from .._protocol.coverage import is_refusal
-from .._wire import Question, Resolution
-from . import results
+from .._wire import Question, Reading, Resolution
 from .attempts import Attempt
 from .neighbours import Neighbours
-from .readings import report
+from .results import ResultStore, Returned
 from .task import Task, Unanswered, is_control_flow, is_parent_command
 
 _NOT_STATE = frozenset({"self", "cls", "config", "runtime", "store", "writer", "callbacks"})
 
 _current: ContextVar["Call | None"] = ContextVar("hgateway_call", default=None)
 _last: ContextVar[Resolution | None] = ContextVar("hgateway_resolution", default=None)
+log = logging.getLogger("hgateway_sdk")
 
 
 class Paused(BaseException):
@@ -47,15 +51,15 @@ class Call:
     is_tool: bool = False
     """Whether the function is a tool's whole body."""
     outer: "Call | None" = None
-    earlier_result: results.Result | None = None
+    earlier_result: Returned | None = None
     """What it returned before this replay. If there is one, the body is not to run."""
     unanswered: Unanswered | None = None
     resolution: Resolution | None = None
-    errands: list[Callable[[], None]] = field(default_factory=list)
+    deferred: list[Callable[[], None]] = field(default_factory=list)
     """Blocking work, which is done once the body has ended."""
     _attempt: Attempt = field(default_factory=Attempt)
     _place: str = ""
-    _fingerprint: str = ""
+    _results: ResultStore | None = None
 
     @staticmethod
     def current() -> "Call | None":
@@ -110,23 +114,23 @@ class Call:
     def returns(self, value: Any) -> None:
         """Keep what an approved tool has come to."""
         go_aheads = list(self._attempt.go_aheads)
-        if self.task and self._fingerprint and go_aheads and self.unanswered is None:
+        if self._results and go_aheads and self.unanswered is None:
             asked = [each.hitl_key for each in self._attempt.questions]
-            results.keep(self.task, self._fingerprint, go_aheads, results.Result(value, asked))
+            self._results.save(Returned(value, asked), go_aheads)
 
     def pauses(self, unanswered: Unanswered, register: Callable[[], None]) -> None:
         """The first pause wins: what a body asks after swallowing one rests on no answer."""
         if self._outermost.unanswered is None:
-            self.afterwards(register)
+            self.defer(register)
         for call in self._outwards():
             call.unanswered = call.unanswered or unanswered
 
-    def afterwards(self, errand: Callable[[], None]) -> None:
-        self._outermost.errands.append(errand)
+    def defer(self, work: Callable[[], None]) -> None:
+        self._outermost.deferred.append(work)
 
-    def run_errands(self) -> None:
-        for errand in self.errands:
-            errand()
+    def run_deferred(self) -> None:
+        for work in self.deferred:
+            work()
 
     @property
     def place(self) -> str:
@@ -156,9 +160,9 @@ class Call:
                 execution.calls[scope, self.name] -= 1
         self._place = f"{self.name[:400]}#{execution.calls[scope, self.name]}"
         execution.calls[scope, self.name] += 1
-        if scope and self.is_tool and hasattr(task.checkpointer, "serde"):
-            self._fingerprint = results.fingerprint(task, self._place, given)
-            self.earlier_result = results.kept(task, self._fingerprint)
+        if scope and self.is_tool and task.can_resume:
+            self._results = ResultStore(task, f"{scope}/{self._place}", _fingerprint(given))
+            self.earlier_result = self._results.load()
             for hitl_key in self.earlier_result.asked if self.earlier_result else ():
                 task.next_question(hitl_key)
 
@@ -177,7 +181,7 @@ class Call:
             if is_own and asked_in == (task.checkpoint_ns, task.tool_call_id):
                 task.ledger.keep(answer, task)
                 if memo and answer.resolution.source != "local":
-                    self.afterwards(partial(report, None, answer.hitl_instance_id, "unread"))
+                    self.defer(partial(report, None, answer.hitl_instance_id, "unread"))
                 how = "refused" if is_refusal(answer.response) else "not approved as proposed"
                 error = task.execution.stopped[task.tool_call_id] = AnswerUnused(
                     f"{question.hitl_key!r} was {how}, but {self.name!r} ended without asking "
@@ -261,9 +265,32 @@ def last_resolution() -> Resolution:
     )
 
 
+def _fingerprint(arguments: Mapping[str, Any]) -> str:
+    try:
+        given = to_json(arguments, bytes_mode="base64", fallback=lambda each: type(each).__name__)
+    except ValueError:
+        given = b""
+    return hashlib.sha256(given).hexdigest()
+
+
 def _is_record(value: object) -> bool:
     return isinstance(value, Mapping | BaseModel) or is_dataclass(value)
 
 
 def _is_tool_runtime(value: object) -> bool:
     return type(value).__name__ == "ToolRuntime"
+
+
+def report(registrar: Registrar | None, request_id: str, reading: Reading) -> None:
+    """Blocks for one exchange at most, and never fails the node."""
+    try:
+        _send(registrar or Registrar.current(), request_id, reading)
+    except Exception as error:
+        log.warning("not_confirmed: the card of %s may be out of date: %s", request_id, error)
+
+
+@lru_cache(maxsize=1024)
+def _send(registrar: Registrar, request_id: str, reading: Reading) -> None:
+    """Cached, since a node reads its answers again on every replay."""
+    path, body = f"api/v1/sdk/hitl/{request_id}/read", {"reading": reading}
+    registrar.http._send("POST", path, registrar.api_key, json=body).result().checked()

@@ -5,15 +5,14 @@ place is a revision: a retry, another turn of a loop, or the same call with chan
 """
 
 import hashlib
-import logging
-from collections import OrderedDict
+from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NoReturn
 
 from .._client.api import GatewayApi
 from .._client.hosting import blocking
-from .._drivers.invocation import Registering
-from .._errors import ContentChanged, HGatewayError, InvalidResponse
+from .._client.transport import Ack
+from .._errors import ContentChanged, InvalidResponse
 from .._gate.client import Asking, ToolCall
 from .._gate.results import send_result
 from .._gate.values import BadArguments
@@ -22,49 +21,25 @@ from .._protocol.calls import CallStatus
 from .._protocol.coverage import canonical
 from .._protocol.limits import MAX_REVISIONS
 from .._wire import Memo, Question
-from . import results
 from .call import Call
 from .ledger import envelopes_in
-from .markers import OWNED, marker
+from .pausing import pause
+from .results import ResultStore, Returned
 from .task import Task, Unanswered
 
-log = logging.getLogger("hgateway_sdk")
-
 _PATIENCE_SECONDS = 30
-_MOST_REMEMBERED = 256
 _SPENT = Verdict("deny", code="spent", reason="This call has run already, so it was not run again.")
 
 
 @dataclass(frozen=True)
 class Admission:
-    """A verdict or, for a call that has run before in this process, what it returned."""
+    """A call's verdict or, if it has run before, what it returned."""
 
     verdict: Verdict
-    call: ToolCall
-    fingerprint: str = ""
-    returned: tuple[Any] | None = None
-    task: Task | None = None
-    can_save: bool = False
-    """Whether people approved it, so that its value can be saved with their answer."""
-
-    def remember(self, returned: tuple[Any] | None) -> None:
-        """For the task's replay. With `None` its body has paused, and is to be let in again."""
-        if self.fingerprint and self.call.call_id:
-            _remembered[self.call.call_id] = replace(self, returned=returned, task=None)
-            while len(_remembered) > _MOST_REMEMBERED:
-                _remembered.popitem(last=False)
-        if not (returned and self.task and self.call.call_id):
-            return
-        self.task.execution.returned.append(self.call.call_id)
-        if self.can_save and self.verdict.id:
-            name, result = (
-                f"{self.call.call_id}/{self.fingerprint}",
-                results.Result(returned[0], []),
-            )
-            results.keep(self.task, name, [self.verdict.id], result)
-
-
-_remembered: OrderedDict[str, Admission] = OrderedDict()
+    returned: Returned | None = None
+    save: Callable[[Any], None] | None = None
+    paused: Callable[[], None] | None = None
+    """Both are set if the task may be replayed, and tell the replay how the body ended."""
 
 
 class _NoLocalAnswer:
@@ -86,7 +61,7 @@ async def admit(call: ToolCall, *, keep: bool) -> Admission:
     try:
         asking = Asking(call, await api.registrar(), api)
     except BadArguments as problem:
-        return Admission(invalid(str(problem)), call)
+        return Admission(invalid(str(problem)))
     return await _Gating(call, asking, frame, task, keep).admit()
 
 
@@ -105,14 +80,15 @@ class _Gating:
             is_answered = any(e.question == question for e in envelopes_in(self.task.held()))
             if is_answered:
                 self._take(question)
-            call = replace(self.call, call_id=_digest(astuple(question)))
-            if is_answered and (kept := results.kept(self.task, f"{call.call_id}/{fingerprint}")):
-                return Admission(_SPENT, call, returned=(kept.value,))
-            if (earlier := _remembered.get(call.call_id or "")) and earlier.returned:
-                if earlier.fingerprint != fingerprint:
-                    raise self._ran_with_other_arguments()
-                return earlier
-            call = replace(call, attempt=earlier.call.attempt) if earlier else call
+            call_id = _digest(astuple(question))
+            results = ResultStore(self.task, call_id, fingerprint)
+            if returned := results.load():
+                self.task.execution.returned.append(call_id)
+                return Admission(_SPENT, returned)
+            if results.last_run.returned:
+                raise self._ran_with_other_arguments()
+            attempt = results.last_run.attempt or self.call.attempt
+            call = replace(self.call, call_id=call_id, attempt=attempt)
             wire = self._wire(call, question)
             try:
                 status = await self._post(wire, is_answered)
@@ -131,14 +107,21 @@ class _Gating:
             if not has_run and self._has_returned(call):
                 if status.verdict == "allow":
                     await send_result(status.id, False, _SPENT.reason)
-                return Admission(_SPENT, call)
+                return Admission(_SPENT)
             if status.verdict == "pending" and not is_answered:
                 self._pause(question, wire)
             # Work that has failed, or was cut off, needs a new go-ahead.
             if status.code != "spent" or has_run:
-                can_save = is_answered and self.keep and hasattr(self.task.checkpointer, "serde")
-                verdict = await self.asking.read(status)
-                return Admission(verdict, call, fingerprint, task=self.task, can_save=can_save)
+                break
+
+        def save(value: Any) -> None:
+            self.task.execution.returned.append(call_id)
+            results.save(Returned(value), [status.id] if is_answered and self.keep else [])
+
+        def paused() -> None:
+            results.last_run.attempt = attempt
+
+        return Admission(await self.asking.read(status), save=save, paused=paused)
 
     def _has_returned(self, call: ToolCall) -> bool:
         memos = (each.memo for each in envelopes_in(self.task.held()))
@@ -187,26 +170,12 @@ class _Gating:
     def _pause(self, question: Question, wire: dict[str, Any]) -> NoReturn:
         unanswered = self._take(question)
         assert isinstance(unanswered, Unanswered)
-        neighbours = self.task.execution.neighbours
-        self.frame.pauses(
-            unanswered, lambda: neighbours.show(unanswered.show, self._ask(wire | {"step": "ask"}))
-        )
-        raise unanswered.signal
+        body = wire | {"step": "ask"}
 
-    def _ask(self, wire: dict[str, Any]) -> object:
-        """Have the card posted, and return what the paused graph is to show."""
-        self.task.invocation.registrations.append(registration := Registering(wire))
-        if self.task.invocation.pickup.queue:
-            # Asked once the pause is saved, or a quick answer could reach a worker first.
-            return {OWNED: True, **wire}
-        try:
-            status = blocking(lambda _: self.asking.post(0, _PATIENCE_SECONDS, wire))
-        except HGatewayError as error:
-            registration.fell_back = True
-            log.warning("not_registered: %r pauses with no card, as %s", self.call.tool, error)
-            return wire
-        registration.request_id = status.id
-        return marker(status.id)
+        def send(*_: object) -> Ack:
+            return Ack(True, blocking(lambda _: self.asking.post(0, _PATIENCE_SECONDS, body)).id)
+
+        pause(self.frame, unanswered, None, lambda _: body, send)
 
     def _ran_with_other_arguments(self) -> ContentChanged:
         return ContentChanged(

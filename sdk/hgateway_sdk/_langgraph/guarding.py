@@ -1,23 +1,26 @@
 """Running a body behind the gate, and reporting how it went. In a graph, the wait is a pause."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from .._answer import scripted
 from .._client.hosting import blocking
 from .._gate.client import ToolCall
 from .._gate.verdict import CallDenied, Verdict
 from .._protocol.masking.state import described
-from .call import Call, remember
+from .call import Call, Paused, remember
 from .gating import Admission, admit
 from .node import as_node
-from .ordering import in_order
 from .task import Task, is_control_flow
 
 T = TypeVar("T")
+# The first call that has paused in each graph of a run. LangGraph makes a new stream writer for
+# each run, so a resume starts with none.
+_paused: WeakKeyDictionary[object, dict[str, object]] = WeakKeyDictionary()
 
 
 def _as_it_is(value: object) -> tuple[bool, object]:
@@ -37,49 +40,47 @@ class Guarded(Generic[T]):
 
     def run(self, body: Callable[[Verdict], T]) -> T:
         """Raises `CallDenied`, or another `HGatewayError` if there was no verdict."""
-        with _in_order():
-            return self._run(body)
 
-    async def arun(self, body: Callable[[Verdict], Awaitable[T]]) -> T:
-        with _in_order():
-            return await self._arun(body)
-
-    def _run(self, body: Callable[[Verdict], T]) -> T:
-        def entering() -> Admission:
+        def admitting() -> Admission:
             return blocking(lambda _: self._admit())
 
-        admission = as_node(entering, self.call.tool, {})() if _can_pause() else entering()
-        if admission.returned:
-            return admission.returned[0]  # type: ignore[no-any-return]
-        verdict = _required(admission)
-        try:
-            value = body(verdict)
-        except BaseException as error:
-            blocking(lambda _, error=error: _failed(admission, error))  # type: ignore[misc]
-            raise
-        admission.remember((value,))
-        verdict.report(*self.result(value))
+        with _in_order():
+            admission = as_node(admitting, self.call.tool, {})() if _can_pause() else admitting()
+            if admission.returned:
+                return cast(T, admission.returned.value)
+            verdict = _required(admission)
+            try:
+                value = body(verdict)
+            except BaseException as error:
+                blocking(lambda _, error=error: _failed(admission, error))  # type: ignore[misc]
+                raise
+        verdict.report(*self._saved(admission, value))
         return value
 
-    async def _arun(self, body: Callable[[Verdict], Awaitable[T]]) -> T:
-        entering = as_node(self._admit, self.call.tool, {}) if _can_pause() else self._admit
-        admission: Admission = await entering()
-        if admission.returned:
-            return admission.returned[0]  # type: ignore[no-any-return]
-        verdict = _required(admission)
-        try:
-            value = await body(verdict)
-        except BaseException as error:
-            await asyncio.shield(_failed(admission, error))
-            raise
-        admission.remember((value,))
-        await verdict.areport(*self.result(value))
+    async def arun(self, body: Callable[[Verdict], Awaitable[T]]) -> T:
+        admitting = as_node(self._admit, self.call.tool, {}) if _can_pause() else self._admit
+        with _in_order():
+            admission: Admission = await admitting()
+            if admission.returned:
+                return cast(T, admission.returned.value)
+            verdict = _required(admission)
+            try:
+                value = await body(verdict)
+            except BaseException as error:
+                await asyncio.shield(_failed(admission, error))
+                raise
+        await verdict.areport(*self._saved(admission, value))
         return value
 
     async def _admit(self) -> Admission:
         if _can_pause():
             return await admit(self.call, keep=self.keep)
-        return Admission(await self.call.verdict(), self.call)
+        return Admission(await self.call.verdict())
+
+    def _saved(self, admission: Admission, value: T) -> tuple[bool, object]:
+        if admission.save:
+            admission.save(value)
+        return self.result(value)
 
 
 def graph_state(names: Collection[str]) -> dict[str, Any]:
@@ -92,12 +93,7 @@ def graph_state(names: Collection[str]) -> dict[str, Any]:
 
 def _can_pause() -> bool:
     task = Task.current()
-    return bool(task and task.checkpointer is not None and task.thread_id and not scripted.get())
-
-
-def _in_order() -> AbstractContextManager[None]:
-    task = Task.current()
-    return in_order(task) if task and _can_pause() else nullcontext()
+    return bool(task and task.can_resume and not scripted.get())
 
 
 def _required(admission: Admission) -> Verdict:
@@ -109,7 +105,32 @@ def _required(admission: Admission) -> Verdict:
 
 
 async def _failed(admission: Admission, error: Any) -> None:
-    if admission.fingerprint and is_control_flow(error):
-        admission.remember(None)
+    if admission.paused and (isinstance(error, Paused) or is_control_flow(error)):
+        admission.paused()
     else:
         await admission.verdict.areport(False, described(error))
+
+
+@contextmanager
+def _in_order() -> Iterator[None]:
+    """Under `max_concurrency=1`, put the block off until the resume if an earlier call paused.
+
+    LangGraph goes on with the rest of a step, so a later call would overtake the one that waits.
+    """
+    task = Task.current()
+    if not (task and _can_pause() and task.is_sequential):
+        yield
+        return
+    from langgraph.config import get_stream_writer
+    from langgraph.errors import GraphInterrupt
+
+    paused = _paused.setdefault(get_stream_writer(), {})
+    graph, call = task.checkpoint_ns.rpartition("|")[0], (task.checkpoint_ns, task.tool_call_id)
+    if paused.get(graph, call) != call:
+        # This asks nothing and saves nothing, so the task starts afresh on the next resume.
+        raise GraphInterrupt(())
+    try:
+        yield
+    except (GraphInterrupt, Paused):
+        paused[graph] = call
+        raise

@@ -7,13 +7,13 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
+from types import FrameType
 from typing import Any, Protocol, TypeVar, Unpack, overload
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._client.registrar import Registrar
 from .._errors import GatewayBootstrapError
 from .call import Call, Paused
-from .results import is_tool_body
 from .task import Task
 from .vetting import vet
 
@@ -66,9 +66,11 @@ def _decorate(node: Any, defaults: Layer) -> Any:
 
 
 def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callable[..., Any]:
+    """Wrap a function, so that a question inside it can pause its task."""
+
     @functools.wraps(function)
     def node(*args: Any, **kwargs: Any) -> Any:
-        is_tool = is_tool_body(node, sys._getframe().f_back)
+        is_tool = _is_tool_body(node, sys._getframe().f_back)
         call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
         neighbours = call.neighbours
         with neighbours.running() if neighbours else nullcontext():
@@ -80,7 +82,7 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
                     result = earlier.value if earlier else function(*args, **kwargs)
                     call.returns(result)
             finally:
-                call.run_errands()
+                call.run_deferred()
         if call.unanswered is None:
             return result
         while neighbours and neighbours.may_yet_ask and not _is_on_event_loop():
@@ -89,7 +91,7 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
 
     @functools.wraps(function)
     async def async_node(*args: Any, **kwargs: Any) -> Any:
-        is_tool = is_tool_body(async_node, sys._getframe().f_back)
+        is_tool = _is_tool_body(async_node, sys._getframe().f_back)
         call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
         neighbours = call.neighbours
         with neighbours.running() if neighbours else nullcontext():
@@ -105,8 +107,8 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
                     result = earlier.value if earlier else await function(*args, **kwargs)
                     call.returns(result)
             finally:
-                if call.errands:
-                    await asyncio.to_thread(call.run_errands)
+                if call.deferred:
+                    await asyncio.to_thread(call.run_deferred)
         if call.unanswered is None:
             return result
         while neighbours and neighbours.may_yet_ask:  # noqa: ASYNC110
@@ -115,6 +117,15 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     return async_node if is_async else node
+
+
+def _is_tool_body(function: Callable[..., Any], caller: FrameType | None) -> bool:
+    """Whether a LangChain tool is calling this as its whole body, rather than as a helper."""
+    tool = caller.f_locals.get("self") if caller else None
+    if not hasattr(tool, "return_direct"):
+        return False
+    owners = {"func": tool, "coroutine": tool, "_run": type(tool), "_arun": type(tool)}
+    return any(getattr(owner, name, None) is function for name, owner in owners.items())
 
 
 def _is_on_event_loop() -> bool:

@@ -1,16 +1,14 @@
-"""What approved tools have returned, kept with their task so that a replay does not repeat them.
+"""Keeping what a call has returned, so that a replay of its task does not run it again.
 
-A `ToolNode` is replayed whole when one of its tools asks again or fails. A result rides on the
-envelope of its go-ahead: one more resume value would change the id of the task's next interrupt.
+A result is saved in the checkpoint, on the envelope of its approval: one more resume value would
+change the id of the task's next interrupt. A call that a rule allowed has no envelope, so the
+process keeps its latest results too.
 """
 
-import hashlib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from types import FrameType
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
-
-from pydantic_core import to_json
 
 from .task import Task
 
@@ -18,54 +16,63 @@ _RESULT = "__hgateway_result__"
 
 
 @dataclass(frozen=True)
-class Result:
+class Returned:
+    """A call's return value, and the keys of the questions that it asked, in order."""
+
     value: Any
-    asked: list[str]
-    """The keys of the questions that the call asked, in order."""
+    asked: list[str] = field(default_factory=list)
 
 
-def is_tool_body(function: Callable[..., Any], caller: FrameType | None) -> bool:
-    """A helper inside a tool is not: the work follows it, so it must check every replay."""
-    tool = caller.f_locals.get("self") if caller else None
-    if not hasattr(tool, "return_direct"):
-        return False
-    owners = {"func": tool, "coroutine": tool, "_run": type(tool), "_arun": type(tool)}
-    return any(getattr(owner, name, None) is function for name, owner in owners.items())
+@dataclass
+class LastRun:
+    """What this process knows of a call. `attempt` lets a body that has paused start again."""
+
+    fingerprint: str = ""
+    returned: Returned | None = None
+    attempt: str | None = None
 
 
-def fingerprint(task: Task, place: str, arguments: Mapping[str, Any]) -> str:
-    """Tells a call from the others of its task."""
-    try:
-        given = to_json(arguments, bytes_mode="base64", fallback=lambda each: type(each).__name__)
-    except ValueError:
-        given = b""
-    return f"{task.tool_call_id}/{place}/{hashlib.sha256(given).hexdigest()}"
+@lru_cache(maxsize=256)
+def last_run(thread_id: str, checkpoint_ns: str, call_id: str) -> LastRun:
+    """Return a call's record, which is empty at first."""
+    return LastRun()
 
 
-def keep(task: Task, call: str, request_ids: list[str], result: Result) -> None:
-    serde = task.checkpointer.serde
-    try:
-        saved = serde.dumps_typed(result.value)
-    except Exception:
-        # This is what the model is given of such an object.
-        saved = serde.dumps_typed(str(result.value))
-    is_tuple = isinstance(result.value, tuple)
-    note = {"call": call, "asked": result.asked, "value": list(saved), "is_tuple": is_tuple}
+class ResultStore:
+    """Saves and loads the result of one call of a task. `fingerprint` stands for its arguments."""
 
-    def noted(value: Any) -> Any:
-        if isinstance(value, list):
-            return list(map(noted, value))
-        is_its = isinstance(value, Mapping) and value.get("hitl_instance_id") in request_ids
-        return {**value, _RESULT: note} if is_its else value
+    def __init__(self, task: Task, call_id: str, fingerprint: str) -> None:
+        self._task, self._fingerprint, self._name = task, fingerprint, f"{call_id}/{fingerprint}"
+        self._serde = getattr(task.checkpointer, "serde", None)
+        self.last_run = last_run(task.thread_id, task.checkpoint_ns, call_id)
 
-    task.change_held(noted)
+    def load(self) -> Returned | None:
+        for held in self._task.held():
+            for each in held if isinstance(held, list) else [held]:
+                note = each.get(_RESULT) if isinstance(each, Mapping) else None
+                if self._serde and note and note["call"] == self._name:
+                    value = self._serde.loads_typed(tuple(note["value"]))
+                    is_tuple = note["is_tuple"] and isinstance(value, list)
+                    return Returned(tuple(value) if is_tuple else value, note["asked"])
+        return self.last_run.returned if self.last_run.fingerprint == self._fingerprint else None
 
+    def save(self, returned: Returned, approvals: Collection[str | None]) -> None:
+        """Keep a result in this process, and on the envelopes of the requests in `approvals`."""
+        self.last_run.fingerprint, self.last_run.returned = self._fingerprint, returned
+        if not (approvals and self._serde):
+            return
+        try:
+            saved = self._serde.dumps_typed(returned.value)
+        except Exception:
+            # This is what the model is given of such an object.
+            saved = self._serde.dumps_typed(str(returned.value))
+        note: dict[str, Any] = {"call": self._name, "asked": returned.asked, "value": list(saved)}
+        note["is_tuple"] = isinstance(returned.value, tuple)
 
-def kept(task: Task, call: str) -> Result | None:
-    for held in task.held():
-        for each in held if isinstance(held, list) else [held]:
-            if isinstance(each, Mapping) and (note := each.get(_RESULT)) and note["call"] == call:
-                value = task.checkpointer.serde.loads_typed(tuple(note["value"]))
-                is_tuple = note["is_tuple"] and isinstance(value, list)
-                return Result(tuple(value) if is_tuple else value, note["asked"])
-    return None
+        def noted(value: Any) -> Any:
+            if isinstance(value, list):
+                return list(map(noted, value))
+            is_its = isinstance(value, Mapping) and value.get("hitl_instance_id") in approvals
+            return {**value, _RESULT: note} if is_its else value
+
+        self._task.change_held(noted)

@@ -4,6 +4,7 @@ LangGraph is imported late: the gateway imports this package for its models alon
 """
 
 import inspect
+import re
 import sys
 import threading
 from collections import Counter, defaultdict, deque
@@ -14,16 +15,17 @@ from typing import Any
 from .._answer import Answer
 from .._content_base import HitlContent
 from .._drivers.invocation import Invocation
-from .._errors import AnswerUnused
+from .._errors import AnswerUnused, GatewayBootstrapError
 from .._protocol.limits import MAX_RETURNED
 from .._wire import Question
 from .attempts import Attempt
 from .ledger import Ledger
 from .markers import GATEWAY_ONLY, interrupt_id_of, marked_request, unregistered
 from .neighbours import Neighbours
-from .version import require_langgraph
 
 _CONTROL_WRITES = ("__interrupt__", "__resume__", "__error__", "__error_source_node__")
+# Before this, ToolNode does not name the running call, and parallel tools get each other's answers.
+_OLDEST = (1, 3, 5)
 
 
 @dataclass(frozen=True)
@@ -109,6 +111,7 @@ class Task:
     tool_call_id: str | None
     checkpointer: Any
     invocation: Invocation
+    is_sequential: bool
     _configurable: Mapping[str, Any] = field(repr=False)
 
     @classmethod
@@ -134,8 +137,13 @@ class Task:
             tool_call_id=metadata.get("lc_tool_call_id"),
             checkpointer=None if checkpointer is False else checkpointer,
             invocation=Invocation.of(configurable),
+            is_sequential=config.get("max_concurrency") == 1,
             _configurable=configurable,
         )
+
+    @property
+    def can_resume(self) -> bool:
+        return self.checkpointer is not None and bool(self.thread_id)
 
     @property
     def ledger(self) -> Ledger:
@@ -274,3 +282,13 @@ def _execution_of(scratchpad: Any) -> Execution:
 def _text(configurable: Mapping[str, Any], key: str) -> str:
     value = configurable.get(key)
     return "" if value is None else str(value)
+
+
+def require_langgraph() -> None:
+    from langgraph.version import __version__ as found
+
+    if found and tuple(map(int, re.findall(r"\d+", found)[:3])) < _OLDEST:
+        raise GatewayBootstrapError(
+            f"langgraph {found} could give one tool call another's approval; "
+            f"install {'.'.join(map(str, _OLDEST))} or later"
+        )

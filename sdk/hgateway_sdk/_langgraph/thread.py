@@ -12,13 +12,12 @@ from .._drivers.requests import Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
 from .._gate.results import send_result
 from .._wire import Plain
-from .interrupts.shapes import dialogue_for
-from .interrupts.shared_tasks import calls_sharing
+from .interrupts.shapes import calls_sharing, dialogue_for
+from .interrupts.tool_calls import Reader, readers_in
 from .interrupts.tool_messages import Place, approved_calls, result_at
-from .interrupts.tool_schemas import Reader, readers_in
 from .markers import NEIGHBOURS, marked_request, raised_by_task, unregistered
 from .replays import ReplayCheck
-from .version import require_langgraph
+from .task import require_langgraph
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from cachetools import TLRUCache
+
 from .._client.api import GatewayApi
 from .._gate.client import Asking, ToolCall
 from .._gate.results import send_results
@@ -45,7 +47,9 @@ class StdioRelay:
         self._held: dict[Id, tuple[Message, asyncio.Task[None]]] = {}
         self._sent: dict[Id, Sent] = {}
         self._own: dict[Id, asyncio.Future[Message]] = {}
-        self._memory: dict[str, tuple[str, float]] = {}
+        self._memory: TLRUCache[str, tuple[str, int]] = TLRUCache(
+            MOST_UNDER_WAY, lambda _, entry, now: now + entry[1]
+        )
         self._results: list[tuple[str, bool, str]] = []
         self._reporting: asyncio.Task[None] | None = None
         self._ending = asyncio.Event()
@@ -219,10 +223,7 @@ class StdioRelay:
         return await response  # type: ignore[no-any-return]
 
     async def remember(self, name: str, value: str, seconds: int) -> None:
-        if len(self._memory) >= MOST_UNDER_WAY:
-            del self._memory[next(iter(self._memory))]
-        self._memory[name] = value, time.monotonic() + seconds
+        self._memory[name] = value, seconds
 
     async def take(self, name: str) -> str | None:
-        value, until = self._memory.pop(name, (None, 0))
-        return value if time.monotonic() < until else None
+        return self._memory.pop(name, (None, 0))[0]

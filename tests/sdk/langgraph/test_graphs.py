@@ -6,7 +6,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 
 import hgateway_sdk as hg
-from hgateway_sdk._langgraph import gating
+from hgateway_sdk._langgraph import results
 from hgateway_sdk.langchain import GateMiddleware
 from tests.graphs import gated
 from tests.graphs.effects import in_turn
@@ -43,7 +43,7 @@ async def test_nor_by_another_process(start, world, slack):
     graph = gated.twice.copy({"checkpointer": InMemorySaver()})
     running = in_thread(hg.run, graph, {"world": str(world.folder)}, THREAD)
     await cards(slack, 1)
-    gating._remembered.clear()
+    results.last_run.cache_clear()
     await click(slack, "900", "Approve")
     with pytest.raises(hg.CallDenied, match=r"has run already.*receipt 1"):
         await running
@@ -59,7 +59,7 @@ async def test_nor_if_the_gateway_has_lost_it(start, world, slack, monkeypatch, 
     graph = getattr(gated, name).copy({"checkpointer": InMemorySaver()})
     running = in_thread(hg.run, graph, {"world": str(world.folder)}, THREAD)
     await cards(slack, 1)
-    gating._remembered.clear()
+    results.last_run.cache_clear()
     if loss == "record":
         (paid,) = await gateway.in_stage("finished")
         await gateway.core.keyspace.redis.delete(gateway.core.keyspace.key("request", paid))
@@ -75,7 +75,7 @@ async def test_what_people_approved_is_given_back_by_any_process(start, world, s
     running = in_thread(hg.run, graph, {"world": str(world.folder)}, THREAD)
     await click(slack, "amount: 800", "Approve")
     await cards(slack, 2)
-    gating._remembered.clear()
+    results.last_run.cache_clear()
     await click(slack, "amount: 900", "Approve")
     await running
     assert world.effects == ["paid 800", "paid 900", "receipt 800, receipt 900"]
@@ -247,7 +247,7 @@ async def test_a_node_that_failed_does_not_repeat_an_allowed_call_elsewhere(star
     graph = in_turn(pay_and_fail).copy({"checkpointer": InMemorySaver()})
     with pytest.raises(OSError):
         await graph.ainvoke({"world": str(world.folder)}, THREAD)
-    gating._remembered.clear()
+    results.last_run.cache_clear()
     with pytest.raises(hg.CallDenied, match="has run already"):
         await graph.ainvoke(None, THREAD)
     assert world.effects == ["paid 1"]

@@ -1,17 +1,21 @@
 """A tool call under review. Its outcome is a decision in the form that LangChain takes."""
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
+
+from pydantic import BaseModel
 
 from ..._content import BinaryApprovalContent, FreetextContextContent, ModifyApprovalContent
 from ..._content_base import HitlContent
 from ..._drivers.dialogue import Ask
 from ..._drivers.prompts import as_json, code, prompt
 from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
+from ..._gate.schemas import conformed
 from ..._gate.values import BadArguments
 from ..._gate.values import as_json as json_of
 from ..._protocol.limits import MAX_CONTENT_BYTES
@@ -21,13 +25,14 @@ from ..._protocol.masking.state import outgoing_state
 from ..._protocol.masking.unmasking import MaskDisturbed, unmasked
 from ..._wire import Envelope, Resolution
 from .schemas import Scalar
-from .tool_schemas import Reader
 
 Decision = dict[str, Any]
 
 _HIDDEN = "What is masked or trimmed here reaches the tool in full."
 _FEW_ARGUMENTS, _FEW_CHARACTERS = 6, 300
 _FIELD_TYPES = {bool: FieldType.BOOLEAN, int: FieldType.NUMBER, float: FieldType.NUMBER}
+Reader = Callable[[Mapping[str, Any]], dict[str, Any]]
+"""Gives the arguments that a tool would run with. Raises `ValueError` if it would refuse them."""
 
 
 @dataclass(frozen=True)
@@ -183,3 +188,41 @@ def _refusal_message(resolution: Resolution) -> str | None:
             return "A company rule does not allow this call, so it was not run. Nobody was asked."
         case _:
             return resolution.comment
+
+
+def reader_of_schema(schema: Mapping[str, Any], root: Mapping[str, Any]) -> Reader | None:
+    """From the part of a `per_call` interrupt's schema that describes the tool, if any does."""
+    if "properties" not in schema:
+        return None
+    return partial(conformed, schema={**schema, "$defs": root.get("$defs", {})})
+
+
+def readers_in(graph: Any) -> dict[str, Reader]:
+    """For the tools of a graph's own `ToolNode`s, by name. A name that two tools share has none."""
+    tools: dict[str, list[Any]] = {}
+    for tool in _tools_in(graph):
+        tools.setdefault(tool.name, []).append(tool)
+    return {
+        name: partial(_read, first)
+        for name, (first, *others) in tools.items()
+        if all(each is first for each in others)
+    }
+
+
+def _tools_in(graph: Any) -> Iterator[Any]:
+    for node in graph.nodes.values():
+        yield from getattr(node.bound, "tools_by_name", {}).values()
+
+
+def _read(tool: Any, args: Mapping[str, Any]) -> dict[str, Any]:
+    model, declared = tool.args_schema, tool.tool_call_schema
+    if isinstance(declared, Mapping):
+        return conformed(args, declared)
+    if not (isinstance(model, type) and issubclass(model, BaseModel)):
+        raise TypeError("the tool has no schema that can be read")
+    if injected := model.model_fields.keys() - declared.model_fields.keys():
+        # LangGraph fills these as the tool starts. A subclass keeps the validators of the rest.
+        annotations = {"__annotations__": dict.fromkeys(injected, Any)}
+        model = type(model.__name__, (model,), annotations | dict.fromkeys(injected))
+    valid = model.model_validate(deepcopy(dict(args)))
+    return {name: value for name, value in valid if name not in injected}

@@ -8,8 +8,7 @@ from itertools import dropwhile, takewhile
 from typing import Any
 
 from ..._drivers.dialogue import DialogueState
-from .shapes import actions_in, is_middlewares
-from .shared_tasks import field_of
+from .shapes import actions_in, field_of, is_middlewares
 
 Place = Sequence[str]
 """The ids of a model's message and of one call in it. Some providers reuse the second."""
