@@ -1,4 +1,4 @@
-"""A replica's endless tasks. Without any one of them it would look well and do part of its work."""
+"""Running a replica's endless tasks, and stopping the replica if one of them dies."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -13,7 +13,7 @@ log = structlog.get_logger()
 
 
 class Background:
-    """If a task ends by itself, `stopping` is set, and leaving the stack raises `TaskDied`."""
+    """Runs tasks. If one ends early, sets `stopping`, and leaving the stack raises `TaskDied`."""
 
     def __init__(self, stack: AsyncExitStack, stopping: asyncio.Event) -> None:
         self._stack = stack
@@ -23,7 +23,7 @@ class Background:
         stack.callback(self._raise_if_any_died)
 
     def start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
-        """Run it until the stack is unwound to this point."""
+        """Run a task until the stack is unwound to this point."""
         task = asyncio.create_task(work, name=name)
         task.add_done_callback(self._died)
         self._stack.push_async_callback(self._stop, task)

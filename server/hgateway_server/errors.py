@@ -1,9 +1,9 @@
-"""What stops the gateway from starting."""
+"""The errors that end a command."""
 
 
 class StartupError(Exception):
-    """The message names the cause and the remedy, and is all that the operator is shown."""
+    """A command cannot go on. The operator sees only the message: the cause and the remedy."""
 
 
 class TaskDied(Exception):
-    """A replica cannot go on without one of its background tasks."""
+    """One of a replica's background tasks has died."""

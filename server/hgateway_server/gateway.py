@@ -1,4 +1,4 @@
-"""One replica: started in order, and drained in reverse."""
+"""Starting one replica's parts in order, and draining them in reverse."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -29,10 +29,9 @@ from hgateway_routing.store.migrations import migrate
 
 from .api import admin, agents
 from .api.admission import Admission
-from .api.mcp.front import Shared
+from .api.mcp.front import RelayContext
 from .api.mcp.route import McpRoute, mcp_client
-from .api.probes import Probes
-from .api.server import DRAIN_SECONDS, listen
+from .api.server import DRAIN_SECONDS, Probes, listen
 from .background import Background
 from .config.reload import Configuration
 from .config.settings import Settings, slack_problems
@@ -48,7 +47,7 @@ _DAY = 86400
 
 
 @dataclass(frozen=True)
-class Gateway:
+class RunningGateway:
     url: str
     core: Core
     console: Address | None
@@ -61,7 +60,7 @@ async def running(
     policy: Policy | None = None,
     stopping: asyncio.Event | None = None,
     trial_roles: tuple[RoleEntry, ...] = (),
-) -> AsyncIterator[Gateway]:
+) -> AsyncIterator[RunningGateway]:
     """Serve until the block ends, then finish what is under way. Raises `StartupError`.
 
     A ready `policy` is served as it is, and no file is read or followed. If a background task
@@ -141,7 +140,7 @@ async def running(
         admission, relaying = Admission(core), await stack.enter_async_context(mcp_client())
         routes = [
             *agents.routes.served(core, partial(agents.identify, core), admission.gate),
-            *McpRoute(Shared(core, admission, settings.masking, relaying)).routes(),
+            *McpRoute(RelayContext(core, admission, settings.masking, relaying)).routes(),
             *admin.routes.served(
                 core, partial(admin.identify, core, settings.hgateway_admin_token)
             ),
@@ -158,12 +157,12 @@ async def running(
             background.start("Socket Mode", socket.run())
         stack.callback(core.signals.close)
         log.info("gateway_started", url=url, mode="socket" if app_token else "http")
-        yield Gateway(url, core, console)
+        yield RunningGateway(url, core, console)
         log.info("gateway_draining")
 
 
 def _checked(settings: Settings) -> Configuration:
-    """Everything that is missing is said at once."""
+    """Load the configuration, or raise one `StartupError` with everything that is wrong."""
     problems = slack_problems(settings)
     try:
         configuration = Configuration(settings)
@@ -175,7 +174,7 @@ def _checked(settings: Settings) -> Configuration:
 
 
 async def _check_tokens(slack: Slack, app_token: str) -> None:
-    """A token that Slack refuses stops the start. Slack being down does not."""
+    """Raise `StartupError` if Slack refuses a token, but not if Slack is down."""
     name = "SLACK_BOT_TOKEN"
     try:
         async with asyncio.timeout(3):

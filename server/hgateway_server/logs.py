@@ -12,7 +12,7 @@ from .config.settings import Settings
 
 
 def _as_json(_logger: object, _method: str, event: EventDict) -> str:
-    """Several times faster than the standard library, and every request logs a line."""
+    """Render a log line, with an encoder several times faster than the standard library's."""
     try:
         return to_json(event, ensure_ascii=True, inf_nan_mode="strings", fallback=repr).decode()
     except ValueError:

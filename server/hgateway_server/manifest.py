@@ -22,7 +22,7 @@ def manifest() -> dict[str, Any]:
 
 
 def manifest_text(public_url: str | None = None) -> str:
-    """For Socket Mode or, given the address at which Slack can reach the gateway, HTTP mode."""
+    """Return the manifest for Socket Mode or, given the gateway's address, for HTTP mode."""
     if public_url is None:
         return (files(__package__) / "manifest.yml").read_text()
     described, url = manifest(), _events_url(public_url)
@@ -39,12 +39,12 @@ def manifest_text(public_url: str | None = None) -> str:
 
 
 def creation_link(text: str) -> str:
-    """The page at which Slack offers to create an app from this manifest."""
+    """Return a link at which Slack offers to create an app from this manifest."""
     return f"https://api.slack.com/apps?new_app=1&manifest_yaml={quote(text, safe='')}"
 
 
 def bot_events(path: Path | None = None) -> list[str]:
-    """Those of our manifest, or of one that was copied from an app's settings as YAML or JSON."""
+    """Return the events in our manifest, or in an installed app's (YAML or JSON)."""
     try:
         described = YAML(typ="safe").load(path.read_text()) if path else manifest()
         subscriptions = described["settings"].get("event_subscriptions") or {}

@@ -1,36 +1,23 @@
-"""Running a command's coroutine as a process: one clear message on failure, and clean signals."""
+"""Running a command as a process: its event loop, file limit, garbage collector and signals."""
 
 import asyncio
 import gc
 import resource
 import signal
-from collections.abc import Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
-import typer
 import uvloop
-
-from .errors import StartupError, TaskDied
 
 T = TypeVar("T")
 
 _ENOUGH_FILES = 65_536
 
 
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (StartupError, TaskDied) as error:
-        typer.echo(f"hgateway: {error}".replace("\n", "\nhgateway: "), err=True)
-        raise typer.Exit(2 if isinstance(error, StartupError) else 1) from None
-
-
 def run(main: Coroutine[Any, Any, T]) -> T:
     _raise_file_limit()
-    with plain_errors():
-        return uvloop.run(main)
+    return uvloop.run(main)
 
 
 def file_limit() -> int:
@@ -39,7 +26,7 @@ def file_limit() -> int:
 
 
 def _raise_file_limit() -> None:
-    """The usual soft limit of 1,024 is there for `select`, which nothing here uses."""
+    """Raise the open-file limit. The usual 1,024 is for `select`, which nothing here uses."""
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if file_limit() < _counted(hard):
         # macOS can refuse less than its hard limit. A limit that stays low is warned of later.
@@ -52,14 +39,14 @@ def _counted(limit: int) -> int:
 
 
 def quieten_collector() -> None:
-    """What is loaded by now lives for ever, and what a call allocates is mostly freed by count."""
+    """Collect less often: what is loaded by now stays, and calls leave few cycles behind."""
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
 
 
 def stop_signal() -> asyncio.Event:
-    """Set by Ctrl-C or SIGTERM, which from now on no longer end the process by themselves."""
+    """Return an event that Ctrl-C and SIGTERM set from now on, instead of ending the process."""
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)

@@ -18,7 +18,7 @@ _UNSAFE = re.compile(
 class Table:
     columns: tuple[str, ...]
     cells: Callable[[dict[str, Any]], dict[str, Any]]
-    """What a line has in the columns that are not just its keys."""
+    """Computes the columns that are not simply keys of the record."""
 
 
 def _event_cells(event: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +69,7 @@ def csv_row(line: dict[str, Any], table: Table) -> list[str]:
 
 
 def printable(text: object) -> str:
-    """One line, with anything that a terminal would act on spelled as JSON spells it."""
+    """Return the text on one line, with JSON escapes for whatever a terminal would act on."""
     return _UNSAFE.sub(lambda found: json.dumps(found[0])[1:-1], str(text))
 
 

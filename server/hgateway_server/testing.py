@@ -161,7 +161,7 @@ async def sandboxed(config: str | os.PathLike[str]) -> AsyncIterator[Gateway]:
     policy = policy_on_disk(settings, with_secrets=False)
     agents = {DEFAULT_AGENT: Agent(DEFAULT_AGENT), **policy.agents}
     keys = {name: secrets.token_urlsafe() for name in agents}
-    policy = replace(policy, agents={name: _cut_off(agents[name], keys[name]) for name in agents})
+    policy = replace(policy, agents={name: _isolated(agents[name], keys[name]) for name in agents})
     async with AsyncExitStack() as stack:
         for name in os.environ.keys() & _HIDDEN_VARIABLES:
             stack.callback(os.environ.update, {name: os.environ.pop(name)})
@@ -179,7 +179,7 @@ async def sandboxed(config: str | os.PathLike[str]) -> AsyncIterator[Gateway]:
         yield Gateway(Workspace(local.slack), clients)
 
 
-def _cut_off(agent: Agent, key: str) -> Agent:
-    """The agent with its limits and a key of ours, and no way to reach the real one."""
+def _isolated(agent: Agent, key: str) -> Agent:
+    """Return the agent with a test key, and with no server or webhook to contact."""
     hashes = frozenset({key_hash(key)})
     return replace(agent, key_hashes=hashes, langgraph=None, webhook=None, watch=None)

@@ -49,7 +49,7 @@ def identify(core: Core, token: SecretStr | None, http: web.Request) -> Operator
 
 @routes("adminList", "GET /requests", needs="read")
 async def _list(call: HttpCall[Operator], query: bodies.ListQuery) -> bodies.RequestPage:
-    """List."""
+    """List requests."""
     page = await call.core.operators.page(query.stage, query.filter, query.limit, query.cursor)
     summaries = [bodies.RequestSummary.of(request) for request in page.requests]
     return bodies.RequestPage(
@@ -59,7 +59,7 @@ async def _list(call: HttpCall[Operator], query: bodies.ListQuery) -> bodies.Req
 
 @routes("adminShow", "GET /requests/{id}", needs="read")
 async def _show(call: HttpCall[Operator]) -> RequestDetail:
-    """Show."""
+    """Show a request."""
     return await _detail(call, await call.core.store.get(call.id))
 
 
@@ -73,21 +73,21 @@ async def _answer(call: HttpCall[Operator], body: bodies.AdminAnswer) -> Request
 
 @routes("adminWithdraw", "POST /requests/{id}/withdraw", needs="withdraw")
 async def _withdraw(call: HttpCall[Operator], body: bodies.AdminWithdrawal) -> RequestDetail:
-    """Withdraw."""
+    """Withdraw a request."""
     by = call.caller.calling_itself(body.admin)
     return await _detail(call, await call.core.operators.withdraw(call.id, by, body.reason))
 
 
 @routes("adminRetry", "POST /requests/{id}/retry", needs="retry")
 async def _retry(call: HttpCall[Operator], body: bodies.AdminRetry) -> RequestDetail:
-    """Deliver again."""
+    """Deliver an answer again."""
     by = call.caller.calling_itself(body.admin)
     return await _detail(call, await call.core.operators.retry(call.id, by))
 
 
 @routes("adminDismiss", "POST /requests/{id}/dismiss", needs="dismiss")
 async def _dismiss(call: HttpCall[Operator], body: bodies.AdminDismissal) -> RequestDetail:
-    """Let a failed delivery go."""
+    """Give up on a failed delivery."""
     by = call.caller.calling_itself(body.admin)
     return await _detail(call, await call.core.operators.dismiss(call.id, by, body.comment))
 
@@ -126,7 +126,7 @@ async def _agents(call: HttpCall[Operator]) -> bodies.Agents:
 
 @routes("adminStats", "GET /stats", needs="read")
 async def _stats(call: HttpCall[Operator], query: bodies.TimeRange) -> bodies.Statistics:
-    """Count."""
+    """Count requests and outcomes for each key."""
     keys = await call.core.statistics.between(query.since, query.until, query.filter.admits)
     return bodies.Statistics(keys=keys)
 
@@ -159,7 +159,9 @@ async def _decisions(call: HttpCall[Operator], query: bodies.DecisionQuery) -> w
             end.decisions += len(page.decisions)
             end.unevaluated += page.unevaluated
             end.why_unevaluated = end.why_unevaluated or page.why_unevaluated
-            yield bodies.Progress(progress=round(page.progress, 3)) if page.next_cursor else end
+            yield (
+                bodies.ProgressLine(progress=round(page.progress, 3)) if page.next_cursor else end
+            )
 
     return await _stream(call, lines())
 
@@ -173,7 +175,7 @@ async def _suggestions(call: HttpCall[Operator], query: bodies.TimeRange) -> web
             if isinstance(step, Suggestions):
                 yield bodies.SuggestionsEnd(**vars(step))
             else:
-                yield bodies.Progress(progress=round(step, 3))
+                yield bodies.ProgressLine(progress=round(step, 3))
 
     return await _stream(call, lines())
 

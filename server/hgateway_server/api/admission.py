@@ -1,20 +1,21 @@
-"""How much of the agents' work a replica takes on at once. The rest is told when to come back.
+"""Limiting how much of the agents' work a replica takes on. The rest is told when to retry.
 
 Registrations, large calls, long polls, what is relayed to MCP servers and all other calls have a
-room each, so that a flood of one kind stops no other. Clicks and probes need none.
+limit each, so that a flood of one kind stops no other. Clicks and probes need none.
 """
 
 import asyncio
 import math
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 import prometheus_client
 import structlog
 from aiohttp import web
+from pydantic_core import to_json
 
 from hgateway_routing.core import Core
 from hgateway_routing.rules.agents import Agent
@@ -22,7 +23,6 @@ from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_CALL_BYTES
 
 from ..process import file_limit
 from .common import Overloaded, explain
-from .polls import kept_alive
 from .routes import Gate, HttpCall, Proceed
 
 log = structlog.get_logger()
@@ -40,26 +40,29 @@ _LEAST_OTHER_BYTES = 1024
 _AT_WORK = 32
 _USUAL_FILE_LIMIT = 4096
 _WARN_EVERY_SECONDS = 60
+_SHORTEST_PAUSE_SECONDS = 0.1
+# Or nginx would hold the blanks back.
+_POLL_HEADERS = {"Content-Type": "application/json", "X-Accel-Buffering": "no"}
 
 
-class Room:
-    """An agent may hold `greed` times what it leaves free, so some is always left for the next.
+class Capacity:
+    """A bounded resource, of which an agent may hold `ratio` times what it leaves free.
 
-    With a greed of 1, one busy agent gets half of the room, and two settle at a third each.
+    With a ratio of 1, one busy agent gets half, and two settle at a third each.
     """
 
     def __init__(
-        self, what: str, size: int, greed: int, retry_after: int, shed: prometheus_client.Counter
+        self, what: str, size: int, ratio: int, retry_after: int, shed: prometheus_client.Counter
     ) -> None:
-        self._what, self._free, self._greed = what, size, greed
+        self._what, self._free, self._ratio = what, size, ratio
         self._retry_after, self._shed = retry_after, shed
         self._held: Counter[str] = Counter()
         self._warned_at = -math.inf
 
     @contextmanager
     def holding(self, agent: str, amount: int) -> Iterator[None]:
-        """Raises `Overloaded`."""
-        if self._held[agent] + amount > self._greed * (self._free - amount):
+        """Hold this much while the block runs, or raise `Overloaded`."""
+        if self._held[agent] + amount > self._ratio * (self._free - amount):
             self._note_shed(agent)
             raise Overloaded(self._what, self._retry_after)
         self._held[agent] += amount
@@ -78,6 +81,8 @@ class Room:
 
 
 class Admission:
+    """Decides whether and when each of an agent's HTTP calls proceeds."""
+
     def __init__(self, core: Core) -> None:
         shed = prometheus_client.Counter(
             "hgateway_shed",
@@ -85,17 +90,17 @@ class Admission:
             ["agent", "what"],
             registry=core.metrics.registry,
         )
-        self._registrations = Room("registrations", REGISTRATION_BYTES, 1, 1, shed)
-        self._large = Room("large calls", LARGE_CALL_BYTES, 1, 5, shed)
-        self._polls = Room("polls", _room_for_polls(), 4, 5, shed)
-        self._relayed = Room("MCP messages", RELAYED_BYTES, 1, 1, shed)
-        self._others = Room("other calls", OTHER_BYTES, 1, 1, shed)
+        self._registrations = Capacity("registrations", REGISTRATION_BYTES, 1, 1, shed)
+        self._large = Capacity("large calls", LARGE_CALL_BYTES, 1, 5, shed)
+        self._polls = Capacity("polls", _room_for_polls(), 4, 5, shed)
+        self._relayed = Capacity("MCP messages", RELAYED_BYTES, 1, 1, shed)
+        self._others = Capacity("other calls", OTHER_BYTES, 1, 1, shed)
         self._at_work = defaultdict[tuple[str, bool], asyncio.Semaphore](
             lambda: asyncio.Semaphore(_AT_WORK)
         )
 
     def gate(self, route: str) -> Gate:
-        """A route that is not named here is bounded all the same."""
+        """Return the gate for a route. One that is not named here is bounded too."""
         polls = dict.fromkeys(("fetch", "claim", "question", "claimQuestion"), self._poll)
         gates: dict[str, Gate] = {"register": self._register, "call": self._call, **polls}
         return gates.get(route, self._other)
@@ -124,7 +129,7 @@ class Admission:
         return self._relayed.holding(agent, size)
 
     def turn(self, agent: str, *, to_ask: bool = True) -> asyncio.Semaphore:
-        """What settles a request does not wait behind a burst of new ones."""
+        """Return the semaphore for an agent's work. Settling requests has one apart from asking."""
         return self._at_work[agent, to_ask]
 
     async def _call(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
@@ -171,7 +176,7 @@ class Admission:
 
 
 def _room_for_polls() -> int:
-    """Each holds a socket. A quarter of the files are kept for everything else."""
+    """Return how many polls may wait. Each has a socket; a quarter of the files are kept back."""
     files = file_limit()
     room = min(files * 3 // 4, MOST_POLLS)
     if files < _USUAL_FILE_LIMIT:
@@ -181,7 +186,7 @@ def _room_for_polls() -> int:
 
 
 def _weight(http: web.Request, least: int = _LEAST_BYTES, most: int = MAX_BODY_BYTES) -> int:
-    """A body that is chunked or compressed may turn out to be of any size."""
+    """Return the bytes that a body counts as: the most, if it is chunked or compressed."""
     if not http.body_exists:
         return least
     if http.content_length is None or "Content-Encoding" in http.headers:
@@ -194,6 +199,40 @@ def _thread_id(sent: Any) -> str | None:
 
 
 def _text(part: Any, name: str) -> str | None:
-    """From a body that may be anything."""
+    """Return a field as text, from a body that has not been validated."""
     value = part.get(name) if isinstance(part, dict) else None
     return str(value) if isinstance(value, str | int) else None
+
+
+async def kept_alive(http: web.Request, poll: Awaitable[Any], every: float) -> Any:
+    """Await a poll, and send a blank every so often so that proxies keep it open.
+
+    Returns the poll's result if it came before the first blank, or else the finished response.
+    """
+    polling, every = asyncio.ensure_future(poll), max(every, _SHORTEST_PAUSE_SECONDS)
+    try:
+        await asyncio.wait([polling], timeout=every)
+        if polling.done():
+            return polling.result()
+        response = web.StreamResponse(headers=_POLL_HEADERS)
+        with suppress(ConnectionError):
+            await response.prepare(http)
+            while not polling.done():
+                await response.write(b" ")
+                await asyncio.wait([polling], timeout=every)
+            if isinstance(error := polling.exception(), Exception):
+                _break_off(http, error)
+            else:
+                await response.write_eof(to_json(polling.result()))
+        return response
+    finally:
+        polling.cancel()
+
+
+def _break_off(http: web.Request, error: Exception) -> None:
+    """Hang up after the 200 has been sent. The client polls again, and gets the error then."""
+    failure = explain(error)
+    cause = error if failure.status == 500 else None
+    log.warning("poll_broken_off", route=http.path[:200], code=failure.code, exc_info=cause)
+    if http.transport:
+        http.transport.abort()

@@ -28,9 +28,8 @@ from hgateway_sdk._shared import (
     content_digest,
 )
 
-from .bodies import Held, Registered, Reported
+from .bodies import Held, Polling, QuestionPolling, Registered, Reported
 from .common import ApiError, bearer_token
-from .polls import Polling, QuestionPolling
 from .routes import HttpCall, Routes
 
 routes = Routes("/api/v1/sdk", "agentKey")
@@ -47,7 +46,7 @@ def identify(core: Core, http: web.Request) -> Agent:
 
 @routes("register", "POST /hitl/register")
 async def _register(call: HttpCall[Agent], body: Registration) -> Registered:
-    """Ask."""
+    """Ask a question."""
     digest = content_digest(call.sent["content"])
     masked = await off_loop_if(call.is_large, partial(masked_question, body, call.core.masking))
     request = await call.core.agents.register(call.caller, masked, digest)
@@ -69,19 +68,19 @@ async def _answer_locally(call: HttpCall[Agent], body: LocalAnswer) -> LocalRuli
 
 @routes("fetch", "GET /hitl/{id}")
 async def _fetch(call: HttpCall[Agent], query: Polling) -> Status:
-    """Read, or wait for the outcome."""
+    """Read a request's status, or wait for its outcome."""
     return await call.core.pickups.fetch(call.caller, call.id, query.seconds)
 
 
 @routes("withdraw", "DELETE /hitl/{id}")
 async def _withdraw(call: HttpCall[Agent], query: Reasoned) -> Status:
-    """Withdraw."""
+    """Withdraw a request."""
     return await call.core.pickups.withdraw(call.caller, call.id, query)
 
 
 @routes("confirm", "POST /hitl/{id}/delivered")
 async def _confirm(call: HttpCall[Agent], body: Receipt) -> Status:
-    """Confirm an answer."""
+    """Confirm that an answer has arrived."""
     return await call.core.pickups.confirm(call.caller, call.id, body)
 
 
@@ -146,7 +145,7 @@ async def _call_results(call: HttpCall[Agent], body: CallResults) -> ResultsTake
 
 @routes("claim", "POST /queues/{queue}/claim")
 async def _claim(call: HttpCall[Agent], query: Polling) -> Claim | None:
-    """Take an answer."""
+    """Take the next answer from a queue."""
     queue, is_wanted = call.http.match_info["queue"], lambda: call.is_wanted
     return await call.core.pickups.claim(call.caller, queue, query.seconds, is_wanted)
 

@@ -1,4 +1,4 @@
-"""The admin routes for what goes ahead unasked: grants, and the switch that stops it all."""
+"""The admin routes for grants, and for pausing an agent."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
@@ -11,7 +11,7 @@ from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.names import grant_id
 from hgateway_routing.requests.records import Request
 
-from .bodies import ADMIN_ROOT, AdminName, Given
+from .bodies import ADMIN_ROOT, ByAdmin
 from .common import ApiError
 from .routes import HttpCall, Routes
 
@@ -60,11 +60,7 @@ class Grants(BaseModel):
     grants: list[GrantSummary]
 
 
-class Revoker(Given):
-    admin: AdminName = "admin"
-
-
-class Pausing(Revoker):
+class Pausing(ByAdmin):
     reason: Annotated[str, Field(max_length=500)] | None = None
 
 
@@ -80,7 +76,7 @@ async def _grants(call: HttpCall[Operator]) -> Grants:
 
 
 @routes("adminRevoke", "DELETE /grants/{id}", needs="revoke")
-async def _revoke(call: HttpCall[Operator], query: Revoker) -> GrantSummary:
+async def _revoke(call: HttpCall[Operator], query: ByAdmin) -> GrantSummary:
     """Revoke a grant."""
     by = call.caller.calling_itself(query.admin)
     return GrantSummary.of(await call.core.grants.revoke_as_operator(call.id, by))

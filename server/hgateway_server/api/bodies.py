@@ -1,4 +1,4 @@
-"""What the routes take and give, besides the SDK's own wire models."""
+"""The API's request and response models, besides the SDK's own wire models."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
@@ -20,17 +20,11 @@ ADMIN_ROOT = "/api/v1/admin"
 REQUEST_ID = "[A-Za-z0-9_-]+"
 LARGEST_PAGE = 500
 LONGEST_WAIT_SECONDS = 300
-
-AdminName = Annotated[
-    str,
-    Field(
-        min_length=1, max_length=100, description="For the record. Only the admin token's is used."
-    ),
-]
+LONGEST_KEPT_SECONDS = 3600
 
 
 class Registered(BaseModel):
-    """The same question always gets the same id."""
+    """An accepted question. The same question always gets the same id."""
 
     hitl_instance_id: str
     status: Literal["raised", "withdrawn"]
@@ -45,25 +39,42 @@ class Reported(BaseModel):
     id: str
 
 
-class Waiting(BaseModel):
+class Polling(BaseModel):
     wait: Annotated[
         float,
         Field(ge=0, description=f"Seconds. More than {LONGEST_WAIT_SECONDS} counts as that."),
         AfterValidator(lambda seconds: min(seconds, LONGEST_WAIT_SECONDS)),
     ] = 0
+    keep_alive: Annotated[
+        float,
+        Field(
+            ge=0,
+            description="Wait this many seconds in all, and send a blank after each `wait`. "
+            f"More than {LONGEST_KEPT_SECONDS} counts as that.",
+        ),
+        AfterValidator(lambda seconds: min(seconds, LONGEST_KEPT_SECONDS)),
+    ] = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.wait and max(self.wait, self.keep_alive)
+
+
+class QuestionPolling(Polling):
+    after: int = Field(default=0, ge=0, description="The last question_id that was seen.")
 
 
 class Held(BaseModel):
     lease: str
 
 
-class Given(BaseModel):
-    """A misspelt filter is refused, since ignoring it would give a wrong answer."""
+class StrictInput(BaseModel):
+    """Input that refuses unknown fields, since ignoring a misspelt filter gives a wrong answer."""
 
     model_config = ConfigDict(extra="forbid")
 
 
-class Selection(Given):
+class Selection(StrictInput):
     agent: str | None = None
     key: str | None = None
 
@@ -83,7 +94,7 @@ class ListQuery(Selection):
         return Filter(self.agent, self.key, self.thread)
 
 
-class RefusalQuery(Given):
+class RefusalQuery(StrictInput):
     agent: str | None = None
     limit: Annotated[int, Field(ge=1)] = 50
 
@@ -115,30 +126,35 @@ class DecisionQuery(AuditQuery):
         return Search(only=self.filter, **self.model_dump(exclude={"agent", "key", "cursor"}))
 
 
-class AdminAnswer(Given):
+class ByAdmin(StrictInput):
+    admin: str = Field(
+        default="admin",
+        min_length=1,
+        max_length=100,
+        description="For the record. Only the admin token's is used.",
+    )
+
+
+class AdminRetry(ByAdmin):
+    pass
+
+
+class AdminAnswer(ByAdmin):
     response: dict[str, Any]
     comment: Annotated[str, Field(max_length=3000)] | None = None
-    admin: AdminName = "admin"
 
 
-class AdminWithdrawal(Given):
+class AdminWithdrawal(ByAdmin):
     reason: Annotated[str, Field(max_length=500)] | None = None
-    admin: AdminName = "admin"
 
 
-class AdminRetry(Given):
-    admin: AdminName = "admin"
-
-
-class AdminDismissal(Given):
+class AdminDismissal(ByAdmin):
     comment: Annotated[str, Field(max_length=500)] | None = None
-    admin: AdminName = "admin"
 
 
-class AdminPurge(Given):
+class AdminPurge(ByAdmin):
     before: AwareDatetime = Field(description="Finished requests that closed earlier are deleted.")
     agent: Annotated[str, Field(min_length=1)] | None = None
-    admin: AdminName = "admin"
 
 
 class Purged(BaseModel):
@@ -146,7 +162,7 @@ class Purged(BaseModel):
 
 
 class Refusals(BaseModel):
-    """Newest first."""
+    """Refused registrations, newest first."""
 
     refusals: list[RefusedRegistration]
 
@@ -196,7 +212,7 @@ class RequestSummary(BaseModel):
 
 
 class RequestPage(BaseModel):
-    """Newest first."""
+    """A page of requests, newest first."""
 
     requests: list[RequestSummary]
     next_cursor: str | None = Field(description="Null on the last page.")
@@ -237,16 +253,8 @@ class RequestDetail(RequestSummary):
     @classmethod
     def with_state(cls, request: Request, graph_state: Any, large_values: dict[str, Any]) -> Self:
         record = request.model_dump()
-        shared: tuple[str, ...] = (
-            "node",
-            "terms",
-            "cards",
-            "votes",
-            "alerts",
-            "outcome",
-            "delivery",
-        )
-        shared += ("call", "result", "grant")
+        shared = ["node", "terms", "cards", "votes", "alerts", "outcome", "delivery"]
+        shared += ["call", "result", "grant"]
         return cls.of(
             request,
             content=content_to_wire(request.content),
@@ -276,8 +284,8 @@ class AuditEnd(BaseModel):
     events: int
 
 
-class Progress(BaseModel):
-    """A line between others, while a long search runs."""
+class ProgressLine(BaseModel):
+    """A line that reports how far a long search has come."""
 
     progress: float = Field(description="From 0 to 1.")
 
@@ -298,6 +306,6 @@ class SuggestionsEnd(Suggestions):
 
 
 class Statistics(BaseModel):
-    """The busiest key first."""
+    """The counts for each key, busiest first."""
 
     keys: list[KeyStatistics]

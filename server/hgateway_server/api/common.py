@@ -44,7 +44,7 @@ class Detail(BaseModel):
 
 
 class ErrorBody(BaseModel):
-    """`request_id` names the HTTP call, and is on the log line about it."""
+    """An error. `request_id` names the HTTP call, and is on the log line about it."""
 
     code: str
     message: str
@@ -67,6 +67,12 @@ class ApiError(Exception):
         super().__init__(message)
         self.status, self.code = status, code
         self.details = [Detail(field=field, message=problem) for field, problem in details]
+
+    @property
+    def headers(self) -> dict[str, str]:
+        if self.status == 401:
+            return {"WWW-Authenticate": "Bearer"}
+        return {} if self.retry_after is None else {"Retry-After": str(self.retry_after)}
 
 
 class Overloaded(ApiError):
@@ -138,6 +144,7 @@ def _too_large(what: str, most: int) -> ApiError:
 
 
 def json_in(body: bytearray, *, optional: bool = False) -> Any:
+    """Parse a body as JSON, and refuse it if one of its parts is too large."""
     try:
         # NaN is allowed, because existing clients send it in their state.
         given = {} if optional and not body else from_json(body, allow_inf_nan=True)
@@ -169,21 +176,23 @@ async def errors_as_json(request: web.Request, handler: Handler) -> web.StreamRe
     try:
         return await handler(request)
     except Exception as error:
-        failure, call = explain(error), secrets.token_hex(8)
-        # What is shed is counted. A line for each would add to the load.
-        if not isinstance(failure, Overloaded):
-            write = log.error if failure.status >= 500 else log.info
-            write(
-                "http_call_failed",
-                call=call,
-                route=request.path[:200],
-                status=failure.status,
-                code=failure.code,
-                exc_info=error if failure.status == 500 else None,
-            )
-        # Its frames hold the body, in a cycle that only the collector would free.
-        error.__traceback__ = error.__context__ = None
+        call = secrets.token_hex(8)
+        failure = logged(request, error, call=call)
         return _error_reply(failure, call, getattr(error, "gateway_only", None))
+
+
+def logged(request: web.Request, error: Exception, **about: str) -> ApiError:
+    """Log a failed call, and return what to tell its caller."""
+    failure = explain(error)
+    # What is shed is counted: a line for each would add to the load. A hang-up is no failure.
+    if not isinstance(failure, Overloaded) and (request.transport or failure.status >= 500):
+        write = log.error if failure.status >= 500 else log.info
+        about |= {"route": request.path[:200], "code": failure.code}
+        cause = error if failure.status == 500 else None
+        write("http_call_failed", **about, status=failure.status, exc_info=cause)
+    # Its frames hold the body, in a cycle that only the collector would free.
+    error.__traceback__ = error.__context__ = None
+    return failure
 
 
 def _error_reply(failure: ApiError, call: str, gateway_only: bool | None) -> web.Response:
@@ -196,10 +205,7 @@ def _error_reply(failure: ApiError, call: str, gateway_only: bool | None) -> web
         gateway_only=gateway_only,
     )
     response = reply(body.model_dump(exclude_none=True), failure.status)
-    if failure.status == 401:
-        response.headers["WWW-Authenticate"] = "Bearer"
-    if failure.retry_after is not None:
-        response.headers["Retry-After"] = str(failure.retry_after)
+    response.headers.update(failure.headers)
     if isinstance(failure, Overloaded) or failure.status == 408:
         # An idle connection would still take up a file.
         response.force_close()
@@ -207,6 +213,7 @@ def _error_reply(failure: ApiError, call: str, gateway_only: bool | None) -> web
 
 
 def explain(error: Exception) -> ApiError:
+    """Return the status, code and message that an exception is reported as."""
     match error:
         case ApiError():
             return error

@@ -13,7 +13,7 @@ from hgateway_sdk._shared import CONTENT_TYPES
 from .. import VERSION
 from . import admin, agents
 from .common import ErrorBody
-from .routes import Route
+from .routes import ApiRoute
 
 Json = dict[str, Any]
 
@@ -51,7 +51,7 @@ def document() -> Json:
     }
 
 
-def _operation(route: Route) -> Json:
+def _operation(route: ApiRoute) -> Json:
     described: Json = {
         "operationId": route.name,
         "summary": route.handler.__doc__,

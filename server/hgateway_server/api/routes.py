@@ -33,6 +33,8 @@ _PATTERNS = {
 
 @dataclass
 class HttpCall(Generic[Who]):
+    """One HTTP call, with its authenticated caller."""
+
     core: Core
     http: web.Request
     caller: Who
@@ -72,7 +74,7 @@ Gate = Callable[[HttpCall[Any], Proceed], Awaitable[Any]]
 """Decides whether and when a call proceeds, before its body is read."""
 
 
-class Route:
+class ApiRoute:
     def __init__(
         self, name: str, where: str, handler: Handler, streams: Model | None, needs: Action | None
     ) -> None:
@@ -117,21 +119,21 @@ class Route:
 
 @dataclass(frozen=True)
 class Routes:
-    """Those under one path, which all take the same kind of token."""
+    """A group of routes under one path, which all take the same kind of token."""
 
     root: str
     security: str
-    table: list[Route] = field(default_factory=list)
+    table: list[ApiRoute] = field(default_factory=list)
 
     def __call__(
         self, name: str, where: str, streams: Model | None = None, needs: Action | None = None
     ) -> Callable[..., None]:
-        """A decorator. `where` is a method and a path; `streams` is the model of each line.
+        """Add a handler. `where` is a method and a path; `streams` is the model of each line.
 
         `needs` is what an operator's role must allow.
         """
         where = where.replace(" ", f" {self.root}")
-        return lambda handler: self.table.append(Route(name, where, handler, streams, needs))
+        return lambda handler: self.table.append(ApiRoute(name, where, handler, streams, needs))
 
     def served(
         self,
@@ -139,7 +141,7 @@ class Routes:
         identify: Callable[[web.Request], object],
         gate_for: Callable[[str], Gate | None] = lambda _: None,
     ) -> Iterator[web.RouteDef]:
-        """`identify` says who is calling, or raises. It runs before anything is read.
+        """Yield the routes for aiohttp. `identify` returns the caller or raises, before any read.
 
         `gate_for` takes the name of a route.
         """

@@ -1,23 +1,29 @@
-"""The commands that show what agents have done besides asking."""
+"""The commands for agents: when they were seen, their grants, and pausing them."""
 
-from datetime import UTC, datetime
-from typing import Annotated
+import json
+from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 
-from ..config.durations import duration_text
-from .requests import Agent, AsJson, admin_client, requests
+from .client import AdminClient
+from .options import Admin, AsJson, Id
+from .output import age, print_json, print_list, print_table
 
 commands = typer.Typer()
+grants = typer.Typer(
+    help="List and revoke what people have allowed for a time.", no_args_is_help=True
+)
+commands.add_typer(grants, name="grants")
+
+AgentName = Annotated[str, typer.Argument(metavar="AGENT")]
+Reason = Annotated[str | None, typer.Option(help="Why, for the audit.")]
 
 
 @commands.command()
 def agents(as_json: AsJson = False) -> None:
     """Show when each agent, and each of its keys, last called the gateway."""
-    from .output import print_json, print_table
-
-    with admin_client() as client:
-        found = client.get("agents")["agents"]
+    found = AdminClient().get("agents")["agents"]
     if as_json:
         print_json(found)
         return
@@ -34,29 +40,43 @@ def agents(as_json: AsJson = False) -> None:
     print_table(("AGENT", "LAST SEEN", "KEY'S SHA-256", "LAST USED"), rows)
 
 
-@requests.command()
-def refused(
-    agent: Agent = None,
-    limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
-    as_json: AsJson = False,
-) -> None:
-    """List the latest registrations that the gateway did not accept, newest first."""
-    from .output import print_json, print_table
+@grants.command("list")
+def list_grants(as_json: AsJson = False) -> None:
+    """List the grants in force, newest first."""
+    found = AdminClient().get("grants")["grants"]
+    headings = ("ID", "AGENT", "KEY", "GIVEN BY", "UNTIL", "USED", "ALLOWS")
+    print_list(found, headings, _grant_row, "No grant is in force.", as_json)
 
-    with admin_client() as client:
-        found = client.get("refusals", agent=agent, limit=limit)["refusals"]
-    if as_json:
-        print_json(found)
-    elif found:
-        fields = ("agent", "key", "thread_id", "cause")
-        rows = ([_ago(each["at"]), *(each[name] or "-" for name in fields)] for each in found)
-        print_table(("WHEN", "AGENT", "KEY", "THREAD", "CAUSE"), rows)
-    else:
-        typer.echo("No registration was refused lately.")
+
+@grants.command()
+def revoke(grant_id: Id, admin: Admin = None) -> None:
+    """End a grant now."""
+    grant = AdminClient().delete(f"grants/{quote(grant_id, safe='')}", admin=admin)
+    typer.echo(f"{grant['id']} has ended: {grant['ended']}.")
+
+
+@commands.command()
+def pause(agent: AgentName, reason: Reason = None, admin: Admin = None) -> None:
+    """Let no rule, grant or default approve anything for an agent. People still can."""
+    AdminClient().post(f"agents/{quote(agent, safe='')}/pause", reason=reason, admin=admin)
+    typer.echo(f"{agent} is paused: only people approve for it. `hgateway unpause` ends that.")
+
+
+@commands.command()
+def unpause(agent: AgentName, reason: Reason = None, admin: Admin = None) -> None:
+    """Let rules, grants and defaults approve for an agent again."""
+    AdminClient().post(f"agents/{quote(agent, safe='')}/unpause", reason=reason, admin=admin)
+    typer.echo(f"Rules, grants and defaults can approve for {agent} again.")
+
+
+def _grant_row(grant: dict[str, Any]) -> list[str]:
+    allows = [f"any {name}" for name in grant["free"]]
+    allows += [f"{name}={json.dumps(value)[:40]}" for name, value in grant["values"].items()]
+    allows += [f"in session {grant['session']}"] if grant["session"] else []
+    givers = ", ".join(each["name"] for each in grant["givers"])
+    until, used = f"{grant['until'][:19]}Z", f"{grant['used']} of {grant['uses']}"
+    return [grant["id"], grant["agent"], grant["key"], givers, until, used, ", ".join(allows)]
 
 
 def _ago(moment: str | None) -> str:
-    if moment is None:
-        return "never"
-    seconds = (datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds()
-    return f"{duration_text(max(0, seconds))} ago"
+    return f"{age(moment)} ago" if moment else "never"

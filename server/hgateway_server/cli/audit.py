@@ -10,7 +10,10 @@ import typer
 from ..config.durations import duration_text
 from ..errors import StartupError
 from ..tables import DECISIONS, EVENTS
-from .requests import Agent, AsJson, Key, Since, Until, admin_client, time_range
+from .client import AdminClient
+from .export import write_file, write_stream
+from .options import Agent, AsJson, Key, Since, Until, time_range
+from .output import print_list, printable
 
 commands = typer.Typer()
 
@@ -41,21 +44,19 @@ def audit(
     ] = None,
 ) -> None:
     """Export the audit, oldest first."""
-    from .export import write_file, write_stream
-
     options = {"where": where, "with_unevaluated": with_unevaluated, "newest_first": newest_first}
     options["with_state"] = with_state
     search = {name: value for name, value in options.items() if value}
-    with admin_client() as client:
-        if search and not decisions:
-            raise StartupError(f"--{next(iter(search)).replace('_', '-')} needs --decisions.")
-        only = {"request": request_id, "agent": agent, "key": key, **time_range(since, until)}
-        path, table = ("decisions", DECISIONS) if decisions else ("audit", EVENTS)
-        lines = _noting_doubts(client.stream(path, **only, **search), with_unevaluated)
-        if output:
-            write_file(lines, output, as_csv=as_csv, table=table)
-        else:
-            write_stream(lines, sys.stdout, as_csv=as_csv, table=table)
+    client = AdminClient()
+    if search and not decisions:
+        raise StartupError(f"--{next(iter(search)).replace('_', '-')} needs --decisions.")
+    only = {"request": request_id, "agent": agent, "key": key, **time_range(since, until)}
+    path, table = ("decisions", DECISIONS) if decisions else ("audit", EVENTS)
+    lines = _noting_doubts(client.stream(path, **only, **search), with_unevaluated)
+    if output:
+        write_file(lines, output, as_csv=as_csv, table=table)
+    else:
+        write_stream(lines, sys.stdout, as_csv=as_csv, table=table)
 
 
 @commands.command()
@@ -67,21 +68,13 @@ def stats(
     as_json: AsJson = False,
 ) -> None:
     """Show volume, approval rate and time to answer, for each key."""
-    from .output import print_json, print_table
-
-    with admin_client() as client:
-        keys = client.get("stats", agent=agent, key=key, **time_range(since, until))["keys"]
-    if as_json:
-        print_json(keys)
-    elif keys:
-        counts = ("ASKED", "ANSWERED", "BY RULE", "BY ADMIN", "TIMED OUT", "WITHDRAWN")
-        print_table(("AGENT", "KEY", *counts, "APPROVED", "MEDIAN", "P90"), map(_stats_row, keys))
-    else:
-        typer.echo("Nothing was asked or answered in that time.")
+    keys = AdminClient().get("stats", agent=agent, key=key, **time_range(since, until))["keys"]
+    counts = ("ASKED", "ANSWERED", "BY RULE", "BY ADMIN", "TIMED OUT", "WITHDRAWN")
+    headings = ("AGENT", "KEY", *counts, "APPROVED", "MEDIAN", "P90")
+    print_list(keys, headings, _stats_row, "Nothing was asked or answered in that time.", as_json)
 
 
 def _noting_doubts(lines: Iterator[dict[str, Any]], are_included: bool) -> Iterator[dict[str, Any]]:
-    from .output import printable
 
     fate = "They are included." if are_included else "Add --with-unevaluated to include them."
     for line in lines:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from ..api.bodies import ADMIN_ROOT, REQUEST_ID
-from ..config.settings import Settings
+from ..config.settings import load_settings
 from ..errors import StartupError
 from .output import printable, progress_line
 
@@ -23,9 +23,10 @@ Json = dict[str, Any]
 
 
 class AdminClient:
-    """Methods raise `StartupError`, with words for the operator."""
+    """Calls the gateway that the settings name. Raises `StartupError` if that fails."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self) -> None:
+        settings = load_settings()
         if settings.hgateway_admin_token is None:
             raise StartupError(
                 "HGATEWAY_ADMIN_TOKEN is not set. Set it to the gateway's, or to an operator's key."
@@ -47,7 +48,7 @@ class AdminClient:
             return json.loads(response.read())
 
     def request(self, request_id: str, action: str | None = None, **body: Any) -> Any:
-        """A request's detail, after the action if there is one."""
+        """Return a request's detail, after doing the action if there is one."""
         if not re.fullmatch(REQUEST_ID, request_id):
             raise StartupError("That is no request id. `hgateway requests list` shows them.")
         if action is None:
@@ -55,7 +56,7 @@ class AdminClient:
         return self.post(f"requests/{request_id}/{action}", **body)
 
     def stream(self, path: str, **query: Any) -> Iterator[Json]:
-        """Lines as they arrive. The last has `complete`, and comes only if none is missing."""
+        """Yield lines as they arrive. The last has `complete`, and comes only if all came."""
         count, rest = 0, b""
         with self._call("GET", path, params=_given(query)) as response, progress_line() as show:
             # Not `iter_lines`, which also splits at characters that JSON leaves in its strings.

@@ -16,7 +16,7 @@ Events = Iterable[dict[str, Any]]
 
 
 def write_stream(events: Events, out: IO[str], *, as_csv: bool, table: Table = EVENTS) -> None:
-    """What has been written cannot be taken back, so a cut is marked with a last line."""
+    """Write the records to a stream. If they are cut short, a last line says so."""
     sheet = csv.writer(out, quoting=csv.QUOTE_ALL)
     count = 0
     try:
@@ -36,7 +36,7 @@ def write_stream(events: Events, out: IO[str], *, as_csv: bool, table: Table = E
 
 
 def write_file(events: Events, path: Path, *, as_csv: bool, table: Table = EVENTS) -> None:
-    """The file appears whole or not at all."""
+    """Write the records to a file, which appears whole or not at all."""
     # Excel reads CSV as UTF-8 only after a byte-order mark.
     encoding = "utf-8-sig" if as_csv else "utf-8"
     if path.exists() and not path.is_file():

@@ -3,15 +3,30 @@
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from .. import VERSION
 from ..config.settings import Settings, load_settings
+from ..errors import StartupError, TaskDied
 from ..logs import configure_logs
-from ..process import plain_errors, quieten_collector, run, stop_signal
-from . import agents, allowances, audit, requests, setup
+from ..process import quieten_collector, run, stop_signal
+from . import agents, audit, requests, setup
+
+
+class _PlainErrors(TyperGroup):
+    """Ends any command that fails in an expected way with its message, and no traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (StartupError, TaskDied) as error:
+            typer.echo(f"hgateway: {error}".replace("\n", "\nhgateway: "), err=True)
+            raise typer.Exit(2 if isinstance(error, StartupError) else 1) from None
+
 
 # Rich tracebacks print local variables, and with them tokens.
 app = typer.Typer(
+    cls=_PlainErrors,
     help="Agents ask, people answer in Slack, graphs resume.",
     no_args_is_help=True,
     add_completion=False,
@@ -21,7 +36,6 @@ app.add_typer(setup.commands)
 app.add_typer(requests.commands)
 app.add_typer(audit.commands)
 app.add_typer(agents.commands)
-app.add_typer(allowances.commands)
 
 Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]
 
@@ -56,7 +70,7 @@ def serve(
             quieten_collector()
             await stopping.wait()
 
-    run(main(_prepare(port=port)))
+    run(main(_prepare(port)))
 
 
 @app.command()
@@ -83,7 +97,7 @@ def dev(
                 typer.echo(f"That key is the agent `default`. Those in {path} use their own.\n")
             await stopping.wait()
 
-    run(main(_prepare(port=port)))
+    run(main(_prepare(port)))
 
 
 @app.command()
@@ -94,15 +108,14 @@ def demo(
     ] = False,
 ) -> None:
     """Run `dev` with a sample agent that settles a refund."""
-    from ..dev import demo as story
+    from ..dev.demo import run_demo
 
-    if not run(story.demo(auto=auto, is_on_call=on_call)):
+    if not run(run_demo(auto=auto, is_on_call=on_call)):
         typer.echo("hgateway: the agent did not end with the answers it was given.", err=True)
         raise typer.Exit(1)
 
 
-def _prepare(**overrides: Any) -> Settings:
-    with plain_errors():
-        settings = load_settings(**{k: v for k, v in overrides.items() if v is not None})
+def _prepare(port: int | None) -> Settings:
+    settings = load_settings() if port is None else load_settings(port=port)
     configure_logs(settings)
     return settings

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 
 import typer
@@ -12,12 +13,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..config.durations import duration_text
 from ..tables import printable as printable
+
+_CELL_WIDTH = 60
 
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[float], None]]:
-    """On standard error: redrawn in a terminal, and a line every few seconds in a log."""
+    """Yield a function that shows progress on stderr: redrawn in a terminal, or else in lines."""
     is_live = sys.stderr.isatty()
     due, every = time.monotonic() + 1, 0.2 if is_live else 5
 
@@ -38,7 +42,7 @@ def print_json(value: Any) -> None:
 
 
 def print_fields(fields: Mapping[str, Any]) -> None:
-    """A line for each field that has a value, and for each item of a list."""
+    """Print a line for each field that has a value, and for each item of a list."""
     width = max(map(len, fields), default=0)
     for name, value in fields.items():
         for index, item in enumerate(value if isinstance(value, list) else [value]):
@@ -48,7 +52,7 @@ def print_fields(fields: Mapping[str, Any]) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """No cell is folded or cut to fit the window, so an id can always be copied."""
+    """Print a table. No cell is folded or cut to fit the window, so an id can always be copied."""
     table = Table(*headings, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
@@ -56,3 +60,27 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     with console.capture() as drawn:
         console.print(table)
     typer.echo("\n".join(line.rstrip() for line in drawn.get().splitlines()))
+
+
+def print_list(
+    found: Sequence[Any],
+    headings: Sequence[str],
+    row: Callable[[Any], Sequence[object]],
+    if_empty: str,
+    as_json: bool,
+) -> None:
+    """Print what a command found, as JSON or as a table."""
+    if as_json:
+        print_json(found)
+    elif found:
+        print_table(headings, map(row, found))
+    else:
+        typer.echo(if_empty)
+
+
+def age(moment: str) -> str:
+    return duration_text(max(0, time.time() - datetime.fromisoformat(moment).timestamp()))
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _CELL_WIDTH else f"{text[: _CELL_WIDTH - 3]}..."

@@ -80,7 +80,7 @@ def described(policy: Policy) -> dict[str, Any]:
 
 
 def match_body(policy: Policy, agent_name: str | None, body: Path) -> MatchResult:
-    """Raises `StartupError` if there is no such agent, or the file is no register body."""
+    """Match a register or call body against the rules. Raises `StartupError` for a bad one."""
     agent, sent = _agent(policy, agent_name), _body(body)
     if isinstance(sent, CallBody):
         call = PostedCall(agent, sent, "calls")

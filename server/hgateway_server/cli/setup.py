@@ -13,8 +13,10 @@ from ..config.settings import load_settings
 from ..errors import StartupError
 from ..logs import configure_logs
 from ..manifest import creation_link, manifest_text
-from ..process import plain_errors, run
-from .requests import Agent, AsJson, Key, Since, Until, admin_client, time_range
+from ..process import run
+from .client import AdminClient
+from .options import Agent, AsJson, Key, Since, Until, time_range
+from .output import print_fields, print_json, printable
 
 commands = typer.Typer()
 rules = typer.Typer(help="Check the configuration file, and try its rules.", no_args_is_help=True)
@@ -30,10 +32,9 @@ def check(
     ] = True,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 2 on a warning too.")] = False,
 ) -> None:
-    """Validate the configuration file, look for slips in its rules, and say what it holds."""
+    """Validate the configuration file, look for mistakes in its rules, and say what it holds."""
     from ..config.load import NOT_SET
     from ..config.reload import policy_on_disk
-    from .output import print_fields, printable
     from .rules import described
 
     failures = []
@@ -47,15 +48,14 @@ def check(
         else:
             typer.echo(f"warning: {line}")
 
-    with plain_errors():
-        try:
-            policy = policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)
-        except StartupError as error:
-            hint = "\nTo check the file without its secrets, add --no-secrets."
-            raise StartupError(f"{error}{hint if NOT_SET in str(error) else ''}") from None
-        if failures:
-            raise StartupError("\n".join(failures))
-        print_fields(described(policy))
+    try:
+        policy = policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)
+    except StartupError as error:
+        hint = "\nTo check the file without its secrets, add --no-secrets."
+        raise StartupError(f"{error}{hint if NOT_SET in str(error) else ''}") from None
+    if failures:
+        raise StartupError("\n".join(failures))
+    print_fields(described(policy))
 
 
 @rules.command()
@@ -68,13 +68,11 @@ def match(
 ) -> None:
     """Show which rules a request would match, and the terms that it would get."""
     from ..config.reload import policy_on_disk
-    from .output import print_fields, print_json
     from .rules import match_body
 
-    with plain_errors():
-        settings = load_settings()
-        configure_logs(settings)
-        result = match_body(policy_on_disk(settings, with_secrets=False), agent, file)
+    settings = load_settings()
+    configure_logs(settings)
+    result = match_body(policy_on_disk(settings, with_secrets=False), agent, file)
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
@@ -116,16 +114,15 @@ def replay(
     from hgateway_routing.audit.decisions import Decision
     from hgateway_routing.rules.learning.replay import Replay
 
-    from .learning import candidate, print_report
-    from .output import print_json
+    from .replay import candidate, print_report
 
-    with admin_client() as client:
-        agents = [each["name"] for each in client.get("agents")["agents"]]
-        trial = Replay(candidate(load_settings(), file, beside, agents))
-        only = {"agent": agent, "key": key, **time_range(since, until)}
-        for line in client.stream("decisions", with_state=trial.reads_state, **only):
-            if "id" in line:
-                trial.add(Decision.model_validate(line))
+    client = AdminClient()
+    agents = [each["name"] for each in client.get("agents")["agents"]]
+    trial = Replay(candidate(load_settings(), file, beside, agents))
+    only = {"agent": agent, "key": key, **time_range(since, until)}
+    for line in client.stream("decisions", with_state=trial.reads_state, **only):
+        if "id" in line:
+            trial.add(Decision.model_validate(line))
     if as_json:
         print_json(trial.finish().model_dump(mode="json"))
     else:
@@ -143,10 +140,7 @@ def suggest(
     """Print rules for what people always approve, with the evidence. Nothing is changed."""
     from hgateway_routing.rules.learning.suggestions import Suggestions
 
-    from .output import print_json
-
-    with admin_client() as client:
-        (end,) = client.stream("suggestions", agent=agent, key=key, **time_range(since, until))
+    (end,) = AdminClient().stream("suggestions", agent=agent, key=key, **time_range(since, until))
     found = Suggestions.model_validate(end)
     if as_json:
         print_json(found.model_dump(mode="json"))
@@ -169,7 +163,6 @@ def doctor(
 ) -> None:
     """Check Slack, Redis and each agent's server, and say how to fix what is wrong."""
     from ..doctor.checks import examine
-    from .output import printable
 
     async def main() -> int:
         failures = 0
@@ -193,7 +186,6 @@ def manifest(
     ] = None,
 ) -> None:
     """Print the manifest to create the Slack app from and, on stderr, a link that does it."""
-    with plain_errors():
-        text = manifest_text(url)
+    text = manifest_text(url)
     typer.echo(text, nl=False)
     typer.echo(f"\nOr create the app in one click:\n{creation_link(text)}", err=True)

@@ -1,4 +1,4 @@
-"""Rules to start from, for the tools of an MCP server. All that it says is a stranger's text."""
+"""Writing starter rules for an MCP server's tools. What the server says is untrusted text."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -21,7 +21,7 @@ rules:"""
 
 
 async def starter_rules(name: str, command: Sequence[str], environment: Mapping[str, str]) -> str:
-    """Raises `StartupError`."""
+    """Start the server, and return a rule for each of its tools. Raises `StartupError`."""
     secret = {each for each in Settings.model_fields if each.startswith(("slack_", "redis_"))}
     rest = {each: value for each, value in environment.items() if each.lower() not in secret}
     try:
@@ -55,7 +55,7 @@ def _rule(server: str, tool: mcp.Tool, number: int) -> Iterator[str]:
 
 
 def _quoted(text: str) -> str:
-    """Printable text as JSON is the same text in CEL and in YAML."""
+    """Quote printable text as JSON, which CEL and YAML both read as the same text."""
     return json.dumps(text, ensure_ascii=False)
 
 

@@ -15,7 +15,7 @@ from ruamel.yaml.reader import Reader, ReaderError
 
 from ..errors import StartupError
 from .settings import read_bytes
-from .values import Place, unquoted
+from .values import Location, unquoted
 
 _LOST_CHANNEL = r'\1 is a comment in YAML. Write "\1", with the quotes'
 _ODD_SPACE = "there is a tab or a no-break space. Use plain spaces"
@@ -43,11 +43,11 @@ def _tidied(text: str) -> str:
 
 
 class _Unquoted(str):
-    """What it means depends on where it stands."""
+    """A scalar without quotes, whose type depends on its key."""
 
 
 class _AsWritten(RoundTripConstructor):
-    """The round-trip constructor keeps lines, and sees a repeated key even beside a merge."""
+    """Loads scalars as text. It keeps their lines, and sees a repeated key even beside a merge."""
 
     def construct_object(self, node: Any, deep: bool = False) -> Any:
         if isinstance(node, ScalarNode):
@@ -59,7 +59,7 @@ class _AsWritten(RoundTripConstructor):
 
 
 class Document:
-    """Raises `StartupError` when made, with the line and the cause."""
+    """A parsed file. If it cannot be read, raises `StartupError` with the line and the cause."""
 
     def __init__(self, path: Path) -> None:
         self._path, raw = path, read_bytes(path)
@@ -87,31 +87,31 @@ class Document:
             raise self._error(1, "the file is empty. For no rules, write `rules: []`")
         self.data = self._plain(self._root, ())
 
-    def problem(self, place: Sequence[str | int], message: str) -> str:
-        """A complaint about a value, with the line that it is on or that it is missing from."""
+    def problem(self, loc: Sequence[str | int], message: str) -> str:
+        """Return a message about a value, with the line that it is on or is missing from."""
         line, value = 0, self._root
         with suppress(AttributeError, LookupError, TypeError):
-            for step in place:
+            for step in loc:
                 line, value = value.lc.data[step][0], value[step]
-        steps = "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in place)
+        steps = "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in loc)
         # A header pasted whole, as curl takes it, becomes a key with a secret in it.
         steps = re.sub(r"(?s)(\.headers\.[\w-]*)[^\w.-].*", r"\1...", steps)
         return f"{self._path}:{line + 1}: {steps.removeprefix('.') or 'the file'} {message}."
 
-    def _plain(self, value: Any, place: Place) -> Any:
+    def _plain(self, value: Any, loc: Location) -> Any:
         if isinstance(value, list):
-            return [self._plain(each, (*place, index)) for index, each in enumerate(value)]
+            return [self._plain(each, (*loc, index)) for index, each in enumerate(value)]
         if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-            return {str(key): self._plain(each, (*place, key)) for key, each in value.items()}
+            return {str(key): self._plain(each, (*loc, key)) for key, each in value.items()}
         try:
             if not isinstance(value, str):
                 raise ValueError("contains itself, or has brackets in a key. Write it out plainly")
-            return unquoted(str(value), place) if isinstance(value, _Unquoted) else value
+            return unquoted(str(value), loc) if isinstance(value, _Unquoted) else value
         except ValueError as error:
-            raise StartupError(self.problem(place, str(error))) from None
+            raise StartupError(self.problem(loc, str(error))) from None
 
     def _check_tokens(self) -> None:
-        """Tags and comments leave no trace in the data: `! has(x)` would load as `has(x)`."""
+        """Refuse tags and comments that swallow a value: `! has(x)` would load as `has(x)`."""
         key, lists = "", 0
         for last, token in pairwise(YAML(typ="base", pure=True).scan(self.text)):
             gap = self.text[last.end_mark.index : token.start_mark.index].split("\n")
@@ -131,7 +131,7 @@ class Document:
             lists -= isinstance(token, tokens.FlowSequenceEndToken)
 
     def _syntax_error(self, error: MarkedYAMLError) -> StartupError:
-        """The library's own text quotes the line or its values, which may hold a secret."""
+        """Describe a syntax error. The library's own text quotes the line, which may be secret."""
         line = error.problem_mark.line + 1
         if isinstance(error, DuplicateKeyError):
             return self._error(line, f"{error.problem.partition(' with value')[0]}. Keep one")

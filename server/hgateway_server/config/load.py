@@ -37,7 +37,7 @@ from .schema import (
     Secret,
 )
 from .settings import EnvFile, Settings
-from .values import Place
+from .values import Location
 
 DEFAULT_AGENT = "default"
 NOT_SET = "which is not set in the environment or .env"
@@ -54,7 +54,7 @@ _REWORDED = {
 
 
 def environment_policy(settings: Settings) -> Policy:
-    """The policy of a gateway with no file. It has no agent if no key is set."""
+    """Return the policy of a gateway with no file. It has no agent if no key is set."""
     key, url = settings.hgateway_agent_api_key, settings.hgateway_langgraph_url
     if key is not None and key == settings.hgateway_admin_token:
         raise StartupError(
@@ -71,7 +71,7 @@ def environment_policy(settings: Settings) -> Policy:
 
 
 def file_policy(settings: Settings, document: Document, secrets: EnvFile | None) -> Policy:
-    """Raises `StartupError` with every problem, each on a line that starts `FILE:LINE:`.
+    """Return the file's policy, or raise `StartupError` with a `FILE:LINE:` for every problem.
 
     Without `secrets`, variables are left unread and agents are given no keys or addresses.
     """
@@ -131,8 +131,8 @@ class _Builder:
         return RoleEntry(section.name, section.role, *people, hashes)
 
     def _agent(self, name: str, section: AgentSection) -> Agent:
-        """The file's `default` adds to the environment's."""
-        place, rate, quota = ("agents", name), section.rate_limit, section.byte_quota
+        """Build an agent. The file's `default` adds to the environment's."""
+        loc, rate, quota = ("agents", name), section.rate_limit, section.byte_quota
         agent = replace(
             self._base.agents.get(name, Agent(name)),
             watch=Watch(section.watch.every, section.watch.answers) if section.watch else None,
@@ -144,29 +144,29 @@ class _Builder:
             use_within=section.calls.use_within,
         )
         if section.langgraph and section.webhook:
-            self._complain((*place, "webhook"), "cannot go with langgraph. Keep one")
+            self._complain((*loc, "webhook"), "cannot go with langgraph. Keep one")
         if name == DEFAULT_AGENT and not self._with_secrets:
             return agent
         if section.watch and not (section.langgraph or (agent.langgraph and not section.webhook)):
-            self._complain((*place, "watch"), "needs a server. Add `langgraph: {url: ...}`")
+            self._complain((*loc, "watch"), "needs a server. Add `langgraph: {url: ...}`")
         if not ("keys" in section.model_fields_set or agent.key_hashes or section.watch):
-            self._complain(place, "has no keys. Add `keys: [{env: NAME}]`, or `keys: []` for none")
-        return self._with_credentials(agent, section, place) if self._with_secrets else agent
+            self._complain(loc, "has no keys. Add `keys: [{env: NAME}]`, or `keys: []` for none")
+        return self._with_credentials(agent, section, loc) if self._with_secrets else agent
 
-    def _with_credentials(self, agent: Agent, section: AgentSection, place: Place) -> Agent:
+    def _with_credentials(self, agent: Agent, section: AgentSection, loc: Location) -> Agent:
         hashes = {
-            self._key_hash(key, f"agent {agent.name}", (*place, "keys", index))
+            self._key_hash(key, f"agent {agent.name}", (*loc, "keys", index))
             for index, key in enumerate(section.keys)
         }
         agent = replace(agent, key_hashes=agent.key_hashes | hashes)
         if server := section.langgraph:
-            where = (*place, "langgraph", "api_key")
+            where = (*loc, "langgraph", "api_key")
             key = self._read(server.api_key, where) if server.api_key else None
-            headers = self._headers(server.headers, (*place, "langgraph"))
+            headers = self._headers(server.headers, (*loc, "langgraph"))
             found = LangGraphServer(server.url, key, headers)
             return replace(agent, langgraph=found, explain=server.explain)
         if hook := section.webhook:
-            secret = self._read(hook.secret, where := (*place, "webhook", "secret"))
+            secret = self._read(hook.secret, where := (*loc, "webhook", "secret"))
             if secret and not _can_sign(secret):
                 self._complain(
                     where,
@@ -177,42 +177,44 @@ class _Builder:
         return agent
 
     def _mcp_server(self, name: str, section: McpServerSection, agents: set[str]) -> McpServer:
-        place = ("mcp_servers", name)
+        loc = ("mcp_servers", name)
         for index, agent in enumerate(section.agents):
             if agent not in agents:
                 known = ", ".join(sorted(agents))
-                self._complain((*place, "agents", index), f"is no agent. The agents are: {known}")
-        headers = self._headers(section.headers, place) if self._with_secrets else ()
+                self._complain((*loc, "agents", index), f"is no agent. The agents are: {known}")
+        headers = self._headers(section.headers, loc) if self._with_secrets else ()
         return McpServer(name, section.url, frozenset(section.agents), section.hold, headers)
 
-    def _headers(self, given: dict[str, Secret], place: Place) -> tuple[tuple[str, SecretStr], ...]:
+    def _headers(
+        self, given: dict[str, Secret], loc: Location
+    ) -> tuple[tuple[str, SecretStr], ...]:
         return tuple(
-            (name.lower(), self._read(value, (*place, "headers", name)))
+            (name.lower(), self._read(value, (*loc, "headers", name)))
             for name, value in given.items()
         )
 
-    def _key_hash(self, key: Key, owner: str, place: Place) -> str:
-        if key.env and not (secret := self._read(key, place)):
+    def _key_hash(self, key: Key, owner: str, loc: Location) -> str:
+        if key.env and not (secret := self._read(key, loc)):
             return ""
         hashed = key_hash(secret.get_secret_value()) if key.env else key.sha256.lower()
         if hashed in _HASHES_OF_NOTHING:
-            self._complain(place, "is the hash of an empty key. Hash the real one")
+            self._complain(loc, "is the hash of an empty key. Hash the real one")
         elif (holder := self._owners.setdefault(hashed, owner)) != owner:
-            self._complain(place, f"already belongs to {holder}. Give each a key of its own")
+            self._complain(loc, f"already belongs to {holder}. Give each a key of its own")
         return hashed
 
-    def _read(self, secret: Secret, place: Place) -> SecretStr:
+    def _read(self, secret: Secret, loc: Location) -> SecretStr:
         value = self._variables.get(secret.env, "")
         # A name with no underscore may be a key in capitals, pasted where its name belongs.
         name = secret.env if "_" in secret.env else "a variable"
         if not value:
-            self._complain(place, f"names {name}, {NOT_SET}")
+            self._complain(loc, f"names {name}, {NOT_SET}")
         elif not (value.isascii() and value.isprintable()):
-            self._complain(place, f"names {name}, which is not one line of ASCII. Copy it again")
+            self._complain(loc, f"names {name}, which is not one line of ASCII. Copy it again")
         return SecretStr(value)
 
-    def _complain(self, place: Place, problem: str) -> None:
-        self._problems.append(self._document.problem(place, problem))
+    def _complain(self, loc: Location, problem: str) -> None:
+        self._problems.append(self._document.problem(loc, problem))
 
 
 def _rule(section: RuleSection) -> Rule:
@@ -257,7 +259,7 @@ def _budget(section: BudgetSection) -> Budget:
 
 
 def _can_sign(secret: SecretStr) -> bool:
-    """The signing library skips what is not base64, and would sign with whatever is left."""
+    """Whether a secret is long enough, and all base64: the signing library skips what is not."""
     encoded = secret.get_secret_value().removeprefix("whsec_").rstrip("=")
     try:
         key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)

@@ -13,10 +13,10 @@ from hgateway_routing.rules.agents import Policy
 
 from ..errors import StartupError
 from .document import Document, readable
+from .lint import lint
 from .load import environment_policy, file_policy
 from .revocations import without_revoked
 from .settings import ENV_FILE, EnvFile, Settings, parse_env_file, read_env_file
-from .slips import slips
 from .warnings import Warn, misnamed_files, misnamed_variables, misread_lines
 
 log = structlog.get_logger()
@@ -36,7 +36,7 @@ def policy_on_disk(settings: Settings, *, with_secrets: bool, warn: Warn = _log)
 
 
 class Configuration:
-    """Raises `StartupError` when made, if there is no usable policy. Warnings come before that."""
+    """Holds the policy. With no usable one, gives its warnings and then raises `StartupError`."""
 
     def __init__(self, settings: Settings, warn: Warn = _log, *, with_secrets: bool = True) -> None:
         self._settings, self._warn, self._with_secrets = settings, warn, with_secrets
@@ -49,7 +49,7 @@ class Configuration:
         return self._policy
 
     async def follow(self, metrics: Metrics) -> None:
-        """Polls, because file events miss the swapped symlinks of a Kubernetes ConfigMap."""
+        """Reload on each change. It polls, since file events miss a Kubernetes ConfigMap's swap."""
         metrics.config_ok.set(1)
         while True:
             await asyncio.sleep(POLL_SECONDS)
@@ -112,8 +112,8 @@ class Configuration:
             document = Document(self.path)
             policy = file_policy(settings, document, secrets)
             self._require_whole(document)
-            for slip in slips(policy, document):
-                self._warn(slip)
+            for finding in lint(policy, document):
+                self._warn(finding)
         elif (misnamed := self.path.with_suffix(".yaml")).exists():
             raise StartupError(
                 f"{misnamed} would be ignored. Rename it {self.path}, or set HGATEWAY_CONFIG."
@@ -128,7 +128,7 @@ class Configuration:
         return document, policy
 
     def _require_whole(self, document: Document) -> None:
-        """The first half of a YAML file is often valid YAML."""
+        """Refuse a file that looks cut off, since the first half of a YAML file is often valid."""
         if self._document is None or _END_MARK.search(document.text):
             return
         cut = f"{self.path}:{len(document.text.splitlines())}: the file looks cut off"
@@ -138,7 +138,7 @@ class Configuration:
             raise StartupError(f"{cut}: it has no rules. If that is meant, write `rules: []`.")
 
     def _on_disk(self) -> tuple[bytes | None, ...]:
-        """Keys can be rotated in `.env` alone, so it counts too."""
+        """Return the contents of the file and of `.env`, in which keys can be rotated too."""
         return _contents(self.path), _contents(ENV_FILE)
 
 

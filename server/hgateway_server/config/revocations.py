@@ -1,6 +1,6 @@
 """Takes away the access that a refused `hgateway.yml` or `.env` no longer gives.
 
-A slip on one line must not keep a leaked key alive on another. A refused file may not even be
+A typo on one line must not keep a leaked key alive on another. A refused file may not even be
 YAML, so it is compared with the last good one word by word. In doubt, access is taken away.
 """
 
@@ -79,7 +79,7 @@ class _Edit:
         return replace(entry, users=users, groups=groups, key_hashes=hashes)
 
     def rule(self, rule: Rule, written: Any) -> Rule:
-        """A changed rule stays, since it may restrict, but lets nothing go ahead unasked."""
+        """Return the rule as it was. If it has changed, it still restricts but approves nothing."""
         if self.keeps(written):
             return rule
         default = rule.default_response if is_refusal(rule.default_response) else None

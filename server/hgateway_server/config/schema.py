@@ -1,4 +1,4 @@
-"""What `hgateway.yml` may say. No message here quotes a value that could be a secret."""
+"""The schema of `hgateway.yml`. No message here quotes a value that could be a secret."""
 
 from difflib import get_close_matches
 from typing import Annotated, Any, Self
@@ -121,7 +121,7 @@ class McpServerSection(Section):
 
 
 def _check_headers(headers: dict[str, Secret], taken: dict[str, str]) -> None:
-    """`taken` says why, for each header that may not be set."""
+    """Refuse headers that are repeated or reserved. `taken` says why each is reserved."""
     taken = dict.fromkeys(_OWN_HEADERS, "the gateway sets itself") | taken
     for name in headers:
         if reason := taken.get(name.lower()):

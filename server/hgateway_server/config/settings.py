@@ -37,7 +37,7 @@ class EnvFile:
     values: dict[str, str | None] = field(default_factory=dict)
 
     def variables(self) -> dict[str, str]:
-        """With the environment's, which win. An empty one counts as unset."""
+        """Return these variables and the environment's, which win. Empty ones are left out."""
         given = (*self.values.items(), *os.environ.items())
         return {name: value.strip() for name, value in given if value and value.strip()}
 
@@ -57,7 +57,7 @@ def parse_env_file(text: str) -> EnvFile:
 
 
 def _require_settings_parsed(text: str) -> None:
-    """Without its `REDIS_URL` or `HGATEWAY_CONFIG`, a gateway would start with no data or rules."""
+    """Refuse a broken line that names a setting, or we might start with no data or no rules."""
     for *_, (lines, start), is_broken in parse_stream(io.StringIO(text)):
         if (
             is_broken
@@ -86,7 +86,7 @@ def http_url(url: str) -> str:
 
 
 def _plain_address(url: str) -> str:
-    """Links are made by adding to it, and are shown in Slack."""
+    """Check the public address, which is the start of the links that Slack shows."""
     if not re.fullmatch(r"https?://[\w.:\[\]-]{1,260}(/[\w.~-]+){0,9}/?", url, re.ASCII):
         raise ValueError("must be like https://hgateway.example.com, with no user name or query")
     if url.rstrip("/").endswith("/console") and urlsplit(url).path:
@@ -114,7 +114,7 @@ _AnyCase = BeforeValidator(str.lower)
 
 
 class Settings(BaseModel):
-    """Each field is the variable of the same name, in upper case."""
+    """The gateway's settings. Each field is the variable of the same name, in upper case."""
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
     _env_file: EnvFile = EnvFile()
@@ -154,7 +154,7 @@ class Settings(BaseModel):
 
     @property
     def masking(self) -> Masking:
-        """For the state of watched threads, which no SDK has masked."""
+        """How to mask what no SDK has masked, such as the state of watched threads."""
         extra, allowed = self.hgateway_masking_extra_keys, self.hgateway_masking_allow_keys
         return Masking(
             self.hgateway_masking_enabled,
@@ -165,7 +165,7 @@ class Settings(BaseModel):
 
 
 def load_settings(**overrides: Any) -> Settings:
-    """Raises `StartupError`."""
+    """Read the settings from the environment and `.env`. Raises `StartupError`."""
     env_file = read_env_file()
     given = {name.lower(): value for name, value in env_file.variables().items()}
     try:
@@ -178,7 +178,7 @@ def load_settings(**overrides: Any) -> Settings:
 
 
 def slack_problems(settings: Settings) -> list[str]:
-    """What `serve` lacks to reach Slack."""
+    """Return a message for each Slack setting that `serve` lacks or cannot use."""
     problems = []
     bot, app = settings.slack_bot_token, settings.slack_app_token
     if bot is None:

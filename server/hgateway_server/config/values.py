@@ -3,13 +3,7 @@
 import re
 from typing import Annotated
 
-from pydantic import (
-    AfterValidator,
-    BeforeValidator,
-    Field,
-    JsonValue,
-    PlainValidator,
-)
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PlainValidator
 
 from hgateway_routing.requests.names import plain_name
 from hgateway_routing.rules.conditions import Condition, Expression, People
@@ -17,7 +11,7 @@ from hgateway_sdk._shared import CONTENT_TYPES, MAX_RECIPIENTS, MAX_TTL_SECONDS,
 
 from .settings import Channel
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
 
 _CONSTANTS = {"true": True, "false": False, "null": None, "~": None}
 _NUMBER = re.compile(r"[-+]?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d{1,2})?")
@@ -28,10 +22,10 @@ _TEXT_KEYS = {"name", "sha256", "explain", "agents", "editable", "channels", "gr
 _TEXT_KEYS |= {"secondary_channels", "secondary_groups"}
 
 
-def unquoted(text: str, place: Place) -> JsonValue:
-    """`yes` and `no` are booleans only where they cannot be a name or an answer's text."""
+def unquoted(text: str, loc: Location) -> JsonValue:
+    """Return an unquoted scalar's value. `yes` and `no` are booleans only where text is not."""
     word = text.lower()
-    match place:
+    match loc:
         case (
             ("agents", _, "watch")
             | ("rules", _, "when")
@@ -40,7 +34,7 @@ def unquoted(text: str, place: Place) -> JsonValue:
             word = _BOOLEAN_LIKE.get(word, word)
     if word in _CONSTANTS:
         return _CONSTANTS[word]
-    if _holds_text(place) and (_NUMBER.fullmatch(text) or _NUMBER_LIKE.fullmatch(word)):
+    if _holds_text(loc) and (_NUMBER.fullmatch(text) or _NUMBER_LIKE.fullmatch(word)):
         return text
     if number := _NUMBER.fullmatch(text):
         return float(text) if number[2] or number[3] else int(text)
@@ -53,9 +47,9 @@ def unquoted(text: str, place: Place) -> JsonValue:
     return text
 
 
-def _holds_text(place: Place) -> bool:
+def _holds_text(loc: Location) -> bool:
     """Whether the value there is a name, an id or a hash, and so is never a number."""
-    match place:
+    match loc:
         case ("rules", _, "decide" | "default_response", *inside):
             return inside == ["decision"]
         case ("agents", _, "watch", *_):
@@ -76,11 +70,8 @@ def matching(pattern: str, expected: str) -> AfterValidator:
 
 def duration(shortest: str, longest: str = f"{MAX_TTL_SECONDS // 86400}d") -> PlainValidator:
     def check(given: object) -> float:
-        if (
-            not parse_duration(shortest)
-            <= (seconds := parse_duration(given))
-            <= parse_duration(longest)
-        ):
+        seconds = parse_duration(given)
+        if not parse_duration(shortest) <= seconds <= parse_duration(longest):
             raise ValueError(f"must be from {shortest} to {longest}")
         return seconds
 

@@ -1,4 +1,4 @@
-"""What is probably a slip, yet need not stop a gateway. Each goes to a `Warn` as it is found."""
+"""Warnings about misnamed files and variables, and about lines of `.env` that are misread."""
 
 import io
 import os
@@ -29,7 +29,7 @@ def misnamed_files(*wanted: Path) -> Iterator[Finding]:
 
 
 def misnamed_variables(env_file: EnvFile, config: bytes) -> Iterator[Finding]:
-    """A variable that the configuration file names is meant."""
+    """Warn of variables that look like a misspelt setting, unless the file names them."""
     for name, value in env_file.variables().items():
         ours = re.fullmatch(r"(H?_?GA[A-Z]+Y_|(?=SLACK_|REDIS_))(\w+)", name.upper(), re.ASCII)
         # Kubernetes sets HGATEWAY_PORT=tcp://... for a service of that name.

@@ -1,4 +1,4 @@
-"""`hgateway demo`: a playground, an agent in it, and people who can play their own parts."""
+"""`hgateway demo`: a dev gateway, a sample agent, and scripted people for `--auto`."""
 
 import asyncio
 import json
@@ -36,9 +36,9 @@ _SCRIPTED = {
 }
 
 
-async def demo(*, auto: bool, is_on_call: bool = False) -> bool:
-    """Whether the agent ended with the answers that it was given."""
-    # None of the user's settings apply: their agents and rules would change the story.
+async def run_demo(*, auto: bool, is_on_call: bool = False) -> bool:
+    """Run the demo, and return whether the agent ended with the answers that it was given."""
+    # None of the user's settings apply: their agents and rules would change what happens.
     settings = Settings.model_construct(
         port=0, hgateway_config=Path(__file__).with_suffix(".yml"), hgateway_log_level="warning"
     )
@@ -50,13 +50,13 @@ async def demo(*, auto: bool, is_on_call: bool = False) -> bool:
         os.environ.update(HGATEWAY_URL=local.url, HGATEWAY_AGENT_API_KEY=key)
         hg.init()
         typer.echo(f"\nYour team's view: {local.slack.page_url}\n{local.console_advice}\n")
-        tell = _on_call if is_on_call else _complaint
-        story = asyncio.create_task(tell(local.slack, auto))
-        await asyncio.wait([story, stopping], return_when=asyncio.FIRST_COMPLETED)
-        if not story.done():
-            story.cancel()
+        play = _on_call if is_on_call else _complaint
+        scenario = asyncio.create_task(play(local.slack, auto))
+        await asyncio.wait([scenario, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if not scenario.done():
+            scenario.cancel()
             return not auto
-        result = {name: value for name, value in story.result().items() if name not in COMPLAINT}
+        result = {name: value for name, value in scenario.result().items() if name not in COMPLAINT}
         whose = "agent" if is_on_call else "graph"
         typer.echo(f"\nThe {whose}'s result: {json.dumps(result, ensure_ascii=False)}")
         if auto:
@@ -89,8 +89,8 @@ async def _live(work: Awaitable[Any], slack: Sandbox, advice: str) -> Any:
 
 
 async def _scripted(work: Awaitable[Any], team: Coroutine[Any, Any, None]) -> Any:
-    async with asyncio.timeout(120), asyncio.TaskGroup() as cast:
-        cast.create_task(team)
+    async with asyncio.timeout(120), asyncio.TaskGroup() as tasks:
+        tasks.create_task(team)
         return await work
 
 

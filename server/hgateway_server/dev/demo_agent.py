@@ -31,7 +31,7 @@ class Case(TypedDict, total=False):
 
 
 def support_agent(patience: float) -> Any:
-    """A refund that #ops leaves for `patience` seconds goes to the team's lead as well."""
+    """Build the graph. A refund that waits `patience` seconds goes to the team's lead as well."""
 
     @hg.hitl_node(channels="#ops")
     def triage(state: Case) -> Case:
@@ -98,7 +98,7 @@ def _after_remedy(state: Case) -> str:
 
 
 def explain(question: str, request: hg.QuestionedRequest) -> str:
-    """A real agent would put the question to its model. This one points to what it knows."""
+    """Answer a person's question from the state. A real agent would ask its model."""
     case = request.state
     said = [each["content"] for each in case["messages"] if each["type"] == "human"]
     return f"They paid €{case['paid']} for order {case['order']}, and wrote: “{' '.join(said)}”"

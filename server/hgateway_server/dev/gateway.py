@@ -45,7 +45,10 @@ async def dev_gateway(
     *,
     with_console: bool = False,
 ) -> AsyncIterator[DevGateway]:
-    """It never uses `REDIS_URL`: it would take a real gateway's work and post it to the sandbox."""
+    """Run a gateway with the sandbox and a private Redis.
+
+    With `REDIS_URL`, it would take a real gateway's work and post it to the sandbox.
+    """
     async with AsyncExitStack() as stack:
         try:
             slack = await stack.enter_async_context(Sandbox(manifest(), port=sandbox_port))

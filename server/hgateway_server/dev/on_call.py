@@ -1,4 +1,4 @@
-"""The demo's second story: an agent that would ask too often, but for a grant and a digest."""
+"""`hgateway demo --on-call`: a grant and a digest save the team from many like questions."""
 
 import asyncio
 from typing import Any

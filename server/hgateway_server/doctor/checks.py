@@ -29,7 +29,7 @@ async def examine(
     post_in: str | None = None,
     installed: Path | None = None,
 ) -> AsyncIterator[Finding]:
-    """A failure in one area does not keep the others from being checked."""
+    """Yield a finding for each check. A failure does not stop the other checks."""
     found: list[Finding] = []
     try:
         policy = Configuration(settings, warn=found.append).policy()
@@ -92,7 +92,7 @@ async def _slack(
 
 
 def _events(installed: Path | None) -> Finding:
-    """Slack tells a bot token its scopes, but not which events its app is sent."""
+    """Check the installed manifest's events. Slack has no call that lists an app's events."""
     needed = bot_events()
     if installed is None:
         return ok(
@@ -143,7 +143,7 @@ async def _langgraph(name: str, server: LangGraphServer, explain: str | None) ->
 
 
 async def _listens(what: str, url: str) -> Finding:
-    """It only connects: an agent would take anything posted for an outcome."""
+    """Check that a URL takes connections. It sends nothing that could pass for an outcome."""
     parts = urlsplit(url)
     is_tls = parts.scheme == "https"
     try:

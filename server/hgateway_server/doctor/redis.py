@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 from asyncio import to_thread
 from contextlib import suppress
@@ -18,6 +17,7 @@ from hgateway_routing.store.keyspace import Keyspace
 from ..config.settings import Settings
 from ..errors import StartupError
 from ..redis.connect import connected
+from ..redis.embedded import server_program
 
 _OLDEST = (6, 2)
 # Our scripts build some of their keys, which not every server that speaks Redis allows.
@@ -26,9 +26,9 @@ _ASK_PROVIDER = "Look it up in your provider's console: it should be {}."
 
 
 async def redis_findings(settings: Settings) -> list[Finding]:
-    if settings.redis_url is None:
-        return await to_thread(_private, settings.hgateway_data_dir)
     try:
+        if settings.redis_url is None:
+            return await to_thread(_private, settings.hgateway_data_dir)
         async with connected(settings) as redis:
             known = await _self_description(redis)
             return [
@@ -44,11 +44,8 @@ async def redis_findings(settings: Settings) -> list[Finding]:
 
 
 def _private(data_dir: Path) -> list[Finding]:
-    """It is not started: a running gateway may hold its files, and we choose its options."""
-    if not (program := shutil.which("redis-server") or shutil.which("valkey-server")):
-        remedy = "Install one (apt install redis-server, or brew install redis), or set REDIS_URL."
-        return [failure("There is no redis-server or valkey-server on PATH.", remedy)]
-    banner = subprocess.run([program, "--version"], capture_output=True, text=True).stdout
+    """Check the private Redis without starting it, since a running gateway may hold its files."""
+    banner = subprocess.run([server_program(), "--version"], capture_output=True, text=True).stdout
     version = re.search(r"v=([\d.]+)", banner)
     folder = data_dir.resolve()
     nearest = next(each for each in (folder, *folder.parents) if os.path.lexists(each))
@@ -60,7 +57,7 @@ def _private(data_dir: Path) -> list[Finding]:
 
 
 async def _self_description(redis: Redis) -> dict[str, Any]:
-    """Hosted Redis often forbids CONFIG, and sometimes INFO."""
+    """Return what Redis tells of itself. Hosted ones often forbid CONFIG, and sometimes INFO."""
     known: dict[str, Any] = {}
     with suppress(ResponseError):
         known |= await redis.info()

@@ -44,7 +44,7 @@ _OPTIONS: dict[str, Any] = {
 
 
 class _WaitingSentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # type: ignore[misc]
-    """redis-py's own fails a call at once when every connection is busy."""
+    """A Sentinel pool that waits for a free connection, where redis-py's own fails at once."""
 
 
 @asynccontextmanager
@@ -78,7 +78,10 @@ def _direct(url: str) -> Redis:
 
 
 def _behind_sentinel(url: str, stack: AsyncExitStack) -> Redis:
-    """`redis[s]+sentinel://[USER]:PASSWORD@HOST:PORT,.../MASTER[/DB][?sentinel_password=...]`"""
+    """Connect to the primary that the Sentinels in a URL name.
+
+    `redis[s]+sentinel://[USER]:PASSWORD@HOST:PORT,.../MASTER[/DB][?sentinel_password=...]`
+    """
     parts = urlsplit(url)
     credentials, _, hosts = parts.netloc.rpartition("@")
     username, _, password = map(unquote, credentials.partition(":"))

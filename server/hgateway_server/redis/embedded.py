@@ -20,7 +20,7 @@ from ..errors import StartupError
 log = structlog.get_logger()
 
 # Redis stops when our end of its standard input closes, which happens even on `kill -9`.
-_TETHER = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$@"'
+_STOP_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$@"'
 _LONGEST_SOCKET_PATH = 100
 _LOCK_SECONDS = 5
 
@@ -65,7 +65,7 @@ class _Server:
             "maxmemory-policy": "noeviction",
         }
         self._process = process = await asyncio.create_subprocess_exec(
-            *("/bin/sh", "-c", _TETHER, "sh", _program()),
+            *("/bin/sh", "-c", _STOP_WITH_PARENT, "sh", server_program()),
             *(word for name, value in options.items() for word in (f"--{name}", value)),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.DEVNULL,
@@ -84,7 +84,7 @@ class _Server:
         raise StartupError(f"Redis would not start. Its reason is in {self._folder}/redis.log.")
 
     async def keep_running(self) -> None:
-        """Until cancelled, and through any number of failures to start."""
+        """Restart the server whenever it stops, until cancelled."""
         while True:
             if self._process:
                 log.error("private_redis_stopped", status=await self._process.wait())
@@ -102,7 +102,7 @@ class _Server:
             await process.wait()
 
 
-def _program() -> str:
+def server_program() -> str:
     if program := shutil.which("redis-server") or shutil.which("valkey-server"):
         return program
     raise StartupError(
@@ -122,7 +122,7 @@ def _open(data_dir: Path, stack: ExitStack) -> tuple[Path, IO[str]]:
 
 
 async def _acquire(lock: IO[str], folder: Path) -> None:
-    """The Redis of a gateway that was just killed needs a moment to go."""
+    """Lock the folder, allowing a moment for the Redis of a killed gateway to exit."""
     for _ in range(_LOCK_SECONDS * 20):
         with suppress(BlockingIOError):
             return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)

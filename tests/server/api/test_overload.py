@@ -160,7 +160,7 @@ async def test_a_slow_sender_loses_its_place(stall, monkeypatch):
 
 def test_busy_agents_leave_room_for_the_next():
     shed = Counter("shed", "", ["agent", "what"], registry=None)
-    room, held = admission.Room("registrations", 64, 1, 1, shed), []
+    room, held = admission.Capacity("registrations", 64, 1, 1, shed), []
     with ExitStack() as stack:
         for agent in "abc":
             held.append(0)

@@ -27,8 +27,8 @@ _TURNED_AWAY = (400, 403, 404, 405, 406, 413, 415, 421, 429)
 _ENDLESS = (None, "subscriptions/listen")
 
 
-class Exchange:
-    """`message` is empty for a GET or a DELETE."""
+class RelayedRequest:
+    """Relays one request and its response. `message` is empty for a GET or a DELETE."""
 
     def __init__(self, front: HttpFront, judge: mcp.Judge, message: mcp.Message) -> None:
         self._front, self._judge, self._message = front, judge, message

@@ -1,4 +1,4 @@
-"""What the judge needs of the gateway, for one HTTP request."""
+"""The gateway's side of `mcp.Judge`: verdicts, reports and calls to the MCP server."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ from hgateway_sdk._shared import (
 from ..admission import Admission
 from ..common import ApiError, bearer_token, explain, parse
 from . import headers
-from .streams import Reply, Room, pieces
+from .streams import ClientReply, Room, pieces
 
 log = structlog.get_logger()
 
@@ -53,8 +53,8 @@ class NotReached(ApiError):
 
 
 @dataclass(frozen=True)
-class Shared:
-    """Among all of a replica's requests."""
+class RelayContext:
+    """What all of a replica's relayed requests share."""
 
     core: Core
     admission: Admission
@@ -64,9 +64,11 @@ class Shared:
 
 @dataclass
 class HttpFront:
-    shared: Shared
+    """Serves `mcp.Judge` for one HTTP request."""
+
+    shared: RelayContext
     http: web.Request
-    reply: Reply
+    reply: ClientReply
     agent: Agent
     server: McpServer
     is_holding: bool = False
@@ -182,7 +184,10 @@ class HttpFront:
             self.is_holding = False
 
     async def _was_cancelled(self) -> bool:
-        """A cancel may overtake its call. But with no session, an older one is another client's."""
+        """Whether the client has cancelled this call. A cancel may arrive before its call.
+
+        With no session, a cancel that is older than the call is another client's.
+        """
         async with self._turn:
             age = await self.shared.core.relays.cancelled_ago(self._naming(self.request_id))
         if age is not None and (self.session or age <= time.monotonic() - self._began):

@@ -25,7 +25,7 @@ _HEADER_MISMATCH = -32020
 
 
 def check_origin(given: Mapping[str, str]) -> None:
-    """Under DNS rebinding, a stranger's page has the same Origin as Host."""
+    """Refuse calls from web pages. Under DNS rebinding, even Origin and Host may match."""
     if (origin := given.get("Origin")) is None:
         return
     try:
@@ -37,14 +37,14 @@ def check_origin(given: Mapping[str, str]) -> None:
 
 
 def check_method(given: Mapping[str, str], message: mcp.Message) -> None:
-    """Whatever stands before the server may route by the header."""
+    """Refuse an Mcp-Method header that differs from the body, since a proxy may route by it."""
     if given.get(METHOD) not in (None, message.get("method")):
         problem = "its Mcp-Method header is not the method in its body"
         raise mcp.BadMessage(_HEADER_MISMATCH, problem, mcp.id_of(message))
 
 
 def for_server(given: Mapping[str, str], server: McpServer, sent: mcp.Sent) -> dict[str, str]:
-    """Those that repeat a call's body are written from what was judged."""
+    """Return the headers to send on. Those that repeat the body come from what was judged."""
     method, passed = sent.request.get("method"), _only(given, _FROM_CLIENT)
     if method and METHOD in passed:
         passed[METHOD] = method
@@ -77,7 +77,7 @@ def _only(given: Mapping[str, str], names: tuple[str, ...]) -> dict[str, str]:
 
 
 def _mirrored(schema: mcp.Message, value: Any) -> Iterator[tuple[str, str]]:
-    """The arguments that a tool's schema marks with `x-mcp-header`."""
+    """Yield a header for each argument that the tool's schema marks with `x-mcp-header`."""
     name = schema.get("x-mcp-header")
     if isinstance(value, dict):
         for key, each in value.items():

@@ -1,23 +1,20 @@
-"""Who may use which MCP server, and how a failure is told in JSON-RPC."""
+"""The `/mcp/{name}` route: it checks access, relays, and reports failures in JSON-RPC."""
 
 import asyncio
 from collections import defaultdict
 from contextlib import suppress
 
 import aiohttp
-import structlog
 from aiohttp import web
 
 from hgateway_sdk._shared import MAX_CALL_BYTES, MAX_SHOWN_BYTES, mcp
 
 from ..agents import identify
-from ..common import ApiError, Overloaded, bearer_token, explain, read_body
+from ..common import ApiError, Overloaded, bearer_token, logged, read_body
 from . import headers
-from .exchange import Exchange
-from .front import HttpFront, Shared
-from .streams import Reply
-
-log = structlog.get_logger()
+from .exchange import RelayedRequest
+from .front import HttpFront, RelayContext
+from .streams import ClientReply
 
 _CONNECT_SECONDS = 10
 # Below the 5 s after which uvicorn and Node close one. A call is never sent twice.
@@ -25,7 +22,7 @@ _IDLE_SECONDS = 2
 
 
 def mcp_client() -> aiohttp.ClientSession:
-    """A tool takes as long as its client will wait. Admission bounds the connections."""
+    """Return the client for MCP servers. A tool may take as long as its caller will wait."""
     return aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_IDLE_SECONDS),
         timeout=aiohttp.ClientTimeout(total=None, connect=_CONNECT_SECONDS),
@@ -34,7 +31,7 @@ def mcp_client() -> aiohttp.ClientSession:
 
 
 class McpRoute:
-    def __init__(self, shared: Shared) -> None:
+    def __init__(self, shared: RelayContext) -> None:
         self._shared = shared
         self._tools = defaultdict[tuple[str, str], mcp.Tools](mcp.Tools)
 
@@ -44,7 +41,7 @@ class McpRoute:
         return [*posts, web.get(path, self._serve, allow_head=False)]
 
     async def _serve(self, http: web.Request) -> web.StreamResponse:
-        reply, front = Reply(http), None
+        reply, front = ClientReply(http), None
         with suppress(ConnectionError):
             try:
                 await self._relay(front := self._front(http, reply))
@@ -54,12 +51,14 @@ class McpRoute:
                 await _fail(http, reply, front.request_id if front else None, error)
         if front and front.reports:
             with suppress(ConnectionError):
-                await _finish(http, reply)
+                if reply.response is not None:
+                    await reply.response.prepare(http)
+                    await reply.response.write_eof()
             await asyncio.wait(front.reports)
         # With no response, the client has gone.
         return web.Response(status=400) if reply.response is None else reply.response
 
-    def _front(self, http: web.Request, reply: Reply) -> HttpFront:
+    def _front(self, http: web.Request, reply: ClientReply) -> HttpFront:
         headers.check_origin(http.headers)
         agent, name = identify(self._shared.core, http), http.match_info["name"]
         if (server := self._shared.core.policy().mcp_servers.get(name)) is None:
@@ -82,32 +81,15 @@ class McpRoute:
             # No session: the client's ends with its connection, and a repeat must find its card.
             tools, key = self._tools[agent, server.url], bearer_token(http)
             judge = mcp.Judge(front, tools, server.name, server.hold, key)
-            await Exchange(front, judge, message).run(body)
-
-
-async def _finish(http: web.Request, reply: Reply) -> None:
-    if reply.response is not None:
-        await reply.response.prepare(http)
-        await reply.response.write_eof()
+            await RelayedRequest(front, judge, message).run(body)
 
 
 async def _fail(
-    http: web.Request, reply: Reply, request_id: mcp.Id | None, error: Exception
+    http: web.Request, reply: ClientReply, request_id: mcp.Id | None, error: Exception
 ) -> None:
-    """MCP clients show the message of a JSON-RPC error, and of no other kind."""
-    failure, extra = explain(error), {}
-    if not isinstance(failure, Overloaded) and (http.transport or failure.status >= 500):
-        write = log.error if failure.status >= 500 else log.info
-        cause = error if failure.status == 500 else None
-        about = {"route": http.path[:200], "status": failure.status, "code": failure.code}
-        write("http_call_failed", **about, exc_info=cause)
-    if failure.status == 401:
-        extra["WWW-Authenticate"] = "Bearer"
-    if failure.retry_after is not None:
-        extra["Retry-After"] = str(failure.retry_after)
-    # Its frames hold the body, in a cycle that only the collector would free.
-    error.__traceback__ = error.__context__ = None
+    """Report a failure as a JSON-RPC error, the only kind whose message MCP clients show."""
+    failure = logged(http, error)
     code = mcp.INTERNAL_ERROR if failure.status >= 500 else mcp.INVALID_REQUEST
-    await reply.say(mcp.error(request_id, code, str(failure)), failure.status, extra)
+    await reply.say(mcp.error(request_id, code, str(failure)), failure.status, failure.headers)
     if isinstance(failure, Overloaded) and reply.response is not None:
         reply.response.force_close()

@@ -16,7 +16,7 @@ from .headers import EVENTS, JSON
 
 MOST_READ_BYTES = 32 * 1024 * 1024
 MOST_RESULT_BYTES = 1024 * 1024
-"""For a result that is only to be summarised. Parsing can take twenty times its size."""
+"""The most to parse of a result that is only summarised. Parsing takes twenty times its size."""
 
 _EVENT_END = re.compile(rb"\n\r?\n|\r\r")
 # Or nginx would hold the events back.
@@ -33,7 +33,7 @@ class Piece:
     is_event: bool
     is_whole: bool = True
     ends: mcp.Ends | None = None
-    """Of all the parts, with the last of them."""
+    """The start and end of the whole message. Only its last part has them."""
 
     @property
     def is_last(self) -> bool:
@@ -55,7 +55,7 @@ class Piece:
         return _field(self.data, name)
 
     def holding(self, message: mcp.Message) -> "Piece":
-        """With the event's id, from which a client may resume."""
+        """Return this piece with another message. It keeps the id that a client resumes from."""
         if not self.is_event:
             return Piece(mcp.encoded(message), False)
         ids = b"".join(b"id:%b\n" % each for each in self.field(b"id:"))
@@ -96,8 +96,8 @@ async def pieces(
             yield last(unsent)
 
 
-class Reply:
-    """It mirrors the server's response, unless it had to begin before there was one."""
+class ClientReply:
+    """The response to the client. It mirrors the server's, unless it had to begin before that."""
 
     def __init__(self, http: web.Request) -> None:
         self._http = http
@@ -132,7 +132,7 @@ class Reply:
     async def say(
         self, message: mcp.Message, status: int = 200, headers: Mapping[str, str] | None = None
     ) -> None:
-        """A last word of the relay's own, if the reply can still take one."""
+        """End with a message of the relay's own, if the response can still take one."""
         if self.response is None:
             body = mcp.encoded(message)
             self.response = web.Response(

@@ -1,4 +1,4 @@
-"""Finding slips in rules that load, and then do not guard what they were written for.
+"""Finding mistakes in rules that load, but would not guard what they were written for.
 
 A failure cannot be right, and a warning is probably wrong. Neither stops a gateway.
 """
@@ -33,7 +33,7 @@ from hgateway_sdk._shared import CONTENT_TYPES
 
 from .document import Document
 from .load import DEFAULT_AGENT
-from .values import Place
+from .values import Location
 
 Name = tuple[str, str]
 """What only the agent knows, as `("key", "refund")` or `("state", "order.total")`."""
@@ -65,7 +65,7 @@ _PATTERNS = {
 _ORDERINGS = ("_<_", "_<=_", "_>_", "_>=_")
 
 
-def slips(policy: Policy, document: Document) -> Iterator[Finding]:
+def lint(policy: Policy, document: Document) -> Iterator[Finding]:
     """Yield what is wrong, or probably so, with the file's rules. Each finding has its line."""
     # The environment's agent may exist on the gateway without its key being set here.
     agents = sorted({DEFAULT_AGENT, *policy.agents})
@@ -75,15 +75,17 @@ def slips(policy: Policy, document: Document) -> Iterator[Finding]:
     for index, rule in enumerate(policy.rules):
         written = document.data["rules"][index]
         found = (*_in_rule(rule, agents, names), *_spellings(rule, names), *_sigils(written))
-        for place, slip in dict.fromkeys(found):
-            fact = document.problem(("rules", index, *place), slip.fact)
-            yield Finding(slip.level, fact, slip.remedy)
+        for loc, finding in dict.fromkeys(found):
+            fact = document.problem(("rules", index, *loc), finding.fact)
+            yield Finding(finding.level, fact, finding.remedy)
 
 
-def _in_rule(rule: Rule, agents: list[str], names: _Spellings) -> Iterator[tuple[Place, Finding]]:
+def _in_rule(
+    rule: Rule, agents: list[str], names: _Spellings
+) -> Iterator[tuple[Location, Finding]]:
     when, kinds = rule.when, _kinds_matched(rule.when)
-    found: dict[Place, list[Finding]] = {
-        place: [*_in_expression(each, agents)] for place, each in _expressions(rule)
+    found: dict[Location, list[Finding]] = {
+        loc: [*_in_expression(each, agents)] for loc, each in _expressions(rule)
     }
     if not kinds and not found["when",]:
         pairs = ", ".join("/".join(each) for each in CONTENT_TYPES)
@@ -97,18 +99,20 @@ def _in_rule(rule: Rule, agents: list[str], names: _Spellings) -> Iterator[tuple
         found["approvers", "requester"] += _constant(rule.requester)
     if rule.budget and rule.budget.by:
         found["budget", "by"] += _quoted_field(rule.budget.by)
-    found["editable",] = [slip for key in rule.editable or () for slip in _editable(key, names)]
-    return ((place, slip) for place, each in found.items() for slip in each)
+    found["editable",] = [
+        finding for key in rule.editable or () for finding in _editable(key, names)
+    ]
+    return ((loc, finding) for loc, each in found.items() for finding in each)
 
 
-def _expressions(rule: Rule) -> Iterator[tuple[Place, Expression]]:
-    written: dict[Place, Expression | None] = {
+def _expressions(rule: Rule) -> Iterator[tuple[Location, Expression]]:
+    written: dict[Location, Expression | None] = {
         ("when",): rule.when,
         ("approvers", "requester"): rule.requester,
         ("budget", "sum"): rule.budget.sum if rule.budget else None,
         ("budget", "by"): rule.budget.by if rule.budget else None,
     }
-    return ((place, each) for place, each in written.items() if each)
+    return ((loc, each) for loc, each in written.items() if each)
 
 
 def _in_expression(expression: Expression, agents: list[str]) -> Iterator[Finding]:
@@ -180,6 +184,7 @@ _adapter = cache(TypeAdapter[Any])
 
 
 def _constant(requester: Expression) -> Iterator[Finding]:
+    """Report a `requester` that is the same for every request."""
     is_chosen = any(each.op == "_?_:_" for each in requester.root.nodes())
     if is_chosen or any(map(requester.reads, ("state", "values", "content"))):
         return
@@ -195,7 +200,7 @@ def _quoted_field(expression: Expression) -> Iterator[Finding]:
 
 
 def _editable(key: str, names: _Spellings) -> Iterator[Finding]:
-    """Only warnings, since a field's key may be any text."""
+    """Warn of an `editable` entry that does not look like a key. A key may be any text."""
     fact = f"has {quoted(key)}, which is probably no field's key"
     if path := re.fullmatch(r"(?:content\.)?(?:values|args|state|content)(?:\.|\[.)(\w+)\W*", key):
         yield warning(fact, f"Write the key alone: {path[1]}.")
@@ -232,27 +237,27 @@ def _literals(when: Expression) -> Iterator[Finding]:
                 yield warning(fact, "Leave out the wildcard, or use matches.")
 
 
-def _names_used(rule: Rule) -> Iterator[tuple[Place, Name]]:
-    for place, expression in _expressions(rule):
+def _names_used(rule: Rule) -> Iterator[tuple[Location, Name]]:
+    for loc, expression in _expressions(rule):
         for test in comparisons(expression.root):
             if test.subject.name in ("key", "call.server") and test.is_equality:
-                yield from ((place, (test.subject.name, each)) for each in test.texts)
+                yield from ((loc, (test.subject.name, each)) for each in test.texts)
         for path in expression.paths:
             named = [*map(str, takewhile(lambda step: isinstance(step, str), path))]
             if named[0] in ("state", "values") and named[1:]:
-                yield place, (named[0], ".".join(named[1:]))
+                yield loc, (named[0], ".".join(named[1:]))
     yield from ((("editable",), ("values", each)) for each in rule.editable or ())
 
 
-def _spellings(rule: Rule, names: _Spellings) -> Iterator[tuple[Place, Finding]]:
+def _spellings(rule: Rule, names: _Spellings) -> Iterator[tuple[Location, Finding]]:
     """Find names that the file mostly spells otherwise. A rule that has both means both."""
     used = list(_names_used(rule))
-    for place, name in used:
+    for loc, name in used:
         alike = names[_bare(name)]
         usual = max(alike, key=lambda each: (alike[each], each[1].islower()))
-        if usual != name and (place, usual) not in used:
+        if usual != name and (loc, usual) not in used:
             fact = f"has {quoted(name[1])}, which the file also spells {quoted(usual[1])}"
-            yield place, warning(fact, f"Did you mean {usual[1]}?")
+            yield loc, warning(fact, f"Did you mean {usual[1]}?")
 
 
 def _bare(name: Name) -> Name:
@@ -260,12 +265,12 @@ def _bare(name: Name) -> Name:
     return name[0], re.sub(r"([a-z])\1+", r"\1", re.sub(r"[-_. ]", "", name[1].lower()))
 
 
-def _sigils(written: dict[str, Any]) -> Iterator[tuple[Place, Finding]]:
-    """Names load without their # or @, so one in the wrong list names something else."""
-    for place, (sigil, remedy) in _WRONG_SIGILS.items():
-        given = written.get(place[0], {})
-        given = given.get(place[1], []) if place[1:] else given or []
+def _sigils(written: dict[str, Any]) -> Iterator[tuple[Location, Finding]]:
+    """Warn of a `#` or `@` name in the wrong list, where it would name something else."""
+    for loc, (sigil, remedy) in _WRONG_SIGILS.items():
+        given = written.get(loc[0], {})
+        given = given.get(loc[1], []) if loc[1:] else given or []
         for name in given if isinstance(given, list) else [given]:
             if name.strip().startswith(sigil):
                 kind = "a channel" if sigil == "#" else "a person or a group"
-                yield place, warning(f"has {quoted(name)}, which is written as {kind}", remedy)
+                yield loc, warning(f"has {quoted(name)}, which is written as {kind}", remedy)

@@ -10,18 +10,17 @@ from hgateway_routing.rules.agents import Agent, Policy
 from hgateway_routing.rules.learning.replay import Group, Replayed, Report
 
 from ..config.document import Document
+from ..config.lint import lint
 from ..config.load import file_policy
 from ..config.settings import Settings
-from ..config.slips import slips
 from ..errors import StartupError
-from .output import print_table, printable
+from .output import print_table, printable, shortened
 
 _MOST_SHOWN = 10
-_VALUES_WIDTH = 60
 
 
 def candidate(settings: Settings, path: Path, beside: Path | None, agents: list[str]) -> Policy:
-    """Raises `StartupError`. No secret is read, and slips are only warned of.
+    """Load the rules to replay, without reading secrets. Raises `StartupError`.
 
     `agents` are the gateway's, which a file of rules alone may name.
     """
@@ -55,8 +54,8 @@ def _loaded(settings: Settings, path: Path, agents: list[str]) -> Policy:
     # The token may be an operator's key, and the file is not the one that the gateway runs on.
     policy = file_policy(settings.model_copy(update={"hgateway_admin_token": None}), document, None)
     known = {name: Agent(name) for name in agents} | dict(policy.agents)
-    for slip in slips(replace(policy, agents=known), document):
-        typer.echo(printable(f"warning: {slip.fact} {slip.remedy}"), err=True)
+    for finding in lint(replace(policy, agents=known), document):
+        typer.echo(printable(f"warning: {finding.fact} {finding.remedy}"), err=True)
     return policy
 
 
@@ -87,10 +86,5 @@ def _then(each: Replayed) -> str:
 
 def _row(each: Replayed) -> list[str]:
     values = ", ".join(f"{name}={value}" for name, value in each.values.items())
-    return [
-        f"  {each.request}",
-        each.key,
-        _then(each),
-        ", ".join(each.rules) or "-",
-        values if len(values) <= _VALUES_WIDTH else f"{values[: _VALUES_WIDTH - 3]}...",
-    ]
+    rules = ", ".join(each.rules) or "-"
+    return [f"  {each.request}", each.key, _then(each), rules, shortened(values)]
