@@ -10,7 +10,7 @@ from pathlib import Path
 
 import aiohttp
 
-from hgateway_bot.listeners.submissions import MOST_SECONDS
+from hgateway_bot.listeners.interaction import MOST_SECONDS
 from tests.support.harness import ADMIN_TOKEN, REGISTER
 from tests.support.servers import AGENT_KEY
 

@@ -6,15 +6,17 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
+from cachetools import TTLCache
 from redis.exceptions import RedisError
 
 from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.directory import Channel, charged_to
 
-from .client import PAGE_SIZE, RateLimited, Rejected, SlackFailure, next_cursor
-from .lookups import MINUTE, Lookups, Recent, Reply, detached
+from .client import PAGE_SIZE, Rejected, SlackFailure, Throttled, next_cursor
+from .lookups import MINUTE, Lookups, Reply, detached
 
 CHANNEL_TYPES: dict[str, Any] = {
     "types": "public_channel,private_channel",
@@ -28,7 +30,7 @@ _SHARED_SECONDS = 30 * 86400
 _MOVED_SECONDS = 365 * 86400
 
 
-class _Scan:
+class _ChannelListing:
     """A listing that is read only as far as anyone needs, and by one caller at a time."""
 
     def __init__(
@@ -60,7 +62,7 @@ class _Scan:
             page = await self._lookups.call(
                 self._method, cursor=cursor, limit=PAGE_SIZE, **CHANNEL_TYPES
             )
-        except RateLimited as limit:
+        except Throttled as limit:
             await asyncio.sleep(limit.seconds)
         except Rejected:
             if cursor is None:
@@ -82,12 +84,12 @@ class Channels:
     def __init__(self, background: Lookups, cache: Cache | None) -> None:
         self._cache = cache
         # By name, and by ID. Only IDs have capitals, so no name can pass for one.
-        self._seen: Recent[Channel] = Recent(FRESH_SECONDS)
+        self._seen = TTLCache[str, tuple[Channel, float]](math.inf, FRESH_SECONDS)
         self._found: dict[str, tuple[Channel, float]] = {}
         self._searches: dict[tuple[str, Lookups], asyncio.Future[Channel | None]] = {}
         self._scans = (
-            _Scan(background, "users.conversations", self._see, rest=2),
-            _Scan(background, "conversations.list", self._see, rest=60),
+            _ChannelListing(background, "users.conversations", self._see, rest=2),
+            _ChannelListing(background, "conversations.list", self._see, rest=60),
         )
 
     async def find(self, name: str, lookups: Lookups) -> Channel | None:
@@ -129,13 +131,12 @@ class Channels:
         began = time.monotonic()
         if _CHANNEL_ID.fullmatch(name):
             channel_id = await self._moved(name.upper()) or name.upper()
-            if found := self._seen.get(channel_id) or await self._info(channel_id, lookups):
+            if found := self._recall(channel_id) or await self._info(channel_id, lookups):
                 return found
-        if known is None and (found := self._seen.get(name)):
+        if known is None and (found := self._recall(name)):
             return found
 
-        def seen_since() -> Channel | None:
-            return self._seen.get(name, time.monotonic() - began)
+        seen_since = partial(self._recall, name, began)
 
         # What was true a while ago, here or on another replica, takes one call to confirm.
         if hint := known.id if known else self._cache and await self._cache.get(f"channel:{name}"):
@@ -155,8 +156,13 @@ class Channels:
     def _see(self, described: Reply) -> Channel:
         channel = channel_from(described)
         if not described.get("is_archived"):
-            self._seen.put(channel.name, channel)
-        return self._seen.put(channel.id, channel)
+            self._seen[channel.name] = channel, time.monotonic()
+        self._seen[channel.id] = channel, time.monotonic()
+        return channel
+
+    def _recall(self, name_or_id: str, since: float = -math.inf) -> Channel | None:
+        channel, seen_at = self._seen.get(name_or_id, (None, since))
+        return channel if seen_at > since else None
 
 
 def channel_from(described: Reply) -> Channel:

@@ -26,10 +26,10 @@ from hgateway_routing.rules.agents import Policy
 from hgateway_routing.rules.rules import Rule
 from hgateway_sdk._shared import Question
 
-from .client import BAD_TOKEN, ORG_WIDE, RateLimited, Rejected, Slack, SlackFailure
+from .client import BAD_TOKEN, ORG_WIDE, Rejected, Slack, SlackFailure, Throttled
 from .directory import directories
 from .screens import cards
-from .screens.forms import AnswerForm
+from .screens.forms import SlackForm
 
 _INVITE = "Run `/invite @{bot}` in the channel."
 _TRY_AGAIN = "Fix any failure above, check SLACK_API_URL and the network, and try again."
@@ -254,7 +254,7 @@ class Checkup:
             "answered card": {
                 "blocks": cards.render(asked.but(outcome=outcome), Card(to="")).blocks
             },
-            "form": {"view": AnswerForm(asked).modal(asked.id)},
+            "form": {"view": SlackForm(asked).modal(asked.id)},
         }
         for surface, payload in surfaces.items():
             arguments = {name: json.dumps(value) for name, value in payload.items()}
@@ -289,7 +289,7 @@ async def _looked_up(subject: str, check: Awaitable[Finding]) -> Finding:
 async def _retrying(call: Callable[..., Awaitable[object]], method: str, **arguments: Any) -> None:
     try:
         await call(method, **arguments)
-    except RateLimited as limit:
+    except Throttled as limit:
         await asyncio.sleep(limit.seconds)
         await call(method, **arguments)
 

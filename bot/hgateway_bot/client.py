@@ -42,7 +42,7 @@ class Rejected(SlackFailure):
     """Slack said no, and would again."""
 
 
-class RateLimited(SlackFailure):
+class Throttled(SlackFailure):
     """Slack did nothing, and wants to be left alone for `seconds`."""
 
     def __init__(self, seconds: float) -> None:
@@ -90,7 +90,7 @@ class Slack:
         """Raises a `SlackFailure`."""
         limit = (method, arguments["channel"] if method == "chat.postMessage" else None)
         if (closed_for := self._closed_until.get(limit, 0) - time.monotonic()) > 0:
-            raise RateLimited(closed_for)
+            raise Throttled(closed_for)
         try:
             reply = await getattr(self._client, method.replace(".", "_"))(**arguments)
             return dict(reply.data)
@@ -99,7 +99,7 @@ class Slack:
         except (SlackClientError, aiohttp.ClientError, OSError, ValueError) as error:
             failure = Unclear(type(error).__name__)
         self._metrics.slack_errors.labels(method, str(failure)).inc()
-        if isinstance(failure, RateLimited):
+        if isinstance(failure, Throttled):
             self._closed_until[limit] = time.monotonic() + failure.seconds
         raise failure
 
@@ -127,7 +127,7 @@ def _classify(error: SlackApiError) -> SlackFailure:
     if status == 429 or code in ("ratelimited", "rate_limited"):
         headers = {name.lower(): value for name, value in reply.headers.items()}
         wait = str(headers.get("retry-after", ""))
-        return RateLimited(int(wait) if wait.isdigit() else 5)
+        return Throttled(int(wait) if wait.isdigit() else 5)
     if code is None or code in _PASSING or (status or 0) >= 500:
         return Unclear(code or f"http_{status}")
     return Rejected(code)

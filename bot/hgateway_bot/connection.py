@@ -16,7 +16,7 @@ from hgateway_routing.core import Core
 
 from . import listeners
 from .client import Slack
-from .listeners.console import SignInLink
+from .listeners.commands import SignInLink
 
 log = structlog.get_logger()
 

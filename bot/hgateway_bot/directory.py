@@ -7,7 +7,10 @@ What a name stands for is kept for minutes. How old the facts that decide who ma
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from math import inf
 from typing import Any
+
+from cachetools import TTLCache
 
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.people.absences_store import AbsenceStore
@@ -15,8 +18,8 @@ from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.directory import Absence, Channel, Person
 
 from .channels import CHANNEL_TYPES, FRESH_SECONDS, Channels, channel_from
-from .client import RateLimited, Slack, SlackFailure, next_cursor
-from .lookups import MINUTE, RECENT_SECONDS, BackgroundLookups, ClickLookups, Lookups, Recent, Reply
+from .client import Slack, SlackFailure, Throttled, next_cursor
+from .lookups import MINUTE, RECENT_SECONDS, BackgroundLookups, ClickLookups, Lookups, Reply
 
 _USER_ID = re.compile(r"[uw][a-z0-9]+")
 
@@ -30,7 +33,7 @@ def directories(
 ) -> tuple["SlackDirectory", "SlackDirectory"]:
     """One for work that nobody waits on, and one for clicks. They share what names stand for."""
     background = BackgroundLookups(slack, cache if paced else None)
-    names = Channels(background, cache), Recent[str](FRESH_SECONDS)
+    names = Channels(background, cache), TTLCache[str, str](inf, FRESH_SECONDS)
     clicks = ClickLookups(slack) if paced else Lookups(slack)
     return SlackDirectory(background, *names, absences), SlackDirectory(clicks, *names, absences)
 
@@ -40,7 +43,7 @@ class SlackDirectory:
         self,
         lookups: Lookups,
         channels: Channels,
-        user_ids: Recent[str],
+        user_ids: TTLCache[str, str],
         absences: AbsenceStore | None,
     ) -> None:
         self._absences = absences
@@ -48,7 +51,7 @@ class SlackDirectory:
         self._channels = channels
         self._user_ids = user_ids
         # Opening one is also how we learn that an account is deactivated, so they expire too.
-        self._direct_messages: Recent[str] = Recent(FRESH_SECONDS)
+        self._direct_messages = TTLCache[str, str](inf, FRESH_SECONDS)
 
     async def channel(self, name: str) -> Channel | None:
         with _as_lookup():
@@ -73,14 +76,14 @@ class SlackDirectory:
                 reply = await ask("users.info", max_age=RECENT_SECONDS, user=name.upper())
             else:
                 return None
-        return self._user_ids.put(name, reply["user"]["id"]) if reply else None
+        return self._user_ids.setdefault(name, reply["user"]["id"]) if reply else None
 
     async def direct_message(self, user_id: str) -> str:
         if channel_id := self._direct_messages.get(user_id):
             return channel_id
         with _as_lookup():
             opened = await self._lookups.call("conversations.open", users=user_id)
-        return self._direct_messages.put(user_id, opened["channel"]["id"])
+        return self._direct_messages.setdefault(user_id, opened["channel"]["id"])
 
     async def person(self, user_id: str) -> Person | None:
         with _as_lookup():
@@ -107,7 +110,7 @@ class SlackDirectory:
             try:
                 group = await self._find_group(name)
                 group = group and await ask("usergroups.users.list", usergroup=group["id"])
-            except RateLimited:
+            except Throttled:
                 # This reply is larger, but it has a limit of its own and serves for every group.
                 group = _group(name, await ask("usergroups.list", include_users=True))
         return frozenset(group.get("users", ())) if group else None

@@ -2,14 +2,17 @@
 
 import asyncio
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Hashable
-from typing import Any, Generic, TypeVar
+from math import inf
+from typing import Any, TypeVar
+
+from cachetools import TTLCache
 
 from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.directory import payer
 
-from .client import PAGE_SIZE, RateLimited, Rejected, Slack, next_cursor
+from .client import PAGE_SIZE, Rejected, Slack, Throttled, next_cursor
 
 T = TypeVar("T")
 Reply = dict[str, Any]
@@ -32,34 +35,12 @@ _PER_MINUTE = {
 _NO_SUCH_THING = ("user_not_found", "users_not_found", "channel_not_found", "no_such_subteam")
 
 
-class ShareSpent(RateLimited):
+class ShareSpent(Throttled):
     """Slack was not asked, since `agent` has had its share. Other agents may still have theirs."""
 
     def __init__(self, seconds: float, agent: str) -> None:
         super().__init__(seconds)
         self.agent = agent
-
-
-class Recent(Generic[T]):
-    """Values that are forgotten after `kept` seconds."""
-
-    def __init__(self, kept: float) -> None:
-        self._kept = kept
-        self._values: OrderedDict[Hashable, tuple[float, T]] = OrderedDict()
-
-    def get(self, key: Hashable, max_age: float | None = None) -> T | None:
-        at, value = self._values.get(key, (0, None))
-        return (
-            value if time.monotonic() - at < (self._kept if max_age is None else max_age) else None
-        )
-
-    def put(self, key: Hashable, value: T) -> T:
-        now = time.monotonic()
-        self._values[key] = now, value
-        self._values.move_to_end(key)
-        while now - next(iter(self._values.values()))[0] > self._kept:
-            self._values.popitem(last=False)
-        return value
 
 
 def detached(work: Awaitable[T]) -> "asyncio.Future[T]":
@@ -74,16 +55,18 @@ class Lookups:
 
     def __init__(self, slack: Slack) -> None:
         self.slack = slack
-        self._calls: Recent[asyncio.Future[Reply | None]] = Recent(MINUTE)
+        self._calls = TTLCache[Hashable, tuple[float, asyncio.Future[Reply | None]]](inf, MINUTE)
 
     async def ask(
         self, method: str, *, max_age: float | None = None, **arguments: Any
     ) -> Reply | None:
         """`None` if there is no such person, channel or group. A call's age is from its start."""
         key = method, *arguments.items()
-        call = self._calls.get(key, self._max_age(method) if max_age is None else max_age)
-        if call is None or (call.done() and (call.cancelled() or call.exception())):
-            call = self._calls.put(key, detached(self._find(method, arguments)))
+        began, call = self._calls.get(key, (-inf, None))
+        is_old = time.monotonic() - began >= (self._max_age(method) if max_age is None else max_age)
+        if call is None or is_old or (call.done() and (call.cancelled() or call.exception())):
+            call = detached(self._find(method, arguments))
+            self._calls[key] = time.monotonic(), call
         return await asyncio.shield(call)
 
     async def page(self, method: str, cursor: str | None = None, **arguments: Any) -> Reply | None:

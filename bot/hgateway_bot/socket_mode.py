@@ -13,6 +13,7 @@ from slack_bolt.adapter.socket_mode.aiohttp import AsyncSocketModeHandler
 from slack_bolt.async_app import AsyncApp
 
 from hgateway_routing.jobs.alerts import GATEWAY, Alerts
+from hgateway_routing.store.signals import cancelled
 
 from .client import BAD_TOKEN, Slack, SlackFailure, Unclear
 
@@ -63,7 +64,7 @@ class Socket:
         return time.monotonic() - self._last_up > _DOWN_SECONDS
 
     async def run(self) -> None:
-        while True:
+        while not cancelled():
             try:
                 opened = await self._slack.call("apps.connections.open", app_token=self._token)
             except SlackFailure as failure:

@@ -1,26 +1,18 @@
 """Values, and edits to them shown as before and after."""
 
-import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hgateway_sdk import ModifiableField, ToolArg
 from hgateway_sdk._shared import is_number, same
 
-from .lines import Line, Span, bold, code, italic, line, struck
-from .text import as_json, clip, in_words, one_line, series
+from .diff import difference
+from .lines import Line, bold, code, line, struck
+from .text import as_json, in_words, one_line, series
 
-_WORDS = re.compile(r"\S+\s*|\s+")
-# A number with its separators, a word, some space, or one mark.
-_TOKENS = re.compile(r"\w+(?:[.,:]\d+)*|\s+|.")
-_CONTEXT_WORDS = 8
 # Values up to this length stay in the agent's order.
 _TINY = 20
 _MOST_BEFORE_LONG_EDITS = 4
-_MOST_REMOVED = 300
-# Comparing takes quadratic time at worst, so longer texts are compared line by line.
-_MOST_WORDS = 3000
 
 
 def values(labelled: Iterable[tuple[str, object]]) -> list[Line]:
@@ -64,43 +56,6 @@ def changed_fields(
     fields: Sequence[ModifiableField], given: Mapping[str, Any]
 ) -> list[ModifiableField]:
     return [each for each in fields if not same(given.get(each.key, each.value), each.value)]
-
-
-def difference(before: str, after: str) -> Iterator[Line]:
-    """Each changed passage twice: with what was removed struck out, and what was added in bold."""
-    old, new = _WORDS.findall(before), _WORDS.findall(after)
-    context = _CONTEXT_WORDS
-    if max(len(old), len(new)) > _MOST_WORDS:
-        old, new, context = before.splitlines(True), after.splitlines(True), 0
-    for passage in SequenceMatcher(None, old, new).get_grouped_opcodes(context):
-        was: list[Span] = []
-        now: list[Span] = []
-        for tag, old_start, old_end, new_start, new_end in passage:
-            removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
-            was.append((Span if tag == "equal" else struck)(clip(removed, _MOST_REMOVED)))
-            now.append((Span if tag == "equal" else bold)(added))
-        opening = "… " if passage[0][1] else ""
-        closing = "…" if passage[-1][2] < len(old) else ""
-        yield line(italic("Before: "), opening, *was, closing, kind="quote")
-        yield line(italic("After: "), opening, *now, closing, kind="quote")
-
-
-def in_place(before: str, after: str) -> Iterator[Line]:
-    """Each changed passage once, with `old → new` where the change is."""
-    old, new = _TOKENS.findall(before), _TOKENS.findall(after)
-    if max(len(old), len(new)) > _MOST_WORDS:
-        yield from difference(before, after)
-        return
-    for passage in SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT_WORDS):
-        spans: list[str | Span] = ["… " if passage[0][1] else ""]
-        for tag, old_start, old_end, new_start, new_end in passage:
-            removed, added = "".join(old[old_start:old_end]), "".join(new[new_start:new_end])
-            if tag == "equal":
-                spans.append(added)
-            else:
-                arrow = " → " if tag == "replace" else ""
-                spans += [struck(clip(removed, _MOST_REMOVED)), arrow, bold(added)]
-        yield line(*spans, "…" if passage[-1][2] < len(old) else "", kind="quote")
 
 
 def _proposal(field: ModifiableField) -> object:

@@ -1,17 +1,14 @@
 """A request's audit events, each as a sentence."""
 
-from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.records import Request
 
-from . import status as story
-from .lines import in_full, line
-from .sentences import Sentence
-from .text import escape, mention, series, when
+from . import status
+from .sentences import Mention, Sentence, addressee, listed, person, say
+from .text import one_line
 
 _SENTENCES = {
     "registered": "The agent asked",
@@ -45,16 +42,6 @@ _SENTENCES = {
 _SOURCES = {"timeout": "the deadline", "policy": "a rule", "admin": "an admin"}
 
 
-def blocks(request: Request, events: list[dict[str, Any]]) -> list[Block]:
-    shown = []
-    for event in rows(events):
-        said = told(request, event)
-        shown += replace(said, before=f"{when(event['at'])} · {said.before}").blocks(small=True)
-        if words := remark(event):
-            shown += in_full([line(words, kind="quote")])
-    return shown
-
-
 def rows(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """A run of reminders is one row, at the time of the last."""
     shown: list[dict[str, Any]] = []
@@ -65,16 +52,14 @@ def rows(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 
 def told(request: Request, event: dict[str, Any]) -> Sentence:
-    cause = event.get("reason") or event.get("problem")
-    if cause and event["event"] == "refused":
-        # These are the words that the person got, so they say "you".
-        return Sentence(_sentence(event), "", f" and told “{escape(cause, 400)}”")
-    response = event.get("response") if event["event"] in ("voted", "resolved") else None
-    return Sentence(
-        _sentence(event),
-        "" if response is None else story.verdict(request, response),
-        f": {escape(cause, 400)}" if cause else "",
-    )
+    """Say what happened in one event."""
+    said, cause = _opening(event), one_line(event.get("reason") or event.get("problem") or "", 400)
+    if event["event"] in ("voted", "resolved") and event.get("response") is not None:
+        said += (status.verdict(request, event["response"]),)
+    if not cause:
+        return said
+    # A refusal's cause is the words that the person got, so they say "you".
+    return said + say(" and told “{}”" if event["event"] == "refused" else ": {}", cause)
 
 
 def remark(event: dict[str, Any]) -> str | None:
@@ -82,47 +67,44 @@ def remark(event: dict[str, Any]) -> str | None:
     return event.get("comment") or event.get("note") or event.get("summary")
 
 
-def _sentence(event: dict[str, Any]) -> str:
-    """Up to the response, where the event has one."""
+def _opening(event: dict[str, Any]) -> Sentence:
+    """Describe an event, up to its response if it has one."""
     match event:
         case {"event": "bulk_answer", "user": user, "among": among}:
-            return f"<@{user}> answered it in a list, with {among} ticked"
+            return say("{} answered it in a list, with {} ticked", person(user), among)
         case {"event": "posted", "to": to, "channel": channel}:
-            how = "Added to a digest for" if "digest" in event else "Posted to"
-            return f"{how} {mention(to) if to.startswith('@') else f'<#{channel}>'}"
+            where = addressee(to) if to.startswith("@") else Mention(f"#{channel}")
+            return say("Added to a digest for {}" if "digest" in event else "Posted to {}", where)
         case {"event": "reminded", "reminders": count} if count > 1:
-            return f"The last of {count:,} reminders was sent"
+            return say("The last of {} reminders was sent", f"{count:,}")
         case {"event": "result", "ok": ok}:
-            return f"The agent reported that it {'ran' if ok else 'failed'}"
+            return say("The agent reported that it {}", "ran" if ok else "failed")
         case {"event": "card_failed", "to": to}:
-            return f"Could not be posted to {mention(to)}"
-        case {"event": "escalated" | "rerouted" as name, "to": places}:
-            return f"{name.capitalize()} to {series(list(map(mention, places))) or 'nobody new'}"
+            return say("Could not be posted to {}", addressee(to))
+        case {"event": "escalated" | "rerouted" as name, "to": to}:
+            recipients = listed(list(map(addressee, to)))
+            return say("{} to {}", name.capitalize(), recipients or "nobody new")
         case {"event": "forwarded", "user": user, "to": to}:
-            return f"<@{user}> forwarded it to <{to.upper()}>"
+            return say("{} forwarded it to {}", person(user), Mention(to.upper()))
         case {"event": "question", "user": user}:
-            return f"<@{user}> asked the agent a question"
+            return say("{} asked the agent a question", person(user))
         case {"event": "voted", "user": user}:
+            cover = say(", as cover for {},", person(event["covers"])) if "covers" in event else ()
             verb = "proposed" if event.get("proposes") else "voted"
-            place = f", as cover for <@{event['covers']}>," if "covers" in event else ""
-            return f"<@{user}>{place} {verb} "
+            return say("{}{} {} ", person(user), cover, verb)
         case {"event": "group_resolved", "group": group, "users": users}:
-            return f"{escape(group, 60)} stood for {series([f'<@{each}>' for each in users])}"
-        case {"event": "covered", "user": user, "cover": cover}:
-            return f"<@{user}> is away, so it went to their cover, <@{cover}>"
+            return say("{} stood for {}", one_line(group, 60), listed(list(map(person, users))))
+        case {"event": "covered", "user": user, "cover": to}:
+            return say("{} is away, so it went to their cover, {}", person(user), person(to))
         case {"event": "refused", "user": user}:
-            return f"{mention(f'@{user}')} was turned away"
+            return say("{} was turned away", addressee(f"@{user}"))
         case {"event": "resolved", "grant": {"givers": givers}}:
-            return f"Settled by a grant from {series([f'<@{each}>' for each in _ids(givers)])}: "
+            return say("Settled by a grant from {}: ", listed([person(g["id"]) for g in givers]))
         case {"event": "resolved", "source": source}:
-            people = story.people(map(Responder.model_validate, event.get("responders", ())))
-            return f"Settled by {_SOURCES.get(source, people)}: "
+            people = status.people(map(Responder.model_validate, event.get("responders", ())))
+            return say("Settled by {}: ", _SOURCES.get(source, people))
         case {"event": "withdrawn", "source": "human", "responders": [{"id": user}]}:
-            return f"<@{user}> refused it"
+            return say("{} refused it", person(user))
         case _:
             name = event["event"]
-            return _SENTENCES.get(name) or escape(name.replace("_", " ").capitalize())
-
-
-def _ids(people: list[dict[str, str]]) -> list[str]:
-    return [each["id"] for each in people]
+            return say("{}", _SENTENCES.get(name) or name.replace("_", " ").capitalize())

@@ -1,81 +1,36 @@
-"""What a form is made of, and the inputs that take text."""
+"""The inputs of a form as data, and how what was entered in each becomes a value."""
 
 import math
 import re
-from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic_core import from_json
 
-from hgateway_bot.blockkit.blocks import Block, compact, field, plain
+from hgateway_sdk import FieldType, FormField, ModifiableField
+from hgateway_sdk._shared import is_date, is_number
 
-from .text import DECEPTIVE, as_json, head, length, one_line, unix_lines
+from .lines import Line, bold, line
+from .text import DECEPTIVE, as_json, in_words, length, undisguised, unix_lines
 
-MOST_TYPED = 3000
+MOST_LISTED = 10
+"""The most options that are shown at once. More go in a menu."""
 
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.ASCII | re.IGNORECASE)
-# Slack's number box runs in JavaScript, which rounds anything longer.
-_FITS_NUMBER_BOX = re.compile(r"(?=.{1,15}$)-?\d+(\.\d+)?")
 
 
 class Unreadable(Exception):
-    """What was entered makes no value. The message is shown beside the input's `part`."""
+    """What was entered makes no value. `part` is the box at fault, if the input has several."""
 
     def __init__(self, problem: str, part: int = 0) -> None:
         super().__init__(problem)
         self.part = part
 
 
-class Submission:
-    """What a person left in a modal's inputs. Slack may leave out those that are empty."""
-
-    def __init__(self, view: Block) -> None:
-        self._values = view.get("state", {}).get("values", {})
-        self.block_ids = {*self._values, *(each.get("block_id") for each in view["blocks"])}
-
-    def text(self, block_id: str, key: str = "value") -> str:
-        return unix_lines(self._state(block_id).get(key) or "").strip()
-
-    def picked(self, block_id: str) -> list[int]:
-        return list(map(int, self.values(block_id)))
-
-    def values(self, block_id: str) -> list[str]:
-        state = self._state(block_id)
-        options = state.get("selected_options") or [state.get("selected_option")]
-        return [option["value"] for option in options if option]
-
-    def _state(self, block_id: str) -> Block:
-        """A block has one input, whatever its `action_id`."""
-        state: Block = next(iter(self._values.get(block_id, {}).values()), {})
-        return state
-
-
 @dataclass(frozen=True)
-class Slot:
-    """An input's place in a form. In a `tight` one it gives up comfort so that the form fits."""
-
-    name: str
-    tight: bool = False
-
-    def block_id(self, part: int = 0) -> str:
-        return f"{self.name}.{part}"
-
-
-class Input(ABC):
-    """Asks for one value, in one block or several."""
-
-    @abstractmethod
-    def blocks(self, slot: Slot) -> list[Block]: ...
-
-    @abstractmethod
-    def read(self, slot: Slot, submission: Submission) -> Any:
-        """The value, for the content to validate. Raises `Unreadable`."""
-
-
-@dataclass(frozen=True)
-class Text(Input):
-    """Text of any length. If it is left as it was, `value` itself comes back, whatever it is."""
+class Text:
+    """Asks for text of any length. It starts with `value`, which need not be a string."""
 
     label: str
     value: Any = None
@@ -83,76 +38,29 @@ class Text(Input):
     placeholder: str | None = None
     multiline: bool = False
 
-    def blocks(self, slot: Slot) -> list[Block]:
-        _, pieces = self._pieces(slot)
-        blocks = []
-        for part, (text, _) in enumerate(pieces):
-            label = one_line(self.label, 60) if part else self.label
-            if pieces[1:]:
-                label += f" (part {part + 1} of {len(pieces)})"
-            element, hint = self._element(text), self.hint(text)
-            optional = not self.required or len(pieces) > 1
-            blocks.append(field(slot.block_id(part), label, element, optional=optional, hint=hint))
-        return blocks
-
-    def read(self, slot: Slot, submission: Submission) -> Any:
-        margin, pieces = self._pieces(slot)
-        kept, is_touched = [], False
-        for part, (text, gap) in enumerate(pieces):
-            typed = submission.text(slot.block_id(part))
-            if typed == unix_lines(text):
-                kept.append(text + gap)
-            else:
-                kept.append(typed and typed + gap)
-                is_touched = True
-        if self.required and not any(kept):
-            raise Unreadable("This field is required.")
-        if not is_touched:
-            return self.value
-        return self.parse(margin + "".join(kept) if any(kept) else "")
-
-    def parse(self, text: str) -> Any:
-        return text
-
     def written(self, *, tight: bool = False) -> str:
+        """Return the text that the box starts with."""
         if self.value is None or isinstance(self.value, str):
             return self.value or ""
         return as_json(self.value, indented=not tight)
 
-    def _pieces(self, slot: Slot) -> tuple[str, list[tuple[str, str]]]:
-        """The leading whitespace, then each box's text with the whitespace that follows it.
+    def read(self, typed: str, *, is_touched: bool) -> Any:
+        """Return the value that was typed, or `value` itself if the box was left alone."""
+        if self.required and not typed.strip():
+            raise Unreadable("This field is required.")
+        return self.parse(typed) if is_touched else self.value
 
-        Slack may trim a box, so whitespace at its edges never goes to Slack.
-        """
-        written = self.written(tight=slot.tight)
-        # A box is not filled to the brim, so that there is room to write in it.
-        least, most = (MOST_TYPED - 50, MOST_TYPED) if slot.tight else (1500, 2400)
-        rest, pieces = written.lstrip(), []
-        margin = written.removesuffix(rest)
-        while rest:
-            text = head(rest, most)
-            if text != rest:
-                breaks = (text.rfind(mark, least) for mark in ("\n\n", "\n", " "))
-                text = text[: next((at for at in breaks if at > 0), None)]
-            text = text.rstrip()
-            following = rest[len(text) :]
-            rest = following.lstrip()
-            pieces.append((text, following.removesuffix(rest)))
-        return margin, pieces or [("", "")]
-
-    def _element(self, text: str) -> Block:
-        return compact(
-            type="plain_text_input",
-            # A single-line box would drop the line breaks.
-            multiline=self.multiline or len(text) > 60 or "\n" in unix_lines(text),
-            initial_value=text or None,
-            placeholder=plain(self.placeholder, 150) if self.placeholder else None,
-        )
+    def parse(self, text: str) -> Any:
+        return text
 
     def hint(self, text: str) -> str | None:
         if DECEPTIVE.search(text):
             return "Take care: this text has invisible characters that can change how it reads."
         return self.placeholder if length(self.placeholder or "") > 150 else None
+
+    def is_long(self, text: str) -> bool:
+        """Whether the text needs a box of several lines. One of a single line drops line breaks."""
+        return self.multiline or len(text) > 60 or "\n" in unix_lines(text)
 
 
 class Number(Text):
@@ -165,13 +73,6 @@ class Number(Text):
         whole, _, fraction = text.partition(".")
         is_whole = whole.lstrip("+-").isdigit() and not fraction.strip("0")
         return int(whole) if is_whole else number
-
-    def _element(self, text: str) -> Block:
-        element = super()._element(text)
-        if self.value is None or (text == str(self.value) and _FITS_NUMBER_BOX.fullmatch(text)):
-            del element["multiline"]
-            element |= {"type": "number_input", "is_decimal_allowed": True}
-        return element
 
 
 class Json(Text):
@@ -188,18 +89,119 @@ class Json(Text):
 
 
 @dataclass(frozen=True)
-class Date(Input):
+class Date:
     label: str
     value: str | None = None
     required: bool = False
     placeholder: str | None = None
 
-    def blocks(self, slot: Slot) -> list[Block]:
-        element = compact(type="datepicker", initial_date=self.value)
-        optional = not self.required
-        return [
-            field(slot.block_id(), self.label, element, optional=optional, hint=self.placeholder)
-        ]
 
-    def read(self, slot: Slot, submission: Submission) -> str | None:
-        return submission.text(slot.block_id(), "selected_date") or None
+@dataclass(frozen=True)
+class Option:
+    """Something to pick. A form carries its index, never its value."""
+
+    value: Any
+    label: str
+    description: str | None = None
+
+
+@dataclass(frozen=True)
+class PickOne:
+    label: str
+    options: Sequence[Option]
+    required: bool = True
+    initial: int | None = None
+    unpicked: Any = None
+    """The value if nothing is picked."""
+    hint: str | None = None
+
+    def read(self, indexes: Sequence[str]) -> Any:
+        values = picked(self.options, indexes)
+        if self.required and not values:
+            raise Unreadable("Pick one.")
+        return values[0] if values else self.unpicked
+
+
+class Dropdown(PickOne):
+    """Asks for one of a field's options, which Details lists by number."""
+
+
+@dataclass(frozen=True)
+class PickSeveral:
+    label: str
+    options: Sequence[Option]
+    required: bool
+    most: int
+
+
+@dataclass(frozen=True)
+class Rank:
+    options: Sequence[Option]
+
+
+Input = Text | Date | PickOne | PickSeveral | Rank
+
+_YES_OR_NO = (Option(True, "Yes"), Option(False, "No"))
+
+
+def picked(options: Sequence[Option], indexes: Sequence[str]) -> list[Any]:
+    """Return the values of the options at these indexes."""
+    values = {str(index): each.value for index, each in enumerate(options)}
+    if any(index not in values for index in indexes if index):
+        raise Unreadable("That is not one of the options.")
+    return [values[index] for index in indexes if index]
+
+
+def need_numbers(labels: Sequence[str], most: float = math.inf) -> bool:
+    """Whether the labels alone, cut to `most`, would not say which option is which."""
+    shown = {" ".join(undisguised(label).split()) for label in labels}
+    return len(shown) < len(labels) or any(length(label) > most for label in shown)
+
+
+def empty_input(field: FormField) -> Input:
+    label, required, hint = field.label, field.required, field.placeholder
+    match field.type:
+        case FieldType.NUMBER:
+            return Number(label, None, required, hint)
+        case FieldType.DATE:
+            return Date(label, None, required, hint)
+        case FieldType.BOOLEAN:
+            return PickOne(label, _YES_OR_NO, required, hint=hint)
+        case FieldType.DROPDOWN if field.options:
+            return Dropdown(label, _options(field.options), required, hint=hint)
+        case _:
+            return Text(label, None, required, hint)
+
+
+def prefilled_input(field: ModifiableField, *, must_pick: bool = False) -> Input:
+    """An agent's value need not be of the type it declares, and has to survive all the same."""
+    label, value = field.label, field.value
+    if field._is_nested:
+        return Json(label, value, required=True, multiline=True)
+    match field.type:
+        case FieldType.NUMBER:
+            return Number(label, value, required=is_number(value))
+        case FieldType.DATE if value is None or is_date(value):
+            return Date(label, value, required=value is not None)
+        case FieldType.BOOLEAN if isinstance(value, bool):
+            return PickOne(label, _YES_OR_NO, initial=0 if value else 1, unpicked=value)
+        case FieldType.BOOLEAN:
+            hint = f"Now: {in_words(value)[:100]}"
+            return PickOne(label, _YES_OR_NO, required=False, unpicked=value, hint=hint)
+        case FieldType.DROPDOWN if field._options:
+            return Dropdown(label, _options(field._options), must_pick, unpicked=value)
+        case _:
+            return Text(label, value)
+
+
+def numbered_options(dropdowns: Iterable[tuple[str, Sequence[Any] | None]]) -> list[Line]:
+    lines = []
+    for label, options in dropdowns:
+        if options:
+            listed = " · ".join(f"#{n} {in_words(each)}" for n, each in enumerate(options, 1))
+            lines.append(line(bold(f"Options for {label}: "), listed))
+    return lines
+
+
+def _options(values: Sequence[Any]) -> list[Option]:
+    return [Option(value, in_words(value)) for value in values]

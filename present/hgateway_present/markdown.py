@@ -13,9 +13,7 @@ from itertools import dropwhile, zip_longest
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from hgateway_bot.blockkit.blocks import Block
-
-from .lines import CUT, Kind, Line, Span, code, excerpt, line
+from .lines import CUT, Kind, Line, Span, code, line
 from .text import one_line, unix_lines
 
 _MOST_NESTING = 8
@@ -72,10 +70,6 @@ def prompt_lines(prompt: str, most: int) -> list[Line]:
     first, *rest = titled(lines)
     # In bold a title stands apart without a blank line, and a phone has few lines to spare.
     return lines if first == lines[0] else [first, *dropwhile(lambda each: each == line(), rest)]
-
-
-def prompt_excerpt(prompt: str, most_bytes: int) -> list[Block]:
-    return excerpt(prompt_lines(prompt, most_bytes), most_bytes)
 
 
 def titled(lines: list[Line]) -> list[Line]:

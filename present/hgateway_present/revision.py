@@ -10,6 +10,7 @@ from hgateway_sdk import HitlContent
 from hgateway_sdk._shared import content_to_wire, is_refusal, same
 
 from . import changes
+from .diff import in_place
 from .lines import Line, bold, line
 from .views import view_of
 
@@ -39,7 +40,7 @@ def changed(request: Request) -> list[Line]:
     shown = [replace(each, kind="quote") for one in values for each in changes.change(*one)]
     texts = view_of(earlier).texts()
     for name, text in view_of(request.content).texts().items():
-        shown += changes.in_place(texts.get(name, ""), text)
+        shown += in_place(texts.get(name, ""), text)
     if not shown and request.plain:
         shown = [line("What changed is masked, or in another call of its step.", kind="quote")]
     if not shown and earlier == request.content:

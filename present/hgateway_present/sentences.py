@@ -1,47 +1,83 @@
-"""Our own sentences, around a label that someone else wrote."""
+"""The gateway's own sentences as data, which the bot renders as mrkdwn and the console as HTML."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import LiteralString
 
-from hgateway_bot.blockkit.blocks import Block, context, section
+from .text import one_line, series
 
-from .lines import bold, in_full, line
-from .text import escape, one_line
-
-_MOST_INLINE = 100
-# mrkdwn has no escape for its marks, nor for the name of an emoji.
-_MARKS = re.compile(r"[*_~`]|:\S+:")
-
-
-def survives_mrkdwn(label: str, most: int = _MOST_INLINE) -> bool:
-    return one_line(label, most) == label and not _MARKS.search(label)
+_ID = re.compile("@[uw](?=[a-z]*[0-9]|.{8})[a-z0-9]+|#[cg][0-9][a-z0-9]{7,}", re.IGNORECASE)
+_MOST_VALUE = 500
 
 
 @dataclass(frozen=True)
-class Sentence:
-    """`before` and `after` are mrkdwn. The label is shown in bold, literally and whole."""
+class Bold:
+    parts: "Sentence"
 
-    before: str
-    label: str = ""
-    after: str = ""
 
-    @property
-    def text(self) -> str:
-        """As mrkdwn alone, for notifications. There a label can be cut, or lose its marks."""
-        label = self.label and f"*{escape(self.label, _MOST_INLINE)}*"
-        return f"{self.before}{label}{self.after}"
+@dataclass(frozen=True)
+class Label:
+    """An agent's own words, such as a choice's name, to show in bold, literally and whole."""
 
-    def blocks(self, accessory: Block | None = None, *, small: bool = False) -> list[Block]:
-        """One block if mrkdwn can hold the label. Otherwise the label has a line of rich text."""
+    text: str
 
-        def block(text: str, accessory: Block | None = None) -> Block:
-            return context(text) if small else section(text, accessory)
 
-        if survives_mrkdwn(self.label):
-            return [block(self.text, accessory)]
-        if re.search("[*<&]", self.before):
-            blocks = [block(self.before.strip()), *in_full([line(bold(self.label))])]
-        else:
-            blocks = in_full([line(self.before, bold(self.label))])
-        after = self.after.lstrip(" ·")
-        return [*blocks, block(after, accessory)] if after else blocks
+@dataclass(frozen=True)
+class Mention:
+    """A person as `@ID`, or a channel as `#ID`."""
+
+    address: str
+
+
+@dataclass(frozen=True)
+class Time:
+    """A moment, which each reader sees in their own time zone."""
+
+    seconds: float
+
+
+Part = str | Bold | Label | Mention | Time
+Sentence = tuple[Part, ...]
+"""Parts to show in order. An empty one means that there is nothing to say."""
+
+
+def say(template: LiteralString, *values: Part | Sentence | int) -> Sentence:
+    """Build a sentence: `say("**Refused** by {}", person(id))`.
+
+    Only the template has markup, so anyone else's text must come as a value. It is put on one line.
+    """
+    rest, sentence = iter(values), list[Part]()
+    for index, run in enumerate(template.split("**")):
+        parts = list[Part]()
+        for piece in filter(None, re.split("({})", run)):
+            parts += _parts(next(rest)) if piece == "{}" else [piece]
+        sentence += [Bold(tuple(parts))] if index % 2 else parts
+    return tuple(sentence)
+
+
+def joined(separator: LiteralString, sentences: Iterable[Sentence]) -> Sentence:
+    """Join the sentences that are not empty."""
+    return tuple(part for each in sentences if each for part in (separator, *each))[1:]
+
+
+def listed(items: Sequence[Part | Sentence], word: str = "and", most: int = 5) -> Sentence:
+    """List items as in "a, b and c", or "a, b and 7 more"."""
+    return say(series(["{}"] * len(items), word, most), *items)
+
+
+def person(user_id: str) -> Mention:
+    return Mention(f"@{user_id}")
+
+
+def addressee(address: str) -> Mention | str:
+    """Name an address as an agent wrote it. Only a person's or channel's ID is a mention."""
+    if _ID.fullmatch(address):
+        return Mention(address.upper())
+    return one_line(f"@{address[1:]}" if address.startswith("&") else address.removeprefix("@"), 60)
+
+
+def _parts(value: Part | Sentence | int) -> Sentence:
+    if isinstance(value, str | int):
+        return (one_line(str(value), _MOST_VALUE),)
+    return value if isinstance(value, tuple) else (value,)

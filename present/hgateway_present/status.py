@@ -1,39 +1,58 @@
-"""Where a request stands, as sentences in mrkdwn."""
+"""Where a request stands, as sentences. Each is empty where there is nothing to say."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from hgateway_routing.people.recipients import all_away
 from hgateway_routing.requests.base import Responder, Response
-from hgateway_routing.requests.records import Card, Outcome, Request, Vote
+from hgateway_routing.requests.records import Card, Outcome, Request, Silence, Vote
 from hgateway_routing.requests.terms import ApproverList
 from hgateway_sdk._shared import identity_in, same
 
-from .sentences import Sentence, survives_mrkdwn
-from .text import escape, mention, ping, series, when
+from .lines import Line, bold, line
+from .sentences import Label, Mention, Sentence, Time, addressee, joined, listed, person, say
+from .text import is_simple, one_line, series
 from .views import view_of
 
+SILENCES: dict[Silence, str] = {
+    "late": "the agent did not reply in time",
+    "failed": "the agent could not reply",
+    "closed": "the request closed before the agent replied",
+}
 _READINGS = {
     "revised": (
-        "⚠️ *The answer was not used*: the content changed, so the agent has asked again, "
+        "⚠️ **The answer was not used**: the content changed, so the agent has asked again, "
         "on a new card."
     ),
-    "changed": "⚠️ *The agent has resumed, but the content changed* after this answer.",
-    "unread": "⚠️ *The answer could not be used*: the agent skipped the question, and was stopped.",
+    "changed": "⚠️ **The agent has resumed, but the content changed** after this answer.",
+    "unread": (
+        "⚠️ **The answer could not be used**: the agent skipped the question, and was stopped."
+    ),
     "unconfirmed": (
-        "⚠️ The agent has resumed, but *has not confirmed that it read this answer*. "
+        "⚠️ The agent has resumed, but **has not confirmed that it read this answer**. "
         "Check what it went on to do."
     ),
 }
 _CALL_ENDS = {
-    "uncollected": "⌛ *Never collected*: the approval has expired, and the call was not run.",
-    "unreported": "❔ *No result reported*: the agent collected the approval, and may have run it.",
+    "uncollected": "⌛ **Never collected**: the approval has expired, and the call was not run.",
+    "unreported": (
+        "❔ **No result reported**: the agent collected the approval, and may have run it."
+    ),
 }
+_OTHER_CONTENT = line(
+    bold("⚠️ The agent has since asked this with other content or values,"),
+    " which are not shown here. It may use those.",
+)
+_MAY_BE_A_RETRY = line(
+    bold("⚠️ This step has asked exactly this before, and got a yes."),
+    " Any answer here runs the step again with that yes. If it is retrying failed work, a no does "
+    "not stop that: have an admin withdraw this instead.",
+)
 
 
-def verdict(request: Request, response: Response) -> str:
-    """The agent's own words, so it is for the label of a `Sentence`."""
-    return view_of(request.content).verdict(response)
+def verdict(request: Request, response: Response) -> Label:
+    """Name a response in a few of the agent's own words."""
+    return Label(view_of(request.content).verdict(response))
 
 
 def agreeing(votes: Iterable[Vote]) -> list[list[Vote]]:
@@ -47,77 +66,97 @@ def agreeing(votes: Iterable[Vote]) -> list[list[Vote]]:
     return groups
 
 
-def people(responders: Iterable[Responder]) -> str:
-    return series(
-        [f"<@{r.id}> for <@{r.covers}>" if r.covers else f"<@{r.id}>" for r in responders], most=10
-    )
-
-
-def waiting_for(mentions: Iterable[str], voters: Collection[str] = ()) -> str | None:
-    pings = [ping(each) for each in mentions if each[1:] not in voters]
-    return f"👋 Waiting for {series(pings, most=len(pings))}" if pings else None
+def people(responders: Iterable[Responder]) -> Sentence:
+    named = [
+        say("{} for {}", person(each.id), person(each.covers)) if each.covers else person(each.id)
+        for each in responders
+    ]
+    return listed(named, most=10)
 
 
 def ending(request: Request, outcome: Outcome) -> Sentence:
-    """What was decided, by whom and when."""
+    """Say what was decided, by whom and when."""
+    at, by = Time(outcome.at), people(outcome.responders)
     if outcome.response is None:
-        by = "the agent" if outcome.source == "agent" else "the gateway"
-        by = "an admin" if outcome.source == "admin" else by
         if outcome.source == "human":
-            return Sentence(f"❌ *Refused* · {people(outcome.responders)} · {when(outcome.at)}")
-        return Sentence(f"🚫 *Withdrawn* by {by} · {when(outcome.at)}")
+            return say("❌ **Refused** · {} · {}", by, at)
+        who = {"agent": "the agent", "admin": "an admin"}.get(outcome.source, "the gateway")
+        return say("🚫 **Withdrawn** by {} · {}", who, at)
     icon = view_of(request.content).icon(outcome.response)
     match outcome.source:
         case "timeout":
-            icon, by = "⏰", f"by default, as {_turnout(request)} in time"
+            icon, by = "⏰", say("by default, as {} in time", _turnout(request))
         case "policy" if outcome.grant:
-            by = f"under a grant from {people(outcome.grant.givers)}"
+            by = say("under a grant from {}", people(outcome.grant.givers))
         case "policy":
-            by = "decided by a rule"
+            by = say("decided by a rule")
         case "admin":
-            by = f"by an admin ({series([escape(each.name, 60) for each in outcome.responders])})"
-        case _:
-            by = people(outcome.responders)
-    by += ", even if the prompt changes" if outcome.waives_prompt else ""
-    return Sentence(f"{icon} ", verdict(request, outcome.response), f" · {by} · {when(outcome.at)}")
+            by = say("by an admin ({})", series([one_line(r.name, 60) for r in outcome.responders]))
+    by += say(", even if the prompt changes") if outcome.waives_prompt else ()
+    return say("{} {} · {} · {}", icon, verdict(request, outcome.response), by, at)
 
 
-def result(request: Request) -> str | None:
-    """How it ended, if the agent has said or a call can say."""
+def recorded(request: Request, user_id: str) -> Sentence:
+    """Tell someone who has just answered what came of it."""
+    if request.outcome:
+        return ending(request, request.outcome)
+    own = next(vote for vote in request.votes if vote.responder.id == user_id)
+    if why := only_refusable(request):
+        return say("✏️ Your edit is recorded as a proposal, but cannot be approved.\n{}", why)
+    agreed = sum(each.counts and same(each.response, own.response) for each in request.votes)
+    missing = request.terms.required - agreed
+    summary = Label(view_of(request.content).summary(own.response))
+    if not own.counts:
+        needs = f"The rules for those values need {missing} of their approvers to agree"
+        return say(
+            "✏️ Your edit is recorded as a proposal: {} · {}, who are being asked.", summary, needs
+        )
+    needs = f"{missing} more {'person' if missing == 1 else 'people'}"
+    return say(
+        "🗳️ Your vote for {} is recorded. It needs {} to give the same answer.", summary, needs
+    )
+
+
+def result(request: Request) -> Sentence:
+    """Say how the approved work ended, as far as the gateway knows."""
     if request.result:
-        return "☑️ *Ran*" if request.result.ok else "💥 *Failed*"
+        return say("☑️ **Ran**" if request.result.ok else "💥 **Failed**")
     if request.call and not request.call.attempt and (rule := request.call.refused_by):
-        return f"🚫 *Not run*: rule {escape(rule, 100)} has refused it since."
-    return _CALL_ENDS.get(request.call.state) if request.call and not request.is_refused else None
+        return say("🚫 **Not run**: rule {} has refused it since.", one_line(rule, 100))
+    if request.call and not request.is_refused:
+        return say(_CALL_ENDS.get(request.call.state, ""))
+    return ()
 
 
-def delivery(request: Request) -> str | None:
-    if request.delivery is None:
-        return None
+def delivery(request: Request) -> Sentence:
+    """Say whether the answer has reached the agent."""
+    if (sent := request.delivery) is None:
+        return ()
     if request.call and (request.is_refused or result(request)):
-        return "Not run" if request.is_refused else None
-    if request.call and request.delivery.state not in ("superseded", "failed"):
-        return "Waiting for the agent to run it and report"
-    if sentence := _READINGS.get(request.delivery.reading or ""):
-        return sentence
-    reason = f": {escape(request.delivery.reason, 300)}" if request.delivery.reason else ""
-    match request.delivery.state:
-        case "waiting" if request.batch and not reason:
-            return (
-                f"Waiting for the agent, which needs all {request.batch.size} of its batch answered"
-            )
+        return say("Not run") if request.is_refused else ()
+    if request.call and sent.state not in ("superseded", "failed"):
+        return say("Waiting for the agent to run it and report")
+    if sent.reading in _READINGS:
+        return say(_READINGS[sent.reading])
+    why = say(": {}", one_line(sent.reason, 300)) if sent.reason else ()
+    match sent.state:
+        case "waiting" if request.batch and not why:
+            size = request.batch.size
+            return say("Waiting for the agent, which needs all {} of its batch answered", size)
         case "waiting":
-            return f"Waiting for the agent{reason}"
+            return say("Waiting for the agent{}", why)
         case "sent" | "delivered" if request.may_use_other_content:
-            return "⚠️ The agent has resumed, but *the content changed* after it was shown."
+            return say("⚠️ The agent has resumed, but **the content changed** after it was shown.")
         case "sent" | "delivered":
-            return "The agent has resumed"
+            return say("The agent has resumed")
         case "superseded":
-            return f"⚠️ *The answer could not be used*{reason}."
-        case "failed" if request.delivery.was_resumed:
-            return f"⚠️ *The agent resumed, then failed*{reason}. It may have acted on the answer."
+            return say("⚠️ **The answer could not be used**{}.", why)
+        case "failed" if sent.was_resumed:
+            return say(
+                "⚠️ **The agent resumed, then failed**{}. It may have acted on the answer.", why
+            )
         case "failed":
-            return f"⚠️ *The answer could not be used*{reason}. It is kept; an admin can retry."
+            return say("⚠️ **The answer could not be used**{}. It is kept; an admin can retry.", why)
 
 
 def needs_attention(request: Request) -> bool:
@@ -132,66 +171,69 @@ def needs_attention(request: Request) -> bool:
     )
 
 
+def warnings(request: Request) -> list[Line]:
+    """Where an answer may not do what it says. The console shows these too."""
+    other = [_OTHER_CONTENT] if request.may_use_other_content else []
+    return other + ([_MAY_BE_A_RETRY] if request.may_be_a_retry else [])
+
+
 def tally(request: Request, votes: list[Vote]) -> Sentence:
-    """For votes that agree with each other."""
+    """Count a group of votes that agree, and name their voters."""
     voters = [each.responder for each in votes if each.counts]
-    proposers = [each.responder for each in votes if not each.counts]
-    givers = [each.responder for each in votes if each.scope]
-    names = (
+    proposers = people(each.responder for each in votes if not each.counts)
+    givers = people(each.responder for each in votes if each.scope)
+    count = f"{'🗳️' if voters else '✏️'} {len(voters)} of {request.terms.required}"
+    parts = (
+        say("{} for {}", count, verdict(request, votes[0].response)),
         people(voters),
-        f"proposed by {people(proposers)}" if proposers else "",
-        f"{people(givers)} would allow like ones too, with *Allow for…*" if givers else "",
+        proposers and say("proposed by {}", proposers),
+        givers and say("{} would allow like ones too, with **Allow for…**", givers),
     )
-    return Sentence(
-        f"{'🗳️' if voters else '✏️'} {len(voters)} of {request.terms.required} for ",
-        verdict(request, votes[0].response),
-        "".join(f" · {each}" for each in names if each),
-    )
+    return joined(" · ", parts)
 
 
-def arrival(request: Request, card: Card) -> str | None:
-    """Why a card is here, if this is not where the request was first sent."""
-    first = _places(request.terms.primary)
+def arrival(request: Request, card: Card) -> Sentence:
+    """Say why a card is here, if this is not where the request was first sent."""
+    first = _recipients(request.terms.primary)
     if card.forwarded_by:
-        return f"↪️ Forwarded by {people([card.forwarded_by])}"
+        return say("↪️ Forwarded by {}", people([card.forwarded_by]))
     if card.covers:
         may = "You may answer for them" if request.terms.cover else "No rule lets a cover answer it"
-        return f"🌴 Sent to you as cover for <@{card.covers}>, who is away. {may}."
+        return say("🌴 Sent to you as cover for {}, who is away. {}.", person(card.covers), may)
     if card.role == "alert":
-        return f"🚨 Sent here because it could not be delivered to {first}"
+        return say("🚨 Sent here because it could not be delivered to {}", first)
     if card.role == "secondary" and request.is_escalated_early:
-        return f"⏫ Escalated here: {all_away(request)}"
+        return say("⏫ Escalated here: {}", all_away(request))
     if card.role == "secondary" and request.escalated:
-        return f"⏫ Escalated here: no answer in time from {first}"
+        return say("⏫ Escalated here: no answer in time from {}", first)
     if card.role == "secondary":
-        return f"⏫ Sent here because it could not be delivered to {first}"
-    return f"👥 Sent to you as a member of {mention(card.via)}" if card.via else None
+        return say("⏫ Sent here because it could not be delivered to {}", first)
+    return say("👥 Sent to you as a member of {}", addressee(card.via)) if card.via else ()
 
 
-def whereabouts(request: Request, card: Card | None) -> list[str]:
-    """Where else an open request has gone, and where it was meant to go and did not."""
+def whereabouts(request: Request, card: Card | None) -> list[Sentence]:
+    """Say where else an open request has gone, and where it was meant to go and did not."""
     failed = {each.to for each in request.cards if each.state == "failed"}
     failed -= {each.to for each in request.cards if each.state != "failed"}
     is_news = request.escalated and not (card and card.role == "secondary")
     escalations = request.terms.secondary if is_news else ()
-    forwards = [
-        f"<{to.upper()}>"
-        for to in dict.fromkeys(each.to for each in request.cards if each.role == "forward")
-        if not card or to != card.to
-    ]
-    lost = {f"<{to.upper()}>" for to in failed}
-    places = {
-        "⏫ Escalated to": _places(to for to in escalations if to not in failed),
-        "⚠️ Could not be escalated to": _places(to for to in escalations if to in failed),
-        "↪️ Forwarded to": series([to for to in forwards if to not in lost], most=3),
-        "⚠️ Could not be forwarded to": series([to for to in forwards if to in lost], most=3),
+    forwarded = dict.fromkeys(each.to for each in request.cards if each.role == "forward")
+    forwards = [Mention(to.upper()) for to in forwarded if not card or to != card.to]
+    lost = {Mention(to.upper()) for to in failed}
+    news = {
+        "⏫ Escalated to {}": _recipients(to for to in escalations if to not in failed),
+        "⚠️ Could not be escalated to {}": _recipients(to for to in escalations if to in failed),
+        "↪️ Forwarded to {}": listed([to for to in forwards if to not in lost], most=3),
+        "⚠️ Could not be forwarded to {}": listed([to for to in forwards if to in lost], most=3),
     }
-    return [f"{words} {where}" for words, where in places.items() if where]
+    return [say(words, where) for words, where in news.items() if where]
 
 
-def batch_note(request: Request) -> str | None:
+def batch_note(request: Request) -> Sentence:
     name = batch(request)
-    return name and f"🧩 {name}. If approved, it waits until the others are answered too."
+    return (
+        say("🧩 {}. If approved, it waits until the others are answered too.", name) if name else ()
+    )
 
 
 def batch(request: Request) -> str | None:
@@ -203,69 +245,37 @@ def batch(request: Request) -> str | None:
     return f"Call {request.batch.number} of {request.batch.size} in batch {name}"
 
 
-def only_refusable(request: Request) -> str | None:
+def only_refusable(request: Request) -> Sentence:
     why = request.terms.only_refusable
-    return f"🔒 *It can only be refused,* as {escape(why, 300)}." if why else None
+    return say("🔒 **It can only be refused,** as {}.", one_line(why, 300)) if why else ()
 
 
-def terms(request: Request, card: Card | None = None) -> list[str]:
-    """Who asked, who may answer, and which rules say so."""
+def terms(request: Request, card: Card | None = None) -> list[Sentence]:
+    """Say who asked, who may answer, and which rules say so."""
     asked = _requesters(request, is_in_channel=card is not None and card.to.startswith("#"))
     return list(filter(None, (asked, _approvers(request), _rules(request), _withheld(request))))
 
 
-def _withheld(request: Request) -> str | None:
-    why = request.terms.withheld
-    if request.asked_while_paused and not why:
-        return "⏸️ The agent was paused when it asked, so no grant could approve this"
-    return f"✋ A rule would allow this, but {escape(why, 300)}" if why else None
-
-
-def _requesters(request: Request, *, is_in_channel: bool) -> str | None:
-    """The agent may choose this name, so it must ping nobody."""
-    addresses = [f"@{name}" for name in request.terms.requesters]
-    quiet = (_quietly(each, "someone named in Details") for each in addresses)
-    asked = series(list(dict.fromkeys(quiet if is_in_channel else map(mention, addresses))), most=3)
-    return f"🙋 Requested by {asked}, who may not answer" if asked else None
-
-
-def _approvers(request: Request) -> str | None:
-    lists = ", and also in ".join(map(_approver_list, request.approver_lists[:3]))
-    later = [to for each in request.approver_lists if each.backup for to in each.backup.addresses]
-    backups = (
-        f"; {_places(later)} too, once it escalates" if later and not request.escalated else ""
-    )
-    covers = ", or their cover," if request.terms.cover else ""
-    return f"🔒 Only {lists}{covers} may answer{backups}" if lists else None
-
-
-def _rules(request: Request) -> str | None:
-    names = [escape(name, 100) for name in request.terms.rules]
-    return f"📜 {'Rules' if names[1:] else 'Rule'} {series(names, most=3)}" if names else None
-
-
-def progress(request: Request) -> str | None:
-    """How near a request that needs several people is to being settled."""
+def progress(request: Request) -> Sentence:
+    """Say how near a request that needs several people is to being settled."""
     if request.terms.required == 1 or request.terms.only_refusable:
-        return None
+        return ()
     if not request.votes:
-        return f"👥 Needs {request.terms.required} people to agree"
-    return "👥 One refusal settles it; a vote can be changed"
+        return say("👥 Needs {} people to agree", request.terms.required)
+    return say("👥 One refusal settles it; a vote can be changed")
 
 
-def deadline(request: Request) -> str | None:
-    terms = request.terms
+def deadline(request: Request) -> Sentence:
     if request.deadline is None:
-        return None
-    due = f"Due {when(request.deadline)}"
+        return ()
+    terms, due = request.terms, say("Due {}", Time(request.deadline))
     if terms.escalates and not request.escalated:
-        return f"{due}, then goes to {_places(terms.secondary)}"
+        return say("{}, then goes to {}", due, _recipients(terms.secondary))
     if terms.default_response is None:
         return due
     tap = view_of(request.content).tap_for(terms.default_response)
-    is_named = tap and survives_mrkdwn(tap.label, 40)
-    default = f"“{escape(tap.label)}”" if tap and is_named else "the default answer"
-    return f"{due}, then {default} applies"
+    default = f"“{tap.label}”" if tap and is_simple(tap.label, 40) else "the default answer"
+    return say("{}, then {} applies", due, default)
 
 
 def origin(request: Request) -> str:
@@ -275,6 +285,42 @@ def origin(request: Request) -> str:
     return " · ".join(part for part in parts if part)
 
 
+def _withheld(request: Request) -> Sentence:
+    why = request.terms.withheld
+    if request.asked_while_paused and not why:
+        return say("⏸️ The agent was paused when it asked, so no grant could approve this")
+    return say("✋ A rule would allow this, but {}", one_line(why, 300)) if why else ()
+
+
+def _requesters(request: Request, *, is_in_channel: bool) -> Sentence:
+    addresses = [f"@{name}" for name in request.terms.requesters]
+    # The agent may choose this name, so in a channel it must ping nobody.
+    quiet = (_quietly(each, "someone named in Details") for each in addresses)
+    asked = list(dict.fromkeys(quiet if is_in_channel else map(addressee, addresses)))
+    return say("🙋 Requested by {}, who may not answer", listed(asked, most=3)) if asked else ()
+
+
+def _approvers(request: Request) -> Sentence:
+    lists = joined(", and also in ", map(_approver_list, request.approver_lists[:3]))
+    later = [to for each in request.approver_lists if each.backup for to in each.backup.addresses]
+    is_to_come = later and not request.escalated
+    backups = say("; {} too, once it escalates", _recipients(later)) if is_to_come else ()
+    covers = ", or their cover," if request.terms.cover else ""
+    return lists and say("🔒 Only {}{} may answer{}", lists, covers, backups)
+
+
+def _approver_list(approvers: ApproverList) -> Sentence:
+    users = [addressee(f"@{name}") for name in approvers.users]
+    groups = [addressee(f"&{name}") for name in approvers.groups]
+    channels = [say("members of {}", addressee(f"#{name}")) for name in approvers.channels]
+    return listed([*users, *groups, *channels], "or")
+
+
+def _rules(request: Request) -> Sentence:
+    names = [one_line(name, 100) for name in request.terms.rules]
+    return say("📜 Rules {}" if names[1:] else "📜 Rule {}", listed(names, most=3)) if names else ()
+
+
 def _turnout(request: Request) -> str:
     if not request.votes:
         return "nobody answered"
@@ -282,17 +328,11 @@ def _turnout(request: Request) -> str:
     return f"only {most} of {request.terms.required} agreed" if most else "no approver agreed"
 
 
-def _places(addresses: Iterable[str]) -> str:
-    return series(list(dict.fromkeys(_quietly(to, "a colleague") for to in addresses)), most=3)
+def _recipients(addresses: Iterable[str]) -> Sentence:
+    return listed(list(dict.fromkeys(_quietly(to, "a colleague") for to in addresses)), most=3)
 
 
-def _quietly(address: str, unnamed: str) -> str:
-    """A person known only by ID cannot be named without being pinged."""
-    return unnamed if (shown := mention(address)).startswith("<@") else shown
-
-
-def _approver_list(approver_list: ApproverList) -> str:
-    users = [mention(f"@{name}") for name in approver_list.users]
-    groups = [escape(f"@{name}", 60) for name in approver_list.groups]
-    channels = [f"members of {mention(f'#{name}')}" for name in approver_list.channels]
-    return series([*users, *groups, *channels], "or")
+def _quietly(address: str, unnamed: str) -> Mention | str:
+    """Name an address without pinging anyone. A person known only by ID is `unnamed`."""
+    shown = addressee(address)
+    return unnamed if isinstance(shown, Mention) and address.startswith("@") else shown

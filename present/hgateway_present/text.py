@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from typing import Any
 
 from pydantic_core import to_json
 
 # Controls that reorder or hide what follows them. The direction *marks* that ordinary Hebrew and
 # Arabic rely on (U+200E, U+200F, U+061C) cannot, and are left alone.
 DECEPTIVE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_SLACK_ID = re.compile("@[uw](?=[a-z]*[0-9]|.{8})[a-z0-9]+|#[cg][0-9][a-z0-9]{7,}", re.IGNORECASE)
+
+# They show as nothing, and no script needs them. Tags can spell a whole message.
+_INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+_FORMATTING = re.compile(r"[*_~`]|:\S+:")
+_UNITS = (("day", "d", 86400), ("hour", "h", 3600), ("minute", "min", 60), ("second", "s", 1))
 
 
 def undisguised(text: str) -> str:
@@ -41,16 +45,6 @@ def one_line(text: str, most: int) -> str:
     return clip(" ".join(undisguised(text).split()), most)
 
 
-def literal(text: str) -> str:
-    """For plain_text, where Slack decodes these three entities and nothing else."""
-    return re.sub("&(?=amp;|lt;|gt;)", "&amp;", text)
-
-
-def escape(text: str, most: int = 200) -> str:
-    """Untrusted text as one line of mrkdwn. It can grow to five times `most`."""
-    return one_line(text, most).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-
-
 def as_json(value: object, *, indented: bool = True) -> str:
     """Indented, unless the value is so deep that it would be mostly spaces."""
     compact = to_json(value).decode()
@@ -67,28 +61,32 @@ def in_words(value: object) -> str:
     return value if isinstance(value, str) else as_json(value)
 
 
-def when(seconds: float) -> str:
-    """A moment, which each reader sees in their own time zone."""
-    fallback = datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
-    return f"<!date^{int(seconds)}^{{date_short_pretty}} at {{time}}|{fallback}>"
-
-
-def mention(address: str) -> str:
-    """An address as an agent wrote it, in mrkdwn. Only a person's or channel's ID is a link."""
-    if address.startswith("&"):
-        return escape(f"@{address[1:]}", 60)
-    if _SLACK_ID.fullmatch(address):
-        return f"<{address.upper()}>"
-    return escape(address.removeprefix("@"), 60)
-
-
-def ping(found: str) -> str:
-    """A live mention of `@USER_ID` or `&GROUP_ID`, as Slack itself gave it."""
-    return f"<!subteam^{found[1:]}>" if found.startswith("&") else f"<{found}>"
-
-
 def series(items: Sequence[str], word: str = "and", most: int = 5) -> str:
     """As in "a, b and c", or "a, b and 7 more"."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if items[1:] else "".join(items)
+
+
+def visible(text: str) -> str:
+    """Spell out the characters that would show as nothing."""
+    return _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else as_json(value, indented=False)
+
+
+def is_simple(label: str, most: int) -> bool:
+    """Whether a label is one short line, with nothing that a chat could take for formatting."""
+    return one_line(label, most) == label and not _FORMATTING.search(label)
+
+
+def duration(seconds: float, *, rounded: bool = False) -> str:
+    """Write a length of time exactly ("90 minutes"), or rounded and short ("1.5 h")."""
+    fitting = (u for u in _UNITS if (seconds >= u[2] if rounded else seconds % u[2] == 0))
+    name, symbol, size = next(fitting, _UNITS[-1])
+    amount = seconds / size
+    if rounded:
+        return f"{round(amount, 1 if amount < 10 else None):g} {symbol}"
+    return f"{amount:g} {name}{'s' * (amount != 1)}"

@@ -3,7 +3,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_bot.screens.forms import AnswerForm
+from hgateway_bot.screens.forms import SlackForm
 from hgateway_sandbox.blocks import nodes
 from tests.bot.samples import ANA, card_of, open_modal, record
 
@@ -96,7 +96,7 @@ def test_a_direction_override_is_made_visible(override):
 
 
 def test_a_box_to_edit_keeps_an_override_and_warns_of_it():
-    form = AnswerForm(record(hg.ContentEditContent("Check", "pay \u202e001"))).modal("metadata")
+    form = SlackForm(record(hg.ContentEditContent("Check", "pay \u202e001"))).modal("metadata")
 
     assert form["blocks"][1]["element"]["initial_value"] == "pay \u202e001"
     assert "invisible characters" in form["blocks"][1]["hint"]["text"]

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
+from hgateway_bot.blockkit.inputs import Submission
 from hgateway_bot.screens import away, cards, details, inbox, notes
-from hgateway_bot.screens.forms import AnswerForm, forward_modal, refusal_modal
-from hgateway_present.inputs import Submission
+from hgateway_bot.screens.forms import ANSWER, SlackForm, forward_modal, read_answer, refusal_modal
 from hgateway_present.views import view_of
 from hgateway_routing.people.directory import Absence
 from hgateway_routing.people.inbox import Inbox, Only
@@ -39,14 +39,15 @@ def fits(view):
 
 def send_form(content, edit=False):
     """Pick the last option and type where something is needed, or with `edit` wherever one can."""
-    form = AnswerForm(record(content), presuming=True)
+    form = SlackForm(record(content), presuming=True)
     modal = View(WORKSPACE, form.modal("metadata"))
     for block in modal.input_blocks:
         element = block["element"]
         if entry := _entry(content, block, edit):
             modal.enter(block, element, entry)
         assert objection(block, modal.value(block, element)) is None
-    return form.read(Submission(modal.wire()))[0]
+    sent = Submission(modal.wire())
+    return read_answer(SlackForm(form.request, sent), sent, ANSWER)[0]
 
 
 def _entry(content, block, edit):
@@ -183,8 +184,8 @@ def check_everything(content, remark):
         assert len(message.text.encode("utf-16-le")) <= 2 * 4000
         second_opinion.check({"type": "message", "blocks": message.blocks})
 
-    fits(AnswerForm(requests[0]).modal("metadata"))
-    fits(AnswerForm(requests[2]).modal("metadata"))
+    fits(SlackForm(requests[0]).modal("metadata"))
+    fits(SlackForm(requests[2]).modal("metadata"))
     fits(refusal_modal(requests[2], "metadata"))
     fits(forward_modal(requests[0], "metadata"))
     fits(details.render(Details(requests[1], {remark: remark}, []), page=0))
@@ -222,13 +223,13 @@ def test_any_answer_survives_its_form(kind, data):
 @given(draft=strategies.text(limits.MAX_TEXT).filter(str.strip), data=st.data())
 def test_an_edit_to_one_box_changes_nothing_else(draft, data):
     draft = draft.replace("\r", "")[:15_000]
-    form = AnswerForm(record(hg.ContentEditContent("Check", draft)))
+    form = SlackForm(record(hg.ContentEditContent("Check", draft)))
     modal = View(WORKSPACE, form.modal("metadata"))
     block = data.draw(st.sampled_from(modal.input_blocks[:-1]))
 
     modal.enter(block, block["element"], block["element"].get("initial_value", "") + "\ue000")
 
-    edited = form.read(Submission(modal.wire()))[0]["content"]
+    edited = SlackForm(form.request, Submission(modal.wire())).read()["content"]
     assert edited != draft
     assert edited.replace("\ue000", "") == draft
 

@@ -4,7 +4,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards, notes
-from hgateway_bot.screens.forms import AnswerForm
+from hgateway_bot.screens.forms import SlackForm
 from hgateway_routing.requests.records import Card, Delivery, Outcome, Vote
 from hgateway_routing.requests.terms import ApproverList, Terms
 from tests.bot.samples import ANA, BEN, DROP, KEEP, NOON, REFUND, card_of, options, record, seen
@@ -208,7 +208,7 @@ def test_an_alert_names_the_request_and_shows_none_of_its_content():
 def test_buttons_and_inputs_keep_the_ids_that_are_on_cards_already_posted():
     to = hg.ModifiableField("to", "To", "Acme", "string")
     content = hg.ModifyApprovalContent("Pay?", modifiable=[to, *REFUND.modifiable])
-    locked = AnswerForm(record(content, terms=Terms(editable=("amount",)))).modal("metadata")
+    locked = SlackForm(record(content, terms=Terms(editable=("amount",)))).modal("metadata")
 
     assert [each["action_id"] for each in card_of(record(content)).blocks[2]["elements"]] == [
         *("tap:7d7cdffcb1696cff267f1bed", "tap:b5e0cb03106a22dfcad28bcf"),

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_bot.listeners import answering, submissions
+from hgateway_bot.listeners import answering, interaction
 from tests.bot.samples import open_modal
 from tests.support.harness import eventually
 
@@ -75,7 +75,7 @@ async def test_a_form_that_is_stored_late_is_followed_by_a_message(
     request_id, card = await ask(hg.FreetextContextContent("Whose?"))
     await settled(request_id)
     await open_modal(ana, card, "Answer…")
-    monkeypatch.setattr(submissions, "ACK_SECONDS", 0.1)
+    monkeypatch.setattr(interaction, "ACK_SECONDS", 0.1)
     release = hold_commits()
 
     await ana.submit({"Answer": "Globex"})

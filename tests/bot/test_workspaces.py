@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from hgateway_bot import channels, lookups
-from hgateway_bot.client import RateLimited
+from hgateway_bot.client import Throttled
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.jobs.schedule import SLACK
 from tests.bot.samples import REFUND, open_modal
@@ -58,7 +58,7 @@ async def test_background_work_on_all_replicas_takes_half_a_limit(paced, slack, 
         for email in people:
             await paced.core.directory.user_id(email)
 
-    assert isinstance(failure.value.__cause__, RateLimited)
+    assert isinstance(failure.value.__cause__, Throttled)
     assert len(calls(slack, "users.lookupByEmail")) <= 25
     await ana.click(card, "Approve")
     assert await paced.in_stage("pending") == []

@@ -1,20 +1,25 @@
 """Block Kit's JSON. Each builder keeps to Slack's limit for what it builds."""
 
+import html
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic_core import to_json
 
-from hgateway_present.text import clip, literal, one_line
+from hgateway_present.sentences import Bold, Label, Mention, Part, Sentence, Time
+from hgateway_present.text import clip, one_line
 
 Block = dict[str, Any]
 
 MOST_LABEL = 75
+MOST_INLINE = 100
 
 
 @dataclass(frozen=True)
-class Message:
+class MessageBody:
     """`text` is what notifications show and screen readers read."""
 
     text: str
@@ -25,27 +30,57 @@ def size(payload: object) -> int:
     return len(to_json(payload))
 
 
+def literal(text: str) -> str:
+    """For plain_text, where Slack decodes these three entities and nothing else."""
+    return re.sub("&(?=amp;|lt;|gt;)", "&amp;", text)
+
+
+def escape(text: str, most: int = 200) -> str:
+    """Make untrusted text one line of mrkdwn. It can grow to five times `most`."""
+    return html.escape(one_line(text, most), quote=False)
+
+
+def markup(said: Sentence | Part) -> str:
+    """Render a sentence as mrkdwn. A `Label` can be cut, or lose its marks."""
+    match said:
+        case tuple():
+            return "".join(map(markup, said))
+        case Bold(parts):
+            return f"*{markup(parts)}*"
+        case Label(text):
+            return text and f"*{escape(text, MOST_INLINE)}*"
+        case Mention(address):
+            return f"<{escape(address)}>"
+        case Time(seconds):
+            fallback = datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
+            return f"<!date^{int(seconds)}^{{date_short_pretty}} at {{time}}|{fallback}>"
+        case str():
+            return html.escape(said, quote=False)
+
+
 def plain(text: str, most: int) -> Block:
     # Slack refuses an empty string.
     shown = one_line(literal(text), most) or "(empty)"
     return {"type": "plain_text", "text": shown, "emoji": False}
 
 
-def mrkdwn(text: str) -> Block:
+def mrkdwn(text: str | Sentence) -> Block:
     """For our own words and what `text.escape` returns. Without verbatim, a bare @here pings."""
-    return {"type": "mrkdwn", "text": clip(text, 3000), "verbatim": True}
+    marked = text if isinstance(text, str) else markup(text)
+    # Without verbatim, a bare @here pings.
+    return {"type": "mrkdwn", "text": clip(marked, 3000), "verbatim": True}
 
 
 def header(text: str) -> Block:
     return {"type": "header", "text": plain(text, 150)}
 
 
-def section(text: str, accessory: Block | None = None) -> Block:
+def section(text: str | Sentence, accessory: Block | None = None) -> Block:
     return compact(type="section", text=mrkdwn(text), accessory=accessory)
 
 
-def context(*elements: str | Block) -> Block:
-    texts = [mrkdwn(each) if isinstance(each, str) else each for each in elements]
+def context(*elements: str | Sentence | Block) -> Block:
+    texts = [each if isinstance(each, dict) else mrkdwn(each) for each in elements]
     return {"type": "context", "elements": texts}
 
 
@@ -91,6 +126,10 @@ def field(
     )
 
 
+def tick_box(block_id: str, label: str, text: str = "I understand", **how: Any) -> Block:
+    return field(block_id, label, {"type": "checkboxes", "options": [option(text, 0)]}, **how)
+
+
 def modal(
     title: str,
     blocks: Sequence[Block],
@@ -108,6 +147,14 @@ def modal(
         submit=plain(submit, 24) if submit else None,
         callback_id=callback_id,
         private_metadata=metadata,
+    )
+
+
+def form_modal(
+    title: str, submit: str, callback_id: str, blocks: Sequence[Block], metadata: str | None = None
+) -> Block:
+    return modal(
+        title, blocks, close="Cancel", submit=submit, callback_id=callback_id, metadata=metadata
     )
 
 

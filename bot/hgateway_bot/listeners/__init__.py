@@ -1,91 +1,90 @@
-"""Every Bolt listener. They commit through routing's actions; workers redraw the cards."""
+"""Which listener takes each click, form, command and event. Workers update the cards after."""
 
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+from itertools import chain
 from typing import Any
 
-from slack_bolt.async_app import AsyncAck, AsyncApp
+from slack_bolt.async_app import AsyncAck, AsyncApp, AsyncBoltContext
 from slack_sdk.web.async_client import AsyncWebClient
 
-from hgateway_present.sentences import Sentence
+from hgateway_present.sentences import say
 from hgateway_routing.core import Core
 
 from ..screens import away, conversation, forms, grants, review
 from ..screens.controls import Action
-from . import replies
-from .answering import Answering
-from .asking import Asking
-from .browsing import Browsing
-from .console import SignInLink, give_link
-from .granting import Granting
-from .interaction import Interaction
-from .leaving import Leaving
-from .reviewing import Reviewing
+from . import answering, asking, browsing, commands, granting, reviewing
+from .interaction import InboxPosition, Interaction
+
+Listener = Callable[[Interaction], Awaitable[None]]
 
 COMMAND = "/hgateway"
+_BUTTONS: dict[tuple[Action, ...], Listener] = {
+    (Action.TAP, Action.WAIVE, Action.REFUSE): answering.tap,
+    (Action.ANSWER, Action.FORWARD, Action.DETAILS, Action.MENU): browsing.open_modal,
+    (Action.GRANT,): granting.open_form,
+    (Action.GRANT_INPUT,): granting.update_form,
+    (Action.REVOKE,): granting.revoke,
+    (Action.ASK,): asking.open_form,
+    (Action.REVIEW,): reviewing.turn,
+    (Action.TICK,): reviewing.tick,
+    (Action.OPEN_ONE,): reviewing.open_one,
+    (Action.DETAILS_PAGE,): browsing.turn_details,
+    (Action.INBOX_PAGE, Action.INBOX_AGENT, Action.INBOX_KEY): browsing.turn_inbox,
+    (Action.BACK,): commands.come_back,
+}
+_FORMS: dict[str, Listener] = {
+    forms.ANSWER: answering.submit_answer,
+    forms.REFUSE: answering.submit_answer,
+    forms.FORWARD: answering.submit_forward,
+    review.FORM: reviewing.submit,
+    grants.FORM: granting.submit,
+    conversation.FORM: asking.submit,
+    away.FORM: commands.go_away,
+}
 
 
-def register(app: AsyncApp, core: Core, sign_in_link: SignInLink | None) -> None:
-    approvers = core.approvers
-    browsing = Browsing(approvers, core.grants, core.absences)
-    leaving = Leaving(core.absences, browsing)
-    granting = Granting(core.grants, approvers, browsing)
-    answering = Answering(approvers, browsing)
-    reviewing = Reviewing(core.bulk, approvers)
-    asking = Asking(core.conversations)
+def register(app: AsyncApp, core: Core, sign_in_link: commands.SignInLink | None) -> None:
+    def for_bolt(listener: Listener) -> Callable[..., Awaitable[None]]:
+        async def listen(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
+            await listener(Interaction(core, ack, body, client))
 
-    buttons: dict[tuple[Action, ...], Callable[..., Awaitable[None]]] = {
-        (Action.TAP, Action.WAIVE, Action.REFUSE): answering.tap,
-        (Action.ANSWER, Action.FORWARD, Action.DETAILS, Action.MENU): browsing.open,
-        (Action.GRANT,): granting.open,
-        (Action.GRANT_INPUT,): granting.redraw,
-        (Action.REVOKE,): granting.revoke,
-        (Action.ASK,): asking.open,
-        (Action.REVIEW,): reviewing.turn,
-        (Action.TICK,): reviewing.tick,
-        (Action.OPEN_ONE,): reviewing.open_one,
-        (Action.DETAILS_PAGE,): browsing.turn_details,
-        (Action.INBOX_PAGE, Action.INBOX_AGENT, Action.INBOX_KEY): browsing.turn_inbox,
-        (Action.BACK,): leaving.come_back,
-    }
-    for actions, listener in buttons.items():
-        app.action(_any_of(*actions))(listener)
-    app.view(forms.ANSWER)(answering.submit_answer)
-    app.view(forms.REFUSE)(answering.submit_answer)
-    app.view(forms.FORWARD)(answering.submit_forward)
-    app.view(review.FORM)(reviewing.submit)
-    app.view(grants.FORM)(granting.submit)
-    app.view(conversation.FORM)(asking.submit)
-    app.event("app_mention", middleware=[asking.hear])(asking.tell)
-    app.view(away.FORM)(leaving.submit)
-    app.event("app_home_opened")(browsing.open_home)
+        return listen
 
-    @app.command(COMMAND)
-    async def run_command(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
-        match body.get("text", "").strip().lower():
-            case "console":
-                await give_link(sign_in_link, ack, body)
-            case "away":
-                await leaving.open(ack, body, client)
-            case "back":
-                await leaving.come_back(ack, body, client)
-            case _:
-                await browsing.open_inbox(ack, body, client)
+    for actions, listener in _BUTTONS.items():
+        app.action(re.compile(_any_of(actions)))(for_bolt(listener))
+    # Bolt acknowledges nothing that has no listener. And when one has not acknowledged in three
+    # seconds, it runs the next that matches, so no two may match one click.
+    app.action(re.compile(f"^(?!{_any_of(chain(*_BUTTONS))})"))(for_bolt(_unknown))
+    for callback_id, listener in _FORMS.items():
+        app.view(callback_id)(for_bolt(listener))
+    app.command(COMMAND)(for_bolt(partial(commands.run, sign_in_link)))
+
+    # Bolt acknowledges an event before its listener runs, but after this middleware.
+    async def hear(
+        event: dict[str, Any], context: AsyncBoltContext, next: Callable[[], Awaitable[object]]
+    ) -> None:
+        context["news"] = await asking.hear(core, event, context)
+        await next()
+
+    app.event("app_mention", middleware=[hear])(asking.tell)
+
+    @app.event("app_home_opened")
+    async def open_home(ack: AsyncAck, event: dict[str, Any], client: AsyncWebClient) -> None:
+        if event.get("tab") == "home":
+            visitor = Interaction(core, ack, {"user_id": event["user"]}, client)
+            await browsing.refresh(visitor, InboxPosition())
 
     @app.event("channel_id_changed")
     async def follow_channel(event: dict[str, Any]) -> None:
-        await approvers.follow_channel(event["old_channel_id"], event["new_channel_id"])
-
-    # Bolt acknowledges nothing that has no listener. And when one has not acknowledged in three
-    # seconds, it runs the next that matches, so no two may match one click.
-    known = _any_of(*(action for actions in buttons for action in actions))
-    app.action(re.compile(f"^(?!{known.pattern})"))(_unknown)
+        await core.approvers.follow_channel(event["old_channel_id"], event["new_channel_id"])
 
 
-def _any_of(*actions: Action) -> re.Pattern[str]:
-    return re.compile(f"^({'|'.join(actions)})(:|$)")
+def _any_of(actions: Iterable[Action]) -> str:
+    return f"^({'|'.join(actions)})(:|$)"
 
 
-async def _unknown(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
-    """During an upgrade, a newer replica's button can reach an older replica."""
-    await Interaction(body, client).deny(ack, Sentence(replies.UNKNOWN_BUTTON))
+async def _unknown(click: Interaction) -> None:
+    why = "the gateway did not know that button"
+    await click.deny(say("⚠️ **Nothing was recorded**: {}. Please try again.", why))

@@ -1,31 +1,28 @@
 """The listeners that give and revoke grants."""
 
 import asyncio
-from typing import Any
 
-from slack_bolt.async_app import AsyncAck
-from slack_sdk.web.async_client import AsyncWebClient
-
-from hgateway_present.inputs import Submission
-from hgateway_present.sentences import Sentence
-from hgateway_routing.allowances.grants import Effect, GrantActions
+from hgateway_present import status
+from hgateway_present.grants import read as read_scope
+from hgateway_present.sentences import Sentence, say
+from hgateway_routing.allowances.grants import Effect
 from hgateway_routing.errors import Denied
-from hgateway_routing.requests.answering import ApproverActions
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Scope
 
 from ..blockkit.blocks import Block
+from ..blockkit.inputs import SlackInput, Submission
 from ..screens import grants
-from . import replies
-from .browsing import Browsing
-from .interaction import FormMetadata, Interaction
-from .submissions import MOST_SECONDS, OUT_OF_DATE, AskAgain, reply
+from . import browsing, replies
+from .interaction import MOST_SECONDS, AskAgain, FormMetadata, Interaction
 
-_MORE = (
-    "⚠️ *Nothing is recorded yet*: this now approves more open requests. "
+_MORE = say(
+    "⚠️ **Nothing is recorded yet**: this now approves more open requests. "
     "Press Allow again if you mean that."
 )
-_PAUSED = "⚠️ *Nothing is recorded yet*. Press Allow again to give the grant despite the pause."
+_PAUSED = say(
+    "⚠️ **Nothing is recorded yet**. Press Allow again to give the grant despite the pause."
+)
 
 
 class GrantMetadata(FormMetadata):
@@ -34,81 +31,70 @@ class GrantMetadata(FormMetadata):
     is_paused: bool = False
 
 
-class Granting:
-    def __init__(
-        self, actions: GrantActions, approvers: ApproverActions, browsing: Browsing
-    ) -> None:
-        self._approvers = approvers
-        self._grants = actions
-        self._browsing = browsing
+async def open_form(click: Interaction) -> None:
+    async def build() -> Block:
+        request, effect = await click.core.grants.preview(click.target[2], click.actor, None)
+        metadata = GrantMetadata(request_id=request.id, digest=request.digest, inbox=click.inbox)
+        return _form(request, None, effect, metadata)
 
-    async def open(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
-        await ack()
-        click = Interaction(body, client)
-        request_id = click.target[2]
+    await click.show(build(), click.target[2])
 
-        async def build() -> Block:
-            async with asyncio.timeout(MOST_SECONDS):
-                request, effect = await self._grants.preview(request_id, click.actor, None)
-            metadata = GrantMetadata(
-                request_id=request_id, digest=request.digest, inbox=click.inbox
-            )
-            return _form(request, None, effect, metadata)
 
-        await click.show(build(), lambda error: replies.explain(error, request_id))
+async def update_form(change: Interaction) -> None:
+    """Restate what the grant would allow, after one of its inputs has changed."""
+    metadata = GrantMetadata.of(change.view)
 
-    async def redraw(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
-        """Keep the form's own words true to its inputs."""
-        await ack()
-        change, metadata = Interaction(body, client), GrantMetadata.of(body["view"])
-        try:
-            view = _form(*await self._read(change, metadata, body["view"]), metadata)
-        except Exception as error:
-            view = change.notice(replies.explain(error, metadata.request_id))
-        await client.views_update(view_id=body["view"]["id"], view=view)
+    async def build() -> Block:
+        return _form(*await _read(change, metadata), metadata)
 
-    async def submit(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
-        sent, metadata = Interaction(body, client), GrantMetadata.of(body["view"])
+    await change.replace(build(), metadata.request_id)
 
-        async def give() -> tuple[Sentence, bool]:
-            request, scope, effect = await self._read(sent, metadata, body["view"])
-            if effect.settles > metadata.settles:
-                raise AskAgain(_form(request, scope, effect, metadata, _MORE))
-            if effect.is_paused and not metadata.is_paused:
-                raise AskAgain(_form(request, scope, effect, metadata, _PAUSED))
-            request = await self._grants.give(request, sent.actor, scope)
-            return replies.recorded(request, sent.user_id), request.grant is not None
 
-        news = await reply(ack, sent, give(), replies.not_recorded, metadata)
-        if metadata.inbox:
-            await self._browsing.refresh(client, sent.user_id, metadata.inbox, news)
+async def submit(sent: Interaction) -> None:
+    metadata = GrantMetadata.of(sent.view)
 
-    async def revoke(self, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
-        click = Interaction(body, client)
-        request_id = click.target[2]
-        try:
-            async with asyncio.timeout(MOST_SECONDS):
-                await self._grants.revoke(request_id, click.actor)
-        except Exception as error:
-            await click.deny(ack, replies.explain(error, request_id, replies.REVOKE_UNSURE))
-        else:
-            await ack()
-        if click.inbox:
-            await self._browsing.refresh(client, click.user_id, click.inbox)
+    async def give() -> tuple[Sentence, bool]:
+        request, scope, effect = await _read(sent, metadata)
+        if effect.settles > metadata.settles:
+            raise AskAgain(_form(request, scope, effect, metadata, _MORE))
+        if effect.is_paused and not metadata.is_paused:
+            raise AskAgain(_form(request, scope, effect, metadata, _PAUSED))
+        request = await sent.core.grants.give(request, sent.actor, scope)
+        return status.recorded(request, sent.user_id), request.grant is not None
 
-    async def _read(
-        self, by: Interaction, metadata: FormMetadata, view: Block
-    ) -> tuple[Request, Scope, Effect]:
-        request = await self._approvers.begin(metadata.request_id, by.actor)
-        if request.digest != metadata.digest:
-            raise Denied(OUT_OF_DATE)
-        scope = grants.read(request, Submission(view))
-        request, effect = await self._grants.preview(request.id, by.actor, scope)
-        return request, scope, effect
+    news = await sent.submit(give(), lambda e: replies.not_recorded(e, metadata.request_id))
+    await browsing.refresh(sent, metadata.inbox, news)
+
+
+async def revoke(click: Interaction) -> None:
+    request_id = click.target[2]
+    try:
+        await asyncio.wait_for(click.core.grants.revoke(request_id, click.actor), MOST_SECONDS)
+    except Exception as error:
+        await click.deny(replies.explain(error, request_id, replies.REVOKE_UNSURE))
+    else:
+        await click.ack()
+    await browsing.refresh(click, click.inbox)
+
+
+async def _read(by: Interaction, metadata: FormMetadata) -> tuple[Request, Scope, Effect]:
+    request, sent = (
+        await by.core.approvers.begin(metadata.request_id, by.actor),
+        Submission(by.view),
+    )
+    if request.digest != metadata.digest:
+        raise Denied(replies.OUT_OF_DATE)
+    scope = read_scope(request, lambda name, asked: SlackInput(name, asked).read(sent))
+    request, effect = await by.core.grants.preview(request.id, by.actor, scope)
+    return request, scope, effect
 
 
 def _form(
-    request: Request, scope: Scope | None, effect: Effect, metadata: GrantMetadata, note: str = ""
+    request: Request,
+    scope: Scope | None,
+    effect: Effect,
+    metadata: GrantMetadata,
+    note: Sentence = (),
 ) -> Block:
     stated = metadata.model_copy(update=vars(effect))
     return grants.form(request, scope, effect, stated.model_dump_json(), note)

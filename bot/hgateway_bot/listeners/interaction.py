@@ -1,31 +1,46 @@
 """One thing that a person did in Slack, and the ways to reply to them alone."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
 import structlog
 from pydantic import BaseModel
+from slack_bolt.async_app import AsyncAck
 from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.webhook.async_client import AsyncWebhookClient
 
-from hgateway_present.lines import in_full, line, text_of
-from hgateway_present.sentences import Sentence
+from hgateway_present.answering import Mistakes
+from hgateway_present.lines import line
+from hgateway_present.sentences import Sentence, say
 from hgateway_present.text import one_line
+from hgateway_routing.core import Core
 from hgateway_routing.people.inbox import Only
 from hgateway_routing.requests.answering import Actor
+from hgateway_routing.requests.transition import Closed
 
-from ..blockkit.blocks import Block, modal
+from ..blockkit.blocks import Block, markup, modal
+from ..blockkit.richtext import in_full, sentence_blocks, text_of
 from ..screens import inbox, review
+from . import replies
 
 log = structlog.get_logger()
 
 # A trigger_id lasts three seconds, some of which Slack has used before we get it.
 _PATIENCE_SECONDS = 1.0
+# After three seconds Slack stops listening, and shows the person an error of its own. The work
+# goes on for longer than that, and they are then told how it ended.
+ACK_SECONDS = 2.7
+MOST_SECONDS = 10
+
+STILL_WORKING = say(
+    "⏳ **This is taking longer than it should.** A direct message will say how it ended."
+)
+_SEND_AGAIN = say("⚠️ **Nothing was recorded**: the form needs another look. Please send it again.")
 
 
-class InboxPlace(BaseModel):
+class InboxPosition(BaseModel):
     """An inbox on someone's screen: in a modal, or without `view_id` on the Home tab."""
 
     view_id: str | None = None
@@ -33,7 +48,7 @@ class InboxPlace(BaseModel):
     only: Only = Only()
     shown: list[str] = []
     """The requests that are to stay where they are."""
-    opened: review.Place | None = None
+    opened: review.ReviewPosition | None = None
     """Set if it is only one request, which was opened from a digest."""
 
 
@@ -42,29 +57,34 @@ class FormMetadata(BaseModel):
 
     request_id: str
     digest: str
-    inbox: InboxPlace | None = None
+    inbox: InboxPosition | None = None
 
     @classmethod
     def of(cls, view: Block) -> Self:
         return cls.model_validate_json(view["private_metadata"])
 
 
-_ONE_MOMENT = Sentence("One moment…")
+class AskAgain(Exception):
+    """The form is to be replaced by `view`."""
+
+    def __init__(self, view: Block) -> None:
+        self.view = view
 
 
 class Interaction:
     """A click, a form that was sent, or a slash command."""
 
-    def __init__(self, body: dict[str, Any], client: AsyncWebClient) -> None:
-        self._body = body
-        self._client = client
-        self._view: Block = body.get("view") or {}
+    def __init__(
+        self, core: Core, ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient
+    ) -> None:
+        self.core, self.ack, self.body, self.client = core, ack, body, client
+        self.view: Block = body.get("view") or {}
         self.user_id: str = body.get("user_id") or body["user"]["id"]
 
     @property
     def target(self) -> tuple[str, str, str]:
         """The `Action` that was clicked, its argument, and the request's id."""
-        clicked = self._body["actions"][0]
+        clicked = self.body["actions"][0]
         if picked := clicked.get("selected_option"):
             action, _, request_id = picked["value"].partition(":")
             return action, "", request_id
@@ -73,34 +93,37 @@ class Interaction:
 
     @property
     def actor(self) -> Actor:
-        container = self._body.get("container", {})
+        container = self.body.get("container", {})
         if container.get("type") != "message" or container.get("is_ephemeral"):
             return Actor(self.user_id)
         return Actor(self.user_id, container["channel_id"], container["message_ts"])
 
     @property
-    def inbox(self) -> InboxPlace | None:
+    def inbox(self) -> InboxPosition | None:
         """The inbox that was clicked in, if any."""
-        if self._view.get("callback_id") == review.OPENED:
-            place = review.Place.model_validate_json(self._view["private_metadata"])
-            return InboxPlace(view_id=self._view["id"], opened=place)
-        if self._view.get("callback_id") != inbox.CALLBACK_ID:
+        if self.view.get("callback_id") == review.OPENED:
+            opened = review.ReviewPosition.model_validate_json(self.view["private_metadata"])
+            return InboxPosition(view_id=self.view["id"], opened=opened)
+        if self.view.get("callback_id") != inbox.CALLBACK_ID:
             return None
-        view_id = self._view["id"] if self._view["type"] == "modal" else None
-        (page, only), shown = inbox.position(self._view), inbox.entries(self._view["blocks"])
-        return InboxPlace(view_id=view_id, page=page, only=only, shown=list(shown))
+        view_id = self.view["id"] if self.view["type"] == "modal" else None
+        (page, only), shown = inbox.position(self.view), inbox.entries(self.view["blocks"])
+        return InboxPosition(view_id=view_id, page=page, only=only, shown=list(shown))
 
     def notice(self, news: Sentence, close: str = "Close") -> Block:
         return modal("hgateway", self._about(news), close=close)
 
-    async def deny(self, ack: Callable[[], Awaitable[object]], news: Sentence) -> None:
-        """A bare acknowledgement looks like success. Without one, Slack shows its own error."""
+    async def deny(self, news: Sentence) -> None:
+        """Say why a click failed, and acknowledge it only if that got through.
+
+        A bare acknowledgement looks like success. Without one, Slack shows its own error.
+        """
         if await self.tell(news):
-            await ack()
+            await self.ack()
 
     async def tell(self, news: Sentence) -> bool:
         """Say something in private, nearby or else in a direct message. True if it got there."""
-        nearby = self._respond if self._body.get("response_url") else self._pop_up
+        nearby = self._respond if self.body.get("response_url") else self._pop_up
         return await self._tell(news, nearby, self._message)
 
     async def tell_later(self, news: Sentence) -> None:
@@ -116,44 +139,87 @@ class Interaction:
                 log.warning("reply_failed", user=self.user_id, error=type(error).__name__)
         return False
 
-    async def show(
-        self, build: Coroutine[Any, Any, Block], explain: Callable[[Exception], Sentence]
-    ) -> None:
-        """Open the modal that `build` returns. If that is slow, a placeholder goes first."""
-        building = asyncio.create_task(build)
+    async def show(self, build: Awaitable[Block], about: str | None = None) -> None:
+        """Acknowledge, and open the modal that `build` returns. If slow, a placeholder is first."""
+        await self.ack()
+        building = asyncio.create_task(asyncio.wait_for(build, MOST_SECONDS))
         view_id = None
         try:
             await asyncio.wait([building], timeout=_PATIENCE_SECONDS)
             if building.done():
                 await self._open(building.result())
             else:
-                view_id = await self._open(self.notice(_ONE_MOMENT))
-                await self._client.views_update(view_id=view_id, view=await building)
+                view_id = await self._open(self.notice(say("One moment…")))
+                await self.client.views_update(view_id=view_id, view=await building)
         except Exception as error:
+            why = replies.explain(error, about)
             if view_id:
-                await self._client.views_update(view_id=view_id, view=self.notice(explain(error)))
+                await self.client.views_update(view_id=view_id, view=self.notice(why))
             else:
-                await self.tell(explain(error))
+                await self.tell(why)
         finally:
             building.cancel()
 
-    async def replace(
-        self, build: Awaitable[Block], explain: Callable[[Exception], Sentence]
-    ) -> None:
-        """Put the modal that `build` returns in place of the one that was clicked in."""
+    async def replace(self, build: Awaitable[Block], about: str) -> None:
+        """Acknowledge, and replace the modal that was clicked in by what `build` returns."""
+        await self.ack()
         try:
-            view = await build
+            view = await asyncio.wait_for(build, MOST_SECONDS)
         except Exception as error:
-            view = self.notice(explain(error))
+            view = self.notice(replies.explain(error, about))
         await self.update(view)
 
-    async def update(self, view: Block) -> None:
+    async def update(self, view: Block, view_id: str | None = None) -> None:
         try:
-            await self._client.views_update(view_id=self._view["id"], view=view)
+            await self.client.views_update(view_id=view_id or self.view["id"], view=view)
         except SlackApiError as error:
             # The person has closed the modal.
             if error.response.get("error") != "not_found":
                 raise
+
+    async def submit(
+        self, work: Awaitable[tuple[Sentence, bool]], explain: Callable[[Exception], Sentence]
+    ) -> Sentence | None:
+        """Do a form's `work`, and reply within the three seconds that Slack waits.
+
+        `work` returns the news, and whether the card shows it anyway.
+        """
+        task = asyncio.create_task(asyncio.wait_for(work, MOST_SECONDS))
+        is_in_time, _ = await asyncio.wait([task], timeout=ACK_SECONDS)
+        if not is_in_time:
+            await self.ack(response_action="push", view=self.notice(STILL_WORKING, "Back"))
+        try:
+            news, is_on_card = await task
+        except Exception as error:
+            if is_in_time:
+                await self.turn_down(error, explain)
+            else:
+                is_fixable = isinstance(error, Mistakes | AskAgain)
+                await self.tell_later(_SEND_AGAIN if is_fixable else explain(error))
+            return None
+        if not is_in_time:
+            await self.tell_later(news)
+        elif is_on_card:
+            await self.ack()
+        else:
+            await self.ack(response_action="update", view=self.notice(news))
+        return news
+
+    async def turn_down(
+        self, error: Exception, explain: Callable[[Exception], Sentence] = replies.explain
+    ) -> None:
+        """Reply to a form that did not go through."""
+        match error:
+            case Mistakes():
+                errors = {at: one_line(text, 1200) for at, text in error.by_name.items()}
+                await self.ack(response_action="errors", errors=errors)
+            case AskAgain():
+                await self.ack(response_action="update", view=error.view)
+            case Closed():
+                await self.ack(response_action="update", view=self.notice(explain(error)))
+            case _:
+                # On top of the form, so that what was typed is still there for another try.
+                await self.ack(response_action="push", view=self.notice(explain(error), "Back"))
 
     def _about(self, news: Sentence) -> list[Block]:
         """Under the start of the request's prompt.
@@ -161,23 +227,23 @@ class Interaction:
         That is taken from the person's own screen. So it is there when the store is not, and tells
         someone who is turned away nothing that they had not seen.
         """
-        blocks = (self._body.get("message") or self._view).get("blocks") or [{}]
-        is_in_inbox = self._view.get("callback_id") == inbox.CALLBACK_ID
+        blocks = (self.body.get("message") or self.view).get("blocks") or [{}]
+        is_in_inbox = self.view.get("callback_id") == inbox.CALLBACK_ID
         prompt = inbox.entries(blocks).get(self.target[2], {}) if is_in_inbox else blocks[0]
         name = one_line(text_of(prompt), 120) if prompt.get("type") == "rich_text" else ""
-        return in_full([line(name, kind="quote")]) + news.blocks()
+        return in_full([line(name, kind="quote")]) + sentence_blocks(news)
 
     async def _open(self, view: Block) -> str:
-        is_in_modal = self._view.get("type") == "modal"
-        method = self._client.views_push if is_in_modal else self._client.views_open
-        reply = await method(trigger_id=self._body["trigger_id"], view=view)
+        is_in_modal = self.view.get("type") == "modal"
+        method = self.client.views_push if is_in_modal else self.client.views_open
+        reply = await method(trigger_id=self.body["trigger_id"], view=view)
         return str(reply["view"]["id"])
 
     async def _respond(self, news: Sentence) -> None:
-        hook = AsyncWebhookClient(self._body["response_url"], timeout=10, retry_handlers=[])
+        hook = AsyncWebhookClient(self.body["response_url"], timeout=10, retry_handlers=[])
         # Without replace_original, the reply can take the card's place.
         reply = await hook.send(
-            text=news.text,
+            text=markup(news),
             blocks=self._about(news),
             response_type="ephemeral",
             replace_original=False,
@@ -189,10 +255,10 @@ class Interaction:
         await self._open(self.notice(news))
 
     async def _message(self, news: Sentence) -> None:
-        conversation = await self._client.conversations_open(users=self.user_id)
-        await self._client.chat_postMessage(
+        conversation = await self.client.conversations_open(users=self.user_id)
+        await self.client.chat_postMessage(
             channel=conversation["channel"]["id"],
-            text=news.text,
+            text=markup(news),
             blocks=self._about(news),
             unfurl_links=False,
             unfurl_media=False,

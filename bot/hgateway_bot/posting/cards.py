@@ -16,11 +16,11 @@ from hgateway_routing.requests.records import Card, Request
 from hgateway_routing.rules.agents import Policy
 from hgateway_routing.store.commit import Store
 
-from ..blockkit.blocks import Message
-from ..client import RateLimited, Rejected
+from ..blockkit.blocks import MessageBody
+from ..client import Rejected, Throttled
 from ..screens import cards
 from . import mentions
-from .digests import Gatherer
+from .digests import DigestPoster
 from .sending import Sender
 
 log = structlog.get_logger()
@@ -45,7 +45,7 @@ class CardPoster:
     _sender: Sender
     _store: Store
     _directory: Directory
-    _gatherer: Gatherer
+    _digest_poster: DigestPoster
     _policy: Callable[[], Policy]
     _console_link: Callable[[str], str] | None
 
@@ -62,9 +62,9 @@ class CardPoster:
 
     async def redraw_digest(self, job: Job) -> bool:
         try:
-            return await self._gatherer.redraw(job)
+            return await self._digest_poster.redraw(job)
         except Rejected as rejection:
-            await self._gatherer.lose(job.request_id, partial(self._fail, rejection))
+            await self._digest_poster.lose(job.request_id, partial(self._fail, rejection))
             return True
 
     async def _fail(self, rejection: Rejected, request: Request, index: int) -> None:
@@ -87,7 +87,9 @@ class CardPoster:
             await self._store.apply(request.id, events.CardSeen(card.channel, found[-1]))
             return False
         channel, user = await self._sender.conversation(card.to)
-        if (is_posted := await self._gatherer.gather(request, index, channel, user)) is not None:
+        if (
+            is_posted := await self._digest_poster.gather(request, index, channel, user)
+        ) is not None:
             return is_posted
         # A direct message notifies by itself.
         pings = () if user else await mentions.in_channel(self._directory, request)
@@ -99,10 +101,10 @@ class CardPoster:
             return False
         metadata = {"event_type": cards.EVENT_TYPE, "event_payload": {"id": request.id}}
         try:
-            ts = await self._draw(
+            ts = await self._send(
                 request, index, partial(self._sender.send, channel, metadata=metadata)
             )
-        except RateLimited:
+        except Throttled:
             await self._store.apply(request.id, events.PostDeferred(index))
             raise
         seen = events.CardSeen(channel, ts, up_to_date=True)
@@ -123,13 +125,13 @@ class CardPoster:
         """Draw until the record holds still: a slow update can land after a newer one."""
         update = partial(self._sender.update, request.cards[index])
         while True:
-            await self._draw(request, index, update)
-            drawn, request = request, await self._store.get(request.id)
-            if request.appearance == drawn.appearance:
+            await self._send(request, index, update)
+            rendered, request = request, await self._store.get(request.id)
+            if request.appearance == rendered.appearance:
                 return
 
-    async def _draw(
-        self, request: Request, index: int, send: Callable[[Message], Awaitable[T]]
+    async def _send(
+        self, request: Request, index: int, send: Callable[[MessageBody], Awaitable[T]]
     ) -> T:
         link = self._console_link(request.id) if self._console_link else None
         message = cards.render(request, request.cards[index], link=link)

@@ -16,7 +16,7 @@ _EVENT_TYPE = "hitl_exchange"
 
 
 @dataclass
-class Conversing:
+class ConversationPoster:
     _sender: Sender
     _store: Store
 

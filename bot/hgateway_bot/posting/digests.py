@@ -16,8 +16,8 @@ from hgateway_routing.requests import events, posts
 from hgateway_routing.requests.records import Card, Request
 from hgateway_routing.store.commit import Loaded, Store
 
-from ..blockkit.blocks import Message
-from ..client import RateLimited, Rejected, SlackFailure
+from ..blockkit.blocks import MessageBody
+from ..client import Rejected, SlackFailure, Throttled
 from ..screens import digest, notes
 from . import mentions
 from .sending import Sender
@@ -30,7 +30,7 @@ _AT_ONCE = 100
 
 
 @dataclass
-class Gatherer:
+class DigestPoster:
     _sender: Sender
     _store: Store
     _digests: DigestStore
@@ -87,10 +87,10 @@ class Gatherer:
         if not sample:
             return False
         card = _card_in(job.request_id, sample[0])
-        drawn = await asyncio.to_thread(digest.render, job.request_id, sample, card, counts)
+        rendered = await asyncio.to_thread(digest.render, job.request_id, sample, card, counts)
         try:
-            await self._sender.update(card, drawn)
-        except (RateLimited, Rejected):
+            await self._sender.update(card, rendered)
+        except (Throttled, Rejected):
             raise
         except SlackFailure:
             # This update may yet land, on top of a later one.
@@ -109,7 +109,7 @@ class Gatherer:
     async def remind(self, request: Request, card: Card, arrived: Card | None) -> bool:
         """One reminder, or note of an escalation, however many of its requests ask for one."""
 
-        async def write() -> Message:
+        async def write() -> MessageBody:
             waiting = await self._still_open(str(card.in_digest))
             if card.user:
                 pings: tuple[str, ...] = (f"@{card.user}",)
@@ -127,7 +127,7 @@ class Gatherer:
     async def mention(self, request: Request, card: Card) -> bool:
         """Notify those whom it has not, once for all its requests that are on the same terms."""
 
-        async def write() -> Message | None:
+        async def write() -> MessageBody | None:
             pings = await mentions.missed(self._directory, request, card)
             return notes.calling("🔔 Some of these need your answer.", pings) if pings else None
 
@@ -135,7 +135,11 @@ class Gatherer:
         return await self._tell_once(card, news, MOST_SECONDS, write)
 
     async def _tell_once(
-        self, card: Card, news: str, quiet: float, write: Callable[[], Awaitable[Message | None]]
+        self,
+        card: Card,
+        news: str,
+        quiet: float,
+        write: Callable[[], Awaitable[MessageBody | None]],
     ) -> bool:
         digest_id = str(card.in_digest)
         if await self._digests.was_told(digest_id, news):
@@ -190,11 +194,11 @@ class Gatherer:
         await self._digests.keep(kind, gathering)
         closed = sum(each.outcome is not None for each in sample)
         counts: dict[digests.Shelf, int] = {"open": max(count - closed, 0), "closed": closed}
-        drawn = await asyncio.to_thread(digest.render, gathering.id, sample, card, counts)
+        rendered = await asyncio.to_thread(digest.render, gathering.id, sample, card, counts)
         metadata = {"event_type": digest.EVENT_TYPE, "event_payload": {"id": gathering.id}}
         try:
-            ts = await self._sender.send(channel, drawn, metadata=metadata)
-        except (RateLimited, Rejected):
+            ts = await self._sender.send(channel, rendered, metadata=metadata)
+        except (Throttled, Rejected):
             await self._digests.keep(kind, None)
             raise
         await self._digests.keep(kind, gathering := gathering.but(ts=ts))

@@ -16,11 +16,11 @@ from hgateway_routing.requests.records import Request
 from hgateway_routing.rules.agents import Policy
 from hgateway_routing.store.commit import Loaded, Store
 
-from ..client import RateLimited, Rejected, Slack, SlackFailure
+from ..client import Rejected, Slack, SlackFailure, Throttled
 from ..lookups import ShareSpent
 from .cards import CardPoster
-from .conversing import Conversing
-from .digests import Gatherer
+from .conversing import ConversationPoster
+from .digests import DigestPoster
 from .mentions import RETRY_SECONDS, NotYet
 from .notes import NotePoster
 from .sending import Sender
@@ -60,11 +60,11 @@ class Poster:
     def handlers(self) -> dict[Kind, Handler]:
         store, directory = self._store, self._directory
         sender = Sender(self._slack, directory)
-        gatherer = Gatherer(
+        digests = DigestPoster(
             sender, store, self._digests, self._queues, directory, self._digest_over
         )
-        cards = CardPoster(sender, store, directory, gatherer, self._policy, self._console_link)
-        notes = NotePoster(sender, directory, gatherer, self._alerts, self._policy)
+        cards = CardPoster(sender, store, directory, digests, self._policy, self._console_link)
+        notes = NotePoster(sender, directory, digests, self._alerts, self._policy)
         return {
             "post": self._retrying(cards.show),
             "redraw": self._retrying(cards.show),
@@ -75,25 +75,21 @@ class Poster:
             "mention": self._retrying(notes.mention),
             "announce": self._retrying(notes.announce),
             "tell_forwarder": self._retrying(notes.tell_forwarder),
-            "converse": self._retrying(Conversing(sender, store).post),
+            "converse": self._retrying(ConversationPoster(sender, store).post),
             "post_alert": self._patiently(notes.post_alert),
             "sum_up": self._patiently(notes.sum_up),
         }
 
     def _retrying(self, act: Callable[[Job, Request], Awaitable[bool]]) -> Handler:
-        """Run an action that says whether it sent anything, and wait out Slack's troubles."""
+        """Make a handler of an action on a request, which backs off as the request ages."""
 
         async def handle(job: Job) -> Next:
             loaded = await self._store.load(job.request_id)
             try:
-                return Next(pace=self._pace(job)) if await act(job, loaded.request) else DONE
-            except Rejected as rejection:
-                log.error("slack_rejected", job=job.kind, error=str(rejection))
-                return DONE
+                return await self._paced(job, act(job, loaded.request))
             except NotYet:
-                return Next(
-                    retry=backoff(loaded.now - loaded.request.created_at, RETRY_SECONDS, 60)
-                )
+                age = loaded.now - loaded.request.created_at
+                return Next(retry=backoff(age, RETRY_SECONDS, 60))
             except SlackFailure as failure:
                 return await self._postpone(job, loaded, failure)
 
@@ -104,11 +100,8 @@ class Poster:
 
         async def handle(job: Job) -> Next:
             try:
-                return Next(pace=self._pace(job)) if await act(job) else DONE
-            except Rejected as rejection:
-                log.error("slack_rejected", job=job.kind, error=str(rejection))
-                return DONE
-            except RateLimited as limit:
+                return await self._paced(job, act(job))
+            except Throttled as limit:
                 return _after(limit)
             except SlackFailure as failure:
                 log.warning("slack_postponed", job=job.kind, error=str(failure))
@@ -116,10 +109,17 @@ class Poster:
 
         return handle
 
-    def _pace(self, job: Job) -> Pace:
+    async def _paced(self, job: Job, sending: Awaitable[bool]) -> Next:
+        """Await an action, and count it against Slack's limit if it sent anything."""
+        try:
+            if not await sending:
+                return DONE
+        except Rejected as rejection:
+            log.error("slack_rejected", job=job.kind, error=str(rejection))
+            return DONE
         if job.kind not in ("redraw", "redraw_digest"):
-            return self._limits.posts
-        return self._limits.bulk_updates if job.is_bulk else UNPACED
+            return Next(pace=self._limits.posts)
+        return Next(pace=self._limits.bulk_updates if job.is_bulk else UNPACED)
 
     async def _postpone(self, job: Job, loaded: Loaded, failure: SlackFailure) -> Next:
         request = loaded.request
@@ -128,7 +128,7 @@ class Poster:
         if job.kind == "post" and not request.outcome and age > _LATE_SECONDS:
             problem = f"The card for {request.cards[job.index].to} is late: Slack is not taking it."
             await self._store.apply(request.id, events.Alerted(problem))
-        if isinstance(failure, RateLimited):
+        if isinstance(failure, Throttled):
             return _after(failure)
         if job.kind in ("post", "redraw", "recheck"):
             await self._store.apply(request.id, events.CardUncertain(job.index))
@@ -138,7 +138,7 @@ class Poster:
         return Next(retry=backoff(age, 1, 30), rest=backoff(age, 1, 5))
 
 
-def _after(limit: RateLimited) -> Next:
+def _after(limit: Throttled) -> Next:
     if isinstance(limit, ShareSpent):
         # A rest would hold for other agents too. And a lookup that we joined can be another's.
         return Next(retry=limit.seconds if limit.agent == payer.get() else 0)

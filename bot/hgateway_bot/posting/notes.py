@@ -13,12 +13,12 @@ from hgateway_routing.requests.posts import why_failed
 from hgateway_routing.requests.records import Card, Request
 from hgateway_routing.rules.agents import Policy
 
-from ..blockkit.blocks import Message
+from ..blockkit.blocks import MessageBody
 from ..client import Rejected
 from ..screens import notes
 from . import mentions
 from .cards import is_sent_to_public
-from .digests import Gatherer
+from .digests import DigestPoster
 from .sending import Sender
 
 log = structlog.get_logger()
@@ -30,7 +30,7 @@ class NotePoster:
 
     _sender: Sender
     _directory: Directory
-    _gatherer: Gatherer
+    _digest_poster: DigestPoster
     _alerts: Alerts
     _policy: Callable[[], Policy]
 
@@ -49,7 +49,7 @@ class NotePoster:
         if card.state != "posted":
             return False
         if card.in_digest:
-            return await self._gatherer.mention(request, card)
+            return await self._digest_poster.mention(request, card)
         if not (pings := await mentions.missed(self._directory, request, card)):
             return False
         await self._sender.send(
@@ -65,7 +65,7 @@ class NotePoster:
         if card.user and not await mentions.is_to_be_reminded(self._directory, request, card):
             return False
         if card.in_digest:
-            return await self._gatherer.remind(request, card, arrived)
+            return await self._digest_poster.remind(request, card, arrived)
         pings = (
             (f"@{card.user}",) if card.user else await mentions.in_thread(self._directory, request)
         )
@@ -83,7 +83,7 @@ class NotePoster:
         alert = await self._alerts.get(job.request_id)
         return await self._alert(job, alert.agent, alert.problem, notes.agent_alert(alert))
 
-    async def _alert(self, job: Job, agent: str, problem: str, note: Message) -> bool:
+    async def _alert(self, job: Job, agent: str, problem: str, note: MessageBody) -> bool:
         channel = self._policy().alert_channel
         if channel is None or await self._alerts.is_left_to_summary(job, agent, problem):
             return False
@@ -104,7 +104,7 @@ class NotePoster:
         forwarder = f"@{card.forwarded_by.id.lower()}" if card.forwarded_by else None
         return await self._tell(forwarder, note)
 
-    async def _tell(self, to: str | None, note: Message) -> bool:
+    async def _tell(self, to: str | None, note: MessageBody) -> bool:
         if to is None:
             return False
         channel, _ = await self._sender.conversation(to)

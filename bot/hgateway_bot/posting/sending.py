@@ -7,7 +7,7 @@ from hgateway_routing.errors import LookupFailed
 from hgateway_routing.people.directory import Directory
 from hgateway_routing.requests.records import Card
 
-from ..blockkit.blocks import Message
+from ..blockkit.blocks import MessageBody
 from ..client import Rejected, Slack
 
 # `parse` must be sent with every update too, or Slack turns link parsing back on.
@@ -33,7 +33,7 @@ class Sender:
         except LookupFailed as failure:
             raise failure.__cause__ or failure from None
 
-    async def send(self, channel: str, message: Message, **more: Any) -> str:
+    async def send(self, channel: str, message: MessageBody, **more: Any) -> str:
         """Returns the new message's `ts`."""
         post = {"channel": channel, "text": message.text, "blocks": message.blocks} | _INERT | more
         try:
@@ -44,10 +44,10 @@ class Sender:
         await self._slack.call("conversations.join", channel=channel)
         return str((await self._slack.call("chat.postMessage", **post))["ts"])
 
-    async def update(self, card: Card, message: Message) -> None:
-        drawn = {"text": message.text, "blocks": message.blocks}
+    async def update(self, card: Card, message: MessageBody) -> None:
+        rendered = {"text": message.text, "blocks": message.blocks}
         await self._slack.call(
-            "chat.update", channel=card.channel, ts=card.ts, parse="none", **drawn
+            "chat.update", channel=card.channel, ts=card.ts, parse="none", **rendered
         )
 
     async def find(

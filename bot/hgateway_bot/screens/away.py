@@ -2,14 +2,14 @@
 
 from datetime import date
 
-from hgateway_present.inputs import Submission
-from hgateway_present.text import series, when
+from hgateway_present.answering import Mistakes
+from hgateway_present.sentences import Sentence, Time, listed, person, say
 from hgateway_routing.people.absences import Plan
 from hgateway_routing.people.directory import Absence
 
-from ..blockkit.blocks import Block, button, compact, context, field, modal, section
+from ..blockkit.blocks import Block, button, compact, context, field, form_modal, section
+from ..blockkit.inputs import Submission
 from .controls import Action
-from .forms import Mistakes
 
 FORM = "away"
 
@@ -33,7 +33,7 @@ def form(plan: Plan) -> Block:
             "`/hgateway back` ends your absence early."
         ),
     ]
-    return modal("Away", blocks, close="Cancel", submit="Save", callback_id=FORM)
+    return form_modal("Away", "Save", FORM, blocks)
 
 
 def read(submission: Submission) -> Plan:
@@ -47,15 +47,18 @@ def read(submission: Submission) -> Plan:
     return Plan(days[0], days[1], submission.text("cover", "selected_user") or None)
 
 
-def described(absence: Absence) -> str:
-    cover = f"<@{absence.cover}> is your cover." if absence.cover else "You have no cover."
-    return f"🌴 *You are away* from {when(absence.starts)} until {when(absence.ends)}. {cover}"
+def described(absence: Absence) -> Sentence:
+    cover = say("{} is your cover", person(absence.cover)) if absence.cover else "You have no cover"
+    starts, ends = Time(absence.starts), Time(absence.ends)
+    return say("🌴 **You are away** from {} until {}. {}.", starts, ends, cover)
 
 
 def in_inbox(own: Absence | None, covered: list[str]) -> list[Block]:
     blocks = [section(described(own), button("I am back", Action.BACK, FORM))] if own else []
     if covered:
-        blocks.append(context(f"🌴 You are covering for {series([f'<@{id}>' for id in covered])}"))
+        blocks.append(
+            context(say("🌴 You are covering for {}", listed(list(map(person, covered)))))
+        )
     return blocks
 
 

@@ -2,16 +2,28 @@
 
 from dataclasses import dataclass, replace
 
-from hgateway_present import revision
-from hgateway_present import status as story
-from hgateway_present.lines import Line, bold, excerpt, fits, line
+from hgateway_present import revision, status
+from hgateway_present.lines import Line, bold, line
 from hgateway_present.markdown import headline, prompt_lines
-from hgateway_present.text import escape
+from hgateway_present.sentences import Sentence
 from hgateway_present.views import view_of
 from hgateway_routing.requests.records import Card, Outcome, Request, Vote
 
-from ..blockkit.blocks import Block, Message, context, divider, mrkdwn, plain, section, size
+from ..blockkit.blocks import (
+    Block,
+    MessageBody,
+    context,
+    divider,
+    escape,
+    markup,
+    mrkdwn,
+    plain,
+    section,
+    size,
+)
+from ..blockkit.richtext import excerpt, fits, sentence_blocks
 from . import controls, grants
+from .notes import waiting_for
 
 # Slack does not say how large a message may be. Refusals have been reported from 11,000 characters.
 MOST_BYTES = 10_000
@@ -20,15 +32,6 @@ EVENT_TYPE = "hitl_request"
 
 _HIDES = line(bold("⚠️ Not everything is shown here."), " Open Details before you answer.")
 _HIDES_EDITS = line(bold("⚠️ Not all of this edit is shown."), " Open Details before you agree.")
-_OTHER_CONTENT = line(
-    bold("⚠️ The agent has since asked this with other content or values,"),
-    " which are not shown here. It may use those.",
-)
-_MAY_BE_A_RETRY = line(
-    bold("⚠️ This step has asked exactly this before, and got a yes."),
-    " Any answer here runs the step again with that yes. If it is retrying failed work, a no does "
-    "not stop that: have an admin withdraw this instead.",
-)
 _URGENT = line(bold("🔴 Urgent"))
 _ORIGINAL = "*The original, without edits.* The buttons below are for this."
 _CAUTION_BYTES = 1500
@@ -53,7 +56,7 @@ BRIEF = Sizes(prompt=500, body=0, remark=0, proposals=0, tallies=1)
 
 def render(
     request: Request, card: Card, *, brief: bool = False, link: str | None = None
-) -> Message:
+) -> MessageBody:
     """`brief` gives a short card that can still be answered, for when Slack refuses the other.
 
     `link` is the request's page in the console.
@@ -62,7 +65,7 @@ def render(
     short = [each for each in view_of(request.content).body() if each.kind == "text"]
     tallest = (FULL,) if fits(short, FULL.body) else (ROOMY, FULL)
     for sizes in (BRIEF,) if brief else (*tallest, SMALL, BRIEF):
-        blocks = draw(request, sizes, card)
+        blocks = layout(request, sizes, card)
         if link:
             # In the footer, which comes last.
             blocks[-1]["elements"].append(mrkdwn(f"<{link}|Open in the console>"))
@@ -70,13 +73,13 @@ def render(
             break
     text = escape(headline(request.content.prompt), 150)
     if request.outcome:
-        text += f"\n{story.ending(request, request.outcome).text}"
+        text += f"\n{markup(status.ending(request, request.outcome))}"
     elif request.terms.priority == "urgent":
         text = f"Urgent: {text}"
-    return Message(text, blocks)
+    return MessageBody(text, blocks)
 
 
-def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block]:
+def layout(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block]:
     if request.outcome:
         return _closed(request, request.outcome, sizes)
     blocks, body = _question(request, sizes), view_of(request.content).body()
@@ -88,19 +91,15 @@ def draw(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block
     blocks.append(controls.answering(request, with_taps=with_taps, in_green=not is_edited))
     # Below the buttons, which stay next to the values that they approve.
     blocks += _votes(request, sizes)
-    notes = [story.waiting_for(card.mentions if card else (), request.voters)]
-    notes.append(story.batch_note(request))
-    notes += [
-        story.progress(request),
-        *story.terms(request, card),
-        *story.whereabouts(request, card),
-    ]
-    if any(notes):
-        blocks.append(context("\n".join(filter(None, notes))))
-    return [*blocks, _footer(request, story.deadline(request))]
+    notes = [status.batch_note(request), status.progress(request), *status.terms(request, card)]
+    notes += status.whereabouts(request, card)
+    awaited = waiting_for(card.mentions if card else (), request.voters)
+    if footnote := "\n".join(filter(None, (awaited, *map(markup, notes)))):
+        blocks.append(context(footnote))
+    return [*blocks, _footer(request, status.deadline(request))]
 
 
-def draw_in_place(
+def closed_in_place(
     request: Request, outcome: Outcome, sizes: Sizes, card: Card | None = None
 ) -> list[Block]:
     """Closed, but laid out as it was while open, with the ending where the buttons were."""
@@ -109,14 +108,14 @@ def draw_in_place(
         *_question(request, sizes),
         *arrival(request, card, sizes),
         *_cautions(asked, sizes),
-        *story.ending(request, outcome).blocks(controls.details(request)),
+        *sentence_blocks(status.ending(request, outcome), controls.details(request)),
         *_votes(request, sizes),
-        _footer(request, story.result(request) or story.delivery(request)),
+        _footer(request, status.result(request) or status.delivery(request)),
     ]
 
 
 def arrival(request: Request, card: Card | None, sizes: Sizes) -> list[Block]:
-    why = story.arrival(request, card) if card else None
+    why = status.arrival(request, card) if card else None
     return [context(why), *_remark(card.note, sizes)] if card and why else []
 
 
@@ -142,7 +141,7 @@ def _question(request: Request, sizes: Sizes) -> list[Block]:
 
 def _cautions(request: Request, sizes: Sizes) -> list[Block]:
     """What to know before tapping. It goes right above the buttons."""
-    if why := story.only_refusable(request):
+    if why := status.only_refusable(request):
         return [section(why)]
     view = view_of(request.content, request.terms.editable)
     is_whole = (
@@ -151,13 +150,7 @@ def _cautions(request: Request, sizes: Sizes) -> list[Block]:
         and fits(view.body(), sizes.body)
     )
     hidden = [] if is_whole else [_HIDES]
-    return excerpt([*warnings(request), *hidden, *view.cautions()], _CAUTION_BYTES)
-
-
-def warnings(request: Request) -> list[Line]:
-    """Where an answer may not do what it says. The console shows these too."""
-    other = [_OTHER_CONTENT] if request.may_use_other_content else []
-    return other + ([_MAY_BE_A_RETRY] if request.may_be_a_retry else [])
+    return excerpt([*status.warnings(request), *hidden, *view.cautions()], _CAUTION_BYTES)
 
 
 def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
@@ -166,20 +159,20 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
     blocks = [
         *_prompt_and_revision(request, sizes),
         *excerpt(body, sizes.body),
-        *story.ending(request, outcome).blocks(controls.details(request)),
+        *sentence_blocks(status.ending(request, outcome), controls.details(request)),
         *_remark(None if outcome.grant else outcome.comment, sizes),
         *result(request, sizes.remark),
         *grants.on_card(request),
     ]
-    delivery = story.delivery(request)
-    if delivery and story.needs_attention(request):
-        return [*blocks, section(delivery), _footer(request, None)]
+    delivery = status.delivery(request)
+    if delivery and status.needs_attention(request):
+        return [*blocks, section(delivery), _footer(request, ())]
     return [*blocks, _footer(request, delivery)]
 
 
 def result(request: Request, room: int) -> list[Block]:
     """The summary is the agent's own text, so it goes where nothing is formatted or linked."""
-    if request.state != "resolved" or (how := story.result(request)) is None:
+    if request.state != "resolved" or not (how := status.result(request)):
         return []
     summary = request.result.summary if request.result else ""
     return [section(how), *(excerpt([line(summary, kind="code")], room) if summary else [])]
@@ -188,13 +181,13 @@ def result(request: Request, room: int) -> list[Block]:
 def _votes(request: Request, sizes: Sizes) -> list[Block]:
     """Those for the original."""
     blocks = _tallies(request, sizes, of_edits=False)
-    if (more := len(story.agreeing(request.votes)) - sizes.tallies) > 0:
+    if (more := len(status.agreeing(request.votes)) - sizes.tallies) > 0:
         blocks.append(context(f"… and {more} more, in Details"))
     return [divider(), *blocks] if blocks else []
 
 
 def _tallies(request: Request, sizes: Sizes, *, of_edits: bool) -> list[Block]:
-    view, groups, blocks = view_of(request.content), story.agreeing(request.votes), []
+    view, groups, blocks = view_of(request.content), status.agreeing(request.votes), []
     largest = sorted(groups, key=len, reverse=True)[: sizes.tallies]
     # Not by size, or a vote would move another proposal's button under the voter's pointer.
     for votes in (each for each in groups if each in largest):
@@ -206,21 +199,21 @@ def _tallies(request: Request, sizes: Sizes, *, of_edits: bool) -> list[Block]:
 
 def _tally(request: Request, votes: list[Vote], sizes: Sizes, *, in_full: bool) -> list[Block]:
     view, response = view_of(request.content), votes[0].response
-    tally = story.tally(request, votes)
+    tally = status.tally(request, votes)
     if view.tap_for(response) or not in_full:
-        return tally.blocks()
+        return sentence_blocks(tally)
     edits, room = view.answer(response), sizes.body // 2
     if request.outcome or request.terms.only_refusable:
-        return tally.blocks() + excerpt(edits, room)
+        return sentence_blocks(tally) + excerpt(edits, room)
     caution: list[Line] = [] if fits(edits, room) else [_HIDES_EDITS]
     shown = excerpt(caution, _CAUTION_BYTES) + excerpt(edits, room)
-    return tally.blocks(controls.agree(request, response)) + shown
+    return sentence_blocks(tally, controls.agree(request, response)) + shown
 
 
 def _remark(text: str | None, sizes: Sizes) -> list[Block]:
     return excerpt([line(text, kind="quote")], sizes.remark) if text else []
 
 
-def _footer(request: Request, status: str | None) -> Block:
-    origin = plain(story.origin(request), 150)
-    return context(origin, status) if status else context(origin)
+def _footer(request: Request, news: Sentence) -> Block:
+    origin = plain(status.origin(request), 150)
+    return context(origin, news) if news else context(origin)

@@ -70,9 +70,9 @@ def _split(rows: list[list[Entry]]) -> tuple[list[Entry], list[list[Entry]]]:
     is_same = [len(set(column)) == 1 for column in zip(*rows, strict=False)]
     if len(set(map(len, rows))) > 1:
         is_same = list(takewhile(bool, is_same))
-    places = {index for index, same in enumerate(is_same) if same}
-    own = [[each for index, each in enumerate(row) if index not in places] for row in rows]
-    return [rows[0][index] for index in sorted(places)], own
+    indexes = {index for index, same in enumerate(is_same) if same}
+    own = [[each for index, each in enumerate(row) if index not in indexes] for row in rows]
+    return [rows[0][index] for index in sorted(indexes)], own
 
 
 def _flat(entries: list[Entry]) -> list[Line]:

@@ -1,16 +1,15 @@
 """The buttons of a request. They carry only ids; everything else is read from the record."""
 
-import hashlib
-import json
 from collections.abc import Sequence
 from dataclasses import replace
 from enum import StrEnum
 from typing import Any
 
 from hgateway_present import revision
+from hgateway_present.answering import response_id
 from hgateway_present.text import length, one_line
-from hgateway_present.views import Tap, View, view_of
-from hgateway_present.views.choices import impact
+from hgateway_present.views import ContentView, Tap, view_of
+from hgateway_present.views.choices import impacts
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 
@@ -86,19 +85,6 @@ def agree(request: Request, response: Response) -> Block:
     return _button(request, Tap("Agree", response, "primary"))
 
 
-def meaning(request: Request, button_id: str) -> Response | None:
-    """The response of the button with this id, if the request still offers it."""
-    offered = [tap.response for tap in view_of(request.content).taps()]
-    offered += [vote.response for vote in request.votes]
-    offered += filter(None, [request.revision.response] if request.revision else [])
-    return next((each for each in offered if response_id(request, each) == button_id), None)
-
-
-def refuses(request: Request, button_id: str) -> bool:
-    """Whether this is the id of the request's own Reject button."""
-    return button_id == response_id(request, None)
-
-
 def pager(action: Action, value: str, page: int, following: int | None) -> Sequence[Block]:
     back = [button("Previous", f"{action}:{page - 1}", value)] if page else []
     on = [] if following is None else [button("Next", f"{action}:{following}", value)]
@@ -133,21 +119,9 @@ def _button(request: Request, tap: Tap, action: Action = Action.TAP) -> Block:
     return button(tap.label, action_id, request.id, tap.style, confirm)
 
 
-def response_id(request: Request, response: Response | None) -> str:
-    """An id for this response to this content.
-
-    A position would mean something else on a stale card: votes change, and a request's id comes
-    round again if its thread asks anew once the first record is gone.
-    """
-    meant = json.dumps([request.digest, response], sort_keys=True)
-    return hashlib.sha256(meant.encode()).hexdigest()[:24]
-
-
-def _confirm(view: View[Any], response: Response) -> Block | None:
-    irreversible = [choice for choice in view.chosen(response) if choice.irreversible]
-    if not irreversible:
+def _confirm(view: ContentView[Any], response: Response) -> Block | None:
+    if not (warning := impacts(view.chosen(response))):
         return None
-    warning = " ".join(dict.fromkeys(map(impact, irreversible)))
     if length(warning) > 300:
         warning = f"{one_line(warning, 270)} (the rest is in Details)"
     label = view.verdict(response)

@@ -2,26 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 
-from hgateway_present import status as story
-from hgateway_present.lines import Line, excerpt, in_full, line
-from hgateway_present.markdown import headline, prompt_excerpt
-from hgateway_present.text import one_line, when
+from hgateway_present import status
+from hgateway_present.lines import Line, line
+from hgateway_present.markdown import headline
+from hgateway_present.sentences import Time, person, say
+from hgateway_present.text import one_line
 from hgateway_present.views import view_of
 from hgateway_routing.conversations.lifecycle import MOST_CHARACTERS, Turn
-from hgateway_routing.requests.records import Part, Request, Silence
+from hgateway_routing.requests.records import Part, Request
 
-from ..blockkit.blocks import Block, Message, context, field, header, modal, plain, section
+from ..blockkit.blocks import (
+    Block,
+    MessageBody,
+    context,
+    field,
+    form_modal,
+    header,
+    plain,
+    section,
+)
+from ..blockkit.richtext import excerpt, in_full, prompt_excerpt
 
 FORM = "ask"
 QUESTION = "question"
 
 _MOST_BYTES, _VALUES_BYTES = 6000, 1200
 _CAUTION = "These are the agent's own words. They change nothing on the card."
-SILENCES: dict[Silence, str] = {
-    "late": "the agent did not reply in time",
-    "failed": "the agent could not reply",
-    "closed": "the request closed before the agent replied",
-}
 
 
 def form(request: Request, metadata: str) -> Block:
@@ -31,12 +37,10 @@ def form(request: Request, metadata: str) -> Block:
         field(QUESTION, "Question", box),
         context("The request stays open. Everyone who can see it can read this, and the reply."),
     ]
-    return modal(
-        "Ask the agent", blocks, close="Cancel", submit="Ask", callback_id=FORM, metadata=metadata
-    )
+    return form_modal("Ask the agent", "Ask", FORM, blocks, metadata)
 
 
-def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> Message:
+def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> MessageBody:
     """Only the gateway's words are in `text`, since Slack formats that."""
     asker, is_evident = f"<@{turn.asker.id}>", is_in_thread and len(request.exchanges) == 1
     about = [] if is_evident else [line(one_line(turn.question, 150), kind="quote")]
@@ -46,27 +50,29 @@ def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> Mes
         text = f"🤖 {asker}, the agent replied:"
         blocks = [*excerpt([*about, _reply(turn)], _MOST_BYTES), _signature(request)]
     else:
-        text = f"⚠️ {asker}, {SILENCES[turn.silence or 'late']}."
+        text = f"⚠️ {asker}, {status.SILENCES[turn.silence or 'late']}."
         text += "" if request.outcome else " The request is still open."
         blocks = excerpt(about, _MOST_BYTES)
     if not is_in_thread:
         blocks.append(context(plain(f"About: {headline(request.content.prompt)}", 150)))
         # The requests of a digest often have one prompt, and differ only in their values.
         blocks += excerpt(view_of(request.content).body(), _VALUES_BYTES)
-    return Message(text, [section(text), *blocks])
+    return MessageBody(text, [section(text), *blocks])
 
 
 def in_details(turns: Sequence[Turn]) -> Iterator[Block]:
     if turns:
         yield header("Questions")
     for turn in turns:
-        yield context(f"{when(turn.asked_at)} · <@{turn.asker.id}> asked")
+        yield context(say("{} · {} asked", Time(turn.asked_at), person(turn.asker.id)))
         yield from in_full([_question(turn)])
         if turn.reply is not None:
             yield context("🤖 The agent replied")
             yield from in_full([_reply(turn)])
         else:
-            said = SILENCES[turn.silence] if turn.silence else "waiting for the agent's reply"
+            said = (
+                status.SILENCES[turn.silence] if turn.silence else "waiting for the agent's reply"
+            )
             yield context(said.capitalize())
 
 
@@ -80,4 +86,4 @@ def _reply(turn: Turn) -> Line:
 
 
 def _signature(request: Request) -> Block:
-    return context(plain(story.origin(request), 150), _CAUTION)
+    return context(plain(status.origin(request), 150), _CAUTION)

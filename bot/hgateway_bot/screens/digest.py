@@ -2,16 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 
-from hgateway_present import status as story
-from hgateway_present.lines import bold, code, excerpt, line
-from hgateway_present.text import escape, one_line
+from hgateway_present import status
+from hgateway_present.lines import bold, code, line
+from hgateway_present.sentences import Sentence, joined, say
+from hgateway_present.text import one_line
 from hgateway_routing.digests.grouping import Shelf
 from hgateway_routing.requests.records import Card, Request
 
-from ..blockkit.blocks import Block, Message, actions, button, context, plain, section
+from ..blockkit.blocks import (
+    Block,
+    MessageBody,
+    actions,
+    button,
+    context,
+    escape,
+    markup,
+    plain,
+    section,
+)
+from ..blockkit.richtext import excerpt
 from .contrast import contrast, in_brief
 from .controls import Action
-from .notes import calling
+from .notes import calling, waiting_for
 
 EVENT_TYPE = "hitl_digest"
 SAMPLE = 100
@@ -31,7 +43,7 @@ _TALLIES: dict[Shelf, str] = {
 
 def render(
     digest_id: str, sample: Sequence[Request], card: Card, counts: Mapping[Shelf, int]
-) -> Message:
+) -> MessageBody:
     """`sample` is the oldest of those that are open or, once none are, of them all."""
     first, waiting = sample[0], counts["open"]
     count, key = waiting or counts["closed"], one_line(first.question.hitl_key, 100)
@@ -40,19 +52,21 @@ def render(
     title += " waiting" if waiting else ", all closed"
     blocks = excerpt([line(bold(f"📚 {title}: "), code(key))], 1000)
     blocks += _comparison(sample[:SAMPLE], count)
-    if arrival := story.arrival(first, card):
+    if arrival := status.arrival(first, card):
         blocks.append(context(arrival))
     shelf, style = ("open", "primary") if waiting else ("closed", None)
     blocks.append(actions([button("Review…", f"{Action.REVIEW}:{shelf}", digest_id, style)]))
     if tally := tallies(counts):
         blocks.append(section(tally))
     done = set.intersection(*(each.voters for each in sample)) if count <= len(sample) else ()
-    awaited = story.waiting_for(card.mentions, done)
-    if waiting and (notes := [*filter(None, (awaited, terms(first, card)))]):
+    awaited = waiting_for(card.mentions, done)
+    if waiting and (notes := [*filter(None, (awaited, markup(terms(first, card))))]):
         blocks.append(context("\n".join(notes)))
-    due = story.deadline(first) if waiting else None
-    footer = context(plain(f"{first.agent} · {key}", 150), *([f"The oldest: {due}"] if due else []))
-    return Message(f"{title}: {escape(key)}", [*blocks, footer])
+    due = status.deadline(first) if waiting else None
+    footer = context(
+        plain(f"{first.agent} · {key}", 150), *([say("The oldest: {}", due)] if due else [])
+    )
+    return MessageBody(f"{title}: {escape(key)}", [*blocks, footer])
 
 
 def tallies(counts: Mapping[Shelf, int]) -> str:
@@ -61,15 +75,13 @@ def tallies(counts: Mapping[Shelf, int]) -> str:
     )
 
 
-def terms(request: Request, card: Card | None = None) -> str:
+def terms(request: Request, card: Card | None = None) -> Sentence:
     required = request.terms.required
-    needs = f"👥 Each needs {required} people to agree" if required > 1 else None
-    return "\n".join(
-        filter(None, [story.only_refusable(request), needs, *story.terms(request, card)])
-    )
+    needs = say("👥 Each needs {} people to agree", required) if required > 1 else ()
+    return joined("\n", [status.only_refusable(request), needs, *status.terms(request, card)])
 
 
-def reminder(count: int, mentions: Sequence[str]) -> Message:
+def reminder(count: int, mentions: Sequence[str]) -> MessageBody:
     return calling(f"🔔 Still waiting for an answer: {count:,} of these.", mentions)
 
 

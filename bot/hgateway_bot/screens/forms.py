@@ -3,20 +3,31 @@
 from collections.abc import Sequence
 from typing import Any
 
-from hgateway_present import changes, revision
-from hgateway_present import status as story
-from hgateway_present.inputs import MOST_TYPED, Slot, Submission, Unreadable
-from hgateway_present.lines import excerpt, italic, line
-from hgateway_present.markdown import prompt_excerpt
-from hgateway_present.text import one_line
-from hgateway_present.views import Path, view_of
-from hgateway_present.views.choices import impact
-from hgateway_routing.errors import EditRefused
+from hgateway_present import revision, status
+from hgateway_present.answering import CONSENT, AnswerForm, Mistakes, check_consent
+from hgateway_present.inputs import Rank, need_numbers
+from hgateway_present.lines import italic, line
+from hgateway_present.text import length
+from hgateway_present.views import choices, view_of
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
-from hgateway_sdk import Choice, InvalidResponse
+from hgateway_sdk import Choice
 
-from ..blockkit.blocks import Block, actions, context, field, modal, option, plain, section, size
+from ..blockkit.blocks import (
+    MOST_LABEL,
+    Block,
+    actions,
+    context,
+    field,
+    form_modal,
+    literal,
+    plain,
+    section,
+    size,
+    tick_box,
+)
+from ..blockkit.inputs import MOST_TYPED, SlackInput, Submission
+from ..blockkit.richtext import excerpt, in_full, prompt_excerpt
 from . import controls
 
 ANSWER = "answer"
@@ -27,105 +38,71 @@ FORWARD = "forward"
 _MOST_INPUT_BLOCKS = 92
 _MOST_INPUT_BYTES = 200_000
 _PROMPT_BYTES = 3000
-_CONSENT = "consent"
+_LEGEND_BYTES = 8000
 _REASON = "reason"
 _RECIPIENT = "recipient"
 _NOTE = "note"
 _LOCKED = line(italic("🔒 Locked by a rule"))
 
 
-class Mistakes(Exception):
-    """What to show beside a form's inputs, by `block_id`."""
+class SlackForm(AnswerForm):
+    """The answer form as a modal. `sent` is what came back from it."""
 
-    def __init__(self, by_block: dict[str, str]) -> None:
-        super().__init__(by_block)
-        self.by_block = {block_id: one_line(text, 1200) for block_id, text in by_block.items()}
+    whole = _REASON
 
-
-class AnswerForm:
-    """Its layout follows from the content alone, so any replica can read what another showed.
-
-    A value that the rules lock keeps its `block_id`, and is shown without an input.
-    """
-
-    def __init__(self, request: Request, *, presuming: bool = False) -> None:
-        self._request = request
-        self._view = view_of(request.content, request.terms.editable)
-        self._inputs = self._view.inputs() | (self._view.presumed() if presuming else {})
-        self._lay_out(tight=False)
-        blocks = [block for each in self._blocks.values() for block in each]
-        if len(blocks) > _MOST_INPUT_BLOCKS or size(blocks) > _MOST_INPUT_BYTES:
-            self._lay_out(tight=True)
+    def __init__(
+        self, request: Request, sent: Submission | None = None, *, presuming: bool = False
+    ) -> None:
+        super().__init__(request, presuming=presuming)
+        self._sent = sent or Submission({"blocks": []})
+        for tight in (False, True):
+            self._boxes = {
+                name: SlackInput(name, each, tight) for name, each in self.inputs.items()
+            }
+            blocks = [block for each in self._boxes.values() for block in each.blocks()]
+            if len(blocks) <= _MOST_INPUT_BLOCKS and size(blocks) <= _MOST_INPUT_BYTES:
+                break
 
     def modal(self, metadata: str) -> Block:
-        locked = self._view.locked()
-        read_only = changes.proposed(locked.values())
+        locked = self.locked()
         blocks = [
-            *prompt_excerpt(self._request.content.prompt, _PROMPT_BYTES),
-            *excerpt(revision.changed(self._request), _PROMPT_BYTES),
-            *self._view.preface(),
-            *excerpt([_LOCKED, *read_only] if locked else [], _PROMPT_BYTES),
-            *(block for path in self._slots if path not in locked for block in self._shown(path)),
-            *_consent(self._view.choices()),
+            *prompt_excerpt(self.request.content.prompt, _PROMPT_BYTES),
+            *excerpt(revision.changed(self.request), _PROMPT_BYTES),
+            *excerpt(self.view.preface(), _PROMPT_BYTES),
+            *self._legend(),
+            *excerpt(locked and [_LOCKED, *locked], _PROMPT_BYTES),
+            *(block for name in self.unlocked() for block in self._blocks(name)),
+            *_consent(self.view.choices()),
             _reason(),
-            actions([controls.details(self._request)]),
+            actions([controls.details(self.request)]),
         ]
-        return modal(
-            "Answer", blocks, close="Cancel", submit="Send", callback_id=ANSWER, metadata=metadata
-        )
+        return form_modal("Answer", "Send", ANSWER, blocks, metadata)
 
-    def read(self, submission: Submission) -> tuple[Response, str | None]:
-        """The valid response, and the reason given for it. Raises `Mistakes`."""
-        content, given, mistakes = self._request.content, self._view.blank(), {}
-        for path, slot in self._slots.items():
-            # Not by what is locked now: the terms may have tightened since the form was opened.
-            if path in self._view.fields() and slot.block_id() not in submission.block_ids:
-                continue
-            try:
-                value = self._inputs[path].read(slot, submission)
-            except Unreadable as problem:
-                mistakes[slot.block_id(problem.part)] = str(problem)
-            else:
-                parent: dict[str, Any] = given.setdefault(path[0], {}) if path[1:] else given
-                parent[path[-1]] = value
-        # A refusal uses no values, so none can stand in its way.
-        refusal = content._refusal if content._is_refusal(given) else None
-        try:
-            response: Response = content.validate_response(given)
-        except InvalidResponse as invalid:
-            if refusal is None:
-                raise Mistakes(self.beside_inputs(invalid, mistakes, submission)) from None
-            response = dict(refusal)
-        if mistakes and refusal is None:
-            raise Mistakes(mistakes)
-        _check_consent(self._view.chosen(response), submission)
-        return response, submission.text(_REASON) or None
+    def _legend(self) -> list[Block]:
+        """List the choices in full, for a ranking or where a menu has to cut them."""
+        listing = choices.listing(self.view.choices(), numbered=True)
+        if any(isinstance(each, Rank) for each in self.inputs.values()):
+            return in_full(listing)
+        options = choices.options(self.view.choices())
+        is_cut = need_numbers([literal(each.label) for each in options], MOST_LABEL)
+        is_cut |= any(length(each.description or "") > MOST_LABEL for each in options)
+        return excerpt(listing, _LEGEND_BYTES) if is_cut else []
 
-    def _lay_out(self, *, tight: bool) -> None:
-        self._slots = {path: Slot(f"input{n}", tight) for n, path in enumerate(self._inputs)}
-        self._blocks = {path: self._inputs[path].blocks(slot) for path, slot in self._slots.items()}
+    def _blocks(self, name: str) -> list[Block]:
+        blocks = self._boxes[name].blocks()
+        # Slack would not send a refusal while a required box is empty, so `read` requires it.
+        if self.request.content._refusal and self.paths[name] in self.view.fields():
+            return list(map(_needed_to_go_ahead, blocks))
+        return blocks
 
-    def _shown(self, path: Path) -> list[Block]:
-        """Slack would not send a refusal while a required box is empty, so `read` requires it."""
-        if self._request.content._refusal and path in self._view.fields():
-            return [_needed_to_go_ahead(block) for block in self._blocks[path]]
-        return self._blocks[path]
+    def _was_sent(self, name: str) -> bool:
+        return self._boxes[name].block_id() in self._sent.block_ids
 
-    def beside_inputs(
-        self, invalid: InvalidResponse | EditRefused, known: dict[str, str], submission: Submission
-    ) -> dict[str, str]:
-        """An input that could not be read is missing from the response; its own words are best."""
-        slots = {
-            ".".join(path): slot
-            for path, slot in self._slots.items()
-            if slot.block_id() in submission.block_ids
-        }
-        unread = {block_id.partition(".")[0] for block_id in known}
-        mistakes = dict(known)
-        for place, problem in invalid.problems.items():
-            if place in slots and slots[place].name not in unread:
-                mistakes[slots[place].block_id()] = problem
-        return mistakes or {_REASON: str(invalid)}
+    def _value(self, name: str) -> Any:
+        return self._boxes[name].read(self._sent)
+
+    def _anchor(self, name: str, part: int = 0) -> str | None:
+        return self._boxes[name].block_id(part) if self._was_sent(name) else None
 
 
 def _needed_to_go_ahead(block: Block) -> Block:
@@ -137,26 +114,22 @@ def _needed_to_go_ahead(block: Block) -> Block:
 
 
 def refusal_modal(request: Request, metadata: str) -> Block:
+    refusal = request.content._refusal
     blocks = [
         *prompt_excerpt(request.content.prompt, _PROMPT_BYTES),
-        *map(section, filter(None, [story.only_refusable(request)])),
-        *_consent(_refusing(request)),
+        *map(section, filter(None, [status.only_refusable(request)])),
+        *_consent(view_of(request.content).chosen(dict(refusal)) if refusal else ()),
         _reason(),
     ]
-    return modal(
-        "Reject", blocks, close="Cancel", submit="Reject", callback_id=REFUSE, metadata=metadata
-    )
+    return form_modal("Reject", "Reject", REFUSE, blocks, metadata)
 
 
-def read_refusal(request: Request, submission: Submission) -> str | None:
-    """The reason. Raises `Mistakes`."""
-    _check_consent(_refusing(request), submission)
-    return submission.text(_REASON) or None
-
-
-def _refusing(request: Request) -> Sequence[Choice]:
-    refusal = request.content._refusal
-    return view_of(request.content).chosen(dict(refusal)) if refusal else ()
+def read_answer(form: SlackForm, sent: Submission, kind: str) -> tuple[Response | None, str | None]:
+    """Return the response and reason from an answer's or a refusal's modal. Raises `Mistakes`."""
+    refusal = form.request.content._refusal
+    response = form.read() if kind == ANSWER else dict(refusal) if refusal else None
+    check_consent(form.request, response, is_ticked=bool(sent.picked(CONSENT)))
+    return response, sent.text(_REASON) or None
 
 
 def _reason() -> Block:
@@ -164,25 +137,11 @@ def _reason() -> Block:
     return field(_REASON, "Reason", box, optional=True)
 
 
-def _consent(choices: Sequence[Choice]) -> list[Block]:
-    """Slack cannot put a confirmation on a modal's submit button, so there is a box to tick."""
-    irreversible = [choice for choice in choices if choice.irreversible]
-    if not irreversible:
-        return []
-    box = {"type": "checkboxes", "options": [option("I understand", 0)]}
+def _consent(offered: Sequence[Choice]) -> list[Block]:
+    """Build a box to tick, since Slack cannot put a confirmation on a modal's submit button."""
+    optional, hint = not all(each.irreversible for each in offered), choices.irreversible(offered)
     label = "If your answer cannot be undone"
-    optional = len(irreversible) < len(choices)
-    return [field(_CONSENT, label, box, optional=optional, hint=_impacts(irreversible))]
-
-
-def _check_consent(chosen: Sequence[Choice], submission: Submission) -> None:
-    irreversible = [choice for choice in chosen if choice.irreversible]
-    if irreversible and not submission.picked(_CONSENT):
-        raise Mistakes({_CONSENT: f"Tick this to go ahead. {_impacts(irreversible)}"})
-
-
-def _impacts(choices: list[Choice]) -> str:
-    return " · ".join(f"{one_line(each.label, 40)}: {impact(each)}" for each in choices)
+    return [tick_box(CONSENT, label, optional=optional, hint=hint)] if hint else []
 
 
 def forward_modal(request: Request, metadata: str, warning: Sequence[Block] = ()) -> Block:
@@ -198,9 +157,7 @@ def forward_modal(request: Request, metadata: str, warning: Sequence[Block] = ()
         field(_NOTE, "Note", box, optional=True),
         context("They get a card of their own. Yours can still be answered."),
     ]
-    return modal(
-        "Forward", blocks, close="Cancel", submit="Forward", callback_id=FORWARD, metadata=metadata
-    )
+    return form_modal("Forward", "Forward", FORWARD, blocks, metadata)
 
 
 def read_forward(submission: Submission) -> tuple[str, str | None]:
@@ -215,18 +172,17 @@ def read_forward(submission: Submission) -> tuple[str, str | None]:
 
 def widening_warning(submission: Submission, to: str, *, is_public: bool) -> list[Block]:
     """The box is named after the channel, so a tick is for no other. Raises `Mistakes` if shown."""
-    if _CONSENT + to in submission.block_ids:
-        raise Mistakes({_CONSENT + to: "Tick this to go ahead, or choose someone else."})
+    if CONSENT + to in submission.block_ids:
+        raise Mistakes({CONSENT + to: "Tick this to go ahead, or choose someone else."})
     who = f"anyone in the workspace can read <{to}>" if is_public else f"all of <{to}> will see it"
-    box = {"type": "checkboxes", "options": [option("I understand", 0)]}
     return [
         section(f"⚠️ *This request has been private so far*, and {who}. Nothing is sent yet."),
-        field(_CONSENT + to, "To show them the request and its details", box, optional=True),
+        tick_box(CONSENT + to, "To show them the request and its details", optional=True),
     ]
 
 
 def agrees_to_widen(submission: Submission, to: str) -> bool:
-    return bool(submission.picked(_CONSENT + to))
+    return bool(submission.picked(CONSENT + to))
 
 
 def wrong_recipient(problem: str) -> Mistakes:

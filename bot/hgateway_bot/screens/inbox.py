@@ -3,9 +3,10 @@
 from collections import Counter
 from itertools import pairwise
 
-from hgateway_present import status as story
-from hgateway_present.lines import excerpt, line
+from hgateway_present import status
+from hgateway_present.lines import line
 from hgateway_present.markdown import headline
+from hgateway_present.sentences import Sentence
 from hgateway_present.text import length, one_line
 from hgateway_routing.people.inbox import Inbox, Only
 from hgateway_routing.requests.records import Card, Request
@@ -22,6 +23,7 @@ from ..blockkit.blocks import (
     plain,
     section,
 )
+from ..blockkit.richtext import excerpt, sentence_blocks
 from . import cards, controls
 from .controls import Action
 
@@ -131,11 +133,11 @@ def _menu(action: Action, everything: str, counts: Counter[str], chosen: str) ->
     }
 
 
-def unavailable(reason: str, page: int) -> list[Block]:
+def unavailable(reason: Sentence, page: int) -> list[Block]:
     return [header("Waiting for you"), _status(reason, page)]
 
 
-def _status(summary: str, page: int) -> Block:
+def _status(summary: str | Sentence, page: int) -> Block:
     refresh = button("Refresh", f"{Action.INBOX_PAGE}:{page}", CALLBACK_ID)
     return section(summary, refresh)
 
@@ -143,22 +145,22 @@ def _status(summary: str, page: int) -> Block:
 def _entries(requests: list[Request], inbox: Inbox, most_blocks: int) -> list[Block]:
     """Where there is no room for all, the last requests give up their votes, then their notes."""
     sent = [inbox.cards.get(each.id) for each in requests]
-    drawn = list(map(_entry, requests, sent))
+    rendered = list(map(_entry, requests, sent))
     for has_card in (True, False):
         for index, request in reversed(list(enumerate(requests))):
-            if sum(map(len, drawn)) > most_blocks:
+            if sum(map(len, rendered)) > most_blocks:
                 note = f"{len(request.votes)} have answered so far. Their votes are in Details."
                 is_noted = request.votes and not request.outcome
                 card = sent[index] if has_card else None
-                drawn[index] = _entry(request.but(votes=()), card, note if is_noted else None)
-    return [block for entry in drawn for block in entry]
+                rendered[index] = _entry(request.but(votes=()), card, note if is_noted else None)
+    return [block for entry in rendered for block in entry]
 
 
 def _entry(request: Request, card: Card | None, note: str | None = None) -> list[Block]:
     if request.outcome:
-        blocks = cards.draw_in_place(request, request.outcome, cards.SMALL, card)
+        blocks = cards.closed_in_place(request, request.outcome, cards.SMALL, card)
     else:
-        blocks = cards.draw(request, cards.SMALL, card and card.but(mentions=()))
+        blocks = cards.layout(request, cards.SMALL, card and card.but(mentions=()))
     # Here a divider starts another request, so the votes go without theirs.
     blocks = [each for each in blocks if each != divider()]
     return [divider(_ENTRY + request.id), *blocks, *([context(note)] if note else [])]
@@ -168,8 +170,8 @@ def _decisions(requests: list[Request], most_blocks: int) -> list[Block]:
     blocks = [divider(), header("Your recent decisions")]
     for request, outcome in ((each, each.outcome) for each in requests if each.outcome):
         entry = excerpt([line(headline(request.content.prompt))], 1000)
-        entry += story.ending(request, outcome).blocks(controls.details(request))
-        if story.needs_attention(request) and (delivery := story.delivery(request)):
+        entry += sentence_blocks(status.ending(request, outcome), controls.details(request))
+        if status.needs_attention(request) and (delivery := status.delivery(request)):
             entry.append(context(delivery))
         if len(blocks) + len(entry) > most_blocks:
             break

@@ -2,18 +2,19 @@
 
 import json
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import BaseModel
 
-from hgateway_present import status as story
-from hgateway_present.inputs import Submission
-from hgateway_present.lines import Line, bold, excerpt, fits, in_full, italic, line
-from hgateway_present.pickers import MOST_LISTED
-from hgateway_present.text import escape, literal, one_line, series
+from hgateway_present import status
+from hgateway_present.answering import Mistakes
+from hgateway_present.inputs import MOST_LISTED
+from hgateway_present.lines import Line, bold, italic, line
+from hgateway_present.sentences import Sentence, say
+from hgateway_present.text import one_line, series
 from hgateway_present.views import Tap, view_of
-from hgateway_present.views.choices import impact
+from hgateway_present.views.choices import impacts
 from hgateway_routing.digests.bulk import BulkResult, Review, Ticked
 from hgateway_routing.digests.grouping import Shelf, as_shown
 from hgateway_routing.requests.base import Response
@@ -21,11 +22,23 @@ from hgateway_routing.requests.records import Request
 from hgateway_sdk import Choice
 
 from ..blockkit import blocks as kit
-from ..blockkit.blocks import MOST_LABEL, Block, actions, button, context, field, option, section
+from ..blockkit.blocks import (
+    MOST_LABEL,
+    Block,
+    actions,
+    button,
+    context,
+    field,
+    literal,
+    option,
+    section,
+    tick_box,
+)
+from ..blockkit.inputs import Submission
+from ..blockkit.richtext import excerpt, fits, in_full
 from . import cards, digest
 from .contrast import MOST_PROMPT, SEPARATOR, contrast, in_brief
 from .controls import Action
-from .forms import Mistakes
 
 FORM, OPENED = "review", "opened"
 
@@ -41,7 +54,7 @@ _SHELVES: dict[Shelf, str] = {
 _OPEN_IT = "⚠️ There is more to this one. Open it to give any answer but a refusal."
 
 
-class Place(BaseModel):
+class ReviewPosition(BaseModel):
     """A page of a digest. A form remembers it, along with what its answers mean."""
 
     digest_id: str
@@ -82,7 +95,7 @@ class _Row:
         return option(self.label, value, self.status)
 
 
-def render(review: Review, user_id: str, news: str = "") -> Block:
+def render(review: Review, user_id: str, news: Sentence = ()) -> Block:
     """With fewer requests than the page has, if Slack would refuse so much."""
     while True:
         view, page = _page(review, user_id, news), review.page
@@ -106,7 +119,9 @@ def all_ticked(view: Block, *, is_ticked: bool) -> Block:
     return _form(blocks, view["private_metadata"])
 
 
-def read(view: Block, place: Place) -> tuple[dict[int, Ticked], Response | None, str | None]:
+def read(
+    view: Block, position: ReviewPosition
+) -> tuple[dict[int, Ticked], Response | None, str | None]:
     """The ticked requests by their numbers, the answer and the reason. Raises `Mistakes`."""
     submission, ticked = Submission(view), {}
     lists = _inputs(view, _TICKS)
@@ -118,49 +133,50 @@ def read(view: Block, place: Place) -> tuple[dict[int, Ticked], Response | None,
         raise Mistakes({lists[0]: "Tick the requests that this answer is for."})
     (answer,), (reason,) = submission.picked(_inputs(view, _ANSWER)[0]), _inputs(view, _REASON)
     for consent in _inputs(view, _CONSENT):
-        if answer in place.irreversible and not submission.picked(consent):
+        if answer in position.irreversible and not submission.picked(consent):
             raise Mistakes({consent: f"Tick this to go ahead with all {len(ticked)}."})
-    return ticked, place.answers[answer], submission.text(reason) or None
+    return ticked, position.answers[answer], submission.text(reason) or None
 
 
-def listed(view: Block) -> int:
+def count_listed(view: Block) -> int:
     lists = (each for each in view["blocks"] if each.get("block_id", "").startswith(_TICKS))
     return sum(len(each["element"]["options"]) for each in lists)
 
 
-def outcome(result: BulkResult, ticked: dict[int, Ticked]) -> str:
-    """How many took effect, and why the others did not."""
+def outcome(result: BulkResult, ticked: dict[int, Ticked]) -> Sentence:
+    """Say how many answers took effect, and why the others did not."""
     took, numbers = result.settled + result.voted, {e.request_id: n for n, e in ticked.items()}
-    news = (
-        f"{'⚠️' if result.missed else '✅'} *Your answer took effect for {took} of {len(ticked)}.*"
-    )
+    icon = "⚠️" if result.missed else "✅"
+    news = say("{} **Your answer took effect for {} of {}.**", icon, took, len(ticked))
     if result.voted:
-        news += f" For {result.voted} it is a vote, and more people have to agree."
+        news += say(" For {} it is a vote, and more people have to agree.", result.voted)
     reasons = sorted(result.missed.items(), key=lambda each: -len(each[1]))
-    for reason, ids in reasons[:_MOST_REASONS]:
+    for why, ids in reasons[:_MOST_REASONS]:
         which = series([str(number) for number in sorted(numbers[each] for each in ids)], most=8)
-        news += f"\n• Not for {len(ids)} (no. {which} on that page): {escape(reason, 90)}"
+        news += say("\n• Not for {} (no. {} on that page): {}", len(ids), which, one_line(why, 90))
     if others := sum(len(ids) for _, ids in reasons[_MOST_REASONS:]):
-        news += f"\n• Not for {others} more, for other reasons. Open each to answer it."
+        news += say("\n• Not for {} more, for other reasons. Open each to answer it.", others)
     return news
 
 
-def opened(request: Request, place: Place) -> Block:
+def opened(request: Request, position: ReviewPosition) -> Block:
     """One request's card, with all its buttons."""
-    back = _turn("Back to the list", place.digest_id, place.shelf, place.start)
-    where = place.model_dump(include={"digest_id", "shelf", "start"})
-    metadata = Place(**where, opened=request.id).model_dump_json()
-    blocks = [*cards.draw(request, cards.FULL), kit.divider(), actions([back])]
+    back = _turn("Back to the list", position.digest_id, position.shelf, position.start)
+    where = position.model_dump(include={"digest_id", "shelf", "start"})
+    metadata = ReviewPosition(**where, opened=request.id).model_dump_json()
+    blocks = [*cards.layout(request, cards.FULL), kit.divider(), actions([back])]
     return kit.modal("Request", blocks, callback_id=OPENED, metadata=metadata)
 
 
-def _page(review: Review, user_id: str, news: str) -> Block:
+def _page(review: Review, user_id: str, news: Sentence) -> Block:
     page, is_open = review.page, review.shelf == "open"
     start = page.requests[0].created_at if page.requests and page.earlier is not None else 0
-    place = Place(digest_id=review.digest_id, shelf=review.shelf, start=start, later=page.later)
+    position = ReviewPosition(
+        digest_id=review.digest_id, shelf=review.shelf, start=start, later=page.later
+    )
     blocks = [*([section(news)] if news else []), *_heading(review)]
     if not page.requests:
-        return kit.modal("Review", blocks, metadata=place.model_dump_json())
+        return kit.modal("Review", blocks, metadata=position.model_dump_json())
     first, found = page.requests[0], contrast(page.requests)
     taps, is_shared_whole = _taps(first), fits(found.shared, _SHARED_BYTES)
     rows = [
@@ -173,17 +189,17 @@ def _page(review: Review, user_id: str, news: str) -> Block:
         blocks.append(context(terms))
     if not is_open:
         blocks += [actions([_opener(rows)]), *_closed(rows), *_pager(review)]
-        return kit.modal("Review", blocks, metadata=place.model_dump_json())
-    place.answers = [*(tap.response for tap, _ in taps), None]
+        return kit.modal("Review", blocks, metadata=position.model_dump_json())
+    position.answers = [*(tap.response for tap, _ in taps), None]
     answers = [*((tap.label, warning) for tap, warning in taps), _refusal(page.requests)]
-    place.irreversible = [index for index, (_, warning) in enumerate(answers) if warning]
+    position.irreversible = [index for index, (_, warning) in enumerate(answers) if warning]
     tickers = [
         button(f"Tick all {len(rows)}", f"{Action.TICK}:all", review.digest_id),
         button("Tick none", f"{Action.TICK}:none", review.digest_id),
     ]
     blocks += [*_answers(answers), kit.divider(), actions([*tickers, _opener(rows)])]
     blocks += [*_ticks(rows), *_pager(review)]
-    return _form(blocks, place.model_dump_json())
+    return _form(blocks, position.model_dump_json())
 
 
 def _form(blocks: list[Block], metadata: str) -> Block:
@@ -213,11 +229,11 @@ def _row(number: int, request: Request, own: list[Line], user_id: str, is_like: 
         and all(view.tap_for(vote.response) for vote in request.votes)
     )
     notes = [] if is_whole else [_OPEN_IT]
-    for votes in story.agreeing(request.votes):
+    for votes in status.agreeing(request.votes):
         you = ", with yours" if any(each.responder.id == user_id for each in votes) else ""
         answer = one_line(view.verdict(votes[0].response), 20)
         notes.append(f"{len(votes)} of {request.terms.required} for {answer}{you}")
-    if batch := story.batch(request):
+    if batch := status.batch(request):
         notes.append(f"{batch}: it waits for the others")
     return _Row(number, request, own, is_whole, SEPARATOR.join(notes))
 
@@ -227,7 +243,7 @@ def _taps(request: Request) -> list[tuple[Tap, str]]:
     view, found = view_of(request.content), []
     for tap in [] if request.terms.only_refusable else view.taps():
         if not request.content._is_refusal(tap.response):
-            found.append((tap, _warning(view.chosen(tap.response))))
+            found.append((tap, impacts(view.chosen(tap.response))))
     is_few = len(json.dumps([tap.response for tap, _ in found])) <= _MOST_ANSWERS_BYTES
     return found if is_few and len(found) < MOST_LISTED else []
 
@@ -240,11 +256,7 @@ def _refusal(requests: Sequence[Request]) -> tuple[str, str]:
         for tap in (each for each in view.taps() if request.content._is_refusal(each.response)):
             labels.add(tap.label)
             chosen += view.chosen(tap.response)
-    return labels.pop() if len(labels) == 1 else "Reject", _warning(chosen)
-
-
-def _warning(chosen: Iterable[Choice]) -> str:
-    return " ".join(dict.fromkeys(impact(each) for each in chosen if each.irreversible))
+    return labels.pop() if len(labels) == 1 else "Reject", impacts(chosen)
 
 
 def _answers(answers: list[tuple[str, str]]) -> list[Block]:
@@ -253,9 +265,8 @@ def _answers(answers: list[tuple[str, str]]) -> list[Block]:
     hint = None if answers[1:] else "For any other answer, open each request."
     blocks = [field(_fresh(_ANSWER), "Answer", radios, hint=hint)]
     if warnings := " ".join(f"{label}: {warning}" for label, warning in answers if warning):
-        box = {"type": "checkboxes", "options": [option("I understand, for each that I tick", 0)]}
-        label = "If your answer cannot be undone"
-        blocks.append(field(_fresh(_CONSENT), label, box, optional=True, hint=warnings))
+        label, text = "If your answer cannot be undone", "I understand, for each that I tick"
+        blocks.append(tick_box(_fresh(_CONSENT), label, text, optional=True, hint=warnings))
     return [*blocks, field(_fresh(_REASON), "Reason", {"type": "plain_text_input"}, optional=True)]
 
 
@@ -275,7 +286,7 @@ def _closed(rows: Sequence[_Row]) -> list[Block]:
     lines = []
     for row in rows:
         request, outcome = row.request, row.request.outcome
-        answer = outcome and outcome.response and story.verdict(request, outcome.response)
+        answer = outcome and outcome.response and status.verdict(request, outcome.response).text
         notes = [one_line(answer or "No answer", 40)]
         notes += ["by default"] if outcome and outcome.source == "timeout" else []
         notes += ["ran" if request.result.ok else "failed"] if request.result else []

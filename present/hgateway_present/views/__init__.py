@@ -1,6 +1,16 @@
-"""How each content type looks in Slack. A new type needs one `View` subclass in this package."""
+"""What each content type shows and asks. A new type needs one `ContentView` subclass here."""
 
 from . import approval, call, context, decision, edit
-from .base import Path, Tap, View, view_of
+from .base import ContentView, Path, Tap, view_of
 
-__all__ = ["Path", "Tap", "View", "approval", "call", "context", "decision", "edit", "view_of"]
+__all__ = [
+    "ContentView",
+    "Path",
+    "Tap",
+    "approval",
+    "call",
+    "context",
+    "decision",
+    "edit",
+    "view_of",
+]

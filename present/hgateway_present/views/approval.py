@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.requests.base import Response
 from hgateway_sdk import (
     ApprovalContent,
@@ -14,17 +13,16 @@ from hgateway_sdk import (
 )
 
 from .. import changes
-from ..inputs import Input
+from ..inputs import Input, PickOne, numbered_options, prefilled_input
 from ..lines import Line, bold, line
-from ..pickers import PickOne
 from ..text import one_line, series
-from . import choices, fields
-from .base import Path, Tap, View
+from . import choices
+from .base import ContentView, Path, Tap
 
 A = TypeVar("A", bound=ApprovalContent[Any])
 
 
-class Approval(View[A]):
+class ApprovalView(ContentView[A]):
     def body(self) -> list[Line]:
         return choices.beside_buttons(self.choices())
 
@@ -44,9 +42,6 @@ class Approval(View[A]):
                 taps.append(Tap(label, response, "primary" if choice.key == go_ahead else None))
         return taps
 
-    def preface(self) -> list[Block]:
-        return choices.legend(self.choices())
-
     def inputs(self) -> dict[Path, Input]:
         return {("decision",): PickOne("Decision", choices.options(self.choices()))}
 
@@ -64,11 +59,11 @@ class Approval(View[A]):
         return choices.with_keys(self.choices(), [response["decision"]])
 
 
-class BinaryApproval(Approval[BinaryApprovalContent]):
+class BinaryApproval(ApprovalView[BinaryApprovalContent]):
     pass
 
 
-class ModifyApproval(Approval[ModifyApprovalContent]):
+class ModifyApproval(ApprovalView[ModifyApprovalContent]):
     opener = "Edit…"
 
     def body(self) -> list[Line]:
@@ -76,7 +71,7 @@ class ModifyApproval(Approval[ModifyApprovalContent]):
 
     def reference(self) -> list[Line]:
         proposed = self.content.modifiable
-        options = fields.numbered_options((each.label, each._options) for each in proposed)
+        options = numbered_options((each.label, each._options) for each in proposed)
         return changes.proposed(proposed) + options + super().reference()
 
     def cautions(self) -> list[Line]:
@@ -93,7 +88,7 @@ class ModifyApproval(Approval[ModifyApprovalContent]):
         return len(self.locked()) < len(self.fields())
 
     def inputs(self) -> dict[Path, Input]:
-        values = {path: fields.prefilled(each) for path, each in self.fields().items()}
+        values = {path: prefilled_input(each) for path, each in self.fields().items()}
         return values | super().inputs()
 
     def presumed(self) -> dict[Path, Input]:

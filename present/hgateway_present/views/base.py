@@ -5,22 +5,20 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Generic, Literal, TypeVar, get_args
 
-from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.requests.base import Response
 from hgateway_sdk import Choice, HitlContent, ModifiableField
 from hgateway_sdk._shared import same
 
 from .. import changes
 from ..inputs import Input
-from ..lines import Line, excerpt
+from ..lines import Line
 
 C = TypeVar("C", bound=HitlContent[Any])
 
 Path = tuple[str] | tuple[str, str]
 """A place in a response, such as `("decision",)` or `("values", "amount")`."""
 
-_READ_ONLY_BYTES = 3000
-_VIEWS: dict[type, type["View[Any]"]] = {}
+_VIEWS: dict[type, type["ContentView[Any]"]] = {}
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,8 @@ class Tap:
     style: Literal["primary", "danger"] | None = None
 
 
-class View(ABC, Generic[C]):
-    """Subclassing `View[SomeContent]` makes the subclass the view of that content type."""
+class ContentView(ABC, Generic[C]):
+    """Subclassing `ContentView[SomeContent]` makes the subclass the view of that content type."""
 
     opener: ClassVar[str | None] = None
     """The label of the button that opens the form, if taps cannot give every response."""
@@ -96,9 +94,9 @@ class View(ABC, Generic[C]):
         """The part of the content that no input shows."""
         return []
 
-    def preface(self) -> list[Block]:
-        """What Slack's form shows above its inputs."""
-        return excerpt(self.read_only(), _READ_ONLY_BYTES)
+    def preface(self) -> list[Line]:
+        """Return the start of `read_only`, for a form that has no room for all of a long one."""
+        return self.read_only()
 
     @abstractmethod
     def inputs(self) -> dict[Path, Input]:
@@ -134,5 +132,5 @@ class View(ABC, Generic[C]):
         return ()
 
 
-def view_of(content: HitlContent[Any], editable: Collection[str] | None = None) -> View[Any]:
+def view_of(content: HitlContent[Any], editable: Collection[str] | None = None) -> ContentView[Any]:
     return _VIEWS[type(content)](content, editable)

@@ -1,7 +1,6 @@
 """A tool call. Its arguments are shown as code, since each character may matter."""
 
 import json
-import re
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -11,13 +10,11 @@ from hgateway_sdk._shared import CallContent, LargeValue, masks_in
 
 from .. import changes
 from ..lines import Line, bold, code, italic, line
-from ..text import as_json, one_line, series
+from ..text import as_json, one_line, series, visible
 from .approval import ModifyApproval
 from .base import Path
 
 _MOST_INLINE = 60
-# They show as nothing, and no script needs them. Tags can spell a whole message.
-_INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
 _MASKED = line(
     italic("[masked] stands for what looks like a credential. The tool gets it in full.")
 )
@@ -27,7 +24,7 @@ _MAY_HIDE_CODE = line(
 )
 
 
-class ToolCall(ModifyApproval, content=CallContent):
+class ToolCallView(ModifyApproval, content=CallContent):
     def body(self) -> list[Line]:
         arguments = self.content.modifiable
         masks = getattr(self.content, "masks", None) or masks_in(
@@ -82,11 +79,6 @@ def _exactly(arguments: Iterable[ModifiableField]) -> list[Line]:
             whole = brief if isinstance(each.value, str) else as_json(each.value)
             lines += [line(bold(each.label)), line(visible(whole), kind="code")]
     return lines
-
-
-def visible(text: str) -> str:
-    """Spell out the characters that would show as nothing."""
-    return _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
 
 
 def _speaks_for_itself(value: object) -> bool:

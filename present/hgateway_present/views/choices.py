@@ -1,17 +1,15 @@
 """Choices as buttons, as options and as a list to read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from hgateway_bot.blockkit.blocks import Block
 from hgateway_sdk import Choice
 
-from ..lines import Line, excerpt, italic, line
-from ..pickers import Option, need_numbers
-from ..text import length
+from ..inputs import Option, need_numbers
+from ..lines import Line, italic, line
+from ..text import one_line
 
 # About what a button shows on a phone.
 _MOST_ON_BUTTON = 30
-_LEGEND_BYTES = 8000
 
 # An agent's own choice can as well be "Don't" as "Do", so it gets no tick.
 CHOSEN = "🔹"
@@ -64,14 +62,6 @@ def options(choices: Sequence[Choice]) -> list[Option]:
     return [Option(each.key, each.label, _description(each)) for each in choices]
 
 
-def legend(choices: Sequence[Choice]) -> list[Block]:
-    """The choices in full, if a menu has to cut them."""
-    is_cut = need_numbers([each.label for each in choices]) or any(
-        length(_description(each)) > 75 for each in choices
-    )
-    return excerpt(listing(choices, numbered=True), _LEGEND_BYTES) if is_cut else []
-
-
 def with_keys(choices: Sequence[Choice], keys: Sequence[str]) -> list[Choice]:
     by_key = {each.key: each for each in choices}
     return [by_key[key] for key in keys]
@@ -84,3 +74,13 @@ def _description(choice: Choice) -> str:
 
 def _are_numbered(choices: Sequence[Choice]) -> bool:
     return need_numbers([each.label for each in choices], _MOST_ON_BUTTON)
+
+
+def irreversible(choices: Iterable[Choice]) -> str:
+    """Say which of these cannot be undone, and why. A person has to tick a box for them."""
+    return " · ".join(f"{one_line(c.label, 40)}: {impact(c)}" for c in choices if c.irreversible)
+
+
+def impacts(choices: Iterable[Choice]) -> str:
+    """Join the warnings of the choices that cannot be undone, without naming them."""
+    return " ".join(dict.fromkeys(impact(each) for each in choices if each.irreversible))

@@ -1,22 +1,19 @@
 """Questions about what the agent does not know."""
 
-from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.requests.base import Response
 from hgateway_sdk import ConfirmContextContent, FormContextContent, FreetextContextContent
 
 from .. import changes
-from ..inputs import Input, Text
-from ..lines import Line, bold, excerpt, italic, line
+from ..inputs import Input, Option, PickOne, Text, empty_input, numbered_options
+from ..lines import Line, bold, italic, line
 from ..markdown import beginning, markdown
-from ..pickers import Option, PickOne
 from ..text import series
-from . import fields
-from .base import Path, Tap, View
+from .base import ContentView, Path, Tap
 
 _STATEMENT_BYTES = 3000
 
 
-class Freetext(View[FreetextContextContent]):
+class Freetext(ContentView[FreetextContextContent]):
     opener = "Answer…"
 
     def reference(self) -> list[Line]:
@@ -34,7 +31,7 @@ class Freetext(View[FreetextContextContent]):
         return changes.values([(self.content.input.label, response["value"])])
 
 
-class Form(View[FormContextContent]):
+class Form(ContentView[FormContextContent]):
     opener = "Fill in…"
 
     def body(self) -> list[Line]:
@@ -48,10 +45,10 @@ class Form(View[FormContextContent]):
             )
             for each in asked
         ]
-        return lines + fields.numbered_options((each.label, each.options) for each in asked)
+        return lines + numbered_options((each.label, each.options) for each in asked)
 
     def inputs(self) -> dict[Path, Input]:
-        return {("values", each.key): fields.empty(each) for each in self.content.fields}
+        return {("values", each.key): empty_input(each) for each in self.content.fields}
 
     def verdict(self, response: Response) -> str:
         return "Filled in"
@@ -61,7 +58,7 @@ class Form(View[FormContextContent]):
         return changes.values((each.label, given.get(each.key)) for each in self.content.fields)
 
 
-class Confirm(View[ConfirmContextContent]):
+class Confirm(ContentView[ConfirmContextContent]):
     def body(self) -> list[Line]:
         statement = self.content.statement
         return beginning(statement, _STATEMENT_BYTES, "quote") if statement.strip() else []
@@ -81,8 +78,8 @@ class Confirm(View[ConfirmContextContent]):
     def read_only(self) -> list[Line]:
         return self.reference() if self.content.statement.strip() else []
 
-    def preface(self) -> list[Block]:
-        return excerpt(self.body(), _STATEMENT_BYTES)
+    def preface(self) -> list[Line]:
+        return self.body()
 
     def inputs(self) -> dict[Path, Input]:
         options = [Option(tap.response["confirmed"], tap.label) for tap in self.taps()]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from hgateway_bot.blockkit.blocks import Block
 from hgateway_routing.requests.base import Response
 from hgateway_sdk import (
     Choice,
@@ -13,26 +12,22 @@ from hgateway_sdk import (
     SingleDecisionContent,
 )
 
-from ..inputs import Input
-from ..lines import Line, in_full, italic, line
-from ..pickers import MOST_LISTED, PickOne, PickSeveral, RankByMenus, RankByNumbers
+from ..inputs import MOST_LISTED, Input, PickOne, PickSeveral, Rank
+from ..lines import Line, italic, line
 from . import choices
-from .base import Path, Tap, View
+from .base import ContentView, Path, Tap
 
 D = TypeVar("D", bound=DecisionContent[Any])
 
 _MOST_BUTTONS = 5
 
 
-class Decision(View[D]):
+class DecisionView(ContentView[D]):
     def body(self) -> list[Line]:
         return self._first_few(numbered=False)
 
     def reference(self) -> list[Line]:
         return choices.listing(self.choices(), numbered=True)
-
-    def preface(self) -> list[Block]:
-        return choices.legend(self.choices())
 
     def choices(self) -> Sequence[Choice]:
         return self.content.options
@@ -48,7 +43,7 @@ class Decision(View[D]):
         return [*choices.listing(options[:_MOST_BUTTONS], numbered=numbered), more]
 
 
-class SingleDecision(Decision[SingleDecisionContent]):
+class SingleDecision(DecisionView[SingleDecisionContent]):
     def body(self) -> list[Line]:
         return choices.beside_buttons(self.choices()) if self.taps() else super().body()
 
@@ -69,7 +64,7 @@ class SingleDecision(Decision[SingleDecisionContent]):
         return choices.with_keys(self.choices(), [response["selected"]])
 
 
-class MultiDecision(Decision[MultiDecisionContent]):
+class MultiDecision(DecisionView[MultiDecisionContent]):
     opener = "Choose…"
 
     def inputs(self) -> dict[Path, Input]:
@@ -92,7 +87,7 @@ class MultiDecision(Decision[MultiDecisionContent]):
         return choices.with_keys(self.choices(), response["selected"])
 
 
-class RankDecision(Decision[RankDecisionContent]):
+class RankDecision(DecisionView[RankDecisionContent]):
     opener = "Reorder…"
 
     def body(self) -> list[Line]:
@@ -101,12 +96,8 @@ class RankDecision(Decision[RankDecisionContent]):
     def taps(self) -> list[Tap]:
         return [Tap("Keep this order", {"ranking": [each.key for each in self.choices()]})]
 
-    def preface(self) -> list[Block]:
-        return in_full(self.reference())
-
     def inputs(self) -> dict[Path, Input]:
-        rank = RankByMenus if len(self.choices()) <= MOST_LISTED else RankByNumbers
-        return {("ranking",): rank(choices.options(self.choices()))}
+        return {("ranking",): Rank(choices.options(self.choices()))}
 
     def verdict(self, response: Response) -> str:
         return f"{self.chosen(response)[0].label} first"

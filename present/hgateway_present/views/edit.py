@@ -5,13 +5,13 @@ from hgateway_routing.rules.facts import DRAFT
 from hgateway_sdk import ContentEditContent, ModifiableField, ToolArgsEditContent
 
 from .. import changes
-from ..inputs import Input, Text
+from ..diff import difference
+from ..inputs import Input, Text, numbered_options, prefilled_input
 from ..lines import Line, bold, code, line
-from . import fields
-from .base import Path, Tap, View
+from .base import ContentView, Path, Tap
 
 
-class ContentEdit(View[ContentEditContent]):
+class ContentEdit(ContentView[ContentEditContent]):
     opener = "Edit…"
 
     def body(self) -> list[Line]:
@@ -31,10 +31,10 @@ class ContentEdit(View[ContentEditContent]):
         return "Accepted" if response["content"] == self.content.draft else "Edited"
 
     def answer(self, response: Response) -> list[Line]:
-        return list(changes.difference(self.content.draft, response["content"])) or self.body()
+        return list(difference(self.content.draft, response["content"])) or self.body()
 
 
-class ToolArgsEdit(View[ToolArgsEditContent]):
+class ToolArgsEdit(ContentView[ToolArgsEditContent]):
     opener = "Edit…"
     is_refusable = True
 
@@ -43,7 +43,7 @@ class ToolArgsEdit(View[ToolArgsEditContent]):
 
     def reference(self) -> list[Line]:
         dropdowns = ((each.label, each._options) for each in self.content.args if each.editable)
-        return self.body() + fields.numbered_options(dropdowns)
+        return self.body() + numbered_options(dropdowns)
 
     def taps(self) -> list[Tap]:
         args = self.content.args
@@ -69,7 +69,7 @@ class ToolArgsEdit(View[ToolArgsEditContent]):
 
     def inputs(self) -> dict[Path, Input]:
         editable = self.fields().items()
-        return {path: fields.prefilled(each, must_pick=True) for path, each in editable}
+        return {path: prefilled_input(each, must_pick=True) for path, each in editable}
 
     def blank(self) -> Response:
         return {"args": {}}

@@ -9,7 +9,7 @@ from ..api.bodies import REQUEST_ID
 from . import markup
 from . import pages as pages
 from .address import ROOT
-from .routes import TABLE, Route, route
+from .routes import TABLE, PageRoute, route
 from .visit import Problem, Site, Visit
 
 _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
@@ -39,5 +39,5 @@ def served(site: Site) -> Iterator[web.RouteDef]:
     for each in TABLE:
         path = ROOT + each.path.replace("{id}", f"{{id:{REQUEST_ID}}}")
         yield web.route(each.method, path, partial(each.serve, site))
-    otherwise = Route("GET", "/{rest:.*}", "nothing", _unknown, is_live=False)
+    otherwise = PageRoute("GET", "/{rest:.*}", "nothing", _unknown, is_live=False)
     yield web.get(ROOT + otherwise.path, partial(otherwise.serve, site))

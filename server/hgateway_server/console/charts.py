@@ -7,7 +7,7 @@ from datetime import datetime
 
 from hgateway_routing.audit.tallies import Figures
 
-from .markup import duration, percent
+from .markup import percent, roughly
 
 Reading = Callable[[Figures], float | None]
 
@@ -69,7 +69,7 @@ def charts(total: Figures, periods: Mapping[datetime, Figures], label: str) -> l
 
     return [
         chart("Requests", lambda each: each.asked or None, _count, _round_count, has_bars=True),
-        chart("Median time to answer", lambda each: each.median_seconds, duration, _round_time),
+        chart("Median time to answer", lambda each: each.median_seconds, roughly, _round_time),
         chart("Approved by people", lambda each: each.approval_rate, percent, lambda _: 1),
         chart("Decided by rule", lambda each: each.rule_share, percent, lambda _: 1),
     ]

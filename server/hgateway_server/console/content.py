@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from hgateway_bot.screens import cards, controls
-from hgateway_present import changes, revision
-from hgateway_present.diff import Passage, compare
-from hgateway_present.inputs import Text
+from hgateway_present import changes, revision, status
+from hgateway_present.answering import response_id
+from hgateway_present.diff import Hunk, compare
+from hgateway_present.inputs import MOST_LISTED, Text
 from hgateway_present.lines import Line
 from hgateway_present.markdown import headline, is_shown_as_written, markdown
-from hgateway_present.pickers import MOST_LISTED
 from hgateway_present.text import as_json, in_words, unix_lines
 from hgateway_present.views import Path, Tap, view_of
 from hgateway_routing.requests.base import Response
@@ -24,12 +23,12 @@ _MOST_INLINE = 120
 
 
 @dataclass(frozen=True)
-class Change:
+class EditedValue:
     """One value before and after: on a line if it is short, or else as a diff."""
 
     label: str
     lines: list[Line]
-    diff: list[Passage]
+    diff: list[Hunk]
 
 
 class Content:
@@ -58,7 +57,7 @@ class Content:
         """Whether it has values or a draft that an answer can change."""
         return any(self._proposals())
 
-    def edits(self, response: Response) -> list[Change]:
+    def edits(self, response: Response) -> list[EditedValue]:
         return [_change(*each) for each in self.edited(response)]
 
     def edited(self, response: Response) -> list[tuple[str, Any, Any]]:
@@ -83,7 +82,7 @@ class Content:
                 yield asked.label, path, asked.value
 
 
-class Question(Content):
+class RequestContent(Content):
     """A request's content, with what its terms and its past add."""
 
     def __init__(self, request: Request) -> None:
@@ -93,7 +92,7 @@ class Question(Content):
     def revision(self) -> list[Line]:
         return revision.lines(self.request)
 
-    def revised_texts(self) -> list[Change]:
+    def revised_texts(self) -> list[EditedValue]:
         """The card has room only for the passages that changed."""
         earlier = self.request.earlier_content
         before, after = _long_texts(earlier) if earlier else {}, _long_texts(self.request.content)
@@ -105,7 +104,7 @@ class Question(Content):
         return [each for each in changed if each.diff]
 
     def cautions(self) -> list[Line]:
-        return [*cards.warnings(self.request), *self.view.cautions()]
+        return [*status.warnings(self.request), *self.view.cautions()]
 
     def taps(self) -> list[Tap]:
         is_refusal = self.request.content._is_refusal
@@ -122,7 +121,7 @@ class Question(Content):
         return Tap(revision.WAIVER, earlier) if earlier else None
 
     def id_of(self, response: Response | None) -> str:
-        return controls.response_id(self.request, response)
+        return response_id(self.request, response)
 
     def has_proposal(self) -> bool:
         return any(self.view.tap_for(each.response) is None for each in self.request.votes)
@@ -156,10 +155,10 @@ def _at(response: Response, path: Path, otherwise: Any) -> Any:
     return parent.get(path[-1], otherwise)
 
 
-def _change(label: str, old: object, new: object) -> Change:
+def _change(label: str, old: object, new: object) -> EditedValue:
     before, after = unix_lines(in_words(old)), unix_lines(in_words(new))
     if before == after:
         before, after = as_json(old), as_json(new)
     if max(len(before), len(after)) <= _MOST_INLINE and "\n" not in before + after:
-        return Change(label, changes.change(label, old, new), [])
-    return Change(label, [], compare(before, after))
+        return EditedValue(label, changes.change(label, old, new), [])
+    return EditedValue(label, [], compare(before, after))

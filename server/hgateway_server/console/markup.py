@@ -1,8 +1,6 @@
 """The templates, and how they show what the bot's views and sentences say."""
 
 import hashlib
-import html
-import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -12,11 +10,11 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
+from hgateway_present import grants, graph_state, history, status
 from hgateway_present.lines import Line
 from hgateway_present.markdown import headline
-from hgateway_present.sentences import Sentence
-from hgateway_present.text import as_json, in_words, one_line, undisguised
-from hgateway_present.text import mention as slack_mention
+from hgateway_present.sentences import Bold, Label, Mention, Part, Sentence, Time, addressee
+from hgateway_present.text import as_json, duration, in_words, one_line, undisguised
 from hgateway_routing.requests.names import readable
 
 from .content import edited_fields, first_fields, preview
@@ -25,32 +23,20 @@ from .names import mention
 STATIC = {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
 STATIC_VERSION = hashlib.sha256(b"".join(map(STATIC.__getitem__, sorted(STATIC)))).hexdigest()[:12]
 
-_MRKDWN = re.compile(
-    r"<!date\^(?P<at>\d{1,11})\^[^>]*>"
-    r"|<(?P<mention>[@#]\w+)>"
-    r"|(?<![\w*])\*(?P<bold>[^*\n]+)\*(?![\w*])"
-)
-_UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
-
-def words(said: Sentence | str | None) -> Markup:
-    """One of the bot's own sentences. Only its times, mentions and bold are not plain text."""
-    if isinstance(said, Sentence):
-        label = Markup("<strong>{}</strong>").format(undisguised(said.label)) if said.label else ""
-        return words(said.before) + label + words(said.after)
-    said, parts, done = said or "", list[Markup](), 0
-    for found in _MRKDWN.finditer(said):
-        parts += [escape(html.unescape(said[done : found.start()])), _marked(found)]
-        done = found.end()
-    return Markup().join([*parts, escape(html.unescape(said[done:]))])
-
-
-def _marked(found: re.Match[str]) -> Markup:
-    if found["at"]:
-        return moment(int(found["at"]))
-    if found["mention"]:
-        return mention(found["mention"])
-    return Markup("<strong>{}</strong>").format(words(found["bold"]))
+def words(said: Sentence | Part) -> Markup:
+    """Render a sentence as HTML."""
+    match said:
+        case tuple():
+            return Markup().join(map(words, said))
+        case Bold(text) | Label(text):
+            return Markup("<strong>{}</strong>").format(words(text))
+        case Mention(address):
+            return mention(address)
+        case Time(seconds):
+            return moment(int(seconds))
+        case str():
+            return escape(undisguised(said))
 
 
 def moment(at: float | datetime, style: str = "exact") -> Markup:
@@ -60,12 +46,8 @@ def moment(at: float | datetime, style: str = "exact") -> Markup:
     return Markup('<time datetime="{}" data-style="{}">{}</time>').format(stamp, style, shown)
 
 
-def duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "\N{EN DASH}"
-    unit, size = next((each for each in _UNITS if seconds >= each[1]), _UNITS[-1])
-    amount = seconds / size
-    return f"{round(amount, 1 if amount < 10 else None):g} {unit}"
+def roughly(seconds: float | None) -> str:
+    return "\N{EN DASH}" if seconds is None else duration(seconds, rounded=True)
 
 
 def percent(share: float | None) -> str:
@@ -97,11 +79,17 @@ TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals["static_version"] = STATIC_VERSION
+TEMPLATES.globals |= {
+    "static_version": STATIC_VERSION,
+    "status": status,
+    "history": history,
+    "grants": grants,
+    "graph_state": graph_state,
+}
 TEMPLATES.filters |= {
     "words": words,
     "moment": moment,
-    "duration": duration,
+    "duration": roughly,
     "percent": percent,
     "runs": runs,
     "headline": headline,
@@ -112,7 +100,7 @@ TEMPLATES.filters |= {
     "one_line": one_line,
     "json": as_json,
     "readable": readable,
-    "person": lambda name: words(slack_mention(f"@{name}")),
+    "person": lambda name: words(addressee(f"@{name}")),
     "amount": "{:,.10g}".format,
     "count": "{:,}".format,
 }

@@ -47,7 +47,7 @@ class _SignedOut(Exception):
 
 
 @dataclass(frozen=True)
-class Route:
+class PageRoute:
     method: str
     path: str
     needs: Needs
@@ -114,7 +114,7 @@ class Route:
         return Problem(failure.status, title, str(failure))
 
 
-TABLE: list[Route] = []
+TABLE: list[PageRoute] = []
 
 
 def route(where: str, needs: Needs, *, is_live: bool = False) -> Callable[[H], H]:
@@ -122,7 +122,7 @@ def route(where: str, needs: Needs, *, is_live: bool = False) -> Callable[[H], H
 
     def add(handler: H) -> H:
         method, path = where.split()
-        TABLE.append(Route(method, path.rstrip("/"), needs, handler, is_live))
+        TABLE.append(PageRoute(method, path.rstrip("/"), needs, handler, is_live))
         return handler
 
     return add

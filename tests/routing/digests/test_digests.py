@@ -8,7 +8,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_bot.listeners import reviewing
-from hgateway_bot.posting import digests as gathering
+from hgateway_bot.posting import digests
 from hgateway_routing.requests import events
 from tests.support.digests import (
     CHOICES,
@@ -75,7 +75,7 @@ async def test_an_urgent_one_and_other_terms_stay_out(gateway, slack):
 
 async def test_after_a_lull_a_request_gets_its_own_card(gateway, slack, monkeypatch):
     await burst(gateway)
-    monkeypatch.setattr(gathering, "LULL_SECONDS", 0)
+    monkeypatch.setattr(digests, "LULL_SECONDS", 0)
 
     await gateway.ask(restart(13))
 

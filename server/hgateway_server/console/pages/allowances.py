@@ -2,17 +2,18 @@
 
 from aiohttp import web
 
-from hgateway_bot.screens import grants
-from hgateway_present import status as story
+from hgateway_present import grants
+from hgateway_present.answering import CONSENT, Mistakes, check_consent
 from hgateway_present.inputs import Unreadable
+from hgateway_present.views.choices import irreversible
 from hgateway_routing.allowances.grants import Effect
 from hgateway_routing.errors import Denied
 from hgateway_routing.requests.names import grant_id
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Scope
 
-from ..content import Question
-from ..forms import WHOLE_FORM, Mistakes, check_consent, control, read_value, warning
+from ..content import RequestContent
+from ..forms import WHOLE_FORM, control, read_value
 from ..routes import route
 from ..visit import Problem, Visit
 from .operating import reason_in
@@ -35,15 +36,16 @@ async def _give(visit: Visit) -> web.Response:
         visit.form.clear()
         return await _form(visit, request, grants.narrowest(request), effect, OUT_OF_DATE)
     try:
-        inputs = grants.inputs(request, Scope()).items()
-        given = {name: read_value(each, visit.form.getall(name, [])) for name, each in inputs}
+        scope = grants.read(
+            request, lambda name, each: read_value(each, visit.form.getall(name, []))
+        )
     except Unreadable as problem:
         raise Problem(422, "Nothing was changed", str(problem)) from None
-    request, effect = await _preview(visit, scope := grants.scope_of(request, given))
+    request, effect = await _preview(visit, scope)
     if visit.typed("stated") != _stated(scope, effect):
         return await _form(visit, request, scope, effect, _LOOK_AGAIN)
     try:
-        check_consent(request, {"decision": "approve"}, visit.form)
+        check_consent(request, {"decision": "approve"}, is_ticked=CONSENT in visit.form)
         request = await visit.core.grants.give(request, visit.viewer.actor, scope)
     except (Denied, Mistakes) as refusal:
         why = " ".join(refusal.by_name.values()) if isinstance(refusal, Mistakes) else str(refusal)
@@ -92,20 +94,19 @@ async def _preview(visit: Visit, scope: Scope | None) -> tuple[Request, Effect]:
 async def _form(
     visit: Visit, request: Request, scope: Scope, effect: Effect, why: str = ""
 ) -> web.Response:
-    content, posted = Question(request), visit.form or None
+    content = RequestContent(request)
     return await visit.page(
         "grant.html",
         422 if why else 200,
         request=request,
         content=content,
-        boxes=[control(*each, posted) for each in grants.inputs(request, scope).items()],
+        boxes=[control(*each, visit.form) for each in grants.inputs(request, scope).items()],
         allows=grants.allows(request, scope),
         limits=grants.limits(request, scope, effect),
         stated=_stated(scope, effect),
-        warning=warning(content.view.chosen({"decision": "approve"})),
+        warning=irreversible(content.view.chosen({"decision": "approve"})),
         mistakes={WHOLE_FORM: why} if why else {},
         typed=visit.form,
-        story=story,
     )
 
 

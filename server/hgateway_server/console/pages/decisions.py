@@ -10,7 +10,7 @@ from typing import Any
 import structlog
 from aiohttp import web
 
-from hgateway_present import changes, graph_state
+from hgateway_present import changes
 from hgateway_routing.audit.decisions import Decision
 from hgateway_routing.audit.search import DecisionPage, Search
 from hgateway_routing.errors import UnknownRequest, Unroutable
@@ -86,7 +86,6 @@ async def _decision(visit: Visit) -> web.Response:
         content=_content(decision),
         is_kept=decision.has_whole_state,
         values=changes.values,
-        graph_state=graph_state,
     )
 
 

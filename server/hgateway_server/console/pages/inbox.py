@@ -4,7 +4,6 @@ from typing import Any
 
 from aiohttp import web
 
-from hgateway_present import status as story
 from hgateway_routing.errors import Denied
 from hgateway_routing.people.inbox import Only
 
@@ -40,5 +39,4 @@ async def _listing(visit: Visit) -> dict[str, Any]:
         "page": page,
         "skipped": skip,
         "has_next": found.has_more and page < _MOST_PAGES,
-        "story": story,
     }

@@ -5,7 +5,6 @@ from typing import cast
 
 from aiohttp import web
 
-from hgateway_present import status as story
 from hgateway_routing.requests.indexes import Stage
 
 from ..routes import route
@@ -29,7 +28,7 @@ async def _list(visit: Visit) -> web.Response:
     page = await visit.core.operators.page(stage, visit.filter, _PAGE, cursor and cursor[0])
     agents = sorted(visit.core.policy().agents)
     shown = {"stage": stage, "stages": _STAGES, "only": visit.filter, "agents": agents}
-    return await visit.page("requests.html", 200, page=page, story=story, **shown)
+    return await visit.page("requests.html", 200, page=page, **shown)
 
 
 @route("POST /requests/{id}/withdraw", needs="withdraw")

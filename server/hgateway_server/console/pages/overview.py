@@ -7,7 +7,6 @@ from typing import Any
 
 from aiohttp import web
 
-from hgateway_present import status as story
 from hgateway_routing.audit.activity import RefusedRegistration
 from hgateway_routing.audit.statistics import Unit
 from hgateway_routing.core import Core
@@ -18,7 +17,7 @@ from hgateway_routing.requests.operating import Filter, Page
 from hgateway_routing.rules.agents import Agent
 
 from ..charts import charts
-from ..markup import duration
+from ..markup import roughly
 from ..routes import route
 from ..visit import Visit
 
@@ -74,9 +73,7 @@ async def _overview(visit: Visit) -> web.Response:
         "paused": await core.allowances.paused(),
         "checks": await _checks(visit),
     }
-    return await visit.page(
-        "overview.html", span=span, spans=_SPANS, only=only, story=story, **shown
-    )
+    return await visit.page("overview.html", span=span, spans=_SPANS, only=only, **shown)
 
 
 async def _stuck(core: Core, stage: Stage, only: Filter, now: float) -> Page:
@@ -109,5 +106,5 @@ async def _checks(visit: Visit) -> list[Check]:
     return [
         slack,
         redis,
-        Check("Jobs", is_prompt, "On time" if is_prompt else f"{duration(lag)} behind"),
+        Check("Jobs", is_prompt, "On time" if is_prompt else f"{roughly(lag)} behind"),
     ]

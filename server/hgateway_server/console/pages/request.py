@@ -8,13 +8,10 @@ from typing import Any
 
 from aiohttp import web
 
-from hgateway_bot.listeners import replies
-from hgateway_bot.listeners.answering import is_repeat
-from hgateway_bot.screens import controls, grants, large_values
-from hgateway_bot.screens.conversation import SILENCES
-from hgateway_present import graph_state, history
-from hgateway_present import status as story
-from hgateway_present.views.call import visible
+from hgateway_present import status
+from hgateway_present.answering import CONSENT, Mistakes, check_consent, commit, meaning, refuses
+from hgateway_present.text import as_text, visible
+from hgateway_present.views.choices import irreversible
 from hgateway_routing.conversations.lifecycle import MOST_CHARACTERS, Turn
 from hgateway_routing.errors import Denied, EditRefused, ReasonNeeded
 from hgateway_routing.requests.answering import Details
@@ -24,8 +21,9 @@ from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.transition import Closed
 from hgateway_routing.store.commit import Loaded
 
-from ..content import Question
-from ..forms import WHOLE_FORM, AnswerForm, Mistakes, check_consent, warning
+from ..content import RequestContent
+from ..forms import WHOLE_FORM, HtmlForm
+from ..markup import words
 from ..routes import route
 from ..visit import Problem, Visit
 
@@ -34,7 +32,7 @@ OUT_OF_DATE = "What you were looking at has changed since. This is how it is now
 
 
 @dataclass(frozen=True)
-class Attempt:
+class FormState:
     """What became of a form that is shown again."""
 
     status: int = 200
@@ -45,7 +43,7 @@ class Attempt:
 
 @route("GET /requests/{id}", needs="sign-in")
 async def _show(visit: Visit) -> web.Response:
-    return await _page(visit, Attempt(), is_editing=bool(visit.asked("edit")))
+    return await _page(visit, FormState(), is_editing=bool(visit.asked("edit")))
 
 
 @route("GET /requests/{id}/news", needs="sign-in", is_live=True)
@@ -63,7 +61,7 @@ async def _large_value(visit: Visit) -> web.Response:
     values = (await _details(visit)).large_values
     if (name := visit.http.query.get("name", "")) not in values:
         raise Problem(404, "Not found", "This request has no large value of that name.")
-    return web.Response(text=visible(large_values.as_text(values[name])))
+    return web.Response(text=visible(as_text(values[name])))
 
 
 @route("POST /requests/{id}/ask", needs="sign-in")
@@ -81,72 +79,65 @@ async def _ask(visit: Visit) -> web.Response:
             {"question": str(denial)},
         )
     is_same = visit.typed("digest") == request.digest
-    attempt = Attempt(422 if mistakes else 200, mistakes, keeps_typing=is_same)
-    return await _page(visit, attempt, "editing" in visit.form)
+    state = FormState(422 if mistakes else 200, mistakes, keeps_typing=is_same)
+    return await _page(visit, state, "editing" in visit.form)
 
 
 @route("POST /requests/{id}/answer", needs="sign-in")
 async def _answer(visit: Visit) -> web.Response:
     loaded, is_editing = await visit.approvers.peek(visit.id), "editing" in visit.form
-    form = AnswerForm(loaded.request, visit.form)
+    form = HtmlForm(loaded.request, visit.form)
     try:
         if visit.typed("digest") != loaded.request.digest:
-            return await _page(visit, Attempt(409, {WHOLE_FORM: OUT_OF_DATE}), is_editing)
+            return await _page(visit, FormState(409, {WHOLE_FORM: OUT_OF_DATE}), is_editing)
         if "preview" in visit.form:
-            return await _page(visit, Attempt(preview=form.read(), keeps_typing=True), is_editing)
-        request = await _commit(visit, loaded, form, is_editing)
+            return await _page(visit, FormState(preview=form.read(), keeps_typing=True), is_editing)
+        request = await _submit(visit, loaded, form, is_editing)
     except Mistakes as mistakes:
-        attempt = Attempt(422, mistakes.by_name, keeps_typing=True)
+        state = FormState(422, mistakes.by_name, keeps_typing=True)
     except EditRefused as refused:
-        attempt = Attempt(422, form.beside_controls(refused.problems), keeps_typing=True)
+        state = FormState(422, form.mistakes(refused).by_name, keeps_typing=True)
     except Closed:
-        attempt = Attempt(409, {WHOLE_FORM: "It was already closed. This did not change it."})
+        state = FormState(409, {WHOLE_FORM: "It was already closed. This did not change it."})
     except Denied as denial:
-        attempt = Attempt(403, {WHOLE_FORM: str(denial)}, keeps_typing=True)
+        state = FormState(403, {WHOLE_FORM: str(denial)}, keeps_typing=True)
     else:
         return recorded(visit, request)
-    return await _page(visit, attempt, is_editing)
+    return await _page(visit, state, is_editing)
 
 
 def recorded(visit: Visit, request: Request) -> web.Response:
     """An outcome shows on the page. A vote is told what it still needs."""
-    vote = None if request.outcome else replies.recorded(request, visit.viewer.id).text
-    return visit.redirect(f"/requests/{request.id}", vote or "Your answer is recorded.")
+    vote = None if request.outcome else words(status.recorded(request, visit.viewer.id))
+    return visit.redirect(
+        f"/requests/{request.id}", vote.striptags() if vote else "Your answer is recorded."
+    )
 
 
-async def _commit(visit: Visit, loaded: Loaded, form: AnswerForm, is_editing: bool) -> Request:
+async def _submit(visit: Visit, loaded: Loaded, form: HtmlForm, is_editing: bool) -> Request:
     """A button carries the id of a whole response to this content. Otherwise the form has it."""
     request, approvers, actor = loaded.request, visit.approvers, visit.viewer.actor
     button, reason = visit.typed("tap") or visit.typed("waive"), reason_given(visit)
-    response = form.read() if is_editing and not button else controls.meaning(request, button)
-    if response is None and not controls.refuses(request, button):
+    response = form.read() if is_editing and not button else meaning(request, button)
+    if response is None and not refuses(request, button):
         raise Mistakes({WHOLE_FORM: OUT_OF_DATE})
-    check_consent(request, response, visit.form)
-    waives = "waive" in visit.form
-    try:
-        if response is None:
-            return await approvers.refuse(loaded, actor, reason)
-        return await approvers.answer(loaded, actor, response, reason, waives_prompt=waives)
-    except Closed as closed:
-        # A browser shows the reply to the second half of a double click.
-        if is_repeat(closed.request, actor, response, reason, waives):
-            return closed.request
-        raise
+    check_consent(request, response, is_ticked=CONSENT in visit.form)
+    return await commit(approvers, loaded, actor, response, reason, waives="waive" in visit.form)
 
 
 @route("GET /requests/{id}/override", needs="override")
 async def _offer_override(visit: Visit) -> web.Response:
-    return await _override_page(visit, Attempt())
+    return await _override_page(visit, FormState())
 
 
 @route("POST /requests/{id}/override", needs="override")
 async def _override(visit: Visit) -> web.Response:
     request = (await visit.approvers.peek(visit.id)).request
     if visit.typed("digest") != request.digest:
-        return await _override_page(visit, Attempt(409, {WHOLE_FORM: OUT_OF_DATE}))
+        return await _override_page(visit, FormState(409, {WHOLE_FORM: OUT_OF_DATE}))
     try:
-        response = AnswerForm(request, visit.form, overriding=True).read()
-        check_consent(request, response, visit.form)
+        response = HtmlForm(request, visit.form, overriding=True).read()
+        check_consent(request, response, is_ticked=CONSENT in visit.form)
         if "confirmed" not in visit.form:
             raise Mistakes({"confirmed": "Tick this to override the approvers."})
         await visit.core.operators.override(visit.id, visit.operator, response, reason_given(visit))
@@ -156,22 +147,22 @@ async def _override(visit: Visit) -> web.Response:
         wrong = {"reason": "Say why. It goes in the audit."}
     else:
         return visit.redirect(f"/requests/{visit.id}", "You have overridden the approvers.")
-    return await _override_page(visit, Attempt(422, wrong, keeps_typing=True))
+    return await _override_page(visit, FormState(422, wrong, keeps_typing=True))
 
 
-async def _override_page(visit: Visit, attempt: Attempt) -> web.Response:
+async def _override_page(visit: Visit, state: FormState) -> web.Response:
     details = await _details(visit)
     if details.request.outcome:
         raise Closed(details.request)
     return await visit.page(
-        "override.html", attempt.status, **_shown(visit, details, attempt, overriding=True)
+        "override.html", state.status, **_shown(visit, details, state, overriding=True)
     )
 
 
-async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Response:
+async def _page(visit: Visit, state: FormState, is_editing: bool) -> web.Response:
     details = await _details(visit)
     request = details.request
-    view = Question(request).view
+    view = RequestContent(request).view
     is_settled = request.outcome and not request.grant
     why_not = None if is_settled else await visit.approvers.why_not(request, visit.viewer.id)
     may_ask = request.takes_questions and not request.outcome
@@ -181,7 +172,7 @@ async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Respons
     is_in_form = (is_editing and can_edit) or not (view.taps() or request.terms.only_refusable)
     return await visit.page(
         "request.html",
-        attempt.status,
+        state.status,
         why_not=why_not,
         can_edit=can_edit,
         is_editing=is_in_form and not (why_not or request.outcome),
@@ -189,7 +180,7 @@ async def _page(visit: Visit, attempt: Attempt, is_editing: bool) -> web.Respons
         form_key=secrets.token_urlsafe(),
         most_question=MOST_CHARACTERS,
         **_conversation(request, details.conversation),
-        **_shown(visit, details, attempt),
+        **_shown(visit, details, state),
     )
 
 
@@ -203,25 +194,21 @@ async def _details(visit: Visit) -> Details:
 
 
 def _shown(
-    visit: Visit, details: Details, attempt: Attempt, *, overriding: bool = False
+    visit: Visit, details: Details, state: FormState, *, overriding: bool = False
 ) -> dict[str, Any]:
     # What was typed about other content is not carried over to this.
-    content, typed = Question(details.request), visit.form if attempt.keeps_typing else None
+    content, typed = RequestContent(details.request), visit.form if state.keeps_typing else None
     return {
         "request": details.request,
         "details": details,
         "stage": stage(details.request),
         "content": content,
-        "answer_form": AnswerForm(details.request, typed, overriding=overriding),
+        "answer_form": HtmlForm(details.request, typed, overriding=overriding),
         "typed": typed or {},
-        "mistakes": attempt.mistakes or {},
-        "preview": attempt.preview,
-        "warning": warning(content.view.choices()),
+        "mistakes": state.mistakes or {},
+        "preview": state.preview,
+        "warning": irreversible(content.view.choices()),
         "most_reason": MOST_REASON,
-        "story": story,
-        "history": history,
-        "grants": grants,
-        "graph_state": graph_state,
     }
 
 
@@ -233,4 +220,4 @@ def reason_given(visit: Visit) -> str | None:
 
 def _conversation(request: Request, turns: Sequence[Turn]) -> dict[str, Any]:
     version = hashlib.sha256(repr((request.digest, request.appearance)).encode()).hexdigest()[:16]
-    return {"turns": turns, "version": version, "silences": SILENCES}
+    return {"turns": turns, "version": version}

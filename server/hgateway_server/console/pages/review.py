@@ -9,16 +9,17 @@ from urllib.parse import urlencode
 from aiohttp import web
 from pydantic_core import from_json, to_json
 
-from hgateway_present import status as story
-from hgateway_present.views import Tap
+from hgateway_present.answering import CONSENT, Mistakes, check_consent
+from hgateway_present.views import Tap, view_of
+from hgateway_present.views.choices import irreversible
 from hgateway_routing.allowances.limits import APPROVE
 from hgateway_routing.digests.bulk import MOST, BulkResult, Ticked
 from hgateway_routing.digests.grouping import as_shown
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 
-from ..content import Question
-from ..forms import WHOLE_FORM, Mistakes, check_consent, warning
+from ..content import RequestContent
+from ..forms import WHOLE_FORM
 from ..routes import route
 from ..visit import Problem, Visit
 from .request import MOST_REASON, reason_given
@@ -60,10 +61,11 @@ async def _answer(visit: Visit) -> web.Response:
         response, reason = _response(visit), reason_given(visit)
         for each in chosen:
             given = response or dict(each.content._refusal or {})
-            check_consent(each, given if Question(each).view.tap_for(given) else None, visit.form)
+            offered = given if view_of(each.content).tap_for(given) else None
+            check_consent(each, offered, is_ticked=CONSENT in visit.form)
     except Mistakes as mistakes:
         return await _page(visit, requests, mistakes.by_name)
-    whole = {each.id for each in chosen if _is_answerable(Question(each), response)}
+    whole = {each.id for each in chosen if _is_answerable(RequestContent(each), response)}
     ticked = [Ticked(each, as_it_was, each in whole) for each, as_it_was in shown.items()]
     result = await visit.core.bulk.answer(ticked, visit.viewer.id, response, reason)
     if not result.missed:
@@ -89,8 +91,8 @@ async def _seen(visit: Visit, ids: Sequence[str]) -> list[Request]:
 async def _page(
     visit: Visit, requests: list[Request], mistakes: dict[str, str], *, is_all_ticked: bool = False
 ) -> web.Response:
-    questions = [Question(each) for each in requests if not each.outcome]
-    warnings = dict.fromkeys(warning(each.view.choices()) for each in questions)
+    questions = [RequestContent(each) for each in requests if not each.outcome]
+    warnings = dict.fromkeys(irreversible(each.view.choices()) for each in questions)
     shown: dict[str, Any] = {
         "questions": questions,
         "answers": _shared(questions),
@@ -102,10 +104,10 @@ async def _page(
         "is_all_ticked": is_all_ticked,
     }
     status = 422 if mistakes else 200
-    return await visit.page("review.html", status, mistakes=mistakes, story=story, **shown)
+    return await visit.page("review.html", status, mistakes=mistakes, **shown)
 
 
-def _shared(questions: list[Question]) -> list[Tap]:
+def _shared(questions: list[RequestContent]) -> list[Tap]:
     """The answers, other than a refusal, that all have the same button for.
 
     Only `approve` may go by several names. Any other key can mean something else to each agent.
@@ -120,7 +122,7 @@ def _shared(questions: list[Question]) -> list[Tap]:
     return shared
 
 
-def _is_answerable(question: Question, response: Response | None) -> bool:
+def _is_answerable(question: RequestContent, response: Response | None) -> bool:
     """Somebody's edit is not shown here, and an answer that is on no button was not offered."""
     return not question.has_proposal() and bool(response and question.view.tap_for(response))
 

@@ -6,8 +6,7 @@ from typing import Any
 from aiohttp import web
 from pydantic_core import from_json
 
-from hgateway_bot.screens import grants
-from hgateway_present import status as story
+from hgateway_present.answering import Mistakes
 from hgateway_routing.calls.posted import PostedCall
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.requests.records import Request
@@ -15,7 +14,7 @@ from hgateway_routing.rules.rules import Match, matches
 from hgateway_sdk._shared import CallBody
 
 from ...api.common import ApiError, parse
-from ..forms import WHOLE_FORM, Mistakes
+from ..forms import WHOLE_FORM
 from ..routes import route
 from ..visit import Visit
 
@@ -54,11 +53,9 @@ async def _page(visit: Visit, trial: Trial | None, mistakes: dict[str, str]) -> 
         hits=hits,
         origins=await visit.core.grants.live(),
         budgets=await visit.core.allowances.budgets(),
-        grants=grants,
         days=_DAYS,
         trial=trial,
         mistakes=mistakes,
-        story=story,
     )
 
 

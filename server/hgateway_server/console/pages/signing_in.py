@@ -1,10 +1,12 @@
 """Signing in by a link from Slack, and signing out."""
 
 import re
+from contextlib import suppress
 
 import structlog
 from aiohttp import web
 
+from hgateway_routing.errors import LookupFailed
 from hgateway_routing.people.directory import Person
 from hgateway_routing.people.sign_ins import SIGN_IN_SECONDS
 from hgateway_routing.requests.names import plain_name
@@ -63,7 +65,9 @@ async def _end_anothers(visit: Visit) -> web.Response:
         return await _account(visit, "Slack knows nobody by that email or ID.")
     await visit.core.sign_ins.end_all(user_id)
     log.warning("console_sign_ins_ended", of=user_id, user=visit.viewer.id)
-    return visit.redirect("/account", f"<@{user_id}> is signed out everywhere.")
+    with suppress(LookupFailed):
+        name = person.name if (person := await visit.directory.person(user_id)) else name
+    return visit.redirect("/account", f"{name} is signed out everywhere.")
 
 
 async def _link_owner(visit: Visit) -> Person | None:

@@ -1,0 +1,75 @@
+"""`/hgateway`: the inbox, `away`, `back` and `console`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from hgateway_present.answering import Mistakes
+from hgateway_present.sentences import Sentence
+from hgateway_routing.people.absences import BadAbsence
+from hgateway_routing.people.sign_ins import LINK_SECONDS
+
+from ..blockkit.blocks import Block, context, markup, section
+from ..blockkit.inputs import Submission
+from ..screens import away
+from . import browsing, replies
+from .interaction import ACK_SECONDS, Interaction
+
+SignInLink = Callable[[str], Awaitable[str]]
+"""Makes a sign-in link for the person with this ID."""
+
+_OFF = "The console is off. Whoever runs the gateway can turn it on with `HGATEWAY_PUBLIC_URL`."
+_CARE = (
+    f"It works once, in the next {LINK_SECONDS // 60} minutes. "
+    "Whoever has it can answer as you, so keep it to yourself."
+)
+
+
+async def run(make_link: SignInLink | None, command: Interaction) -> None:
+    match command.body.get("text", "").strip().lower():
+        case "console":
+            await _give_link(make_link, command)
+        case "away":
+            await command.show(_away_form(command))
+        case "back":
+            await come_back(command)
+        case _:
+            await browsing.open_inbox(command)
+
+
+async def _give_link(make: SignInLink | None, command: Interaction) -> None:
+    """Reply with a sign-in link. Slack shows it only to whoever asked, which is the whole proof."""
+    if make is None:
+        await command.ack(text=_OFF)
+        return
+    try:
+        text = f"🔑 <{await make(command.user_id)}|Sign in to the console>"
+    except Exception as error:
+        await command.ack(text=markup(replies.explain(error)))
+    else:
+        await command.ack(text, [section(text), context(_CARE)], response_type="ephemeral")
+
+
+async def _away_form(command: Interaction) -> Block:
+    return away.form(await command.core.absences.draft(command.user_id))
+
+
+async def go_away(sent: Interaction) -> None:
+    async def save() -> tuple[Sentence, bool]:
+        plan = away.read(Submission(sent.view))
+        try:
+            return away.described(await sent.core.absences.go_away(sent.user_id, plan)), False
+        except BadAbsence as bad:
+            raise Mistakes({bad.part: str(bad)}) from None
+
+    await sent.submit(save(), lambda error: replies.explain(error, None, replies.ABSENCE_UNSURE))
+
+
+async def come_back(done: Interaction) -> None:
+    """End an absence, by the command or by the inbox's button."""
+    try:
+        was_away = await asyncio.wait_for(done.core.absences.come_back(done.user_id), ACK_SECONDS)
+    except Exception as error:
+        await done.deny(replies.explain(error, None, replies.ABSENCE_UNSURE))
+        return
+    await done.ack("" if done.inbox else away.BACK if was_away else away.NOT_AWAY)
+    await browsing.refresh(done, done.inbox)
