@@ -31,12 +31,12 @@ _MOVED_SECONDS = 365 * 86400
 
 
 class _ChannelListing:
-    """A listing that is read only as far as anyone needs, and by one caller at a time."""
+    """Pages through Slack's channels, only as far as needed and for one caller at a time."""
 
     def __init__(
         self, lookups: Lookups, method: str, see: Callable[[Reply], object], rest: float
     ) -> None:
-        """After it has been read through in vain, it is not begun again for `rest` seconds."""
+        """Set up a listing that waits `rest` seconds after a full pass has found nothing."""
         self._lookups, self._method, self._see, self._rest = lookups, method, see, rest
         self._turn = asyncio.Lock()
         self._cursor: str | None = None
@@ -76,9 +76,9 @@ class _ChannelListing:
 
 
 class Channels:
-    """Looks in the cheapest place first: what any replica has found, the bot's channels, the rest.
+    """Finds a channel by name or ID. Methods raise a `SlackFailure`.
 
-    Methods raise a `SlackFailure`.
+    It looks in the cheapest place first: what any replica has found, the bot's channels, the rest.
     """
 
     def __init__(self, background: Lookups, cache: Cache | None) -> None:

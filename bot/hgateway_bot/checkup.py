@@ -71,7 +71,7 @@ SAMPLES: list[tuple[hg.HitlContent[Any], dict[str, Any]]] = [
 
 
 class Checkup:
-    """Only `test_card` changes anything in Slack."""
+    """The doctor's checks of Slack. Only `test_card` changes anything there."""
 
     def __init__(self, client: AsyncWebClient) -> None:
         self._client = client
@@ -113,7 +113,7 @@ class Checkup:
         return ok("The bot has every scope in the manifest.")
 
     async def directory(self, policy: Policy) -> AsyncIterator[Finding]:
-        """Every channel, person and group that the policy names."""
+        """Check every channel, person and group that the policy names."""
         addresses = [
             *filter(None, (policy.default_channel, policy.alert_channel)),
             *(f"#{name}" for agent in policy.agents.values() for name in agent.channels or ()),
@@ -272,7 +272,7 @@ class Checkup:
 
 
 def lacking(what: str, missing: list[str], remedy: str) -> Finding:
-    """An app from an earlier manifest still works, in all but mentions."""
+    """Report the scopes or events that the app lacks. Those for mentions get only a warning."""
     fact = f"{what}: {', '.join(missing)}."
     if set(missing) <= {"app_mentions:read", "app_mention"}:
         return warning(f"{fact} A question that mentions it in a thread reaches nobody.", remedy)
@@ -301,7 +301,7 @@ def _token_failure(name: str, error: SlackFailure, remedy: str) -> Finding:
 
 
 def _under(rule: Rule) -> Request:
-    """A request that has met this rule alone."""
+    """Build a sample request that has met this rule alone."""
     lists = (rule.approver_list,) if rule.approver_list else ()
     routing = Terms(primary=rule.primary, secondary=rule.secondary, escalates=rule.escalates)
     request = _request(hg.BinaryApprovalContent(_TEST_PROMPT))
@@ -310,7 +310,7 @@ def _under(rule: Rule) -> Request:
 
 
 def _request(content: hg.HitlContent[Any]) -> Request:
-    """One that is stored nowhere, so that a click on its card decides nothing."""
+    """Build a sample request. It is stored nowhere, so a click on its card decides nothing."""
     return Request(
         id="hitl_doctor",
         agent="doctor",

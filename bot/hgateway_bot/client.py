@@ -35,7 +35,7 @@ _PASSING = {
 
 
 class SlackFailure(Exception):
-    """The message is Slack's error code, or the kind of network failure."""
+    """A call to Slack failed. The message is its error code, or the kind of network failure."""
 
 
 class Rejected(SlackFailure):
@@ -66,7 +66,7 @@ def web_client(token: str, api_url: str, session: aiohttp.ClientSession) -> Asyn
 
 
 def web_session() -> aiohttp.ClientSession:
-    """The SDK applies its own timeout only to sessions that it makes."""
+    """Open a session with a timeout, which the SDK applies only to sessions that it makes."""
     timeout = aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS)
     return aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
 
@@ -81,13 +81,13 @@ class Slack:
         self._identity: dict[str, Any] | None = None
 
     async def identity(self) -> dict[str, Any]:
-        """Who the bot is: `team_id`, `user_id`, `bot_id` and, on Grid, `enterprise_id`."""
+        """Return who the bot is: `team_id`, `user_id`, `bot_id` and, on Grid, `enterprise_id`."""
         if self._identity is None:
             self._identity = await self.call("auth.test")
         return self._identity
 
     async def call(self, method: str, **arguments: Any) -> dict[str, Any]:
-        """Raises a `SlackFailure`."""
+        """Call a method of the Web API. Raises a `SlackFailure`."""
         limit = (method, arguments["channel"] if method == "chat.postMessage" else None)
         if (closed_for := self._closed_until.get(limit, 0) - time.monotonic()) > 0:
             raise Throttled(closed_for)
@@ -104,7 +104,7 @@ class Slack:
         raise failure
 
     async def listing(self, method: str, field: str, **arguments: Any) -> list[Any]:
-        """All pages of a listing."""
+        """Fetch all pages of a listing."""
         items: list[Any] = []
         cursor = None
         while True:
@@ -115,7 +115,7 @@ class Slack:
 
 
 def next_cursor(page: dict[str, Any]) -> str | None:
-    """A short page proves nothing: only an empty cursor ends a listing."""
+    """Return the next page's cursor. Only an empty cursor ends a listing: a short page does not."""
     return (page.get("response_metadata") or {}).get("next_cursor") or None
 
 

@@ -33,7 +33,7 @@ def bolt_app(
     sign_in_link: SignInLink | None = None,
 ) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
-        """Bolt's own would call `auth.test` on the first click, inside its three seconds."""
+        # Bolt's own would call `auth.test` on the first click, inside its three seconds.
         bot = await slack.identity()
         return AuthorizeResult(
             enterprise_id=bot.get("enterprise_id"),
@@ -60,7 +60,7 @@ def bolt_app(
 
 
 async def _failed(error: Exception, response: BoltResponse | None) -> BoltResponse | None:
-    """`response` is `None` once acknowledged. Before that, either status shows as an error."""
+    """Log a listener's error, and have Slack show one unless it was already acknowledged."""
     log.error("slack_payload_failed", exc_info=error)
     if response is None:
         return None

@@ -31,7 +31,7 @@ def directories(
     *,
     paced: bool = False,
 ) -> tuple["SlackDirectory", "SlackDirectory"]:
-    """One for work that nobody waits on, and one for clicks. They share what names stand for."""
+    """Build two directories that share known names: one for background work, one for clicks."""
     background = BackgroundLookups(slack, cache if paced else None)
     names = Channels(background, cache), TTLCache[str, str](inf, FRESH_SECONDS)
     clicks = ClickLookups(slack) if paced else Lookups(slack)
@@ -121,7 +121,7 @@ class SlackDirectory:
             return frozenset([each async for page in pages for each in page["members"]])
 
     async def is_member(self, channel_id: str, user_id: str) -> bool:
-        """A channel can have more members than a click has time for. A person has few channels."""
+        """Check a channel's first page of members, then the person's channels, which are few."""
         with _as_lookup():
             first = await self._lookups.page("conversations.members", channel=channel_id)
         if first is None or user_id in first["members"]:
@@ -143,7 +143,7 @@ def _as_lookup() -> Iterator[None]:
 
 
 def _group(name: str, listing: Reply | None) -> Reply | None:
-    """IDs go first, so that no group can be named to pass for another's ID."""
+    """Find a user group by ID, then by handle, so that no handle can pass for another's ID."""
     groups = listing["usergroups"] if listing else ()
     return next((g for field in ("id", "handle") for g in groups if g[field].lower() == name), None)
 

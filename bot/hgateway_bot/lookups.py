@@ -1,4 +1,4 @@
-"""Asking Slack about people and channels, so that its limits are there for clicks."""
+"""Looking up people and channels in Slack, while leaving its rate limits free for clicks."""
 
 import asyncio
 import time
@@ -44,14 +44,14 @@ class ShareSpent(Throttled):
 
 
 def detached(work: Awaitable[T]) -> "asyncio.Future[T]":
-    """Work that goes on, and may fail unheard, after everyone has stopped waiting for it."""
+    """Start work that goes on, and may fail silently, after everyone has stopped waiting for it."""
     task = asyncio.ensure_future(work)
     task.add_done_callback(lambda done: done.cancelled() or done.exception())
     return task
 
 
 class Lookups:
-    """Always asks Slack, unless told how old a reply may be. Methods raise a `SlackFailure`."""
+    """Asks Slack, or reuses a reply that is fresh enough. Methods raise a `SlackFailure`."""
 
     def __init__(self, slack: Slack) -> None:
         self.slack = slack
@@ -60,7 +60,7 @@ class Lookups:
     async def ask(
         self, method: str, *, max_age: float | None = None, **arguments: Any
     ) -> Reply | None:
-        """`None` if there is no such person, channel or group. A call's age is from its start."""
+        """Call a method, unless a call began within `max_age`. `None` if there is no such thing."""
         key = method, *arguments.items()
         began, call = self._calls.get(key, (-inf, None))
         is_old = time.monotonic() - began >= (self._max_age(method) if max_age is None else max_age)
@@ -113,7 +113,7 @@ class ClickLookups(Lookups):
 
 
 class BackgroundLookups(Lookups):
-    """Takes replies up to a minute old. With a `cache`, all replicas stay within half a limit.
+    """Reuses replies for a minute. With a `cache`, all replicas stay within half of each limit.
 
     That half is divided among agents, so that one who names many people keeps no other waiting.
     """

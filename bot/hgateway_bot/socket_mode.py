@@ -27,7 +27,7 @@ _ALERT_EVERY_SECONDS = 3600
 
 
 class _WithoutTickets(logging.Filter):
-    """The SDK logs the address that it could not connect to, which is a credential."""
+    """Removes the ticket, which is a credential, from addresses that the SDK logs."""
 
     def filter(self, record: logging.LogRecord) -> bool:
         record.msg, tickets = re.subn(r"ticket=[\w-]+", "ticket=...", record.getMessage())
@@ -43,9 +43,9 @@ _sdk_log.addFilter(_WithoutTickets())
 
 
 class Socket:
-    """The SDK reconnects by itself, but retries a failed handshake with its spent address for ever.
+    """Keeps a Socket Mode connection open, and replaces a handler that stays disconnected.
 
-    So a handler that stays disconnected is replaced.
+    The SDK reconnects by itself, but retries a failed handshake with its spent address for ever.
     """
 
     def __init__(
@@ -60,7 +60,7 @@ class Socket:
 
     @property
     def is_down(self) -> bool:
-        """For longer than connecting takes."""
+        """Whether there has been no connection for longer than connecting takes."""
         return time.monotonic() - self._last_up > _DOWN_SECONDS
 
     async def run(self) -> None:

@@ -111,7 +111,7 @@ class AnswerForm(ABC):
 
 
 def response_id(request: Request, response: Response | None) -> str:
-    """An id for this response to this content.
+    """Derive a button's id from its response and the request's content.
 
     A position would mean something else on a stale card: votes change, and a request's id comes
     round again if its thread asks anew once the first record is gone.
@@ -121,7 +121,7 @@ def response_id(request: Request, response: Response | None) -> str:
 
 
 def meaning(request: Request, button_id: str) -> Response | None:
-    """The response of the button with this id, if the request still offers it."""
+    """Return the response of the button with this id, if the request still offers it."""
     offered = [tap.response for tap in view_of(request.content).taps()]
     offered += [vote.response for vote in request.votes]
     offered += filter(None, [request.revision.response] if request.revision else [])

@@ -16,7 +16,7 @@ _MOST_BEFORE_LONG_EDITS = 4
 
 
 def values(labelled: Iterable[tuple[str, object]]) -> list[Line]:
-    """Numbers come first and long values last, so that one cannot push many off the card."""
+    """Show labelled values, numbers first and long ones last, so that most fit on a card."""
     ordered = sorted(labelled, key=lambda each: bulk(each[1]))
     return [each for label, value in ordered for each in _value(label, value)]
 
@@ -30,7 +30,7 @@ def proposed(fields: Iterable[ModifiableField]) -> list[Line]:
 
 
 def edited(fields: Sequence[ModifiableField], given: Mapping[str, Any]) -> list[Line]:
-    """What was changed, then what was not. A long edit waits for the first few short values."""
+    """Show what was changed, then what was not. A long edit comes after a few short values."""
     changed = sorted(changed_fields(fields, given), key=lambda each: bulk(given[each.key]))
     kept = sorted((each for each in fields if each not in changed), key=lambda f: bulk(f.value))
     first = [each for each in kept[:_MOST_BEFORE_LONG_EDITS] if bulk(each.value) <= _TINY]
@@ -44,7 +44,7 @@ def edited(fields: Sequence[ModifiableField], given: Mapping[str, Any]) -> list[
 
 
 def in_brief(fields: Sequence[ModifiableField], given: Mapping[str, Any]) -> str:
-    """The edits on one line, with short values first. A long one is only named."""
+    """Sum up the edits on one line, with short values first. A long one is only named."""
     parts = []
     for field in sorted(changed_fields(fields, given), key=lambda each: bulk(given[each.key])):
         lines = _change(field, given[field.key])

@@ -1,4 +1,4 @@
-"""Two texts compared line by line, with the words that differ marked inside each line."""
+"""Comparing two texts: line by line for a page, or as short excerpts for a card."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -38,7 +38,7 @@ class Hunk:
 
 
 def compare(before: str, after: str) -> list[Hunk]:
-    """Every line of both texts is in it."""
+    """Compare two texts line by line, marking the words that differ. No line is left out."""
     old, new, hunks = before.split("\n"), after.split("\n"), []
     for tag, a, a_end, b, b_end in _Matcher(old, new).get_opcodes():
         if tag != "equal":

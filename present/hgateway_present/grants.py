@@ -17,7 +17,7 @@ _USUAL_SECONDS = (900, 3600, 4 * 3600, 86400)
 
 
 def allows(request: Request, scope: Scope) -> Line:
-    """What a grant lets happen. The names in it are the agent's own text."""
+    """Say what a grant lets happen. The names in it are the agent's own text."""
     key, call, free = code(request.question.hitl_key), request.call, scope.free
     parts: list[str | Span] = ["Agent ", code(request.agent), " may "]
     parts += ["run ", key] if call else ["go ahead on this very question (", key, ")"]
@@ -48,7 +48,7 @@ def inputs(request: Request, scope: Scope) -> dict[str, Input]:
 
 
 def narrowest(request: Request) -> Scope:
-    """What the form starts at: exactly this request, for as long as the rules offer."""
+    """Return the form's first scope: exactly this request, for as long as the rules offer."""
     return Scope(seconds=request.terms.grants.up_to if request.terms.grants else 0)
 
 

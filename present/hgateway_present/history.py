@@ -43,7 +43,7 @@ _SOURCES = {"timeout": "the deadline", "policy": "a rule", "admin": "an admin"}
 
 
 def rows(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """A run of reminders is one row, at the time of the last."""
+    """Fold each run of reminders into one event, at the time of the last."""
     shown: list[dict[str, Any]] = []
     for are_reminders, group in groupby(events, lambda each: each["event"] == "reminded"):
         run = list(group)
@@ -63,7 +63,7 @@ def told(request: Request, event: dict[str, Any]) -> Sentence:
 
 
 def remark(event: dict[str, Any]) -> str | None:
-    """What a person or the agent wrote with it."""
+    """Return what a person or the agent wrote with an event."""
     return event.get("comment") or event.get("note") or event.get("summary")
 
 

@@ -174,7 +174,7 @@ def empty_input(field: FormField) -> Input:
 
 
 def prefilled_input(field: ModifiableField, *, must_pick: bool = False) -> Input:
-    """An agent's value need not be of the type it declares, and has to survive all the same."""
+    """Choose the input for a proposed value, which need not be of the type that it declares."""
     label, value = field.label, field.value
     if field._is_nested:
         return Json(label, value, required=True, multiline=True)

@@ -56,7 +56,7 @@ def markdown(source: str, kind: Kind = "text") -> list[Line]:
 
 
 def beginning(source: str, most: int, kind: Kind = "text") -> list[Line]:
-    """Parses only `most` characters: 30,000 of dense markup would hold up the event loop."""
+    """Parse the first `most` characters: 30,000 of dense markup would hold up the event loop."""
     if len(source) <= most:
         return markdown(source, kind)
     # Between words, since part of an address is another address.
@@ -73,7 +73,7 @@ def prompt_lines(prompt: str, most: int) -> list[Line]:
 
 
 def titled(lines: list[Line]) -> list[Line]:
-    """With the first line in bold, if it is short enough to be a title."""
+    """Put the first line in bold, if it is short enough to be a title."""
     first, *rest = lines
     is_title = first.kind == "text" and len(first.text) <= 150 and "\n" not in first.text
     if is_title and not any("bold" in span.styles for span in first.spans):
@@ -83,7 +83,7 @@ def titled(lines: list[Line]) -> list[Line]:
 
 
 def headline(prompt: str, most: int = 150) -> str:
-    """The start of a prompt as one line."""
+    """Return the start of a prompt as one line."""
     return one_line(" ".join(each.text for each in markdown(prompt.strip()[: 4 * most])), most)
 
 
@@ -97,7 +97,7 @@ def _fence(fence: Node) -> str | None:
 
 
 def _table(table: Node, written: list[str]) -> str | None:
-    """In columns, if each bar is a border. Markdown would drop surplus cells, and escapes."""
+    """Lay out a table in columns, unless Markdown would drop a surplus cell or an escape."""
     cells = [row.strip().removeprefix("|").removesuffix("|").split("|") for row in written]
     if len(set(map(len, cells))) > 1 or any("\\|" in row for row in written):
         return None
@@ -163,12 +163,12 @@ def _target(link: Node) -> str:
 
 
 def _is_web_link(link: Node) -> bool:
-    """Unlike `handlers[0](event)`. And a title would have nowhere to be shown."""
+    """Whether this is a plain link to the web: not `handlers[0](event)`, and with no title."""
     return _target(link).startswith(("http://", "https://")) and "title" not in link.attrs
 
 
 def _link(link: Node, label: list[Span]) -> list[Span]:
-    """No address hides behind a label."""
+    """Show a link with its address after its label, so that no address is hidden."""
     address = _address(_target(link))
     if "".join(span.text for span in label) in ("", address.text):
         return [address]

@@ -25,7 +25,7 @@ def lines(request: Request) -> list[Line]:
 
 
 def changed(request: Request) -> list[Line]:
-    """Short values first, so that a long one or the prompt cannot push them off the card."""
+    """Show what differs from the earlier question, short values first so that they stay in view."""
     revision, earlier = request.revision, request.earlier_content
     if revision is None or earlier is None:
         return []
@@ -50,7 +50,7 @@ def changed(request: Request) -> list[Line]:
 
 
 def waivable(request: Request) -> Response | None:
-    """The earlier response, if it can be given again for whatever the prompt comes to say."""
+    """Return the earlier response, if it can be given again whatever the prompt comes to say."""
     response = request.revision.response if request.revision else None
     is_offered = request.can_waive_prompt and not request.terms.only_refusable
     return response if is_offered and not is_refusal(response) else None
@@ -59,7 +59,7 @@ def waivable(request: Request) -> Response | None:
 def _earlier_answer(
     request: Request, earlier: HitlContent[Any], response: Response | None
 ) -> Iterator[Line]:
-    """An edit does not carry over, and whoever made it may think that it does."""
+    """Recall the earlier answer, and warn that its edit does not carry over."""
     if response:
         view = view_of(earlier)
         is_dropped = not (view.tap_for(response) or request.outcome)
@@ -68,7 +68,7 @@ def _earlier_answer(
 
 
 def _earlier_edits(request: Request) -> Iterator[Line]:
-    """The button that waives the prompt repeats the earlier response, edits and all."""
+    """Explain the button that repeats the earlier response, and show the edits that it repeats."""
     view, response = view_of(request.content), waivable(request)
     if response and not request.outcome:
         what = (

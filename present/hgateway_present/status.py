@@ -56,7 +56,7 @@ def verdict(request: Request, response: Response) -> Label:
 
 
 def agreeing(votes: Iterable[Vote]) -> list[list[Vote]]:
-    """The votes that agree with each other."""
+    """Group the votes that agree with each other."""
     groups: list[list[Vote]] = []
     for vote in votes:
         if group := next((each for each in groups if same(each[0].response, vote.response)), None):
@@ -172,7 +172,7 @@ def needs_attention(request: Request) -> bool:
 
 
 def warnings(request: Request) -> list[Line]:
-    """Where an answer may not do what it says. The console shows these too."""
+    """Warn of the cases in which an answer may not do what it says."""
     other = [_OTHER_CONTENT] if request.may_use_other_content else []
     return other + ([_MAY_BE_A_RETRY] if request.may_be_a_retry else [])
 
@@ -237,7 +237,7 @@ def batch_note(request: Request) -> Sentence:
 
 
 def batch(request: Request) -> str | None:
-    """The name is the same for the calls of one batch."""
+    """Say which call of its batch this is. The calls of one batch share its name."""
     if request.batch is None:
         return None
     asked_at = request.thread_id, request.question.checkpoint_ns, identity_in(request.question)
@@ -279,7 +279,7 @@ def deadline(request: Request) -> Sentence:
 
 
 def origin(request: Request) -> str:
-    """Who is asking. This one is plain text."""
+    """Name the agent, node, key and session that ask, as plain text."""
     session = request.call and request.call.session and f"session {request.call.session}"
     parts = (request.agent, request.node, request.question.hitl_key, session)
     return " · ".join(part for part in parts if part)

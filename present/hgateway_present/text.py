@@ -1,4 +1,4 @@
-"""Strings made safe for Slack: inert, measured as Slack measures them, and cut with a mark."""
+"""Untrusted strings made fit to show: measured, cut with a mark, and with nothing hidden."""
 
 import re
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _UNITS = (("day", "d", 86400), ("hour", "h", 3600), ("minute", "min", 60), ("sec
 
 
 def undisguised(text: str) -> str:
-    """The text with a visible mark in place of each character that could disguise it."""
+    """Put a visible mark in place of each character that could disguise the text."""
     return DECEPTIVE.sub("\ufffd", unix_lines(text))
 
 
@@ -26,12 +26,12 @@ def unix_lines(text: str) -> str:
 
 
 def length(text: str) -> int:
-    """In UTF-16 units, the larger of the ways that Slack may count."""
+    """Count UTF-16 units, which are never fewer than characters."""
     return len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def head(text: str, most: int) -> str:
-    """The longest start of the text that is within `most` units."""
+    """Return the longest start of the text that is within `most` units."""
     return (
         text[:most].encode("utf-16-le", "surrogatepass")[: 2 * most].decode("utf-16-le", "ignore")
     )
@@ -46,14 +46,14 @@ def one_line(text: str, most: int) -> str:
 
 
 def as_json(value: object, *, indented: bool = True) -> str:
-    """Indented, unless the value is so deep that it would be mostly spaces."""
+    """Write JSON, indented unless the value is so deep that it would be mostly spaces."""
     compact = to_json(value).decode()
     spread = to_json(value, indent=2).decode() if indented else compact
     return spread if len(spread) <= 4 * len(compact) + 200 else compact
 
 
 def in_words(value: object) -> str:
-    """A field's value as a person would write it."""
+    """Write a field's value as a person would."""
     if value is None or (isinstance(value, str) and not value.strip()):
         return "(empty)"
     if isinstance(value, bool):
@@ -62,7 +62,7 @@ def in_words(value: object) -> str:
 
 
 def series(items: Sequence[str], word: str = "and", most: int = 5) -> str:
-    """As in "a, b and c", or "a, b and 7 more"."""
+    """List strings as in "a, b and c", or "a, b and 7 more"."""
     if len(items) > most:
         items = [*items[: most - 1], f"{len(items) - most + 1} more"]
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if items[1:] else "".join(items)

@@ -20,7 +20,7 @@ MOST_INLINE = 100
 
 @dataclass(frozen=True)
 class MessageBody:
-    """`text` is what notifications show and screen readers read."""
+    """A message's blocks, and the `text` that notifications show and screen readers read."""
 
     text: str
     blocks: list[Block]
@@ -31,7 +31,7 @@ def size(payload: object) -> int:
 
 
 def literal(text: str) -> str:
-    """For plain_text, where Slack decodes these three entities and nothing else."""
+    """Escape text for plain_text, where Slack decodes three entities and nothing else."""
     return re.sub("&(?=amp;|lt;|gt;)", "&amp;", text)
 
 
@@ -65,7 +65,7 @@ def plain(text: str, most: int) -> Block:
 
 
 def mrkdwn(text: str | Sentence) -> Block:
-    """For our own words and what `text.escape` returns. Without verbatim, a bare @here pings."""
+    """Build a text object. A string must hold only our own words and what `escape` returns."""
     marked = text if isinstance(text, str) else markup(text)
     # Without verbatim, a bare @here pings.
     return {"type": "mrkdwn", "text": clip(marked, 3000), "verbatim": True}
@@ -159,5 +159,5 @@ def form_modal(
 
 
 def compact(**keys: Any) -> Block:
-    """Slack refuses null where it allows a key to be absent."""
+    """Build an object without its `None` values, which Slack refuses."""
     return {key: value for key, value in keys.items() if value is not None}

@@ -52,7 +52,7 @@ class Submission:
         return [option["value"] for option in options if option]
 
     def _state(self, block_id: str) -> Block:
-        """A block has one input, whatever its `action_id`."""
+        """Return the state of a block's one input, whatever its `action_id`."""
         state: Block = next(iter(self._values.get(block_id, {}).values()), {})
         return state
 

@@ -28,7 +28,7 @@ _BLOCK_BYTES = 3000
 
 
 def excerpt(lines: Iterable[Line], most_bytes: int) -> list[Block]:
-    """One block with as much as fits and a mark if that is not all. No block for no text."""
+    """Render as much as fits in one block, with a mark if that is not all. No text, no block."""
     rest = deque(lines)
     shown = _take(rest, most_bytes)
     if rest and shown[-1:] != [CUT]:
@@ -77,7 +77,7 @@ def sentence_blocks(
 
 
 def text_of(node: Block) -> str:
-    """The words of a rich_text block that Slack has sent back."""
+    """Return the words of a rich_text block that Slack has sent back."""
     if "elements" not in node:
         return str(node.get("text") or node.get("url") or "")
     between = "\n" if node["type"] in ("rich_text", "rich_text_list") else ""
@@ -122,7 +122,7 @@ def _cost(text: str) -> int:
 
 
 def _cut(text: str, most_bytes: int) -> int:
-    """Where to end the text so that it fits: after a line or a word, if one ends close by."""
+    """Find where to cut the text so that it fits: after a line or word, if one ends close by."""
     most = bisect_right(
         range(1, max(most_bytes, 1)), most_bytes, key=lambda count: _cost(text[:count])
     )

@@ -28,7 +28,7 @@ _CONTROL = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
 
 
 class _AskedAt(FormMetadata):
-    """The card that was clicked, if one was."""
+    """A question form's metadata, with the card that was clicked if one was."""
 
     channel: str | None = None
     ts: str | None = None
@@ -112,7 +112,7 @@ def _asked(request: Request, user_id: str) -> Sentence:
 
 
 def _as_typed(text: str, bot_user_id: str | None) -> str:
-    """Without Slack's markup for links and names, and without the mention itself."""
+    """Strip Slack's markup for links and names from a message, and the mention of the bot."""
 
     def words(control: re.Match[str]) -> str:
         target, label = control.groups()

@@ -65,7 +65,7 @@ class FormMetadata(BaseModel):
 
 
 class AskAgain(Exception):
-    """The form is to be replaced by `view`."""
+    """Raised to replace a form that was sent by `view`, with nothing recorded."""
 
     def __init__(self, view: Block) -> None:
         self.view = view
@@ -222,10 +222,10 @@ class Interaction:
                 await self.ack(response_action="push", view=self.notice(explain(error), "Back"))
 
     def _about(self, news: Sentence) -> list[Block]:
-        """Under the start of the request's prompt.
+        """Render news under the start of the request's prompt.
 
-        That is taken from the person's own screen. So it is there when the store is not, and tells
-        someone who is turned away nothing that they had not seen.
+        The prompt is taken from the person's own screen. So it is there when the store is not, and
+        tells someone who is turned away nothing that they had not seen.
         """
         blocks = (self.body.get("message") or self.view).get("blocks") or [{}]
         is_in_inbox = self.view.get("callback_id") == inbox.CALLBACK_ID

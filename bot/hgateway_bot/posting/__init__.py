@@ -1,1 +1,1 @@
-"""The jobs that put messages into Slack, and keep them true."""
+"""The jobs that post messages to Slack, and keep them up to date."""

@@ -1,4 +1,4 @@
-"""The jobs that post a card, and keep it true."""
+"""The jobs that post a card, and keep it up to date."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -40,7 +40,7 @@ _REMEDIES = {
 
 @dataclass
 class CardPoster:
-    """Each job says whether it sent anything."""
+    """Posts and updates cards. Each job returns whether it sent anything."""
 
     _sender: Sender
     _store: Store
@@ -74,7 +74,7 @@ class CardPoster:
         await self._store.apply(request.id, events.CardFailed(index, reason, last_resort))
 
     async def recheck(self, job: Job, request: Request) -> bool:
-        """Undo what a late call may have done: a copy that nobody knows of, or an old drawing."""
+        """Repair what a late call to Slack may have left: an unrecorded copy, or a stale card."""
         card = request.cards[job.index]
         if card.channel:
             for ts in await self._find_posts(request, card):
@@ -114,7 +114,7 @@ class CardPoster:
         return True
 
     async def _find_posts(self, request: Request, card: Card) -> list[str]:
-        """Copies of its card, in that card's place, that are not on record."""
+        """Find copies of the card in its channel that are not on record."""
         around = float(card.ts or card.attempted_at or request.created_at)
         found = await self._sender.find(
             str(card.channel), {"id": request.id}, since=around, until=around if card.ts else None
@@ -122,7 +122,7 @@ class CardPoster:
         return [ts for ts in found if all(each.ts != ts for each in request.cards)]
 
     async def _redraw(self, request: Request, index: int) -> None:
-        """Draw until the record holds still: a slow update can land after a newer one."""
+        """Update the card until the record stops changing: an old update can land after a new."""
         update = partial(self._sender.update, request.cards[index])
         while True:
             await self._send(request, index, update)

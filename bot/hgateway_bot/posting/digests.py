@@ -1,4 +1,4 @@
-"""The jobs that gather like requests into a digest, keep it true, and remind people of it."""
+"""The jobs that group similar requests into a digest, update it, and remind people of it."""
 
 import asyncio
 import secrets
@@ -100,14 +100,14 @@ class DigestPoster:
         return True
 
     async def lose(self, digest_id: str, fail: Callable[[Request, int], Awaitable[None]]) -> None:
-        """Slack no longer has the message, so each open request has lost its card."""
+        """Fail the card of each open request in a digest whose message Slack no longer has."""
         await self._digests.note_told(digest_id, "lost", MOST_SECONDS + RECHECK_SECONDS)
         while requests := (await self._digests.read(digest_id, "open", _AT_ONCE)).requests:
             for each in requests:
                 await fail(each, each.cards.index(_card_in(digest_id, each)))
 
     async def remind(self, request: Request, card: Card, arrived: Card | None) -> bool:
-        """One reminder, or note of an escalation, however many of its requests ask for one."""
+        """Post one reminder or escalation note, however many of its requests are due one."""
 
         async def write() -> MessageBody:
             waiting = await self._still_open(str(card.in_digest))
@@ -125,7 +125,7 @@ class DigestPoster:
         return await self._tell_once(card, "reminder", 0.9 * period, write)
 
     async def mention(self, request: Request, card: Card) -> bool:
-        """Notify those whom it has not, once for all its requests that are on the same terms."""
+        """Notify those whom the digest missed, once for all its requests on the same terms."""
 
         async def write() -> MessageBody | None:
             pings = await mentions.missed(self._directory, request, card)
@@ -166,7 +166,7 @@ class DigestPoster:
         return found
 
     async def _current(self, kind: str, channel: str) -> Gathering | None:
-        """The digest that is in Slack and still takes such requests."""
+        """Find the digest that is in Slack and still takes such requests."""
         if (gathering := await self._digests.gathering(kind)) is None:
             return None
         if gathering.ts is None:

@@ -96,7 +96,7 @@ class Poster:
         return handle
 
     def _patiently(self, act: Callable[[Job], Awaitable[bool]]) -> Handler:
-        """The same, for an action that has no request."""
+        """Make a handler of an action that has no request, which waits out Slack's failures."""
 
         async def handle(job: Job) -> Next:
             try:

@@ -18,11 +18,11 @@ _LOOKUP_SECONDS = 1.0
 
 
 class NotYet(Exception):
-    """A note in a thread notifies only those whom it mentions, so it waits until it can."""
+    """Slack has yet to say whom a note should mention, so the note is tried again later."""
 
 
 async def in_channel(directory: Directory, *requests: Request) -> tuple[str, ...] | None:
-    """Whoever has yet to vote on any of them. `None` if Slack is slow to say."""
+    """Find whom to mention: those who have yet to vote. `None` if Slack is slow to say."""
     asking = (each for each in requests if each.terms.approver_lists and not each.outcome)
     reach, found = Reach(directory), list[str]()
     try:
@@ -36,14 +36,14 @@ async def in_channel(directory: Directory, *requests: Request) -> tuple[str, ...
 
 
 async def in_thread(directory: Directory, *requests: Request) -> tuple[str, ...]:
-    """The same, for a message that is no use without them. Raises `NotYet`."""
+    """Find whom to mention in a thread, which notifies nobody else. Raises `NotYet`."""
     if (found := await in_channel(directory, *requests)) is None:
         raise NotYet
     return found
 
 
 async def missed(directory: Directory, request: Request, card: Card) -> tuple[str, ...]:
-    """Those of `in_thread` whom the card did not mention."""
+    """Find those who have yet to vote, and whom the card did not mention."""
     return tuple(each for each in await in_thread(directory, request) if each not in card.mentions)
 
 

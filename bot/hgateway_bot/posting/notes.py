@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 @dataclass
 class NotePoster:
-    """Each job says whether it sent anything."""
+    """Posts reminders, alerts and other notes. Each job returns whether it sent anything."""
 
     _sender: Sender
     _directory: Directory
@@ -58,7 +58,7 @@ class NotePoster:
         return True
 
     async def _reply(self, request: Request, index: int, arrived: Card | None = None) -> bool:
-        """Remind in a card's thread, or say there that another has `arrived` for its place."""
+        """Remind in a card's thread, or say there that another card has `arrived`."""
         card = request.cards[index]
         if request.outcome or card.channel is None:
             return False

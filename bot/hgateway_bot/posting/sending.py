@@ -21,7 +21,7 @@ class Sender:
     _directory: Directory
 
     async def conversation(self, to: str) -> tuple[str, str | None]:
-        """The ID of the conversation for an address and, if it is a DM, of the person."""
+        """Resolve an address to a conversation's ID and, if it is a DM, the person's."""
         try:
             if to.startswith("#"):
                 if (channel := await self._directory.channel(to[1:])) is None:
@@ -34,7 +34,7 @@ class Sender:
             raise failure.__cause__ or failure from None
 
     async def send(self, channel: str, message: MessageBody, **more: Any) -> str:
-        """Returns the new message's `ts`."""
+        """Post a message, joining the channel if needed, and return its `ts`."""
         post = {"channel": channel, "text": message.text, "blocks": message.blocks} | _INERT | more
         try:
             return str((await self._slack.call("chat.postMessage", **post))["ts"])
@@ -59,7 +59,7 @@ class Sender:
         until: float | None = None,
         thread: str | None = None,
     ) -> list[str]:
-        """The `ts` of our own posts whose metadata has this payload.
+        """Find the `ts` of each of our own posts whose metadata has this payload.
 
         Slack has no idempotency key, so a post whose reply was lost is looked for.
         """

@@ -1,1 +1,1 @@
-"""What people see: cards, forms, Details and the inbox, each drawn from the record."""
+"""What people see in Slack: cards, forms, Details and the inbox, rendered from the record."""

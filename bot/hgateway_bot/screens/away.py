@@ -37,7 +37,7 @@ def form(plan: Plan) -> Block:
 
 
 def read(submission: Submission) -> Plan:
-    """Raises `Mistakes`."""
+    """Read the absence that was entered. Raises `Mistakes`."""
     days = []
     for name in ("first", "last"):
         try:

@@ -1,4 +1,4 @@
-"""A request's card. It is drawn from the record alone, so any replica draws the same one."""
+"""A request's card. It is rendered from the record alone, so it is the same on any replica."""
 
 from dataclasses import dataclass, replace
 
@@ -57,9 +57,9 @@ BRIEF = Sizes(prompt=500, body=0, remark=0, proposals=0, tallies=1)
 def render(
     request: Request, card: Card, *, brief: bool = False, link: str | None = None
 ) -> MessageBody:
-    """`brief` gives a short card that can still be answered, for when Slack refuses the other.
+    """Render the largest card that Slack takes, with a `link` to its page in the console.
 
-    `link` is the request's page in the console.
+    `brief` gives a short card that can still be answered, for when Slack refuses the other.
     """
     # A list of values is worth a tall card. One long text is not.
     short = [each for each in view_of(request.content).body() if each.kind == "text"]
@@ -102,7 +102,7 @@ def layout(request: Request, sizes: Sizes, card: Card | None = None) -> list[Blo
 def closed_in_place(
     request: Request, outcome: Outcome, sizes: Sizes, card: Card | None = None
 ) -> list[Block]:
-    """Closed, but laid out as it was while open, with the ending where the buttons were."""
+    """Lay out a closed card as it was while open, with the outcome where the buttons were."""
     asked = request.but(outcome=None)
     return [
         *_question(request, sizes),
@@ -129,7 +129,7 @@ def _prompt_and_revision(request: Request, sizes: Sizes) -> list[Block]:
 
 
 def _question(request: Request, sizes: Sizes) -> list[Block]:
-    """Edits that await agreement come before the original: they are why people are asked."""
+    """Show the prompt, then edits that await agreement, then the original values."""
     view, response = view_of(request.content), request.outcome and request.outcome.response
     blocks, body = _prompt_and_revision(request.but(outcome=None), sizes), view.body()
     if edits := _tallies(request, sizes, of_edits=True):
@@ -140,7 +140,7 @@ def _question(request: Request, sizes: Sizes) -> list[Block]:
 
 
 def _cautions(request: Request, sizes: Sizes) -> list[Block]:
-    """What to know before tapping. It goes right above the buttons."""
+    """Show what to know before answering, for right above the buttons."""
     if why := status.only_refusable(request):
         return [section(why)]
     view = view_of(request.content, request.terms.editable)
@@ -171,7 +171,7 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
 
 
 def result(request: Request, room: int) -> list[Block]:
-    """The summary is the agent's own text, so it goes where nothing is formatted or linked."""
+    """Show how the work ended, with the agent's summary as code so that it stays literal."""
     if request.state != "resolved" or not (how := status.result(request)):
         return []
     summary = request.result.summary if request.result else ""
@@ -179,7 +179,7 @@ def result(request: Request, room: int) -> list[Block]:
 
 
 def _votes(request: Request, sizes: Sizes) -> list[Block]:
-    """Those for the original."""
+    """Show the votes for the original, unedited request."""
     blocks = _tallies(request, sizes, of_edits=False)
     if (more := len(status.agreeing(request.votes)) - sizes.tallies) > 0:
         blocks.append(context(f"… and {more} more, in Details"))

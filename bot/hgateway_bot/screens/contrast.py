@@ -1,4 +1,4 @@
-"""What like requests share, and what tells each from the others."""
+"""What similar requests share, and what tells each from the others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -53,7 +53,7 @@ def _parts(request: Request) -> list[list[Line]]:
 
 
 def _entries(lines: list[Line]) -> list[Entry]:
-    """A value that is set as a block stays with the name above it."""
+    """Group lines into entries, keeping a value's block with the name above it."""
     entries: list[Entry] = []
     for each in (each for each in lines if each.spans):
         last = entries[-1][-1] if entries else line()
@@ -66,7 +66,7 @@ def _entries(lines: list[Line]) -> list[Entry]:
 
 
 def _split(rows: list[list[Entry]]) -> tuple[list[Entry], list[list[Entry]]]:
-    """Only what all have in the same place is shared."""
+    """Separate the entries that every row has at the same index from each row's own."""
     is_same = [len(set(column)) == 1 for column in zip(*rows, strict=False)]
     if len(set(map(len, rows))) > 1:
         is_same = list(takewhile(bool, is_same))

@@ -19,7 +19,7 @@ _MOST_TAPS_BYTES = 3000
 
 
 class Action(StrEnum):
-    """An `action_id` is one of these, then a colon and an argument if it takes one."""
+    """What a button does. Its `action_id` is this, then a colon and an argument if it has one."""
 
     TAP = "tap"
     WAIVE = "waive"
@@ -52,7 +52,7 @@ _IN_MENU = {
 
 
 def answering(request: Request, *, with_taps: bool = True, in_green: bool = True) -> Block:
-    """Every way to act on an open request. Not `in_green` where an edit's button is."""
+    """Render an open request's buttons. Not `in_green` if an edit's Agree is to stand out."""
     view = view_of(request.content, request.terms.editable)
     if request.terms.only_refusable:
         return _row(request, [_refusal(request)], Action.REFUSAL_REASON)
@@ -106,7 +106,7 @@ def _not_green(tap: Tap) -> Tap:
 
 
 def _refusal(request: Request) -> Block:
-    """The content's own way to say no or, if it has none, the button that withdraws it."""
+    """Build the content's own button for no or, if it has none, one that withdraws the request."""
     for tap in view_of(request.content).taps():
         if request.content._is_refusal(tap.response):
             return _button(request, tap)

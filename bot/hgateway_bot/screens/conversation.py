@@ -1,4 +1,4 @@
-"""Asking the agent: the form, the messages in a card's thread, and their place in Details."""
+"""Asking the agent: the form, the messages in a card's thread, and the section in Details."""
 
 from collections.abc import Iterator, Sequence
 
@@ -41,7 +41,7 @@ def form(request: Request, metadata: str) -> Block:
 
 
 def note(request: Request, turn: Turn, part: Part, *, is_in_thread: bool) -> MessageBody:
-    """Only the gateway's words are in `text`, since Slack formats that."""
+    """Render a question, reply or silence. Slack formats `text`, so only our words go there."""
     asker, is_evident = f"<@{turn.asker.id}>", is_in_thread and len(request.exchanges) == 1
     about = [] if is_evident else [line(one_line(turn.question, 150), kind="quote")]
     if part == "question":
@@ -81,7 +81,7 @@ def _question(turn: Turn) -> Line:
 
 
 def _reply(turn: Turn) -> Line:
-    """Where nothing is formatted or linked, so it cannot pass for the gateway's words."""
+    """Show the agent's reply as code, so that it cannot pass for the gateway's words."""
     return line(turn.reply or "", kind="code")
 
 

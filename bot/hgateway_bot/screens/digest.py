@@ -1,4 +1,4 @@
-"""The one message that stands for many like requests."""
+"""A digest: the one message that stands for many similar requests."""
 
 from collections.abc import Mapping, Sequence
 
@@ -44,7 +44,7 @@ _TALLIES: dict[Shelf, str] = {
 def render(
     digest_id: str, sample: Sequence[Request], card: Card, counts: Mapping[Shelf, int]
 ) -> MessageBody:
-    """`sample` is the oldest of those that are open or, once none are, of them all."""
+    """Render a digest from a `sample`: its oldest open requests, or closed if none is open."""
     first, waiting = sample[0], counts["open"]
     count, key = waiting or counts["closed"], one_line(first.question.hitl_key, 100)
     is_urgent = waiting and first.terms.priority == "urgent"

@@ -106,7 +106,7 @@ class SlackForm(AnswerForm):
 
 
 def _needed_to_go_ahead(block: Block) -> Block:
-    """Slack adds "(optional)" to the label, which is true only of a refusal."""
+    """Make a required input optional to Slack, with a hint that only a refusal can skip it."""
     if block.get("optional", True):
         return block
     hint = f"Needed, unless you reject. {block.get('hint', {}).get('text', '')}"
@@ -145,14 +145,14 @@ def _consent(offered: Sequence[Choice]) -> list[Block]:
 
 
 def forward_modal(request: Request, metadata: str, warning: Sequence[Block] = ()) -> Block:
-    places = {
+    menu = {
         "type": "conversations_select",
         "filter": {"include": ["im", "public", "private"], "exclude_bot_users": True},
     }
     box = {"type": "plain_text_input", "multiline": True, "max_length": 500}
     blocks = [
         *prompt_excerpt(request.content.prompt, 600),
-        field(_RECIPIENT, "Person or channel", places),
+        field(_RECIPIENT, "Person or channel", menu),
         *warning,
         field(_NOTE, "Note", box, optional=True),
         context("They get a card of their own. Yours can still be answered."),
@@ -161,7 +161,7 @@ def forward_modal(request: Request, metadata: str, warning: Sequence[Block] = ()
 
 
 def read_forward(submission: Submission) -> tuple[str, str | None]:
-    """The recipient as `@ID` or `#ID`, and the note. Raises `Mistakes`."""
+    """Read the recipient as `@ID` or `#ID`, and the note. Raises `Mistakes`."""
     picked = submission.text(_RECIPIENT, "selected_conversation")
     if not picked:
         raise wrong_recipient("Choose a person or a channel.")
@@ -171,7 +171,7 @@ def read_forward(submission: Submission) -> tuple[str, str | None]:
 
 
 def widening_warning(submission: Submission, to: str, *, is_public: bool) -> list[Block]:
-    """The box is named after the channel, so a tick is for no other. Raises `Mistakes` if shown."""
+    """Ask for consent to show a private request in this channel. Raises `Mistakes` if asked."""
     if CONSENT + to in submission.block_ids:
         raise Mistakes({CONSENT + to: "Tick this to go ahead, or choose someone else."})
     who = f"anyone in the workspace can read <{to}>" if is_public else f"all of <{to}> will see it"

@@ -1,4 +1,4 @@
-"""Grants: the form that gives one, what one allows in words, and its place on a card and Home."""
+"""Grants in Slack: the form that gives one, and how one shows on a card and on Home."""
 
 from collections.abc import Sequence
 

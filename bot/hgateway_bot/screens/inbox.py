@@ -54,7 +54,7 @@ def _metadata(page: int, only: Only) -> str:
 
 
 def position(view: Block) -> tuple[int, Only]:
-    """The page and the filter of an inbox that is on someone's screen."""
+    """Read the page and the filter of an inbox that is on someone's screen."""
     page, *only = view["private_metadata"].split("\n", 2)
     return int(page), Only(*only)
 
@@ -64,7 +64,7 @@ def last_page(inbox: Inbox) -> int:
 
 
 def entries(blocks: list[Block]) -> dict[str, Block]:
-    """The requests in an inbox that is on someone's screen, each with its prompt."""
+    """Read the requests of an inbox that is on someone's screen, each with its prompt."""
     return {
         start["block_id"].removeprefix(_ENTRY): prompt
         for start, prompt in pairwise(blocks)
@@ -73,9 +73,9 @@ def entries(blocks: list[Block]) -> dict[str, Block]:
 
 
 def listing(inbox: Inbox, page: int, only: Only, notices: list[Block]) -> list[Block]:
-    """One page, which is `inbox.waiting`.
+    """Render one page of the inbox.
 
-    Just after an answer, `inbox.kept` stay in their places, open or not. Were the next request to
+    Just after an answer, `inbox.kept` stay where they are, open or not. Were the next request to
     move up, the second half of a double click would answer it.
     """
     start, due = page * PAGE, inbox.waiting
@@ -105,7 +105,7 @@ def listing(inbox: Inbox, page: int, only: Only, notices: list[Block]) -> list[B
 
 
 def _filters(inbox: Inbox, only: Only) -> list[Block]:
-    """Where there is something to tell apart. An answer does not take them away."""
+    """Render the agent and key menus, if there is a choice. An answer does not take them away."""
     kinds = {(each.agent, each.question.hitl_key): 0 for each in inbox.kept} | inbox.kinds
     if len(kinds) < 2 and only == Only():
         return []
@@ -119,7 +119,7 @@ def _filters(inbox: Inbox, only: Only) -> list[Block]:
 
 
 def _menu(action: Action, everything: str, counts: Counter[str], chosen: str) -> Block:
-    """The commonest names, as many as Slack takes in a menu and of a length that it takes."""
+    """Render a menu of the commonest names, within Slack's limits on their number and length."""
     names = [name for name, _ in counts.most_common() if length(f"{action}:{name}") <= _MOST_VALUE]
     offered = sorted({chosen, *names[: _MOST_OPTIONS - 2]} - {""})
     labels = {"": everything} | {n: f"{one_line(n, 60)} ({counts[n]:,})" for n in offered}
@@ -143,7 +143,7 @@ def _status(summary: str | Sentence, page: int) -> Block:
 
 
 def _entries(requests: list[Request], inbox: Inbox, most_blocks: int) -> list[Block]:
-    """Where there is no room for all, the last requests give up their votes, then their notes."""
+    """Render the requests. Where room is short, the last give up their votes, then their notes."""
     sent = [inbox.cards.get(each.id) for each in requests]
     rendered = list(map(_entry, requests, sent))
     for has_card in (True, False):

@@ -14,7 +14,7 @@ from ..blockkit.richtext import excerpt
 
 
 def reminder(request: Request, mentions: Sequence[str] = ()) -> MessageBody:
-    """For a card's thread."""
+    """Write a reminder for a card's thread."""
     text = "🔔 Still waiting for an answer."
     if request.votes:
         # Not by name, which would ping the very people who have answered.
@@ -25,7 +25,7 @@ def reminder(request: Request, mentions: Sequence[str] = ()) -> MessageBody:
 
 
 def nudge(request: Request, card: Card, mentions: Sequence[str]) -> MessageBody:
-    """In place of a second card, for the thread of the first."""
+    """Write a note for the first card's thread, instead of a second card in its channel."""
     why = markup(status.arrival(request, card)) or "🔔 This has now been sent to you too"
     message = calling(f"{why}.", mentions)
     note = excerpt([line(card.note, kind="quote")], 700) if card.note else []
@@ -40,7 +40,7 @@ def waiting_for(mentions: Iterable[str], voters: Collection[str] = ()) -> str:
 
 
 def calling(text: str, mentions: Sequence[str]) -> MessageBody:
-    """A reply in a thread notifies only those whom it mentions."""
+    """Write a reply for a thread, with the mentions without which it notifies nobody."""
     text = "\n".join(filter(None, (text, waiting_for(mentions))))
     return MessageBody(text, [section(text)])
 
@@ -63,7 +63,7 @@ def summary(tally: Tally) -> MessageBody:
 
 
 def forward_failed(request: Request, card: Card, cause: str) -> MessageBody:
-    """For the person who forwarded it, who has seen the content."""
+    """Tell someone that their forward did not arrive. They have seen the content."""
     text = (
         f"⚠️ *Your forward to {markup(addressee(card.to))} did not arrive*: {escape(cause, 200)}. "
         f"It was about “{escape(' '.join(request.content.prompt.split()), 150)}”"

@@ -81,7 +81,7 @@ class _Row:
 
     @property
     def lines(self) -> list[Line]:
-        """What its label cannot hold."""
+        """The row's values in full, if its label cannot hold them."""
         is_exact = one_line(literal(self.label), MOST_LABEL) == self.label
         is_exact &= all(SEPARATOR not in each.text for each in self.own)
         is_exact &= all("strike" not in span.styles for each in self.own for span in each.spans)
@@ -96,7 +96,7 @@ class _Row:
 
 
 def render(review: Review, user_id: str, news: Sentence = ()) -> Block:
-    """With fewer requests than the page has, if Slack would refuse so much."""
+    """Render a page of the review, with fewer requests if Slack would refuse so much."""
     while True:
         view, page = _page(review, user_id, news), review.page
         is_small = len(view["blocks"]) <= _MOST_BLOCKS and len(json.dumps(view)) <= _MOST_BYTES
@@ -108,7 +108,7 @@ def render(review: Review, user_id: str, news: Sentence = ()) -> Block:
 
 
 def all_ticked(view: Block, *, is_ticked: bool) -> Block:
-    """From the person's own screen, so that it ticks nothing that has come since."""
+    """Tick or untick every request on the person's screen, and none that has come since."""
     blocks = []
     for block in view["blocks"]:
         if block.get("block_id", "").startswith(_TICKS):
@@ -122,7 +122,7 @@ def all_ticked(view: Block, *, is_ticked: bool) -> Block:
 def read(
     view: Block, position: ReviewPosition
 ) -> tuple[dict[int, Ticked], Response | None, str | None]:
-    """The ticked requests by their numbers, the answer and the reason. Raises `Mistakes`."""
+    """Read the ticked requests by their numbers, the answer and the reason. Raises `Mistakes`."""
     submission, ticked = Submission(view), {}
     lists = _inputs(view, _TICKS)
     for block_id in lists:
@@ -160,7 +160,7 @@ def outcome(result: BulkResult, ticked: dict[int, Ticked]) -> Sentence:
 
 
 def opened(request: Request, position: ReviewPosition) -> Block:
-    """One request's card, with all its buttons."""
+    """Render one request's card in the modal, with all its buttons."""
     back = _turn("Back to the list", position.digest_id, position.shelf, position.start)
     where = position.model_dump(include={"digest_id", "shelf", "start"})
     metadata = ReviewPosition(**where, opened=request.id).model_dump_json()
@@ -239,7 +239,7 @@ def _row(number: int, request: Request, own: list[Line], user_id: str, is_like: 
 
 
 def _taps(request: Request) -> list[tuple[Tap, str]]:
-    """The answers that fit on a button, but for the refusal. Some have a warning to confirm."""
+    """Return the one-click answers other than a refusal, each with its warning if it has one."""
     view, found = view_of(request.content), []
     for tap in [] if request.terms.only_refusable else view.taps():
         if not request.content._is_refusal(tap.response):
@@ -249,7 +249,7 @@ def _taps(request: Request) -> list[tuple[Tap, str]]:
 
 
 def _refusal(requests: Sequence[Request]) -> tuple[str, str]:
-    """Its label and warning. Any request can be refused here, whatever its own choices are."""
+    """Return the label and warning for refusing these requests, whatever their own choices are."""
     labels, chosen = set(), list[Choice]()
     for request in requests:
         view = view_of(request.content)
@@ -314,7 +314,7 @@ def _turn(label: str, digest_id: str, shelf: Shelf, start: float) -> Block:
 
 
 def _fresh(name: str) -> str:
-    """Slack keeps what was entered under a block's id, and a new page must start blank."""
+    """Make a new block id, so that Slack does not carry over what was entered under the last."""
     return f"{name}.{secrets.token_hex(4)}"
 
 

@@ -16,14 +16,14 @@ from ..lines import Line
 C = TypeVar("C", bound=HitlContent[Any])
 
 Path = tuple[str] | tuple[str, str]
-"""A place in a response, such as `("decision",)` or `("values", "amount")`."""
+"""Where a value goes in a response, such as `("decision",)` or `("values", "amount")`."""
 
 _VIEWS: dict[type, type["ContentView[Any]"]] = {}
 
 
 @dataclass(frozen=True)
 class Tap:
-    """A whole response, on one button."""
+    """A button that gives a whole response in one click."""
 
     label: str
     response: Response
@@ -31,7 +31,7 @@ class Tap:
 
 
 class ContentView(ABC, Generic[C]):
-    """Subclassing `ContentView[SomeContent]` makes the subclass the view of that content type."""
+    """What one content type shows and asks. Subclass `ContentView[SomeContent]` to add one."""
 
     opener: ClassVar[str | None] = None
     """The label of the button that opens the form, if taps cannot give every response."""
@@ -46,32 +46,32 @@ class ContentView(ABC, Generic[C]):
             _VIEWS[content_type] = cls
 
     def __init__(self, content: C, editable: Collection[str] | None = None) -> None:
-        """`editable` are the only keys that the rules let a person change."""
+        """Wrap the content. `editable` are the only keys that the rules let a person change."""
         self.content = content
         self._editable = editable
 
     def body(self) -> list[Line]:
-        """What is needed to decide, besides the prompt. Callers cut it to their room."""
+        """Return what is needed to decide, besides the prompt. Callers cut it to their room."""
         return []
 
     def reference(self) -> list[Line]:
-        """All of the content besides the prompt, for Details."""
+        """Return all of the content besides the prompt, for Details."""
         return self.body()
 
     def texts(self) -> dict[str, str]:
-        """The content's Markdown, by what it is called."""
+        """Return the content's Markdown texts, by name."""
         return {"prompt": self.content.prompt}
 
     def cautions(self) -> list[Line]:
-        """What to say beside the buttons, since a tap may not do what one would think."""
+        """Return the warnings for beside the buttons, where one may not do what it seems to."""
         return []
 
     def fields(self) -> dict[Path, ModifiableField]:
-        """The proposed values that have an input."""
+        """Return the proposed values that have an input."""
         return {}
 
     def locked(self) -> dict[Path, ModifiableField]:
-        """Those of `fields` that a rule does not let anyone change."""
+        """Return those of `fields` that a rule does not let anyone change."""
         if self._editable is None:
             return {}
         return {path: f for path, f in self.fields().items() if f.key not in self._editable}
@@ -81,7 +81,7 @@ class ContentView(ABC, Generic[C]):
         return self.opener is not None
 
     def presumed(self) -> dict[Path, Input]:
-        """Inputs that start out filled in, for someone who came by the `opener`."""
+        """Return the inputs that start out filled in, for someone who came by the `opener`."""
         return {}
 
     def taps(self) -> list[Tap]:
@@ -91,7 +91,7 @@ class ContentView(ABC, Generic[C]):
         return next((tap for tap in self.taps() if same(tap.response, response)), None)
 
     def read_only(self) -> list[Line]:
-        """The part of the content that no input shows."""
+        """Return the part of the content that no input shows."""
         return []
 
     def preface(self) -> list[Line]:
@@ -100,18 +100,18 @@ class ContentView(ABC, Generic[C]):
 
     @abstractmethod
     def inputs(self) -> dict[Path, Input]:
-        """The form: an input for each place in the response."""
+        """Return the form's inputs, by the path in the response that each fills."""
 
     def blank(self) -> Response:
-        """The response before the inputs are read into it."""
+        """Return the response before the inputs are read into it."""
         return {}
 
     @abstractmethod
     def verdict(self, response: Response) -> str:
-        """A response in a few words."""
+        """Describe a response in a few words."""
 
     def summary(self, response: Response) -> str:
-        """The verdict with the values that were edited, for where `answer` is not shown."""
+        """Describe a response with its edited values, for where `answer` is not shown."""
         given = {path[-1]: response.get(path[0], {}) for path in self.fields()}
         values = {key: part[key] for key, part in given.items() if key in part}
         edits = changes.in_brief(list(self.fields().values()), values)
@@ -121,14 +121,14 @@ class ContentView(ABC, Generic[C]):
         return "❌" if self.content._is_refusal(response) else "✅"
 
     def answer(self, response: Response) -> list[Line]:
-        """What takes the body's place once there is a response."""
+        """Return what to show instead of the body once there is a response."""
         return []
 
     def choices(self) -> Sequence[Choice]:
         return ()
 
     def chosen(self, response: Response) -> Sequence[Choice]:
-        """Those of `choices` that a response puts into effect."""
+        """Return those of `choices` that a response puts into effect."""
         return ()
 
 

@@ -82,7 +82,7 @@ def _exactly(arguments: Iterable[ModifiableField]) -> list[Line]:
 
 
 def _speaks_for_itself(value: object) -> bool:
-    """Text needs quotes where it could pass for a number or `null`, or hide space at its ends."""
+    """Whether text can go unquoted: it passes for no number or `null`, and hides no spaces."""
     if not isinstance(value, str) or not value.strip():
         return False
     if "\n" in value.strip():

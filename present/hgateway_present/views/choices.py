@@ -16,7 +16,7 @@ CHOSEN = "🔹"
 
 
 def impact(choice: Choice) -> str:
-    """The choice's warning, or nothing."""
+    """Return the choice's warning, or an empty string."""
     hint = (choice.impact_hint or "").strip()
     return hint or ("This cannot be undone." if choice.irreversible else "")
 
@@ -28,13 +28,13 @@ def button_labels(choices: Sequence[Choice]) -> list[str]:
 
 
 def name(choices: Sequence[Choice], choice: Choice) -> str:
-    """Its label, and its number too if another choice has the same."""
+    """Name a choice by its label, with its number too if another choice has the same."""
     is_shared = [each.label for each in choices].count(choice.label) > 1
     return f"{choices.index(choice) + 1}. {choice.label}" if is_shared else choice.label
 
 
 def beside_buttons(choices: Sequence[Choice]) -> list[Line]:
-    """What the buttons have no room to say."""
+    """List the descriptions and warnings that the buttons have no room for."""
     if _are_numbered(choices):
         return listing(choices, numbered=True)
     described = [

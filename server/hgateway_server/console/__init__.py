@@ -1,1 +1,1 @@
-"""The web console: pages drawn on the server, over the same actions that Slack's clicks use."""
+"""The web console: pages rendered on the server, over the actions that Slack's clicks use."""

@@ -10,7 +10,7 @@ ROOT = "/console"
 
 @dataclass
 class Address:
-    """A proxy may serve the gateway under a path of its own, which it takes off again."""
+    """The console's public URL, which may be under a path that a proxy takes off again."""
 
     public_url: str
 
@@ -24,7 +24,7 @@ class Address:
 
     @property
     def origin(self) -> str:
-        """As a browser writes it."""
+        """The origin, as a browser writes it."""
         parts = urlsplit(self.public_url)
         usual_port = ":443" if self.is_secure else ":80"
         return f"{parts.scheme}://{parts.netloc.lower().removesuffix(usual_port)}"
@@ -41,5 +41,5 @@ class Address:
         return f"{self.url}/requests/{request_id}"
 
     async def sign_in_link(self, sign_ins: SignIns, user_id: str) -> str:
-        """The token is in the query, since paths are logged."""
+        """Build a sign-in link. The token is in the query, since paths are logged."""
         return f"{self.url}/sign-in?token={await sign_ins.new_link(user_id)}"

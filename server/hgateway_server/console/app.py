@@ -17,7 +17,7 @@ _TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 
 @route("GET /static/{name}", needs="nothing")
 async def _static(visit: Visit) -> web.Response:
-    """Pages name each file with a digest of them all, so a browser may keep it."""
+    """Serve a static file. A browser may keep it if its address has the current version."""
     if (name := visit.http.match_info["name"]) not in markup.STATIC:
         return await _unknown(visit)
     is_named = visit.asked("v") == markup.STATIC_VERSION

@@ -36,16 +36,16 @@ class Chart:
 
     @property
     def width(self) -> float:
-        """Of one period."""
+        """The width of one period."""
         return 100 / len(self.marks)
 
     @property
-    def drawn(self) -> list[Mark]:
+    def plotted(self) -> list[Mark]:
         return [each for each in self.marks if each.y is not None]
 
 
 def charts(total: Figures, periods: Mapping[datetime, Figures], label: str) -> list[Chart]:
-    """`label` is the `strftime` format of a period."""
+    """Lay out the overview's charts. `label` is the `strftime` format of a period."""
 
     def chart(
         title: str,
@@ -80,7 +80,7 @@ def _count(amount: float | None) -> str:
 
 
 def _round_count(most: float) -> float:
-    """An even number, so that the middle of the scale is whole."""
+    """Round a scale's top up to an even number, so that its middle is whole."""
     step = 10.0 ** math.floor(math.log10(max(most, 1)))
     return 2 * step * math.ceil(max(most, 1) / (2 * step))
 

@@ -1,4 +1,4 @@
-"""A request for a page to show. What each content type says is in the bot's `views/`."""
+"""A request's content for a page, which has room for whole texts and line-by-line diffs."""
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -32,21 +32,21 @@ class EditedValue:
 
 
 class Content:
-    """Templates call these, so the work is done off the event loop."""
+    """What a page shows of some content. Templates call it, so it works off the event loop."""
 
     def __init__(self, content: HitlContent[Any], editable: Collection[str] | None = None) -> None:
         self.view = view_of(content, editable)
 
     @cached_property
     def prompt(self) -> tuple[Line | None, list[Line]]:
-        """Its title, if its first line makes one, and the rest."""
+        """The prompt's title, if its first line makes one, and the rest."""
         first, *rest = lines = markdown(self.view.content.prompt)
         if first.kind != "text" or len(first.text) > _MOST_TITLE or "\n" in first.text:
             return None, lines
         return first, rest[1:] if rest and not rest[0].spans else rest
 
     def body(self) -> list[Line]:
-        """All of it. Choices that are on buttons need not be listed as well."""
+        """Return all of the content, less the choices that are on buttons."""
         has_buttons = self.view.taps() and 0 < len(self.view.choices()) <= MOST_LISTED
         return self.view.body() if has_buttons else self.view.reference()
 
@@ -61,7 +61,7 @@ class Content:
         return [_change(*each) for each in self.edited(response)]
 
     def edited(self, response: Response) -> list[tuple[str, Any, Any]]:
-        """The label of each value that it changes, with the value before and after."""
+        """Return the label of each value that a response changes, with its old and new value."""
         return [
             (label, proposed, given)
             for label, path, proposed in self._proposals()
@@ -69,7 +69,7 @@ class Content:
         ]
 
     def answer(self, response: Response) -> list[Line]:
-        """What a response without edits adds to its verdict."""
+        """Return what a response without edits adds to its verdict."""
         lines = self.view.answer(response)
         return [] if self.proposes() or lines == self.view.body() else lines
 
@@ -93,7 +93,7 @@ class RequestContent(Content):
         return revision.lines(self.request)
 
     def revised_texts(self) -> list[EditedValue]:
-        """The card has room only for the passages that changed."""
+        """Compare each long text in full with the one that was asked earlier."""
         earlier = self.request.earlier_content
         before, after = _long_texts(earlier) if earlier else {}, _long_texts(self.request.content)
         changed = (
@@ -128,19 +128,19 @@ class RequestContent(Content):
 
 
 def preview(prompt: str) -> tuple[str, str]:
-    """For a list: its first line, and the start of the rest."""
+    """Return a prompt's first line and the start of the rest, for a list."""
     first, _, rest = prompt.strip().partition("\n")
     return headline(first), headline(rest)
 
 
 def first_fields(request: Request) -> list[ModifiableField]:
-    """For a list: the shortest few of its values."""
+    """Return the shortest few of a request's values, for a list."""
     proposed = (each for each in view_of(request.content).fields().values() if not each._options)
     return sorted(proposed, key=lambda each: changes.bulk(each.value))[:3]
 
 
 def edited_fields(request: Request, response: Response | None) -> list[tuple[str, Any, Any]]:
-    """For a list, which has no room for a diff."""
+    """Return the values that a response changes, for a list."""
     return Content(request.content).edited(response) if response else []
 
 

@@ -30,7 +30,7 @@ WHOLE_FORM = "form"
 
 @dataclass(frozen=True)
 class Control:
-    """`values` are what it holds: a text, the numbers of what is picked, or each option's place."""
+    """One HTML input, and its `values`: a text, the indexes picked, or each option's rank."""
 
     name: str
     kind: str
@@ -47,7 +47,7 @@ class Control:
 
     @property
     def text(self) -> Markup:
-        """Character for character, since it will be sent back."""
+        """The box's text, escaped but otherwise exact, since it will be sent back."""
         return escape("".join(self.values[:1]))
 
 
@@ -105,7 +105,7 @@ def control(name: str, asked: Input, posted: MultiDict[str]) -> Control:
 
 
 def read_value(asked: Input, values: list[str]) -> Any:
-    """Raises `Unreadable`."""
+    """Return the value that was posted for an input. Raises `Unreadable`."""
     typed = unix_lines("".join(values[:1]))
     match asked:
         case Text():
@@ -124,5 +124,5 @@ def read_value(asked: Input, values: list[str]) -> Any:
 
 
 def _shown(asked: Text) -> str:
-    """As a browser sends it back if nobody touches it."""
+    """Return a box's text as a browser sends it back if nobody touches it."""
     return unix_lines(asked.written()).replace("\0", "\ufffd")

@@ -1,4 +1,4 @@
-"""The templates, and how they show what the bot's views and sentences say."""
+"""The templates, and the filters that render sentences and values as HTML."""
 
 import hashlib
 from collections.abc import Iterable
@@ -40,7 +40,7 @@ def words(said: Sentence | Part) -> Markup:
 
 
 def moment(at: float | datetime, style: str = "exact") -> Markup:
-    """In UTC, until the page's script puts it in the reader's time zone or makes it `relative`."""
+    """Render a time in UTC, which the page's script makes local or `relative`."""
     at = at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
     stamp, shown = at.isoformat(timespec="seconds"), at.strftime("%Y-%m-%d %H:%M UTC")
     return Markup('<time datetime="{}" data-style="{}">{}</time>').format(stamp, style, shown)
@@ -55,7 +55,7 @@ def percent(share: float | None) -> str:
 
 
 def runs(lines: Iterable[Line]) -> list[tuple[str, list[Line]]]:
-    """Neighbouring lines of one kind. A `pair` is a label in bold and its value."""
+    """Group neighbouring lines of one kind. A `pair` is a label in bold and its value."""
 
     def kind(line: Line) -> str:
         label = line.spans[0] if line.kind == "text" and line.spans[1:] else None
@@ -66,7 +66,7 @@ def runs(lines: Iterable[Line]) -> list[tuple[str, list[Line]]]:
 
 
 def _shown(value: Any) -> Any:
-    """Every value that a template prints: no text can reorder or hide what follows it."""
+    """Mark hidden characters in any value that a template prints, so it disguises nothing."""
     return undisguised(value) if type(value) is str else value
 
 

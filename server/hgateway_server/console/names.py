@@ -1,4 +1,4 @@
-"""People and channels by name. A page is drawn with their IDs, and Slack is asked afterwards."""
+"""People and channels by name. A page is rendered with their IDs, and Slack is asked after."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ def mention(address: str) -> Markup:
 
 
 async def filled_in(html: str, core: Core) -> str:
-    """An ID stays as it is if Slack is slow to say whose it is."""
+    """Replace the IDs in a page by names. An ID stays if Slack is slow to say whose it is."""
     known: dict[tuple[str, ...], str] = {}
 
     async def look_up(sigil: str, slack_id: str) -> None:

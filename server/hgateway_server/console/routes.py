@@ -118,7 +118,7 @@ TABLE: list[PageRoute] = []
 
 
 def route(where: str, needs: Needs, *, is_live: bool = False) -> Callable[[H], H]:
-    """A decorator. `where` is a method and a path under the console's root."""
+    """Add the decorated handler to the table. `where` is a method and a path under the root."""
 
     def add(handler: H) -> H:
         method, path = where.split()
@@ -129,7 +129,7 @@ def route(where: str, needs: Needs, *, is_live: bool = False) -> Callable[[H], H
 
 
 async def _viewer(visit: Visit) -> Viewer:
-    """Slack is asked each time, since people leave and roles are taken away."""
+    """Find who is signed in. Slack is asked each time, since people leave and roles change."""
     core, token = visit.core, visit.http.cookies.get(SIGN_IN_COOKIE, "")
     if (user_id := await core.sign_ins.signed_in(token)) is None:
         raise _SignedOut
@@ -143,7 +143,7 @@ async def _viewer(visit: Visit) -> Viewer:
 
 
 def _is_from_elsewhere(visit: Visit) -> bool:
-    """This also guards signing in, which has no token yet. `SameSite` admits sibling hosts."""
+    """Whether another origin sent this. `SameSite` admits sibling hosts; sign-in has no token."""
     headers = visit.http.headers
     if site := headers.get("Sec-Fetch-Site"):
         return site not in ("same-origin", "none")

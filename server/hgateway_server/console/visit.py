@@ -108,7 +108,7 @@ class Visit:
         return self.form.get(name, "").replace("\r\n", "\n").strip()
 
     async def html(self, template: str, /, **shown: Any) -> str:
-        """The longest prompts and states take a second to lay out, and clicks must not wait."""
+        """Render a template in a thread: the longest take a second, and clicks must not wait."""
         frame = {
             "viewer": self.signed_in,
             "path": self.site.address.path,
@@ -126,23 +126,23 @@ class Visit:
         return response
 
     async def part(self, template: str, /, **shown: Any) -> web.Response:
-        """A piece of a page, for its script to put in place."""
+        """Reply with a piece of a page, for its script to put in place."""
         return as_html(await self.html(template, **shown))
 
     def redirect(self, to: str = "", notice: str = "") -> web.Response:
-        """`notice` is mrkdwn, and is shown once."""
+        """Redirect within the console. The next page shows `notice` once."""
         response = web.Response(status=303, headers={"Location": self.site.address.path(to)})
         if notice:
             self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:400], safe=""), 30)
         return response
 
     def go_back(self, notice: str) -> web.Response:
-        """To the page that the form names. Whatever it names, that is under the console."""
+        """Redirect to the page that the form names, which can only be under the console."""
         back = self.typed("back")
         return self.redirect(back if _OWN_PAGE.fullmatch(back) else "/overview", notice)
 
     def set_cookie(self, response: web.Response, name: str, value: str, seconds: int) -> None:
-        """Not `Strict`, or a link from a card would arrive signed out."""
+        """Set a cookie. It is not `Strict`, or a link from a card would arrive signed out."""
         address = self.site.address
         response.set_cookie(
             name,

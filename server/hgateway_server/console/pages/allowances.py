@@ -30,7 +30,7 @@ async def _offer(visit: Visit) -> web.Response:
 
 @route("POST /requests/{id}/grant", needs="sign-in")
 async def _give(visit: Visit) -> web.Response:
-    """A grant is given only from a page that has put this very scope into words."""
+    """Give a grant, but only from a page that has put this very scope into words."""
     request, effect = await _preview(visit, None)
     if visit.typed("digest") != request.digest:
         visit.form.clear()
@@ -55,7 +55,7 @@ async def _give(visit: Visit) -> web.Response:
 
 @route("POST /requests/{id}/revoke", needs="sign-in")
 async def _revoke(visit: Visit) -> web.Response:
-    """For operators, and for anyone who could have answered the request."""
+    """Revoke a grant, for an operator or anyone who could have answered the request."""
     if visit.viewer.may("revoke"):
         await visit.core.grants.revoke_as_operator(grant_id(visit.id), visit.operator)
     else:

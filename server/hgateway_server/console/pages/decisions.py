@@ -40,7 +40,7 @@ async def _decisions(visit: Visit) -> web.Response:
 
 @route("GET /decisions/rows", needs="read", is_live=True)
 async def _rows(visit: Visit) -> web.Response:
-    """A search goes on in steps, so that it shows progress and stops when the reader leaves."""
+    """Run one step of a search, so that it shows progress and stops when the reader leaves."""
     return await visit.part("decision_rows.html", **await _found(visit))
 
 
@@ -74,7 +74,7 @@ async def _export(visit: Visit) -> web.StreamResponse:
 
 @route("GET /decision/{id}", needs="read")
 async def _decision(visit: Visit) -> web.Response:
-    """From the audit alone, so it outlasts the request."""
+    """Show one decision from the audit alone, which outlasts the request."""
     pages = await visit.core.decisions.pages(Search(request=visit.id, with_state=True))
     if not (found := [each async for page in pages for each in page.decisions]):
         raise UnknownRequest(visit.id)
@@ -119,7 +119,7 @@ def _midnight(visit: Visit, name: str, days_later: int) -> datetime | None:
 
 
 def _content(decision: Decision) -> Content | None:
-    """`None` if nobody was shown any, or if it is of a type that this release does not know."""
+    """Load what people were shown. `None` if nothing, or of a type unknown to this release."""
     with suppress(ValueError):
         kind = None if decision.call is None else CallContent
         return Content(content_from_wire(decision.content, kind))

@@ -91,7 +91,7 @@ async def _state_of(core: Core, agent: Agent, now: float) -> AgentState:
 
 
 async def _checks(visit: Visit) -> list[Check]:
-    """Both have just answered, or nobody would have got this far."""
+    """Check Redis, Slack and the jobs. The first two have just answered, to get this far."""
     core, socket = visit.core, visit.site.socket
     if socket and socket.is_down:
         slack = Check("Slack", False, "No Socket Mode connection, so clicks may not arrive")

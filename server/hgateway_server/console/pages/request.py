@@ -33,7 +33,7 @@ OUT_OF_DATE = "What you were looking at has changed since. This is how it is now
 
 @dataclass(frozen=True)
 class FormState:
-    """What became of a form that is shown again."""
+    """How to show the answer form: fresh, or again with its mistakes or a preview."""
 
     status: int = 200
     mistakes: dict[str, str] | None = None
@@ -66,7 +66,7 @@ async def _large_value(visit: Visit) -> web.Response:
 
 @route("POST /requests/{id}/ask", needs="sign-in")
 async def _ask(visit: Visit) -> web.Response:
-    """The answer's own boxes come along, so that asking loses nothing that was typed there."""
+    """Send a question to the agent, and keep what was typed in the answer's boxes."""
     question, key, mistakes = visit.typed("question"), visit.typed("key"), {}
     try:
         request = await visit.core.conversations.ask(
@@ -107,7 +107,7 @@ async def _answer(visit: Visit) -> web.Response:
 
 
 def recorded(visit: Visit, request: Request) -> web.Response:
-    """An outcome shows on the page. A vote is told what it still needs."""
+    """Redirect to the request after an answer, and tell a voter what is still needed."""
     vote = None if request.outcome else words(status.recorded(request, visit.viewer.id))
     return visit.redirect(
         f"/requests/{request.id}", vote.striptags() if vote else "Your answer is recorded."
@@ -115,7 +115,7 @@ def recorded(visit: Visit, request: Request) -> web.Response:
 
 
 async def _submit(visit: Visit, loaded: Loaded, form: HtmlForm, is_editing: bool) -> Request:
-    """A button carries the id of a whole response to this content. Otherwise the form has it."""
+    """Commit the response of the button that was pressed, or else the form's."""
     request, approvers, actor = loaded.request, visit.approvers, visit.viewer.actor
     button, reason = visit.typed("tap") or visit.typed("waive"), reason_given(visit)
     response = form.read() if is_editing and not button else meaning(request, button)

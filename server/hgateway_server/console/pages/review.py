@@ -30,7 +30,7 @@ _TICKED_COOKIE = "hgateway_ticked"
 
 @route("POST /inbox/ticked", needs="sign-in")
 async def _carry_ticks(visit: Visit) -> web.Response:
-    """Lead to the review, with a cookie that ticks these requests the first time it is drawn.
+    """Lead to the review, with a cookie that ticks these requests the first time it is shown.
 
     An address cannot carry ticks: Back and Reload would bring back those that were taken off.
     """
@@ -108,7 +108,7 @@ async def _page(
 
 
 def _shared(questions: list[RequestContent]) -> list[Tap]:
-    """The answers, other than a refusal, that all have the same button for.
+    """Find the answers, other than a refusal, that all requests have the same button for.
 
     Only `approve` may go by several names. Any other key can mean something else to each agent.
     """
@@ -123,7 +123,7 @@ def _shared(questions: list[RequestContent]) -> list[Tap]:
 
 
 def _is_answerable(question: RequestContent, response: Response | None) -> bool:
-    """Somebody's edit is not shown here, and an answer that is on no button was not offered."""
+    """Whether the response is on one of its buttons, and it has no edit that this page hides."""
     return not question.has_proposal() and bool(response and question.view.tap_for(response))
 
 

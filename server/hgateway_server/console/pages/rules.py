@@ -60,7 +60,7 @@ async def _page(visit: Visit, trial: Trial | None, mistakes: dict[str, str]) -> 
 
 
 async def _tried(visit: Visit) -> Trial:
-    """Raises `Mistakes`."""
+    """Judge the call in the form against the rules. Raises `Mistakes`."""
     core, policy = visit.core, visit.core.policy()
     policy = replace(policy, default_channel=policy.default_channel or "whoever the agent names")
     if (agent := policy.agents.get(visit.typed("agent"))) is None:

@@ -20,7 +20,7 @@ log = structlog.get_logger()
 
 @route("GET /sign-in", needs="nothing")
 async def _offer(visit: Visit) -> web.Response:
-    """This uses nothing up, since link previews and virus scanners fetch addresses too."""
+    """Offer to sign in without using up the link, since previews and scanners fetch it too."""
     if person := await _link_owner(visit):
         return await visit.page("sign_in.html", person=person, token=visit.asked("token"))
     return await _spent(visit)

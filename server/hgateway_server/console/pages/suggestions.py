@@ -20,7 +20,7 @@ _GAP = "<!-- results -->"
 
 @route("GET /rules/suggestions", needs="read")
 async def _suggestions(visit: Visit) -> web.StreamResponse:
-    """The page is sent as the work goes on, so it shows progress with no script."""
+    """Stream the page as suggestions are found, so that it shows progress with no script."""
     start, _, end = (await visit.html("suggestions.html", days=_DAYS, notice="")).partition(_GAP)
     # Or nginx would hold the page back until it is whole.
     own = {"Content-Type": "text/html; charset=utf-8", "X-Accel-Buffering": "no"}
@@ -34,7 +34,7 @@ async def _suggestions(visit: Visit) -> web.StreamResponse:
 
 
 async def _found(visit: Visit, page: web.StreamResponse) -> Suggestions | None:
-    """Writing fails once the reader has left, which ends the work."""
+    """Find suggestions while writing progress. A write fails once the reader has left."""
     try:
         async for step in visit.core.decisions.suggest(datetime.now(UTC) - timedelta(_DAYS)):
             if isinstance(step, Suggestions):
