@@ -1,6 +1,6 @@
 """Test your own `hgateway.yml` on a real gateway, with the sandbox for its Slack.
 
-This is the package's one public module. docs/testing-rules.md lists what is supported.
+This is the package's one public module. docs/testing.md lists what is supported.
 """
 
 import os

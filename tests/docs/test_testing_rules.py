@@ -1,4 +1,4 @@
-"""`hgateway_server.testing`, as docs/testing-rules.md describes it."""
+"""`hgateway_server.testing`, as docs/testing.md describes it."""
 
 import asyncio
 import inspect
@@ -17,7 +17,7 @@ from hgateway_server.testing import Refused, StartupError, sandboxed
 from tests.support.callers import allow, deny
 from tests.support.servers import ROOT
 
-PAGE = (ROOT / "docs/testing-rules.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs/testing.md").read_text(encoding="utf-8").partition("## Scripted answers")[0]
 EXAMPLE = ROOT / "examples/hgateway.yml"
 REFUND = hg.BinaryApprovalContent("Refund order 1042?")
 APPROVE = {"decision": "approve"}
