@@ -59,6 +59,7 @@ class Core:
         masking: Masking,
     ) -> None:
         self.keyspace = keyspace
+        self.retention = retention
         self.directory = directory
         self.directory_for_clicks = directory_for_clicks
         self.policy = policy
@@ -68,14 +69,14 @@ class Core:
         self.queries = Queries(keyspace)
         self.statistics = Statistics(keyspace, retention, self.queries)
         self.queues = Queues(keyspace, lease_seconds)
-        self.alerts = Alerts(keyspace, self.queues)
-        self.backlog = Backlog(keyspace, self.store, self.alerts, metrics, policy)
+        self.alerts = Alerts(keyspace, self.store, self.queues, metrics)
+        self.backlog = Backlog(keyspace, self.alerts, metrics, policy)
         self.signals = Signals(keyspace)
         self.sign_ins = SignIns(keyspace)
         self.servers = Servers()
         self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
-        lists = WaitingLists(keyspace, self.store)
+        lists = WaitingLists(keyspace)
         self.approvers = ApproverActions(
             self.store, self.queries, lists, directory_for_clicks, policy
         )

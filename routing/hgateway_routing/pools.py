@@ -19,9 +19,7 @@ def worker_pools(
     core: Core, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
 ) -> list[Workers]:
     """Four queues, so that neither Slack nor a slow reply delays a deadline or a graph."""
-    timers = Timers(
-        core.store, core.directory, core.metrics, core.alerts, core.queues, core.queries
-    )
+    timers = Timers(core.store, core.directory, core.alerts, core.queues, core.queries)
     webhooks = Webhooks(session)
     methods: list[DeliveryMethod] = [core.resumer, webhooks]
     dispatch = Dispatcher(core.store, core.policy, methods, core.metrics)
@@ -30,8 +28,7 @@ def worker_pools(
             "tick": timers.tick,
             "settle": core.grants.settle,
             "count": core.grants.count,
-            "alarm": timers.alarm,
-            "log_alert": timers.log_alert,
+            "log_alert": core.alerts.log,
             "left_waiting": timers.left_waiting,
             "await_worker": timers.await_worker,
             "await_fetch": timers.await_fetch,

@@ -209,12 +209,6 @@ class Reasoned(BaseModel):
     reason: Annotated[str, Field(max_length=MAX_REASON)] | None = None
     reason_code: Key | None = Field(default=None, description=f"Such as {', '.join(Reason)}.")
 
-    @model_validator(mode="after")
-    def _has_the_code_of_an_older_sentence(self) -> Self:
-        if "reason_code" not in self.model_fields_set:
-            self.reason_code = Reason.told_by(self.reason)
-        return self
-
 
 class Status(Reasoned):
     """Where a request stands."""

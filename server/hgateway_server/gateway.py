@@ -99,7 +99,7 @@ async def running(
             settings.masking,
         )
         stack.push_async_callback(core.servers.close)
-        await migrate(keyspace, core.policy())
+        await migrate(keyspace, core.retention, core.policy())
         if any(agent.langgraph for agent in core.policy().agents.values()):
             # It takes 0.2 s, for which its first use would hold up every call and click.
             import_module("langgraph_sdk")

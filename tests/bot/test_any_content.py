@@ -14,6 +14,7 @@ from hgateway_bot.blockkit.inputs import Submission
 from hgateway_bot.screens import away, cards, details, inbox, notes
 from hgateway_bot.screens.forms import ANSWER, SlackForm, forward_modal, read_answer, refusal_modal
 from hgateway_present.views import view_of
+from hgateway_routing.jobs.alerts import Alert
 from hgateway_routing.people.directory import Absence
 from hgateway_routing.people.inbox import Inbox, Only
 from hgateway_routing.requests.answering import Details
@@ -174,7 +175,10 @@ def states(content, remark):
 
 def check_everything(content, remark):
     requests = states(content, remark)
-    messages = [notes.reminder(requests[1]), notes.alert(requests[1], remark)]
+    messages = [
+        notes.reminder(requests[1]),
+        notes.alert(Alert(agent="a", problem=remark, request=requests[1])),
+    ]
     for request in requests:
         for brief in (False, True):
             messages.append(cards.render(request, request.cards[0], brief=brief))

@@ -5,6 +5,7 @@ import pytest
 import hgateway_sdk as hg
 from hgateway_bot.screens import cards, notes
 from hgateway_bot.screens.forms import SlackForm
+from hgateway_routing.jobs.alerts import Alert
 from hgateway_routing.requests.records import Card, Delivery, Outcome, Vote
 from hgateway_routing.requests.terms import ApproverList, Terms
 from tests.bot.samples import ANA, BEN, DROP, KEEP, NOON, REFUND, card_of, options, record, seen
@@ -198,7 +199,9 @@ def test_a_reminder_says_what_is_missing_and_when_it_is_due():
 def test_an_alert_names_the_request_and_shows_none_of_its_content():
     request = record("Pay Maya 900?")
 
-    alert = seen(notes.alert(request, "The card for <!here> failed"))
+    alert = seen(
+        notes.alert(Alert(agent="a", problem="The card for <!here> failed", request=request))
+    )
 
     assert f"{request.id} · billing · review · ship" in alert.text
     assert "Maya" not in alert.text + alert.fallback

@@ -9,6 +9,7 @@ from hgateway_bot.client import Throttled
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.jobs.schedule import SLACK
 from tests.bot.samples import REFUND, open_modal
+from tests.routing.people.support import happened
 from tests.support.harness import body, eventually
 
 APPROVE = {"decision": "approve"}
@@ -159,11 +160,11 @@ async def test_a_direct_message_is_opened_once(ask, slack):
 async def test_a_channel_that_changes_its_id_is_followed(ask, response, gateway, slack, ana):
     old_id = slack.channel("#finance").id
     request_id, card = await ask(REFUND, where="#finance")
-    await eventually(lambda: gateway.core.queries.inbox([old_id], 1))
+    await happened(gateway, request_id, "posted")
 
     await slack.change_channel_id("#finance")
 
-    await eventually(lambda: gateway.core.queries.inbox([slack.channel("#finance").id], 1))
+    await eventually(lambda: gateway.core.queries.open_in_channel(slack.channel("#finance").id, 1))
     assert "Refund order" in (await ana.open_home()).text
     await open_modal(ana, card, "Edit…")
     await ana.submit({"Amount": "1"})

@@ -1,4 +1,4 @@
-"""An agent that uses only what the first release had. `agent.py NAME` runs one of its functions.
+"""An agent that uses only what every release has. `agent.py NAME` runs one of its functions.
 
 It prints the result as JSON, with the folder of the SDK that it ran on.
 """

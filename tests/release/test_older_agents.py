@@ -15,10 +15,10 @@ RESUMED = "The agent has resumed"
 
 @pytest.fixture
 def sdk(request):
-    """The first release's. `scripts/floors.sh` asks for today's, on its oldest dependencies."""
+    """The last release's. `scripts/floors.sh` asks for today's, on its oldest dependencies."""
     if python := os.environ.get("FLOORS_PYTHON"):
         return Install(TODAY.folder, (python,))
-    return request.getfixturevalue("first_sdk")
+    return request.getfixturevalue("released_sdk")
 
 
 async def test_ask(sdk, gateway, slack):
@@ -94,8 +94,8 @@ async def test_a_run_that_died_between_two_questions_is_finished_by_todays_sdk(s
     assert len(slack.messages("#ops")) == 2
 
 
-async def test_a_graph_on_a_langgraph_server(first_sdk, idle_gateway, slack, tmp_path):
-    graphs, folder = {"ship": f"{AGENT}:served_graph"}, str(first_sdk.folder)
+async def test_a_graph_on_a_langgraph_server(released_sdk, idle_gateway, slack, tmp_path):
+    graphs, folder = {"ship": f"{AGENT}:served_graph"}, str(released_sdk.folder)
     with langgraph_server(tmp_path, graphs, PYTHONPATH=folder) as server:
         await idle_gateway.start(port=server.gateway_port, hgateway_langgraph_url=server.url)
         async with get_client(url=server.url, api_key=None) as client:

@@ -1,4 +1,4 @@
-"""Every name, parameter, command, flag and route of the first release is still there."""
+"""Every name, parameter, command, flag and route of the last release is still there."""
 
 import json
 import os
@@ -28,14 +28,14 @@ def surface_of(release):
 
 
 @pytest.fixture(scope="module")
-def surfaces(first_release):
-    return surface_of(first_release), surface_of(ROOT)
+def surfaces(release):
+    return surface_of(release), surface_of(ROOT)
 
 
 @pytest.fixture(scope="module")
-def first_api(first_release):
-    code = "import json, hgateway_server.openapi as api; print(json.dumps(api.document()))"
-    return printed_by(first_release, "-c", code)
+def released_api(release):
+    code = "import json, hgateway_server.api.openapi as api; print(json.dumps(api.document()))"
+    return printed_by(release, "-c", code)
 
 
 def operations(document):
@@ -47,9 +47,9 @@ def operations(document):
 
 
 def test_no_name_parameter_command_or_flag_has_gone(surfaces):
-    first, today = (set(surface["offers"]) for surface in surfaces)
+    released, today = (set(surface["offers"]) for surface in surfaces)
 
-    assert first >= {
+    assert released >= {
         "hgateway_sdk.ask takes idempotency_key=",
         "hgateway_sdk.Worker.start takes thread_id at position 2",
         "hgateway_sdk.AnswerTimeout is a HGatewayError",
@@ -59,29 +59,29 @@ def test_no_name_parameter_command_or_flag_has_gone(surfaces):
         "hgateway dev --sandbox-port",
         "hgateway rules check",
     }
-    assert sorted(first - today) == []
+    assert sorted(released - today) == []
 
 
 def test_nothing_that_could_be_left_out_has_become_required(surfaces):
-    first, today = (surface["demands"] for surface in surfaces)
+    released, today = (surface["demands"] for surface in surfaces)
 
-    assert first["hgateway_sdk.ask"] == ["hitl_key", "content"]
-    added = {name: set(today.get(name, ())) - set(required) for name, required in first.items()}
+    assert released["hgateway_sdk.ask"] == ["hitl_key", "content"]
+    added = {name: set(today.get(name, ())) - set(required) for name, required in released.items()}
     assert {name: required for name, required in added.items() if required} == {}
 
 
-async def test_every_route_is_still_described_with_its_parameters(first_api, gateway):
-    first = operations(first_api)
+async def test_every_route_is_still_described_with_its_parameters(released_api, gateway):
+    released = operations(released_api)
     today = operations((await gateway.http.get("/openapi.json")).json())
 
-    assert len(first) == 14
-    for route, parameters in first.items():
+    assert len(released) == 14
+    for route, parameters in released.items():
         assert parameters <= today[route], route
 
 
-async def test_every_route_is_still_served(first_api, gateway):
+async def test_every_route_is_still_served(released_api, gateway):
     async with httpx.AsyncClient(base_url=gateway.url) as keyless:
-        for method, path in operations(first_api):
+        for method, path in operations(released_api):
             reply = await keyless.request(method, path.format(id="1", queue="1"))
             assert reply.status_code == 401, (method, path)
         for path in ("/api/v1/sdk/nothing", "/api/v1/admin/nothing"):

@@ -16,7 +16,7 @@ LISTS = (
     "grants",
     "stage",
     "open",
-    "inbox",
+    "list",
     "unposted",
     "digest",
     "lane",
@@ -128,8 +128,8 @@ class _Remains:
                 return None
         else:
             request_id = member.rpartition("\n")[2]
-            allowed = (rest,) if kind == "stage" else ("pending",)
-            if key in PERMANENT:
+            allowed = (rest.partition(":")[0],) if kind in ("stage", "list") else ("pending",)
+            if allowed == ("finished",):
                 allowed += ("missing",)
         stage = self._stage_of(request_id)
         return None if stage in (*allowed, "unreadable") else f"whose request is {stage}"

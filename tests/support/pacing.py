@@ -30,7 +30,7 @@ async def reopen(gateway, to):
     await keys.redis.delete(keys.key("hold", "slack", f"post/{to}"))
     place = (
         "for _, lane in ipairs(redis.call('ZRANGE', queue_key('slack'), 0, -1)) do "
-        "place('slack', lane) end"
+        "requeue('slack', lane) end"
     )
     lanes = files("hgateway_routing.jobs").joinpath("_lanes.lua").read_text()
     await keys.redis.eval(lanes + place, 1, keys.key(""))

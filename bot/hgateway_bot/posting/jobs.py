@@ -73,7 +73,6 @@ class Poster:
             "remind": self._retrying(notes.remind),
             "nudge": self._retrying(notes.nudge),
             "mention": self._retrying(notes.mention),
-            "announce": self._retrying(notes.announce),
             "tell_forwarder": self._retrying(notes.tell_forwarder),
             "converse": self._retrying(ConversationPoster(sender, store).post),
             "post_alert": self._patiently(notes.post_alert),

@@ -73,26 +73,21 @@ class NotePoster:
         await self._sender.send(card.channel, note, thread_ts=card.ts)
         return True
 
-    async def announce(self, job: Job, request: Request) -> bool:
-        problem = request.alerts[job.index]
-        if (guarded := without_agents_words(problem)) != problem:
-            problem = problem if await is_sent_to_public(self._directory, request) else guarded
-        return await self._alert(job, request.agent, problem, notes.alert(request, problem))
-
     async def post_alert(self, job: Job) -> bool:
-        alert = await self._alerts.get(job.request_id)
-        return await self._alert(job, alert.agent, alert.problem, notes.agent_alert(alert))
-
-    async def _alert(self, job: Job, agent: str, problem: str, note: MessageBody) -> bool:
-        channel = self._policy().alert_channel
-        if channel is None or await self._alerts.is_left_to_summary(job, agent, problem):
+        """Post an alert. What an agent said of a private request stays out of the alert channel."""
+        alert, channel = await self._alerts.get(job), self._policy().alert_channel
+        safe = without_agents_words(alert.problem)
+        if alert.request and safe != alert.problem:
+            is_public = await is_sent_to_public(self._directory, alert.request)
+            alert = alert if is_public else alert.but(problem=safe)
+        if channel is None or await self._alerts.is_left_to_summary(job, alert):
             return False
-        return await self._tell(channel, note)
+        return await self._tell(channel, notes.alert(alert))
 
     async def sum_up(self, job: Job) -> bool:
-        tally = await self._alerts.tally(job.request_id)
+        group = await self._alerts.group(job.request_id)
         try:
-            await self._tell(self._policy().alert_channel, notes.summary(tally))
+            await self._tell(self._policy().alert_channel, notes.summary(group))
         except Rejected as rejection:
             log.error("slack_rejected", job=job.kind, error=str(rejection))
         await self._alerts.start_over(job.request_id)

@@ -6,7 +6,7 @@ from hgateway_present import status
 from hgateway_present.lines import line
 from hgateway_present.sentences import addressee
 from hgateway_present.text import series
-from hgateway_routing.jobs.alerts import GATEWAY, Alert, Tally
+from hgateway_routing.jobs.alerts import GATEWAY, Alert, AlertGroup
 from hgateway_routing.requests.records import Card, Request
 
 from ..blockkit.blocks import MessageBody, context, escape, markup, plain, section
@@ -45,21 +45,19 @@ def calling(text: str, mentions: Sequence[str]) -> MessageBody:
     return MessageBody(text, [section(text)])
 
 
-def alert(request: Request, problem: str) -> MessageBody:
-    """For the alert channel, whose members may not be allowed to see the content."""
-    text = f"🚨 *A request needs attention.* {escape(problem, 500)}"
-    return _signed(text, f"{request.id} · {status.origin(request)} · thread {request.thread_id}")
+def alert(alert: Alert) -> MessageBody:
+    """Draw an alert for the alert channel, whose members may not be allowed to see the content."""
+    who, names = "The gateway" if alert.agent == GATEWAY else "An agent", alert.agent
+    if request := alert.request:
+        who = "A request"
+        names = f"{request.id} · {status.origin(request)} · thread {request.thread_id}"
+    return _signed(f"🚨 *{who} needs attention.* {escape(alert.problem, 500)}", names)
 
 
-def agent_alert(alert: Alert) -> MessageBody:
-    who = "The gateway" if alert.agent == GATEWAY else "An agent"
-    return _signed(f"🚨 *{who} needs attention.* {escape(alert.problem, 500)}", alert.agent)
-
-
-def summary(tally: Tally) -> MessageBody:
-    count = f"{tally.unposted:,} more alert{'s' * (tally.unposted != 1)}"
-    text = f"🚨 *{count} like this.* {escape(tally.problem, 500)}"
-    return _signed(text, f"{tally.agent} · The log has each one, with its request")
+def summary(group: AlertGroup) -> MessageBody:
+    count = f"{group.unposted:,} more alert{'s' * (group.unposted != 1)}"
+    text = f"🚨 *{count} like this.* {escape(group.problem, 500)}"
+    return _signed(text, f"{group.agent} · The log has each one, with its request")
 
 
 def forward_failed(request: Request, card: Card, cause: str) -> MessageBody:

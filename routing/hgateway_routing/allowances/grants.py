@@ -202,7 +202,7 @@ class GrantActions:
         self, origin: Request, scope: Scope, givers: list[str], access: Access
     ) -> AsyncIterator[Request]:
         facets = {"agent": origin.agent, "key": origin.question.hitl_key}
-        index, ids = await self._store.lists.shortest("pending", facets), list[str]()
+        index, ids = await self._queries.smallest_index("pending", facets), list[str]()
         async for page in self._queries.before(index, float("inf"), "", MOST_SEARCHED):
             if len(ids := [*ids, *page]) >= MOST_SEARCHED:
                 break

@@ -1,7 +1,6 @@
 -- The counters behind the statistics: a hash for each hour and for each day, in UTC.
 --
--- `counted` is the id of the earliest audit entry that they include. What came before it was
--- written by a release that kept no counters, and `recount.lua` works back through that.
+-- `counted` is the earliest audit entry that they include, so no migration counts one twice.
 local counted_key = KEYS[1] .. 'counted'
 
 -- `counts` is as `audit/statistics.py` makes it, and `entry` is the first that it stands for.

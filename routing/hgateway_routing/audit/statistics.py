@@ -1,13 +1,11 @@
 """How each kind of question fares, from counters that every commit keeps."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
-
-from pydantic_core import to_json
 
 from ..requests.queries import Queries, event_in
 from ..store.keyspace import Keyspace
@@ -21,7 +19,6 @@ Admits = Callable[[str, str], bool]
 
 _SECONDS: dict[Unit, int] = {"hour": 3600, "day": 86400}
 _HOURS_KEPT = 35 * 86400
-_ALL_COUNTED = "0-0"
 _PAGE = 200
 
 _Count = tuple[list[str], int]
@@ -60,11 +57,9 @@ class Statistics:
         self._redis: Any = keyspace.redis
         self._retention = retention
         self._queries = queries
-        self._recount = keyspace.script("audit/_counts", "audit/recount")
 
     async def latest(self, count: int, unit: Unit, admits: Admits = lambda *_: True) -> Overview:
         """For charts. It reads only counters, of which those for hours go back 35 days."""
-        await self._count_older_events()
         starts = await self._latest_starts(count, unit)
         periods = {_name(unit, start): Counter[str]() for start in starts}
         keys, total = _ByKey(), Counter[str]()
@@ -82,7 +77,6 @@ class Statistics:
 
     async def hits(self, days: int) -> dict[str, int]:
         """How many requests each rule applied to. Redis leaves out the other counters."""
-        await self._count_older_events()
         periods = [_name("day", start) for start in await self._latest_starts(days, "day")]
         counts = Counter[str]()
         async for _, page in self._read(periods, f"{RULE}*"):
@@ -94,7 +88,6 @@ class Statistics:
         self, since: datetime | None, until: datetime | None, admits: Admits = lambda *_: True
     ) -> list[KeyStatistics]:
         """Exact to the moment: the parts of an hour at either end are counted from the audit."""
-        await self._count_older_events()
         now, day = await self._keyspace.now(), _SECONDS["day"]
         start = max(since.timestamp() if since else 0, await self._earliest(now) // day * day)
         end = until.timestamp() if until and until.timestamp() < now else (now // day + 1) * day
@@ -142,19 +135,6 @@ class Statistics:
                 seen[period] |= fresh
                 yield period, [(field.split("\n", 2), int(fields[field])) for field in fresh]
                 await pace()
-
-    async def _count_older_events(self) -> None:
-        """Those from before the counters. Any number of replicas may do this at once."""
-        audit, start = self._keyspace.key("audit"), await self._recount("", "", "[]")
-        while start != _ALL_COUNTED:
-            page = await self._redis.xrevrange(audit, f"({start}", "-", _PAGE)
-            hours = defaultdict(list)
-            for entry, fields in page:
-                event = event_in(entry, fields["event"])
-                hours[_name("hour", event["at"])].append(event)
-            counts = filter(None, (counts_for(each, self._retention) for each in hours.values()))
-            back_to = page[-1][0] if page else _ALL_COUNTED
-            start = await self._recount(start, back_to, to_json(list(counts)))
 
 
 class _ByKey(dict[tuple[str, str], Counter[str]]):

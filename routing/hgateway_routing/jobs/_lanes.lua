@@ -1,10 +1,10 @@
--- Shared by every script that touches jobs.
+-- Queues, lanes and leases, for every script that touches jobs.
 --
 -- A queue is a sorted set of lanes, by when each next has work. A lane is a sorted set of jobs,
 -- by due time in milliseconds. While a lane is leased or resting, its hold key exists.
 --
 -- A lane named `OWNER/...` or `OWNER|...` is also listed among its owner's, so that a claim can
--- pass over one agent's backlog without reading it. Version 0.1 keeps up only the queue itself.
+-- pass over one agent's backlog without reading it.
 --
 -- The lanes `a|x` and `b|x` share `x`: only one of them runs at a time, a rest holds for both, and
 -- they wait in line for their turns.
@@ -31,14 +31,13 @@ end
 
 local function shared(queue, lane) return (select(2, parts(queue, lane))) end
 
--- Version 0.1's lanes there, such as `post/#ops`, are what later ones share, and wait in line too.
-local function has_lines(queue) return queue == 'slack' end
+local function is_shared(queue, lane) return shared(queue, lane) ~= lane end
 
 local function queue_key(queue) return prefix .. 'queue:' .. queue end
 local function owners_key(queue) return prefix .. 'owners:' .. queue end
 local function owned_key(queue, owner) return prefix .. 'owned:' .. queue .. ':' .. owner end
 local function lane_key(queue, lane) return prefix .. 'lane:' .. queue .. ':' .. lane end
-local function hold_key(queue, lane) return prefix .. 'hold:' .. queue .. ':' .. lane end
+local function hold_key(queue, lane) return prefix .. 'hold:' .. queue .. ':' .. shared(queue, lane) end
 local function line_key(queue, lane) return prefix .. 'line:' .. queue .. ':' .. shared(queue, lane) end
 
 local function first(key)
@@ -71,19 +70,17 @@ local function due_job(queue, lane)
   return job and due <= now and job
 end
 
--- A lease is on the lane too, and not only on what it shares: that is where version 0.1 looks.
-local function hold_keys(queue, lane)
-  local name = shared(queue, lane)
-  return {hold_key(queue, name), name ~= lane and hold_key(queue, lane) or nil}
-end
+-- The value of a hold key under a lease. It names the lane, since several may share the key.
+local function lease_value(lane, token) return token .. ' ' .. lane end
 
--- In milliseconds. Below 0 if the lane is free.
-local function held_for(queue, lane)
-  local longest = -1
-  for _, key in ipairs(hold_keys(queue, lane)) do
-    longest = math.max(longest, redis.call('PTTL', key))
-  end
-  return longest
+-- For how many milliseconds a lane is leased or resting. Below 0 if it is free.
+local function held_for(queue, lane) return redis.call('PTTL', hold_key(queue, lane)) end
+
+-- Whether a lane may sleep through a hold. Another lane's lease can end early, and only those in
+-- line hear of it, so any other stays due until a claim puts it in line.
+local function hears_of_release(queue, lane)
+  if not is_shared(queue, lane) or redis.call('ZSCORE', line_key(queue, lane), lane) then return true end
+  return (redis.call('GET', hold_key(queue, lane)) or ''):match(' (.*)') == lane
 end
 
 local function set_score(key, member, score)
@@ -92,14 +89,10 @@ end
 
 -- Put a lane where it belongs in its queue. Workers sleep until some owner's first lane is due,
 -- so they are woken only when that time moves closer.
-local function place(queue, lane)
+local function requeue(queue, lane)
   local owner, _, due = parts(queue, lane), next_job(queue, lane)
-  if due then
-    -- Another's lease can end early, and only those in line hear of it. A claim puts a lane there.
-    local is_in_line = has_lines(queue) and redis.call('ZSCORE', line_key(queue, lane), lane)
-    local held = is_in_line and held_for(queue, lane) or redis.call('PTTL', hold_key(queue, lane))
-    if held >= 0 then due = math.max(due, now + held + 1) end
-  end
+  local held = held_for(queue, lane)
+  if due and held >= 0 and hears_of_release(queue, lane) then due = math.max(due, now + held + 1) end
 
   local lanes_key = owner == '' and queue_key(queue) or owned_key(queue, owner)
   local _, head = first(lanes_key)

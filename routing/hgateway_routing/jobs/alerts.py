@@ -1,4 +1,4 @@
-"""Alerts that belong to no request, and the summing up of all alerts that are alike.
+"""Raising, logging and grouping alerts.
 
 Each alert is a log line and a count. It is also a post, unless several like it lately were.
 """
@@ -9,12 +9,20 @@ import math
 import re
 from dataclasses import dataclass
 
+import structlog
+from pydantic import Field
+
 from ..delivery.lifecycle import without_agents_words
 from ..errors import UnknownRequest
+from ..metrics import Metrics
 from ..requests.base import Record
+from ..requests.records import Request
+from ..store.commit import Store
 from ..store.keyspace import Keyspace
-from .queues import Once, Queues
+from .queues import DONE, Next, Once, Queues
 from .schedule import Job, alert_jobs, summary_job
+
+log = structlog.get_logger()
 
 QUIET_SECONDS = 30 * 86400
 GATEWAY = "(gateway)"
@@ -28,12 +36,15 @@ _PARTICULARS = re.compile(r"(?<=[Tt]hread )\S+|(?<!\S)(?![#@])\S*\d\S*")
 
 
 class Alert(Record):
+    """A problem for operators to see to, with the request that it is about, if any."""
+
     agent: str
     problem: str
+    request: Request | None = Field(default=None, exclude=True)
 
 
-class Tally(Record):
-    """An agent's recent alerts of one sort. `problem` is the latest's."""
+class AlertGroup(Record):
+    """An agent's recent alerts that read alike. `problem` is the latest's."""
 
     agent: str
     problem: str = ""
@@ -45,40 +56,54 @@ class Tally(Record):
 @dataclass
 class Alerts:
     _keyspace: Keyspace
+    _store: Store
     _queues: Queues
+    _metrics: Metrics
 
     async def once(self, agent: str, problem: str, about: tuple[str, ...]) -> bool:
-        """Alert, unless any replica lately has about the same thing. Returns whether it did."""
+        """Raise an alert that has no request, unless one `about` the same was lately raised."""
         alert_id, alert = f"alert_{_digest(agent, *about)}", Alert(agent=agent, problem=problem)
         once = Once(self._keyspace.key("alert", alert_id), alert.model_dump_json(), QUIET_SECONDS)
         return await self._queues.schedule(*alert_jobs(agent, alert_id), once=once)
 
-    async def get(self, alert_id: str) -> Alert:
-        return Alert.model_validate_json(await self._stored("alert", alert_id))
+    async def get(self, job: Job) -> Alert:
+        """Load the alert that a job is for. Raises `UnknownRequest` if it has expired."""
+        if job.request_id.startswith("alert_"):
+            return Alert.model_validate_json(await self._stored("alert", job.request_id))
+        request = await self._store.get(job.request_id)
+        return Alert(agent=request.agent, problem=request.alerts[job.index], request=request)
 
-    async def is_left_to_summary(self, job: Job, agent: str, problem: str) -> bool:
+    async def log(self, job: Job) -> Next:
+        """Write an alert to the log, and count it in the metrics."""
+        alert = await self.get(job)
+        log.error("alert", agent=alert.agent, problem=without_agents_words(alert.problem))
+        self._metrics.alerts.labels(alert.agent).inc()
+        return DONE
+
+    async def is_left_to_summary(self, job: Job, alert: Alert) -> bool:
         """Count the alert that this job would post. All such jobs take turns, so none races."""
-        tally_id = _digest(agent, _PARTICULARS.sub("", without_agents_words(problem)))
-        redis, key = self._keyspace.redis, self._keyspace.key("tally", tally_id)
+        agent, problem = alert.agent, alert.problem
+        group_id = _digest(agent, _PARTICULARS.sub("", without_agents_words(problem)))
+        redis, key = self._keyspace.redis, self._keyspace.key("tally", group_id)
         stored = await redis.get(key)
-        tally = Tally.model_validate_json(stored) if stored else Tally(agent=agent)
-        if job.name in (*tally.posted, tally.latest):
-            return job.name == tally.latest
-        if len(tally.posted) < POSTED_ALIKE:
-            tally = tally.but(posted=(*tally.posted, job.name))
-            await redis.set(key, tally.model_dump_json(), ex=math.ceil(SUMMARY_SECONDS))
+        group = AlertGroup.model_validate_json(stored) if stored else AlertGroup(agent=agent)
+        if job.name in (*group.posted, group.latest):
+            return job.name == group.latest
+        if len(group.posted) < POSTED_ALIKE:
+            group = group.but(posted=(*group.posted, job.name))
+            await redis.set(key, group.model_dump_json(), ex=math.ceil(SUMMARY_SECONDS))
             return False
-        if not tally.unposted:
-            await self._queues.schedule(summary_job(agent, tally_id), after=SUMMARY_SECONDS)
-        tally = tally.but(problem=problem, unposted=tally.unposted + 1, latest=job.name)
-        await redis.set(key, tally.model_dump_json(), ex=QUIET_SECONDS)
+        if not group.unposted:
+            await self._queues.schedule(summary_job(agent, group_id), after=SUMMARY_SECONDS)
+        group = group.but(problem=problem, unposted=group.unposted + 1, latest=job.name)
+        await redis.set(key, group.model_dump_json(), ex=QUIET_SECONDS)
         return True
 
-    async def tally(self, tally_id: str) -> Tally:
-        return Tally.model_validate_json(await self._stored("tally", tally_id))
+    async def group(self, group_id: str) -> AlertGroup:
+        return AlertGroup.model_validate_json(await self._stored("tally", group_id))
 
-    async def start_over(self, tally_id: str) -> None:
-        await self._keyspace.redis.delete(self._keyspace.key("tally", tally_id))
+    async def start_over(self, group_id: str) -> None:
+        await self._keyspace.redis.delete(self._keyspace.key("tally", group_id))
 
     async def _stored(self, kind: str, name: str) -> str | bytes:
         stored = await self._keyspace.redis.get(self._keyspace.key(kind, name))

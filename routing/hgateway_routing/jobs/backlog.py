@@ -3,15 +3,12 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import structlog
 from redis.exceptions import RedisError
 
 from ..metrics import Metrics
-from ..requests import indexes
 from ..rules.agents import Policy
-from ..store.commit import Store
 from ..store.keyspace import Keyspace
 from ..store.signals import cancelled
 from .alerts import Alerts
@@ -25,7 +22,6 @@ CHECK_SECONDS = 15
 @dataclass
 class Backlog:
     _keyspace: Keyspace
-    _store: Store
     _alerts: Alerts
     _metrics: Metrics
     _policy: Callable[[], Policy]
@@ -60,16 +56,8 @@ class Backlog:
             self._metrics.unposted_age.labels(agent).set(age)
 
     async def of(self, agent: str) -> tuple[int, float]:
-        """How many cards wait, and for how many seconds the oldest has."""
-        redis: Any = self._keyspace.redis
-        index = f"unposted:{agent}"
-        key = self._keyspace.key(index)
-        while oldest := await redis.zrange(key, 0, 0, withscores=True):
-            member, since = oldest[0]
-            request_id = member.partition("\n")[2]
-            request = (await self._store.get_readable([request_id])).get(request_id)
-            if (index, member) in indexes.entries(request):
-                return await redis.zcard(key), await self._keyspace.now() - since
-            # Version 0.1 posts cards without taking them off this list.
-            await redis.zrem(key, member)
+        """Return how many of an agent's cards wait, and for how many seconds the oldest has."""
+        redis, key = self._keyspace.redis, self._keyspace.key("unposted", agent)
+        if oldest := await redis.zrange(key, 0, 0, withscores=True):
+            return await redis.zcard(key), await self._keyspace.now() - float(oldest[0][1])
         return 0, 0

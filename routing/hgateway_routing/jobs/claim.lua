@@ -11,13 +11,13 @@ local function room(owner) return most - (running[owner] or 0) end
 local function next_in_line(lane)
   while true do
     local waiting = redis.call('ZPOPMIN', line_key(queue, lane))[1]
-    if due_job(queue, waiting) and held_for(queue, waiting) < 0 then return waiting end
+    if due_job(queue, waiting) then return waiting end
   end
 end
 
 local function take(lane)
   local owner, job = parts(queue, lane), due_job(queue, lane)
-  for _, key in ipairs(hold_keys(queue, lane)) do redis.call('SET', key, token, 'PX', lease) end
+  redis.call('SET', hold_key(queue, lane), lease_value(lane, token), 'PX', lease)
   redis.call('ZADD', lane_key(queue, lane), RUNNING, job)
   running[owner] = (running[owner] or 0) + 1
   table.insert(claimed, {owner, lane, job})
@@ -25,14 +25,14 @@ end
 
 local function try(lane)
   if due_job(queue, lane) then
-    if has_lines(queue) then join_line(queue, lane) end
+    if is_shared(queue, lane) then join_line(queue, lane) end
     if held_for(queue, lane) < 0 then
-      local turn = has_lines(queue) and next_in_line(lane) or lane
+      local turn = is_shared(queue, lane) and next_in_line(lane) or lane
       take(turn)
-      if turn ~= lane then place(queue, turn) end
+      if turn ~= lane then requeue(queue, turn) end
     end
   end
-  place(queue, lane)
+  requeue(queue, lane)
 end
 
 local function due_in(key, count)
@@ -44,7 +44,7 @@ for _, owner in ipairs(due_in(owners_key(queue), -1)) do
     for _, lane in ipairs(due_in(owned_key(queue, owner), room(owner))) do try(lane) end
   end
 end
--- The lanes that have no owner, and those that version 0.1 has put in the queue alone.
+-- The lanes that have no owner, as in a worker's queue.
 for _, lane in ipairs(due_in(queue_key(queue), most)) do
   if room(parts(queue, lane)) > 0 then try(lane) end
 end

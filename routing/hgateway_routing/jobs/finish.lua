@@ -4,7 +4,7 @@ local retry, rest = tonumber(ARGV[5]), tonumber(ARGV[6])
 local interval, burst = tonumber(ARGV[7]), tonumber(ARGV[8])
 local keeps_turn = ARGV[9] == '1'
 
-if redis.call('GET', hold_key(queue, lane)) ~= token then return 'LOST' end
+if redis.call('GET', hold_key(queue, lane)) ~= lease_value(lane, token) then return 'LOST' end
 
 -- Any other score means that a commit scheduled the job again while it ran. That must stand.
 if tonumber(redis.call('ZSCORE', lane_key(queue, lane), job)) == RUNNING then
@@ -23,18 +23,18 @@ if interval > 0 then
   rest = math.max(rest, booked - (burst - 1) * interval)
 end
 
-redis.call('DEL', unpack(hold_keys(queue, lane)))
-if rest > 0 then redis.call('SET', hold_key(queue, shared(queue, lane)), 'resting', 'PX', rest) end
+redis.call('DEL', hold_key(queue, lane))
+if rest > 0 then redis.call('SET', hold_key(queue, lane), 'resting', 'PX', rest) end
 
-if has_lines(queue) then
+if is_shared(queue, lane) then
   -- They were put off until the end of the lease, which has come early.
   for _, waiting in ipairs(redis.call('ZRANGE', line_key(queue, lane), 0, -1)) do
-    place(queue, waiting)
+    requeue(queue, waiting)
   end
   if due_job(queue, lane) then
     join_line(queue, lane)
     if keeps_turn and parts(queue, lane) ~= LAST then redis.call('ZADD', line_key(queue, lane), 0, lane) end
   end
 end
-place(queue, lane)
+requeue(queue, lane)
 return 'FINISHED'

@@ -7,6 +7,6 @@ if once and not redis.call('SET', once.key, once.value, 'NX', 'EX', once.seconds
 end
 for _, job in ipairs(plan.jobs) do
   redis.call('ZADD', lane_key(job.queue, job.lane), now + plan.after, job.name)
-  place(job.queue, job.lane)
+  requeue(job.queue, job.lane)
 end
 return 'SCHEDULED'

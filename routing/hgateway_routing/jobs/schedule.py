@@ -32,13 +32,11 @@ RECHECK_SECONDS = 30
 
 Kind = Literal[
     "tick",
-    "alarm",
     "post",
     "redraw",
     "redraw_digest",
     "recheck",
     "remind",
-    "announce",
     "vet",
     "route",
     "absence",
@@ -132,16 +130,21 @@ def inspection_job(agent: str, thread_id: str, seen: str = "unseen") -> Job:
     return Job(DELIVERY, f"{agent}/{thread_id}", "inspect", seen)
 
 
-def alert_jobs(agent: str, alert_id: str) -> tuple[Job, Job]:
-    """The log line is a job apart from the post, so that it never waits on Slack."""
+def alert_jobs(
+    agent: str, subject: str, index: int = 0, priority: Priority = "normal"
+) -> tuple[Job, Job]:
+    """Return the jobs that log and post an alert. They are two, so the log never waits on Slack.
+
+    `subject` is the id of the request that holds the alert, or else the alert's own.
+    """
     return (
-        Job(CLOCK, f"{agent}/{alert_id[-2:]}", "log_alert", alert_id),
-        Job(SLACK, f"{agent}|post/alerts", "post_alert", alert_id),
+        Job(CLOCK, f"{agent}/{subject[-2:]}", "log_alert", subject, index),
+        Job(SLACK, f"{agent}|post/alerts", "post_alert", subject, index, priority),
     )
 
 
-def summary_job(agent: str, tally_id: str) -> Job:
-    return Job(SLACK, f"{agent}|post/alerts", "sum_up", tally_id)
+def summary_job(agent: str, group_id: str) -> Job:
+    return Job(SLACK, f"{agent}|post/alerts", "sum_up", group_id)
 
 
 def clock_job(request: Request, kind: Kind, index: int = 0) -> Job:
@@ -219,9 +222,6 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
             work[redraw_job(after, index)] = now
     if after.next_timer != (before and before.next_timer):
         work[clock_job(after, "tick")] = after.next_timer
-        if before:
-            # Where version 0.1 put it.
-            work[Job(CLOCK, after.id[-2:], "tick", after.id)] = None
     if (awaits := awaits_a_worker(after)) != bool(before and awaits_a_worker(before)):
         work[clock_job(after, "await_worker")] = now + WORKER_SECONDS if awaits else None
     if (awaits := awaits_a_fetch(after)) != bool(before and awaits_a_fetch(before)):

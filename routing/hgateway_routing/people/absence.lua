@@ -9,7 +9,7 @@ else
   redis.call('HSET', key, user, absence)
   redis.call('ZADD', lane_key(job.queue, job.lane), job.due, job.name)
 end
-place(job.queue, job.lane)
+requeue(job.queue, job.lane)
 redis.call('XADD', prefix .. 'audit', '*', 'event', event)
 
 local all, last = redis.call('HGETALL', key), now

@@ -118,7 +118,6 @@ class _Search:
         self._places |= await self._directory.channels_of(self._user_id)
         if person := await self._access.person(self._user_id):
             self._places.add(f"@{(person.email or person.id).lower()}")
-        await self._lists.catch_up()
         samples: dict[str, Request] = {}
         # Entries move, as when a card is posted. A second look finds them where they went.
         for _ in range(_MOST_LOOKS):
@@ -132,7 +131,7 @@ class _Search:
         return [each for each in ranges if turns.get(each.audience)]
 
     async def read(self, entries: Sequence[Entry]) -> dict[Entry, Request]:
-        """Less those that are no longer what their entries say."""
+        """Load these entries' requests, skipping those that have changed since they were listed."""
         found = {}
         for start in range(0, len(entries), _BATCH):
             batch = entries[start : start + _BATCH]
@@ -144,7 +143,6 @@ class _Search:
                 elif request is None and entry.id in stored:
                     self.unreadable.add(entry.id)
                 else:
-                    await self._lists.mend(entry.id, entry)
                     self._has_moved = True
                     # Posting its card moves an entry too, and must not hide the request.
                     if request and not request.outcome and await self._is_their_turn(request):

@@ -12,8 +12,6 @@ from pydantic_core import to_json
 
 from ..requests.records import Card, Request
 
-ALL = "waiting"
-"""Has the id of every request that is listed, to show up any that an earlier release stored."""
 BY_NAME = "by-name"
 """The place for groups, and for channels whose ID is not known yet. Every inbox looks there."""
 
@@ -21,7 +19,7 @@ _RANKS = {"urgent": 0, "normal": 1, "low": 2}
 
 
 def index(place: str) -> str:
-    return f"{ALL}:{place}"
+    return f"waiting:{place}"
 
 
 def place(card: Card) -> str:
@@ -35,9 +33,7 @@ def entries(request: Request) -> dict[tuple[str, str], float]:
     member = "\n".join((audience(request), kind, _urgency(request), request.id))
     # A skipped card stands for another card's place, unless it is a group's.
     cards = (c for c in request.cards if c.state != "skipped" or c.is_for_group)
-    return {(ALL, request.id): request.created_at} | {
-        (index(place(card)), member): 0 for card in cards
-    }
+    return {(index(place(card)), member): 0 for card in cards}
 
 
 def _urgency(request: Request) -> str:

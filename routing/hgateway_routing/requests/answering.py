@@ -193,7 +193,7 @@ class ApproverActions:
         await self._directory.note_move(old_id, new_id)
         moved, done = events.ChannelMoved(old_id, new_id), set[str]()
         # A request that is moved leaves the list. One that cannot be stays at its top.
-        while ids := set(await self._queries.inbox([old_id], len(done) + _MOVE_BATCH)) - done:
+        while ids := {*await self._queries.open_in_channel(old_id, len(done) + _MOVE_BATCH)} - done:
             done |= ids
             for request_id in ids:
                 with suppress(UnknownRequest, UnreadableRecord):

@@ -1,5 +1,9 @@
-"""The sorted sets that a request is listed in. They follow from the record alone."""
+"""The sorted sets that a request is listed in. They follow from the record alone.
 
+Nothing repairs them later, so a change to what `entries` returns needs a migration.
+"""
+
+from collections.abc import Mapping
 from typing import Literal
 
 from ..digests import grouping as digests
@@ -8,14 +12,9 @@ from .records import Request
 
 Stage = Literal["pending", "undelivered", "failed", "finished"]
 
-# Later than any deadline, so that requests without one sort last, oldest first.
-_NO_HURRY = 1e10
-# Further apart than any two times.
-_HEAD_START = {"urgent": 1e11, "normal": 0, "low": -1e11}
-
 
 def stage(request: Request) -> Stage:
-    """Only finished requests ever expire."""
+    """Return the stage that operators see a request in. Only finished requests ever expire."""
     if request.outcome is None:
         return "pending"
     if request.delivery is None or request.delivery.state in ("delivered", "superseded"):
@@ -25,38 +24,35 @@ def stage(request: Request) -> Stage:
     return "undelivered"
 
 
-def listed_at(request: Request) -> float:
-    """Its place in its stage."""
-    return request.outcome.at if request.outcome else request.created_at
+def by_facet(of: Stage, facets: Mapping[str, str]) -> list[str]:
+    """Name the indexes of a stage's requests that have this agent, this key or this thread."""
+    return [f"list:{of}:{facet}:{value}" for facet, value in facets.items()]
+
+
+def of_stage(request: Request) -> list[str]:
+    """Name the indexes that list a request by time: its stage's, and one for each facet."""
+    facets = {"agent": request.agent, "key": request.question.hitl_key, "thread": request.thread_id}
+    return [f"stage:{stage(request)}", *by_facet(stage(request), facets)]
+
+
+def must_expire(index: str) -> bool:
+    """Whether an index holds finished requests, and so has to expire as they do."""
+    return index.startswith("list:finished:") or digests.can_outlive_requests(index)
 
 
 def entries(request: Request | None) -> dict[tuple[str, str], float]:
-    """The score of each (index, member) that stands for this request."""
+    """Return the score of each (index, member) that stands for this request."""
     if request is None:
         return {}
+    since = request.outcome.at if request.outcome else request.created_at
+    found = {(index, request.id): since for index in of_stage(request)} | digests.entries(request)
+    if request.grant and request.outcome and not request.grant.ended:
+        found["grants", f"{request.agent}\n{request.question.hitl_key}\n{request.id}"] = 0
     if request.outcome:
-        found = {(f"stage:{stage(request)}", request.id): listed_at(request)}
-        if request.grant and not request.grant.ended:
-            found["grants", f"{request.agent}\n{request.question.hitl_key}\n{request.id}"] = 0
-        return found | digests.entries(request)
-    urgency = request.deadline or _NO_HURRY + request.created_at
-    urgency -= _HEAD_START[request.terms.priority]
-    return {
-        **digests.entries(request),
-        **waiting.entries(request),
-        ("stage:pending", request.id): listed_at(request),
-        # Equal scores sort by member, so a thread's requests are one range.
-        (f"open:{request.agent}", f"{request.thread_id}\n{request.id}"): 0,
-        # Version 0.1 reads its inboxes from these. Here they find the requests of a channel.
-        **{
-            (f"inbox:{card.user or card.channel}", request.id): urgency
-            for card in request.cards
-            if card.state == "posted"
-        },
-        **{
-            (f"unposted:{request.agent}", f"{index}\n{request.id}"): card.added_at
-            or request.created_at
-            for index, card in enumerate(request.cards)
-            if card.state == "pending"
-        },
-    }
+        return found
+    # Equal scores sort by member, so a thread's requests are one range.
+    found[f"open:{request.agent}", f"{request.thread_id}\n{request.id}"] = 0
+    for number, card in enumerate(request.cards):
+        if card.state == "pending":
+            found[f"unposted:{request.agent}", f"{number}\n{request.id}"] = card.added_at or since
+    return found | waiting.entries(request)

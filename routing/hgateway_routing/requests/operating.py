@@ -76,7 +76,7 @@ class OperatorActions:
     async def page(self, of: Stage, only: Filter, limit: int, cursor: str | None) -> Page:
         """Newest first. A record that this replica cannot read is counted, and left out."""
         page, (time, _, last_id) = Page(), (cursor or "inf:").partition(":")
-        index = await self._store.lists.shortest(of, only.facets)
+        index = await self._queries.smallest_index(of, only.facets)
         async for times in self._queries.before(index, float(time), last_id, limit + 1):
             for each, request in (await self._store.get_readable(list(times))).items():
                 if request is None:
@@ -123,7 +123,8 @@ class OperatorActions:
 
     async def purge(self, before: datetime, agent: str | None, by: Operator) -> int:
         by.require("purge")
-        purged = await self._space.purge(before.timestamp(), agent)
+        told = [name for name, each in self._policy().agents.items() if each.webhook]
+        purged = await self._space.purge(before.timestamp(), agent, with_webhooks=told)
         what = {"requests": purged, "before": before.isoformat()}
         details = what | {"user": by.id, "verified_by": by.verified_by}
         log.warning("purged", agent=agent, **details)

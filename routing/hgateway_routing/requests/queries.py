@@ -1,14 +1,15 @@
 """Finding requests and their audit events. It only reads."""
 
 import re
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from typing import Any
 
 from pydantic_core import from_json
 
 from ..jobs.schedule import Job
+from ..people import inbox_ranges
 from ..store.keyspace import Keyspace
-from .indexes import Stage
+from .indexes import Stage, by_facet
 
 DECIDED = "call_"
 """With the id of its audit entry, this is the id of a call that has no record."""
@@ -24,6 +25,11 @@ class Queries:
 
     async def count(self, stage: Stage) -> int:
         return int(await self._redis.zcard(self._key("stage", stage)))
+
+    async def smallest_index(self, stage: Stage, facets: Mapping[str, str]) -> str:
+        """Name the smallest index that has all of a stage's requests with these facets."""
+        sizes = {name: await self._redis.zcard(self._key(name)) for name in by_facet(stage, facets)}
+        return min(sizes, key=sizes.__getitem__, default=f"stage:{stage}")
 
     async def before(
         self, index: str, time: float, request_id: str, wanted: int
@@ -61,13 +67,10 @@ class Queries:
         ids = [member.rpartition("\n")[2] for member in members]
         return ids, members[-1] if len(members) == _PAGE else ""
 
-    async def inbox(self, places: Iterable[str], most: int) -> list[str]:
-        """Open requests with a card in these channels or for these people, most urgent first."""
-        async with self._redis.pipeline(transaction=False) as pipeline:
-            for place in places:
-                pipeline.zrange(self._key("inbox", place), 0, most - 1, withscores=True)
-            urgency = {member: score for page in await pipeline.execute() for member, score in page}
-        return sorted(urgency, key=urgency.__getitem__)[:most]
+    async def open_in_channel(self, channel: str, most: int) -> list[str]:
+        """Return up to `most` of the open requests that have a card in a channel."""
+        members = await self._redis.zrange(self._key(inbox_ranges.index(channel)), 0, most - 1)
+        return [member.rpartition("\n")[2] for member in members]
 
     async def decided_by(self, user_id: str) -> list[str]:
         """Request ids, newest first."""

@@ -39,9 +39,7 @@ def status_of(request: Request) -> Status:
     if outcome is None:
         return Status(**about)
     if outcome.response is None:
-        is_by_person = outcome.source in ("admin", "human")
-        code = outcome.reason_code or (None if is_by_person else Reason.told_by(outcome.comment))
-        return Status(**about, reason=outcome.comment, reason_code=code)
+        return Status(**about, reason=outcome.comment, reason_code=outcome.reason_code)
     resolution = Resolution(
         source=outcome.source,
         responders=[responder.id for responder in outcome.responders],

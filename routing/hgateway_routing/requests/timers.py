@@ -6,13 +6,11 @@ import structlog
 
 from hgateway_sdk._shared import Reason
 
-from ..delivery.lifecycle import without_agents_words
 from ..errors import LookupFailed
 from ..jobs import schedule
 from ..jobs.alerts import Alerts
 from ..jobs.queues import DONE, Next, Queues, backoff
 from ..jobs.schedule import Job
-from ..metrics import Metrics
 from ..people.directory import Directory
 from ..people.reach import Reach
 from ..rules.edits import without_go_ahead_by_default
@@ -28,7 +26,6 @@ log = structlog.get_logger()
 class Timers:
     _store: Store
     _directory: Directory
-    _metrics: Metrics
     _alerts: Alerts
     _queues: Queues
     _queries: Queries
@@ -38,19 +35,6 @@ class Timers:
         # Nothing was due after all if Redis's clock stepped back, as it can in a failover.
         if step.is_empty and step.request.next_timer is not None:
             return Next(retry=max(step.request.next_timer - step.now, 0.001))
-        return DONE
-
-    async def alarm(self, job: Job) -> Next:
-        request = await self._store.get(job.request_id)
-        return self._sound(request.agent, request.alerts[job.index])
-
-    async def log_alert(self, job: Job) -> Next:
-        alert = await self._alerts.get(job.request_id)
-        return self._sound(alert.agent, alert.problem)
-
-    def _sound(self, agent: str, problem: str) -> Next:
-        log.error("alert", agent=agent, problem=without_agents_words(problem))
-        self._metrics.alerts.labels(agent).inc()
         return DONE
 
     async def left_waiting(self, job: Job) -> Next:

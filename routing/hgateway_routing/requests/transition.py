@@ -11,10 +11,9 @@ from ..jobs.schedule import (
     COUNT_SECONDS,
     Job,
     Work,
-    clock_job,
+    alert_jobs,
     delivery_job,
     grant_job,
-    message_job,
 )
 from .records import Card, Delivery, Outcome, Request, Role
 from .terms import Draw
@@ -71,14 +70,15 @@ class Transition:
             self.work[job] = self.now
 
     def alert(self, problem: str) -> None:
-        """The log line is a job apart from the post, so that it never waits on Slack."""
+        """Note a problem on the request, and have it logged and posted, once."""
         if problem in self.request.alerts:
             return
         index = len(self.request.alerts)
         self.change(alerts=(*self.request.alerts, problem))
         self.record("alert", problem=problem)
-        self.do(clock_job(self.request, "alarm", index))
-        self.do(message_job(self.request, "announce", "alerts", index))
+        request = self.request
+        for job in alert_jobs(request.agent, request.id, index, request.terms.priority):
+            self.do(job)
 
     def deny(self, user: str, action: str, denial: Denied) -> None:
         self.denial = denial

@@ -1,5 +1,6 @@
 -- Write one transition whole, or nothing: the record, its audit events, indexes and jobs.
 local plan, record, content, state = cjson.decode(ARGV[1]), ARGV[2], ARGV[3], ARGV[4]
+local commands = cjson.decode(ARGV[5])
 local request_key = prefix .. 'request:' .. plan.id
 local history_key = prefix .. 'history:' .. plan.id
 
@@ -8,6 +9,9 @@ if version ~= plan.version then return 'SUPERSEDED' end
 local obstacle = plan.spend and spend(plan.spend.agent, plan.spend.draws)
 if obstacle then return obstacle end
 
+-- A full Redis refuses a script only at its first write, and never a deletion. So a request that
+-- leaves an index, as one that closes does, can always move on.
+if commands[1] and commands[1][1] == 'ZREM' then redis.call(unpack(commands[1])) end
 if record ~= '' then redis.call('HSET', request_key, 'version', version + 1, 'record', record) end
 if version == 0 then
   redis.call('MSET', prefix .. 'content:' .. plan.id, content, prefix .. 'state:' .. plan.id, state)
@@ -26,7 +30,7 @@ for index, event in ipairs(plan.audit) do
   end
 end
 
-for _, command in ipairs(plan.commands) do redis.call(unpack(command)) end
+for _, command in ipairs(commands) do redis.call(unpack(command)) end
 
 for _, job in ipairs(plan.jobs) do
   if job.due then
@@ -34,6 +38,6 @@ for _, job in ipairs(plan.jobs) do
   else
     redis.call('ZREM', lane_key(job.queue, job.lane), job.name)
   end
-  place(job.queue, job.lane)
+  requeue(job.queue, job.lane)
 end
 return 'COMMITTED'

@@ -14,11 +14,9 @@ from ..allowances import store as allowances
 from ..audit.statistics import counts_for
 from ..calls.markers import marker_for, marker_name
 from ..conversations import lifecycle as exchanges
-from ..digests import grouping as digests
 from ..errors import UnknownRequest, UnreadableRecord
 from ..requests import indexes, lifecycle
 from ..requests.events import Event
-from ..requests.lists import Lists
 from ..requests.records import FORMAT, Request
 from ..requests.transition import Transition
 from ..rules.agents import Agent
@@ -28,6 +26,9 @@ from .keyspace import Keyspace
 from .retention import Retention as Retention
 
 RECENT_DECISIONS = 20
+
+Command = tuple[object, ...]
+"""A Redis command and its arguments."""
 
 
 @dataclass(frozen=True)
@@ -47,18 +48,9 @@ class Store:
         self._retention = retention
         self._observe = observe
         self._load = keyspace.script("store/load")
-        shared = (
-            "jobs/_lanes",
-            "requests/_lists",
-            "audit/_counts",
-            "allowances/_allowances",
-            "calls/_markers",
-        )
-        self._commit = keyspace.script(*shared, "requests/relist", "store/commit")
-        self._create = keyspace.script(
-            *shared, "store/_memory", "store/admit", "requests/relist", "store/commit"
-        )
-        self.lists = Lists(keyspace, retention)
+        shared = "jobs/_lanes", "audit/_counts", "allowances/_allowances", "calls/_markers"
+        self._commit = keyspace.script(*shared, "store/commit")
+        self._create = keyspace.script(*shared, "store/_memory", "store/admit", "store/commit")
 
     async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
         """Those of the requests that exist, and the time. Raises `UnreadableRecord`."""
@@ -172,10 +164,15 @@ class Store:
 
     def _arguments(
         self, step: Transition, version: int, content: bytes = b"", state: bytes = b""
-    ) -> tuple[bytes, ...]:
-        plan = to_json(self._plan(step, version))
-        record = b"" if step.request is step.before else _serialize(step)
-        return plan, record, content, state, self.lists.move(step, version)
+    ) -> tuple[bytes | str, ...]:
+        """Return what `commit.lua` takes."""
+        record = "" if step.request is step.before else serialize(step.request, bool(step.before))
+        commands = self.indexing(step.before, step.request) + self._conversing(step)
+        commands += allowances.grant_counting(step, self._keyspace)
+        if step.request.outcome:
+            commands += [*self._expiry(step), *self._closing(step)]
+        words = [[str(word) for word in command] for command in commands]
+        return to_json(self._plan(step, version)), record, content, state, to_json(words)
 
     def _plan(self, step: Transition, version: int) -> dict[str, Any]:
         request = step.request
@@ -185,10 +182,6 @@ class Store:
             "agent": request.agent,
             "key": request.question.hitl_key,
         }
-        commands = self._indexing(step) + allowances.grant_counting(step, self._keyspace)
-        commands += self._conversing(step)
-        if request.outcome:
-            commands += [*self._expiry(step), *self._closing(step)]
         events = [about | event for event in step.audit]
         counts = counts_for(events, self._retention)
         return ({"counts": counts} if counts else {}) | {
@@ -198,7 +191,6 @@ class Store:
             **_marking(step),
             "audit": [to_json(event).decode() for event in events],
             "audit_retention": int(self._retention.audit * 1000),
-            "commands": [[str(word) for word in command] for command in commands],
             "jobs": [
                 {"queue": job.queue, "lane": job.lane, "name": job.name, "priority": job.priority}
                 | ({} if due is None else {"due": str(_milliseconds(due, step.now))})
@@ -206,28 +198,29 @@ class Store:
             ],
         }
 
-    def _indexing(self, step: Transition) -> list[tuple[object, ...]]:
-        old, new = indexes.entries(step.before), indexes.entries(step.request)
+    def indexing(self, before: Request | None, after: Request) -> list[Command]:
+        """Return the commands that bring the indexes from one state of a request to the next."""
+        old, new = indexes.entries(before), indexes.entries(after)
         key = self._keyspace.key
-        commands: list[tuple[object, ...]] = [
+        commands: list[Command] = [
             ("ZREM", key(index), member) for index, member in old.keys() - new.keys()
         ]
         for (index, member), score in new.items():
             if old.get((index, member)) != score:
                 commands.append(("ZADD", key(index), score, member))
-                if digests.can_outlive_requests(index):
+                if indexes.must_expire(index):
                     commands.append(("EXPIRE", key(index), math.ceil(self._retention.finished)))
         return commands
 
-    def _conversing(self, step: Transition) -> list[tuple[object, ...]]:
+    def _conversing(self, step: Transition) -> list[Command]:
         """Store new words, and wake the agent if it polls for them."""
         key, request_id = self._keyspace.key, step.request.id
-        stored: list[tuple[object, ...]] = [
+        stored: list[Command] = [
             ("HSET", key("messages", request_id), name, text) for name, text in step.words.items()
         ]
         return stored and [*stored, ("PUBLISH", key("signals"), request_id)]
 
-    def _expiry(self, step: Transition) -> list[tuple[object, ...]]:
+    def _expiry(self, step: Transition) -> list[Command]:
         key, kept = self._keyspace.key, self._retention
         lifetimes = dict.fromkeys(("request", "content", "state"), kept.finished)
         lifetimes["history"] = kept.audit
@@ -242,19 +235,22 @@ class Store:
         if was:
             return [("PERSIST", key(part, step.request.id)) for part in lifetimes]
         return [
-            ("ZREMRANGEBYSCORE", key("stage:finished"), "-inf", step.now - kept.finished),
+            *(
+                ("ZREMRANGEBYSCORE", key(index), "-inf", step.now - kept.finished)
+                for index in indexes.of_stage(step.request)
+            ),
             *(
                 ("PEXPIRE", key(part, step.request.id), math.ceil(seconds * 1000))
                 for part, seconds in lifetimes.items()
             ),
         ]
 
-    def _closing(self, step: Transition) -> list[tuple[object, ...]]:
+    def _closing(self, step: Transition) -> list[Command]:
         """Wake whoever waits for the outcome, and note it among its responders' decisions."""
         request, key = step.request, self._keyspace.key
         if request.outcome is None or (step.before and step.before.outcome):
             return []
-        commands: list[tuple[object, ...]] = [("PUBLISH", key("signals"), request.id)]
+        commands: list[Command] = [("PUBLISH", key("signals"), request.id)]
         for responder in request.outcome.responders if request.outcome.source == "human" else ():
             decisions = key("decisions", responder.id)
             commands += [
@@ -280,12 +276,13 @@ def _as_json(value: Any) -> bytes:
     return to_json(value, inf_nan_mode="strings")
 
 
-def _serialize(step: Transition) -> bytes:
-    fields = step.request.model_dump(mode="json", exclude_defaults=True)
-    if step.before:
+def serialize(request: Request, must_check: bool = True) -> str:
+    """Return a request's record as it is stored."""
+    fields = request.model_dump(mode="json", exclude_defaults=True)
+    if must_check:
         # An event's values go in unchecked, and a record that cannot be read back is lost for good.
-        Request.model_validate({**fields, "content": step.request.content})
-    return to_json({"format": FORMAT, **fields})
+        Request.model_validate({**fields, "content": request.content})
+    return to_json({"format": FORMAT, **fields}).decode()
 
 
 def _parse(record: str, content: str) -> Request | None:

@@ -1,44 +1,169 @@
 """Brings what earlier releases stored up to today's format, before a replica starts to serve.
 
-To change a format, add a step at the end of `_STEPS`, and never rename one. A step must be safe to
-repeat: replicas may start together, and one may die halfway.
+To change a format, add a step at the end of `migrate`, and never rename one. A step works a page at
+a time, and must be safe to repeat, even on today's data: replicas may start together, and one may
+die halfway.
 """
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from typing import Any, get_args
 
 import structlog
 from pydantic_core import to_json
 
+from ..audit.statistics import counts_for
+from ..jobs.schedule import CLOCK, DELIVERY, SLACK
+from ..requests import indexes
+from ..requests.queries import Queries, event_in
+from ..requests.records import Request
 from ..rules.agents import Policy
+from .commit import Store, serialize
 from .keyspace import Keyspace
+from .retention import Retention
 
 log = structlog.get_logger()
 
+_PAGE = 200
+_CODES_OF_0_1 = {
+    "the thread has moved on": "moved_on",
+    "thread not found or not permitted": "thread_gone",
+    "another action of the same batch was withdrawn": "batch_incomplete",
+}
 
-async def migrate(keyspace: Keyspace, policy: Policy) -> None:
+
+async def migrate(keyspace: Keyspace, retention: Retention, policy: Policy) -> None:
     """Run the steps that have not yet been run on this data, in order."""
     redis: Any = keyspace.redis
+    steps = _Steps(keyspace, retention, policy)
     done = await redis.hkeys(key := keyspace.key("migrations"))
-    for name, step in _STEPS.items():
+    for name, step in {
+        "dated-budgets": steps.date_budgets,
+        "pruned-indexes": steps.prune_indexes,
+        "indexed-requests": steps.update_requests,
+        "agents-lanes": steps.move_jobs,
+        "counted-audit": steps.count_audit,
+    }.items():
         if name not in done:
-            await step(keyspace, policy)
+            await step()
             await redis.hset(key, name, await keyspace.now())
             log.debug("migrated", step=name)
 
 
-async def _date_budgets(keyspace: Keyspace, policy: Policy) -> None:
-    """Count each budget's old total as spent now, the latest that any of it can have been."""
-    date = keyspace.script("jobs/_lanes", "allowances/_allowances", "allowances/date_budget")
-    periods = to_json({r.name: math.ceil(r.budget.per * 1000) for r in policy.rules if r.budget})
-    cursor = None
-    while cursor != 0:
-        cursor, page = await keyspace.redis.zscan(keyspace.key("budgets"), cursor or 0, count=500)
-        await asyncio.gather(*(date(counter, periods) for counter, _ in page))
+class _Steps:
+    def __init__(self, keyspace: Keyspace, retention: Retention, policy: Policy) -> None:
+        self._keyspace, self._retention, self._policy = keyspace, retention, policy
+        self._redis: Any = keyspace.redis
+        self._key = keyspace.key
+        self._store = Store(keyspace, retention, observe=lambda _: None)
+        self._if_unchanged = keyspace.script("store/migrate_request")
+
+    async def date_budgets(self) -> None:
+        """Count each budget's old total as spent now, the latest that any of it can have been."""
+        names = "jobs/_lanes", "allowances/_allowances", "store/migrate_budget"
+        date, rules = self._keyspace.script(*names), self._policy.rules
+        periods = to_json({r.name: math.ceil(r.budget.per * 1000) for r in rules if r.budget})
+        async for counters in self._members("budgets"):
+            await asyncio.gather(*(date(counter, periods) for counter in counters))
+
+    async def prune_indexes(self) -> None:
+        """Delete the indexes that nothing reads, and the entries that a 0.1 replica left stale."""
+        async for key in self._redis.scan_iter(self._key("*"), 1000):
+            match (index := key.removeprefix(self._keyspace.prefix)).split(":"):
+                case ["inbox", *_] | ["waiting"] | ["list", _]:
+                    await self._redis.unlink(key)
+                case ["waiting" | "unposted", *_] | [
+                    "list",
+                    "pending" | "undelivered" | "failed",
+                    *_,
+                ]:
+                    await self._redis.persist(key)
+                    async for members in self._members(index):
+                        await self._prune(index, members)
+
+    async def _prune(self, index: str, members: list[str]) -> None:
+        ids = {member: member.rpartition("\n")[2] for member in members}
+        found, removals = await self._store.load_readable(list(ids.values())), []
+        for member, request_id in ids.items():
+            loaded = found.get(request_id)
+            if not loaded or (index, member) not in indexes.entries(loaded.request):
+                # An unreadable record has a version, so its entries stay.
+                version, command = (
+                    loaded.version if loaded else 0,
+                    ("ZREM", self._key(index), member),
+                )
+                removals.append(self._if_unchanged(request_id, version, to_json([command])))
+        await asyncio.gather(*removals)
+
+    async def update_requests(self) -> None:
+        """Put every request in all of its indexes, and give its reasons their codes.
+
+        It is the one step that reads every record, so it notes how far it has got.
+        """
+        for stage in get_args(indexes.Stage):
+            note = self._key("migrating", stage)
+            time, _, last_id = (await self._redis.get(note) or "inf ").partition(" ")
+            pages = Queries(self._keyspace).before(f"stage:{stage}", float(time), last_id, _PAGE)
+            async for page in pages:
+                updates = (
+                    self._if_unchanged(each.request.id, each.version, self._update(each.request))
+                    for each in (await self._store.load_readable(list(page))).values()
+                )
+                await asyncio.gather(*updates)
+                last_id, at = page.popitem()
+                await self._redis.set(note, f"{at!r} {last_id}", ex=86400)
+        await self._redis.delete(*(self._key("migrating", s) for s in get_args(indexes.Stage)))
+
+    def _update(self, request: Request) -> bytes:
+        commands = self._store.indexing(None, request)
+        # A dismissed delivery that 0.1 retried stayed among the finished, where a purge finds it.
+        if indexes.stage(request) != "finished":
+            commands.append(("ZREM", self._key("stage:finished"), request.id))
+        if (coded := _with_reason_codes(request)) is not request:
+            commands.append(("HSET", self._key("request", request.id), "record", serialize(coded)))
+        return to_json([[str(word) for word in command] for command in commands])
+
+    async def move_jobs(self) -> None:
+        """Move the jobs of 0.1 to their agents' lanes, and rename those of a request's alerts."""
+        move = self._keyspace.script("jobs/_lanes", "store/migrate_jobs")
+
+        async def move_lane(queue: str, lane: str) -> None:
+            cursor = None
+            while cursor != "0":
+                cursor = await move(queue, lane, cursor or "0")
+
+        for queue in (CLOCK, SLACK, DELIVERY):
+            async for lanes in self._members(f"queue:{queue}"):
+                await asyncio.gather(*(move_lane(queue, lane) for lane in lanes))
+
+    async def count_audit(self) -> None:
+        """Add the events of 0.1, which kept no counters, to the statistics. Each counts once."""
+        count = self._keyspace.script("audit/_counts", "store/migrate_counts")
+        start = await count("", "", "[]")
+        while start != "0-0":
+            page = await self._redis.xrevrange(self._key("audit"), f"({start}", "-", _PAGE)
+            hours = defaultdict(list)
+            for entry, fields in page:
+                event = event_in(entry, fields["event"])
+                hours[event["at"] // 3600].append(event)
+            counts = filter(None, (counts_for(each, self._retention) for each in hours.values()))
+            start = await count(start, page[-1][0] if page else "0-0", to_json(list(counts)))
+
+    async def _members(self, index: str) -> AsyncIterator[list[str]]:
+        cursor = None
+        while cursor != 0:
+            cursor, page = await self._redis.zscan(self._key(index), cursor or 0, count=_PAGE)
+            yield [member for member, _ in page]
 
 
-_STEPS: dict[str, Callable[[Keyspace, Policy], Awaitable[None]]] = {
-    "dated-budgets": _date_budgets,
-}
+def _with_reason_codes(request: Request) -> Request:
+    """Add the code for each sentence that 0.1 stored alone. A person's words never get one."""
+    outcome, delivery = request.outcome, request.delivery
+    is_by_program = outcome and outcome.source in ("agent", "gateway") and outcome.response is None
+    if outcome and is_by_program and not outcome.reason_code and outcome.comment in _CODES_OF_0_1:
+        return request.but(outcome=outcome.but(reason_code=_CODES_OF_0_1[outcome.comment]))
+    if delivery and not delivery.reason_code and delivery.reason in _CODES_OF_0_1:
+        return request.but(delivery=delivery.but(reason_code=_CODES_OF_0_1[delivery.reason]))
+    return request

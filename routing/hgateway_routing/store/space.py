@@ -1,6 +1,7 @@
 """How full Redis is, and making room in it."""
 
 import math
+from collections.abc import Iterable
 from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge
@@ -20,7 +21,7 @@ class Space:
         self._keyspace = keyspace
         self._retention = retention
         self._memory = keyspace.script("store/_memory", "store/memory")
-        self._purge = keyspace.script("requests/_lists", "store/purge")
+        self._purge = keyspace.script("jobs/_lanes", "store/purge")
         meaning = "The share of Redis's maxmemory in use. NaN if it has none, or does not tell."
         self._fullness = Gauge("hgateway_redis_memory_ratio", meaning, registry=registry)
         self._fullness.set(math.nan)
@@ -31,14 +32,19 @@ class Space:
         self._fullness.set(used / limit if limit else math.nan)
         return float(used / limit) if limit else None
 
-    async def purge(self, before: float, agent: str | None) -> int:
+    async def purge(
+        self, before: float, agent: str | None, with_webhooks: Iterable[str] = ()
+    ) -> int:
         """Delete the finished requests that closed before then, and say how many there were.
 
         The audit loses only what is past its retention, which otherwise waits for new events.
         """
+        has_webhook = to_json(dict.fromkeys(with_webhooks, True))
         total, offset, seen = 0, 0, _PURGE_PAGE
         while seen == _PURGE_PAGE:
-            seen, purged, kept = await self._purge(before, agent or "", offset, _PURGE_PAGE)
+            seen, purged, kept = await self._purge(
+                before, agent or "", offset, _PURGE_PAGE, has_webhook
+            )
             total, offset = total + purged, offset + kept
         oldest = max(0, int((await self._keyspace.now() - self._retention.audit) * 1000))
         audit = self._keyspace.key("audit")

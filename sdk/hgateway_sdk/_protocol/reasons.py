@@ -23,13 +23,7 @@ class Reason(StrEnum):
         """As the wire has it."""
         return {"reason": self.sentence, "reason_code": self.value}
 
-    @classmethod
-    def told_by(cls, sentence: str | None) -> "Reason | None":
-        """For what version 0.1 stored or sends, which has the sentence alone."""
-        return next((reason for reason in cls if reason.sentence == sentence), None)
 
-
-# The SDK of version 0.1 compares these, so they never change.
 _SENTENCES = {
     Reason.MOVED_ON: "the thread has moved on",
     Reason.THREAD_GONE: "thread not found or not permitted",

@@ -13,7 +13,7 @@ from hgateway_routing.audit import search as actions
 from hgateway_routing.audit.search import Search
 from hgateway_routing.people.roles import TOKEN_HOLDER
 from hgateway_routing.requests.answering import Actor
-from tests.routing.store.snapshots import DATA, restore
+from tests.routing.store.snapshots import DATA, migrate_again, restore
 from tests.support.admin import APPROVE, REJECT, hgateway, write
 from tests.support.callers import Caller
 
@@ -210,6 +210,8 @@ async def test_the_first_releases_events_give_the_fields_that_they_have(gateway)
         if (name := key.partition(":")[2]).startswith(("audit", "history"))
     }
     await restore(keyspace.redis, old)
+    await keyspace.redis.delete(keyspace.key("counted"))
+    await migrate_again(gateway)
     events = [json.loads(each["event"]) for each in keys["{hgateway}:audit"]["stream"].values()]
     resolved = [each["request"] for each in events if each["event"] == "resolved"]
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 import hgateway_sdk as hg
+from tests.routing.store.snapshots import migrate_again
 from tests.support.admin import APPROVE, REJECT, hgateway, write
 
 HOUR, DAY = 3600, 86400
@@ -22,7 +23,7 @@ async def written_by_the_first_release(gateway, times, seconds=60):
             for n, event in enumerate(events):
                 fields = {"event": json.dumps(about | event)}
                 pipeline.xadd(keyspace.key("audit"), fields, f"{int(at * 1000)}-{n}")
-        await pipeline.execute()
+        await pipeline.delete(keyspace.key("counted")).execute()
 
 
 def moment(at):
@@ -61,7 +62,7 @@ async def test_what_came_before_the_counters_is_counted_once(gateway, is_asked_f
     await written_by_the_first_release(gateway, [time.time() - n * HOUR for n in range(300, 0, -1)])
     if is_asked_first:
         await gateway.ask(key="old")
-    await asyncio.gather(*(gateway.core.statistics.between(None, None) for _ in range(3)))
+    await asyncio.gather(*(migrate_again(gateway) for _ in range(3)))
     await gateway.ask(key="old")
     (old,) = await gateway.core.statistics.between(None, None)
     assert (old.asked, old.answered, old.approval_rate) == (301 + is_asked_first, 300, 1)
@@ -72,6 +73,7 @@ async def test_any_span_of_time_is_counted_exactly(gateway):
     now = int(time.time())
     times = list(range(now - 40 * DAY, now, 5 * HOUR + 7))
     await written_by_the_first_release(gateway, times)
+    await migrate_again(gateway)
     midnight = now // DAY * DAY
     edges = [times[0], times[3], midnight - 3 * DAY, times[-9], times[-9] + 1, times[-1], now + DAY]
     for since in edges:
@@ -83,6 +85,7 @@ async def test_any_span_of_time_is_counted_exactly(gateway):
 async def test_charts_get_a_figure_for_every_period(gateway):
     start = int(time.time()) // DAY * DAY - 2 * DAY
     await written_by_the_first_release(gateway, [start - 9 * DAY, start, start + 1, start + HOUR])
+    await migrate_again(gateway)
     days = await gateway.core.statistics.latest(7, "day")
     hours = await gateway.core.statistics.latest(100, "hour")
     assert (len(days.periods), days.periods[moment(start)].asked, days.total.asked) == (7, 3, 3)

@@ -15,12 +15,13 @@ async def test_cards_and_the_inbox_go_by_priority_and_then_by_age(gateway, slack
     ids = [await gateway.ask(f"Number {n}?", priority=each) for n, each in enumerate(asked)]
 
     await reopen(gateway, "#ops")
-    last = await slack.wait_for_message("#ops", "Number 3?")
+    await slack.wait_for_message("#ops", "Number 3?")
 
     order = [2, 4, 1, 5, 0, 3]
     for number, card in zip(order, slack.messages("#ops"), strict=True):
         assert f"Number {number}?" in card.text
-    assert await gateway.core.queries.inbox([last.channel.id], 5) == [ids[n] for n in order[:5]]
+    inbox = await gateway.core.approvers.inbox(slack.user("ana").id, 5)
+    assert [each.id for each in inbox.waiting] == [ids[n] for n in order[:5]]
 
 
 @pytest.mark.slow

@@ -20,7 +20,7 @@ async def test_replicas_that_alert_and_die_leave_one_alert_for_the_next(idle_gat
     settings = load_settings(**idle_gateway.settings)
     async with connected(settings) as redis:
         keyspace = Keyspace(redis, settings.hgateway_redis_prefix)
-        replicas = [Alerts(keyspace, Queues(keyspace, 10)) for _ in range(3)]
+        replicas = [Alerts(keyspace, None, Queues(keyspace, 10), None) for _ in range(3)]
         raised = [each.once("default", "<!channel> It is stuck.", ("t",)) for each in replicas]
         assert sorted(await asyncio.gather(*raised)) == [False, False, True]
 

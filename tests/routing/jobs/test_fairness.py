@@ -150,13 +150,6 @@ async def test_each_agents_backlog_is_exported(two_agents, slack):
     assert await scraped(gateway, "unposted_cards", "quiet") == 0
 
 
-async def test_a_card_that_version_0_1_posted_is_no_backlog(gateway):
-    keys = gateway.core.keyspace
-    await keys.redis.zadd(keys.key("unposted", "default"), {"0\nhitl_gone": 1})
-
-    assert await scraped(gateway, "unposted_age_seconds", "default") == 0
-
-
 async def test_a_backlog_raises_one_alert(two_agents, slack, monkeypatch):
     monkeypatch.setattr(backlog, "CHECK_SECONDS", 0.05)
     monkeypatch.setattr(backlog, "LATE_SECONDS", 0)

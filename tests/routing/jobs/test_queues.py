@@ -227,32 +227,12 @@ async def test_closed_requests_are_posted_last(store, queues, create):
     assert set(posted[3:]) == set(ids[:2])
 
 
-async def test_a_lane_that_version_0_1_left_has_its_turns(keyspace, queues, create):
-    for _ in range(3):
-        await create()
-    old = {f"post old-{number} 0": 1000 + number for number in range(3)}
-    await keyspace.redis.zadd(keyspace.key("lane", SLACK, "post/#ops"), old)
-    await keyspace.redis.zadd(keyspace.key("queue", SLACK), {"post/#ops": 1000})
-
-    lanes = [lease.job.lane for lease in await turns(queues, 6)]
-
-    assert lanes == ["a|post/#ops", "post/#ops"] * 3
-
-
-async def test_a_lane_that_version_0_1_is_running_is_left_to_it(keyspace, queues, create):
-    await create()
-    await keyspace.redis.set(keyspace.key("hold", SLACK, "a|post/#ops"), "its token", ex=600)
-    await create(agent="b")
-
-    assert [lease.owner for lease in await claimed(queues, SLACK)] == ["b"]
-
-
 @pytest.mark.parametrize("queue", ["clock", DELIVERY, SLACK])
 async def test_an_agent_at_its_share_of_the_workers_holds_up_no_other(queues, queue):
     mark = "|" if queue == SLACK else "/"
-    await queues.schedule(*(Job(queue, f"a{mark}{n}", "alarm", "id") for n in range(50)))
-    await queues.schedule(Job(queue, f"b{mark}now", "alarm", "id"))
-    await queues.schedule(Job(queue, f"b{mark}later", "alarm", "id"), after=100)
+    await queues.schedule(*(Job(queue, f"a{mark}{n}", "log_alert", "id") for n in range(50)))
+    await queues.schedule(Job(queue, f"b{mark}now", "log_alert", "id"))
+    await queues.schedule(Job(queue, f"b{mark}later", "log_alert", "id"), after=100)
 
     leases, wait = await queues.claim(queue, 4, {"a": 3})
 

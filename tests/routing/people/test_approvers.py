@@ -3,7 +3,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from tests.support.harness import eventually
+from tests.routing.people.support import happened
 
 CONTENT = hg.ModifyApprovalContent(
     "Refund it?", modifiable=[hg.ModifiableField("sum", "Sum", 9, "number")]
@@ -47,7 +47,7 @@ class Scene:
 
     async def by_home(self, name):
         await self.ask()
-        await eventually(lambda: self.gateway.core.queries.inbox([self.card.channel.id], 1))
+        await happened(self.gateway, self.id, "posted")
         offered, person = await self.slack.person("ana").open_home(), self.slack.person(name)
         assert ("Refund it?" in (await person.open_home()).text) == (name == "ana")
         await person.click(offered, "Approve")

@@ -6,6 +6,7 @@ from hgateway_routing.people import inbox_ranges as waiting
 from hgateway_routing.people.inbox import Only
 from tests.bot.test_inbox import due_in, showing  # noqa: F401
 from tests.routing.people.support import APPROVE, FORWARD, happened, mail
+from tests.routing.store.snapshots import migrate_again
 
 
 @pytest.fixture
@@ -99,6 +100,7 @@ async def test_what_an_earlier_release_stored_or_closed_is_put_right(gateway, sl
         await redis.zrem(key(index), member)
     for index, member in left:
         await redis.zadd(key(index), {member: 0})
+    await migrate_again(gateway)
 
     inbox = await gateway.core.approvers.inbox(ana.id, 10)
 

@@ -211,7 +211,7 @@ class Life(RuleBasedStateMachine):
     def every_unposted_card_and_every_alert_has_its_job(self):
         unposted = {i for i, card in enumerate(self.request.cards) if card.state == "pending"}
         assert unposted <= {job.index for job in self.pending("post")}
-        assert len(self.pending("alarm")) == len(self.request.alerts)
+        assert len(self.pending("log_alert")) == len(self.request.alerts)
 
     @invariant()
     def a_deadline_has_its_timer(self):

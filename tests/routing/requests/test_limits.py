@@ -178,6 +178,26 @@ async def test_an_agent_that_loops_over_receipts_cannot_fill_the_audit(gateway):
     assert (await gateway.core.store.get(request_id)).delivery.reading == "unread"
 
 
+async def test_a_purge_spares_a_withdrawal_until_its_webhook_is_sent(receiver, idle_gateway):
+    gateway, later = idle_gateway, datetime.fromisoformat(soon())
+    keyspace, request_id = gateway.core.keyspace, await gateway.ask(thread_id="t")
+    await keyspace.redis.set(keyspace.key("hold", "delivery", "shop/t"), "resting", ex=600)
+    await Admin(gateway).post(request_id, "withdraw")
+
+    assert await gateway.core.operators.purge(later, None, TOKEN_HOLDER) == 0
+
+
+async def test_a_purged_call_leaves_no_timer(idle_gateway, admin):
+    gateway = await idle_gateway.start(hgateway_default_channel="#ops")
+    call = {"tool": "pay", "args": {}, "attempt": "a"}
+    request_id = (await gateway.http.post("/api/v1/sdk/calls", json=call)).json()["id"]
+    await admin.post(request_id, "answer", response=APPROVE)
+    assert (await gateway.http.post("/api/v1/sdk/calls", json=call)).json()["verdict"] == "allow"
+
+    assert await gateway.core.space.purge(float("inf"), None) == 1
+    assert not await gateway.core.keyspace.redis.exists(gateway.core.keyspace.key("queue:clock"))
+
+
 async def test_a_purge_takes_only_what_is_finished_old_enough_and_the_agents(
     idle_gateway, admin, monkeypatch
 ):

@@ -7,8 +7,8 @@ import pytest
 
 from hgateway_routing.requests import events
 from hgateway_routing.store import commit as requests
-from tests.routing.store.snapshots import DATA, restore
-from tests.support.admin import APPROVE, hgateway, limit, register
+from tests.routing.store.snapshots import DATA, migrate_again, restore
+from tests.support.admin import hgateway, limit, register
 from tests.support.harness import body
 
 STAGES = ("pending", "undelivered", "failed", "finished")
@@ -64,6 +64,7 @@ async def test_what_the_first_release_stored_is_in_every_list(quiet, admin):
     await restore(
         keyspace.redis, {keyspace.key(k): v for k, v in keys.items() if k.startswith(kinds)}
     )
+    await migrate_again(quiet)
 
     found = []
     for stage in STAGES:
@@ -74,17 +75,6 @@ async def test_what_the_first_release_stored_is_in_every_list(quiet, admin):
                 expected = [each["id"] for each in everything if each[field] == value]
                 assert await admin.ids(stage=stage, **{facet: value}) == expected
     assert set(found) == {new, *(each["meaning"]["id"] for each in snapshot["requests"].values())}
-
-
-async def test_lists_follow_a_replica_that_does_not_keep_them(quiet, admin, monkeypatch):
-    closed, kept = await quiet.ask(), await quiet.ask()
-    with monkeypatch.context() as earlier_release:
-        earlier_release.setattr(quiet.core.store.lists, "move", lambda *_: b"")
-        await admin.post(closed, "answer", response=APPROVE)
-        added = await quiet.ask()
-
-    assert await admin.ids(agent="default") == [added, kept]
-    assert await admin.ids(agent="default", stage="undelivered") == [closed]
 
 
 async def test_home_finds_a_request_behind_thousands_for_others(quiet, slack, parsed):

@@ -4,6 +4,7 @@ import json
 import re
 from datetime import datetime, timedelta
 
+from hgateway_routing.store.migrations import migrate
 from tests.support.servers import ROOT, free_port
 
 DATA = ROOT / "tests/data"
@@ -55,8 +56,15 @@ def holds(now, then):
     return now == then
 
 
-async def dump(redis):
-    return {key: await _dump(redis, key) for key in sorted(await redis.keys())}
+async def dump(redis, pattern="*"):
+    return {key: await _dump(redis, key) for key in sorted(await redis.keys(pattern))}
+
+
+async def migrate_again(gateway):
+    """Do what a start does, for data that a test has put under a running gateway."""
+    core = gateway.core
+    await core.keyspace.redis.delete(core.keyspace.key("migrations"))
+    await migrate(core.keyspace, core.retention, core.policy())
 
 
 async def _dump(redis, key):

@@ -6,7 +6,7 @@ import pytest
 
 import hgateway_sdk as hg
 from hgateway_routing.requests.records import FORMAT
-from hgateway_sdk._shared import Reason, Status
+from hgateway_sdk._shared import Status
 from tests.support.admin import Admin, hgateway
 from tests.support.harness import ADMIN_TOKEN, eventually
 
@@ -113,7 +113,7 @@ def test_the_sdk_takes_an_unknown_state_for_no_answer():
 @pytest.mark.parametrize(
     ("sent", "code"),
     [
-        ({"reason": "the thread has moved on"}, "moved_on"),
+        ({"reason": "the thread has moved on"}, None),
         ({"reason": "Weitergezogen", "reason_code": "moved_on"}, "moved_on"),
         ({"reason": "Order cancelled"}, None),
     ],
@@ -121,17 +121,6 @@ def test_the_sdk_takes_an_unknown_state_for_no_answer():
 async def test_a_reason_has_its_code_however_it_is_worded(gateway, sent, code):
     reply = await gateway.http.delete(f"/api/v1/sdk/hitl/{await gateway.ask()}", params=sent)
     assert (reply.json()["reason"], reply.json()["reason_code"]) == (sent["reason"], code)
-
-
-async def test_a_stored_sentence_maps_to_its_code_and_an_admins_words_never_do(gateway):
-    ours, theirs = await posted(gateway), await posted(gateway)
-    await Admin(gateway).post(theirs, "withdraw", reason=Reason.MOVED_ON.sentence)
-    await gateway.http.delete(f"/api/v1/sdk/hitl/{ours}")
-    outcome = {"source": "gateway", "at": 1, "comment": "thread not found or not permitted"}
-    await stored(gateway, ours, lambda record: record.update(outcome=outcome))
-
-    assert Status(**await gateway.status(ours)).reason_code == "thread_gone"
-    assert Status(**await gateway.status(theirs)).reason_code is None
 
 
 async def test_the_gateway_tells_its_version(gateway):

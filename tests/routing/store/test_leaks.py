@@ -31,7 +31,7 @@ async def done(gateway, slack):
         (["PERSIST content:ID"], "content:ID never expires, and its request is finished"),
         (["SET state:gone {}"], "state:gone never expires, and its request is missing"),
         (["ZADD stage:pending 1 ID"], "stage:pending lists 'ID', whose request is finished"),
-        (["ZADD inbox:C1 1 gone"], "inbox:C1 lists 'gone', whose request is missing"),
+        (["ZADD waiting:C1 1 gone"], "waiting:C1 lists 'gone', whose request is missing"),
         (["ZADD open:default 0 t\nID"], "open:default lists 't\\nID', whose request is finished"),
         (["ZADD queue:slack 1 x"], "queue:slack lists 'x', which has no jobs"),
         (["ZADD lane:slack:x 1 post ID 0"], "lane:slack:x lists 'post ID 0', but is in no queue"),

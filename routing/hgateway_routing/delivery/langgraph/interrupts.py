@@ -124,7 +124,7 @@ class WatchedInterrupts:
     async def _revive(self, request: Request) -> None:
         """The very interrupt that this answer was too late for is showing again."""
         delivery = request.delivery
-        code = delivery and (delivery.reason_code or Reason.told_by(delivery.reason))
+        code = delivery and delivery.reason_code
         is_late = delivery and delivery.state == "superseded" and code == Reason.MOVED_ON
         if delivery and is_late and not request.is_set_aside:
             await self._store.apply(request.id, events.AnswerMissed(delivery.round))

@@ -82,7 +82,9 @@ class Resumer:
     async def why_unwanted(self, request: Request, snapshot: Snapshot) -> Reason | None:
         """Why a thread at rest has no more use for an answer to this request, if it has none."""
         found = await self._find(request, snapshot)
-        return Reason.told_by(found.reason) if isinstance(found, Progress) else None
+        return (
+            Reason(found.reason_code) if isinstance(found, Progress) and found.reason_code else None
+        )
 
     async def _inspect_thread(self, request: Request) -> None:
         """The thread may be left waiting, with no card."""
