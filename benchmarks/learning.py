@@ -42,7 +42,7 @@ def deploy(chance: random.Random) -> Values:
 
 @dataclass(frozen=True)
 class World:
-    """People approve all that `is_safe`, and reject that share of the rest at random."""
+    """A made-up team: it approves all that `is_safe`, and rejects a share of the rest at random."""
 
     draw: Callable[[random.Random], Values]
     is_safe: Callable[[Values], bool]
@@ -71,7 +71,7 @@ NOISE = {
 def decided(
     values: Values, at: float, response: Values, seconds: float = 90, by: str = "U1", **closing: Any
 ) -> Decision:
-    """From the audit events that such a request leaves."""
+    """Build a decision from the audit events that such a request leaves."""
     about = {"id": f"{at * 1000:.0f}-0", "request": f"hitl_{at}", "agent": "shop", "key": "act"}
     asked = {"event": "registered", "content": call_content("act", values, None), "terms": {}}
     answer = {"source": "human", "response": response, "responders": [{"id": by, "name": by}]}
@@ -97,7 +97,7 @@ async def suggested(decisions: list[Decision], policy: Policy | None = None) -> 
 
 
 async def trial(world: World, seed: int) -> tuple[float, int] | None:
-    """On a month that it has not seen: the share of safe asks saved, and rejections approved."""
+    """Try the suggestions on a new month. Return the safe asks saved, and rejections approved."""
     if not (rules := (await suggested(history(world, seed))).rules):
         return None
     when, month = Condition(rules[0].when), history(world, -1 - seed)

@@ -10,7 +10,7 @@ from .evidence import Ending, Resume
 
 
 class Agents:
-    """Calls the server through aiohttp: httpx's pool is too slow with so many callers."""
+    """Starts threads on the LangGraph server, through aiohttp: httpx's pool is too slow here."""
 
     def __init__(self, session, url, people, relay, balancer, patience, effects):
         self.endings, self._reruns = [], Counter()
@@ -18,15 +18,15 @@ class Agents:
         self._effects = {"effects": str(effects)}
         self._people, self._relay, self._balancer = people, relay, balancer
 
-    async def live(self, story):
-        """Run one thread to its end, or until patience runs out, and file what became of it."""
+    async def live(self, scenario):
+        """Run one thread to its end or until time runs out, and record what became of it."""
         thread_id = (await self._call("POST", "", {}))["thread_id"]
-        given = {"questions": [asdict(question) | self._effects for question in story.questions]}
-        await self._run(thread_id, story, given)
-        crowd = [asyncio.create_task(self._people.attend(each)) for each in story.questions]
+        given = {"questions": [asdict(question) | self._effects for question in scenario.questions]}
+        await self._run(thread_id, scenario, given)
+        crowd = [asyncio.create_task(self._people.attend(each)) for each in scenario.questions]
         with suppress(TimeoutError):
             async with asyncio.timeout(self._patience):
-                await self._see_through(thread_id, story)
+                await self._see_through(thread_id, scenario)
         for task in crowd:
             task.cancel()
             with suppress(asyncio.CancelledError):
@@ -39,15 +39,15 @@ class Agents:
             for interrupt_id in (run["kwargs"].get("command") or {}).get("resume") or ()
         ]
         # The development server slows down as threads pile up.
-        if "end" in log and self._is_told(thread_id, story):
+        if "end" in log and self._is_told(thread_id, scenario):
             await self._call("DELETE", f"/{thread_id}")
-        self.endings.append(Ending(story, thread_id, log, resumes, self._reruns[thread_id]))
+        self.endings.append(Ending(scenario, thread_id, log, resumes, self._reruns[thread_id]))
 
-    async def _see_through(self, thread_id, story):
-        names = {question.name for question in story.questions}
+    async def _see_through(self, thread_id, scenario):
+        names = {question.name for question in scenario.questions}
         for second in itertools.count(1):
             await asyncio.sleep(1)
-            is_told = self._is_told(thread_id, story)
+            is_told = self._is_told(thread_id, scenario)
             if not (is_told or names & self._balancer.declined or second % 15 == 0):
                 continue
             thread = await self._call("GET", f"/{thread_id}")
@@ -55,19 +55,19 @@ class Agents:
                 continue
             if "end" not in (thread.get("values") or {}).get("log", []):
                 self._balancer.declined -= names
-                await self._ask_again_if_declined(thread_id, story)
+                await self._ask_again_if_declined(thread_id, scenario)
             elif is_told:
                 return
 
-    def _is_told(self, thread_id, story):
-        """Deleting a thread any sooner would hide a late resume, or fail a delivery."""
+    def _is_told(self, thread_id, scenario):
+        """Whether the thread can go. Any sooner would hide a late resume or fail a delivery."""
         return not self._relay.holding[thread_id] and all(
             any("The agent has resumed" in card.text for card in self._people.messages(question))
-            for question in story.questions
+            for question in scenario.questions
         )
 
-    async def _ask_again_if_declined(self, thread_id, story):
-        """A pause that shows its fallback is the agent's to deal with.
+    async def _ask_again_if_declined(self, thread_id, scenario):
+        """Run a thread again if the gateway declined its question, as its agent would.
 
         A bare-value client's always is: without its marker, the gateway will not resume it.
         Our SDK's accepted questions are no reason to ask again, which could hide a loss.
@@ -76,10 +76,10 @@ class Agents:
         fallbacks = [each["value"] for each in state["interrupts"] if "ask" in each["value"]]
         if any("bare" in each or each["ask"] not in self._balancer.accepted for each in fallbacks):
             self._reruns[thread_id] += 1
-            await self._run(thread_id, story, None)
+            await self._run(thread_id, scenario, None)
 
-    async def _run(self, thread_id, story, given):
-        run = {"assistant_id": story.shape, "input": given, "multitask_strategy": "reject"}
+    async def _run(self, thread_id, scenario, given):
+        run = {"assistant_id": scenario.shape, "input": given, "multitask_strategy": "reject"}
         await self._call("POST", f"/{thread_id}/runs", run)
 
     async def _call(self, method, path, body=None):

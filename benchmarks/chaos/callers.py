@@ -18,8 +18,8 @@ class Callers:
         self._people, self._endings = people, endings
         self._patience, self._effects = patience, effects
 
-    async def live(self, story):
-        (question,), decisions = story.questions, set()
+    async def live(self, scenario):
+        (question,), decisions = scenario.questions, set()
         crowd = asyncio.create_task(self._people.attend(question))
         with suppress(TimeoutError):
             async with asyncio.timeout(self._patience):
@@ -27,7 +27,7 @@ class Callers:
                 await crowd
         crowd.cancel()
         log = [f"{question.name}={each}" for each in decisions]
-        self._endings.append(Ending(story, question.name, [*log, "end"], resumes=[]))
+        self._endings.append(Ending(scenario, question.name, [*log, "end"], resumes=[]))
 
     async def _attempt(self, question, decisions):
         verdict = await self._verdict(question, uuid.uuid4().hex)

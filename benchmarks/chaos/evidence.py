@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from .script import DEFAULT, GATED, LIMIT, Question, Story
+from .script import DEFAULT, GATED, LIMIT, Question, Scenario
 
 FAULTS = (
     "unapproved effects",
@@ -17,7 +17,7 @@ FAULTS = (
 
 @dataclass
 class Click:
-    """Each click is by a new person, so whatever they are told is about this click."""
+    """One click. Each is by a new person, so whatever they are told is about this click."""
 
     person: str
     choice: str
@@ -31,7 +31,7 @@ class Click:
 
     @property
     def was_taken(self):
-        """Slack showed no error and the person heard no objection, so they walk away."""
+        """Whether the click seemed to work: Slack showed no error, and nobody objected."""
         return self.acknowledged and (not self.told or "is recorded" in self.told)
 
     @property
@@ -58,7 +58,7 @@ class Resume:
 class Ending:
     """A thread as its LangGraph server has it."""
 
-    story: Story
+    scenario: Scenario
     thread_id: str
     log: list[str]
     resumes: list[Resume]
@@ -95,15 +95,15 @@ def judge(evidence):
     for name, amount in evidence.effects:
         effects[name].append(amount)
     for ending in evidence.endings:
-        verdict.seen["gated calls" if ending.story.shape == GATED else "threads"] += 1
+        verdict.seen["gated calls" if ending.scenario.shape == GATED else "threads"] += 1
         verdict.seen["resumes"] += len(ending.resumes)
-        asked = len(ending.story.questions)
+        asked = len(ending.scenario.questions)
         verdict.seen["resume runs beyond one a question"] += max(0, len(ending.resumes) - asked)
         verdict.seen["threads run again by their owner"] += bool(ending.reruns)
-        where = f"{ending.story.shape} {ending.thread_id}"
+        where = f"{ending.scenario.shape} {ending.thread_id}"
         verdict.faults["double resumes"] += [f"{where}: {ending.resumes}"] * _repeats(ending)
         answers = dict(entry.split("=") for entry in ending.log if entry != "end")
-        for question in ending.story.questions:
+        for question in ending.scenario.questions:
             answer = answers.get(question.name)
             clicks, cards = evidence.clicks[question.name], evidence.cards.get(question.name, [])
             unapproved = _unapproved(question, effects[question.name], clicks)
@@ -131,7 +131,7 @@ def is_true(card, answer):
 
 
 def _unapproved(question, amounts, clicks):
-    """An approval is good for one effect, with the amount that enough people gave."""
+    """Find effects beyond the one that an approval allows, with the amount that people gave."""
     for index, amount in enumerate(amounts):
         backers = sum(
             (each.choice, each.amount) == ("approve", amount)
@@ -143,7 +143,7 @@ def _unapproved(question, amounts, clicks):
 
 
 def _repeats(ending):
-    """A call that its sender gave up on can land after the retry. It must have no effect.
+    """Find repeated resumes that had an effect. A call that timed out can land after its retry.
 
     The other way round is a fault: the retry should have found the first run.
     """
@@ -152,7 +152,7 @@ def _repeats(ending):
         if not (resume.is_late and resume.interrupt_id in counted):
             counted.append(resume.interrupt_id)
     return max(
-        len(counted) - min(len(set(counted)), len(ending.story.questions)),
+        len(counted) - min(len(set(counted)), len(ending.scenario.questions)),
         len(ending.log) - len(set(ending.log)),
     )
 

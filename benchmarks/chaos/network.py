@@ -18,24 +18,24 @@ STALLS = {"stalled": 1.0, "stalled past the timeout": 12.0}
 MISHAPS = ("request dropped", "reply dropped", "429", "stalled")
 
 
-class Weather:
-    """Deals each call its fate from a shuffled deck, so that even a short run meets every kind."""
+class NetworkFaults:
+    """Picks each call's fault from a shuffled deck, so that even a short run meets every kind."""
 
     def __init__(self, seed, long_stalls):
         self.injected = Counter()
-        self.is_calm = True
+        self.is_off = True
         self._seed, self._decks = seed, {}
         self._long_stalls = long_stalls
 
-    def fate(self, peer, *, is_write):
-        if self.is_calm:
+    def pick(self, peer, *, is_write):
+        if self.is_off:
             return None
         if (peer, is_write) not in self._decks:
             dice = random.Random(f"{self._seed} {peer} {is_write}")
             self._decks[peer, is_write] = self._deal(dice, 25 if is_write else 80)
-        if fate := next(self._decks[peer, is_write]):
-            self.injected[f"{peer}: {fate}"] += 1
-        return fate
+        if fault := next(self._decks[peer, is_write]):
+            self.injected[f"{peer}: {fault}"] += 1
+        return fault
 
     def _deal(self, dice, size):
         for turn in itertools.count():
@@ -45,48 +45,48 @@ class Weather:
 
     def slack_fault(self, method, _channel_id):
         """Takes the place of the sandbox's `Faults.take`."""
-        fate = self.fate("Slack", is_write=method.startswith("chat.") or method == "response_url")
-        return fate and Fault(
+        fault = self.pick("Slack", is_write=method.startswith("chat.") or method == "response_url")
+        return fault and Fault(
             method,
             times=1,
             chance=1,
             channel_id=None,
-            delay=STALLS.get(fate, 0),
+            delay=STALLS.get(fault, 0),
             error=None,
-            status=429 if fate == "429" else None,
+            status=429 if fault == "429" else None,
             retry_after=1,
-            drop_request=fate == "request dropped",
-            drop_reply=fate == "reply dropped",
+            drop_request=fault == "request dropped",
+            drop_reply=fault == "reply dropped",
         )
 
 
 class Relay:
     """Stands between the gateway and the LangGraph server."""
 
-    def __init__(self, session, target, weather):
+    def __init__(self, session, target, faults):
         self.late_runs = set()
         self.holding = Counter()
         """Resumes on their way, by thread."""
-        self._session, self._target, self._weather = session, target, weather
+        self._session, self._target, self._faults = session, target, faults
 
     async def handle(self, call):
         data, is_resume = await call.read(), call.method == "POST" and call.path.endswith("/runs")
-        fate = self._weather.fate("LangGraph", is_write=is_resume)
-        if fate == "429":
+        fault = self._faults.pick("LangGraph", is_write=is_resume)
+        if fault == "429":
             return web.Response(status=429)
-        if fate == "request dropped":
+        if fault == "request dropped":
             return _hang_up(call)
         thread_id = call.path.split("/")[2]
         self.holding[thread_id] += is_resume
         try:
-            await asyncio.sleep(STALLS.get(fate, 0))
+            await asyncio.sleep(STALLS.get(fault, 0))
             is_late = call.transport is None
             response = await _forward(self._session, call, self._target, data)
             if is_resume and is_late and response.status == 200:
                 self.late_runs.add(json.loads(response.body)["run_id"])
         finally:
             self.holding[thread_id] -= is_resume
-        return _hang_up(call) if fate == "reply dropped" else response
+        return _hang_up(call) if fault == "reply dropped" else response
 
 
 class Balancer:

@@ -25,7 +25,7 @@ class People:
         self._timelines = {name: slack.timelines[slack.channel(f"#{name}").id] for name in CHANNELS}
 
     def messages(self, question):
-        """Found by their words, not by any id of the gateway's."""
+        """Find a question's messages by their words, not by any id of the gateway's."""
         timeline = self._timelines[question.channel]
         for message in timeline[self._read[question.channel] :]:
             self._messages[question_in(message.fallback)].append(message)

@@ -19,7 +19,7 @@ def graph_server(folder):
     )
 
 
-async def havoc(dice, pause, replicas, store, injected, is_over):
+async def kill_at_random(dice, pause, replicas, store, injected, is_over):
     """Kill and restart until the run is over, and until each kind of process has been killed."""
     while True:
         for count, kills_redis in dice.sample([(1, False), (2, False), (0, True), (1, True)], 4):

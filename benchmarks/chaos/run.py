@@ -23,10 +23,10 @@ from tests.support.servers import AGENT_KEY, DURABLE, ROOT, RedisProcess, gatewa
 from .agents import Agents
 from .callers import Callers
 from .evidence import Evidence, judge
-from .network import STALLS, Balancer, Relay, Weather, serving
+from .network import STALLS, Balancer, NetworkFaults, Relay, serving
 from .people import People
-from .processes import havoc
-from .script import GATED, RULE, stories
+from .processes import kill_at_random
+from .script import GATED, RULE, scenarios
 
 REPLICAS = 3
 NO_DISK = "redis_writes_to_disk"
@@ -50,18 +50,18 @@ class Plan:
 
 async def chaos(plan, server, folder, progress=lambda evidence: None):
     """Returns the verdict, and how many faults of each kind were injected."""
-    weather, effects = Weather(plan.seed, plan.long_stalls), folder / "effects.jsonl"
+    faults, effects = NetworkFaults(plan.seed, plan.long_stalls), folder / "effects.jsonl"
     effects.touch()
     (folder / "hgateway.yml").write_text(json.dumps({"rules": [RULE]}))
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         slack = await enter(Sandbox(manifest()))
         slack._limits.speed = SLACK_SPEED
-        slack.faults.take = weather.slack_fault
+        slack.faults.take = faults.slack_fault
         people = People(slack, plan.seed)
         connector = aiohttp.TCPConnector(limit=0, force_close=True)
         session = await enter(aiohttp.ClientSession(connector=connector))
-        relay = Relay(session, server.url, weather)
+        relay = Relay(session, server.url, faults)
         durability = () if NO_DISK in plan.without else DURABLE
         store = await enter(RedisProcess(folder, "--save", "", *durability))
         settings = {
@@ -84,27 +84,27 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         callers = Callers(people, agents.endings, plan.patience, effects)
         stack.enter_context(_sdk_pointed_at(f"http://127.0.0.1:{server.gateway_port}"))
         evidence = Evidence(balancer.accepted, people.clicks, {}, agents.endings, balancer.offered)
-        dice, untold = random.Random(plan.seed), stories(plan.seed, plan.requests)
+        dice, remaining = random.Random(plan.seed), scenarios(plan.seed, plan.requests)
 
         async def tell_stories(after):
             await asyncio.sleep(after)
-            for story in untold:
-                await (callers if story.shape == GATED else agents).live(story)
+            for scenario in remaining:
+                await (callers if scenario.shape == GATED else agents).live(scenario)
                 progress(evidence)
 
         def is_over():
-            """Faults go on until the last question has been asked."""
+            """Whether the last question has been asked, so that the faults can stop."""
             return len(evidence.accepted) == plan.requests or all(t.done() for t in tellers)
 
-        weather.is_calm = False
+        faults.is_off = False
         async with asyncio.TaskGroup() as group:
             tellers = [group.create_task(tell_stories(n / 10)) for n in range(plan.threads)]
-            await havoc(dice, plan.kill_every, replicas, store, weather.injected, is_over)
-            weather.is_calm = True
+            await kill_at_random(dice, plan.kill_every, replicas, store, faults.injected, is_over)
+            faults.is_off = True
             # A stalled call can still land, and spoil a card that looks right now.
             await asyncio.sleep(max(STALLS.values()) if plan.long_stalls else 0)
         evidence.effects = [json.loads(line) for line in effects.read_text().splitlines()]
-        return await _settled(evidence, people, plan.patience), weather.injected
+        return await _settled(evidence, people, plan.patience), faults.injected
 
 
 def _sdk_pointed_at(url):
@@ -124,7 +124,7 @@ async def _settled(evidence, people, patience):
         async with asyncio.timeout(patience / 4):
             while True:
                 for ending in evidence.endings:
-                    for question in ending.story.questions:
+                    for question in ending.scenario.questions:
                         people.hear(question)
                         evidence.cards[question.name] = people.cards(question)
                 verdict = judge(evidence)

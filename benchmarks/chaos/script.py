@@ -16,7 +16,7 @@ SHAPES = {
 }
 """How many questions each graph asks."""
 GATED, SERVER = "gated", "bank"
-"""The shape of a story that is one gated call, with no graph."""
+"""The shape of a scenario that is one gated call, with no graph."""
 CHANNELS = [f"team{number}" for number in range(12)]
 
 # All questions take the same choices, so that a misdelivered answer is valid where it lands.
@@ -46,14 +46,14 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Story:
+class Scenario:
     """One thread of one graph."""
 
     shape: str
     questions: tuple[Question, ...]
 
 
-def stories(seed, requests):
+def scenarios(seed, requests):
     dice, numbers, left = random.Random(seed), itertools.count(), requests
     for shape, size in itertools.cycle([*SHAPES.items(), (GATED, 1), (GATED, 1)]):
         if not left:
@@ -62,7 +62,7 @@ def stories(seed, requests):
             continue
         left -= size
         names = [f"q{next(numbers)}" for _ in range(size)]
-        yield Story(shape, tuple(_question(name, shape, dice) for name in names))
+        yield Scenario(shape, tuple(_question(name, shape, dice) for name in names))
 
 
 def _question(name, shape, dice):

@@ -35,7 +35,7 @@ def edits_meet_the_rules():
 
 
 def one_resume():
-    """Neither look for an earlier resume, nor have the server reject a second."""
+    """Remove the guard against a second resume, both in the gateway and at the server."""
     runs, resuming = Thread.runs, resume.resuming
 
     async def without_resumes(self, *args, **kwargs):

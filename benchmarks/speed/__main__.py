@@ -5,11 +5,24 @@ from pathlib import Path
 
 import uvloop
 
-from . import bursts, calls, console, fairness, figures, loads, overload, races, relays, working_day
+from . import (
+    bursts,
+    calls,
+    console,
+    cpu,
+    fairness,
+    figures,
+    loads,
+    overload,
+    races,
+    relays,
+    working_day,
+)
 
 parser = argparse.ArgumentParser(description="Measure the gateway. A full run takes a while.")
 parser.add_argument("--peer", type=Path, default=".bench/peer/bin/awaithumans")
 parser.add_argument("--fastmcp", type=Path, default=".bench/fastmcp/bin/python")
+parser.add_argument("--baseline", type=Path, help="another hgateway's bin folder, for `cpu`")
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--open", type=int, default=100_000, help="requests to hold open")
 parser.add_argument("--due", type=int, default=10_000, help="deadlines to fall due at once")
@@ -27,6 +40,7 @@ parts = {
     "fairness": lambda: fairness.figures(options.rounds),
     "console": lambda: console.figures(options.open, options.rounds),
     "mcp": lambda: relays.figures(options.fastmcp.absolute(), options.rounds),
+    "cpu": lambda: cpu.figures(options.baseline, options.rounds),
     "bursts": bursts.figures,
     "overload": overload.figures,
 }

@@ -1,9 +1,7 @@
 """What a tool call costs when a rule allows it."""
 
 import json
-import tempfile
 import uuid
-from pathlib import Path
 
 from . import services
 from .figures import Figure, Sample
@@ -39,15 +37,8 @@ class Calling:
 
 
 async def figures(rounds):
-    with tempfile.TemporaryDirectory() as folder:
-        rules = _written(Path(folder) / "hgateway.yml")
-        async with services.gateway(hgateway_config=rules) as ours, services.bare() as bare:
-            return [await _rate(ours, bare, rounds), await _bytes(ours)]
-
-
-def _written(path):
-    path.write_text(json.dumps(RULES))
-    return path
+    async with services.gateway(RULES) as ours, services.bare() as bare:
+        return [await _rate(ours, bare, rounds), await _bytes(ours)]
 
 
 async def _rate(ours, bare, rounds):

@@ -46,7 +46,7 @@ end
 
 
 async def _seed(gateway, requests, events):
-    """Returns the id of an open request."""
+    """Fill the gateway, and return the id of an open request."""
     redis, places = gateway.redis, []
     await redis.config_set("appendonly", "no")
     await write_past(redis, PREFIX, events)
@@ -78,7 +78,7 @@ class _Visitor:
         return (time.perf_counter() - began) * 1000
 
     async def search(self):
-        """As the page's script does it. Returns the seconds between updates of its progress."""
+        """Search as the page's script does, and return the seconds between progress updates."""
         path, steps = f"/console/decisions/rows?{urlencode({'where': FRUITLESS})}", []
         while path:
             began, page = time.perf_counter(), await self.get(path)

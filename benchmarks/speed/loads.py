@@ -48,7 +48,7 @@ async def fresh_card(gateway):
 
 
 async def click_latency(gateway):
-    """From the click to the answer in a waiting agent's hands."""
+    """Return the milliseconds from a click to the answer in a waiting agent's hands."""
     request_id, card = await fresh_card(gateway)
     waiting = asyncio.create_task(gateway.wait(request_id))
     await asyncio.sleep(0.05)
@@ -137,7 +137,7 @@ async def crowd(count, rounds):
 
 
 async def deadlines(count):
-    """Slack keeps its limits here, so redrawing these cards would take it hours."""
+    """Measure many deadlines at once. At Slack's pace, redrawing their cards would take hours."""
     async with services.gateway(**UNPACED) as gateway:
         due = time.time() + 30 + count / 100
         await fill(gateway, count, lambda channel: question(channel, due - time.time()))

@@ -76,7 +76,7 @@ async def wake_ups(peer_program, rounds):
 
 
 async def resumes(rounds):
-    """Both sides reach the server through one relay, which notes when the resume arrives."""
+    """Time a click's resume against a direct one, at a relay that both go through."""
     with tempfile.TemporaryDirectory() as folder, langgraph_server(Path(folder)) as server:
         async with (
             relay_to(server.url) as relay,

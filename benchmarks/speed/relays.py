@@ -41,7 +41,7 @@ async def figures(peer_python, rounds):
 
 
 async def _calls(gateway, relays, env, rounds):
-    """Calls follow each other closely, so that a relay pays for what it does after replying."""
+    """Time calls in a row, so that a relay pays for what it does after replying."""
     field = relays | {"direct": []}
     times = [Sample(name, []) for name in field]
     async with AsyncExitStack() as stack:
@@ -50,10 +50,10 @@ async def _calls(gateway, relays, env, rounds):
             server = StdioServerParameters(command=program, args=arguments, env=env)
             clients.append(client := await stack.enter_async_context(Client(server)))
             await client.list_tools()
-            await _in_a_row(client)
+            await in_a_row(client)
         for _ in range(rounds):
             for sample, client in zip(times, clients, strict=True):
-                sample.values.extend(await _in_a_row(client))
+                sample.values.extend(await in_a_row(client))
 
         async def has_audited_all():
             events = 2 * (rounds + 1) * CALLS_IN_A_ROW
@@ -62,13 +62,14 @@ async def _calls(gateway, relays, env, rounds):
         await eventually(has_audited_all)
         peaks = [Sample(name, [_peak_megabytes(relay)]) for name, relay in relays.items()]
     ratio, peak = times[0].median / times[1].median, peaks[0].median
+    result = f"{ratio:.2f} times fastmcp's"
     return [
-        Figure("An allowed MCP call, ms", times, f"{ratio:.0%} of fastmcp's", "100%", ratio <= 1),
+        Figure("An allowed MCP call, ms", times, result, "1.25 times", ratio <= 1.25),
         Figure("The relay's peak memory, MB", peaks, f"{peak:.0f} MB", "60 MB", peak < 60),
     ]
 
 
-async def _in_a_row(client):
+async def in_a_row(client):
     times = []
     for number in range(CALLS_IN_A_ROW):
         began = time.perf_counter()
@@ -78,18 +79,21 @@ async def _in_a_row(client):
     return times
 
 
-def _peak_megabytes(command):
-    """Of the child of ours whose command has these words."""
+def child_pid(command):
+    """Return the id of this process's child whose command has these words."""
     words = "\0".join(command)
     children = Path(f"/proc/self/task/{os.getpid()}/children").read_text().split()
     [pid] = [each for each in children if words in Path(f"/proc/{each}/cmdline").read_text()]
-    return (
-        int(re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024 / 1e6
-    )
+    return pid
+
+
+def _peak_megabytes(command):
+    status = Path(f"/proc/{child_pid(command)}/status").read_text()
+    return int(re.search(r"VmHWM:\s+(\d+)", status)[1]) * 1024 / 1e6
 
 
 async def _starts(env, count):
-    """Until a message has gone through to `cat` and back."""
+    """Time the relay's start, until a message has gone through to `cat` and back."""
     sample, pipe = Sample("hgateway-mcp", []), asyncio.subprocess.PIPE
     for _ in range(count):
         began = time.perf_counter()

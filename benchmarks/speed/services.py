@@ -20,6 +20,7 @@ from tests.support.harness import ADMIN_TOKEN, REGISTER, body
 from tests.support.replicas import Replica
 from tests.support.servers import (
     AGENT_KEY,
+    BIN,
     DURABLE,
     ROOT,
     child,
@@ -39,7 +40,7 @@ _TEMPLATE = body(PROMPT, state=STATE)
 
 
 def question(channel="#ops", seconds=86400, prompt=PROMPT):
-    """Cheap to make, since the load generator shares the machine with what it measures."""
+    """Return a register body, cheaply: the load generator shares the machine with the gateway."""
     ttl = {"seconds": seconds, "on_expiry": "default-response", "default_response": REJECT}
     return {
         **_TEMPLATE,
@@ -75,7 +76,7 @@ class Gateway(Service):
         return status["response"]
 
     async def posted(self):
-        """A request whose card is there to be clicked."""
+        """Register a request, and wait until its card can be clicked."""
         request_id = await self.register(question(prompt=(prompt := f"Refund {uuid.uuid4()}?")))
         self._card = await self.slack.wait_for_message("#ops", prompt, within=60)
         return request_id
@@ -132,7 +133,7 @@ def _await_server(process, url, log):
 
 
 @asynccontextmanager
-async def gateway(config=None, **overrides):
+async def gateway(config=None, program=BIN / "hgateway", **overrides):
     """`hgateway serve` with its defaults, a Redis of its own and a sandbox for Slack."""
     async with _workplace() as (folder, session), Sandbox(manifest()) as slack:
         if config:
@@ -143,7 +144,7 @@ async def gateway(config=None, **overrides):
                 "hgateway_admin_token": ADMIN_TOKEN,
             }
             async with (
-                Replica(settings | overrides, folder) as replica,
+                Replica(settings | overrides, folder, (program, "serve")) as replica,
                 Redis.from_url(redis_url, decode_responses=True) as redis,
             ):
                 await slack.wait_for_socket()

@@ -1,6 +1,6 @@
 """A strict local stand-in for Slack, with a web page."""
 
-from .api import Call
+from .api import ApiCall
 from .directory import Channel, Group, User
 from .errors import Refused
 from .limits import check_message, check_view
@@ -11,7 +11,7 @@ from .surfaces import Message, View
 
 __all__ = [
     "Ack",
-    "Call",
+    "ApiCall",
     "Channel",
     "Group",
     "Message",

@@ -19,7 +19,7 @@ from .workspace import Workspace
 
 
 @dataclass
-class Call:
+class ApiCall:
     """One call, recorded as it arrives. `error` is filled in if it then fails."""
 
     method: str
@@ -35,7 +35,7 @@ class Call:
 
 class WebApi:
     def __init__(
-        self, workspace: Workspace, calls: list[Call], faults: Faults, limits: RateLimits
+        self, workspace: Workspace, calls: list[ApiCall], faults: Faults, limits: RateLimits
     ) -> None:
         self._workspace = workspace
         self._calls = calls
@@ -55,7 +55,7 @@ class WebApi:
             return web.json_response({"ok": False, "error": "invalid_json"})
         token = args.pop("token", "")
         token = request.headers.get("Authorization", "").removeprefix("Bearer ") or token
-        call = Call(request.match_info["method"], args)
+        call = ApiCall(request.match_info["method"], args)
         response = await self._serve(request, call, partial(self._run, call, token))
         if token == self._workspace.bot_token:
             response.headers["x-oauth-scopes"] = ",".join(self._workspace.scopes)
@@ -66,14 +66,14 @@ class WebApi:
         args = await _arguments(request)
         if target is None or args is None:
             raise web.HTTPNotFound if target is None else web.HTTPBadRequest
-        call = Call("response_url", args)
+        call = ApiCall("response_url", args)
         run = partial(chat.respond, self._workspace, args, target)
         response = await self._serve(request, call, run)
         if call.error and response.status == 200:
             response.set_status(404 if call.error in ("used_url", "expired_url") else 400)
         return response
 
-    def _run(self, call: Call, token: str) -> Json:
+    def _run(self, call: ApiCall, token: str) -> Json:
         workspace = self._workspace
         method = METHODS.get(call.method)
         if not method:
@@ -89,7 +89,7 @@ class WebApi:
         return method.run(workspace, call.args)
 
     async def _serve(
-        self, request: web.Request, call: Call, run: Callable[[], Json]
+        self, request: web.Request, call: ApiCall, run: Callable[[], Json]
     ) -> web.Response:
         self._calls.append(call)
         try:
@@ -105,7 +105,7 @@ class WebApi:
         finally:
             self._workspace.changed()
 
-    def _channel_id(self, call: Call) -> str | None:
+    def _channel_id(self, call: ApiCall) -> str | None:
         name = str(call.args.get("channel"))
         try:
             return self._workspace.channel(f"@{name}" if name in self._workspace.users else name).id
@@ -123,7 +123,7 @@ async def _arguments(request: web.Request) -> Json | None:
     return {**request.query, **body} if isinstance(body, dict) else None
 
 
-def _attempt(call: Call, run: Callable[[], Json]) -> web.Response:
+def _attempt(call: ApiCall, run: Callable[[], Json]) -> web.Response:
     try:
         return web.json_response({"ok": True, **run()})
     except SlackError as error:
@@ -138,7 +138,7 @@ def _too_many(seconds: float) -> web.Response:
     return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers=headers)
 
 
-def _spoiled(request: web.Request, call: Call, fault: Fault) -> web.Response:
+def _spoiled(request: web.Request, call: ApiCall, fault: Fault) -> web.Response:
     if fault.status == 429:
         call.error = "ratelimited"
         return _too_many(1 if fault.retry_after is None else fault.retry_after)

@@ -36,7 +36,7 @@ def nodes(tree: object) -> Iterator[Json]:
 
 
 def with_ids(blocks: list[Json]) -> list[Json]:
-    """Slack makes up any `block_id` or `action_id` that the app leaves out."""
+    """Return the blocks with any missing `block_id` or `action_id` made up, as Slack does."""
 
     def named(item: Json, key: str) -> Json:
         return {**item, key: item.get(key) or secrets.token_urlsafe(6)}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from .api import Call
+from .api import ApiCall
 from .directory import APP_ID, TEAM_DOMAIN, TEAM_ID, Channel, User
 from .errors import Refused, SlackError
 from .inputs import STATE_KEYS, objection
@@ -18,7 +18,7 @@ from .workspace import ResponseUrl, Workspace
 
 
 class Client:
-    def __init__(self, workspace: Workspace, link: Link, calls: list[Call], user: User) -> None:
+    def __init__(self, workspace: Workspace, link: Link, calls: list[ApiCall], user: User) -> None:
         self.workspace = workspace
         self.user = user
         self.screen = workspace.screens[user.id]
@@ -139,7 +139,7 @@ class Client:
             if ack.ok:
                 effect()
         except SlackError as error:
-            call = Call("ack", ack.payload)
+            call = ApiCall("ack", ack.payload)
             call.fail(error)
             self._calls.append(call)
             return replace(ack, ok=False, error=" ".join([error.code, *call.problems]))

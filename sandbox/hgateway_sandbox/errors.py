@@ -1,4 +1,4 @@
-"""The two ways in which the sandbox says no."""
+"""The sandbox's errors: Slack's own, and what a person could not do."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The way from Slack to the app: Socket Mode, or signed HTTP requests."""
+"""Delivering clicks and events to the app, by Socket Mode or signed HTTP requests."""
 
 import asyncio
 import hashlib

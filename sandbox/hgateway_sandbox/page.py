@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 
 from aiohttp import WSMsgType, web
 
-from .api import Call
+from .api import ApiCall
 from .blocks import controls, options_of
 from .client import Client
 from .errors import Refused
@@ -27,8 +27,8 @@ HEADERS = {
 FRAME_SECONDS = 0.05
 
 
-class Page:
-    def __init__(self, workspace: Workspace, link: Link, calls: list[Call]) -> None:
+class WebPage:
+    def __init__(self, workspace: Workspace, link: Link, calls: list[ApiCall]) -> None:
         self._workspace = workspace
         self._link = link
         self._calls = calls
@@ -58,7 +58,7 @@ class Page:
         raise web.HTTPFound(f"/?{urlencode(query)}")
 
     async def _live(self, request: web.Request) -> web.WebSocketResponse:
-        """The page says where it is looking, and gets the scene each time that changes."""
+        """Send the page its scene, each time that it or where the page is looking changes."""
         socket = web.WebSocketResponse(compress=False)
         await socket.prepare(request)
         change = asyncio.Event()
@@ -69,7 +69,7 @@ class Page:
             while await change.wait():
                 change.clear()
                 place = (str(route.get("as")), str(route.get("in")), route.get("thread"))
-                scene = self._scenes.draw(*place, limit=route.get("limit", 50))
+                scene = self._scenes.build(*place, limit=route.get("limit", 50))
                 text = json.dumps({**scene, "turn": route.get("turn")})
                 if text != sent:
                     with suppress(ConnectionError):
@@ -142,7 +142,7 @@ def _control(blocks: list[Json], entry: Json) -> tuple[Json, Json]:
 
 
 def _value(element: Json, entry: Json) -> Any:
-    """The page names an option by its value, and Slack sends the whole option."""
+    """Return what Slack would send for the page's input: a whole option, not just its value."""
     value = entry.get("value")
     options = {option["value"]: option for option in options_of(element)}
     if isinstance(value, list):

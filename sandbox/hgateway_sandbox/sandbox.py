@@ -7,10 +7,10 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from .api import Call, WebApi
+from .api import ApiCall, WebApi
 from .faults import Faults, RateLimits
 from .link import Link
-from .page import Page
+from .page import WebPage
 from .person import Person
 from .surfaces import Message
 from .workspace import Workspace
@@ -29,7 +29,7 @@ class Sandbox(Workspace):
     def __init__(self, manifest: Mapping[str, Any], port: int = 0) -> None:
         super().__init__(manifest)
         self.port = port
-        self.calls: list[Call] = []
+        self.calls: list[ApiCall] = []
         self.faults = Faults(self)
         self._limits = RateLimits()
         self._link = Link(self)
@@ -49,7 +49,7 @@ class Sandbox(Workspace):
         app = web.Application(middlewares=[_local_only], client_max_size=16 * 2**20)
         app.add_routes(WebApi(self, self.calls, self.faults, self._limits).routes())
         app.add_routes(self._link.routes())
-        app.add_routes(Page(self, self._link, self.calls).routes())
+        app.add_routes(WebPage(self, self._link, self.calls).routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await self._runner.setup()
         try:
@@ -149,7 +149,7 @@ class Sandbox(Workspace):
 
 @web.middleware
 async def _local_only(request: web.Request, handler: Handler) -> web.StreamResponse:
-    """The page has no login, so keep other websites out, by DNS rebinding too."""
+    """Refuse requests from other websites, DNS rebinding included: the page has no login."""
     own = f"http://{request.host}"
     local = urlsplit(own).hostname in (HOST, "localhost")
     if not local or request.headers.get("Origin", own) != own:

@@ -18,8 +18,8 @@ class Scenes:
         self._workspace = workspace
         self._read: Counter[tuple[str, str]] = Counter()
 
-    def draw(self, name: str, place: str, thread: str | None, limit: int) -> Json:
-        """`place` is a channel, "dm" or "home". Unknown names fall back to Ana and to #ops."""
+    def build(self, name: str, place: str, thread: str | None, limit: int) -> Json:
+        """Describe a channel, "dm" or "home" for a person. Unknown names become Ana and #ops."""
         workspace = self._workspace
         user = workspace.user("ana")
         with suppress(KeyError):

@@ -1,4 +1,4 @@
-"""A small vocabulary for describing JSON, whose complaints read like Slack's."""
+"""Rules for the shape of JSON, whose error messages read like Slack's."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping

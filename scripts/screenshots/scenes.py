@@ -232,7 +232,7 @@ async def question(studio):
 
 
 async def console(studio):
-    """Its Overview, and beside it a request on a phone, in the dark."""
+    """Show the console's Overview, and beside it a request on a phone, in dark mode."""
     gateway, page = studio.gateway, studio.page
     await gateway.stop()
     async with Redis.from_url(gateway.settings["redis_url"]) as redis:

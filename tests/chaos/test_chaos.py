@@ -9,7 +9,7 @@ from benchmarks.chaos.evidence import FAULTS, Card, Click, Ending, Evidence, Res
 from benchmarks.chaos.network import MISHAPS
 from benchmarks.chaos.processes import graph_server
 from benchmarks.chaos.run import Plan, chaos
-from benchmarks.chaos.script import Question, Story
+from benchmarks.chaos.script import Question, Scenario
 
 SMALL = Plan(
     requests=48, threads=24, lease_seconds=3, kill_every=2, long_stalls=False, patience=130
@@ -52,8 +52,8 @@ UNHEARD = replace(TAKEN, acknowledged=False)
 def judged(
     log=("q=approve", "end"), clicks=(TAKEN,), cards=(TRUE,), resumes=None, effects=(), **terms
 ):
-    story = Story("one", (Question("q", **terms),))
-    ending = Ending(story, "thread", list(log), resumes or [Resume("first")])
+    scenario = Scenario("one", (Question("q", **terms),))
+    ending = Ending(scenario, "thread", list(log), resumes or [Resume("first")])
     evidence = Evidence({"q": 0}, defaultdict(list, q=clicks), {"q": cards}, [ending], {}, effects)
     return {kind for kind, count in judge(evidence).counts.items() if count}
 
