@@ -1,7 +1,7 @@
 """Normalising a call's arguments once, so that the same values are judged, shown and run."""
 
 import hmac
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -23,6 +23,7 @@ from .values import (
     is_as_written,
     keep_unset,
     replaced,
+    with_stand_ins,
     without_fresh_defaults,
 )
 
@@ -106,7 +107,9 @@ class Arguments:
     def _normalised(self, given: dict[str, Any], failure: str) -> dict[str, Any]:
         try:
             if self._validator:
-                return dict(self._validator(given))
+                # Pydantic validates an `Iterable` only as it is read.
+                found = self._validator(given).items()
+                return {k: list(v) if isinstance(v, Iterator) else v for k, v in found}
             return given if self._schema is None else conformed(as_json(given), self._schema)
         except ValidationError as error:
             problems = list(validation_problems(error))[:_MOST_PROBLEMS]
@@ -119,9 +122,9 @@ class Arguments:
         try:
             return as_json(values, reveal=reveal)
         except NotJson:
-            # A validator may look an id up and give the object. That is judged by its id.
-            opaque = {k: v for k, v in self._given.items() if not _is_json(values.get(k))}
-            return as_json(values | opaque, reveal=reveal)
+            if not self._validator:
+                raise
+            return as_json(with_stand_ins(values, self._given), reveal=reveal)
 
     def _unmasked(self, args: Mapping[str, Any]) -> dict[str, Any]:
         """Put the secrets back. Masking may have changed a name, but never the order."""
@@ -169,14 +172,6 @@ class Arguments:
         except (ValueError, TypeError):
             kind = type(self._values[name]).__name__
             raise BadArguments(f"a person's edit of {name} is no valid {kind}") from None
-
-
-def _is_json(value: object) -> bool:
-    try:
-        as_json(value)
-    except NotJson:
-        return False
-    return True
 
 
 def _keyed(key: str, value: Any) -> str:

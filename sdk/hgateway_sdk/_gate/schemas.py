@@ -1,7 +1,7 @@
 """Reading a call's arguments as its tool will, where all that is known of it is a JSON Schema.
 
 Validation libraries neither fill nor convert, and take exponential time on recursive unions, so
-this walks the schema itself. Keywords that it does not know, such as `if`, are left to the tool.
+this walks the schema itself. Keywords that it does not know, such as `not`, are left to the tool.
 """
 
 import json
@@ -275,6 +275,9 @@ class _Reader:
             yield self._ways([self._referred(reference)], (*within, reference))
         if "allOf" in schema:
             yield self._ways(schema["allOf"], within)
+        if "if" in schema:
+            met = self._ways([schema["if"], schema.get("then", True)], within)
+            yield met + self._ways([schema.get("else", True)], within)
         for union in filter(None, (schema.get("anyOf"), schema.get("oneOf"))):
             yield [way for each in union for way in self._ways([each], within)]
 

@@ -2,6 +2,7 @@
 
 import base64
 import math
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Set
 from contextlib import suppress
@@ -36,6 +37,26 @@ class NotJson(BadArguments):
 def as_json(value: Any, *, reveal: bool = True) -> Any:
     """Copy a value as JSON. Unless `reveal`, secret types are masked. Raises `BadArguments`."""
     return _JsonCopy(reveal).of(value)
+
+
+def with_stand_ins(value: Any, given: Any) -> Any:
+    """Replace each leaf that a validator made and JSON cannot hold, and keep all that is around it.
+
+    An object that was looked up by an id stands for itself by that id, and infinity as text.
+    """
+    with suppress(NotJson):
+        as_json(value)
+        return value
+    match _members(value):
+        case Mapping() as members:
+            ids = given if isinstance(given, Mapping) else {}
+            return {key: with_stand_ins(each, ids.get(key)) for key, each in members.items()}
+        case list() | tuple() as items:
+            is_paired = isinstance(given, list) and len(given) == len(items)
+            return list(map(with_stand_ins, items, given if is_paired else [None] * len(items)))
+        case float():
+            return str(value)
+    return given if isinstance(given, str | int) and not isinstance(value, Iterable) else value
 
 
 def without_fresh_defaults(value: Any) -> Any:
@@ -113,7 +134,8 @@ def _with_fields(record: Any, values: Mapping[str, Any]) -> Any:
 def _members(value: Any) -> Any:
     if isinstance(value, RootModel):
         return _members(value.root)
-    if isinstance(value, BaseModel):
+    v1 = sys.modules.get("pydantic.v1.main")
+    if isinstance(value, BaseModel) or (v1 and isinstance(value, v1.BaseModel)):
         return dict(value)
     if is_dataclass(value) and not isinstance(value, type):
         return {each.name: getattr(value, each.name) for each in fields(value)}

@@ -43,6 +43,12 @@ async def test_a_rule_sees_mistyped_and_omitted_values_as_the_tool_would(front):
     assert ran() == [("close", {"account": 7}), ("push", {"branch": "main", "force": False})]
 
 
+async def test_a_value_that_json_cannot_hold_hides_none_of_its_neighbours(front):
+    await front.start(deny("has(values.options.wipe) && values.options.wipe"), ANYTHING)
+    await front.run(("rebuild", {"options": {"region": "eu", "patience": "inf"}}))
+    assert ran() == []
+
+
 @needs(VALIDATOR)
 async def test_a_rule_sees_what_a_validator_or_a_factory_makes(front):
     watched = 'has(values.ticket.watchers) && "everyone" in values.ticket.watchers'

@@ -27,6 +27,7 @@ def _note(tool, **args):
 class Options(BaseModel):
     region: str
     wipe: bool = True
+    patience: float = 60
 
 
 class Patch(BaseModel):

@@ -150,3 +150,13 @@ def test_a_long_list_is_not_refused_for_its_length(monkeypatch):
     args = {"x": list(range(1000))}
 
     assert conformed(args, taking(list[int])) == args
+
+
+@pytest.mark.parametrize(("mode", "filled"), [("hard", {"force": True}), ("soft", {"keep": 1})])
+def test_the_defaults_of_a_conditional_part_are_filled(mode, filled):
+    schema = {
+        "if": {"properties": {"mode": {"const": "hard"}}},
+        "then": {"properties": {"force": {"default": True}}},
+        "else": {"properties": {"keep": {"default": 1}}},
+    }
+    assert conformed({"mode": mode}, schema) == {"mode": mode, **filled}
