@@ -5,7 +5,7 @@ so the time taken is linear in the text.
 """
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from copy import copy
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -30,7 +30,7 @@ class Holds(Enum):
 # These three are matched against a key's words, joined by underscores.
 _ABOUT_A_VALUE = re.compile(
     r"(^|_)(ids?|uuid|count|at|time|timestamp|ts|millis|date|name|type|status|length|limit|budget|usage"
-    r"|expiry|expires(_in)?|ttl|url|policy)$"
+    r"|expiry|expires(_in)?|ttl|url|policy|file|path|dir)$"
 )
 _SECRET_KEY = re.compile(
     r"pass_?(word|wd|phrase|code)|credential|authorization|cookie|connection_?string"
@@ -65,16 +65,18 @@ _CREDENTIAL = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}+:)([^\s/]{1,500})(?=@)")
+_SAME_COMMAND = r"(?:[^\n|;&]|(?<=\\)\n){0,500}?"
 COMMAND_PASSWORD = r"""
       (?<![\w-])--(?:[a-z]{1,20}-){0,2}(?:password|passwd|passphrase|token|secret|api-?key)
       \ ["']?(?![-<>|&;])
-    | \bcurl\b[^\n|;&]{0,500}?\ (?:-u|--user)[ =]?["']?[^\s:"']{1,200}+:
-    | \b(?:mysql\w{0,5}|mariadb)\b[^\n|;&]{0,500}?\ -p["']?
-    | (?:\bsshpass|\b(?:docker|podman|az)\ login\b[^\n|;&]{0,500}?)\ -p\ ?["']?
-    | \b(?:redis|valkey)-cli\b[^\n|;&]{0,500}?\ -a\ ["']?
-    | \b(?i:password|identified\ by)\ '
-"""
-_COMMAND_PASSWORD = re.compile(rf"""({COMMAND_PASSWORD}) ([^\s"']{{1,500}}+)""", re.VERBOSE)
+    | \bcurl\b...\ (?:-u|--user)[ =]?["']?[^\s:"']{1,200}+:
+    | \b(?:mysql\w{0,5}|mariadb)\b...\ -p["']?
+    | (?:\bsshpass|\b(?:docker|podman|az)\ login\b...)\ -p\ ?["']?
+    | \b(?:redis|valkey)-cli\b...\ -a\ ["']?
+""".replace("...", _SAME_COMMAND)
+SQL_PASSWORD = r"\b(?i:password|identified\ by)\ '"
+_PHRASE = r"""(?<=')[^'\n]{1,500}+(?=') | (?<=")[^"\n]{1,500}+(?=") | [^\s"']{1,500}+"""
+_COMMAND_PASSWORD = re.compile(f"({COMMAND_PASSWORD}|{SQL_PASSWORD}) ({_PHRASE})", re.VERBOSE)
 _ASSIGNMENT = re.compile(
     r"""(?<![\w-])(?P<key>(?i:(?:api|access|secret|private)\ (?=key))?[\w-]{1,80}+)
         (?:\\?["']?[ \t]{0,8}(?:=>|[:=](?!=))[ \t]{0,8}|(?P<prose>\ is:?\ ))""",
@@ -85,9 +87,18 @@ _ASSIGNED = re.compile(
       | \[[^\]]*+\]? | \{[^}]*+\}? | (?i:(?:bearer|basic|token)\ )?[^\s"']++""",
     re.VERBOSE | re.DOTALL,
 )
+# What stands where a secret could, and says where to find one: a placeholder, a column or a file.
+_REFERENCE = re.compile(
+    r"""(?: \? | %(?:\(\w++\))?s | \$\d{1,3} | :[a-z_]++ | (?i:null|none|true|false)
+          | [a-z_]\w{0,30}\.[a-z_]{0,30}(?:token|password|secret|key|pin)
+          | (?:src=|@)?(?:~|\.\.?)?(?:/[a-z.][a-z\d_.-]*+){2,}+
+        )[,;)]*+""",
+    re.VERBOSE,
+)
 # What shells, SQL, paths and URLs act on.
 SYNTAX = r"""(?:[\s;,|&$`<>()"']|\.\./|/\*|\*/|://|@(?=[\w-]+\.\w|\[masked]))"""
-_BETWEEN_SYNTAX = re.compile(f"({SYNTAX}++)")
+# A secret that starts as a path does keeps that start, so that its mask is not taken on trust.
+_BETWEEN_SYNTAX = re.compile(rf"(\A[/~.@]{{1,3}}{SYNTAX}*+|{SYNTAX}++)")
 # Each of these ends a URL's host, so in its password one would change where the URL leads.
 _BETWEEN_URL_SYNTAX = re.compile(rf"((?:{SYNTAX}|[#?\\])++)")
 _IN_QUERY = re.compile(r"""[^\s"'&#]++""")
@@ -184,6 +195,19 @@ class Masking:
         text = _CARD.sub(_card, text)
         return _PHONE.sub(lambda phone: _last_four_digits(phone[0]), text)
 
+    def words(self, words: Sequence[str]) -> list[str]:
+        """Hide the passwords in a command that is given as a list of words."""
+        line = " ".join(re.sub(r"""[\s"']""", "_", word) for word in words)
+        shown = list(words)
+        if self.enabled and _HINTS.search(line.lower()):
+            index = start = 0
+            for found in _COMMAND_PASSWORD.finditer(line):
+                while start + len(words[index]) < found.start(2):
+                    index, start = index + 1, start + len(words[index]) + 1
+                word, at = words[index], found.start(2) - start
+                shown[index] = word[:at] + self._mask(word[at:])
+        return shown
+
     def _without_credentials(self, text: str) -> str:
         text = _CREDENTIAL.sub(lambda found: self._mask(found[0]), text)
         text = _URL_PASSWORD.sub(lambda url: url[1] + self._mask(url[2], _BETWEEN_URL_SYNTAX), text)
@@ -213,6 +237,8 @@ class Masking:
         if not (self._shows_syntax and (wrapped := _WRAPPED.fullmatch(secret))):
             return MASKED
         opening, scheme, words, closing = wrapped.groups("")
+        if syntax is _BETWEEN_SYNTAX and _REFERENCE.fullmatch(words):
+            return secret
         parts = syntax.split(words)
         parts[::2] = [word and MASKED for word in parts[::2]]
         return "".join([opening, scheme, *parts, closing])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..._fields import same
-from .patterns import COMMAND_PASSWORD, MASKED, SYNTAX, Holds, Masking
+from .patterns import COMMAND_PASSWORD, MASKED, SQL_PASSWORD, SYNTAX, Holds, Masking
 
 _BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")
 # Shorter ones turn up in any text by chance.
@@ -15,19 +15,26 @@ _LOOK_BACK, _MOST_MASKS = 700, 50
 
 # Each pattern below ends where a mask begins. In all of them a shell takes the mask for part of a
 # longer word, or a line has begun in a way that no command does.
-_KEY = r"(?<![\w-])(?P<key>[\w-]{1,80})"
+_KEY = r"(?<![\w/-])(?P<key>[\w-]{1,80})"
 _QUOTE = r"""\\?["']"""
+_NEW_LINE = r"\A|(?<!\\)\n"
 _SQL = "select|insert|update|delete|create|alter|from|where|and|or|set(?! *-)|having|on|join|values"
+_SQL += "|with|explain|grant"
 _ASSIGNED_TO_KEY = tuple(
     re.compile(f"{pattern}\\Z", re.IGNORECASE)
     for pattern in (
         rf"{_KEY}=(?:{_QUOTE})?",
         rf"[{{,] ?{_QUOTE}{_KEY}{_QUOTE}: ?{_QUOTE}(?:bearer |basic )?",
         rf"(?:-H|--header)[ =]?{_QUOTE}{_KEY}: ?(?:bearer |basic |token )?",
-        rf"(?:\A|\n)[ \t]*(?:- )?[\"']?{_KEY}[\"']?(?::| +=) *[\"']?(?:bearer |basic )?",
+        rf"(?:{_NEW_LINE})[ \t]*(?:- )?[\"']?{_KEY}[\"']?(?::| +=) *[\"']?(?:bearer |basic )?",
     )
 )
-_IN_SQL_TEXT = re.compile(rf"""(?i)(?:\A|[\n;"])[ \t]*(?:{_SQL})\s[^\n;|&`$]*[=(,] *'\Z""")
+_IN_SQL_VALUE = re.compile(
+    rf"""(?:{_NEW_LINE}|[;"])[ \t]*(?:{_SQL})\s[^\n;|&`$]*(?:[(,] *'|= *['"]?|{SQL_PASSWORD})\Z""",
+    re.IGNORECASE,
+)
+# As often as not, `--secret` names a secret to read or destroy.
+_AFTER_NAMING_FLAG = re.compile(r"""--secrets?[= ]["']?\Z""")
 _IN_ADDRESS = re.compile(r"://(?:[^\s:/@]*:)?\Z")
 _AFTER_FLAG = re.compile(rf"(?:{COMMAND_PASSWORD})\Z", re.VERBOSE)
 
@@ -84,12 +91,14 @@ def _is_credential(text: str, mask: re.Match[str]) -> bool:
     before = ("\0" if start else "") + text[start : mask.start()]
     if _IN_ADDRESS.search(before):
         return text.startswith("@", mask.end())
+    if _AFTER_NAMING_FLAG.search(before) or text.startswith("(", mask.end()):
+        return False
     if _AFTER_FLAG.search(before):
         # After a bare `--`, what looks like a flag is a file.
         return " -- " not in before.rpartition("\n")[2]
     keys = (found["key"] for each in _ASSIGNED_TO_KEY if (found := each.search(before)))
     is_assigned = any(Masking().holds(key) is Holds.SECRET for key in keys)
-    return is_assigned or bool(_IN_SQL_TEXT.search(before))
+    return is_assigned or bool(_IN_SQL_VALUE.search(before))
 
 
 def _differences(

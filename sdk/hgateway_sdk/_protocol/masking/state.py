@@ -150,12 +150,14 @@ class _Copy:
         return outer if outer is Holds.PERSONAL_NUMBER else holds
 
     def _list(self, items: Any, holds: Holds) -> list[Any]:
-        listed: Sequence[object] = sorted(items, key=str) if isinstance(items, Set) else list(items)
+        listed: Sequence[Any] = sorted(items, key=str) if isinstance(items, Set) else list(items)
         match listed:
             case (str(name), value) if _is_name(name) and self._masking.holds(name) is Holds.SECRET:
                 # A header, as in `("Authorization", ...)`.
                 return [self.of(name, holds), self.of(value, Holds.SECRET)]
         if (left_out := len(listed) - self._limits.items) <= 0:
+            if holds is not Holds.ALLOWED and all(type(each) is str for each in listed):
+                listed = self._masking.words(listed)
             return [self.of(each, holds) for each in listed]
         # In a conversation, the opening and the latest turns matter most.
         first, *latest = (self.of(each, holds) for each in (listed[0], *listed[left_out + 1 :]))
