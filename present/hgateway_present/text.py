@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from pydantic_core import to_json
 
@@ -82,8 +82,16 @@ def is_simple(label: str, most: int) -> bool:
     return one_line(label, most) == label and not _FORMATTING.search(label)
 
 
-def duration(seconds: float, *, rounded: bool = False) -> str:
-    """Write a length of time exactly ("90 minutes"), or rounded and short ("1.5 h")."""
+def duration(seconds: float, style: Literal["exact", "rounded", "compact"] = "exact") -> str:
+    """Write a length of time: exact ("90 minutes"), rounded ("1.5 h") or compact ("1h30m")."""
+    if style == "compact":
+        left, parts = round(seconds), list[str]()
+        for name, _, size in _UNITS:
+            count, left = divmod(left, size)
+            if count or parts:
+                parts.append(f"{count}{name[0]}" if count else "")
+        return "".join(parts[:2]) or "0s"
+    rounded = style == "rounded"
     fitting = (u for u in _UNITS if (seconds >= u[2] if rounded else seconds % u[2] == 0))
     name, symbol, size = next(fitting, _UNITS[-1])
     amount = seconds / size

@@ -23,7 +23,7 @@ class Background:
         stack.callback(self._raise_if_any_died)
 
     def start(self, name: str, work: Coroutine[Any, Any, None]) -> None:
-        """Run a task until the stack is unwound to this point."""
+        """Run a task until the stack is unwound to here. Its loop must check `cancelled()`."""
         task = asyncio.create_task(work, name=name)
         task.add_done_callback(self._died)
         self._stack.push_async_callback(self._stop, task)
@@ -36,9 +36,8 @@ class Background:
 
     async def _stop(self, task: asyncio.Task[None]) -> None:
         task.remove_done_callback(self._died)
-        # Python 3.11's `wait_for`, which redis-py sends with, can swallow a cancellation.
-        while task.cancel():
-            await asyncio.wait([task], timeout=0.1)
+        task.cancel()
+        await asyncio.wait([task])
 
     def _raise_if_any_died(self) -> None:
         if self.dead:

@@ -10,13 +10,13 @@ from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
 import hgateway_sdk as hg
 from hgateway_routing.rules.agents import Agent, key_hash
-from hgateway_sandbox import Refused
+from hgateway_sandbox import Channel, Group, Refused, Sandbox, User
 from hgateway_sdk._shared import (
     CallArguments,
     CallStatus,
@@ -30,13 +30,14 @@ from .config.load import DEFAULT_AGENT
 from .config.reload import policy_on_disk
 from .config.settings import Settings
 from .dev.gateway import ALERT_CHANNEL, DEFAULT_CHANNEL, dev_gateway
-from .dev.workspace import Workspace
 from .errors import StartupError
 
 __all__ = ["Gateway", "Outcome", "Refused", "Request", "StartupError", "Workspace", "sandboxed"]
 
 # Slack's libraries read these by themselves, on every click, and pay no heed to NO_PROXY.
 _HIDDEN_VARIABLES = ("HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "SLACK_CLIENT_ID")
+
+_Named = TypeVar("_Named", User, Channel, Group)
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,62 @@ class Request:
     async def _status(self, wait: float) -> Status:
         reply = await self._agent.get(self._id, params={"wait": wait}, timeout=wait + 30)
         return Status.model_validate_json(reply.raise_for_status().content)
+
+
+class Workspace:
+    """A Slack workspace. It starts with the people and channels that `hgateway dev` has.
+
+    slack.add_user("dana", email="dana@acme.example")
+    slack.add_channel("#legal", members=["dana"], private=True)
+    await slack.person("dana").click(await slack.wait_for_message("#legal"), "Approve")
+    """
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self.person = sandbox.person
+        self.messages = sandbox.messages
+        self.wait_for_message = sandbox.wait_for_message
+        self.until = sandbox.until
+
+    def add_user(
+        self,
+        name: str,
+        *,
+        email: str | None = None,
+        slack_id: str | None = None,
+        guest: bool = False,
+        external: bool = False,
+    ) -> None:
+        """Add a person who is in no channel yet. Give the email or ID that your rules name."""
+        user = self._sandbox.add_user(name, guest=guest, external=external)
+        user.email = email or user.email
+        _give_id(user, slack_id, self._sandbox.users)
+
+    def add_channel(
+        self,
+        name: str,
+        *,
+        members: Iterable[str] = (),
+        private: bool = False,
+        slack_id: str | None = None,
+    ) -> None:
+        """Add a channel that the bot is in. It replaces a channel of the same name."""
+        sandbox, label = self._sandbox, f"#{name.removeprefix('#')}"
+        known = (each for each in sandbox.channels.values() if each.label == label)
+        channel = next(known, None) or sandbox.add_channel(label)
+        channel.members = {sandbox.bot.id, *(sandbox.user(member).id for member in members)}
+        channel.private = private
+        _give_id(channel, slack_id, sandbox.channels)
+
+    def add_group(
+        self, handle: str, *, members: Iterable[str] = (), slack_id: str | None = None
+    ) -> None:
+        """Add a user group. It replaces a group of the same handle."""
+        sandbox, handle = self._sandbox, handle.removeprefix("@")
+        known = (each for each in sandbox.groups.values() if each.handle == handle)
+        group = next(known, None) or sandbox.add_group(handle)
+        group.members = {sandbox.user(member).id for member in members}
+        _give_id(group, slack_id, sandbox.groups)
 
 
 class Gateway:
@@ -183,3 +240,11 @@ def _isolated(agent: Agent, key: str) -> Agent:
     """Return the agent with a test key, and with no server or webhook to contact."""
     hashes = frozenset({key_hash(key)})
     return replace(agent, key_hashes=hashes, langgraph=None, webhook=None, watch=None)
+
+
+def _give_id(named: _Named, slack_id: str | None, by_id: dict[str, _Named]) -> None:
+    if slack_id:
+        if by_id.get(slack_id, named) is not named:
+            raise ValueError(f"The ID {slack_id} is taken. Give each its own.")
+        by_id[slack_id] = by_id.pop(named.id)
+        named.id = slack_id

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..config.durations import duration_text
+from hgateway_present.text import duration
+
 from ..errors import StartupError
 from ..tables import DECISIONS, EVENTS
 from .client import AdminClient
@@ -91,5 +92,5 @@ def _stats_row(row: dict[str, Any]) -> list[object]:
     return [
         *(row[name] for name in ("agent", "key", *counts)),
         "-" if rate is None else f"{rate:.0%}",
-        *("-" if seconds is None else duration_text(seconds) for seconds in times),
+        *("-" if seconds is None else duration(seconds, "compact") for seconds in times),
     ]

@@ -13,7 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..config.durations import duration_text
+from hgateway_present.text import duration
+
 from ..tables import printable as printable
 
 _CELL_WIDTH = 60
@@ -79,7 +80,7 @@ def print_list(
 
 
 def age(moment: str) -> str:
-    return duration_text(max(0, time.time() - datetime.fromisoformat(moment).timestamp()))
+    return duration(max(0, time.time() - datetime.fromisoformat(moment).timestamp()), "compact")
 
 
 def shortened(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from hgateway_present.text import duration
 from hgateway_routing.calls.posted import PostedCall
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.requests.names import readable
@@ -17,7 +18,6 @@ from hgateway_routing.rules.rules import matches
 from hgateway_sdk._shared import CallBody, Registration
 
 from ..api.common import ApiError, parse
-from ..config.durations import duration_text
 from ..config.load import DEFAULT_AGENT
 from ..config.settings import read_bytes
 from ..errors import StartupError
@@ -41,7 +41,7 @@ class MatchResult(BaseModel):
             "decided": terms.decision,
             "budgets": [f"{each.rule}: {each.amount:g} of {each.most:g}" for each in terms.draws],
             "withheld": terms.withheld,
-            "grants": terms.grants and f"up to {duration_text(terms.grants.up_to)}",
+            "grants": terms.grants and f"up to {duration(terms.grants.up_to, 'compact')}",
             "recipients": _names(terms.primary),
             "secondary": _names(terms.secondary),
             "approvers": [_either(each) for each in terms.approver_lists],
@@ -51,14 +51,14 @@ class MatchResult(BaseModel):
             "but not": ", ".join(terms.requesters),
             "only refused": terms.only_refusable,
             "editable": None if terms.editable is None else ", ".join(terms.editable) or "nothing",
-            "ttl": terms.ttl and duration_text(terms.ttl),
+            "ttl": terms.ttl and duration(terms.ttl, "compact"),
             "on expiry": [
                 "forward to the secondary recipients"
                 if terms.escalates
                 else terms.default_response,
                 terms.default_response if terms.escalates else None,
             ],
-            "remind every": terms.remind_every and duration_text(terms.remind_every),
+            "remind every": terms.remind_every and duration(terms.remind_every, "compact"),
             "priority": None if terms.priority == "normal" else terms.priority,
             "notes": list(terms.notes),
         }

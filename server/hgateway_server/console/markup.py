@@ -47,7 +47,7 @@ def moment(at: float | datetime, style: str = "exact") -> Markup:
 
 
 def roughly(seconds: float | None) -> str:
-    return "\N{EN DASH}" if seconds is None else duration(seconds, rounded=True)
+    return "\N{EN DASH}" if seconds is None else duration(seconds, "rounded")
 
 
 def percent(share: float | None) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from hgateway_present.text import duration
 from hgateway_routing.rules.agents import Watch, key_hash
 from hgateway_sdk._shared import parse_duration
-from hgateway_server.config.durations import duration_text
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.schema import AgentSection, RuleSection
 from hgateway_server.config.settings import Settings, load_settings
@@ -274,7 +274,12 @@ def test_anchors_share_settings_between_rules():
 
 @pytest.mark.parametrize(("text", "seconds"), [("45s", 45), ("1h30m", 5400), ("7d", 604800)])
 def test_durations_are_read_and_written_alike(text, seconds):
-    assert (parse_duration(text), duration_text(seconds)) == (seconds, text)
+    assert (parse_duration(text), duration(seconds, "compact")) == (seconds, text)
+
+
+@pytest.mark.parametrize(("text", "seconds"), [("25", 25), ("0.5", 0.5), ("500ms", 0.5)])
+def test_a_bare_number_is_seconds_where_that_is_allowed(text, seconds):
+    assert parse_duration(text, bare_seconds=True) == seconds
 
 
 def test_every_variable_and_key_is_documented():
