@@ -4,10 +4,13 @@ from threading import current_thread, main_thread
 
 import pytest
 
+from hgateway_routing.rules.cel.mistakes import mistakes
 from hgateway_routing.rules.conditions import Condition, Undecided
 from hgateway_routing.threads import off_loop
 from hgateway_sdk._protocol.masking.patterns import Masking
 from hgateway_sdk._protocol.masking.state import outgoing_state
+
+NESTED = "state.l.exists(x, " * 25 + "true" + ")" * 25
 
 
 def holds(source, **state):
@@ -149,6 +152,11 @@ def test_whole_values_compare(source, name, verdict):
         (r'key.matches("(?i)\bdrop\b")', "DROP TABLE", "dropdown"),
         (r'["^x", "\bdrop\b"].exists(p, key.matches(p))', "drop table", "dropdown"),
         ('key == "a" && key == "b"', "b", "c"),
+        ('key.matches("^a") && key == "b"', "ax", "c"),
+        ('key.endsWith("_a") && key.endsWith("_b")', "x_b", "c"),
+        ('key != "read" && size(call) < 0', "rm", "read"),
+        ("size(key) > 2 && size(key) < 3 && key != 'read'", "rm", "read"),
+        (f'key != "read" && {NESTED}', "rm", "read"),
         ('key != "read" && key.matches("(rm")', "rm", "read"),
         ('key != "read" && duration("1d") > duration("1h")', "rm", "read"),
         ('key != "read" && has(call.tool)', "rm", "read"),
@@ -228,9 +236,26 @@ def test_a_loop_with_cheap_turns_takes_a_large_state(source):
         ("type(state.amount) == int", "already fails safe"),
         ("double(state.amount) > 1", "1000.0"),
         ("true and false", "&& for and"),
-        ("state.l.exists(x, " * 25 + "true" + ")" * 25, "nested too deeply"),
     ],
 )
 def test_a_mistake_is_found_before_any_request(source, problem):
     with pytest.raises(ValueError, match=problem):
         Condition(source)
+
+
+@pytest.mark.parametrize(
+    ("source", "fact"),
+    [
+        ("size(values.to) < 0", "has a test of size(values.to) that never holds"),
+        ("0 > values.to.size()", "has a test of size(values.to) that never holds"),
+        ('key == ""', "has a test of key that never holds"),
+        ('key.matches("^a") && key == "b"', "has tests of key that cannot all hold"),
+        (NESTED, "is nested too deeply to be evaluated"),
+        ('key.matches("^a") && key == "ab" && key.matches("b$")', None),
+        ('size(values.to) <= 0 || key != "" || call.server == "" || key in ["", "a"]', None),
+        ("size(values.to) > 2 && size(values.to) < 4 && size(values.cc) == 9", None),
+        ('values.a != true || values.b in [1, "1"] || values.c > "a" || values.d < 0', None),
+    ],
+)
+def test_a_test_that_can_never_hold_is_found(source, fact):
+    assert [each.fact for each in mistakes(Condition(source).root)] == [fact] * bool(fact)

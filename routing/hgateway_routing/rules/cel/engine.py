@@ -14,13 +14,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from .functions import Members, Undecided, equal, finite, is_in, matches
 from .reading import LABELS
-from .syntax import Node, joined, message, walk
+from .syntax import Node, Path, joined, message, walk
 
 if TYPE_CHECKING:
     from cel_expr_python import cel
 
 _WITHOUT_EQUALITY = "stdlib: {exclude_functions: [{name: _==_}, {name: _!=_}]}"
 _MAY_NOT_BE_FINITE = ("double", "_/_", "_*_")
+
+TOO_DEEP = Node("too_deep")
+"""Stands for the tree of an expression that is nested too deeply to be read."""
 
 _Doubts = Callable[[Node], Iterable[tuple[Node, Node, str]]]
 
@@ -31,17 +34,17 @@ class Variables:
     """The values that programs run on. The engine converts each when it is first used, and once."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
-        self._values = values
+        self.values = values
         self._members: dict[str, Members] = {}
 
     @cached_property
     def activation(self) -> "cel.Activation":
-        return _environment((), expects_null=False).Activation(data=self._values)
+        return _environment((), expects_null=False).Activation(data=self.values)
 
     def members(self, place: str) -> Members:
         """Return the list or map at a place, given as JSON, without taking it through CEL."""
         if place not in self._members:
-            value = self._values
+            value = self.values
             for name in json.loads(place):
                 if not isinstance(value, dict) or name not in value:
                     raise Undecided(f"there is no field {json.dumps(name)}")
@@ -62,17 +65,17 @@ class Program:
         from google.protobuf.message import DecodeError
 
         try:
-            self._compile(source, data, doubts)
-        except DecodeError:
-            raise ValueError("is nested too deeply; split it between rules") from None
-
-    def _compile(self, source: str, data: tuple[str, ...], doubts: _Doubts) -> None:
-        try:
-            checked = _environment(data, expects_null=True).compile(source)
+            self._compiled = _environment(data, expects_null=True).compile(source)
         except RuntimeError as error:
             raise ValueError(_compile_problem(str(error), data)) from None
-        tree = message("Any").FromString(checked.serialize())
-        self.type: str = checked.return_type().name()
+        self.type: str = self._compiled.return_type().name()
+        try:
+            self._rewrite(message("Any").FromString(self._compiled.serialize()), data, doubts)
+        except DecodeError:
+            # Protobuf reads only 100 levels. What it reads is unknown, so it gets only the labels.
+            self.root, self.paths = TOO_DEEP, frozenset[Path]((name,) for name in LABELS)
+
+    def _rewrite(self, tree: Any, data: tuple[str, ...], doubts: _Doubts) -> None:
         self.root, self.paths = walk(tree.value.expr, (*LABELS, *data))
         nodes = list(self.root.nodes())
         self._fields = {each.value for each in nodes if each.op == "field"}
@@ -93,6 +96,8 @@ class Program:
 
     def run(self, variables: Variables) -> "cel.Value":
         """Raises `Undecided`."""
+        if self.root is TOO_DEEP:
+            variables = Variables({k: v for k, v in variables.values.items() if k in LABELS})
         token = _running.set(variables)
         try:
             result = self._compiled.eval(variables.activation)
@@ -105,6 +110,8 @@ class Program:
         return result
 
     def _problem(self, error: str) -> str:
+        if self.root is TOO_DEEP:
+            return "it is nested too deeply"
         # The engine passes on only the text of what our functions raise, which all starts alike.
         if ours := re.match(r"(?:[A-Z_]+: )?((?:its?|there) .*)", error):
             return ours[1]

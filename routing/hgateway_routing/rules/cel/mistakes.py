@@ -16,8 +16,8 @@ from typing import Any
 
 from hgateway_sdk._shared import CONTENT_TYPES
 
-from .engine import Program, Variables
-from .functions import Undecided, kind_of, pattern
+from .engine import TOO_DEEP, Program, Variables
+from .functions import Undecided, kind_of, matches, pattern
 from .syntax import Node, joined
 
 KINDS = {
@@ -91,12 +91,19 @@ class Comparison:
     def is_equality(self) -> bool:
         return self.node.op in ("_==_", "_!=_", "@in")
 
+    @property
+    def about(self) -> str:
+        """Name the field that it tests, or that field's size. Empty for anything else."""
+        subject = self.subject
+        return f"size({subject.args[0].name})" if _is_size(subject) else subject.name
+
     def finds(self, text: str, name: str) -> bool:
         """Say whether one of its literals picks out a name, be it to match or to exclude it."""
         return TEXT_TESTS.get(self.node.op, operator.eq)(name, text)
 
     def holds_for(self, value: Any) -> bool:
-        test, order = _TESTS[self.node.op], 1 if self.subject is self.node.args[0] else -1
+        test = _TESTS.get(self.node.op, matches)
+        order = 1 if self.subject is self.node.args[0] else -1
         return any(test(*(value, each)[::order]) for each in self.literals)
 
 
@@ -128,6 +135,8 @@ def named_field(node: Node) -> tuple[str, str] | None:
 
 
 def mistakes(root: Node) -> Iterator[Mistake]:
+    if root is TOO_DEEP:
+        yield Mistake(root, "is nested too deeply to be evaluated", "Split it between rules.")
     inner = {arg for each in root.nodes() if each.op == "_&&_" for arg in each.args}
     for node in root.nodes():
         yield from _in_field(node)
@@ -227,6 +236,11 @@ def _in_comparison(test: Comparison) -> Iterator[Mistake]:
     node, name = test.node, test.subject.name
     if node.op == "@in" and not node.args[1].args:
         yield Mistake(node, "has `in []`, which never holds", "List the values, or remove it.")
+    elif _is_of_literals(test) and not _can_all_hold([test]):
+        is_size = _is_size(test.subject)
+        remedy = "A size is 0 or more." if is_size else f"No {name} is empty. Give its name."
+        fact = f"has a test of {test.about} that never holds"
+        yield Mistake(node, fact, remedy, _ALWAYS if is_size else None)
     for kind in sorted({*map(kind_of, test.literals)} - {"null"}) if name in _TYPES else ():
         if kind != _TYPES[name]:
             fact = f"compares {name}, which is a {_TYPES[name]}, with a {kind}"
@@ -268,9 +282,9 @@ def _in_name(test: Comparison, text: str) -> Iterator[Mistake]:
 def _in_chain(chain: Node) -> Iterator[Mistake]:
     """Find tests of one field, joined by `&&`, that no value passes together."""
     parts = chain.operands("_&&_")
-    tests = [each for each in map(comparison, parts) if each and _is_of_literals(each)]
-    for name in dict.fromkeys(each.subject.name for each in tests):
-        together = [each for each in tests if each.subject.name == name]
+    tests = [each for each in map(_literal_test, parts) if each and _is_of_literals(each)]
+    for name in dict.fromkeys(each.about for each in tests):
+        together = [each for each in tests if each.about == name]
         if len(together) > 1 and not _can_all_hold(together):
             nodes = [each.node for each in together]
             meant = [*(each for each in parts if each not in nodes), joined("_||_", nodes)]
@@ -278,25 +292,43 @@ def _in_chain(chain: Node) -> Iterator[Mistake]:
             yield Mistake(chain, fact, "Did you mean || for &&?", joined("_&&_", meant))
 
 
+def _literal_test(node: Node) -> Comparison | None:
+    """Read a comparison, or a `matches` with a valid pattern."""
+    if node.op == "matches" and (source := node.args[1].text) is not None:
+        is_valid = _works('"".matches(key)', source)
+        return Comparison(node, node.args[0], [source]) if is_valid else None
+    return comparison(node)
+
+
+def _is_size(node: Node) -> bool:
+    return node.op == "size" and bool(node.args[0].place)
+
+
 def _is_of_literals(test: Comparison) -> bool:
     listed = len(test.node.args[1].args) if test.node.op == "@in" else 1
     is_whole = 0 < len(test.literals) == listed and None not in test.literals
-    return is_whole and bool(test.subject.place)
+    return is_whole and bool(test.about)
 
 
 def _can_all_hold(tests: list[Comparison]) -> bool:
-    """Try each literal and, for numbers, a value in each gap between them."""
+    """Say whether some value passes them all, by trying each literal and each gap between them."""
+    subject, ops = tests[0].subject, {each.node.op for each in tests}
     values = [value for each in tests for value in each.literals]
     kinds = set(map(kind_of, values))
-    if len(kinds) > 1 or (kinds != {"string"} and any(e.node.op in TEXT_TESTS for e in tests)):
-        return any(len({*map(kind_of, each.literals)}) > 1 for each in tests)
-    if kinds == {"number"}:
+    if len(kinds) > 1 or (kinds != {"string"} and ops & TEXT_TESTS.keys()):
+        return len(tests) == 1 or any(len({*map(kind_of, each.literals)}) > 1 for each in tests)
+    if _is_size(subject) and kinds == {"number"}:
+        values = [max(0, each // 1 + step) for each in values for step in (-1, 0, 1)]
+    elif kinds == {"number"}:
         values.sort()
         gaps = [(low + high) / 2 for low, high in pairwise(values)]
         values += [*gaps, -float("inf"), float("inf")]
-    elif not any(each.node.op in ("_==_", "@in") for each in tests):
+    elif not ops & {"_==_", "@in"}:
         starts = [e.literals[0] for e in tests if e.node.op == "startsWith"]
-        return all(max(starts, key=len).startswith(each) for each in starts)
+        ends = [e.literals[0][::-1] for e in tests if e.node.op == "endsWith"]
+        return all(max(side, key=len).startswith(each) for side in (starts, ends) for each in side)
+    elif subject.name in ("agent", "key"):
+        values = [each for each in values if each != ""]
     return any(all(each.holds_for(value) for each in tests) for value in values)
 
 
