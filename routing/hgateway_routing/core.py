@@ -35,7 +35,7 @@ from .people.directory import Directory
 from .people.inbox_store import WaitingLists
 from .people.sign_ins import SignIns
 from .requests.answering import ApproverActions
-from .requests.intake import AgentActions
+from .requests.intake import Intake
 from .requests.operating import OperatorActions
 from .requests.queries import Queries
 from .rules.agents import Policy
@@ -89,8 +89,9 @@ class Core:
         self.grants = GrantActions(
             self.store, self.queries, self.allowances, self.approvers, directory_for_clicks, policy
         )
-        self.agents = AgentActions(
-            self.store, self.activity, self.alerts, directory, self.grants, policy
+        allowances = self.allowances, self.grants
+        self.agents = Intake(
+            self.store, *allowances, self.activity, self.alerts, directory, policy, masking
         )
         self.operators = OperatorActions(
             keyspace,

@@ -4,6 +4,7 @@ import json
 import textwrap
 from pathlib import Path
 
+from hgateway_routing.requests.posted import PostedQuestion
 from hgateway_sdk._shared import Registration, content_digest
 from hgateway_server.config.reload import Configuration
 from hgateway_server.config.settings import load_settings
@@ -31,7 +32,7 @@ def terms(rules, *content, **options):
     """The terms that these rules give a question, with the arguments of `body`."""
     policy = configured(f"rules:\n{textwrap.dedent(rules)}").policy()
     registration = Registration.model_validate(body(*content, **options))
-    return policy.terms(policy.agents["default"], registration)
+    return PostedQuestion(policy, policy.agents["default"], registration).terms()
 
 
 async def register(gateway, wire, agent="default", **options):

@@ -20,7 +20,6 @@ from ..requests.queries import Queries
 from ..requests.records import Card, Request
 from ..requests.terms import GrantOffer, Scope
 from ..rules.agents import Policy
-from ..rules.facts import Facts
 from ..rules.rules import matches
 from ..store.commit import Store
 from ..threads import off_loop
@@ -99,14 +98,12 @@ class GrantActions:
             raise Denied(f"{hidden[0]} is masked, so it cannot be compared. {remedy}.")
         return await self._approvers.answer(request.id, actor, APPROVE, scope=scope)
 
-    async def covering(self, request: Request, facts: Facts) -> AsyncIterator[Request]:
+    async def covering(self, request: Request) -> AsyncIterator[Request]:
         """The requests whose grants cover one that is not stored yet."""
-        if request.terms.grants is None:
-            return
         access = Access(self._directory)
         for origin in await self._origins(await self._within_reach(request)):
             if origin.grant and await self._covers(
-                origin, origin.grant.scope, _givers(origin), request, access, facts
+                origin, origin.grant.scope, _givers(origin), request, access, is_new=True
             ):
                 yield origin
 
@@ -224,7 +221,7 @@ class GrantActions:
         givers: list[str],
         request: Request,
         access: Access,
-        facts: Facts | None = None,
+        is_new: bool = False,
     ) -> bool:
         """The default is no, as when Slack cannot say who its givers are."""
         given, asked = origin.terms.grants, request.terms.grants
@@ -232,7 +229,7 @@ class GrantActions:
             given and asked and is_like(request, origin, scope.free, in_session=scope.in_session)
         ):
             return False
-        now = asked if facts else await self._offer(request)
+        now = asked if is_new else await self._offer(request)
         if not (now and _is_within(asked, given) and _is_within(now, given)):
             return False
         if origin.grant and len(givers) < request.terms.required:

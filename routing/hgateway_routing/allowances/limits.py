@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hgateway_sdk import ApprovalContent, HitlContent
-from hgateway_sdk._shared import canonical, content_to_wire, same
+from hgateway_sdk._shared import canonical, same
 
 from ..requests.base import Response
 from ..requests.records import Request
@@ -139,7 +139,7 @@ def _kind(request: Request, in_session: bool) -> object:
 
 def _frame(request: Request) -> object:
     """What a question says besides its values. A tool's description changes nothing that runs."""
-    return None if request.call else content_to_wire(request.content) | {"modifiable": None}
+    return None if request.call else request.wire | {"modifiable": None}
 
 
 def _digest(value: object) -> str:
@@ -149,6 +149,11 @@ def _digest(value: object) -> str:
 def still_counted(spent: Iterable[Spent], now: float, period: int) -> list[Spent]:
     """Return the entries of the period that ends now. Both are in milliseconds."""
     return [(at, amount) for at, amount in spent if at + period >= now]
+
+
+def has_room(draw: Draw, used: float) -> bool:
+    """Say whether a budget can take this too. The margin is for sums such as 0.1 + 0.2."""
+    return used + draw.amount <= draw.most * (1 + 1e-14)
 
 
 class BudgetCounters:
@@ -163,7 +168,7 @@ class BudgetCounters:
         for draw in draws:
             period, amount = math.ceil(draw.per * 1000), draw.amount
             spent = still_counted(self._spent.get(draw.counter, ()), now, period)
-            if sum(each for _, each in spent) + amount > draw.most * (1 + 1e-14):
+            if not has_room(draw, sum(each for _, each in spent)):
                 return False
             width = math.ceil(period / _SLICES)
             if spent and spent[-1][0] // width >= now // width:

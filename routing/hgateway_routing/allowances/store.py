@@ -11,13 +11,16 @@ from hgateway_sdk._shared import is_refusal
 
 from ..errors import Withheld
 from ..requests.base import Responder
+from ..requests.records import Request
+from ..requests.terms import Draw
 from ..requests.transition import Transition
 from ..store.keyspace import Keyspace
 from . import lifecycle as grants
-from .limits import still_counted
+from .limits import has_room, still_counted
 
 # A grant's last uses are counted on its card after it has ended.
 _COUNTER_SECONDS = 86400
+_PAUSED = "the agent is paused"
 
 
 class Pause(BaseModel):
@@ -72,8 +75,12 @@ def spending(step: Transition) -> dict[str, Any]:
 
 def withheld(step: Transition, obstacle: int) -> Withheld:
     if obstacle == 0:
-        return Withheld("the agent is paused")
-    rule = step.draws[obstacle - 1].rule
+        return Withheld(_PAUSED)
+    return _spent(step.draws[obstacle - 1])
+
+
+def _spent(draw: Draw) -> Withheld:
+    rule = draw.rule
     return Withheld(f"the budget of rule {rule} is spent" if rule else "the grant has ended")
 
 
@@ -96,6 +103,26 @@ class AllowanceStore:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
         self._pause = keyspace.script("allowances/pause")
+
+    async def check(self, request: Request) -> Request:
+        """Raise `Withheld` where the commit of this new request would, but spend nothing."""
+        if request.terms.decision is None or is_refusal(request.terms.decision):
+            return request
+        if request.agent in await self.paused():
+            raise Withheld(_PAUSED)
+        now = await self._keyspace.now() * 1000
+        for draw in request.terms.draws:
+            counter = await self._redis.hgetall(self._key(draw.counter))
+            if draw.per:
+                period = {"per": str(math.ceil(draw.per * 1000))}
+                use = _budget_use(counter | period, now) if counter else None
+                fits = has_room(draw, use.used if use else 0)
+            else:
+                is_live = int(counter.get("ends", 0)) > now
+                fits = is_live and float(counter.get("used", 0)) < float(counter["most"])
+            if not fits:
+                raise _spent(draw)
+        return request
 
     async def live_grants(self, agent: str | None = None, key: str | None = None) -> list[str]:
         """The ids of their requests: all of them, or those for one agent's key."""

@@ -5,9 +5,8 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import partial
 from typing import Any
 
 from hgateway_sdk import Resolution
@@ -26,7 +25,7 @@ from hgateway_sdk._shared import (
 from ..errors import CallChanged, RoutingError, TooManyOpenRequests, UnknownRequest
 from ..metrics import Metrics
 from ..requests import events
-from ..requests.intake import AgentActions
+from ..requests.intake import Intake
 from ..requests.queries import DECIDED
 from ..requests.records import Request
 from ..requests.terms import Terms
@@ -36,7 +35,7 @@ from ..store.signals import Signals, wait_for_signal
 from ..threads import off_loop
 from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
 from .markers import Marker, Progress, marker_for
-from .posted import PostedCall, id_from, refusing_rule
+from .posted import PostedCall, id_from
 from .store import CallStore
 
 # No card shows the result of a call that a rule allowed, and there are many of those.
@@ -49,7 +48,7 @@ class CallActions:
 
     _store: Store
     _calls: CallStore
-    _agents: AgentActions
+    _intake: Intake
     _turn: Callable[[Agent], AbstractAsyncContextManager[object]]
     _signals: Signals
     _policy: Callable[[], Policy]
@@ -68,14 +67,11 @@ class CallActions:
 
         `unmasked` is the body as it was posted, if the gateway has masked its arguments since.
         """
-        if unmasked and (request := await self._stored_as(PostedCall(agent, unmasked, front))):
+        call = PostedCall(self._policy(), agent, body, front)
+        if unmasked and (request := await self._stored_as(replace(call, body=unmasked))):
             await self._note_repeat(request, body)
             return await self._answer(request, body, is_wanted)
-        try:
-            return await self._judge(PostedCall(agent, body, front), is_wanted)
-        except TooManyOpenRequests as error:
-            await self._agents.alert_on_limit(agent, error, time.time())
-            raise
+        return await self._judge(call, is_wanted)
 
     async def wait(
         self,
@@ -129,29 +125,29 @@ class CallActions:
         return refused
 
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
-        body, policy = call.body, self._policy()
+        body = call.body
         # Most calls end here. One that has a request or a marker goes by that.
-        terms = await off_loop(call.values_and_state, _outright, call, policy)
-        if terms and (status := await self._decide(call, policy, terms, unless=call.identity)):
+        terms = await off_loop(call.bulk, _outright, call)
+        if terms and (status := await self._decide(call, terms, unless=call.identity)):
             return status
-        request_id, request, now = await self._find(call, policy)
+        request_id, request, now = await self._find(call)
         if isinstance(request, Marker):
-            return await self._judge_spent(call, policy, request_id, request)
+            return await self._judge_spent(call, request_id, request)
         if request:
             await self._note_repeat(request, body)
         else:
-            new = await off_loop(call.values_and_state, call.request, policy, request_id, now)
+            new = await off_loop(call.bulk, call.request, request_id, now)
             unless = request_id if body.call_id else ""
-            if status := await self._decide(call, policy, new.terms, unless):
+            if status := await self._decide(call, new.terms, unless):
                 return status
-            if (request := await self._open(call, policy, new)) is None:
+            if (request := await self._open(call, new)) is None:
                 return await self._judge(call, is_wanted)
         return await self._answer(request, body, is_wanted)
 
     async def _stored_as(self, call: PostedCall) -> Request | None:
         """Find a request that was stored unmasked, as calls were before masking on arrival."""
         with suppress(CallChanged):
-            found = None if call.is_large else (await self._find(call, self._policy()))[1]
+            found = None if call.is_large else (await self._find(call))[1]
             if isinstance(found, Request) and found.digest == call.digest:
                 return found
         return None
@@ -163,30 +159,36 @@ class CallActions:
             return CallStatus(id=request.id, verdict="pending", reason=WAITING)
         return await self._collect(request, body.attempt, is_wanted)
 
-    async def _judge_spent(
-        self, call: PostedCall, policy: Policy, request_id: str, marker: Marker
-    ) -> CallStatus:
+    async def _judge_spent(self, call: PostedCall, request_id: str, marker: Marker) -> CallStatus:
         """Only the attempt that a rule allowed may repeat, until it reports or the rules change."""
         call_id = f"{DECIDED}{marker.entry}" if marker.entry else request_id
         if marker.digest != call.marker.digest:
             raise CallChanged(call_id, has_run=marker.progress is Progress.RAN)
         if marker.entry and str(marker) == str(call.marker):
-            terms = await off_loop(call.values_and_state, call.terms, policy)
+            terms = await off_loop(call.bulk, call.terms)
             if terms.decision and not is_refusal(terms.decision):
                 return _by_rule(call_id, call.body, terms)
-            if refusal := await self._decide(call, policy, terms, unless=""):
+            if refusal := await self._decide(call, terms, unless=""):
                 return refusal
         return marker.denial(call_id)
 
-    async def _open(self, call: PostedCall, policy: Policy, new: Request) -> Request | None:
-        """`None` if another attempt was first."""
-        body, terms = call.body, partial(call.terms, policy)
-        request = await self._agents.open(
-            call.agent, new, call.state, lambda: call.facts, terms, asks=body.step != "check"
-        )
+    async def _open(self, call: PostedCall, new: Request) -> Request | None:
+        """Store a call's new request. Returns `None` if another attempt was first."""
+        body = call.body
+        request = await self._intake.open(call, new, asks=body.step != "check")
         if request and not body.call_id:
             await self._calls.attach(call.identity, body.attempt, request.id)
+        elif request and body.server:
+            await self._withdraw_serverless(call)
         return request
+
+    async def _withdraw_serverless(self, call: PostedCall) -> None:
+        """Close the card that this call got before its client learned to name the server."""
+        earlier = replace(call, body=call.body.model_copy(update={"server": None}))
+        for each in await self._store.get_all([earlier.identity]):
+            if each.question.hitl_key == call.body.tool and not each.outcome:
+                withdrawn = events.Withdrawn("gateway", "the call was made again, with a new card")
+                await self._store.apply(each.id, withdrawn)
 
     async def _note_repeat(self, request: Request, body: CallBody) -> None:
         if body.step == "ask":
@@ -195,13 +197,11 @@ class CallActions:
         elif body.delivery and body.delivery.questions and not request.pickup.questions:
             await self._store.apply(request.id, events.QuestionsOffered())
 
-    async def _decide(
-        self, call: PostedCall, policy: Policy, terms: Terms, unless: str
-    ) -> CallStatus | None:
+    async def _decide(self, call: PostedCall, terms: Terms, unless: str) -> CallStatus | None:
         """A rule's answer, if an audit event is all that it needs."""
         if call.needs_record(terms):
             return None
-        body, response, now = call.body, terms.decision or {}, time.time()
+        body, policy, response, now = call.body, call.policy, terms.decision or {}, time.time()
         event = {
             "agent": call.agent.name,
             "key": body.tool,
@@ -215,21 +215,21 @@ class CallActions:
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
         event |= {"notes": terms.notes} if terms.notes else {}
         marker = call.marker if body.call_id and unless else None
-        call_id = await self._calls.decide(
-            call.agent, event, unless, marker, may_retry=_may_retry(body)
-        )
+        try:
+            call_id = await self._calls.decide(call.agent, event, unless, marker, _may_retry(body))
+        except TooManyOpenRequests as error:
+            await self._intake.alert_on_limit(call.agent, error, now)
+            raise
         if call_id is None:
             return None
         self._metrics.observe_decided(call.agent.name, terms)
-        await self._agents.alert_of_faults(call.agent.name, call_id, terms, now)
+        await self._intake.alert_of_faults(call.agent.name, call_id, terms, now)
         return _by_rule(call_id, body, terms)
 
-    async def _find(
-        self, call: PostedCall, policy: Policy
-    ) -> tuple[str, Request | Marker | None, float]:
+    async def _find(self, call: PostedCall) -> tuple[str, Request | Marker | None, float]:
         """The id that the call has or is to have, its request or else its marker, and the time."""
         if not call.body.call_id:
-            return await self._find_in_line(call, policy)
+            return await self._find_in_line(call)
         request_id = call.identity
         while True:
             # In this order, a marker that comes with a request is never found without it.
@@ -241,13 +241,11 @@ class CallActions:
             if progress is not Progress.FAILED_WITH_REQUEST:
                 break
             request_id = id_from(request_id)
-        if request and not await self._is_for(call, request, policy):
+        if request and not await self._is_for(call, request):
             raise CallChanged(request.id, has_run=bool(request.result and request.result.ok))
         return request_id, request or (None if progress is Progress.FAILED else marker), now
 
-    async def _find_in_line(
-        self, call: PostedCall, policy: Policy
-    ) -> tuple[str, Request | None, float]:
+    async def _find_in_line(self, call: PostedCall) -> tuple[str, Request | None, float]:
         """Like calls with no `call_id` form a line. An attempt stays with the one that it met.
 
         Each id follows from the last, so that replicas agree on the next.
@@ -258,7 +256,7 @@ class CallActions:
             request, now = await self._load(request_id)
             if request is None and request_id not in attempts.values():
                 return request_id, None, now
-            if request and request.call and await self._is_for(call, request, policy):
+            if request and request.call and await self._is_for(call, request):
                 if attempts.get(attempt) == request_id or request.call.attempt == attempt:
                     return request_id, request, now
                 if request.call.state == "open" and (request.call.due or math.inf) > now:
@@ -270,10 +268,10 @@ class CallActions:
         found, now = await self._store.load_all([request_id])
         return found[0].request if found else None, now
 
-    async def _is_for(self, call: PostedCall, request: Request, policy: Policy) -> bool:
+    async def _is_for(self, call: PostedCall, request: Request) -> bool:
         facts = await self._store.facts(request)
-        read = [call.values_and_state, facts]
-        return await off_loop(read, call.is_judged_as, request, facts, policy)
+        read = [call.bulk, facts]
+        return await off_loop(read, call.is_judged_as, request, facts)
 
     async def _collect(
         self, request: Request, attempt: str, is_wanted: Callable[[], bool]
@@ -283,17 +281,17 @@ class CallActions:
         if may_yet_run(request):
             facts, large = await self._store.facts(request), getattr(request.content, "large", None)
             whole = {name: facts["values"][name] for name in large or ()}
-            if rule := await off_loop(facts, refusing_rule, self._policy(), request, facts):
+            if rule := await off_loop(facts, self._policy().refusing_rule, request, facts):
                 request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
             request = (await self._store.apply(request.id, events.Collected(attempt))).request
         return verdict_for(request, attempt, whole)
 
 
-def _outright(call: PostedCall, policy: Policy) -> Terms | None:
+def _outright(call: PostedCall) -> Terms | None:
     """Also works out what else takes long for a large call, which the call then remembers."""
     _ = call.identity, call.digest, call.audited_args
-    return call.outright(policy)
+    return call.outright()
 
 
 def _by_rule(call_id: str, body: CallBody, terms: Terms) -> CallStatus:

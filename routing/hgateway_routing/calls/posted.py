@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json, to_json
 
 from hgateway_sdk import BinaryApprovalContent, HitlContent
 from hgateway_sdk._shared import (
@@ -20,6 +19,7 @@ from hgateway_sdk._shared import (
     argument_at,
     call_content,
     canonical,
+    content_to_wire,
     is_large,
     is_refusal,
     pointer,
@@ -28,11 +28,11 @@ from hgateway_sdk._shared import (
 )
 
 from ..errors import Unroutable
+from ..requests.posted import Posted
 from ..requests.records import Call, Request, StoredPickup
 from ..requests.terms import Terms
-from ..rules.agents import Agent, Policy
-from ..rules.facts import Facts, call_facts, edited, edits_in
-from ..rules.rules import Match, apply_rules, matches
+from ..rules.facts import Facts, call_facts
+from ..rules.rules import Match, apply_rules
 from .markers import Marker
 
 _MOST_KNOWN = 1000
@@ -40,10 +40,9 @@ _YES_OR_NO = BinaryApprovalContent("?")
 
 
 @dataclass
-class PostedCall:
-    """`front` is the way that it came in. An approval never passes from one to another."""
+class PostedCall(Posted):
+    """A tool call. `front` is the way that it came in: no approval passes from one to another."""
 
-    agent: Agent
     body: CallBody
     front: str
 
@@ -82,8 +81,7 @@ class PostedCall:
         return {} if state is None else state
 
     @property
-    def values_and_state(self) -> list[Any]:
-        """The parts that can take rules long to go through."""
+    def bulk(self) -> object:
         return [self.body.args, self.state]
 
     @cached_property
@@ -92,12 +90,12 @@ class PostedCall:
         wire = call_content(body.tool, body.args, body.description)
         return call_facts(self.agent.name, body.tool, wire, self._call, self.state)
 
-    def outright(self, policy: Policy) -> Terms | None:
+    def outright(self) -> Terms | None:
         """The terms, if rules answer with a plain yes or no. That needs no content built."""
-        found = matches(policy.rules, self.facts)
+        found = self.matches
         if self.body.features.approvers or any(each.doubt for each in found):
             return None
-        known = policy.outright_answers
+        known = self.policy.outright_answers
         rules = tuple(id(each.rule) for each in found)
         # Another thread may clear it at any moment.
         with suppress(KeyError):
@@ -112,49 +110,33 @@ class PostedCall:
             return True
         return self.body.keep and not is_refusal(terms.decision)
 
-    def request(self, policy: Policy, request_id: str, now: float) -> Request:
-        """Raises `Unroutable`."""
-        body, runtime = self.body, self._registration.runtime
+    def request(self, request_id: str, now: float) -> Request:
+        """Build its request, with large values kept out of the record. Raises `Unroutable`."""
+        body, own = self.body, dict[str, Any]()
         pauses = body.step != "check" and body.runtime is not None
         pickup = body.delivery or Pickup()
         pickup = pickup if pauses else Pickup(fetch=True, questions=pickup.questions)
-        terms = self.terms(policy)
-        request = Request(
+        call = self._call.but(pauses=pauses, attempt=None if body.step == "ask" else body.attempt)
+        if names := getattr(self._content, "large", None):
+            # To a rule that reads only the record, they are masked.
+            places = {*map(argument_at, body.masked or ()), *(pointer([name]) for name in names)}
+            call = call.but(masked=tuple(sorted(places)))
+            own["large_values"] = {
+                "values": {k: body.args[k] for k in names},
+                "masked": body.masked,
+            }
+        return self._request(
             id=request_id,
-            agent=self.agent.name,
-            thread_id=runtime.thread_id,
-            question=self._registration.question,
-            run_id=runtime.run_id,
-            node=body.server or runtime.node or "",
-            content=self._content,
+            node=body.server or self.registration.runtime.node or "",
+            posted_content=content_to_wire(self._content),
             digest=self.digest,
-            memo=runtime.memo.model_dump(exclude_defaults=True) if runtime.memo else None,
             pickup=StoredPickup(**vars(pickup)),
-            terms=terms,
-            evidence=policy.evidence(self.agent, self._registration, terms, self.facts),
+            call=call,
             created_at=now,
-            agent_explains=self.agent.takes_questions,
-            call=self._call.but(
-                pauses=pauses, attempt=None if body.step == "ask" else body.attempt
-            ),
-        )
-        return self._with_large_values(request)
-
-    def _with_large_values(self, request: Request) -> Request:
-        """Keep large values out of the record. To a rule that read only that, they are masked."""
-        body = self.body
-        if not (names := getattr(request.content, "large", None)):
-            return request
-        places = {*map(argument_at, body.masked or ()), *(pointer([name]) for name in names)}
-        return request.but(
-            call=request.call and request.call.but(masked=tuple(sorted(places))),
-            large_values={"values": {k: body.args[k] for k in names}, "masked": body.masked},
+            **own,
         )
 
-    def terms(self, policy: Policy, withheld: str | None = None) -> Terms:
-        return policy.terms(self.agent, self._registration, self.facts, withheld)
-
-    def is_judged_as(self, request: Request, facts: Facts, policy: Policy) -> bool:
+    def is_judged_as(self, request: Request, facts: Facts) -> bool:
         """Whether an answer to that request is one to this call, under today's rules."""
         if request.call is None or request.question.hitl_key != self.body.tool:
             return False
@@ -163,13 +145,12 @@ class PostedCall:
         # Whoever resumes a graph need not know its defaults, so naming none is no change.
         if self._call.own_approvers not in ("", request.call.own_approvers):
             return False
-        first = facts | {"unmatched": self.agent.unmatched}
-        now = from_json(to_json(self.facts, inf_nan_mode="strings"))
-        content = request.content
-        return first == now or policy.effect_on(first, content) == policy.effect_on(now, content)
+        first, now = facts | {"unmatched": self.agent.unmatched}, self.facts_as_stored
+        effect_on, content = self.policy.effect_on, request.content
+        return first == now or effect_on(first, content) == effect_on(now, content)
 
     @cached_property
-    def _registration(self) -> Registration:
+    def registration(self) -> Registration:
         body = self.body
         thread_id = (body.session or "").strip() or f"call:{self.identity}"
         runtime = body.runtime or Runtime(thread_id=thread_id, tool_call_id=body.call_id)
@@ -201,20 +182,6 @@ class PostedCall:
             return shown_content(body.tool, body.args, body.description, body.masked)
         except ValidationError as error:
             raise Unroutable({"args": next(validation_problems(error))[1]}) from None
-
-
-def refusing_rule(policy: Policy, request: Request, facts: Facts) -> str | None:
-    """One that refuses what this call would run with. An admin's edit is an override."""
-    outcome = request.outcome
-    if agent := policy.agents.get(request.agent):
-        facts = facts | {"unmatched": agent.unmatched}
-    response = outcome.response if outcome and outcome.source != "admin" else None
-    edits = edits_in(request.content, response)
-    for used in edited(facts, edits) if edits else [facts]:
-        for match in matches(policy.rules, used):
-            if match.rule.refuses:
-                return match.rule.name
-    return None
 
 
 def _outright(found: list[Match]) -> Terms | None:

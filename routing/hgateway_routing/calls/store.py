@@ -38,7 +38,6 @@ class CallStore:
         event: dict[str, Any],
         unless: str,
         marker: Marker | None = None,
-        *,
         may_retry: bool = True,
     ) -> str | None:
         """Audit a rule's answer, and return the call's id. Raises `TooManyOpenRequests`.

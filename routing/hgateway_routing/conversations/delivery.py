@@ -10,7 +10,7 @@ from typing import Protocol
 import structlog
 
 from hgateway_sdk import QuestionedRequest
-from hgateway_sdk._shared import AgentReply, Masking, NextQuestion, content_to_wire, summarised
+from hgateway_sdk._shared import AgentReply, Masking, NextQuestion, summarised
 
 from ..delivery.pickup import Pickups
 from ..errors import AgentUnreachable, Denied
@@ -125,7 +125,7 @@ class Questions:
             hitl_instance_id=request.id,
             hitl_key=request.question.hitl_key,
             thread_id=request.thread_id,
-            content=content_to_wire(request.content),
+            content=request.wire,
             state=state,
             question_id=turn.number,
             question=turn.question,

@@ -1,6 +1,6 @@
 """The life of a request: a pure function from a request, an event and the time to a transition."""
 
-from hgateway_sdk._shared import Reason, content_to_wire, is_refusal, same
+from hgateway_sdk._shared import Reason, is_refusal, same
 
 from ..allowances import lifecycle as grants
 from ..calls import lifecycle as calls
@@ -25,7 +25,7 @@ def opened(request: Request) -> Transition:
         "registered",
         thread_id=request.thread_id,
         node=request.node,
-        content=content_to_wire(request.content),
+        content=request.wire,
         server=request.call and (request.call.server or None),
         revises=request.revision and request.revision.of,
         terms=terms.model_dump(mode="json", exclude_defaults=True),

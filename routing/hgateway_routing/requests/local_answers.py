@@ -7,7 +7,7 @@ from hgateway_sdk._shared import LocalAnswer, LocalRuling, Reason, is_refusal
 
 from ..errors import UnknownRequest
 from ..rules.agents import Agent, Policy
-from ..rules.facts import edited, edits_in, stored_facts
+from ..rules.facts import edited, edits_in
 from ..rules.rules import matches
 from ..store.commit import Store
 from . import events
@@ -66,7 +66,7 @@ class LocalAnswers:
         outcome = request.outcome
         if request.is_overruled or (outcome and outcome.source in ("human", "admin")):
             return "it has been settled at the gateway"
-        facts = stored_facts(request, await self._store.graph_state(request.id))
+        facts = await self._store.facts(request)
         edits = edits_in(request.content, response)
         ways = [facts, *(edited(facts, edits) if edits else ())]
         if request.terms.is_gateway_only or any(matches(self._policy.rules, e) for e in ways):

@@ -1,8 +1,25 @@
-"""How grants, people and channels are named."""
+"""How requests, grants, people and channels are named."""
 
+import hashlib
+import json
 from collections.abc import Iterable
 
 from hgateway_sdk import Recipients
+from hgateway_sdk._shared import Question
+
+
+def request_id(agent: str, thread_id: str, question: Question) -> str:
+    """Derive a question's id from what it is, so that of two registrations the first write wins."""
+    identity = [
+        agent,
+        thread_id,
+        question.checkpoint_ns,
+        question.hitl_key,
+        question.occurrence,
+        question.tool_call_id,
+        *([question.revision] if question.revision else []),
+    ]
+    return "hitl_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
 
 
 def grant_id(request_id: str) -> str:

@@ -5,14 +5,20 @@ defaults, and never change a field's stored name, type or default. A record keep
 it does not know, at every depth, since a newer replica may have written them.
 """
 
-import hashlib
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, InstanceOf, PlainSerializer
 
 from hgateway_sdk import HitlContent
-from hgateway_sdk._shared import Batch, Pickup, Question, Reading, is_refusal, overrules
+from hgateway_sdk._shared import (
+    Batch,
+    Pickup,
+    Question,
+    Reading,
+    content_to_wire,
+    is_refusal,
+    overrules,
+)
 
 from .base import Record, Responder, Response
 from .terms import ApproverList, Grant, GrantUse, Scope, Terms
@@ -219,6 +225,8 @@ class Request(Record):
     run_id: str = ""
     node: str = ""
     content: InstanceOf[HitlContent[Any]] = Field(exclude=True)
+    posted_content: dict[str, Any] | None = Field(default=None, exclude=True)
+    """The content's wire form, which a new request has at hand."""
     tool_args: dict[str, Any] | None = Field(default=None, exclude=True)
     """Those that the content does not hold. Version 0.1 kept none."""
     earlier_content: InstanceOf[HitlContent[Any]] | None = Field(default=None, exclude=True)
@@ -269,6 +277,11 @@ class Request(Record):
         if self.outcome is None:
             return "pending"
         return "withdrawn" if self.outcome.response is None else "resolved"
+
+    @property
+    def wire(self) -> dict[str, Any]:
+        """The content in its wire form."""
+        return self.posted_content or content_to_wire(self.content)
 
     @property
     def next_timer(self) -> float | None:
@@ -378,17 +391,3 @@ class Request(Record):
         progress = self.outcome, delivery, self.votes, self.deadline, self.escalated
         offers = self.grant, self.terms, self.takes_questions
         return progress, places, self.result, offers, self.may_use_other_content
-
-
-def request_id(agent: str, thread_id: str, question: Question) -> str:
-    """The same question always gets the same id, so dedup is the first write winning."""
-    identity = [
-        agent,
-        thread_id,
-        question.checkpoint_ns,
-        question.hitl_key,
-        question.occurrence,
-        question.tool_call_id,
-        *([question.revision] if question.revision else []),
-    ]
-    return "hitl_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]

@@ -12,7 +12,6 @@ from hgateway_sdk._shared import (
     Reason,
     Status,
     bound_content_digest,
-    content_to_wire,
     overrules,
 )
 
@@ -78,7 +77,7 @@ def _envelope(
 
 def _coverage(request: Request, resolution: Resolution, waives_prompt: bool) -> Coverage | None:
     """People answer for all that they were shown. A rule, or the agent, for what rules read."""
-    content, read = content_to_wire(request.content), request.rules_read
+    content, read = request.wire, request.rules_read
     if resolution.source in ("policy", "local") and not resolution.grant:
         free = [name for name in content if name not in (*read.content, "type", "sub_type")]
     else:

@@ -6,23 +6,22 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import structlog
 from pydantic import SecretStr
 
-from hgateway_sdk import HitlContent, OnExpiry
-from hgateway_sdk._shared import Registration, feature_problems, is_refusal
+from hgateway_sdk import HitlContent
+from hgateway_sdk._shared import is_refusal
 
 from ..allowances.limits import draws, offer
 from ..errors import EditRefused, Unroutable
 from ..people.roles import RoleEntry
 from ..requests.base import Response
-from ..requests.names import addresses, named, plain_name, plain_names
-from ..requests.records import Unmatched
+from ..requests.names import named, plain_name
+from ..requests.records import Request, Unmatched
 from ..requests.terms import ApproverList, Terms
 from .conditions import Undecided
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .evidence import Readers
-from .facts import Facts, edited, edits_in, facts_of
+from .facts import Facts, edited, edits_in
 from .rules import (
     Match,
     Rule,
@@ -33,8 +32,6 @@ from .rules import (
     says_no,
     with_unmatched,
 )
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -138,47 +135,16 @@ class Policy:
     def readers(self) -> Readers:
         return Readers(self.rules)
 
-    def terms(
-        self,
-        agent: Agent,
-        registration: Registration,
-        call: Facts | None = None,
-        withheld: str | None = None,
-    ) -> Terms:
-        """Raises `Unroutable` if the question cannot be asked. A call brings its own facts.
-
-        With `withheld`, no rule allows it, for that reason.
-        """
-        terms, content = _asked_for(agent, registration), registration.content
-        if call and terms.default_response is not None:
-            # An agent may give up on its own call, but not allow it.
-            terms = terms.but(default_response=content._refusal)
-        if self.rules or call:
-            try:
-                terms = self.ruled(
-                    terms, call or facts_of(agent.name, registration), content, withheld
-                )
-            except Unroutable as error:
-                log.error("rule_unfit", agent=agent.name, problem=str(error))
-                raise
-        if terms.primary or terms.decision is not None:
-            return terms
-        if self.default_channel is None:
-            remedy = "names no recipient; name one, or set HGATEWAY_DEFAULT_CHANNEL on the gateway"
-            raise Unroutable({"features.routing": remedy})
-        return terms.but(primary=(self.default_channel,))
-
-    def evidence(
-        self, agent: Agent, registration: Registration, terms: Terms, call: Facts | None = None
-    ) -> dict[str, Any]:
-        """What the audit needs to explain these terms, and to try other rules on the request."""
-        kept: dict[str, Any] = {"file": self.version}
-        if self.readers:
-            kept |= self.readers.read(call or facts_of(agent.name, registration))
-        if terms.rules:
-            asked = _asked_for(agent, registration)
-            kept["asked_for"] = asked.model_dump(mode="json", exclude_defaults=True)
-        return kept
+    def refusing_rule(self, request: Request, facts: Facts) -> str | None:
+        """Name a rule that refuses what a call would run with. An admin's edit is an override."""
+        outcome = request.outcome
+        if agent := self.agents.get(request.agent):
+            facts = facts | {"unmatched": agent.unmatched}
+        response = outcome.response if outcome and outcome.source != "admin" else None
+        edits = edits_in(request.content, response)
+        ways = edited(facts, edits) if edits else [facts]
+        found = (match.rule for each in ways for match in matches(self.rules, each))
+        return next((rule.name for rule in found if rule.refuses), None)
 
     def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
         """What the rules alone come to, to compare by. `None` if they refuse to have it asked."""
@@ -188,10 +154,18 @@ class Policy:
             return None
 
     def ruled(
-        self, asked: Terms, facts: Facts, content: HitlContent[Any], withheld: str | None = None
+        self,
+        asked: Terms,
+        facts: Facts,
+        content: HitlContent[Any],
+        withheld: str | None = None,
+        found: list[Match] | None = None,
     ) -> Terms:
-        """Return the agent's terms with the rules applied. Raises `Unroutable`."""
-        found = matches(self.rules, facts)
+        """Apply the rules to the agent's terms. `found` saves matching again. Raises `Unroutable`.
+
+        A rule that cannot be evaluated may match or not, so the terms are held to both readings.
+        """
+        found = matches(self.rules, facts) if found is None else found
         terms = self._under(found, asked, facts, content, withheld)
         if terms.decision is not None or not any(each.doubt for each in found):
             return terms
@@ -253,33 +227,6 @@ class Policy:
 def key_hash(key: str) -> str:
     """Keys are looked up by hash, so the time that a lookup takes says nothing about them."""
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
-
-
-def _asked_for(agent: Agent, registration: Registration) -> Terms:
-    features, content = registration.features, registration.content
-    if problems := feature_problems(features, content):
-        raise Unroutable({f"features.{place}": each for place, each in problems.items()})
-    terms: dict[str, Any] = {"priority": features.priority or "normal"}
-    if routing := features.routing:
-        terms |= {"primary": addresses(routing.primary), "secondary": addresses(routing.secondary)}
-        for to in (*terms["primary"], *terms["secondary"]):
-            if to.startswith("#") and not agent.may_use(to):
-                remedy = f"agent {agent.name} may not use {to}; add it to the agent's channels"
-                raise Unroutable({"features.routing": remedy})
-    if ttl := features.ttl:
-        terms |= {
-            "ttl": ttl.seconds,
-            "escalates": ttl.on_expiry == OnExpiry.FORWARD_TO_SECONDARY,
-        }
-        if ttl.default_response is not None:
-            terms["default_response"] = content.validate_response(ttl.default_response)
-    if approvers := features.approvers:
-        terms["required"] = approvers.required
-        terms["requesters"] = plain_names([approvers.requester] if approvers.requester else [])
-        if approvers.users or approvers.groups:
-            users, groups = plain_names(approvers.users), plain_names(approvers.groups)
-            terms["approver_lists"] = (ApproverList(users=users, groups=groups),)
-    return Terms(**terms)
 
 
 def readings(found: Sequence[Match]) -> Iterator[list[Match]]:

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from hgateway_sdk._shared import EVERY_FIELD, content_to_wire, fields_of, same, state_digest
+from hgateway_sdk._shared import EVERY_FIELD, fields_of, same, state_digest
 
 from ..requests.records import Request, Revision, RulesRead
 from .conditions import Expression
@@ -100,7 +100,7 @@ def revision_of(earlier: Request, earlier_state: Any, facts: Facts) -> Revision:
     fields = earlier.rules_read.state
     before, after = fields_of(earlier_state, fields), fields_of(facts["state"], fields)
     changed = [name for name in before | after if not same(before.get(name), after.get(name))]
-    but_the_prompt = content_to_wire(earlier.content) | {"prompt": facts["content"]["prompt"]}
+    but_the_prompt = earlier.wire | {"prompt": facts["content"]["prompt"]}
     return Revision(
         of=earlier.id,
         response=earlier.outcome.response if earlier.outcome else None,

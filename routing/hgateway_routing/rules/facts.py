@@ -10,7 +10,6 @@ from pydantic_core import from_json
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
 from hgateway_sdk._shared import (
     MASKED,
-    Registration,
     call_content,
     content_to_wire,
     hides_only_credentials,
@@ -21,7 +20,7 @@ from hgateway_sdk._shared import (
 )
 
 from ..requests.base import Response
-from ..requests.records import Call, Request
+from ..requests.records import Call, PlainInterrupt, Request
 
 Facts = dict[str, Any]
 Edits = dict[str, tuple[Any, Any]]
@@ -49,23 +48,31 @@ _IS_MASKED = "is masked (see HGATEWAY_MASKING_ALLOW_KEYS)"
 _HIDES_CODE = "has a mask where a program, a path, a flag or an address could stand"
 
 
-def facts_of(agent: str, registration: Registration) -> Facts:
-    runtime = registration.runtime
-    key, content = registration.hitl_key, registration.content
-    facts = _facts(agent, key, content, runtime.tool_args or {}, runtime.state)
-    if runtime.plain and runtime.tool_args is not None:
-        facts |= _of_review(runtime.thread_id, runtime.plain.masked)
-    return facts
+def question_facts(
+    agent: str,
+    key: str,
+    thread_id: str,
+    content: dict[str, Any],
+    tool_args: Mapping[str, Any] | None,
+    state: Any,
+    plain: PlainInterrupt | None,
+) -> Facts:
+    """Build a question's facts. A tool review in an unmodified graph gets those of a call."""
+    values = {**(tool_args or {}), **_proposed(content)}
+    facts: Facts = {"agent": agent, "key": key, "call": NO_CALL}
+    if plain and plain.is_review:
+        facts["call"] = {"server": "", "session": thread_id, "annotations": _PRESUMED}
+        facts["masked"] = None if plain.masked is None else list(plain.masked)
+        facts["unmatched"] = plain.unmatched
+    return facts | {"content": content, "values": values, "state": state}
 
 
 def stored_facts(request: Request, state: Any) -> Facts:
-    key, content = request.question.hitl_key, request.content
+    agent, key, content = request.agent, request.question.hitl_key, request.wire
     if request.call:
-        return call_facts(request.agent, key, content_to_wire(content), request.call, state)
-    facts = _facts(request.agent, key, content, request.tool_args or {}, state)
-    if (plain := request.plain) and plain.is_review:
-        facts |= _of_review(request.thread_id, plain.masked) | {"unmatched": plain.unmatched}
-    return facts
+        return call_facts(agent, key, content, request.call, state)
+    tool_args, plain = request.tool_args, request.plain
+    return question_facts(agent, key, request.thread_id, content, tool_args, state, plain)
 
 
 def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state: Any) -> Facts:
@@ -131,21 +138,6 @@ def edited(facts: Facts, edits: Edits) -> Iterator[Facts]:
         if (state := _with_edits(facts["state"], used, by_value)) not in seen:
             seen.append(state)
             yield changed | {"state": state}
-
-
-def _facts(
-    agent: str, key: str, content: HitlContent[Any], tool_args: Mapping[str, Any], state: Any
-) -> Facts:
-    wire = content_to_wire(content)
-    values = {**tool_args, **_proposed(wire)}
-    labels = {"agent": agent, "key": key, "call": NO_CALL}
-    return labels | {"content": wire, "values": values, "state": state}
-
-
-def _of_review(thread_id: str, masked: Sequence[str] | None) -> Facts:
-    """The facts that make a call of a tool review in an unmodified graph."""
-    call = {"server": "", "session": thread_id, "annotations": _PRESUMED}
-    return {"call": call, "masked": None if masked is None else list(masked)}
 
 
 def _proposed(content: Mapping[str, Any]) -> dict[str, Any]:

@@ -118,7 +118,7 @@ class Store:
         Returns `None` if it was there already. Raises `TooManyOpenRequests` or `Withheld`.
         """
         step, agent = lifecycle.opened(request), agent or Agent(request.agent)
-        content = content_to_wire(request.content) | {"tool_args": request.tool_args}
+        content = request.wire | {"tool_args": request.tool_args}
         if request.earlier_content:
             content["earlier"] = content_to_wire(request.earlier_content)
         is_open, is_named = not step.request.outcome, bool(request.call and request.call.is_named)

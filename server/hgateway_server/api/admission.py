@@ -156,7 +156,9 @@ class Admission:
                 key = _text(call.sent, "hitl_key") or _text(call.sent, "tool")
                 thread_id = _thread_id(call.sent) or _text(call.sent, "session")
                 async with self.turn(agent):
-                    await call.core.agents.note_refusal(agent, key, thread_id, str(explain(error)))
+                    await call.core.activity.note_refusal(
+                        agent, key, thread_id, str(explain(error))
+                    )
                 raise
 
     async def _other(self, call: HttpCall[Agent], proceed: Proceed) -> Any:

@@ -38,7 +38,7 @@ routes = Routes("/api/v1/sdk", "agentKey")
 def identify(core: Core, http: web.Request) -> Agent:
     key = bearer_token(http)
     if agent := core.policy().agent_with_key(key):
-        core.agents.note_seen(agent.name, key_hash(key))
+        core.activity.note_seen(agent.name, key_hash(key))
         return agent
     message = "The agent key is missing or wrong. Send it as `Authorization: Bearer KEY`."
     raise ApiError(401, "unauthorized", message)

@@ -1,7 +1,6 @@
 """Trying a configuration out, with no gateway, Slack or Redis."""
 
 import json
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,10 +10,9 @@ from hgateway_present.text import duration
 from hgateway_routing.calls.posted import PostedCall
 from hgateway_routing.errors import Unroutable
 from hgateway_routing.requests.names import readable
+from hgateway_routing.requests.posted import PostedQuestion
 from hgateway_routing.requests.terms import ApproverList, Terms
 from hgateway_routing.rules.agents import Agent, Policy
-from hgateway_routing.rules.facts import facts_of
-from hgateway_routing.rules.rules import matches
 from hgateway_sdk._shared import CallBody, Registration
 
 from ..api.common import ApiError, parse
@@ -82,16 +80,16 @@ def described(policy: Policy) -> dict[str, Any]:
 def match_body(policy: Policy, agent_name: str | None, body: Path) -> MatchResult:
     """Match a register or call body against the rules. Raises `StartupError` for a bad one."""
     agent, sent = _agent(policy, agent_name), _body(body)
-    if isinstance(sent, CallBody):
-        call = PostedCall(agent, sent, "calls")
-        facts, terms = call.facts, partial(call.terms, policy)
-    else:
-        facts, terms = facts_of(agent.name, sent), partial(policy.terms, agent, sent)
+    posted = (
+        PostedCall(policy, agent, sent, "calls")
+        if isinstance(sent, CallBody)
+        else PostedQuestion(policy, agent, sent)
+    )
     verdicts: dict[str, Verdict] = {rule.name: "does not match" for rule in policy.rules}
-    for match in matches(policy.rules, facts):
+    for match in posted.matches:
         verdicts[match.rule.name] = "cannot be evaluated" if match.doubt else "matches"
     try:
-        return MatchResult(rules=verdicts, terms=terms())
+        return MatchResult(rules=verdicts, terms=posted.terms())
     except Unroutable as refusal:
         return MatchResult(rules=verdicts, refused=str(refusal))
 

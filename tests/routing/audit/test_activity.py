@@ -12,9 +12,9 @@ from tests.support.servers import AGENT_KEY
 async def test_a_flood_of_refusals_is_bounded_and_hides_no_other_agents(idle_gateway, admin):
     limit("max_open: 1")
     core = (await idle_gateway.start()).core
-    await core.agents.note_refusal("other", "refund\x1b[2J", None, "no such channel")
+    await core.activity.note_refusal("other", "refund\x1b[2J", None, "no such channel")
     for number in range(MOST_REFUSALS + 5):
-        await core.agents.note_refusal("default", "ship", f"t{number}", "x" * 9000)
+        await core.activity.note_refusal("default", "ship", f"t{number}", "x" * 9000)
 
     found = (await admin.get("refusals", limit=500)).json()["refusals"]
 
@@ -29,7 +29,7 @@ async def test_a_flood_of_refusals_is_bounded_and_hides_no_other_agents(idle_gat
 async def test_each_agent_and_key_has_a_last_seen_time_and_no_key_is_shown(idle_gateway, admin):
     limit("max_open: 1")
     core = (await idle_gateway.start()).core
-    core.agents.note_seen("default", key_hash(AGENT_KEY))
+    core.activity.note_seen("default", key_hash(AGENT_KEY))
     await eventually(lambda: core.activity.last_seen("default"))
 
     seen, silent = json.loads((await hgateway("agents", "--json")).out)

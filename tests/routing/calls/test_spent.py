@@ -176,3 +176,13 @@ async def test_markers_take_under_100_bytes_each_and_all_are_found(gateway):
 
     assert (await used() - 2 * without) / len(calls) < 100
     assert not any(await decide(Marker.of("b", "tool", "digest")))
+
+
+async def test_a_call_that_comes_to_name_its_server_closes_its_earlier_card(start):
+    call = await start(ASKING)
+    earlier, other = await call(call_id="c"), await call(call_id="d")
+
+    named = await call(call_id="c", server="bank")
+
+    requests = await call.gateway.core.store.get_all([earlier["id"], other["id"], named["id"]])
+    assert [each.state for each in requests] == ["withdrawn", "pending", "pending"]

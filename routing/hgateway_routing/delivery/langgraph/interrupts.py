@@ -27,8 +27,9 @@ from hgateway_sdk._shared import (
 
 from ...errors import UnknownRequest
 from ...requests import events
-from ...requests.intake import AgentActions
-from ...requests.records import Request, request_id
+from ...requests.intake import Intake
+from ...requests.names import request_id
+from ...requests.records import Request
 from ...requests.status import status_of
 from ...rules.agents import Agent
 from ...store.commit import Store
@@ -39,7 +40,7 @@ from .runs import REPLAYS, Run, tags_of
 @dataclass
 class WatchedInterrupts:
     _store: Store
-    _agents: AgentActions
+    _intake: Intake
     _masking: Masking
 
     async def follow(
@@ -54,7 +55,7 @@ class WatchedInterrupts:
 
         async def look_up(question: Question, ask: Ask) -> Status:
             for request in await self._store.get_all([request_id(agent.name, thread_id, question)]):
-                request = await self._agents.rejudged(request)
+                request = await self._intake.rejudged(request)
                 await self._revive(request)
                 return status_of(request)
             where = asdict(question)
@@ -73,7 +74,7 @@ class WatchedInterrupts:
                 {"hitl_key": hitl_key, "content": wire, "runtime": runtime}
             )
             digest = content_digest(wire)
-            return status_of(await self._agents.register(agent, registration, digest, watched=True))
+            return status_of(await self._intake.register(agent, registration, digest, watched=True))
 
         identity, outdated = interrupt.identity, _outdated(run, interrupt)
         return await follow(dialogue, _task(interrupt), identity, look_up, Plain(), outdated)

@@ -165,7 +165,7 @@ class HttpFront:
             async with self.shared.admission.turn(agent.name):
                 status = await core.calls.judge(agent, body, self.is_wanted, front)
         except RoutingError as error:
-            await core.agents.note_refusal(agent.name, body.tool, None, str(error))
+            await core.activity.note_refusal(agent.name, body.tool, None, str(error))
             raise
         if status.verdict != "pending" or not seconds:
             return status

@@ -1,16 +1,14 @@
 """The rules in force, and trying a call against them. Only the file changes them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
 from pydantic_core import from_json
 
 from hgateway_present.answering import Mistakes
-from hgateway_routing.calls.posted import PostedCall
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.requests.records import Request
-from hgateway_routing.rules.rules import Match, matches
+from hgateway_routing.requests.intake import Preview
 from hgateway_sdk._shared import CallBody
 
 from ...api.common import ApiError, parse
@@ -20,14 +18,6 @@ from ..visit import Visit
 
 _DAYS = 30
 _BOXES = ("agent", "tool", "server", "args", "state")
-
-
-@dataclass(frozen=True)
-class Trial:
-    request: Request
-    """As it would be registered. It is stored nowhere."""
-    matches: list[Match]
-    is_paused: bool
 
 
 @route("GET /rules", needs="read")
@@ -44,7 +34,7 @@ async def _try(visit: Visit) -> web.Response:
     return await _page(visit, trial, {})
 
 
-async def _page(visit: Visit, trial: Trial | None, mistakes: dict[str, str]) -> web.Response:
+async def _page(visit: Visit, trial: Preview | None, mistakes: dict[str, str]) -> web.Response:
     hits = await visit.core.statistics.hits(_DAYS)
     return await visit.page(
         "rules.html",
@@ -59,7 +49,7 @@ async def _page(visit: Visit, trial: Trial | None, mistakes: dict[str, str]) -> 
     )
 
 
-async def _tried(visit: Visit) -> Trial:
+async def _tried(visit: Visit) -> Preview:
     """Judge the call in the form against the rules. Raises `Mistakes`."""
     core, policy = visit.core, visit.core.policy()
     policy = replace(policy, default_channel=policy.default_channel or "whoever the agent names")
@@ -68,14 +58,12 @@ async def _tried(visit: Visit) -> Trial:
     given = {name: visit.typed(name) or None for name in ("tool", "server")}
     given |= {"args": _json(visit, "args"), "state": _json(visit, "state"), "attempt": "trial"}
     try:
-        call = PostedCall(agent, parse(CallBody, given), "calls")
-        request = call.request(policy, "trial", await core.keyspace.now())
+        body, now = parse(CallBody, given), await core.keyspace.now()
+        return await core.agents.preview(policy, agent, body, now)
     except ApiError as error:
         raise _beside_boxes({each.field: each.message for each in error.details}) from None
     except Unroutable as error:
         raise _beside_boxes(error.problems) from None
-    is_paused = agent.name in await core.allowances.paused()
-    return Trial(request, matches(policy.rules, call.facts), is_paused)
 
 
 def _beside_boxes(problems: dict[str, str]) -> Mistakes:
