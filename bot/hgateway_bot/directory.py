@@ -13,7 +13,7 @@ from typing import Any
 from cachetools import TTLCache
 
 from hgateway_routing.errors import LookupFailed
-from hgateway_routing.people.absences_store import AbsenceStore
+from hgateway_routing.people.absences import AbsenceStore
 from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.directory import Absence, Channel, Person
 

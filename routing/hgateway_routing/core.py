@@ -8,7 +8,7 @@ from .allowances.grants import GrantActions
 from .allowances.store import AllowanceStore
 from .audit.activity import Activity
 from .audit.search import DecisionActions
-from .audit.statistics import Statistics
+from .audit.statistics import StatisticsStore
 from .audit.store import DecisionStore
 from .calls.gate import CallActions
 from .calls.relays import RelayStore
@@ -29,10 +29,9 @@ from .jobs.alerts import Alerts
 from .jobs.backlog import Backlog
 from .jobs.queues import Queues
 from .metrics import Metrics
-from .people.absences import AbsenceActions
-from .people.absences_store import AbsenceStore
+from .people.absences import AbsenceActions, AbsenceStore
 from .people.directory import Directory
-from .people.inbox_store import WaitingLists
+from .people.inbox import InboxStore
 from .people.sign_ins import SignIns
 from .requests.answering import ApproverActions
 from .requests.intake import Intake
@@ -67,7 +66,7 @@ class Core:
         self.masking = masking
         self.store = Store(keyspace, retention, metrics.observe)
         self.queries = Queries(keyspace)
-        self.statistics = Statistics(keyspace, retention, self.queries)
+        self.statistics = StatisticsStore(keyspace, retention, self.queries)
         self.queues = Queues(keyspace, lease_seconds)
         self.alerts = Alerts(keyspace, self.store, self.queues, metrics)
         self.backlog = Backlog(keyspace, self.alerts, metrics, policy)
@@ -76,7 +75,7 @@ class Core:
         self.servers = Servers()
         self.space = Space(keyspace, retention, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
-        lists = WaitingLists(keyspace)
+        lists = InboxStore(keyspace)
         self.approvers = ApproverActions(
             self.store, self.queries, lists, directory_for_clicks, policy
         )

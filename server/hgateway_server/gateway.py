@@ -18,7 +18,7 @@ from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
 from hgateway_routing.delivery.webhooks import webhook_session
 from hgateway_routing.metrics import Metrics
-from hgateway_routing.people.absences_store import AbsenceStore
+from hgateway_routing.people.absences import AbsenceStore
 from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.pools import worker_pools

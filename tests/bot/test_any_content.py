@@ -16,7 +16,7 @@ from hgateway_bot.screens.forms import ANSWER, SlackForm, forward_modal, read_an
 from hgateway_present.views import view_of
 from hgateway_routing.jobs.alerts import Alert
 from hgateway_routing.people.directory import Absence
-from hgateway_routing.people.inbox import Inbox, Only
+from hgateway_routing.people.inbox import Inbox, InboxFilter
 from hgateway_routing.requests.answering import Details
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.records import Card, Delivery, Outcome, Revision, Vote
@@ -202,7 +202,10 @@ def check_everything(content, remark):
         sent = {each.id: forward for each in (*waiting, *kept)}
         full = Inbox(waiting, 1000, kinds, 1000, requests[3:] * 2, 1000, kept, sent, has_more=True)
         notices = away.in_inbox(Absence(1, 2, "U2"), ["U3"])
-        assert check_view(inbox.home(inbox.listing(full, 0, Only(), notices), 0, Only())) == []
+        assert (
+            check_view(inbox.home(inbox.listing(full, 0, InboxFilter(), notices), 0, InboxFilter()))
+            == []
+        )
 
 
 @each_type

@@ -3,7 +3,7 @@
 import asyncio
 
 from hgateway_present.sentences import Sentence
-from hgateway_routing.people.inbox import Inbox, Only
+from hgateway_routing.people.inbox import Inbox, InboxFilter
 from hgateway_routing.requests.answering import Actor
 
 from ..blockkit.blocks import Block, modal
@@ -48,7 +48,7 @@ async def _form(click: Interaction) -> Block:
 
 async def open_inbox(command: Interaction) -> None:
     async def build() -> Block:
-        return inbox.window(*await _inbox(command, InboxPosition()), Only())
+        return inbox.window(*await _inbox(command, InboxPosition()), InboxFilter())
 
     await command.show(build())
 
@@ -58,8 +58,8 @@ async def turn_inbox(click: Interaction) -> None:
     action, page, name = click.target
     if at := click.inbox:
         only = {
-            Action.INBOX_AGENT: Only(agent=name),
-            Action.INBOX_KEY: Only(at.only.agent, key=name),
+            Action.INBOX_AGENT: InboxFilter(agent=name),
+            Action.INBOX_KEY: InboxFilter(at.only.agent, key=name),
         }.get(Action(action), at.only)
         await refresh(click, InboxPosition(view_id=at.view_id, page=int(page or 0), only=only))
 

@@ -16,7 +16,7 @@ from hgateway_present.lines import line
 from hgateway_present.sentences import Sentence, say
 from hgateway_present.text import one_line
 from hgateway_routing.core import Core
-from hgateway_routing.people.inbox import Only
+from hgateway_routing.people.inbox import InboxFilter
 from hgateway_routing.requests.answering import Actor
 from hgateway_routing.requests.transition import Closed
 
@@ -45,7 +45,7 @@ class InboxPosition(BaseModel):
 
     view_id: str | None = None
     page: int = 0
-    only: Only = Only()
+    only: InboxFilter = InboxFilter()
     shown: list[str] = []
     """The requests that are to stay where they are."""
     opened: review.ReviewPosition | None = None

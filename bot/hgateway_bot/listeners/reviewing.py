@@ -17,9 +17,9 @@ from .interaction import ACK_SECONDS, MOST_SECONDS, STILL_WORKING, Interaction
 
 async def turn(click: Interaction) -> None:
     _, argument, digest_id = click.target
-    shelf, _, start = argument.partition(":")
+    category, _, start = argument.partition(":")
     at = ReviewPosition.model_validate(
-        {"digest_id": digest_id, "shelf": shelf, "start": start or 0}
+        {"digest_id": digest_id, "category": category, "start": start or 0}
     )
     # Without the message's `ts`, which would pass for that of a request's own card.
     page = _page(click.core, at, Actor(click.user_id, click.actor.channel))
@@ -81,5 +81,5 @@ async def submit(sent: Interaction) -> None:
 
 
 async def _page(core: Core, at: ReviewPosition, actor: Actor, news: Sentence = ()) -> Block:
-    found = await core.bulk.review(at.digest_id, actor, at.shelf, at.start)
+    found = await core.bulk.review(at.digest_id, actor, at.category, at.start)
     return await asyncio.to_thread(review.render, found, actor.user_id, news)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from hgateway_routing.digests import grouping as digests
-from hgateway_routing.digests.store import DigestStore, Gathering
+from hgateway_routing.digests.store import DigestStore, LatestDigest
 from hgateway_routing.errors import UnknownRequest
 from hgateway_routing.jobs.queues import Queues
 from hgateway_routing.jobs.schedule import RECHECK_SECONDS, Job
@@ -51,39 +51,37 @@ class DigestPoster:
             return None
         if posts.twins(request, index, channel):
             return None
-        kind = digests.likeness(request, card)
-        count, gathering = await asyncio.gather(
+        kind = digests.group_key(request, card)
+        count, latest = await asyncio.gather(
             self._digests.count_waiting(kind), self._current(kind, channel)
         )
-        if gathering is None and count <= self._most_waiting:
+        if latest is None and count <= self._most_waiting:
             return None
         waiting = await self._digests.waiting(kind, _AT_ONCE)
         if all(each.request.id != request.id for each, _ in waiting):
             waiting.append((await self._store.load(request.id), index))
-        is_new, now = gathering is None, waiting[0][0].now
+        is_new, now = latest is None, waiting[0][0].now
         sample = [each.request for each, _ in waiting]
         # Whoever has voted on these may not have on those that join later.
         unvoted = (each.but(votes=()) for each in sample)
         pings = () if user else await mentions.in_channel(self._directory, *unvoted)
-        if gathering is None:
-            gathering = await self._post(
+        if latest is None:
+            latest = await self._post(
                 kind, channel, sample, card.but(mentions=pings or ()), count, now
             )
-        joining = events.Digested(
-            index, channel, user, pings, digest=gathering.id, ts=gathering.ts or ""
-        )
+        joining = events.Digested(index, channel, user, pings, digest=latest.id, ts=latest.ts or "")
         await asyncio.gather(
             *(self._join(each, replace(joining, card=n), kind) for each, n in waiting)
         )
-        await self._digests.keep(kind, gathering.but(joined_at=now))
+        await self._digests.keep(kind, latest.but(joined_at=now))
         # If its terms have changed meanwhile, it is no longer like the others.
         is_left = (await self._store.get(request.id)).cards[index].state == "pending"
         return None if is_left else is_new
 
     async def redraw(self, job: Job) -> bool:
         counts = await self._digests.counts(job.request_id)
-        shelf: digests.Shelf = "open" if counts["open"] else "closed"
-        sample = (await self._digests.read(job.request_id, shelf, digest.SAMPLE)).requests
+        category: digests.Category = "open" if counts["open"] else "closed"
+        sample = (await self._digests.read(job.request_id, category, digest.SAMPLE)).requests
         if not sample:
             return False
         card = _card_in(job.request_id, sample[0])
@@ -131,7 +129,7 @@ class DigestPoster:
             pings = await mentions.missed(self._directory, request, card)
             return notes.calling("🔔 Some of these need your answer.", pings) if pings else None
 
-        news = f"mention:{digests.likeness(request, card)}"
+        news = f"mention:{digests.group_key(request, card)}"
         return await self._tell_once(card, news, MOST_SECONDS, write)
 
     async def _tell_once(
@@ -165,48 +163,46 @@ class DigestPoster:
             found += page.requests
         return found
 
-    async def _current(self, kind: str, channel: str) -> Gathering | None:
+    async def _current(self, kind: str, channel: str) -> LatestDigest | None:
         """Find the digest that is in Slack and still takes such requests."""
-        if (gathering := await self._digests.gathering(kind)) is None:
+        if (latest := await self._digests.latest(kind)) is None:
             return None
-        if gathering.ts is None:
-            posted = await self._sender.find(
-                channel, {"id": gathering.id}, since=gathering.began_at
-            )
-            await self._digests.keep(kind, found := gathering.but(ts=posted[0]) if posted else None)
+        if latest.ts is None:
+            posted = await self._sender.find(channel, {"id": latest.id}, since=latest.began_at)
+            await self._digests.keep(kind, found := latest.but(ts=posted[0]) if posted else None)
             return found
-        if await self._digests.was_told(gathering.id, "lost"):
+        if await self._digests.was_told(latest.id, "lost"):
             return None
-        counts, now = await self._digests.counts(gathering.id), await self._digests.now()
+        counts, now = await self._digests.counts(latest.id), await self._digests.now()
         # A crash came between its post and its requests.
-        if gathering.joined_at is None and not any(counts.values()):
-            return gathering
-        is_over = now - (gathering.joined_at or now) > LULL_SECONDS
+        if latest.joined_at is None and not any(counts.values()):
+            return latest
+        is_over = now - (latest.joined_at or now) > LULL_SECONDS
         # Once all of it is answered, people have stopped looking at it.
-        is_over |= now - gathering.began_at > MOST_SECONDS or not counts["open"]
-        return None if is_over else gathering
+        is_over |= now - latest.began_at > MOST_SECONDS or not counts["open"]
+        return None if is_over else latest
 
     async def _post(
         self, kind: str, channel: str, sample: list[Request], card: Card, count: int, now: float
-    ) -> Gathering:
-        gathering = Gathering(id=f"digest_{secrets.token_hex(12)}", began_at=now)
+    ) -> LatestDigest:
+        latest = LatestDigest(id=f"digest_{secrets.token_hex(12)}", began_at=now)
         # The intent is stored first, so that after a crash we know to look before we post.
-        await self._digests.keep(kind, gathering)
+        await self._digests.keep(kind, latest)
         closed = sum(each.outcome is not None for each in sample)
-        counts: dict[digests.Shelf, int] = {"open": max(count - closed, 0), "closed": closed}
-        rendered = await asyncio.to_thread(digest.render, gathering.id, sample, card, counts)
-        metadata = {"event_type": digest.EVENT_TYPE, "event_payload": {"id": gathering.id}}
+        counts: dict[digests.Category, int] = {"open": max(count - closed, 0), "closed": closed}
+        rendered = await asyncio.to_thread(digest.render, latest.id, sample, card, counts)
+        metadata = {"event_type": digest.EVENT_TYPE, "event_payload": {"id": latest.id}}
         try:
             ts = await self._sender.send(channel, rendered, metadata=metadata)
         except (Throttled, Rejected):
             await self._digests.keep(kind, None)
             raise
-        await self._digests.keep(kind, gathering := gathering.but(ts=ts))
-        return gathering
+        await self._digests.keep(kind, latest := latest.but(ts=ts))
+        return latest
 
     async def _join(self, loaded: Loaded, event: events.Digested, kind: str) -> None:
         with suppress(UnknownRequest):
-            await self._store.apply(loaded, replace(event, likeness=kind))
+            await self._store.apply(loaded, replace(event, group_key=kind))
 
 
 def _card_in(digest_id: str, request: Request) -> Card:

@@ -6,7 +6,7 @@ from hgateway_present import status
 from hgateway_present.lines import bold, code, line
 from hgateway_present.sentences import Sentence, joined, say
 from hgateway_present.text import one_line
-from hgateway_routing.digests.grouping import Shelf
+from hgateway_routing.digests.grouping import Category
 from hgateway_routing.requests.records import Card, Request
 
 from ..blockkit.blocks import (
@@ -31,7 +31,7 @@ SAMPLE = 100
 
 _EXAMPLES = 3
 _SHARED_BYTES = 1500
-_TALLIES: dict[Shelf, str] = {
+_TALLIES: dict[Category, str] = {
     "answered": "✅ {:,} answered",
     "refused": "❌ {:,} refused",
     "timed_out": "⏰ {:,} timed out",
@@ -42,7 +42,7 @@ _TALLIES: dict[Shelf, str] = {
 
 
 def render(
-    digest_id: str, sample: Sequence[Request], card: Card, counts: Mapping[Shelf, int]
+    digest_id: str, sample: Sequence[Request], card: Card, counts: Mapping[Category, int]
 ) -> MessageBody:
     """Render a digest from a `sample`: its oldest open requests, or closed if none is open."""
     first, waiting = sample[0], counts["open"]
@@ -54,8 +54,8 @@ def render(
     blocks += _comparison(sample[:SAMPLE], count)
     if arrival := status.arrival(first, card):
         blocks.append(context(arrival))
-    shelf, style = ("open", "primary") if waiting else ("closed", None)
-    blocks.append(actions([button("Review…", f"{Action.REVIEW}:{shelf}", digest_id, style)]))
+    category, style = ("open", "primary") if waiting else ("closed", None)
+    blocks.append(actions([button("Review…", f"{Action.REVIEW}:{category}", digest_id, style)]))
     if tally := tallies(counts):
         blocks.append(section(tally))
     done = set.intersection(*(each.voters for each in sample)) if count <= len(sample) else ()
@@ -69,9 +69,11 @@ def render(
     return MessageBody(f"{title}: {escape(key)}", [*blocks, footer])
 
 
-def tallies(counts: Mapping[Shelf, int]) -> str:
+def tallies(counts: Mapping[Category, int]) -> str:
     return " · ".join(
-        words.format(counts[shelf]) for shelf, words in _TALLIES.items() if counts.get(shelf)
+        words.format(counts[category])
+        for category, words in _TALLIES.items()
+        if counts.get(category)
     )
 
 

@@ -8,7 +8,7 @@ from hgateway_present.lines import line
 from hgateway_present.markdown import headline
 from hgateway_present.sentences import Sentence
 from hgateway_present.text import length, one_line
-from hgateway_routing.people.inbox import Inbox, Only
+from hgateway_routing.people.inbox import Inbox, InboxFilter
 from hgateway_routing.requests.records import Card, Request
 
 from ..blockkit.blocks import (
@@ -36,7 +36,7 @@ _MOST_OPTIONS, _MOST_VALUE = 100, 150
 _ENTRY = "entry:"
 
 
-def home(blocks: list[Block], page: int, only: Only) -> Block:
+def home(blocks: list[Block], page: int, only: InboxFilter) -> Block:
     return {
         "type": "home",
         "blocks": blocks,
@@ -45,18 +45,18 @@ def home(blocks: list[Block], page: int, only: Only) -> Block:
     }
 
 
-def window(blocks: list[Block], page: int, only: Only) -> Block:
+def window(blocks: list[Block], page: int, only: InboxFilter) -> Block:
     return modal("Inbox", blocks, callback_id=CALLBACK_ID, metadata=_metadata(page, only))
 
 
-def _metadata(page: int, only: Only) -> str:
-    return str(page) if only == Only() else f"{page}\n{only.agent}\n{only.key}"
+def _metadata(page: int, only: InboxFilter) -> str:
+    return str(page) if only == InboxFilter() else f"{page}\n{only.agent}\n{only.key}"
 
 
-def position(view: Block) -> tuple[int, Only]:
+def position(view: Block) -> tuple[int, InboxFilter]:
     """Read the page and the filter of an inbox that is on someone's screen."""
     page, *only = view["private_metadata"].split("\n", 2)
-    return int(page), Only(*only)
+    return int(page), InboxFilter(*only)
 
 
 def last_page(inbox: Inbox) -> int:
@@ -72,7 +72,7 @@ def entries(blocks: list[Block]) -> dict[str, Block]:
     }
 
 
-def listing(inbox: Inbox, page: int, only: Only, notices: list[Block]) -> list[Block]:
+def listing(inbox: Inbox, page: int, only: InboxFilter, notices: list[Block]) -> list[Block]:
     """Render one page of the inbox.
 
     Just after an answer, `inbox.kept` stay where they are, open or not. Were the next request to
@@ -84,9 +84,9 @@ def listing(inbox: Inbox, page: int, only: Only, notices: list[Block]) -> list[B
     ids = {each.id for each in shown}
     is_behind = any(each.id not in ids for each in due)
     everything = inbox.kinds.total()
-    count = f"{inbox.total:,}" if only == Only() else f"{inbox.total:,} of {everything:,}"
+    count = f"{inbox.total:,}" if only == InboxFilter() else f"{inbox.total:,} of {everything:,}"
     summary = f"{count} waiting, most urgent first."
-    if only == Only() and not inbox.total:
+    if only == InboxFilter() and not inbox.total:
         summary = "Nothing is waiting for you."
     if inbox.unreadable:
         summary += f" {inbox.unreadable} more cannot be listed until the gateway is upgraded."
@@ -104,10 +104,10 @@ def listing(inbox: Inbox, page: int, only: Only, notices: list[Block]) -> list[B
     return blocks + _decisions(decided, MOST_BLOCKS - len(blocks))
 
 
-def _filters(inbox: Inbox, only: Only) -> list[Block]:
+def _filters(inbox: Inbox, only: InboxFilter) -> list[Block]:
     """Render the agent and key menus, if there is a choice. An answer does not take them away."""
     kinds = {(each.agent, each.question.hitl_key): 0 for each in inbox.kept} | inbox.kinds
-    if len(kinds) < 2 and only == Only():
+    if len(kinds) < 2 and only == InboxFilter():
         return []
     agents, keys = Counter[str](), Counter[str]()
     for (agent, key), count in kinds.items():

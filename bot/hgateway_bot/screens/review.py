@@ -16,7 +16,7 @@ from hgateway_present.text import one_line, series
 from hgateway_present.views import Tap, view_of
 from hgateway_present.views.choices import impacts
 from hgateway_routing.digests.bulk import BulkResult, Review, Ticked
-from hgateway_routing.digests.grouping import Shelf, as_shown
+from hgateway_routing.digests.grouping import Category, as_shown
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 from hgateway_sdk import Choice
@@ -45,7 +45,7 @@ FORM, OPENED = "review", "opened"
 _ANSWER, _CONSENT, _REASON, _TICKS = "answer", "consent", "reason", "ticks"
 _SHARED_BYTES, _OWN_BYTES = 6000, 2400
 _MOST_BLOCKS, _MOST_BYTES, _MOST_ANSWERS_BYTES, _MOST_REASONS = 100, 150_000, 2000, 5
-_SHELVES: dict[Shelf, str] = {
+_CATEGORIES: dict[Category, str] = {
     "open": "Waiting",
     "closed": "Closed",
     "troubled": "Went wrong",
@@ -58,7 +58,7 @@ class ReviewPosition(BaseModel):
     """A page of a digest. A form remembers it, along with what its answers mean."""
 
     digest_id: str
-    shelf: Shelf = "open"
+    category: Category = "open"
     start: float = 0
     later: float | None = None
     answers: list[Response | None] = []
@@ -161,18 +161,18 @@ def outcome(result: BulkResult, ticked: dict[int, Ticked]) -> Sentence:
 
 def opened(request: Request, position: ReviewPosition) -> Block:
     """Render one request's card in the modal, with all its buttons."""
-    back = _turn("Back to the list", position.digest_id, position.shelf, position.start)
-    where = position.model_dump(include={"digest_id", "shelf", "start"})
+    back = _turn("Back to the list", position.digest_id, position.category, position.start)
+    where = position.model_dump(include={"digest_id", "category", "start"})
     metadata = ReviewPosition(**where, opened=request.id).model_dump_json()
     blocks = [*cards.layout(request, cards.FULL), kit.divider(), actions([back])]
     return kit.modal("Request", blocks, callback_id=OPENED, metadata=metadata)
 
 
 def _page(review: Review, user_id: str, news: Sentence) -> Block:
-    page, is_open = review.page, review.shelf == "open"
+    page, is_open = review.page, review.category == "open"
     start = page.requests[0].created_at if page.requests and page.earlier is not None else 0
     position = ReviewPosition(
-        digest_id=review.digest_id, shelf=review.shelf, start=start, later=page.later
+        digest_id=review.digest_id, category=review.category, start=start, later=page.later
     )
     blocks = [*([section(news)] if news else []), *_heading(review)]
     if not page.requests:
@@ -207,13 +207,13 @@ def _form(blocks: list[Block], metadata: str) -> Block:
 
 
 def _heading(review: Review) -> list[Block]:
-    count, shown = review.counts[review.shelf], len(review.page.requests)
-    summary = f"*{_SHELVES[review.shelf]}: {count:,}.*"
+    count, shown = review.counts[review.category], len(review.page.requests)
+    summary = f"*{_CATEGORIES[review.category]}: {count:,}.*"
     summary += f" This page has {shown}, oldest first." if shown < count else ""
     others = [
-        _turn(f"{name}: {review.counts[shelf]:,}", review.digest_id, shelf, 0)
-        for shelf, name in _SHELVES.items()
-        if shelf != review.shelf and review.counts[shelf]
+        _turn(f"{name}: {review.counts[category]:,}", review.digest_id, category, 0)
+        for category, name in _CATEGORIES.items()
+        if category != review.category and review.counts[category]
     ]
     return [section(summary), *([actions(others)] if others else [])]
 
@@ -305,12 +305,12 @@ def _opener(rows: Sequence[_Row]) -> Block:
 
 def _pager(review: Review) -> list[Block]:
     starts = {"Previous": review.page.earlier, "Next": review.page.later}
-    turns = [_turn(k, review.digest_id, review.shelf, v) for k, v in starts.items() if v]
+    turns = [_turn(k, review.digest_id, review.category, v) for k, v in starts.items() if v]
     return [actions(turns)] if turns else []
 
 
-def _turn(label: str, digest_id: str, shelf: Shelf, start: float) -> Block:
-    return button(label, f"{Action.REVIEW}:{shelf}:{start!r}", digest_id)
+def _turn(label: str, digest_id: str, category: Category, start: float) -> Block:
+    return button(label, f"{Action.REVIEW}:{category}:{start!r}", digest_id)
 
 
 def _fresh(name: str) -> str:

@@ -83,7 +83,7 @@ class DecisionActions:
             yield page.progress
         yield await learner.suggestions()
 
-    async def _scan(self, search: Search, cursor: str | None) -> "_Scan":
+    async def _scan(self, search: Search, cursor: str | None) -> "_DecisionScan":
         if cursor is not None and not ENTRY.fullmatch(cursor):
             raise Unroutable({"cursor": "is not one that a page gave. Start the search again"})
         where = _compiled(search.where)
@@ -96,10 +96,10 @@ class DecisionActions:
         else:
             # An event is committed a moment after its `at`.
             extent = await self._store.extent(start - 1, min(end, await self._keyspace.now()) + 60)
-        return _Scan(self._store, search, where, (start, end), extent, cursor)
+        return _DecisionScan(self._store, search, where, (start, end), extent, cursor)
 
 
-class _Scan:
+class _DecisionScan:
     def __init__(
         self,
         store: DecisionStore,

@@ -11,7 +11,7 @@ from ..requests.queries import Queries, event_in
 from ..store.keyspace import Keyspace
 from ..store.retention import Retention
 from ..threads import TimeSlice
-from .tallies import RULE, Figures, KeyStatistics, counted_as, figures_of
+from .figures import RULE, Figures, KeyStatistics, counted_as, figures_of
 
 Unit = Literal["hour", "day"]
 Admits = Callable[[str, str], bool]
@@ -51,7 +51,7 @@ def counts_for(events: Iterable[Mapping[str, Any]], kept: Retention) -> dict[str
     return {"periods": periods, "fields": fields}
 
 
-class Statistics:
+class StatisticsStore:
     def __init__(self, keyspace: Keyspace, retention: Retention, queries: Queries) -> None:
         self._keyspace = keyspace
         self._redis: Any = keyspace.redis

@@ -16,8 +16,8 @@ from ..requests.answering import Actor, ApproverActions
 from ..requests.base import Response
 from ..requests.records import Request
 from ..requests.transition import Closed
-from .grouping import Shelf, as_shown
-from .store import DigestStore, Slice
+from .grouping import Category, as_shown
+from .store import DigestPage, DigestStore
 
 MOST = 100
 """Requests on one page, and in one bulk answer."""
@@ -40,9 +40,9 @@ class Ticked:
 @dataclass(frozen=True)
 class Review:
     digest_id: str
-    shelf: Shelf
-    page: Slice
-    counts: dict[Shelf, int]
+    category: Category
+    page: DigestPage
+    counts: dict[Category, int]
 
 
 @dataclass
@@ -60,11 +60,13 @@ class BulkActions:
     _approvers: ApproverActions
     _directory: Directory
 
-    async def review(self, digest_id: str, actor: Actor, shelf: Shelf, start: float = 0) -> Review:
+    async def review(
+        self, digest_id: str, actor: Actor, category: Category, start: float = 0
+    ) -> Review:
         """One page, of those requests that the person may see. Raises `Denied` if that is none."""
-        page = await self._digests.read(digest_id, shelf, MOST, start)
+        page = await self._digests.read(digest_id, category, MOST, start)
         if not page.requests and page.earlier is not None:
-            page = await self._digests.read(digest_id, shelf, MOST)
+            page = await self._digests.read(digest_id, category, MOST)
         access, seen = Access(self._directory), []
         try:
             for request in page.requests:
@@ -77,7 +79,7 @@ class BulkActions:
             # For its reason, and so that the denial is on record once.
             await self._approvers.see(page.requests[0].id, actor, "review")
         counts = await self._digests.counts(digest_id)
-        return Review(digest_id, shelf, replace(page, requests=seen), counts)
+        return Review(digest_id, category, replace(page, requests=seen), counts)
 
     async def answer(
         self,

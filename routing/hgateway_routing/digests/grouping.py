@@ -1,6 +1,6 @@
 """Digests: one message in place of the cards of many like requests.
 
-A digest has no record. It is the requests whose cards name it, and they are listed on its shelves.
+A digest has no record. It is the requests whose cards name it, which are indexed by category.
 """
 
 import hashlib
@@ -10,15 +10,15 @@ from typing import Literal, get_args
 
 from ..requests.records import Card, Request
 
-Shelf = Literal[
+Category = Literal[
     "open", "closed", "answered", "refused", "timed_out", "withdrawn", "troubled", "granting"
 ]
-SHELVES: tuple[Shelf, ...] = get_args(Shelf)
+CATEGORIES: tuple[Category, ...] = get_args(Category)
 
 _BAD_READINGS = ("revised", "changed", "unread", "unconfirmed")
 
 
-def likeness(request: Request, card: Card) -> str:
+def group_key(request: Request, card: Card) -> str:
     """The same for cards that may share a digest. The priority is among the terms."""
     terms = request.terms.model_dump_json(exclude_defaults=True, exclude={"notes"})
     kind = request.agent, request.question.hitl_key, type(request.content).__name__, terms
@@ -35,19 +35,19 @@ def waiting_list(kind: str) -> str:
     return f"like:{kind}"
 
 
-def shelf_list(digest_id: str, shelf: Shelf) -> str:
-    return f"{'digest' if shelf == 'open' else 'digested'}:{digest_id}:{shelf}"
+def category_index(digest_id: str, category: Category) -> str:
+    return f"{'digest' if category == 'open' else 'digested'}:{digest_id}:{category}"
 
 
 def entries(request: Request) -> dict[tuple[str, str], float]:
     found = {}
     for index, card in enumerate(request.cards):
         if is_waiting(request, card):
-            place = waiting_list(likeness(request, card)), f"{index}\n{request.id}"
+            place = waiting_list(group_key(request, card)), f"{index}\n{request.id}"
             found[place] = request.created_at
         elif card.in_digest and card.state == "posted":
-            for shelf in _shelves(request):
-                found[shelf_list(card.in_digest, shelf), request.id] = request.created_at
+            for category in _categories(request):
+                found[category_index(card.in_digest, category), request.id] = request.created_at
     return found
 
 
@@ -62,7 +62,7 @@ def as_shown(request: Request) -> str:
     return _hash([request.digest, request.last_digest, request.created_at, terms])
 
 
-def _shelves(request: Request) -> Iterator[Shelf]:
+def _categories(request: Request) -> Iterator[Category]:
     if (outcome := request.outcome) is None:
         yield "open"
         return

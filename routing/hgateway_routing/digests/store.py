@@ -1,4 +1,4 @@
-"""The cards that wait to be posted, by likeness, and the digests that gather them."""
+"""The cards that wait to be posted, by group key, and the digests that gather them."""
 
 import math
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from ..requests.records import Request
 from ..store.commit import Loaded, Store
 from ..store.keyspace import Keyspace
 from . import grouping as digests
-from .grouping import SHELVES, Shelf
+from .grouping import CATEGORIES, Category
 
 # Long enough to find, after an outage, a digest whose post may have reached Slack.
-_GATHERING_SECONDS = 24 * 3600
+_LATEST_SECONDS = 24 * 3600
 
 
-class Gathering(Record):
-    """The latest digest of one likeness. Only the holder of its place's lane writes this."""
+class LatestDigest(Record):
+    """The latest digest of one group key. Only the holder of its place's lane writes this."""
 
     id: str
     began_at: float
@@ -26,8 +26,8 @@ class Gathering(Record):
 
 
 @dataclass(frozen=True)
-class Slice:
-    """Part of a shelf, oldest first. `earlier` and `later` are where its neighbours start."""
+class DigestPage:
+    """Part of a category, oldest first. `earlier` and `later` are where its neighbours start."""
 
     requests: list[Request]
     earlier: float | None
@@ -43,7 +43,7 @@ class DigestStore:
         return int(await self._redis.zcard(self._keyspace.key(digests.waiting_list(kind))))
 
     async def waiting(self, kind: str, most: int) -> list[tuple[Loaded, int]]:
-        """The oldest requests with a card of this likeness to post, each with that card's index."""
+        """Load the oldest requests with such a card to post, each with that card's index."""
         index = digests.waiting_list(kind)
         members = await self._redis.zrange(key := self._keyspace.key(index), 0, most - 1)
         places = [each.split("\n") for each in members]
@@ -57,33 +57,35 @@ class DigestStore:
                 await self._redis.zrem(key, member)
         return found
 
-    async def gathering(self, kind: str) -> Gathering | None:
+    async def latest(self, kind: str) -> LatestDigest | None:
         stored = await self._redis.get(self._keyspace.key("gathering", kind))
-        return Gathering.model_validate_json(stored) if stored else None
+        return LatestDigest.model_validate_json(stored) if stored else None
 
-    async def keep(self, kind: str, gathering: Gathering | None) -> None:
+    async def keep(self, kind: str, latest: LatestDigest | None) -> None:
         key = self._keyspace.key("gathering", kind)
-        if gathering:
-            await self._redis.set(key, gathering.model_dump_json(), ex=_GATHERING_SECONDS)
+        if latest:
+            await self._redis.set(key, latest.model_dump_json(), ex=_LATEST_SECONDS)
         else:
             await self._redis.delete(key)
 
-    async def counts(self, digest_id: str) -> dict[Shelf, int]:
+    async def counts(self, digest_id: str) -> dict[Category, int]:
         async with self._redis.pipeline() as pipeline:
-            for shelf in SHELVES:
-                pipeline.zcard(self._key(digest_id, shelf))
-            return dict(zip(SHELVES, await pipeline.execute(), strict=True))
+            for category in CATEGORIES:
+                pipeline.zcard(self._key(digest_id, category))
+            return dict(zip(CATEGORIES, await pipeline.execute(), strict=True))
 
-    async def read(self, digest_id: str, shelf: Shelf, most: int, start: float = 0) -> Slice:
+    async def read(
+        self, digest_id: str, category: Category, most: int, start: float = 0
+    ) -> DigestPage:
         """By time and not by position, so that others' answers make a page skip nothing."""
-        key = self._key(digest_id, shelf)
+        key = self._key(digest_id, category)
         async with self._redis.pipeline() as pipeline:
             pipeline.zrangebyscore(key, start, "+inf", 0, most + 1, withscores=True)
             pipeline.zrevrangebyscore(key, f"({start!r}", "-inf", 0, most, withscores=True)
             onward, back = await pipeline.execute()
         found = await self._store.get_readable([each for each, _ in onward[:most]])
         earlier, later = back[-1][1] if back else None, onward[most][1] if onward[most:] else None
-        return Slice(list(filter(None, found.values())), earlier, later)
+        return DigestPage(list(filter(None, found.values())), earlier, later)
 
     async def was_told(self, digest_id: str, news: str) -> bool:
         return bool(await self._redis.exists(self._keyspace.key("told", digest_id, news)))
@@ -99,5 +101,5 @@ class DigestStore:
     def _redis(self) -> Any:
         return self._keyspace.redis
 
-    def _key(self, digest_id: str, shelf: Shelf) -> str:
-        return self._keyspace.key(digests.shelf_list(digest_id, shelf))
+    def _key(self, digest_id: str, category: Category) -> str:
+        return self._keyspace.key(digests.category_index(digest_id, category))

@@ -1,25 +1,72 @@
 """What waits for one person: the open requests that they may answer, and have not voted on."""
 
+import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+
+from pydantic_core import to_json
 
 from ..errors import Denied, LookupFailed
 from ..requests.queries import Queries
 from ..requests.records import Card, Request
 from ..store.commit import Store
+from ..store.keyspace import Keyspace
 from . import inbox_ranges as waiting
 from .access import Access
 from .directory import Directory
-from .inbox_store import Entry, Range, WaitingLists
 
 _BATCH = 200
 _MOST_LOOKS = 3
 
 
+@dataclass(frozen=True, order=True)
+class InboxEntry:
+    """Entries sort most urgent first."""
+
+    urgency: str
+    id: str
+    index: str
+    member: str
+
+    @classmethod
+    def of(cls, index: str, member: str) -> "InboxEntry":
+        _, _, urgency, request_id = member.split("\n")
+        return cls(urgency, request_id, index, member)
+
+
 @dataclass(frozen=True)
-class Only:
+class InboxRange:
+    """The open requests of one agent and key that wait for the same people."""
+
+    first: list[InboxEntry]
+    audience: str
+    agent: str
+    key: str
+    size: int
+
+
+class InboxStore:
+    def __init__(self, keyspace: Keyspace) -> None:
+        self._ranges = keyspace.script("people/waiting")
+
+    async def ranges(self, places: Iterable[str], depth: int | None) -> list[InboxRange]:
+        """Each with its first `depth` entries, or all. One that is in several places comes once.
+
+        It is one snapshot, since entries move, as when a card is posted.
+        """
+        found, lists = {}, to_json([waiting.index(place) for place in places])
+        for index, size, members in await self._ranges(depth or -1, lists):
+            audience, kind, *_ = members[0].split("\n")
+            agent, key = json.loads(kind)
+            first = [InboxEntry.of(index, member) for member in members]
+            found[audience, kind] = InboxRange(first, audience, agent, key, size)
+        return list(found.values())
+
+
+@dataclass(frozen=True)
+class InboxFilter:
     """A filter. An empty part admits all."""
 
     agent: str = ""
@@ -52,13 +99,13 @@ class Inbox:
 async def inbox_of(
     store: Store,
     queries: Queries,
-    lists: WaitingLists,
+    lists: InboxStore,
     directory: Directory,
     user_id: str,
     *,
     most: int,
     keep: Sequence[str],
-    only: Only,
+    only: InboxFilter,
     skip: int,
 ) -> Inbox:
     """Up to the `most` urgent, less the first `skip`, which are not read."""
@@ -90,7 +137,7 @@ async def inbox_of(
 
 
 async def ids_waiting_for(
-    store: Store, lists: WaitingLists, directory: Directory, user_id: str
+    store: Store, lists: InboxStore, directory: Directory, user_id: str
 ) -> list[str]:
     """Raises `LookupFailed`."""
     ranges = await _Search(store, lists, directory, user_id).ranges(None)
@@ -100,9 +147,7 @@ async def ids_waiting_for(
 class _Search:
     """It reads one request of each audience in the person's places, and those that are shown."""
 
-    def __init__(
-        self, store: Store, lists: WaitingLists, directory: Directory, user_id: str
-    ) -> None:
+    def __init__(self, store: Store, lists: InboxStore, directory: Directory, user_id: str) -> None:
         self._store = store
         self._lists = lists
         self._directory = directory
@@ -113,7 +158,7 @@ class _Search:
         self.voted = 0
         self.unreadable: set[str] = set()
 
-    async def ranges(self, depth: int | None) -> list[Range]:
+    async def ranges(self, depth: int | None) -> list[InboxRange]:
         """Those that wait for the person."""
         self._places |= await self._directory.channels_of(self._user_id)
         if person := await self._access.person(self._user_id):
@@ -130,7 +175,7 @@ class _Search:
         self.voted = sum(each.size for each in ranges if turns.get(each.audience) is False)
         return [each for each in ranges if turns.get(each.audience)]
 
-    async def read(self, entries: Sequence[Entry]) -> dict[Entry, Request]:
+    async def read(self, entries: Sequence[InboxEntry]) -> dict[InboxEntry, Request]:
         """Load these entries' requests, skipping those that have changed since they were listed."""
         found = {}
         for start in range(0, len(entries), _BATCH):
@@ -162,7 +207,7 @@ class _Search:
         own = [card for card in request.cards if waiting.place(card) in self._places]
         return max(reversed(own), key=lambda card: not card.covers, default=None)
 
-    async def _samples(self, ranges: list[Range]) -> dict[str, Request]:
+    async def _samples(self, ranges: list[InboxRange]) -> dict[str, Request]:
         """A request of each audience. The first of a range may have changed since it was listed."""
         firsts = {each.audience: each.first[0] for each in ranges}
         samples = _by_audience(await self.read(list(firsts.values())))
@@ -194,5 +239,5 @@ class _Search:
         return False
 
 
-def _by_audience(read: dict[Entry, Request]) -> dict[str, Request]:
+def _by_audience(read: dict[InboxEntry, Request]) -> dict[str, Request]:
     return {waiting.audience(each): each for each in read.values()}

@@ -10,8 +10,7 @@ from ..conversations.lifecycle import Turn
 from ..errors import Denied, LookupFailed, UnknownRequest, UnreadableRecord
 from ..people.access import Access
 from ..people.directory import Directory, Person
-from ..people.inbox import Inbox, Only, inbox_of
-from ..people.inbox_store import WaitingLists
+from ..people.inbox import Inbox, InboxFilter, InboxStore, inbox_of
 from ..rules.agents import Policy
 from ..rules.edits import terms_for_edits
 from ..rules.facts import edits_in
@@ -68,7 +67,7 @@ class ApproverActions:
 
     _store: Store
     _queries: Queries
-    _lists: WaitingLists
+    _lists: InboxStore
     _directory: Directory
     _policy: Callable[[], Policy]
 
@@ -179,13 +178,13 @@ class ApproverActions:
         most: int,
         keep: Sequence[str] = (),
         *,
-        only: Only | None = None,
+        only: InboxFilter | None = None,
         skip: int = 0,
     ) -> Inbox:
         """What waits for this person, from their own conversations and groups only."""
         sources = self._store, self._queries, self._lists, self._directory
         return await inbox_of(
-            *sources, user_id, most=most, keep=keep, only=only or Only(), skip=skip
+            *sources, user_id, most=most, keep=keep, only=only or InboxFilter(), skip=skip
         )
 
     async def follow_channel(self, old_id: str, new_id: str) -> None:

@@ -142,11 +142,11 @@ class AbsencesFound(Event):
 
 @dataclass(frozen=True, kw_only=True)
 class Digested(PostBegan):
-    """A digest that is in Slack takes the place of a card, if the card still has its likeness."""
+    """A digest that is in Slack takes the place of a card, if the card still has its group key."""
 
     digest: str
     ts: str
-    likeness: str = ""
+    group_key: str = ""
 
 
 @dataclass(frozen=True)

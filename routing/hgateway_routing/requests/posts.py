@@ -63,7 +63,7 @@ def _is_news(request: Request, card: Card, twin: Card) -> bool:
 
 def join_digest(step: Transition, event: events.Digested) -> None:
     request, card = step.request, step.request.cards[event.card]
-    if not digests.is_waiting(request, card) or digests.likeness(request, card) != event.likeness:
+    if not digests.is_waiting(request, card) or digests.group_key(request, card) != event.group_key:
         return
     begin_post(step, event)
     step.work |= dict.fromkeys(schedule.post_jobs(request, event.card))

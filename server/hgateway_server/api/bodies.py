@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
 from hgateway_routing.audit.activity import RefusedRegistration
+from hgateway_routing.audit.figures import KeyStatistics
 from hgateway_routing.audit.search import Search
-from hgateway_routing.audit.tallies import KeyStatistics
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.indexes import Stage, stage
 from hgateway_routing.requests.operating import Filter

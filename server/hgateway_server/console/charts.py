@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from hgateway_routing.audit.tallies import Figures
+from hgateway_routing.audit.figures import Figures
 
 from .markup import percent, roughly
 

@@ -5,7 +5,7 @@ import time
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.people.absences_store import AbsenceStore
+from hgateway_routing.people.absences import AbsenceStore
 from hgateway_routing.people.directory import Absence
 from hgateway_routing.requests.answering import Actor
 from tests.routing.people.support import APPROVE, FORWARD, day, go_away, happened, mail, rule

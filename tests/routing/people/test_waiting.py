@@ -3,7 +3,7 @@
 import pytest
 
 from hgateway_routing.people import inbox_ranges as waiting
-from hgateway_routing.people.inbox import Only
+from hgateway_routing.people.inbox import InboxFilter
 from tests.bot.test_inbox import due_in, showing  # noqa: F401
 from tests.routing.people.support import APPROVE, FORWARD, happened, mail
 from tests.routing.store.snapshots import migrate_again
@@ -70,7 +70,9 @@ async def test_a_filter_holds_through_an_answer(gateway, showing, ana):  # noqa:
     assert "Ship 1?" not in (await showing(ana, "1 of 2 waiting")).text
     await ana.choose(ana.home, "All agents", "default (2)")
     await showing(ana, "Ship 1?")
-    assert (await gateway.core.approvers.inbox(ana.id, 10, only=Only(agent="other"))).total == 0
+    assert (
+        await gateway.core.approvers.inbox(ana.id, 10, only=InboxFilter(agent="other"))
+    ).total == 0
 
 
 @pytest.mark.usefixtures("unposted")

@@ -5,7 +5,7 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_routing.errors import Denied
-from hgateway_routing.people.inbox import Only
+from hgateway_routing.people.inbox import InboxFilter
 
 from ..routes import route
 from ..visit import Problem, Visit
@@ -27,7 +27,7 @@ async def _rows(visit: Visit) -> web.Response:
 
 async def _listing(visit: Visit) -> dict[str, Any]:
     page = next((n for n in range(1, _MOST_PAGES + 1) if visit.asked("page") == str(n)), 1)
-    only, skip = Only(visit.asked("agent"), visit.asked("key")), (page - 1) * _PAGE
+    only, skip = InboxFilter(visit.asked("agent"), visit.asked("key")), (page - 1) * _PAGE
     try:
         found = await visit.approvers.inbox(visit.viewer.id, page * _PAGE, only=only, skip=skip)
     except Denied as failure:
