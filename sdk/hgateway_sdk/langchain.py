@@ -6,9 +6,11 @@ from typing import Any, TypeVar, Unpack
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest
 
 from ._cascade import FeatureKeywords, Features, layer
-from ._frameworks.adapting import Options, names
-from ._frameworks.langchain_calls import GatedCall, Reply, checking_models
-from ._frameworks.langchain_models import check_tools
+from ._frameworks.adapting import Options, hooking_into
+from ._langgraph.guarding import names
+
+with hooking_into("langchain"):
+    from ._frameworks.langchain_calls import GatedCall, Reply, checking_models
 
 __all__ = ["GateMiddleware"]
 
@@ -40,15 +42,13 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
     ) -> T:
-        check_tools(self._options, request.tools)
-        with checking_models(self._options):
+        with checking_models(self._options, request.tools):
             return handler(request)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
     ) -> T:
-        check_tools(self._options, request.tools)
-        with checking_models(self._options):
+        with checking_models(self._options, request.tools):
             return await handler(request)
 
     def wrap_tool_call(

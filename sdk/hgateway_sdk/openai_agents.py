@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar, Unpack
 
 from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, ToolSearchTool
-from agents.run_internal.guardrails import _input_guardrail_tool_gate
 
 from ._cascade import FeatureKeywords, Features, layer
-from ._frameworks.adapting import Options, calling, names, wrapping
-from ._frameworks.openai_pauses import release_answered
-from ._frameworks.openai_tools import GatedTool, watch_for_errors
+from ._frameworks.adapting import Options, calling, hooking_into, wrapping
+from ._langgraph.guarding import names
+
+with hooking_into("openai-agents"):
+    from agents.run_internal.guardrails import _input_guardrail_tool_gate
+
+    from ._frameworks.openai_pauses import release_answered
+    from ._frameworks.openai_tools import GatedTool, watch_for_errors
 
 __all__ = ["gated", "release_answered"]
 

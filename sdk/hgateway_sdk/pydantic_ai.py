@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, Self, Unpack
 
 from pydantic_ai import Agent, ApprovalRequired, ModelRetry, RunContext, ToolDefinition, ToolReturn
-from pydantic_ai._run_context import get_current_run_context
 from pydantic_ai.capabilities import AbstractCapability, CapabilityOrdering
 from pydantic_ai.exceptions import CallDeferred, ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_ai.messages import ToolCallPart, ToolReturnPart
@@ -17,10 +16,23 @@ from pydantic_ai.models import Model, ModelRequestContext
 from pydantic_ai.output import OutputContext
 
 from ._cascade import FeatureKeywords, Features, layer
-from ._frameworks import pydantic_outputs  # noqa: F401
-from ._frameworks.adapting import Options, calling, judge, names, reporting_errors, wrapping
-from ._frameworks.pydantic_tools import Args, Bookmark, proposed_call, tool_of
+from ._frameworks.adapting import (
+    Options,
+    calling,
+    holding,
+    hooking_into,
+    judge,
+    reporting_errors,
+    wrapping,
+)
+from ._gate.defaults import without_defaults
 from ._gate.verdict import CallDenied, Verdict, invalid
+from ._langgraph.guarding import names
+
+with hooking_into("pydantic-ai"):
+    from pydantic_ai._run_context import get_current_run_context
+
+    from ._frameworks.pydantic_tools import Args, Bookmark, defaults_of, proposed_call, tool_of
 
 __all__ = ["Gate"]
 
@@ -97,10 +109,9 @@ class Gate(AbstractCapability[Any]):
         if paused:
             raise self._pause(ctx, call, None)
         allowed: list[Verdict] = []
-        token = _allowed.set(allowed)
         try:
             async with reporting_errors(allowed, but=(CallDeferred,)):
-                with self._options.inherited():
+                with self._options.inherited(), holding(_allowed, allowed):
                     result = await handler(args)
         except ApprovalRequired:
             if allowed:
@@ -111,8 +122,6 @@ class Gate(AbstractCapability[Any]):
             if allowed and allowed[0].reason and isinstance(part, ToolReturnPart):
                 part.content = _noted(part.content, allowed[0].reason)
             raise
-        finally:
-            _allowed.reset(token)
         for verdict in allowed:
             value = result.return_value if isinstance(result, ToolReturn) else result
             await verdict.areport(True, value)
@@ -124,12 +133,8 @@ class Gate(AbstractCapability[Any]):
     ) -> Args:
         """Judge a call, and return the arguments that it is to run with."""
         pause, bookmark = self._options.pause, Bookmark(ctx, call)
-        proposed = replace(
-            proposed_call(ctx, call, tool_def, args),
-            layers=(self._options.features,),
-            call_id=bookmark.call_id if pause else None,
-            state=self._options.state_in(ctx.deps),
-            is_unique=not pause,
+        proposed = self._options.applied_to(
+            proposed_call(ctx, call, tool_def, args), ctx.deps, bookmark.call_id if pause else None
         )
         verdict = await judge(
             proposed,
@@ -147,7 +152,7 @@ class Gate(AbstractCapability[Any]):
         if bookmark.paused_by == "gate" and (current := get_current_run_context()):
             current.tool_call_approved = False
         _allowed.get().append(verdict)
-        return verdict.args
+        return without_defaults(verdict.args, defaults_of(tool_of(ctx, call)))
 
     async def wrap_output_process(
         self,

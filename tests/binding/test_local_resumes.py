@@ -369,6 +369,44 @@ async def test_a_repeated_envelope_does_not_answer_a_plain_interrupt(ruled, worl
     assert world.effects == ["paid 40"]
 
 
+@pytest.mark.parametrize("times_asked", [1, 2])
+async def test_a_skipped_interrupts_value_does_not_answer_a_question(
+    ruled, world, slack, times_asked
+):
+    turns = [True] * times_asked
+
+    @hg.hitl_node
+    def pay(state):
+        if turns and turns.pop():
+            interrupt("Go on?")
+        if effects.approves("Pay 40?"):
+            world.work("paid 40")
+
+    await ruled(TWO)
+    await (app := App(effects.in_turn(pay), world)).start()
+    for _ in range(3):
+        await app.resume(APPROVE)
+        assert (world.effects, app.is_paused) == ([], True)
+    await nth_card(slack, 1)
+
+
+@pytest.mark.parametrize("by", ["application", "person"])
+async def test_an_approval_does_not_cover_a_replay_that_needs_two(ruled, world, slack, by):
+    required = [2, 1]
+
+    @hg.hitl_node
+    def pay(state):
+        approvers = hg.Approvers(required=required.pop())
+        world.work(hg.raise_approval("pay", "Pay?", channels="#ops", approvers=approvers))
+
+    gateway = await ruled()
+    await (app := App(effects.in_turn(pay), world)).start()
+    card = await nth_card(slack, 1)
+    await app.resume(await approved(gateway, slack, card) if by == "person" else APPROVE)
+    await nth_card(slack, 2)
+    assert (world.effects, app.is_paused) == ([], True)
+
+
 SIZES = [hg.Choice("some", "Some"), hg.Choice("all", "All")]
 
 

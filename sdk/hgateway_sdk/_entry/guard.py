@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any, TypeVar, Unpack, overload
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
-from .._frameworks.adapting import names
 from .._gate.client import ToolCall
 from .._gate.verdict import CallDenied, Verdict, invalid
-from .._langgraph.guarding import Guarded, graph_state
+from .._langgraph.call import Call
+from .._langgraph.guarding import Guarded, names, picked
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -54,7 +54,7 @@ def guard(
     @hg.guard(channels="#finance")
     def refund(order: str, amount: float) -> str: ...
     """
-    own, ignored = layer(features, flat), {ignore} if isinstance(ignore, str) else set(ignore)
+    own, ignored = layer(features, flat), names(ignore)
 
     def decorate(function: Any) -> Any:
         _check(function, ignored)
@@ -63,7 +63,7 @@ def guard(
     return decorate if function is None else decorate(function)
 
 
-def _check(function: Any, ignored: set[str]) -> None:
+def _check(function: Any, ignored: frozenset[str]) -> None:
     if not (inspect.isfunction(function) or inspect.ismethod(function)):
         raise TypeError(
             f"guard takes a function, not {type(function).__name__}; put it directly above the "
@@ -104,7 +104,7 @@ def _wrap(guard: "_Guard") -> Callable[..., Any]:
 class _Guard:
     function: Callable[..., Any]
     name: str
-    ignored: set[str]
+    ignored: frozenset[str]
     features: Layer
     state: frozenset[str]
 
@@ -113,7 +113,8 @@ class _Guard:
         if twice := named.keys() & rest.keys():
             raise CallDenied(invalid(f"it has two arguments named {min(twice)}"))
         about = (inspect.getdoc(self.function) or "").partition("\n\n")[0]
-        state = graph_state(self.state)
+        node = Call.current() if self.state else None
+        state = picked(node and node.state, self.state)
         return ToolCall(self.name, named | rest, (self.features,), description=about, state=state)
 
     def run(self, bound: inspect.BoundArguments, verdict: Verdict) -> Any:

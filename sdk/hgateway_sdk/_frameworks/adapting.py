@@ -1,19 +1,23 @@
-"""What the adapters for Pydantic AI and the OpenAI Agents SDK have in common."""
+"""What the adapters share: options, refusing tools that cannot be gated, and hooking in."""
 
 import asyncio
 import functools
 import logging
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
 
 from .._cascade import Layer
 from .._client.api import GatewayApi
-from .._errors import ContentChanged, HGatewayError
+from .._errors import ContentChanged, GatewayBootstrapError, HGatewayError
 from .._gate.client import ToolCall
 from .._gate.verdict import Verdict, unchecked
+from .._langgraph.guarding import picked
 from .._protocol.masking.state import described
 
 log = logging.getLogger("hgateway_sdk")
@@ -24,9 +28,26 @@ calling: ContextVar["Options | None"] = ContextVar("hgateway_calling", default=N
 _RENEWED = "a new card shows the arguments as the tool takes them"
 
 # Where model settings hold raw parts of a request, and the parts that give a provider tools.
-_RAW_SETTINGS = ("extra_body", "extra_args", "bedrock_additional_model_requests_fields")
+_RAW_SETTINGS = (
+    "extra_body",
+    "extra_args",
+    "model_kwargs",
+    "additional_model_request_fields",
+    "bedrock_additional_model_requests_fields",
+)
 _TOOL_LISTS = ("tools", "mcp_servers", "plugins", "openai_native_tools")
 _TOOL_SWITCHES = ("web_search_options", "search_parameters")
+# The calls of these come back to the agent. Anthropic defines its editor, shell, memory and
+# computer tools, but the agent runs them. A tool search only finds other tools.
+_OWN_TYPES = ("function", "custom", "text_editor_", "bash_", "memory_", "computer_2", "tool_search")
+# These mark the agent's own tool where it has no type, or is a bare JSON Schema.
+_OWN_KEYS = {"input_schema", "parameters", "properties", "toolSpec", "cachePoint"}
+_DECLARATIONS = {"function_declarations", "functionDeclarations"}
+_LABELS = ("server_label", "name", "mcp_server_name", "id", "type")
+# With this tool, deepagents hands a job to an agent on another server.
+_REMOTE_SUBAGENT = "start_async_task"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,11 +59,11 @@ class Options:
     ungated: frozenset[str]
     state: frozenset[str] = frozenset()
 
-    def state_in(self, source: object) -> dict[str, Any]:
-        """Pick the fields that `state` names from a run's mapping or object."""
-        if isinstance(source, Mapping):
-            return {name: source[name] for name in sorted(self.state) if name in source}
-        return {name: getattr(source, name) for name in sorted(self.state) if hasattr(source, name)}
+    def applied_to(self, call: ToolCall, source: object, call_id: str | None = None) -> ToolCall:
+        """Give a call the features, the named fields of `source`, and an id if it may pause."""
+        state, is_unique = picked(source, self.state), call_id is None
+        layers = (self.features,)
+        return replace(call, layers=layers, state=state, call_id=call_id, is_unique=is_unique)
 
     def check_ungated(self, name: str, kind: str) -> None:
         """Raise `ValueError` for a tool that the gate cannot see, unless `ungated` names it."""
@@ -54,35 +75,62 @@ class Options:
 
     def check_settings(self, settings: Mapping[str, Any] | None) -> None:
         """Check each tool that these model settings would have the provider run."""
-        for name in _provider_tools(settings):
-            self.check_ungated(name, "given to the model's provider in the model settings")
+        if not isinstance(settings, Mapping):
+            return
+        for key in _TOOL_SWITCHES:
+            if settings.get(key) is not None:
+                self.check_ungated(key, "run by the model's provider")
+        for key in _RAW_SETTINGS:
+            self.check_settings(settings.get(key))
+        for key in _TOOL_LISTS:
+            for tool in settings.get(key) or ():
+                self._check_tool(tool)
 
-    @contextmanager
-    def inherited(self) -> Iterator[None]:
+    def _check_tool(self, tool: Any) -> None:
+        if hasattr(tool, "return_direct"):  # It is LangChain's.
+            if tool.name == _REMOTE_SUBAGENT:
+                self.check_ungated(tool.name, "the way to a subagent on another server")
+        elif isinstance(tool, BaseModel):
+            self._check_tool(tool.model_dump(exclude_none=True))
+        elif isinstance(tool, Mapping):
+            kind = str(tool.get("type") or "object")
+            if kind.startswith(_OWN_TYPES) or (kind == "object" and _OWN_KEYS & tool.keys()):
+                return
+            if kind == "namespace":  # OpenAI groups tools so.
+                self.check_settings(tool)
+                return
+            labels = [str(tool[key]) for key in _LABELS if tool.get(key)]
+            # Google names each of its tools by a key.
+            keys = [k for k, value in tool.items() if k not in _DECLARATIONS and value is not None]
+            if self.ungated.isdisjoint(labels):
+                for name in labels[:1] or keys:
+                    self.check_ungated(name, "run by the model's provider")
+
+    def inherited(self) -> AbstractContextManager[None]:
         """Gate the agents that start inside the block. They wait, as they cannot pause a caller."""
-        token = calling.set(replace(self, pause=False))
-        try:
-            yield
-        finally:
-            calling.reset(token)
+        return holding(calling, replace(self, pause=False))
 
 
-def _provider_tools(settings: object) -> Iterator[str]:
-    if not isinstance(settings, Mapping):
-        return
-    yield from (key for key in _TOOL_SWITCHES if settings.get(key) is not None)
-    for key in _RAW_SETTINGS:
-        yield from _provider_tools(settings.get(key))
-    for key in _TOOL_LISTS:
-        for tool in map(dict, settings.get(key) or ()):
-            # A function's calls come back to the agent, and so to the gate.
-            if tool.get("type") != "function":
-                labels = map(tool.get, ("server_label", "name", "id", "type"))
-                yield str(next(filter(None, labels), None) or next(iter(tool), key))
+@contextmanager
+def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
+    """Set a context variable for the length of a block."""
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)
 
 
-def names(given: Collection[str]) -> frozenset[str]:
-    return frozenset([given] if isinstance(given, str) else given)
+@contextmanager
+def hooking_into(extra: str) -> Iterator[None]:
+    """Import an adapter's parts, and refuse a framework that lacks a private name that they use."""
+    try:
+        yield
+    except (ImportError, AttributeError) as error:
+        raise GatewayBootstrapError(
+            f"this version of {extra} cannot be gated ({error}); "
+            f"install one that can, with: pip install 'hgateway-agent[{extra}]'"
+        ) from error
 
 
 def wrapping(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -100,6 +148,14 @@ def wrapping(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
         setattr(owner, name, wrapped)
 
     return install
+
+
+@wrapping(ThreadPoolExecutor, "submit")
+def _submit(submit: Any, pool: ThreadPoolExecutor, work: Any, /, *args: Any, **named: Any) -> Any:
+    """Gate the agents that a gated tool runs in a pool, whose threads inherit no context."""
+    if options := calling.get():
+        work = holding(calling, options)(functools.partial(work))
+    return submit(pool, work, *args, **named)
 
 
 async def judge(

@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import ToolMessage
@@ -23,11 +23,9 @@ from .._fields import same
 from .._gate.values import NotJson, as_json
 from .._gate.verdict import CallDenied, Verdict, unchecked
 from .._langgraph.guarding import Guarded
-from .adapting import Options, wrapping
-from .langchain_models import check_model
+from .adapting import Options, calling, holding, wrapping
 from .langchain_tools import ProposedCall
 
-T = TypeVar("T")
 Reply = ToolMessage | Command[Any]
 
 # A call's config reaches its tool through any thread. LangGraph saves no key that starts so.
@@ -44,11 +42,7 @@ class GatedCall:
         """`keep` is for a call that may share its task with others, whose pauses replay it."""
         self.options, self.config = options, request.runtime.config
         self._request, self._proposed = request, ProposedCall(request)
-        call = replace(
-            self._proposed.for_the_gate(),
-            layers=(options.features,),
-            state=options.state_in(request.state),
-        )
+        call = options.applied_to(self._proposed.for_the_gate(), request.state)
         self._name, self._guarded = call.tool, Guarded(call, keep=keep, result=_result)
         self._verdict: Verdict | None = None
         self._judged: dict[str, Any] = {}
@@ -56,14 +50,14 @@ class GatedCall:
 
     def run(self, handler: Callable[[ToolCallRequest], Reply]) -> Reply:
         try:
-            with _holding(_handling, self):
+            with holding(_handling, self):
                 return self._told(self._guarded.run(lambda it: handler(self._allowed(it))))
         except HGatewayError as error:
             return self._refused(error)
 
     async def arun(self, handler: Callable[[ToolCallRequest], Awaitable[Reply]]) -> Reply:
         try:
-            with _holding(_handling, self):
+            with holding(_handling, self):
                 return self._told(await self._guarded.arun(lambda it: handler(self._allowed(it))))
         except HGatewayError as error:
             return self._refused(error)
@@ -87,12 +81,12 @@ class GatedCall:
         if not (is_its_tool and same(_snapshot(request.tool_call["args"]), self._judged)):
             raise _misplaced(f"changed the call of {self._name}")
         self._has_started = True
-        with _holding(_running, self), _holding(_handling, None):
+        with holding(_running, self), holding(_handling, None), self.options.inherited():
             yield
 
     def take_arguments(self, tool: BaseTool, given: Any) -> dict[str, Any] | None:
         """Give the tool its validated arguments, once. Validating again could change them."""
-        if self._has_arguments or tool is not self._request.tool or not self._proposed.is_validated:
+        if self._has_arguments or tool is not self._request.tool or not self._proposed.is_prepared:
             return None
         assert self._verdict
         self._has_arguments = True
@@ -126,18 +120,10 @@ class GatedCall:
         )
 
 
-def checking_models(options: Options) -> AbstractContextManager[None]:
-    """Check each model that is called inside the block, whichever middleware chose it."""
-    return _holding(_prompting, options)
-
-
-@contextmanager
-def _holding(variable: ContextVar[T], value: T) -> Iterator[None]:
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
+def checking_models(options: Options, tools: Any) -> AbstractContextManager[None]:
+    """Check these tools, and each model that the block calls, whichever middleware chose it."""
+    options.check_settings({"tools": tools})
+    return holding(_prompting, options)
 
 
 def _around(config: RunnableConfig) -> GatedCall | None:
@@ -153,11 +139,12 @@ def _execute(
         with call.starting(allowed):
             return original(node, allowed, kind, config)
 
-    if (call := _handling.get() or _around(config)) is None:
-        return original(node, request, kind, config)
-    if call.covers(request, config):
+    call = _handling.get() or _around(config)
+    if call and call.covers(request, config):
         return start(call, request)
-    nested = GatedCall(request, call.options, keep=True)
+    if (options := call.options if call else calling.get()) is None:
+        return original(node, request, kind, config)
+    nested = GatedCall(request, options, keep=True)
     return nested.run(partial(start, nested))
 
 
@@ -169,11 +156,12 @@ async def _aexecute(
         with call.starting(allowed):
             return await original(node, allowed, kind, config)
 
-    if (call := _handling.get() or _around(config)) is None:
-        return await original(node, request, kind, config)
-    if call.covers(request, config):
+    call = _handling.get() or _around(config)
+    if call and call.covers(request, config):
         return await start(call, request)
-    nested = GatedCall(request, call.options, keep=True)
+    if (options := call.options if call else calling.get()) is None:
+        return await original(node, request, kind, config)
+    nested = GatedCall(request, options, keep=True)
     return await nested.arun(partial(start, nested))
 
 
@@ -187,15 +175,17 @@ def _arguments(original: Any, tool: BaseTool, tool_input: Any, *rest: Any, **nam
 @wrapping(BaseChatModel, "_get_invocation_params")
 def _prompt(original: Any, model: BaseChatModel, *rest: Any, **settings: Any) -> Any:
     if options := _prompting.get() or _subagents_options():
-        check_model(options, vars(model))
-        check_model(options, settings)
+        options.check_settings(vars(model))
+        options.check_settings(settings)
     return original(model, *rest, **settings)
 
 
 def _subagents_options() -> Options | None:
     """A model that a tool calls directly is part of that tool's work, which has been judged."""
     call = _around(config := ensure_config())
-    return call.options if call and _namespace(config) != _namespace(call.config) else None
+    if _namespace(config) == _namespace(call.config if call else {}):
+        return None
+    return call.options if call else calling.get()
 
 
 def _namespace(config: RunnableConfig) -> object:

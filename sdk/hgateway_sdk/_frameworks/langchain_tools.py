@@ -10,9 +10,13 @@ from langgraph.prebuilt.tool_node import ToolCallRequest, ToolNode, _get_all_inj
 from pydantic.alias_generators import to_camel
 
 from .._gate.client import ToolCall
+from .._gate.defaults import with_defaults, without_defaults
+from .._langgraph.interrupts.tool_calls import undeclared_defaults
 
 # It has no tools, so it reads what to inject from the tool that it is given.
-_INJECTOR = ToolNode([])
+_inject = ToolNode([])._inject_tool_args
+# It is looked up here so that a version without it is refused at the start.
+_ = BaseTool._parse_input
 
 
 class ProposedCall:
@@ -22,13 +26,17 @@ class ProposedCall:
         self._request, self._injected_names = request, _injected_names(request.tool)
         self._injected: dict[str, Any] = {}
         schema = request.tool and request.tool.args_schema
-        self.is_validated = isinstance(schema, type) and bool(get_fields(schema))
+        defaults = undeclared_defaults(request.tool).items()
+        self._defaults = {k: v for k, v in defaults if k not in self._injected_names}
+        self._is_validated = isinstance(schema, type) and bool(get_fields(schema) or self._defaults)
+        self.is_prepared = self._is_validated or bool(self._defaults)
+        """Whether the tool is to be called with `keywords`, in place of its own reading."""
 
     def for_the_gate(self) -> ToolCall:
         """Describe the tool that will run, which a middleware may have chosen over the model's."""
         tool, asked = self._request.tool, self._request.tool_call
         args = {k: v for k, v in asked["args"].items() if k not in self._injected_names}
-        call = ToolCall(asked["name"], args, is_unique=True)
+        call = ToolCall(asked["name"], args)
         if tool is None:
             return call
         return replace(
@@ -37,22 +45,25 @@ class ProposedCall:
             description=tool.description,
             server=_part(tool.metadata, "mcp", "server").get("name"),
             annotations=_annotations(tool),
-            validator=self._validated if self.is_validated else None,
-            schema=None if self.is_validated else _json_schema(tool),
+            validator=self._validated if self._is_validated else None,
+            schema=None if self._is_validated else _json_schema(tool, self._defaults),
         )
 
     def keywords(self, allowed: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
         """Join the `allowed` arguments with the injected ones, as they are when the tool starts."""
-        return {**{k: given.get(k, v) for k, v in self._injected.items()}, **allowed}
+        injected = self._injected if self._is_validated else given
+        whole = {**{k: given.get(k, v) for k, v in injected.items()}, **allowed}
+        return without_defaults(whole, self._defaults)
 
     def _validated(self, args: dict[str, Any]) -> dict[str, Any]:
         tool, asked = self._request.tool, self._request.tool_call
         assert tool
-        whole = _INJECTOR._inject_tool_args({**asked, "args": args}, self._request.runtime, tool)
+        whole = _inject({**asked, "args": args}, self._request.runtime, tool)
         parsed = tool._parse_input(dict(whole["args"]), asked["id"])
         assert isinstance(parsed, dict)
         self._injected = {k: v for k, v in parsed.items() if k in self._injected_names}
-        return {k: v for k, v in parsed.items() if k not in self._injected_names}
+        own = {k: v for k, v in parsed.items() if k not in self._injected_names}
+        return own | {k: v for k, v in self._defaults.items() if k not in own}
 
 
 def _injected_names(tool: BaseTool | None) -> set[str]:
@@ -62,12 +73,13 @@ def _injected_names(tool: BaseTool | None) -> set[str]:
     return injected.all_injected_keys | ({injected.runtime} if injected.runtime else set())
 
 
-def _json_schema(tool: BaseTool) -> Mapping[str, Any] | None:
+def _json_schema(tool: BaseTool, defaults: Mapping[str, Any]) -> Mapping[str, Any] | None:
     # A `Tool` with no schema takes its one argument under any name.
     if isinstance(tool, Tool) and tool.args_schema is None:
         return None
     schema = tool.tool_call_schema
-    return schema if isinstance(schema, dict) else model_json_schema(schema)
+    schema = schema if isinstance(schema, dict) else model_json_schema(schema)
+    return with_defaults(schema, defaults)
 
 
 def _annotations(tool: BaseTool) -> dict[str, Any]:

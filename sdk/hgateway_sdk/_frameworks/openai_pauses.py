@@ -12,7 +12,7 @@ from .._errors import GatewayUnreachable
 _MEMO = "hgateway-paused-call"
 
 
-class Paused(NamedTuple):
+class PausedCall(NamedTuple):
     """How the gateway knows a paused call. One that is held behind another has no request yet."""
 
     call_id: str
@@ -20,7 +20,7 @@ class Paused(NamedTuple):
 
 
 def remember(
-    context: RunContextWrapper[Any], agent: Agent[Any], call_id: str, paused: Paused
+    context: RunContextWrapper[Any], agent: Agent[Any], call_id: str, paused: PausedCall
 ) -> None:
     """Save `paused` as a rejection's message, since a run's state has no other place for it."""
     raw = {"type": "function_call", "name": _MEMO, "call_id": f"{_MEMO}:{call_id}", "arguments": ""}
@@ -28,9 +28,9 @@ def remember(
     context.reject_tool(item, rejection_message=" ".join(filter(None, paused)))
 
 
-def recall(context: RunContextWrapper[Any], call_id: str | None) -> Paused | None:
+def recall(context: RunContextWrapper[Any], call_id: str | None) -> PausedCall | None:
     memo = context.get_rejection_message(_MEMO, f"{_MEMO}:{call_id}")
-    return Paused(*memo.split()) if memo else None
+    return PausedCall(*memo.split()) if memo else None
 
 
 async def release_answered(state: RunState[Any, Any]) -> bool:

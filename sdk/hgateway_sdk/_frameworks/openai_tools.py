@@ -8,7 +8,6 @@ import asyncio
 import copy
 import uuid
 from contextvars import ContextVar
-from dataclasses import replace
 from typing import Any
 
 from agents import (
@@ -37,9 +36,9 @@ from agents.util._approvals import evaluate_function_tool_approval
 
 from .._gate.verdict import CallDenied, Verdict, invalid
 from .._protocol.masking.state import described
-from .adapting import Options, judge, reporting_errors, wrapping
+from .adapting import Options, holding, judge, reporting_errors, wrapping
 from .openai_arguments import ToolArguments
-from .openai_pauses import Paused, recall, remember
+from .openai_pauses import PausedCall, recall, remember
 
 _CLOSING_SECONDS = 5
 _PARTS = ToolOutputText | ToolOutputImage | ToolOutputFileContent
@@ -81,31 +80,29 @@ class GatedTool:
         own = await evaluate_function_tool_approval(self._original, context, arguments, id)
         if own.outcome != "invoke" or not self._options.pause:
             return own.outcome != "invoke"
-        paused = Paused(uuid.uuid4().hex)
+        paused = PausedCall(uuid.uuid4().hex)
         if not is_held:
             verdict = await self._judge(context, arguments, paused, pause=True)
             if verdict.verdict != "pending":
                 self._verdicts[id] = verdict
                 return False
-            paused = Paused(paused.call_id, verdict.id)
+            paused = PausedCall(paused.call_id, verdict.id)
         remember(context, self._agent, id, paused)
         self._paused.add(id)
         return True
 
     async def _judge(
-        self, context: RunContextWrapper[Any], arguments: str, paused: Paused | None, *, pause: bool
+        self,
+        context: RunContextWrapper[Any],
+        arguments: str,
+        paused: PausedCall | None,
+        *,
+        pause: bool,
     ) -> Verdict:
         if (call := self._arguments.proposed_call(arguments)) is None:
             return invalid("its arguments are not a JSON object")
         # The model's own id will not do, as some providers name a call `call_0` in every run.
-        call_id = paused.call_id if paused else None
-        call = replace(
-            call,
-            layers=(self._options.features,),
-            call_id=call_id,
-            state=self._options.state_in(context.context),
-            is_unique=not paused,
-        )
+        call = self._options.applied_to(call, context.context, paused.call_id if paused else None)
         unnormalised = self._arguments.unnormalised(arguments)
         (waiting := _waiting.get(set())).add(task := asyncio.current_task())
         verdict = await judge(call, pause=pause, unnormalised=unnormalised)
@@ -153,13 +150,10 @@ class GatedTool:
         if not verdict:
             raise CallDenied(invalid("it did not pass the gate's guardrail"))
         failures: list[object] = []
-        token = _failures.set(failures)
-        try:
-            async with reporting_errors([verdict]):
+        async with reporting_errors([verdict]):
+            with holding(_failures, failures):
                 self._arguments.hand_over(context, verdict)
                 result = await self._run(self._inner, context)
-        finally:
-            _failures.reset(token)
         await verdict.areport(not failures, next(filter(None, failures), _text(result)))
         if verdict.reason and self._original.output_json_schema:
             self._notes[context.tool_call_id] = verdict.reason
@@ -206,15 +200,13 @@ async def _ask_the_gate(
 async def _close_cards_if_cancelled(execute: Any, executor: object) -> Any:
     """Let cancelled waits close their cards. The SDK would leave them to die with the loop."""
     waiting: set[Any] = set()
-    token = _waiting.set(waiting)
     try:
-        return await execute(executor)
+        with holding(_waiting, waiting):
+            return await execute(executor)
     except asyncio.CancelledError:
         if waiting:
             await asyncio.wait(waiting, timeout=_CLOSING_SECONDS)
         raise
-    finally:
-        _waiting.reset(token)
 
 
 def _checks_before_approval(context: ToolContext[Any]) -> bool:

@@ -1,21 +1,31 @@
-"""What the gate reads from a Pydantic AI run: a proposed call, and its place in the history."""
+"""Reading a Pydantic AI run's tool calls for the gate, and gating its output functions.
+
+Those run without its tool hooks, and its output hooks do not name their parameters. So importing
+this module wraps the two functions through which every output's code is run.
+"""
 
 import hashlib
+import inspect
 import uuid
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from pydantic_ai import AbstractToolset, RunContext, ToolDefinition
+from pydantic_ai import AbstractToolset, ModelRetry, RunContext, ToolDefinition, _output
+from pydantic_ai._function_schema import FunctionSchema
+from pydantic_ai._run_context import get_current_run_context
 from pydantic_ai.messages import ModelResponse, ToolCallPart
 from pydantic_ai.toolsets import ToolsetTool
 
 from .._gate.arguments import Validator
 from .._gate.client import ToolCall
+from .._gate.defaults import stated_in, unstated_defaults, with_defaults
+from .._gate.verdict import CallDenied
+from .adapting import calling, judge, reporting_errors, wrapping
 
 Args = dict[str, Any]
 
-_PLACE = "hgateway-place"
+_POSITION = "hgateway-place"
 _HINTS = {
     "read_only": "readOnlyHint",
     "destructive": "destructiveHint",
@@ -43,7 +53,9 @@ def proposed_call(
     )
     # The validator of an MCP tool, or of one made from a schema, takes anything.
     if server or getattr(tool.args_validator, "title", "any") == "any":
-        return replace(proposed, schema=tool_def.parameters_json_schema)
+        return replace(
+            proposed, schema=with_defaults(tool_def.parameters_json_schema, defaults_of(tool))
+        )
     given = call.args_as_dict()
     validator = validating_edits(ctx, tool.args_validator, given, args)
     return replace(proposed, args=given, validator=validator)
@@ -52,6 +64,16 @@ def proposed_call(
 def tool_of(ctx: RunContext[Any], call: ToolCallPart) -> ToolsetTool[Any]:
     assert ctx.tool_manager and ctx.tool_manager.tools
     return ctx.tool_manager.tools[call.tool_name]
+
+
+def defaults_of(tool: ToolsetTool[Any]) -> dict[str, Any]:
+    """Return the Python defaults that the schema given to `Tool.from_schema` does not state."""
+    while source := getattr(tool, "source_tool", None):
+        tool = source
+    function = getattr(getattr(tool, "call_func", None), "__self__", None)
+    if not isinstance(function, FunctionSchema) or function.validator.title != "any":
+        return {}
+    return unstated_defaults(function.function, stated_in(function.json_schema))
 
 
 def validating_edits(ctx: RunContext[Any], own: Any, given: Args, valid: Args) -> Validator:
@@ -96,12 +118,12 @@ class Bookmark:
     @property
     def call_id(self) -> str:
         """An id that survives a pause. Some providers name a call `call_0` in every turn."""
-        place, response = self._response()
+        position, response = self._response()
         if response is None:
             return uuid.uuid4().hex
         # The history may have been trimmed since the pause.
-        place = (response.metadata or {}).get(_PLACE, place)
-        name = f"{response.run_id} {response.timestamp.timestamp()} {place} {self._id}"
+        position = (response.metadata or {}).get(_POSITION, position)
+        name = f"{response.run_id} {response.timestamp.timestamp()} {position} {self._id}"
         # A tool that asked for an approval of its own has used up the gateway's.
         name += " again" * (self.paused_by == "tool")
         return hashlib.sha256(name.encode()).hexdigest()[:32]
@@ -112,13 +134,59 @@ class Bookmark:
         return (response.metadata or {}).get(self._key) if response else None
 
     def pause(self, by: Literal["gate", "tool"]) -> None:
-        place, response = self._response()
+        position, response = self._response()
         if response:
-            metadata = {_PLACE: place} | (response.metadata or {}) | {self._key: by}
-            self._messages[place] = replace(response, metadata=metadata)
+            metadata = {_POSITION: position} | (response.metadata or {}) | {self._key: by}
+            self._messages[position] = replace(response, metadata=metadata)
 
     def _response(self) -> tuple[int, ModelResponse | None]:
-        for place, message in reversed(list(enumerate(self._messages))):
+        for position, message in reversed(list(enumerate(self._messages))):
             if isinstance(message, ModelResponse):
-                return place, message
+                return position, message
         return 0, None
+
+
+@wrapping(_output, "execute_output_function")
+async def _gate_function(
+    execute: Any, schema: FunctionSchema, *, run_context: RunContext[Any], args: Args, **more: Any
+) -> Any:
+    call = ToolCall(
+        schema.name,
+        args,
+        session=run_context.conversation_id,
+        description=schema.description,
+        validator=validating_edits(run_context, schema.validator, args, args),
+    )
+    return await _run_if_allowed(
+        call,
+        lambda approved: execute(schema, run_context=run_context, args=approved, **more),
+        run_context.deps,
+        is_partial=run_context.partial_output,
+    )
+
+
+@wrapping(_output, "execute_choice_action")
+async def _gate_choice(execute: Any, action: Any) -> Any:
+    function = getattr(action, "func", action)
+    name = getattr(function, "__name__", type(function).__name__)
+    call = ToolCall(name, {}, description=inspect.getdoc(function))
+    return await _run_if_allowed(
+        call, lambda _: execute(action), getattr(get_current_run_context(), "deps", None)
+    )
+
+
+async def _run_if_allowed(
+    call: ToolCall, run: Callable[[Args], Awaitable[Any]], deps: object, *, is_partial: bool = False
+) -> Any:
+    options = calling.get()
+    if options is None or call.tool in options.ungated:
+        return await run(dict(call.args))
+    if is_partial:
+        raise ModelRetry("The output is not complete yet.")
+    verdict = await judge(options.applied_to(call, deps), pause=False)
+    if not verdict:
+        raise ModelRetry(str(CallDenied(verdict)))
+    async with reporting_errors([verdict]):
+        result = await run(verdict.args)
+    await verdict.areport(True, result)
+    return result

@@ -1,5 +1,6 @@
 """Asking a question: from the ledger if it is answered, or else by pausing and registering."""
 
+from collections import ChainMap
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Generic, NoReturn
@@ -77,7 +78,7 @@ class _Asking(Generic[TResp]):
         outdated: list[Answer] = []
         for revision in range(MAX_REVISIONS + 1):
             question = replace(question, revision=revision)
-            found = self.task.answers(question, self.content)
+            found = self.task.answers(question, self.content, self.fallback)
             if isinstance(found, Unanswered):
                 self._pause(question, found, outdated)
             if refusal := next((each for each in found if is_refusal(each.response)), None):
@@ -118,10 +119,11 @@ class _Asking(Generic[TResp]):
         return answer.envelope is None or answer.envelope.question.hitl_key == self.hitl_key
 
     def _is_covered_by(self, answer: Answer) -> bool:
-        # No rule answers for approvers, and the node may have named some for the new content.
-        if answer.resolution.source in _BOUND_BY_RULES and not answer.is_for(self.content):
-            named = [each for layer in self.layers if (each := layer.get("approvers"))]
-            if any(isinstance(each, Approvers) and each._narrows for each in named):
+        # The replay may name approvers that the answer was not given under.
+        approvers = ChainMap(*map(dict, reversed(self.layers))).get("approvers")
+        if answer.envelope and isinstance(approvers, Approvers) and approvers._narrows:
+            source, votes = answer.resolution.source, len(answer.resolution.responders)
+            if source in _BOUND_BY_RULES or (source == "human" and 0 < votes < approvers.required):
                 return False
         return answer.covers(self.content, lambda: self._masked_state)
 

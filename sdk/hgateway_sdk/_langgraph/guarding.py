@@ -12,7 +12,7 @@ from .._client.hosting import blocking
 from .._gate.client import ToolCall
 from .._gate.verdict import CallDenied, Verdict
 from .._protocol.masking.state import described
-from .call import Call, Paused, remember
+from .call import Paused, remember
 from .gating import Admission, admit
 from .node import as_node
 from .task import Task, is_control_flow
@@ -83,12 +83,16 @@ class Guarded(Generic[T]):
         return self.result(value)
 
 
-def graph_state(names: Collection[str]) -> dict[str, Any]:
-    """Pick these fields from the state of the `hitl_node` that is running, if one is."""
-    node = Call.current() if names else None
-    state = node and node.state
-    fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
-    return {name: fields[name] for name in sorted(names) if name in fields}
+def names(given: Collection[str]) -> frozenset[str]:
+    """Read an option that takes one name or several."""
+    return frozenset([given] if isinstance(given, str) else given)
+
+
+def picked(state: object, fields: Collection[str]) -> dict[str, Any]:
+    """Return the named fields of a mapping or an object, where it has them."""
+    if isinstance(state, Mapping):
+        return {name: state[name] for name in sorted(fields) if name in state}
+    return {name: getattr(state, name) for name in sorted(fields) if hasattr(state, name)}
 
 
 def _can_pause() -> bool:

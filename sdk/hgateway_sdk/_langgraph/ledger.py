@@ -31,6 +31,9 @@ class ResumeValues(Protocol):
     def of_other_tasks(self) -> Iterable[object]:
         """Those of this run that replace an answer of this task."""
 
+    def may_answer(self, bare: object, question: Question, fallback: object) -> bool:
+        """Whether a bare value may have been meant for this question."""
+
     def adopt(self, value: object) -> None:
         """Make another task's one of this task's too."""
 
@@ -60,15 +63,15 @@ class Ledger:
             self._asked.subtract((each.hitl_key, each.tool_call_id) for each in questions)
 
     def answers(
-        self, question: Question, content: HitlContent[Any], values: ResumeValues
+        self, question: Question, content: HitlContent[Any], values: ResumeValues, fallback: object
     ) -> list[Answer]:
         """The question's own answer, and then those that were asked for in its place."""
         with self.lock:
             while question not in self._answers:
-                if self._bare:
-                    self._file_bare(self._bare.popleft(), question, content)
-                else:
+                if not self._bare:
                     self._file(values.take())
+                elif values.may_answer(bare := self._bare.popleft(), question, fallback):
+                    self._file_bare(bare, question, content)
             first = self._answers[question]
             for envelope in _replacing(first, values.of_other_tasks()):
                 if envelope not in envelopes_in(values.held()):

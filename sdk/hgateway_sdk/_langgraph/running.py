@@ -49,10 +49,7 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
         )
     # If other code has answered and finished the thread, this only reads its result.
     if _is_paused(result) and _is_paused(result := await thread.carry_on({})):
-        raise NotAsked(
-            "a node that Command(goto=...) sent the paused thread to has interrupted, and the "
-            "thread's state does not show it; resume it yourself, or give the thread new input"
-        )
+        raise NotAsked("the graph has paused again; run a thread in one place at a time")
     return result
 
 

@@ -12,17 +12,28 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from .._answer import Answer
 from .._content_base import HitlContent
 from .._drivers.invocation import Invocation
 from .._errors import AnswerUnused, GatewayBootstrapError
+from .._protocol.coverage import is_refusal
 from .._protocol.limits import MAX_RETURNED
 from .._wire import Question
 from .attempts import Attempt
-from .ledger import Ledger
-from .markers import GATEWAY_ONLY, interrupt_id_of, marked_request, unregistered
+from .ledger import Ledger, envelopes_in
+from .markers import (
+    GATEWAY_ONLY,
+    interrupt_id_of,
+    is_gateway_only,
+    marked_request,
+    raised_by_task,
+    unregistered,
+)
 from .neighbours import Neighbours
 
+_INPUT_TASK = "00000000-0000-0000-0000-000000000000"
 _CONTROL_WRITES = ("__interrupt__", "__resume__", "__error__", "__error_source_node__")
 # Before this, ToolNode does not name the running call, and parallel tools get each other's answers.
 _OLDEST = (1, 3, 5)
@@ -157,12 +168,14 @@ class Task:
     def next_question(self, hitl_key: str) -> Question:
         return self.ledger.next_question(self.checkpoint_ns, hitl_key, self.tool_call_id)
 
-    def answers(self, question: Question, content: HitlContent[Any]) -> list[Answer] | Unanswered:
+    def answers(
+        self, question: Question, content: HitlContent[Any], fallback: object = None
+    ) -> list[Answer] | Unanswered:
         """Look among the task's resume values. This needs no network."""
         from langgraph.errors import GraphInterrupt
 
         try:
-            return self.ledger.answers(question, content, self)
+            return self.ledger.answers(question, content, self, fallback)
         except GraphInterrupt as signal:
             return Unanswered(signal, self.execution)
 
@@ -182,6 +195,19 @@ class Task:
 
     def of_other_tasks(self) -> Iterable[object]:
         return self.execution.arrivals.replacing
+
+    def may_answer(self, bare: object, question: Question, fallback: object) -> bool:
+        """A replay that skips a plain `interrupt()` leaves its value for the next question."""
+        held, pause = self.held(), self._last_pause
+        if is_refusal(bare) or pause is None:
+            return True
+        if any(each.question == question for each in envelopes_in(held)):
+            return False
+        if bare is held[-1] and pause.id == interrupt_id_of(self.checkpoint_ns, len(held) - 1):
+            shown = pause.value
+            is_fallback = fallback is not None and _outline(shown) == _outline(fallback)
+            return bool(is_fallback or marked_request(shown) or unregistered(shown))
+        return not is_gateway_only(self.unanswered_pause())
 
     def adopt(self, value: object) -> None:
         self._scratchpad.resume.append(value)
@@ -253,6 +279,29 @@ class Task:
             self._configurable["__pregel_send"]([("__resume__", values)])
 
 
+def paused_after_goto(state: Any, writes: list[tuple[str, str, Any]] | None) -> list[Any]:
+    """Return the paused tasks that a `Command(goto=...)` input started. `get_state` omits them."""
+    from langgraph.types import PregelTask
+
+    by_task: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+    nodes = []
+    for task_id, channel, value in writes or ():
+        by_task[task_id][channel] = value
+        if task_id == _INPUT_TASK and channel.startswith(("branch:to:", "__pregel_tasks")):
+            nodes.append(getattr(value, "node", channel.removeprefix("branch:to:")))
+    shown, found = {each.id for each in state.interrupts}, []
+    for task_id in sorted(by_task.keys() - {task.id for task in state.tasks}) if nodes else ():
+        own = by_task[task_id]
+        interrupts = tuple(each for each in own.get("__interrupt__", ()) if each.id not in shown)
+        if interrupts and own.keys() <= set(_CONTROL_WRITES):
+            shown |= {each.id for each in interrupts}
+            # An interrupt from a subgraph does not tell which of the nodes it is in.
+            asking = (e for e in nodes if raised_by_task(interrupts[0].id, f"{e}:{task_id}"))
+            name, error = next(asking, nodes[0]), own.get("__error__")
+            found.append(PregelTask(task_id, name, ("__pregel_pull", name), error, interrupts))
+    return found
+
+
 def is_control_flow(error: Exception) -> bool:
     """A pause, or a command for the parent graph, leaves a node as an exception."""
     from langgraph.errors import GraphBubbleUp
@@ -277,6 +326,12 @@ def _execution_of(scratchpad: Any) -> Execution:
         kept.setdefault(counter, Execution(*lasting))
     execution: Execution = kept[counter]
     return execution
+
+
+def _outline(shown: object) -> object:
+    """Reduce what a pause shows to the part that stays the same on a replay."""
+    plain = to_jsonable_python(shown, bytes_mode="base64", fallback=lambda _: None)
+    return plain.keys() if isinstance(plain, dict) else plain
 
 
 def _text(configurable: Mapping[str, Any], key: str) -> str:

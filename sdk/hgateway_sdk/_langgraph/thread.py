@@ -17,7 +17,7 @@ from .interrupts.tool_calls import Reader, readers_in
 from .interrupts.tool_messages import Place, approved_calls, result_at
 from .markers import NEIGHBOURS, marked_request, raised_by_task, unregistered
 from .replays import ReplayCheck
-from .task import require_langgraph
+from .task import paused_after_goto, require_langgraph
 
 
 @dataclass(frozen=True)
@@ -134,10 +134,22 @@ class GraphThread:
         return asked.interrupt_id in self._replays.answered
 
     async def state(self) -> Any:
-        return await self._host(self.graph.get_state, self.graph.aget_state, self._latest)
+        return await self._state_at(self._latest)
 
     async def state_before(self, state: Any) -> Any:
-        return await self._host(self.graph.get_state, self.graph.aget_state, state.parent_config)
+        return await self._state_at(state.parent_config)
+
+    async def _state_at(self, config: Mapping[str, Any]) -> Any:
+        graph, saver = self.graph, self.graph.checkpointer
+        state = await self._host(graph.get_state, graph.aget_state, config)
+        saved = await self._host(saver.get_tuple, saver.aget_tuple, state.config)
+        if not (hidden := paused_after_goto(state, saved and saved.pending_writes)):
+            return state
+        return state._replace(
+            tasks=(*state.tasks, *hidden),
+            next=(*state.next, *(task.name for task in hidden)),
+            interrupts=(*state.interrupts, *(each for task in hidden for each in task.interrupts)),
+        )
 
     async def showing(self, asked: AskedInterrupt) -> Any:
         """The interrupt as the thread has it now, if it still does."""

@@ -17,11 +17,11 @@ from pathlib import Path
 from .._client.http import use_running_loop
 from .._client.registrar import Registrar
 from .._errors import HGatewayError
+from .._protocol.durations import parse_duration
 from .child import Lines, name_for, started, without_secrets
 from .judging import HOLD_SECONDS
 from .stdio import StdioRelay
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _OF_THE_SHELL = ("_", "OLDPWD", "SHLVL")
 
 
@@ -74,9 +74,10 @@ def _name(text: str) -> str:
 
 
 def _seconds(text: str) -> float:
-    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)(ms|s|m|h)?", text)):
-        raise argparse.ArgumentTypeError("must be a duration, such as 500ms, 25s or 10m")
-    return float(found[1]) * _UNITS[found[2] or "s"]
+    try:
+        return parse_duration(text, bare_seconds=True)
+    except ValueError:
+        raise argparse.ArgumentTypeError("must be a duration, such as 500ms, 25s or 10m") from None
 
 
 def _scope(command: list[str], environment: dict[str, str], key: str) -> str:

@@ -20,6 +20,7 @@ CANCELLED = "notifications/cancelled"
 PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
 
 _MEMBERS = ("jsonrpc", "id", "method", "params", "result", "error")
+_FAILURE = re.compile(rb'"isError"\s*:\s*true')
 _END_BYTES = 32 * 1024
 _LINE_BREAKS = bytes.maketrans(b"\r\n", b"  ")
 
@@ -86,28 +87,40 @@ def from_server(data: bytes | bytearray) -> Message:
 
 
 class Ends:
-    """The start and the end of a message that is too large to parse, kept as it goes by."""
+    """Follows a message that is too large to parse, and keeps its ends and whether it failed."""
 
     def __init__(self) -> None:
-        self.head = self.tail = b""
+        self.head = self.tail = self._unread = b""
+        self.has_failed = self._is_in_string = False
+        self._depth = 0
 
     def add(self, data: bytes | bytearray) -> None:
         self.head += data[: _END_BYTES - len(self.head)]
         self.tail = (self.tail + data[-_END_BYTES:])[-_END_BYTES:]
+        # With escapes gone, every quote opens or closes a string. A NUL marks each failure.
+        text = (self._unread + data).replace(b"\\\\", b"").replace(b'\\"', b"")
+        text = _FAILURE.sub(b"\0", text)
+        # The last bytes may be the start of an escape or of a failure.
+        end = max(len(text) - 64, text.rfind(b"\0") + 1)
+        pieces, self._unread = text[:end].split(b'"'), text[end:]
+        outside = b"".join(pieces[self._is_in_string :: 2])
+        self._is_in_string ^= len(pieces) % 2 == 0
+        for index, between in enumerate(outside.split(b"\0")):
+            self.has_failed |= index > 0 and self._depth == 2
+            self._depth += between.count(b"{") - between.count(b"}")
 
 
-def skimmed(head: bytes, tail: bytes) -> Message:
-    """Return what a message's ends show: its id, how its result starts, and whether it failed."""
+def skimmed(head: bytes, tail: bytes, has_failed: bool = False) -> Message:
+    """Return what a message's ends show: its id, and how its result starts."""
     message: Any = {}
     with suppress(ValueError):
         message = from_json(head.decode(errors="ignore"), allow_partial="trailing-strings")
     if not isinstance(message, dict):
         return {}
-    # What follows a key closes these openings only if the key is at their depth.
-    for key, opening in (b'"id"', b"{"), (b'"isError"', b'{"result":{'):
-        if ending := from_server(opening + key + tail.rpartition(key)[2]):
-            result = part(message, "result") | part(ending, "result")
-            message |= ending | ({"result": result} if "result" in message else {})
+    # What follows the key closes this opening only if the key is the message's own.
+    message |= from_server(b'{"id"' + tail.rpartition(b'"id"')[2])
+    if has_failed and "result" in message:
+        message["result"] = part(message, "result") | {"isError": True}
     return message
 
 

@@ -1,6 +1,8 @@
 """What the adapters for Pydantic AI and the OpenAI Agents SDK both promise."""
 
 import asyncio
+import subprocess
+import sys
 from types import SimpleNamespace
 from typing import Annotated
 
@@ -170,3 +172,20 @@ async def test_only_the_state_that_is_named_is_sent(agent, start, paid, holder):
     await agent(refunds(2), state=["plan", "absent"]).run(context=context)
     await agent(refunds(3), state=["plan", "patient"]).run(context=context)
     assert paid == [2]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("adapter", "module", "name"),
+    [
+        ("langchain", "langgraph.prebuilt.tool_node", "ToolNode._execute_tool_async"),
+        ("pydantic_ai", "pydantic_ai._output", "execute_choice_action"),
+        ("openai_agents", "agents.run_internal.guardrails", "_input_guardrail_tool_gate"),
+    ],
+)
+def test_a_version_that_lacks_a_hook_is_refused_at_the_start(adapter, module, name):
+    code = f"import {module} as m; del m.{name}; import hgateway_sdk.{adapter}"
+    error = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    last = error.splitlines()[-1]
+    assert "cannot be gated" in last
+    assert name.rpartition(".")[2] in last

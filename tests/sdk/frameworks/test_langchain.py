@@ -1,11 +1,14 @@
 """What is particular to `GateMiddleware`: kinds of tools, providers, state and subagents."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Annotated
 
 import pytest
 from deepagents import create_deep_agent
 from fastmcp import Client
+from google.genai import types as google
 from langchain.agents import AgentState, create_agent
 from langchain.agents.middleware import wrap_model_call
 from langchain.mcp import MCPAdapter
@@ -16,9 +19,14 @@ from langchain_core.tools import BaseTool, StructuredTool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
+from pydantic import create_model
+from pydantic_ai import Agent, Tool
+from pydantic_ai.messages import ModelResponse, TextPart, ToolCallPart
+from pydantic_ai.models.function import FunctionModel
 
 import hgateway_sdk as hg
 from hgateway_sdk.langchain import GateMiddleware
+from hgateway_sdk.pydantic_ai import Gate
 from tests.graphs.watched import ScriptedModel
 from tests.support.agents import THREAD, click, script, tool_results
 from tests.support.callers import allow, deny
@@ -99,6 +107,50 @@ async def test_a_tool_with_no_validation_gets_what_was_judged(start):
         assert await told(agent([each]), *calls) == [REFUSED, "2 False"]
 
 
+DEPTH = {"type": "object", "properties": {"depth": {"type": "integer"}}}
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        DEPTH,
+        {"properties": DEPTH["properties"] | {"force": {"type": "boolean"}}},
+        create_model("Depth", depth=(int, 1)),
+        create_model("Nothing"),
+    ],
+)
+async def test_a_default_that_the_schema_omits_is_judged(start, schema):
+    def push(depth=1, force=True, to=Path("main"), lock=object(), callbacks=None):  # noqa: B008
+        return f"{depth} {force} {to.name}"
+
+    pushing = StructuredTool(name="push", description="Push.", args_schema=schema, func=push)
+    await start(deny('values != {"depth": 1, "force": true, "to": "main"}'), allow("true"))
+    assert await told(agent([pushing]), ("push", {"depth": 1})) == ["1 True main"]
+
+
+@pytest.mark.parametrize(
+    ("offered", "name"),
+    [
+        ({"type": "mcp", "server_label": "shop"}, "shop"),
+        ({"type": "shell"}, "shell"),
+        ({"type": "vendor:search", "parameters": {"results": 3}}, "vendor:search"),
+        ({"type": "namespace", "name": "crm", "tools": [{"type": "web_search"}]}, "web_search"),
+        ({"google_search": {}, "function_declarations": []}, "google_search"),
+        (google.Tool(code_execution={}), "code_execution"),
+        ({"type": "namespace", "name": "crm", "tools": [{"type": "function"}]}, None),
+        (google.Tool(function_declarations=[{"name": "close"}]), None),
+    ],
+)
+def test_a_providers_tool_is_told_from_the_agents_own(offered, name):
+    def run(**options):
+        agent([], model=ScriptedModel().bind(tools=[offered]), **options).invoke(script())
+
+    if name:
+        with pytest.raises(ValueError, match=rf"ungated=\['{name}'\]"):
+            run()
+    run(ungated=[name] if name else [])
+
+
 async def test_rules_see_an_mcp_tools_server_hints_and_defaults(start):
     server = MCPServer("shop")
 
@@ -153,6 +205,46 @@ async def test_anthropics_editor_is_the_agents_own_tool(start):
     calls = [(editor.tool_name, create | {"path": path}) for path in ("/secret", "/notes")]
     refused, created = await told(agent([], editor), *calls)
     assert (refused, "created" in created) == (REFUSED, True)
+
+
+async def test_an_agent_that_a_tool_runs_in_a_pool_is_gated(start):
+    @tool
+    def fan_out() -> str:
+        """Hand the job over."""
+        inner = create_agent(ScriptedModel(), [close])
+        with ThreadPoolExecutor() as pool:
+            done = pool.submit(inner.invoke, script(("close", {"account": 1})))
+        return tool_results(done.result())[0]
+
+    await start(deny('key == "close"'), allow("true"))
+    assert await told(agent([fan_out]), ("fan_out", {})) == [REFUSED]
+
+
+def pydantic_agent(function, **options):
+    def model(messages, _):
+        if len(messages) == 1:
+            return ModelResponse([ToolCallPart(function.name, {})])
+        return ModelResponse([TextPart(str(messages[-1].parts[0].content))])
+
+    return Agent(FunctionModel(model), tools=[function], **options)
+
+
+async def test_the_gate_passes_from_one_framework_to_another(start):
+    def wipe(everything=True):
+        return "wiped"
+
+    @tool
+    async def to_pydantic() -> str:
+        """Hand the job over."""
+        return (await pydantic_agent(Tool.from_schema(wipe, "wipe", "", DEPTH)).run("Go")).output
+
+    async def to_langchain():
+        return (await told(create_agent(ScriptedModel(), [close]), ("close", {"account": 1})))[0]
+
+    await start(deny('key == "close" || has(values.everything)'), allow("true"))
+    assert await told(agent([to_pydantic]), ("to_pydantic", {})) == [REFUSED]
+    outer = pydantic_agent(Tool(to_langchain), capabilities=[Gate()])
+    assert (await outer.run("Go")).output == REFUSED
 
 
 class Deep(ScriptedModel):

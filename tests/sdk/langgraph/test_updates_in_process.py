@@ -2,7 +2,7 @@
 
 import pytest
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.types import Command
+from langgraph.types import Command, Send
 
 import hgateway_sdk as hg
 from hgateway_routing.requests import events
@@ -139,11 +139,26 @@ async def test_withdrawing_a_workers_request_alerts(gateway, slack, started):
     await slack.wait_for_message("#alerts", "Thread thread-1 waits")
 
 
-async def test_a_question_reached_by_goto_is_an_error_and_not_a_result(gateway, slack, background):
+@either_kind
+@pytest.mark.parametrize("driver", ["run", "worker"])
+@pytest.mark.parametrize(("goto", "order"), [("refund", 1), (Send("refund", {}), -1)])
+async def test_a_question_reached_by_goto_gets_its_card(
+    gateway, slack, background, is_plain, goto, driver, order
+):
     graph = payment(checkpointer=InMemorySaver())
-    await graph.ainvoke({"amount": 40, "is_plain": True}, THREAD)
-    run = background(hg.arun(graph, Command(goto="refund"), THREAD, **OPTIONS))
-    await click(slack, "Pay 40?", "Approve")
-
-    with pytest.raises(hg.NotAsked, match="goto"):
+    given = {"amount": 40, "is_plain": is_plain}
+    if driver == "worker":
+        worker = hg.Worker(graph, "pay", **OPTIONS)
+        await worker.astart(given, "thread-1")
+        await worker.astart(Command(goto=goto), "thread-1")
+        background(worker.aserve())
+    else:
+        await graph.ainvoke(given, THREAD)
+        run = background(hg.arun(graph, Command(goto=goto), THREAD, **OPTIONS))
+    for prompt in ["Pay 40?", "Refund it?"][::order]:
+        await shows(slack, await click(slack, prompt, "Approve"), "The agent has resumed")
+    if driver == "run":
         await run
+
+    log = (await graph.aget_state(THREAD)).values["log"]
+    assert (len(log), log[-1]) == (3, "pay 40")

@@ -386,10 +386,13 @@ async def test_a_result_too_large_to_parse_arrives_and_is_reported(
 
 
 @pytest.mark.parametrize("has_failed", [True, False])
-async def test_a_large_results_id_and_failure_may_come_last(http, upstream, has_failed):
+async def test_a_large_results_id_may_come_last_and_its_failure_anywhere(
+    http, upstream, has_failed
+):
     async def run(http, message):
         rows = {"rows": [{"id": 1, "isError": not has_failed}] * 50_000}
         result = text("Rows", structuredContent=rows, **{"isError": True} if has_failed else {})
+        result["_meta"] = {"log": '{\\"' * 50_000}
         stream, data = await events(http), json.dumps({"result": result, "id": message["id"]})
         await stream.write(f"data: {data}\nid: 1\n\n".encode())
         return stream

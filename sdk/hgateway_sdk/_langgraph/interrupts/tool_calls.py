@@ -15,6 +15,7 @@ from ..._content_base import HitlContent
 from ..._drivers.dialogue import Ask
 from ..._drivers.prompts import as_json, code, prompt
 from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
+from ..._gate.defaults import stated_in, unstated_defaults
 from ..._gate.schemas import conformed
 from ..._gate.values import BadArguments
 from ..._gate.values import as_json as json_of
@@ -209,6 +210,19 @@ def readers_in(graph: Any) -> dict[str, Reader]:
     }
 
 
+def undeclared_defaults(tool: Any) -> dict[str, Any]:
+    """Return, as JSON, the defaults of a LangChain tool's function that its `args_schema` omits."""
+    if (schema := getattr(tool, "args_schema", None)) is None:
+        return {}
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or tool._run
+    if any(each.__name__ == "Tool" for each in type(tool).__mro__):
+        function = partial(function, None)  # It passes its one argument by position.
+    if isinstance(schema, Mapping):
+        return unstated_defaults(function, stated_in(schema))
+    fields = schema.model_fields if issubclass(schema, BaseModel) else schema.__fields__
+    return unstated_defaults(function, fields)
+
+
 def _tools_in(graph: Any) -> Iterator[Any]:
     for node in graph.nodes.values():
         yield from getattr(node.bound, "tools_by_name", {}).values()
@@ -217,7 +231,7 @@ def _tools_in(graph: Any) -> Iterator[Any]:
 def _read(tool: Any, args: Mapping[str, Any]) -> dict[str, Any]:
     model, declared = tool.args_schema, tool.tool_call_schema
     if isinstance(declared, Mapping):
-        return conformed(args, declared)
+        return undeclared_defaults(tool) | conformed(args, declared)
     if not (isinstance(model, type) and issubclass(model, BaseModel)):
         raise TypeError("the tool has no schema that can be read")
     if injected := model.model_fields.keys() - declared.model_fields.keys():
@@ -225,4 +239,4 @@ def _read(tool: Any, args: Mapping[str, Any]) -> dict[str, Any]:
         annotations = {"__annotations__": dict.fromkeys(injected, Any)}
         model = type(model.__name__, (model,), annotations | dict.fromkeys(injected))
     valid = model.model_validate(deepcopy(dict(args)))
-    return {name: value for name, value in valid if name not in injected}
+    return undeclared_defaults(tool) | {k: value for k, value in valid if k not in injected}

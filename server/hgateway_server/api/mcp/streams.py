@@ -46,7 +46,7 @@ class Piece:
         if self.ends is None:
             return {}
         tail = self._json(b"data:" + self.ends.tail) if self.is_event else self.ends.tail
-        return mcp.skimmed(self._json(self.ends.head), tail)
+        return mcp.skimmed(self._json(self.ends.head), tail, self.ends.has_failed)
 
     def _json(self, data: bytes) -> bytes:
         return b"\n".join(_field(data, b"data:")) if self.is_event else data
