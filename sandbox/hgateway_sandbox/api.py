@@ -100,7 +100,7 @@ class WebApi:
             if fault and (fault.error or fault.status or fault.drop_request or fault.drop_reply):
                 if fault.drop_reply:
                     _attempt(call, run)
-                return _spoiled(request, call, fault)
+                return _faulty_reply(request, call, fault)
             return _attempt(call, run)
         finally:
             self._workspace.changed()
@@ -138,7 +138,7 @@ def _too_many(seconds: float) -> web.Response:
     return web.json_response({"ok": False, "error": "ratelimited"}, status=429, headers=headers)
 
 
-def _spoiled(request: web.Request, call: ApiCall, fault: Fault) -> web.Response:
+def _faulty_reply(request: web.Request, call: ApiCall, fault: Fault) -> web.Response:
     if fault.status == 429:
         call.error = "ratelimited"
         return _too_many(1 if fault.retry_after is None else fault.retry_after)

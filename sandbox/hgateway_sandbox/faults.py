@@ -42,7 +42,7 @@ class Faults:
         drop_request: bool = False,
         drop_reply: bool = False,
     ) -> None:
-        """Spoil the next `times` calls (None: all) of a method, of "response_url", or of "*".
+        """Break the next `times` calls (None: all) of a method, of "response_url", or of "*".
 
         The call first waits for `delay`. With `drop_reply` it then takes effect, and otherwise
         only if nothing else is set. The caller gets the `error`, the HTTP `status` (429 if there
