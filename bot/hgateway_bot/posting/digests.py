@@ -49,7 +49,7 @@ class DigestPoster:
         card = request.cards[index]
         if not (self._most_waiting and digests.is_waiting(request, card)):
             return None
-        if posts.twins(request, index, channel):
+        if posts.cards_in_channel(request, index, channel):
             return None
         kind = digests.group_key(request, card)
         count, latest = await asyncio.gather(

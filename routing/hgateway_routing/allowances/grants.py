@@ -23,8 +23,8 @@ from ..rules.agents import Policy
 from ..rules.rules import matches
 from ..store.commit import Store
 from ..threads import off_loop
-from . import lifecycle as grants
-from .limits import APPROVE, conditions, is_like, likeness, masked, offer
+from .lifecycle import use_of
+from .limits import APPROVE, conditions, fingerprint, is_like, masked, offer
 from .store import AllowanceStore
 
 MOST_SEARCHED = 2000
@@ -47,12 +47,12 @@ class Effect:
     is_paused: bool = False
 
 
-class _Reach(NamedTuple):
+class _Coverage(NamedTuple):
     """What a request must share with a grant's own. It never changes, so it can be remembered."""
 
     free: tuple[str, ...]
     in_session: bool
-    likeness: str
+    fingerprint: str
 
 
 @dataclass
@@ -65,7 +65,7 @@ class GrantActions:
     _approvers: ApproverActions
     _directory: Directory
     _policy: Callable[[], Policy]
-    _reaches: dict[tuple[str, str], dict[str, _Reach]] = field(default_factory=dict)
+    _coverage: dict[tuple[str, str], dict[str, _Coverage]] = field(default_factory=dict)
     """Those of the live grants by their ids, for each agent and key."""
 
     async def preview(
@@ -101,7 +101,7 @@ class GrantActions:
     async def covering(self, request: Request) -> AsyncIterator[Request]:
         """The requests whose grants cover one that is not stored yet."""
         access = Access(self._directory)
-        for origin in await self._origins(await self._within_reach(request)):
+        for origin in await self._origins(await self._candidates(request)):
             if origin.grant and await self._covers(
                 origin, origin.grant.scope, _givers(origin), request, access, is_new=True
             ):
@@ -112,7 +112,7 @@ class GrantActions:
         found, access = [], Access(self._directory)
         for origin in await self._origins(await self._allowances.live_grants()):
             with suppress(LookupFailed):
-                if await self._end_if_baseless(origin, access):
+                if await self._end_if_invalid(origin, access):
                     continue
             used = await self._allowances.uses(origin.id)
             if origin.grant and used < origin.grant.uses:
@@ -160,7 +160,7 @@ class GrantActions:
             async for each in self._open_and_covered(
                 origin, origin.grant.scope, _givers(origin), access
             ):
-                await self._store.apply(each.id, events.Granted(*grants.use_of(origin), each.terms))
+                await self._store.apply(each.id, events.Granted(*use_of(origin), each.terms))
         return DONE
 
     async def count(self, job: Job) -> Next:
@@ -169,24 +169,24 @@ class GrantActions:
         )
         return DONE
 
-    async def _within_reach(self, request: Request) -> list[str]:
+    async def _candidates(self, request: Request) -> list[str]:
         """Return the ids of the live grants that may cover it, reading only those not yet seen."""
         place = request.agent, request.question.hitl_key
         ids = await self._allowances.live_grants(*place)
-        known = self._reaches.pop(place, {})
+        known = self._coverage.pop(place, {})
         if not ids:
             return []
-        reaches = self._reaches[place] = {each: known[each] for each in ids if each in known}
+        coverage = self._coverage[place] = {each: known[each] for each in ids if each in known}
         for origin in await self._origins([each for each in ids if each not in known]):
             if origin.grant:
                 free, in_session = origin.grant.scope.free, origin.grant.scope.in_session
-                theirs = likeness(origin, free, in_session=in_session)
-                reaches[origin.id] = _Reach(free, in_session, theirs)
-        ours = cache(lambda free, in_session: likeness(request, free, in_session=in_session))
+                theirs = fingerprint(origin, free, in_session=in_session)
+                coverage[origin.id] = _Coverage(free, in_session, theirs)
+        ours = cache(lambda free, in_session: fingerprint(request, free, in_session=in_session))
         return sorted(
             id_
-            for id_, each in reaches.items()
-            if each.likeness == ours(each.free, each.in_session)
+            for id_, each in coverage.items()
+            if each.fingerprint == ours(each.free, each.in_session)
         )
 
     async def _origins(self, ids: list[str]) -> list[Request]:
@@ -236,14 +236,14 @@ class GrantActions:
             return False
         with suppress(Denied, LookupFailed, TimeoutError):
             async with asyncio.timeout(LOOKUP_SECONDS):
-                if origin.grant and await self._end_if_baseless(origin, access):
+                if origin.grant and await self._end_if_invalid(origin, access):
                     return False
                 for giver in givers:
                     await access.to_answer(_as_new(request), giver)
                 return not await access.unknown_requester(request)
         return False
 
-    async def _end_if_baseless(self, origin: Request, access: Access) -> bool:
+    async def _end_if_invalid(self, origin: Request, access: Access) -> bool:
         """End a grant whose rule, or whose giver's authority, is gone. Raises `LookupFailed`."""
         rules = {rule.name: rule for rule in self._policy().rules if rule.grants}
         offered, why = origin.terms.grants, None

@@ -7,20 +7,20 @@ from ..jobs import schedule
 from ..requests import events
 from ..requests.names import grant_id
 from ..requests.records import Outcome, Request, Vote
-from ..requests.terms import Draw, Grant, GrantUse, Scope
+from ..requests.terms import Charge, Grant, GrantUse, Scope
 from ..requests.transition import Transition
 
 
-def counter(request_id: str) -> str:
+def counter_of(request_id: str) -> str:
     return f"grant:{request_id}"
 
 
-def use_of(origin: Request) -> tuple[GrantUse, Draw]:
+def use_of(origin: Request) -> tuple[GrantUse, Charge]:
     givers = origin.outcome.responders if origin.outcome else ()
-    return GrantUse(id=grant_id(origin.id), givers=givers), Draw(counter=counter(origin.id))
+    return GrantUse(id=grant_id(origin.id), givers=givers), Charge(counter=counter_of(origin.id))
 
 
-def give(step: Transition, agreeing: Sequence[Vote]) -> None:
+def give_grant(step: Transition, agreeing: Sequence[Vote]) -> None:
     """If everyone whose approval was needed has offered one: as much as they all allow."""
     offer, scopes = step.request.terms.grants, [each.scope for each in agreeing if each.scope]
     if offer is None or len(scopes) < len(agreeing):
@@ -40,11 +40,11 @@ def give(step: Transition, agreeing: Sequence[Vote]) -> None:
     step.do(schedule.grant_job(step.request.agent, step.request.id, "settle"))
 
 
-def settle(step: Transition, event: events.Granted) -> None:
+def approve_by_grant(step: Transition, event: events.Granted) -> None:
     """An open request that people have begun to answer is theirs to finish."""
     request = step.request
     if not (request.outcome or request.votes) and request.terms == event.checked_under:
-        step.draws = (event.draw,)
+        step.charges = (event.charge,)
         step.close(by_grant(event.use, step.now))
 
 
@@ -53,19 +53,19 @@ def by_grant(use: GrantUse, now: float) -> Outcome:
     return Outcome(source="policy", at=now, response=response, comment=use.id, grant=use)
 
 
-def count(step: Transition, event: events.GrantCounted) -> None:
+def count_uses(step: Transition, event: events.GrantCounted) -> None:
     if (grant := step.request.grant) and event.used > grant.used:
         step.change(grant=grant.but(used=event.used))
         if event.used >= grant.uses:
-            end(step, events.GrantEnded("its uses have run out"))
+            end_grant(step, events.GrantEnded("its uses have run out"))
 
 
-def pass_time(step: Transition) -> None:
+def expire_grant(step: Transition) -> None:
     if (grant := step.request.grant) and grant.until <= step.now:
-        end(step, events.GrantEnded("its time has run out"))
+        end_grant(step, events.GrantEnded("its time has run out"))
 
 
-def end(step: Transition, event: events.GrantEnded) -> None:
+def end_grant(step: Transition, event: events.GrantEnded) -> None:
     if (grant := step.request.grant) is None:
         step.denial = Denied("There is no such grant.")
     elif not grant.ended:

@@ -10,7 +10,7 @@ from hgateway_sdk._shared import canonical, same
 
 from ..requests.base import Response
 from ..requests.records import Request
-from ..requests.terms import Draw, GrantOffer, Terms
+from ..requests.terms import Charge, GrantOffer, Terms
 from ..rules.conditions import Undecided
 from ..rules.facts import Facts, edited, edits_in, is_masked
 from ..rules.rules import Budget, Match, Rule, with_safeguards
@@ -24,16 +24,16 @@ Spent = tuple[int, float]
 _SLICES = 100
 
 
-def draws(
+def charges(
     found: Sequence[Match], response: Response, content: HitlContent[Any]
-) -> tuple[Draw, ...]:
+) -> tuple[Charge, ...]:
     """What a rule's answer takes from each budget that may apply. Raises `Undecided`."""
     edits, taken = edits_in(content, response), []
     for match in found:
         if budget := match.rule.budget:
             used = list(edited(match.facts, edits)) if edits else [match.facts]
             try:
-                taken.append(_draw(match.rule.name, budget, used))
+                taken.append(_charge(match.rule.name, budget, used))
             except Undecided as reason:
                 raise Undecided(
                     f"the budget of rule {match.rule.name} cannot count it: {reason}"
@@ -41,11 +41,11 @@ def draws(
     return tuple(taken)
 
 
-def _draw(rule: str, budget: Budget, used: Sequence[Facts]) -> Draw:
+def _charge(rule: str, budget: Budget, used: Sequence[Facts]) -> Charge:
     amount = max(budget.sum.of(each) for each in used) if budget.sum else 1
     by = budget.by.of(used[-1]) if budget.by else ""
     name = _digest([rule, budget.sum and budget.sum.source, by])
-    return Draw(
+    return Charge(
         counter=f"budget:{name}",
         rule=rule,
         by=by[:200],
@@ -114,7 +114,7 @@ def is_like(request: Request, origin: Request, free: Sequence[str], *, in_sessio
     return same(ours, theirs) and same(_frame(request), _frame(origin))
 
 
-def likeness(request: Request, free: Sequence[str], *, in_session: bool) -> str:
+def fingerprint(request: Request, free: Sequence[str], *, in_session: bool) -> str:
     """Return a hash that any two requests share if `is_like` holds of them."""
     fixed = {key: value for key, value in _values(request).items() if key not in free}
     return _digest([_kind(request, in_session), fixed if free else request.digest])
@@ -151,9 +151,9 @@ def still_counted(spent: Iterable[Spent], now: float, period: int) -> list[Spent
     return [(at, amount) for at, amount in spent if at + period >= now]
 
 
-def has_room(draw: Draw, used: float) -> bool:
+def has_room(charge: Charge, used: float) -> bool:
     """Say whether a budget can take this too. The margin is for sums such as 0.1 + 0.2."""
-    return used + draw.amount <= draw.most * (1 + 1e-14)
+    return used + charge.amount <= charge.most * (1 + 1e-14)
 
 
 class BudgetCounters:
@@ -162,17 +162,17 @@ class BudgetCounters:
     def __init__(self) -> None:
         self._spent: dict[str, list[Spent]] = {}
 
-    def spend(self, seconds: float, draws: Sequence[Draw]) -> bool:
+    def spend(self, seconds: float, charges: Sequence[Charge]) -> bool:
         """Take from every counter at that time, or from none if one would go over its limit."""
         now, after = math.floor(seconds * 1000), {}
-        for draw in draws:
-            period, amount = math.ceil(draw.per * 1000), draw.amount
-            spent = still_counted(self._spent.get(draw.counter, ()), now, period)
-            if not has_room(draw, sum(each for _, each in spent)):
+        for charge in charges:
+            period, amount = math.ceil(charge.per * 1000), charge.amount
+            spent = still_counted(self._spent.get(charge.counter, ()), now, period)
+            if not has_room(charge, sum(each for _, each in spent)):
                 return False
             width = math.ceil(period / _SLICES)
             if spent and spent[-1][0] // width >= now // width:
                 amount += spent.pop()[1]
-            after[draw.counter] = [*spent, (now, float(f"{amount:.15g}"))]
+            after[charge.counter] = [*spent, (now, float(f"{amount:.15g}"))]
         self._spent |= after
         return True

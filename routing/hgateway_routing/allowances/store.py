@@ -12,10 +12,10 @@ from hgateway_sdk._shared import is_refusal
 from ..errors import Withheld
 from ..requests.base import Responder
 from ..requests.records import Request
-from ..requests.terms import Draw
+from ..requests.terms import Charge
 from ..requests.transition import Transition
 from ..store.keyspace import Keyspace
-from . import lifecycle as grants
+from .lifecycle import counter_of
 from .limits import has_room, still_counted
 
 # A grant's last uses are counted on its card after it has ended.
@@ -68,7 +68,7 @@ def spending(step: Transition) -> dict[str, Any]:
             if each.per
             else {}
         )
-        for each in step.draws
+        for each in step.charges
     ]
     return {"spend": {"agent": step.request.agent, "draws": draws}}
 
@@ -76,18 +76,18 @@ def spending(step: Transition) -> dict[str, Any]:
 def withheld(step: Transition, obstacle: int) -> Withheld:
     if obstacle == 0:
         return Withheld(_PAUSED)
-    return _spent(step.draws[obstacle - 1])
+    return _spent(step.charges[obstacle - 1])
 
 
-def _spent(draw: Draw) -> Withheld:
-    rule = draw.rule
+def _spent(charge: Charge) -> Withheld:
+    rule = charge.rule
     return Withheld(f"the budget of rule {rule} is spent" if rule else "the grant has ended")
 
 
 def grant_counting(step: Transition, keyspace: Keyspace) -> list[tuple[object, ...]]:
     """The commands that open a grant's counter, or close it, in the same commit as its record."""
     grant, before = step.request.grant, step.before and step.before.grant
-    key = keyspace.key(grants.counter(step.request.id))
+    key = keyspace.key(counter_of(step.request.id))
     if grant is None or (before and before.ended == grant.ended):
         return []
     ends = 0 if grant.ended else math.floor(grant.until * 1000)
@@ -111,17 +111,17 @@ class AllowanceStore:
         if request.agent in await self.paused():
             raise Withheld(_PAUSED)
         now = await self._keyspace.now() * 1000
-        for draw in request.terms.draws:
-            counter = await self._redis.hgetall(self._key(draw.counter))
-            if draw.per:
-                period = {"per": str(math.ceil(draw.per * 1000))}
+        for charge in request.terms.charges:
+            counter = await self._redis.hgetall(self._key(charge.counter))
+            if charge.per:
+                period = {"per": str(math.ceil(charge.per * 1000))}
                 use = _budget_use(counter | period, now) if counter else None
-                fits = has_room(draw, use.used if use else 0)
+                fits = has_room(charge, use.used if use else 0)
             else:
                 is_live = int(counter.get("ends", 0)) > now
                 fits = is_live and float(counter.get("used", 0)) < float(counter["most"])
             if not fits:
-                raise _spent(draw)
+                raise _spent(charge)
         return request
 
     async def live_grants(self, agent: str | None = None, key: str | None = None) -> list[str]:
@@ -138,7 +138,7 @@ class AllowanceStore:
             await self._redis.zrem(self._key("grants"), *stale)
 
     async def uses(self, request_id: str) -> int:
-        return int(await self._redis.hget(self._key(grants.counter(request_id)), "used") or 0)
+        return int(await self._redis.hget(self._key(counter_of(request_id)), "used") or 0)
 
     async def budgets(self, most: int = 200) -> list[BudgetUse]:
         """Return the budgets that still count something, those that empty soonest first."""

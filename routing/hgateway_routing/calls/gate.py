@@ -34,7 +34,7 @@ from ..store.commit import Store
 from ..store.signals import Signals, wait_for_signal
 from ..threads import off_loop
 from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
-from .markers import Marker, Progress, marker_for
+from .markers import Marker, RunState, marker_for
 from .posted import PostedCall, id_from
 from .store import CallStore
 
@@ -102,7 +102,7 @@ class CallActions:
         elif (await self._store.get(request_id)).agent != agent.name:
             raise UnknownRequest(request_id)
         else:
-            await self._store.attempt(request_id, events.Reported(result.ok, summary))
+            await self._store.attempt(request_id, events.ResultReported(result.ok, summary))
 
     async def give_back(self, agent: Agent, request_id: str, attempt: str, why: str) -> None:
         """Keep the approval of a call that never reached its tool. A rule's is only audited."""
@@ -163,7 +163,7 @@ class CallActions:
         """Only the attempt that a rule allowed may repeat, until it reports or the rules change."""
         call_id = f"{DECIDED}{marker.entry}" if marker.entry else request_id
         if marker.digest != call.marker.digest:
-            raise CallChanged(call_id, has_run=marker.progress is Progress.RAN)
+            raise CallChanged(call_id, has_run=marker.state is RunState.RAN)
         if marker.entry and str(marker) == str(call.marker):
             terms = await off_loop(call.bulk, call.terms)
             if terms.decision and not is_refusal(terms.decision):
@@ -229,7 +229,7 @@ class CallActions:
     async def _find(self, call: PostedCall) -> tuple[str, Request | Marker | None, float]:
         """The id that the call has or is to have, its request or else its marker, and the time."""
         if not call.body.call_id:
-            return await self._find_in_line(call)
+            return await self._find_unnamed(call)
         request_id = call.identity
         while True:
             # In this order, a marker that comes with a request is never found without it.
@@ -237,15 +237,15 @@ class CallActions:
                 self._calls.marker(request_id), self._load(request_id)
             )
             marker = marker_for(request) if request else stored
-            progress = marker.progress if marker and _may_retry(call.body) else None
-            if progress is not Progress.FAILED_WITH_REQUEST:
+            state = marker.state if marker and _may_retry(call.body) else None
+            if state is not RunState.FAILED_WITH_REQUEST:
                 break
             request_id = id_from(request_id)
         if request and not await self._is_for(call, request):
             raise CallChanged(request.id, has_run=bool(request.result and request.result.ok))
-        return request_id, request or (None if progress is Progress.FAILED else marker), now
+        return request_id, request or (None if state is RunState.FAILED else marker), now
 
-    async def _find_in_line(self, call: PostedCall) -> tuple[str, Request | None, float]:
+    async def _find_unnamed(self, call: PostedCall) -> tuple[str, Request | None, float]:
         """Like calls with no `call_id` form a line. An attempt stays with the one that it met.
 
         Each id follows from the last, so that replicas agree on the next.

@@ -6,7 +6,7 @@ from typing import Any
 
 from hgateway_sdk._shared import CallResult, CallStatus, Reason, answered
 
-from ..delivery import lifecycle as deliveries
+from ..delivery.lifecycle import move_delivery
 from ..errors import Denied
 from ..requests import events
 from ..requests.records import Call, Outcome, Request, Result
@@ -24,15 +24,15 @@ _EXPIRED = "This call was approved, but not run in time, and the approval has ex
 _REJECT = {"decision": "reject"}
 
 
-def begin(step: Transition) -> None:
+def begin_call(step: Transition) -> None:
     """An answer that is there from the start goes to the attempt that made the call."""
     if (call := step.request.call) and call.attempt:
         step.change(call=call.but(attempt=None))
         collect(step, events.Collected(call.attempt))
-    start_clock(step)
+    start_call_clock(step)
 
 
-def start_clock(step: Transition) -> None:
+def start_call_clock(step: Transition) -> None:
     """An answer can be collected from when it is given or, in a graph, from the resume."""
     request, call = step.request, step.request.call
     if not (call and request.outcome and call.state == "open"):
@@ -44,7 +44,7 @@ def start_clock(step: Transition) -> None:
         step.change(call=call.but(due=step.now + call.use_within))
 
 
-def pass_time(step: Transition) -> None:
+def expire_call(step: Transition) -> None:
     call = step.request.call
     if not (call and call.due and call.due <= step.now):
         return
@@ -60,9 +60,7 @@ def _give_up(step: Transition, call: Call) -> None:
     if _is_approved(step.request):
         step.record("call_expired")
     if step.request.delivery and not call.pauses:
-        deliveries.move_delivery(
-            step, events.DeliveryMoved("superseded", **Reason.NOT_COLLECTED.fields)
-        )
+        move_delivery(step, events.DeliveryMoved("superseded", **Reason.NOT_COLLECTED.fields))
 
 
 def may_yet_run(request: Request) -> bool:
@@ -72,7 +70,7 @@ def may_yet_run(request: Request) -> bool:
     return request.outcome is None or _is_approved(request)
 
 
-def refuse(step: Transition, event: events.RuleRefused) -> None:
+def refuse_call(step: Transition, event: events.RuleRefused) -> None:
     request, call = step.request, step.request.call
     if not (call and may_yet_run(request)):
         return
@@ -87,7 +85,7 @@ def refuse(step: Transition, event: events.RuleRefused) -> None:
     step.change(call=call.but(state="uncollected", due=None, refused_by=event.rule))
     if not call.pauses:
         why = f"rule {event.rule} has refused the call since"
-        deliveries.move_delivery(step, events.DeliveryMoved("superseded", why))
+        move_delivery(step, events.DeliveryMoved("superseded", why))
 
 
 def collect(step: Transition, event: events.Collected) -> None:
@@ -116,7 +114,7 @@ def give_back(step: Transition, event: events.Returned) -> None:
             step.change(delivery=delivery.but(state="waiting", reading=None))
 
 
-def report(step: Transition, event: events.Reported) -> None:
+def report(step: Transition, event: events.ResultReported) -> None:
     request, call, last = step.request, step.request.call, step.request.result
     if request.state != "resolved" or (call and not (call.attempt and _is_approved(request))):
         step.denial = Denied(
@@ -134,7 +132,7 @@ def report(step: Transition, event: events.Reported) -> None:
     step.record("result", ok=event.ok, summary=event.summary or None)
 
 
-def _is_repeat(last: Result, event: events.Reported) -> bool:
+def _is_repeat(last: Result, event: events.ResultReported) -> bool:
     return (last.ok, last.summary) == (event.ok, event.summary)
 
 

@@ -16,7 +16,7 @@ from ..requests.records import Request
 _NAME_LENGTH, _HASH_LENGTH = 12, 6
 
 
-class Progress(StrEnum):
+class RunState(StrEnum):
     """The first character of a marker. `calls/_markers.lua` knows the first three."""
 
     ALLOWED = "?"
@@ -32,33 +32,31 @@ class Progress(StrEnum):
 class Marker:
     """`attempt` and `digest` are short hashes. `entry` is that of a `decided` audit event."""
 
-    progress: Progress
+    state: RunState
     attempt: str
     digest: str
     entry: str = ""
 
     @classmethod
-    def of(
-        cls, attempt: str, tool: str, digest: str, progress: Progress = Progress.ALLOWED
-    ) -> Self:
-        return cls(progress, _hash(attempt, _HASH_LENGTH), _hash(f"{tool}\n{digest}", _HASH_LENGTH))
+    def of(cls, attempt: str, tool: str, digest: str, state: RunState = RunState.ALLOWED) -> Self:
+        return cls(state, _hash(attempt, _HASH_LENGTH), _hash(f"{tool}\n{digest}", _HASH_LENGTH))
 
     @classmethod
     def parse(cls, text: str) -> Self:
         """Redis appends the audit entry or, for a call with a request, only the time."""
         middle, end = 1 + _HASH_LENGTH, 1 + 2 * _HASH_LENGTH
         entry = text[end:] if "-" in text[end:] else ""
-        return cls(Progress(text[0]), text[1:middle], text[middle:end], entry)
+        return cls(RunState(text[0]), text[1:middle], text[middle:end], entry)
 
     def __str__(self) -> str:
-        return f"{self.progress}{self.attempt}{self.digest}"
+        return f"{self.state}{self.attempt}{self.digest}"
 
     def denial(self, call_id: str) -> CallStatus:
         """The verdict for an attempt that comes too late."""
-        if self.progress is Progress.ALLOWED:
+        if self.state is RunState.ALLOWED:
             result, ended = None, "has been allowed once already"
         else:
-            result = CallResult(ok=self.progress is Progress.RAN)
+            result = CallResult(ok=self.state is RunState.RAN)
             ended = "has run already" if result.ok else "has been tried already, and failed"
         reason = f"This call {ended}, so it was not run again."
         return CallStatus(id=call_id, verdict="deny", code="spent", reason=reason, result=result)
@@ -76,15 +74,15 @@ def marker_for(request: Request | None) -> Marker | None:
     if not request.outcome or request.state != "resolved" or request.is_refused:
         return None
     if request.result is None:
-        progress = Progress.ALLOWED
+        state = RunState.ALLOWED
     elif request.result.ok:
-        progress = Progress.RAN
+        state = RunState.RAN
     elif request.outcome.source == "policy":
-        progress = Progress.FAILED_WITH_REQUEST
+        state = RunState.FAILED_WITH_REQUEST
     else:
-        progress = Progress.FAILED_FOR_GOOD
+        state = RunState.FAILED_FOR_GOOD
     digest = call.given_digest or request.digest
-    return Marker.of(call.attempt, request.question.hitl_key, digest, progress)
+    return Marker.of(call.attempt, request.question.hitl_key, digest, state)
 
 
 def _hash(text: str, length: int) -> str:

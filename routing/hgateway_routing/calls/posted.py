@@ -106,7 +106,7 @@ class PostedCall(Posted):
 
     def needs_record(self, terms: Terms) -> bool:
         """Unless a rule answers it, with nothing to count, and the caller wants no request."""
-        if terms.decision is None or terms.draws or self.body.step == "ask":
+        if terms.decision is None or terms.charges or self.body.step == "ask":
             return True
         return self.body.keep and not is_refusal(terms.decision)
 

@@ -13,8 +13,7 @@ from ..requests.answering import Actor, ApproverActions
 from ..requests.records import Request
 from ..rules.agents import Policy
 from ..store.commit import Store
-from . import lifecycle as exchanges
-from .lifecycle import MOST_CHARACTERS, Turn
+from .lifecycle import MOST_CHARACTERS, Turn, obstacle
 
 _LOOKUP_SECONDS = 0.5
 
@@ -38,7 +37,7 @@ class Conversations:
     async def begin(self, request_id: str, actor: Actor) -> Request:
         """The request, for a person who can ask about it and is about to."""
         request = (await self._approvers.see(request_id, actor, "ask"))[0].request
-        if denial := exchanges.obstacle(request, actor.user_id, is_pushed=self._is_pushed(request)):
+        if denial := obstacle(request, actor.user_id, is_pushed=self._is_pushed(request)):
             raise denial
         return request
 

@@ -30,7 +30,7 @@ OFFERED_AGAIN_SECONDS = REPLY_SECONDS / 2
 """A question that a worker took goes to the next after this long, in case the first has died."""
 
 
-class Explainer(Protocol):
+class QuestionSender(Protocol):
     async def explain(self, asked: QuestionedRequest, agent: Agent) -> str | None:
         """The reply, or `None` if none comes this way. Raises `AgentUnreachable`."""
 
@@ -87,7 +87,7 @@ class Questions:
         text = summarised(reply.text, self._masking).strip()
         await self._store.attempt(request_id, events.AgentReplied(reply.question_id, text))
 
-    async def push(self, explainers: Sequence[Explainer], job: Job) -> Next:
+    async def push(self, explainers: Sequence[QuestionSender], job: Job) -> Next:
         """Try until the question's time is up, which takes this job away."""
         request = await self._store.get(job.request_id)
         agent, asked = self._policy().agents.get(request.agent), await self._waiting(job)

@@ -59,7 +59,7 @@ def obstacle(request: Request, user_id: str, *, is_pushed: bool) -> Denied | Non
     return None
 
 
-def ask(step: Transition, event: events.QuestionAsked) -> None:
+def ask_agent(step: Transition, event: events.QuestionAsked) -> None:
     request, pickup = step.request, step.request.pickup
     if event.key and any(each.key == event.key for each in request.exchanges):
         return
@@ -85,7 +85,7 @@ def ask(step: Transition, event: events.QuestionAsked) -> None:
         step.do(schedule.converse_job(request, exchange))
 
 
-def reply(step: Transition, event: events.AgentReplied) -> None:
+def take_reply(step: Transition, event: events.AgentReplied) -> None:
     """A reply that is late is still shown, for as long as the request is open."""
     try:
         exchange = _meant(step.request, event.number)
@@ -104,7 +104,7 @@ def reply(step: Transition, event: events.AgentReplied) -> None:
         _give_up(step, exchange, "failed", event.reason)
 
 
-def settle(step: Transition) -> None:
+def expire_questions(step: Transition) -> None:
     """Stop waiting for the replies that are overdue, or that can no longer matter."""
     for exchange in step.request.exchanges:
         if exchange.due and (step.request.outcome or exchange.due <= step.now):

@@ -99,7 +99,7 @@ def deliver_again(step: Transition) -> None:
         move_delivery(step, events.DeliveryMoved("failed", reason))
 
 
-def retry(step: Transition, event: events.DeliveryRetried) -> None:
+def retry_delivery(step: Transition, event: events.DeliveryRetried) -> None:
     delivery = step.request.delivery
     if delivery is None or delivery.state in ("sent", "delivered"):
         step.denial = Denied("Only an answer that has not reached its agent can be retried.")
@@ -117,7 +117,7 @@ def retry(step: Transition, event: events.DeliveryRetried) -> None:
         _start_round(step, delivery)
 
 
-def dismiss(step: Transition, event: events.DeliveryDismissed) -> None:
+def dismiss_delivery(step: Transition, event: events.DeliveryDismissed) -> None:
     delivery = step.request.delivery
     if delivery is None or delivery.state != "failed":
         step.denial = Denied("Only a delivery that has failed can be dismissed.")

@@ -132,7 +132,9 @@ class ApproverActions:
     async def refuse(self, subject: Subject, actor: Actor, comment: str | None = None) -> Request:
         """Say no to content that has no response for that. It is withdrawn, so nothing runs."""
         loaded, responder = await self.admit(subject, actor, "answer")
-        return await self._store.attempt(loaded, events.Refused(responder, comment, actor.among))
+        return await self._store.attempt(
+            loaded, events.RefusedOutright(responder, comment, actor.among)
+        )
 
     async def forward(
         self,
@@ -245,7 +247,7 @@ class ApproverActions:
         except (LookupFailed, TimeoutError) as failure:
             cause = str(failure) or "it took too long"
             error = Denied(f"Your permission could not be checked ({cause}). Please try again.")
-        await self._store.apply(request.id, events.Denied(actor.user_id, action, str(error)))
+        await self._store.apply(request.id, events.AccessDenied(actor.user_id, action, str(error)))
         raise error
 
     async def _check_person(self, request: Request, user_id: str) -> None:

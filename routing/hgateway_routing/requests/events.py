@@ -7,7 +7,7 @@ from hgateway_sdk._shared import Pickup, Reading
 
 from .base import Responder, Response
 from .records import DeliveryState, Part
-from .terms import Draw, GrantUse, Scope, Terms
+from .terms import Charge, GrantUse, Scope, Terms
 
 ADMIN = Responder(id="admin", name="admin")
 
@@ -65,7 +65,7 @@ class Answered(Event):
 
 
 @dataclass(frozen=True)
-class Refused(Event):
+class RefusedOutright(Event):
     """A person who may answer said no to content that has no response for that."""
 
     responder: Responder
@@ -81,7 +81,7 @@ class AdminAnswered(Event):
 
 
 @dataclass(frozen=True)
-class Denied(Event):
+class AccessDenied(Event):
     """A person tried something that they may not do."""
 
     user: str
@@ -242,7 +242,7 @@ class Returned(Event):
 
 
 @dataclass(frozen=True)
-class Reported(Event):
+class ResultReported(Event):
     ok: bool
     summary: str
 
@@ -252,7 +252,7 @@ class Granted(Event):
     """Another request's grant covers this one."""
 
     use: GrantUse
-    draw: Draw
+    charge: Charge
     checked_under: Terms
 
 

@@ -122,8 +122,10 @@ class Intake:
                 request = request.but(terms=await off_loop(posted.bulk, posted.terms, str(why)))
         if request.terms.grants:
             async for origin in self._grants.covering(request):
-                use, draw = use_of(origin)
-                terms = Terms(decision=APPROVE, rules=request.terms.rules, draws=(draw,), grant=use)
+                use, charge = use_of(origin)
+                terms = Terms(
+                    decision=APPROVE, rules=request.terms.rules, charges=(charge,), grant=use
+                )
                 with suppress(Withheld):
                     return await commit(request.but(terms=terms))
             if await self._grants.is_paused(request.agent):

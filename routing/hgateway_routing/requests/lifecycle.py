@@ -2,10 +2,32 @@
 
 from hgateway_sdk._shared import Reason, is_refusal, same
 
-from ..allowances import lifecycle as grants
-from ..calls import lifecycle as calls
-from ..conversations import lifecycle as exchanges
-from ..delivery import lifecycle as deliveries
+from ..allowances.lifecycle import (
+    approve_by_grant,
+    by_grant,
+    count_uses,
+    end_grant,
+    expire_grant,
+    give_grant,
+)
+from ..calls.lifecycle import (
+    begin_call,
+    collect,
+    expire_call,
+    give_back,
+    refuse_call,
+    report,
+    start_call_clock,
+)
+from ..conversations.lifecycle import ask_agent, expire_questions, note_posting, take_reply
+from ..delivery.lifecycle import (
+    deliver_again,
+    dismiss_delivery,
+    move_delivery,
+    note_read,
+    retry_delivery,
+    stop_for_rule,
+)
 from ..errors import Denied
 from ..jobs import schedule
 from ..people import recipients
@@ -33,9 +55,9 @@ def opened(request: Request) -> Transition:
         call=request.call and request.call.model_dump(include={"session", "annotations"}),
         **request.evidence or {},
     )
-    step.draws = terms.draws
+    step.charges = terms.charges
     if terms.grant:
-        step.close(grants.by_grant(terms.grant, step.now))
+        step.close(by_grant(terms.grant, step.now))
     elif terms.decision is not None:
         rule = ", ".join(terms.rules)
         step.close(Outcome(source="policy", at=step.now, response=terms.decision, comment=rule))
@@ -50,7 +72,7 @@ def opened(request: Request) -> Transition:
             step.do(schedule.approvers_job(request))
         if terms.only_refusable:
             step.alert(only_refusable(terms))
-    calls.begin(step)
+    begin_call(step)
     step.work |= schedule.work_due(None, step.request, step.now)
     return step
 
@@ -72,7 +94,7 @@ def apply(
                 tighten(step, event.stricter, frozenset())
         case events.RequestersKnown() if step.request.requester_check:
             _release_default(step)
-        case events.Refused() if step.is_still_open(event.responder.id, "answer"):
+        case events.RefusedOutright() if step.is_still_open(event.responder.id, "answer"):
             note_bulk(step, event)
             outcome = Outcome(source="human", at=now, responders=(event.responder,))
             step.close(outcome.but(comment=event.comment, reason_code=Reason.REFUSED.value))
@@ -90,7 +112,7 @@ def apply(
             step.close(outcome.but(reason_code=event.reason_code))
         case events.Forwarded() if step.is_still_open(event.by.id, "forward"):
             posts.forward(step, event)
-        case events.Denied():
+        case events.AccessDenied():
             step.deny(event.user, event.action, Denied(event.reason))
         case events.Alerted():
             step.alert(event.problem)
@@ -115,41 +137,41 @@ def apply(
         case events.CardFailed():
             posts.fail_card(step, event)
         case events.DeliveryMoved():
-            deliveries.move_delivery(step, event)
+            move_delivery(step, event)
         case events.AnswerMissed() if request.delivery and request.delivery.round == event.round:
-            deliveries.deliver_again(step)
+            deliver_again(step)
         case events.AnswerRead():
-            deliveries.note_read(step, event)
+            note_read(step, event)
         case events.DeliveryRetried():
-            deliveries.retry(step, event)
+            retry_delivery(step, event)
         case events.DeliveryDismissed():
-            deliveries.dismiss(step, event)
+            dismiss_delivery(step, event)
         case events.Granted():
-            grants.settle(step, event)
+            approve_by_grant(step, event)
         case events.GrantCounted():
-            grants.count(step, event)
+            count_uses(step, event)
         case events.GrantEnded():
-            grants.end(step, event)
+            end_grant(step, event)
         case events.RuleRefused() if request.plain:
-            deliveries.stop_for_rule(step, event)
+            stop_for_rule(step, event)
         case events.RuleRefused():
-            calls.refuse(step, event)
+            refuse_call(step, event)
         case events.Collected():
-            calls.collect(step, event)
+            collect(step, event)
         case events.Returned():
-            calls.give_back(step, event)
-        case events.Reported():
-            calls.report(step, event)
+            give_back(step, event)
+        case events.ResultReported():
+            report(step, event)
         case events.QuestionsOffered() if not step.request.outcome:
             step.change(pickup=request.pickup.but(questions=True))
         case events.QuestionAsked():
-            exchanges.ask(step, event)
+            ask_agent(step, event)
         case events.AgentReplied():
-            exchanges.reply(step, event)
+            take_reply(step, event)
         case events.PartPosting():
-            exchanges.note_posting(step, event)
-    exchanges.settle(step)
-    calls.start_clock(step)
+            note_posting(step, event)
+    expire_questions(step)
+    start_call_clock(step)
     step.work |= schedule.work_due(request, step.request, now)
     return step
 
@@ -157,8 +179,8 @@ def apply(
 def _pass_time(step: Transition) -> None:
     while not step.request.outcome and step.request.deadline and step.request.deadline <= step.now:
         _expire(step)
-    calls.pass_time(step)
-    grants.pass_time(step)
+    expire_call(step)
+    expire_grant(step)
     request = step.request
     if not request.outcome and request.remind_at and request.remind_at <= step.now:
         every = request.terms.remind_every
@@ -231,7 +253,7 @@ def _register_again(step: Transition, event: events.Reregistered) -> None:
             step.do(schedule.delivery_job(step.request))
     elif event.pickup.envelope:
         # Unlike older clients, ours registers only when it pauses for want of the answer.
-        deliveries.deliver_again(step)
+        deliver_again(step)
 
 
 class TermsChanged(Denied):
@@ -292,13 +314,13 @@ def vote(step: Transition, event: events.Answered) -> None:
             waives_prompt=all(each.waives_prompt for each in agreeing),
         )
         step.close(outcome)
-        grants.give(step, agreeing)
+        give_grant(step, agreeing)
     else:
         # All who have yet to vote may be away.
         step.do(schedule.route_job(request))
 
 
-def note_bulk(step: Transition, event: events.Answered | events.Refused) -> None:
+def note_bulk(step: Transition, event: events.Answered | events.RefusedOutright) -> None:
     if event.among:
         step.record("bulk_answer", user=event.responder.id, among=event.among)
 

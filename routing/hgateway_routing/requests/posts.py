@@ -1,6 +1,6 @@
 """Where a request's cards go, and how far each has got."""
 
-from ..digests import grouping as digests
+from ..digests import grouping
 from ..errors import Denied
 from ..jobs import schedule
 from . import events
@@ -24,7 +24,7 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
     cards = step.request.cards
     if cards[event.card].state != "pending":
         return
-    served = twins(step.request, event.card, event.channel)
+    served = cards_in_channel(step.request, event.card, event.channel)
     if not served and step.request.state != "withdrawn":
         step.change_card(event.card, channel=event.channel, user=event.user, attempted_at=step.now)
         step.change_card(event.card, mentions=event.mentions or ())
@@ -37,7 +37,7 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
         step.do(schedule.message_job(step.request, "nudge", cards[served[0]].to, event.card))
 
 
-def twins(request: Request, index: int, channel: str) -> list[int]:
+def cards_in_channel(request: Request, index: int, channel: str) -> list[int]:
     """The other cards of a place. It can be named twice, as by a channel's name and its ID.
 
     A digest does not stand in for a forward, whose note is about one request.
@@ -53,17 +53,20 @@ def twins(request: Request, index: int, channel: str) -> list[int]:
     ]
 
 
-def _is_news(request: Request, card: Card, twin: Card) -> bool:
+def _is_news(request: Request, card: Card, other: Card) -> bool:
     """Whether the place of `twin` has been asked anew, and not twice at once."""
     if request.outcome or card.covers:
         return False
     is_escalation = request.escalated and card.role == "secondary"
-    return (is_escalation and card.added_at != twin.added_at) or twin.covers is not None
+    return (is_escalation and card.added_at != other.added_at) or other.covers is not None
 
 
 def join_digest(step: Transition, event: events.Digested) -> None:
     request, card = step.request, step.request.cards[event.card]
-    if not digests.is_waiting(request, card) or digests.group_key(request, card) != event.group_key:
+    if (
+        not grouping.is_waiting(request, card)
+        or grouping.group_key(request, card) != event.group_key
+    ):
         return
     begin_post(step, event)
     step.work |= dict.fromkeys(schedule.post_jobs(request, event.card))

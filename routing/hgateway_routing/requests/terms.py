@@ -31,7 +31,7 @@ class ApproverList(Record):
         return self.but(users=users, groups=groups, backup=None)
 
 
-class Draw(Record):
+class Charge(Record):
     """What a go-ahead takes from a counter. A budget's has a rule, a limit and a period."""
 
     counter: str
@@ -105,8 +105,8 @@ class Terms(Record):
     remind_every: float | None = None
     priority: Priority = "normal"
     decision: Response | None = None
-    """A rule's outright answer, or that of `grant`. It stands only if `draws` can be taken."""
-    draws: tuple[Draw, ...] = ()
+    """A rule's outright answer, or that of `grant`. It stands only if `charges` can be taken."""
+    charges: Annotated[tuple[Charge, ...], stored_as("draws")] = ()
     grant: GrantUse | None = None
     withheld: str | None = None
     """A clause that says why people are asked about what a rule would allow."""

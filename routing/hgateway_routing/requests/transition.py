@@ -16,7 +16,7 @@ from ..jobs.schedule import (
     grant_job,
 )
 from .records import Card, Delivery, Outcome, Request, Role
-from .terms import Draw
+from .terms import Charge
 
 
 class Closed(Denied):
@@ -34,7 +34,7 @@ class Transition:
     work: Work = field(default_factory=dict)
     is_paused: bool = False
     """Whether a commit has just found the agent paused."""
-    draws: tuple[Draw, ...] = ()
+    charges: tuple[Charge, ...] = ()
     words: dict[str, str] = field(default_factory=dict)
     """Questions and replies, to be stored beside the record."""
     denial: Denied | None = None

@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from hgateway_sdk import HitlContent
 from hgateway_sdk._shared import is_refusal
 
-from ..allowances.limits import draws, offer
+from ..allowances.limits import charges, offer
 from ..errors import EditRefused, Unroutable
 from ..people.roles import RoleEntry
 from ..requests.base import Response
@@ -194,7 +194,7 @@ class Policy:
         if terms.decision is not None and not is_refusal(terms.decision):
             try:
                 if not withheld:
-                    return terms.but(draws=draws(found, terms.decision, content))
+                    return terms.but(charges=charges(found, terms.decision, content))
             except Undecided as reason:
                 withheld = str(reason)
             terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)

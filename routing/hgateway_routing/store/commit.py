@@ -13,7 +13,7 @@ from hgateway_sdk._shared import CallContent, content_from_wire, content_to_wire
 from ..allowances import store as allowances
 from ..audit.statistics import counts_for
 from ..calls.markers import marker_for, marker_name
-from ..conversations import lifecycle as exchanges
+from ..conversations.lifecycle import Turn, turns
 from ..errors import UnknownRequest, UnreadableRecord
 from ..requests import indexes, lifecycle
 from ..requests.events import Event
@@ -107,10 +107,10 @@ class Store:
             return from_json(stored)
         raise UnknownRequest(request.id)
 
-    async def conversation(self, request: Request) -> list[exchanges.Turn]:
+    async def conversation(self, request: Request) -> list[Turn]:
         redis: Any = self._keyspace.redis
         key = self._keyspace.key("messages", request.id)
-        return exchanges.turns(request, await redis.hgetall(key) if request.exchanges else {})
+        return turns(request, await redis.hgetall(key) if request.exchanges else {})
 
     async def create(self, request: Request, state: Any, agent: Agent | None) -> Request | None:
         """Store a new request within the agent's limits, or else the default ones.
@@ -150,7 +150,7 @@ class Store:
             if result == "COMMITTED":
                 self._observe(step)
                 return step
-            if isinstance(result, int) and step.draws:
+            if isinstance(result, int) and step.charges:
                 raise allowances.withheld(step, result)
             is_paused |= result == 0
             loaded = await self.load(loaded.request.id)

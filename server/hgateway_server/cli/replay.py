@@ -7,7 +7,7 @@ from pathlib import Path
 import typer
 
 from hgateway_routing.rules.agents import Agent, Policy
-from hgateway_routing.rules.learning.replay import Group, Replayed, Report
+from hgateway_routing.rules.learning.replay import Replayed, Report, ReportSection
 
 from ..config.document import Document
 from ..config.lint import lint
@@ -59,7 +59,7 @@ def _loaded(settings: Settings, path: Path, agents: list[str]) -> Policy:
     return policy
 
 
-def _section(title: str, group: Group, most: int | None = _MOST_SHOWN) -> None:
+def _section(title: str, group: ReportSection, most: int | None = _MOST_SHOWN) -> None:
     typer.echo(f"\n{title}: {group.count:,}")
     if shown := group.requests[:most]:
         print_table(("  REQUEST", "KEY", "THEN", "RULES", "VALUES"), map(_row, shown))

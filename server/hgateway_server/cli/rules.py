@@ -37,7 +37,7 @@ class MatchResult(BaseModel):
             "rules": [f"{name} {verdict}" for name, verdict in self.rules.items()],
             "refused": self.refused,
             "decided": terms.decision,
-            "budgets": [f"{each.rule}: {each.amount:g} of {each.most:g}" for each in terms.draws],
+            "budgets": [f"{each.rule}: {each.amount:g} of {each.most:g}" for each in terms.charges],
             "withheld": terms.withheld,
             "grants": terms.grants and f"up to {duration(terms.grants.up_to, 'compact')}",
             "recipients": _names(terms.primary),

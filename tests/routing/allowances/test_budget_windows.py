@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from redis import Redis
 
 from hgateway_routing.allowances.limits import BudgetCounters
-from hgateway_routing.requests.terms import Draw
+from hgateway_routing.requests.terms import Charge
 
 PERIOD, START = 100_000, 1_800_000_000_000
 SCRIPT = (
@@ -31,8 +31,15 @@ def spend_all(redis, most, draws):
     prefix, script = uuid.uuid4().hex, redis.register_script(SCRIPT)
     pipeline = redis.pipeline()
     for at, by, amount in draws:
-        draw = {"counter": by, "rule": "r", "by": by, "most": most, "per": PERIOD, "amount": amount}
-        script([prefix], [START + at, json.dumps([draw])], pipeline)
+        charge = {
+            "counter": by,
+            "rule": "r",
+            "by": by,
+            "most": most,
+            "per": PERIOD,
+            "amount": amount,
+        }
+        script([prefix], [START + at, json.dumps([charge])], pipeline)
         pipeline.hget(prefix + by, "spent")
     replies = pipeline.execute()
     redis.delete(*(prefix + name for name in ("a", "b", "budgets")))
@@ -56,8 +63,8 @@ def test_the_limit_holds_and_no_more_is_refused_than_it_needs(redis, most, steps
         stretch = PERIOD if has_passed else PERIOD * 1.01
         total = amount + sum(n for then, whose, n in spent if whose == by and at - then <= stretch)
         assert (total <= most) == has_passed
-        draw = Draw(counter=by, amount=amount, most=most, per=PERIOD / 1000)
-        assert replay.spend((START + at + 0.5) / 1000, [draw]) == has_passed
+        charge = Charge(counter=by, amount=amount, most=most, per=PERIOD / 1000)
+        assert replay.spend((START + at + 0.5) / 1000, [charge]) == has_passed
         spent += [(at, by, amount)] * has_passed
 
 

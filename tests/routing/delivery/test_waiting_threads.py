@@ -177,7 +177,7 @@ async def test_a_question_reached_by_goto_alerts_while_a_card_is_open(
 async def test_a_refusal_with_no_response_alerts(unwatching, paused, alerts):
     thread, card = await paused()
     await unwatching.core.store.apply(
-        request_of(card), events.Refused(events.Responder(id="U1", name="Ana"))
+        request_of(card), events.RefusedOutright(events.Responder(id="U1", name="Ana"))
     )
 
     (alert,) = await alerts(thread)

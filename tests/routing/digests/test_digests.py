@@ -269,7 +269,7 @@ async def test_a_grant_is_given_and_revoked_without_a_card(idle_gateway, tmp_pat
 async def test_a_failure_after_the_answer_shows(gateway, slack, ana):
     ids, digest = await burst(gateway)
     await gateway.core.store.apply(ids[0], events.AdminAnswered(APPROVE))
-    await gateway.core.store.apply(ids[0], events.Reported(False, "No such host"))
+    await gateway.core.store.apply(ids[0], events.ResultReported(False, "No such host"))
 
     await shows(slack, digest, "1 went wrong")
     await review(ana, digest)

@@ -12,8 +12,7 @@ from hgateway_routing.requests import events, lifecycle
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Terms
-from hgateway_routing.requests.transition import Transition
-from hgateway_routing.store.commit import _parse, _serialize
+from hgateway_routing.store.commit import _parse, serialize
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_sdk._wire import Pickup, Question
 
@@ -239,9 +238,7 @@ class Life(RuleBasedStateMachine):
     @invariant()
     def the_record_comes_back_from_storage(self):
         content = to_json(content_to_wire(self.request.content))
-        assert (
-            _parse(_serialize(Transition(self.request, self.request, 0)), content) == self.request
-        )
+        assert _parse(serialize(self.request), content) == self.request
 
 
 def _picked(jobs, pick):

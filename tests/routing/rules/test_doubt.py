@@ -74,7 +74,7 @@ def test_doubt_never_loosens(written, unmatched, asked, withheld, unreadable):
             assert doubtful.decision == REJECT
         elif doubtful.decision == APPROVE:
             assert known.decision == APPROVE
-            assert {each.rule for each in known.draws} <= {each.rule for each in doubtful.draws}
+            assert {each.rule for each in known.charges} <= {each.rule for each in doubtful.charges}
         elif not doubtful.decision and not known.decision:
             # Approvers whom the file lists may stand in for the default channel.
             is_listed = any(each.approver_list for each in rules)

@@ -12,8 +12,9 @@ from redis.asyncio import Redis
 
 from hgateway_routing.errors import UnreadableRecord
 from hgateway_routing.requests.answering import Actor
+from hgateway_routing.requests.names import request_id
 from hgateway_routing.requests.queries import Queries
-from hgateway_routing.requests.records import FORMAT, request_id
+from hgateway_routing.requests.records import FORMAT
 from hgateway_routing.rules.agents import Policy
 from hgateway_routing.store.commit import Retention, Store
 from hgateway_routing.store.keyspace import Keyspace

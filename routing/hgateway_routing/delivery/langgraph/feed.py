@@ -26,7 +26,7 @@ _PAGE_OVERLAP = 2
 
 
 @dataclass(frozen=True)
-class Change:
+class ThreadChange:
     thread_id: str
     status: str
     at: float
@@ -54,13 +54,13 @@ class ThreadFeed:
         newest = max((each.at for each in await self._search(limit=1)), default=0)
         return Cursor(floor=newest - LATE_SECONDS, newest=newest, newest_seen_at=now)
 
-    async def paused(self) -> list[Change]:
+    async def paused(self) -> list[ThreadChange]:
         """Every thread that may hold an interrupt."""
         return [each for status in PAUSED async for each in self._newest_first(status=status)]
 
-    async def since(self, cursor: Cursor, now: float) -> tuple[list[Change], Cursor]:
+    async def since(self, cursor: Cursor, now: float) -> tuple[list[ThreadChange], Cursor]:
         """The changes that were not yet reported, and the cursor to keep once they are safe."""
-        recent: dict[str, Change] = {}
+        recent: dict[str, ThreadChange] = {}
         async for change in self._newest_first():
             if change.at <= cursor.floor:
                 break
@@ -81,7 +81,7 @@ class ThreadFeed:
             missing -= {each.thread_id for each in await self._search(ids=page, limit=len(page))}
         return missing
 
-    async def _newest_first(self, **filters: Any) -> AsyncIterator[Change]:
+    async def _newest_first(self, **filters: Any) -> AsyncIterator[ThreadChange]:
         offset, size = 0, _FIRST_PAGE
         while True:
             page = await self._search(offset=offset, limit=size, **filters)
@@ -91,7 +91,7 @@ class ThreadFeed:
                 return
             offset, size = offset + size - _PAGE_OVERLAP, min(5 * size, _LARGEST_PAGE)
 
-    async def _search(self, **query: Any) -> list[Change]:
+    async def _search(self, **query: Any) -> list[ThreadChange]:
         await self._renew_lock()
         with translated_errors():
             rows: Any = await self._client.threads.search(
@@ -101,7 +101,8 @@ class ThreadFeed:
                 **query,
             )
             return [
-                Change(row["thread_id"], row["status"], _time(row["updated_at"])) for row in rows
+                ThreadChange(row["thread_id"], row["status"], _time(row["updated_at"]))
+                for row in rows
             ]
 
 

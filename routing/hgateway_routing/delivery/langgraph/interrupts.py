@@ -119,7 +119,7 @@ class WatchedInterrupts:
         if not snapshot.is_update and (found := result_at(place, snapshot.values)):
             ok, text = found
             await self._store.apply(
-                request.id, events.Reported(ok, summarised(text, self._masking))
+                request.id, events.ResultReported(ok, summarised(text, self._masking))
             )
 
     async def _revive(self, request: Request) -> None:

@@ -23,7 +23,7 @@ from ...store.commit import Store
 from ...store.keyspace import Keyspace
 from ...store.signals import cancelled
 from .client import Servers
-from .feed import PAUSED, Change, Cursor, ThreadFeed
+from .feed import PAUSED, Cursor, ThreadChange, ThreadFeed
 from .reconcile import Reconciler, is_on_server
 
 log = structlog.get_logger()
@@ -154,7 +154,7 @@ class Sweeper:
                 atomically.expire(self._key(name), _KEPT_SECONDS + math.ceil(self._every))
             await atomically.execute()
 
-    async def _matters(self, change: Change) -> bool:
+    async def _matters(self, change: ThreadChange) -> bool:
         """A busy thread changes again when its run ends."""
         if self._agent.watch and change.status in PAUSED:
             return True

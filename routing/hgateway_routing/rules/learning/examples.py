@@ -33,7 +33,7 @@ class Example:
 
 
 @dataclass(frozen=True)
-class Range:
+class Interval:
     path: str
     low: float
     high: float
@@ -65,7 +65,7 @@ class OneOf:
         return f"{self.path} in [{', '.join(listed)}]" if more else f"{self.path} == {first}"
 
 
-Test = Range | OneOf
+Test = Interval | OneOf
 
 
 def covered(examples: Iterable[Example], tests: Iterable[Test]) -> list[Example]:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from itertools import combinations, groupby
 
 from .bounds import MOST_VALUES, NAMES_A_THING, unbounded
-from .examples import Example, OneOf, Range, Scalar, Test, can_test_absence, covered, number
+from .examples import Example, Interval, OneOf, Scalar, Test, can_test_absence, covered, number
 
 MOST_TESTS = 2
 
@@ -72,7 +72,7 @@ def _in_windows(examples: Examples, amounts: list[str]) -> Iterator[Tests | None
         seen = sorted(each for each in found if each is not None)
         marks = {seen[(len(seen) - 1) * n // _WINDOW_STEPS] for n in range(_WINDOW_STEPS + 1)}
         for low, high in list(combinations(sorted(marks), 2)) or [(seen[0], seen[0])]:
-            window = Range(first, low, high, reads_text=True, or_absent=True)
+            window = Interval(first, low, high, reads_text=True, or_absent=True)
             inner = _best_range(covered(examples, [window]), second)
             outer = inner and _best_range(covered(examples, [inner]), first)
             yield (outer, inner) if outer and inner else None
@@ -90,7 +90,7 @@ def _clean_values(examples: Examples, path: str) -> OneOf:
     return OneOf(path, clean, bool(clean) and _is_safe_without(examples, path))
 
 
-def _best_range(examples: Examples, path: str) -> Range | None:
+def _best_range(examples: Examples, path: str) -> Interval | None:
     """The longest run of approvals, less a margin wherever it borders on a no."""
     known = [(number(each.fields.get(path)), each.is_yes) for each in examples]
     points = [(value, is_yes) for value, is_yes in known if value is not None]
@@ -108,7 +108,7 @@ def _best_range(examples: Examples, path: str) -> Range | None:
         margin = min(lucky, len(run) // (8 * (below + above)))
     low, high = run[margin * below], run[-1 - margin * above]
     reads_text = any(isinstance(each.fields.get(path), str) for each in examples if each.is_yes)
-    return Range(path, low, high, reads_text, _is_safe_without(examples, path))
+    return Interval(path, low, high, reads_text, _is_safe_without(examples, path))
 
 
 def _to_those_seen(test: Test, inside: Examples) -> Test:

@@ -35,7 +35,7 @@ class Replayed(BaseModel):
     note: str | None = Field(description="Who would be asked, or why it was not replayed.")
 
 
-class Group(BaseModel):
+class ReportSection(BaseModel):
     requests: list[Replayed] = []
 
     @computed_field  # type: ignore[prop-decorator]
@@ -45,13 +45,13 @@ class Group(BaseModel):
 
 
 class Report(BaseModel):
-    rejections_overruled: Group = Field(
-        default_factory=Group, description="Rejected, edited or answered otherwise, then."
+    rejections_overruled: ReportSection = Field(
+        default_factory=ReportSection, description="Rejected, edited or answered otherwise, then."
     )
-    approvals_overruled: Group = Field(default_factory=Group)
-    asks_saved: Group = Field(default_factory=Group)
-    asks_added: Group = Field(default_factory=Group)
-    not_replayed: Group = Field(default_factory=Group)
+    approvals_overruled: ReportSection = Field(default_factory=ReportSection)
+    asks_saved: ReportSection = Field(default_factory=ReportSection)
+    asks_added: ReportSection = Field(default_factory=ReportSection)
+    not_replayed: ReportSection = Field(default_factory=ReportSection)
     replayed: int = 0
     over_budget: int = Field(default=0, description="How many a spent budget would have sent on.")
     would_ask: Counter[str] = Field(default_factory=Counter, description="How often, by whom.")
@@ -86,7 +86,7 @@ class Replay:
         # Even if a budget was spent just then: another day, it would not have been.
         if overruled := self._overruled(decision, terms):
             overruled.requests.append(_entry(decision, terms))
-        if terms.draws:
+        if terms.charges:
             spent = self._terms(decision, "its budget is spent")
             self._budgeted.append((decision.model_copy(update={"state": {}}), terms, spent))
         else:
@@ -96,7 +96,7 @@ class Replay:
         """Budgets are spent last, in the order of asking, which is not that of deciding."""
         counters = BudgetCounters()
         for decision, terms, spent in sorted(self._budgeted, key=lambda each: each[0].asked_at):
-            is_within = counters.spend(decision.asked_at.timestamp(), terms.draws)
+            is_within = counters.spend(decision.asked_at.timestamp(), terms.charges)
             self._report.over_budget += not is_within
             self._count(decision, terms if is_within else spent)
         self._budgeted.clear()
@@ -113,7 +113,7 @@ class Replay:
             if not was_asked:
                 report.asks_added.requests.append(_entry(decision, terms, _who(terms)))
 
-    def _overruled(self, decision: Decision, terms: Terms) -> Group | None:
+    def _overruled(self, decision: Decision, terms: Terms) -> ReportSection | None:
         """A deadline's answer was nobody's, so nothing overrules it."""
         answer, report = terms.decision, self._report
         if answer is None or decision.source == "timeout" or same(answer, decision.response):
