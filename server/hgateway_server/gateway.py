@@ -23,9 +23,9 @@ from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.pools import worker_pools
 from hgateway_routing.rules.agents import Policy
-from hgateway_routing.store.commit import Retention
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.migrations import migrate
+from hgateway_routing.store.retention import Retention
 
 from .api import admin, agents
 from .api.admission import Admission

@@ -37,6 +37,8 @@ class RefusedRegistration(BaseModel):
 
 
 class Activity:
+    """Notes when keys were used and which registrations were refused."""
+
     def __init__(self, keyspace: Keyspace, registry: CollectorRegistry) -> None:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
@@ -81,7 +83,7 @@ class Activity:
             write.add_done_callback(self._writes.discard)
 
     async def last_seen(self, agent: str) -> dict[str, datetime]:
-        """By the keys' fingerprints."""
+        """Return when each of an agent's keys was last used, by fingerprint."""
         seen = await self._redis.hgetall(self._key("seen", agent))
         return {key: datetime.fromtimestamp(int(at), UTC) for key, at in seen.items()}
 
@@ -91,5 +93,5 @@ class Activity:
 
 
 def fingerprint(key_hash: str) -> str:
-    """Enough to tell an agent's keys apart."""
+    """Return enough of a key's hash to tell an agent's keys apart."""
     return key_hash[:8]

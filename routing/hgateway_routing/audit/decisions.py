@@ -74,18 +74,24 @@ class Decision(BaseModel):
 
     @property
     def is_outright_call(self) -> bool:
-        """A rule answered it, and nobody was shown anything."""
+        """Whether a rule answered this call, so that nobody was shown anything."""
         return self.call is not None and self.content is None
 
 
 def is_decision(event: Event) -> bool:
-    """A person's no to content that has no response for it is audited as a withdrawal."""
+    """Whether an event closes a request with an answer.
+
+    A person's no to content that has no response for it is audited as a withdrawal.
+    """
     name = event["event"]
     return name in ("resolved", "decided") or (name == "withdrawn" and event["source"] == "human")
 
 
 def decision_of(closing: Event, others: Sequence[Event]) -> Decision:
-    """`others` are the request's further events, oldest first. The earliest may have expired."""
+    """Build a decision's row from the event that closed its request.
+
+    `others` are the request's further events, oldest first. The earliest may have expired.
+    """
     latest = {each["event"]: each for each in others}
     is_outright = closing["event"] == "decided"
     asked = closing if is_outright else latest.get("registered", {})
@@ -122,7 +128,10 @@ def decision_of(closing: Event, others: Sequence[Event]) -> Decision:
 
 
 def _editor(closing: Event, others: Sequence[Event]) -> Approver | None:
-    """An answer that settles a request alone has no `voted` event. Older ones have no names."""
+    """Find who first proposed the edit.
+
+    An answer that settles a request alone has no `voted` event. Older ones have no names.
+    """
     responders = [Approver(**each) for each in closing.get("responders", ())]
     for each in others if responders else ():
         if each["event"] == "voted" and same(each["response"], closing["response"]):

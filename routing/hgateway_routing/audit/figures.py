@@ -38,7 +38,7 @@ class KeyStatistics(Figures):
 
 
 def counted_as(event: Mapping[str, Any]) -> Iterator[str]:
-    """The counters that an event adds one to. Their names are stored, so they never change."""
+    """Name the counters that an event adds one to. The names are stored, so they never change."""
     match event["event"]:
         case "registered":
             yield "registered"
@@ -85,7 +85,7 @@ def _named(counts: Counter[str], kind: str) -> dict[str, int]:
 
 
 def _percentile(buckets: list[tuple[int, int]], percent: int) -> float | None:
-    """By nearest rank."""
+    """Return a percentile of the answer times, by nearest rank."""
     rank = math.ceil(sum(count for _, count in buckets) * percent / 100)
     for bucket, count in buckets:
         if (rank := rank - count) <= 0:

@@ -1,4 +1,4 @@
--- For each request, the events that a decision's row is made from. It stops after about a
+-- Return each request's events that a decision's row is made from. It stops after about a
 -- megabyte, so it may return fewer than were asked for.
 local prefix, ids, most_bytes = KEYS[1], ARGV, 1024 * 1024
 

@@ -26,7 +26,10 @@ PAGE_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Search:
-    """`since` is inclusive and `until` is not. Both go by when the decision was made."""
+    """Which decisions to find.
+
+    `since` is inclusive and `until` is not. Both go by when the decision was made.
+    """
 
     where: str | None = None
     only: Filter = field(default_factory=Filter)
@@ -42,7 +45,7 @@ class Search:
 
 @dataclass
 class DecisionPage:
-    """It may be short or empty before the end: only `next_cursor` tells."""
+    """One page of a search. It may be short or empty before the end: only `next_cursor` tells."""
 
     decisions: list[Decision] = field(default_factory=list)
     next_cursor: str | None = None
@@ -55,7 +58,10 @@ class DecisionPage:
 
 @dataclass
 class DecisionActions:
-    """Methods raise `Unroutable` for a bad `where` or cursor, and `UnknownRequest`."""
+    """Searches past decisions and suggests rules from them.
+
+    Methods raise `Unroutable` for a bad `where` or cursor, and `UnknownRequest`.
+    """
 
     _keyspace: Keyspace
     _store: DecisionStore
@@ -63,17 +69,17 @@ class DecisionActions:
     _policy: Callable[[], Policy]
 
     async def page(self, search: Search, limit: int, cursor: str | None = None) -> DecisionPage:
-        """Up to `limit` decisions, or as many as turn up in a quarter of a second."""
+        """Find up to `limit` decisions, or as many as turn up in a quarter of a second."""
         return await (await self._scan(search, cursor)).page(limit)
 
     async def pages(self, search: Search, cursor: str | None = None) -> AsyncIterator[DecisionPage]:
-        """Up to the present. It raises before the first page, while an error can still be sent."""
+        """Return every page. It raises before the first, while an error can still be sent."""
         return (await self._scan(search, cursor)).pages()
 
     async def suggest(
         self, since: datetime | None, until: datetime | None = None, only: Filter | None = None
     ) -> AsyncIterator[float | Suggestions]:
-        """The share of the period that has been read, again and again, and then the result."""
+        """Yield the share of the period that has been read so far, and at last the suggestions."""
         learner, pace = Learner(self._policy()), TimeSlice()
         search = Search(only=only or Filter(), since=since, until=until, with_state=True)
         async for page in await self.pages(search):
@@ -139,7 +145,7 @@ class _DecisionScan:
                 return page
 
     async def _fill(self, page: DecisionPage, closings: list[Event], limit: int) -> str | None:
-        """Returns the entry at which the page became full, if it did."""
+        """Add matching decisions to a page. Returns the entry at which it filled, if it did."""
         search, where = self._search, self._where
         with_state = search.with_state or bool(where and where.reads("state"))
         wanted = list(filter(self._may_be_wanted, closings))
@@ -170,7 +176,7 @@ class _DecisionScan:
         )
 
     def _goes_by_labels(self, agent: str, key: str) -> bool:
-        """Ruling a key out here saves reading its requests' other events."""
+        """Whether an agent and key may match. Ruling them out saves reading their other events."""
         where, labels = self._where, {"agent": agent, "key": key}
         is_out = where and not where.reads("call") and where.by_labels(labels) is False
         return self._search.only.admits(agent, key) and not is_out

@@ -1,4 +1,4 @@
--- Each request's state, or '' once that has expired. It stops as `histories.lua` does.
+-- Return each request's state, or '' once that has expired. It stops as `histories.lua` does.
 local prefix, ids, most_bytes = KEYS[1], ARGV, 1024 * 1024
 
 local states, bytes = {}, 0

@@ -36,7 +36,7 @@ class Overview:
 
 
 def counts_for(events: Iterable[Mapping[str, Any]], kept: Retention) -> dict[str, Any] | None:
-    """What `audit/_counts.lua` is to add for these events, which are all of one hour."""
+    """Return what `audit/_counts.lua` is to add for these events, which are all of one hour."""
     fields: dict[str, int] = {}
     for event in events:
         for name in counted_as(event):
@@ -52,6 +52,8 @@ def counts_for(events: Iterable[Mapping[str, Any]], kept: Retention) -> dict[str
 
 
 class StatisticsStore:
+    """Reads the counters by hour and day."""
+
     def __init__(self, keyspace: Keyspace, retention: Retention, queries: Queries) -> None:
         self._keyspace = keyspace
         self._redis: Any = keyspace.redis
@@ -59,7 +61,7 @@ class StatisticsStore:
         self._queries = queries
 
     async def latest(self, count: int, unit: Unit, admits: Admits = lambda *_: True) -> Overview:
-        """For charts. It reads only counters, of which those for hours go back 35 days."""
+        """Return figures for each of the last hours or days. Those for hours go back 35 days."""
         starts = await self._latest_starts(count, unit)
         periods = {_name(unit, start): Counter[str]() for start in starts}
         keys, total = _ByKey(), Counter[str]()
@@ -76,7 +78,7 @@ class StatisticsStore:
         return Overview(figures_of(total), figures, await keys.busiest_first())
 
     async def hits(self, days: int) -> dict[str, int]:
-        """How many requests each rule applied to. Redis leaves out the other counters."""
+        """Count the requests that each rule applied to in the last days."""
         periods = [_name("day", start) for start in await self._latest_starts(days, "day")]
         counts = Counter[str]()
         async for _, page in self._read(periods, f"{RULE}*"):
@@ -87,7 +89,7 @@ class StatisticsStore:
     async def between(
         self, since: datetime | None, until: datetime | None, admits: Admits = lambda *_: True
     ) -> list[KeyStatistics]:
-        """Exact to the moment: the parts of an hour at either end are counted from the audit."""
+        """Return exact figures for a span. Part hours at its ends are counted from the audit."""
         now, day = await self._keyspace.now(), _SECONDS["day"]
         start = max(since.timestamp() if since else 0, await self._earliest(now) // day * day)
         end = until.timestamp() if until and until.timestamp() < now else (now // day + 1) * day
@@ -112,7 +114,7 @@ class StatisticsStore:
         return [index * length for index in range(current - count + 1, current + 1)]
 
     async def _earliest(self, now: float) -> float:
-        """On a quiet gateway, the audit holds events that are past their retention."""
+        """Return when counting may start. A quiet gateway's audit outlasts its retention."""
         first = await self._redis.xrange(self._keyspace.key("audit"), count=1)
         times = [event_in(entry, fields["event"])["at"] for entry, fields in first]
         return float(min([now - self._retention.audit, *times]))
@@ -120,7 +122,7 @@ class StatisticsStore:
     async def _read(
         self, periods: list[str], match: str | None = None
     ) -> AsyncIterator[tuple[str, list[_Count]]]:
-        """An agent may give every question its own key, so no hash is read in one go."""
+        """Yield these periods' counters in pages, since every question may have its own key."""
         cursors, pace = dict.fromkeys(periods, 0), TimeSlice()
         seen = {period: set[str]() for period in periods}
         while batch := list(cursors)[:32]:
@@ -160,7 +162,7 @@ def _lifetime(unit: Unit, kept: Retention) -> float:
 def _cover(
     start: float, end: float, hours_from: float
 ) -> tuple[list[str], list[tuple[float, float]]]:
-    """The whole days and hours in a span of time, and the spans that are left over."""
+    """Split a span of time into whole days and hours, and the spans that are left over."""
     days, rest = _whole("day", start, end)
     periods, left = list(days), []
     for first, beyond in rest:

@@ -21,7 +21,7 @@ class DecisionStore:
         self._states = keyspace.script("audit/states")
 
     async def extent(self, start: float, end: float) -> tuple[str, str] | None:
-        """The first and the last audit entry that were committed between these times."""
+        """Return the first and the last audit entry that were committed between these times."""
         redis: Any = self._keyspace.redis
         audit = self._keyspace.key("audit")
         low, high = (max(0, int(each * 1000)) for each in (start, end))
@@ -32,7 +32,7 @@ class DecisionStore:
     async def closings(
         self, start: str, end: str, *, backwards: bool
     ) -> tuple[list[Event], str | None]:
-        """Some events that are decisions, and the last entry read unless that was the end."""
+        """Return some events that are decisions, and the last entry read unless at the end."""
         command = "XREVRANGE" if backwards else "XRANGE"
         reached, found = await self._closings(command, start, end, MOST_AT_ONCE)
         events = (event_in(*each.split(" ", 1)) for each in found)
@@ -41,7 +41,7 @@ class DecisionStore:
     async def joined(
         self, closings: Sequence[Event], with_state: bool
     ) -> AsyncIterator[tuple[Decision, Any]]:
-        """Each with its whole state, if that is wanted and its request is still kept."""
+        """Yield each closing's decision, with its whole state if that is wanted and still kept."""
         allowed = [
             each["id"]
             for each in closings
@@ -69,7 +69,10 @@ async def _each(script: Script, ids: Sequence[str]) -> AsyncIterator[str]:
 
 
 def _life_of(closing: Event, history: list[Event]) -> tuple[list[Event], bool]:
-    """A question that is asked again after its request has gone has the same id, and history."""
+    """Return the events that belong with this closing, and whether they are the latest.
+
+    A question that is asked again after its request has gone has the same id, and history.
+    """
     starts = [index for index, each in enumerate(history) if each["event"] == "registered"]
     own = max((index for index in starts if history[index]["at"] <= closing["at"]), default=-1)
     beyond = next((index for index in starts if index > own), None)

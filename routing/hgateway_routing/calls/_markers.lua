@@ -6,8 +6,8 @@ local DAY, PACKED = 86400000, 128
 local ALLOWED, RAN, FAILED = '?', '+', '-'
 local today = math.floor(now / DAY)
 
--- The hash of that day which has this name, or else has room for it. And what it holds.
-local function marker_place(day, name)
+-- Return that day's hash which has this name, or else has room for it, and the marker in it.
+local function marker_hash(day, name)
   local key = prefix .. string.format('markers:%d:', day)
   for depth = 1, #name do
     local marker = redis.call('HGET', key, name)
@@ -16,16 +16,16 @@ local function marker_place(day, name)
   end
 end
 
--- A marker that is under a day old, and its hash.
+-- Return a marker that is under a day old, and its hash.
 local function find_marker(name)
   for day = today, today - 1, -1 do
-    local key, marker = marker_place(day, name)
+    local key, marker = marker_hash(day, name)
     if marker and marker:match('%d+', 14) + DAY > now then return marker, key end
   end
 end
 
 local function set_marker(name, marker)
-  local key = marker_place(today, name)
+  local key = marker_hash(today, name)
   redis.call('HSET', key, name, marker)
   redis.call('PEXPIREAT', key, string.format('%d', (today + 2) * DAY))
 end

@@ -30,6 +30,8 @@ _GONE = "The gateway no longer has it."
 
 @dataclass(frozen=True)
 class Ticked:
+    """A request that a person selected for a bulk answer."""
+
     request_id: str
     as_shown: str
     """What `digests.as_shown` gave when the request was put before the person."""
@@ -39,6 +41,8 @@ class Ticked:
 
 @dataclass(frozen=True)
 class Review:
+    """One page of a digest, as a person may see it."""
+
     digest_id: str
     category: Category
     page: DigestPage
@@ -56,6 +60,8 @@ class BulkResult:
 
 @dataclass
 class BulkActions:
+    """Lists a digest's requests, and answers many at once."""
+
     _digests: DigestStore
     _approvers: ApproverActions
     _directory: Directory
@@ -63,7 +69,7 @@ class BulkActions:
     async def review(
         self, digest_id: str, actor: Actor, category: Category, start: float = 0
     ) -> Review:
-        """One page, of those requests that the person may see. Raises `Denied` if that is none."""
+        """List one page of the requests that the person may see. Raises `Denied` if none."""
         page = await self._digests.read(digest_id, category, MOST, start)
         if not page.requests and page.earlier is not None:
             page = await self._digests.read(digest_id, category, MOST)
@@ -88,7 +94,7 @@ class BulkActions:
         response: Response | None,
         comment: str | None = None,
     ) -> BulkResult:
-        """With no response, refuse each in its own way. Sending it again changes nothing."""
+        """Give each request this response, or with none refuse it. Repeating it changes nothing."""
         ticked = list({each.request_id: each for each in ticked}.values())
         if len(ticked) > MOST:
             raise Denied(f"One answer can cover {MOST} requests. Tick fewer.")
@@ -150,7 +156,7 @@ def _was_their_answer(request: Request, actor: Actor, response: Response | None)
 
 
 class _AskingOnce:
-    """A directory for one bulk answer, whose hundred checks would use up a minute of lookups."""
+    """A directory that remembers its answers: a hundred checks would use a minute of lookups."""
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory

@@ -19,20 +19,20 @@ _BAD_READINGS = ("revised", "changed", "unread", "unconfirmed")
 
 
 def group_key(request: Request, card: Card) -> str:
-    """The same for cards that may share a digest. The priority is among the terms."""
+    """Return a hash that is equal for cards that may share a digest. It covers the priority."""
     terms = request.terms.model_dump_json(exclude_defaults=True, exclude={"notes"})
     kind = request.agent, request.question.hitl_key, type(request.content).__name__, terms
     return _hash([*kind, card.to, card.role, *filter(None, (card.via, card.covers))])
 
 
 def is_waiting(request: Request, card: Card) -> bool:
-    """Whether a digest may take it. A forward is a person's doing, and keeps its own card."""
+    """Whether a digest may take this card. A forward is a person's doing, and keeps its own."""
     is_unsent = card.state == "pending" and not (card.attempted_at or card.is_for_group)
     return is_unsent and not card.forwarded_by and request.state != "withdrawn"
 
 
-def waiting_list(kind: str) -> str:
-    return f"like:{kind}"
+def waiting_list(key: str) -> str:
+    return f"like:{key}"
 
 
 def category_index(digest_id: str, category: Category) -> str:
@@ -43,8 +43,8 @@ def entries(request: Request) -> dict[tuple[str, str], float]:
     found = {}
     for index, card in enumerate(request.cards):
         if is_waiting(request, card):
-            place = waiting_list(group_key(request, card)), f"{index}\n{request.id}"
-            found[place] = request.created_at
+            entry = waiting_list(group_key(request, card)), f"{index}\n{request.id}"
+            found[entry] = request.created_at
         elif card.in_digest and card.state == "posted":
             for category in _categories(request):
                 found[category_index(card.in_digest, category), request.id] = request.created_at
@@ -52,12 +52,12 @@ def entries(request: Request) -> dict[tuple[str, str], float]:
 
 
 def can_outlive_requests(index: str) -> bool:
-    """Such a list holds closed requests, so it has to expire as they do."""
+    """Whether an index holds closed requests, so that it has to expire as they do."""
     return index.startswith(("like:", "digested:"))
 
 
 def as_shown(request: Request) -> str:
-    """Changes with anything that a person who ticked the request has relied on."""
+    """Return a hash of all that a person who ticked the request has relied on."""
     terms = request.terms.model_dump_json(exclude_defaults=True)
     return _hash([request.digest, request.last_digest, request.created_at, terms])
 

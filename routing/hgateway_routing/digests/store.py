@@ -16,7 +16,7 @@ _LATEST_SECONDS = 24 * 3600
 
 
 class LatestDigest(Record):
-    """The latest digest of one group key. Only the holder of its place's lane writes this."""
+    """The latest digest of one group key. Only the holder of its channel's lane writes this."""
 
     id: str
     began_at: float
@@ -46,10 +46,10 @@ class DigestStore:
         """Load the oldest requests with such a card to post, each with that card's index."""
         index = digests.waiting_list(kind)
         members = await self._redis.zrange(key := self._keyspace.key(index), 0, most - 1)
-        places = [each.split("\n") for each in members]
-        loaded = await self._store.load_readable([request_id for _, request_id in places])
+        cards = [each.split("\n") for each in members]
+        loaded = await self._store.load_readable([request_id for _, request_id in cards])
         found = []
-        for member, (card, request_id) in zip(members, places, strict=True):
+        for member, (card, request_id) in zip(members, cards, strict=True):
             each = loaded.get(request_id)
             if each and (index, member) in digests.entries(each.request):
                 found.append((each, int(card)))
@@ -77,7 +77,7 @@ class DigestStore:
     async def read(
         self, digest_id: str, category: Category, most: int, start: float = 0
     ) -> DigestPage:
-        """By time and not by position, so that others' answers make a page skip nothing."""
+        """Load a page from the time `start`, so that others' answers make it skip nothing."""
         key = self._key(digest_id, category)
         async with self._redis.pipeline() as pipeline:
             pipeline.zrangebyscore(key, start, "+inf", 0, most + 1, withscores=True)

@@ -7,7 +7,7 @@
 -- pass over one agent's backlog without reading it.
 --
 -- The lanes `a|x` and `b|x` share `x`: only one of them runs at a time, a rest holds for both, and
--- they wait in line for their turns.
+-- they take turns by a waitlist.
 local prefix = KEYS[1]
 local seconds, microseconds = unpack(redis.call('TIME'))
 local now = seconds * 1000 + math.floor(microseconds / 1000)
@@ -16,12 +16,12 @@ local now = seconds * 1000 + math.floor(microseconds / 1000)
 -- scheduling the job again overwrites it, so finishing can tell that there is more to do.
 local RUNNING = 0
 
--- The owner whose lanes stand at the end of any line. `jobs/schedule.py` names it too.
+-- The owner whose lanes stand at the end of any waitlist. `jobs/schedule.py` names it too.
 local LAST = '(last)'
--- A line only gives the order, so it can expire.
-local LINE_MILLISECONDS = 3600000
+-- A waitlist only gives the order, so it can expire.
+local WAITLIST_MILLISECONDS = 3600000
 
--- A lane's owner, or '', and what it shares with other lanes, or else its own name.
+-- Return a lane's owner, or '', and what it shares with other lanes, or else its own name.
 local function parts(queue, lane)
   local owner, mark, rest = string.match(lane, '^([^/|]+)([/|])(.*)')
   -- A worker's queue is all one agent's, and its lanes are thread ids, which can be anything.
@@ -38,7 +38,7 @@ local function owners_key(queue) return prefix .. 'owners:' .. queue end
 local function owned_key(queue, owner) return prefix .. 'owned:' .. queue .. ':' .. owner end
 local function lane_key(queue, lane) return prefix .. 'lane:' .. queue .. ':' .. lane end
 local function hold_key(queue, lane) return prefix .. 'hold:' .. queue .. ':' .. shared(queue, lane) end
-local function line_key(queue, lane) return prefix .. 'line:' .. queue .. ':' .. shared(queue, lane) end
+local function waitlist_key(queue, lane) return prefix .. 'line:' .. queue .. ':' .. shared(queue, lane) end
 
 local function first(key)
   local member, score = unpack(redis.call('ZRANGE', key, 0, 0, 'WITHSCORES'))
@@ -53,7 +53,7 @@ local function ranked(due, priority)
   return priority == 'low' and due + LOW_FROM or due
 end
 
--- The job that a lane runs next, and when it is due.
+-- Return the job that a lane runs next, and when it is due.
 local function next_job(queue, lane)
   local key = lane_key(queue, lane)
   local job, score = first(key)
@@ -76,10 +76,10 @@ local function lease_value(lane, token) return token .. ' ' .. lane end
 -- For how many milliseconds a lane is leased or resting. Below 0 if it is free.
 local function held_for(queue, lane) return redis.call('PTTL', hold_key(queue, lane)) end
 
--- Whether a lane may sleep through a hold. Another lane's lease can end early, and only those in
--- line hear of it, so any other stays due until a claim puts it in line.
+-- Whether a lane may sleep through a hold. Another lane's lease can end early, and only those on the
+-- waitlist hear of it, so any other stays due until a claim puts it there.
 local function hears_of_release(queue, lane)
-  if not is_shared(queue, lane) or redis.call('ZSCORE', line_key(queue, lane), lane) then return true end
+  if not is_shared(queue, lane) or redis.call('ZSCORE', waitlist_key(queue, lane), lane) then return true end
   return (redis.call('GET', hold_key(queue, lane)) or ''):match(' (.*)') == lane
 end
 
@@ -104,10 +104,10 @@ local function requeue(queue, lane)
   if due and (not head or due < head) then redis.call('PUBLISH', prefix .. 'signals', queue) end
 end
 
-local function join_line(queue, lane)
-  local key = line_key(queue, lane)
+local function join_waitlist(queue, lane)
+  local key = waitlist_key(queue, lane)
   -- Behind the last, since the clock cannot order two that join in one millisecond.
   local last = redis.call('ZREVRANGEBYSCORE', key, '(inf', '-inf', 'WITHSCORES', 'LIMIT', 0, 1)[2]
   redis.call('ZADD', key, 'NX', parts(queue, lane) == LAST and 'inf' or (last or 0) + 1, lane)
-  redis.call('PEXPIRE', key, LINE_MILLISECONDS)
+  redis.call('PEXPIRE', key, WAITLIST_MILLISECONDS)
 end

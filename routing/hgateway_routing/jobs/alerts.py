@@ -55,6 +55,8 @@ class AlertGroup(Record):
 
 @dataclass
 class Alerts:
+    """Raises alerts, and serves the jobs that log and post them."""
+
     _keyspace: Keyspace
     _store: Store
     _queues: Queues
@@ -81,7 +83,10 @@ class Alerts:
         return DONE
 
     async def is_left_to_summary(self, job: Job, alert: Alert) -> bool:
-        """Count the alert that this job would post. All such jobs take turns, so none races."""
+        """Count an alert, and return whether a summary is to stand in for its post.
+
+        All jobs that call this share one lease, so none races.
+        """
         agent, problem = alert.agent, alert.problem
         group_id = _digest(agent, _PARTICULARS.sub("", without_agents_words(problem)))
         redis, key = self._keyspace.redis, self._keyspace.key("tally", group_id)

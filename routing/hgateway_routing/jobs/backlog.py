@@ -1,4 +1,4 @@
-"""The cards that wait for their turn in Slack. Waiting out its limits is no queue's lag."""
+"""Measures the cards that wait for their turn in Slack, and alerts when they are late."""
 
 import asyncio
 from collections.abc import Callable
@@ -27,7 +27,7 @@ class Backlog:
     _policy: Callable[[], Policy]
 
     async def watch(self) -> None:
-        """Until cancelled, and whether or not anyone reads the metrics."""
+        """Check the backlog until cancelled, whether or not anyone reads the metrics."""
         while not cancelled():
             await asyncio.sleep(CHECK_SECONDS)
             try:

@@ -6,11 +6,11 @@ local running, claimed = cjson.decode(ARGV[5]), {}
 
 local function room(owner) return most - (running[owner] or 0) end
 
--- Whose turn it is, in the line of a lane that is free and due. Those whose work has been cancelled
--- or put off lose their places.
-local function next_in_line(lane)
+-- Take the next lane off the waitlist of a lane that is free and due, dropping those whose work
+-- has been cancelled or put off.
+local function next_in_turn(lane)
   while true do
-    local waiting = redis.call('ZPOPMIN', line_key(queue, lane))[1]
+    local waiting = redis.call('ZPOPMIN', waitlist_key(queue, lane))[1]
     if due_job(queue, waiting) then return waiting end
   end
 end
@@ -25,9 +25,9 @@ end
 
 local function try(lane)
   if due_job(queue, lane) then
-    if is_shared(queue, lane) then join_line(queue, lane) end
+    if is_shared(queue, lane) then join_waitlist(queue, lane) end
     if held_for(queue, lane) < 0 then
-      local turn = is_shared(queue, lane) and next_in_line(lane) or lane
+      local turn = is_shared(queue, lane) and next_in_turn(lane) or lane
       take(turn)
       if turn ~= lane then requeue(queue, turn) end
     end

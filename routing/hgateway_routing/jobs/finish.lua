@@ -28,12 +28,12 @@ if rest > 0 then redis.call('SET', hold_key(queue, lane), 'resting', 'PX', rest)
 
 if is_shared(queue, lane) then
   -- They were put off until the end of the lease, which has come early.
-  for _, waiting in ipairs(redis.call('ZRANGE', line_key(queue, lane), 0, -1)) do
+  for _, waiting in ipairs(redis.call('ZRANGE', waitlist_key(queue, lane), 0, -1)) do
     requeue(queue, waiting)
   end
   if due_job(queue, lane) then
-    join_line(queue, lane)
-    if keeps_turn and parts(queue, lane) ~= LAST then redis.call('ZADD', line_key(queue, lane), 0, lane) end
+    join_waitlist(queue, lane)
+    if keeps_turn and parts(queue, lane) ~= LAST then redis.call('ZADD', waitlist_key(queue, lane), 0, lane) end
   end
 end
 requeue(queue, lane)

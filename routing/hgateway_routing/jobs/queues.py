@@ -18,6 +18,8 @@ _UNREADABLE_SECONDS = 60
 
 @dataclass(frozen=True)
 class Lease:
+    """A claimed job, with the token that proves the claim."""
+
     job: Job
     token: str
     owner: str = ""
@@ -70,7 +72,7 @@ class Queues:
         self._schedule = keyspace.script("jobs/_lanes", "jobs/schedule")
 
     async def schedule(self, *jobs: Job, after: float = 0, once: Once | None = None) -> bool:
-        """For jobs that follow from no commit. Returns False if `once` held them back."""
+        """Schedule jobs that follow from no commit. Returns False if `once` held them back."""
         listed = [{"queue": job.queue, "lane": job.lane, "name": job.name} for job in jobs]
         plan = {"jobs": listed, "after": _ms(after)} | ({"once": asdict(once)} if once else {})
         return bool(await self._schedule(json.dumps(plan)) == "SCHEDULED")
@@ -78,7 +80,7 @@ class Queues:
     async def claim(
         self, queue: str, most: int, running: Mapping[str, int] | None = None
     ) -> tuple[list[Lease], float]:
-        """Jobs that are due, each from its own lane, and the seconds until more may be.
+        """Lease jobs that are due, each from its own lane. Also returns the seconds until more are.
 
         Each owner gets up to `most`, less those that are `running` for it.
         """
@@ -107,12 +109,12 @@ class Queues:
         )
 
     async def overdue(self, job: Job) -> float:
-        """For how many seconds its lane has had work due, with nobody holding it."""
+        """Return for how many seconds a job's lane has had work due, with nobody holding it."""
         due = await self._keyspace.redis.zscore(self._keyspace.key("queue", job.queue), job.lane)
         return 0.0 if due is None else max(0.0, await self._keyspace.now() - float(due) / 1000)
 
     async def lag(self, queue: str) -> float:
-        """For how many seconds the most overdue lane that is free to run has been waiting."""
+        """Return for how many seconds the most overdue lane that is free to run has waited."""
         key = self._keyspace.key("queue", queue)
         # Scores below a second mark interrupted jobs, and are no times.
         head = await self._keyspace.redis.zrangebyscore(key, 1000, "+inf", 0, 1, withscores=True)
@@ -120,7 +122,7 @@ class Queues:
 
 
 def backoff(age: float, least: float, most: float) -> float:
-    """A wait in proportion to how long something has dragged on. It needs no counter."""
+    """Return a wait in proportion to how long something has dragged on. It needs no counter."""
     return min(max(age / 4, least), most)
 
 

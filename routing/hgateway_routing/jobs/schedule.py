@@ -60,6 +60,8 @@ Kind = Literal[
 
 @dataclass(frozen=True)
 class Job:
+    """One piece of scheduled work, and where it runs."""
+
     queue: str
     lane: str
     kind: Kind
@@ -93,7 +95,7 @@ def worker_queue(agent: str, name: str) -> str:
 
 
 def delivery_job(request: Request) -> Job | None:
-    """One lane per thread, so that a thread is never resumed twice at once."""
+    """Return the job that delivers an outcome. A lane per thread keeps resumes from racing."""
     if request.pickup.queue:
         queue = worker_queue(request.agent, request.pickup.queue)
         return Job(queue, request.thread_id, "deliver", request.id)
@@ -107,7 +109,10 @@ def question_queue(agent: str, name: str) -> str:
 
 
 def explain_job(request: Request, exchange: Exchange) -> Job | None:
-    """A lane each, so that a slow reply holds up no other. An agent that polls needs no job."""
+    """Return the job that takes a person's question to the agent, unless that polls for it.
+
+    Each has its own lane, so that a slow reply holds up no other.
+    """
     if exchange.is_fetched and not exchange.queue:
         return None
     queue = question_queue(request.agent, exchange.queue) if exchange.queue else QUESTIONS
@@ -116,7 +121,7 @@ def explain_job(request: Request, exchange: Exchange) -> Job | None:
 
 
 def converse_job(request: Request, exchange: Exchange) -> Job:
-    """Somebody is watching for it, so it takes turns with the agent's cards, and is behind none."""
+    """Return the job that posts a reply. It takes turns with the agent's cards, behind none."""
     to = (
         f"@{exchange.asker.id.lower()}"
         if exchange.card is None
@@ -126,7 +131,10 @@ def converse_job(request: Request, exchange: Exchange) -> Job:
 
 
 def inspection_job(agent: str, thread_id: str, seen: str = "unseen") -> Job:
-    """See to a thread that may wait with no card. `seen` says how it stood at the last look."""
+    """Return the job that checks a thread which may wait with no card.
+
+    `seen` says how it stood at the last look.
+    """
     return Job(DELIVERY, f"{agent}/{thread_id}", "inspect", seen)
 
 
@@ -148,7 +156,7 @@ def summary_job(agent: str, group_id: str) -> Job:
 
 
 def clock_job(request: Request, kind: Kind, index: int = 0) -> Job:
-    """Timers need no order, so each agent's are spread over 256 lanes."""
+    """Return a timer's job. Timers need no order, so each agent's are spread over 256 lanes."""
     return Job(CLOCK, f"{request.agent}/{request.id[-2:]}", kind, request.id, index)
 
 
@@ -157,12 +165,15 @@ def grant_job(agent: str, request_id: str, kind: Kind) -> Job:
 
 
 def approvers_job(request: Request) -> Job:
-    """The lane rests while its agent's share of lookups is spent, so it is not shared."""
+    """Return the job that checks a request's approvers.
+
+    The lane rests while its agent's share of lookups is spent, so it is not shared.
+    """
     return Job(SLACK, f"{request.agent}/vet", "vet", request.id)
 
 
 def route_job(request: Request) -> Job:
-    """Apart from the check of approvers, since cards wait for this one."""
+    """Return the job that finds groups' members and covers. Cards wait for it, so it has lanes."""
     return Job(SLACK, f"{request.agent}/route/{request.id[-1]}", "route", request.id)
 
 
@@ -171,19 +182,22 @@ def absence_job(user_id: str) -> Job:
 
 
 def message_job(request: Request, kind: Kind, to: str, index: int) -> Job:
-    """Slack limits new messages by channel."""
+    """Return a job that posts a message, in its channel's lane: Slack limits posts by channel."""
     return Job(SLACK, f"{request.agent}|post/{to}", kind, request.id, index, request.terms.priority)
 
 
 def post_jobs(request: Request, index: int) -> tuple[Job, Job]:
-    """The job that posts a card while its request is open, and the one for after that."""
+    """Return the job that posts a card while its request is open, and the one for after that."""
     to = request.cards[index].to
     post = message_job(request, "post", to, index)
     return post, replace(post, lane=f"{_LAST}|post/{to}")
 
 
 def redraw_job(request: Request, index: int) -> Job:
-    """Slack limits updates by workspace, so those that nobody is watching for share a slow lane."""
+    """Return the job that redraws a card, or its digest.
+
+    Slack limits updates by workspace, so those that nobody is watching for share a slow lane.
+    """
     if digest_id := request.cards[index].in_digest:
         # However many of its requests change meanwhile, this is one job.
         lane = f"{request.agent}|{BULK_LANE}"
@@ -202,7 +216,7 @@ def recheck_job(request: Request, index: int) -> Job:
 
 
 def work_due(before: Request | None, after: Request, now: float) -> Work:
-    """The posts, redraws and timer that follow from a change of the record."""
+    """Return the posts, redraws and timers that follow from a change of the record."""
     work: Work = {}
     known: tuple[Card, ...] = before.cards if before else ()
     must_redraw = before is not None and before.appearance != after.appearance
@@ -232,7 +246,7 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
 
 
 def _needs_routing(request: Request, card: Card) -> bool:
-    """Whether it may be for a group, or somebody's absence may matter to it."""
+    """Whether a card may be for a group, or somebody's absence may matter to it."""
     if card.covers or card.role == "duplicate":
         return False
     terms = request.terms
@@ -245,14 +259,14 @@ def awaits_a_worker(request: Request) -> bool:
 
 
 def awaits_a_fetch(request: Request) -> bool:
-    """A call that pauses no graph has a clock of its own."""
+    """Whether an answer waits to be fetched. A call that pauses no graph has its own timer."""
     delivery, pickup, call = request.delivery, request.pickup, request.call
     is_fetched = pickup.fetch and not pickup.queue and (call is None or call.pauses)
     return bool(is_fetched and delivery and delivery.state in ("waiting", "sent"))
 
 
 def _leaves_a_workers_thread(request: Request) -> bool:
-    """No process waits on such a thread, to notice that no answer will come."""
+    """Whether a worker's thread is left paused, with no process to notice that."""
     if not (request.pickup.queue and request.outcome):
         return False
     is_by_others = request.state == "withdrawn" and request.outcome.source != "agent"

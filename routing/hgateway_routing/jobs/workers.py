@@ -24,7 +24,7 @@ _RETRY_AFTER_BUG = 30.0
 
 
 class Workers:
-    """Each agent has `slots` of its own, so jobs that hang use up no other agent's."""
+    """Runs one queue's jobs. Each agent has its own `slots`, so its hung jobs block no other's."""
 
     def __init__(
         self,
@@ -97,7 +97,10 @@ class Workers:
             return Next(retry=_RETRY_AFTER_BUG)
 
     async def _keep(self, lease: Lease, expiry: asyncio.Timeout) -> None:
-        """A job stops when its lease does, even if Redis cannot be asked: another may have it."""
+        """Renew a lease while its job runs.
+
+        A job stops when its lease does, even if Redis cannot be asked: another may have it.
+        """
         seconds, loop = self._queues.lease_seconds, asyncio.get_running_loop()
         while not cancelled():
             await asyncio.sleep(seconds / 4)

@@ -42,6 +42,8 @@ _STORED = TypeAdapter(Absence)
 
 
 class AbsenceStore:
+    """Keeps who is away, or will be. Each person has at most one absence."""
+
     def __init__(self, keyspace: Keyspace) -> None:
         self._keyspace = keyspace
         self._set = keyspace.script("jobs/_lanes", "people/absence")
@@ -51,7 +53,7 @@ class AbsenceStore:
         return {user_id: each for user_id, each in found.items() if each.starts <= now}
 
     async def unfinished(self) -> tuple[dict[str, Absence], float]:
-        """Those that have begun or are to come, and the time."""
+        """Return the absences that have begun or are to come, and the time."""
         redis: Any = self._keyspace.redis
         async with redis.pipeline(transaction=False) as pipeline:
             pipeline.hgetall(self._keyspace.key("absences")).time()
@@ -61,7 +63,10 @@ class AbsenceStore:
         return {user_id: each for user_id, each in found.items() if now < each.ends}, now
 
     async def set(self, user_id: str, absence: Absence | None) -> bool:
-        """Whether anything changed. When an absence starts, a job sees to what is open by then."""
+        """Set or end an absence, and return whether anything changed.
+
+        When it starts, a job routes again what is open by then.
+        """
         at, job = round(await self._keyspace.now(), 3), absence_job(user_id)
         event = {"at": at, "request": "", "agent": "", "key": "", "user": user_id}
         event |= {"event": "away", **vars(absence)} if absence else {"event": "back"}
@@ -80,13 +85,13 @@ class AbsenceActions:
     _directory_for_clicks: Directory
 
     async def of(self, user_id: str) -> tuple[Absence | None, list[str]]:
-        """Their own, begun or not, and whom they are covering for now."""
+        """Return a person's absence, begun or not, and whom they are covering for now."""
         found, now = await self._absences.unfinished()
         covered = [id for id, each in found.items() if each.cover == user_id and each.starts <= now]
         return found.get(user_id), sorted(covered)
 
     async def draft(self, user_id: str) -> Plan:
-        """What a form starts with: the absence that is set, or else today alone."""
+        """Return what the form starts with: the absence that is set, or else today alone."""
         zone = _zone(await self._person(user_id))
         found, now = await self._absences.unfinished()
         set_ = found.get(user_id) or Absence(now, now + 1)
@@ -94,7 +99,7 @@ class AbsenceActions:
         return Plan(first.date(), last.date(), set_.cover)
 
     async def go_away(self, user_id: str, plan: Plan) -> Absence:
-        """It replaces any earlier one. Raises `BadAbsence`, or another `Denied`."""
+        """Set a person's absence, replacing any other. Raises `BadAbsence`, or another `Denied`."""
         zone, (_, now) = _zone(await self._person(user_id)), await self._absences.unfinished()
         today = datetime.fromtimestamp(now, zone).date()
         if plan.last < max(plan.first, today):
@@ -112,7 +117,7 @@ class AbsenceActions:
         return absence
 
     async def come_back(self, user_id: str) -> bool:
-        """Whether they were away, or were going to be."""
+        """End a person's absence. Returns whether they had one."""
         return await self._absences.set(user_id, None)
 
     async def begin(self, job: Job) -> Next:

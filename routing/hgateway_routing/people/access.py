@@ -29,7 +29,10 @@ class Access:
         self._known: dict[tuple[object, tuple[str, ...]], Any] = {}
 
     async def to_see(self, request: Request, user_id: str, seen_in: str | None = None) -> Person:
-        """`seen_in` is a channel where the person is known to see cards, having clicked one."""
+        """Check that a person may see a request.
+
+        `seen_in` is a channel where the person is known to see cards, having clicked one.
+        """
         person = await self._eligible(request, user_id)
         if await self._was_sent_it(request.cards, person, seen_in):
             return person
@@ -38,7 +41,7 @@ class Access:
         raise Denied(_NOT_SENT)
 
     async def to_answer(self, request: Request, user_id: str, seen_in: str | None = None) -> Person:
-        """In their own right if they can, and otherwise as somebody's cover."""
+        """Check that a person may answer, in their own right or else as somebody's cover."""
         person = await self._eligible(request, user_id)
         try:
             await self._has_own_say(request, person, seen_in)
@@ -49,7 +52,7 @@ class Access:
         return person
 
     async def to_be_handed(self, request: Request, user_id: str) -> Person:
-        """Whether the person could answer if they had a card."""
+        """Check that a person could answer if they had a card."""
         person = await self._eligible(request, user_id)
         await self._approves(request, person)
         return person
@@ -57,7 +60,7 @@ class Access:
     async def who_may_approve(
         self, request: Request, voters: Iterable[Responder]
     ) -> frozenset[str]:
-        """Each on the footing that they voted on, or two could come to count for one."""
+        """Return the voters who still qualify. A cover counts as the person they replaced."""
         able = set()
         for voter in () if await self.unknown_requester(request) else voters:
             with suppress(Denied):
@@ -67,7 +70,7 @@ class Access:
         return frozenset(able)
 
     async def unknown_requester(self, request: Request) -> str | None:
-        """Why the request can only be refused, if it is for that reason."""
+        """Return why the request can only be refused, if Slack does not know its requester."""
         for name in request.terms.known_requesters:
             if not await self.ids((name,)):
                 return "Slack does not know who requested it"
@@ -105,7 +108,10 @@ class Access:
             raise Denied("You got this as somebody's cover, but no rule lets a cover answer it.")
 
     async def _covered(self, request: Request, person: Person) -> str | None:
-        """Whose place they take. Of several: the one they have voted in, or else one still open."""
+        """Return the absent person whom this one may answer for.
+
+        Of several: the one they have voted for, or else one who has not voted.
+        """
         if not (person.is_full_member and await self._may_cover(request, person.id)):
             return None
         absent = [each for each, away in (await self.absences()).items() if away.cover == person.id]
@@ -140,7 +146,7 @@ class Access:
     async def _was_sent_it(
         self, cards: Sequence[Card], person: Person, seen_in: str | None
     ) -> bool:
-        """By where it was addressed. Cards only notify, so one that is not posted counts too."""
+        """Whether a card is addressed to where the person is, even if it is not posted yet."""
         if any(c.user == person.id or (seen_in and c.channel == seen_in) for c in cards):
             return True
         for card in cards:
@@ -156,7 +162,7 @@ class Access:
         return False
 
     async def _named(self, request: Request) -> set[str]:
-        """Forwards, groups and covers name nobody: others than the rules' author pick those."""
+        """Return the people whom the terms name. Forwards, groups and covers name nobody."""
         addressed = [
             card.to
             for card in request.cards
@@ -176,7 +182,7 @@ class Access:
         return await self._ask(self._directory.absences)
 
     async def audience(self, addressed: Sequence[str]) -> set[str]:
-        """Everyone who would get a card sent to these people, groups and channels."""
+        """Return everyone who would get a card sent to these people, groups and channels."""
         audience = await self.ids(named(addressed, "@"))
         for name in named(addressed, "&"):
             members = await self._ask(self._directory.group_members, name)
@@ -187,7 +193,7 @@ class Access:
         return audience
 
     async def is_on(self, approver_list: ApproverList, user_id: str) -> bool:
-        """Unlike `audience`, this lists no channel, which could take longer than a click has."""
+        """Whether a person is on a list. It lists no channel, which could outlast a click."""
         if user_id in await self.audience(approver_list.but(channels=()).addresses):
             return True
         for name in approver_list.channels:

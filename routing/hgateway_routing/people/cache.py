@@ -2,7 +2,8 @@
 
 from ..store.keyspace import Keyspace
 
-_GREED = 4
+# An agent may use this many times what it leaves for the others.
+_MOST_PER_LEFT = 4
 
 
 class Cache:
@@ -17,9 +18,9 @@ class Cache:
     async def put(self, name: str, value: str, seconds: int) -> None:
         await self._keyspace.redis.set(self._keyspace.key("cache", name), value, ex=seconds)
 
-    async def spend(self, name: str, party: str, most: int, seconds: int) -> float:
+    async def spend(self, name: str, agent: str, most: int, seconds: int) -> float:
         """Use one of the `most` that each period allows. Returns 0, or else how long to wait.
 
-        No party gets them all: one that is alone gets four fifths.
+        One agent may use at most 80% of what the others have left.
         """
-        return int(await self._share(name, party, most, _GREED, seconds * 1000)) / 1000
+        return int(await self._share(name, agent, most, _MOST_PER_LEFT, seconds * 1000)) / 1000

@@ -53,7 +53,9 @@ class Channel:
 
 
 class Directory(Protocol):
-    """Names are plain: lower case, with no sigil. An ID serves as a name.
+    """Looks up people, groups and channels.
+
+    Names are plain: lower case, with no sigil. An ID serves as a name.
 
     `None` means that there certainly is no such thing. In doubt, raise `LookupFailed`.
     """

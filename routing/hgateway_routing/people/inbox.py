@@ -23,7 +23,7 @@ _MOST_LOOKS = 3
 
 @dataclass(frozen=True, order=True)
 class InboxEntry:
-    """Entries sort most urgent first."""
+    """One request in an inbox's index. Entries sort most urgent first."""
 
     urgency: str
     id: str
@@ -48,15 +48,17 @@ class InboxRange:
 
 
 class InboxStore:
+    """Reads the indexes that `people/inbox_ranges.py` describes."""
+
     def __init__(self, keyspace: Keyspace) -> None:
         self._ranges = keyspace.script("people/waiting")
 
-    async def ranges(self, places: Iterable[str], depth: int | None) -> list[InboxRange]:
-        """Each with its first `depth` entries, or all. One that is in several places comes once.
+    async def ranges(self, conversations: Iterable[str], depth: int | None) -> list[InboxRange]:
+        """Return these conversations' ranges, once each, with their first `depth` entries or all.
 
         It is one snapshot, since entries move, as when a card is posted.
         """
-        found, lists = {}, to_json([waiting.index(place) for place in places])
+        found, lists = {}, to_json([waiting.index(conversation) for conversation in conversations])
         for index, size, members in await self._ranges(depth or -1, lists):
             audience, kind, *_ = members[0].split("\n")
             agent, key = json.loads(kind)
@@ -67,7 +69,7 @@ class InboxStore:
 
 @dataclass(frozen=True)
 class InboxFilter:
-    """A filter. An empty part admits all."""
+    """Narrows an inbox to an agent, a key or both. An empty part admits all."""
 
     agent: str = ""
     key: str = ""
@@ -108,7 +110,7 @@ async def inbox_of(
     only: InboxFilter,
     skip: int,
 ) -> Inbox:
-    """Up to the `most` urgent, less the first `skip`, which are not read."""
+    """Build a person's inbox from the `most` urgent requests, less the first `skip`."""
     search = _Search(store, lists, directory, user_id)
     try:
         ranges = await search.ranges(most)
@@ -139,13 +141,13 @@ async def inbox_of(
 async def ids_waiting_for(
     store: Store, lists: InboxStore, directory: Directory, user_id: str
 ) -> list[str]:
-    """Raises `LookupFailed`."""
+    """Return the id of every request that waits for a person. Raises `LookupFailed`."""
     ranges = await _Search(store, lists, directory, user_id).ranges(None)
     return [entry.id for each in ranges for entry in each.first]
 
 
 class _Search:
-    """It reads one request of each audience in the person's places, and those that are shown."""
+    """Finds what waits for a person. It loads one request of each audience, and those shown."""
 
     def __init__(self, store: Store, lists: InboxStore, directory: Directory, user_id: str) -> None:
         self._store = store
@@ -153,21 +155,21 @@ class _Search:
         self._directory = directory
         self._access = Access(directory)
         self._user_id = user_id
-        self._places = {user_id, f"@{user_id.lower()}"}
+        self._conversations = {user_id, f"@{user_id.lower()}"}
         self._has_moved = False
         self.voted = 0
         self.unreadable: set[str] = set()
 
     async def ranges(self, depth: int | None) -> list[InboxRange]:
-        """Those that wait for the person."""
-        self._places |= await self._directory.channels_of(self._user_id)
+        """Return the ranges that wait for the person."""
+        self._conversations |= await self._directory.channels_of(self._user_id)
         if person := await self._access.person(self._user_id):
-            self._places.add(f"@{(person.email or person.id).lower()}")
+            self._conversations.add(f"@{(person.email or person.id).lower()}")
         samples: dict[str, Request] = {}
         # Entries move, as when a card is posted. A second look finds them where they went.
         for _ in range(_MOST_LOOKS):
             self._has_moved = False
-            ranges = await self._lists.ranges([*self._places, waiting.BY_NAME], depth)
+            ranges = await self._lists.ranges([*self._conversations, waiting.BY_NAME], depth)
             samples |= await self._samples([r for r in ranges if r.audience not in samples])
             if not self._has_moved:
                 break
@@ -203,12 +205,12 @@ class _Search:
         return seen
 
     def last_card(self, request: Request) -> Card | None:
-        """A cover's card says the least, so any other comes before it."""
-        own = [card for card in request.cards if waiting.place(card) in self._places]
+        """Return the person's latest card. A cover's says the least, so any other comes first."""
+        own = [card for card in request.cards if waiting.conversation(card) in self._conversations]
         return max(reversed(own), key=lambda card: not card.covers, default=None)
 
     async def _samples(self, ranges: list[InboxRange]) -> dict[str, Request]:
-        """A request of each audience. The first of a range may have changed since it was listed."""
+        """Load one request of each audience, looking past any that has changed since."""
         firsts = {each.audience: each.first[0] for each in ranges}
         samples = _by_audience(await self.read(list(firsts.values())))
         for each in ranges:
@@ -217,24 +219,32 @@ class _Search:
         return samples
 
     async def _is_their_turn(self, request: Request) -> bool | None:
-        """`None` if it is not theirs at all."""
-        if await self._is_in_their_places(request):
+        """Whether the person has yet to vote, or `None` if the request is not theirs at all."""
+        if await self._is_in_their_conversations(request):
             with suppress(Denied):
                 person = await self._access.to_answer(request, self._user_id, self._in(request))
                 return not person.on_record.ids & request.voters
         return None
 
     def _in(self, request: Request) -> str | None:
-        return next((c.channel for c in request.cards if c.channel in self._places), None)
+        return next((c.channel for c in request.cards if c.channel in self._conversations), None)
 
-    async def _is_in_their_places(self, request: Request) -> bool:
-        """Anyone may answer in a public channel, but it waits only for those who have joined."""
+    async def _is_in_their_conversations(self, request: Request) -> bool:
+        """Whether a card went to one of the person's conversations or groups.
+
+        Anyone may answer in a public channel, but it waits only for those who have joined.
+        """
         if self.last_card(request):
             return True
-        for card in (each for each in request.cards if waiting.place(each) == waiting.BY_NAME):
+        for card in (
+            each for each in request.cards if waiting.conversation(each) == waiting.BY_NAME
+        ):
             if card.is_for_group and self._user_id in await self._access.audience([card.to]):
                 return True
-            if not card.is_for_group and await self._access.channel_id(card.to[1:]) in self._places:
+            if (
+                not card.is_for_group
+                and await self._access.channel_id(card.to[1:]) in self._conversations
+            ):
                 return True
         return False
 

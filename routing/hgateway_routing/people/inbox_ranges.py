@@ -1,8 +1,8 @@
 """How inboxes list an open request.
 
-Each place has one sorted set, in the order of its members: `AUDIENCE KIND URGENCY ID`, a line each.
-Requests of one audience wait for the same people, so one access check serves for them all. And
-those of one audience and kind are a range, which can be counted without being read.
+Each channel and person has one sorted set, in the order of its members: `AUDIENCE KIND URGENCY ID`,
+a line each. Requests of one audience wait for the same people, so one access check serves for them
+all. And those of one audience and kind are a range, which can be counted without being read.
 """
 
 import hashlib
@@ -13,16 +13,16 @@ from pydantic_core import to_json
 from ..requests.records import Card, Request
 
 BY_NAME = "by-name"
-"""The place for groups, and for channels whose ID is not known yet. Every inbox looks there."""
+"""Stands for groups, and for channels whose ID is not known yet. Every inbox looks there."""
 
 _RANKS = {"urgent": 0, "normal": 1, "low": 2}
 
 
-def index(place: str) -> str:
-    return f"waiting:{place}"
+def index(conversation: str) -> str:
+    return f"waiting:{conversation}"
 
 
-def place(card: Card) -> str:
+def conversation(card: Card) -> str:
     return card.user or card.channel or (card.to if card.to.startswith("@") else BY_NAME)
 
 
@@ -31,13 +31,13 @@ def entries(request: Request) -> dict[tuple[str, str], float]:
         return {}
     kind = json.dumps([request.agent, request.question.hitl_key])
     member = "\n".join((audience(request), kind, _urgency(request), request.id))
-    # A skipped card stands for another card's place, unless it is a group's.
+    # A skipped card stands for another card's conversation, unless it is a group's.
     cards = (c for c in request.cards if c.state != "skipped" or c.is_for_group)
-    return {(index(place(card)), member): 0 for card in cards}
+    return {(index(conversation(card)), member): 0 for card in cards}
 
 
 def _urgency(request: Request) -> str:
-    """By priority. Then what is overdue, then what is due soonest, and then the oldest."""
+    """Return a sort key: priority, then what is overdue, what is due soonest, and the oldest."""
     if request.escalated:
         stage, at = 0, request.created_at
     else:
@@ -46,7 +46,7 @@ def _urgency(request: Request) -> str:
 
 
 def audience(request: Request) -> str:
-    """A digest of all that the access check reads of a request, and of who has voted."""
+    """Return a hash of all that the access check reads of a request, and of who has voted."""
     terms = request.terms
     lists = [(each.addresses, each.with_backup().addresses) for each in terms.approver_lists]
     who = lists, terms.requesters, terms.guest_lists, terms.cover

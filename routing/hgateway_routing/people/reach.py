@@ -13,14 +13,14 @@ MOST_MENTIONS = 20
 
 
 class Reach:
-    """Methods raise `LookupFailed` if the directory cannot say."""
+    """Works out whom a request reaches. Methods may raise `LookupFailed`."""
 
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
         self.access = Access(directory)
 
     async def mentions(self, request: Request) -> tuple[str, ...]:
-        """The approvers who have yet to vote, as `@USER_ID` and `&GROUP_ID`. Never a channel."""
+        """Return the approvers who have yet to vote, as `@USER_ID` and `&GROUP_ID`."""
         access, lists = self.access, request.approver_lists
         listed = [each for each in lists if each.users or each.groups]
         if not listed:
@@ -42,7 +42,7 @@ class Reach:
         return (*dict.fromkeys(groups), *(f"@{each}" for each in sorted(people)))[:MOST_MENTIONS]
 
     async def dead_ends(self, request: Request) -> list[str]:
-        """Why its cards, as its terms address them, cannot lead to an answer."""
+        """Return the reasons why a request's cards cannot lead to an answer."""
         found, required = [], request.terms.required
         if (able := await self.count_able(request, required)) < required:
             found.append(
@@ -57,13 +57,13 @@ class Reach:
         return found
 
     async def count_able(self, request: Request, enough: int) -> int:
-        """How many who will get a card may answer. Secondary recipients may never get one."""
+        """Count the recipients who may answer. Secondary ones count only if it can escalate."""
         last = _at_last(request)
         addressed = (*last.terms.primary, *(last.terms.secondary if last.escalated else ()))
         return await self._count(last, await self._candidates(last, addressed), enough)
 
     async def idle_secondaries(self, request: Request) -> list[str]:
-        """Those to whom an escalation would send buttons that nobody there may press."""
+        """Return the secondary recipients where nobody may answer."""
         last = _at_last(request)
         return [
             to
@@ -72,7 +72,7 @@ class Reach:
         ]
 
     async def may_be_shown(self, request: Request, user_ids: Iterable[str]) -> tuple[str, ...]:
-        """A group can hold guests, bots and closed accounts."""
+        """Return those who may see a request. A group can hold guests, bots and closed accounts."""
         shown = []
         for user_id in sorted(user_ids):
             with suppress(Denied):
@@ -80,7 +80,7 @@ class Reach:
         return tuple(shown)
 
     async def absent(self, request: Request) -> tuple[dict[str, str], bool]:
-        """The covers who are to get a card, by the absent person, and whether all are away."""
+        """Return the covers who are to get a card, by absent person, and whether all are away."""
         access, absences = self.access, await self.access.absences()
         if not absences:
             return {}, False
@@ -136,7 +136,7 @@ class Reach:
 
 
 def _at_last(request: Request) -> Request:
-    """As it will be once it has gone everywhere that its terms send it."""
+    """Return the request as it will be once it has gone everywhere that its terms send it."""
     terms = request.terms
     if request.escalated or not terms.escalates:
         return request

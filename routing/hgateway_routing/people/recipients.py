@@ -10,7 +10,7 @@ MOST_MEMBERS = 25
 
 
 def escalate(step: Transition, *, is_early: bool = False) -> None:
-    """A place that has a card gets no second one. It is told in the thread of the first."""
+    """Send a request to its secondary recipients. One who has a card is told in its thread."""
     request, terms = step.request, step.request.terms
     if terms.escalates and terms.ttl:
         # Counted from now, so that after an outage the secondary recipients still get their turn.

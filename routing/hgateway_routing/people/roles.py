@@ -45,7 +45,7 @@ class Operator:
             raise Forbidden(self.name, self.role, action, LEAST_ROLE[action])
 
     def calling_itself(self, name: str) -> Self:
-        """Only those who share the admin token get to say who they are."""
+        """Apply the name that a caller gave, unless the gateway has verified one."""
         return self if self.verified_by else replace(self, id=name, name=name)
 
     @property
@@ -77,7 +77,7 @@ def operator_with_key(entries: Sequence[RoleEntry], hashed: str) -> Operator | N
 async def operator_in_slack(
     entries: Sequence[RoleEntry], directory: Directory, user_id: str
 ) -> Operator | None:
-    """With their highest role. Raises `LookupFailed` if the directory cannot say which that is."""
+    """Return a Slack user with their highest role, if they have one. Raises `LookupFailed`."""
     if not any(entry.users or entry.groups for entry in entries):
         return None
     person = await directory.person(user_id)
@@ -90,7 +90,7 @@ async def operator_in_slack(
 
 
 async def _names(entry: RoleEntry, person: Person, directory: Directory) -> bool:
-    """As with approvers, a guest counts only where they are named themselves."""
+    """Whether an entry includes a person. A guest counts only where they are named themselves."""
     for name in entry.users:
         if await directory.user_id(name) == person.id:
             return True

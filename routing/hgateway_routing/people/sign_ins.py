@@ -31,7 +31,7 @@ class SignIns:
         return await self._owner(_LINKS, token)
 
     async def use_link(self, token: str) -> str | None:
-        """A sign-in's token. Of all who bring the same link, only the first gets one."""
+        """Trade a link for a sign-in's token. Of all who bring the same link, one succeeds."""
         user_id = await self._owner(_LINKS, token)
         if user_id and await self._redis.zrem(self._keyspace.key(_LINKS, user_id), _hash(token)):
             return await self._issue(_SIGN_INS, user_id, SIGN_IN_SECONDS)
@@ -44,7 +44,7 @@ class SignIns:
         await self._redis.zrem(self._keyspace.key(_SIGN_INS, user_id), _hash(token))
 
     async def end_all(self, user_id: str) -> None:
-        """Links that have not been used yet end too."""
+        """End all of a person's sign-ins and unused links."""
         await self._redis.delete(*(self._keyspace.key(k, user_id) for k in (_LINKS, _SIGN_INS)))
 
     async def _issue(self, kind: str, user_id: str, seconds: int) -> str:

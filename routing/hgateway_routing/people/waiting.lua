@@ -1,4 +1,4 @@
--- The ranges of these inbox lists, each as its list, its size and up to `depth` first members.
+-- Return these inbox indexes' ranges, each as its index, its size and up to `depth` first members.
 -- It steps from one to the next without reading the rest. See `people/inbox_ranges.py`.
 local prefix, depth, lists = KEYS[1], ARGV[1], cjson.decode(ARGV[2])
 

@@ -34,10 +34,10 @@ class Queries:
     async def before(
         self, index: str, time: float, request_id: str, wanted: int
     ) -> AsyncIterator[dict[str, float]]:
-        """Pages of request ids with their times, newest first, from just past this one.
+        """Yield pages of request ids with their times, newest first, from just past this one.
 
-        Unlike an offset, that place holds while other requests enter and leave the index.
-        The first page has about as many as are `wanted`, and later ones grow.
+        Unlike an offset, that holds while other requests enter and leave the index. The first
+        page has about as many as are `wanted`, and later ones grow.
         """
         key, size = self._key(index), min(wanted + bool(request_id), _PAGE)
         while True:
@@ -55,12 +55,12 @@ class Queries:
         return [member.rpartition("\n")[2] for member in members]
 
     async def in_lane(self, job: Job) -> list[str]:
-        """The requests that have a job in the same lane."""
+        """Return the requests that have a job in the same lane as this one."""
         names = await self._redis.zrange(self._key("lane", job.queue, job.lane), 0, -1)
         return [Job.named(job.queue, job.lane, name).request_id for name in names]
 
     async def open_page(self, agent: str, after: str = "") -> tuple[list[str], str]:
-        """A page of an agent's open requests, and where the next starts, if there is one."""
+        """Return a page of an agent's open requests, and where the next starts, if there is one."""
         members = await self._redis.zrangebylex(
             self._key("open", agent), f"({after}", "+", 0, _PAGE
         )
@@ -73,11 +73,11 @@ class Queries:
         return [member.rpartition("\n")[2] for member in members]
 
     async def decided_by(self, user_id: str) -> list[str]:
-        """Request ids, newest first."""
+        """Return the requests that a person answered lately, newest first."""
         return list(await self._redis.lrange(self._key("decisions", user_id), 0, -1))
 
     async def history(self, request_id: str) -> list[dict[str, Any]]:
-        """One request's audit events, oldest first. They outlive the request."""
+        """Return one request's audit events, oldest first. They outlive the request."""
         entry = request_id.removeprefix(DECIDED)
         if entry == request_id or not ENTRY.fullmatch(entry):
             return await self._events(
@@ -87,12 +87,14 @@ class Queries:
         return call and call + await self.results([entry])
 
     async def results(self, entries: Sequence[str]) -> list[dict[str, Any]]:
-        """The first `result` event of each of these `decided` entries, as `result.lua` links it."""
-        places = [(divmod(int(at), 60_000), n) for at, n in (each.split("-") for each in entries)]
-        minutes = list({minute for (minute, _), _ in places})
+        """Return the first `result` event of each of these `decided` entries (see `result.lua`)."""
+        positions = [
+            (divmod(int(at), 60_000), n) for at, n in (each.split("-") for each in entries)
+        ]
+        minutes = list({minute for (minute, _), _ in positions})
         stored = await self._redis.mget([self._key("results", str(each)) for each in minutes])
         links, found = {at: f" {text or ''}" for at, text in zip(minutes, stored, strict=True)}, []
-        for (minute, offset), n in places:
+        for (minute, offset), n in positions:
             text, start = links[minute], f" {offset}-{n}>"
             if (index := text.find(start)) >= 0:
                 link = text[index + len(start) : text.index(" ", index + 1)]
@@ -109,7 +111,7 @@ class Queries:
     async def audit(
         self, since: float | None = None, until: float | None = None
     ) -> AsyncIterator[dict[str, Any]]:
-        """Every audit event in the order of its commit."""
+        """Yield every audit event in the order of its commit."""
         start = "-" if since is None else str(max(0, int(since * 1000)))
         end = "+" if until is None else str(max(0, int(until * 1000)))
         while page := await self._redis.xrange(self._key("audit"), start, end, _PAGE):
@@ -123,6 +125,6 @@ def _event(entry_id: str, fields: dict[str, str]) -> dict[str, Any]:
 
 
 def event_in(entry_id: str, text: str) -> dict[str, Any]:
-    """A call that a rule decided has no record, and takes its name and its time from its entry."""
+    """Parse an audit entry. A call that a rule decided takes its id and time from the entry."""
     at = int(entry_id.partition("-")[0]) / 1000
     return {"id": entry_id, "at": at, "request": f"{DECIDED}{entry_id}", **from_json(text)}

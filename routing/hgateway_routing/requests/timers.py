@@ -1,4 +1,4 @@
-"""The small jobs that need no delivery and no card: deadlines, alarms, checks of approvers."""
+"""The small jobs that need no delivery and no card: deadlines, and checks that may alert."""
 
 from dataclasses import dataclass
 

@@ -17,7 +17,10 @@ HEAVY_CEILING, HEAVY_SHARE = 0.6, 0.1
 def asking_for(
     request_id: str, agent: Agent, *, is_open: bool, is_named: bool, may_retry: bool = True
 ) -> bytes:
-    """A call that `is_named` gets no room while it is spent, unless it failed and `may_retry`."""
+    """Return what `admit.lua` needs to decide whether there is room.
+
+    A call that `is_named` gets no room while it is spent, unless it failed and `may_retry`.
+    """
     asked = {
         "id": request_id,
         "agent": agent.name,
@@ -35,7 +38,10 @@ def asking_for(
 
 
 def refusal(agent: Agent, limit: str, figure: int) -> TooManyOpenRequests:
-    """`figure` is the percentage of memory in use, or the milliseconds until there is room."""
+    """Turn the limit that `admit.lua` named into an error.
+
+    `figure` is the percentage of memory in use, or the milliseconds until there is room.
+    """
     wait = max(1, math.ceil(figure / 1000))
     match limit:
         case "memory":

@@ -1,4 +1,4 @@
--- Runs ahead of commit.lua for a new request, so that asking for room costs no round trip.
+-- Refuse a new request that there is no room for. It is joined to the commit, to save a round trip.
 do
   local asked = cjson.decode(ARGV[6])
   local size = #ARGV[1] + #ARGV[2] + #ARGV[3] + #ARGV[4] + #(ARGV[7] or '')

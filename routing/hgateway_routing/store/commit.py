@@ -23,7 +23,7 @@ from ..rules.agents import Agent
 from ..rules.facts import Facts, stored_facts, with_large_values
 from . import admission
 from .keyspace import Keyspace
-from .retention import Retention as Retention
+from .retention import Retention
 
 RECENT_DECISIONS = 20
 
@@ -41,6 +41,8 @@ class Loaded:
 
 
 class Store:
+    """Loads requests, and commits their transitions."""
+
     def __init__(
         self, keyspace: Keyspace, retention: Retention, observe: Callable[[Transition], None]
     ) -> None:
@@ -53,14 +55,12 @@ class Store:
         self._create = keyspace.script(*shared, "store/_memory", "store/admit", "store/commit")
 
     async def load_all(self, ids: Sequence[str]) -> tuple[list[Loaded], float]:
-        """Those of the requests that exist, and the time. Raises `UnreadableRecord`."""
-        (seconds, microseconds), *found = await self._load(*ids)
-        now, loaded = int(seconds) + int(microseconds) / 1e6, []
-        for request_id, version, *stored in found:
-            if (request := _parse(*stored)) is None:
+        """Load those of the requests that exist, and the time. Raises `UnreadableRecord`."""
+        found, now = await self._read(ids)
+        for request_id, loaded in found.items():
+            if loaded is None:
                 raise UnreadableRecord(request_id)
-            loaded.append(Loaded(request, int(version), now))
-        return loaded, now
+        return list(filter(None, map(found.get, ids))), now
 
     async def load(self, request_id: str) -> Loaded:
         found, _ = await self.load_all([request_id])
@@ -75,15 +75,18 @@ class Store:
         return [each.request for each in (await self.load_all(ids))[0]]
 
     async def get_readable(self, ids: Sequence[str]) -> dict[str, Request | None]:
-        """For lists, which one record must not break: `None` stands for each unreadable one."""
-        _, *found = await self._load(*ids)
-        return {request_id: _parse(*stored) for request_id, _, *stored in found}
+        """Load requests for a list, which no record must break: an unreadable one is `None`."""
+        found, _ = await self._read(ids)
+        return {id: each.request if each else None for id, each in found.items()}
 
     async def load_readable(self, ids: Sequence[str]) -> dict[str, Loaded]:
+        return {id: each for id, each in (await self._read(ids))[0].items() if each}
+
+    async def _read(self, ids: Sequence[str]) -> tuple[dict[str, Loaded | None], float]:
         (seconds, microseconds), *found = await self._load(*ids)
         now = int(seconds) + int(microseconds) / 1e6
-        parsed = ((_parse(*stored), int(version)) for _, version, *stored in found)
-        return {each.id: Loaded(each, version, now) for each, version in parsed if each}
+        parsed = ((id, _parse(*stored), int(version)) for id, version, *stored in found)
+        return {id: Loaded(r, version, now) if r else None for id, r, version in parsed}, now
 
     async def graph_state(self, request_id: str) -> Any:
         stored = await self._keyspace.redis.get(self._keyspace.key("state", request_id))
@@ -268,7 +271,7 @@ def _marking(step: Transition) -> dict[str, Any]:
 
 
 def _milliseconds(due: float, now: float) -> int:
-    """Work due now can be claimed at once, and a timer is never claimed before its time."""
+    """Round a due time: down if it has come, and up if not, so that no timer is early."""
     return math.ceil(due * 1000) if due > now else math.floor(due * 1000)
 
 
@@ -286,7 +289,7 @@ def serialize(request: Request, must_check: bool = True) -> str:
 
 
 def _parse(record: str, content: str) -> Request | None:
-    """`None` for a later format, or a value that this release has no meaning for."""
+    """Parse a stored request. Returns `None` for a later format, or a value unknown to us."""
     with suppress(ValueError, KeyError, TypeError):
         if (fields := from_json(record))["format"] <= FORMAT:
             wire = from_json(content)

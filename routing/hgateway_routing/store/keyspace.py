@@ -20,7 +20,10 @@ class _Call(NamedTuple):
 
 
 class Keyspace:
-    """Script calls made in one turn of the event loop share a round trip, and so an fsync."""
+    """Names the gateway's keys and runs its scripts.
+
+    Script calls made in one turn of the event loop share a round trip, and so an fsync.
+    """
 
     def __init__(self, redis: Redis, name: str) -> None:
         self.redis = redis

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Retention:
-    """In seconds."""
+    """For how many seconds finished requests and audit events are kept."""
 
-    finished: float = 30 * 86400
-    audit: float = 400 * 86400
+    finished: float
+    audit: float

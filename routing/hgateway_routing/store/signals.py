@@ -16,7 +16,10 @@ _QUIET_SECONDS = 5.0
 
 
 class Signals:
-    """A topic is a queue's name, for new work, or a request's id, for its outcome or a question."""
+    """Wakes those who wait on a topic.
+
+    A topic is a queue's name, for new work, or a request's id, for its outcome or a question.
+    """
 
     def __init__(self, keyspace: Keyspace) -> None:
         self._keyspace = keyspace
@@ -25,7 +28,7 @@ class Signals:
 
     @contextmanager
     def on(self, topic: str) -> Iterator[asyncio.Event]:
-        """Enter before reading the store, so that no commit falls between read and wait."""
+        """Listen for a topic. Enter before reading the store, so that no commit is missed."""
         woken = asyncio.Event()
         self._waiters[topic].add(woken)
         try:
@@ -73,7 +76,10 @@ class Signals:
 
 
 def cancelled() -> bool:
-    """Endless loops ask this: on Python 3.11, a Redis call can swallow a task's cancellation."""
+    """Whether the current task has been cancelled.
+
+    Endless loops ask this: on Python 3.11, a Redis call can swallow a task's cancellation.
+    """
     task = asyncio.current_task()
     return task is not None and task.cancelling() > 0
 

@@ -27,7 +27,7 @@ class Space:
         self._fullness.set(math.nan)
 
     async def measure(self) -> float | None:
-        """The share of its memory in use, if Redis has a limit."""
+        """Return the share of its memory that Redis uses, if it has a limit."""
         used, limit = await self._memory()
         self._fullness.set(used / limit if limit else math.nan)
         return float(used / limit) if limit else None
@@ -52,7 +52,7 @@ class Space:
         return total
 
     async def audit_purge(self, agent: str | None, details: dict[str, object]) -> None:
-        """A Redis that is still quite full takes no event. The purge has worked all the same."""
+        """Record a purge in the audit, unless Redis is still too full to take an event."""
         with suppress(OutOfMemoryError):
             at = round(await self._keyspace.now(), 3)
             event = {"at": at, "request": "", "agent": agent or "", "key": "", "event": "purged"}

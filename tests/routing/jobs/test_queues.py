@@ -12,9 +12,10 @@ from hgateway_routing.requests import events
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Terms
-from hgateway_routing.store.commit import Retention, Store
+from hgateway_routing.store.commit import Store
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_sdk._wire import Pickup, Question
+from tests.routing.store.snapshots import KEPT
 from tests.support.harness import eventually
 
 APPROVED = events.Answered(Responder(id="U1", name="Ana"), {"decision": "approve"})
@@ -28,7 +29,7 @@ async def keyspace(redis_url, redis_prefix):
 
 @pytest.fixture
 def store(keyspace):
-    return Store(keyspace, Retention(), observe=lambda step: None)
+    return Store(keyspace, KEPT, observe=lambda step: None)
 
 
 @pytest.fixture

@@ -5,9 +5,11 @@ import re
 from datetime import datetime, timedelta
 
 from hgateway_routing.store.migrations import migrate
+from hgateway_routing.store.retention import Retention
 from tests.support.servers import ROOT, free_port
 
 DATA = ROOT / "tests/data"
+KEPT = Retention(finished=30 * 86400, audit=400 * 86400)
 SECRETS = {"STORED_KEY": "support-key", "STORED_SECRET": "whsec_" + "A" * 32}
 
 _LONG_NUMBER = re.compile(r"(?<![\da-f.])\d{10,13}(?![\da-f])")

@@ -14,8 +14,7 @@ from hgateway_routing.rules.agents import Policy
 from hgateway_routing.store import migrations
 from hgateway_routing.store.commit import Store
 from hgateway_routing.store.keyspace import Keyspace
-from hgateway_routing.store.retention import Retention
-from tests.routing.store.snapshots import DATA, dump, restore
+from tests.routing.store.snapshots import DATA, KEPT, dump, restore
 
 SNAPSHOT = json.loads((DATA / "stored-1.json").read_text())
 IDS = {name: each["meaning"]["id"] for name, each in SNAPSHOT["requests"].items()}
@@ -37,7 +36,7 @@ async def put_back(keyspace):
 
 
 async def migrate(keyspace):
-    await migrations.migrate(keyspace, Retention(), Policy({}))
+    await migrations.migrate(keyspace, KEPT, Policy({}))
 
 
 async def contents(keyspace):
@@ -128,7 +127,7 @@ async def test_a_sentence_gets_its_code_and_an_admins_words_never_do(keyspace, s
 
     await migrate(keyspace)
 
-    store = Store(keyspace, Retention(), lambda _: None)
+    store = Store(keyspace, KEPT, lambda _: None)
     request = await store.get(IDS["withdrawn"])
     assert (status_of(request).reason_code, request.unknown) == (code, [1])
     assert (await store.get(IDS["superseded"])).delivery.reason_code == "moved_on"

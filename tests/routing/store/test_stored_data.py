@@ -16,11 +16,11 @@ from hgateway_routing.requests.names import request_id
 from hgateway_routing.requests.queries import Queries
 from hgateway_routing.requests.records import FORMAT
 from hgateway_routing.rules.agents import Policy
-from hgateway_routing.store.commit import Retention, Store
+from hgateway_routing.store.commit import Store
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.migrations import migrate
 from hgateway_sdk._content_base import content_to_wire
-from tests.routing.store.snapshots import DATA, holds, restore
+from tests.routing.store.snapshots import DATA, KEPT, holds, restore
 from tests.support.harness import ADMIN_TOKEN, eventually
 
 
@@ -41,8 +41,8 @@ async def snapshot(receiver, idle_gateway, redis_url):
 
 async def test_every_record_opens_whole_and_means_what_it_meant(snapshot):
     keyspace = snapshot["keyspace"]
-    await migrate(keyspace, Retention(), Policy())
-    store = Store(keyspace, Retention(), lambda _: None)
+    await migrate(keyspace, KEPT, Policy())
+    store = Store(keyspace, KEPT, lambda _: None)
 
     for name, expected in snapshot["requests"].items():
         request = await store.get(expected["meaning"]["id"])
@@ -59,10 +59,10 @@ async def test_a_record_from_a_later_format_is_left_alone(snapshot):
     keyspace, meaning = snapshot["keyspace"], snapshot["requests"]["unposted"]["meaning"]
     record = json.dumps(meaning | {"format": FORMAT + 1})
     await keyspace.redis.hset(keyspace.key("request", meaning["id"]), "record", record)
-    await migrate(keyspace, Retention(), Policy())
+    await migrate(keyspace, KEPT, Policy())
 
     with pytest.raises(UnreadableRecord):
-        await Store(keyspace, Retention(), lambda _: None).get(meaning["id"])
+        await Store(keyspace, KEPT, lambda _: None).get(meaning["id"])
 
 
 async def test_every_request_can_be_finished(snapshot, receiver, idle_gateway, slack):
