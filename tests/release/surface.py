@@ -45,6 +45,8 @@ def note_class(path, cls):
     offers.update(f"{path} is a {base.__name__}" for base in cls.__mro__ if is_nameable(base))
     ours = [base for base in cls.__mro__ if is_ours(base)]
     names = {name for base in ours for name in [*vars(base), *inspect.get_annotations(base)]}
+    # A framework's hook is for the framework to call, so we may stop overriding one.
+    names -= {name for base in cls.__mro__ if base not in ours for name in vars(base)}
     for name in filter(is_public, names):
         offers.add(f"{path}.{name}")
         if inspect.isroutine(method := getattr(cls, name, None)) and is_ours(method):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -74,7 +75,7 @@ async def test_every_route_is_still_described_with_its_parameters(released_api, 
     released = operations(released_api)
     today = operations((await gateway.http.get("/openapi.json")).json())
 
-    assert len(released) == 14
+    assert len(released) == 32
     for route, parameters in released.items():
         assert parameters <= today[route], route
 
@@ -82,7 +83,7 @@ async def test_every_route_is_still_described_with_its_parameters(released_api, 
 async def test_every_route_is_still_served(released_api, gateway):
     async with httpx.AsyncClient(base_url=gateway.url) as keyless:
         for method, path in operations(released_api):
-            reply = await keyless.request(method, path.format(id="1", queue="1"))
+            reply = await keyless.request(method, re.sub(r"{\w+}", "1", path))
             assert reply.status_code == 401, (method, path)
         for path in ("/api/v1/sdk/nothing", "/api/v1/admin/nothing"):
             assert (await keyless.get(path)).status_code == 404
