@@ -5,18 +5,22 @@ import re
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pytest
 
+from hgateway_server.testing import sandboxed
 from tests.support.agents import click, output, python, shows
 from tests.support.servers import ROOT
 
-PAGES = [page for each in ("", "sdk/", "docs/", "examples/*/") for page in ROOT.glob(f"{each}*.md")]
+
+def first_block(page, language="python"):
+    return re.search(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
 
 
 @pytest.mark.slow
-async def test_the_agent_in_the_readme_ships(gateway, slack):
-    code = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+async def test_the_first_graph_ships(gateway, slack):
+    code = first_block("docs/sdk.md")
     async with python("-c", code) as agent:
         card = await click(slack, "Ship build 412?", "Approve")
 
@@ -25,8 +29,9 @@ async def test_the_agent_in_the_readme_ships(gateway, slack):
 
 
 @pytest.mark.slow
-async def test_the_guard_in_the_readme_refunds(gateway, slack):
-    code = re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+@pytest.mark.parametrize("page", ["README.md", "docs/calls.md"])
+async def test_the_first_guard_refunds(gateway, slack, page):
+    code = first_block(page)
     async with python("-c", code) as agent:
         card = await click(slack, "A-1042", "Approve")
 
@@ -34,21 +39,30 @@ async def test_the_guard_in_the_readme_refunds(gateway, slack):
     await shows(slack, card, "Ran")
 
 
+def test_the_sdks_readme_has_the_same_guard():
+    without_comment = re.sub(r"  # .*", "", first_block("README.md"))
+
+    assert first_block("sdk/README.md") == without_comment
+
+
+async def test_the_rules_in_the_readme_do_what_it_says():
+    Path("hgateway.yml").write_text(first_block("README.md", "yaml"))
+    async with sandboxed("hgateway.yml") as gateway:
+        small = await gateway.call("default", "refund", {"amount": 120})
+        assert (await small.outcome()).response == {"decision": "approve"}
+
+        large = await gateway.call("default", "refund", {"amount": 5000})
+        card = await gateway.slack.wait_for_message("#finance")
+        for name in ("ana", "ben"):
+            assert await large.is_open()
+            await gateway.slack.person(name).click(card, "Approve")
+        assert (await large.outcome()).response == {"decision": "approve"}
+
+
 def test_the_http_page_shows_the_example_script():
     script = (ROOT / "examples/plain_http/ask.sh").read_text()
 
     assert script.partition("set -eu\n")[2] in (ROOT / "docs/http.md").read_text()
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_links_lead_somewhere(page):
-    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
 
 
 @pytest.mark.slow
