@@ -5,7 +5,6 @@ import re
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
@@ -45,9 +44,9 @@ def test_the_sdks_readme_has_the_same_guard():
     assert first_block("sdk/README.md") == without_comment
 
 
-async def test_the_rules_in_the_readme_do_what_it_says():
-    Path("hgateway.yml").write_text(first_block("README.md", "yaml"))
-    async with sandboxed("hgateway.yml") as gateway:
+async def test_the_rules_in_the_readme_do_what_it_says(tmp_path):
+    (path := tmp_path / "readme.yml").write_text(first_block("README.md", "yaml"))
+    async with sandboxed(path) as gateway:
         small = await gateway.call("default", "refund", {"amount": 120})
         assert (await small.outcome()).response == {"decision": "approve"}
 
