@@ -1,30 +1,38 @@
 # Each target does its own set-up. Choose an interpreter with: make demo PYTHON=python3.12
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
+# The tests that lean hardest on our Lua scripts.
 STORE_TESTS := tests/routing/store/test_stored_data.py tests/server/api/test_admin_api.py \
 	tests/routing/jobs/test_queues.py tests/routing/requests/test_deadlines.py tests/routing/store/test_leaks.py \
 	tests/routing/requests/test_limits.py tests/routing/requests/test_lists.py tests/routing/calls/test_gate.py \
 	tests/routing/allowances/test_budgets.py
 
-.PHONY: demo check test lint chaos bench redis valkey chromium
+# More workers than cores, because tests wait on timeouts and on other processes.
+PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
+
+# Tests start hundreds of processes, and each would compile whatever it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: demo check test release-check lint programs chaos bench redis valkey
 
 demo: .venv/.product redis
 	@$(BIN)/hgateway demo $(ARGS)
 
-# One worker more than two cores, because a third of the time goes on waiting out real timeouts.
-check: lint redis
-	$(BIN)/pytest -q -n 3 --dist worksteal -m 'not slow' $(ARGS)
+check:
+	@$(MAKE) --no-print-directory -j 2 lint redis
+	$(PYTEST) -m 'not slow and not release' $(ARGS)
 
-test: lint redis chromium .venv/.crewai
-	$(BIN)/pytest -q -n 2 --dist worksteal $(ARGS)
-	@[ -n "$(ARGS)" ] || $(MAKE) --no-print-directory valkey
+test:
+	@$(MAKE) --no-print-directory -j 3 lint programs .venv/.crewai
+	$(PYTEST) -m 'not release' $(ARGS)
 
-# The tests that lean hardest on our scripts. Outside CI, a machine may have no way to get Valkey.
-valkey: .venv/.tools
-	@if sh scripts/ensure.sh valkey; then \
-		TEST_REDIS=valkey-server $(BIN)/pytest -q -n 2 -m 'not slow' $(STORE_TESTS); \
-	else [ -z "$$CI" ]; fi
+# What `make test` leaves out: repeats of its cases, Valkey and the SDK's oldest dependencies.
+release-check: .venv/.tools .venv/.crewai programs valkey
+	$(PYTEST) -m 'release or hypothesis' --hypothesis-profile release
+	TEST_REDIS=valkey-server $(PYTEST) -m 'not slow' $(STORE_TESTS)
+	sh scripts/floors.sh
 
 lint: .venv/.tools
 	$(BIN)/ruff check .
@@ -33,7 +41,7 @@ lint: .venv/.tools
 	$(BIN)/lint-imports
 
 bench: .venv/.tools .bench/peer/bin/awaithumans .bench/fastmcp/bin/fastmcp redis
-	@$(INSTALL) --editable '.[bench]'
+	@$(UV) --editable '.[bench]'
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 # Each peer has an environment of its own, so that none decides another's versions.
@@ -48,8 +56,12 @@ bench: .venv/.tools .bench/peer/bin/awaithumans .bench/fastmcp/bin/fastmcp redis
 chaos: .venv/.tools redis
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
-redis chromium:
+redis valkey:
 	@sh scripts/ensure.sh $@
+
+# One after the other, because a package manager holds a lock.
+programs: redis
+	@sh scripts/ensure.sh chromium
 
 # What ensure.sh installs from conda-forge is here.
 export PATH := $(PATH):$(CURDIR)/.venv/conda/bin
@@ -60,16 +72,20 @@ $(BIN)/python:
 
 .venv/.product: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing hgateway into .venv"
-	@$(INSTALL) --editable .
+	@$(PIP) --editable .
 	@touch $@
 
-.venv/.tools: pyproject.toml constraints.txt | $(BIN)/python
+# The test tools are some 600 MB, which pip takes over a minute to install.
+$(BIN)/uv: | $(BIN)/python
+	@$(PIP) uv
+
+.venv/.tools: pyproject.toml constraints.txt | $(BIN)/uv
 	@echo "Installing hgateway and its test tools into .venv"
-	@$(INSTALL) --editable '.[dev]'
-	@$(INSTALL) --only-binary neograph-engine --editable '.[neograph]' || [ -z "$$CI" ]
+	@$(UV) --editable '.[dev]'
+	@$(UV) --only-binary neograph-engine --editable '.[neograph]' || [ -z "$$CI" ]
 	@touch $@ .venv/.product
 
 # CrewAI lags behind new versions of Python. Outside CI, its cases are then skipped.
-.venv/.crewai: scripts/crewai.sh sdk/pyproject.toml | $(BIN)/python
+.venv/.crewai: scripts/crewai.sh sdk/pyproject.toml | $(BIN)/uv
 	@sh scripts/crewai.sh || [ -z "$$CI" ]
 	@touch $@

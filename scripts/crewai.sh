@@ -5,5 +5,4 @@ cd "$(dirname "$0")/.."
 
 echo "Installing CrewAI into .venv/crewai"
 .venv/bin/python -m venv --without-pip .venv/crewai
-.venv/bin/python -m pip --python .venv/crewai/bin/python install --quiet --no-compile \
-    crewai==1.15.44 --editable ./sdk
+.venv/bin/uv pip install --quiet --python .venv/crewai/bin/python crewai==1.15.44 --editable ./sdk

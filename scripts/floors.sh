@@ -10,8 +10,9 @@ python=$scratch/venv/bin/python
 floored=$(sed -n 's/==.*//p' sdk/floors.txt | paste -s -d '|' -)
 grep -viE "^($floored|pydantic.core)==" constraints.txt >"$scratch/others.txt"
 
-.venv/bin/python -m venv "$scratch/venv"
-"$python" -m pip install --quiet --constraint sdk/floors.txt --constraint "$scratch/others.txt" \
+.venv/bin/python -m venv --without-pip "$scratch/venv"
+.venv/bin/uv pip install --quiet --python "$python" \
+    --constraint sdk/floors.txt --constraint "$scratch/others.txt" \
     './sdk[langgraph]' langgraph-checkpoint-sqlite \
     blockbuster hypothesis pytest pytest-asyncio pytest-timeout
 
