@@ -1,4 +1,4 @@
-"""Real Redis, real Bolt and a real LangGraph server. Only Slack is stood in for."""
+"""Sets up the tests: a real Redis, gateway and LangGraph server, and a stand-in for Slack."""
 
 import copy
 import os
@@ -15,12 +15,15 @@ from hgateway_server.process import quieten_collector
 from tests.support.harness import Harness
 from tests.support.leaks import fail_on_leaks
 from tests.support.pacing import SLACK_SPEED
-from tests.support.servers import langgraph_server, redis_server
+from tests.support.servers import ROOT, langgraph_server, redis_server
 
 pytest_plugins = ["tests.support.fixtures", "tests.support.webhooks"]
 
 SLOW_FIXTURES = {"langgraph", "runner", "world"}
-SLOW_FOLDERS = {"langgraph", "console", "gate", "mcp", "release"}
+SLOW_FOLDERS = {
+    ROOT / "tests" / each
+    for each in ("sdk/langgraph", "sdk/gate", "sdk/mcp", "server/console", "release")
+}
 
 # httpx would send even loopback calls to a proxy.
 os.environ["NO_PROXY"] = os.environ["no_proxy"] = "*"
@@ -33,31 +36,33 @@ _plain = structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_t
 structlog.configure([*structlog.get_config()["processors"][:-1], _plain])
 
 settings.register_profile(
-    "seeded",
+    "release",
     derandomize=True,
     deadline=None,
     database=None,
     suppress_health_check=list(HealthCheck),
+    max_examples=100,
 )
+settings.register_profile("seeded", settings.get_profile("release"), max_examples=30)
 settings.load_profile("seeded")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Before `-m` selects. The quick tests run no whole agent, MCP relay or console."""
+    """Mark as slow the tests of whole agents, MCP and the console, before `-m` selects."""
     for item in items:
-        if SLOW_FIXTURES & {*item.fixturenames} or item.path.parent.name in SLOW_FOLDERS:
+        if SLOW_FIXTURES & {*item.fixturenames} or item.path.parent in SLOW_FOLDERS:
             item.add_marker(pytest.mark.slow)
 
 
 def pytest_collection_finish():
-    """As `hgateway serve` does. A full collection would walk every module that the tests load."""
+    """Keep the garbage collector off the modules that the tests load, as `hgateway serve` does."""
     quieten_collector()
 
 
 @pytest.fixture(autouse=True)
 def _clean_environment(monkeypatch, tmp_path):
-    """A developer's own settings, or their `.env`, must not point a test at anything real."""
+    """Hide a developer's own settings and `.env`, which could point a test at something real."""
     for name in list(os.environ):
         if name.startswith(("HGATEWAY_", "SLACK_", "REDIS_", "LANGSMITH_", "LANGCHAIN_", "PORT")):
             monkeypatch.delenv(name)

@@ -11,9 +11,7 @@ from tests.support.agents import click, shows
 WAIVER = "Approve, even if it changes"
 YES = {"confirmed": True}
 in_process = pytest.mark.parametrize("runner", ["run", "worker"], indirect=True)
-one_of_each = pytest.mark.parametrize(
-    "runner", ["arun", "worker", pytest.param("server", marks=pytest.mark.slow)], indirect=True
-)
+one_of_each = pytest.mark.parametrize("runner", ["arun", "worker", "server"], indirect=True)
 
 
 @pytest.fixture

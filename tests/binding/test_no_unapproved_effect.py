@@ -9,6 +9,7 @@ import hgateway_sdk as hg
 from hgateway_routing.errors import Denied, EditRefused
 from hgateway_routing.requests.answering import Actor
 from tests.binding.stories import Story
+from tests.support.repeats import for_release
 from tests.support.servers import AGENT_KEY
 
 STORIES, MOST_VOTES = 80, 25
@@ -93,10 +94,11 @@ GUARDS = {
     "an answer covers its content": ("hgateway_sdk._answer.Answer.covers", lambda *_: True),
     "a retry reads the later card": ("hgateway_sdk._langgraph.ledger._replacing", lambda *_: []),
 }
+FIRST_GUARD, *OTHER_GUARDS = GUARDS
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("guard", GUARDS)
+@pytest.mark.parametrize("guard", [FIRST_GUARD, *for_release(*OTHER_GUARDS)])
 async def test_it_fails_without_a_guard(ruled, monkeypatch, guard):
     monkeypatch.setattr(*GUARDS[guard])
 

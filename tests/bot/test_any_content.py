@@ -6,7 +6,7 @@ from collections import Counter
 from itertools import cycle
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
@@ -28,6 +28,7 @@ from hgateway_sdk._content_base import CONTENT_TYPES
 from hgateway_sdk._protocol import limits
 from tests.bot import second_opinion, strategies
 from tests.bot.samples import ANA, DROP, NOON, WORKSPACE, options, record
+from tests.support.repeats import examples
 
 EITHER = ("posted", "failed")
 each_type = pytest.mark.parametrize("kind", CONTENT_TYPES.values(), ids=lambda kind: kind.__name__)
@@ -209,7 +210,7 @@ def check_everything(content, remark):
 
 
 @each_type
-@settings(max_examples=8)
+@examples(8)
 @given(data=st.data())
 @pytest.mark.slow
 def test_any_content_fits_in_slack_in_every_state(kind, data):
@@ -217,7 +218,7 @@ def test_any_content_fits_in_slack_in_every_state(kind, data):
 
 
 @each_type
-@settings(max_examples=25)
+@examples(25)
 @given(data=st.data())
 def test_any_answer_survives_its_form(kind, data):
     content = data.draw(strategies.CONTENT[kind])
@@ -226,7 +227,7 @@ def test_any_answer_survives_its_form(kind, data):
     assert json.dumps(send_form(content)) == json.dumps(expected(content))
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(draft=strategies.text(limits.MAX_TEXT).filter(str.strip), data=st.data())
 def test_an_edit_to_one_box_changes_nothing_else(draft, data):
     draft = draft.replace("\r", "")[:15_000]

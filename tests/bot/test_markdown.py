@@ -3,12 +3,13 @@
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
 from hgateway_present.markdown import markdown
 from tests.bot.samples import card_of, details_of, record
+from tests.support.repeats import examples
 
 
 def shown(source):
@@ -59,13 +60,13 @@ def test_marks_that_mean_something_else_are_kept(source):
     assert card_of(record(source)).text.startswith(f"{source}\n")
 
 
-@settings(max_examples=1000)
+@examples(1000)
 @given(texts(*PIECES).filter(lambda text: not re.search(r"\*\*|```|~~~", text)))
 def test_no_mark_vanishes(source):
     assert "".join(shown(source).split()) == "".join(source.split())
 
 
-@settings(max_examples=500)
+@examples(500)
 @given(texts(*PIECES, *LAYOUT))
 def test_only_the_marks_of_bold_fences_tables_and_web_links_can_go(source):
     def essence(text):
@@ -75,7 +76,7 @@ def test_only_the_marks_of_bold_fences_tables_and_web_links_can_go(source):
     assert essence(shown(source)) == essence(source)
 
 
-@settings(max_examples=200)
+@examples(200)
 @given(prompt=texts(*PIECES, *LAYOUT), statement=texts(*PIECES, *LAYOUT))
 def test_details_has_the_prompt_and_the_statement_as_written(prompt, statement):
     details = details_of(record(hg.ConfirmContextContent(prompt, statement)))

@@ -1,13 +1,14 @@
 """A card shows what a tap would approve, and its outcome says what happened."""
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
 from hgateway_routing.requests.records import Card, Delivery, Outcome, Revision, Vote
 from hgateway_routing.requests.terms import Terms
 from tests.bot.samples import ANA, BEN, NOON, REFUND, card_of, details_of, record
+from tests.support.repeats import examples
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
 APPROVED = Outcome(source="human", at=NOON, response=APPROVE, responders=(ANA,))
@@ -77,7 +78,7 @@ def test_sixteen_short_arguments_are_all_shown():
     assert HIDES not in card.text
 
 
-@settings(max_examples=60)
+@examples(60)
 @given(sizes=st.lists(st.sampled_from([5, 30, 110, 500, 2000]), max_size=49))
 def test_a_number_is_always_shown_and_a_hidden_value_is_announced_at_the_buttons(sizes):
     args = [hg.ToolArg(f"k{n}", f"F{n}", f"{'x' * k}-{n}.", "string") for n, k in enumerate(sizes)]

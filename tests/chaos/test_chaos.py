@@ -33,7 +33,7 @@ async def test_nothing_is_lost_while_everything_fails(server, tmp_path):
     assert injected.keys() == mishaps | {"Redis: kill -9", "replica: kill -9"}
 
 
-@pytest.mark.slow
+@pytest.mark.release
 async def test_a_gateway_without_a_guard_is_caught(server, tmp_path):
     plan = replace(SMALL, requests=24, threads=12, patience=20, without=("first_answer_wins",))
 

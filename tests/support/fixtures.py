@@ -14,6 +14,7 @@ from tests.support.admin import EXAMPLE, WEBHOOK_SECRET, Admin
 from tests.support.callers import Caller
 from tests.support.harness import ADMIN_TOKEN, Harness
 from tests.support.relay import relay_to
+from tests.support.repeats import for_release
 from tests.support.runners import Runner
 
 
@@ -108,7 +109,7 @@ def ruled(idle_gateway, tmp_path):
     return start
 
 
-@pytest.fixture(params=["run", "arun", "worker", pytest.param("server", marks=pytest.mark.slow)])
+@pytest.fixture(params=["arun", "worker", "server", *for_release("run")])
 def runner(request, world, ruled, background):
     is_served = request.param == "server"
     server = [request.getfixturevalue(n) if is_served else None for n in ("langgraph", "client")]

@@ -5,12 +5,13 @@ import uuid
 from importlib.resources import files
 
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 from redis import Redis
 
 from hgateway_routing.allowances.limits import BudgetCounters
 from hgateway_routing.requests.terms import Charge
+from tests.support.repeats import examples
 
 PERIOD, START = 100_000, 1_800_000_000_000
 SCRIPT = (
@@ -50,7 +51,7 @@ GAPS = st.sampled_from([0, 1, 999, PERIOD - 1, PERIOD, PERIOD + 1]) | st.integer
 AMOUNTS = st.just(1) | st.integers(0, 12)
 
 
-@settings(max_examples=150)
+@examples(150)
 @given(st.integers(1, 10), st.lists(st.tuples(GAPS, st.sampled_from("ab"), AMOUNTS), min_size=1))
 @example(3, [(0, "a", 1), (PERIOD - 2, "a", 2), (3, "a", 3), (0, "a", 1)])
 def test_the_limit_holds_and_no_more_is_refused_than_it_needs(redis, most, steps):

@@ -6,6 +6,7 @@ import pytest
 from tests.routing.allowances.test_grants import ARGS, allow_for, is_covered, made, offering
 from tests.support.agents import shows
 from tests.support.callers import allow
+from tests.support.repeats import for_release
 from tests.support.replicas import killed_at
 
 pytestmark = pytest.mark.slow
@@ -16,7 +17,7 @@ TWO_CALLS = {
 }
 
 
-@pytest.mark.parametrize("moment", ["before", "after"])
+@pytest.mark.parametrize("moment", ["after", *for_release("before")])
 @pytest.mark.parametrize("allowance", TWO_CALLS)
 async def test_a_call_that_is_repeated_after_a_kill_draws_once(
     allowance, moment, start, slack, tmp_path

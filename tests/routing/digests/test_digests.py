@@ -25,6 +25,7 @@ from tests.support.digests import (
 )
 from tests.support.harness import body, eventually
 from tests.support.pacing import reopen, shut
+from tests.support.repeats import for_release
 from tests.support.replicas import DOOMED, Replica, killed_at
 
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
@@ -322,7 +323,7 @@ async def test_a_digest_whose_reply_was_lost_is_found(gateway, slack):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("step", ["before:card", "after:card", "after:posted"])
+@pytest.mark.parametrize("step", ["after:card", *for_release("before:card", "after:posted")])
 async def test_a_kill_leaves_one_digest_with_them_all(gateway, slack, ana, tmp_path, step):
     await shut(gateway, "#ops")
     replies = await asyncio.gather(*(gateway.register(body(restart(n))) for n in range(12)))
@@ -349,7 +350,7 @@ async def test_a_kill_leaves_one_digest_with_them_all(gateway, slack, ana, tmp_p
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("required", [1, 2])
+@pytest.mark.parametrize("required", [2, *for_release(1)])
 async def test_a_kill_during_a_bulk_answer_counts_nothing_twice(
     gateway, slack, ana, tmp_path, required
 ):

@@ -1,4 +1,4 @@
-"""The gateway is killed between any two steps, and the story still ends the same way."""
+"""The gateway is killed between any two steps, and the request still ends the same way."""
 
 import asyncio
 import signal
@@ -6,22 +6,18 @@ import signal
 import pytest
 
 from tests.support.harness import eventually
+from tests.support.repeats import for_release
 from tests.support.replicas import DOOMED, Replica
 from tests.support.threads import Thread
 
 pytestmark = pytest.mark.slow
 
 STEPS = [
-    "after:registered",
-    "before:card",
     "after:card",
-    "after:posted",
-    "before:resolved",
-    "after:resolved",
-    "before:resume",
     "after:resume",
-    "after:delivery_sent",
-    "after:delivery_delivered",
+    *for_release("after:registered", "before:card", "after:posted", "before:resolved"),
+    *for_release("after:resolved", "before:resume"),
+    *for_release("after:delivery_sent", "after:delivery_delivered"),
 ]
 
 

@@ -7,6 +7,7 @@ import pytest
 
 from tests.routing.people.support import APPROVE, FORWARD, go_away, mail, rule
 from tests.support.harness import body
+from tests.support.repeats import for_release
 from tests.support.replicas import killed_at
 
 pytestmark = pytest.mark.slow
@@ -22,8 +23,8 @@ WAYS_TO_CHO = {
 }
 
 
-@pytest.mark.parametrize("moment", ["before", "after"])
-@pytest.mark.parametrize("event", WAYS_TO_CHO)
+@pytest.mark.parametrize("moment", ["after", *for_release("before")])
+@pytest.mark.parametrize("event", ["group_resolved", "escalated", *for_release("covered")])
 async def test_a_kill_loses_and_repeats_no_card(event, moment, ruled, slack, tmp_path):
     slack.add_group("oncall", ["cho"])
     gateway, wire = await ruled(WAYS_TO_CHO[event]), body()

@@ -1,6 +1,5 @@
 """Any events in any order, at any times, leave the promises standing."""
 
-from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 from pydantic_core import to_json
@@ -15,6 +14,7 @@ from hgateway_routing.requests.terms import Terms
 from hgateway_routing.store.commit import _parse, serialize
 from hgateway_sdk._content_base import content_to_wire
 from hgateway_sdk._wire import Pickup, Question
+from tests.support.repeats import examples
 
 CONTENT = hg.ModifyApprovalContent(
     "Refund?", modifiable=[hg.ModifiableField("amount", "Amount", 5, hg.FieldType.NUMBER)]
@@ -246,4 +246,4 @@ def _picked(jobs, pick):
 
 
 TestLife = Life.TestCase
-TestLife.settings = settings(max_examples=200, stateful_step_count=30)
+TestLife.settings = examples(200, stateful_step_count=30)

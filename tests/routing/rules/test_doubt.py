@@ -2,7 +2,7 @@
 
 from itertools import product
 
-from hypothesis import example, given, settings
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
@@ -12,6 +12,7 @@ from hgateway_routing.rules.conditions import Amount, Condition
 from hgateway_routing.rules.facts import NO_CALL
 from hgateway_routing.rules.rules import Budget, GrantLimits, Rule
 from tests.support.admin import APPROVE, REJECT
+from tests.support.repeats import examples
 
 CONTENT = hg.BinaryApprovalContent("Pay?")
 SMALL, LARGE = Condition("values.amount <= 20"), Condition("values.amount > 1000")
@@ -50,7 +51,7 @@ def approvers(terms):
     return set() if terms.only_refusable else listed if lists else recipients(terms)
 
 
-@settings(max_examples=300)
+@examples(300)
 @given(
     written=st.lists(st.tuples(st.sampled_from(CONDITIONS), st.sampled_from(EFFECTS)), max_size=4),
     unmatched=st.sampled_from(["ask", "allow", "deny"]),

@@ -9,13 +9,15 @@ from langgraph.checkpoint.sqlite import SqliteSaver
 
 from tests.sdk.langgraph import doomed_worker
 from tests.support.agents import THREAD, click, python, shows
+from tests.support.repeats import for_release
 
 ANSWERS = {"Ship?": "Approve", "Tell staff?": "Approve", "Tell customers?": "Reject"}
 STEPS = ("review", "ship", "finish")
 
 
 @pytest.mark.parametrize(
-    "point", ["review", "saving", "ship", "registering", "confirming", "bubbling", "finish"]
+    "point",
+    ["ship", "confirming", *for_release("review", "saving", "registering", "bubbling", "finish")],
 )
 async def test_a_killed_worker_loses_nothing_and_only_its_unfinished_step_runs_again(
     idle_gateway, slack, background, tmp_path, point
