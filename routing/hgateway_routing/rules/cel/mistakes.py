@@ -5,6 +5,7 @@ cannot be evaluated for any request that it may have been meant for.
 """
 
 import json
+import math
 import operator
 import re
 from collections.abc import Callable, Collection, Iterator
@@ -56,12 +57,19 @@ _TESTS: dict[str, Callable[[Any, Any], bool]] = {
     "@in": operator.eq,
     **TEXT_TESTS,
 }
+_RANGES = {
+    "size": (0, math.inf),
+    "getMonth": (0, 11),
+    "getDayOfWeek": (0, 6),
+}
 _REMEDIES = {
     "duration": 'Use the units h, m and s, as in duration("24h").',
     "timestamp": 'Write it in full, as in timestamp("2031-01-01T00:00:00Z").',
     **dict.fromkeys(("int", "uint", "double", "bool"), "Write the value itself, without quotes."),
 }
 _USE_RAW_STRING = r'For the edge of a word, use matches with a raw string: matches(r"\bdrop\b").'
+_EATEN_BACKSLASH = re.compile(r"[\a\f\v]|^\^?[A-Za-z]:[\t\n\r]")
+_SLASHED = re.compile(r"/(.+)/([gim]{1,3})")
 _MOST_TEXTS = 1000
 _ALWAYS = Node("constant", value=True)
 
@@ -93,9 +101,9 @@ class Comparison:
 
     @property
     def about(self) -> str:
-        """Name the field that it tests, or that field's size. Empty for anything else."""
-        subject = self.subject
-        return f"size({subject.args[0].name})" if _is_size(subject) else subject.name
+        """The field that it tests, or a function of that in `_RANGES`. Otherwise empty."""
+        op, args = self.subject.op, self.subject.args
+        return f"{op}({args[0].name or '...'})" if op in _RANGES else self.subject.name
 
     def finds(self, text: str, name: str) -> bool:
         """Say whether one of its literals picks out a name, be it to match or to exclude it."""
@@ -116,12 +124,21 @@ def comparison(node: Node) -> Comparison | None:
         return None
     left, right = node.args
     if node.op == "@in":
-        literals = [each.value for each in right.args if each.op == "constant"]
-        return Comparison(node, left, literals) if right.op == "list" else None
+        literals = [each.value for each in _members(right) if each.op == "constant"]
+        return Comparison(node, left, literals) if right.op in ("list", "map") else None
     if right.op == "constant":
         return Comparison(node, left, [right.value])
+    if right.op == "item" and (texts := _texts(right)):
+        return Comparison(node, left, texts)
+    if left.op == "item" and node.op not in TEXT_TESTS and (texts := _texts(left)):
+        return Comparison(node, right, texts)
     is_reversed = left.op == "constant" and node.op not in TEXT_TESTS
     return Comparison(node, right, [left.value]) if is_reversed else None
+
+
+def _members(node: Node) -> tuple[Node, ...]:
+    """Return a list's items, or a map's keys."""
+    return node.args[::2] if node.op == "map" else node.args
 
 
 def named_field(node: Node) -> tuple[str, str] | None:
@@ -204,6 +221,13 @@ def _in_literal(node: Node, text: str) -> Iterator[Mistake]:
         meant = text if node.op == "matches" else "\b".join(map(re.escape, text.split("\b")))
         fact = f"has {quoted(text)}, where \\b is a backspace"
         yield Mistake(node, fact, _USE_RAW_STRING, _like(node.args[0], meant.replace("\b", r"\b")))
+    elif node.op in ("matches", *TEXT_TESTS) and _EATEN_BACKSLASH.search(text):
+        fact = f"has {quoted(text)}, where a backslash has made a control character"
+        yield Mistake(node, fact, 'Write a raw string, as in r"C:\\temp".', _ALWAYS)
+    elif node.op == "matches" and node.args[0].name in _NAMES and (js := _SLASHED.fullmatch(text)):
+        meant = "(?i)" * ("i" in js[2]) + js[1]
+        fact = f"has the pattern {quoted(text)}, whose slashes are matched as plain text"
+        yield Mistake(node, fact, f"Write {quoted(meant)}.", _like(node.args[0], meant))
     elif "\0" in text:
         yield Mistake(node, f"has {quoted(text)}, with a NUL character", "Remove it.", _ALWAYS)
     elif node.op == "matches":
@@ -237,10 +261,12 @@ def _in_comparison(test: Comparison) -> Iterator[Mistake]:
     if node.op == "@in" and not node.args[1].args:
         yield Mistake(node, "has `in []`, which never holds", "List the values, or remove it.")
     elif _is_of_literals(test) and not _can_all_hold([test]):
-        is_size = _is_size(test.subject)
-        remedy = "A size is 0 or more." if is_size else f"No {name} is empty. Give its name."
         fact = f"has a test of {test.about} that never holds"
-        yield Mistake(node, fact, remedy, _ALWAYS if is_size else None)
+        if bounds := _RANGES.get(test.subject.op):
+            upper = "or more" if math.isinf(bounds[1]) else f"to {bounds[1]}"
+            yield Mistake(node, fact, f"It is {bounds[0]} {upper}.", _ALWAYS)
+        else:
+            yield Mistake(node, fact, f"No {name} is empty. Give its name.")
     for kind in sorted({*map(kind_of, test.literals)} - {"null"}) if name in _TYPES else ():
         if kind != _TYPES[name]:
             fact = f"compares {name}, which is a {_TYPES[name]}, with a {kind}"
@@ -265,8 +291,10 @@ def _in_name(test: Comparison, text: str) -> Iterator[Mistake]:
     name, op = test.subject.name, test.node.op
     start = "^" * (op not in ("endsWith", "contains"))
     end = "$" * (op not in ("startsWith", "contains"))
-    if re.search(r"[*|]|^\^|\$$", text):
-        meant = re.sub(r"(?<![.\])])\*", ".*", text.removeprefix("^").removesuffix("$"))
+    if re.search(r"[*|]|^[\^%]|[$%]$|_\?$", text):
+        meant = re.sub(
+            r"(?<![.\])])\*|^%|%$|(?<=_)\?$", ".*", text.removeprefix("^").removesuffix("$")
+        )
         meant = f"{start}({meant}){end}" if "|" in meant else f"{start}{meant}{end}"
         if not _works('"".matches(key)', meant):
             return
@@ -283,6 +311,7 @@ def _in_chain(chain: Node) -> Iterator[Mistake]:
     """Find tests of one field, joined by `&&`, that no value passes together."""
     parts = chain.operands("_&&_")
     tests = [each for each in map(_literal_test, parts) if each and _is_of_literals(each)]
+    tests = [e for e in tests if _reads_one_field(e.subject)]
     for name in dict.fromkeys(each.about for each in tests):
         together = [each for each in tests if each.about == name]
         if len(together) > 1 and not _can_all_hold(together):
@@ -300,14 +329,15 @@ def _literal_test(node: Node) -> Comparison | None:
     return comparison(node)
 
 
-def _is_size(node: Node) -> bool:
-    return node.op == "size" and bool(node.args[0].place)
+def _reads_one_field(node: Node) -> bool:
+    return bool(node.place or (len(node.args) == 1 and node.args[0].place))
 
 
 def _is_of_literals(test: Comparison) -> bool:
-    listed = len(test.node.args[1].args) if test.node.op == "@in" else 1
+    listed = len(_members(test.node.args[1])) if test.node.op == "@in" else 1
     is_whole = 0 < len(test.literals) == listed and None not in test.literals
-    return is_whole and bool(test.about)
+    is_in_loop = any(each.op == "item" for each in test.node.args)
+    return is_whole and bool(test.about) and not is_in_loop
 
 
 def _can_all_hold(tests: list[Comparison]) -> bool:
@@ -317,8 +347,9 @@ def _can_all_hold(tests: list[Comparison]) -> bool:
     kinds = set(map(kind_of, values))
     if len(kinds) > 1 or (kinds != {"string"} and ops & TEXT_TESTS.keys()):
         return len(tests) == 1 or any(len({*map(kind_of, each.literals)}) > 1 for each in tests)
-    if _is_size(subject) and kinds == {"number"}:
-        values = [max(0, each // 1 + step) for each in values for step in (-1, 0, 1)]
+    if subject.op in _RANGES and kinds == {"number"}:
+        least, most = _RANGES[subject.op]
+        values = [min(max(least, e // 1 + step), most) for e in values for step in (-1, 0, 1)]
     elif kinds == {"number"}:
         values.sort()
         gaps = [(low + high) / 2 for low, high in pairwise(values)]
