@@ -144,7 +144,7 @@ class AgentUnreachable(RoutingError):
 
 
 class ThreadGone(RoutingError):
-    """A LangGraph server answers alike for a deleted thread and one that we may not see."""
+    """A thread is deleted, or hidden from us: a LangGraph server answers alike for both."""
 
 
 class ThreadBusy(RoutingError):

@@ -45,7 +45,7 @@ class Metrics:
         )
 
     def observe_decided(self, agent: str, terms: Terms) -> None:
-        """A call that a rule answered. There are too many for a log line each."""
+        """Count a call that a rule answered. There are too many for a log line each."""
         self.events.labels(agent, "decided").inc()
         for note in terms.notes:
             self.rule_notes.labels(agent).inc()

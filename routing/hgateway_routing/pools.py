@@ -18,7 +18,7 @@ from .requests.timers import Timers
 def worker_pools(
     core: Core, posting: Mapping[Kind, Handler], session: aiohttp.ClientSession
 ) -> list[Workers]:
-    """Four queues, so that neither Slack nor a slow reply delays a deadline or a graph."""
+    """Make a pool for each queue, so that Slack or a slow reply delays no deadline or graph."""
     timers = Timers(core.store, core.directory, core.alerts, core.queues, core.queries)
     webhooks = Webhooks(session)
     methods: list[DeliveryMethod] = [core.resumer, webhooks]

@@ -42,7 +42,7 @@ def _is_small(data: object) -> bool:
 
 
 class TimeSlice:
-    """`await pace()` at every step of a loop. It gives way only when its time is up."""
+    """Lets a long loop share the event loop: await it at every step, and it yields when due."""
 
     def __init__(self) -> None:
         self._until = perf_counter() + _SLICE_SECONDS

@@ -48,7 +48,7 @@ class Effect:
 
 
 class _Coverage(NamedTuple):
-    """What a request must share with a grant's own. It never changes, so it can be remembered."""
+    """What a request must share with a grant's origin. It never changes, so it is cached."""
 
     free: tuple[str, ...]
     in_session: bool
@@ -57,7 +57,7 @@ class _Coverage(NamedTuple):
 
 @dataclass
 class GrantActions:
-    """A grant stands for its givers' answer, so each use is checked as their click would be."""
+    """Gives, finds and ends grants. Each use is checked as its givers' click would be."""
 
     _store: Store
     _queries: Queries
@@ -71,7 +71,7 @@ class GrantActions:
     async def preview(
         self, request_id: str, actor: Actor, scope: Scope | None
     ) -> tuple[Request, Effect]:
-        """The open request, and what that grant would do now. Raises `Denied`."""
+        """Return the open request, and what that grant would do now. Raises `Denied`."""
         request = await self._approvers.begin(request_id, actor)
         offered = await self._offer(request)
         if offered is None or offered != request.terms.grants:
@@ -99,7 +99,7 @@ class GrantActions:
         return await self._approvers.answer(request.id, actor, APPROVE, scope=scope)
 
     async def covering(self, request: Request) -> AsyncIterator[Request]:
-        """The requests whose grants cover one that is not stored yet."""
+        """Yield the requests whose grants cover one that is not stored yet."""
         access = Access(self._directory)
         for origin in await self._origins(await self._candidates(request)):
             if origin.grant and await self._covers(
@@ -108,7 +108,7 @@ class GrantActions:
                 yield origin
 
     async def live(self) -> list[Request]:
-        """The requests whose grants are in force, with their uses as of now, newest first."""
+        """List the requests whose grants are in force, with their uses so far, newest first."""
         found, access = [], Access(self._directory)
         for origin in await self._origins(await self._allowances.live_grants()):
             with suppress(LookupFailed):
@@ -120,7 +120,7 @@ class GrantActions:
         return sorted(found, key=lambda each: -each.created_at)
 
     async def live_for(self, user_id: str) -> list[Request]:
-        """Those that this person may revoke."""
+        """List the live grants that this person may revoke."""
         found, access = [], Access(self._directory)
         for origin in await self.live():
             with suppress(Denied):
@@ -129,7 +129,7 @@ class GrantActions:
         return found
 
     async def revoke(self, request_id: str, actor: Actor) -> Request:
-        """For anyone who could have answered its request."""
+        """End a grant, for anyone who could have answered its request."""
         loaded, responder = await self._approvers.admit(request_id, actor, "revoke")
         return await self._store.attempt(loaded, events.GrantEnded("it was revoked", responder))
 
@@ -147,7 +147,7 @@ class GrantActions:
     async def set_paused(
         self, agent: str, by: Operator, reason: str | None, *, is_paused: bool
     ) -> None:
-        """While an agent is paused, no rule, grant or default approves anything for it."""
+        """Pause or unpause an agent. While paused, no rule, grant or default approves for it."""
         by.require("pause")
         await self._allowances.set_paused(agent, by.on_record, reason, is_paused=is_paused)
 
@@ -223,7 +223,7 @@ class GrantActions:
         access: Access,
         is_new: bool = False,
     ) -> bool:
-        """The default is no, as when Slack cannot say who its givers are."""
+        """Say whether a grant covers a request. In doubt, as when Slack is down, it does not."""
         given, asked = origin.terms.grants, request.terms.grants
         if not (
             given and asked and is_like(request, origin, scope.free, in_session=scope.in_session)
@@ -269,7 +269,7 @@ class GrantActions:
 
 
 def _is_within(asked: GrantOffer, given: GrantOffer) -> bool:
-    """Its own rules certainly match, and no rule does that its givers had not met."""
+    """Say whether the same rules offer the grant, and none matches that its givers had not met."""
     return set(asked.by) == set(given.by) and set(asked.under) <= set(given.under)
 
 
@@ -278,9 +278,9 @@ def _givers(origin: Request) -> list[str]:
 
 
 def _as_new(request: Request) -> Request:
-    """A forward, an escalation or an absence lets someone answer one request, and no other.
+    """Return the request as it was first asked, with no forward, escalation or cover.
 
-    So does a card that a group's member has kept after leaving the group.
+    Those let someone answer one request and no other, as does a card kept after leaving a group.
     """
     cards = tuple(Card(to=to) for to in request.terms.primary)
     return request.but(cards=cards, escalated=False, terms=request.terms.but(cover=False))

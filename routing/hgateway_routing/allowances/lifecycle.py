@@ -1,4 +1,4 @@
-"""A grant lives on the request that it came from. Its uses are counted apart, as a budget's are."""
+"""Giving, using and ending a grant. It is stored on its request, and its uses in a counter."""
 
 from collections.abc import Sequence
 
@@ -21,7 +21,7 @@ def use_of(origin: Request) -> tuple[GrantUse, Charge]:
 
 
 def give_grant(step: Transition, agreeing: Sequence[Vote]) -> None:
-    """If everyone whose approval was needed has offered one: as much as they all allow."""
+    """Give a grant if all whose approval was needed have offered one: as much as all allow."""
     offer, scopes = step.request.terms.grants, [each.scope for each in agreeing if each.scope]
     if offer is None or len(scopes) < len(agreeing):
         return
@@ -41,7 +41,7 @@ def give_grant(step: Transition, agreeing: Sequence[Vote]) -> None:
 
 
 def approve_by_grant(step: Transition, event: events.Granted) -> None:
-    """An open request that people have begun to answer is theirs to finish."""
+    """Approve an open request under a grant, unless people have begun to answer it."""
     request = step.request
     if not (request.outcome or request.votes) and request.terms == event.checked_under:
         step.charges = (event.charge,)

@@ -27,7 +27,7 @@ _SLICES = 100
 def charges(
     found: Sequence[Match], response: Response, content: HitlContent[Any]
 ) -> tuple[Charge, ...]:
-    """What a rule's answer takes from each budget that may apply. Raises `Undecided`."""
+    """Work out what a rule's answer takes from each budget that may apply. Raises `Undecided`."""
     edits, taken = edits_in(content, response), []
     for match in found:
         if budget := match.rule.budget:
@@ -56,7 +56,7 @@ def _charge(rule: str, budget: Budget, used: Sequence[Facts]) -> Charge:
 
 
 def offer(found: Sequence[Match], content: HitlContent[Any]) -> GrantOffer | None:
-    """The grants that these rules offer, unless another of them is stricter or in doubt."""
+    """Return the grants that these rules offer, unless another is stricter or in doubt."""
     offering = [match for match in found if match.rule.grants]
     if not offering or not is_grantable(content):
         return None
@@ -78,7 +78,7 @@ def offer(found: Sequence[Match], content: HitlContent[Any]) -> GrantOffer | Non
 
 
 def conditions(rules: Iterable[Rule]) -> str:
-    """They bound a freed argument, so a grant is for them as its givers met them."""
+    """Hash the rules' conditions. They bound a freed argument, so a grant ends if they change."""
     return _digest(sorted(rule.when.source for rule in rules))
 
 
@@ -87,7 +87,7 @@ def _people(terms: Terms) -> object:
 
 
 def is_grantable(content: HitlContent[Any]) -> bool:
-    """Where a plain yes settles it. What cannot be undone is confirmed each time."""
+    """Say whether a plain yes settles it. What cannot be undone is confirmed each time."""
     if not isinstance(content, ApprovalContent):
         return False
     has_picks = any(each._options for each in getattr(content, "modifiable", ()))
@@ -95,12 +95,12 @@ def is_grantable(content: HitlContent[Any]) -> bool:
 
 
 def arguments(request: Request) -> dict[str, Any]:
-    """Those that a grant can free."""
+    """Return the arguments that a grant can free."""
     return {each.key: each.value for each in getattr(request.content, "modifiable", ())}
 
 
 def is_like(request: Request, origin: Request, free: Sequence[str], *, in_session: bool) -> bool:
-    """Whether it is the same tool or question, with the same values but for those that are free."""
+    """Say whether it is the same tool or question, with the same values but for the free ones."""
     if _kind(request, in_session) != _kind(origin, in_session):
         return False
     if masked(request, free):
@@ -121,7 +121,7 @@ def fingerprint(request: Request, free: Sequence[str], *, in_session: bool) -> s
 
 
 def masked(request: Request, free: Sequence[str]) -> list[str]:
-    """The values that are not free, and that the gateway cannot compare."""
+    """List the masked values that are not free, which the gateway cannot compare."""
     # A call's digest is also of what its arguments have masked, but only of them all at once.
     if request.call and not free:
         return []
@@ -138,7 +138,7 @@ def _kind(request: Request, in_session: bool) -> object:
 
 
 def _frame(request: Request) -> object:
-    """What a question says besides its values. A tool's description changes nothing that runs."""
+    """Return what a question says besides its values. A tool's description does not count."""
     return None if request.call else request.wire | {"modifiable": None}
 
 

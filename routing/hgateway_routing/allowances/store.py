@@ -85,7 +85,7 @@ def _spent(charge: Charge) -> Withheld:
 
 
 def grant_counting(step: Transition, keyspace: Keyspace) -> list[tuple[object, ...]]:
-    """The commands that open a grant's counter, or close it, in the same commit as its record."""
+    """Build the commands that open or close a grant's counter, in its record's commit."""
     grant, before = step.request.grant, step.before and step.before.grant
     key = keyspace.key(counter_of(step.request.id))
     if grant is None or (before and before.ended == grant.ended):
@@ -125,14 +125,14 @@ class AllowanceStore:
         return request
 
     async def live_grants(self, agent: str | None = None, key: str | None = None) -> list[str]:
-        """The ids of their requests: all of them, or those for one agent's key."""
+        """List the request ids of live grants: all of them, or those for one agent's key."""
         start = "" if agent is None else f"{agent}\n{key}\n"
         bounds = (f"[{start}", f"({start[:-1]}\v") if start else ("-", "+")
         members = await self._redis.zrangebylex(self._key("grants"), *bounds)
         return [member.rpartition("\n")[2] for member in members]
 
     async def forget_grant(self, request_id: str) -> None:
-        """For one whose request has been purged."""
+        """Drop the grant of a request that has been purged."""
         members = await self._redis.zrange(self._key("grants"), 0, -1)
         if stale := [each for each in members if each.endswith(f"\n{request_id}")]:
             await self._redis.zrem(self._key("grants"), *stale)

@@ -44,7 +44,10 @@ _MOST_AUDITED_BYTES = 60
 
 @dataclass
 class CallActions:
-    """`is_wanted` says whether the caller is still there. One who has gone collects nothing."""
+    """Judges tool calls.
+
+    `is_wanted` says whether the caller is still there to collect a verdict.
+    """
 
     _store: Store
     _calls: CallStore
@@ -81,7 +84,7 @@ class CallActions:
         seconds: float,
         is_wanted: Callable[[], bool],
     ) -> CallStatus:
-        """For a call that `judge` left pending: its verdict, as soon as there is one."""
+        """Wait for the verdict on a call that `judge` left pending."""
         loop = asyncio.get_running_loop()
         until = loop.time() + seconds
         with self._signals.on(request_id) as woken:
@@ -112,7 +115,7 @@ class CallActions:
             await self._store.attempt(request_id, events.Returned(attempt))
 
     async def report_all(self, agent: Agent, given: CallResults) -> dict[str, str]:
-        """Why, by id, each was refused that was. Together they share a round trip to Redis."""
+        """Take several results in one round trip to Redis. Returns why any was refused, by id."""
         refused = {}
 
         async def report(request_id: str, result: CallResult) -> None:
@@ -160,7 +163,7 @@ class CallActions:
         return await self._collect(request, body.attempt, is_wanted)
 
     async def _judge_spent(self, call: PostedCall, request_id: str, marker: Marker) -> CallStatus:
-        """Only the attempt that a rule allowed may repeat, until it reports or the rules change."""
+        """Deny a spent call. The attempt that a rule allowed may repeat, until it reports."""
         call_id = f"{DECIDED}{marker.entry}" if marker.entry else request_id
         if marker.digest != call.marker.digest:
             raise CallChanged(call_id, has_run=marker.state is RunState.RAN)
@@ -198,7 +201,7 @@ class CallActions:
             await self._store.apply(request.id, events.QuestionsOffered())
 
     async def _decide(self, call: PostedCall, terms: Terms, unless: str) -> CallStatus | None:
-        """A rule's answer, if an audit event is all that it needs."""
+        """Audit a rule's answer and return it, unless the call needs a stored request."""
         if call.needs_record(terms):
             return None
         body, policy, response, now = call.body, call.policy, terms.decision or {}, time.time()
@@ -227,7 +230,7 @@ class CallActions:
         return _by_rule(call_id, body, terms)
 
     async def _find(self, call: PostedCall) -> tuple[str, Request | Marker | None, float]:
-        """The id that the call has or is to have, its request or else its marker, and the time."""
+        """Return the id that the call has or is to have, its request or marker, and the time."""
         if not call.body.call_id:
             return await self._find_unnamed(call)
         request_id = call.identity
@@ -246,9 +249,9 @@ class CallActions:
         return request_id, request or (None if state is RunState.FAILED else marker), now
 
     async def _find_unnamed(self, call: PostedCall) -> tuple[str, Request | None, float]:
-        """Like calls with no `call_id` form a line. An attempt stays with the one that it met.
+        """Find the request of a call with no `call_id`. An attempt stays with the one that it met.
 
-        Each id follows from the last, so that replicas agree on the next.
+        Equal calls get a sequence of ids, each derived from the last, so that replicas agree.
         """
         attempt, attempts = call.body.attempt, await self._calls.attempts(call.identity)
         request_id = attempts.get(attempt) or next(iter(attempts.values()), call.identity)
@@ -289,7 +292,7 @@ class CallActions:
 
 
 def _outright(call: PostedCall) -> Terms | None:
-    """Also works out what else takes long for a large call, which the call then remembers."""
+    """Return the rules' plain yes or no, and warm the caches that are slow for a large call."""
     _ = call.identity, call.digest, call.audited_args
     return call.outright()
 
@@ -300,12 +303,12 @@ def _by_rule(call_id: str, body: CallBody, terms: Terms) -> CallStatus:
 
 
 def _may_retry(body: CallBody) -> bool:
-    """A graph gives each retry an id of its own, so a failed call that comes again is a replay."""
+    """Say whether a failed call may come again. A graph's retries have new ids, so not there."""
     return body.runtime is None
 
 
 def _is_to_pause(body: CallBody, request: Request) -> bool:
-    """A graph collects an answer only once it has been resumed with it. A withdrawal has none."""
+    """Say whether the graph must pause. It collects an answer only once resumed with it."""
     if body.step != "check" or request.call is None:
         return body.step == "ask"
     awaits_resume = request.call.pauses and not request.call.attempt

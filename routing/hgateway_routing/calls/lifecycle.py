@@ -25,7 +25,7 @@ _REJECT = {"decision": "reject"}
 
 
 def begin_call(step: Transition) -> None:
-    """An answer that is there from the start goes to the attempt that made the call."""
+    """Hand an answer that is there from the start to the attempt that made the call."""
     if (call := step.request.call) and call.attempt:
         step.change(call=call.but(attempt=None))
         collect(step, events.Collected(call.attempt))
@@ -33,7 +33,7 @@ def begin_call(step: Transition) -> None:
 
 
 def start_call_clock(step: Transition) -> None:
-    """An answer can be collected from when it is given or, in a graph, from the resume."""
+    """Start the time to collect an answer: when it is given or, in a graph, at the resume."""
     request, call = step.request, step.request.call
     if not (call and request.outcome and call.state == "open"):
         return
@@ -183,7 +183,7 @@ def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any])
 
 
 def with_doubts(status: CallStatus, terms: Terms) -> CallStatus:
-    """A rule also refuses what it cannot evaluate. Told so, a model can try another way."""
+    """Add to a rule's refusal what it could not evaluate, so that a model can try another way."""
     doubts = (
         [note for note in terms.notes if note.startswith(f"Rule {terms.rules[0]} ")]
         if status.code == "rule"

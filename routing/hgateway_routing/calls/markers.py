@@ -17,7 +17,7 @@ _NAME_LENGTH, _HASH_LENGTH = 12, 6
 
 
 class RunState(StrEnum):
-    """The first character of a marker. `calls/_markers.lua` knows the first three."""
+    """What came of a call: a marker's first character. `_markers.lua` knows the first three."""
 
     ALLOWED = "?"
     RAN = "+"
@@ -30,7 +30,7 @@ class RunState(StrEnum):
 
 @dataclass(frozen=True)
 class Marker:
-    """`attempt` and `digest` are short hashes. `entry` is that of a `decided` audit event."""
+    """A spent call: hashes of its attempt and digest, and the entry of its `decided` event."""
 
     state: RunState
     attempt: str
@@ -43,7 +43,7 @@ class Marker:
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        """Redis appends the audit entry or, for a call with a request, only the time."""
+        """Read a marker, to which Redis has appended the audit entry or only the time."""
         middle, end = 1 + _HASH_LENGTH, 1 + 2 * _HASH_LENGTH
         entry = text[end:] if "-" in text[end:] else ""
         return cls(RunState(text[0]), text[1:middle], text[middle:end], entry)
@@ -52,7 +52,7 @@ class Marker:
         return f"{self.state}{self.attempt}{self.digest}"
 
     def denial(self, call_id: str) -> CallStatus:
-        """The verdict for an attempt that comes too late."""
+        """Give the verdict for an attempt that comes too late."""
         if self.state is RunState.ALLOWED:
             result, ended = None, "has been allowed once already"
         else:
@@ -63,12 +63,12 @@ class Marker:
 
 
 def marker_name(request_id: str) -> str:
-    """What a marker is stored under."""
+    """Return the name that a request's marker is stored under."""
     return _hash(request_id, _NAME_LENGTH)
 
 
 def marker_for(request: Request | None) -> Marker | None:
-    """The marker of a call with a `call_id`, once an attempt has collected its approval."""
+    """Return the marker of a call with a `call_id`, once an attempt has collected its approval."""
     if not (request and (call := request.call) and call.is_named and call.attempt):
         return None
     if not request.outcome or request.state != "resolved" or request.is_refused:

@@ -48,7 +48,7 @@ class PostedCall(Posted):
 
     @cached_property
     def identity(self) -> str:
-        """With a `call_id` this is its request's id. Without, it is that of the first of a line."""
+        """Its request's id. With no `call_id`, that of the first of all equal calls."""
         body = self.body
         name = [body.call_id] if body.call_id else [None, self.digest]
         return id_from(self.agent.name, self.front, body.server, body.scope or body.session, *name)
@@ -60,7 +60,7 @@ class PostedCall(Posted):
 
     @cached_property
     def marker(self) -> Marker:
-        """What an `allow` leaves behind, if the call has a `call_id`."""
+        """The marker that an `allow` leaves behind, if the call has a `call_id`."""
         body = self.body
         return Marker.of(body.attempt, body.tool, body.given_digest or self.digest)
 
@@ -91,7 +91,7 @@ class PostedCall(Posted):
         return call_facts(self.agent.name, body.tool, wire, self._call, self.state)
 
     def outright(self) -> Terms | None:
-        """The terms, if rules answer with a plain yes or no. That needs no content built."""
+        """Return the terms if rules answer with a plain yes or no, which needs no content built."""
         found = self.matches
         if self.body.features.approvers or any(each.doubt for each in found):
             return None
@@ -105,7 +105,7 @@ class PostedCall(Posted):
         return known.setdefault(rules, _outright(found))
 
     def needs_record(self, terms: Terms) -> bool:
-        """Unless a rule answers it, with nothing to count, and the caller wants no request."""
+        """Say whether it needs a stored request, and not just an audit event."""
         if terms.decision is None or terms.charges or self.body.step == "ask":
             return True
         return self.body.keep and not is_refusal(terms.decision)
@@ -137,7 +137,7 @@ class PostedCall(Posted):
         )
 
     def is_judged_as(self, request: Request, facts: Facts) -> bool:
-        """Whether an answer to that request is one to this call, under today's rules."""
+        """Say whether an answer to that request is one to this call, under today's rules."""
         if request.call is None or request.question.hitl_key != self.body.tool:
             return False
         if request.digest != self.digest and request.call.given_digest != self.body.given_digest:

@@ -19,7 +19,7 @@ class RelayStore:
         return "cancel:" + hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
 
     async def cancel(self, name: str, hold: float) -> None:
-        """`name` is also the topic of a signal."""
+        """Note that a held call was cancelled, and signal that under the topic `name`."""
         life = int((hold + _MARGIN_SECONDS) * 1000)
         async with self._keyspace.redis.pipeline() as pipeline:
             pipeline.set(self._key(name), life, px=life)
@@ -27,7 +27,7 @@ class RelayStore:
             await pipeline.execute()
 
     async def cancelled_ago(self, name: str) -> float | None:
-        """In seconds."""
+        """Return the seconds since this call was cancelled, if it was."""
         if (life := await self._keyspace.redis.get(self._key(name))) is None:
             return None
         return float(int(life) - await self._keyspace.redis.pttl(self._key(name))) / 1000

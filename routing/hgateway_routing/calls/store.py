@@ -74,7 +74,7 @@ class CallStore:
             raise UnknownRequest(call_id)
 
     async def attempts(self, identity: str) -> dict[str, str]:
-        """The request that each of a call's latest attempts is attached to, newest first."""
+        """Map each of a call's latest attempts to its request, newest first."""
         entries = await self._redis.lrange(self._key("attempts", identity), 0, -1)
         pairs = (entry.partition(" ") for entry in entries)
         found: dict[str, str] = {}

@@ -22,12 +22,12 @@ Place = tuple[str | None, str | None]
 
 
 class UnfitQuestion(Denied):
-    """The words themselves cannot be sent, so a form says so beside them."""
+    """A question's text cannot be sent. A form says so beside it."""
 
 
 @dataclass
 class Conversations:
-    """Methods raise `Denied` (or its `Closed`), with words for the person, or `UnknownRequest`."""
+    """Sends people's questions to agents. Methods raise `Denied` or `UnknownRequest`."""
 
     _store: Store
     _approvers: ApproverActions
@@ -35,7 +35,7 @@ class Conversations:
     _policy: Callable[[], Policy]
 
     async def begin(self, request_id: str, actor: Actor) -> Request:
-        """The request, for a person who can ask about it and is about to."""
+        """Return the request, for a person who can ask about it and is about to."""
         request = (await self._approvers.see(request_id, actor, "ask"))[0].request
         if denial := obstacle(request, actor.user_id, is_pushed=self._is_pushed(request)):
             raise denial
@@ -69,7 +69,7 @@ class Conversations:
         return await self._store.attempt(loaded, asked)
 
     async def of(self, request_id: str, actor: Actor) -> list[Turn]:
-        """All that has been asked about a request and replied, oldest first."""
+        """List all that has been asked about a request and replied, oldest first."""
         loaded, _ = await self._approvers.see(request_id, actor, "details")
         return await self._store.conversation(loaded.request)
 
@@ -78,7 +78,7 @@ class Conversations:
         return agent is not None and agent.takes_questions
 
     async def _card_for(self, request: Request, user_id: str, under: Place) -> int | None:
-        """The card that they came by, or else one that they can read. `None`: there is none."""
+        """Pick the card to post under: the one that they came by, or one that they can read."""
         posted = {
             index: card
             for index, card in enumerate(request.cards)

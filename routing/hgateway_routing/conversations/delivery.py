@@ -32,12 +32,12 @@ OFFERED_AGAIN_SECONDS = REPLY_SECONDS / 2
 
 class QuestionSender(Protocol):
     async def explain(self, asked: QuestionedRequest, agent: Agent) -> str | None:
-        """The reply, or `None` if none comes this way. Raises `AgentUnreachable`."""
+        """Send a question, and return the reply if it comes this way. Raises `AgentUnreachable`."""
 
 
 @dataclass
 class Questions:
-    """To an agent, another agent's request does not exist."""
+    """Hands people's questions to agents. To an agent, another's request does not exist."""
 
     _store: Store
     _pickups: Pickups
@@ -47,7 +47,7 @@ class Questions:
     _masking: Masking
 
     async def fetch(self, agent: Agent, request_id: str, after: int, wait: float) -> NextQuestion:
-        """As soon as a question later than `after` waits, the request closes, or time is up."""
+        """Wait until a question later than `after` is open, the request closes, or time is up."""
         loop = asyncio.get_running_loop()
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
@@ -82,13 +82,16 @@ class Questions:
         return NextQuestion(is_open=True)
 
     async def reply(self, agent: Agent, request_id: str, reply: AgentReply) -> None:
-        """Raises `Denied` if it is for no question, or the request has closed."""
+        """Take an agent's reply.
+
+        Raises `Denied` if it is for no question, or the request has closed.
+        """
         await self._pickups.read(agent, request_id)
         text = summarised(reply.text, self._masking).strip()
         await self._store.attempt(request_id, events.AgentReplied(reply.question_id, text))
 
     async def push(self, explainers: Sequence[QuestionSender], job: Job) -> Next:
-        """Try until the question's time is up, which takes this job away."""
+        """Send a question to its agent, again and again until its time is up."""
         request = await self._store.get(job.request_id)
         agent, asked = self._policy().agents.get(request.agent), await self._waiting(job)
         if not (agent and asked):
@@ -136,5 +139,5 @@ class Questions:
 
 
 def _may_pass(error: AgentUnreachable) -> bool:
-    """A person is waiting, so a failure that will only come again is told at once."""
+    """Say whether a retry could help. A person is waiting, so other failures are told at once."""
     return error.status is None or error.status in (408, 429) or error.status >= 500

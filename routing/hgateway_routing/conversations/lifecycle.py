@@ -47,7 +47,7 @@ def turns(request: Request, words: dict[str, str]) -> list[Turn]:
 
 
 def obstacle(request: Request, user_id: str, *, is_pushed: bool) -> Denied | None:
-    """Why this person cannot ask now. `is_pushed`: the agent's entry says where questions go."""
+    """Say why this person cannot ask now. `is_pushed`: the agent's entry takes questions."""
     if request.outcome:
         return Closed(request)
     if not (request.pickup.questions or is_pushed):
@@ -86,7 +86,7 @@ def ask_agent(step: Transition, event: events.QuestionAsked) -> None:
 
 
 def take_reply(step: Transition, event: events.AgentReplied) -> None:
-    """A reply that is late is still shown, for as long as the request is open."""
+    """Record an agent's reply. A late one is still shown, while the request is open."""
     try:
         exchange = _meant(step.request, event.number)
     except Denied as denial:

@@ -59,7 +59,7 @@ def stop_for_rule(step: Transition, event: events.RuleRefused) -> None:
 
 
 def without_agents_words(alert: str) -> str:
-    """The reason for a failure can be the text of the agent's exception, and quote the content."""
+    """Cut a failure's reason from an alert, since an agent's exception can quote the content."""
     failure = _FAILURE.match(alert)
     return f"{failure[0]}. `hgateway requests show` has the reason." if failure else alert
 

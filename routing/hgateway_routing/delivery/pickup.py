@@ -24,7 +24,7 @@ _READS_AT_ONCE = 8
 
 @dataclass
 class Pickups:
-    """To an agent, another agent's request does not exist."""
+    """Hands answers to agents that fetch them. To an agent, another's request does not exist."""
 
     _store: Store
     _queues: Queues
@@ -36,7 +36,7 @@ class Pickups:
     )
 
     async def fetch(self, agent: Agent, request_id: str, wait: float = 0) -> Status:
-        """The request's status, as soon as it has an outcome or `wait` seconds have passed."""
+        """Return the request's status, once it has an outcome or `wait` seconds have passed."""
         loop = asyncio.get_running_loop()
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
@@ -48,11 +48,11 @@ class Pickups:
                     return status
 
     def turn(self, agent: Agent) -> asyncio.Semaphore:
-        """Held by a poll of any kind while it looks in the store."""
+        """Return the semaphore that an agent's polls hold while they read the store."""
         return self._reading[agent.name]
 
     async def read(self, agent: Agent, request_id: str) -> Request:
-        """For a poll, which waits its turn."""
+        """Read the agent's own request for a poll, in its turn."""
         async with self.turn(agent):
             return await self._own(agent, request_id)
 
@@ -125,7 +125,7 @@ def _encode(lease: Lease) -> str:
 
 
 def _decode(lease: str, queue: str) -> Lease:
-    """The queue comes from the caller's key, so a forged lease reaches no other agent's."""
+    """Read a lease. The queue comes from the caller's key, so a forged one reaches no other's."""
     try:
         lane, request_id, token = (
             part.encode().decode() for part in json.loads(base64.urlsafe_b64decode(lease))

@@ -32,7 +32,7 @@ class QuestionNotification(BaseModel):
 
 
 def webhook_session() -> aiohttp.ClientSession:
-    """The workers bound each agent's calls. A bound on all together would let one use it up."""
+    """Make the HTTP session. It has no overall limit, which one agent could use up."""
     connector = aiohttp.TCPConnector(limit=0)
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
@@ -58,7 +58,7 @@ class Webhooks:
         raise AgentUnreachable(f"the webhook answered {status}")
 
     async def explain(self, asked: QuestionedRequest, agent: Agent) -> None:
-        """The reply comes by a call of the agent's own."""
+        """Post a person's question. The agent replies by a call of its own."""
         if not (agent.webhook and agent.webhook.questions):
             return
         body = QuestionNotification(

@@ -63,7 +63,7 @@ class Details:
 
 @dataclass
 class ApproverActions:
-    """Methods raise `Denied` (or its `Closed`), with words for the person, or `UnknownRequest`."""
+    """What approvers do. Methods raise `Denied`, with words for the person, or `UnknownRequest`."""
 
     _store: Store
     _queries: Queries
@@ -72,7 +72,7 @@ class ApproverActions:
     _policy: Callable[[], Policy]
 
     def asking(self, directory: Directory) -> Self:
-        """The same actions, on another share of Slack's limits."""
+        """Return the same actions, on another share of Slack's limits."""
         return replace(self, _directory=directory)
 
     async def may_see(self, request: Request, user_id: str) -> bool:
@@ -81,7 +81,7 @@ class ApproverActions:
         return False
 
     async def why_not(self, request: Request, user_id: str) -> str | None:
-        """Why an answer of theirs would be denied. Nothing was tried, so nothing goes on record."""
+        """Say why their answer would be denied. Nothing was tried, so nothing is audited."""
         try:
             await Access(self._directory).to_answer(request, user_id)
         except Denied as denial:
@@ -89,11 +89,11 @@ class ApproverActions:
         return None
 
     async def peek(self, request_id: str) -> Loaded:
-        """The request with no check, to read a click by. Show nothing of it on this alone."""
+        """Load a request with no access check, to read a click by. Show nothing on this alone."""
         return await self._store.load(request_id)
 
     async def begin(self, subject: Subject, actor: Actor) -> Request:
-        """The open request, for a person who may answer it and is about to."""
+        """Return the open request, for a person who may answer it and is about to."""
         loaded, _ = await self.admit(subject, actor, "answer")
         if loaded.request.outcome:
             raise Closed(loaded.request)
@@ -159,7 +159,7 @@ class ApproverActions:
         return await self._store.attempt(loaded, events.Forwarded(responder, to.lower(), note))
 
     async def see(self, request_id: str, actor: Actor, action: str) -> tuple[Loaded, Responder]:
-        """The request, for a person who may see it. A denial is audited under `action`."""
+        """Load the request for a person who may see it. A denial is audited under `action`."""
         loaded = await self._visit(request_id, actor)
         async with self._checking(loaded.request, actor, action):
             access = Access(self._directory)
@@ -183,7 +183,7 @@ class ApproverActions:
         only: InboxFilter | None = None,
         skip: int = 0,
     ) -> Inbox:
-        """What waits for this person, from their own conversations and groups only."""
+        """List what waits for this person, from their own conversations and groups only."""
         sources = self._store, self._queries, self._lists, self._directory
         return await inbox_of(
             *sources, user_id, most=most, keep=keep, only=only or InboxFilter(), skip=skip
@@ -209,7 +209,7 @@ class ApproverActions:
         return loaded, person.on_record
 
     async def _judged(self, request: Request, answered: events.Answered) -> events.Answered:
-        """With the terms for the values that it would have used, by the rules now in force."""
+        """Add the terms that today's rules set for an answer's edited values."""
         content, access = request.content, Access(self._directory)
         response = content.validate_response(answered.response)
         if not content._is_refusal(response) and (why := await access.unknown_requester(request)):
@@ -227,7 +227,7 @@ class ApproverActions:
         return replace(answered, stricter=terms, qualified=qualified)
 
     async def _visit(self, subject: Subject, actor: Actor) -> Loaded:
-        """A click can come from a card whose post is not on record. It is from now on."""
+        """Load the request, and record the clicked card if its post is not yet on record."""
         loaded = await self.peek(subject) if isinstance(subject, str) else subject
         if actor.channel and actor.ts:
             step = await self._store.apply(loaded, events.CardSeen(actor.channel, actor.ts))

@@ -9,7 +9,7 @@ Response = dict[str, Any]
 
 
 def stored_as(name: str) -> Any:
-    """The name that a field has in Redis, the audit and the admin API."""
+    """Give a field another name in Redis, the audit and the admin API."""
     return Field(alias=name)
 
 
@@ -35,5 +35,5 @@ class Responder(Record):
 
     @property
     def ids(self) -> set[str]:
-        """Those whose one vote this is."""
+        """The ids of the people whose one vote this is: the responder, and whoever they cover."""
         return {self.id, self.covers or self.id}

@@ -48,7 +48,7 @@ class RequestersKnown(Event):
 
 @dataclass(frozen=True)
 class Answered(Event):
-    """A person who may answer did."""
+    """A person who may answer has answered."""
 
     responder: Responder
     response: Response
@@ -189,7 +189,7 @@ class CardFailed(Event):
 
 @dataclass(frozen=True)
 class DeliveryMoved(Event):
-    """Names its round, where known, so that news of one round cannot settle the next."""
+    """A delivery has a new state. With `round`, news of one round cannot settle the next."""
 
     state: DeliveryState
     reason: str | None = None
@@ -286,7 +286,10 @@ class QuestionAsked(Event):
 
 @dataclass(frozen=True)
 class AgentReplied(Event):
-    """With no text, no reply is coming. `reason` is the gateway's own clause for why."""
+    """The agent has replied or, with no text, will not.
+
+    `reason` is the gateway's clause for why.
+    """
 
     number: int | None
     text: str

@@ -41,7 +41,7 @@ MOST_DIFFERENCES = 20
 
 
 def opened(request: Request) -> Transition:
-    """The first transition of a request that has no cards or timers yet."""
+    """Make the first transition of a request that has no cards or timers yet."""
     step, terms = Transition(None, request, request.created_at), request.terms
     step.record(
         "registered",
@@ -80,7 +80,7 @@ def opened(request: Request) -> Transition:
 def apply(
     request: Request, event: events.Event, now: float, *, is_paused: bool = False
 ) -> Transition:
-    """Raises `InvalidResponse` if the event carries a response that the content does not take."""
+    """Apply an event to a request. Raises `InvalidResponse` for a response that does not fit."""
     step = Transition(request, request, now, is_paused=is_paused)
     # Time passes first, so a click after the deadline loses even if no timer has fired yet.
     _pass_time(step)
@@ -222,7 +222,7 @@ def _release_default(step: Transition) -> None:
 
 
 def _note_difference(step: Transition, **details: object) -> None:
-    """No quota counts a repeat, so an agent that loops with a clock in its prompt is cut off."""
+    """Audit changed content, a limited number of times, since no quota counts a repeat."""
     if step.request.differences < MOST_DIFFERENCES:
         step.change(differences=step.request.differences + 1)
         step.record("content_differed", **details)
@@ -326,7 +326,7 @@ def note_bulk(step: Transition, event: events.Answered | events.RefusedOutright)
 
 
 def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
-    """A vote by someone who is not `qualified` under the new terms stays on as a proposal."""
+    """Apply stricter terms. A vote by someone who is not `qualified` stays on as a proposal."""
     request = step.request
     has_timer = terms.default_response is not None or (terms.escalates and not request.escalated)
     is_new_timer = (terms.ttl, terms.escalates) != (request.terms.ttl, request.terms.escalates)

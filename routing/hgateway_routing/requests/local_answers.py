@@ -47,7 +47,7 @@ class LocalAnswers:
         return LocalRuling(envelope=local_envelope(request, response))
 
     async def _request(self, agent: Agent, answer: LocalAnswer) -> Request:
-        """The one that the pause names, or else the task's first open one."""
+        """Find the request that the pause names, or else the task's first open one."""
         named = answer.hitl_instance_id
         ids = [named] if named else await self._queries.open_on_thread(agent.name, answer.thread_id)
         place = agent.name, answer.thread_id, answer.checkpoint_ns
@@ -62,7 +62,7 @@ class LocalAnswers:
         return min(found, key=lambda each: each.created_at)
 
     async def _objection(self, request: Request, response: Response) -> str | None:
-        """Today's rules count too, and so do those that the response's edits fall under."""
+        """Say why the response may not stand, by today's rules and by those that its edits meet."""
         outcome = request.outcome
         if request.is_overruled or (outcome and outcome.source in ("human", "admin")):
             return "it has been settled at the gateway"

@@ -23,7 +23,7 @@ def request_id(agent: str, thread_id: str, question: Question) -> str:
 
 
 def grant_id(request_id: str) -> str:
-    """A grant is named after the request that it came from."""
+    """Name a grant after the request that it came from."""
     return "grant_" + request_id.removeprefix("hitl_")
 
 
@@ -32,7 +32,7 @@ def origin_id(grant_id: str) -> str:
 
 
 def plain_name(name: str) -> str:
-    """A channel, person or group without its sigil, case and surrounding spaces."""
+    """Strip a channel, person or group of its sigil, case and surrounding spaces."""
     return name.strip().lstrip("#@").strip().lower()
 
 
@@ -41,7 +41,7 @@ def plain_names(names: Iterable[str]) -> tuple[str, ...]:
 
 
 def addresses(recipients: Recipients | None) -> tuple[str, ...]:
-    """Recipients as `#channel`, `@person` and `&group`."""
+    """Write recipients as `#channel`, `@person` and `&group`."""
     if recipients is None:
         return ()
     return (
@@ -52,10 +52,10 @@ def addresses(recipients: Recipients | None) -> tuple[str, ...]:
 
 
 def named(addressed: Iterable[str], sigil: str) -> tuple[str, ...]:
-    """The names of the addresses of one kind."""
+    """Pick the names of the addresses that have this sigil."""
     return tuple(to[1:] for to in addressed if to.startswith(sigil))
 
 
 def readable(address: str) -> str:
-    """As people write it: `#ops`, `ana@example.com` or `@oncall`."""
+    """Write an address as people do: `#ops`, `ana@example.com` or `@oncall`."""
     return f"@{address[1:]}" if address.startswith("&") else address.removeprefix("@")

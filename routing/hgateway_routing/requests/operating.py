@@ -52,7 +52,7 @@ class Page:
 
 @dataclass
 class OperatorActions:
-    """Methods raise `UnknownRequest`, or `Denied` if the request is in no state for the action.
+    """What operators do. Methods raise `UnknownRequest`, or `Denied` if the state is wrong.
 
     Those that change something check the operator's role, and raise `Forbidden`. Every role may
     read, so the others are for whoever `with_key` or `in_slack` has found.
@@ -70,11 +70,14 @@ class OperatorActions:
         return operator_with_key(self._policy().operators, key_hash(key))
 
     async def in_slack(self, user_id: str) -> Operator | None:
-        """Raises `LookupFailed` if Slack cannot say. Ask each time, since roles are taken away."""
+        """Find a Slack user's role, afresh each time. Raises `LookupFailed` if Slack cannot say."""
         return await operator_in_slack(self._policy().operators, self._directory, user_id)
 
     async def page(self, of: Stage, only: Filter, limit: int, cursor: str | None) -> Page:
-        """Newest first. A record that this replica cannot read is counted, and left out."""
+        """List requests, newest first.
+
+        One that this replica cannot read is counted, and left out.
+        """
         page, (time, _, last_id) = Page(), (cursor or "inf:").partition(":")
         index = await self._queries.smallest_index(of, only.facets)
         async for times in self._queries.before(index, float(time), last_id, limit + 1):
@@ -132,7 +135,7 @@ class OperatorActions:
         return purged
 
     async def refusals(self, agents: Iterable[str], limit: int) -> list[RefusedRegistration]:
-        """Newest first."""
+        """List these agents' refused registrations, newest first."""
         found = [each for agent in agents for each in await self._activity.refusals(agent)]
         return sorted(found, key=lambda each: each.at, reverse=True)[:limit]
 
@@ -143,7 +146,7 @@ class OperatorActions:
         until: datetime | None,
         request_id: str | None = None,
     ) -> AsyncIterator[dict[str, Any]]:
-        """Raises what it can before the first event, while an error can still be sent."""
+        """Stream audit events. Any error is raised before the first, while it can still be sent."""
         # The present is the latest end, or a busy gateway's export would never finish.
         start, end = since.timestamp() if since else 0, await self._keyspace.now() + 0.001
         end = min(end, until.timestamp()) if until else end

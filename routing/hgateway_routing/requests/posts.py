@@ -38,7 +38,7 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
 
 
 def cards_in_channel(request: Request, index: int, channel: str) -> list[int]:
-    """The other cards of a place. It can be named twice, as by a channel's name and its ID.
+    """List the other cards in a channel, which can be addressed both by name and by ID.
 
     A digest does not stand in for a forward, whose note is about one request.
     """
@@ -54,7 +54,7 @@ def cards_in_channel(request: Request, index: int, channel: str) -> list[int]:
 
 
 def _is_news(request: Request, card: Card, other: Card) -> bool:
-    """Whether the place of `twin` has been asked anew, and not twice at once."""
+    """Say whether `card` asks the channel of `other` anew, and not twice at once."""
     if request.outcome or card.covers:
         return False
     is_escalation = request.escalated and card.role == "secondary"
@@ -126,7 +126,7 @@ def fail_card(step: Transition, event: events.CardFailed) -> None:
 
 
 def why_failed(request: Request, card: Card) -> str:
-    """The cause that a failed card's alert gives."""
+    """Return the cause that a failed card's alert gives."""
     told = [each for each in request.alerts if each.startswith(_failed(card))]
     return told[-1].removeprefix(_failed(card))
 

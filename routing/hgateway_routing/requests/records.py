@@ -32,7 +32,7 @@ DeliveryState = Literal["waiting", "sent", "delivered", "superseded", "failed"]
 
 
 def _all_attributes(question: Question) -> dict[str, Any]:
-    """Pydantic reads a dataclass's unknown fields, but would not write them."""
+    """Serialise a question with its unknown fields, which Pydantic would read but not write."""
     defaults = (("tool_call_id", None), ("revision", 0))
     return dict(each for each in vars(question).items() if each not in defaults)
 
@@ -72,14 +72,17 @@ class Card(Record):
     mentions: tuple[str, ...] = ()
     """As `@USER_ID` and `&GROUP_ID`."""
     twin: int | None = None
-    """The card that its place had already, if that is to be told of this one."""
+    """The card that its channel had already, if that is to be told of this one."""
 
     @property
     def is_for_group(self) -> bool:
         return self.to.startswith("&")
 
     def is_only_for_covering(self, user_id: str) -> bool:
-        """A cover's own forward gives them no say, or they could add a vote to the one held."""
+        """Say whether this card is theirs only as a cover.
+
+        Forwarding it gives them no second vote.
+        """
         by = self.forwarded_by
         return bool(self.covers or (by and by.covers and by.id == user_id))
 
@@ -144,7 +147,7 @@ class PlainInterrupt(Record):
 
 
 class Delivery(Record):
-    """Getting the response to the graph. Each `round` resumes it at most once."""
+    """The progress of a response to its graph. Each `round` resumes the graph at most once."""
 
     state: DeliveryState = "waiting"
     round: int = 0
@@ -297,14 +300,14 @@ class Request(Record):
 
     @property
     def approver_lists(self) -> tuple[ApproverList, ...]:
-        """Those of the terms, with the backups who may answer by now."""
+        """The approver lists of the terms, with the backups who may answer by now."""
         count = self.lists_at_escalation if self.escalated else 0
         lists = self.terms.approver_lists
         return (*(each.with_backup() for each in lists[:count]), *lists[count:])
 
     @property
     def voters(self) -> set[str]:
-        """Those who have voted, and those whose cover has."""
+        """The ids of those who have voted, and of those whose cover has."""
         return {each for vote in self.votes if vote.counts for each in vote.responder.ids}
 
     @property
@@ -321,7 +324,7 @@ class Request(Record):
 
     @property
     def rules_read_its_value(self) -> bool:
-        """For a plain interrupt. Only a tool call has `values`."""
+        """Whether rules read a plain interrupt's value. Only a tool call has `values`."""
         is_review = self.plain and self.plain.is_review
         fixed = ("type", "sub_type", *(() if is_review else ("modifiable", "args")))
         return any(name not in fixed for name in self.rules_read.content)
@@ -344,7 +347,7 @@ class Request(Record):
 
     @property
     def is_unused_approval_of_a_call(self) -> bool:
-        """For a tool call that a plain interrupt asks about."""
+        """Whether this approves a plain interrupt's tool call, which has yet to run."""
         response = (self.outcome and self.outcome.response) or {}
         is_unused = self.delivery and self.delivery.state in ("waiting", "superseded")
         is_review = self.plain and self.plain.is_review and not self.is_set_aside
@@ -376,7 +379,7 @@ class Request(Record):
 
     @property
     def appearance(self) -> object:
-        """Changes whenever the cards must be drawn again."""
+        """A value that changes whenever the cards must be drawn again."""
         delivery: Any = self.delivery and (
             "delivered" if self.delivery.state == "sent" else self.delivery.state,
             self.delivery.reason,
@@ -387,7 +390,7 @@ class Request(Record):
             is_on_its_way = delivery[0] in ("waiting", "delivered")
             end = self.call.state if self.call.state in ("uncollected", "unreported") else None
             delivery = None if self.is_refused else (end, None if is_on_its_way else delivery)
-        places = [(c.to, c.state == "failed") for c in self.cards if c.role != "duplicate"]
+        targets = [(c.to, c.state == "failed") for c in self.cards if c.role != "duplicate"]
         progress = self.outcome, delivery, self.votes, self.deadline, self.escalated
         offers = self.grant, self.terms, self.takes_questions
-        return progress, places, self.result, offers, self.may_use_other_content
+        return progress, targets, self.result, offers, self.may_use_other_content

@@ -56,7 +56,7 @@ def status_of(request: Request) -> Status:
 
 
 def local_envelope(request: Request, response: Response) -> Envelope:
-    """For a response that the agent's own application gave."""
+    """Wrap a response that the agent's own application gave."""
     return _envelope(request, response, Resolution("local"), waives_prompt=False)
 
 
@@ -76,7 +76,7 @@ def _envelope(
 
 
 def _coverage(request: Request, resolution: Resolution, waives_prompt: bool) -> Coverage | None:
-    """People answer for all that they were shown. A rule, or the agent, for what rules read."""
+    """Say what an answer is bound to: all that people were shown, or else what rules read."""
     content, read = request.wire, request.rules_read
     if resolution.source in ("policy", "local") and not resolution.grant:
         free = [name for name in content if name not in (*read.content, "type", "sub_type")]

@@ -12,7 +12,7 @@ from .names import origin_id
 
 
 class ApproverList(Record):
-    """Being on it means being one of the people, or in one of the groups or channels."""
+    """People, groups and channels. Whoever is one of them, or in one, is on the list."""
 
     users: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
@@ -32,7 +32,7 @@ class ApproverList(Record):
 
 
 class Charge(Record):
-    """What a go-ahead takes from a counter. A budget's has a rule, a limit and a period."""
+    """What an approval adds to a counter. For a budget it has a rule, a limit and a period."""
 
     counter: str
     amount: float = 1
@@ -54,7 +54,7 @@ class GrantOffer(Record):
 
 
 class Scope(Record):
-    """How far a person lets an approval reach. At its least, to exactly the same request."""
+    """How far a person lets a grant reach. The least is exactly the same request."""
 
     seconds: float = 0
     free: tuple[str, ...] = ()
@@ -82,7 +82,10 @@ class GrantUse(Record):
 
 
 class Terms(Record):
-    """What the agent's features and the gateway's rules came to. They only ever tighten."""
+    """Who is asked, who may answer and by when, as the agent and the rules set it.
+
+    Only tightened.
+    """
 
     primary: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()

@@ -70,7 +70,7 @@ class Transition:
             self.work[job] = self.now
 
     def alert(self, problem: str) -> None:
-        """Note a problem on the request, and have it logged and posted, once."""
+        """Raise an alert about this request, once for the same words."""
         if problem in self.request.alerts:
             return
         index = len(self.request.alerts)

@@ -50,7 +50,7 @@ class Webhook:
 
 @dataclass(frozen=True)
 class McpServer:
-    """One that the gateway relays to, for the agents of these names."""
+    """An MCP server that the gateway relays to, for the agents of these names."""
 
     name: str
     url: str
@@ -61,7 +61,7 @@ class McpServer:
 
 @dataclass(frozen=True)
 class Watch:
-    """Find this agent's interrupted threads, and ask about them unprompted."""
+    """The setting to find an agent's interrupted threads, and ask about them unprompted."""
 
     every: float = 2.0
     answers: tuple[Any, Any] | None = None
@@ -70,7 +70,7 @@ class Watch:
 
 @dataclass(frozen=True)
 class Allowance:
-    """So much in each period of `per` seconds."""
+    """A limit of `most` in each period of `per` seconds."""
 
     most: int
     per: float
@@ -99,7 +99,7 @@ class Agent:
 
     @property
     def takes_questions(self) -> bool:
-        """Whatever its requests say: each of those can also offer to fetch them."""
+        """Whether people's questions are pushed to it. A request can also offer to fetch them."""
         return bool(self.explain or (self.webhook and self.webhook.questions))
 
     def may_use(self, channel: str) -> bool:
@@ -108,7 +108,7 @@ class Agent:
 
 @dataclass(frozen=True)
 class Policy:
-    """Channels are addresses, such as `#ops`."""
+    """The configuration in force: agents, rules and operators. Channels are written `#ops`."""
 
     agents: Mapping[str, Agent] = field(default_factory=dict)
     default_channel: str | None = None
@@ -128,7 +128,7 @@ class Policy:
 
     @cached_property
     def outright_answers(self) -> dict[tuple[int, ...], Terms | None]:
-        """What each set of matching rules has come to for a call, which is the same every time."""
+        """A cache of the plain yes or no that each set of matching rules gives a call."""
         return {}
 
     @cached_property
@@ -147,7 +147,10 @@ class Policy:
         return next((rule.name for rule in found if rule.refuses), None)
 
     def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
-        """What the rules alone come to, to compare by. `None` if they refuse to have it asked."""
+        """Return the terms that the rules alone set, to compare by.
+
+        `None` if it cannot be asked.
+        """
         try:
             return self.ruled(Terms(), facts, content).but(rules=(), notes=())
         except Unroutable:
@@ -185,7 +188,10 @@ class Policy:
         content: HitlContent[Any],
         withheld: str | None,
     ) -> Terms:
-        """An answer that no person gives may have edits too, and no way around their rules."""
+        """Apply these matches, with budgets and grants.
+
+        Edits in an automatic answer meet rules too.
+        """
         terms = apply_rules(asked, found, content)
         if not self._allows_edits(terms, terms.decision, facts, content):
             terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)
@@ -225,7 +231,7 @@ class Policy:
 
 
 def key_hash(key: str) -> str:
-    """Keys are looked up by hash, so the time that a lookup takes says nothing about them."""
+    """Hash a key. Lookups go by hash, so the time that they take says nothing about keys."""
     return hashlib.sha256(key.encode(errors="replace")).hexdigest()
 
 

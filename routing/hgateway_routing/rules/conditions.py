@@ -61,7 +61,7 @@ class Expression:
         return self.reads("values", field) or any(field in path for path in self.paths)
 
     def _value(self, facts: Mapping[str, Any]) -> Any:
-        """Raises `Undecided`."""
+        """Evaluate it on these facts. Raises `Undecided`."""
         reading = Reading(facts)
         self._require_readable(reading)
         value = self._evaluate(Variables(reading.only(self.paths)))
@@ -81,7 +81,7 @@ class Expression:
 
 
 class Condition(Expression):
-    """Condition('key == "refund" && state.amount > 1000').holds(facts)"""
+    """A test of a request: `Condition('state.amount > 1000').holds(facts)`."""
 
     _types, _wanted = ("BOOL",), "true or false; compare it with something"
 
@@ -96,7 +96,7 @@ class Condition(Expression):
         return self._by_labels(Reading(facts).labels(self._label_paths))
 
     def holds(self, facts: Mapping[str, Any]) -> bool:
-        """Raises `Undecided`."""
+        """Say whether it holds. Raises `Undecided`."""
         (verdict,) = verdicts([self], facts)
         if isinstance(verdict, Undecided):
             raise verdict
@@ -136,12 +136,12 @@ def _unsettled(found: Iterable[object]) -> list[int]:
 
 
 class People(Expression):
-    """People('state.requested_by').named(facts)"""
+    """An expression that names people: `People('state.requested_by').named(facts)`."""
 
     _types, _wanted = ("STRING", "LIST"), "an email, a Slack ID or a list of them"
 
     def named(self, facts: Mapping[str, Any]) -> list[str]:
-        """Raises `Undecided`."""
+        """List the people that it names. Raises `Undecided`."""
         value = self._value(facts)
         names = value if isinstance(value, list) else [value]
         if not 0 < len(names) <= MAX_RECIPIENTS or not all(map(_is_name, names)):
@@ -150,12 +150,12 @@ class People(Expression):
 
 
 class Amount(Expression):
-    """Amount('values.amount').of(facts)"""
+    """An expression that gives a number: `Amount('values.amount').of(facts)`."""
 
     _types, _wanted = ("INT", "UINT", "DOUBLE"), "a number"
 
     def of(self, facts: Mapping[str, Any]) -> float:
-        """Raises `Undecided`."""
+        """Evaluate it. Raises `Undecided`."""
         if not is_number(value := self._value(facts)):
             raise Undecided("its sum is not a number")
         if value < 0:
@@ -164,12 +164,12 @@ class Amount(Expression):
 
 
 class Grouping(Expression):
-    """Grouping('values.customer').of(facts)"""
+    """An expression that gives a budget's key: `Grouping('values.customer').of(facts)`."""
 
     _types, _wanted = ("STRING", "INT", "UINT"), "text or a whole number"
 
     def of(self, facts: Mapping[str, Any]) -> str:
-        """Raises `Undecided`."""
+        """Evaluate it. Raises `Undecided`."""
         if (value := self._value(facts)) is None:
             raise Undecided(f"its `by` did not come out as {self._wanted}")
         return str(value)

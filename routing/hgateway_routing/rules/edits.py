@@ -1,4 +1,4 @@
-"""Rules judge the values that will be used. So an answer with edits meets them again."""
+"""Putting an answer's edits through the rules again, since they judge the values to be used."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -19,7 +19,7 @@ from .rules import Match, Rule, matches, only_refusable, routing_rules, usual_ke
 def terms_for_edits(
     rules: Sequence[Rule], terms: Terms, facts: Facts, content: HitlContent[Any], response: Response
 ) -> Terms:
-    """`terms`, tightened by the rules that the edited values fall under. Raises `EditRefused`."""
+    """Tighten the terms by the rules that the edited values meet. Raises `EditRefused`."""
     if not (edits := edits_in(content, response)):
         return terms
     ways = [matches(rules, each) for each in edited(facts, edits)]
@@ -48,7 +48,7 @@ def terms_for_edits(
 
 
 def _check_masks(edits: Edits) -> None:
-    """A call's agent has to put back what it masked. If it could not, nothing would run."""
+    """Refuse an edit after which the agent could not put back what it masked."""
     for key, (shown, new) in edits.items():
         try:
             unmasked(new, shown, from_json(to_json(shown).replace(b"[masked]", b"secret")))
@@ -58,7 +58,7 @@ def _check_masks(edits: Edits) -> None:
 
 
 def tightened(terms: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
-    """With these rules' safeguards added, and their approvers among the recipients."""
+    """Add these rules' safeguards to the terms, and their approvers to the recipients."""
     for match in found:
         rule, stricter = match.rule, with_safeguards(terms, match)
         if _stops(rule, content):
@@ -85,7 +85,7 @@ def without_go_ahead_by_default(terms: Terms, content: HitlContent[Any]) -> Term
 
 
 def _held_to_recipients(terms: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
-    """Where no rule lists approvers, only the recipients for these values would have been asked."""
+    """Limit the approvers to those whom these values would have gone to, if no rule lists any."""
     routers = routing_rules(found)
     primary = [to for rule in routers for to in rule.primary]
     if (
@@ -113,6 +113,6 @@ def _stops(rule: Rule, content: HitlContent[Any]) -> bool:
 
 
 def _decides_otherwise(rule: Rule, response: Response) -> bool:
-    """With a choice of the agent's own, such as `escalate`, which an edit must not get around."""
+    """Say whether a rule gives another choice, such as `escalate`, that an edit would evade."""
     decision = (rule.decision or {}).get("decision", "approve")
     return usual_key(str(decision)) != "approve" and decision != response.get("decision", decision)

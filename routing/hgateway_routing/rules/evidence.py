@@ -30,7 +30,10 @@ class Readers:
         return bool(self._of_state or self._of_hints)
 
     def read(self, facts: Facts) -> dict[str, Any]:
-        """The keys of an audit event. A field that was looked for in vain is listed as `absent`."""
+        """Return what they read, for an audit event.
+
+        A field that is missing is listed as `absent`.
+        """
         readers = [each for rule, each in self._of_state if rule.when.by_labels(facts) is not False]
         named = {name for each in readers for name in each.fields("state") or ()}
         state = state_read(readers, facts["state"])
@@ -65,7 +68,7 @@ def _read_of(
 
 
 def _bounded(value: Any, readers: Sequence[Expression], place: tuple[str, ...]) -> Any:
-    """Cuts are marked as the SDK marks its own, so that no condition trusts what is left."""
+    """Cut a large value down, marked as the SDK marks its cuts, so that no rule trusts it."""
     text = to_json(value, inf_nan_mode="strings")
     if len(text) <= MOST_FIELD_BYTES:
         return from_json(text)
@@ -76,7 +79,7 @@ def _bounded(value: Any, readers: Sequence[Expression], place: tuple[str, ...]) 
 
 
 def read_by(rules: Sequence[Rule], facts: Facts) -> RulesRead:
-    """What would have to change for these rules to come out otherwise."""
+    """Name the fields that would have to change for these rules to come out otherwise."""
     content, state = set[str](), set[str]()
     for rule in rules:
         by_labels = rule.when.by_labels(facts)

@@ -76,7 +76,7 @@ def stored_facts(request: Request, state: Any) -> Facts:
 
 
 def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state: Any) -> Facts:
-    """Where a tool says nothing of itself, MCP has it taken for the most harmful kind."""
+    """Build a call's facts. As MCP says, a tool with no annotations counts as the most harmful."""
     is_read_only = call.annotations.get("readOnlyHint") is True
     presumed = _PRESUMED | {"destructiveHint": not is_read_only}
     about = {"server": call.server, "session": call.session}
@@ -100,7 +100,7 @@ def with_large_values(facts: Facts, values: Mapping[str, Any], masked: list[str]
 
 
 def edits_in(content: HitlContent[Any], response: Response | None) -> Edits:
-    """Those of a valid response. A refusal uses no values."""
+    """Return the edits in a valid response. A refusal has none."""
     if response is None or is_refusal(response):
         return {}
     match content:
@@ -116,7 +116,7 @@ def edits_in(content: HitlContent[Any], response: Response | None) -> Edits:
 
 
 def edited(facts: Facts, edits: Edits) -> Iterator[Facts]:
-    """Each way in which the edits may come to be used. The rules for all of them apply.
+    """Yield the facts for each way in which the edits may be used. The rules for all apply.
 
     A card's `amount` is often a copy of a field of the state, which has that name or that value.
     Equal values may be chance, so each edit's copies are tried apart, and all together, and not.
@@ -146,7 +146,7 @@ def _proposed(content: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _changed_parts(old: Any, new: Any) -> Iterator[tuple[Any, Any]]:
-    """An edit, and the edits inside it if it is of a list or an object."""
+    """Yield an edit, and the edits inside it if it is of a list or an object."""
     if not same(old, new):
         yield old, new
         if isinstance(old, dict) and isinstance(new, dict):
@@ -174,14 +174,14 @@ def _with_edits(value: Any, by_name: Mapping[str, Any], by_value: list[tuple[Any
 
 
 def _as(old: Any, new: Any) -> Any:
-    """A `Decimal` in the state is sent as text, and its rules are written for that."""
+    """Give a new value the old one's form. A `Decimal` is sent as text, and rules expect that."""
     if is_number(old) and isinstance(new, str):
         return _number_in(new)
     return str(new) if isinstance(old, str) and is_number(new) else new
 
 
 def _number_in(text: Any) -> Any:
-    """Other text stays, and a rule that takes it for a number cannot be evaluated."""
+    """Parse text that spells a number. Other text stays as it is."""
     try:
         return number if is_number(number := from_json(text)) else text
     except (TypeError, ValueError):
@@ -213,7 +213,7 @@ def why_unreadable(facts: Mapping[str, Any], path: Steps, text: str) -> str | No
 
 
 def is_masked(value: object) -> bool:
-    """Whether any part of a value looks masked. Two such values may be alike, and yet differ."""
+    """Say whether any part of a value looks masked. Two such values can look alike and differ."""
     return next(apparent_places(value), None) is not None
 
 

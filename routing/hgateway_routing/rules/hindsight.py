@@ -16,7 +16,7 @@ class Where(Condition):
     _data = (*Condition._data, "decision")
 
     def selects(self, decision: Decision) -> bool:
-        """As for rules, the values proposed count and so do the edited. Raises `Undecided`."""
+        """Say whether it holds for the proposed values or the edited. Raises `Undecided`."""
         facts = facts_in(decision)
         if lack := lacking(self, decision):
             if (verdict := settled_by_labels(self, decision, facts)) is None:
@@ -48,7 +48,7 @@ def facts_in(decision: Decision) -> Facts:
 
 
 def settled_by_labels(condition: Condition, decision: Decision, facts: Facts) -> bool | None:
-    """As `by_labels`, but without presuming annotations that were not kept."""
+    """Return what `by_labels` does, but without presuming annotations that were not kept."""
     if _lacks_hints(condition, decision):
         facts = facts | {"call": {name: facts["call"][name] for name in ("server", "session")}}
         return False if condition.by_labels(facts) is False else None
@@ -56,7 +56,7 @@ def settled_by_labels(condition: Condition, decision: Decision, facts: Facts) ->
 
 
 def lacking(expression: Expression, decision: Decision) -> str | None:
-    """What it would read that was not kept. Evaluating it anyway could give a wrong answer."""
+    """Name what it would read that the audit has not kept, which could give a wrong answer."""
     if _lacks_hints(expression, decision):
         return "the tool's annotations were not kept, as no rule read them"
     if decision.is_outright_call:

@@ -33,7 +33,7 @@ USUAL_KEYS = {
 
 @dataclass(frozen=True)
 class Budget:
-    """At most so many answers in each period or, with `sum`, so much. `by` keeps several apart."""
+    """A limit on a rule's approvals in each period: their count or their `sum`, for each `by`."""
 
     per: float
     most: float
@@ -49,7 +49,7 @@ class GrantLimits:
 
 @dataclass(frozen=True)
 class Rule:
-    """Its effects are named as in `Terms`."""
+    """A condition and its effects, which are named as in `Terms`."""
 
     name: str
     when: Condition
@@ -79,7 +79,7 @@ class Rule:
         return is_refusal(self.decision)
 
     def fails_to_refuse(self, content: HitlContent[Any]) -> bool:
-        """Whether it was meant to, but has a slip such as `Reject` for `reject`."""
+        """Say whether it is meant to refuse, but has a typo such as `Reject` for `reject`."""
         if self.decision is None or not says_no(self.decision):
             return False
         try:
@@ -122,7 +122,7 @@ def _for_unmatched_calls(setting: str) -> Rule:
 
 
 def with_safeguards(terms: Terms, match: Match) -> Terms:
-    """`terms`, held to the rule's approvers and editable keys as well. Nothing is loosened."""
+    """Add a rule's approvers and editable keys to the terms. Nothing is loosened."""
     rule = match.rule
     if rule.editable is not None:
         allowed = rule.editable if terms.editable is None else terms.editable
@@ -150,7 +150,7 @@ def with_safeguards(terms: Terms, match: Match) -> Terms:
 
 
 def routing_rules(found: Sequence[Match]) -> list[Rule]:
-    """Every rule's approvers have to see the card. Without any, the first rule has its way."""
+    """Pick the rules that say where the card goes: all with approvers, or else the first."""
     guards = [each.rule for each in found if each.rule.sets_approvers and each.rule.primary]
     return guards or [each.rule for each in _leading(found, lambda rule: rule.primary)]
 
@@ -165,7 +165,7 @@ def asks_consent(content: HitlContent[Any]) -> bool:
 
 
 def faults(terms: Terms) -> dict[str, str]:
-    """The notes that may be of a slip in a rule, by their words up to the details."""
+    """Pick the notes that may show a mistake in a rule, keyed by their words up to the details."""
     # Where it can only be refused, the request's own alert says why.
     kinds = (_UNEVALUATED,) if terms.only_refusable else (_UNEVALUATED, _UNFIT)
     return {
@@ -177,7 +177,7 @@ def faults(terms: Terms) -> dict[str, str]:
 
 
 def apply_rules(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
-    """Raises `Unroutable` if a rule's safeguard cannot be kept for this content."""
+    """Combine the matching rules with the agent's terms. Raises `Unroutable` if one cannot fit."""
     return _Combination(asked, found, content).terms()
 
 
@@ -218,7 +218,7 @@ class _Combination:
         return None
 
     def _answer(self) -> Terms | None:
-        """An outright answer stands only if nothing at all speaks against it."""
+        """Return the rules' outright answer, which stands only if nothing speaks against it."""
         deciders = [match for match in self._found if match.rule.decision is not None]
         answers = [self._fitted(match.rule, match.rule.decision) for match in deciders]
         certain = tuple(match.rule.name for match in deciders if not match.doubt)
@@ -302,7 +302,7 @@ class _Combination:
 
 
 def _leading(found: Sequence[Match], has_effect: Callable[[Rule], object]) -> list[Match]:
-    """The rules that may be the first with an effect: one in doubt displaces none after it."""
+    """List the matches that may be the first with an effect. One in doubt displaces none."""
     found = [match for match in found if has_effect(match.rule)]
     certain = next((index for index, each in enumerate(found) if not each.doubt), len(found))
     return found[: certain + 1]
@@ -318,14 +318,14 @@ def _unfit(rule: Rule, problem: str) -> Unroutable:
 
 
 def usual_key(given: str) -> str | None:
-    """`reject` or `approve`, if this is a spelling or a synonym of one."""
+    """Return `reject` or `approve`, if this is a spelling or a synonym of one."""
     word = given.strip().lower()
     meant = [key for key, words in USUAL_KEYS.items() if re.fullmatch(words, word)]
     return next(iter(meant or get_close_matches(word, USUAL_KEYS, 1, 0.83)), None)
 
 
 def says_no(response: Response) -> bool:
-    """Only for a response that the content does not take: a real choice `block` may be an act."""
+    """Say whether an invalid response means no. Not for valid ones: `block` may be an action."""
     if "confirmed" in response:
         return str(response["confirmed"]).strip().lower() not in ("true", "yes", "on", "1")
     given = response.get("decision", response.get("selected", ""))

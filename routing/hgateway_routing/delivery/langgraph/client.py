@@ -51,7 +51,7 @@ class Interrupt:
         return _is_foreign(self.value)
 
     def is_sure(self, latest: Run) -> bool:
-        """A task that fails after taking an answer goes on listing the answered interrupt."""
+        """Say whether it surely still waits. A task that fails goes on listing an answered one."""
         return not self.task_failed or latest["status"] == "success"
 
 
@@ -71,7 +71,7 @@ class Snapshot:
     """Those that `Command(goto=...)` added to the step, and that have interrupted."""
 
     def waits_after(self, latest: Run | None) -> bool:
-        """A run that failed or was cancelled leaves tasks too, but its caller knows of that."""
+        """Say whether the thread is paused. A failed run leaves tasks too, but its caller knows."""
         has_paused = self.is_update or (latest is not None and latest["status"] == "success")
         return bool(self.interrupts or (self.unfinished_tasks and has_paused))
 
@@ -104,14 +104,14 @@ class Servers:
 
 
 class Thread:
-    """Methods raise `ThreadGone` or `AgentUnreachable`."""
+    """One thread on a server. Methods raise `ThreadGone` or `AgentUnreachable`."""
 
     def __init__(self, client: "LangGraphClient", thread_id: str) -> None:
         self._client = client
         self.id = thread_id
 
     async def runs(self, back_to: str = "") -> list[Run]:
-        """Newest first, at least as far back as the run with this id."""
+        """List its runs, newest first, at least as far back as the run with this id."""
         with translated_errors():
             page = runs = await self._newest_runs(_PAGE)
             while len(page) == _PAGE and not any(run["run_id"] == back_to for run in page):
@@ -120,7 +120,7 @@ class Thread:
             return runs
 
     async def at_rest(self) -> tuple[Run | None, Snapshot]:
-        """The latest run and the state that it left. During a run, this raises `ThreadBusy`."""
+        """Return the latest run and the state that it left. Raises `ThreadBusy` during a run."""
         runs = await self._latest_runs()
         if any(map(is_under_way, runs)):
             raise ThreadBusy
@@ -132,19 +132,25 @@ class Thread:
         return next(iter(runs), None), snapshot
 
     async def _paused_tasks(self) -> frozenset[str]:
-        """Read them from the thread's record. Its state leaves out the tasks of a `goto`."""
+        """Read the paused tasks from the thread's record.
+
+        Its state leaves out those of a `goto`.
+        """
         with translated_errors():
             record = await self._client.threads.get(self.id)
             is_paused = record["status"] in ("interrupted", "error")
             return frozenset(record.get("interrupts") or () if is_paused else ())
 
     async def _latest_runs(self) -> list[Run]:
-        """Newest first. Any that is under way is among the last few."""
+        """List the last few runs, newest first. Any that is under way is among them."""
         with translated_errors():
             return await self._newest_runs(10)
 
     async def _newest_runs(self, limit: int) -> list[Run]:
-        """Newest first. From LangGraph.js, which starts at the oldest, that takes all of them."""
+        """List runs, newest first.
+
+        From LangGraph.js, which starts at the oldest, that takes all.
+        """
         runs: list[Run] = list(await self._client.runs.list(self.id, limit=limit))
         if len(runs) < 2 or runs[0]["created_at"] >= runs[-1]["created_at"]:
             return runs
@@ -155,7 +161,7 @@ class Thread:
         return runs[::-1]
 
     async def snapshot(self, checkpoint_id: str | None = None) -> Snapshot:
-        """From the thread's state: the interrupts on the thread's own record go stale."""
+        """Read the thread's state. The interrupts on the thread's own record go stale."""
         with translated_errors():
             read = partial(self._client.threads.get_state, self.id, checkpoint_id=checkpoint_id)
             state: Any = await read()
@@ -190,7 +196,7 @@ class Thread:
             )
 
     async def start(self, body: Mapping[str, Any], acting_for: str) -> Run:
-        """Raises `ThreadBusy`."""
+        """Start a run. Raises `ThreadBusy`."""
         headers = {ACTING_FOR: quote(acting_for, _SAFE_IN_HEADER)} if acting_for else None
         # `runs.create` has no argument for some of a run's options.
         path = f"/threads/{quote(self.id, safe='')}/runs"
@@ -200,7 +206,7 @@ class Thread:
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
-    """Error bodies can echo a run's secrets, so only their status is passed on."""
+    """Turn HTTP errors into ours, with only the status: a body can echo a run's secrets."""
     try:
         yield
     except httpx.HTTPStatusError as error:
@@ -230,6 +236,6 @@ def _is_foreign(value: Any) -> bool:
 
 
 def _hides_a_foreign_interrupt(task: Mapping[str, Any]) -> bool:
-    """Only a task with a subgraph has a checkpoint."""
+    """Say whether a task has a foreign interrupt in a subgraph, which gives it a checkpoint."""
     values = (each.get("value") for each in task["interrupts"])
     return bool(task.get("checkpoint")) and any(map(_is_foreign, values))

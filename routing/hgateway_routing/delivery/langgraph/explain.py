@@ -48,7 +48,7 @@ class Assistants:
 
 
 async def has_assistant(client: "LangGraphClient", name: str) -> bool:
-    """By the name of its graph or by its id, as a run takes either."""
+    """Say whether a server has this assistant, by its graph's name or its id."""
     with suppress(ThreadGone), translated_errors():
         if await client.assistants.search(graph_id=name, limit=1):
             return True
@@ -58,7 +58,7 @@ async def has_assistant(client: "LangGraphClient", name: str) -> bool:
 
 
 def _input(asked: QuestionedRequest) -> dict[str, Any]:
-    """A graph takes the keys that its state has. `messages` has it all, for a chat agent."""
+    """Build the assistant's input. A graph takes the keys that it has; `messages` holds it all."""
     request = to_jsonable_python(asked)
     shown = {name: request[name] for name in ("hitl_key", "content", "state")}
     messages = [{"role": "user", "content": f"{_BRIEF}\n\n{to_json(shown).decode()}"}]

@@ -33,7 +33,7 @@ class ThreadChange:
 
 
 class Cursor(Record):
-    """`floor` and `newest` are by the server's clock, and `newest_seen_at` is by ours."""
+    """How far the feed has been read. Times are the server's, except for `newest_seen_at`."""
 
     floor: float
     """Every change up to this time has been reported."""
@@ -44,7 +44,10 @@ class Cursor(Record):
 
 
 class ThreadFeed:
-    """Methods raise `AgentUnreachable`. `renew_lock` is called before each request."""
+    """Lists changed threads, calling `renew_lock` before each request.
+
+    Raises `AgentUnreachable`.
+    """
 
     def __init__(self, client: "LangGraphClient", renew_lock: Callable[[], Awaitable[Any]]) -> None:
         self._client = client
@@ -55,11 +58,11 @@ class ThreadFeed:
         return Cursor(floor=newest - LATE_SECONDS, newest=newest, newest_seen_at=now)
 
     async def paused(self) -> list[ThreadChange]:
-        """Every thread that may hold an interrupt."""
+        """List every thread that may hold an interrupt."""
         return [each for status in PAUSED async for each in self._newest_first(status=status)]
 
     async def since(self, cursor: Cursor, now: float) -> tuple[list[ThreadChange], Cursor]:
-        """The changes that were not yet reported, and the cursor to keep once they are safe."""
+        """Return the changes not yet reported, and the cursor to keep once they are safe."""
         recent: dict[str, ThreadChange] = {}
         async for change in self._newest_first():
             if change.at <= cursor.floor:
@@ -73,7 +76,10 @@ class ThreadFeed:
         return fresh, cursor.but(reported=reported)
 
     async def missing(self, thread_ids: Iterable[str]) -> set[str]:
-        """Those that the server does not list: a deletion leaves no trace in the feed."""
+        """Pick the threads that the server does not list.
+
+        A deletion leaves no trace in the feed.
+        """
         ids = list(filter(_is_uuid, thread_ids))
         missing = set(ids)
         for start in range(0, len(ids), _LARGEST_PAGE):
@@ -111,7 +117,7 @@ def _time(stamp: str) -> float:
 
 
 def _is_uuid(thread_id: str) -> bool:
-    """A server has no other kind, and refuses a search that names one."""
+    """Say whether a thread id is a UUID. A server refuses a search that names any other."""
     try:
         uuid.UUID(thread_id)
     except ValueError:

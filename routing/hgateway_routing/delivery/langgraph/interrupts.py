@@ -86,7 +86,7 @@ class WatchedInterrupts:
     async def made_for(
         self, agent: Agent, thread_id: str, interrupt: Interrupt, snapshot: Snapshot
     ) -> list[Request]:
-        """The requests that stand for an interrupt so far. It makes none."""
+        """List the requests that stand for an interrupt so far, and make none."""
         found: list[Request] = []
 
         async def look_up(question: Question, _: Ask) -> Status:
@@ -123,7 +123,7 @@ class WatchedInterrupts:
             )
 
     async def _revive(self, request: Request) -> None:
-        """The very interrupt that this answer was too late for is showing again."""
+        """Deliver an answer again if the very interrupt that it was too late for is back."""
         delivery = request.delivery
         code = delivery and delivery.reason_code
         is_late = delivery and delivery.state == "superseded" and code == Reason.MOVED_ON
@@ -132,7 +132,7 @@ class WatchedInterrupts:
 
 
 def _outdated(run: Run, interrupt: Interrupt) -> list[str]:
-    """The requests that were answered for the value that the interrupt had before this run."""
+    """List the requests that were answered for the interrupt's value before this run."""
     identity, requests, _ = tags_of(run).get(REPLAYS) or ("", [], 0)
     has_changed = identity.startswith(f"{interrupt.id}:") and identity != interrupt.identity
     return requests if has_changed else []

@@ -25,7 +25,7 @@ log = structlog.get_logger()
 
 
 def is_on_server(request: Request) -> bool:
-    """An agent with a server can ask from elsewhere too, about threads that the server lacks."""
+    """Say whether the request is about a thread of the agent's server, and not from elsewhere."""
     return bool(request.run_id) and not (request.pickup.fetch or request.pickup.queue)
 
 
@@ -39,7 +39,10 @@ class Reconciler:
     _interrupts: WatchedInterrupts
 
     async def reconcile(self, agent: Agent, thread_id: str, thread: Thread) -> bool:
-        """Returns False if a question is left to ask. Raises `ThreadBusy` or `AgentUnreachable`."""
+        """Make a thread's cards match it, and return False if a question is left to ask.
+
+        Raises `ThreadBusy` or `AgentUnreachable`.
+        """
         # Listed first: a request made after the snapshot would look as if the thread had left it.
         open_ids = await self._queries.open_on_thread(agent.name, thread_id)
         requests = list(filter(is_on_server, await self._store.get_all(open_ids)))

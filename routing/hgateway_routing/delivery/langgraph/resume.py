@@ -80,14 +80,14 @@ class Resumer:
         return progress
 
     async def why_unwanted(self, request: Request, snapshot: Snapshot) -> Reason | None:
-        """Why a thread at rest has no more use for an answer to this request, if it has none."""
+        """Say why a thread at rest has no more use for this request's answer, if it has none."""
         found = await self._find(request, snapshot)
         return (
             Reason(found.reason_code) if isinstance(found, Progress) and found.reason_code else None
         )
 
     async def _inspect_thread(self, request: Request) -> None:
-        """The thread may be left waiting, with no card."""
+        """Schedule a look at the thread, which may be left waiting with no card."""
         await self._queues.schedule(inspection_job(request.agent, request.thread_id))
 
     async def _advance(
@@ -151,7 +151,7 @@ class Resumer:
         resume: Callable[..., Awaitable[None]],
         tags: Mapping[str, Any],
     ) -> Progress:
-        """A task is replayed whole, so its tool calls' answers wait for each other."""
+        """Send the answers of a task's tool calls in one resume, since a task is replayed whole."""
         neighbours = await self._neighbours(request)
         if any(each.outcome is None for each in neighbours):
             return _OTHERS_OPEN
@@ -169,7 +169,7 @@ class Resumer:
         return Progress("sent")
 
     async def _neighbours(self, request: Request) -> list[Request]:
-        """The open or undelivered questions of other tool calls in the same task."""
+        """List the open or undelivered questions of other tool calls in the same task."""
         own, job = request.question, delivery_job(request)
         if not (request.memo and own.tool_call_id and job):
             return []
@@ -193,7 +193,7 @@ class Resumer:
         resume: Callable[..., Awaitable[None]],
         tags: Mapping[str, Any],
     ) -> Progress:
-        """A watched interrupt can be several requests. The last to be answered sends them all."""
+        """Resume a watched interrupt, once all of its requests are answered."""
         thread_id = request.thread_id
         run = next((each for each in runs if each["run_id"] == request.run_id), runs[0])
         try:
@@ -224,7 +224,7 @@ class Resumer:
         return Progress("sent")
 
     async def _read_result(self, request: Request, thread: Thread, runs: list[Run]) -> None:
-        """`runs` go back to the resume. Anyone else's may have forked the thread since."""
+        """Record a call's result from the thread, unless another's run may have forked it since."""
         place = tags_of(runs[-1]).get("hitl_calls", {}).get(request.id)
         is_ours = all("hitl_instance_id" in tags_of(run) for run in runs)
         if place and is_ours and not (request.result or is_under_way(runs[-1])):
@@ -233,7 +233,7 @@ class Resumer:
     async def _follow(
         self, request: Request, thread: Thread, run: Run, is_latest: bool
     ) -> Progress:
-        """This round has been sent. It is never sent again."""
+        """Report on the run that this round started. A round is never sent again."""
         # "Sent" goes on record before any failure, even if the replica that sent it died.
         if is_under_way(run) or (request.delivery and request.delivery.state == "waiting"):
             return Progress("sent")
@@ -250,7 +250,7 @@ class Resumer:
         return Progress("delivered")
 
     async def _find(self, request: Request, snapshot: Snapshot) -> Interrupt | Progress:
-        """The pause to resume, or else why there is none."""
+        """Find the interrupt to resume, or else say why there is none."""
         namespace = request.question.checkpoint_ns
         was_updated = snapshot.is_update and outermost_task_id(namespace) not in snapshot.tasks
         gone = _UPDATED if was_updated else _MOVED_ON
@@ -312,7 +312,7 @@ async def _replay(
 
 
 def _replays(runs: list[Run], interrupt: Interrupt) -> list[Any]:
-    """The tags of those runs that were made to check this interrupt's value."""
+    """List the tags of the runs that were made to check this interrupt's value."""
     tags = (tags_of(each).get(REPLAYS) for each in runs)
     return [each for each in tags if each and each[0] == interrupt.identity]
 
@@ -338,7 +338,7 @@ def _round(request: Request, run: Run) -> int:
 
 
 def _weight(request: Request, run: Run) -> tuple[int, bool]:
-    """A resume that arrives after its replacement may fail. The round has succeeded even so."""
+    """Rank runs by round, then success: a resume that arrives after its replacement may fail."""
     return _round(request, run), run["status"] == "success"
 
 

@@ -40,7 +40,7 @@ _TAGS = (
 def resuming(
     origin: Run, answers: Mapping[str, Any], tags: Mapping[str, Any], *, strict: bool
 ) -> dict[str, Any]:
-    """The body of a run that goes on with answers by interrupt id, or with none to retry."""
+    """Build the body of a run that goes on with answers by interrupt id, or with none to retry."""
     body = _like(origin)
     body["metadata"] |= tags
     if answers:
@@ -52,14 +52,14 @@ def resuming(
 
 
 def asking_again(origin: Run) -> dict[str, Any]:
-    """The body of a run that stops after one step, should that step no longer ask."""
+    """Build the body of a run that stops after one step, should that step no longer ask."""
     body = _like(origin)
     body["metadata"][_OWN_BREAKPOINTS] = body.get("interrupt_after", [])
     return body | {"interrupt_after": "*"}
 
 
 def user_of(run: Run) -> str:
-    """Whom the server took the run's caller for. It is empty on a server without auth."""
+    """Name the user whom the server took the run's caller for. Empty on a server without auth."""
     return str(_configurable(run).get("langgraph_auth_user_id") or "")
 
 

@@ -94,7 +94,7 @@ class Stalls:
     async def _why_unasked(
         self, agent: Agent, thread: Thread, run: Run | None, interrupt: Interrupt, state: Snapshot
     ) -> str | None:
-        """`None` if a card or another alert sees to it."""
+        """Say why an interrupt has no card. `None` if a card or another alert sees to it."""
         if run is None:
             return "It has no run to resume, as after a copy. Run it with no input."
         requests = await self._requests(agent, thread, interrupt, state)
@@ -150,7 +150,7 @@ async def alert_of_unlisted(alerts: Alerts, agent: Agent, thread_id: str, state:
 
 
 async def _before_updates(thread: Thread, snapshot: Snapshot) -> Snapshot | None:
-    """The pause that `update_state` has done away with, if that is what happened."""
+    """Find the pause that `update_state` has done away with, if that is what happened."""
     for _ in range(_MOST_UPDATES):
         if not (snapshot.is_update and snapshot.parent_id):
             return None
@@ -161,7 +161,7 @@ async def _before_updates(thread: Thread, snapshot: Snapshot) -> Snapshot | None
 
 
 def _only_asks(paused: Snapshot) -> bool:
-    """An update starts the step anew, with its finished tasks and its subgraphs' earlier steps."""
+    """Say whether the step only asks. An update reruns its finished tasks and subgraphs too."""
     return paused.tasks == {each.task_id for each in paused.interrupts} and all(
         raised_by_task(each.id, f"{each.node}:{each.task_id}") and not each.task_failed
         for each in paused.interrupts

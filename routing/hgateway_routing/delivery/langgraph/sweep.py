@@ -96,7 +96,7 @@ class Sweeper:
             await asyncio.sleep(self._every)
 
     async def take_turn(self) -> None:
-        """The lock outlasts the sweep by its interval, so more replicas make no more sweeps."""
+        """Sweep under a lock that outlasts it by one interval, so that replicas add no sweeps."""
         name, seconds = self._key("turn", self._settings), self._watcher.lease_seconds
         turn = self._redis.lock(name, timeout=seconds, thread_local=False)
         if await turn.acquire(blocking=False):
@@ -147,7 +147,7 @@ class Sweeper:
 
     @asynccontextmanager
     async def _writing(self) -> AsyncIterator[Any]:
-        """A transaction that also renews the expiry of the agent's keys."""
+        """Open a transaction that also renews the expiry of the agent's keys."""
         async with self._redis.pipeline() as atomically:
             yield atomically
             for name in _KEYS:
@@ -155,7 +155,7 @@ class Sweeper:
             await atomically.execute()
 
     async def _matters(self, change: ThreadChange) -> bool:
-        """A busy thread changes again when its run ends."""
+        """Say whether a change calls for a look. A busy thread changes again when its run ends."""
         if self._agent.watch and change.status in PAUSED:
             return True
         return change.status != "busy" and bool(
@@ -163,7 +163,7 @@ class Sweeper:
         )
 
     async def _work_off_a_batch(self) -> bool:
-        """Returns whether to go on. However many retries wait, a sweep fails one batch of them."""
+        """Reconcile some threads, and say whether to go on. One failed batch of retries ends it."""
         now = await self._watcher.keyspace.now()
         fresh = await self._redis.zrevrange(self._key("backlog"), 0, _AT_ONCE - 1)
         batch = fresh or await self._redis.zrangebyscore(self._key("retries"), 0, now, 0, _AT_ONCE)
@@ -201,7 +201,7 @@ class Sweeper:
         return bool(await self._redis.set(self._key("deletions"), "", nx=True, px=milliseconds))
 
     async def _threads_with_cards(self, after: str) -> tuple[set[str], str]:
-        """One page of them, and where the next starts."""
+        """Return one page of the threads with open cards, and where the next starts."""
         ids, after = await self._watcher.queries.open_page(self._agent.name, after)
         requests = filter(None, (await self._watcher.store.get_readable(ids)).values())
         return {request.thread_id for request in requests if is_on_server(request)}, after

@@ -29,7 +29,10 @@ class Users:
             await self._keyspace.redis.set(self._key(agent, run), user, ex=_REMEMBERED_SECONDS)
 
     async def check(self, agent: Agent, thread: Thread, origin: Run, resumed: Run) -> None:
-        """One handler is at fault for all of an agent's threads, so they share one alert."""
+        """Alert if a thread was resumed as another user.
+
+        All of an agent's threads share the alert.
+        """
         asked, ran = await self._behind(agent, origin), user_of(resumed)
         if asked and ran != asked:
             problem = (

@@ -95,7 +95,7 @@ class Program:
         self._compiled = environment.deserialize(tree.SerializeToString())
 
     def run(self, variables: Variables) -> "cel.Value":
-        """Raises `Undecided`."""
+        """Evaluate it. Raises `Undecided`."""
         if self.root is TOO_DEEP:
             variables = Variables({k: v for k, v in variables.values.items() if k in LABELS})
         token = _running.set(variables)
@@ -170,7 +170,7 @@ def _environment(data: tuple[str, ...], *, expects_null: bool) -> "cel.Env":
     def declared(
         name: str, impl: Callable[..., Any], takes: Iterable[Any], gives: Any = None
     ) -> Any:
-        """The engine never picks an overload for `DYN`, so each type has its own."""
+        """Declare a function with an overload for each type, as the engine picks none for `DYN`."""
         overloads = [
             cel.Overload(f"{name}{index}", gives or kind.BOOL, each, impl=impl)
             for index, each in enumerate(takes)

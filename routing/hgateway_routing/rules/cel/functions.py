@@ -91,7 +91,7 @@ def pattern(source: str) -> Any:
 
 
 def _any_is(wanted: bool, pairs: Iterable[tuple[Any, Any]], expects_null: bool) -> bool:
-    """One pair that settles it outweighs any that cannot be compared, as with `||`."""
+    """Say whether any pair's equality is `wanted`. As with `||`, one such outweighs any doubt."""
     doubt = None
     for pair in pairs:
         try:
@@ -105,7 +105,7 @@ def _any_is(wanted: bool, pairs: Iterable[tuple[Any, Any]], expects_null: bool) 
 
 
 def _is_plain(value: object) -> bool:
-    """Python's sets take `True` for 1, so they can hold no booleans."""
+    """Say whether a set can hold it: not a mask, nor a boolean, since sets take `True` for 1."""
     return MASKED not in value if isinstance(value, str) else kind_of(value) in ("number", "null")
 
 

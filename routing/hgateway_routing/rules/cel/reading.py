@@ -122,7 +122,7 @@ class Reading:
 
 
 def _names_field_of_list(value: Any, path: Path) -> bool:
-    """`"a" in x` asks a map for one field, but goes through the whole of a list."""
+    """Say whether a field is asked of a list. `"a" in x` then goes through all of it."""
     return isinstance(value, list) and isinstance(path[0], str)
 
 
@@ -191,7 +191,7 @@ def _each_turn(node: Node, reading: Reading) -> float:
 
 
 def _size(node: Node, reading: Reading) -> Size:
-    """What a function gives is taken to be as large as its arguments, and split into characters."""
+    """Estimate a node's size. A function's result counts as large as its arguments."""
     if node.op == "bound":
         return _size(node.value, reading)
     if node.op in _GIVES_NO_DATA or (node.op == "loop" and not node.value):

@@ -24,7 +24,7 @@ _WORD = re.compile(r"(\d[\d,]*(?:\.\d+)?)|[^\W\d_]+")
 
 
 def ids_in(examples: Iterable[Example]) -> set[str]:
-    """The fields that are named like an id, and whose approved values all look like one."""
+    """List the fields that are named like an id, and whose approved values all look like one."""
     seen: dict[str, set[Scalar | None]] = {}
     for each in examples:
         for path, value in each.fields.items() if each.is_yes else ():
@@ -40,13 +40,13 @@ def ids_in(examples: Iterable[Example]) -> set[str]:
 
 
 def unbounded(inside: Iterable[Example], tests: Sequence[Test], ids: Collection[str]) -> list[str]:
-    """The fields in which these tests would approve what nobody has seen."""
+    """List the fields in which these tests would approve what nobody has seen."""
     paths = {path for each in inside for path in each.fields} - {each.path for each in tests}
     return sorted(p for p in paths if p not in ids and not (tests and _NAMES_A_REMARK.match(p)))
 
 
 def only_names_seen(inside: Iterable[Example]) -> list[str]:
-    """Clauses that fail for an argument, such as `force`, that no approved request had."""
+    """Write clauses that fail for an argument, such as `force`, that no approved request had."""
     names: dict[str, set[str]] = {"values": set()}
     for path in {path for each in inside for path in each.fields if path.startswith("values")}:
         for step in _STEP.finditer(path):
@@ -59,7 +59,7 @@ def only_names_seen(inside: Iterable[Example]) -> list[str]:
 
 @dataclass
 class Wording:
-    """Whether a key's questions differ in more than their values, which is all that rules test."""
+    """Tracks whether a key's questions differ in more than their values, which rules test."""
 
     varies: bool = False
     _in_all: set[str] | None = None
@@ -75,7 +75,7 @@ class Wording:
 
 
 def _words(value: Any) -> set[str]:
-    """A number is the same word however it is spelled: 1200 and 1,200.00."""
+    """Split text into words. A number is one word however it is spelled: 1200 and 1,200.00."""
     text = re.sub(r"\\+[nrt]", " ", json.dumps(value, ensure_ascii=False)).casefold()
     found = _WORD.finditer(text)
     return {f"{float(each[1].replace(',', '')):.2f}" if each[1] else each[0] for each in found}

@@ -69,7 +69,7 @@ Test = Interval | OneOf
 
 
 def covered(examples: Iterable[Example], tests: Iterable[Test]) -> list[Example]:
-    """Where a field is not known, a yes is left out and a no is kept."""
+    """Pick the examples that the tests cover. With a field unknown, only a no counts."""
     found = list(examples)
     for test in tests:
         found = [
@@ -85,7 +85,7 @@ def covered(examples: Iterable[Example], tests: Iterable[Test]) -> list[Example]
 
 
 def fields_in(value: Any, variable: str) -> dict[str, Scalar | None] | None:
-    """`None` if there are too many to learn from."""
+    """Flatten a value into fields. `None` if there are too many to learn from."""
     found: dict[str, Scalar | None] = {}
     for path, each in _leaves(value, variable, 0):
         found[path] = each
@@ -95,7 +95,7 @@ def fields_in(value: Any, variable: str) -> dict[str, Scalar | None] | None:
 
 
 def can_test_absence(path: str) -> bool:
-    """`has` takes only a plain name, and fails if what holds it is missing too."""
+    """Say whether `has` can test this field: it needs a plain name, in a holder that exists."""
     return bool(re.fullmatch(r"\w+\.\w+", path))
 
 
@@ -108,7 +108,7 @@ def number(value: Scalar | None) -> float | None:
 
 
 def literal(value: Scalar) -> str:
-    """In CEL, on one line, with nothing that a terminal or YAML would act on."""
+    """Write a value in CEL, on one line, with nothing that a terminal or YAML would act on."""
     if not isinstance(value, str):
         return str(value).lower()
     is_plain = (each.isprintable() and each not in '"\\' for each in value)

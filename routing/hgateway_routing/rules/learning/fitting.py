@@ -25,7 +25,7 @@ Tests = tuple[Test, ...]
 
 
 def quantities(examples: Examples) -> list[str]:
-    """The fields that hold an amount of something. A number that names a thing is none."""
+    """List the fields that hold an amount. A number that names a thing is none."""
     return [
         path
         for path, seen in _approved_values(examples).items()
@@ -36,7 +36,7 @@ def quantities(examples: Examples) -> list[str]:
 
 
 def candidates(examples: Examples, ids: set[str]) -> Iterator[tuple[float, Tests]]:
-    """Each that is tried, with its score. That is 0 if it covers a no, or leaves a field open."""
+    """Yield each candidate with its score: 0 if it covers a no, or leaves a field open."""
     amounts = quantities(examples)
     seen = _approved_values(examples)
     kinds = [path for path in seen if path not in amounts and _frequent(examples, path)]
@@ -91,7 +91,7 @@ def _clean_values(examples: Examples, path: str) -> OneOf:
 
 
 def _best_range(examples: Examples, path: str) -> Interval | None:
-    """The longest run of approvals, less a margin wherever it borders on a no."""
+    """Find the longest run of approvals, less a margin wherever it borders on a no."""
     known = [(number(each.fields.get(path)), each.is_yes) for each in examples]
     points = [(value, is_yes) for value, is_yes in known if value is not None]
     noes = {value for value, is_yes in points if not is_yes}
@@ -124,7 +124,7 @@ def _to_those_seen(test: Test, inside: Examples) -> Test:
 
 
 def _roundest(least: float, most: float, span: float) -> float:
-    """A number from `least` to `most` with few digits."""
+    """Pick a number from `least` to `most` with few digits."""
     first = -math.floor(math.log10(span)) if 1e-9 < span < 1e15 else 0
     for digits in range(first, first + 5):
         rounded = (

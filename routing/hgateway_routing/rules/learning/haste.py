@@ -20,14 +20,14 @@ class HastyKey(BaseModel):
 
 
 class Haste:
-    """Give it people's decisions, oldest first."""
+    """Finds approvers who answer too fast to have read. Give it decisions, oldest first."""
 
     def __init__(self) -> None:
         self._approvals, self._too_fast = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
         self._last_answers: dict[str, float] = {}
 
     def add(self, decision: Decision) -> None:
-        """A card may have waited for hours, so the time since its approver's last answer counts."""
+        """Note a decision. A card may wait for hours, so time counts from the last answer too."""
         at, person = decision.decided_at.timestamp(), decision.approvers[-1].id
         had = min(decision.seconds, at - self._last_answers.get(person, 0))
         self._last_answers[person] = at

@@ -28,12 +28,12 @@ _DAY = 86400
 
 
 class _NoRule(Exception):
-    """The message is a clause that says why."""
+    """No rule can be suggested. The message is a clause that says why."""
 
 
 @dataclass
 class _History:
-    """That of one agent's key, on one server."""
+    """The decisions on one agent's key, on one server."""
 
     decisions: int = 0
     examples: deque[Example] = field(default_factory=deque)
@@ -55,7 +55,7 @@ class _History:
 
 
 class Learner:
-    """Give it every decision of a period, oldest first, with its whole state where that is kept."""
+    """Suggests rules. Give it a period's decisions, oldest first, with any state that is kept."""
 
     def __init__(self, policy: Policy) -> None:
         self._guards = [rule for rule in policy.rules if rule.sets_approvers]
@@ -111,7 +111,7 @@ class Learner:
         )
 
     def _example(self, decision: Decision, is_yes: bool) -> Example:
-        """A question with no values is told from the next by its state. A no has both."""
+        """Make an example of a decision. A question with no values is told apart by its state."""
         guards = [each.rule for each in matches(self._guards, facts_in(decision))]
         required = max([decision.terms.get("required", 1), *(rule.required for rule in guards)])
         is_yes = is_yes and max(required, len(decision.approvers)) == 1
@@ -129,7 +129,7 @@ class Learner:
 
 
 def _could_be_a_rules(decision: Decision, history: _History) -> bool:
-    """No rule answers for approvers whom the agent named itself."""
+    """Say whether a rule could have decided it. None does where the agent named approvers."""
     is_plain = decision.response in ([history.yes] if history.yes else _YESES)
     return is_plain and not (decision.asked_for or {}).get("shortlists")
 
@@ -208,7 +208,7 @@ async def _fit_and_check(
 
 
 async def _require_bounded(examples: list[Example], ids: set[str], pace: TimeSlice) -> None:
-    """Tells a key whose values no rule could bound from one that people often refuse."""
+    """Raise if no rule could bound the key's values, as distinct from people often refusing."""
     approved = [each for each in examples if each.is_yes]
     for score, _ in fitting.candidates(approved, ids):
         if score >= LEAST_TO_FIT:
@@ -219,7 +219,7 @@ async def _require_bounded(examples: list[Example], ids: set[str], pace: TimeSli
 
 
 def _may_be_luck(count: int, yeses: int, noes: int, tried: int) -> bool:
-    """Some range is always free of noes. Each try picked the best of the gaps between them."""
+    """Say whether a range free of refusals could be chance, as each try picked the best gap."""
     if not noes or count >= 0.9 * yeses:
         return False
     none_by_chance = math.prod((yeses - n) / (yeses + noes - n) for n in range(count))

@@ -61,11 +61,11 @@ class Report(BaseModel):
 
 
 class _NotKept(Exception):
-    """The message is a clause that says what."""
+    """The audit lacks something that rules read. The message is a clause that says what."""
 
 
 class Replay:
-    """Give it every decision of a period, oldest first, with its whole state where that is kept."""
+    """Tries rules on past decisions. Give it them oldest first, with any state that is kept."""
 
     def __init__(self, candidate: Policy) -> None:
         self._policy = candidate
@@ -93,7 +93,7 @@ class Replay:
             self._count(decision, terms)
 
     def finish(self) -> Report:
-        """Budgets are spent last, in the order of asking, which is not that of deciding."""
+        """Return the report. Budgets are spent last, in the order of asking, not of deciding."""
         counters = BudgetCounters()
         for decision, terms, spent in sorted(self._budgeted, key=lambda each: each[0].asked_at):
             is_within = counters.spend(decision.asked_at.timestamp(), terms.charges)
@@ -103,7 +103,10 @@ class Replay:
         return self._report
 
     def _count(self, decision: Decision, terms: Terms) -> None:
-        """What a grant covered is taken to be covered again, if its rule still offers grants."""
+        """Count who would be asked.
+
+        What a grant covered stays so, if its rule still offers grants.
+        """
         report, was_asked = self._report, decision.source != "policy"
         if terms.decision is not None:
             if was_asked:
@@ -114,7 +117,7 @@ class Replay:
                 report.asks_added.requests.append(_entry(decision, terms, _who(terms)))
 
     def _overruled(self, decision: Decision, terms: Terms) -> ReportSection | None:
-        """A deadline's answer was nobody's, so nothing overrules it."""
+        """Return the section for a decision that the rules would reverse. A timeout has none."""
         answer, report = terms.decision, self._report
         if answer is None or decision.source == "timeout" or same(answer, decision.response):
             return None

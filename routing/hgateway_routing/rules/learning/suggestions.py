@@ -60,7 +60,7 @@ class Suggestions(BaseModel):
     hasty: list[HastyKey]
 
     def as_yaml(self) -> str:
-        """A file that `hgateway rules replay` takes."""
+        """Write the suggestions as a file that `hgateway rules replay` takes."""
         intro = f"Suggested from {self.decisions:,} decisions by people. Nothing has been changed."
         if not self.decisions:
             intro = "There is too little history: people made no decisions in this period."
