@@ -104,13 +104,11 @@ class Core:
         decisions = DecisionStore(keyspace, self.queries)
         self.decisions = DecisionActions(keyspace, decisions, self.operators, policy)
         self.pickups = Pickups(self.store, self.queues, self.signals, self.agents.rejudged)
-        calls = self.store, CallStore(keyspace, retention), self.agents, self.pickups.turn
-        self.calls = CallActions(*calls, self.signals, policy, masking, metrics)
+        calls = self.store, CallStore(keyspace, retention), self.agents, self.pickups
+        self.calls = CallActions(*calls, policy, masking, metrics)
         self.relays = RelayStore(keyspace)
         self.conversations = Conversations(self.store, self.approvers, directory_for_clicks, policy)
-        self.questions = Questions(
-            self.store, self.pickups, self.queues, self.signals, policy, masking
-        )
+        self.questions = Questions(self.store, self.pickups, self.queues, policy, masking)
         watched = WatchedInterrupts(self.store, self.agents, masking)
         users, stored = Users(keyspace, self.alerts), (self.store, self.queries, self.queues)
         self.resumer = Resumer(self.servers, *stored, watched, users)

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import Callable
-from contextlib import AbstractAsyncContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -22,7 +22,8 @@ from hgateway_sdk._shared import (
     summarised,
 )
 
-from ..errors import CallChanged, RoutingError, TooManyOpenRequests, UnknownRequest
+from ..delivery.pickup import Pickups
+from ..errors import CallChanged, RoutingError, TooManyOpenRequests
 from ..metrics import Metrics
 from ..requests import events
 from ..requests.intake import Intake
@@ -31,7 +32,6 @@ from ..requests.records import Request
 from ..requests.terms import Terms
 from ..rules.agents import Agent, Policy
 from ..store.commit import Store
-from ..store.signals import Signals, wait_for_signal
 from ..threads import off_loop
 from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
 from .markers import Marker, RunState, marker_for
@@ -52,8 +52,7 @@ class CallActions:
     _store: Store
     _calls: CallStore
     _intake: Intake
-    _turn: Callable[[Agent], AbstractAsyncContextManager[object]]
-    _signals: Signals
+    _pickups: Pickups
     _policy: Callable[[], Policy]
     _masking: Masking
     _metrics: Metrics
@@ -85,16 +84,12 @@ class CallActions:
         is_wanted: Callable[[], bool],
     ) -> CallStatus:
         """Wait for the verdict on a call that `judge` left pending."""
-        loop = asyncio.get_running_loop()
-        until = loop.time() + seconds
-        with self._signals.on(request_id) as woken:
-            while True:
-                async with self._turn(agent):
-                    request = await self._store.get(request_id)
-                    status = await self._collect(request, attempt, is_wanted)
-                is_over = status.verdict != "pending" or self._signals.closing or not is_wanted()
-                if is_over or not await wait_for_signal(woken, until - loop.time()):
-                    return status
+
+        async def look(request: Request) -> tuple[CallStatus, bool]:
+            status = await self._collect(request, attempt, is_wanted)
+            return status, status.verdict != "pending" or not is_wanted()
+
+        return await self._pickups.poll(agent, request_id, seconds, look)
 
     async def report(self, agent: Agent, request_id: str, result: CallResult) -> None:
         summary = summarised(result.summary, self._masking)
@@ -102,9 +97,8 @@ class CallActions:
             brief = summary.encode()[:_MOST_AUDITED_BYTES].decode(errors="ignore")
             event = {"ok": result.ok, "summary": brief}
             await self._calls.add_result(agent, request_id, event)
-        elif (await self._store.get(request_id)).agent != agent.name:
-            raise UnknownRequest(request_id)
         else:
+            await self._pickups.own(agent, request_id)
             await self._store.attempt(request_id, events.ResultReported(result.ok, summary))
 
     async def give_back(self, agent: Agent, request_id: str, attempt: str, why: str) -> None:

@@ -14,13 +14,12 @@ from hgateway_sdk._shared import AgentReply, Masking, NextQuestion, summarised
 
 from ..delivery.pickup import Pickups
 from ..errors import AgentUnreachable, Denied
-from ..jobs.queues import DONE, Next, Queues
+from ..jobs.queues import DONE, Lease, Next, Queues
 from ..jobs.schedule import Job, question_queue
 from ..requests import events
 from ..requests.records import Exchange, Request
 from ..rules.agents import Agent, Policy
 from ..store.commit import Store
-from ..store.signals import Signals, wait_for_signal
 from .lifecycle import REPLY_SECONDS
 
 log = structlog.get_logger()
@@ -42,51 +41,40 @@ class Questions:
     _store: Store
     _pickups: Pickups
     _queues: Queues
-    _signals: Signals
     _policy: Callable[[], Policy]
     _masking: Masking
 
     async def fetch(self, agent: Agent, request_id: str, after: int, wait: float) -> NextQuestion:
         """Wait until a question later than `after` is open, the request closes, or time is up."""
-        loop = asyncio.get_running_loop()
-        until = loop.time() + wait
-        with self._signals.on(request_id) as woken:
-            while not (request := await self._pickups.read(agent, request_id)).outcome:
-                if waiting := [e for e in request.exchanges[after:] if e.due and e.is_fetched]:
-                    return NextQuestion(is_open=True, next=await self._told(request, waiting[0]))
-                if self._signals.closing or not await wait_for_signal(woken, until - loop.time()):
-                    return NextQuestion(is_open=True)
-        return NextQuestion(is_open=False)
+
+        async def look(request: Request) -> tuple[NextQuestion, bool]:
+            waiting = [e for e in request.exchanges[after:] if e.due and e.is_fetched]
+            told = await self._told(request, waiting[0]) if waiting else None
+            is_open = request.outcome is None
+            return NextQuestion(is_open=is_open, next=told), bool(told) or not is_open
+
+        return await self._pickups.poll(agent, request_id, wait, look)
 
     async def claim(
         self, agent: Agent, name: str, wait: float, is_wanted: Callable[[], bool]
     ) -> NextQuestion:
         """Hand a question to one of a queue's workers."""
-        queue, loop = question_queue(agent.name, name), asyncio.get_running_loop()
-        until = loop.time() + wait
-        with self._signals.on(queue) as woken:
-            while is_wanted() and not self._signals.closing:
-                async with self._pickups.turn(agent):
-                    if not is_wanted():
-                        break
-                    leases, next_due = await self._queues.claim(queue, 1)
-                for lease in leases:
-                    asked = await self._waiting(lease.job)
-                    then = Next(retry=OFFERED_AGAIN_SECONDS) if asked else DONE
-                    await self._queues.finish(lease, then)
-                    if asked:
-                        return NextQuestion(is_open=True, next=asked)
-                if loop.time() >= until:
-                    break
-                await wait_for_signal(woken, min(next_due, until - loop.time()))
-        return NextQuestion(is_open=True)
+
+        async def take(lease: Lease) -> QuestionedRequest | None:
+            asked = await self._waiting(lease.job)
+            await self._queues.finish(lease, Next(retry=OFFERED_AGAIN_SECONDS) if asked else DONE)
+            return asked
+
+        queue = question_queue(agent.name, name)
+        asked = await self._pickups.poll_queue(agent, queue, wait, is_wanted, take)
+        return NextQuestion(is_open=True, next=asked)
 
     async def reply(self, agent: Agent, request_id: str, reply: AgentReply) -> None:
         """Take an agent's reply.
 
         Raises `Denied` if it is for no question, or the request has closed.
         """
-        await self._pickups.read(agent, request_id)
+        await self._pickups.own(agent, request_id)
         text = summarised(reply.text, self._masking).strip()
         await self._store.attempt(request_id, events.AgentReplied(reply.question_id, text))
 

@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from hgateway_sdk._shared import Claim, Reading, Reasoned, Receipt, Status
 
@@ -18,6 +19,8 @@ from ..requests.status import status_of
 from ..rules.agents import Agent
 from ..store.commit import Store
 from ..store.signals import Signals, wait_for_signal
+
+T = TypeVar("T")
 
 _READS_AT_ONCE = 8
 
@@ -37,24 +40,30 @@ class Pickups:
 
     async def fetch(self, agent: Agent, request_id: str, wait: float = 0) -> Status:
         """Return the request's status, once it has an outcome or `wait` seconds have passed."""
+
+        async def look(request: Request) -> tuple[Status, bool]:
+            return status_of(await self._rejudged(request)), request.outcome is not None
+
+        return await self.poll(agent, request_id, wait, look)
+
+    async def poll(
+        self,
+        agent: Agent,
+        request_id: str,
+        wait: float,
+        look: Callable[[Request], Awaitable[tuple[T, bool]]],
+    ) -> T:
+        """Look at a request on each change, until `look` says that it is done or time is up."""
         loop = asyncio.get_running_loop()
         until = loop.time() + wait
         with self._signals.on(request_id) as woken:
             while True:
-                status = status_of(await self._rejudged(await self.read(agent, request_id)))
-                is_over = status.state != "pending" or self._signals.closing or not wait
+                async with self._reading[agent.name]:
+                    found, is_done = await look(await self.own(agent, request_id))
+                is_over = is_done or self._signals.closing or not wait
                 # With no signal, nothing has changed. If one was lost, the next poll reads anew.
                 if is_over or not await wait_for_signal(woken, until - loop.time()):
-                    return status
-
-    def turn(self, agent: Agent) -> asyncio.Semaphore:
-        """Return the semaphore that an agent's polls hold while they read the store."""
-        return self._reading[agent.name]
-
-    async def read(self, agent: Agent, request_id: str) -> Request:
-        """Read the agent's own request for a poll, in its turn."""
-        async with self.turn(agent):
-            return await self._own(agent, request_id)
+                    return found
 
     async def confirm(self, agent: Agent, request_id: str, receipt: Receipt) -> Status:
         moved = events.DeliveryMoved(receipt.outcome)
@@ -73,23 +82,40 @@ class Pickups:
     async def claim(
         self, agent: Agent, name: str, wait: float, is_wanted: Callable[[], bool]
     ) -> Claim | None:
-        """Lend an answer to a worker, and with it the answer's thread.
+        """Lend an answer to a worker, and with it the answer's thread."""
 
-        The poll of a worker that has died is no longer wanted: it would hold an answer up.
+        async def lend(lease: Lease) -> Claim | None:
+            for request in await self._store.get_all([lease.job.request_id]):
+                seconds, status = self._queues.lease_seconds, status_of(request)
+                return Claim(lease=_encode(lease), lease_seconds=seconds, request=status)
+            await self._queues.finish(lease, DONE)
+            return None
+
+        return await self.poll_queue(agent, worker_queue(agent.name, name), wait, is_wanted, lend)
+
+    async def poll_queue(
+        self,
+        agent: Agent,
+        queue: str,
+        wait: float,
+        is_wanted: Callable[[], bool],
+        take: Callable[[Lease], Awaitable[T | None]],
+    ) -> T | None:
+        """Claim a queue's jobs until `take` makes something of one, or time is up.
+
+        The poll of a worker that has died is no longer wanted: it would hold a job up.
         """
-        queue, loop = worker_queue(agent.name, name), asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
         until = loop.time() + wait
         with self._signals.on(queue) as woken:
             while is_wanted() and not self._signals.closing:
-                async with self.turn(agent):
+                async with self._reading[agent.name]:
                     if not is_wanted():
                         break
                     leases, next_due = await self._queues.claim(queue, 1)
                 for lease in leases:
-                    for request in await self._store.get_all([lease.job.request_id]):
-                        seconds, status = self._queues.lease_seconds, status_of(request)
-                        return Claim(lease=_encode(lease), lease_seconds=seconds, request=status)
-                    await self._queues.finish(lease, DONE)
+                    if taken := await take(lease):
+                        return taken
                 if loop.time() >= until:
                     break
                 await wait_for_signal(woken, min(next_due, until - loop.time()))
@@ -108,14 +134,15 @@ class Pickups:
             then = Next(retry=backoff(loaded.now - delivery.since, 0.1, 60))
         await self._queues.finish(held, then)
 
-    async def _own(self, agent: Agent, request_id: str) -> Request:
+    async def own(self, agent: Agent, request_id: str) -> Request:
+        """Load a request. Raises `UnknownRequest` if it is another agent's."""
         request = await self._store.get(request_id)
         if request.agent != agent.name:
             raise UnknownRequest(request_id)
         return request
 
     async def _apply(self, agent: Agent, request_id: str, event: events.Event) -> Status:
-        await self._own(agent, request_id)
+        await self.own(agent, request_id)
         return status_of(await self._store.attempt(request_id, event))
 
 

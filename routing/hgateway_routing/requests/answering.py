@@ -61,6 +61,14 @@ class Details:
     large_values: dict[str, Any] = field(default_factory=dict)
 
 
+async def details_of(request: Request, store: Store, queries: Queries) -> Details:
+    state, history = await asyncio.gather(
+        store.graph_state(request.id), queries.history(request.id)
+    )
+    turns = await store.conversation(request)
+    return Details(request, state, history, turns, await store.large_values(request))
+
+
 @dataclass
 class ApproverActions:
     """What approvers do. Methods raise `Denied`, with words for the person, or `UnknownRequest`."""
@@ -168,11 +176,7 @@ class ApproverActions:
 
     async def details(self, request_id: str, actor: Actor) -> Details:
         request = (await self.see(request_id, actor, "details"))[0].request
-        state, history = await asyncio.gather(
-            self._store.graph_state(request_id), self._queries.history(request_id)
-        )
-        turns = await self._store.conversation(request)
-        return Details(request, state, history, turns, await self._store.large_values(request))
+        return await details_of(request, self._store, self._queries)
 
     async def inbox(
         self,

@@ -16,7 +16,7 @@ from ..store.commit import Store
 from ..store.keyspace import Keyspace
 from ..store.space import Space
 from . import events
-from .answering import Details
+from .answering import Details, details_of
 from .base import Response
 from .indexes import Stage, stage
 from .queries import Queries
@@ -93,11 +93,7 @@ class OperatorActions:
         return page
 
     async def details(self, request_id: str) -> Details:
-        request = await self._store.get(request_id)
-        state = await self._store.graph_state(request_id)
-        history = await self._queries.history(request_id)
-        turns = await self._store.conversation(request)
-        return Details(request, state, history, turns, await self._store.large_values(request))
+        return await details_of(await self._store.get(request_id), self._store, self._queries)
 
     async def override(
         self, request_id: str, by: Operator, response: Response, reason: str | None
