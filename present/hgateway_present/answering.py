@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
+from hgateway_routing.digests.bulk import BulkResult
 from hgateway_routing.errors import EditRefused
 from hgateway_routing.requests.answering import Actor, ApproverActions
 from hgateway_routing.requests.base import Response
@@ -18,6 +19,7 @@ from hgateway_sdk._shared import same
 from . import changes
 from .inputs import Unreadable
 from .lines import Line
+from .sentences import Sentence, say
 from .views import choices, view_of
 
 CONSENT = "consent"
@@ -175,3 +177,10 @@ def _is_repeat(
         and (reason or "") in (outcome.comment or "")
         and (outcome.waives_prompt or not waives)
     )
+
+
+def took_effect(result: BulkResult, ticked: int) -> Sentence:
+    """Say for how many of the ticked requests one answer took effect."""
+    news = say("**Your answer took effect for {} of {}.**", result.settled + result.voted, ticked)
+    votes = say(" For {} it is a vote, and more people have to agree.", result.voted)
+    return news + votes if result.voted else news

@@ -110,18 +110,8 @@ async def running(
         public_url = settings.hgateway_public_url
         console = Address(public_url or "") if public_url or trial_roles else None
         limits = SLACK_LIMITS if settings.hgateway_slack_pacing else Limits()
-        poster = Poster(
-            slack,
-            core.directory,
-            core.store,
-            core.alerts,
-            core.policy,
-            limits,
-            core.digests,
-            core.queues,
-            settings.hgateway_digest_over,
-            console.of_request if console else None,
-        )
+        link = console.of_request if console else None
+        poster = Poster(slack, core, limits, settings.hgateway_digest_over, link)
         webhooks = await stack.enter_async_context(webhook_session())
         pools = worker_pools(core, poster.handlers(), webhooks)
         stack.push_async_callback(

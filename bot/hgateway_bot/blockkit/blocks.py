@@ -131,31 +131,18 @@ def tick_box(block_id: str, label: str, text: str = "I understand", **how: Any) 
 
 
 def modal(
-    title: str,
-    blocks: Sequence[Block],
-    *,
-    close: str = "Close",
-    submit: str | None = None,
-    callback_id: str | None = None,
-    metadata: str | None = None,
+    title: str, blocks: Sequence[Block], kind: str | None = None, metadata: str | None = None
 ) -> Block:
-    return compact(
-        type="modal",
-        title=plain(title, 24),
-        blocks=list(blocks),
-        close=plain(close, 24),
-        submit=plain(submit, 24) if submit else None,
-        callback_id=callback_id,
-        private_metadata=metadata,
-    )
+    """Build a modal. Slack hands back its `kind` as `callback_id`, along with its `metadata`."""
+    frame = compact(callback_id=kind, private_metadata=metadata, close=plain("Close", 24))
+    return {"type": "modal", "title": plain(title, 24), "blocks": list(blocks), **frame}
 
 
 def form_modal(
-    title: str, submit: str, callback_id: str, blocks: Sequence[Block], metadata: str | None = None
+    title: str, submit: str, kind: str, blocks: Sequence[Block], metadata: str | None = None
 ) -> Block:
-    return modal(
-        title, blocks, close="Cancel", submit=submit, callback_id=callback_id, metadata=metadata
-    )
+    buttons = {"submit": plain(submit, 24), "close": plain("Cancel", 24)}
+    return modal(title, blocks, kind, metadata) | buttons
 
 
 def compact(**keys: Any) -> Block:

@@ -20,7 +20,7 @@ from hgateway_routing.people.inbox import InboxFilter
 from hgateway_routing.requests.answering import Actor
 from hgateway_routing.requests.transition import Closed
 
-from ..blockkit.blocks import Block, markup, modal
+from ..blockkit.blocks import Block, markup, modal, plain
 from ..blockkit.richtext import in_full, sentence_blocks, text_of
 from ..screens import inbox, review
 from . import replies
@@ -111,7 +111,7 @@ class Interaction:
         return InboxPosition(view_id=view_id, page=page, only=only, shown=list(shown))
 
     def notice(self, news: Sentence, close: str = "Close") -> Block:
-        return modal("hgateway", self._about(news), close=close)
+        return modal("hgateway", self._about(news)) | {"close": plain(close, 24)}
 
     async def deny(self, news: Sentence) -> None:
         """Say why a click failed, and acknowledge it only if that got through.

@@ -5,16 +5,14 @@ from dataclasses import dataclass
 
 import structlog
 
-from hgateway_routing.digests.store import DigestStore
-from hgateway_routing.jobs.alerts import Alerts
-from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, Queues, backoff
+from hgateway_routing.core import Core
+from hgateway_routing.jobs.queues import DONE, UNPACED, Next, Pace, backoff
 from hgateway_routing.jobs.schedule import Job, Kind
 from hgateway_routing.jobs.workers import Handler
-from hgateway_routing.people.directory import Directory, payer
+from hgateway_routing.people.directory import payer
 from hgateway_routing.requests import events
 from hgateway_routing.requests.records import Request
-from hgateway_routing.rules.agents import Policy
-from hgateway_routing.store.commit import Loaded, Store
+from hgateway_routing.store.commit import Loaded
 
 from ..client import Rejected, Slack, SlackFailure, Throttled
 from ..lookups import ShareSpent
@@ -47,24 +45,19 @@ SLACK_LIMITS = Limits(posts=Pace(interval=1.0, burst=10), bulk_updates=Pace(inte
 @dataclass
 class Poster:
     _slack: Slack
-    _directory: Directory
-    _store: Store
-    _alerts: Alerts
-    _policy: Callable[[], Policy]
+    _core: Core
     _limits: Limits
-    _digests: DigestStore
-    _queues: Queues
     _digest_over: int
     _console_link: Callable[[str], str] | None = None
 
     def handlers(self) -> dict[Kind, Handler]:
-        store, directory = self._store, self._directory
+        core, store, directory = self._core, self._core.store, self._core.directory
         sender = Sender(self._slack, directory)
         digests = DigestPoster(
-            sender, store, self._digests, self._queues, directory, self._digest_over
+            sender, store, core.digests, core.queues, directory, self._digest_over
         )
-        cards = CardPoster(sender, store, directory, digests, self._policy, self._console_link)
-        notes = NotePoster(sender, directory, digests, self._alerts, self._policy)
+        cards = CardPoster(sender, store, directory, digests, core.policy, self._console_link)
+        notes = NotePoster(sender, directory, digests, core.alerts, core.policy)
         return {
             "post": self._retrying(cards.show),
             "redraw": self._retrying(cards.show),
@@ -83,7 +76,7 @@ class Poster:
         """Make a handler of an action on a request, which backs off as the request ages."""
 
         async def handle(job: Job) -> Next:
-            loaded = await self._store.load(job.request_id)
+            loaded = await self._core.store.load(job.request_id)
             try:
                 return await self._paced(job, act(job, loaded.request))
             except NotYet:
@@ -126,11 +119,11 @@ class Poster:
         age = loaded.now - (request.outcome.at if request.outcome else request.created_at)
         if job.kind == "post" and not request.outcome and age > _LATE_SECONDS:
             problem = f"The card for {request.cards[job.index].to} is late: Slack is not taking it."
-            await self._store.apply(request.id, events.Alerted(problem))
+            await self._core.store.apply(request.id, events.Alerted(problem))
         if isinstance(failure, Throttled):
             return _after(failure)
         if job.kind in ("post", "redraw", "recheck"):
-            await self._store.apply(request.id, events.CardUncertain(job.index))
+            await self._core.store.apply(request.id, events.CardUncertain(job.index))
         if job.kind == "post" and request.terms.priority == "urgent" and age < _URGENT_SECONDS:
             return Next(retry=0, rest=backoff(age, 1, 5))
         # The lane rests too, so an outage costs a call for each channel and not for each request.

@@ -46,7 +46,7 @@ def home(blocks: list[Block], page: int, only: InboxFilter) -> Block:
 
 
 def window(blocks: list[Block], page: int, only: InboxFilter) -> Block:
-    return modal("Inbox", blocks, callback_id=CALLBACK_ID, metadata=_metadata(page, only))
+    return modal("Inbox", blocks, CALLBACK_ID, _metadata(page, only))
 
 
 def _metadata(page: int, only: InboxFilter) -> str:

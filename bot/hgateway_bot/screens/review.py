@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pydantic import BaseModel
 
 from hgateway_present import status
-from hgateway_present.answering import Mistakes
+from hgateway_present.answering import Mistakes, took_effect
 from hgateway_present.inputs import MOST_LISTED
 from hgateway_present.lines import Line, bold, italic, line
 from hgateway_present.sentences import Sentence, say
@@ -37,8 +37,8 @@ from ..blockkit.blocks import (
 from ..blockkit.inputs import Submission
 from ..blockkit.richtext import excerpt, fits, in_full
 from . import cards, digest
-from .contrast import MOST_PROMPT, SEPARATOR, contrast, in_brief
 from .controls import Action
+from .digest import MOST_PROMPT, SEPARATOR, contrast, in_brief
 
 FORM, OPENED = "review", "opened"
 
@@ -145,11 +145,8 @@ def count_listed(view: Block) -> int:
 
 def outcome(result: BulkResult, ticked: dict[int, Ticked]) -> Sentence:
     """Say how many answers took effect, and why the others did not."""
-    took, numbers = result.settled + result.voted, {e.request_id: n for n, e in ticked.items()}
-    icon = "⚠️" if result.missed else "✅"
-    news = say("{} **Your answer took effect for {} of {}.**", icon, took, len(ticked))
-    if result.voted:
-        news += say(" For {} it is a vote, and more people have to agree.", result.voted)
+    numbers = {each.request_id: number for number, each in ticked.items()}
+    news = say("⚠️ {}" if result.missed else "✅ {}", took_effect(result, len(ticked)))
     reasons = sorted(result.missed.items(), key=lambda each: -len(each[1]))
     for why, ids in reasons[:_MOST_REASONS]:
         which = series([str(number) for number in sorted(numbers[each] for each in ids)], most=8)
@@ -165,7 +162,7 @@ def opened(request: Request, position: ReviewPosition) -> Block:
     where = position.model_dump(include={"digest_id", "category", "start"})
     metadata = ReviewPosition(**where, opened=request.id).model_dump_json()
     blocks = [*cards.layout(request, cards.FULL), kit.divider(), actions([back])]
-    return kit.modal("Request", blocks, callback_id=OPENED, metadata=metadata)
+    return kit.modal("Request", blocks, OPENED, metadata)
 
 
 def _page(review: Review, user_id: str, news: Sentence) -> Block:
@@ -203,7 +200,7 @@ def _page(review: Review, user_id: str, news: Sentence) -> Block:
 
 
 def _form(blocks: list[Block], metadata: str) -> Block:
-    return kit.modal("Review", blocks, submit="Send", callback_id=FORM, metadata=metadata)
+    return kit.modal("Review", blocks, FORM, metadata) | {"submit": kit.plain("Send", 24)}
 
 
 def _heading(review: Review) -> list[Block]:

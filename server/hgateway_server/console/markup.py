@@ -39,6 +39,10 @@ def words(said: Sentence | Part) -> Markup:
             return escape(undisguised(said))
 
 
+def as_plain(said: Sentence) -> str:
+    return words(said).striptags()
+
+
 def moment(at: float | datetime, style: str = "exact") -> Markup:
     """Render a time in UTC, which the page's script makes local or `relative`."""
     at = at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)

@@ -1,27 +1,7 @@
 """A module for each page. Importing one adds its routes to the table."""
 
-from . import (
-    allowances,
-    decisions,
-    inbox,
-    operating,
-    overview,
-    request,
-    review,
-    rules,
-    signing_in,
-    suggestions,
-)
+from importlib import import_module
+from pkgutil import iter_modules
 
-__all__ = [
-    "allowances",
-    "decisions",
-    "inbox",
-    "operating",
-    "overview",
-    "request",
-    "review",
-    "rules",
-    "signing_in",
-    "suggestions",
-]
+for _page in iter_modules(__path__):
+    import_module(f".{_page.name}", __name__)

@@ -23,7 +23,7 @@ from hgateway_routing.store.commit import Loaded
 
 from ..content import RequestContent
 from ..forms import WHOLE_FORM, HtmlForm
-from ..markup import words
+from ..markup import as_plain
 from ..routes import route
 from ..visit import Problem, Visit
 
@@ -108,10 +108,8 @@ async def _answer(visit: Visit) -> web.Response:
 
 def recorded(visit: Visit, request: Request) -> web.Response:
     """Redirect to the request after an answer, and tell a voter what is still needed."""
-    vote = None if request.outcome else words(status.recorded(request, visit.viewer.id))
-    return visit.redirect(
-        f"/requests/{request.id}", vote.striptags() if vote else "Your answer is recorded."
-    )
+    vote = None if request.outcome else as_plain(status.recorded(request, visit.viewer.id))
+    return visit.redirect(f"/requests/{request.id}", vote or "Your answer is recorded.")
 
 
 async def _submit(visit: Visit, loaded: Loaded, form: HtmlForm, is_editing: bool) -> Request:

@@ -9,17 +9,18 @@ from urllib.parse import urlencode
 from aiohttp import web
 from pydantic_core import from_json, to_json
 
-from hgateway_present.answering import CONSENT, Mistakes, check_consent
+from hgateway_present.answering import CONSENT, Mistakes, check_consent, took_effect
 from hgateway_present.views import Tap, view_of
 from hgateway_present.views.choices import irreversible
 from hgateway_routing.allowances.limits import APPROVE
-from hgateway_routing.digests.bulk import MOST, BulkResult, Ticked
+from hgateway_routing.digests.bulk import MOST, Ticked
 from hgateway_routing.digests.grouping import as_shown
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 
 from ..content import RequestContent
 from ..forms import WHOLE_FORM
+from ..markup import as_plain
 from ..routes import route
 from ..visit import Problem, Visit
 from .request import MOST_REASON, reason_given
@@ -68,9 +69,9 @@ async def _answer(visit: Visit) -> web.Response:
     whole = {each.id for each in chosen if _is_answerable(RequestContent(each), response)}
     ticked = [Ticked(each, as_it_was, each in whole) for each, as_it_was in shown.items()]
     result = await visit.core.bulk.answer(ticked, visit.viewer.id, response, reason)
+    by_id, news = {each.id: each for each in requests}, as_plain(took_effect(result, len(ticked)))
     if not result.missed:
-        return visit.redirect(notice=_news(result, len(ticked)))
-    by_id, news = {each.id: each for each in requests}, _news(result, len(ticked))
+        return visit.redirect(notice=news)
     return await visit.page("reviewed.html", news=news, missed=result.missed, requests=by_id)
 
 
@@ -134,9 +135,3 @@ def _response(visit: Visit) -> Response | None:
         if isinstance(response := from_json(visit.typed("answer")), dict) and response:
             return response
     raise Mistakes({WHOLE_FORM: "Press one of the buttons below."})
-
-
-def _news(result: BulkResult, ticked: int) -> str:
-    news = f"Your answer took effect for {result.settled + result.voted} of {ticked}."
-    votes = f" For {result.voted} it is a vote, and more people have to agree."
-    return news + votes * bool(result.voted)
