@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pydantic import BaseModel
+from pydantic import AliasChoices, BaseModel, Field
 
 from hgateway_present import status
 from hgateway_present.answering import Mistakes, took_effect
@@ -58,7 +58,8 @@ class ReviewPosition(BaseModel):
     """A page of a digest. A form remembers it, along with what its answers mean."""
 
     digest_id: str
-    category: Category = "open"
+    # A modal that was opened before an upgrade has the other key.
+    category: Category = Field("open", validation_alias=AliasChoices("category", "shelf"))
     start: float = 0
     later: float | None = None
     answers: list[Response | None] = []
