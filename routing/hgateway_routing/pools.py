@@ -11,7 +11,6 @@ from .delivery.langgraph.explain import Assistants
 from .delivery.webhooks import Webhooks
 from .jobs.schedule import CLOCK, DELIVERY, QUESTIONS, SLACK, Kind
 from .jobs.workers import Handler, Workers
-from .people.recipients_job import Router
 from .requests.timers import Timers
 
 
@@ -36,7 +35,7 @@ def worker_pools(
         SLACK: {
             **posting,
             "vet": timers.check_approvers,
-            "route": Router(core.store, core.directory).route,
+            "route": timers.route,
             "absence": core.absences.begin,
         },
         DELIVERY: {"deliver": dispatch.deliver, "inspect": core.stalls.inspect},

@@ -1,4 +1,4 @@
-"""The small jobs that need no delivery and no card: deadlines, and checks that may alert."""
+"""The small jobs that need no delivery and no card: deadlines, lookups and checks."""
 
 from dataclasses import dataclass
 
@@ -13,13 +13,17 @@ from ..jobs.queues import DONE, Next, Queues, backoff
 from ..jobs.schedule import Job
 from ..people.directory import Directory
 from ..people.reach import Reach
+from ..people.recipients import MOST_MEMBERS
 from ..rules.edits import without_go_ahead_by_default
 from ..store.commit import Store
 from . import events
 from .lifecycle import only_refusable
 from .queries import Queries
+from .records import Request
 
 log = structlog.get_logger()
+
+_LATE_SECONDS = 300
 
 
 @dataclass
@@ -106,7 +110,7 @@ class Timers:
                 if not await self._directory.user_id(requester):
                     log.warning("requester_not_in_slack", agent=request.agent)
         except LookupFailed as failure:
-            if loaded.now - request.created_at > 300:
+            if loaded.now - request.created_at > _LATE_SECONDS:
                 problem = f"Its approvers cannot be checked, so clicks may be refused: {failure}"
                 await self._store.apply(request.id, events.Alerted(problem))
             return Next(retry=backoff(loaded.now - request.created_at, 2, 600), rest=2)
@@ -120,3 +124,36 @@ class Timers:
         ):
             await self._store.apply(request.id, events.Alerted(problem))
         return DONE
+
+    async def route(self, job: Job) -> Next:
+        """Find whom a request's cards stand for: a group's members, and covers."""
+        loaded, reach = await self._store.load(job.request_id), Reach(self._directory)
+        request, age = loaded.request, loaded.now - loaded.request.created_at
+        try:
+            for index, card in enumerate(loaded.request.cards):
+                if card.is_for_group and card.state == "pending":
+                    resolved = await self._members(reach, request, index)
+                    request = (await self._store.apply(request.id, resolved)).request
+            covers, are_all_away = ({}, False) if request.outcome else await reach.absent(request)
+        except LookupFailed as failure:
+            if age > _LATE_SECONDS:
+                problem = f"Its groups or covers cannot be looked up, so cards are late: {failure}"
+                await self._store.apply(request.id, events.Alerted(problem))
+            return Next(retry=backoff(age, 1, 30), rest=1)
+        if covers or are_all_away:
+            found = events.AbsencesFound(covers, are_all_away, len(request.cards))
+            await self._store.apply(request.id, found)
+        return DONE
+
+    async def _members(self, reach: Reach, request: Request, index: int) -> events.Event:
+        if request.outcome:
+            return events.GroupResolved(index, ())
+        members = await self._directory.group_members(request.cards[index].to[1:])
+        if members is None:
+            return events.CardFailed(index, "Slack has no such user group")
+        if len(members) > MOST_MEMBERS:
+            problem = f"the group has {len(members)} members, and the most is {MOST_MEMBERS}"
+            return events.CardFailed(index, f"{problem}; send it to a channel")
+        if shown := await reach.may_be_shown(request, members):
+            return events.GroupResolved(index, shown)
+        return events.CardFailed(index, "the group has no member who may see it")
