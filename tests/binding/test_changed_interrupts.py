@@ -7,6 +7,7 @@ from hgateway_routing.requests import events
 from tests.binding.test_replays import nth_card
 from tests.graphs import changing
 from tests.support.agents import click, shows
+from tests.support.harness import eventually
 
 WAIVER = "Approve, even if it changes"
 YES = {"confirmed": True}
@@ -122,7 +123,10 @@ async def test_a_value_with_a_nonce_finishes_with_one_more_card(start, press, ru
 async def test_a_rule_that_reads_no_value_approves_any(start, runner, world, slack):
     await start("nonce", "40", {"name": "all", "when": 'key == "step0"', "decide": YES})
 
-    await slack.until(lambda: world.effects == ["paid 40"], 30, what="the payment")
+    async def has_paid():
+        return world.effects == ["paid 40"]
+
+    await eventually(has_paid, within=30)
     await runner.ends()
     assert not slack.messages("#ops")
 

@@ -6,6 +6,7 @@ from structlog.testing import capture_logs
 from hgateway_server.errors import StartupError
 from tests.support.admin import EXAMPLE, bearer, configured, write
 from tests.support.harness import REGISTER, body, eventually
+from tests.support.repeats import for_release
 
 TO = "rules:\n  - {{name: all, when: true, channels: {}}}\n".format
 GUARDED = TO("ops") + "  - name: big\n    when: true\n    users: a@b.c\n"
@@ -73,11 +74,12 @@ def test_a_file_that_is_still_changing_is_not_read():
 
 
 @pytest.mark.slow
-def test_no_first_part_of_a_file_with_an_end_mark_takes_its_place(example):
+@pytest.mark.parametrize("step", [23, *for_release(1)])
+def test_no_first_part_of_a_file_with_an_end_mark_takes_its_place(example, step):
     whole = EXAMPLE.read_text()
     configuration = configured(whole)
     before = configuration.policy()
-    for length in range(len(whole) - 1):
+    for length in range(len(whole) - 2, -1, -step):
         with pytest.raises(StartupError):
             reload(configuration, whole[:length])
     assert configuration.policy() is before
