@@ -4,14 +4,14 @@ from .api import ApiCall
 from .directory import Channel, Group, User
 from .errors import Refused
 from .limits import check_message, check_view
-from .link import Ack
+from .link import AppAck
 from .person import Person
 from .sandbox import Sandbox
 from .surfaces import Message, View
 
 __all__ = [
-    "Ack",
     "ApiCall",
+    "AppAck",
     "Channel",
     "Group",
     "Message",

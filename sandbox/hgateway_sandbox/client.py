@@ -10,7 +10,7 @@ from .api import ApiCall
 from .directory import APP_ID, TEAM_DOMAIN, TEAM_ID, Channel, User
 from .errors import Refused, SlackError
 from .inputs import STATE_KEYS, objection
-from .link import Ack, Link
+from .link import AppAck, Link
 from .methods import chat, views
 from .schema import Json
 from .surfaces import Message, View
@@ -25,7 +25,7 @@ class Client:
         self._link = link
         self._calls = calls
 
-    async def act(self, surface: Message | View, block: Json, element: Json, value: Any) -> Ack:
+    async def act(self, surface: Message | View, block: Json, element: Json, value: Any) -> AppAck:
         """Press a button, or give an element the `value` in the form that Slack sends."""
         kind = element["type"]
         action = {"type": kind, "block_id": block["block_id"], "action_id": element["action_id"]}
@@ -47,7 +47,7 @@ class Client:
                 entries[element["action_id"]] = {"type": kind, STATE_KEYS[kind]: value}
         return await self._link.deliver("interactive", {**payload, "actions": [action]})
 
-    async def send_modal(self, modal: View, *, force: bool = False) -> Ack:
+    async def send_modal(self, modal: View, *, force: bool = False) -> AppAck:
         if "submit" not in modal.view:
             raise Refused(f"{modal!r} has no submit button.")
         modal.problems = {
@@ -79,7 +79,7 @@ class Client:
             del payload["trigger_id"]
             self._link.deliver_later("interactive", payload)
 
-    async def run_command(self, line: str, channel: Channel) -> Ack:
+    async def run_command(self, line: str, channel: Channel) -> AppAck:
         command, _, text = line.strip().partition(" ")
         known = [each["command"] for each in self.workspace.features.get("slash_commands", [])]
         if command not in known or self.user.external:
@@ -120,7 +120,7 @@ class Client:
             self._link.send_event_later(event)
         return message
 
-    async def visit_app(self, tab: str) -> Ack:
+    async def visit_app(self, tab: str) -> AppAck:
         if "app_home_opened" not in self.workspace.events:
             raise Refused("The manifest does not subscribe to app_home_opened.")
         event: Json = {
@@ -133,7 +133,7 @@ class Client:
             event["view"] = self.screen.home.wire()
         return await self._link.send_event(event)
 
-    def _apply(self, ack: Ack, effect: Callable[[], None]) -> Ack:
+    def _apply(self, ack: AppAck, effect: Callable[[], None]) -> AppAck:
         """Carry out what an acknowledgement asks for. Slack shows an error if it is invalid."""
         try:
             if ack.ok:

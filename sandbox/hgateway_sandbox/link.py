@@ -25,7 +25,7 @@ MAX_CONNECTIONS = 10
 
 
 @dataclass(frozen=True)
-class Ack:
+class AppAck:
     """How the app acknowledged a click, a submission, a command or an event."""
 
     ok: bool
@@ -40,13 +40,13 @@ class Link:
         self._workspace = workspace
         self._turns = itertools.count()
         self._pending: dict[str, asyncio.Future[Any]] = {}
-        self._unawaited: set[asyncio.Task[Ack]] = set()
+        self._unawaited: set[asyncio.Task[AppAck]] = set()
         self._session: aiohttp.ClientSession | None = None
 
     def routes(self) -> list[web.RouteDef]:
         return [web.get("/link", self._connect)]
 
-    async def deliver(self, kind: Kind, payload: Json) -> Ack:
+    async def deliver(self, kind: Kind, payload: Json) -> AppAck:
         """Send once, as Slack does with interactions, and wait for the acknowledgement."""
         started = time.perf_counter()
         send = self._by_http if self._workspace.request_urls else self._by_socket
@@ -60,10 +60,10 @@ class Link:
         else:
             if answer and not isinstance(answer, dict):
                 answer = {"text": str(answer)}
-            return Ack(True, time.perf_counter() - started, answer or {})
-        return Ack(False, time.perf_counter() - started, error=error)
+            return AppAck(True, time.perf_counter() - started, answer or {})
+        return AppAck(False, time.perf_counter() - started, error=error)
 
-    async def send_event(self, event: Json) -> Ack:
+    async def send_event(self, event: Json) -> AppAck:
         return await self.deliver("events_api", self._callback(event))
 
     def send_event_later(self, event: Json) -> None:

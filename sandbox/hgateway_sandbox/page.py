@@ -13,7 +13,7 @@ from .api import ApiCall
 from .blocks import controls, options_of
 from .client import Client
 from .errors import Refused
-from .link import Ack, Link
+from .link import AppAck, Link
 from .scenes import Scenes
 from .schema import Json
 from .surfaces import Message, View
@@ -100,7 +100,7 @@ class WebPage:
             return web.json_response({"refused": "That is no longer on the screen."}, status=400)
         return web.json_response({"failed": ack.error if ack else None})
 
-    async def _perform(self, client: Client, deed: Json) -> Ack | None:
+    async def _perform(self, client: Client, deed: Json) -> AppAck | None:
         workspace = self._workspace
         match deed["do"]:
             case "act":

@@ -7,7 +7,7 @@ from .blocks import controls, options_of
 from .client import Client
 from .errors import Refused
 from .inputs import STATE_KEYS, from_words
-from .link import Ack
+from .link import AppAck
 from .schema import Json
 from .surfaces import Message, Surface, View
 
@@ -44,7 +44,9 @@ class Person(Client):
     def notices(self) -> list[str]:
         return [message.text for message in self.screen.ephemerals]
 
-    async def click(self, surface: Message | View, label: str, *, near: str | None = None) -> Ack:
+    async def click(
+        self, surface: Message | View, label: str, *, near: str | None = None
+    ) -> AppAck:
         """Press a button or an overflow option, and accept its confirm dialog if it has one.
 
         Among equal labels, `near` picks the first at or after the block that holds that text.
@@ -63,7 +65,7 @@ class Person(Client):
 
     async def choose(
         self, surface: Message | View, label: str, option: Any, *, near: str | None = None
-    ) -> Ack:
+    ) -> AppAck:
         """Pick from a select, found by its placeholder or by the text or label of its block."""
         targets = [
             Target(block, element)
@@ -94,7 +96,9 @@ class Person(Client):
             modal.enter(block, element, from_words(element, words, self.workspace))
         return modal
 
-    async def submit(self, values: Mapping[str, Any] | None = None, *, force: bool = False) -> Ack:
+    async def submit(
+        self, values: Mapping[str, Any] | None = None, *, force: bool = False
+    ) -> AppAck:
         """Fill in the open modal and submit it. Untouched inputs send what they already hold.
 
         Raises `Refused`, and sets the modal's errors, if Slack's client would not send it.
@@ -103,7 +107,7 @@ class Person(Client):
         """
         return await self.send_modal(self.fill(values or {}), force=force)
 
-    async def command(self, line: str, channel: str = "#ops") -> Ack:
+    async def command(self, line: str, channel: str = "#ops") -> AppAck:
         return await self.run_command(line, self.workspace.channel(channel))
 
     def reply(self, message: Message, text: str) -> Message:
