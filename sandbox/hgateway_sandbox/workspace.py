@@ -152,7 +152,7 @@ class Workspace(Directory):
     async def until(
         self, condition: Callable[[], T | None], within: float = 10, *, what: str = "a condition"
     ) -> T:
-        """Return the condition's first true value, checking each time the sandbox changes.
+        """Return the condition's first true value, checking on each change and every 0.1 s.
 
         >>> await slack.until(lambda: "Approved" in card.text)
         """
@@ -162,7 +162,9 @@ class Workspace(Directory):
             with suppress(TimeoutError):
                 async with asyncio.timeout(within):
                     while not (result := condition()):
-                        await change.wait()
+                        with suppress(TimeoutError):
+                            async with asyncio.timeout(0.1):
+                                await change.wait()
                         change.clear()
                     return result
         finally:
