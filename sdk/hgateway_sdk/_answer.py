@@ -20,7 +20,7 @@ _REMEDY = "build the content from state alone, so that it is the same on every r
 
 @dataclass(frozen=True)
 class Answer:
-    """Without an `envelope`, what it was given for is not known, and is taken on trust."""
+    """A response and who gave it. With no `envelope`, what it was given for is taken on trust."""
 
     response: object
     resolution: Resolution
@@ -55,7 +55,7 @@ class Answer:
     def read(
         self, hitl_key: str, content: HitlContent[TResp], *, strict: bool
     ) -> tuple[TResp, Resolution]:
-        """The response as it applies to the content that the node has built this time."""
+        """Validate the response against the content that the node has built this time."""
         try:
             # A copy, because LangGraph saves the original again if the node pauses once more.
             response = content.validate_response(deepcopy(self.response))

@@ -60,7 +60,7 @@ _RECIPIENTS = ("channels", "users", "groups")
 
 
 def layer(features: Features, flat: Mapping[str, Any]) -> Layer:
-    """One level of the cascade, from either way of writing it."""
+    """Read one level of features, from either way of writing them."""
     if unknown := [name for name in flat if name not in _KEYWORDS]:
         raise FeatureValidationError(
             f"{unknown[0]!r} is not a feature; use features= or any of {', '.join(_KEYWORDS)}"
@@ -82,7 +82,7 @@ def layer(features: Features, flat: Mapping[str, Any]) -> Layer:
 
 
 def features_for(content: HitlContent[Any], *layers: Layer) -> RunFeatures:
-    """The features of one question. Later layers override earlier ones, field by field."""
+    """Merge the features of one question. Later layers override earlier ones, field by field."""
     merged = {name: value for each in layers for name, value in each.items()}
     kept = {name: value for name, value in merged.items() if value is not CLEAR_FEATURE}
     ttl = None if merged.get("ttl_seconds") is CLEAR_FEATURE else _ttl(kept)

@@ -70,7 +70,7 @@ class InvalidResponse(HGatewayError, ValueError):
 def validation_problems(
     error: ValidationError, reworded: Mapping[str, str] | None = None
 ) -> Iterator[tuple[tuple[str | int, ...], str]]:
-    """Each problem's place and words. Pydantic's own text quotes the value, which may be a secret.
+    """Yield each problem's path and message. Pydantic's own may quote a secret.
 
     `reworded` has other words for some of pydantic's error types, such as `missing`.
     """

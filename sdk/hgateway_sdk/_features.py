@@ -18,7 +18,7 @@ _PERSON = re.compile(r"@?(?:[^@\s]+@[^@\s]+|(?i:[uw](?=[a-z]*\d)[a-z\d]+)|[UW][A
 
 
 def _listed(names: Any) -> Any:
-    """A lone string is a list of one."""
+    """Turn a lone string into a list of one."""
     if names is None or isinstance(names, str):
         return [] if names is None else [names]
     return list(names) if isinstance(names, tuple | set | frozenset) else names
@@ -226,7 +226,7 @@ class RunFeatures:
 
 
 def feature_problems(features: RunFeatures, content: HitlContent[Any]) -> dict[str, str]:
-    """What is wrong with using these features for this content, by field."""
+    """Return what is wrong with using these features for this content, by field."""
     problems = {}
     if features.ttl and features.ttl.default_response is not None:
         try:

@@ -157,7 +157,7 @@ class ToolArg(ModifiableField):
 
 
 def same(one: object, other: object) -> bool:
-    """Equality as JSON sees it: unlike `==`, it tells `True` from `1` at any depth."""
+    """Compare two values as JSON does: unlike `==`, this tells `True` from `1` at any depth."""
     if isinstance(one, dict) and isinstance(other, dict):
         return one.keys() == other.keys() and all(same(one[key], other[key]) for key in one)
     if isinstance(one, list) and isinstance(other, list):
@@ -166,7 +166,7 @@ def same(one: object, other: object) -> bool:
 
 
 def is_text(answer: object) -> TypeGuard[str]:
-    """JSON can spell half a surrogate pair, which nothing can then store as UTF-8."""
+    """Whether this is text that UTF-8 can store. JSON can spell half a surrogate pair."""
     return isinstance(answer, str) and (
         answer.isascii() or not re.search("[\ud800-\udfff]", answer)
     )

@@ -79,7 +79,7 @@ class Memo(BaseModel):
 
 
 class Batch(BaseModel):
-    """A question's place among tool calls of which none runs until all are answered."""
+    """A question's position among tool calls of which none runs until all are answered."""
 
     model_config = ConfigDict(frozen=True)
 
@@ -138,7 +138,7 @@ class Pickup(BaseModel):
 
 
 def _features(given: Any) -> Any:
-    """On the wire, an empty list of approvers is one that was not given."""
+    """Read features from the wire, where an empty list of approvers is one that was not given."""
     if isinstance(given, dict) and isinstance(approvers := given.get("approvers"), dict):
         return given | {"approvers": without_empty_lists(approvers)}
     return {} if given is None else given
@@ -161,7 +161,7 @@ class Registration(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _has_no_misplaced_safeguard(cls, body: Any) -> Any:
-        """Other unknown keys are ignored. Ignoring one of these would let anyone approve."""
+        """Refuse a misplaced safeguard, since ignoring it would let anyone approve."""
         if isinstance(body, dict):
             misplaced = [key for key in ("approvers", "routing", "ttl") if body.get(key)] + [
                 f"{name}.approvers"
@@ -199,7 +199,7 @@ class Envelope(BaseModel):
 
     @property
     def must_be_read(self) -> bool:
-        """A gateway of version 0.1 does not say what overrules."""
+        """Whether the node may not skip this answer. Old checkpoints do not have `overrules`."""
         return self.overrules or is_refusal(self.response)
 
 
@@ -272,5 +272,5 @@ class Claim(BaseModel):
 
 
 def content_digest(content: Mapping[str, Any]) -> str:
-    """A fingerprint of content in its wire form, the same on both ends."""
+    """Hash content in its wire form, to the same value on both ends."""
     return hashlib.sha256(_CANONICAL.encode(content).encode()).hexdigest()[:32]

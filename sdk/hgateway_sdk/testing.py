@@ -61,7 +61,7 @@ TIMEOUT: Final = _Timeout.TIMEOUT
 """Nobody answers, so the question's own `default_response` applies: `{"ship": TIMEOUT}`."""
 
 ALLOW: Final[Mapping[str, Any]] = {"decision": "approve"}
-"""For a gated call, by its tool's name. With edits: `{**ALLOW, "values": {"amount": 80}}`."""
+"""Allows a gated call, by its tool's name. With edits: `{**ALLOW, "values": {"amount": 80}}`."""
 
 DENY: Final[Mapping[str, Any]] = {"decision": "reject"}
 

@@ -83,7 +83,7 @@ async def test_so_is_the_next_turn_of_a_retry_loop(runner, world, slack, button,
 
 @pytest.mark.parametrize("runner", ["arun"], indirect=True)
 async def test_the_card_warns_of_a_loop_that_an_older_sdk_cannot_stop(runner, slack, monkeypatch):
-    approved_before = "hgateway_sdk._langgraph.asking._Asking._approved_before"
+    approved_before = "hgateway_sdk._langgraph.asking._TaskQuestion._approved_before"
     monkeypatch.setattr(approved_before, property(lambda _: []))
     await runner.start("retried_in_a_loop")
     await slack.person("ana").click(first := await nth_card(slack, 1), "Approve")

@@ -26,7 +26,7 @@ M = TypeVar("M", bound=BaseModel)
 
 # Below the 30 s after which many proxies end a request.
 _POLL_SECONDS = 25
-# For this long a gateway keeps a poll open, with a blank every 25 s. An older one ignores that.
+# For this long a gateway keeps a poll open, with a blank every 25 s.
 _KEPT_POLL_SECONDS = 600
 _COURTESY_SECONDS = 10
 _REPLY_SECONDS = 600
@@ -40,7 +40,7 @@ class _Named(BaseModel):
 
 
 class GatewayApi:
-    """Once the gateway has replied, its outages are waited out. Before that, they are raised.
+    """Calls the gateway's routes, and waits out its outages once it has replied.
 
     So a wrong address fails within the timeout, and a restart fails nothing.
     """
@@ -51,7 +51,7 @@ class GatewayApi:
         self._registrar = registrar
 
     async def registrar(self) -> Registrar:
-        """Settings are read on first use, so a graph that asks nothing needs none."""
+        """Return the client. Settings are read on first use, since a graph may never ask."""
         known = self._registrar or Registrar.default
         if known is None or "http" not in vars(known):
             known = await asyncio.to_thread(_with_http, known)
@@ -59,7 +59,7 @@ class GatewayApi:
         return known
 
     async def register(self, wire: dict[str, Any]) -> str:
-        """The id of the question's request, or `NotAsked`."""
+        """Register a question or a call, and return its request's id. Raises `NotAsked`."""
         registrar = await self.registrar()
         if "tool" in wire:
             return (await self.call(_Named, wire, 0, math.inf)).id
@@ -78,7 +78,7 @@ class GatewayApi:
         return await self._retrying(attempt)
 
     def expect_replies(self) -> None:
-        """For a caller who has heard from the gateway in another way."""
+        """Wait out outages from now on, for a caller that knows the gateway to be there."""
         self._has_replied = True
 
     async def call(self, model: type[M], body: Any, wait: float, patience: float) -> M:
@@ -167,7 +167,7 @@ class GatewayApi:
         return claim
 
     async def renew(self, queue: str, claim: Claim) -> None:
-        """Raises `ConflictReply` if the lease has run out."""
+        """Renew a lease. Raises `ConflictReply` if it has run out."""
         body = {"lease": claim.lease}
         await self._retrying(lambda: self._send("POST", f"queues/{queue}/renew", body))
 
@@ -201,7 +201,7 @@ class GatewayApi:
     async def _retrying(
         self, attempt: Callable[[], Awaitable[T]], most: float = math.inf, at_first: float = 0
     ) -> T:
-        """Outages are waited out for `most` seconds, or `at_first` before any reply."""
+        """Retry through an outage: for `most` seconds, or `at_first` before any reply."""
         began, failures = time.monotonic(), 0
         while True:
             try:

@@ -26,7 +26,7 @@ class Host(Protocol):
 async def awaiting(
     plain: Callable[..., Any], awaitable: Callable[..., Any], /, *args: Any, **named: Any
 ) -> Any:
-    """The host of async callers."""
+    """Call the async one of a pair of methods. This is the `Host` of async callers."""
     return await awaitable(*args, **named)
 
 
@@ -70,7 +70,7 @@ def _fulfil(call: Callable[[], Any], result: Future[Any]) -> None:
 
 
 async def first_of(*waits: Awaitable[T]) -> T:
-    """The outcome of whichever ends first. The others are cancelled."""
+    """Return the outcome of whichever ends first, and cancel the others."""
     tasks = [asyncio.ensure_future(each) for each in waits]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)

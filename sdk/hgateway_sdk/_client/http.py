@@ -63,7 +63,7 @@ class Reply:
         return parsed if isinstance(parsed, dict) else {}
 
     def checked(self) -> "Reply":
-        """Raises unless it is a success: `GatewayUnreachable` if trying again may help."""
+        """Return this reply if it is a success. Raises `GatewayUnreachable` if a retry may help."""
         if 200 <= self.status < 300:
             return self
         # A page with no message is a proxy's, such as one shown during a deploy.
@@ -86,7 +86,7 @@ class Http:
         self._clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
 
     def send(self, method: str, url: str, key: str, seconds: float, **parts: Any) -> Future[Reply]:
-        """One exchange, with no redirect. The future raises `GatewayUnreachable`.
+        """Start one exchange, with no redirect. The future raises `GatewayUnreachable`.
 
         `parts` are httpx's. Its `timeout` is the longest silence.
         """
@@ -132,7 +132,7 @@ def _address(url: str, *query: tuple[str, Any]) -> httpx.URL:
 
 
 def seconds_in(retry_after: str) -> int | None:
-    """The gateway gives seconds, never a date."""
+    """Parse `Retry-After`. The gateway gives seconds, never a date."""
     return int(retry_after) if re.fullmatch("[0-9]{1,6}", retry_after) else None
 
 
@@ -144,7 +144,7 @@ def unreachable(
 
 
 def retry_delay(failures: int, at_least: float = 0) -> float:
-    """With jitter, even where `random` is seeded, so that agents do not all return at once."""
+    """Pick the wait before a retry. It has jitter even where `random` is seeded."""
     longest = min(0.1 * failures, 5)
     return at_least + random.SystemRandom().uniform(longest / 2, longest)
 
@@ -155,7 +155,7 @@ def use_running_loop() -> None:
 
 
 def _loop() -> asyncio.AbstractEventLoop:
-    """One for each process, since a fork leaves the thread behind. A lock might be forked held."""
+    """Return this process's HTTP loop. A fork leaves its thread behind, or copies a held lock."""
     if (pid := os.getpid()) not in _loops:
         if _loops.setdefault(pid, made := asyncio.new_event_loop()) is made:
             threading.Thread(target=made.run_forever, name="hgateway-http", daemon=True).start()

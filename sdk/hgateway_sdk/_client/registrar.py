@@ -18,9 +18,9 @@ _MOST_RECENT = 8
 @dataclass(frozen=True, eq=False)
 class Registrar:
     default: ClassVar["Registrar | None"] = None
-    """That of the last `init`."""
+    """The registrar of the last `init`."""
     recent: ClassVar[tuple["Registrar", ...]] = ()
-    """Those of the clients that have asked or been made lately, the latest first."""
+    """The registrars of the clients that have asked or been made lately, the latest first."""
 
     transport: GatewayTransport
     api_key: str = field(repr=False)
@@ -30,7 +30,7 @@ class Registrar:
 
     @classmethod
     def current(cls) -> "Registrar":
-        """The first use reads files, so call it off the event loop."""
+        """Return the default registrar. The first use reads files, so keep it off the loop."""
         if cls.default is None:
             settings = config.load_settings()
             made = cls(http_transport(settings), settings.agent_api_key)
@@ -39,7 +39,7 @@ class Registrar:
         return cls.default
 
     def note_as_recent(self) -> None:
-        """An answer is confirmed before its node runs, so before it is known who will ask."""
+        """Offer this client for confirming answers, which is done before it is known who asks."""
         others = (each for each in Registrar.recent if each.api_key != self.api_key)
         Registrar.recent = (self, *others)[:_MOST_RECENT]
 
@@ -49,13 +49,13 @@ class Registrar:
 
     @cached_property
     def http(self) -> HttpGatewayTransport:
-        """A custom transport replaces registration only. This may read files too."""
+        """Return the transport for all routes but registration. This may read files."""
         if isinstance(self.transport, HttpGatewayTransport):
             return self.transport
         return http_transport(config.load_settings())
 
     def wire(self, spec: HitlSpec, pickup: Pickup) -> dict[str, Any]:
-        """The register body, with the state masked and trimmed."""
+        """Build the register body, with the state masked and trimmed."""
         state = outgoing_state(spec.runtime.state, self.masking)
         wire = spec_to_wire(replace(spec, runtime=replace(spec.runtime, state=state)))
         wire |= {"allow_keys": keys} if (keys := self.masking.allowed_keys) else {}

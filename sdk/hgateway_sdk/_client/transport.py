@@ -76,7 +76,7 @@ class HttpGatewayTransport:
         self._http.close()
 
     def _post_patiently(self, wire: dict[str, Any], key: str) -> Reply:
-        """Repeats are safe. An outage is waited for only once, or it would tie up every thread."""
+        """Post with retries. An outage is waited for only once, or it would tie up every thread."""
         url, until = self._url(self.register_endpoint), time.monotonic() + self.timeout
 
         def waited(delay: float) -> bool:

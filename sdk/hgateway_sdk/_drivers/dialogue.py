@@ -25,14 +25,14 @@ class Ask:
     content: HitlContent[Any]
     then: Callable[[Envelope], "Ask | Any"]
     tool_args: dict[str, Any] | None = None
-    """As shown. Rules need them even where the card has them only as text."""
+    """The arguments as shown. Rules need them even where the card has them only as text."""
     masked: list[str] | None = None
     """JSON Pointers to what is masked in `tool_args`, if that is known."""
     batch: Batch | None = None
     plain: Plain | None = None
 
     def again(self, problem: str) -> "Ask":
-        """The same card, after an answer that the graph could not have used."""
+        """Return the same card with a notice, after an answer that the graph could not use."""
         prompt = with_problem(self.content.prompt, problem)
         return replace(self, content=replace(self.content, prompt=prompt))
 
@@ -128,7 +128,7 @@ async def follow(
 
 
 def interrupt_identity(interrupt_id: str, value: Any, schema: Any) -> str:
-    """An interrupt keeps its id when its node replays with other arguments, so both count."""
+    """Name an interrupt by its id and value, since a replay can change the value alone."""
     plain = to_jsonable_python([value, schema], bytes_mode="base64", fallback=repr)
     digest = hashlib.sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()
     return f"{interrupt_id}:{digest[:32]}"

@@ -28,8 +28,8 @@ Explain = Callable[[str, QuestionedRequest], _Reply] | Callable[[str], _Reply]
 _MOST_SECONDS = 600
 
 
-class Explainer:
-    """Leaving its `with` block stops it. With no function, it does nothing.
+class ExplainRunner:
+    """Replies to approvers' questions until its `with` block ends. With no function, it is idle.
 
     `is_async` says that the running loop is the caller's own, where its coroutines belong.
     """
@@ -99,7 +99,7 @@ class Explainer:
         await self._api.reply(asked, text)
 
     async def _call(self, asked: QuestionedRequest) -> object:
-        """On a daemon thread. An executor's would be waited for when the loop closes."""
+        """Call `explain` on a daemon thread. A closing loop would wait for an executor's."""
         result: Future[object] = Future()
         result.set_running_or_notify_cancel()
 
@@ -123,7 +123,7 @@ class Explainer:
 
 
 def _arity(explain: Any) -> int:
-    """How many arguments it takes. A mistake shows now, and not when somebody asks."""
+    """Count the arguments that `explain` takes, so that a mistake shows before anybody asks."""
     for count in (2, 1):
         with suppress(TypeError, ValueError):
             inspect.signature(explain).bind(*range(count))

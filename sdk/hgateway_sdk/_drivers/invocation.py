@@ -6,7 +6,7 @@ from typing import Any
 
 from .._cascade import Layer
 from .._wire import Pickup
-from .explaining import Explainer
+from .explaining import ExplainRunner
 
 # LangGraph hands `configurable` to every task, thread and subgraph of an invocation, and keeps
 # keys that start with two underscores out of checkpoint metadata.
@@ -14,7 +14,7 @@ _KEY = "__hgateway_driver__"
 
 
 @dataclass
-class Registering:
+class OpenQuestion:
     """A question's register body, and its request if the gateway has taken it."""
 
     wire: dict[str, Any]
@@ -30,13 +30,13 @@ class Registering:
 class Invocation:
     """How one invocation collects its answers, and its features between `init`'s and a node's.
 
-    graph.invoke(input, Driver(Pickup(fetch=True), layer(features, flat)).attached_to(config))
+    graph.invoke(input, Invocation(Pickup(fetch=True), layer(features, flat)).attached_to(config))
     """
 
     pickup: Pickup = field(default_factory=Pickup)
     features: Layer = field(default_factory=dict)
-    explainer: Explainer = field(default_factory=Explainer)
-    registrations: list[Registering] = field(default_factory=list)
+    explainer: ExplainRunner = field(default_factory=ExplainRunner)
+    registrations: list[OpenQuestion] = field(default_factory=list)
     """The invocation's open questions. A fallback alone looks like any other interrupt."""
 
     def attached_to(self, config: Mapping[str, Any] | None) -> Any:

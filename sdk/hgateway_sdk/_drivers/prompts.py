@@ -14,7 +14,7 @@ _PROBLEM = re.compile(r"\A\*\*Please answer again\.\*\* .*\n\n")
 
 
 def prompt(*paragraphs: str) -> str:
-    """The paragraphs as one prompt. A cut is announced first, where no card can hide it."""
+    """Join paragraphs into a prompt. A cut is announced first, where no card can hide it."""
     text = "\n\n".join(each for each in paragraphs if each.strip())
     if len(text) <= _MOST_CHARACTERS:
         return text
@@ -33,7 +33,7 @@ def code(name: str) -> str:
 
 
 def as_json(shown: Any) -> str:
-    """No line of indented JSON starts with a backtick, so no value can close the fence."""
+    """Fence a value as JSON. No line of it starts with a backtick, so none can close the fence."""
     return f"```\n{json.dumps(shown, indent=2, ensure_ascii=False)}\n```"
 
 

@@ -39,7 +39,7 @@ class Requests:
         features: Layer,
         ask: Ask | None = None,
     ) -> str:
-        """The id of the request for a question that no node registers."""
+        """Register a question that no node registers, once, and return its request's id."""
         if question not in self._ids:
             registrar = await self.api.registrar()
             layers = registrar.features, self._invocation.features, features
@@ -102,7 +102,7 @@ class Requests:
 
     @asynccontextmanager
     async def failing(self, requests: Iterable[Status]) -> AsyncIterator[None]:
-        """Around a run of the graph: these answers' cards say that it runs, and if it raises."""
+        """Wrap a run of the graph, so that these cards say that it runs, or has failed."""
         requests, is_worker = list(requests), bool(self._invocation.pickup.queue)
         # A worker that is killed asks again, which after "sent" would count as a missed delivery.
         if not is_worker:
@@ -149,7 +149,7 @@ def _ids_of(dialogues: Iterable[DialogueState]) -> set[str]:
 
 
 def _for_follow_up(inherited: Layer) -> Layer:
-    """Free text has no default answer, and no two people would write the same."""
+    """Drop the TTL and the quorum for free text, which has no default and on which no two agree."""
     features: dict[str, Any] = {"ttl_seconds": CLEAR_FEATURE}
     if isinstance(approvers := inherited.get("approvers"), Approvers):
         features["approvers"] = replace(approvers, required=1)

@@ -11,7 +11,7 @@ from .._cascade import FeatureKeywords, Features, Layer, features_for, layer
 from .._client.api import GatewayApi
 from .._client.hosting import blocking
 from .._content_base import HitlContent, TResp, content_to_wire
-from .._drivers.explaining import Explain, Explainer
+from .._drivers.explaining import Explain, ExplainRunner
 from .._drivers.invocation import Invocation
 from .._drivers.requests import Requests, withdrawal
 from .._errors import AnswerTimeout, ContentChanged, HGatewayError
@@ -41,8 +41,8 @@ def ask(
 
     answer = hg.ask("ship", hg.BinaryApprovalContent("Ship it?"), channels="#ops")
     """
-    asking = _Asking(hitl_key, content, layer(features, flat), idempotency_key, timeout)
-    return asking.read(blocking(lambda _: asking.answer(Explainer(explain))))
+    asking = _DirectQuestion(hitl_key, content, layer(features, flat), idempotency_key, timeout)
+    return asking.read(blocking(lambda _: asking.answer(ExplainRunner(explain))))
 
 
 async def aask(
@@ -59,12 +59,12 @@ async def aask(
 
     answer = await hg.aask("ship", hg.BinaryApprovalContent("Ship it?"), channels="#ops")
     """
-    asking = _Asking(hitl_key, content, layer(features, flat), idempotency_key, timeout)
-    return asking.read(await asking.answer(Explainer(explain, is_async=True)))
+    asking = _DirectQuestion(hitl_key, content, layer(features, flat), idempotency_key, timeout)
+    return asking.read(await asking.answer(ExplainRunner(explain, is_async=True)))
 
 
 @dataclass(frozen=True)
-class _Asking(Generic[TResp]):
+class _DirectQuestion(Generic[TResp]):
     hitl_key: str
     content: HitlContent[TResp]
     features: Layer
@@ -81,12 +81,12 @@ class _Asking(Generic[TResp]):
             )
 
     def read(self, answer: Answer) -> TResp:
-        """Runs in the caller's context, which is where `last_resolution()` looks."""
+        """Validate the answer, in the caller's context, where `last_resolution()` looks."""
         response, resolution = answer.read(self.hitl_key, self.content, strict=True)
         remember(resolution)
         return response
 
-    async def answer(self, explainer: Explainer) -> Answer:
+    async def answer(self, explainer: ExplainRunner) -> Answer:
         if script := scripted.get():
             return script(self.hitl_key, self.content, features_for(self.content, self.features))
         key = uuid.uuid4() if self.idempotency_key is None else self.idempotency_key

@@ -6,11 +6,11 @@ from typing import Any, Unpack
 
 from .._cascade import FeatureKeywords, Features, layer
 from .._client.hosting import blocking
-from .._drivers.explaining import Explain, Explainer
+from .._drivers.explaining import Explain, ExplainRunner
 from .._gate.client import ToolCall
 from .._gate.results import send_result
 from .._gate.verdict import Verdict
-from .._langgraph.call import Call, last_resolution, remember
+from .._langgraph.call import NodeCall, last_resolution, remember
 
 
 class GateKeywords(FeatureKeywords, total=False):
@@ -44,7 +44,7 @@ def gate(
         verdict.report(True, refund(**verdict.args))
     """
     call = _call(tool, args, call_id, session, dict(more))
-    return _remembered(blocking(lambda _: call.verdict(timeout, Explainer(explain))))
+    return _remembered(blocking(lambda _: call.verdict(timeout, ExplainRunner(explain))))
 
 
 async def agate(
@@ -59,7 +59,7 @@ async def agate(
 ) -> Verdict:
     """The same as `gate`, for async code: `await hg.agate("refund", {"amount": 120})`."""
     call = _call(tool, args, call_id, session, dict(more))
-    return _remembered(await call.verdict(timeout, Explainer(explain, is_async=True)))
+    return _remembered(await call.verdict(timeout, ExplainRunner(explain, is_async=True)))
 
 
 def report(summary: object, ok: bool = True) -> None:
@@ -75,7 +75,7 @@ def report(summary: object, ok: bool = True) -> None:
         blocking(lambda _: send_result(request_id, ok, summary))
 
     # A node may be on the event loop.
-    if call := Call.current():
+    if call := NodeCall.current():
         call.defer(send)
     else:
         send()

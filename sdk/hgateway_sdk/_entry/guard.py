@@ -10,7 +10,7 @@ from typing import Any, TypeVar, Unpack, overload
 from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._gate.client import ToolCall
 from .._gate.verdict import CallDenied, Verdict, invalid
-from .._langgraph.call import Call
+from .._langgraph.call import NodeCall
 from .._langgraph.guarding import Guarded, names, picked
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -113,7 +113,7 @@ class _Guard:
         if twice := named.keys() & rest.keys():
             raise CallDenied(invalid(f"it has two arguments named {min(twice)}"))
         about = (inspect.getdoc(self.function) or "").partition("\n\n")[0]
-        node = Call.current() if self.state else None
+        node = NodeCall.current() if self.state else None
         state = picked(node and node.state, self.state)
         return ToolCall(self.name, named | rest, (self.features,), description=about, state=state)
 

@@ -8,7 +8,7 @@ from typing import Any, Unpack
 from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._client.api import GatewayApi
 from .._client.hosting import Host, awaiting, blocking
-from .._drivers.explaining import Explain, Explainer
+from .._drivers.explaining import Explain, ExplainRunner
 from .._drivers.invocation import Invocation
 from .._frameworks.neograph_run import NeoGraphRun, is_engine
 from .._langgraph.running import run_to_its_end
@@ -36,7 +36,7 @@ def run(
 
     result = hg.run(graph, {"build": 412}, channels="#ops")
     """
-    invocation = _invocation(layer(features, flat), Explainer(explain))
+    invocation = _invocation(layer(features, flat), ExplainRunner(explain))
     return blocking(partial(_drive, graph, input, config, context, resume_with, invocation))
 
 
@@ -55,11 +55,11 @@ async def arun(
 
     result = await hg.arun(graph, {"build": 412}, channels="#ops")
     """
-    invocation = _invocation(layer(features, flat), Explainer(explain, is_async=True))
+    invocation = _invocation(layer(features, flat), ExplainRunner(explain, is_async=True))
     return await _drive(graph, input, config, context, resume_with, invocation, awaiting)
 
 
-def _invocation(features: Layer, explainer: Explainer) -> Invocation:
+def _invocation(features: Layer, explainer: ExplainRunner) -> Invocation:
     return Invocation(Pickup(fetch=True, questions=bool(explainer)), features, explainer)
 
 

@@ -39,7 +39,7 @@ class GatedCall:
     """One tool call: its verdict, its one run, and what the model is told of it."""
 
     def __init__(self, request: ToolCallRequest, options: Options, *, keep: bool = False) -> None:
-        """`keep` is for a call that may share its task with others, whose pauses replay it."""
+        """Describe the call. `keep` is for one whose task may be replayed for another's pause."""
         self.options, self.config = options, request.runtime.config
         self._request, self._proposed = request, ProposedCall(request)
         call = options.applied_to(self._proposed.for_the_gate(), request.state)
@@ -181,7 +181,7 @@ def _prompt(original: Any, model: BaseChatModel, *rest: Any, **settings: Any) ->
 
 
 def _subagents_options() -> Options | None:
-    """A model that a tool calls directly is part of that tool's work, which has been judged."""
+    """Find the options of a subagent's model. One that a tool calls directly is not checked."""
     call = _around(config := ensure_config())
     if _namespace(config) == _namespace(call.config if call else {}):
         return None

@@ -62,7 +62,7 @@ class TypedQuestion:
 
 
 def is_engine(graph: object) -> bool:
-    """Told without importing NeoGraph, which is optional."""
+    """Whether this is a NeoGraph engine. It does not import NeoGraph, which is optional."""
     return any(each.__module__.startswith("neograph_engine") for each in type(graph).__mro__)
 
 

@@ -117,7 +117,7 @@ class Bookmark:
 
     @property
     def call_id(self) -> str:
-        """An id that survives a pause. Some providers name a call `call_0` in every turn."""
+        """Make an id that survives a pause. Some providers name a call `call_0` in every turn."""
         position, response = self._response()
         if response is None:
             return uuid.uuid4().hex

@@ -18,7 +18,7 @@ from .._cascade import Layer, features_for
 from .._client.api import GatewayApi
 from .._client.http import ConflictReply
 from .._client.registrar import Registrar
-from .._drivers.explaining import Explainer
+from .._drivers.explaining import ExplainRunner
 from .._errors import ContentChanged, HGatewayError, validation_problems
 from .._protocol.call_content import MOST_DESCRIPTION, answered, shown_content
 from .._protocol.calls import CallStatus, Name
@@ -60,7 +60,7 @@ class ToolCall:
     attempt: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     async def verdict(
-        self, seconds: float | None = None, explainer: Explainer | None = None
+        self, seconds: float | None = None, explainer: ExplainRunner | None = None
     ) -> Verdict:
         """Ask the gateway, and wait for up to `seconds`, after which the verdict is `pending`.
 
@@ -70,7 +70,7 @@ class ToolCall:
             if script := scripted.get():
                 return self.scripted(script)
             api, until = GatewayApi(), time.monotonic() + (math.inf if seconds is None else seconds)
-            asking = Asking(self, await api.registrar(), api)
+            asking = GatewayCall(self, await api.registrar(), api)
         except BadArguments as problem:
             return invalid(str(problem))
         if explainer:
@@ -79,7 +79,7 @@ class ToolCall:
         first = asyncio.ensure_future(asking.post(0, until - time.monotonic()))
         try:
             status = await (asyncio.shield(first) if self.is_unique else first)
-            with explainer or Explainer() as explaining:
+            with explainer or ExplainRunner() as explaining:
                 while status.verdict == "pending" and (left := until - time.monotonic()) > 0:
                     explaining.follow(status.id)
                     status = await asking.post(left, left)
@@ -104,7 +104,7 @@ class ToolCall:
 
 
 class OutgoingCall:
-    """A call as the gate may see it. Raises `BadArguments` when made."""
+    """A call with its arguments normalised and masked. Raises `BadArguments` when made."""
 
     def __init__(self, call: ToolCall, masking: Masking, key: str, *defaults: Layer) -> None:
         try:
@@ -143,7 +143,7 @@ class OutgoingCall:
         return _verdict(status, self._arguments)
 
 
-class Asking(OutgoingCall):
+class GatewayCall(OutgoingCall):
     """A call that is posted to the gateway over HTTP."""
 
     def __init__(self, call: ToolCall, registrar: Registrar, api: GatewayApi) -> None:
@@ -151,7 +151,7 @@ class Asking(OutgoingCall):
         self.api = api
 
     async def post(self, wait: float, patience: float, body: Any = None) -> CallStatus:
-        """`patience` is for a gateway that is busy or restarting."""
+        """Post the call, and wait up to `wait` for a verdict, and `patience` for a busy gateway."""
         try:
             return await self.api.call(CallStatus, body or self.body, wait, patience)
         except ConflictReply as conflict:
@@ -198,7 +198,7 @@ def _features(call: ToolCall, shown: dict[str, Any], layers: tuple[Layer, ...]) 
 
 @lru_cache(maxsize=256)
 def _masked_description(text: str, masking: Masking) -> Any:
-    """It is the same for each of a tool's calls, and often longer than their arguments."""
+    """Mask a tool's description once for all of its calls."""
     return outgoing_state(text, masking)
 
 

@@ -16,7 +16,7 @@ _NOT_REPORTED = "not_reported: the card of %s will show no result: %s"
 async def send_result(
     request_id: str, ok: bool, result: object, secrets: Collection[str] = ()
 ) -> None:
-    """The action is done by now, so this never fails the caller."""
+    """Report an action's result. The action is done by now, so a failure is only logged."""
     api = GatewayApi()
     try:
         summary = summarised(result, (await api.registrar()).masking.knowing(secrets))
@@ -26,7 +26,7 @@ async def send_result(
 
 
 async def send_results(results: Sequence[tuple[str, bool, object]]) -> None:
-    """The same for up to `MAX_RESULTS`, at little more than the cost of one."""
+    """Report up to `MAX_RESULTS` results in one request."""
     api = GatewayApi()
     try:
         masking = (await api.registrar()).masking

@@ -13,7 +13,7 @@ Reporter = Callable[[bool, object], Awaitable[None]]
 
 @dataclass(frozen=True)
 class Verdict:
-    """Run the tool only if `allowed`, and with `args`, which has any edits. It is true only then.
+    """The gateway's decision on a call. Run the tool only if it is true, and with its `args`.
 
     `reason` is a sentence for the model: why the call was not run, or what a person changed.
     `code` goes with `deny`: rejected, rule, expired, withdrawn, spent or invalid.
@@ -50,7 +50,11 @@ class Verdict:
 
 
 class CallDenied(HGatewayError):
-    """A guarded function was not run. Its message is `verdict.reason`."""
+    """A guarded function was not run. Its message is `verdict.reason`.
+
+    try: refund("order-412", 120)
+    except hg.CallDenied as denied: print(denied.code, denied.reason)
+    """
 
     def __init__(self, verdict: Verdict) -> None:
         super().__init__(verdict)
@@ -73,6 +77,6 @@ def invalid(clause: str) -> Verdict:
 
 
 def unchecked(error: HGatewayError) -> Verdict:
-    """For an adapter, which tells the model and lets its run go on."""
+    """Deny a call that got no verdict, so that an adapter can tell the model and go on."""
     reason = f"This call could not be checked for approval, so it was not run: {error}."
     return Verdict("deny", code="unchecked", reason=reason)

@@ -1,4 +1,4 @@
-"""Asking a question: from the ledger if it is answered, or else by pausing and registering."""
+"""Asking a question in a LangGraph task: read its answer if it has one, or else pause."""
 
 from collections import ChainMap
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from .._protocol.masking.state import outgoing_state
 from .._protocol.spec import HitlSpec, RuntimeContext, check_question
 from .._wire import Memo, Question, Reading, Resolution, content_digest
 from .attempts import failed_subgraphs
-from .call import Call, remember, report
+from .call import NodeCall, remember, report
 from .pausing import pause
 from .task import Task, Unanswered
 
@@ -33,9 +33,9 @@ def ask_in_task(
     own_features: Layer,
     fallback: object,
 ) -> TResp:
-    """Does no I/O, since it may be on the event loop. Even a first `init` waits for the pause."""
+    """Return a question's answer, or pause. It does no I/O, as it may be on the event loop."""
     check_question(hitl_key, content)
-    call, task = Call.current(), Task.current()
+    call, task = NodeCall.current(), Task.current()
     if call is None or not call.runs_in(task):
         raise HitlNodeRequired(
             f"{hitl_key!r} was asked outside a hitl_node; "
@@ -56,16 +56,16 @@ def ask_in_task(
             "or script the answer with hgateway_sdk.testing"
         )
     else:
-        asking = _Asking(registrar, call, task, hitl_key, content, layers, fallback)
+        asking = _TaskQuestion(registrar, call, task, hitl_key, content, layers, fallback)
         response, resolution = asking.answer_or_pause()
     remember(resolution)
     return response
 
 
 @dataclass
-class _Asking(Generic[TResp]):
+class _TaskQuestion(Generic[TResp]):
     registrar: Registrar | None
-    call: Call
+    call: NodeCall
     task: Task
     hitl_key: str
     content: HitlContent[TResp]
@@ -73,7 +73,7 @@ class _Asking(Generic[TResp]):
     fallback: object
 
     def answer_or_pause(self) -> tuple[TResp, Resolution]:
-        """A go-ahead for other content is asked for again, as a new revision of the question."""
+        """Return the answer that covers the content. If none does, ask again as a new revision."""
         self.call.asks(question := self.task.next_question(self.hitl_key))
         outdated: list[Answer] = []
         for revision in range(MAX_REVISIONS + 1):
@@ -104,7 +104,7 @@ class _Asking(Generic[TResp]):
 
     @property
     def _approved_before(self) -> list[str]:
-        """The requests that have approved this very question in this run of the node or tool.
+        """List the requests that have approved this same question in this run of the node or tool.
 
         Asking it again may be a retry. A replay repeats the first turn, so the new answer has to
         take the place of theirs.
@@ -115,7 +115,7 @@ class _Asking(Generic[TResp]):
         )
 
     def _is_own(self, answer: Answer) -> bool:
-        """Another question can replace this one, if it was asked after the work had failed."""
+        """Whether an answer is to this question, and not to one asked after its work failed."""
         return answer.envelope is None or answer.envelope.question.hitl_key == self.hitl_key
 
     def _is_covered_by(self, answer: Answer) -> bool:
@@ -144,7 +144,7 @@ class _Asking(Generic[TResp]):
         return read
 
     def _stands_alone(self, answer: Answer) -> bool:
-        """Whether it holds whatever has changed, as text that a person wrote does.
+        """Whether an answer stands even if the content has changed, as a person's own text does.
 
         An approval or a pick means only what its card said.
         """
@@ -155,7 +155,7 @@ class _Asking(Generic[TResp]):
         )
 
     def _read_refusal(self, refusal: Answer, *, is_own: bool) -> tuple[TResp, Resolution]:
-        """A refusal stands whatever has changed, and whichever later card it was given on."""
+        """Return a refusal, which stands whatever has changed and whichever card it came from."""
         self._report(refusal, "read")
         if not is_own:
             if (response := self.content._refusal) is None:
@@ -207,7 +207,7 @@ class _Asking(Generic[TResp]):
         failed = failed_subgraphs(task.checkpointer, task.thread_id, task.checkpoint_ns)
         replaces = list(dict.fromkeys([*failed.go_aheads, *replaces]))[-MAX_REPLACED:]
         return Memo(
-            call=self.call.place,
+            call=self.call.label,
             replaces=replaces,
             resume_if_refused=failed.can_be_stopped,
             returned=list(task.execution.returned),

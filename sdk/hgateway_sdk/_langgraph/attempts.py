@@ -1,4 +1,4 @@
-"""Telling a retry from a loop.
+"""Finding approved work that has failed, to tell a retry from a loop.
 
 Work that fails after a go-ahead is replayed with that go-ahead. So a question that is asked after
 the failure *replaces* the first, and its answer is what the replay reads.
@@ -18,20 +18,20 @@ log = logging.getLogger("hgateway_sdk")
 
 
 @dataclass
-class Attempt:
-    """What a decorated call asked, and the requests whose go-ahead it was given."""
+class CallAttempt:
+    """One try of a decorated call: what it asked, and the requests that approved it."""
 
     signature: tuple[object, ...] = ()
     questions: list[Question] = field(default_factory=list)
     go_aheads: dict[str, BaseException | None] = field(default_factory=dict)
-    """Each with the exception that was being handled at the time."""
+    """Approving request ids, each with the exception that was being handled at the time."""
 
     def failed_since(self) -> list[str]:
-        """In an `except` block, the go-aheads from before it."""
+        """List the approvals from before the exception that is now being handled."""
         error = sys.exception()
         return [each for each, then in self.go_aheads.items() if error not in (None, then)]
 
-    def is_repeated_by(self, other: "Attempt") -> bool:
+    def is_repeated_by(self, other: "CallAttempt") -> bool:
         try:
             return bool(self.signature == other.signature)
         except Exception:
@@ -49,7 +49,7 @@ class FailedSubgraphs:
 
 
 def failed_subgraphs(checkpointer: Any, thread_id: str, checkpoint_ns: str) -> FailedSubgraphs:
-    """Reads the checkpointer: a retried subgraph and one called in a loop are named alike."""
+    """Find a subgraph's failed runs in the checkpointer. Names alone do not tell a retry."""
     found = FailedSubgraphs()
     try:
         for namespace in _earlier_runs(checkpoint_ns):
@@ -67,7 +67,7 @@ def failed_subgraphs(checkpointer: Any, thread_id: str, checkpoint_ns: str) -> F
 
 
 def _earlier_runs(checkpoint_ns: str) -> Iterator[str]:
-    """A task's runs of a subgraph are `task`, `task|1`, `task|2`, with inner tasks after each."""
+    """Yield the namespaces of a subgraph's earlier runs: `task`, `task|1`, `task|2`."""
     parts = checkpoint_ns.split("|")
     for index, part in enumerate(parts):
         for count in range(int(part) if part.isdigit() else 0):

@@ -1,4 +1,4 @@
-"""A running call of a `hitl_node`: what it was given, and the pause that must leave it."""
+"""One running call of a `hitl_node`: its arguments, its answers and its pause."""
 
 import hashlib
 import inspect
@@ -19,19 +19,19 @@ from .._client.registrar import Registrar
 from .._errors import AnswerUnused, HitlNodeRequired
 from .._protocol.coverage import is_refusal
 from .._wire import Question, Reading, Resolution
-from .attempts import Attempt
+from .attempts import CallAttempt
 from .neighbours import Neighbours
-from .results import ResultStore, Returned
+from .results import ResultStore, SavedResult
 from .task import Task, Unanswered, is_control_flow, is_parent_command
 
 _NOT_STATE = frozenset({"self", "cls", "config", "runtime", "store", "writer", "callbacks"})
 
-_current: ContextVar["Call | None"] = ContextVar("hgateway_call", default=None)
+_current: ContextVar["NodeCall | None"] = ContextVar("hgateway_call", default=None)
 _last: ContextVar[Resolution | None] = ContextVar("hgateway_resolution", default=None)
 log = logging.getLogger("hgateway_sdk")
 
 
-class Paused(BaseException):
+class PauseSignal(BaseException):
     """Carries a pause out to the decorator, past any `except Exception` in the body.
 
     LangGraph's own signal is an `Exception`, so a handler would run before anyone had answered.
@@ -39,8 +39,8 @@ class Paused(BaseException):
 
 
 @dataclass
-class Call:
-    """`outer` is the decorated call around this one, if that is in the same task."""
+class NodeCall:
+    """A running call of a decorated function. `outer` is the one around it in the same task."""
 
     name: str
     function: Callable[..., Any]
@@ -50,19 +50,19 @@ class Call:
     task: Task | None
     is_tool: bool = False
     """Whether the function is a tool's whole body."""
-    outer: "Call | None" = None
-    earlier_result: Returned | None = None
+    outer: "NodeCall | None" = None
+    earlier_result: SavedResult | None = None
     """What it returned before this replay. If there is one, the body is not to run."""
     unanswered: Unanswered | None = None
     resolution: Resolution | None = None
     deferred: list[Callable[[], None]] = field(default_factory=list)
     """Blocking work, which is done once the body has ended."""
-    _attempt: Attempt = field(default_factory=Attempt)
-    _place: str = ""
+    _attempt: CallAttempt = field(default_factory=CallAttempt)
+    _label: str = ""
     _results: ResultStore | None = None
 
     @staticmethod
-    def current() -> "Call | None":
+    def current() -> "NodeCall | None":
         return _current.get()
 
     @contextmanager
@@ -83,7 +83,7 @@ class Call:
                 elif task and is_parent_command(error):
                     self._require_answers_read(task)
                 raise
-        except (Paused, BaseExceptionGroup):
+        except (PauseSignal, BaseExceptionGroup):
             if self.unanswered is None:
                 raise
         else:
@@ -112,14 +112,14 @@ class Call:
         return [*earlier, *self._outermost._attempt.failed_since()]
 
     def returns(self, value: Any) -> None:
-        """Keep what an approved tool has come to."""
+        """Save an approved tool's return value for the task's replays."""
         go_aheads = list(self._attempt.go_aheads)
         if self._results and go_aheads and self.unanswered is None:
             asked = [each.hitl_key for each in self._attempt.questions]
-            self._results.save(Returned(value, asked), go_aheads)
+            self._results.save(SavedResult(value, asked), go_aheads)
 
     def pauses(self, unanswered: Unanswered, register: Callable[[], None]) -> None:
-        """The first pause wins: what a body asks after swallowing one rests on no answer."""
+        """Record a pause. Only the first is registered, as later ones rest on no answer."""
         if self._outermost.unanswered is None:
             self.defer(register)
         for call in self._outwards():
@@ -133,13 +133,13 @@ class Call:
             work()
 
     @property
-    def place(self) -> str:
-        """Which of its task's decorated calls this is part of, the same on every replay."""
-        return self._outermost._place
+    def label(self) -> str:
+        """Name the outermost decorated call, in a way that is the same on every replay."""
+        return self._outermost._label
 
     @property
     def neighbours(self) -> Neighbours | None:
-        """Those of a tool call, for the decorated call that stands for it."""
+        """Return the task's other tool calls, if this is a tool's outermost decorated call."""
         task, around = self.task, self.outer or _current.get()
         if task is None or task.tool_call_id is None:
             return None
@@ -158,10 +158,10 @@ class Call:
             if failed and failed.is_repeated_by(self._attempt):
                 task.ledger.rewind(failed.questions)
                 execution.calls[scope, self.name] -= 1
-        self._place = f"{self.name[:400]}#{execution.calls[scope, self.name]}"
+        self._label = f"{self.name[:400]}#{execution.calls[scope, self.name]}"
         execution.calls[scope, self.name] += 1
         if scope and self.is_tool and task.can_resume:
-            self._results = ResultStore(task, f"{scope}/{self._place}", _fingerprint(given))
+            self._results = ResultStore(task, f"{scope}/{self._label}", _fingerprint(given))
             self.earlier_result = self._results.load()
             for hitl_key in self.earlier_result.asked if self.earlier_result else ():
                 task.next_question(hitl_key)
@@ -172,12 +172,12 @@ class Call:
             task.execution.failed_attempts[task.tool_call_id] = self._attempt
 
     def _require_answers_read(self, task: Task) -> None:
-        """An answer stays with the task, so it raises on every replay that skips its question."""
+        """Raise `AnswerUnused` if the body ended without reading a refusal or an edit."""
         for answer in task.ledger.unread(task):
             question, memo = answer.question, answer.memo
             asked_in = question.checkpoint_ns, question.tool_call_id
-            # The SDK of version 0.1 noted no call, which leaves the node itself.
-            is_own = memo.call == self._place if memo else self.name == task.node
+            # An answer in an old checkpoint has no memo, and is then the node's own.
+            is_own = memo.call == self._label if memo else self.name == task.node
             if is_own and asked_in == (task.checkpoint_ns, task.tool_call_id):
                 task.ledger.keep(answer, task)
                 if memo and answer.resolution.source != "local":
@@ -225,12 +225,12 @@ class Call:
         return self.task.tool_call_id if self.task else None
 
     @property
-    def _outermost(self) -> "Call":
+    def _outermost(self) -> "NodeCall":
         """The node or the tool call that this call is part of."""
         return [call for call in self._outwards() if call._tool_call_id == self._tool_call_id][-1]
 
-    def _outwards(self) -> Iterator["Call"]:
-        call: Call | None = self
+    def _outwards(self) -> Iterator["NodeCall"]:
+        call: NodeCall | None = self
         while call:
             yield call
             call = call.outer
@@ -249,7 +249,7 @@ def remember(resolution: Resolution) -> None:
 
 
 def last_resolution() -> Resolution:
-    """Who gave the answer that was just returned, when and why.
+    """Return who gave the latest answer, when and why.
 
     answer = hg.raise_approval("ship", "Ship it?")
     if hg.last_resolution().source == "timeout": ...
@@ -282,7 +282,7 @@ def _is_tool_runtime(value: object) -> bool:
 
 
 def report(registrar: Registrar | None, request_id: str, reading: Reading) -> None:
-    """Blocks for one exchange at most, and never fails the node."""
+    """Tell the gateway what a node made of an answer. A failure is only logged."""
     try:
         _send(registrar or Registrar.current(), request_id, reading)
     except Exception as error:
@@ -291,6 +291,6 @@ def report(registrar: Registrar | None, request_id: str, reading: Reading) -> No
 
 @lru_cache(maxsize=1024)
 def _send(registrar: Registrar, request_id: str, reading: Reading) -> None:
-    """Cached, since a node reads its answers again on every replay."""
+    """Send a reading once, though a node reads its answers again on every replay."""
     path, body = f"api/v1/sdk/hitl/{request_id}/read", {"reading": reading}
     registrar.http._send("POST", path, registrar.api_key, json=body).result().checked()

@@ -1,7 +1,7 @@
-"""A gated call inside a task. It pauses the graph for people, and knows itself on a replay.
+"""Gating a tool call in a LangGraph task: pause for people, and recognise it on a replay.
 
-Its place is its tool and how many other arguments that tool has had in this task. Each use of a
-place is a revision: a retry, another turn of a loop, or the same call with changed arguments.
+A call is known by its tool and by how many other arguments that tool has had in this task. Each
+repeat is a revision: a retry, another turn of a loop, or the same call with changed arguments.
 """
 
 import hashlib
@@ -13,7 +13,7 @@ from .._client.api import GatewayApi
 from .._client.hosting import blocking
 from .._client.transport import Ack
 from .._errors import ContentChanged, InvalidResponse
-from .._gate.client import Asking, ToolCall
+from .._gate.client import GatewayCall, ToolCall
 from .._gate.results import send_result
 from .._gate.values import BadArguments
 from .._gate.verdict import Verdict, invalid
@@ -21,10 +21,10 @@ from .._protocol.calls import CallStatus
 from .._protocol.coverage import canonical
 from .._protocol.limits import MAX_REVISIONS
 from .._wire import Memo, Question
-from .call import Call
+from .call import NodeCall
 from .ledger import envelopes_in
 from .pausing import pause
-from .results import ResultStore, Returned
+from .results import ResultStore, SavedResult
 from .task import Task, Unanswered
 
 _PATIENCE_SECONDS = 30
@@ -32,48 +32,48 @@ _SPENT = Verdict("deny", code="spent", reason="This call has run already, so it 
 
 
 @dataclass(frozen=True)
-class Admission:
+class GateOutcome:
     """A call's verdict or, if it has run before, what it returned."""
 
     verdict: Verdict
-    returned: Returned | None = None
+    returned: SavedResult | None = None
     save: Callable[[Any], None] | None = None
     paused: Callable[[], None] | None = None
     """Both are set if the task may be replayed, and tell the replay how the body ended."""
 
 
 class _NoLocalAnswer:
-    """Only the gateway allows a call, so a value given to `Command(resume=...)` answers none."""
+    """Content that no bare resume value answers, since only the gateway allows a call."""
 
     def validate_response(self, response: object) -> NoReturn:
         raise InvalidResponse({"response": "A gated call is answered through the gateway."})
 
 
-async def admit(call: ToolCall, *, keep: bool) -> Admission:
-    """Call this in a `hitl_node`. `keep` is for a call whose task may replay once it has run."""
-    frame, task, api = Call.current(), Task.current(), GatewayApi()
-    assert frame and task
+async def admit(call: ToolCall, *, keep: bool) -> GateOutcome:
+    """Get a call's verdict inside a `hitl_node`. `keep` is for a task that may replay after it."""
+    node_call, task, api = NodeCall.current(), Task.current(), GatewayApi()
+    assert node_call and task
     call = replace(
         call,
-        layers=(task.invocation.features, *frame.features, *call.layers),
+        layers=(task.invocation.features, *node_call.features, *call.layers),
         session=call.session or task.thread_id,
     )
     try:
-        asking = Asking(call, await api.registrar(), api)
+        asking = GatewayCall(call, await api.registrar(), api)
     except BadArguments as problem:
-        return Admission(invalid(str(problem)))
-    return await _Gating(call, asking, frame, task, keep).admit()
+        return GateOutcome(invalid(str(problem)))
+    return await _Gating(call, asking, node_call, task, keep).admit()
 
 
 @dataclass
 class _Gating:
     call: ToolCall
-    asking: Asking
-    frame: Call
+    asking: GatewayCall
+    node_call: NodeCall
     task: Task
     keep: bool
 
-    async def admit(self) -> Admission:
+    async def admit(self) -> GateOutcome:
         fingerprint, changes = self.asking.fingerprint, 0
         while True:
             question = self._next_question(fingerprint)
@@ -84,7 +84,7 @@ class _Gating:
             results = ResultStore(self.task, call_id, fingerprint)
             if returned := results.load():
                 self.task.execution.returned.append(call_id)
-                return Admission(_SPENT, returned)
+                return GateOutcome(_SPENT, returned)
             if results.last_run.returned:
                 raise self._ran_with_other_arguments()
             attempt = results.last_run.attempt or self.call.attempt
@@ -107,7 +107,7 @@ class _Gating:
             if not has_run and self._has_returned(call):
                 if status.verdict == "allow":
                     await send_result(status.id, False, _SPENT.reason)
-                return Admission(_SPENT)
+                return GateOutcome(_SPENT)
             if status.verdict == "pending" and not is_answered:
                 self._pause(question, wire)
             # Work that has failed, or was cut off, needs a new go-ahead.
@@ -116,24 +116,24 @@ class _Gating:
 
         def save(value: Any) -> None:
             self.task.execution.returned.append(call_id)
-            results.save(Returned(value), [status.id] if is_answered and self.keep else [])
+            results.save(SavedResult(value), [status.id] if is_answered and self.keep else [])
 
         def paused() -> None:
             results.last_run.attempt = attempt
 
-        return Admission(await self.asking.read(status), save=save, paused=paused)
+        return GateOutcome(await self.asking.read(status), save=save, paused=paused)
 
     def _has_returned(self, call: ToolCall) -> bool:
         memos = (each.memo for each in envelopes_in(self.task.held()))
         return any(memo and call.call_id in memo.returned for memo in memos)
 
     def _next_question(self, fingerprint: str) -> Question:
-        uses, place = (
+        uses, key = (
             self.task.execution.gated,
             (self.call.tool, self.task.tool_call_id, fingerprint),
         )
-        last = uses.get(place)
-        uses[place] = question = (
+        last = uses.get(key)
+        uses[key] = question = (
             replace(last, revision=last.revision + 1)
             if last
             else self.task.next_question(self.call.tool)
@@ -146,7 +146,7 @@ class _Gating:
 
     def _wire(self, call: ToolCall, question: Question) -> dict[str, Any]:
         task = self.task
-        memo = Memo(call=self.frame.place, returned=list(task.execution.returned))
+        memo = Memo(call=self.node_call.label, returned=list(task.execution.returned))
         runtime = {
             "thread_id": task.thread_id,
             "run_id": task.run_id,
@@ -175,7 +175,7 @@ class _Gating:
         def send(*_: object) -> Ack:
             return Ack(True, blocking(lambda _: self.asking.post(0, _PATIENCE_SECONDS, body)).id)
 
-        pause(self.frame, unanswered, None, lambda _: body, send)
+        pause(self.node_call, unanswered, None, lambda _: body, send)
 
     def _ran_with_other_arguments(self) -> ContentChanged:
         return ContentChanged(

@@ -12,8 +12,8 @@ from .._client.hosting import blocking
 from .._gate.client import ToolCall
 from .._gate.verdict import CallDenied, Verdict
 from .._protocol.masking.state import described
-from .call import Paused, remember
-from .gating import Admission, admit
+from .call import PauseSignal, remember
+from .gating import GateOutcome, admit
 from .node import as_node
 from .task import Task, is_control_flow
 
@@ -39,9 +39,9 @@ class Guarded(Generic[T]):
     result: Callable[[T], tuple[bool, object]] = _as_it_is
 
     def run(self, body: Callable[[Verdict], T]) -> T:
-        """Raises `CallDenied`, or another `HGatewayError` if there was no verdict."""
+        """Run `body` if it is allowed. Raises `CallDenied`, or with no verdict `HGatewayError`."""
 
-        def admitting() -> Admission:
+        def admitting() -> GateOutcome:
             return blocking(lambda _: self._admit())
 
         with _in_order():
@@ -60,7 +60,7 @@ class Guarded(Generic[T]):
     async def arun(self, body: Callable[[Verdict], Awaitable[T]]) -> T:
         admitting = as_node(self._admit, self.call.tool, {}) if _can_pause() else self._admit
         with _in_order():
-            admission: Admission = await admitting()
+            admission: GateOutcome = await admitting()
             if admission.returned:
                 return cast(T, admission.returned.value)
             verdict = _required(admission)
@@ -72,12 +72,12 @@ class Guarded(Generic[T]):
         await verdict.areport(*self._saved(admission, value))
         return value
 
-    async def _admit(self) -> Admission:
+    async def _admit(self) -> GateOutcome:
         if _can_pause():
             return await admit(self.call, keep=self.keep)
-        return Admission(await self.call.verdict())
+        return GateOutcome(await self.call.verdict())
 
-    def _saved(self, admission: Admission, value: T) -> tuple[bool, object]:
+    def _saved(self, admission: GateOutcome, value: T) -> tuple[bool, object]:
         if admission.save:
             admission.save(value)
         return self.result(value)
@@ -100,7 +100,7 @@ def _can_pause() -> bool:
     return bool(task and task.can_resume and not scripted.get())
 
 
-def _required(admission: Admission) -> Verdict:
+def _required(admission: GateOutcome) -> Verdict:
     if admission.verdict.resolution:
         remember(admission.verdict.resolution)
     if not admission.verdict:
@@ -108,8 +108,8 @@ def _required(admission: Admission) -> Verdict:
     return admission.verdict
 
 
-async def _failed(admission: Admission, error: Any) -> None:
-    if admission.paused and (isinstance(error, Paused) or is_control_flow(error)):
+async def _failed(admission: GateOutcome, error: Any) -> None:
+    if admission.paused and (isinstance(error, PauseSignal) or is_control_flow(error)):
         admission.paused()
     else:
         await admission.verdict.areport(False, described(error))
@@ -135,6 +135,6 @@ def _in_order() -> Iterator[None]:
         raise GraphInterrupt(())
     try:
         yield
-    except (GraphInterrupt, Paused):
+    except (GraphInterrupt, PauseSignal):
         paused[graph] = call
         raise

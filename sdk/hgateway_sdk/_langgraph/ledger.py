@@ -9,7 +9,7 @@ import threading
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
@@ -18,28 +18,14 @@ from .._content_base import HitlContent
 from .._errors import InvalidResponse
 from .._wire import Envelope, Question, Resolution
 
+if TYPE_CHECKING:
+    from .task import Task
+
 log = logging.getLogger("hgateway_sdk")
 
 
-class ResumeValues(Protocol):
-    def take(self) -> object:
-        """The task's next one, which is saved with it from now on. Pauses if none is left."""
-
-    def held(self) -> list[object]:
-        """All of the task's, taken or not."""
-
-    def of_other_tasks(self) -> Iterable[object]:
-        """Those of this run that replace an answer of this task."""
-
-    def may_answer(self, bare: object, question: Question, fallback: object) -> bool:
-        """Whether a bare value may have been meant for this question."""
-
-    def adopt(self, value: object) -> None:
-        """Make another task's one of this task's too."""
-
-
 class Ledger:
-    """Shared by everything that runs in the task, parallel tools included."""
+    """Matches a task's resume values to its questions. Its parallel tools share it."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
@@ -51,7 +37,7 @@ class Ledger:
     def next_question(
         self, checkpoint_ns: str, hitl_key: str, tool_call_id: str | None
     ) -> Question:
-        """Each tool call counts for itself, since parallel ones start in any order."""
+        """Number a question. Each tool call counts its own, as parallel ones start in any order."""
         with self.lock:
             occurrence = self._asked[hitl_key, tool_call_id]
             self._asked[hitl_key, tool_call_id] += 1
@@ -63,35 +49,35 @@ class Ledger:
             self._asked.subtract((each.hitl_key, each.tool_call_id) for each in questions)
 
     def answers(
-        self, question: Question, content: HitlContent[Any], values: ResumeValues, fallback: object
+        self, question: Question, content: HitlContent[Any], task: "Task", fallback: object
     ) -> list[Answer]:
-        """The question's own answer, and then those that were asked for in its place."""
+        """Return the question's own answer, followed by those that replace it."""
         with self.lock:
             while question not in self._answers:
                 if not self._bare:
-                    self._file(values.take())
-                elif values.may_answer(bare := self._bare.popleft(), question, fallback):
+                    self._file(task.take())
+                elif task.may_answer(bare := self._bare.popleft(), question, fallback):
                     self._file_bare(bare, question, content)
             first = self._answers[question]
-            for envelope in _replacing(first, values.of_other_tasks()):
-                if envelope not in envelopes_in(values.held()):
-                    values.adopt(envelope.model_dump(mode="json"))
-            later = [each.question for each in _replacing(first, values.held())]
+            for envelope in _replacing(first, task.execution.arrivals.replacing):
+                if envelope not in envelopes_in(task.held()):
+                    task.adopt(envelope.model_dump(mode="json"))
+            later = [each.question for each in _replacing(first, task.held())]
             # Taken now, because a task that fails keeps only the values that it has taken.
             while not self._answers.keys() >= set(later):
-                self._file(values.take())
+                self._file(task.take())
             self._read |= {question, *later}
             return [self._answers[each] for each in (question, *later)]
 
-    def unread(self, values: ResumeValues) -> list[Envelope]:
+    def unread(self, task: "Task") -> list[Envelope]:
         """The answers that must be read, and have not been."""
-        held = envelopes_in(values.held())
+        held = envelopes_in(task.held())
         return [each for each in held if each.must_be_read and each.question not in self._read]
 
-    def keep(self, envelope: Envelope, values: ResumeValues) -> None:
+    def keep(self, envelope: Envelope, task: "Task") -> None:
         with self.lock:
             while envelope.question not in self._answers:
-                self._file(values.take())
+                self._file(task.take())
 
     def _file(self, value: object) -> None:
         if not is_envelope(value):
@@ -109,7 +95,7 @@ class Ledger:
 
 
 def envelopes_in(values: Iterable[object]) -> Iterator[Envelope]:
-    """A resume value is one envelope, or a list of them for questions that were open together."""
+    """Yield the envelopes in resume values, each of which may be one or a list of them."""
     for value in filter(is_envelope, values):
         for each in value if isinstance(value, list) else [value]:
             with suppress(ValidationError):

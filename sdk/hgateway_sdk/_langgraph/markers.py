@@ -13,7 +13,7 @@ _BODIES = ({"spec_version", "hitl_key", "runtime"}, {"tool", "attempt", "step", 
 
 
 def marker(request_id: str) -> dict[str, Any]:
-    """What a pause shows once the gateway has taken the question."""
+    """Return what a pause shows once the gateway has taken its question."""
     return {OWNED: True, "hitl_instance_id": request_id}
 
 

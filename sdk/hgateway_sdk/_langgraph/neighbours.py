@@ -38,7 +38,7 @@ class Neighbours:
         return quiet_for < (_MOST_SECONDS if self._running else _START_SECONDS)
 
     def show(self, show: Callable[[object], None], value: object) -> None:
-        """Only one call's pause is saved. If it holds its own question, it gets all the others."""
+        """Set what a call's pause shows. Only one is saved, so it carries the others' questions."""
         with self._lock:
             self._shown.append((show, value))
             wires = [wire for _, each in self._shown if (wire := unregistered(each))]

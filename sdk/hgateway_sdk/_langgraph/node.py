@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeVar, Unpack, overload
 from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._client.registrar import Registrar
 from .._errors import GatewayBootstrapError
-from .call import Call, Paused
+from .call import NodeCall, PauseSignal
 from .task import Task
 from .vetting import vet
 
@@ -71,7 +71,7 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
     @functools.wraps(function)
     def node(*args: Any, **kwargs: Any) -> Any:
         is_tool = _is_tool_body(node, sys._getframe().f_back)
-        call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
+        call = NodeCall(name, function, args, kwargs, defaults, Task.current(), is_tool)
         neighbours = call.neighbours
         with neighbours.running() if neighbours else nullcontext():
             if call.task and call.task.needs_vetting:
@@ -87,12 +87,12 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
             return result
         while neighbours and neighbours.may_yet_ask and not _is_on_event_loop():
             time.sleep(_POLL_SECONDS)
-        raise Paused if call.outer else call.unanswered.signal
+        raise PauseSignal if call.outer else call.unanswered.signal
 
     @functools.wraps(function)
     async def async_node(*args: Any, **kwargs: Any) -> Any:
         is_tool = _is_tool_body(async_node, sys._getframe().f_back)
-        call = Call(name, function, args, kwargs, defaults, Task.current(), is_tool)
+        call = NodeCall(name, function, args, kwargs, defaults, Task.current(), is_tool)
         neighbours = call.neighbours
         with neighbours.running() if neighbours else nullcontext():
             if call.task and call.task.needs_vetting:
@@ -113,7 +113,7 @@ def as_node(function: Callable[..., Any], name: str, defaults: Layer) -> Callabl
             return result
         while neighbours and neighbours.may_yet_ask:  # noqa: ASYNC110
             await asyncio.sleep(_POLL_SECONDS)
-        raise Paused if call.outer else call.unanswered.signal
+        raise PauseSignal if call.outer else call.unanswered.signal
 
     is_async = any(map(inspect.iscoroutinefunction, (function, type(function).__call__)))
     return async_node if is_async else node

@@ -6,9 +6,9 @@ from typing import Any, NoReturn
 
 from .._client.registrar import Registrar
 from .._client.transport import Ack, needs_gateway, why_declined
-from .._drivers.invocation import Registering
+from .._drivers.invocation import OpenQuestion
 from .._errors import HGatewayError
-from .call import Call, Paused
+from .call import NodeCall, PauseSignal
 from .markers import OWNED, is_gateway_only, marked_request, marker
 from .task import Task, Unanswered
 
@@ -18,7 +18,7 @@ Send = Callable[[Registrar, dict[str, Any]], Ack]
 
 
 def pause(
-    call: Call,
+    call: NodeCall,
     unanswered: Unanswered,
     registrar: Registrar | None,
     build: Callable[[Registrar], dict[str, Any]],
@@ -35,7 +35,7 @@ def pause(
         call.task.execution.neighbours.show(unanswered.show, shown)
 
     call.pauses(unanswered, register)
-    raise Paused
+    raise PauseSignal
 
 
 def _register(
@@ -43,7 +43,7 @@ def _register(
 ) -> object:
     """Send a request to the gateway, and return what the paused graph is to show."""
     key, is_kept = wire.get("hitl_key") or wire["tool"], False
-    task.invocation.registrations.append(registration := Registering(wire))
+    task.invocation.registrations.append(registration := OpenQuestion(wire))
     if not task.can_resume:
         why = "nothing could resume this graph; give it a checkpointer and a thread_id"
     elif task.invocation.pickup.queue:

@@ -13,6 +13,7 @@ from typing import Any
 
 from .._drivers.dialogue import DialogueState, interrupt_identity
 from .interrupts.shapes import actions_in
+from .markers import interrupt_id_of
 
 _RESUME, _INTERRUPT = "__resume__", "__interrupt__"
 _MOST_EARLIER = 100
@@ -34,7 +35,7 @@ class _Answered:
 
 @dataclass
 class ReplayCheck:
-    """What each answer of a thread was given for. Its collections go by interrupt id."""
+    """Tracks what each answer of a thread was given for, by interrupt id."""
 
     answered: dict[str, _Answered] = field(default_factory=dict)
     outdated: dict[str, list[str]] = field(default_factory=dict)
@@ -55,12 +56,12 @@ class ReplayCheck:
                 self.answered.setdefault(_id_in(identity), _Answered(identity, requests, task_id))
 
     def earlier(self, task_id: str) -> dict[str, list[str]]:
-        """What `recall` will need, to be registered with the task's next question."""
+        """List the task's earlier answers, to register with its next question for `recall`."""
         bound = [e for e in self.answered.values() if e.task_id == task_id and e.tools is None]
         return {each.identity: each.requests for each in bound[-_MOST_EARLIER:]}
 
     def applied_to(self, graph: Any) -> Any:
-        """The graph, for one run in which an interrupt that has changed pauses again."""
+        """Return the graph, set up for one run in which a changed interrupt pauses again."""
         self.withheld = set()
         if not self.answered:
             return graph
@@ -86,7 +87,7 @@ class ReplayCheck:
 
 
 _Covers = Callable[[Sequence[str], Any, Any], bool]
-"""Takes the interrupt ids of an answer and of those after it, and what is being asked."""
+"""Says whether an answer covers what is asked. It gets the ids of that answer and later ones."""
 
 
 class _Answers(list[Any]):
@@ -110,11 +111,8 @@ class _Answers(list[Any]):
         return len(self) > 0
 
     def _check(self, call: dict[str, Any]) -> None:
-        from xxhash import xxh3_128_hexdigest
-
         namespace, position, adapter = call["conf"]["checkpoint_ns"], call["idx"], call["adapter"]
-        names = (f"{namespace}|{n}" if n else namespace for n in range(position, len(self)))
-        ids = [xxh3_128_hexdigest(each.encode()) for each in names]
+        ids = [interrupt_id_of(namespace, held) for held in range(position, len(self))]
         schema = adapter.json_schema() if adapter else call["response_schema"]
         if not self._covers(ids, call["value"], schema):
             del self[position:]

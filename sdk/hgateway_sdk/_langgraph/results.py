@@ -16,7 +16,7 @@ _RESULT = "__hgateway_result__"
 
 
 @dataclass(frozen=True)
-class Returned:
+class SavedResult:
     """A call's return value, and the keys of the questions that it asked, in order."""
 
     value: Any
@@ -28,7 +28,7 @@ class LastRun:
     """What this process knows of a call. `attempt` lets a body that has paused start again."""
 
     fingerprint: str = ""
-    returned: Returned | None = None
+    returned: SavedResult | None = None
     attempt: str | None = None
 
 
@@ -46,17 +46,17 @@ class ResultStore:
         self._serde = getattr(task.checkpointer, "serde", None)
         self.last_run = last_run(task.thread_id, task.checkpoint_ns, call_id)
 
-    def load(self) -> Returned | None:
+    def load(self) -> SavedResult | None:
         for held in self._task.held():
             for each in held if isinstance(held, list) else [held]:
                 note = each.get(_RESULT) if isinstance(each, Mapping) else None
                 if self._serde and note and note["call"] == self._name:
                     value = self._serde.loads_typed(tuple(note["value"]))
                     is_tuple = note["is_tuple"] and isinstance(value, list)
-                    return Returned(tuple(value) if is_tuple else value, note["asked"])
+                    return SavedResult(tuple(value) if is_tuple else value, note["asked"])
         return self.last_run.returned if self.last_run.fingerprint == self._fingerprint else None
 
-    def save(self, returned: Returned, approvals: Collection[str | None]) -> None:
+    def save(self, returned: SavedResult, approvals: Collection[str | None]) -> None:
         """Keep a result in this process, and on the envelopes of the requests in `approvals`."""
         self.last_run.fingerprint, self.last_run.returned = self._fingerprint, returned
         if not (approvals and self._serde):

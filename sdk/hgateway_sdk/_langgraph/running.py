@@ -54,7 +54,7 @@ async def run_to_its_end(thread: GraphThread, input: Any) -> Any:
 
 
 async def _current(thread: GraphThread) -> Any:
-    """The thread's state, with the questions back that an update of it has dropped."""
+    """Read the thread's state, and ask again the questions that an update has dropped."""
     state = await thread.state()
     if not await ask_again(thread, state):
         return state

@@ -8,7 +8,7 @@ import re
 import sys
 import threading
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -21,7 +21,7 @@ from .._errors import AnswerUnused, GatewayBootstrapError
 from .._protocol.coverage import is_refusal
 from .._protocol.limits import MAX_RETURNED
 from .._wire import Question
-from .attempts import Attempt
+from .attempts import CallAttempt
 from .ledger import Ledger, envelopes_in
 from .markers import (
     GATEWAY_ONLY,
@@ -79,7 +79,7 @@ class Resumed:
 
 @dataclass
 class Arrivals:
-    """The vetting of a task's new resume values, which is done once for all of its calls."""
+    """The check of a task's new resume values, which is done once for all of its calls."""
 
     lock: threading.Lock = field(default_factory=threading.Lock)
     are_vetted: bool = False
@@ -92,22 +92,22 @@ class Execution:
 
     failed_go_aheads: defaultdict[str | None, list[str]]
     arrivals: Arrivals
-    """These two alone outlast a retry under `RetryPolicy`."""
+    """This and `failed_go_aheads` alone outlast a retry under `RetryPolicy`."""
     is_gateway_only: bool = False
     """Whether only the gateway can approve one of the questions on which it pauses."""
     approved: dict[tuple[str | None, str, str], list[str]] = field(default_factory=dict)
     """The requests that have given a go-ahead, by tool call id, key and content."""
     used_in_place_of: dict[str | None, Answer] = field(default_factory=dict)
-    """By request: the earlier, different answer that its own has been returned instead of."""
+    """For each request, the earlier and different answer that it has replaced."""
     ledger: Ledger = field(default_factory=Ledger)
     neighbours: Neighbours = field(default_factory=Neighbours)
     calls: Counter[tuple[str | None, str]] = field(default_factory=Counter)
-    failed_attempts: dict[str | None, Attempt] = field(default_factory=dict)
+    failed_attempts: dict[str | None, CallAttempt] = field(default_factory=dict)
     stopped: dict[str | None, AnswerUnused] = field(default_factory=dict)
     gated: dict[tuple[str, str | None, str], Question] = field(default_factory=dict)
     """The last use of each gated call: by tool, tool call id and arguments."""
     returned: deque[str] = field(default_factory=lambda: deque(maxlen=MAX_RETURNED))
-    """The gated calls that have. A pause notes them, so its answer brings them to the replay."""
+    """Ids of the gated calls that have returned. A pause's memo brings them to the replay."""
 
 
 @dataclass(frozen=True)
@@ -171,7 +171,7 @@ class Task:
     def answers(
         self, question: Question, content: HitlContent[Any], fallback: object = None
     ) -> list[Answer] | Unanswered:
-        """Look among the task's resume values. This needs no network."""
+        """Find a question's answers among the task's resume values. This needs no network."""
         from langgraph.errors import GraphInterrupt
 
         try:
@@ -180,6 +180,7 @@ class Task:
             return Unanswered(signal, self.execution)
 
     def take(self) -> object:
+        """Return the next resume value, which is saved with the task. Pauses if none is left."""
         from langgraph.types import interrupt
 
         count = len(values := self._scratchpad.resume)
@@ -193,11 +194,8 @@ class Task:
     def held(self) -> list[object]:
         return list(self._scratchpad.resume)
 
-    def of_other_tasks(self) -> Iterable[object]:
-        return self.execution.arrivals.replacing
-
     def may_answer(self, bare: object, question: Question, fallback: object) -> bool:
-        """A replay that skips a plain `interrupt()` leaves its value for the next question."""
+        """Whether a bare value may be this question's, and not a skipped `interrupt()`'s."""
         held, pause = self.held(), self._last_pause
         if is_refusal(bare) or pause is None:
             return True
@@ -258,7 +256,7 @@ class Task:
 
     @property
     def _saved_writes(self) -> dict[str, Any]:
-        """By channel. LangGraph has loaded them for the scratchpad, so this needs no I/O."""
+        """Return the task's saved writes by channel. LangGraph has loaded them already."""
         loaded = inspect.getclosurevars(self._scratchpad.get_null_resume).nonlocals
         task_id = self._configurable["__pregel_task_id"]
         return {kind: value for task, kind, value in loaded["pending_writes"] if task == task_id}
@@ -272,7 +270,7 @@ class Task:
         return self._configurable.get("__pregel_resume_map") or {}
 
     def change_held(self, change: Callable[[object], object]) -> None:
-        """The changed values are what is saved when the task pauses or fails."""
+        """Change the task's resume values, as they will be saved when it pauses or fails."""
         values = self._scratchpad.resume
         with self.ledger.lock:
             values[:] = map(change, values)
@@ -303,14 +301,14 @@ def paused_after_goto(state: Any, writes: list[tuple[str, str, Any]] | None) -> 
 
 
 def is_control_flow(error: Exception) -> bool:
-    """A pause, or a command for the parent graph, leaves a node as an exception."""
+    """Whether an exception is LangGraph's pause, or a command for the parent graph."""
     from langgraph.errors import GraphBubbleUp
 
     return isinstance(error, GraphBubbleUp)
 
 
 def is_parent_command(error: Exception) -> bool:
-    """A subgraph's command ends the node that called it, and the graph goes on."""
+    """Whether an exception is a subgraph's command, which ends the node that called it."""
     from langgraph.errors import ParentCommand
 
     return isinstance(error, ParentCommand)

@@ -7,14 +7,14 @@ from typing import Any
 from .._client.api import GatewayApi
 from .._client.hosting import Host
 from .._drivers.dialogue import DialogueState, interrupt_identity
-from .._drivers.invocation import Invocation, Registering
+from .._drivers.invocation import Invocation, OpenQuestion
 from .._drivers.requests import Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
 from .._gate.results import send_result
 from .._wire import Plain
 from .interrupts.shapes import calls_sharing, dialogue_for
 from .interrupts.tool_calls import Reader, readers_in
-from .interrupts.tool_messages import Place, approved_calls, result_at
+from .interrupts.tool_messages import CallLocation, approved_calls, result_at
 from .markers import NEIGHBOURS, marked_request, raised_by_task, unregistered
 from .replays import ReplayCheck
 from .task import paused_after_goto, require_langgraph
@@ -28,11 +28,11 @@ class AskedInterrupt:
     task: Any
     dialogue: DialogueState
     value: Any
-    calls: Mapping[str, Place] = field(default_factory=dict)
+    calls: Mapping[str, CallLocation] = field(default_factory=dict)
 
     @property
     def stops_a_retry(self) -> bool:
-        """Any run without this answer would repeat failed work under its earlier go-ahead."""
+        """Whether a run without this answer would repeat failed work under an earlier approval."""
         envelopes = (each.envelope for each in self.dialogue.requests if each.envelope)
         stops = (e.memo and e.memo.replaces and e.must_be_read for e in envelopes)
         return self.dialogue.is_ready and any(stops)
@@ -65,7 +65,7 @@ class ThreadInterrupts:
 
 @dataclass(frozen=True)
 class Setup:
-    """A resume keeps nothing of the call that paused, so each call is given all of this."""
+    """What each run of a graph is given, since a resume keeps nothing of the run that paused."""
 
     graph: Any
     config: Mapping[str, Any]
@@ -81,7 +81,7 @@ class GraphThread:
         self.graph = setup.graph
         self._host = host
         self._id = str(setup.config["configurable"]["thread_id"])
-        self._registrations: list[Registering] = []
+        self._registrations: list[OpenQuestion] = []
         self._sent: set[str] = set()
         self._replays = ReplayCheck()
         self.requests = Requests(api, self._id, setup.invocation)
@@ -103,7 +103,7 @@ class GraphThread:
         await self._invoke(self.graph.copy({"interrupt_after_nodes": "*"}), None, self._latest)
 
     async def resume(self, asked: AskedInterrupt, tags: Mapping[str, str]) -> Any:
-        """One interrupt at a time: sent together, one bad answer would make the others repeat."""
+        """Answer one interrupt. Sent together, one bad answer would make the others repeat."""
         from langgraph.types import Command
 
         async with self.requests.failing(asked.dialogue.requests):
@@ -120,8 +120,8 @@ class GraphThread:
             self._sent -= ids
             return result
         values = (await self.state()).values if asked.calls else None
-        for request_id, place in asked.calls.items():
-            if found := result_at(place, values):
+        for request_id, location in asked.calls.items():
+            if found := result_at(location, values):
                 await send_result(request_id, *found)
         return result
 
@@ -133,15 +133,10 @@ class GraphThread:
         """Whether a replay gets this answer only if it asks what was answered."""
         return asked.interrupt_id in self._replays.answered
 
-    async def state(self) -> Any:
-        return await self._state_at(self._latest)
-
-    async def state_before(self, state: Any) -> Any:
-        return await self._state_at(state.parent_config)
-
-    async def _state_at(self, config: Mapping[str, Any]) -> Any:
+    async def state(self, config: Mapping[str, Any] | None = None) -> Any:
+        """Read the thread's latest state, or that of the checkpoint which `config` names."""
         graph, saver = self.graph, self.graph.checkpointer
-        state = await self._host(graph.get_state, graph.aget_state, config)
+        state = await self._host(graph.get_state, graph.aget_state, config or self._latest)
         saved = await self._host(saver.get_tuple, saver.aget_tuple, state.config)
         if not (hidden := paused_after_goto(state, saved and saved.pending_writes)):
             return state
@@ -211,12 +206,12 @@ class GraphThread:
                     await self._foreign(each, task, state.values)
 
     async def _own(self, interrupt: Any) -> DialogueState | None:
-        """The tools of a plain ToolNode share one interrupt, and are resumed together."""
+        """Find the requests behind one of the SDK's own interrupts. Parallel tools share one."""
         asked = [e for e in self._registrations if raised_by_task(interrupt.id, e.namespace)]
         marked = marked_request(interrupt.value)
         if wire := unregistered(interrupt.value):
             wires = wire, *interrupt.value.get(NEIGHBOURS, ())
-            asked = asked or [Registering(each) for each in wires]
+            asked = asked or [OpenQuestion(each) for each in wires]
         elif not marked and not any(each.fell_back for each in asked):
             return None
         for each in asked:
@@ -248,7 +243,7 @@ class GraphThread:
         return found
 
     def _readers(self, task: Any, interrupt: Any) -> dict[str, Reader]:
-        """For the tools of the very graph that asks. Another may have others of the same names."""
+        """Return the argument readers of the graph that asks. Others may use its tools' names."""
         graph, namespace = self.graph, f"{task.name}:{task.id}"
         while not raised_by_task(interrupt.id, namespace):
             inner = getattr(task.state, "tasks", ())

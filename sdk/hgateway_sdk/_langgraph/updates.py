@@ -1,4 +1,4 @@
-"""`update_state` drops a thread's questions, and leaves it waiting with none."""
+"""Closing, and asking again, the questions that `update_state` drops from a thread."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ def is_update(state: Any) -> bool:
 
 
 async def close_dropped(thread: GraphThread) -> None:
-    """For a caller who is about to run the thread, and so to ask anew."""
+    """Close the cards that an update has dropped, before the caller runs the thread anew."""
     state = await thread.state()
     if not state.interrupts and (before := await _before_updates(thread, state)):
         await _close(thread, await _requests_of(thread, before), Reason.STATE_UPDATED)
@@ -47,9 +47,9 @@ async def ask_again(thread: GraphThread, state: Any, answer: Status | None = Non
 
 
 async def _before_updates(thread: GraphThread, state: Any) -> Any:
-    """The pause that `update_state` has done away with, if that is what happened."""
+    """Find the paused state that `update_state` has replaced, if there is one."""
     while is_update(state) and state.parent_config:
-        state = await thread.state_before(state)
+        state = await thread.state(state.parent_config)
         if any(task.interrupts for task in state.tasks):
             return state
     return None
@@ -65,7 +65,7 @@ def _is_unstarted(state: Any) -> bool:
 
 
 def _only_asks(before: Any, after: Any) -> bool:
-    """An update starts the step anew, with its finished tasks and its subgraphs' earlier steps."""
+    """Whether running the step again would only ask, and repeat no finished work."""
     steps = [[(task.name, task.path) for task in each.tasks] for each in (before, after)]
     return steps[0] == steps[1] and all(
         task.interrupts

@@ -96,7 +96,7 @@ class _Vetting:
         ]
 
     def _confirmed(self, envelope: Envelope) -> list[object]:
-        """The gateway's own copy of an envelope, if it gave that answer on this thread."""
+        """Fetch the gateway's own copy of an envelope, if it gave that answer on this thread."""
         request_id, refuses = envelope.hitl_instance_id, is_refusal(envelope.response)
         as_given = envelope.model_dump(mode="json")
         try:
@@ -116,7 +116,7 @@ class _Vetting:
         return self._skipped("the gateway gave no such answer")
 
     def _bare(self, value: object, request_id: str | None = None) -> list[object]:
-        """The gateway puts a response of the agent's own in an envelope, if it may stand."""
+        """Have the gateway rule on a bare response, and return its envelope if it may stand."""
         pause, task = self.resumed.pause, self.task
         if not isinstance(value, Mapping):
             return [value]
@@ -137,7 +137,7 @@ class _Vetting:
         return [ruling.envelope.model_dump(mode="json")]
 
     def _unchecked(self, value: object, refuses: bool, error: Exception) -> list[object]:
-        """With no word from the gateway, the pause says whether one is needed."""
+        """Accept a value that the gateway has not confirmed, unless the pause needs it to."""
         if refuses or not is_gateway_only(self.resumed.pause):
             return [value]
         return self._skipped(f"only the gateway can approve it, and has not: {error}")
@@ -166,7 +166,7 @@ class _Vetting:
 
 
 def _registrars(is_needed: bool) -> list[Registrar]:
-    """A custom transport may have no gateway behind it, unless that has said so."""
+    """List the clients that can confirm an answer. A custom transport may have no gateway."""
     if is_needed or not Registrar.recent:
         with suppress(HGatewayError):
             Registrar.current()

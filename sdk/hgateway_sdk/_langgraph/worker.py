@@ -14,7 +14,7 @@ from .._client.api import GatewayApi
 from .._client.hosting import Host, awaiting, blocking, first_of
 from .._client.http import ConflictReply
 from .._drivers.dialogue import identity_in
-from .._drivers.explaining import Explain, Explainer
+from .._drivers.explaining import Explain, ExplainRunner
 from .._drivers.invocation import Invocation
 from .._protocol.reasons import Reason
 from .._wire import Claim, Pickup, Question, QueueName, Receipt, Status
@@ -58,7 +58,7 @@ class Worker:
         self._context = context
         self._resume_with = resume_pair(resume_with)
         self._explain = explain
-        pickup = Pickup(queue=queue, questions=bool(Explainer(explain)))
+        pickup = Pickup(queue=queue, questions=bool(ExplainRunner(explain)))
         self._invocation = Invocation(pickup, layer(features, flat))
         self._stopped: Future[None] = Future()
         # A future that is running cannot be cancelled by one of those who wait for it.
@@ -118,7 +118,7 @@ class Worker:
         stopped = asyncio.wrap_future(self._stopped)
         try:
             api = GatewayApi()
-            with Explainer(self._explain, is_async=host is awaiting) as explainer:
+            with ExplainRunner(self._explain, is_async=host is awaiting) as explainer:
                 while not self._stopped.done():
                     explainer.serve(self._queue)
                     if claim := await first_of(api.claim(self._queue), asyncio.shield(stopped)):
@@ -132,7 +132,7 @@ class Worker:
         thread_id, control = claim.request.thread_id, RunControl()
         try:
             thread = self._thread(thread_id, host, api, control=control)
-            await first_of(_deliver(claim.request, thread), self._hold(claim, api))
+            await first_of(deliver(claim.request, thread), self._hold(claim, api))
         except Exception:
             log.exception("resume_failed: on thread %r", thread_id)
         finally:
@@ -164,11 +164,6 @@ class Worker:
         return GraphThread(setup, host, api)
 
 
-async def _deliver(answer: Status, thread: GraphThread) -> None:
-    if not await ask_again(thread, await thread.state(), answer):
-        await deliver(answer, thread)
-
-
 def _check(graph: Any, queue: str) -> None:
     try:
         TypeAdapter(QueueName).validate_python(queue)
@@ -189,8 +184,12 @@ def _check(graph: Any, queue: str) -> None:
 
 
 async def deliver(answer: Status, thread: GraphThread) -> None:
-    """Take the thread as far as its answers go. The caller holds the thread's lease."""
-    if answer.envelope is None:
+    """Take the thread as far as its answers go. The caller holds the thread's lease.
+
+    Each step is safe to redo. An answer is confirmed only once its thread has ended or its next
+    questions are registered, and until then the gateway offers it again.
+    """
+    if await ask_again(thread, await thread.state(), answer) or answer.envelope is None:
         return
     question, state = answer.envelope.question, await thread.state()
     task_id = outermost_task_id(question.checkpoint_ns)
@@ -236,7 +235,7 @@ def was_cut_short(state: Any) -> bool:
 
 
 def _may_have_had_its_answer(asked: AskedInterrupt) -> bool:
-    """A replay tells, and LangGraph would hand a second resume to the node's next question.
+    """Whether a task may have taken its answer already. A second would go to its next question.
 
     A task that failed keeps showing its last interrupt, and a subgraph's parent does until the
     subgraph returns.
@@ -248,7 +247,7 @@ def _may_have_had_its_answer(asked: AskedInterrupt) -> bool:
 def _unused_receipt(
     answer: Status, question: Question, interrupts: ThreadInterrupts
 ) -> Receipt | None:
-    """For an answer that this worker did not send. `None` has it offered again."""
+    """Say what became of an answer that this worker did not send. `None` has it offered again."""
     for batch in interrupts.dialogues:
         if any(each.hitl_instance_id == answer.hitl_instance_id for each in batch.requests):
             return Receipt.superseded(Reason.BATCH_INCOMPLETE) if batch.withdrawn else None
@@ -259,7 +258,7 @@ def _unused_receipt(
 
 
 async def _late_receipt(task_id: str, state: Any, thread: GraphThread) -> Receipt:
-    """For an answer whose task is past. Whatever runs on the thread now is someone else's."""
+    """Say what became of an answer whose task is past."""
     if state.created_at is None:
         return Receipt(outcome="failed", reason="the worker's checkpointer has no such thread")
     if await thread.has_checkpoint(_tags(task_id)):
@@ -268,5 +267,5 @@ async def _late_receipt(task_id: str, state: Any, thread: GraphThread) -> Receip
 
 
 def _tags(task_id: str) -> dict[str, str]:
-    """Marks the checkpoints that follow from an answer to this task."""
+    """Return the metadata that marks the checkpoints which follow from this task's answer."""
     return {"hitl_resumed_task": task_id}

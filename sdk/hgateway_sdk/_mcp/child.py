@@ -84,7 +84,7 @@ class Lines:
 
 
 def _abort(writing: asyncio.WriteTransport) -> None:
-    """One that is closing still watches its pipe, for as long as it has something to write."""
+    """Abort a transport. One that is closing still watches its pipe while it has data to write."""
     if writing.get_write_buffer_size() or not writing.is_closing():
         writing.abort()
 
@@ -95,7 +95,7 @@ class Child:
         self.exited = asyncio.ensure_future(asyncio.to_thread(process.wait))
 
     async def stop(self) -> None:
-        """As MCP has it: close its input, then ask, then insist. All that it started goes too."""
+        """Stop the server and all that it started: close its input, then terminate, then kill."""
         self.lines.close()
         for ending in (signal.SIGTERM, signal.SIGKILL):
             await asyncio.wait([self.exited], timeout=GRACE_SECONDS)
@@ -105,7 +105,7 @@ class Child:
 
 @asynccontextmanager
 async def started(command: Sequence[str], environment: Mapping[str, str]) -> AsyncIterator[Child]:
-    """Raises `HGatewayError`. The child's standard error is ours."""
+    """Run the server for the length of a block, on our standard error. Raises `HGatewayError`."""
     with ExitStack() as stack:
         process = _spawn(stack, command, env=environment, stdout=subprocess.PIPE)
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
@@ -142,7 +142,7 @@ def _signal_group(leader: int, ending: int) -> None:
 
 
 def without_secrets(environment: Mapping[str, str], key: str = "") -> dict[str, str]:
-    """The key may also be there under a name of the agent's own."""
+    """Copy an environment without our settings, or the key under any other name."""
     is_telling = len(key) >= _SHORTEST_KEY_TO_LOOK_FOR
     return {
         name: value
@@ -153,7 +153,7 @@ def without_secrets(environment: Mapping[str, str], key: str = "") -> dict[str, 
 
 
 def name_for(command: Sequence[str]) -> str:
-    """`mcp-server-git` for `uvx mcp-server-git@1.2 --repository .`"""
+    """Name a server by its command: `mcp-server-git` for `uvx mcp-server-git@1.2 --repository .`"""
     program, *words = (PurePath(each).name for each in command if not each.startswith("-"))
     name = words[0] if words and _LAUNCHER.fullmatch(program) else program
     return re.sub(r"[^\w.-]", "-", re.sub(r"(\.(py|[mc]?js)|(@|==).*)$", "", name))[:64] or "mcp"

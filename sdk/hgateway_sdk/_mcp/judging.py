@@ -31,17 +31,17 @@ class Front(Protocol):
     """The way to the gate and to the server, and a memory that outlasts one request."""
 
     async def verdict(self, call: ToolCall, seconds: float) -> Verdict:
-        """Raises `HGatewayError` if there is none."""
+        """Get a call's verdict. Raises `HGatewayError` if there is none."""
 
     def report(self, call_id: str, ok: bool, summary: str) -> None:
-        """Does not wait, so the client's reply does not either."""
+        """Report a result in the background, so that the client's reply does not wait."""
 
     async def ask(self, request: Message) -> Message: ...
 
     async def remember(self, name: str, value: str, seconds: int) -> None: ...
 
     async def take(self, name: str) -> str | None:
-        """What was remembered, to one caller only."""
+        """Remove and return what was remembered."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Judge:
     key: str
 
     async def judge(self, request: Message) -> Sent | Message:
-        """What to send to the server, or else the reply to the client."""
+        """Judge a request. Returns what to send to the server, or else the reply to the client."""
         params, until = request["params"], time.monotonic() + self.hold
         name, asked = params["name"], {} if params.get("arguments") is None else params["arguments"]
         kept: tuple[str, ...] = _PARAMS
@@ -118,7 +118,7 @@ class Judge:
         )
 
     async def observe(self, sent: Sent, response: Message) -> Message | None:
-        """Call this before the client gets a response. Returns what it gets instead, if that."""
+        """Note a response before the client gets it, and return its replacement if it needs one."""
         method, result = sent.request.get("method"), part(response, "result")
         if method == LIST:
             self.tools.learn(response)
@@ -141,12 +141,12 @@ class Judge:
             self.tools.forget()
 
     def abandon(self, sent: Sent, cause: str) -> None:
-        """For a call that went to the server, and will have no response."""
+        """Report a call that went to the server, and will have no response."""
         if sent.call_id:
             self.front.report(sent.call_id, False, f"It may have taken effect. {cause}.")
 
     async def defer(self, sent: Sent, *under: object) -> None:
-        """The call's result will come in reply to another request."""
+        """Remember a call whose result will come in reply to another request."""
         value = json.dumps([sent.call_id, sent.edits, sent.takes_note, bool(sent.secrets)])
         await self.front.remember(self._name(*under), value, _TASK_SECONDS)
 
@@ -191,7 +191,7 @@ class Judge:
 
 
 def _summary(response: Message) -> str:
-    """Longer than a card shows, since a secret is masked only if it is whole."""
+    """Take a response's text. It is longer than a card shows, as only a whole secret is masked."""
     most, result = 2 * MAX_SUMMARY, part(response, "result")
     if "result" not in response:
         return str(part(response, "error").get("message", ""))[:most]

@@ -22,7 +22,7 @@ _ENVELOPE = {
 
 
 async def tools_of(command: Sequence[str], environment: Mapping[str, str]) -> list[Tool]:
-    """In either revision. Raises `HGatewayError`."""
+    """Start a server and list its tools, in either revision of MCP. Raises `HGatewayError`."""
     async with started(command, without_secrets(environment)) as child:
         ask = partial(_ask, child.lines)
         try:

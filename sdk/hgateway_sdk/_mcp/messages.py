@@ -26,7 +26,7 @@ _LINE_BREAKS = bytes.maketrans(b"\r\n", b"  ")
 
 
 class BadMessage(Exception):
-    """What is not relayed. The client is sent `reply`."""
+    """A message that is not relayed. The client is sent `reply`."""
 
     def __init__(self, code: int, problem: str, request_id: Id | None = None) -> None:
         super().__init__(problem)
@@ -34,7 +34,7 @@ class BadMessage(Exception):
 
 
 def from_client(data: bytes | bytearray) -> Message:
-    """Raises `BadMessage` for all that a lenient server might take for a call, but for a call."""
+    """Parse a client's message. Raises `BadMessage` if only a lenient server would see a call."""
     repeats: list[bool] = []
 
     def members(pairs: list[tuple[str, Any]]) -> Message:
@@ -78,7 +78,7 @@ def _ambiguity(message: Message) -> str | None:
 
 
 def from_server(data: bytes | bytearray) -> Message:
-    """Empty if it is no JSON object. That is for the client to complain of."""
+    """Parse a server's message. It is empty if it is no JSON object."""
     try:
         message = json.loads(data)
     except (ValueError, RecursionError):
@@ -142,7 +142,7 @@ def id_of(message: Message, name: str = "id") -> Id | None:
 
 
 def answered_id(message: Message) -> Id | None:
-    """A server's own requests have ids too, from a counter of its own."""
+    """Return the id of the request that this answers. A server's own requests have ids too."""
     return None if "method" in message else id_of(message)
 
 
@@ -158,7 +158,7 @@ def encoded(message: Message) -> bytes:
 
 
 def on_one_line(data: bytes | bytearray) -> bytes:
-    """The same JSON. Python's server ends a line at a bare CR, and would read what follows it."""
+    """Replace line breaks in JSON with spaces. Python's server ends a line even at a bare CR."""
     return bytes(data).strip().translate(_LINE_BREAKS)
 
 
@@ -169,7 +169,7 @@ def error(request_id: Id | None, code: int, text: str) -> Message:
 
 
 def not_run(call: Message, reason: str) -> Message:
-    """The one shape that clients of both revisions accept, and show to their model."""
+    """Build the result of a call that was not run, in a shape that all clients show their model."""
     if part(call, "params").get("task") is not None:
         # Its client would reject any result but a task's handle, and lose the reason.
         return error(call["id"], INVALID_REQUEST, reason)

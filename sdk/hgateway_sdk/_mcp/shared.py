@@ -1,4 +1,4 @@
-"""What the gateway's front uses, as `_protocol.mcp`."""
+"""What the gateway's HTTP relay uses, as `_shared.mcp`."""
 
 from .child import name_for
 from .judging import HOLD_SECONDS, KEEP_ALIVE_SECONDS, Judge, Sent

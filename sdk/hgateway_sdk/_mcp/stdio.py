@@ -12,7 +12,7 @@ from typing import Any
 from cachetools import TLRUCache
 
 from .._client.api import GatewayApi
-from .._gate.client import Asking, ToolCall
+from .._gate.client import GatewayCall, ToolCall
 from .._gate.results import send_results
 from .._gate.values import BadArguments
 from .._gate.verdict import Verdict, invalid
@@ -55,7 +55,7 @@ class StdioRelay:
         self._ending = asyncio.Event()
 
     async def run(self, stopping: asyncio.Event) -> int:
-        """Until either side ends. Returns the status to exit with."""
+        """Relay until either side ends, and return the status to exit with."""
         reading = asyncio.create_task(self._read_client())
         relaying = asyncio.create_task(self._read_server())
         told = asyncio.create_task(stopping.wait())
@@ -97,7 +97,7 @@ class StdioRelay:
             await self._client.drain()
 
     def _from_client(self, line: bytes) -> None:
-        """It never waits for the server, so a cancel is seen even if that hangs."""
+        """Handle a client's line without waiting for the server, so a cancel is always seen."""
         message = messages.from_client(line)
         request_id = messages.id_of(message) if "method" in message else None
         if (cancelled := messages.cancelled_id(message)) is not None:
@@ -191,7 +191,7 @@ class StdioRelay:
         api, until = GatewayApi(), time.monotonic() + seconds
         call = replace(call, session=self._session, scope=self._scope)
         try:
-            asking = Asking(call, await api.registrar(), api)
+            asking = GatewayCall(call, await api.registrar(), api)
         except BadArguments as problem:
             return invalid(str(problem))
         # Calls that a rule answers never wait behind those that people must.

@@ -138,7 +138,7 @@ def _tools_in(response: Message) -> Iterator[Tool]:
 
 
 def _hints(given: Message) -> dict[str, Any]:
-    """Those that the gateway takes. An odd one must not make its tool impossible to call."""
+    """Keep the hints that the gateway takes, so that an odd one does not block its tool."""
     names = [name for name in given if name.isidentifier() and len(name) < 100]
     hints = {name: given[name] for name in names[:_MOST_HINTS] if isinstance(given[name], bool)}
     if isinstance(title := given.get("title"), str) and title.isprintable():

@@ -19,7 +19,7 @@ _MOST_KEYS = 100
 
 
 def _plain_name(name: str) -> str:
-    """The rules' engine ends text at a NUL, so it would take `read\\0drop` for `read`."""
+    """Refuse control characters. The rules' engine would take `read\0drop` for `read`."""
     if _CONTROL.search(name):
         raise ValueError("has a control character; remove it")
     return name
@@ -122,7 +122,7 @@ class CallBody(BaseModel):
 
     @model_validator(mode="after")
     def _has_its_masks(self) -> Self:
-        """A place that was misspelt would let a rule take its mask for the real text."""
+        """Refuse a pointer to nothing, which would let a rule take a mask for the real text."""
         for index, place in enumerate(self.masked or ()):
             if not has_place(self.args, place):
                 remedy = 'write a JSON Pointer into args, such as "/command"'
@@ -142,7 +142,7 @@ class NamedResult(CallResult):
 
 
 class CallResults(BaseModel):
-    """Several at once, from a client that makes many calls."""
+    """Several results, from a client that makes many calls."""
 
     results: Annotated[list[NamedResult], Field(max_length=MAX_RESULTS)]
 
@@ -156,7 +156,7 @@ _UnknownAsDeny = BeforeValidator(lambda given: given if given in ("allow", "pend
 
 
 class CallStatus(BaseModel):
-    """Run the tool only on `allow`, and with these `args`."""
+    """A call's verdict. Run the tool only on `allow`, and with these `args`."""
 
     id: str
     verdict: Annotated[Literal["allow", "deny", "pending"], _UnknownAsDeny]

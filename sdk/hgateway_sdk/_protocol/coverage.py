@@ -22,7 +22,7 @@ EVERY_FIELD = "*"
 
 
 class Coverage(BaseModel):
-    """Digests are SHA-256 of RFC 8785 JSON, with whole numbers from 2^53 up written as text."""
+    """What an answer covers, as SHA-256 of RFC 8785 JSON. Whole numbers from 2^53 up are text."""
 
     free: list[str] = Field(description="The fields of the content that may change.")
     content_digest: str = Field(description="Of the content without them.")

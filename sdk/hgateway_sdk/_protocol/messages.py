@@ -31,14 +31,14 @@ class QuestionedRequest:
 
 
 class NextQuestion(BaseModel):
-    """`next` is the oldest question that waits for a reply. None comes once `is_open` is false."""
+    """The oldest question that waits for a reply, if any. None comes once `is_open` is false."""
 
     is_open: bool
     next: QuestionedRequest | None = None
 
 
 class AgentReply(BaseModel):
-    """A question takes one reply, so a repeat does nothing."""
+    """An agent's reply to an approver. A question takes one, so a repeat does nothing."""
 
     # A misspelt `question_id` would put the reply under another question.
     model_config = ConfigDict(extra="forbid")

@@ -20,7 +20,7 @@ class Reason(StrEnum):
 
     @property
     def fields(self) -> dict[str, Any]:
-        """As the wire has it."""
+        """Return the reason's fields for the wire."""
         return {"reason": self.sentence, "reason_code": self.value}
 
 

@@ -53,7 +53,7 @@ def check_question(hitl_key: object, content: object) -> None:
 
 
 def spec_to_wire(spec: HitlSpec) -> dict[str, Any]:
-    """The register body of a question. The state is passed on as it is.
+    """Build the register body of a question. The state is passed on as it is.
 
     transport.register(spec_to_wire(spec), agent_api_key=key)
     """

@@ -1,4 +1,4 @@
-"""Interrupts that state a JSON Schema for their answer. Only those met exactly are asked."""
+"""Building a card from the JSON Schema of an interrupt's answer, if one can meet it exactly."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ class Scalar:
 
 
 def ask_for(schema: Schema, hitl_key: str, prompt: str) -> Ask:
-    """The card whose answer fits `schema`. Raises `ValueError` if there is none."""
+    """Build the card whose answer fits `schema`. Raises `ValueError` if there is none."""
     top = resolved(schema, schema)
     if top.get("type") == "object":
         return _form(top, schema, hitl_key, prompt)
@@ -86,7 +86,7 @@ def ask_for(schema: Schema, hitl_key: str, prompt: str) -> Ask:
 
 
 def resolved(schema: Any, root: Schema) -> Schema:
-    """`schema`, with a reference to one of the root's definitions written out."""
+    """Return `schema` with a reference to one of the root's definitions written out."""
     if not isinstance(schema, Mapping):
         raise Inexact
     if "$ref" not in schema:
@@ -172,6 +172,6 @@ def _without_null(schema: Schema, root: Schema) -> tuple[Schema, bool]:
 
 
 def _only(schema: Schema, *understood: str) -> None:
-    """Any other keyword, such as `pattern`, could refuse an answer that the card took."""
+    """Refuse other keywords, such as `pattern`, which could reject an answer that the card took."""
     if schema.keys() - _ANNOTATIONS - set(understood):
         raise Inexact

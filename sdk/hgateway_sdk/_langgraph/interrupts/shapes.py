@@ -1,4 +1,4 @@
-"""Telling an interrupt by its shape. The resume value for an unknown one is never guessed."""
+"""Turning a plain interrupt into questions, by its shape. An unknown shape is never guessed."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -15,13 +15,13 @@ from ..._drivers.prompts import about, code, prompt
 from ..._protocol.masking.patterns import Masking
 from ..._protocol.masking.state import outgoing_state
 from .schemas import Scalar, Schema, ask_for, resolved
-from .tool_calls import Decision, Reader, ToolCall, reader_of_schema
+from .tool_calls import Decision, Reader, ToolReview, reader_of_schema
 
 Readers = Mapping[str, Reader]
 
 _DECISIONS = ("approve", "edit", "reject", "respond")
 _INBOX_FLAGS = ("allow_accept", "allow_edit", "allow_ignore", "allow_respond")
-Call = tuple[str, Any]
+SharedCall = tuple[str, Any]
 
 _MOST_ARGUMENT_CHARACTERS = 300
 
@@ -32,10 +32,10 @@ def dialogue_for(
     node: str,
     masking: Masking,
     resume_with: tuple[Any, Any] | None,
-    calls: Sequence[Call] = (),
+    calls: Sequence[SharedCall] = (),
     readers: Readers | None = None,
 ) -> Dialogue | None:
-    """What to ask about an interrupt, or `None` if no answer is known to fit it.
+    """Return what to ask about an interrupt, or `None` if no answer is known to fit it.
 
     `resume_with` are the user's values for approve and reject. They serve only an interrupt that
     says nothing of its own about its answer. `calls` are the tool calls that share its task.
@@ -98,7 +98,7 @@ def _dialogue(
 
 
 def _as_plain(value: Any) -> Any:
-    """The structure as dicts and lists. Arguments may go back to a tool, and stay as they are."""
+    """Convert a value to dicts and lists. Arguments may go back to a tool, so they stay as is."""
     value = _as_mapping(value)
     if isinstance(value, Mapping):
         return {k: _as_mapping(v) if k == "args" else _as_plain(v) for k, v in value.items()}
@@ -108,7 +108,7 @@ def _as_plain(value: Any) -> Any:
 
 
 def _as_mapping(value: Any) -> Any:
-    """A dict of its fields, if it has any."""
+    """Convert a model, dataclass or named tuple to a dict of its fields."""
     if isinstance(value, RootModel):
         return _as_mapping(value.root)
     if isinstance(value, BaseModel | Mapping):
@@ -119,7 +119,7 @@ def _as_mapping(value: Any) -> Any:
 
 
 def _reviews(value: Any, schema: Any, masking: Masking, readers: Readers) -> Dialogue | None:
-    """Raises `ValueError` for an interrupt that is of a known kind, but malformed."""
+    """Build the cards of a tool review. Raises `ValueError` if it is malformed."""
     match value:
         case {"action_requests": [*actions], "review_configs": [*configs]} if actions:
             asks = _batch(actions, configs, masking, readers)
@@ -129,7 +129,7 @@ def _reviews(value: Any, schema: Any, masking: Masking, readers: Readers) -> Dia
         case {"type": "tool_approval", "name": str(name), "args": dict(args)}:
             allowed, scalars, reader = _per_call(resolved(schema, {}))
             reader = readers.get(name, reader)
-            call = ToolCall(name, args, _description(value), allowed, masking, scalars, reader)
+            call = ToolReview(name, args, _description(value), allowed, masking, scalars, reader)
             return Dialogue([call.ask()])
         case {"action_request": _, "config": _}:
             return _inbox([value], masking)
@@ -147,18 +147,20 @@ def _for_javascript(decisions: list[Decision]) -> dict[str, Any]:
     return {"decisions": [{names.get(k, k): v for k, v in each.items()} for each in decisions]}
 
 
-def _batched(action: Any, config: Any, masking: Masking, readers: Readers) -> ToolCall:
+def _batched(action: Any, config: Any, masking: Masking, readers: Readers) -> ToolReview:
     match action, config:
         case {"name": str(name), "args": dict(args)}, (
             {"allowed_decisions": [*allowed]} | {"allowedDecisions": [*allowed]}
         ) if name:
             known = [each for each in _DECISIONS if each in allowed]
-            return ToolCall(name, args, _description(action), known, masking, {}, readers.get(name))
+            return ToolReview(
+                name, args, _description(action), known, masking, {}, readers.get(name)
+            )
     raise ValueError("not an action of HumanInTheLoopMiddleware")
 
 
 def _per_call(schema: Schema) -> tuple[list[str], dict[str, Scalar], Reader | None]:
-    """The allowed decisions are the branches of the schema. The edit's holds the tool's own."""
+    """Read the allowed decisions, and the tool's own schema, from a `per_call` schema."""
     allowed, scalars, reader = [], {}, None
     for branch in schema.get("oneOf") or schema.get("anyOf") or [schema]:
         decision = _properties(branch, schema)
@@ -182,13 +184,13 @@ def _inbox(requests: Any, masking: Masking) -> Dialogue:
     )
 
 
-def _inbox_call(request: Any, masking: Masking) -> ToolCall:
+def _inbox_call(request: Any, masking: Masking) -> ToolReview:
     match request:
         case {"action_request": {"action": str(name), "args": dict(args)}, "config": dict(config)}:
             flags = zip(_DECISIONS, _INBOX_FLAGS, strict=True)
             allowed = [decision for decision, flag in flags if config.get(flag)]
             # The node itself acts on these, and no tool's schema is known to apply.
-            return ToolCall(
+            return ToolReview(
                 name or "action", args, _description(request), allowed, masking, reader=dict
             )
     raise ValueError("not a HumanInterrupt of Agent Inbox")
@@ -211,7 +213,7 @@ def _description(request: Mapping[str, Any]) -> str:
     return str(request.get("description") or "")
 
 
-def calls_sharing(task: Any, state: Any, interrupt_id: str) -> list[Call]:
+def calls_sharing(task: Any, state: Any, interrupt_id: str) -> list[SharedCall]:
     """The unanswered tool calls that a task may be running side by side, as a `ToolNode` does.
 
     `task` is LangGraph's, or a server's JSON of it, with the state of its subgraphs.
@@ -237,8 +239,8 @@ def field_of(record: Any, name: str) -> Any:
     return record.get(name) if isinstance(record, Mapping) else getattr(record, name, None)
 
 
-def naming(calls: list[Call], dialogue: Dialogue, masking: Masking) -> Dialogue:
-    """The same cards, each of which says first that its answer could reach any of the calls."""
+def naming(calls: list[SharedCall], dialogue: Dialogue, masking: Masking) -> Dialogue:
+    """Add to each card a warning that its answer could reach any of these calls."""
     if not calls:
         return dialogue
     notice = f"**This answer may reach any of these {len(calls)} tool calls,** which run together:"

@@ -37,7 +37,7 @@ Reader = Callable[[Mapping[str, Any]], dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class ToolCall:
+class ToolReview:
     """A call and its cards. `args` are the model's, and `reader` makes the tool's own of them.
 
     `allowed` is out of approve, edit, reject and respond. `scalars` constrain an edit.
@@ -52,7 +52,7 @@ class ToolCall:
     reader: Reader | None = None
 
     def ask(self) -> Ask:
-        """Raises `ValueError` if nothing is allowed."""
+        """Build the call's first card. Raises `ValueError` if no decision is allowed."""
         if set(self.allowed) == {"respond"}:
             return self._ask_for_reply()
         return Ask(self.name, self._content(), self._decide, self._for_rules, self._masked)
@@ -100,7 +100,7 @@ class ToolCall:
 
     @property
     def _masked(self) -> list[str] | None:
-        """List the masks' places. Where anything is trimmed, rules go by how a value looks."""
+        """List the masks' JSON Pointers. If anything is trimmed, rules go by looks."""
         with suppress(BadArguments):
             if "[trimmed: " not in json.dumps(self._for_rules):
                 return masked_places(self._shown, json_of(self._judged))
@@ -108,7 +108,7 @@ class ToolCall:
 
     @property
     def _listed(self) -> str:
-        """A card cuts a long prompt at its end. So where there is much, short values come first."""
+        """Write the arguments as JSON. Of many, short ones come first, as a card cuts the end."""
         lengths = {name: len(json.dumps(value)) for name, value in self._shown.items()}
         is_much = len(lengths) > _FEW_ARGUMENTS or sum(lengths.values()) > _FEW_CHARACTERS
         order = sorted(lengths, key=lengths.__getitem__) if is_much else lengths
@@ -116,7 +116,7 @@ class ToolCall:
 
     @property
     def _for_rules(self) -> dict[str, Any]:
-        """They share a body with the state. A rule takes what is trimmed as unknown."""
+        """Return the arguments for rules, if they fit. A rule takes what is trimmed as unknown."""
         fits = len(json.dumps(self._shown)) <= MAX_CONTENT_BYTES
         return self._shown if fits else {"...": "[trimmed: too large]"}
 
@@ -180,7 +180,7 @@ class ToolCall:
 
 
 def _refusal_message(resolution: Resolution) -> str | None:
-    """With no message, LangChain tells the model that the user rejected the call."""
+    """Word a refusal for the model. With none, LangChain says that the user rejected the call."""
     match resolution.source:
         case "timeout":
             return "Nobody answered the request to approve this call in time, so it was not run."
@@ -192,14 +192,14 @@ def _refusal_message(resolution: Resolution) -> str | None:
 
 
 def reader_of_schema(schema: Mapping[str, Any], root: Mapping[str, Any]) -> Reader | None:
-    """From the part of a `per_call` interrupt's schema that describes the tool, if any does."""
+    """Make a reader from the tool's part of a `per_call` interrupt's schema, if it has one."""
     if "properties" not in schema:
         return None
     return partial(conformed, schema={**schema, "$defs": root.get("$defs", {})})
 
 
 def readers_in(graph: Any) -> dict[str, Reader]:
-    """For the tools of a graph's own `ToolNode`s, by name. A name that two tools share has none."""
+    """Make a reader for each tool of a graph's `ToolNode`s, unless two tools share its name."""
     tools: dict[str, list[Any]] = {}
     for tool in _tools_in(graph):
         tools.setdefault(tool.name, []).append(tool)

@@ -1,4 +1,4 @@
-"""The messages of the calls that LangChain's middleware asks about. In any doubt, none is named.
+"""Finding the calls that LangChain's middleware asks about, and their results, in messages.
 
 Messages are LangChain's objects in this process, and their JSON from a server.
 """
@@ -10,7 +10,7 @@ from typing import Any
 from ..._drivers.dialogue import DialogueState
 from .shapes import actions_in, field_of, is_middlewares
 
-Place = Sequence[str]
+CallLocation = Sequence[str]
 """The ids of a model's message and of one call in it. Some providers reuse the second."""
 
 
@@ -21,8 +21,8 @@ def comes_from_state(interrupt: Any, state: Any) -> bool:
     return bool(actions) and all(each in made for each in actions)
 
 
-def approved_calls(interrupt: Any, dialogue: DialogueState, state: Any) -> dict[str, Place]:
-    """By request, the calls that this resume lets run. `state` is that of the graph that asks."""
+def approved_calls(interrupt: Any, dialogue: DialogueState, state: Any) -> dict[str, CallLocation]:
+    """Map each request to the call that this resume lets run. In any doubt, it names none."""
     if not (dialogue.is_ready and isinstance(interrupt, Mapping)):
         return {}
     message_id, calls = _latest_calls(state)
@@ -38,9 +38,9 @@ def approved_calls(interrupt: Any, dialogue: DialogueState, state: Any) -> dict[
     }
 
 
-def result_at(place: Place, state: Any) -> tuple[bool, str] | None:
-    """Whether the call succeeded, and its text, which is yet to be masked."""
-    message_id, call_id = place
+def result_at(location: CallLocation, state: Any) -> tuple[bool, str] | None:
+    """Find whether a call succeeded, and its result's text, which is yet to be masked."""
+    message_id, call_id = location
     later = list(dropwhile(lambda each: field_of(each, "id") != message_id, _messages(state)))[1:]
     replies = takewhile(lambda each: field_of(each, "type") == "tool", later)
     found = [each for each in replies if field_of(each, "tool_call_id") == call_id]
@@ -53,8 +53,7 @@ def _asked(interrupt: Mapping[str, Any], calls: list[Mapping[str, Any]]) -> list
     """The id of each call that the interrupt asks about. A batch gives only names and arguments."""
     if interrupt.get("type") == "tool_approval":
         return [interrupt.get("tool_call_id")]
-    actions = interrupt.get("action_requests") or interrupt.get("actionRequests") or ()
-    keys = [(field_of(each, "name"), field_of(each, "args")) for each in actions]
+    keys = actions_in(interrupt) if is_middlewares(interrupt) else []
     ids = []
     for index, key in enumerate(keys):
         alike = [each.get("id") for each in calls if (each.get("name"), each.get("args")) == key]
