@@ -18,7 +18,7 @@ from hgateway_sdk._protocol.masking.unmasking import MaskDisturbed, unmasked
 from hgateway_sdk._protocol.reasons import Reason
 from hgateway_sdk._wire import Envelope, Status
 
-MOVED_ON = Reason.MOVED_ON.sentence
+MOVED_ON = Reason.MOVED_ON
 APPROVE, REJECT = {"decision": "approve"}, {"decision": "reject"}
 EVERYTHING = ["approve", "edit", "reject", "respond"]
 
@@ -41,7 +41,9 @@ async def talk(value, *responses, schema=None, stated=None):
         if not left:
             return Status(state="pending", **about)
         if isinstance(response := left.pop(0), str):
-            return Status(state="withdrawn", reason=response, **about)
+            return Status(
+                state="withdrawn", **getattr(response, "fields", {"reason": response}), **about
+            )
         envelope = Envelope(
             hitl_instance_id="1",
             question=question,

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk._client.http import retry_delay
+from hgateway_sdk._client.http import MOST_REPLY_BYTES, retry_delay
 from tests.sdk.questions.support import API_KEY, THREAD, graph_of, review, shown
 
 PATIENT, IMPATIENT = 30, 0.1
@@ -69,7 +69,7 @@ def test_an_error_page_is_kept(server):
         b'{"status": "raised"}',
         b'{"hitl_instance_id": ""}',
         b'{"hitl_instance_id": 7}',
-        b" " * 5_000_000 + b'{"hitl_instance_id": "r1"}',
+        b" " * MOST_REPLY_BYTES + b'{"hitl_instance_id": "r1"}',
     ],
     ids=lambda body: repr(body[:24]),
 )
