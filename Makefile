@@ -21,15 +21,15 @@ demo: .venv/.product redis
 	@$(BIN)/hgateway demo $(ARGS)
 
 check:
-	@$(MAKE) --no-print-directory -j 2 lint redis
+	@$(MAKE) --no-print-directory -j 3 lint redis .venv/.bytecode
 	$(PYTEST) -m 'not slow and not release' $(ARGS)
 
 test:
-	@$(MAKE) --no-print-directory -j 3 lint programs .venv/.crewai
+	@$(MAKE) --no-print-directory -j 3 lint programs .venv/.bytecode
 	$(PYTEST) -m 'not release' $(ARGS)
 
-# What `make test` leaves out: repeats of its cases, Valkey and the SDK's oldest dependencies.
-release-check: .venv/.tools .venv/.crewai programs valkey
+# What `make test` leaves out: repeats of its cases, CrewAI, Valkey and the SDK's oldest dependencies.
+release-check: .venv/.bytecode .venv/.crewai programs valkey
 	$(PYTEST) -m 'release or hypothesis' --hypothesis-profile release
 	TEST_REDIS=valkey-server $(PYTEST) -m 'not slow' $(STORE_TESTS)
 	sh scripts/floors.sh
@@ -85,7 +85,11 @@ $(BIN)/uv: | $(BIN)/python
 	@$(UV) --only-binary neograph-engine --editable '.[neograph]' || [ -z "$$CI" ]
 	@touch $@ .venv/.product
 
-# CrewAI lags behind new versions of Python. Outside CI, its cases are then skipped.
+# Compiles what the tests import once, rather than in each worker. Their run reports any error.
+.venv/.bytecode: .venv/.tools
+	@$(BIN)/pytest --collect-only >/dev/null 2>&1 || true
+	@touch $@
+
 .venv/.crewai: scripts/crewai.sh sdk/pyproject.toml | $(BIN)/uv
-	@sh scripts/crewai.sh || [ -z "$$CI" ]
+	@sh scripts/crewai.sh
 	@touch $@

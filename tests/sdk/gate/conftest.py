@@ -22,7 +22,8 @@ def pytest_generate_tests(metafunc):
     if "front" in metafunc.fixturenames:
         needed = {mark.args[0] for mark in metafunc.definition.iter_markers("needs")}
         fit = [each for each in FRONTS if needed <= each.traits]
-        metafunc.parametrize("front", fit, ids=[each.name for each in fit], indirect=True)
+        cases = [pytest.param(each, id=each.name, marks=each.marks) for each in fit]
+        metafunc.parametrize("front", cases, indirect=True)
 
 
 @pytest.fixture

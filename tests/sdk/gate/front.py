@@ -11,7 +11,9 @@ ORDERS = "can be told to run a turn's calls one by one"
 
 
 class Front:
-    """`traits` are those above that it has."""
+    """Makes a model's calls through one front. `traits` are those above that it has."""
+
+    marks = ()
 
     def __init__(self, name, *traits):
         self.name, self.traits = name, frozenset(traits)

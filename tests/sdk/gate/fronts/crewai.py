@@ -1,16 +1,21 @@
-"""The documented CrewAI recipe. One process serves every case, since CrewAI is slow to import."""
+"""The documented CrewAI recipe: its wrapper alone, and in a real crew before a release."""
 
+import asyncio
 import atexit
 import functools
 import json
 import os
+import re
 import subprocess
 import tempfile
 
 import pytest
+from pydantic import ValidationError, validate_call
 
+import hgateway_sdk as hg
 from tests.sdk.gate.front import NESTS, PARALLEL, VALIDATOR, Front
-from tests.sdk.gate.tools import LOG
+from tests.sdk.gate.fronts.guard import awaitable
+from tests.sdk.gate.tools import LOG, TOOLS
 from tests.support.runners import in_thread
 from tests.support.servers import ROOT
 
@@ -27,6 +32,7 @@ OFFLINE = {
 
 @functools.cache
 def crew():
+    """Start one process for every case, since CrewAI is slow to import."""
     home = tempfile.TemporaryDirectory()
     process = subprocess.Popen(
         [PYTHON, "-m", "tests.sdk.gate.crew"],
@@ -47,9 +53,11 @@ def ask(turn):
 
 
 class CrewAI(Front):
+    marks = (pytest.mark.release,)
+
     async def start(self, *rules):
         if not PYTHON.with_name("crewai").exists():
-            pytest.skip("`make test` installs CrewAI")
+            pytest.skip("`make release-check` installs CrewAI")
         gateway = await super().start(*rules)
         # A case's clock should not run while CrewAI is imported.
         await self.run()
@@ -66,4 +74,30 @@ class CrewAI(Front):
             raise
 
 
-FRONTS = [CrewAI(name, VALIDATOR, PARALLEL, NESTS) for name in ("crewai-sync", "crewai-async")]
+def documented_wrapper():
+    page, names = (ROOT / "docs/frameworks.md").read_text(), {}
+    source = re.search(r"^def errors_as_text.*?\n(?=\S)", page, re.S | re.M)[0]
+    exec(source, {"asyncio": asyncio, "functools": functools}, names)
+    return names["errors_as_text"]
+
+
+class Wrapper(Front):
+    """The recipe's `errors_as_text` around an async tool, with pydantic's validation above it."""
+
+    async def run(self, *calls):
+        wrap, tools = documented_wrapper(), {each.__name__: each for each in TOOLS}
+
+        def call(name, args):
+            try:
+                return validate_call(wrap(hg.guard(awaitable(tools[name]))))(**args)
+            except ValidationError as error:
+                return str(error)
+
+        return await asyncio.gather(*(in_thread(call, *each) for each in calls))
+
+
+FRONTS = [
+    Wrapper("crewai-wrapper", VALIDATOR, PARALLEL),
+    CrewAI("crewai-sync", VALIDATOR, PARALLEL, NESTS),
+    CrewAI("crewai-async", VALIDATOR, PARALLEL, NESTS),
+]
