@@ -1,0 +1,226 @@
+"""Works out what one program does, from its words and its entry in the table."""
+
+import posixpath
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+from hgateway_routing.rules.shell import languages
+from hgateway_routing.rules.shell.arguments import Arguments
+from hgateway_routing.rules.shell.effects import EffectKind, Invocation, NotUnderstood
+from hgateway_routing.rules.shell.report import Folders, Report, brief
+from hgateway_routing.rules.shell.table import Behaviour, Program, Role
+from hgateway_routing.rules.shell.words import WILDCARD, Word
+
+MAX_WRAPPERS = 8
+_SYSTEM_FOLDER = re.compile(r"^/(usr/)?s?bin/(?=[^/]+$)")
+_HOST = re.compile(r"\w+://(?:[^/\\?#]*@)?([\w.-]+)(?::\d+)?(?:[/?#]|$)")
+_CHECKS = {
+    "sed": languages.check_sed,
+    "awk": languages.check_awk,
+    "jq": languages.check_jq,
+    "printf": languages.check_printf,
+    "test": languages.check_test,
+}
+_EXCEPTIONS = {
+    "changes": "makes changes",
+    "runs code": "runs code",
+    "network": "connects to an address that it names",
+    "credentials": "may print credentials",
+    "unknown": "is not understood",
+}
+
+
+@dataclass(frozen=True)
+class CommandReader:
+    """Reports the effects of simple commands that start in one of `folders`."""
+
+    programs: Mapping[str, Program]
+    report: Report
+    read_script: Callable[[str, Folders], None]
+    folders: Folders
+    wrappers: int = 0
+
+    def read(self, words: list[Word]) -> None:
+        self.report.step()
+        with self.report.noting_doubt():
+            if not words or self.wrappers > MAX_WRAPPERS:
+                raise NotUnderstood("a wrapper with no command, or too many wrappers")
+            name = _SYSTEM_FOLDER.sub("", words[0].value())
+            spelt = tuple(word.text for word in words)
+            program = self.programs.get(name) or self.programs.get(name.rstrip("0123456789.") + "*")
+            if program is None:
+                self.report.invocations.append(Invocation(spelt, is_script=name.endswith(".sh")))
+                if "/" not in name:
+                    raise NotUnderstood(name)
+                self.report.add(EffectKind.RUNS_CODE, f"runs {brief(name)}")
+                return
+            arguments = Arguments(name, program)
+            try:
+                arguments.parse(words[1:])
+            except NotUnderstood:
+                self.report.invocations.append(Invocation(spelt, tuple(arguments.verbs)))
+                self._describe(arguments, arguments.behaviour())
+                raise
+            behaviour = arguments.behaviour()
+            wraps = {behaviour.rest, *behaviour.operands} & {"command", "environment", "shell"}
+            if not (wraps and arguments.operands):
+                is_script = "script" in behaviour.operands
+                self.report.invocations.append(Invocation(spelt, (*arguments.verbs,), is_script))
+            self._describe(arguments, behaviour)
+            if wraps or not behaviour.does:
+                self._enter(arguments)._apply(arguments, behaviour, reads_cwd=program.reads_cwd)
+
+    def _describe(self, arguments: Arguments, behaviour: Behaviour) -> None:
+        title = brief(arguments.title)
+        for does, word in arguments.exceptions:
+            self.report.add(EffectKind(does), f"{title} {_EXCEPTIONS[does]} ({brief(word)})")
+        if behaviour.does is None:
+            return
+        kind = EffectKind(behaviour.does)
+        operands = [word.text for word in arguments.operands]
+        hosts = [found[1].lower() for found in map(_HOST.match, operands) if found]
+        if kind is EffectKind.UNKNOWN:
+            self.report.doubt(title)
+        elif behaviour.says:
+            for target in hosts or operands[:1] or [""]:
+                before, _, rest = behaviour.says.partition("{")
+                otherwise, _, after = rest.partition("}")
+                self.report.add(
+                    kind, before + ((brief(target) or otherwise) if rest else "") + after
+                )
+        elif kind is EffectKind.CREDENTIALS:
+            self.report.add(kind, f"{title} {_EXCEPTIONS['credentials']}")
+        else:
+            self.report.add(kind, f"runs {title}")
+
+    def _enter(self, arguments: Arguments) -> "CommandReader":
+        """Return a reader for the folder that the program moves to, and for what it wraps."""
+        folders = self.folders
+        for role, word in arguments.values:
+            if role == "folder":
+                word.value()
+                folders = frozenset(self.report.locate(word, folders))
+        return replace(self, folders=folders, wrappers=self.wrappers + 1)
+
+    def _apply(self, arguments: Arguments, behaviour: Behaviour, *, reads_cwd: bool) -> None:
+        if reads_cwd:
+            self.report.read(Word("."), self.folders, content=False)
+        first = list(zip(behaviour.operands, arguments.operands, strict=False))
+        rest = arguments.operands[len(first) :]
+        if not rest and behaviour.default:
+            rest = [Word(behaviour.default)]
+        if {"script", "shell"} & {*behaviour.operands[len(first) :]}:
+            raise NotUnderstood(f"{arguments.title} with commands from its input")
+        for _, word in first:
+            word.value()  # a wildcard here would shift the roles of the later operands
+        # sed joins its scripts, and a backslash at the end of one changes how the next is read.
+        scripts = [word.value() for role, word in arguments.values if role == "sed"]
+        if scripts:
+            languages.check_sed("\n".join(scripts))
+        for role, word in [*(each for each in arguments.values if each[0] != "sed"), *first]:
+            self._use(role, word, arguments, recursive=behaviour.recursive)
+
+        if behaviour.rest in ("command", "environment"):
+            self._wrapped(rest, arguments)
+        elif behaviour.rest in ("copy", "move"):
+            self._transfer(rest, moves=behaviour.rest == "move", recursive=behaviour.recursive)
+        elif behaviour.rest == "find":
+            self._find(languages.parse_find(rest))
+        else:
+            for word in rest:
+                if behaviour.rest is None:
+                    raise NotUnderstood(f"{arguments.title} {word.text}")
+                self._use(behaviour.rest, word, arguments, recursive=behaviour.recursive)
+
+    def _use(self, role: Role, word: Word, arguments: Arguments, *, recursive: bool) -> None:
+        report, folders = self.report, self.folders
+        match role:
+            case "anything" | "folder" | "filter":
+                pass
+            case "text" | "backup":
+                word.value()
+            case "read" | "list":
+                if word != Word("-"):
+                    report.read(word, folders, recursive=recursive, content=role == "read")
+                for other, name in arguments.values if recursive else ():
+                    if other == "filter":
+                        report.read(_below(word, name.text), folders, content=role == "read")
+            case "revision":
+                is_path = word.text.startswith(("/", ".", "~"))
+                path = word.text if is_path else word.text.rpartition(":")[2] or "."
+                pattern = replace(word, text=path, wildcard=bool(WILDCARD.search(path)))
+                report.read(pattern, folders, recursive=True)
+            case "write":
+                report.output(word, folders, recursive=recursive)
+            case "edit":
+                report.read(word, folders)
+                report.write(word, folders)
+                for other, suffix in arguments.values:
+                    if other == "backup":
+                        if not re.fullmatch(r"[.~][\w.~-]*", suffix.text):
+                            raise NotUnderstood(f"the backup suffix {suffix.text}")
+                        report.write(replace(word, text=word.text + suffix.text), folders)
+            case "delete":
+                report.write(word, folders, EffectKind.DELETES, recursive=recursive)
+            case "script":
+                report.add(EffectKind.RUNS_CODE, f"runs {brief(word.text)}")
+            case "shell":
+                self.read_script(word.value(), folders)
+            case _ if role in _CHECKS:
+                _CHECKS[role](word.value())
+            case _:
+                raise NotUnderstood(f"{arguments.title} {word.text}")
+
+    def _wrapped(self, words: list[Word], arguments: Arguments) -> None:
+        if arguments.program.rest == "environment":
+            while words and "=" in words[0].value():
+                name, _, value = words.pop(0).text.partition("=")
+                self.report.step()
+                self.report.set_variable(name, Word(value))
+            if not words:
+                self.report.add(EffectKind.CREDENTIALS, "prints the environment")
+                return
+        if arguments.program.adds_arguments:
+            marks = [word.text for _, word in arguments.values if "-I" in arguments.flags]
+            words = [
+                replace(w, known=w.known and not any(m in w.text for m in marks)) for w in words
+            ]
+            words = [*(words or [Word("echo")]), Word("(arguments from its input)", known=False)]
+        self.read(words)
+
+    def _transfer(self, words: list[Word], *, moves: bool, recursive: bool) -> None:
+        """Report a copy or a move. Its destination may be a new name, or a folder to put it in."""
+        if len(words) < 2:
+            raise NotUnderstood("a copy or move with no destination")
+        *sources, target = words
+        is_folder = posixpath.basename(target.value()) in (".", "..") or len(sources) > 1
+        if not is_folder:
+            self.report.write(target, self.folders, recursive=recursive)
+        for source in sources:
+            self.report.read(source, self.folders, recursive=recursive)
+            if moves:
+                self.report.write(source, self.folders, EffectKind.DELETES, recursive=recursive)
+            name = posixpath.basename(source.text.rstrip("/"))
+            inside = replace(target, text=f"{target.text}/{name}", wildcard=source.wildcard)
+            self.report.write(inside, self.folders, recursive=recursive)
+
+    def _find(self, search: languages.Search) -> None:
+        for root in search.roots:
+            self.report.read(root, self.folders, recursive=True, content=False)
+            # `-o` and `!` let through more than the names, so the whole root always counts too.
+            found = [_below(root, name) for name in ["*", *search.names]]
+            if search.deletes:
+                self.report.write(root, self.folders, EffectKind.DELETES, recursive=True)
+            for command in search.commands:
+                self.report.read(root, self.folders, recursive=True)
+                words: list[Word] = []
+                for word in command:
+                    self.report.step(len(found))
+                    plain = replace(word, known="{}" not in word.text)
+                    words += [*found, root] if word.text == "{}" else [plain]
+                self.read(words)
+
+
+def _below(folder: Word, name: str) -> Word:
+    return replace(folder, text=f"{folder.text}/**/{name}", wildcard=True)

@@ -1,0 +1,88 @@
+# Containers, clusters and infrastructure. Flags that name a server or a configuration file are left out.
+kubectl:
+  switches: -A --all-namespaces
+  values: -n --namespace --context --request-timeout
+  shares_flags: true
+  unless: {"*-file *-file=*": unknown}  # output templates that are read from a file
+  commands:
+    get describe:
+      switches: -w --watch --no-headers --show-labels --show-kind --ignore-not-found --show-events
+      values: -o -l -L --output --selector --field-selector --label-columns --sort-by --chunk-size
+      unless: {"secret secrets secret[/.,]* secrets[/.,]* *,secret*": credentials}
+      rest: text
+    logs:
+      switches: -f -p --follow --previous --timestamps --all-containers --prefix
+      values: -c -l --container --selector --since --since-time --tail --limit-bytes --max-log-requests
+      rest: text
+    top events explain version api-resources api-versions:
+      switches: --containers --no-headers --recursive --client --short --namespaced --watch
+      values: -o -l --output --selector --sort-by --for --types --api-group --api-version --verbs
+      rest: text
+    cluster-info: {}
+    auth: {commands: {can-i whoami: {switches: --list, rest: text}, "*": {does: changes}}}
+    rollout: {commands: {status history: {switches: -w --watch, values: --revision --timeout, rest: text}, "*": {does: changes}}}
+    config:
+      commands:
+        current-context get-contexts get-clusters get-users: {values: -o, rest: text}
+        view: {switches: --minify, values: -o --output, when: {--raw --flatten: {does: credentials}}}
+        "*": {does: changes}
+    exec run debug attach port-forward proxy cp: {does: network}
+    ? >-
+      annotate apply autoscale certificate cordon create delete drain edit expose label patch replace
+      scale set taint uncordon
+    : {does: changes}
+docker podman:
+  switches: --version
+  alone: true
+  commands:
+    ps images version info top port history diff stats events: &listing
+      switches: -a -q -s -l --all --quiet --size --latest --no-trunc --digests --no-stream --services
+      values: -f -n --filter --format --last --since --until
+      rest: text
+    logs: &logs
+      switches: -f -t --follow --timestamps --details --no-color --no-log-prefix
+      values: -n --tail --since --until
+      rest: text
+    inspect: &inspect {switches: -s --size --pretty, values: -f --format --type, rest: text}
+    container image network volume system context node service stack plugin:
+      commands:
+        ls list ps df info top port history diff stats show services: *listing
+        logs: *logs
+        inspect: *inspect
+        "*": {does: changes}
+    compose:
+      options: {-f --file: read}
+      values: -p --project-name --profile
+      commands: {ps ls images top version: *listing, logs: *logs, config: {does: credentials}, "*": {does: changes}}
+    login logout: {does: credentials}
+    pull push search: {does: network}
+    build buildx commit cp create exec kill load pause rename restart rm rmi run save start stop tag: {does: changes}
+helm:
+  values: -n --namespace --kube-context
+  shares_flags: true
+  commands:
+    status: {values: --revision, rest: text}  # as JSON or YAML, it holds the release's values
+    list ls history hist version:
+      switches: -A -a -q -d -r --all-namespaces --all --short --deployed --failed --pending --date --reverse
+      values: -o -f -l --output --filter --selector --max --revision
+      rest: text
+    get: {commands: {notes metadata: {values: --revision, rest: text}, "*": {does: credentials}}}
+    repo plugin dependency: {commands: {list ls: {values: -o --output}, "*": {does: changes}}}
+    search: {commands: {repo: {switches: -l --versions --devel, values: -o --output --version, rest: text}}}
+    show inspect template pull push: {does: network}
+    install upgrade uninstall delete rollback test create package: {does: changes}
+terraform tofu:
+  switches: -version --version
+  options: {-chdir: folder}
+  reads_cwd: true
+  alone: true
+  commands:
+    version providers: {switches: -json}
+    workspace: {commands: {list show: {}, "*": {does: changes}}}
+    state: {commands: {list: {values: -id, rest: text}, show pull: {does: credentials}, "*": {does: changes}}}
+    # Sensitive values are hidden, except in JSON, in raw output and when an output is named.
+    output show: {switches: -no-color, when: {-json -raw: {does: credentials}}}
+    fmt: {switches: -diff -recursive -no-color, default: (files to rewrite), when: {-check: {rest: read, default: .}}}
+    plan validate graph console test: {does: runs code}  # these start the providers
+    init get login: {does: network}
+    apply destroy import refresh taint untaint force-unlock: {does: changes}

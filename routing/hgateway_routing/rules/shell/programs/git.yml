@@ -1,0 +1,110 @@
+# git and GitHub's client.
+git:
+  switches: -P --no-pager --no-optional-locks --literal-pathspecs --version
+  options: {-C: folder}
+  reads_cwd: true
+  alone: true
+  commands:
+    status:
+      switches: -s -b -v -z --short --branch --long --porcelain --ignored --untracked-files --show-stash
+      attached: -u
+      rest: list
+    log show diff shortlog whatchanged rev-list diff-tree diff-index diff-files: &history
+      switches: >-
+        -NUM -p -u -s -w -b -z -r -i -E -F -m -R -W -g --patch --no-patch --stat --numstat --shortstat
+        --summary --name-only --name-status --raw --oneline --graph --decorate --no-decorate --all
+        --branches --tags --remotes --pretty --format --abbrev --abbrev-commit --color --no-color
+        --cached --staged --check --quiet --exit-code --word-diff --color-words --unified --reverse
+        --follow --merges --no-merges --first-parent --left-right --cherry-pick --count --no-index
+        --ignore-all-space --ignore-space-change --ignore-blank-lines --find-renames --no-renames
+        --no-ext-diff --no-commit-id --relative --merge-base --topo-order --date-order --full-history
+        --function-context --patience --histogram --minimal --regexp-ignore-case --numbered --email
+      attached: -U -M -C -n
+      values: -S -G --max-count --skip --since --until --after --before --author --committer --grep --date --diff-filter
+      options: {--output: write, -L: revision}
+      unless: {"*%g[?gskfpt]*": runs code}  # a format that checks signatures runs gpg
+      rest: revision
+    blame annotate: {switches: -w -s -e -l -p -M -C --porcelain --line-porcelain, values: -L --date, rest: revision}
+    grep:
+      switches: >-
+        -n -i -l -L -c -w -v -E -F -P -I -h -H -o -p -q -W --cached --untracked --line-number --count
+        --ignore-case --name-only --files-with-matches --color --heading --break
+      values: -A -B -C -e --max-depth
+      operands: [text]
+      rest: revision
+      default: .
+      when: {-e: {operands: []}}
+    ls-files ls-tree check-ignore:
+      switches: >-
+        -c -d -m -o -s -u -r -t -l -v -z -i --cached --deleted --modified --others --stage --ignored
+        --exclude-standard --name-only --full-name --error-unmatch
+      rest: list
+    cat-file: {switches: -p -t -s -e, rest: revision}
+    rev-parse merge-base describe name-rev show-ref for-each-ref count-objects cherry version:
+      switches: >-
+        -q -v --abbrev-ref --short --verify --quiet --show-toplevel --show-prefix --git-dir --all --tags
+        --heads --is-inside-work-tree --symbolic-full-name --is-ancestor --always --long --abbrev
+        --exact-match --contains --name-only
+      values: --format --sort --count --match
+      rest: text
+    branch:
+      switches: -a -r -v --all --remotes --verbose --show-current --color --no-color
+      values: --sort --format
+      when:
+        -l --list --contains --no-contains --merged --no-merged: {rest: text}
+        -d -D --delete: {does: changes, says: "deletes the branch {that it names}"}
+    tag:
+      attached: -n
+      values: --sort --format
+      when:
+        -l --list --contains --merged --points-at: {rest: text}
+        -d --delete: {does: changes, says: "deletes the tag {that it names}"}
+    remote:
+      switches: -v --verbose
+      alone: true
+      commands: {get-url: {switches: --push --all, rest: text}, show update prune: {does: network}, "*": {does: changes}}
+    config:
+      switches: --get --get-all --global --local --system --show-origin
+      operands: [text]
+      when: {-l --list --get-regexp: {does: credentials}}
+      unless: {"*credential* *header* *token* *pass* *key* list": credentials, "[!-]*[!a-z.]* edit": unknown}
+    stash: {commands: {list show: *history, "*": {does: changes}}}
+    reflog: {switches: -NUM --oneline --all, values: -n --date, alone: true, commands: {show: *history}}
+    worktree: {commands: {list: {switches: -v --porcelain}, "*": {does: changes}}}
+    submodule: {commands: {status: {switches: --recursive}}}
+    push: {does: network, says: "pushes to {its remote}", values: -o --push-option}
+    fetch pull clone ls-remote: {does: network, says: "fetches from {its remote}", values: -b --branch --depth}
+    credential credential-*: {does: credentials}
+    ? >-
+      add am apply bisect checkout cherry-pick clean commit gc init merge mv notes prune rebase reset
+      restore revert rm switch update-ref
+    : {does: changes}
+gh:
+  switches: --version
+  alone: true
+  # A repository may be given as HOST/OWNER/NAME, or as a link.
+  unless: {"*://* *@*:*": network}
+  commands:
+    auth: {commands: {status: {}, "*": {does: credentials}}}
+    api:
+      switches: -i --include --paginate --slurp
+      options: {-q --jq: jq}
+      operands: [text]
+      when: {-X --method -f -F --field --raw-field --input: {does: changes}}
+      unless: {"graphql //*": unknown}
+    status: {}
+    search:
+      commands:
+        code commits issues prs repos: &view
+          switches: >-
+            -c -v --comments --all --log --log-failed --verbose --name-only --patch --required --draft
+            --watch --exit-status --archived --no-archived --source --fork --yaml
+          values: >-
+            -R -L -s -l -A -B -H -S -b -u -j --repo --limit --state --label --author --assignee --base
+            --head --search --json --branch --workflow --user --status --event --commit --job --owner
+            --language --sort --order --milestone --color --visibility --topic --org --created --attempt
+          options: {-q --jq: jq}
+          unless: {"*/*/*": network}
+          rest: text
+    pr issue repo run workflow release label gist cache ruleset project secret variable org ssh-key gpg-key:
+      commands: {list ls view status diff checks: *view, "*": {does: changes}}
