@@ -54,6 +54,8 @@ class Arguments:
             elif not word.known:
                 raise NotUnderstood(f"{self.title} {word.text}")
             elif word.text == "--" and not ended:
+                if self.program.commands:  # in `git stash -- list`, `list` is a path
+                    raise NotUnderstood(f"{self.title} --")
                 ended = True
             elif word.text.startswith("-") and word.text != "-" and not ended:
                 self._flag(word, rest)

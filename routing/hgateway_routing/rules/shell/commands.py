@@ -195,15 +195,16 @@ class CommandReader:
             raise NotUnderstood("a copy or move with no destination")
         *sources, target = words
         is_folder = posixpath.basename(target.value()) in (".", "..") or len(sources) > 1
+        says = f"writes to {brief(target.text)}"
         if not is_folder:
-            self.report.write(target, self.folders, recursive=recursive)
+            self.report.write(target, self.folders, recursive=recursive, says=says)
         for source in sources:
             self.report.read(source, self.folders, recursive=recursive)
             if moves:
                 self.report.write(source, self.folders, EffectKind.DELETES, recursive=recursive)
             name = posixpath.basename(source.text.rstrip("/"))
             inside = replace(target, text=f"{target.text}/{name}", wildcard=source.wildcard)
-            self.report.write(inside, self.folders, recursive=recursive)
+            self.report.write(inside, self.folders, recursive=recursive, says=says)
 
     def _find(self, search: languages.Search) -> None:
         for root in search.roots:
@@ -211,7 +212,8 @@ class CommandReader:
             # `-o` and `!` let through more than the names, so the whole root always counts too.
             found = [_below(root, name) for name in ["*", *search.names]]
             if search.deletes:
-                self.report.write(root, self.folders, EffectKind.DELETES, recursive=True)
+                says = f"deletes what it finds in {brief(root.text)}"
+                self.report.write(root, self.folders, EffectKind.DELETES, recursive=True, says=says)
             for command in search.commands:
                 self.report.read(root, self.folders, recursive=True)
                 words: list[Word] = []

@@ -77,6 +77,11 @@ class ShellReading:
         return frozenset(effect.kind for effect in self.effects)
 
     @property
+    def summary(self) -> tuple[str, ...]:
+        """The effects in plain words, each said once."""
+        return tuple(dict.fromkeys(effect.text for effect in self.effects))
+
+    @property
     def read_only(self) -> bool:
         return not self.effects
 

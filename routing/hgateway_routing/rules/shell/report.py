@@ -22,7 +22,9 @@ Folders = frozenset[str]
 
 MAX_STEPS = 5_000
 MAX_PATH = 1_024
-_STREAMS = re.compile(r"/dev/(null|stdin|stdout|stderr|fd/([012]|63))")
+# Writing to /dev/stdin would overwrite the file that the input comes from.
+_INPUTS = "/dev/null /dev/stdin /dev/fd/0 /dev/fd/63"
+_OUTPUTS = "/dev/null /dev/stdout /dev/stderr /dev/fd/[12]"
 _HOMES = "~ /root /home/* /Users/*"
 _STORES = [
     store.split("/")
@@ -126,7 +128,7 @@ class Report:
         self, word: Word, folders: Folders, *, recursive: bool = False, content: bool = True
     ) -> None:
         for text in self.locate(word, folders):
-            if not self._is_stream(text):
+            if not self._is_stream(text, _INPUTS):
                 path = FilePath(text, word.wildcard, recursive)
                 self._reads[path] = None
                 if content and _holds_credentials(path):
@@ -139,6 +141,7 @@ class Report:
         kind: EffectKind = EffectKind.WRITES,
         *,
         recursive: bool = False,
+        says: str = "",
     ) -> None:
         for text in self.locate(word, folders):
             if fits(text, "~* /dev/* /proc/* /sys/*"):
@@ -146,18 +149,18 @@ class Report:
                 continue
             slash = "/" if word.text.endswith("/") and text != "/" else ""
             path = FilePath(text, word.wildcard, recursive)
-            self.add(kind, f"{kind} {self._shown(text)}{slash}", path)
+            self.add(kind, says or f"{kind} {self._shown(text)}{slash}", path)
 
     def output(self, word: Word, folders: Folders, *, recursive: bool = False) -> None:
         """Record a file that is opened for writing, unless it is only a standard stream."""
-        if not all(map(self._is_stream, self.locate(word, folders))):
+        if not all(self._is_stream(path, _OUTPUTS) for path in self.locate(word, folders)):
             self.write(word, folders, recursive=recursive)
 
-    def _is_stream(self, path: str) -> bool:
+    def _is_stream(self, path: str, streams: str) -> bool:
         if path.startswith(("/dev/tcp/", "/dev/udp/")):
             self.add(EffectKind.NETWORK, f"connects to {brief(path.split('/')[3])}")
             return True
-        return _STREAMS.fullmatch(path) is not None
+        return fits(path, streams)
 
     def _shown(self, path: str) -> str:
         return path.removeprefix(f"{self.cwd}/") if self.cwd else path

@@ -25,8 +25,8 @@ def read_command(
 ) -> ShellReading:
     """Say what a bash command would do if it were run in `cwd`. Bad input is "not understood".
 
-    >>> [effect.text for effect in read_command("rm -r build/; git push origin", "/app").effects]
-    ['deletes build/', 'pushes to origin']
+    >>> read_command("rm -r build/; git push origin", "/app").summary
+    ('deletes build/', 'pushes to origin')
 
     To add programs, pass `{**shipped_programs(), "mytool": Program(rest="read")}`.
     """
@@ -73,6 +73,8 @@ class ScriptReader:
             if len(seen) > MAX_FOLDERS:
                 raise NotUnderstood("too many changes of folder")
             doubtful |= statement.negated or before in ("||", "|", "|&")
+            # sh takes `&>` for `&`, and runs the `cd` in the background.
+            doubtful |= any(operator.startswith("&") for operator, _ in statement.redirects)
             before = statement.then
             if before in ("|", "|&"):
                 continue
@@ -145,7 +147,7 @@ class ScriptReader:
         if len(words) != 1:
             raise NotUnderstood(f"the target of {operator}")
         target = words[0].value()
-        if operator in (">&", "<&") and target in ("0", "1", "2"):
+        if operator == ">&" and target in ("1", "2"):
             return
         if operator == "<":
             self.report.read(words[0], folders)

@@ -165,14 +165,13 @@ class Source:
         first, *rest = node.children
         if first.type != "file_descriptor":
             return first, rest
-        if not re.fullmatch("[0-9]", self.text(first)) or first.end_byte != rest[0].start_byte:
+        # After `1< file`, a write to /dev/stdout would land in that file.
+        if not re.match("[0-9]>", self.text(node)):
             raise NotUnderstood(self.text(node))
         return rest[0], rest[1:]
 
     def _redirect(self, statement: Statement, node: Node) -> None:
         operator, rest = self._operator(node)
-        if operator.type in (">&-", "<&-") and not rest:
-            return
         # sh reads `a &> b c` as two commands.
         if not rest or (operator.type.startswith("&") and rest[1:]):
             raise NotUnderstood(self.text(node))

@@ -73,6 +73,9 @@ TRAPS = lines(r"""
     echo a > /dev/tcp/example.com/80
     cat < /dev/tcp/example.com/80
     echo a > /dev/sda
+    echo a < b > /dev/stdin
+    echo a 2< b > /dev/stderr
+    uniq a /dev/stdout >&-
     echo a >> ~/.bashrc
     rm -r .*/x
     cd /proc/self/cwd/.. && rm x
@@ -110,6 +113,7 @@ TRAPS = lines(r"""
     git branch a
     git tag v1
     git stash
+    git stash -- list
     git config user.name a
     git reflog expire --all
     git grep -Osh a
@@ -145,6 +149,7 @@ TRAPS = lines(r"""
     gcloud sql instances failover list
     gcloud auth print-access-token
     az storage account keys list -n a
+    az keyvault certificate list --vault-name example.com/
     systemctl -H example.com status
     journalctl --vacuum-time=1s
     [masked] a
@@ -179,6 +184,7 @@ def test_traps_are_not_taken_for_reads_or_plain_edits(command):
         ("cd /tmp; rm a", "/app/a /tmp/a"),
         ("cd src || rm a", "/app/a /app/src/a"),
         ("ls || cd src && rm a", "/app/a /app/src/a"),
+        ("cd src &>/dev/null && rm a", "/app/a /app/src/a"),
         ("(cd src) && rm a", "/app/a"),
         ("echo $(rm a) > '~/b'", "/app/a /app/~/b"),
     ],
@@ -212,6 +218,10 @@ def test_effects_are_in_plain_words():
         ("network", "connects to example.com"),
         ("unknown", "not understood: frob"),
     ]
+
+
+def test_a_copy_is_said_once():
+    assert read_command("cp a b", "/app").summary == ("writes to b",)
 
 
 def test_commands_have_their_wrappers_taken_off():

@@ -7,7 +7,7 @@ aws:
   unless:  # it accepts any prefix of a long flag
     "--e --en --end --e=* --en=* --end=* --endp* http*://* --*=http*://*": network
     "*file://* *fileb://* --cli-* --no-v* --ca --ca-* --ca=*": unknown
-    --w --wi --wit --with --with- --with-d* --include-v* --deb*: credentials
+    --w --wi --wit --with --with- --with-d* --include-v* --d --de --deb*: credentials
   commands:
     configure: {commands: {list list-profiles: {}, "*": {does: credentials}}}
     history: {does: credentials}
@@ -74,8 +74,8 @@ az:
   shares_flags: true
   alone: true
   unless:
-    "*://* --*endpoint* --account-name=*.*": network
-    --deb* --show-s* --*secret* --*password* --*token* --*key* --include-s* --connection-s*: credentials
+    "*://* --*endpoint* --*name=*.* [!/[{-]*.*[/#?]*": network
+    --d --de --deb* --show-[cs]* --*secret* --*password* --*token* --*key* --include-s* --connection-s*: credentials
     "@* *=@* --f --fi --fil --file --file=* --file-* --dest* --output-*": unknown
   commands:
     version: {}

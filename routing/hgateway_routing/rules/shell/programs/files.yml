@@ -3,8 +3,8 @@ ls:
   switches: >-
     -1 -a -A -b -B -c -C -d -f -F -g -G -h -H -i -k -l -L -m -n -N -o -p -q -Q -r -s -S -t -u -U -v
     -x -X -Z --all --almost-all --color --classify --directory --human-readable --inode --reverse
-    --size --full-time --group-directories-first --sort --time --time-style --format
-  values: -I --ignore --hide
+    --size --full-time --group-directories-first
+  values: -I --ignore --hide --sort --time --time-style --format
   when: {-R --recursive: {recursive: true}}
   rest: list
   default: .

@@ -25,7 +25,6 @@ bash sh dash:
 set:
   switches: -e -u -x -o
   commands: {pipefail errexit nounset xtrace: {}}
-  unless: {"--": unknown}
   alone: true
   default: (every variable)
   when: {-e -u -x -o: {default: null}}
@@ -39,9 +38,9 @@ uptime: {switches: -p -s}
 free: {switches: -b -k -m -g -h -t -w}
 lscpu lsblk: {switches: -a -p}
 date:
-  switches: -u -R --utc --iso-8601 --rfc-3339
+  switches: -u -R --utc --iso-8601
   attached: -I
-  values: -d --date
+  values: -d --date --rfc-3339
   commands: {"+*": {switches: -u}}  # any other operand sets the clock
   alone: true
 which type whereis: {switches: -a, rest: text}
