@@ -62,6 +62,7 @@ redis valkey:
 # One after the other, because a package manager holds a lock.
 programs: redis
 	@sh scripts/ensure.sh chromium
+	@sh scripts/ensure.sh postgres
 
 # What ensure.sh installs from conda-forge is here.
 export PATH := $(PATH):$(CURDIR)/.venv/conda/bin

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install `redis`, `valkey` or `chromium` from the system's packages, unless it is there already.
+# Install `redis`, `valkey`, `postgres` or `chromium` from the system's packages, if it is missing.
 set -eu
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -13,6 +13,14 @@ valkey)
     if has valkey-server; then exit 0; fi
     # Most releases of Debian and Ubuntu have none.
     apt= brew=valkey conda=valkey-server
+    ;;
+postgres)
+    # Debian and Homebrew keep the server's programs off PATH.
+    for initdb in initdb /usr/lib/postgresql/*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb \
+        /usr/local/opt/postgresql*/bin/initdb; do
+        if has "$initdb"; then exit 0; fi
+    done
+    apt=postgresql brew=postgresql@17 conda=postgresql
     ;;
 chromium)
     for browser in "${CHROMIUM:-chromium}" chromium-browser google-chrome \

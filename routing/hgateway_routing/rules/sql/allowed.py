@@ -1,0 +1,111 @@
+"""Checks a statement's tree against the syntax and functions that `allowed.toml` lists."""
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+from sqlglot import exp
+
+from .query import UnclearSql
+
+_LISTS = tomllib.loads(files(__package__).joinpath("allowed.toml").read_text("utf-8"))
+_NODES = frozenset(" ".join(_LISTS["syntax"].values()).split())
+_LIKE_POSTGRES = ("postgres", "redshift", "materialize", "risingwave")
+_BUILT_IN_SCHEMA = dict.fromkeys(_LIKE_POSTGRES, "pg_catalog")
+_TABLE_HINTS = {"nolock", "readuncommitted", "readcommitted", "readpast", "nowait", "noexpand"}
+# DuckDB and Spark read a file or a URL that is given as a table.
+_PATH = re.compile(r"[/\\]|^\w+:")
+_DUCKDB_FILE = re.compile(r"(?i)\.(?:[ct]sv|\w*json\w*|parquet|xlsx|avro|gz|zst|\w*db)$|[*?]")
+
+
+def check_tree(tree: exp.Expr, dialect: str) -> None:
+    """Raise `UnclearSql` at the first node that could do more than its statement says."""
+    for node in tree.walk():
+        if type(node).__name__ not in _NODES:
+            raise UnclearSql(f"it has syntax whose effects are not known ({type(node).__name__})")
+        if isinstance(node, exp.Func):
+            _check_function(node, dialect)
+        elif isinstance(node, exp.Table):
+            _check_table(node, dialect)
+        elif effect := _side_effect(node):
+            raise UnclearSql(effect)
+    if dialect in _LIKE_POSTGRES:
+        _check_fields(tree)
+
+
+def check_table_name(name: str, dialect: str) -> None:
+    """Raise `UnclearSql` if a table's name may be a file or a URL."""
+    if _PATH.search(name) or (dialect == "duckdb" and _DUCKDB_FILE.search(name)):
+        raise UnclearSql("it names a file or an address as a table")
+
+
+@cache
+def harmless_functions(dialect: str) -> frozenset[str]:
+    """Name the built-in functions that change nothing, and reach no file or other server."""
+    groups = (each for each in _LISTS["functions"] if dialect in each.get("dialects", [dialect]))
+    return frozenset(name for each in groups for name in each["names"].split())
+
+
+def _check_function(node: exp.Func, dialect: str) -> None:
+    parent, schema = node.parent, ""
+    while isinstance(parent, exp.Window | exp.Filter | exp.WithinGroup) and node.arg_key == "this":
+        node, parent = parent, parent.parent  # type: ignore[assignment]
+    if isinstance(parent, exp.Dot) and node.arg_key == "expression":
+        schema = parent.this.name if isinstance(parent.this, exp.Identifier) else "?"
+    elif isinstance(parent, exp.Table) and node.arg_key == "this":
+        schema = parent.catalog + parent.db
+    while not isinstance(node, exp.Func):
+        node = node.this
+    is_harmless = not isinstance(node, exp.Anonymous) or (
+        isinstance(node.this, str) and node.name.lower() in harmless_functions(dialect)
+    )
+    if not is_harmless or schema not in ("", _BUILT_IN_SCHEMA.get(dialect)):
+        name = node.name if isinstance(node, exp.Anonymous) else node.key
+        called = f"{schema}.{name}".lstrip(".")[:80]
+        raise UnclearSql(f"it calls {called}(), which is not known to be harmless")
+
+
+def _check_table(table: exp.Table, dialect: str) -> None:
+    if isinstance(table.this, exp.Identifier):
+        check_table_name(".".join(part.name for part in table.parts), dialect)
+    elif not isinstance(table.this, exp.Func):
+        raise UnclearSql("it has a table that is not plainly named")
+
+
+def _side_effect(node: exp.Expr) -> str | None:
+    """Say what is wrong with a node whose type is harmless in its other uses."""
+    match node:
+        case exp.Column() | exp.Dot() if node.name.lower() == "nextval":
+            return "it advances a sequence"
+        case exp.PropertyEQ() if not isinstance(node.this, exp.Identifier | exp.Literal):
+            return "it sets a variable"
+        case exp.WithTableHint() if {e.name.lower() for e in node.expressions} - _TABLE_HINTS:
+            return "it has a table hint that may take locks"
+        case exp.In() if node.args.get("field"):
+            return "it has a table that is not plainly named"
+        case exp.Returning() if node.args.get("into"):
+            return "it writes its output to another table"
+        case exp.Query() if node.args.get("settings"):
+            return "it changes settings"
+    return None
+
+
+def _check_fields(tree: exp.Expr) -> None:
+    """Refuse what may be a call: to Postgres, `(1).f` and `n.f FROM abs(1) n` both mean `f(1)`."""
+    columns: dict[str, set[str]] = {}
+    for source in tree.find_all(exp.Table, exp.Lateral, exp.Unnest):
+        if isinstance(source.this, exp.Identifier | exp.Subquery):
+            continue
+        call = source.this if isinstance(source.this, exp.Func) else source
+        name = (source.alias or call.name or call.key).lower()
+        declared = {"*", "key", "value", name, *map(str.lower, source.alias_column_names)}
+        columns[name] = columns.get(name, declared) & declared
+    for node in tree.find_all(exp.Column, exp.Dot):
+        if isinstance(node, exp.Column):
+            known = columns.get(node.table.lower())
+            is_call = known is not None and node.name.lower() not in known
+        else:
+            is_call = not isinstance(node.expression, exp.Func | exp.Star | exp.Window | exp.Filter)
+        if is_call:
+            raise UnclearSql(f"it has a field, {node.name[:80]}, that may be a function")
