@@ -40,16 +40,15 @@ _LINK_START = re.compile(
         )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_AUTHORITY = re.compile(r"""[^\s/?#<>"`]*+""")
 _USER = re.compile(r"[^ \n/?#@]*+@")
-_TAIL = re.compile(r"""(?:[^\s<>"`\]]|\](?![(\[]))*+""")
 _TAIL_START = re.compile(r"[/?#\\]|:\w")
+# What ends a link, given the character before it. Slack writes `<link|label>`.
 _CLOSERS = {"(": ")", "[": "]", "'": "'", "<": "|"}
 _PUNCTUATION = ".,;:!?'*_~\u2019\u201d\u3002\uff0c"
 _RESERVED_ENDINGS = {"example", "internal", "invalid", "local", "localhost", "test"}
 _IBAN = re.compile(
-    r"(?<![A-Z\d])[A-Z]{2}\d\d(?:[A-Z\d]{11,30}|(?:[ \xa0-][A-Z\d]{4}){2,7}(?:[ \xa0-][A-Z\d]{1,3})?)"
-    r"(?![A-Z\d])",
+    r"(?<![A-Z\d])[A-Z]{2}\d\d"
+    r"(?:[A-Z\d]{11,30}|(?:[ \xa0-][A-Z\d]{4}){2,7}(?:[ \xa0-][A-Z\d]{1,3})?)(?![A-Z\d])",
     re.ASCII | re.IGNORECASE,
 )
 _SHORTEST_IBAN = 15
@@ -168,17 +167,14 @@ def _links_and_addresses(text: str) -> Iterator[Mention]:
         yield from _without_scheme(text[done:begin])
         before = text[max(begin - 1, 0) : begin]
         # A quote ends a link in prose, but not for a tool that is given the whole word.
-        user = None if before.strip() else _USER.match(text, start.end())
-        path = _end(_AUTHORITY, text, (user or start).end(), len(text))
+        user = _USER.match(text, start.end()) if before in ("", " ", "\n") else None
+        path = _link_end(text, (user or start).end(), len(text), before, stops="/?#")
         # A link in another's path or query is one too.
         start = _LINK_START.search(text, path)
-        end = _end(_TAIL, text, path, start.start() if start else len(text))
-        link = _trimmed(text[begin:end], before)
+        end = _link_end(text, path, start.start() if start else len(text), before)
+        link = _trimmed(text[begin:end])
         yield _found("link", link)
         done = begin + len(link)
-        if done < path:
-            # What was trimmed off the host may hold the start of another link.
-            start = _LINK_START.search(text, done, path + 2) or start
     yield from _without_scheme(text[done:])
 
 
@@ -190,26 +186,25 @@ def _without_scheme(text: str) -> Iterator[Mention]:
             yield _found("address", found[0].lstrip("'*.").rstrip("_-"))
         elif _is_domain(found[0].strip("_-")):
             if _TAIL_START.match(text, done):
-                done = _end(_TAIL, text, done, len(text))
-            link = _trimmed(text[begin:done], text[max(begin - 1, 0) : begin])
-            yield _found("link", link.lstrip("_-"))
-            done = begin + len(link)
+                done = _link_end(text, done, len(text), text[max(begin - 1, 0) : begin])
+            yield _found("link", _trimmed(text[begin:done]).lstrip("_-"))
 
 
-def _end(pattern: re.Pattern[str], text: str, start: int, limit: int) -> int:
-    found = pattern.match(text, start, limit)
+def _link_end(text: str, start: int, limit: int, before: str, stops: str = "") -> int:
+    """Find where a link ends: at a space, or where the bracket or quote before it closes."""
+    found = _link_pattern(stops + _CLOSERS.get(before, "")).match(text, start, limit)
     return found.end() if found else start
 
 
-def _trimmed(link: str, before: str) -> str:
-    """Cut a link where the bracket or quote before it closes, and drop the punctuation after it."""
-    if closer := _CLOSERS.get(before):
-        depth = 0
-        for index, character in enumerate(link):
-            depth += (character == before != closer) - (character == closer)
-            if depth < 0:
-                link = link[:index]
-                break
+@cache
+def _link_pattern(stops: str) -> re.Pattern[str]:
+    # Brackets may pair up inside a link. In Markdown, `](` ends the label.
+    ends = rf"""\s<>"`{re.escape(stops)}"""
+    return re.compile(rf"(?:\([^(){ends}]*+\)|(?!\][(\[])[^{ends}])*+")
+
+
+def _trimmed(link: str) -> str:
+    """Drop the punctuation that follows a link in a sentence."""
     unopened = "".join(pair[1] for pair in ("()", "[]", "{}") if pair[0] not in link)
     return link.rstrip(_PUNCTUATION + unopened)
 
@@ -221,8 +216,10 @@ def _is_domain(name: str) -> bool:
         return True
     # Some scripts put no space between a domain and the next word.
     endings = {labels[-1], re.split("[^a-z0-9]", labels[-1])[0]} - {""}
+    second = labels[-2] if len(labels) > 1 else "a"
     return labels[0] == "www" or any(
-        each in _RESERVED_ENDINGS or _suffixes().publicsuffix(f"a.{each}") for each in endings
+        each in _RESERVED_ENDINGS or _suffixes().publicsuffix(f"{second}.{each}")
+        for each in endings
     )
 
 

@@ -28,7 +28,7 @@ _PATTERNS = {why: re.compile(pattern) for why, pattern in _UNCLEAR.items()}
 def inside(paths: str | Sequence[str], folder: str, cwd: str = "") -> bool:
     """Whether a path, or each of a list, is the folder or lies below it.
 
-    Relative paths, and a relative folder, start at `cwd`. Raises `ValueError` if that cannot be told.
+    A relative path or folder starts at `cwd`. Raises `ValueError` if the answer is not certain.
 
     >>> inside("out/../escaped.txt", "out", cwd="/work")
     False

@@ -13,6 +13,7 @@ _LISTS = tomllib.loads(files(__package__).joinpath("allowed.toml").read_text("ut
 _NODES = frozenset(" ".join(_LISTS["syntax"].values()).split())
 _LIKE_POSTGRES = ("postgres", "redshift", "materialize", "risingwave")
 _BUILT_IN_SCHEMA = dict.fromkeys(_LIKE_POSTGRES, "pg_catalog")
+_CALL_SUFFIXES = (exp.Window, exp.Filter, exp.WithinGroup, exp.IgnoreNulls, exp.RespectNulls)
 _TABLE_HINTS = {"nolock", "readuncommitted", "readcommitted", "readpast", "nowait", "noexpand"}
 # DuckDB and Spark read a file or a URL that is given as a table.
 _PATH = re.compile(r"[/\\]|^\w+:")
@@ -47,21 +48,19 @@ def harmless_functions(dialect: str) -> frozenset[str]:
     return frozenset(name for each in groups for name in each["names"].split())
 
 
-def _check_function(node: exp.Func, dialect: str) -> None:
-    parent, schema = node.parent, ""
-    while isinstance(parent, exp.Window | exp.Filter | exp.WithinGroup) and node.arg_key == "this":
-        node, parent = parent, parent.parent  # type: ignore[assignment]
-    if isinstance(parent, exp.Dot) and node.arg_key == "expression":
+def _check_function(call: exp.Func, dialect: str) -> None:
+    whole: exp.Expr = call
+    while whole.arg_key == "this" and isinstance(whole.parent, _CALL_SUFFIXES):
+        whole = whole.parent
+    parent, schema = whole.parent, ""
+    if isinstance(parent, exp.Dot) and whole.arg_key == "expression":
         schema = parent.this.name if isinstance(parent.this, exp.Identifier) else "?"
-    elif isinstance(parent, exp.Table) and node.arg_key == "this":
+    elif isinstance(parent, exp.Table) and whole.arg_key == "this":
         schema = parent.catalog + parent.db
-    while not isinstance(node, exp.Func):
-        node = node.this
-    is_harmless = not isinstance(node, exp.Anonymous) or (
-        isinstance(node.this, str) and node.name.lower() in harmless_functions(dialect)
-    )
-    if not is_harmless or schema not in ("", _BUILT_IN_SCHEMA.get(dialect)):
-        name = node.name if isinstance(node, exp.Anonymous) else node.key
+    is_named = isinstance(call, exp.Anonymous | exp.AnonymousAggFunc)
+    name = call.name if is_named else call.key
+    is_listed = isinstance(call.this, str) and name.lower() in harmless_functions(dialect)
+    if (is_named and not is_listed) or schema not in ("", _BUILT_IN_SCHEMA.get(dialect)):
         called = f"{schema}.{name}".lstrip(".")[:80]
         raise UnclearSql(f"it calls {called}(), which is not known to be harmless")
 
@@ -97,14 +96,14 @@ def _check_fields(tree: exp.Expr) -> None:
     for source in tree.find_all(exp.Table, exp.Lateral, exp.Unnest):
         if isinstance(source.this, exp.Identifier | exp.Subquery):
             continue
-        call = source.this if isinstance(source.this, exp.Func) else source
-        name = (source.alias or call.name or call.key).lower()
+        name = source.alias.lower()
         declared = {"*", "key", "value", name, *map(str.lower, source.alias_column_names)}
         columns[name] = columns.get(name, declared) & declared
     for node in tree.find_all(exp.Column, exp.Dot):
         if isinstance(node, exp.Column):
-            known = columns.get(node.table.lower())
-            is_call = known is not None and node.name.lower() not in known
+            # Postgres makes up a name for a function with no alias, so any name could be that one.
+            known = columns.get("") or columns.get(node.table.lower())
+            is_call = bool(node.table and known and node.name.lower() not in known)
         else:
             is_call = not isinstance(node.expression, exp.Func | exp.Star | exp.Window | exp.Filter)
         if is_call:

@@ -1,6 +1,6 @@
 """Works out from a statement's tree which tables it reads and writes, and says so in words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sized
 from dataclasses import dataclass, field
 
 from sqlglot import exp
@@ -11,6 +11,9 @@ from .query import Query, UnclearSql
 _WRITES = (exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.Into, exp.Lock)
 _DEFINITIONS = (exp.Create, exp.Alter, exp.Drop, exp.TruncateTable, exp.Grant, exp.Revoke)
 _OBJECTS = ("table", "view", "index")
+_READS = {"select", "explain", "show", "describe", "pragma"}
+# Each written table is compared with the rest of its statement. MySQL joins at most 61.
+_MOST_WRITTEN = 64
 
 
 @dataclass
@@ -24,7 +27,7 @@ class Effects:
     unbounded: bool = False
 
     def add(self, kind: str, sentence: str = "", *changed: exp.Table) -> None:
-        """Note one effect. Only a read has no sentence."""
+        """Note a kind of statement, the words for it, and the tables that it writes."""
         self.kinds.append(kind)
         self.changes += changed
         if sentence:
@@ -32,7 +35,7 @@ class Effects:
 
     def as_query(self, problem: str | None) -> Query:
         return Query(
-            read_only=not problem and not self.sentences,
+            read_only=not problem and _READS.issuperset(self.kinds),
             kinds=tuple(dict.fromkeys(self.kinds)),
             tables=_spellings([*self.changes, *self.tables]),
             changes=_spellings(self.changes),
@@ -49,8 +52,13 @@ class Effects:
             self._define(tree)
         elif not isinstance(tree, _WRITES):
             raise UnclearSql("it has a kind of statement whose effects are not known")
-        for node in tree.find_all(*_WRITES):
-            if not isinstance(node.parent, exp.When):
+        writes = list(tree.find_all(*_WRITES, *_DEFINITIONS))
+        _check_count(writes)
+        for node in writes:
+            if isinstance(node, _DEFINITIONS):
+                if node.parent and not isinstance(node.parent, exp.Alter):
+                    raise UnclearSql("it has a definition inside another statement")
+            elif not isinstance(node.parent, exp.When):
                 self._write(node)
         self.tables += tables_in(tree)
 
@@ -110,7 +118,7 @@ class Effects:
                 # An index is dropped without naming its table.
                 complete = what in ("table", "view")
             case exp.TruncateTable():
-                for table in map(_target, node.expressions):
+                for table in map(_target, node.expressions or [None]):
                     self.add("truncate", f"deletes every row of {_name(table)}{others}", table)
                 complete = not cascades and not node.args.get("is_database")
             case exp.Create():
@@ -179,7 +187,7 @@ def _target(node: object) -> exp.Table:
 
 
 def _targets(node: exp.Expr) -> list[exp.Table]:
-    """List the tables that an `UPDATE` or `DELETE` may write. MySQL and T-SQL name them by alias."""
+    """List the tables that an `UPDATE` or `DELETE` may write, which it may name by alias."""
     clauses = [node.this, node.args.get("from_"), *(node.args.get("using") or ())]
     sources: dict[str, list[exp.Expr]] = {}
     for clause in filter(None, clauses):
@@ -192,15 +200,21 @@ def _targets(node: exp.Expr) -> list[exp.Table]:
         if any(each.args.get("joins") for each in joined):
             raise UnclearSql("it writes to a nested join")
         qualifiers = {_qualifier(each) for each in node.expressions} or {""}
-        named += joined
+        named = [*named, *joined]
         if joined and qualifiers <= {each.alias_or_name.lower() for each in named}:
             named = [each for each in named if each.alias_or_name.lower() in qualifiers]
-    return [
-        _target(source)
-        for table in map(_target, named)
-        for source in (not table.alias and not table.db and sources.get(table.name.lower()))
-        or [table]
-    ]
+    _check_count(named)
+    written: list[exp.Expr] = []
+    for table in map(_target, named):
+        may_be_alias = not table.alias and not table.db
+        written += sources.get(table.name.lower(), [table]) if may_be_alias else [table]
+    _check_count(written)
+    return [_target(each) for each in written]
+
+
+def _check_count(writes: Sized) -> None:
+    if len(writes) > _MOST_WRITTEN:
+        raise UnclearSql(f"one statement writes to more than {_MOST_WRITTEN} tables")
 
 
 def _qualifier(assignment: exp.Expr) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from sqlglot import exp
-from sqlglot.tokens import TokenType
+from sqlglot.tokenizer_core import TokenType
 
 from .allowed import check_table_name, check_tree
 from .effects import Effects, tables_in

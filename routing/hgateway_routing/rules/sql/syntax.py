@@ -12,7 +12,7 @@ from itertools import accumulate, groupby
 from typing import Any
 
 from sqlglot import Dialect, exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.tokenizer_core import Token, TokenType
 
 from hgateway_sdk._protocol import MASKED
 
@@ -40,6 +40,8 @@ _STRAY_IN_DIALECT = {
     "tsql": re.compile(r"(?i)\b(?!0x[\da-f]*+\b)(?>\d++\.?\d*+(?:e[+-]?\d*+)?)[^\W\d]"),
 }
 _KNOWN_ESCAPES = {"bigquery", "duckdb", "mysql", "postgres", "snowflake", "sqlite", "tsql"}
+# These need no grammar of their own, though sqlglot gives them one.
+_PLAIN_CALLS = re.compile("MAX|MIN|QUANTILE")
 _NESTING = {"(": 1, "[": 1, "{": 1, ")": -1, "]": -1, "}": -1}
 _STEPS_PER_TOKEN, _SPARE_STEPS = 8, 2_000
 
@@ -71,6 +73,13 @@ class Statement:
         """Parse the statement, as if these keywords came before it."""
         tokens = [*(Token(each, each.name) for each in first), *self.tokens]
         dialect, _, parser_class = _tools(self.dialect)
+        for token, word, following in zip(self.tokens, self.words, self.words[1:], strict=False):
+            # sqlglot takes `"Trim"(a)` for the built-in function. A server looks for the user's.
+            if (word, following) == (
+                NAME,
+                "(",
+            ) and token.text.upper() in parser_class.FUNCTION_PARSERS:
+                raise UnclearSql("it calls a function by a quoted name")
         parser = parser_class(dialect=dialect)
         parser.steps_left = _SPARE_STEPS + _STEPS_PER_TOKEN * len(tokens)
         try:
@@ -148,7 +157,7 @@ def _may_end_elsewhere(written: str, word: str, before: str, continues: bool, di
     """Whether a server might end this quoted token at another place than sqlglot did."""
     joined = before.isalnum() or before in ("_", "&")
     if word == NAME:
-        return "\\" in written or written.endswith("]]") or "]]" in written[:-1] or before == "&"
+        return "\\" in written or "]]" in written or before == "&"
     if written.startswith("$"):
         return joined
     # Oracle's q'[...]' chooses its own delimiter.
@@ -174,7 +183,10 @@ def _tools(name: str) -> tuple[Dialect, Any, Any]:
 
     class Parser(parser):  # type: ignore[misc]
         # Otherwise functions are renamed, and their arguments dropped or copied.
-        FUNCTIONS: Any = {}  # noqa: RUF012
+        FUNCTIONS = {k: v for k, v in parser.FUNCTIONS.items() if k == "TABLE"}  # noqa: RUF012
+        FUNCTION_PARSERS = {  # noqa: RUF012
+            k: v for k, v in parser.FUNCTION_PARSERS.items() if not _PLAIN_CALLS.search(k)
+        }
         steps_left = 0
 
         def _advance(self, times: int = 1) -> None:
