@@ -83,6 +83,8 @@ def _side_effect(node: exp.Expr) -> str | None:
             return "it has a table hint that may take locks"
         case exp.In() if node.args.get("field"):
             return "it has a table that is not plainly named"
+        case exp.TableFromRows() if not isinstance(node.this, exp.Func):
+            return "it has a table that is not plainly named"
         case exp.Returning() if node.args.get("into"):
             return "it writes its output to another table"
         case exp.Query() if node.args.get("settings"):
