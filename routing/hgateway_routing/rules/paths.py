@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from hgateway_sdk._protocol import MASKED
+from hgateway_sdk._shared import MASKED
 
 # What a shell or a tool may turn into another path than the one that is written.
 _UNCLEAR = {

@@ -4,9 +4,9 @@ import re
 from collections import deque
 from dataclasses import dataclass, field, replace
 
-from hgateway_routing.rules.shell.effects import NotUnderstood
-from hgateway_routing.rules.shell.table import Behaviour, Does, Program, Role, fits
-from hgateway_routing.rules.shell.words import WILDCARD, Word
+from .effects import NotUnderstood
+from .table import Behaviour, Does, Program, Role, fits
+from .words import WILDCARD, Word
 
 # After the first operand, these programs take no flags of their own.
 _ENDS_FLAGS = ("command", "environment", "anything")

@@ -5,12 +5,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
-from hgateway_routing.rules.shell import languages
-from hgateway_routing.rules.shell.arguments import Arguments
-from hgateway_routing.rules.shell.effects import EffectKind, Invocation, NotUnderstood
-from hgateway_routing.rules.shell.report import Folders, Report, brief
-from hgateway_routing.rules.shell.table import Behaviour, Program, Role
-from hgateway_routing.rules.shell.words import WILDCARD, Word
+from . import languages
+from .arguments import Arguments
+from .effects import EffectKind, Invocation, NotUnderstood
+from .report import Folders, Report, brief
+from .table import Behaviour, Program, Role
+from .words import WILDCARD, Word
 
 MAX_WRAPPERS = 8
 _SYSTEM_FOLDER = re.compile(r"^/(usr/)?s?bin/(?=[^/]+$)")

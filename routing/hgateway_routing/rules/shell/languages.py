@@ -6,8 +6,8 @@ Each check accepts only what it knows to be free of effects, and raises `NotUnde
 import re
 from dataclasses import dataclass, field
 
-from hgateway_routing.rules.shell.effects import NotUnderstood
-from hgateway_routing.rules.shell.words import Word
+from .effects import NotUnderstood
+from .words import Word
 
 _SED_GAP = re.compile(r"[\s;]*")
 _SED_NUMBER = re.compile(r"[ \t]*(?:[+~]?\d+(?:~\d+)?|\$)?[ \t]*")

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 
-from hgateway_routing.rules.shell.effects import (
+from .effects import (
     Effect,
     EffectKind,
     FilePath,
@@ -14,8 +14,8 @@ from hgateway_routing.rules.shell.effects import (
     NotUnderstood,
     ShellReading,
 )
-from hgateway_routing.rules.shell.table import fits
-from hgateway_routing.rules.shell.words import WILDCARD, Word
+from .table import fits
+from .words import WILDCARD, Word
 
 # Every folder that the shell may be in: a `cd` can fail, or be skipped.
 Folders = frozenset[str]

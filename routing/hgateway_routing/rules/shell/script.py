@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
 
-from hgateway_routing.rules.shell.commands import CommandReader
-from hgateway_routing.rules.shell.effects import Invocation, NotUnderstood, ShellReading
-from hgateway_routing.rules.shell.report import MAX_STEPS, Folders, Report, TooLong
-from hgateway_routing.rules.shell.syntax import Source, Statement
-from hgateway_routing.rules.shell.table import Program, shipped_programs
-from hgateway_routing.rules.shell.words import Word, check_here_document, expand
+from .commands import CommandReader
+from .effects import Invocation, NotUnderstood, ShellReading
+from .report import MAX_STEPS, Folders, Report, TooLong
+from .syntax import Source, Statement
+from .table import Program, shipped_programs
+from .words import Word, check_here_document, expand
 
 MAX_NESTING = 12
 MAX_FOLDERS = 16

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from hgateway_routing.rules.shell.effects import NotUnderstood
+from .effects import NotUnderstood
 
 MAX_BYTES = 100_000
 MAX_DEPTH = 64

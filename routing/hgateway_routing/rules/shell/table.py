@@ -8,8 +8,8 @@ from importlib.resources import files
 from types import MappingProxyType
 from typing import Literal, Self
 
-import yaml
 from pydantic import BaseModel, ConfigDict, model_validator
+from ruamel.yaml import YAML
 
 # What an operand, or the value of a flag, is to the program.
 Role = Literal[
@@ -115,6 +115,6 @@ def shipped_programs() -> Mapping[str, Program]:
     """Load the programs that come with the gateway, by name."""
     programs: dict[str, Program] = {}
     for file in (files(__package__) / "programs").iterdir():
-        for names, entry in yaml.load(file.read_text("utf-8"), yaml.CSafeLoader).items():
+        for names, entry in YAML(typ="safe").load(file.read_text("utf-8")).items():
             programs.update(dict.fromkeys(names.split(), Program.model_validate(entry)))
     return MappingProxyType(programs)

@@ -8,8 +8,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from hgateway_routing.rules.shell.effects import NotUnderstood
-from hgateway_sdk._protocol import MASKED
+from hgateway_sdk._shared import MASKED
+
+from .effects import NotUnderstood
 
 _VARIABLE = r"\$(?P<name>[A-Za-z_]\w*|[0-9?$#!@*])|\$\{(?P<braced>[A-Za-z_]\w*)\}"
 _UNQUOTED = re.compile(

@@ -14,7 +14,7 @@ from typing import Any
 from sqlglot import Dialect, exp
 from sqlglot.tokenizer_core import Token, TokenType
 
-from hgateway_sdk._protocol import MASKED
+from hgateway_sdk._shared import MASKED
 
 from .query import MAX_DEPTH, MAX_TOKENS, UnclearSql
 
