@@ -46,7 +46,7 @@ def fail_on_leaks(url, name):
 
 
 def _stage(stored):
-    """A record that this release cannot read may be in any stage."""
+    """Return a stored record's stage. One that this release cannot read may be in any."""
     try:
         record = json.loads(stored)
         if record["format"] > FORMAT:
@@ -65,7 +65,7 @@ def _stage(stored):
 
 
 def _is_due(stored):
-    """A closed request has a timer while its call waits to be collected, or its grant lasts."""
+    """Say whether a closed request needs a timer, for an uncollected call or a live grant."""
     record = {} if _stage(stored) == "unreadable" else json.loads(stored)
     return "due" in record.get("call", {}) or ("grant" in record and "ended" not in record["grant"])
 

@@ -12,7 +12,7 @@ SLACK_SPEED = 60
 
 
 def keep_pace(speed, patch=setattr):
-    """For gateways that start after this, in this process."""
+    """Speed up the pacing of gateways that start after this, in this process."""
     paces = (Pace(each.interval / speed, each.burst) for each in vars(SLACK_LIMITS).values())
     patch(gateway, "SLACK_LIMITS", Limits(*paces))
     patch(lookups, "MINUTE", round(MINUTE / speed))

@@ -62,7 +62,7 @@ class Replica:
 
 @asynccontextmanager
 async def killed_at(step, gateway, folder):
-    """A process stands in for the gateway. It must die at that step, and the gateway carries on."""
+    """Swap the gateway for a process that must die at `step`, and then start it again."""
     await gateway.stop()
     gateway.settings["hgateway_lease_seconds"] = 1
     doomed = Replica(gateway.settings, folder, DOOMED)

@@ -15,7 +15,7 @@ from tests.support.threads import Thread
 
 
 def in_thread(function, *arguments):
-    """A daemon, so that a run that a failed test leaves waiting cannot hold up the exit."""
+    """Call a function in a daemon thread, which a failed test can leave waiting at exit."""
     future = Future()
 
     def run():
@@ -35,7 +35,7 @@ class Runner:
         self._server, self._client = server, client
 
     async def start(self, name, *calls, among=effects):
-        """`calls` are pairs of a tool's name and its arguments."""
+        """Start the graph `name`. `calls` are pairs of a tool's name and its arguments."""
         folder = {"world": str(self._world.folder)}
         calls = [
             {"id": f"call{n}", "name": tool, "args": args | folder}
@@ -62,7 +62,7 @@ class Runner:
             self._run = in_thread(hg.run, graph, given, THREAD)
 
     async def resume_locally(self, value):
-        """As the thread's owner may, once it has paused."""
+        """Resume the thread as its owner may, once it has paused."""
         if self._server:
             await self._thread.at_rest()
             command = {"resume": value}

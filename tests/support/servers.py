@@ -84,7 +84,7 @@ class RedisProcess:
     """A Redis that can be killed, and started again on the same port and files."""
 
     def __init__(self, folder, *options, port=None, **client):
-        """`client` holds what a `redis.Redis` needs to be let in."""
+        """Prepare the server. `client` holds what a `redis.Redis` needs to be let in."""
         self.port = port or free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
         self.client = redis.Redis("127.0.0.1", self.port, retry=None, **client)
