@@ -73,6 +73,7 @@ class Memo(BaseModel):
         default=[], description="Requests whose go-ahead gives way to this one's answer."
     )
     resume_if_refused: bool = True
+    approvers: Key | None = Field(default=None, description="A digest of those that it named.")
     returned: Annotated[list[Key], Field(max_length=MAX_RETURNED)] = Field(
         default=[], description="The gated calls that have run in its task, by `call_id`."
     )

@@ -435,3 +435,32 @@ async def test_one_approval_is_not_used_for_two_that_differ(ruled, world):
     content = hg.BinaryApprovalContent("Pay?", SIZES)
     with pytest.raises(hg.AnswerUnused, match="asked twice alike"):
         await asked_twice(ruled, world, content, [{"decision": "some"}, {"decision": "all"}])
+
+
+@pytest.mark.parametrize(
+    ("first", "then"),
+    [
+        (None, hg.Approvers(required=2)),
+        (None, hg.Approvers(users=["ben@example.com"])),
+        (hg.Approvers(users=["ana@example.com"]), hg.Approvers(users=["ben@example.com"])),
+    ],
+)
+async def test_an_approval_holds_only_under_its_own_approvers(ruled, world, slack, first, then):
+    approvers = [first]
+
+    @task
+    @hg.hitl_node
+    async def pay():
+        return hg.raise_approval("pay", "Pay?", approvers=approvers[-1])
+
+    @entrypoint()
+    async def graph(state):
+        return await pay()
+
+    gateway = await ruled()
+    await (app := App(graph, world)).start()
+    envelope = await approved(gateway, slack, await nth_card(slack, 1))
+    approvers.append(then)
+
+    assert "__interrupt__" in await app.resume(envelope)
+    await nth_card(slack, 2)

@@ -24,6 +24,7 @@ from .task import Task, Unanswered
 
 # These answers stand only because of what the rules read, so they are bound to that.
 _BOUND_BY_RULES = ("policy", "local")
+_ANYONE = "anyone"
 
 
 def ask_in_task(
@@ -114,16 +115,24 @@ class _TaskQuestion(Generic[TResp]):
             (self.task.tool_call_id, self.hitl_key, digest), []
         )
 
+    @cached_property
+    def _approvers(self) -> str:
+        """Hash the approvers that the question names."""
+        named = ChainMap(*map(dict, reversed(self.layers))).get("approvers")
+        if not (isinstance(named, Approvers) and named._narrows):
+            return _ANYONE
+        terms = [sorted(map(str, names)) for names in (named.users, named.groups)]
+        return content_digest({"approvers": [*terms, named.required, named.requester]})[:16]
+
     def _is_own(self, answer: Answer) -> bool:
         """Whether an answer is to this question, and not to one asked after its work failed."""
         return answer.envelope is None or answer.envelope.question.hitl_key == self.hitl_key
 
     def _is_covered_by(self, answer: Answer) -> bool:
         # The replay may name approvers that the answer was not given under.
-        approvers = ChainMap(*map(dict, reversed(self.layers))).get("approvers")
-        if answer.envelope and isinstance(approvers, Approvers) and approvers._narrows:
-            source, votes = answer.resolution.source, len(answer.resolution.responders)
-            if source in _BOUND_BY_RULES or (source == "human" and 0 < votes < approvers.required):
+        if answer.envelope and self._approvers != _ANYONE:
+            named = answer.envelope.memo and answer.envelope.memo.approvers
+            if answer.resolution.source in _BOUND_BY_RULES or named not in (None, self._approvers):
                 return False
         return answer.covers(self.content, lambda: self._masked_state)
 
@@ -208,6 +217,7 @@ class _TaskQuestion(Generic[TResp]):
         replaces = list(dict.fromkeys([*failed.go_aheads, *replaces]))[-MAX_REPLACED:]
         return Memo(
             call=self.call.label,
+            approvers=self._approvers,
             replaces=replaces,
             resume_if_refused=failed.can_be_stopped,
             returned=list(task.execution.returned),

@@ -67,7 +67,7 @@ def test_the_body_says_where_the_question_was_asked(gateway):
         "run_id": "run-7",
         "occurrence": 0,
         "node": "review",
-        "memo": {"call": "review#0"},
+        "memo": {"call": "review#0", "approvers": "anyone"},
         "state": {"log": [], "data": 412},
     }
 
