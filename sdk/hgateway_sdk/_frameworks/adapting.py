@@ -36,7 +36,13 @@ _RAW_SETTINGS = (
     "bedrock_additional_model_requests_fields",
 )
 _TOOL_LISTS = ("tools", "mcp_servers", "plugins", "openai_native_tools")
-_TOOL_SWITCHES = ("web_search_options", "search_parameters")
+# Gemini's cached content can hold tools of its own.
+_TOOL_SWITCHES = (
+    "web_search_options",
+    "search_parameters",
+    "cached_content",
+    "google_cached_content",
+)
 # The calls of these come back to the agent. Anthropic defines its editor, shell, memory and
 # computer tools, but the agent runs them. A tool search only finds other tools.
 _OWN_TYPES = ("function", "custom", "text_editor_", "bash_", "memory_", "computer_2", "tool_search")
