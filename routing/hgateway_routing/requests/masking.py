@@ -10,6 +10,7 @@ from hgateway_sdk._shared import (
     Masking,
     Registration,
     canonical,
+    hidden_texts,
     masked_places,
     masked_whole,
     unmasked,
@@ -56,7 +57,9 @@ class MaskedCall:
             )
         except MaskDisturbed:
             return CallStatus(id=status.id, verdict="deny", code="invalid", reason=_DISTURBED)
-        return status.model_copy(update={"args": args, "proposed": proposed})
+        # The unmasked values are not kept, so only the client can find them in a result.
+        hidden = list(hidden_texts(self.body.args, self._posted))
+        return status.model_copy(update={"args": args, "proposed": proposed, "hidden": hidden})
 
 
 def masked_question(posted: Registration, masking: Masking) -> Registration:

@@ -164,6 +164,11 @@ class CallStatus(BaseModel):
     proposed: dict[str, Any] | None = Field(
         default=None, description="With an edited `allow`: the arguments before the edit."
     )
+    hidden: list[str] | None = Field(
+        default=None,
+        description="With `allow`: the texts in `args` that the gateway masked. "
+        "Replace each in the result that you report.",
+    )
     code: str | None = Field(
         default=None, description="With `deny`: rejected, rule, expired, withdrawn or spent."
     )

@@ -311,3 +311,11 @@ async def test_a_call_that_a_rule_allowed_has_one_result(start):
 
     results = [each for each in await call.audit() if each["event"] == "result"]
     assert [(each["request"], each["summary"]) for each in results] == [(i, "first") for i in ids]
+
+
+async def test_an_allow_lists_the_texts_that_were_masked_on_arrival(start):
+    call = await start(allow('key == "shell"'))
+    login = {"command": "mysql -phunter2 shop", "token": "abc 123"}
+    assert {"hunter2", "abc 123"} <= {*(await call("shell", login))["hidden"]}
+    assert (await call("shell", {"command": "ls"}))["hidden"] is None
+    assert (await call("other", login))["hidden"] is None

@@ -8,6 +8,7 @@ from ..._fields import same
 from .patterns import COMMAND_PASSWORD, MASKED, SQL_PASSWORD, SYNTAX, Holds, Masking
 
 _BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")
+_JOINED_FLAG = re.compile(rf"-\w(?={re.escape(MASKED)})")
 # Shorter ones turn up in any text by chance.
 _SHORTEST_SECRET = 4
 # These two bound the time that one text can take.
@@ -67,7 +68,10 @@ def hidden_texts(shown: Any, exact: Any) -> tuple[str, ...]:
     for _, seen, original in _differences(shown, exact, ()):
         visible = {word for text in _texts(seen) for word in _BETWEEN_WORDS.split(text)}
         found |= {*_texts(original)} - {*_texts(seen)} if MASKED in _texts(seen) else set()
-        found |= {w for text in _texts(original) for w in _BETWEEN_WORDS.split(text)} - visible
+        words = {w for text in _texts(original) for w in _BETWEEN_WORDS.split(text)} - visible
+        # In `-phunter2` the password is only a part of the word.
+        flags = {flag for text in _texts(seen) for flag in _JOINED_FLAG.findall(text)}
+        found |= words | {word[2:] for word in words if word[:2] in flags}
     return tuple(sorted(each for each in found if len(each) >= _SHORTEST_SECRET))
 
 
