@@ -26,7 +26,16 @@ from ._langgraph.interrupts.tool_messages import approved_calls, comes_from_stat
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._mcp import shared as mcp
 from ._protocol.call_content import CallContent, answered, call_content, masks_in, shown_content
-from ._protocol.calls import CallBody, CallResult, CallResults, CallStatus, ResultsTaken
+from ._protocol.calls import (
+    CallBody,
+    CallResult,
+    CallResults,
+    CallStatus,
+    ResultBody,
+    ResultsTaken,
+    UserMessage,
+    Wanted,
+)
 from ._protocol.coverage import (
     EVERY_FIELD,
     Coverage,

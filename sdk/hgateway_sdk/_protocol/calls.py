@@ -137,7 +137,13 @@ class CallResult(BaseModel):
     summary: Annotated[str, BeforeValidator(lambda given: "" if given is None else given)] = ""
 
 
-class NamedResult(CallResult):
+class ResultBody(CallResult):
+    """A call's result as it is posted."""
+
+    output: Any = Field(default=None, description="What the tool returned, if `wants_output`.")
+
+
+class NamedResult(ResultBody):
     id: Key
 
 
@@ -149,6 +155,17 @@ class CallResults(BaseModel):
 
 class ResultsTaken(BaseModel):
     refused: dict[str, str] = Field(description="Why, by id, for each that was not taken.")
+
+
+class UserMessage(BaseModel):
+    """What the user wrote. Rules trust it, so never send a model's or a tool's text."""
+
+    text: str
+    id: Label | None = Field(default=None, description="A repeat with the same id is stored once.")
+
+
+class Wanted(BaseModel):
+    wanted: bool = Field(description="Whether the gateway keeps this agent's sessions.")
 
 
 # A verdict that a later gateway adds is not one on which to go ahead.
@@ -177,3 +194,6 @@ class CallStatus(BaseModel):
     )
     resolution: Resolution | None = None
     result: CallResult | None = Field(default=None, description="With `spent`, once reported.")
+    wants_output: bool = Field(
+        default=False, description="With `allow`: whether to send `output` with the result."
+    )
