@@ -8,6 +8,8 @@ from pydantic import BaseModel, Field
 
 from hgateway_sdk._shared import is_refusal, same
 
+from ..requests.records import LOCATION
+
 Event = Mapping[str, Any]
 Verdict = Literal["approved", "rejected", "custom", "answered"]
 
@@ -101,7 +103,7 @@ def decision_of(closing: Event, others: Sequence[Event]) -> Decision:
     values = closing["values"] if is_outright else _proposed(asked)
     verdict, seconds = _verdict(response), closing.get("seconds", 0)
     edits = _edits(content, values, response or {})
-    call = {name: asked[name] for name in ("session", "annotations") if name in asked}
+    call = {name: asked[name] for name in ("session", "annotations", *LOCATION) if name in asked}
     return Decision(
         **{name: closing[name] for name in ("id", "request", "agent", "key")},
         **{name: asked[name] for name in _KEPT_AS_IT_IS if name in asked},

@@ -210,6 +210,7 @@ class CallActions:
             **(policy.readers.read(call.facts) if policy.readers else {}),
         }
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
+        event |= call.location
         event |= {"notes": terms.notes} if terms.notes else {}
         marker = call.marker if body.call_id and unless else None
         try:

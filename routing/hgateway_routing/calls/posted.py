@@ -29,7 +29,7 @@ from hgateway_sdk._shared import (
 
 from ..errors import Unroutable
 from ..requests.posted import Posted
-from ..requests.records import Call, Request, StoredPickup
+from ..requests.records import LOCATION, Call, Request, StoredPickup
 from ..requests.terms import Terms
 from ..rules.facts import Facts, call_facts
 from ..rules.rules import Match, apply_rules
@@ -45,6 +45,8 @@ class PostedCall(Posted):
 
     body: CallBody
     front: str
+    at: float | None = None
+    """The time that rules take for `now`, if it is not the clock's."""
 
     @cached_property
     def identity(self) -> str:
@@ -56,13 +58,19 @@ class PostedCall(Posted):
     @cached_property
     def digest(self) -> str:
         body = self.body
-        return hashlib.sha256(canonical([body.tool, body.args, body.args_digest])).hexdigest()[:32]
+        named = [body.tool, body.args, body.args_digest, *filter(None, [self.location])]
+        return hashlib.sha256(canonical(named)).hexdigest()[:32]
+
+    @cached_property
+    def location(self) -> dict[str, Any]:
+        """Where it is to run, as far as the client says. The same command elsewhere is another."""
+        return {name: given for name in LOCATION if (given := getattr(self.body, name))}
 
     @cached_property
     def marker(self) -> Marker:
         """The marker that an `allow` leaves behind, if the call has a `call_id`."""
         body = self.body
-        return Marker.of(body.attempt, body.tool, body.given_digest or self.digest)
+        return Marker.of(body.attempt, body.tool, self._given_digest or self.digest)
 
     @cached_property
     def is_large(self) -> bool:
@@ -88,7 +96,8 @@ class PostedCall(Posted):
     def facts(self) -> Facts:
         body = self.body
         wire = call_content(body.tool, body.args, body.description)
-        return call_facts(self.agent.name, body.tool, wire, self._call, self.state)
+        facts = call_facts(self.agent.name, body.tool, wire, self._call, self.state)
+        return facts if self.at is None else facts | {"now": self.at}
 
     def outright(self) -> Terms | None:
         """Return the terms if rules answer with a plain yes or no, which needs no content built."""
@@ -140,7 +149,9 @@ class PostedCall(Posted):
         """Say whether an answer to that request is one to this call, under today's rules."""
         if request.call is None or request.question.hitl_key != self.body.tool:
             return False
-        if request.digest != self.digest and request.call.given_digest != self.body.given_digest:
+        if request.digest != self.digest and request.call.given_digest != (
+            self._given_digest or None
+        ):
             return False
         # Whoever resumes a graph need not know its defaults, so naming none is no change.
         if self._call.own_approvers not in ("", request.call.own_approvers):
@@ -159,6 +170,13 @@ class PostedCall(Posted):
         )
 
     @cached_property
+    def _given_digest(self) -> str:
+        given = self.body.given_digest or ""
+        if given and self.location:
+            return hashlib.sha256(canonical([given, self.location])).hexdigest()[:32]
+        return given
+
+    @cached_property
     def _call(self) -> Call:
         body, approvers = self.body, self.body.features.approvers
         return Call(
@@ -166,9 +184,10 @@ class PostedCall(Posted):
             front=f"{self.front} {body.scope}" if body.scope else self.front,
             server=body.server or "",
             session=body.session or "",
+            **self.location,
             annotations={k: v for k, v in (body.annotations or {}).items() if v is not None},
             masked=None if body.masked is None else tuple(body.masked),
-            given_digest=body.given_digest or "",
+            given_digest=self._given_digest,
             unmatched=self.agent.unmatched,
             use_within=self.agent.use_within,
             is_named=bool(body.call_id),

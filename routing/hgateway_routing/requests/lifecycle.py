@@ -32,7 +32,7 @@ from ..errors import Denied
 from ..jobs import schedule
 from ..people import recipients
 from . import events, posts
-from .records import Card, Outcome, Request, Vote
+from .records import LOCATION, Card, Outcome, Request, Vote
 from .terms import Terms
 from .transition import Closed, Transition
 
@@ -52,7 +52,8 @@ def opened(request: Request) -> Transition:
         revises=request.revision and request.revision.of,
         terms=terms.model_dump(mode="json", exclude_defaults=True),
         tool_args=request.tool_args or None,
-        call=request.call and request.call.model_dump(include={"session", "annotations"}),
+        call=request.call
+        and request.call.model_dump(include={"session", "annotations", *LOCATION}),
         **request.evidence or {},
     )
     step.charges = terms.charges

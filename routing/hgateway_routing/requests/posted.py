@@ -30,6 +30,7 @@ from hgateway_sdk._shared import (
 
 from ..errors import Unroutable
 from ..rules.agents import Agent, Policy
+from ..rules.cel.context import Context
 from ..rules.evidence import read_by, revision_of
 from ..rules.facts import Facts, question_facts
 from ..rules.rules import Match, matches
@@ -77,8 +78,13 @@ class Posted(ABC):
         return True
 
     @cached_property
+    def context(self) -> Context:
+        """What the rules' functions have read, once `matches` is known."""
+        return Context(self.facts)
+
+    @cached_property
     def matches(self) -> list[Match]:
-        return matches(self.policy.rules, self.facts)
+        return matches(self.policy.rules, self.facts, self.context)
 
     def terms(self, withheld: str | None = None) -> Terms:
         """Apply the rules to the terms that the agent asked for. Raises `Unroutable`.

@@ -5,6 +5,7 @@ defaults, and never change a field's stored name, type or default. A record keep
 it does not know, at every depth, since a newer replica may have written them.
 """
 
+from operator import not_
 from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, InstanceOf, PlainSerializer
@@ -163,12 +164,20 @@ class Delivery(Record):
     readings: int = 0
 
 
+LOCATION = ("cwd", "workspace", "links")
+"""The fields of a call that say where it is to run."""
+
+
 class Call(Record):
     """What makes a request a tool call: its answer goes to one attempt, or else it expires."""
 
     front: str = "calls"
     server: str = ""
     session: str = ""
+    cwd: str = Field(default="", exclude_if=not_)
+    workspace: str = Field(default="", exclude_if=not_)
+    links: dict[str, list[str]] = Field(default_factory=dict, exclude_if=not_)
+    """The real paths that the client found some of the call's paths to lead to."""
     annotations: dict[str, Any] = Field(default_factory=dict)
     masked: tuple[str, ...] | None = None
     """JSON Pointers to the arguments that hold masks, where those are known."""

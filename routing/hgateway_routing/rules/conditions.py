@@ -1,6 +1,6 @@
 """A rule's expressions, in CEL. A condition holds, does not hold, or cannot be evaluated."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,6 +10,7 @@ from pydantic_core import from_json
 
 from hgateway_sdk._shared import MASKED, MAX_KEY, MAX_RECIPIENTS, is_number
 
+from .cel.context import NO_PROGRAMS, Context
 from .cel.engine import Program, Variables
 from .cel.functions import Undecided as Undecided
 from .cel.mistakes import doubts
@@ -25,7 +26,7 @@ class Expression:
 
     _types: ClassVar[tuple[str, ...]]
     _wanted: ClassVar[str]
-    _data: ClassVar[tuple[str, ...]] = ("content", "values", "state")
+    _data: ClassVar[tuple[str, ...]] = ("content", "values", "state", "now")
 
     source: str
 
@@ -38,6 +39,9 @@ class Expression:
         # In a fixed order, so that every replica names the same flaw.
         self.paths = sorted(self._program.paths, key=str)
         self._has_loop = any(each.op == "loop" for each in self.root.nodes())
+        self.calls = frozenset(each.op for each in self.root.nodes())
+        self.programs = NO_PROGRAMS
+        """What its file adds to the programs that `shell()` knows."""
 
     def fields(self, *holder: str) -> frozenset[str] | None:
         """Name the fields that it reads of a map, such as `state`. `None` if it may read any."""
@@ -64,7 +68,7 @@ class Expression:
         """Evaluate it on these facts. Raises `Undecided`."""
         reading = Reading(facts)
         self._require_readable(reading)
-        value = self._evaluate(Variables(reading.only(self.paths)))
+        value = self._evaluate(_variables(reading, self.paths, Context(facts)))
         if MASKED in str(value):
             raise Undecided("it comes out as text that is partly masked")
         return value
@@ -76,7 +80,7 @@ class Expression:
             raise Undecided("its loop would go through too much on each turn")
 
     def _evaluate(self, variables: Variables) -> Any:
-        result = self._program.run(variables)
+        result = self._program.run(variables, self.programs)
         return result.plain_value() if result.type().name().startswith(self._types) else None
 
 
@@ -110,8 +114,13 @@ class Condition(Expression):
         return verdict
 
 
-def verdicts(conditions: Sequence[Condition], facts: Mapping[str, Any]) -> list[bool | Undecided]:
-    """Evaluate each condition, or say why it cannot be. What they read goes into CEL once."""
+def verdicts(
+    conditions: Sequence[Condition], facts: Mapping[str, Any], context: Context | None = None
+) -> list[bool | Undecided]:
+    """Evaluate each condition, or say why it cannot be. What they read goes into CEL once.
+
+    A `context` that is given is left with what their functions have read.
+    """
     reading = Reading(facts)
     found: list[Any] = [each._by_labels(reading.labels(each._label_paths)) for each in conditions]
     for index in _unsettled(found):
@@ -120,7 +129,8 @@ def verdicts(conditions: Sequence[Condition], facts: Mapping[str, Any]) -> list[
         except Undecided as reason:
             found[index] = reason
     if left := _unsettled(found):
-        variables = Variables(reading.only({path for at in left for path in conditions[at].paths}))
+        paths = {path for at in left for path in conditions[at].paths}
+        variables = _variables(reading, paths, context or Context(facts))
         for index in left:
             try:
                 found[index] = conditions[index]._evaluate(variables)
@@ -129,6 +139,11 @@ def verdicts(conditions: Sequence[Condition], facts: Mapping[str, Any]) -> list[
             if found[index] is None:
                 found[index] = Undecided("it came out as neither true nor false")
     return found
+
+
+def _variables(reading: Reading, paths: Collection[Path], context: Context) -> Variables:
+    now = {"now": context.now} if ("now",) in paths else {}
+    return Variables(reading.only(paths) | now, context)
 
 
 def _unsettled(found: Iterable[object]) -> list[int]:

@@ -28,7 +28,7 @@ Edits = dict[str, tuple[Any, Any]]
 
 DRAFT = "draft"
 
-NO_CALL = {"server": "", "session": "", "annotations": {}}
+NO_CALL = {"server": "", "session": "", "cwd": "", "workspace": "", "annotations": {}}
 _PRESUMED = {
     "readOnlyHint": False,
     "destructiveHint": True,
@@ -61,7 +61,7 @@ def question_facts(
     values = {**(tool_args or {}), **_proposed(content)}
     facts: Facts = {"agent": agent, "key": key, "call": NO_CALL}
     if plain and plain.is_review:
-        facts["call"] = {"server": "", "session": thread_id, "annotations": _PRESUMED}
+        facts["call"] = NO_CALL | {"session": thread_id, "annotations": _PRESUMED}
         facts["masked"] = None if plain.masked is None else list(plain.masked)
         facts["unmatched"] = plain.unmatched
     return facts | {"content": content, "values": values, "state": state}
@@ -80,6 +80,7 @@ def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state
     is_read_only = call.annotations.get("readOnlyHint") is True
     presumed = _PRESUMED | {"destructiveHint": not is_read_only}
     about = {"server": call.server, "session": call.session}
+    about |= {"cwd": call.cwd, "workspace": call.workspace}
     return {
         "agent": agent,
         "key": tool,
@@ -87,6 +88,7 @@ def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state
         "content": content,
         "values": _proposed(content),
         "masked": None if call.masked is None else list(call.masked),
+        "links": call.links,
         "state": state,
         "unmatched": call.unmatched,
     }

@@ -37,20 +37,22 @@ class Where(Condition):
 
 
 def facts_in(decision: Decision) -> Facts:
-    content, call = decision.content or {}, NO_CALL
+    content, call, links = decision.content or {}, NO_CALL, {}
     if decision.is_outright_call:
         content = call_content(decision.key, decision.values, None)
     if decision.call is not None:
         made = Call(server=decision.server or "", **decision.call)
         call = call_facts(decision.agent, decision.key, {}, made, None)["call"]
+        links = made.links
     labels = {"agent": decision.agent, "key": decision.key, "call": call}
+    labels |= {"links": links, "now": decision.asked_at.timestamp()}
     return labels | {"content": content, "values": decision.values, "state": decision.state}
 
 
 def settled_by_labels(condition: Condition, decision: Decision, facts: Facts) -> bool | None:
     """Return what `by_labels` does, but without presuming annotations that were not kept."""
     if _lacks_hints(condition, decision):
-        facts = facts | {"call": {name: facts["call"][name] for name in ("server", "session")}}
+        facts = facts | {"call": {k: v for k, v in facts["call"].items() if k != "annotations"}}
         return False if condition.by_labels(facts) is False else None
     return condition.by_labels(facts)
 

@@ -1,8 +1,11 @@
-"""Decides whether paths lie inside a folder, from their text alone. Links are not followed."""
+"""Judges paths from their text alone: where they lie, and which names they could have."""
 
 import posixpath
 import re
+import unicodedata
 from collections.abc import Sequence
+from fnmatch import translate
+from functools import lru_cache
 
 from hgateway_sdk._shared import MASKED
 
@@ -23,6 +26,15 @@ _UNCLEAR = {
     ),
 }
 _PATTERNS = {why: re.compile(pattern) for why, pattern in _UNCLEAR.items()}
+# On Linux, on a Mac, and on Windows as WSL mounts it.
+_HOME_OR_ABOVE = re.compile(
+    r"(/system(/volumes(/data)?)?|/mnt(/[a-z])?|/[a-z])?(/private)?(/var|/usr|/export)?"
+    r"(/root|/(home|users)(/[^/]+)?)?",
+    re.IGNORECASE,
+)
+_WILDCARD = re.compile(r"[*?]|\[.*]", re.DOTALL)
+_TOKEN = re.compile(r"\[[!^]?]?(?:\[[:=.][^]]*]|[^]])*+]|.", re.DOTALL)
+_MOST_WILDCARD_CHARACTERS = 500
 
 
 def inside(paths: str | Sequence[str], folder: str, cwd: str = "") -> bool:
@@ -54,3 +66,81 @@ def _parts(path: object, cwd: str, what: str) -> list[str]:
             raise ValueError(f"{what} is relative, and the call has no absolute cwd")
         path = "/".join(["", *_parts(cwd, "", "the cwd"), path])
     return [name for name in posixpath.normpath(path).split("/") if name]
+
+
+def is_project(folder: str) -> bool:
+    """Say whether a folder is absolute, and is neither a home folder nor above one."""
+    try:
+        path = "".join(f"/{name}" for name in _parts(folder, "", "the folder"))
+    except ValueError:
+        return False
+    return not _HOME_OR_ABOVE.fullmatch(path)
+
+
+def holds(folder: str, path: str) -> bool:
+    """Say whether a normalised folder is a path or lies above it. `.` may be anywhere."""
+    return folder == "." or f"{posixpath.normpath(path)}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def fit(
+    paths: Sequence[str], patterns: Sequence[str], workspace: str = "", *, by_name: bool = False
+) -> bool:
+    """Say whether a file or folder on one of the paths could fit one of the patterns, in any case.
+
+    The workspace's own folders do not count. With `by_name`, a wildcard fits only if it spells
+    part of the pattern: `.e*` names `.env`, and `*` does not. Raises `ValueError`.
+    """
+    below = f"{posixpath.normpath(workspace)}/"
+    inner = (f"{posixpath.normpath(each)}/".removeprefix(below) for each in paths)
+    names = {_folded(name) for each in inner for name in each.split("/")}
+    wildcards = [name for name in names if _WILDCARD.search(name)]
+    if sum(map(len, wildcards)) > _MOST_WILDCARD_CHARACTERS:
+        raise ValueError("it has too many wildcards")
+    plain, folded = _compiled((*patterns,))
+    return any(map(plain.match, names)) or any(_overlaps(e, folded, by_name) for e in wildcards)
+
+
+def _folded(name: str) -> str:
+    """Return a name as a Mac's disks compare it."""
+    if name.isascii():
+        return name.lower()
+    kept = (each for each in name if unicodedata.category(each) != "Cf")
+    return unicodedata.normalize("NFKC", "".join(kept)).casefold()
+
+
+@lru_cache(256)
+def _compiled(patterns: tuple[str, ...]) -> tuple[re.Pattern[str], tuple[str, ...]]:
+    if any(re.search(r"[/\[]|\A\Z", each) for each in patterns):
+        raise ValueError("its patterns must be names of files or folders, with only * and ?")
+    folded = tuple(map(_folded, patterns))
+    return re.compile("|".join(map(translate, folded)) or "(?!)"), folded
+
+
+@lru_cache(1024)
+def _overlaps(wildcard: str, patterns: tuple[str, ...], by_name: bool) -> bool:
+    ours = [each[0] for each in _TOKEN.finditer(wildcard)]
+    return any(_share_a_name(ours, each, by_name) for each in patterns)
+
+
+def _share_a_name(ours: list[str], theirs: str, by_name: bool) -> bool:
+    """Walk two patterns in step. A state also says whether both have spelt some character."""
+    seen, pending = set(), [(0, 0, not by_name)]
+    while pending:
+        if (state := pending.pop()) in seen:
+            continue
+        seen.add(state)
+        i, j, is_spelt = state
+        one, other = "".join(ours[i : i + 1]), theirs[j : j + 1]
+        if not (one or other) and is_spelt:
+            return True
+        if "*" in (one, other):
+            pending += [(i + 1, j, is_spelt)] * bool(one) + [(i, j + 1, is_spelt)] * bool(other)
+        elif one and other and (other == "?" or _may_be(one, other)):
+            spells = "?" not in (one, other) and (one != "." or i == 0)
+            pending.append((i + 1, j + 1, is_spelt or spells))
+    return False
+
+
+def _may_be(token: str, character: str) -> bool:
+    """Say whether `?`, a character or a bracket may match. A range or a negation matches all."""
+    return token == "?" or character in token or bool(re.match(r"\[([!^]|.*[-\[])", token))

@@ -17,6 +17,7 @@ from ..errors import Unroutable
 from ..requests.base import Response
 from ..requests.names import named, plain_names
 from ..requests.terms import ApproverList, Terms
+from .cel.context import Context
 from .conditions import Amount, Condition, Grouping, People, Undecided, verdicts
 from .facts import Facts
 
@@ -97,11 +98,13 @@ class Match:
     """Why the rule could not be evaluated, if so."""
 
 
-def matches(rules: Sequence[Rule], facts: Facts) -> list[Match]:
+def matches(rules: Sequence[Rule], facts: Facts, context: Context | None = None) -> list[Match]:
     """Return the rules that apply, or may, in the order given."""
     found = [
         Match(rule, facts, None if verdict is True else str(verdict))
-        for rule, verdict in zip(rules, verdicts([r.when for r in rules], facts), strict=True)
+        for rule, verdict in zip(
+            rules, verdicts([r.when for r in rules], facts, context), strict=True
+        )
         if verdict is not False
     ]
     return with_unmatched(found, facts)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from operator import not_
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -16,6 +17,7 @@ from .masking.places import has_place
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
 _MOST_ANNOTATIONS = 20
 _MOST_KEYS = 100
+_MOST_LINKS = 1000
 
 
 def _plain_name(name: str) -> str:
@@ -47,9 +49,22 @@ def _within_limits(args: dict[str, Any]) -> dict[str, Any]:
     return args
 
 
+def _few_real_paths(links: dict[str, list[str]]) -> dict[str, list[str]]:
+    if sum(map(len, links.values())) > _MOST_LINKS:
+        raise ValueError(f"there are over {_MOST_LINKS:,} real paths; name fewer in one call")
+    return links
+
+
 _Plain = AfterValidator(_plain_name)
 Name = Annotated[Key, NotBlank, _Plain]
 Label = Annotated[str, Field(min_length=1, max_length=500), _Plain]
+Folder = Annotated[str, Field(max_length=4096), _Plain]
+_AbsolutePath = Annotated[Folder, Field(pattern="^/")]
+Links = Annotated[
+    dict[_AbsolutePath, Annotated[list[_AbsolutePath], Field(max_length=_MOST_LINKS)]],
+    BeforeValidator(_at_most(_MOST_LINKS, "links")),
+    AfterValidator(_few_real_paths),
+]
 Args = Annotated[
     dict[str, Json],
     BeforeValidator(_at_most(MAX_FIELDS, "arguments")),
@@ -81,6 +96,15 @@ class CallBody(BaseModel):
         "finds its request. A grant covers only calls of the same scope.",
     )
     server: Name | None = None
+    cwd: Folder | None = Field(default=None, description="Where relative paths start.")
+    workspace: Folder | None = Field(
+        default=None, description="The folder where the session began. Never let a model name it."
+    )
+    links: Links | None = Field(
+        default=None,
+        description="For each of an `allow`'s `paths` that is a symbolic link, the real paths "
+        "that it leads to. Rules judge those as well.",
+    )
     description: str | None = Field(default=None, description="Of the tool. Its start is shown.")
     annotations: Annotations | None = None
     state: Any = Field(default=None, description="For rules, and shown under Details.")
@@ -185,6 +209,12 @@ class CallStatus(BaseModel):
         default=None,
         description="With `allow`: the texts in `args` that the gateway masked. "
         "Replace each in the result that you report.",
+    )
+    paths: list[str] = Field(
+        default=[],
+        exclude_if=not_,
+        description="With `allow`, for a call with a `cwd`: the paths that rules judged. If one "
+        "is a symbolic link, ask again with `links`.",
     )
     code: str | None = Field(
         default=None, description="With `deny`: rejected, rule, expired, withdrawn or spent."

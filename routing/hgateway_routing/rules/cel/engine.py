@@ -12,7 +12,9 @@ from functools import cache, cached_property, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from .context import NO_PROGRAMS, Context, Programs
 from .functions import Members, Undecided, equal, finite, is_in, matches
+from .library import FUNCTIONS, MEMBERS
 from .reading import LABELS
 from .syntax import Node, Path, joined, message, walk
 
@@ -31,15 +33,18 @@ _running: ContextVar["Variables"] = ContextVar("running")
 
 
 class Variables:
-    """The values that programs run on. The engine converts each when it is first used, and once."""
+    """The values that programs run on. The engine converts each when it is first used, and once.
 
-    def __init__(self, values: Mapping[str, Any]) -> None:
-        self.values = values
+    Without a `context`, the functions of `library.py` cannot be evaluated.
+    """
+
+    def __init__(self, values: Mapping[str, Any], context: Context | None = None) -> None:
+        self.values, self.context = values, context
         self._members: dict[str, Members] = {}
 
     @cached_property
     def activation(self) -> "cel.Activation":
-        return _environment((), expects_null=False).Activation(data=self.values)
+        return _environment(("now",), expects_null=False).Activation(data=self.values)
 
     def members(self, place: str) -> Members:
         """Return the list or map at a place, given as JSON, without taking it through CEL."""
@@ -82,8 +87,12 @@ class Program:
         doubted = list(doubts(self.root))
         # What is not finite stays so when it is multiplied or divided, so one check will do.
         checked_later = {each.args[0] for each in nodes if each.op in ("_*_", "_/_")}
+        parses = any(each.op in MEMBERS for each in nodes)
         for node in nodes:
             _use_our_functions(node)
+            if parses and node.op == "field" and not node.origins:
+                by_name = (*node.args, Node("constant", value=node.value))
+                node.expr.CopyFrom(_expr(Node("@member", by_name)))
             if node.op in _MAY_NOT_BE_FINITE and node not in checked_later:
                 node.expr.CopyFrom(_expr(Node("@finite", (node,))))
             if own := [(when, why) for each, when, why in doubted if each is node]:
@@ -94,10 +103,12 @@ class Program:
         environment = _environment(data, expects_null=expects_null)
         self._compiled = environment.deserialize(tree.SerializeToString())
 
-    def run(self, variables: Variables) -> "cel.Value":
+    def run(self, variables: Variables, programs: Programs = NO_PROGRAMS) -> "cel.Value":
         """Evaluate it. Raises `Undecided`."""
         if self.root is TOO_DEEP:
             variables = Variables({k: v for k, v in variables.values.items() if k in LABELS})
+        if variables.context:
+            variables.context.programs = programs
         token = _running.set(variables)
         try:
             result = self._compiled.eval(variables.activation)
@@ -149,10 +160,17 @@ def _undecided(why: str) -> NoReturn:
     raise Undecided(why)
 
 
+def _in_context(run: Callable[..., Any], *args: Any) -> Any:
+    if (context := _running.get().context) is None:
+        raise Undecided("it needs the whole request")
+    return run(context, *args)
+
+
 @cache
 def _environment(data: tuple[str, ...], *, expects_null: bool) -> "cel.Env":
     # Imported late, so that a gateway with no rules does not carry the engine.
     from cel_expr_python import cel
+    from cel_expr_python.ext import ext_bindings, ext_strings
 
     kind = cel.Type
     numbers = [kind.INT, kind.UINT, kind.DOUBLE]
@@ -193,9 +211,24 @@ def _environment(data: tuple[str, ...], *, expects_null: bool) -> "cel.Env":
             [cel.Overload(f"finite_{e.name()}", e, (e,), impl=finite) for e in numbers],
         ),
     ]
+    for name, each in FUNCTIONS.items():
+        gives, run = getattr(kind, each.gives.upper()), partial(_in_context, each.run)
+        overloads = [
+            cel.Overload(
+                f"{name} {takes}",
+                gives,
+                [getattr(kind, word.upper()) for word in takes.split()],
+                is_member=each.is_member,
+                impl=run,
+            )
+            for takes in each.overloads
+        ]
+        functions.append(cel.FunctionDecl(re.sub("^_", "@", name), overloads))
     types = dict.fromkeys(LABELS, kind.STRING) | dict.fromkeys(("call", *data), kind.DYN)
+    types |= {"now": kind.TIMESTAMP} if "now" in data else {}
+    extensions = [ext_bindings.ExtBindings(), ext_strings.ExtStrings()]
     config = cel.NewEnvConfigFromYaml(_WITHOUT_EQUALITY)
-    return cel.NewEnv(config=config, variables=types, functions=functions)
+    return cel.NewEnv(config=config, variables=types, functions=functions, extensions=extensions)
 
 
 def _compile_problem(error: str, data: tuple[str, ...]) -> str:

@@ -17,9 +17,11 @@ from typing import Any
 
 from hgateway_sdk._shared import CONTENT_TYPES
 
+from ..sql import DIALECTS
 from .engine import TOO_DEEP, Program, Variables
 from .functions import Undecided, kind_of, matches, pattern
-from .syntax import Node, joined
+from .library import EFFECTS, MEMBERS
+from .syntax import Node, joined, parser_of
 
 KINDS = {
     "content.type": sorted({str(kind) for kind, _ in CONTENT_TYPES}),
@@ -37,12 +39,13 @@ _CONTENT = {"type", "sub_type", *(f.name for c in CONTENT_TYPES.values() for f i
 _FIELDS = {
     "content": (sorted(_CONTENT), "A proposed value is under `values`."),
     "call": (
-        ["server", "session", "annotations"],
+        ["server", "session", "cwd", "workspace", "annotations"],
         "The tool is `key`, and its arguments are `values`.",
     ),
 }
 _TYPES = {
     **dict.fromkeys((*KINDS, "content.prompt", "call.server", "call.session"), "string"),
+    **dict.fromkeys(("call.cwd", "call.workspace"), "string"),
     **dict.fromkeys(("content", "values", "call", "call.annotations"), "map"),
     **dict.fromkeys(("content.args", "content.modifiable", "content.choices"), "list"),
     **{f"call.annotations.{each}": "bool" for each in HINTS if each != "title"},
@@ -155,8 +158,10 @@ def mistakes(root: Node) -> Iterator[Mistake]:
     if root is TOO_DEEP:
         yield Mistake(root, "is nested too deeply to be evaluated", "Split it between rules.")
     inner = {arg for each in root.nodes() if each.op == "_&&_" for arg in each.args}
+    yield from _as_a_test(root)
     for node in root.nodes():
         yield from _in_field(node)
+        yield from _in_parsed(node)
         yield from _in_call(node)
         if test := comparison(node):
             yield from _in_comparison(test)
@@ -184,6 +189,37 @@ def _in_field(node: Node) -> Iterator[Mistake]:
         yield Mistake(node, f"reads {name} from {holder}, which is a {kind}", remedy)
     elif node.op == "@in" and _TYPES.get(holder := node.args[1].name) == "string":
         yield Mistake(node, f"has `in {holder}`, which is text", f"Write {holder}.contains(...).")
+
+
+def _in_parsed(node: Node) -> Iterator[Mistake]:
+    """Check how `shell()` and `sql()` are called, and what is asked of their results."""
+    parser = parser_of(node.args[0]) if node.args else None
+    if node.op in ("_&&_", "_||_", "!_"):
+        yield from (each for arg in node.args for each in _as_a_test(arg))
+    elif parser and node.op == "field" and node.value not in MEMBERS[parser]:
+        remedy = choose(node.value, MEMBERS[parser], "The fields are")
+        yield Mistake(node, f"reads {node.value}, which {parser}() does not give", remedy, _ALWAYS)
+    elif parser and node.op == "has":
+        yield Mistake(node, f"has has() on {parser}()", "Test .understood instead.", _ALWAYS)
+    elif parser == "sql" and node.op in ("runs", "may_write"):
+        yield Mistake(node, f"calls {node.op} on sql()", "Test .kinds or .changes instead.")
+    elif node.op == "sql":
+        for text in sorted({*_texts(node.args[1])} - DIALECTS.keys()):
+            remedy = choose(text, sorted(DIALECTS))
+            yield Mistake(node, f"has {quoted(text)}, which is no dialect", remedy, _ALWAYS)
+    elif node.op == "@in" and (text := node.args[0].text) is not None:
+        holder = node.args[1]
+        member = holder.value if holder.op == "field" and parser_of(holder.args[0]) else None
+        fact = f"looks for {quoted(text)} in .{member}, where it never is"
+        if member == "does" and text not in EFFECTS:
+            yield Mistake(node, fact, choose(text, EFFECTS), _ALWAYS)
+        elif member in ("kinds", "tables", "changes") and text != text.lower():
+            yield Mistake(node, fact, "Write it in lower case.", _ALWAYS)
+
+
+def _as_a_test(node: Node) -> Iterator[Mistake]:
+    if parser := parser_of(node):
+        yield Mistake(node, f"uses {parser}() as a test", "Add a field, such as .read_only.")
 
 
 def _in_call(node: Node) -> Iterator[Mistake]:

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from hgateway_sdk._shared import is_text
 
 from ..facts import why_unreadable
-from .syntax import Node, Path, Step
+from .syntax import Node, Path, Step, parser_of
 
 LABELS = ("agent", "key", "call")
 """The variables that are small and never masked, and that settle most rules by themselves."""
@@ -26,7 +26,10 @@ _TOUCHES_NO_DATA = {"field", "has", "_[_]", "size", "list", "map", "dyn", "_?_:_
 _GIVES_NO_DATA = {
     *("has", "size", "@in", "matches", "contains", "startsWith", "endsWith", "int", "double"),
     *("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "_&&_", "_||_", "!_"),
+    *("inside", "names", "runs", "may_write", "is_project"),
 }
+# They give words, paths or links out of a text, which are taken to be this long on average.
+_PARSERS, _CHARACTERS_IN_PART = ("shell", "sql", "links"), 16
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,7 @@ class Reading:
     def only(self, paths: Collection[Path]) -> dict[str, Any]:
         """Return the variables, less all that is on none of these paths."""
         variables: dict[str, Any] = _only(self.facts, paths)
-        return variables
+        return variables or {}
 
     def labels(self, paths: frozenset[Path]) -> bytes:
         """Return the same as JSON, which can key a cache."""
@@ -208,6 +211,10 @@ def _size(node: Node, reading: Reading) -> Size:
     total = _sum([_size(each, reading) for each in node.args[: 1 if node.op == "_[_]" else None]])
     if node.op in ("list", "map"):
         return Size(len(node.args), len(node.args) + total.parts, total.characters)
+    if node.op in _PARSERS:
+        return Size(total.characters / _CHARACTERS_IN_PART, 0, total.characters)
+    if node.op == "field" and parser_of(node.args[0]):
+        return total
     if node.op in ("_+_", "_?_:_", "dyn", "bind"):
         return total
     return Size(max(total.items, total.parts, total.characters), total.parts, total.characters)

@@ -97,6 +97,15 @@ def joined(op: str, nodes: list[Node]) -> Node:
     return Node(op, (joined(op, nodes[:half]), joined(op, nodes[half:]))) if half else nodes[0]
 
 
+def parser_of(node: Node) -> str | None:
+    """Return `shell` or `sql`, if a node plainly stands for what that function gives."""
+    if node.op == "bound":
+        return parser_of(node.value)
+    if node.op == "item" and node.value.op == "list" and node.value.args:
+        return parser_of(node.value.args[0])
+    return node.op if node.op in ("shell", "sql") else None
+
+
 def walk(expr: Any, variables: Collection[str]) -> tuple[Node, frozenset[Path]]:
     """Return the tree of a checked expression, and all that its value can depend on."""
     walker = _Walker(variables)

@@ -4,6 +4,7 @@ It works from an allow-list: syntax, programs and flags that are not listed are 
 """
 
 from .effects import Effect, EffectKind, FilePath, ShellReading
+from .report import with_links
 from .script import read_command
 from .table import Program, shipped_programs
 
@@ -15,4 +16,5 @@ __all__ = [
     "ShellReading",
     "read_command",
     "shipped_programs",
+    "with_links",
 ]

@@ -48,6 +48,10 @@ class CommandReader:
                 raise NotUnderstood("a wrapper with no command, or too many wrappers")
             name = _SYSTEM_FOLDER.sub("", words[0].value())
             spelt = tuple(word.text for word in words)
+            if known := next((e for e in self.report.trusted if spelt[: len(e)] == e), None):
+                self.report.invocations.append(Invocation(spelt))
+                self._trust(words[len(known) :])
+                return
             program = self.programs.get(name) or self.programs.get(name.rstrip("0123456789.") + "*")
             if program is None:
                 self.report.invocations.append(Invocation(spelt, is_script=name.endswith(".sh")))
@@ -70,6 +74,13 @@ class CommandReader:
             self._describe(arguments, behaviour)
             if wraps or not behaviour.does:
                 self._enter(arguments)._apply(arguments, behaviour, reads_cwd=program.reads_cwd)
+
+    def _trust(self, arguments: list[Word]) -> None:
+        """Report a trusted command's folder, and each argument as the path that it may be."""
+        self.report.read(Word("."), self.folders, content=False)
+        for word in arguments:
+            value = re.sub(r"\A(--[^=]*=?|-.?)", "", word.text) if word.known else word.text
+            self.report.read(replace(word, text=value or "."), self.folders)
 
     def _describe(self, arguments: Arguments, behaviour: Behaviour) -> None:
         title = brief(arguments.title)

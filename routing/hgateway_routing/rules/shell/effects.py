@@ -71,10 +71,20 @@ class ShellReading:
     effects: tuple[Effect, ...]
     read_paths: tuple[FilePath, ...] = ()
     invocations: tuple[Invocation, ...] = ()
+    spelt_paths: tuple[str, ...] = ()  # with `..` left in, since it may follow a link
 
     @property
     def kinds(self) -> frozenset[EffectKind]:
         return frozenset(effect.kind for effect in self.effects)
+
+    @property
+    def does(self) -> tuple[str, ...]:
+        return tuple(sorted(each.value for each in self.kinds))
+
+    @property
+    def named_paths(self) -> tuple[str, ...]:
+        """The paths that it was seen to read or write. Code that it runs can reach others."""
+        return tuple(dict.fromkeys((*self.reads, *self.writes)))
 
     @property
     def summary(self) -> tuple[str, ...]:

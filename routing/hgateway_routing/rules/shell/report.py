@@ -2,8 +2,9 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from .effects import (
@@ -25,6 +26,7 @@ MAX_PATH = 1_024
 # Writing to /dev/stdin would overwrite the file that the input comes from.
 _INPUTS = "/dev/null /dev/stdin /dev/fd/0 /dev/fd/63"
 _OUTPUTS = "/dev/null /dev/stdout /dev/stderr /dev/fd/[12]"
+_NOT_FILES = "~* /dev/* /proc/* /sys/*"
 _HOMES = "~ /root /home/* /Users/*"
 _STORES = [
     store.split("/")
@@ -62,15 +64,18 @@ class TooLong(Exception):
 class Report:
     """What has been found so far, in order and without repeats."""
 
-    def __init__(self, cwd: str) -> None:
+    def __init__(self, cwd: str, trusted: Sequence[str] = ()) -> None:
         self.cwd = cwd
+        self.trusted = [words for each in trusted if (words := tuple(each.split()))]
         self.invocations: list[Invocation] = []
         self._effects: dict[Effect, None] = {}
         self._reads: dict[FilePath, None] = {}
+        self._spelt: dict[str, None] = {}
         self._steps = 0
 
     def finish(self, text: str) -> ShellReading:
-        return ShellReading(text, (*self._effects,), (*self._reads,), (*self.invocations,))
+        effects, reads = (*self._effects,), (*self._reads,)
+        return ShellReading(text, effects, reads, (*self.invocations,), (*self._spelt,))
 
     def step(self, count: int = 1) -> None:
         self._steps += count
@@ -122,6 +127,8 @@ class Report:
             if re.search(r"/proc/.*/(cwd|root|fd)\b|/dev/fd/.*/", joined) or len(path) > MAX_PATH:
                 raise NotUnderstood(word.text)
             paths.add(path)
+            if not fits(path, f"{_INPUTS} {_OUTPUTS} /dev/tcp/* /dev/udp/*"):
+                self._spelt[joined if ".." in parts else path] = None
         return sorted(paths)
 
     def read(
@@ -144,7 +151,7 @@ class Report:
         says: str = "",
     ) -> None:
         for text in self.locate(word, folders):
-            if fits(text, "~* /dev/* /proc/* /sys/*"):
+            if fits(text, _NOT_FILES):
                 self.add(EffectKind.CHANGES, f"{kind} {self._shown(text)}")
                 continue
             slash = "/" if word.text.endswith("/") and text != "/" else ""
@@ -164,6 +171,30 @@ class Report:
 
     def _shown(self, path: str) -> str:
         return path.removeprefix(f"{self.cwd}/") if self.cwd else path
+
+
+def with_links(reading: ShellReading, links: Mapping[str, Sequence[str]]) -> ShellReading:
+    """Add the real paths that a command's paths lead to. That can only add to what it does."""
+
+    def real(path: FilePath) -> list[FilePath]:
+        return [FilePath(each, recursive=path.recursive) for each in links.get(path.text, ())]
+
+    reads = [each for path in reading.read_paths for each in real(path)]
+    effects = [
+        Effect(EffectKind.CHANGES, f"{effect.kind} {path.text}")
+        if fits(path.text, _NOT_FILES)
+        else Effect(effect.kind, f"{effect.kind} {path.text}", path)
+        for effect in reading.effects
+        for path in (real(effect.path) if effect.path else ())
+    ]
+    effects += [
+        Effect(EffectKind.CREDENTIALS, f"reaches credentials in {path.text}")
+        for path in (*reads, *(each.path for each in effects if each.path))
+        if _holds_credentials(path)
+    ]
+    return replace(
+        reading, effects=(*reading.effects, *effects), read_paths=(*reading.read_paths, *reads)
+    )
 
 
 def _may_climb(part: str) -> bool:

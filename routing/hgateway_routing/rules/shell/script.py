@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from tree_sitter import Node
@@ -21,16 +21,20 @@ _OUTPUT = "${output}"  # stands in a word for what a substituted command prints
 
 
 def read_command(
-    text: str, cwd: str = "", programs: Mapping[str, Program] | None = None
+    text: str,
+    cwd: str = "",
+    programs: Mapping[str, Program] | None = None,
+    trusted: Sequence[str] = (),
 ) -> ShellReading:
     """Say what a bash command would do if it were run in `cwd`. Bad input is "not understood".
 
     >>> read_command("rm -r build/; git push origin", "/app").summary
     ('deletes build/', 'pushes to origin')
 
-    To add programs, pass `{**shipped_programs(), "mytool": Program(rest="read")}`.
+    To add programs, pass `{**shipped_programs(), "mytool": Program(rest="read")}`. A command that
+    starts with the words of one in `trusted` counts as only reading the paths that it is given.
     """
-    report = Report(posixpath.normpath(cwd) if cwd.startswith("/") else "")
+    report = Report(posixpath.normpath(cwd) if cwd.startswith("/") else "", trusted)
     table = shipped_programs() if programs is None else programs
     try:
         _read_script(text, frozenset([report.cwd]), table, report, 0)

@@ -1,0 +1,77 @@
+"""What our functions know of the request that is being judged, and what they have read of it."""
+
+import posixpath
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from functools import cached_property
+from typing import Any
+
+from ..shell import Program, ShellReading
+from ..sql import Query
+
+
+class Programs:
+    """The programs that a configuration file adds to `shell()`. It can key a cache."""
+
+    def __init__(self, added: Mapping[str, Program]) -> None:
+        self.added = added
+
+
+NO_PROGRAMS = Programs({})
+
+
+class Context:
+    """One judging of a request's facts. Its time is `facts["now"]`, in seconds, or the clock's."""
+
+    def __init__(self, facts: Mapping[str, Any]) -> None:
+        self.facts = facts
+        self.programs = NO_PROGRAMS
+        """Those of the expression that is running."""
+        self.parsed: list[ShellReading | Query] = []
+        """Each command and query that a rule has read."""
+        self.paths: dict[str, None] = {}
+        """Each absolute path that a rule has judged, with any `..` as it was written."""
+
+    @cached_property
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.facts.get("now") or time.time(), UTC)
+
+    @property
+    def cwd(self) -> str:
+        return str(self.facts.get("call", {}).get("cwd", ""))
+
+    @property
+    def workspace(self) -> str:
+        return str(self.facts.get("call", {}).get("workspace", ""))
+
+    @cached_property
+    def links(self) -> dict[str, list[str]]:
+        """Where the client found that paths really lead, by the normalised path."""
+        links: dict[str, list[str]] = {}
+        for path, real in self.facts.get("links", {}).items():
+            links.setdefault(_normalised(path), []).extend(real)
+        return links
+
+    def followed(self, paths: list[str]) -> list[str]:
+        """Note that these paths are judged, and return them with those that they link to."""
+        joined = [posixpath.join(self.cwd, each) for each in paths if not each.startswith("~")]
+        self.paths.update((each, None) for each in joined if each.startswith("/"))
+        if not self.links:
+            return paths
+        return paths + [real for each in joined for real in self.links.get(_normalised(each), ())]
+
+    def effects(self) -> list[str]:
+        """Say in plain words what the commands and queries do, other than read the workspace."""
+        said, below = list[str](), f"{_normalised(self.workspace)}/"
+        for each in self.parsed:
+            if isinstance(each, Query):
+                said += [*each.effects, *([f"not understood: {each.problem}"] * bool(each.problem))]
+                continue
+            outside = (path for path in each.reads if not f"{path}/".startswith(below))
+            said += [*each.summary, *(f"reads {path}" for path in outside if self.workspace)]
+        return list(dict.fromkeys(said))
+
+
+def _normalised(path: str) -> str:
+    return posixpath.normpath(path).replace("//", "/")

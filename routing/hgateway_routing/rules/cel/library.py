@@ -1,0 +1,190 @@
+"""The functions that we add to CEL, such as `shell()` and `inside()`.
+
+To add one, decorate it with `@function`. It gets the `Context`, then its arguments, and raises
+`Undecided` where it has no certain answer. No verdict that rests on one is cached.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, TypeVar
+
+from hgateway_sdk._shared import MASKED
+
+from .. import addresses, paths
+from ..shell import EffectKind, ShellReading, read_command, shipped_programs, with_links
+from ..sql import Query, read_query
+from .context import Context, Programs
+from .functions import Undecided
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# A call's text is read by each rule, by its budget and for its card, in quick succession.
+_MOST_PARSED = 32
+
+MEMBERS = {
+    "shell": (
+        *("read_only", "only_files", "reads", "writes", "commands"),
+        *("understood", "does", "named_paths"),
+    ),
+    "sql": ("read_only", "kinds", "tables", "changes", "unbounded", "understood"),
+}
+"""The fields of what `shell()` and `sql()` give."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """A function and its overloads. Types are named as in `cel.Type`, in lower case."""
+
+    run: Callable[..., Any]
+    overloads: tuple[str, ...]
+    gives: str
+    is_member: bool
+
+
+FUNCTIONS: dict[str, Function] = {}
+
+
+def function(*overloads: str, gives: str, is_member: bool = False) -> Callable[[F], F]:
+    """Declare a function to CEL. Each overload lists its parameters, as in `"list string"`.
+
+    A name that starts with an underscore is for the engine's own use.
+    """
+
+    def declare(run: F) -> F:
+        FUNCTIONS[run.__name__] = Function(run, overloads, gives, is_member)
+        return run
+
+    return declare
+
+
+@function("string", "string list", gives="dyn")
+def shell(context: Context, text: str, trusted: list[Any] | None = None) -> bytes:
+    reading = _command(text, context.cwd, context.programs, (*_texts(trusted or []),))
+    context.paths.update((each, None) for each in reading.spelt_paths if each.startswith("/"))
+    if context.links:
+        reading = with_links(reading, context.links)
+    return _handle(context, reading)
+
+
+@function("string string", gives="dyn")
+def sql(context: Context, text: str, dialect: str) -> bytes:
+    return _handle(context, _query(text, dialect))
+
+
+@lru_cache(_MOST_PARSED)
+def _command(text: str, cwd: str, programs: Programs, trusted: tuple[str, ...]) -> ShellReading:
+    table = {**shipped_programs(), **programs.added} if programs.added else None
+    return read_command(text, cwd, table, trusted)
+
+
+_query = lru_cache(_MOST_PARSED)(read_query)
+
+
+def _handle(context: Context, parsed: ShellReading | Query) -> bytes:
+    """Return a number to stand for it in CEL, so that only the fields that are read go in."""
+    at = next((at for at, each in enumerate(context.parsed) if each is parsed), None)
+    if at is None:
+        at = len(context.parsed)
+        context.parsed.append(parsed)
+    return b"%d" % at
+
+
+@function("bytes string", "map string", gives="dyn")
+def _member(context: Context, holder: bytes | Mapping[str, Any], name: str) -> Any:
+    """Read a field of what `shell()` or `sql()` gave. One that may be incomplete is undecided."""
+    if not isinstance(holder, bytes | bytearray):
+        if name not in holder:
+            raise Undecided(f'there is no field "{name}"')
+        return holder[name]
+    parsed = context.parsed[int(holder)]
+    if name not in MEMBERS["sql" if isinstance(parsed, Query) else "shell"]:
+        raise Undecided(f'there is no field "{name}"')
+    if isinstance(parsed, Query):
+        if not (parsed.understood or name in ("read_only", "understood")):
+            raise Undecided("its query is not all understood")
+    elif name in ("reads", "writes") and not parsed.paths_known:
+        raise Undecided("its command may use paths that it does not name")
+    elif name == "commands" and not parsed.understood:
+        raise Undecided("its command is not all understood")
+    return _as_lists(getattr(parsed, name))
+
+
+def _as_lists(value: Any) -> Any:
+    return [*map(_as_lists, value)] if isinstance(value, tuple) else value
+
+
+@function("bytes string", gives="bool", is_member=True)
+def runs(context: Context, handle: bytes, command: str) -> bool:
+    if (found := _reading(context, handle).runs(command)) is None:
+        raise Undecided("its command may run more than it shows")
+    return found
+
+
+@function("bytes list", gives="bool", is_member=True)
+def may_write(context: Context, handle: bytes, patterns: list[Any]) -> bool:
+    """Say whether a path that a command names to write could be, or hold, one of these names."""
+    written = [each.path for each in _reading(context, handle).effects if each.path]
+    with _as_undecided():
+        return any(
+            each.recursive and paths.holds(each.text, context.workspace) for each in written
+        ) or paths.fit([each.text for each in written], _texts(patterns), context.workspace)
+
+
+def _reading(context: Context, handle: bytes) -> ShellReading:
+    if isinstance(parsed := context.parsed[int(handle)], Query):
+        raise Undecided("it takes a query for a command")
+    return parsed
+
+
+@function("string string", "list string", gives="bool")
+def inside(context: Context, given: str | list[Any], folder: str) -> bool:
+    with _as_undecided():
+        return paths.inside(context.followed(_texts(given)), folder, context.cwd)
+
+
+@function("string list", "list list", gives="bool")
+def names(context: Context, given: str | list[Any], patterns: list[Any]) -> bool:
+    with _as_undecided():
+        found = context.followed(_texts(given))
+        return paths.fit(found, _texts(patterns), context.workspace, by_name=True)
+
+
+@function("string", gives="bool")
+def is_project(_: Context, folder: str) -> bool:
+    return paths.is_project(folder)
+
+
+@function("string", gives="string")
+def host(_: Context, text: str) -> str:
+    with _as_undecided():
+        return addresses.host(text)
+
+
+@function("string", "list", "map", "null", "int", "double", "bool", gives="list")
+def links(_: Context, value: Any) -> list[str]:
+    if MASKED in str(value):
+        raise Undecided("it has a mask, which could hide a link")
+    with _as_undecided():
+        return addresses.links(value)
+
+
+def _texts(given: str | list[Any]) -> list[str]:
+    texts = [given] if isinstance(given, str) else given
+    if not all(isinstance(each, str) for each in texts):
+        raise Undecided("it has a list with something other than text in it")
+    return texts
+
+
+@contextmanager
+def _as_undecided() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        why = str(error)
+        raise Undecided(why if why.startswith("it") else f"it cannot tell, as {why}") from None
+
+
+EFFECTS = sorted(map(str, EffectKind))
+"""What `shell(text).does` can hold."""
