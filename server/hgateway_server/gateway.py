@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
 import structlog
 from aiohttp import web
+from redis.exceptions import RedisError
 
 from hgateway_bot.client import BAD_TOKEN, ORG_WIDE, Slack, SlackFailure, web_client, web_session
 from hgateway_bot.connection import bolt_app, http_endpoint
@@ -39,7 +40,9 @@ from .console.address import Address
 from .console.app import served
 from .console.visit import Site
 from .errors import StartupError
+from .redis.checks import require_suitable
 from .redis.connect import connected
+from .redis.upkeep import keep_up
 
 log = structlog.get_logger()
 
@@ -82,8 +85,10 @@ async def running(
         client = web_client(token, settings.slack_api_url, session)
         slack = Slack(client, metrics)
         await _check_tokens(slack, app_token)
-        redis = await stack.enter_async_context(connected(settings))
+        crashes: list[str] = []
+        redis = await stack.enter_async_context(connected(settings, crashes.append))
         keyspace = Keyspace(redis, settings.hgateway_redis_prefix)
+        await require_suitable(keyspace)
         core = Core(
             keyspace,
             *directories(
@@ -103,6 +108,9 @@ async def running(
         if any(agent.langgraph for agent in core.policy().agents.values()):
             # It takes 0.2 s, for which its first use would hold up every call and click.
             import_module("langgraph_sdk")
+        with suppress(RedisError):
+            await keyspace.replication.check()
+        background.start("Redis's upkeep", keep_up(core, crashes))
         background.start("signals", core.signals.run())
         if isinstance(source, Configuration):
             background.start("reloads", source.follow(metrics))

@@ -31,6 +31,8 @@ PERMANENT = ("audit", "stage:finished", "paused")
 PERMANENT += ("counted",)
 # One name for each change of format.
 PERMANENT += ("migrations",)
+# The primary that had a replica, and when the gateway is to delete each counter.
+PERMANENT += ("replicated", "expiries")
 
 
 def fail_on_leaks(url, name):
@@ -74,7 +76,9 @@ class _Remains:
     def __init__(self, redis, prefix, keys):
         self._redis, self._prefix = redis, prefix
         keys = [key.removeprefix(prefix) for key in keys]
-        self._lasting = [key for key, ttl in self._each("TTL", keys).items() if ttl == -1]
+        counters = redis.zrange(f"{prefix}expiries", 0, -1)
+        lifetimes = self._each("TTL", list({*keys} - {*counters}))
+        self._lasting = [key for key, ttl in lifetimes.items() if ttl == -1]
         records = self._each("HGET", [key for key in keys if key.startswith("request:")], "record")
         self._stages = {key.partition(":")[2]: _stage(each) for key, each in records.items()}
         self._timed = {key.partition(":")[2] for key, each in records.items() if _is_due(each)}

@@ -28,10 +28,10 @@ end
 local function save_budget(charge, spent)
   local key, budgets, lifetime = prefix .. charge.counter, prefix .. 'budgets', charge.per + 1
   redis.call('HSET', key, 'spent', spent, 'rule', charge.rule, 'by', charge.by, 'most', charge.most, 'per', charge.per)
-  redis.call('PEXPIRE', key, lifetime)
+  expire_at(key, now + lifetime)
   redis.call('ZREMRANGEBYSCORE', budgets, '-inf', now)
   redis.call('ZADD', budgets, now + lifetime, charge.counter)
-  if redis.call('PTTL', budgets) < lifetime then redis.call('PEXPIRE', budgets, lifetime) end
+  expire_at(budgets, math.max(now + lifetime, expiry_of(budgets)))
 end
 
 local function grant_has_room(charge)

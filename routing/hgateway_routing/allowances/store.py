@@ -87,13 +87,13 @@ def _spent(charge: Charge) -> Withheld:
 def grant_counting(step: Transition, keyspace: Keyspace) -> list[tuple[object, ...]]:
     """Build the commands that open or close a grant's counter, in its record's commit."""
     grant, before = step.request.grant, step.before and step.before.grant
-    key = keyspace.key(counter_of(step.request.id))
+    name = counter_of(step.request.id)
     if grant is None or (before and before.ended == grant.ended):
         return []
     ends = 0 if grant.ended else math.floor(grant.until * 1000)
     return [
-        ("HSET", key, "most", grant.uses, "ends", ends),
-        ("EXPIREAT", key, math.ceil(grant.until + _COUNTER_SECONDS)),
+        ("HSET", keyspace.key(name), "most", grant.uses, "ends", ends),
+        ("ZADD", keyspace.key("expiries"), math.ceil(grant.until + _COUNTER_SECONDS) * 1000, name),
     ]
 
 
@@ -102,7 +102,7 @@ class AllowanceStore:
         self._keyspace = keyspace
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
-        self._pause = keyspace.script("allowances/pause")
+        self._pause = keyspace.script("store/_even_when_full", "allowances/pause")
 
     async def check(self, request: Request) -> Request:
         """Raise `Withheld` where the commit of this new request would, but spend nothing."""
@@ -161,4 +161,7 @@ class AllowanceStore:
         about = {"at": pause.at, "request": "", "agent": agent, "key": "", "user": by.id}
         about |= by.model_dump(include={"verified_by"})
         event = about | {"event": "paused" if is_paused else "unpaused", "comment": reason}
-        await self._pause(agent, pause.model_dump_json() if is_paused else "", to_json(event))
+        stored = pause.model_dump_json() if is_paused else ""
+        await self._keyspace.replication.confirmed(
+            lambda: self._pause(agent, stored, to_json(event)), lambda _: is_paused
+        )

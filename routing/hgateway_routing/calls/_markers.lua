@@ -27,5 +27,5 @@ end
 local function set_marker(name, marker)
   local key = marker_hash(today, name)
   redis.call('HSET', key, name, marker)
-  redis.call('PEXPIREAT', key, string.format('%d', (today + 2) * DAY))
+  expire_at(key, (today + 2) * DAY)
 end

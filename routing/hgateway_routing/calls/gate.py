@@ -70,10 +70,14 @@ class CallActions:
         `unmasked` is the body as it was posted, if the gateway has masked its arguments since.
         """
         call = PostedCall(self._policy(), agent, body, front)
-        if unmasked and (request := await self._stored_as(replace(call, body=unmasked))):
-            await self._note_repeat(request, body)
-            return await self._answer(request, body, is_wanted)
-        return await self._judge(call, is_wanted)
+
+        async def verdict() -> CallStatus:
+            if unmasked and (request := await self._stored_as(replace(call, body=unmasked))):
+                await self._note_repeat(request, body)
+                return await self._answer(request, body, is_wanted)
+            return await self._judge(call, is_wanted)
+
+        return await self._store.replication.confirmed(verdict, lambda v: v.verdict == "allow")
 
     async def wait(
         self,
@@ -196,6 +200,8 @@ class CallActions:
 
     async def _decide(self, call: PostedCall, terms: Terms, unless: str) -> CallStatus | None:
         """Audit a rule's answer and return it, unless the call needs a stored request."""
+        if terms.decision and not is_refusal(terms.decision):
+            await self._store.replication.require_link()
         if call.needs_record(terms):
             return None
         body, policy, response, now = call.body, call.policy, terms.decision or {}, time.time()
@@ -282,6 +288,8 @@ class CallActions:
             if rule := await off_loop(facts, self._policy().refusing_rule, request, facts):
                 request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
+            if request.is_go_ahead:
+                await self._store.replication.require_link()
             request = (await self._store.apply(request.id, events.Collected(attempt))).request
         return verdict_for(request, attempt, whole)
 

@@ -57,7 +57,7 @@ def expire_call(step: Transition) -> None:
 
 def _give_up(step: Transition, call: Call) -> None:
     step.change(call=call.but(state="uncollected", due=None))
-    if _is_approved(step.request):
+    if step.request.is_go_ahead:
         step.record("call_expired")
     if step.request.delivery and not call.pauses:
         move_delivery(step, events.DeliveryMoved("superseded", **Reason.NOT_COLLECTED.fields))
@@ -67,7 +67,7 @@ def may_yet_run(request: Request) -> bool:
     call = request.call
     if call is None or call.refused_by or call.state == "uncollected" or request.result:
         return False
-    return request.outcome is None or _is_approved(request)
+    return request.outcome is None or request.is_go_ahead
 
 
 def refuse_call(step: Transition, event: events.RuleRefused) -> None:
@@ -92,7 +92,7 @@ def collect(step: Transition, event: events.Collected) -> None:
     request, call = step.request, step.request.call
     if not (call and request.outcome and call.state == "open"):
         return
-    due = step.now + call.use_within if _is_approved(request) else None
+    due = step.now + call.use_within if request.is_go_ahead else None
     step.change(call=call.but(state="collected", attempt=event.attempt, due=due))
     step.record("call_collected", attempt=event.attempt)
     if delivery := request.delivery:
@@ -116,7 +116,7 @@ def give_back(step: Transition, event: events.Returned) -> None:
 
 def report(step: Transition, event: events.ResultReported) -> None:
     request, call, last = step.request, step.request.call, step.request.result
-    if request.state != "resolved" or (call and not (call.attempt and _is_approved(request))):
+    if request.state != "resolved" or (call and not (call.attempt and request.is_go_ahead)):
         step.denial = Denied(
             "Only what has been answered, or a call that was allowed, has a result."
         )
@@ -136,10 +136,6 @@ def _is_repeat(last: Result, event: events.ResultReported) -> bool:
     return (last.ok, last.summary) == (event.ok, event.summary)
 
 
-def _is_approved(request: Request) -> bool:
-    return request.state == "resolved" and not request.is_refused
-
-
 def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any]) -> CallStatus:
     """Give `allow` only to the attempt that has collected it, until a result is in or overdue."""
     call, outcome, resolution = request.call, request.outcome, status_of(request).resolution
@@ -156,7 +152,7 @@ def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any])
             result=result,
         )
 
-    if not (call and outcome) or (call.state == "open" and _is_approved(request)):
+    if not (call and outcome) or (call.state == "open" and request.is_go_ahead):
         return CallStatus(id=request.id, verdict="pending", reason=WAITING)
     if outcome.response is None or resolution is None:
         why = f" ({outcome.comment})" if outcome.comment else ""
@@ -166,9 +162,9 @@ def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any])
     if call.refused_by and not request.result:
         by_rule = replace(resolution, source="policy", responders=[], comment=call.refused_by)
         return answered(request.id, {}, _REJECT, by_rule, ())
-    if _is_approved(request) and call.state == "uncollected":
+    if request.is_go_ahead and call.state == "uncollected":
         return denial("expired", _EXPIRED)
-    if _is_approved(request) and (
+    if request.is_go_ahead and (
         call.attempt != attempt or request.result or call.state == "unreported"
     ):
         return denial("spent", _spent(request.result))

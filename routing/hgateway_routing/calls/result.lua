@@ -22,11 +22,16 @@ local at, n = string.match(entry[1], '(%d+)-(%d+)')
 local key = prefix .. string.format('results:%d', math.floor(at / 60000))
 local start = string.format('%d-%d>', at % 60000, n)
 
--- A call runs once. And no quota counts results, so an agent that loops could fill Redis. Only
--- the last thousand or so links are searched: all of a busy minute's would hold Redis up.
+-- A call runs once. And no quota counts results, so an agent that loops could fill Redis. Links are
+-- in the order of their results, so a prompt result needs no search of all of a busy minute's.
 local TAIL_BYTES = 16384
 local links = redis.call('GETRANGE', key, -TAIL_BYTES, -1)
-if #links < TAIL_BYTES then links = ' ' .. links end
+local offset, delay = links:match(' (%d+)-%d+>(%d+)')
+if #links < TAIL_BYTES then
+  links = ' ' .. links
+elseif offset + delay >= at % 60000 then
+  links = ' ' .. redis.call('GET', key)
+end
 if links:find(' ' .. start, 1, true) then return 'COMMITTED' end
 
 result.key = call.key

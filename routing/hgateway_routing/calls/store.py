@@ -25,7 +25,7 @@ class CallStore:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
         self._retention = retention
-        shared = "jobs/_lanes", "calls/_markers"
+        shared = "jobs/_lanes", "store/_expiry", "calls/_markers"
         self._decide = keyspace.script(
             *shared, "audit/_counts", "store/_memory", "store/admit", "calls/decide"
         )

@@ -47,7 +47,7 @@ class Dispatcher:
     _metrics: Metrics
 
     async def deliver(self, job: Job) -> Next:
-        loaded = await self._store.load(job.request_id)
+        loaded = await self._store.load_to_deliver(job.request_id)
         request, delivery = loaded.request, loaded.request.delivery
         if not request.outcome or (delivery and delivery.state not in ("waiting", "sent")):
             return DONE

@@ -5,6 +5,7 @@ import base64
 import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -56,10 +57,16 @@ class Pickups:
         """Look at a request on each change, until `look` says that it is done or time is up."""
         loop = asyncio.get_running_loop()
         until = loop.time() + wait
+
+        async def read() -> tuple[Request, T, bool]:
+            async with self._reading[agent.name]:
+                request = await self.own(agent, request_id)
+                return request, *await look(request)
+
+        confirmed = self._store.replication.confirmed
         with self._signals.on(request_id) as woken:
             while True:
-                async with self._reading[agent.name]:
-                    found, is_done = await look(await self.own(agent, request_id))
+                _, found, is_done = await confirmed(read, lambda got: got[0].is_go_ahead)
                 is_over = is_done or self._signals.closing or not wait
                 # With no signal, nothing has changed. If one was lost, the next poll reads anew.
                 if is_over or not await wait_for_signal(woken, until - loop.time()):
@@ -85,7 +92,8 @@ class Pickups:
         """Lend an answer to a worker, and with it the answer's thread."""
 
         async def lend(lease: Lease) -> Claim | None:
-            for request in await self._store.get_all([lease.job.request_id]):
+            with suppress(UnknownRequest):
+                request = (await self._store.load_to_deliver(lease.job.request_id)).request
                 seconds, status = self._queues.lease_seconds, status_of(request)
                 return Claim(lease=_encode(lease), lease_seconds=seconds, request=status)
             await self._queues.finish(lease, DONE)

@@ -69,7 +69,7 @@ class DigestStore:
             await self._redis.delete(key)
 
     async def counts(self, digest_id: str) -> dict[Category, int]:
-        async with self._redis.pipeline() as pipeline:
+        async with self._redis.pipeline(transaction=False) as pipeline:
             for category in CATEGORIES:
                 pipeline.zcard(self._key(digest_id, category))
             return dict(zip(CATEGORIES, await pipeline.execute(), strict=True))
@@ -79,7 +79,7 @@ class DigestStore:
     ) -> DigestPage:
         """Load a page from the time `start`, so that others' answers make it skip nothing."""
         key = self._key(digest_id, category)
-        async with self._redis.pipeline() as pipeline:
+        async with self._redis.pipeline(transaction=False) as pipeline:
             pipeline.zrangebyscore(key, start, "+inf", 0, most + 1, withscores=True)
             pipeline.zrevrangebyscore(key, f"({start!r}", "-inf", 0, most, withscores=True)
             onward, back = await pipeline.execute()

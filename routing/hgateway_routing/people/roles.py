@@ -9,7 +9,17 @@ from ..requests.base import Responder
 from .directory import Directory, Person
 
 OperatorRole = Literal["auditor", "operator", "admin"]
-Action = Literal["read", "withdraw", "retry", "dismiss", "revoke", "pause", "override", "purge"]
+Action = Literal[
+    "read",
+    "withdraw",
+    "retry",
+    "dismiss",
+    "revoke",
+    "pause",
+    "override",
+    "purge",
+    "forget replicas",
+]
 
 ROLES: tuple[OperatorRole, ...] = get_args(OperatorRole)
 """Each may do all that those before it may."""
@@ -23,6 +33,7 @@ LEAST_ROLE: dict[Action, OperatorRole] = {
     "pause": "operator",
     "override": "admin",
     "purge": "admin",
+    "forget replicas": "admin",
 }
 
 

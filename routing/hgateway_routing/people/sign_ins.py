@@ -23,6 +23,8 @@ class SignIns:
     def __init__(self, keyspace: Keyspace) -> None:
         self._keyspace = keyspace
         self._redis: Any = keyspace.redis
+        self._add = keyspace.script("store/_even_when_full", "people/sign_in")
+        self._confirmed = keyspace.replication.confirmed
 
     async def new_link(self, user_id: str) -> str:
         return await self._issue(_LINKS, user_id, LINK_SECONDS)
@@ -45,16 +47,13 @@ class SignIns:
 
     async def end_all(self, user_id: str) -> None:
         """End all of a person's sign-ins and unused links."""
-        await self._redis.delete(*(self._keyspace.key(k, user_id) for k in (_LINKS, _SIGN_INS)))
+        keys = [self._keyspace.key(kind, user_id) for kind in (_LINKS, _SIGN_INS)]
+        await self._confirmed(lambda: self._redis.delete(*keys))
 
     async def _issue(self, kind: str, user_id: str, seconds: int) -> str:
         token, key = f"{user_id}.{secrets.token_urlsafe(32)}", self._keyspace.key(kind, user_id)
         now = await self._keyspace.now()
-        async with self._redis.pipeline() as pipeline:
-            pipeline.zadd(key, {_hash(token): now + seconds})
-            pipeline.zremrangebyrank(key, 0, -_MOST_EACH - 1)
-            pipeline.expire(key, seconds)
-            await pipeline.execute()
+        await self._add(key, _hash(token), now + seconds, seconds, _MOST_EACH)
         return token
 
     async def _owner(self, kind: str, token: str) -> str | None:

@@ -8,7 +8,7 @@ from typing import Any
 import structlog
 
 from ..audit.activity import Activity, RefusedRegistration
-from ..errors import ReasonNeeded, UnknownRequest
+from ..errors import Denied, ReasonNeeded, UnknownRequest
 from ..people.directory import Directory
 from ..people.roles import Operator, operator_in_slack, operator_with_key
 from ..rules.agents import Policy, key_hash
@@ -127,8 +127,17 @@ class OperatorActions:
         what = {"requests": purged, "before": before.isoformat()}
         details = what | {"user": by.id, "verified_by": by.verified_by}
         log.warning("purged", agent=agent, **details)
-        await self._space.audit_purge(agent, details)
+        await self._space.audit("purged", agent, details)
         return purged
+
+    async def forget_replicas(self, by: Operator) -> None:
+        """Let go-aheads through with no replica of Redis, until one is seen again."""
+        by.require("forget replicas")
+        if not await self._keyspace.replication.forget_replicas():
+            raise Denied("Redis has a replica connected, so go-aheads still wait for it.")
+        details: dict[str, object] = {"user": by.id, "verified_by": by.verified_by}
+        log.warning("replicas_forgotten", **details)
+        await self._space.audit("replicas_forgotten", None, details)
 
     async def refusals(self, agents: Iterable[str], limit: int) -> list[RefusedRegistration]:
         """List these agents' refused registrations, newest first."""

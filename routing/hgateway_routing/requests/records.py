@@ -372,6 +372,16 @@ class Request(Record):
         return self.outcome is not None and is_refusal(self.outcome.response)
 
     @property
+    def is_go_ahead(self) -> bool:
+        """Whether it has an answer other than a refusal."""
+        return self.state == "resolved" and not self.is_refused
+
+    @property
+    def is_stopped(self) -> bool:
+        """Whether it was refused or withdrawn, or its grant has ended."""
+        return bool(self.outcome and not self.is_go_ahead) or bool(self.grant and self.grant.ended)
+
+    @property
     def is_overruled(self) -> bool:
         """Whether going on without the answer could do what was not approved."""
         response = self.outcome.response if self.outcome else None

@@ -5,14 +5,18 @@ do
   local requests_key = prefix .. 'spent:requests:' .. asked.agent
   local bytes_key = prefix .. 'spent:bytes:' .. asked.agent
 
-  local function spent(key) return tonumber(redis.call('GET', key)) or 0 end
+  -- Return what a quota has counted in its period, and the milliseconds left of that. A period
+  -- starts with the first request after the last has ended, and a reload may shorten it.
+  local function quota(key, period)
+    local left = expiry_of(key) - now
+    if left <= 0 then return 0, 0 end
+    if left > tonumber(period) then expire_at(key, now + period) end
+    return tonumber(redis.call('GET', key)) or 0, math.min(left, period)
+  end
 
-  -- A period starts with the first request after the last has ended, and a reload may shorten it.
-  local function time_left(key, period)
-    local left = redis.call('PTTL', key)
-    if left >= 0 and left <= tonumber(period) then return left end
-    redis.call('PEXPIRE', key, period)
-    return tonumber(period)
+  local function charge(key, total, left, period)
+    redis.call('SET', key, string.format('%d', total))
+    if left == 0 then expire_at(key, now + period) end
   end
 
   -- A question that is already known is never refused.
@@ -20,24 +24,20 @@ do
   local marker = asked.marker and find_marker(asked.marker)
   if marker and not (asked.may_retry and marker:sub(1, 1) == FAILED) then return 'SUPERSEDED' end
 
+  local requests, requests_left = quota(requests_key, asked.rate.period)
+  local bytes, bytes_left = quota(bytes_key, asked.bytes.period)
   local used, limit = memory()
   if limit > 0 then
-    local is_heavy = spent(bytes_key) > limit * asked.heavy_share
+    local is_heavy = bytes > limit * asked.heavy_share
     local ceiling = is_heavy and asked.heavy_ceiling or asked.ceiling
     if used + size > limit * ceiling then return {'memory', math.floor(100 * used / limit)} end
   end
   if asked.max_open and redis.call('ZCARD', prefix .. 'open:' .. asked.agent) >= asked.max_open then
     return {'open', 0}
   end
-  if spent(requests_key) >= asked.rate.most then
-    return {'rate', time_left(requests_key, asked.rate.period)}
-  end
-  if spent(bytes_key) >= asked.bytes.most then
-    return {'bytes', time_left(bytes_key, asked.bytes.period)}
-  end
+  if requests >= asked.rate.most then return {'rate', requests_left} end
+  if bytes >= asked.bytes.most then return {'bytes', bytes_left} end
 
-  redis.call('INCR', requests_key)
-  time_left(requests_key, asked.rate.period)
-  redis.call('INCRBY', bytes_key, size)
-  time_left(bytes_key, asked.bytes.period)
+  charge(requests_key, requests + 1, requests_left, asked.rate.period)
+  charge(bytes_key, bytes + size, bytes_left, asked.bytes.period)
 end

@@ -49,8 +49,15 @@ class Store:
         self._keyspace = keyspace
         self._retention = retention
         self._observe = observe
+        self.replication = keyspace.replication
         self._load = keyspace.script("store/load")
-        shared = "jobs/_lanes", "audit/_counts", "allowances/_allowances", "calls/_markers"
+        shared = (
+            "jobs/_lanes",
+            "store/_expiry",
+            "audit/_counts",
+            "allowances/_allowances",
+            "calls/_markers",
+        )
         self._commit = keyspace.script(*shared, "store/commit")
         self._create = keyspace.script(*shared, "store/_memory", "store/admit", "store/commit")
 
@@ -67,6 +74,12 @@ class Store:
         if not found:
             raise UnknownRequest(request_id)
         return found[0]
+
+    async def load_to_deliver(self, request_id: str) -> Loaded:
+        """Load a request, with a go-ahead only once a replica of Redis has it."""
+        return await self.replication.confirmed(
+            lambda: self.load(request_id), lambda loaded: loaded.request.is_go_ahead
+        )
 
     async def get(self, request_id: str) -> Request:
         return (await self.load(request_id)).request
@@ -160,7 +173,10 @@ class Store:
 
     async def attempt(self, subject: str | Loaded, event: Event) -> Request:
         """Apply an event for someone who is to be told if it is not accepted. Raises `Denied`."""
-        step = await self.apply(subject, event)
+        # A failover must not reopen what they have stopped.
+        step = await self.replication.confirmed(
+            lambda: self.apply(subject, event), lambda step: step.request.is_stopped
+        )
         if step.denial:
             raise step.denial
         return step.request

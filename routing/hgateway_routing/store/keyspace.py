@@ -10,6 +10,8 @@ from redis.asyncio import Redis
 from redis.commands.core import AsyncScript
 from redis.exceptions import NoScriptError, ReadOnlyError
 
+from .replication import Replication
+
 Script = Callable[..., Awaitable[Any]]
 
 
@@ -29,6 +31,7 @@ class Keyspace:
         self.redis = redis
         # The braces make a hash tag, which keeps every key that a script touches in one slot.
         self.prefix = f"{{{name}}}:"
+        self.replication = Replication(redis, self.key("replicated"))
         self._batch: list[_Call] = []
         self._senders: set[asyncio.Task[None]] = set()
 

@@ -45,6 +45,7 @@ async def migrate(keyspace: Keyspace, retention: Retention, policy: Policy) -> N
         "indexed-requests": steps.update_requests,
         "agents-lanes": steps.move_jobs,
         "counted-audit": steps.count_audit,
+        "lasting-counters": steps.keep_counters,
     }.items():
         if name not in done:
             await step()
@@ -62,7 +63,7 @@ class _Steps:
 
     async def date_budgets(self) -> None:
         """Count each budget's old total as spent now, the latest that any of it can have been."""
-        names = "jobs/_lanes", "allowances/_allowances", "store/migrate_budget"
+        names = "jobs/_lanes", "store/_expiry", "allowances/_allowances", "store/migrate_budget"
         date, rules = self._keyspace.script(*names), self._policy.rules
         periods = to_json({r.name: math.ceil(r.budget.per * 1000) for r in rules if r.budget})
         async for counters in self._members("budgets"):
@@ -150,6 +151,15 @@ class _Steps:
                 hours[event["at"] // 3600].append(event)
             counts = filter(None, (counts_for(each, self._retention) for each in hours.values()))
             start = await count(start, page[-1][0] if page else "0-0", to_json(list(counts)))
+
+    async def keep_counters(self) -> None:
+        """Take the TTL off each counter, so that Redis cannot evict it."""
+        move = self._keyspace.script("jobs/_lanes", "store/_expiry", "store/migrate_expiry")
+        for pattern in ("budget*", "grant:*", "markers:*", "spent:*"):
+            cursor = None
+            while cursor != 0:
+                cursor, keys = await self._redis.scan(cursor or 0, self._key(pattern), 5 * _PAGE)
+                await asyncio.gather(*map(move, keys))
 
     async def _members(self, index: str) -> AsyncIterator[list[str]]:
         cursor = None

@@ -22,6 +22,7 @@ class Space:
         self._retention = retention
         self._memory = keyspace.script("store/_memory", "store/memory")
         self._purge = keyspace.script("jobs/_lanes", "store/purge")
+        self._expire = keyspace.script("jobs/_lanes", "store/_expiry", "store/expire")
         meaning = "The share of Redis's maxmemory in use. NaN if it has none, or does not tell."
         self._fullness = Gauge("hgateway_redis_memory_ratio", meaning, registry=registry)
         self._fullness.set(math.nan)
@@ -31,6 +32,11 @@ class Space:
         used, limit = await self._memory()
         self._fullness.set(used / limit if limit else math.nan)
         return float(used / limit) if limit else None
+
+    async def expire_counters(self) -> None:
+        """Delete the counters that have expired. `store/_expiry.lua` says why Redis does not."""
+        while await self._expire(_PURGE_PAGE) == _PURGE_PAGE:
+            pass
 
     async def purge(
         self, before: float, agent: str | None, with_webhooks: Iterable[str] = ()
@@ -51,10 +57,10 @@ class Space:
         await self._keyspace.redis.xtrim(audit, minid=oldest, approximate=False)
         return total
 
-    async def audit_purge(self, agent: str | None, details: dict[str, object]) -> None:
-        """Record a purge in the audit, unless Redis is still too full to take an event."""
+    async def audit(self, name: str, agent: str | None, details: dict[str, object]) -> None:
+        """Record what an operator did to Redis, unless it is too full to take an event."""
         with suppress(OutOfMemoryError):
             at = round(await self._keyspace.now(), 3)
-            event = {"at": at, "request": "", "agent": agent or "", "key": "", "event": "purged"}
+            event = {"at": at, "request": "", "agent": agent or "", "key": "", "event": name}
             audit = self._keyspace.key("audit")
             await self._keyspace.redis.xadd(audit, {"event": to_json(event | details)})

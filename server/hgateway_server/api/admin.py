@@ -105,6 +105,17 @@ async def _purge(call: HttpCall[Operator], body: bodies.AdminPurge) -> bodies.Pu
     return bodies.Purged(purged=purged)
 
 
+class ReplicasForgotten(BaseModel):
+    forgotten: bool = True
+
+
+@routes("adminForgetReplicas", "POST /redis/forget-replicas", needs="forget replicas")
+async def _forget_replicas(call: HttpCall[Operator], body: ByAdmin) -> ReplicasForgotten:
+    """Stop waiting for replicas of Redis that are gone for good."""
+    await call.core.operators.forget_replicas(call.caller.calling_itself(body.admin))
+    return ReplicasForgotten()
+
+
 @routes("adminRefusals", "GET /refusals", needs="read")
 async def _refusals(call: HttpCall[Operator], query: bodies.RefusalQuery) -> bodies.Refusals:
     """List refused registrations."""

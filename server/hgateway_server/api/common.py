@@ -25,6 +25,7 @@ from hgateway_routing.errors import (
     UnreadableRecord,
     Unroutable,
 )
+from hgateway_routing.store.replication import Unreplicated
 from hgateway_sdk import InvalidResponse
 from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_CONTENT_BYTES, validation_problems
 
@@ -234,6 +235,8 @@ def explain(error: Exception) -> ApiError:
             return ApiError(429, "too_many_open_requests", str(error))
         case UnreadableRecord():
             return ApiError(503, "newer_format", str(error))
+        case Unreplicated():
+            return ApiError(503, "store_unavailable", str(error))
         case RedisError():
             message = "Redis is unavailable. Send this again shortly: repeats are safe."
             return ApiError(503, "store_unavailable", message)

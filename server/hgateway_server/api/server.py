@@ -5,7 +5,7 @@ from contextlib import AsyncExitStack, suppress
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from redis.exceptions import RedisError
+from redis.exceptions import OutOfMemoryError, RedisError
 
 from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
@@ -72,8 +72,12 @@ class Probes:
         self._require_every_task()
         if self._core.signals.closing:
             raise ApiError(503, "draining", "This replica is shutting down.")
-        # A write, because a Redis that is full or has been demoted still answers a ping.
-        await self._core.keyspace.redis.set(self._core.keyspace.key("ready"), "", px=1000)
+        try:
+            # A write, because a Redis that has been demoted still answers a ping.
+            await self._core.keyspace.redis.set(self._core.keyspace.key("ready"), "", px=1000)
+        except OutOfMemoryError:
+            # Were every replica unready, operators could not reach one to make room.
+            return reply({"status": "degraded", "redis": "full"})
         if self._socket and self._socket.is_down:
             # Were every replica unready while Slack is away, agents could not register or fetch.
             if self._socket.is_slack_away:

@@ -15,6 +15,7 @@ from pydantic import (
     AfterValidator,
     BaseModel,
     BeforeValidator,
+    ByteSize,
     ConfigDict,
     Field,
     SecretStr,
@@ -127,6 +128,7 @@ class Settings(BaseModel):
     redis_url: SecretStr | None = None
     hgateway_redis_prefix: Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")] = "hgateway"
     hgateway_data_dir: Path = Path(".hgateway")
+    hgateway_redis_memory: Annotated[ByteSize, Field(ge=2**23)] | None = None
 
     hgateway_config: Path | None = None
     hgateway_agent_api_key: Token | None = None

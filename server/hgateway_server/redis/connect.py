@@ -1,13 +1,13 @@
 """Connecting to the Redis that the settings name: plain, TLS, behind Sentinel, or our own."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from redis.asyncio import BlockingConnectionPool, Redis, Sentinel
-from redis.asyncio.connection import parse_url
+from redis.asyncio.connection import DefaultParser, parse_url
 from redis.asyncio.retry import Retry
 from redis.asyncio.sentinel import SentinelConnectionPool
 from redis.backoff import NoBackoff
@@ -32,7 +32,19 @@ _REMEDIES = {
     ),
     "": "Check REDIS_URL, and that the server is running.",
 }
+_IN_A_SCRIPT = re.compile(r"ERR Error running script .*? -(?=READONLY |OOM )")
+
+
+class _UnwrappingParser(DefaultParser):  # type: ignore[valid-type,misc]
+    """Gives a script's errors their own types, as from Redis 7. Redis 6.2 wraps each in an ERR."""
+
+    @classmethod
+    def parse_error(cls, response: str) -> Any:
+        return super().parse_error(_IN_A_SCRIPT.sub("", response))
+
+
 _OPTIONS: dict[str, Any] = {
+    "parser_class": _UnwrappingParser,
     "decode_responses": True,
     "protocol": 2,
     "socket_timeout": 3,
@@ -48,12 +60,15 @@ class _WaitingSentinelPool(SentinelConnectionPool, BlockingConnectionPool):  # t
 
 
 @asynccontextmanager
-async def connected(settings: Settings) -> AsyncIterator[Redis]:
+async def connected(
+    settings: Settings, on_crash: Callable[[str], None] = lambda _: None
+) -> AsyncIterator[Redis]:
+    """Connect, or raise `StartupError`. `on_crash` gets an alert's text if our own Redis stops."""
     async with AsyncExitStack() as stack:
         if settings.redis_url:
             url = settings.redis_url.get_secret_value()
         else:
-            socket = await stack.enter_async_context(private_redis(settings.hgateway_data_dir))
+            socket = await stack.enter_async_context(private_redis(settings, on_crash))
             url = f"unix://{quote(socket)}"
         try:
             redis = _behind_sentinel(url, stack) if "+sentinel://" in url else _direct(url)
@@ -95,9 +110,10 @@ def _behind_sentinel(url: str, stack: AsyncExitStack) -> Redis:
     options: dict[str, Any] = (
         _OPTIONS | query | ({"ssl": True} if parts.scheme.startswith("rediss") else {})
     )
+    to_sentinels = {name: each for name, each in options.items() if name != "parser_class"}
     sentinel = Sentinel(
         [(str(node.hostname), node.port or 26379) for node in nodes],
-        sentinel_kwargs=options | {"password": sentinel_password},
+        sentinel_kwargs=to_sentinels | {"password": sentinel_password},
         **options,
     )
     for node in sentinel.sentinels:

@@ -4,8 +4,9 @@ import asyncio
 import fcntl
 import shutil
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import IO
 
@@ -15,7 +16,9 @@ from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 from redis.exceptions import RedisError
 
+from ..config.settings import Settings
 from ..errors import StartupError
+from .memory import default_limit
 
 log = structlog.get_logger()
 
@@ -23,22 +26,23 @@ log = structlog.get_logger()
 _STOP_WITH_PARENT = 'exec 3<&0; (read -r _ <&3; kill 0) & exec "$@"'
 _LONGEST_SOCKET_PATH = 100
 _LOCK_SECONDS = 5
+_CRASHES, _CRASHES_KEPT = "redis.crashes", timedelta(days=7)
 
 
 @asynccontextmanager
-async def private_redis(data_dir: Path) -> AsyncIterator[str]:
+async def private_redis(settings: Settings, on_crash: Callable[[str], None]) -> AsyncIterator[str]:
     """Run Redis on a Unix socket, writing every change to disk. Yields the socket's path."""
     with ExitStack() as stack:
-        folder, lock = _open(data_dir, stack)
+        folder, lock = _open(settings.hgateway_data_dir, stack)
         await _acquire(lock, folder)
         socket = str(folder / "redis.sock")
         if len(socket.encode()) > _LONGEST_SOCKET_PATH:
             short = stack.enter_context(tempfile.TemporaryDirectory(prefix="hgateway-", dir="/tmp"))
             socket = f"{short}/redis.sock"
-        server = _Server(folder, socket, lock)
+        server = _Server(folder, socket, lock, memory_limit(settings))
         try:
             await server.start()
-            supervisor = asyncio.create_task(server.keep_running())
+            supervisor = asyncio.create_task(server.keep_running(on_crash))
             try:
                 yield socket
             finally:
@@ -48,8 +52,8 @@ async def private_redis(data_dir: Path) -> AsyncIterator[str]:
 
 
 class _Server:
-    def __init__(self, folder: Path, socket: str, lock: IO[str]) -> None:
-        self._folder, self._socket, self._lock = folder, socket, lock
+    def __init__(self, folder: Path, socket: str, lock: IO[str], memory: int) -> None:
+        self._folder, self._socket, self._lock, self._memory = folder, socket, lock, memory
         self._process: asyncio.subprocess.Process | None = None
 
     async def start(self) -> None:
@@ -62,6 +66,7 @@ class _Server:
             "appendonly": "yes",
             "appendfsync": "always",
             "save": "",
+            "maxmemory": str(self._memory),
             "maxmemory-policy": "noeviction",
         }
         self._process = process = await asyncio.create_subprocess_exec(
@@ -83,11 +88,15 @@ class _Server:
                 await asyncio.sleep(0.02)
         raise StartupError(f"Redis would not start. Its reason is in {self._folder}/redis.log.")
 
-    async def keep_running(self) -> None:
+    async def keep_running(self, on_crash: Callable[[str], None]) -> None:
         """Restart the server whenever it stops, until cancelled."""
         while True:
             if self._process:
-                log.error("private_redis_stopped", status=await self._process.wait())
+                status = await self._process.wait()
+                log.error("private_redis_stopped", status=status)
+                _note_crash(self._folder)
+                remedy = crash_remedy(self._folder)
+                on_crash(f"The private Redis crashed with status {status}. {remedy}")
                 await self.stop()
             try:
                 await self.start()
@@ -100,6 +109,30 @@ class _Server:
         if process and process.stdin:
             process.stdin.close()
             await process.wait()
+
+
+def memory_limit(settings: Settings) -> int:
+    return int(settings.hgateway_redis_memory or default_limit())
+
+
+def crash_remedy(folder: Path) -> str:
+    return f"Read {folder}/redis.log. If it ran out of memory, lower HGATEWAY_REDIS_MEMORY."
+
+
+def recent_crashes(folder: Path) -> list[str]:
+    """List the times of the last week's crashes, oldest first."""
+    oldest = (datetime.now(UTC) - _CRASHES_KEPT).isoformat()
+    try:
+        return [at for at in (folder / _CRASHES).read_text().split() if at > oldest]
+    except OSError:
+        return []
+
+
+def _note_crash(folder: Path) -> None:
+    times = *recent_crashes(folder), datetime.now(UTC).isoformat(timespec="seconds")
+    # A full disk may be what stopped it.
+    with suppress(OSError):
+        (folder / _CRASHES).write_text("\n".join(times))
 
 
 def server_program() -> str:

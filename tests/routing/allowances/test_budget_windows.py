@@ -16,6 +16,7 @@ from tests.support.repeats import examples
 PERIOD, START = 100_000, 1_800_000_000_000
 SCRIPT = (
     "local prefix, now = KEYS[1], tonumber(ARGV[1])\n"
+    + files("hgateway_routing.store").joinpath("_expiry.lua").read_text()
     + files("hgateway_routing.allowances").joinpath("_allowances.lua").read_text()
     + "return spend('agent', cjson.decode(ARGV[2]))"
 )
@@ -43,7 +44,7 @@ def spend_all(redis, most, draws):
         script([prefix], [START + at, json.dumps([charge])], pipeline)
         pipeline.hget(prefix + by, "spent")
     replies = pipeline.execute()
-    redis.delete(*(prefix + name for name in ("a", "b", "budgets")))
+    redis.delete(*(prefix + name for name in ("a", "b", "budgets", "expiries")))
     return [each is None for each in replies[::2]], max(len(each or "") for each in replies[1::2])
 
 

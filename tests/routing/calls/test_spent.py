@@ -141,7 +141,8 @@ async def test_a_marker_lasts_a_day(start, hours, verdict):
     keys, then = call.gateway.core.keyspace, int((time.time() - hours * 3600) * 1000)
     [key] = await keys.redis.keys(keys.key("markers", "*"))
     [(name, marker)] = (await keys.redis.hgetall(key)).items()
-    assert 24 * 3600 - 60 < await keys.redis.ttl(key) <= 48 * 3600
+    expiry = await keys.redis.zscore(keys.key("expiries"), key.removeprefix(keys.prefix))
+    assert 24 * 3600 - 60 < expiry / 1000 - time.time() <= 48 * 3600
 
     await keys.redis.delete(key)
     day = keys.key("markers", str(then // 86_400_000), "")

@@ -21,7 +21,7 @@ ADMINS = {"admin-key", ADMIN_TOKEN}
 OPERATORS = {"operator-key", *ADMINS}
 READERS = {"auditor-key", *OPERATORS}
 # Whatever else changes something is for operators.
-ADMINS_ONLY = {"adminAnswer", "adminPurge"}
+ADMINS_ONLY = {"adminAnswer", "adminPurge", "adminForgetReplicas"}
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import subprocess
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from urllib.parse import quote
 
 import pytest
@@ -14,28 +14,13 @@ from hgateway_server.config.settings import load_settings
 from hgateway_server.errors import StartupError
 from hgateway_server.redis.connect import connected
 from tests.support.harness import body, eventually
-from tests.support.servers import DURABLE, RedisProcess, free_port
+from tests.support.servers import DURABLE, free_port
 
 pytestmark = pytest.mark.slow
 
 PASSWORD = "s3cret/@:+#%"
 QUOTED = quote(PASSWORD, safe="")
 LOCKED = ("--requirepass", PASSWORD, "--masterauth", PASSWORD, "--repl-diskless-sync-delay", "0")
-
-
-@pytest.fixture
-async def start_redis(tmp_path):
-    async with AsyncExitStack() as stack:
-        yield lambda *options, **client: stack.enter_async_context(
-            RedisProcess(tmp_path, *options, **client)
-        )
-
-
-@pytest.fixture
-def gateway(start_redis, idle_gateway):
-    """Named after `start_redis`, so that it stops before its Redis does."""
-    idle_gateway.settings["hgateway_lease_seconds"] = 2
-    return idle_gateway
 
 
 @pytest.fixture
