@@ -11,6 +11,7 @@ from .audit.search import DecisionActions
 from .audit.statistics import StatisticsStore
 from .audit.store import DecisionStore
 from .calls.gate import CallActions
+from .calls.preview import Previews
 from .calls.relays import RelayStore
 from .calls.store import CallStore
 from .conversations.asking import Conversations
@@ -88,9 +89,9 @@ class Core:
         self.grants = GrantActions(
             self.store, self.queries, self.allowances, self.approvers, directory_for_clicks, policy
         )
-        allowances = self.allowances, self.grants
+        self.previews = Previews(masking, self.allowances, self.grants)
         self.agents = Intake(
-            self.store, *allowances, self.activity, self.alerts, directory, policy, masking
+            self.store, self.previews, self.grants, self.activity, self.alerts, directory, policy
         )
         self.operators = OperatorActions(
             keyspace,
@@ -105,7 +106,7 @@ class Core:
         self.decisions = DecisionActions(keyspace, decisions, self.operators, policy)
         self.pickups = Pickups(self.store, self.queues, self.signals, self.agents.rejudged)
         calls = self.store, CallStore(keyspace, retention), self.agents, self.pickups
-        self.calls = CallActions(*calls, policy, masking, metrics)
+        self.calls = CallActions(*calls, self.previews, self.allowances, policy, masking, metrics)
         self.relays = RelayStore(keyspace)
         self.conversations = Conversations(self.store, self.approvers, directory_for_clicks, policy)
         self.questions = Questions(self.store, self.pickups, self.queues, policy, masking)

@@ -245,7 +245,9 @@ class GrantActions:
 
     async def _end_if_invalid(self, origin: Request, access: Access) -> bool:
         """End a grant whose rule, or whose giver's authority, is gone. Raises `LookupFailed`."""
-        rules = {rule.name: rule for rule in self._policy().rules if rule.grants}
+        rules = {
+            rule.name: rule for rule in self._policy().rules if rule.grants and not rule.observe
+        }
         offered, why = origin.terms.grants, None
         if offered is None or not rules.keys() >= set(offered.by):
             why = "its rule no longer offers grants"

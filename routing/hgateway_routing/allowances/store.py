@@ -1,6 +1,7 @@
 """The counters of budgets and grants, and which agents are paused."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,27 +57,19 @@ def spending(step: Transition) -> dict[str, Any]:
         return {}
     if outcome.source not in ("policy", "timeout") or is_refusal(outcome.response):
         return {}
-    draws = [
-        {"counter": each.counter, "amount": f"{each.amount:.17g}"}
-        | (
-            {
-                "rule": each.rule,
-                "by": each.by,
-                "most": str(each.most),
-                "per": str(math.ceil(each.per * 1000)),
-            }
-            if each.per
-            else {}
-        )
-        for each in step.charges
-    ]
-    return {"spend": {"agent": step.request.agent, "draws": draws}}
+    return {"spend": {"agent": step.request.agent, "draws": [*map(_for_script, step.charges)]}}
 
 
-def withheld(step: Transition, obstacle: int) -> Withheld:
+def _for_script(charge: Charge) -> dict[str, str]:
+    taken = {"counter": charge.counter, "amount": f"{charge.amount:.17g}"}
+    limit = {"most": str(charge.most), "per": str(math.ceil(charge.per * 1000))}
+    return taken | ({"rule": charge.rule, "by": charge.by, **limit} if charge.per else {})
+
+
+def withheld(charges: Sequence[Charge], obstacle: int) -> Withheld:
     if obstacle == 0:
         return Withheld(_PAUSED)
-    return _spent(step.charges[obstacle - 1])
+    return _spent(charges[obstacle - 1])
 
 
 def _spent(charge: Charge) -> Withheld:
@@ -103,6 +96,9 @@ class AllowanceStore:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
         self._pause = keyspace.script("store/_even_when_full", "allowances/pause")
+        self._observe = keyspace.script(
+            "jobs/_lanes", "allowances/_allowances", "allowances/observe"
+        )
 
     async def check(self, request: Request) -> Request:
         """Raise `Withheld` where the commit of this new request would, but spend nothing."""
@@ -123,6 +119,16 @@ class AllowanceStore:
             if not fits:
                 raise _spent(charge)
         return request
+
+    async def spend_observed(self, agent: str, charges: Sequence[Charge]) -> None:
+        """Count against copies of these budgets, which hold nothing back. Raises `Withheld`."""
+        copies = (
+            each.but(counter=f"{each.counter}:observed", rule=f"{each.rule} (observed)")
+            for each in charges
+        )
+        obstacle = await self._observe(agent, to_json([*map(_for_script, copies)]))
+        if obstacle is not None:
+            raise withheld(charges, obstacle)
 
     async def live_grants(self, agent: str | None = None, key: str | None = None) -> list[str]:
         """List the request ids of live grants: all of them, or those for one agent's key."""

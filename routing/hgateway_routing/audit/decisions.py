@@ -13,7 +13,10 @@ from ..requests.records import LOCATION
 Event = Mapping[str, Any]
 Verdict = Literal["approved", "rejected", "custom", "answered"]
 
-_KEPT_AS_IT_IS = ("thread_id", "server", "content", "state", "absent", "file", "revises")
+_KEPT_AS_IT_IS = (
+    *("thread_id", "server", "content", "state", "absent", "file", "revises"),
+    *("would", "would_rules", "would_reason"),
+)
 
 
 class Approver(BaseModel):
@@ -70,6 +73,11 @@ class Decision(BaseModel):
     server: str | None = None
     thread_id: str | None = None
     revises: str | None = None
+    would: Literal["allow", "deny", "ask"] | None = Field(
+        default=None, description="If its agent or a matching rule was only observed."
+    )
+    would_rules: list[str] = Field(default_factory=list)
+    would_reason: str | None = None
 
     def with_whole_state(self, state: Any) -> Self:
         return self.model_copy(update={"state": state, "has_whole_state": True})

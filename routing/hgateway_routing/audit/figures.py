@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 # Each bucket of answer times is this much wider than the last, so its middle is within 5%.
 _GROWTH = 1.1
-RULE, _TOOK = "rule:", "took:"
+RULE, _TOOK, _WOULD = "rule:", "took:", "would:"
 
 
 class Figures(BaseModel):
@@ -28,6 +28,9 @@ class Figures(BaseModel):
     p90_seconds: float | None
     rule_share: float | None = Field(description="The share of all answers that rules gave.")
     rules: dict[str, int] = Field(description="How many requests each rule applied to.")
+    would: dict[str, int] = Field(
+        default={}, description="Of those only observed, how many would get allow, deny and ask."
+    )
 
 
 class KeyStatistics(Figures):
@@ -40,12 +43,12 @@ class KeyStatistics(Figures):
 def counted_as(event: Mapping[str, Any]) -> Iterator[str]:
     """Name the counters that an event adds one to. The names are stored, so they never change."""
     match event["event"]:
-        case "registered":
-            yield "registered"
-            yield from (RULE + name for name in event["terms"].get("rules", ()))
-        case "decided":
-            yield "decided"
-            yield from (RULE + name for name in event["rules"])
+        case "registered" | "decided" as name:
+            yield name
+            rules = (event if name == "decided" else event["terms"]).get("rules", ())
+            yield from (RULE + each for each in {*rules, *event.get("would_rules", ())})
+            if "would" in event:
+                yield _WOULD + event["would"]
         case "tightened":
             yield from (RULE + name for name in event.get("new_rules", ()))
         case "withdrawn":
@@ -77,6 +80,7 @@ def figures_of(counts: Counter[str]) -> Figures:
         p90_seconds=_percentile(times, 90),
         rule_share=by_rule / answers if answers else None,
         rules=_named(counts, RULE),
+        would=_named(counts, _WOULD),
     )
 
 

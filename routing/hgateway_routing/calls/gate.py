@@ -22,6 +22,8 @@ from hgateway_sdk._shared import (
     summarised,
 )
 
+from ..allowances.limits import APPROVE
+from ..allowances.store import AllowanceStore
 from ..delivery.pickup import Pickups
 from ..errors import CallChanged, RoutingError, TooManyOpenRequests
 from ..metrics import Metrics
@@ -36,10 +38,12 @@ from ..threads import off_loop
 from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
 from .markers import Marker, RunState, marker_for
 from .posted import PostedCall, id_from
+from .preview import Previews, would_deny
 from .store import CallStore
 
 # No card shows the result of a call that a rule allowed, and there are many of those.
 _MOST_AUDITED_BYTES = 60
+_OBSERVED = Terms(decision=APPROVE, rules=("mode: observe",))
 
 
 @dataclass
@@ -53,6 +57,8 @@ class CallActions:
     _calls: CallStore
     _intake: Intake
     _pickups: Pickups
+    _previews: Previews
+    _allowances: AllowanceStore
     _policy: Callable[[], Policy]
     _masking: Masking
     _metrics: Metrics
@@ -70,6 +76,14 @@ class CallActions:
         `unmasked` is the body as it was posted, if the gateway has masked its arguments since.
         """
         call = PostedCall(self._policy(), agent, body, front)
+        while agent.observes and agent.name not in await self._allowances.paused():
+            if status := await self._observe(call, is_wanted):
+                return status
+        if body.invalid:
+            reason = f"This call was not run: {body.invalid}."
+            return CallStatus(id="", verdict="deny", code="invalid", reason=reason)
+        # What follows is enforced, as a paused agent's calls are.
+        call = replace(call, agent=replace(agent, observes=False)) if agent.observes else call
 
         async def verdict() -> CallStatus:
             if unmasked and (request := await self._stored_as(replace(call, body=unmasked))):
@@ -145,6 +159,40 @@ class CallActions:
                 return await self._judge(call, is_wanted)
         return await self._answer(request, body, is_wanted)
 
+    async def _observe(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus | None:
+        """Allow a call, and audit what would have become of it. `None` means to try again."""
+        body, found, unless = call.body, None, ""
+        await off_loop(call.bulk, _warm, call)
+        try:
+            request_id, found, now = await self._find(call)
+            unless = request_id if body.call_id and not found else ""
+        except CallChanged:
+            call.observation = would_deny("its call_id was used with other arguments")
+        if isinstance(found, Request):
+            # It was asked before the mode changed, or in a pause. An answer to that stands.
+            withdrawn = events.Withdrawn("gateway", "the agent is now only observed")
+            found = (await self._store.apply(found.id, withdrawn)).request
+            is_unspent = found.call and (
+                found.call.state == "open"
+                or (found.call.attempt == body.attempt and not found.result)
+            )
+            if is_unspent and found.state == "resolved":
+                return await self._answer(found, body, is_wanted)
+        elif found and found.entry and str(found) == str(call.marker):
+            return _by_rule(f"{DECIDED}{found.entry}", body, _OBSERVED)
+        if body.invalid or (found and found.state != "withdrawn"):
+            call.observation = would_deny(body.invalid or "its call_id is spent")
+        if body.step == "ask" and unless:
+            # The graph is pausing already, and only a stored answer resumes it.
+            new = await off_loop(call.bulk, call.request, unless, now)
+            request = await self._open(call, new.but(terms=_OBSERVED))
+            return request and await self._answer(request, body, is_wanted)
+        try:
+            return await self._audit(call, _OBSERVED, unless)
+        except TooManyOpenRequests:
+            # An alert has said that the agent is over a limit, so that its calls go unrecorded.
+            return _by_rule(call.identity, body, _OBSERVED)
+
     async def _stored_as(self, call: PostedCall) -> Request | None:
         """Find a request that was stored unmasked, as calls were before masking on arrival."""
         with suppress(CallChanged):
@@ -202,8 +250,9 @@ class CallActions:
         """Audit a rule's answer and return it, unless the call needs a stored request."""
         if terms.decision and not is_refusal(terms.decision):
             await self._store.replication.require_link()
-        if call.needs_record(terms):
-            return None
+        return None if call.needs_record(terms) else await self._audit(call, terms, unless)
+
+    async def _audit(self, call: PostedCall, terms: Terms, unless: str) -> CallStatus | None:
         body, policy, response, now = call.body, call.policy, terms.decision or {}, time.time()
         event = {
             "agent": call.agent.name,
@@ -218,6 +267,7 @@ class CallActions:
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
         event |= call.location
         event |= {"notes": terms.notes} if terms.notes else {}
+        event |= await self._previews.observe(call)
         marker = call.marker if body.call_id and unless else None
         try:
             call_id = await self._calls.decide(call.agent, event, unless, marker, _may_retry(body))
@@ -295,9 +345,13 @@ class CallActions:
 
 
 def _outright(call: PostedCall) -> Terms | None:
-    """Return the rules' plain yes or no, and warm the caches that are slow for a large call."""
-    _ = call.identity, call.digest, call.audited_args
+    _warm(call)
     return call.outright()
+
+
+def _warm(call: PostedCall) -> None:
+    """Fill the caches that are slow for a large call."""
+    _ = call.identity, call.digest, call.audited_args
 
 
 def _by_rule(call_id: str, body: CallBody, terms: Terms) -> CallStatus:

@@ -89,6 +89,10 @@ class PostedCall(Posted):
         return {} if state is None else state
 
     @property
+    def is_observed(self) -> bool:
+        return self.agent.observes
+
+    @property
     def bulk(self) -> object:
         return [self.body.args, self.state]
 

@@ -1,31 +1,27 @@
 """Storing a new request, for a question or a tool call alike, once however often it is sent."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
 from redis.exceptions import RedisError
 
-from hgateway_sdk._shared import CallBody, Masking, Registration
+from hgateway_sdk._shared import Registration
 
 from ..allowances.grants import GrantActions
-from ..allowances.lifecycle import use_of
-from ..allowances.limits import APPROVE
-from ..allowances.store import AllowanceStore
+from ..allowances.route import route
 from ..audit.activity import Activity
-from ..calls.posted import PostedCall
-from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unroutable, Withheld
+from ..calls.preview import Previews
+from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unroutable
 from ..jobs.alerts import Alerts
 from ..people.directory import Directory, charged_to
 from ..rules.agents import Agent, Policy
 from ..rules.edits import tightened
-from ..rules.rules import Match, faults
+from ..rules.rules import faults
 from ..store.commit import Store
-from ..threads import off_loop, off_loop_if
+from ..threads import off_loop
 from . import events
-from .masking import MaskedCall
 from .names import readable
 from .posted import Posted, PostedQuestion
 from .records import Request
@@ -35,24 +31,15 @@ from .terms import Terms
 LOOKUP_SECONDS = 1.0
 
 
-@dataclass(frozen=True)
-class Preview:
-    """What would become of a call, and why. The request's `terms` say who answers it."""
-
-    request: Request
-    matches: list[Match]
-
-
 @dataclass
 class Intake:
     _store: Store
-    _allowances: AllowanceStore
+    _previews: Previews
     _grants: GrantActions
     _activity: Activity
     _alerts: Alerts
     _directory: Directory
     _policy: Callable[[], Policy]
-    _masking: Masking
 
     async def register(
         self, agent: Agent, registration: Registration, digest: str, *, watched: bool = False
@@ -84,6 +71,8 @@ class Intake:
                 await self._require_recipients(request)
                 if not asks:
                     return request
+            if observation := await self._previews.observe(posted, request):
+                request = request.but(evidence=(request.evidence or {}) | observation)
             try:
                 created = await self._store.create(request, posted.state, posted.agent)
             except TooManyOpenRequests as error:
@@ -95,42 +84,7 @@ class Intake:
                 )
             return created
 
-        return await self._route(posted, request, commit)
-
-    async def preview(self, policy: Policy, agent: Agent, body: CallBody, now: float) -> Preview:
-        """Take a new call through masking, rules, the pause, budgets and grants, as `open` does.
-
-        It stores no request and spends nothing. Raises `Unroutable`.
-        """
-        masked = await off_loop_if(True, partial(MaskedCall, body, self._masking, key=""))
-        call = PostedCall(policy, agent, masked.body, "calls")
-        request = await off_loop(call.bulk, call.request, "preview", now)
-        routed = await self._route(call, request, self._allowances.check)
-        return Preview(routed or request, call.matches)
-
-    async def _route(
-        self,
-        posted: Posted,
-        request: Request,
-        commit: Callable[[Request], Awaitable[Request | None]],
-    ) -> Request | None:
-        """Commit the first way that is not withheld: a rule's answer, a grant's, or people's."""
-        if request.terms.decision is not None:
-            try:
-                return await commit(request)
-            except Withheld as why:
-                request = request.but(terms=await off_loop(posted.bulk, posted.terms, str(why)))
-        if request.terms.grants:
-            async for origin in self._grants.covering(request):
-                use, charge = use_of(origin)
-                terms = Terms(
-                    decision=APPROVE, rules=request.terms.rules, charges=(charge,), grant=use
-                )
-                with suppress(Withheld):
-                    return await commit(request.but(terms=terms))
-            if await self._grants.is_paused(request.agent):
-                request = request.but(asked_while_paused=True)
-        return await commit(request)
+        return await route(posted, request, commit, self._grants)
 
     async def rejudged(self, request: Request) -> Request:
         """Set aside the approval of a tool review that has yet to run, if a rule now refuses it.

@@ -38,7 +38,7 @@ class MaskedCall:
         if self._added:
             exact = canonical([posted.args, posted.args_digest])
             changes["args_digest"] = hmac.new(key.encode(), exact, "sha256").hexdigest()
-        changes |= _masked_fields(posted, masking, "state", "description")
+        changes |= _masked_fields(posted, masking, "state", "description", "invalid")
         if runtime := posted.runtime:
             changes["runtime"] = runtime.model_copy(
                 update=_masked_fields(runtime, masking, "state", "tool_args")

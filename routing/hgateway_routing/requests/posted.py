@@ -51,6 +51,8 @@ class Posted(ABC):
 
     policy: Policy
     agent: Agent
+    observation: dict[str, Any] | None = field(default=None, init=False)
+    """What would have happened without observing, once that has been worked out."""
 
     @property
     @abstractmethod
@@ -81,6 +83,15 @@ class Posted(ABC):
     def context(self) -> Context:
         """What the rules' functions have read, once `matches` is known."""
         return Context(self.facts)
+
+    @property
+    def is_observed(self) -> bool:
+        """Whether it goes ahead whatever the rules say."""
+        return False
+
+    def observed_matches(self) -> list[Match]:
+        """Return the observed rules that apply, or may."""
+        return matches(self.policy.observed_rules, self.facts | {"unmatched": "ask"})
 
     @cached_property
     def matches(self) -> list[Match]:

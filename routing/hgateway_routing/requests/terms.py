@@ -1,14 +1,16 @@
 """Who is asked and who may answer, and what may go ahead unasked."""
 
 from operator import not_
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
-from hgateway_sdk._shared import Priority
+from hgateway_sdk._shared import Priority, is_refusal
 
 from .base import Record, Responder, Response, stored_as
 from .names import origin_id
+
+Ruling = Literal["allow", "deny", "ask"]
 
 
 class ApproverList(Record):
@@ -117,6 +119,12 @@ class Terms(Record):
     rules: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     """Where a rule could not be evaluated, or was not applied as written."""
+
+    @property
+    def verdict(self) -> Ruling:
+        if self.decision is None:
+            return "ask"
+        return "deny" if is_refusal(self.decision) else "allow"
 
     @property
     def is_gateway_only(self) -> bool:

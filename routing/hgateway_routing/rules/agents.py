@@ -94,6 +94,8 @@ class Agent:
     byte_quota: Allowance = BYTE_QUOTA
     unmatched: Unmatched = "ask"
     use_within: float = 3600
+    observes: bool = False
+    """Whether its calls are all allowed, and what the rules make of them is only recorded."""
     explain: str | None = None
     """The assistant on its LangGraph server that replies to people's questions."""
 
@@ -135,10 +137,28 @@ class Policy:
     def readers(self) -> Readers:
         return Readers(self.rules)
 
+    @cached_property
+    def observed_rules(self) -> tuple[Rule, ...]:
+        """The rules that are only observed, as they would be if enforced."""
+        return tuple(replace(rule, observe=False) for rule in self.rules if rule.observe)
+
+    @cached_property
+    def enforced(self) -> "Policy":
+        """This policy with every rule enforced, to see what would happen."""
+        rules = tuple(replace(rule, observe=False) for rule in self.rules)
+        return replace(self.with_any_channel, rules=rules)
+
+    @cached_property
+    def with_any_channel(self) -> "Policy":
+        """This policy for a trial, in which a card needs nowhere to go."""
+        return replace(self, default_channel=self.default_channel or "whoever the agent names")
+
     def refusing_rule(self, request: Request, facts: Facts) -> str | None:
         """Name a rule that refuses what a call would run with. An admin's edit is an override."""
         outcome = request.outcome
         if agent := self.agents.get(request.agent):
+            if agent.observes and request.call and not request.cards:
+                return None
             facts = facts | {"unmatched": agent.unmatched}
         response = outcome.response if outcome and outcome.source != "admin" else None
         edits = edits_in(request.content, response)

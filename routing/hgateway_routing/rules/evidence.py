@@ -81,7 +81,7 @@ def _bounded(value: Any, readers: Sequence[Expression], place: tuple[str, ...]) 
 def read_by(rules: Sequence[Rule], facts: Facts) -> RulesRead:
     """Name the fields that would have to change for these rules to come out otherwise."""
     content, state = set[str](), set[str]()
-    for rule in rules:
+    for rule in (each for each in rules if not each.observe):
         by_labels = rule.when.by_labels(facts)
         expressions: list[Expression] = [rule.when] if by_labels is None else []
         expressions += [rule.requester] if rule.requester and by_labels is not False else []

@@ -70,6 +70,8 @@ class Rule:
     decision: Response | None = None
     budget: Budget | None = None
     grants: GrantLimits | None = None
+    observe: bool = False
+    """Whether it is only recorded. For everything else it is absent."""
 
     @property
     def sets_approvers(self) -> bool:
@@ -100,6 +102,7 @@ class Match:
 
 def matches(rules: Sequence[Rule], facts: Facts, context: Context | None = None) -> list[Match]:
     """Return the rules that apply, or may, in the order given."""
+    rules = [rule for rule in rules if not rule.observe]
     found = [
         Match(rule, facts, None if verdict is True else str(verdict))
         for rule, verdict in zip(

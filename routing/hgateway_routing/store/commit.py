@@ -145,7 +145,7 @@ class Store:
         if isinstance(result, list):
             raise admission.refusal(agent, *result)
         if isinstance(result, int):
-            raise allowances.withheld(step, result)
+            raise allowances.withheld(step.charges, result)
         if result != "COMMITTED":
             return None
         self._observe(step)
@@ -167,7 +167,7 @@ class Store:
                 self._observe(step)
                 return step
             if isinstance(result, int) and step.charges:
-                raise allowances.withheld(step, result)
+                raise allowances.withheld(step.charges, result)
             is_paused |= result == 0
             loaded = await self.load(loaded.request.id)
 

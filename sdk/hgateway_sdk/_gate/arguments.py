@@ -50,13 +50,15 @@ class Arguments:
         if not isinstance(given, Mapping):
             raise BadArguments("its arguments are not an object with a name for each")
         self._given, self._validator, self._schema = dict(given), validator, schema
-        self._values = self._normalised(self._given, "its arguments are not valid")
-        self._exact: dict[str, Any] = self._as_json(self._values)
-        plain = self._as_json(self._values, reveal=False)
+        # What a validator refuses, the tool itself refuses. A schema only describes the tool.
+        runnable = None
         try:
-            _ARGS.validate_python(plain)
-        except ValidationError as error:
-            raise BadArguments(next(validation_problems(error))[1]) from None
+            runnable = self._values = self._normalised(self._given, "its arguments are not valid")
+            self._exact: dict[str, Any] = self._as_json(self._values)
+            plain = _within_limits(self._as_json(self._values, reveal=False))
+        except BadArguments as problem:
+            problem.runnable = runnable if validator else self._given
+            raise
         self.shown: dict[str, Any] = masked_whole(plain, masking.for_arguments)
         self.masked = masked_places(self.shown, self._exact)
         stable = without_fresh_defaults(self._given) if validator or schema is None else None
@@ -172,6 +174,14 @@ class Arguments:
         except (ValueError, TypeError):
             kind = type(self._values[name]).__name__
             raise BadArguments(f"a person's edit of {name} is no valid {kind}") from None
+
+
+def _within_limits(args: Any) -> Any:
+    try:
+        _ARGS.validate_python(args)
+    except ValidationError as error:
+        raise BadArguments(next(validation_problems(error))[1]) from None
+    return args
 
 
 def _keyed(key: str, value: Any) -> str:

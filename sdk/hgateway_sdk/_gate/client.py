@@ -34,6 +34,7 @@ from .verdict import Verdict, invalid
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _CANCELLED = "the agent's run was cancelled"
 _WITHDRAWING_SECONDS = 5
+_MOST_PROBLEM = 1000
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,11 @@ class ToolCall:
 
 
 class OutgoingCall:
-    """A call with its arguments normalised and masked. Raises `BadArguments` when made."""
+    """A call with its arguments normalised and masked. Raises `BadArguments` when made.
+
+    If the tool could run with arguments that cannot be judged, the call is sent without them. It
+    is then denied, unless the gateway only observes this agent.
+    """
 
     def __init__(self, call: ToolCall, masking: Masking, key: str, *defaults: Layer) -> None:
         try:
@@ -113,7 +118,13 @@ class OutgoingCall:
             raise BadArguments(
                 f"its name is not valid ({next(validation_problems(error))[1]})"
             ) from None
-        self._arguments = call.arguments(masking)
+        self.problem: BadArguments | None = None
+        try:
+            self._arguments = call.arguments(masking)
+        except BadArguments as problem:
+            if problem.runnable is None:
+                raise
+            self.problem, self._arguments = problem, Arguments({}, masking)
         shown = self._arguments.shown
         about = call.description and call.description[: 3 * MOST_DESCRIPTION]
         optional = {
@@ -128,6 +139,7 @@ class OutgoingCall:
             "args_digest": self._arguments.digest(key),
             "given_digest": self._arguments.given_digest(key),
             "allow_keys": masking.allowed_keys,
+            "invalid": self.problem and masking.text(str(self.problem))[:_MOST_PROBLEM],
         }
         self.body: dict[str, Any] = {"tool": call.tool, "args": shown, "attempt": call.attempt}
         self.body |= {name: value for name, value in optional.items() if value}
@@ -140,7 +152,12 @@ class OutgoingCall:
         return hashlib.sha256(canonical(named)).hexdigest()[:32]
 
     def verdict(self, status: CallStatus) -> Verdict:
-        return _verdict(status, self._arguments)
+        if self.problem is None:
+            return _verdict(status, self._arguments)
+        if status.verdict != "allow":
+            return invalid(str(self.problem))
+        # With no id it has no result, which could repeat secrets that were never masked.
+        return Verdict("allow", self.problem.runnable or {}, resolution=status.resolution)
 
 
 class GatewayCall(OutgoingCall):
@@ -156,6 +173,10 @@ class GatewayCall(OutgoingCall):
             return await self.api.call(CallStatus, body or self.body, wait, patience)
         except ConflictReply as conflict:
             raise ContentChanged(str(conflict)) from conflict
+        except HGatewayError:
+            if self.problem is None:
+                raise
+            return CallStatus(id="", verdict="deny")
 
     async def abandon(self, posting: "asyncio.Future[CallStatus]") -> None:
         """Close the card of a call that nobody waits for any more."""
@@ -171,6 +192,8 @@ class GatewayCall(OutgoingCall):
 
     async def read(self, status: CallStatus) -> Verdict:
         verdict = self.verdict(status)
+        if self.problem:
+            return verdict
         if verdict.allowed:
             return replace(
                 verdict, _reporter=partial(send_result, status.id, secrets=verdict._secrets)

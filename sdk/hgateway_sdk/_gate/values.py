@@ -26,6 +26,9 @@ _MOST_BITS = 1024
 class BadArguments(Exception):
     """A call's arguments cannot be judged. The message is a clause, and never quotes a value."""
 
+    runnable: dict[str, Any] | None = None
+    """What the tool would get with no gate, unless it could not be run then either."""
+
 
 class NotJson(BadArguments):
     """A value has no JSON form."""

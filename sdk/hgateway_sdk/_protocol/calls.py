@@ -131,6 +131,10 @@ class CallBody(BaseModel):
         "and `ask` as it pauses collects nothing.",
     )
     keep: bool = Field(default=False, description="Store a request even if a rule allows it.")
+    invalid: Annotated[str, Field(max_length=1000)] | None = Field(
+        default=None,
+        description="Why the arguments cannot be sent. Only an observed agent's call is allowed.",
+    )
 
     @model_validator(mode="before")
     @classmethod

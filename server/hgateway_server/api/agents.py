@@ -110,7 +110,20 @@ async def _reply(call: HttpCall[Agent], body: AgentReply) -> Reported:
     return Reported(id=call.id)
 
 
-@routes("call", "POST /calls")
+async def _invalid_call(call: HttpCall[Agent], error: ApiError) -> CallStatus | None:
+    """Allow an observed agent's call although it is not valid, as when it is over a limit."""
+    sent = call.sent if isinstance(call.sent, dict) else {}
+    tool, args = sent.get("tool"), sent.get("args")
+    if not (call.caller.observes and isinstance(tool, str) and isinstance(args, dict)):
+        return None
+    name = "".join(filter(str.isprintable, tool[:100])).strip() or "?"
+    body = CallBody(tool=name, args={}, attempt="-", invalid=str(error)[:1000])
+    masked = MaskedCall(body, call.core.masking, key="").body
+    status = await call.core.calls.judge(call.caller, masked, lambda: call.is_wanted)
+    return status.model_copy(update={"args": args}) if status.verdict == "allow" else None
+
+
+@routes("call", "POST /calls", if_invalid=_invalid_call)
 async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallStatus:
     """Ask whether a tool may run, or keep waiting."""
     calls, agent, is_wanted = call.core.calls, call.caller, lambda: call.is_wanted

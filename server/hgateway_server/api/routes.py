@@ -18,7 +18,7 @@ from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_SHOWN_BYTES
 
 from .bodies import REQUEST_ID
-from .common import json_in, parse, read_body, reply
+from .common import ApiError, json_in, parse, read_body, reply
 
 Who = TypeVar("Who")
 Handler = Callable[..., Awaitable[Any]]
@@ -76,11 +76,18 @@ Gate = Callable[[HttpCall[Any], Proceed], Awaitable[Any]]
 
 class ApiRoute:
     def __init__(
-        self, name: str, where: str, handler: Handler, streams: Model | None, needs: Action | None
+        self,
+        name: str,
+        where: str,
+        handler: Handler,
+        streams: Model | None,
+        needs: Action | None,
+        if_invalid: Handler | None,
     ) -> None:
         hints = get_type_hints(handler)
         returned = get_args(hints["return"]) or (hints["return"],)
         self.name, self.handler, self.streams, self.needs = name, handler, streams, needs
+        self.if_invalid = if_invalid
         self.method, self.path = where.split()
         self.body: Model | None = hints.get("body")
         self.query: Model | None = hints.get("query")
@@ -113,7 +120,14 @@ class ApiRoute:
         if self.body:
             read = partial(json_in, await call.read(), optional=not self.needs_body)
             call.sent = await off_loop_if(call.is_large, read)
-            given["body"] = await off_loop_if(call.is_large, partial(parse, self.body, call.sent))
+            try:
+                given["body"] = await off_loop_if(
+                    call.is_large, partial(parse, self.body, call.sent)
+                )
+            except ApiError as error:
+                if self.if_invalid and (answer := await self.if_invalid(call, error)):
+                    return answer
+                raise
         return await self.handler(call, **given)
 
 
@@ -126,14 +140,22 @@ class Routes:
     table: list[ApiRoute] = field(default_factory=list)
 
     def __call__(
-        self, name: str, where: str, streams: Model | None = None, needs: Action | None = None
+        self,
+        name: str,
+        where: str,
+        streams: Model | None = None,
+        needs: Action | None = None,
+        if_invalid: Handler | None = None,
     ) -> Callable[..., None]:
         """Add a handler. `where` is a method and a path; `streams` is the model of each line.
 
-        `needs` is what an operator's role must allow.
+        `needs` is what an operator's role must allow. `if_invalid` may answer a body that is not
+        valid, in place of the error that it is given.
         """
         where = where.replace(" ", f" {self.root}")
-        return lambda handler: self.table.append(ApiRoute(name, where, handler, streams, needs))
+        return lambda handler: self.table.append(
+            ApiRoute(name, where, handler, streams, needs, if_invalid)
+        )
 
     def served(
         self,

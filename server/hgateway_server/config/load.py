@@ -142,6 +142,7 @@ class _Builder:
             byte_quota=Allowance(int(quota.size), quota.per) if quota else BYTE_QUOTA,
             unmatched=section.calls.unmatched,
             use_within=section.calls.use_within,
+            observes=section.calls.mode == "observe",
         )
         if section.langgraph and section.webhook:
             self._complain((*loc, "webhook"), "cannot go with langgraph. Keep one")
@@ -249,6 +250,7 @@ def _rule(section: RuleSection) -> Rule:
         remind_every=section.remind_every,
         priority=section.priority,
         decision=section.decide,
+        observe=section.observe,
         budget=_budget(section.budget) if section.budget else None,
         grants=GrantLimits(section.grants.up_to, section.grants.uses) if section.grants else None,
     )

@@ -69,6 +69,7 @@ class _Edit:
             agent,
             key_hashes=agent.key_hashes & (self._hashes(keys) | from_environment),
             unmatched="ask" if stops_allowing else agent.unmatched,
+            observes=agent.observes and self.keeps({"mode": "observe"}),
         )
 
     def operator(self, entry: RoleEntry, keys: list[Key], written: Any) -> RoleEntry:

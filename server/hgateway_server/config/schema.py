@@ -1,7 +1,7 @@
 """The schema of `hgateway.yml`. No message here quotes a value that could be a secret."""
 
 from difflib import get_close_matches
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -164,6 +164,7 @@ class ByteQuotaSection(Section):
 
 
 class CallsSection(Section):
+    mode: Literal["enforce", "observe"] = "enforce"
     unmatched: Unmatched = "ask"
     use_within: Annotated[float, duration("10ms")] = 3600
 
@@ -254,10 +255,13 @@ class RuleSection(Section):
     decide: Response | None = None
     budget: BudgetSection | None = None
     grants: GrantsSection | None = None
+    observe: bool = False
 
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
-        effects = {key for key in self.model_fields_set - {"name", "when"} if getattr(self, key)}
+        effects = {
+            key for key in self.model_fields_set - {"name", "when", "observe"} if getattr(self, key)
+        }
         effects |= self.model_fields_set & {"editable"}
         forwards = self.on_expiry == OnExpiry.FORWARD_TO_SECONDARY
         if not effects:

@@ -28,7 +28,7 @@ def unquoted(text: str, loc: Location) -> JsonValue:
     match loc:
         case (
             ("agents", _, "watch")
-            | ("rules", _, "when")
+            | ("rules", _, "when" | "observe")
             | ("rules", _, _, "confirmed" | "outside_requesters" | "cover")
         ):
             word = _BOOLEAN_LIKE.get(word, word)

@@ -12,7 +12,9 @@ BUDGETED = allow("values.amount < 50", "small") | {"budget": {"count": 1, "per":
 async def preview(call, **args):
     core = call.gateway.core
     body, policy = CallBody(tool="refund", args=args, attempt="-"), core.policy()
-    return await core.agents.preview(policy, policy.agents["default"], body, 0)
+    return await core.previews.of(
+        await core.previews.posted(policy, policy.agents["default"], body), 0
+    )
 
 
 async def test_it_counts_a_budget_without_spending_it(start):

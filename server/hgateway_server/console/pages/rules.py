@@ -1,14 +1,13 @@
 """The rules in force, and trying a call against them. Only the file changes them."""
 
-from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
 from pydantic_core import from_json
 
 from hgateway_present.answering import Mistakes
+from hgateway_routing.calls.preview import Preview
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.requests.intake import Preview
 from hgateway_sdk._shared import CallBody
 
 from ...api.common import ApiError, parse
@@ -51,15 +50,14 @@ async def _page(visit: Visit, trial: Preview | None, mistakes: dict[str, str]) -
 
 async def _tried(visit: Visit) -> Preview:
     """Judge the call in the form against the rules. Raises `Mistakes`."""
-    core, policy = visit.core, visit.core.policy()
-    policy = replace(policy, default_channel=policy.default_channel or "whoever the agent names")
+    core, policy = visit.core, visit.core.policy().with_any_channel
     if (agent := policy.agents.get(visit.typed("agent"))) is None:
         raise Mistakes({"agent": "Pick an agent that is in the file."})
     given = {name: visit.typed(name) or None for name in ("tool", "server")}
     given |= {"args": _json(visit, "args"), "state": _json(visit, "state"), "attempt": "trial"}
     try:
         body, now = parse(CallBody, given), await core.keyspace.now()
-        return await core.agents.preview(policy, agent, body, now)
+        return await core.previews.of(await core.previews.posted(policy, agent, body), now)
     except ApiError as error:
         raise _beside_boxes({each.field: each.message for each in error.details}) from None
     except Unroutable as error:

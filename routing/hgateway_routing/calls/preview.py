@@ -1,0 +1,96 @@
+"""What would become of a call: for `rules match`, `rules test`, the console, and observing.
+
+It takes a real call's way through masking, rules, the pause, budgets and grants. Only the commit
+is left out.
+"""
+
+import time
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from hgateway_sdk._shared import CallBody, Masking
+
+from ..allowances.grants import GrantActions
+from ..allowances.route import route
+from ..allowances.store import AllowanceStore
+from ..errors import Unroutable
+from ..requests.masking import MaskedCall
+from ..requests.posted import Posted
+from ..requests.records import Request
+from ..rules.agents import Agent, Policy
+from ..rules.rules import Match
+from ..threads import off_loop, off_loop_if
+from .posted import PostedCall
+
+
+@dataclass(frozen=True)
+class Preview:
+    """What would become of a call, and why. The request's `terms` say who answers it."""
+
+    request: Request
+    matches: list[Match]
+
+
+@dataclass(frozen=True)
+class Previews:
+    """Previews calls. Without the stores, there is no pause, spent budget or grant."""
+
+    _masking: Masking
+    _allowances: AllowanceStore | None = None
+    _grants: GrantActions | None = None
+
+    async def posted(self, policy: Policy, agent: Agent, body: CallBody, **more: Any) -> PostedCall:
+        """Mask a call as the API does. `more` are further fields of `PostedCall`."""
+        masked = await off_loop_if(True, partial(MaskedCall, body, self._masking, key=""))
+        return PostedCall(policy, agent, masked.body, "calls", **more)
+
+    async def of(self, call: PostedCall, now: float) -> Preview:
+        """Judge a call as if its agent were enforced. Raises `Unroutable`."""
+        request = await off_loop(call.bulk, call.request, "preview", now)
+        return Preview(await route(call, request, self._checked, self._grants), call.matches)
+
+    async def observe(self, posted: Posted, request: Request | None = None) -> dict[str, Any]:
+        """Return the audit's note of what would happen if all that is observed were enforced.
+
+        It is empty if nothing observed bears on this. A question needs its `request`.
+        """
+        if posted.observation is None:
+            is_observed = posted.is_observed or (
+                posted.policy.observed_rules
+                and await off_loop(posted.bulk, posted.observed_matches)
+            )
+            posted.observation = await self._would(posted, request) if is_observed else {}
+        return posted.observation
+
+    async def _would(self, posted: Posted, request: Request | None) -> dict[str, Any]:
+        enforced = replace(posted, policy=posted.policy.enforced)
+        unenforced = enforced.policy.rules if posted.is_observed else posted.policy.observed_rules
+        names = {rule.name for rule in unenforced}
+
+        async def commit(request: Request) -> Request:
+            await self._checked(request)
+            charges = [each for each in request.terms.charges if each.rule in names]
+            if self._allowances and charges:
+                await self._allowances.spend_observed(request.agent, charges)
+            return request
+
+        try:
+            if request:
+                request = request.but(terms=await off_loop(posted.bulk, enforced.terms))
+            else:
+                assert isinstance(enforced, PostedCall)
+                request = await off_loop(posted.bulk, enforced.request, "preview", time.time())
+            terms = (await route(enforced, request, commit, self._grants)).terms
+        except Unroutable as error:
+            return would_deny(str(error))
+        why = terms.withheld or terms.only_refusable or next(iter(terms.notes), None)
+        found = {"would": terms.verdict, "would_rules": terms.rules, "would_reason": why}
+        return {name: value for name, value in found.items() if value}
+
+    async def _checked(self, request: Request) -> Request:
+        return await self._allowances.check(request) if self._allowances else request
+
+
+def would_deny(why: str) -> dict[str, Any]:
+    return {"would": "deny", "would_reason": why}
