@@ -39,6 +39,8 @@ from .requests.intake import Intake
 from .requests.operating import OperatorActions
 from .requests.queries import Queries
 from .rules.agents import Policy
+from .sessions.actions import SessionActions
+from .sessions.store import SessionStore
 from .store.commit import Store
 from .store.keyspace import Keyspace
 from .store.retention import Retention
@@ -65,7 +67,9 @@ class Core:
         self.policy = policy
         self.metrics = metrics
         self.masking = masking
-        self.store = Store(keyspace, retention, metrics.observe)
+        sessions = SessionStore(keyspace, policy)
+        self.sessions = SessionActions(sessions, masking)
+        self.store = Store(keyspace, retention, metrics.observe, sessions)
         self.queries = Queries(keyspace)
         self.statistics = StatisticsStore(keyspace, retention, self.queries)
         self.queues = Queues(keyspace, lease_seconds)
@@ -106,7 +110,9 @@ class Core:
         self.decisions = DecisionActions(keyspace, decisions, self.operators, policy)
         self.pickups = Pickups(self.store, self.queues, self.signals, self.agents.rejudged)
         calls = self.store, CallStore(keyspace, retention), self.agents, self.pickups
-        self.calls = CallActions(*calls, self.previews, self.allowances, policy, masking, metrics)
+        self.calls = CallActions(
+            *calls, self.previews, self.allowances, self.sessions, policy, masking, metrics
+        )
         self.relays = RelayStore(keyspace)
         self.conversations = Conversations(self.store, self.approvers, directory_for_clicks, policy)
         self.questions = Questions(self.store, self.pickups, self.queues, policy, masking)

@@ -108,6 +108,10 @@ class Withheld(RoutingError):
     """A go-ahead that no person gave was not committed. The message is a clause that says why."""
 
 
+class SessionMoved(RoutingError):
+    """A call was not allowed, since a count that rules read has changed. It is judged again."""
+
+
 class EditRefused(Denied):
     """The rules do not allow an answer's edits. `problems` are by place in the response."""
 

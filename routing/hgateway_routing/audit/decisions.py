@@ -16,6 +16,7 @@ Verdict = Literal["approved", "rejected", "custom", "answered"]
 _KEPT_AS_IT_IS = (
     *("thread_id", "server", "content", "state", "absent", "file", "revises"),
     *("would", "would_rules", "would_reason"),
+    "session_answers",
 )
 
 
@@ -66,6 +67,9 @@ class Decision(BaseModel):
     content: dict[str, Any] | None = Field(default=None, description="What people were shown.")
     state: Any = Field(default_factory=dict, description="The fields that rules read.")
     absent: list[str] = Field(default_factory=list, description="Those looked for in vain.")
+    session_answers: dict[str, Any] | None = Field(
+        default=None, description="What `said`, `known`, `ran` and `succeeded` answered."
+    )
     has_whole_state: bool = False
     terms: dict[str, Any] = Field(description="Those that the answer had to meet.")
     asked_for: dict[str, Any] | None = Field(default=None, description="The agent's own terms.")

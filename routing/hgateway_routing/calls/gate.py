@@ -5,18 +5,20 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from hgateway_sdk import Resolution
 from hgateway_sdk._shared import (
     CallBody,
-    CallResult,
     CallResults,
     CallStatus,
     Masking,
     Pickup,
+    ResultBody,
     answered,
     is_refusal,
     summarised,
@@ -25,7 +27,7 @@ from hgateway_sdk._shared import (
 from ..allowances.limits import APPROVE
 from ..allowances.store import AllowanceStore
 from ..delivery.pickup import Pickups
-from ..errors import CallChanged, RoutingError, TooManyOpenRequests
+from ..errors import CallChanged, RoutingError, SessionMoved, TooManyOpenRequests
 from ..metrics import Metrics
 from ..requests import events
 from ..requests.intake import Intake
@@ -33,6 +35,10 @@ from ..requests.queries import DECIDED
 from ..requests.records import Request
 from ..requests.terms import Terms
 from ..rules.agents import Agent, Policy
+from ..rules.facts import edits_in
+from ..sessions.actions import SessionActions
+from ..sessions.answers import counts_read
+from ..sessions.records import SessionLink
 from ..store.commit import Store
 from ..threads import off_loop
 from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
@@ -59,9 +65,11 @@ class CallActions:
     _pickups: Pickups
     _previews: Previews
     _allowances: AllowanceStore
+    _sessions: SessionActions
     _policy: Callable[[], Policy]
     _masking: Masking
     _metrics: Metrics
+    _turns: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     async def judge(
         self,
@@ -76,22 +84,21 @@ class CallActions:
         `unmasked` is the body as it was posted, if the gateway has masked its arguments since.
         """
         call = PostedCall(self._policy(), agent, body, front)
-        while agent.observes and agent.name not in await self._allowances.paused():
-            if status := await self._observe(call, is_wanted):
-                return status
-        if body.invalid:
-            reason = f"This call was not run: {body.invalid}."
-            return CallStatus(id="", verdict="deny", code="invalid", reason=reason)
-        # What follows is enforced, as a paused agent's calls are.
-        call = replace(call, agent=replace(agent, observes=False)) if agent.observes else call
+        link = call.link
+        if not (link and call.policy.readers.reads_session):
+            return await self._verdict(call, is_wanted, unmasked)
 
-        async def verdict() -> CallStatus:
-            if unmasked and (request := await self._stored_as(replace(call, body=unmasked))):
-                await self._note_repeat(request, body)
-                return await self._answer(request, body, is_wanted)
-            return await self._judge(call, is_wanted)
+        async def in_session() -> CallStatus:
+            session = await self._sessions.read(link)
+            return await self._verdict(replace(call, session=session), is_wanted, unmasked)
 
-        return await self._store.replication.confirmed(verdict, lambda v: v.verdict == "allow")
+        with suppress(SessionMoved):
+            return await in_session()
+        # Those that lose a race for a count take turns, or n calls would be judged n² times.
+        async with self._turns.setdefault(link.key, asyncio.Lock()):
+            while True:
+                with suppress(SessionMoved):
+                    return await in_session()
 
     async def wait(
         self,
@@ -109,20 +116,27 @@ class CallActions:
 
         return await self._pickups.poll(agent, request_id, seconds, look)
 
-    async def report(self, agent: Agent, request_id: str, result: CallResult) -> None:
+    async def report(self, agent: Agent, request_id: str, result: ResultBody) -> None:
         summary = summarised(result.summary, self._masking)
         if request_id.startswith(DECIDED):
             brief = summary.encode()[:_MOST_AUDITED_BYTES].decode(errors="ignore")
             event = {"ok": result.ok, "summary": brief}
             await self._calls.add_result(agent, request_id, event)
+            await self._sessions.add_result(agent, request_id, result)
         else:
             await self._pickups.own(agent, request_id)
-            await self._store.attempt(request_id, events.ResultReported(result.ok, summary))
+            reported = events.ResultReported(result.ok, summary)
+            request = await self._store.attempt(request_id, reported)
+            if request.call and request.call.link and request.outcome:
+                edits = edits_in(request.content, request.outcome.response)
+                values = (await self._store.facts(request))["values"]
+                values |= {name: new for name, (_, new) in edits.items()}
+                await self._sessions.add_result(agent, request_id, result, values)
 
     async def give_back(self, agent: Agent, request_id: str, attempt: str, why: str) -> None:
         """Keep the approval of a call that never reached its tool. A rule's is only audited."""
         if request_id.startswith(DECIDED):
-            await self.report(agent, request_id, CallResult(ok=False, summary=why))
+            await self.report(agent, request_id, ResultBody(ok=False, summary=why))
         else:
             await self._store.attempt(request_id, events.Returned(attempt))
 
@@ -130,7 +144,7 @@ class CallActions:
         """Take several results in one round trip to Redis. Returns why any was refused, by id."""
         refused = {}
 
-        async def report(request_id: str, result: CallResult) -> None:
+        async def report(request_id: str, result: ResultBody) -> None:
             try:
                 await self.report(agent, request_id, result)
             except RoutingError as error:
@@ -138,6 +152,27 @@ class CallActions:
 
         await asyncio.gather(*(report(each.id, each) for each in given.results))
         return refused
+
+    async def _verdict(
+        self, call: PostedCall, is_wanted: Callable[[], bool], unmasked: CallBody | None
+    ) -> CallStatus:
+        agent, body = call.agent, call.body
+        while agent.observes and agent.name not in await self._allowances.paused():
+            if status := await self._observe(call, is_wanted):
+                return status
+        if body.invalid:
+            reason = f"This call was not run: {body.invalid}."
+            return CallStatus(id="", verdict="deny", code="invalid", reason=reason)
+        # What follows is enforced, as a paused agent's calls are.
+        call = replace(call, agent=replace(agent, observes=False)) if agent.observes else call
+
+        async def verdict() -> CallStatus:
+            if unmasked and (request := await self._stored_as(replace(call, body=unmasked))):
+                await self._note_repeat(request, body)
+                return await self._answer(request, body, is_wanted)
+            return await self._judge(call, is_wanted)
+
+        return await self._store.replication.confirmed(verdict, lambda v: v.verdict == "allow")
 
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
         body = call.body
@@ -179,7 +214,7 @@ class CallActions:
             if is_unspent and found.state == "resolved":
                 return await self._answer(found, body, is_wanted)
         elif found and found.entry and str(found) == str(call.marker):
-            return _by_rule(f"{DECIDED}{found.entry}", body, _OBSERVED)
+            return _by_rule(f"{DECIDED}{found.entry}", call, _OBSERVED)
         if body.invalid or (found and found.state != "withdrawn"):
             call.observation = would_deny(body.invalid or "its call_id is spent")
         if body.step == "ask" and unless:
@@ -191,7 +226,7 @@ class CallActions:
             return await self._audit(call, _OBSERVED, unless)
         except TooManyOpenRequests:
             # An alert has said that the agent is over a limit, so that its calls go unrecorded.
-            return _by_rule(call.identity, body, _OBSERVED)
+            return _by_rule(call.identity, call, _OBSERVED)
 
     async def _stored_as(self, call: PostedCall) -> Request | None:
         """Find a request that was stored unmasked, as calls were before masking on arrival."""
@@ -214,17 +249,20 @@ class CallActions:
         if marker.digest != call.marker.digest:
             raise CallChanged(call_id, has_run=marker.state is RunState.RAN)
         if marker.entry and str(marker) == str(call.marker):
+            call = replace(call, session=call.session.counting("ran", call.body.tool, -1))
             terms = await off_loop(call.bulk, call.terms)
             if terms.decision and not is_refusal(terms.decision):
-                return _by_rule(call_id, call.body, terms)
+                return _by_rule(call_id, call, terms)
             if refusal := await self._decide(call, terms, unless=""):
                 return refusal
         return marker.denial(call_id)
 
     async def _open(self, call: PostedCall, new: Request) -> Request | None:
         """Store a call's new request. Returns `None` if another attempt was first."""
-        body = call.body
-        request = await self._intake.open(call, new, asks=body.step != "check")
+        body, settings, context = call.body, call.agent.session, None
+        if settings and call.link:
+            context = partial(self._sessions.context, settings, call.link, body.args)
+        request = await self._intake.open(call, new, asks=body.step != "check", context=context)
         if request and not body.call_id:
             await self._calls.attach(call.identity, body.attempt, request.id)
         elif request and body.server:
@@ -270,7 +308,9 @@ class CallActions:
         event |= await self._previews.observe(call)
         marker = call.marker if body.call_id and unless else None
         try:
-            call_id = await self._calls.decide(call.agent, event, unless, marker, _may_retry(body))
+            call_id = await self._calls.decide(
+                call.agent, event, unless, marker, _may_retry(body), call.session_plan(terms)
+            )
         except TooManyOpenRequests as error:
             await self._intake.alert_on_limit(call.agent, error, now)
             raise
@@ -278,7 +318,7 @@ class CallActions:
             return None
         self._metrics.observe_decided(call.agent.name, terms)
         await self._intake.alert_of_faults(call.agent.name, call_id, terms, now)
-        return _by_rule(call_id, body, terms)
+        return _by_rule(call_id, call, terms)
 
     async def _find(self, call: PostedCall) -> tuple[str, Request | Marker | None, float]:
         """Return the id that the call has or is to have, its request or marker, and the time."""
@@ -331,17 +371,22 @@ class CallActions:
         self, request: Request, attempt: str, is_wanted: Callable[[], bool]
     ) -> CallStatus:
         # A request keeps its terms, but no call starts against the rules of that moment.
-        whole: dict[str, Any] = {}
+        whole, counts = dict[str, Any](), {}
         if may_yet_run(request):
             facts, large = await self._store.facts(request), getattr(request.content, "large", None)
             whole = {name: facts["values"][name] for name in large or ()}
             if rule := await off_loop(facts, self._policy().refusing_rule, request, facts):
                 request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
+            counts = counts_read(facts)
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
             if request.is_go_ahead:
                 await self._store.replication.require_link()
-            request = (await self._store.apply(request.id, events.Collected(attempt))).request
-        return verdict_for(request, attempt, whole)
+            try:
+                collected = events.Collected(attempt, counts)
+                request = (await self._store.apply(request.id, collected)).request
+            except SessionMoved:
+                return await self._collect(await self._store.get(request.id), attempt, is_wanted)
+        return _wanting(verdict_for(request, attempt, whole), request.call and request.call.link)
 
 
 def _outright(call: PostedCall) -> Terms | None:
@@ -354,9 +399,16 @@ def _warm(call: PostedCall) -> None:
     _ = call.identity, call.digest, call.audited_args
 
 
-def _by_rule(call_id: str, body: CallBody, terms: Terms) -> CallStatus:
+def _by_rule(call_id: str, call: PostedCall, terms: Terms) -> CallStatus:
     resolution = Resolution("policy", [], ", ".join(terms.rules), datetime.now(UTC), call_id)
-    return with_doubts(answered(call_id, body.args, terms.decision or {}, resolution, ()), terms)
+    status = answered(call_id, call.body.args, terms.decision or {}, resolution, ())
+    return _wanting(with_doubts(status, terms), call.link)
+
+
+def _wanting(status: CallStatus, link: SessionLink | None) -> CallStatus:
+    """Ask for the output of a call that is allowed in a session which the gateway keeps."""
+    status.wants_output = bool(link) and status.verdict == "allow"
+    return status
 
 
 def _may_retry(body: CallBody) -> bool:

@@ -13,6 +13,7 @@ from ..requests.records import Call, Outcome, Request, Result
 from ..requests.status import status_of
 from ..requests.terms import Terms
 from ..requests.transition import Transition
+from ..sessions.lifecycle import count_call
 
 MOST_RESULTS = 5
 
@@ -26,6 +27,8 @@ _REJECT = {"decision": "reject"}
 
 def begin_call(step: Transition) -> None:
     """Hand an answer that is there from the start to the attempt that made the call."""
+    if step.request.is_go_ahead:
+        count_call(step, step.request.counts_read)
     if (call := step.request.call) and call.attempt:
         step.change(call=call.but(attempt=None))
         collect(step, events.Collected(call.attempt))
@@ -95,6 +98,8 @@ def collect(step: Transition, event: events.Collected) -> None:
     due = step.now + call.use_within if request.is_go_ahead else None
     step.change(call=call.but(state="collected", attempt=event.attempt, due=due))
     step.record("call_collected", attempt=event.attempt)
+    if request.is_go_ahead:
+        count_call(step, event.counts_read)
     if delivery := request.delivery:
         # A graph's delivery ends as any other does, when its run has got past the question.
         state = delivery.state if call.pauses else "delivered"

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -33,6 +33,10 @@ from ..requests.records import LOCATION, Call, Request, StoredPickup
 from ..requests.terms import Terms
 from ..rules.facts import Facts, call_facts
 from ..rules.rules import Match, apply_rules
+from ..sessions.answers import SessionAnswers, counts_read
+from ..sessions.knowledge import Session
+from ..sessions.lifecycle import call_entry, call_plan
+from ..sessions.records import SessionLink
 from .markers import Marker
 
 _MOST_KNOWN = 1000
@@ -47,6 +51,18 @@ class PostedCall(Posted):
     front: str
     at: float | None = None
     """The time that rules take for `now`, if it is not the clock's."""
+    session: Session = field(default_factory=Session)
+    answers: SessionAnswers | None = None
+    """What rules have asked of that session. A copy that is judged by observed rules shares it."""
+
+    def __post_init__(self) -> None:
+        settings = self.agent.session
+        if settings and not (self.answers and self.answers.session is self.session):
+            self.answers = SessionAnswers(self.session, settings.always)
+
+    @cached_property
+    def link(self) -> SessionLink | None:
+        return self.agent.link_to(self.body.session) if self.body.session else None
 
     @cached_property
     def identity(self) -> str:
@@ -101,7 +117,21 @@ class PostedCall(Posted):
         body = self.body
         wire = call_content(body.tool, body.args, body.description)
         facts = call_facts(self.agent.name, body.tool, wire, self._call, self.state)
+        if self.answers:
+            facts["session"] = self.answers
         return facts if self.at is None else facts | {"now": self.at}
+
+    def session_plan(self, terms: Terms) -> dict[str, Any] | None:
+        """Plan what a rule's outright answer writes to the session."""
+        body, link, settings = self.body, self.link, self.agent.session
+        if not (link and settings):
+            return None
+        if is_refusal(terms.decision):
+            return call_plan(link, body.tool, call_entry(body.tool, self.audited_args, "deny"))
+        values = settings.arguments_to_keep(body.tool, body.args)
+        facts = {"call": {"server": body.server or ""}, "values": values}
+        entry = call_entry(body.tool, self.audited_args, "allow")
+        return call_plan(link, body.tool, entry, counts_read(self.facts), facts)
 
     def outright(self) -> Terms | None:
         """Return the terms if rules answer with a plain yes or no, which needs no content built."""
@@ -138,7 +168,7 @@ class PostedCall(Posted):
                 "values": {k: body.args[k] for k in names},
                 "masked": body.masked,
             }
-        return self._request(
+        request = self._request(
             id=request_id,
             node=body.server or self.registration.runtime.node or "",
             posted_content=content_to_wire(self._content),
@@ -148,6 +178,7 @@ class PostedCall(Posted):
             created_at=now,
             **own,
         )
+        return request.but(counts_read=counts_read(self.facts)) if self.link else request
 
     def is_judged_as(self, request: Request, facts: Facts) -> bool:
         """Say whether an answer to that request is one to this call, under today's rules."""
@@ -161,6 +192,8 @@ class PostedCall(Posted):
         if self._call.own_approvers not in ("", request.call.own_approvers):
             return False
         first, now = facts | {"unmatched": self.agent.unmatched}, self.facts_as_stored
+        # A session moves on while people decide, and that is no change to the call.
+        now = now | {name: facts[name] for name in facts.keys() & {"session"}}
         effect_on, content = self.policy.effect_on, request.content
         return first == now or effect_on(first, content) == effect_on(now, content)
 
@@ -188,6 +221,7 @@ class PostedCall(Posted):
             front=f"{self.front} {body.scope}" if body.scope else self.front,
             server=body.server or "",
             session=body.session or "",
+            link=self.link,
             **self.location,
             annotations={k: v for k, v in (body.annotations or {}).items() if v is not None},
             masked=None if body.masked is None else tuple(body.masked),

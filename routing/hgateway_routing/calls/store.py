@@ -9,7 +9,7 @@ from pydantic_core import to_json
 from hgateway_sdk._shared import is_refusal
 
 from ..audit.statistics import counts_for
-from ..errors import Denied, UnknownRequest
+from ..errors import Denied, SessionMoved, UnknownRequest
 from ..requests.queries import DECIDED, ENTRY
 from ..rules.agents import Agent
 from ..store import admission
@@ -27,7 +27,12 @@ class CallStore:
         self._retention = retention
         shared = "jobs/_lanes", "store/_expiry", "calls/_markers"
         self._decide = keyspace.script(
-            *shared, "audit/_counts", "store/_memory", "store/admit", "calls/decide"
+            *shared,
+            "audit/_counts",
+            "sessions/_sessions",
+            "store/_memory",
+            "store/admit",
+            "calls/decide",
         )
         self._result = keyspace.script(*shared, "calls/result")
         self._marker = keyspace.script(*shared, "calls/marker")
@@ -39,11 +44,13 @@ class CallStore:
         unless: str,
         marker: Marker | None = None,
         may_retry: bool = True,
+        session: dict[str, Any] | None = None,
     ) -> str | None:
         """Audit a rule's answer, and return the call's id. Raises `TooManyOpenRequests`.
 
         Does neither if the call `unless` has had a request, or if it allows a paused agent's.
         With a `marker`, that call must not be spent, and an answer that allows it spends it.
+        With a `session` plan, it may raise `SessionMoved`.
         """
         asking = admission.asking_for(
             unless, agent, is_open=False, is_named=bool(marker), may_retry=may_retry
@@ -51,10 +58,20 @@ class CallStore:
         kept = int(self._retention.audit * 1000)
         counts = to_json(counts_for([event | {"at": time.time()}], self._retention))
         allowed = "" if is_refusal(event["response"]) else agent.name
-        spends = (marker_name(unless), str(marker)) if marker and allowed else ()
+        spends = (marker_name(unless), str(marker)) if marker and allowed else ("", "")
+        plan = [to_json(session | {"id_prefix": DECIDED})] if session else []
         found = await self._decide(
-            to_json(event), kept, self._key("attempts", unless), allowed, counts, asking, *spends
+            to_json(event),
+            kept,
+            self._key("attempts", unless),
+            allowed,
+            counts,
+            asking,
+            *spends,
+            *plan,
         )
+        if found == "SESSION_MOVED":
+            raise SessionMoved
         if isinstance(found, list):
             raise admission.refusal(agent, *found)
         return None if found == "SUPERSEDED" else f"{DECIDED}{found}"

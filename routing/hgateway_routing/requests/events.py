@@ -1,6 +1,6 @@
 """Everything that can happen to a request. A card is named by its index in `Request.cards`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from hgateway_sdk._shared import Pickup, Reading
@@ -232,6 +232,7 @@ class Collected(Event):
     """An attempt has come for a call's verdict."""
 
     attempt: str
+    counts_read: dict[str, int | None] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Storing a new request, for a question or a tool call alike, once however often it is sent."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -19,6 +19,7 @@ from ..people.directory import Directory, charged_to
 from ..rules.agents import Agent, Policy
 from ..rules.edits import tightened
 from ..rules.rules import faults
+from ..sessions.records import CallContext
 from ..store.commit import Store
 from ..threads import off_loop
 from . import events
@@ -59,11 +60,18 @@ class Intake:
                 await self._activity.note_refusal(agent.name, key, thread_id, str(error))
             raise
 
-    async def open(self, posted: Posted, request: Request, *, asks: bool = True) -> Request | None:
+    async def open(
+        self,
+        posted: Posted,
+        request: Request,
+        *,
+        asks: bool = True,
+        context: Callable[[], Awaitable[CallContext]] | None = None,
+    ) -> Request | None:
         """Store a new request, answered by a rule or a grant where one allows it.
 
         Unless it `asks`, one that needs people is returned and not stored. Returns `None` if it
-        was there already. Raises `Unroutable` or `TooManyOpenRequests`.
+        was there already. Raises `Unroutable` or `TooManyOpenRequests`. `context` is for a card.
         """
 
         async def commit(request: Request) -> Request | None:
@@ -71,6 +79,7 @@ class Intake:
                 await self._require_recipients(request)
                 if not asks:
                     return request
+                request = request.but(context=await context()) if context else request
             if observation := await self._previews.observe(posted, request):
                 request = request.but(evidence=(request.evidence or {}) | observation)
             try:

@@ -127,7 +127,8 @@ class Posted(ABC):
     @cached_property
     def facts_as_stored(self) -> Facts:
         """The facts after a trip through JSON, to compare with a stored request's."""
-        return dict(from_json(to_json(self.facts, inf_nan_mode="strings")))
+        plain = {name: each for name, each in self.facts.items() if name != "session"}
+        return dict(from_json(to_json(plain, inf_nan_mode="strings")))
 
     def _request(self, **own: Any) -> Request:
         """Build a new request, with what the audit needs to explain its terms or replay it."""

@@ -21,6 +21,7 @@ from hgateway_sdk._shared import (
     overrules,
 )
 
+from ..sessions.records import CallContext, SessionLink
 from .base import Record, Responder, Response
 from .terms import ApproverList, Grant, GrantUse, Scope, Terms
 
@@ -174,6 +175,8 @@ class Call(Record):
     front: str = "calls"
     server: str = ""
     session: str = ""
+    link: SessionLink | None = None
+    """Set if the gateway keeps that session."""
     cwd: str = Field(default="", exclude_if=not_)
     workspace: str = Field(default="", exclude_if=not_)
     links: dict[str, list[str]] = Field(default_factory=dict, exclude_if=not_)
@@ -246,6 +249,9 @@ class Request(Record):
     """For the audit alone, so only a request that is being registered has it."""
     large_values: dict[str, Any] | None = Field(default=None, exclude=True)
     """A call's `values` that its content abridges, and all its `masked`. Only a new one has it."""
+    counts_read: dict[str, int | None] = Field(default_factory=dict, exclude=True)
+    """The session's counts that rules went by. Only a new one has them."""
+    context: CallContext | None = None
     revision: Revision | None = None
     may_be_a_retry: bool = False
     """Whether its step has just been given a go-ahead for the same, which a replay uses again."""

@@ -1,6 +1,6 @@
 """One step in a request's life, as it is built up and then committed whole."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,6 +35,8 @@ class Transition:
     is_paused: bool = False
     """Whether a commit has just found the agent paused."""
     charges: tuple[Charge, ...] = ()
+    counts_read: Mapping[str, int | None] | None = None
+    """Set if it counts a call in its session: the counts that must still hold."""
     words: dict[str, str] = field(default_factory=dict)
     """Questions and replies, to be stored beside the record."""
     denial: Denied | None = None

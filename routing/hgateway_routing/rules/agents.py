@@ -18,6 +18,9 @@ from ..requests.base import Response
 from ..requests.names import named, plain_name
 from ..requests.records import Request, Unmatched
 from ..requests.terms import ApproverList, Terms
+from ..sessions.knowledge import session_key
+from ..sessions.records import SessionLink
+from ..sessions.trust import SessionSettings
 from .conditions import Undecided
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .evidence import Readers
@@ -96,6 +99,7 @@ class Agent:
     use_within: float = 3600
     observes: bool = False
     """Whether its calls are all allowed, and what the rules make of them is only recorded."""
+    session: SessionSettings | None = None
     explain: str | None = None
     """The assistant on its LangGraph server that replies to people's questions."""
 
@@ -103,6 +107,13 @@ class Agent:
     def takes_questions(self) -> bool:
         """Whether people's questions are pushed to it. A request can also offer to fetch them."""
         return bool(self.explain or (self.webhook and self.webhook.questions))
+
+    def link_to(self, session: str) -> SessionLink | None:
+        """Name one of its sessions, which no other agent can name. `None` if it keeps none."""
+        if self.session is None:
+            return None
+        key, owner = (session_key(self.name, "", each) for each in (session, ""))
+        return SessionLink(key=key, owner=owner, ttl=self.session.ttl)
 
     def may_use(self, channel: str) -> bool:
         return self.channels is None or plain_name(channel) in self.channels

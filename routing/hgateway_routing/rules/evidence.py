@@ -8,6 +8,7 @@ from pydantic_core import from_json, to_json
 from hgateway_sdk._shared import EVERY_FIELD, fields_of, same, state_digest
 
 from ..requests.records import Request, Revision, RulesRead
+from ..sessions.answers import SESSION_FUNCTIONS
 from .conditions import Expression
 from .facts import Facts
 from .rules import Rule
@@ -25,9 +26,10 @@ class Readers:
         every = [(rule, each) for rule in rules for each in expressions_of(rule)]
         self._of_state = [(rule, each) for rule, each in every if each.reads("state")]
         self._of_hints = [each for _, each in every if each.reads("call", "annotations")]
+        self.reads_session = any(each.calls & SESSION_FUNCTIONS for _, each in every)
 
     def __bool__(self) -> bool:
-        return bool(self._of_state or self._of_hints)
+        return bool(self._of_state or self._of_hints or self.reads_session)
 
     def read(self, facts: Facts) -> dict[str, Any]:
         """Return what they read, for an audit event.
@@ -42,7 +44,12 @@ class Readers:
             for name, value in facts["call"]["annotations"].items()
             if any(each.reads("call", "annotations", name) for each in self._of_hints)
         }
-        kept = {"state": state, "absent": sorted(named - state.keys()), "annotations": hints}
+        kept: dict[str, Any] = {
+            "state": state,
+            "absent": sorted(named - state.keys()),
+            "annotations": hints,
+        }
+        kept["session_answers"] = "session" in facts and facts["session"].for_audit()
         return {name: value for name, value in kept.items() if value}
 
 

@@ -6,6 +6,7 @@ from hgateway_sdk._shared import call_content
 
 from ..audit.decisions import Decision
 from ..requests.records import Call
+from ..sessions.answers import PastAnswers
 from .conditions import Condition, Expression, Undecided
 from .facts import NO_CALL, Facts, call_facts, edited
 
@@ -44,7 +45,8 @@ def facts_in(decision: Decision) -> Facts:
         made = Call(server=decision.server or "", **decision.call)
         call = call_facts(decision.agent, decision.key, {}, made, None)["call"]
         links = made.links
-    labels = {"agent": decision.agent, "key": decision.key, "call": call}
+    labels: Facts = {"agent": decision.agent, "key": decision.key, "call": call}
+    labels["session"] = PastAnswers(decision.session_answers)
     labels |= {"links": links, "now": decision.asked_at.timestamp()}
     return labels | {"content": content, "values": decision.values, "state": decision.state}
 

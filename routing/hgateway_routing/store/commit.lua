@@ -6,6 +6,7 @@ local history_key = prefix .. 'history:' .. plan.id
 
 local version = tonumber(redis.call('HGET', request_key, 'version')) or 0
 if version ~= plan.version then return 'SUPERSEDED' end
+if plan.session and session_has_moved(plan.session) then return 'SESSION_MOVED' end
 local obstacle = plan.spend and spend(plan.spend.agent, plan.spend.draws)
 if obstacle then return obstacle end
 
@@ -17,6 +18,7 @@ if version == 0 then
   redis.call('MSET', prefix .. 'content:' .. plan.id, content, prefix .. 'state:' .. plan.id, state)
   if ARGV[7] then redis.call('HSET', request_key, 'large', ARGV[7]) end
 end
+if plan.session then call_in_session(plan.session, plan.id) end
 if plan.marker then set_marker(plan.marker[1], plan.marker[2] .. string.format('%d', now)) end
 
 for index, event in ipairs(plan.audit) do

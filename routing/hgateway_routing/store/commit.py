@@ -14,13 +14,15 @@ from ..allowances import store as allowances
 from ..audit.statistics import counts_for
 from ..calls.markers import marker_for, marker_name
 from ..conversations.lifecycle import Turn, turns
-from ..errors import UnknownRequest, UnreadableRecord
+from ..errors import SessionMoved, UnknownRequest, UnreadableRecord
 from ..requests import indexes, lifecycle
 from ..requests.events import Event
 from ..requests.records import FORMAT, Request
 from ..requests.transition import Transition
 from ..rules.agents import Agent
 from ..rules.facts import Facts, stored_facts, with_large_values
+from ..sessions.lifecycle import session_plan
+from ..sessions.store import SessionStore
 from . import admission
 from .keyspace import Keyspace
 from .retention import Retention
@@ -44,8 +46,13 @@ class Store:
     """Loads requests, and commits their transitions."""
 
     def __init__(
-        self, keyspace: Keyspace, retention: Retention, observe: Callable[[Transition], None]
+        self,
+        keyspace: Keyspace,
+        retention: Retention,
+        observe: Callable[[Transition], None],
+        sessions: SessionStore | None = None,
     ) -> None:
+        self._sessions = sessions
         self._keyspace = keyspace
         self._retention = retention
         self._observe = observe
@@ -57,6 +64,7 @@ class Store:
             "audit/_counts",
             "allowances/_allowances",
             "calls/_markers",
+            "sessions/_sessions",
         )
         self._commit = keyspace.script(*shared, "store/commit")
         self._create = keyspace.script(*shared, "store/_memory", "store/admit", "store/commit")
@@ -108,6 +116,8 @@ class Store:
     async def facts(self, request: Request) -> Facts:
         """Load all that rules read of a request. Raises `UnknownRequest`."""
         facts = stored_facts(request, await self.graph_state(request.id))
+        if self._sessions and (answers := await self._sessions.answers_for(request)):
+            facts["session"] = answers
         large = await self._large(request)
         return with_large_values(facts, **large) if large else facts
 
@@ -146,6 +156,8 @@ class Store:
             raise admission.refusal(agent, *result)
         if isinstance(result, int):
             raise allowances.withheld(step.charges, result)
+        if result == "SESSION_MOVED":
+            raise SessionMoved
         if result != "COMMITTED":
             return None
         self._observe(step)
@@ -168,6 +180,8 @@ class Store:
                 return step
             if isinstance(result, int) and step.charges:
                 raise allowances.withheld(step.charges, result)
+            if result == "SESSION_MOVED":
+                raise SessionMoved
             is_paused |= result == 0
             loaded = await self.load(loaded.request.id)
 
@@ -208,6 +222,7 @@ class Store:
             "version": version,
             **allowances.spending(step),
             **_marking(step),
+            **session_plan(step),
             "audit": [to_json(event).decode() for event in events],
             "audit_retention": int(self._retention.audit * 1000),
             "jobs": [

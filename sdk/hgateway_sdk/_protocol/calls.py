@@ -190,6 +190,10 @@ class UserMessage(BaseModel):
 
     text: str
     id: Label | None = Field(default=None, description="A repeat with the same id is stored once.")
+    mid_conversation: bool = Field(
+        default=False,
+        description="Tools have run before. If this begins the session, it cannot count calls.",
+    )
 
 
 class Wanted(BaseModel):

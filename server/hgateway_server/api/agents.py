@@ -12,7 +12,6 @@ from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._shared import (
     AgentReply,
     CallBody,
-    CallResult,
     CallResults,
     CallStatus,
     Claim,
@@ -23,8 +22,11 @@ from hgateway_sdk._shared import (
     Reasoned,
     Receipt,
     Registration,
+    ResultBody,
     ResultsTaken,
     Status,
+    UserMessage,
+    Wanted,
     content_digest,
 )
 
@@ -91,7 +93,7 @@ async def _read(call: HttpCall[Agent], body: ReadReceipt) -> Status:
 
 
 @routes("result", "POST /hitl/{id}/result")
-async def _result(call: HttpCall[Agent], body: CallResult) -> Reported:
+async def _result(call: HttpCall[Agent], body: ResultBody) -> Reported:
     """Say what came of an answer."""
     await call.core.calls.report(call.caller, call.id, body)
     return Reported(id=call.id)
@@ -144,7 +146,7 @@ async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallSt
 
 
 @routes("callResult", "POST /calls/{id}/result")
-async def _call_result(call: HttpCall[Agent], body: CallResult) -> Reported:
+async def _call_result(call: HttpCall[Agent], body: ResultBody) -> Reported:
     """Say what came of a call."""
     await call.core.calls.report(call.caller, call.id, body)
     return Reported(id=call.id)
@@ -154,6 +156,19 @@ async def _call_result(call: HttpCall[Agent], body: CallResult) -> Reported:
 async def _call_results(call: HttpCall[Agent], body: CallResults) -> ResultsTaken:
     """Say what came of several calls."""
     return ResultsTaken(refused=await call.core.calls.report_all(call.caller, body))
+
+
+@routes("sessions", "GET /sessions")
+async def _sessions(call: HttpCall[Agent]) -> Wanted:
+    """Ask whether to send users' messages."""
+    return Wanted(wanted=call.caller.session is not None)
+
+
+@routes("sessionMessage", "POST /sessions/{session}/messages")
+async def _session_message(call: HttpCall[Agent], body: UserMessage) -> Wanted:
+    """Say what the user wrote in a session."""
+    await call.core.sessions.add_message(call.caller, call.http.match_info["session"], body)
+    return Wanted(wanted=call.caller.session is not None)
 
 
 @routes("claim", "POST /queues/{queue}/claim")

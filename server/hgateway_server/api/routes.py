@@ -27,6 +27,7 @@ Model = type[BaseModel]
 _PATTERNS = {
     "agent": "{agent}",
     "id": f"{{id:{REQUEST_ID}}}",
+    "session": "{session:[^/]+}",
     "queue": "{queue:[A-Za-z0-9_.-]{1,64}}",
 }
 

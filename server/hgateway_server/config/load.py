@@ -21,6 +21,8 @@ from hgateway_routing.rules.agents import (
     key_hash,
 )
 from hgateway_routing.rules.rules import Budget, GrantLimits, Rule
+from hgateway_routing.sessions.trust import SessionSettings
+from hgateway_routing.sessions.values import AlwaysKnown
 from hgateway_sdk import OnExpiry, Recipients
 from hgateway_sdk._shared import validation_problems
 
@@ -133,6 +135,7 @@ class _Builder:
     def _agent(self, name: str, section: AgentSection) -> Agent:
         """Build an agent. The file's `default` adds to the environment's."""
         loc, rate, quota = ("agents", name), section.rate_limit, section.byte_quota
+        kept = section.session
         agent = replace(
             self._base.agents.get(name, Agent(name)),
             watch=Watch(section.watch.every, section.watch.answers) if section.watch else None,
@@ -143,6 +146,7 @@ class _Builder:
             unmatched=section.calls.unmatched,
             use_within=section.calls.use_within,
             observes=section.calls.mode == "observe",
+            session=kept and SessionSettings(AlwaysKnown(kept.always), kept.trust, kept.ttl),
         )
         if section.langgraph and section.webhook:
             self._complain((*loc, "webhook"), "cannot go with langgraph. Keep one")

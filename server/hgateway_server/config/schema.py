@@ -4,6 +4,7 @@ from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ByteSize,
@@ -18,6 +19,8 @@ from pydantic import (
 from hgateway_routing.people.roles import OperatorRole
 from hgateway_routing.requests.records import Unmatched
 from hgateway_routing.rules.conditions import Amount, Condition, Grouping, People
+from hgateway_routing.sessions.trust import IDLE_SECONDS, Trust
+from hgateway_routing.sessions.values import AlwaysKnown
 from hgateway_sdk import OnExpiry
 from hgateway_sdk._shared import MAX_RECIPIENTS, Priority, is_refusal, mcp, same
 
@@ -169,6 +172,17 @@ class CallsSection(Section):
     use_within: Annotated[float, duration("10ms")] = 3600
 
 
+def _always_known(entry: str) -> str:
+    AlwaysKnown([entry])
+    return entry
+
+
+class SessionSection(Section):
+    always: Annotated[list[Annotated[str, AfterValidator(_always_known)]], OneOrMany] = []
+    trust: dict[str, Annotated[Trust, expression(Trust, "output.map(c, c.email)")]] = {}
+    ttl: Annotated[float, duration("10ms", longest="7d")] = IDLE_SECONDS
+
+
 class AgentSection(Section):
     keys: Annotated[list[Key], OneOrMany] = []
     langgraph: LangGraphSection | None = None
@@ -179,6 +193,7 @@ class AgentSection(Section):
     rate_limit: RateLimitSection | None = None
     byte_quota: ByteQuotaSection | None = None
     calls: CallsSection = CallsSection()
+    session: Annotated[SessionSection | None, BeforeValidator(switch)] = None
 
 
 class BackupSection(Section):

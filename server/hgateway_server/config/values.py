@@ -139,7 +139,7 @@ Variable = Annotated[str, matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable,
 
 def switch(given: object) -> object:
     if not isinstance(given, bool | dict):
-        raise ValueError("must be true or false, without quotes, or a mapping such as {every: 5s}")
+        raise ValueError("must be true or false, without quotes, or a mapping of settings")
     return {} if given is True else None if given is False else given
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 from hgateway_sdk._shared import MASKED
 
+from ...sessions.answers import SessionAnswers
 from .. import addresses, paths
 from ..shell import EffectKind, ShellReading, read_command, shipped_programs, with_links
 from ..sql import Query, read_query
@@ -168,6 +169,33 @@ def links(_: Context, value: Any) -> list[str]:
         raise Undecided("it has a mask, which could hide a link")
     with _as_undecided():
         return addresses.links(value)
+
+
+_VALUES = ("string", "list", "null", "int", "uint", "double")
+
+
+@function(*_VALUES, gives="bool")
+def said(context: Context, value: Any) -> bool:
+    return _session(context).said(value)
+
+
+@function(*_VALUES, *(f"{each} string" for each in _VALUES), gives="bool")
+def known(context: Context, value: Any, tool: str | None = None) -> bool:
+    return _session(context).known(value, tool)
+
+
+@function("string", gives="int")
+def ran(context: Context, tool: str) -> int:
+    return _session(context).count("ran", tool)
+
+
+@function("string", gives="int")
+def succeeded(context: Context, tool: str) -> int:
+    return _session(context).count("succeeded", tool)
+
+
+def _session(context: Context) -> SessionAnswers:
+    return context.facts.get("session") or SessionAnswers()
 
 
 def _texts(given: str | list[Any]) -> list[str]:

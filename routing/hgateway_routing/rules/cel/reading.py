@@ -25,6 +25,7 @@ _MOST_TURNS = 10_000
 _TOUCHES_NO_DATA = {"field", "has", "_[_]", "size", "list", "map", "dyn", "_?_:_", "bind"}
 _GIVES_NO_DATA = {
     *("has", "size", "@in", "matches", "contains", "startsWith", "endsWith", "int", "double"),
+    *("said", "known", "ran", "succeeded"),
     *("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "_&&_", "_||_", "!_"),
     *("inside", "names", "runs", "may_write", "is_project"),
 }

@@ -13,6 +13,7 @@ from ...audit.decisions import Decision, Verdict
 from ...errors import Unroutable
 from ...requests.names import readable
 from ...requests.terms import Terms
+from ...sessions.answers import NOT_ASKED, PastAnswers, SessionAnswers
 from ..agents import Agent, Policy
 from ..evidence import expressions_of
 from ..facts import Facts
@@ -127,10 +128,12 @@ class Replay:
         return report.approvals_overruled if was_plain_yes else report.rejections_overruled
 
     def _terms(self, decision: Decision, withheld: str | None = None) -> Terms:
-        facts = facts_in(decision)
+        facts = facts_in(decision) | {"session": SessionAnswers()}
         if decision.call is not None:
             agent = self._policy.agents.get(decision.agent) or Agent(decision.agent)
             facts["unmatched"] = agent.unmatched
+            if agent.session:
+                facts["session"] = PastAnswers(decision.session_answers, agent.session.always)
         self._require_all_that_is_read(decision, facts)
         try:
             kind = None if decision.call is None else CallContent
@@ -138,7 +141,10 @@ class Replay:
         except ValueError:
             raise _NotKept("the question is no longer kept, or cannot be read") from None
         asked = Terms.model_validate(decision.asked_for or {})
-        return self._policy.ruled(asked, facts, content, withheld)
+        terms = self._policy.ruled(asked, facts, content, withheld)
+        if any(NOT_ASKED in note for note in terms.notes):
+            raise _NotKept("a rule asks the session what no rule asked then")
+        return terms
 
     def _require_all_that_is_read(self, decision: Decision, facts: Facts) -> None:
         for rule in self._policy.rules:

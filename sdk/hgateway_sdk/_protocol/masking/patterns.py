@@ -164,6 +164,13 @@ class Masking:
         masking._shows_syntax = True
         return masking
 
+    @cached_property
+    def for_credentials(self) -> "Masking":
+        """For text whose addresses and accounts must still be compared."""
+        masking = copy(self)
+        masking._hides_personal = False
+        return masking
+
     def knowing(self, secrets: Collection[str]) -> "Masking":
         """Also hides these very texts, wherever they turn up."""
         masking = copy(self)

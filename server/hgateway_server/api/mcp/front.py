@@ -22,10 +22,10 @@ from hgateway_sdk import HGatewayError, Verdict
 from hgateway_sdk._shared import (
     BadArguments,
     CallBody,
-    CallResult,
     CallStatus,
     Masking,
     OutgoingCall,
+    ResultBody,
     ToolCall,
     first_of,
     invalid,
@@ -203,7 +203,7 @@ class HttpFront:
         self.reports.append(asyncio.create_task(self._report(call_id, ok, summary)))
 
     async def _report(self, call_id: str, ok: bool, summary: str) -> None:
-        result = CallResult(ok=ok, summary=_as_text(summary))
+        result = ResultBody(ok=ok, summary=_as_text(summary))
         try:
             async with self._turn:
                 await self.shared.core.calls.report(self.agent, call_id, result)

@@ -1,0 +1,121 @@
+"""Telling a session what the user wrote and what tools returned, and reading it back."""
+
+import asyncio
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import structlog
+
+from hgateway_sdk._shared import Masking, ResultBody, UserMessage
+
+from ..errors import TooManyOpenRequests
+from ..rules.addresses import mentions
+from ..rules.agents import Agent
+from ..rules.conditions import Undecided
+from ..threads import off_loop, off_loop_if
+from .answers import SessionAnswers
+from .context import MOST_TRACED, context_of, excerpt
+from .knowledge import MOST_BYTES, Lesson, Session
+from .records import CallContext, SessionLink, TimelineEntry
+from .store import MOST_ORIGINS, SessionStore
+from .trust import SessionSettings
+from .values import fingerprint
+
+log = structlog.get_logger()
+
+_LONG_MESSAGE = 5000
+
+
+@dataclass
+class SessionActions:
+    _store: SessionStore
+    _masking: Masking
+
+    async def read(self, link: SessionLink) -> Session:
+        return await self._store.read(link.key)
+
+    async def add_message(self, agent: Agent, session: str, message: UserMessage) -> None:
+        """Store what the user wrote, if the agent keeps sessions. Raises `TooManyOpenRequests`."""
+        if not (link := agent.link_to(session)) or not message.text.strip():
+            return
+        # One that is longer fills the session, and need not be read to the end.
+        text = message.text[: MOST_BYTES + 1]
+        lesson = await off_loop_if(len(text) > _LONG_MESSAGE, partial(self._lesson, text))
+        about: dict[str, Any] = {
+            "key": link.key,
+            "ttl": link.ttl,
+            "is_late": message.mid_conversation,
+        }
+        if message.id:
+            about["id"] = hashlib.sha256(message.id.encode()).hexdigest()[:20]
+        entry = TimelineEntry(kind="message", text=excerpt(lesson.text))
+        await self._store.add(agent, about, entry, lesson)
+
+    def _lesson(self, text: str) -> Lesson:
+        return Lesson.of_message(self._masking.for_credentials.text(text))
+
+    async def add_result(
+        self,
+        agent: Agent,
+        call_id: str,
+        result: ResultBody,
+        values: Mapping[str, Any] | None = None,
+    ) -> None:
+        """Count an allowed call's first result, and keep what its output vouches for and names.
+
+        `values` are the arguments that it ran with, where it has a request.
+        """
+        settings, link = agent.session, agent.link_to("")
+        if not (settings and link):
+            return
+        about = {"owner": link.owner, "call": call_id, "ok": result.ok, "ttl": link.ttl}
+        entry, lesson = TimelineEntry(kind="result", ok=result.ok), None
+        if result.ok and settings.trust:
+            try:
+                lesson = await self._vouched(agent, settings, link, call_id, result.output, values)
+                entry = entry.but(vouched=len(lesson.fingerprints) if lesson else 0)
+            except Undecided as reason:
+                entry = entry.but(problem=str(reason))
+                log.warning("trust_unevaluated", agent=agent.name, call=call_id, why=str(reason))
+        named = await off_loop(result.output, _fingerprints, result.output)
+        try:
+            await self._store.add(agent, about, entry, lesson, named)
+        except TooManyOpenRequests:
+            await self._store.add(agent, about | {"is_partial": True}, entry.but(vouched=0))
+
+    async def _vouched(
+        self,
+        agent: Agent,
+        settings: SessionSettings,
+        link: SessionLink,
+        call_id: str,
+        output: Any,
+        values: Mapping[str, Any] | None,
+    ) -> Lesson | None:
+        awaited = await self._store.awaited(link.owner, call_id)
+        if awaited is None or awaited.tool not in settings.trust:
+            return None
+        call = {"agent": agent.name, "key": awaited.tool, "values": values or {}} | awaited.facts
+        session = await self._store.read(awaited.session)
+        lesson = await off_loop([output, call], settings.lesson, session, call, output)
+        return lesson if lesson.fingerprints else None
+
+    async def context(
+        self, settings: SessionSettings, link: SessionLink, args: Mapping[str, Any]
+    ) -> CallContext:
+        """Describe a session for the card of a call with these arguments."""
+        named = await off_loop(args, mentions, list(args.values()))
+        session, timeline, seen = await asyncio.gather(
+            self._store.read(link.key),
+            self._store.timeline(link.key),
+            self._store.first_seen(link.key, [*map(fingerprint, named[:MOST_TRACED])]),
+        )
+        answers = SessionAnswers(session, settings.always)
+        return await off_loop(named, context_of, named, answers, timeline, seen, self._masking)
+
+
+def _fingerprints(output: Any) -> list[str]:
+    return [] if output is None else [*map(fingerprint, mentions(output)[: MOST_ORIGINS + 1])]

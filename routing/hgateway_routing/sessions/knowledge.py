@@ -1,0 +1,88 @@
+"""What a session knows: the user's words, the values that tools vouched for, and its counts."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal, NamedTuple, Self
+
+from pydantic_core import to_json
+
+from ..rules.addresses import mentions
+from .values import fingerprint, has_phrase
+
+MOST_BYTES = 512 * 1024
+"""Of messages and trusted values. Past it, a session is full and knows nothing."""
+
+Count = Literal["ran", "succeeded"]
+
+_INSIDE_A_WORD = re.compile(r"[\w/\\=.@%+-]")
+
+
+class Lesson(NamedTuple):
+    """What a session learns at once: a user's message, or the values that a tool vouched for."""
+
+    tool: str
+    """Empty for a message."""
+    fingerprints: list[str]
+    text: str = ""
+
+    @classmethod
+    def of_message(cls, text: str) -> Self:
+        """Find the addresses, links and IBANs, but none that is only a part of a path or a link."""
+        whole = (each for each in mentions(text) if _starts_a_word(text, each.text))
+        return cls("", [*map(fingerprint, whole)], text)
+
+
+def _starts_a_word(text: str, part: str) -> bool:
+    at = text.find(part)
+    return at == 0 or not _INSIDE_A_WORD.match(text, at - 1)
+
+
+@dataclass(frozen=True)
+class Session:
+    """One conversation as it stood at some moment. The default is a missing one."""
+
+    messages: tuple[str, ...] = ()
+    vouched: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    """Fingerprints by tool. Under no name are those in the user's messages."""
+    counts: Mapping[str, int] | None = None
+    """As `ran:TOOL` and `succeeded:TOOL`. `None` if they may be incomplete."""
+    is_whole: bool = False
+    """Whether all that was sent is still known."""
+
+    @classmethod
+    def begun(cls) -> Self:
+        return cls(counts={}, is_whole=True)
+
+    def taught(self, lessons: Iterable[Lesson]) -> Self:
+        messages, added = list(self.messages), dict[str, list[str]]()
+        for tool, fingerprints, text in lessons:
+            added.setdefault(tool, []).extend(fingerprints)
+            messages += [] if tool else [text]
+        known = self.vouched
+        more = {tool: known.get(tool, frozenset()).union(new) for tool, new in added.items()}
+        return replace(self, messages=tuple(messages), vouched={**known, **more})
+
+    def counting(self, count: Count, tool: str, more: int = 1) -> Self:
+        if self.counts is None:
+            return self
+        name = f"{count}:{tool}"
+        return replace(self, counts={**self.counts, name: max(0, self.counts.get(name, 0) + more)})
+
+    def sources(self, text: str) -> tuple[bool, list[str]]:
+        """Say whether the user wrote a whole value, and which tools vouched for it."""
+        wanted = fingerprint(text)
+        tools = sorted(tool for tool, known in self.vouched.items() if wanted in known)
+        return "" in tools or has_phrase(self._words, text), [each for each in tools if each]
+
+    @cached_property
+    def _words(self) -> str:
+        # No value that a rule can read has a NUL, so no phrase spans two messages.
+        return "\n\0\n".join(["", *self.messages, ""])
+
+
+def session_key(agent: str, user: str, session: str) -> str:
+    """Name a session in Redis. It belongs to one agent and, under a personal key, one person."""
+    return hashlib.sha256(to_json([agent, user, session])).hexdigest()[:24]
