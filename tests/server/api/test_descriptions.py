@@ -23,7 +23,7 @@ async def test_openapi_describes_every_route_and_real_bodies_fit_it(gateway, sla
     for verb, path in described:
         nobody = {"Authorization": "Bearer wrong"}
         reply = await gateway.http.request(
-            verb, path.format(id="x", queue="q", agent="a"), headers=nobody
+            verb, path.format(id="x", queue="q", agent="a", session="s"), headers=nobody
         )
         assert reply.status_code == 401, path
     for reference in re.findall(r'"\$ref": "([^"]+)"', json.dumps(document)):
