@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from slack_sdk.errors import SlackApiError
@@ -227,6 +228,14 @@ class Checkup:
         if len(able) < rule.required:
             return failure(
                 f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.",
+                "Add approvers, or add them to the rule's channels.",
+            )
+        # Without recipients of its own, its approvers may be sent it anywhere.
+        sent = rule if rule.primary else replace(rule, primary=listed.addresses)
+        if unfilled := await Reach(self._directory).unfilled(_under(sent)):
+            return failure(
+                f"Rule {rule.name} needs a different person for each entry, and reaches too few "
+                f"of {unfilled}.",
                 "Add approvers, or add them to the rule's channels.",
             )
         return ok(f"Rule {rule.name} needs {rule.required} to approve, and reaches {len(able)}.")

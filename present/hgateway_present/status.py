@@ -1,8 +1,11 @@
 """Where a request stands, as sentences. Each is empty where there is nothing to say."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable
 
+from hgateway_routing.people import quorum
+from hgateway_routing.people.quorum import agreeing as agreeing
 from hgateway_routing.people.recipients import all_away
 from hgateway_routing.requests.base import Responder, Response
 from hgateway_routing.requests.records import Card, Outcome, Request, Silence, Vote
@@ -55,17 +58,6 @@ def verdict(request: Request, response: Response) -> Label:
     return Label(view_of(request.content).verdict(response))
 
 
-def agreeing(votes: Iterable[Vote]) -> list[list[Vote]]:
-    """Group the votes that agree with each other."""
-    groups: list[list[Vote]] = []
-    for vote in votes:
-        if group := next((each for each in groups if same(each[0].response, vote.response)), None):
-            group.append(vote)
-        else:
-            groups.append([vote])
-    return groups
-
-
 def people(responders: Iterable[Responder]) -> Sentence:
     named = [
         say("{} for {}", person(each.id), person(each.covers)) if each.covers else person(each.id)
@@ -103,17 +95,17 @@ def recorded(request: Request, user_id: str) -> Sentence:
     own = next(vote for vote in request.votes if vote.responder.id == user_id)
     if why := only_refusable(request):
         return say("✏️ Your edit is recorded as a proposal, but cannot be approved.\n{}", why)
-    agreed = sum(each.counts and same(each.response, own.response) for each in request.votes)
-    missing = request.terms.required - agreed
+    votes = [each for each in request.votes if same(each.response, own.response)]
+    missing = quorum.missing(request.terms, quorum.voters(votes))
     summary = Label(view_of(request.content).summary(own.response))
     if not own.counts:
         needs = f"The rules for those values need {missing} of their approvers to agree"
         return say(
             "✏️ Your edit is recorded as a proposal: {} · {}, who are being asked.", summary, needs
         )
-    needs = f"{missing} more {'person' if missing == 1 else 'people'}"
+    more = needed(request, votes) or f"{missing} more {'person' if missing == 1 else 'people'}"
     return say(
-        "🗳️ Your vote for {} is recorded. It needs {} to give the same answer.", summary, needs
+        "🗳️ Your vote for {} is recorded. It needs {} to give the same answer.", summary, more
     )
 
 
@@ -177,15 +169,39 @@ def warnings(request: Request) -> list[Line]:
     return other + ([_MAY_BE_A_RETRY] if request.may_be_a_retry else [])
 
 
+def counted(request: Request, votes: Iterable[Vote]) -> int:
+    """Count the votes of a group that agree, less any that fill no entry of their own."""
+    return request.terms.required - quorum.missing(request.terms, quorum.voters(votes))
+
+
+def most_counted(request: Request) -> int:
+    return max((counted(request, each) for each in agreeing(request.votes)), default=0)
+
+
+def needed(request: Request, votes: Iterable[Vote] = ()) -> Sentence:
+    """Name the entries of `approvers.each` that votes which agree leave to be filled."""
+    entries, parts = request.entries, list[Sentence]()
+    for vacancy in quorum.vacancies(request.terms, quorum.voters(votes)):
+        names = [_approver_list(entries[at]) for at in vacancy.entries]
+        if len(names) == vacancy.count:
+            for name, times in Counter(names).items():
+                parts.append(say("{} from {}", "one" if times == 1 else times, name))
+        else:
+            count = "one" if vacancy.count == 1 else vacancy.count
+            parts.append(say("{} from {}", count, listed([*dict.fromkeys(names)], "or")))
+    return listed([*dict.fromkeys(parts)], most=10) if parts else ()
+
+
 def tally(request: Request, votes: list[Vote]) -> Sentence:
     """Count a group of votes that agree, and name their voters."""
     voters = [each.responder for each in votes if each.counts]
     proposers = people(each.responder for each in votes if not each.counts)
     givers = people(each.responder for each in votes if each.scope)
-    count = f"{'🗳️' if voters else '✏️'} {len(voters)} of {request.terms.required}"
+    count = f"{'🗳️' if voters else '✏️'} {counted(request, votes)} of {request.terms.required}"
     parts = (
         say("{} for {}", count, verdict(request, votes[0].response)),
         people(voters),
+        (left := needed(request, votes)) and say("still needs {}", left),
         proposers and say("proposed by {}", proposers),
         givers and say("{} would allow like ones too, with **Allow for…**", givers),
     )
@@ -256,12 +272,17 @@ def terms(request: Request, card: Card | None = None) -> list[Sentence]:
     return list(filter(None, (asked, _approvers(request), _rules(request), _withheld(request))))
 
 
+def quorum_of(request: Request) -> Sentence:
+    """Say who must agree, as in "2 people"."""
+    return needed(request) or say("{} people", request.terms.required)
+
+
 def progress(request: Request) -> Sentence:
     """Say how near a request that needs several people is to being settled."""
     if request.terms.required == 1 or request.terms.only_refusable:
         return ()
     if not request.votes:
-        return say("👥 Needs {} people to agree", request.terms.required)
+        return say("👥 Needs {} to agree", quorum_of(request))
     return say("👥 One refusal settles it; a vote can be changed")
 
 
@@ -324,7 +345,7 @@ def _rules(request: Request) -> Sentence:
 def _turnout(request: Request) -> str:
     if not request.votes:
         return "nobody answered"
-    most = max(sum(each.counts for each in votes) for votes in agreeing(request.votes))
+    most = most_counted(request)
     return f"only {most} of {request.terms.required} agreed" if most else "no approver agreed"
 
 

@@ -1,10 +1,12 @@
 """Whom a message is to notify."""
 
 import asyncio
+from contextlib import suppress
 
 import structlog
 
-from hgateway_routing.errors import LookupFailed
+from hgateway_routing.errors import Denied, LookupFailed
+from hgateway_routing.people.access import Access
 from hgateway_routing.people.directory import Directory
 from hgateway_routing.people.inbox_ranges import audience
 from hgateway_routing.people.reach import MOST_MENTIONS, Reach
@@ -56,4 +58,9 @@ async def is_to_be_reminded(directory: Directory, request: Request, card: Card) 
     is_own = any(not each.is_only_for_covering(str(card.user)) for each in theirs)
     absence = absences.get(card.covers or "")
     is_covering = request.terms.cover and absence is not None and absence.cover == card.user
-    return is_own or is_covering
+    if not (request.entries and card.user and (is_own or is_covering)):
+        return is_own or is_covering
+    access = Access(directory)
+    with suppress(Denied):
+        return await access.is_awaited(request, await access.to_answer(request, card.user))
+    return False

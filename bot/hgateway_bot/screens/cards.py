@@ -93,7 +93,9 @@ def layout(request: Request, sizes: Sizes, card: Card | None = None) -> list[Blo
     blocks += _votes(request, sizes)
     notes = [status.batch_note(request), status.progress(request), *status.terms(request, card)]
     notes += status.whereabouts(request, card)
-    awaited = waiting_for(card.mentions if card else (), request.voters)
+    # Once an entry is filled, its people are not awaited. The tally names the entries that are.
+    is_filling = request.entries and request.voters
+    awaited = waiting_for(card.mentions if card and not is_filling else (), request.voters)
     if footnote := "\n".join(filter(None, (awaited, *map(markup, notes)))):
         blocks.append(context(footnote))
     return [*blocks, _footer(request, status.deadline(request))]

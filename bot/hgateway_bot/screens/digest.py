@@ -109,7 +109,7 @@ def tallies(counts: Mapping[Category, int]) -> str:
 
 def terms(request: Request, card: Card | None = None) -> Sentence:
     required = request.terms.required
-    needs = say("👥 Each needs {} people to agree", required) if required > 1 else ()
+    needs = say("👥 Each needs {} to agree", status.quorum_of(request)) if required > 1 else ()
     return joined("\n", [status.only_refusable(request), needs, *status.terms(request, card)])
 
 

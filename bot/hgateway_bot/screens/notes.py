@@ -16,7 +16,10 @@ from ..blockkit.richtext import excerpt
 def reminder(request: Request, mentions: Sequence[str] = ()) -> MessageBody:
     """Write a reminder for a card's thread."""
     text = "🔔 Still waiting for an answer."
-    if request.votes:
+    if request.votes and request.entries:
+        nearest = max(status.agreeing(request.votes), key=lambda v: status.counted(request, v))
+        text += f" It still needs {markup(status.needed(request, nearest)) or 'more to agree'}."
+    elif request.votes:
         # Not by name, which would ping the very people who have answered.
         text += f" It needs {request.terms.required} people to agree; {len(request.votes)} voted."
     if deadline := status.deadline(request):

@@ -230,7 +230,9 @@ def _row(number: int, request: Request, own: list[Line], user_id: str, is_like: 
     for votes in status.agreeing(request.votes):
         you = ", with yours" if any(each.responder.id == user_id for each in votes) else ""
         answer = one_line(view.verdict(votes[0].response), 20)
-        notes.append(f"{len(votes)} of {request.terms.required} for {answer}{you}")
+        notes.append(
+            f"{status.counted(request, votes)} of {request.terms.required} for {answer}{you}"
+        )
     if batch := status.batch(request):
         notes.append(f"{batch}: it waits for the others")
     return _Row(number, request, own, is_whole, SEPARATOR.join(notes))

@@ -12,6 +12,7 @@ from ..jobs.queues import DONE, Next
 from ..jobs.schedule import Job
 from ..people.access import Access
 from ..people.directory import Directory
+from ..people.quorum import vacancies
 from ..people.roles import Operator
 from ..requests import events
 from ..requests.answering import LOOKUP_SECONDS, Actor, ApproverActions
@@ -240,6 +241,8 @@ class GrantActions:
                     return False
                 for giver in givers:
                     await access.to_answer(_as_new(request), giver)
+                if origin.grant and not await _fills_each(origin, request, access):
+                    return False
                 return not await access.unknown_requester(request)
         return False
 
@@ -259,6 +262,8 @@ class GrantActions:
             try:
                 for giver in _givers(origin):
                     await access.to_answer(_as_new(today), giver)
+                if not await _fills_each(origin, today, access):
+                    why = "those who gave it no longer make one for each entry of its approvers"
             except Denied:
                 why = "one who gave it may no longer approve this"
         if why:
@@ -273,6 +278,15 @@ class GrantActions:
 def _is_within(asked: GrantOffer, given: GrantOffer) -> bool:
     """Say whether the same rules offer the grant, and none matches that its givers had not met."""
     return set(asked.by) == set(given.by) and set(asked.under) <= set(given.under)
+
+
+async def _fills_each(origin: Request, request: Request, access: Access) -> bool:
+    """Say whether a grant's givers, in their own right, meet a request's `approvers.each`."""
+    givers = (
+        each.but(covers=None) for each in (origin.outcome.responders if origin.outcome else ())
+    )
+    people = [await access.entries_of(_as_new(request), each) for each in givers]
+    return not any(vacancies(request.terms, people))
 
 
 def _givers(origin: Request) -> list[str]:

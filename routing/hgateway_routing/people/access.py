@@ -11,6 +11,7 @@ from ..requests.base import Responder
 from ..requests.names import named
 from ..requests.records import Card, Request
 from ..requests.terms import ApproverList
+from . import quorum
 from .directory import Absence, Directory, Person
 
 T = TypeVar("T")
@@ -49,7 +50,29 @@ class Access:
             if absent := await self._covered(request, person):
                 return replace(person, covers=absent)
             raise
+        if not await self.is_needed(request, person.on_record):
+            # Their own entry of `approvers.each` is filled, and they may cover another.
+            covering = replace(person, covers=await self._covered(request, person))
+            if covering.covers and await self.is_needed(request, covering.on_record):
+                return covering
         return person
+
+    async def entries_of(self, request: Request, voter: Responder) -> tuple[int, ...]:
+        """Return the entries of `approvers.each` that a voter, or whoever they cover, is on."""
+        user_id, entries = voter.covers or voter.id, enumerate(request.entries)
+        return tuple([index for index, each in entries if await self.is_on(each, user_id)])
+
+    async def is_needed(self, request: Request, voter: Responder) -> bool:
+        """Whether a vote of theirs would count, given the entries that others have filled."""
+        if not request.entries:
+            return True
+        awaited = quorum.awaited(request, without=voter.ids)
+        return any(each in awaited for each in await self.entries_of(request, voter))
+
+    async def is_awaited(self, request: Request, person: Person) -> bool:
+        """Whether someone who may answer has yet to vote, and is needed."""
+        voter = person.on_record
+        return not voter.ids & request.voters and await self.is_needed(request, voter)
 
     async def to_be_handed(self, request: Request, user_id: str) -> Person:
         """Check that a person could answer if they had a card."""
@@ -59,15 +82,18 @@ class Access:
 
     async def who_may_approve(
         self, request: Request, voters: Iterable[Responder]
-    ) -> frozenset[str]:
-        """Return the voters who still qualify. A cover counts as the person they replaced."""
-        able = set()
+    ) -> dict[str, tuple[int, ...]]:
+        """Return the voters who still qualify, and their entries.
+
+        A cover counts as the person they replaced.
+        """
+        able = {}
         for voter in () if await self.unknown_requester(request) else voters:
             with suppress(Denied):
                 await self.to_be_handed(request, voter.covers or voter.id)
                 if not voter.covers or await self._may_cover(request, voter.id):
-                    able.add(voter.id)
-        return frozenset(able)
+                    able[voter.id] = await self.entries_of(request, voter)
+        return able
 
     async def unknown_requester(self, request: Request) -> str | None:
         """Return why the request can only be refused, if Slack does not know its requester."""
@@ -110,13 +136,16 @@ class Access:
     async def _covered(self, request: Request, person: Person) -> str | None:
         """Return the absent person whom this one may answer for.
 
-        Of several: the one they have voted for, or else one who has not voted.
+        Of several who are needed: the one they have voted for, or else one who has not voted.
         """
         if not (person.is_full_member and await self._may_cover(request, person.id)):
             return None
         absent = [each for each, away in (await self.absences()).items() if away.cover == person.id]
         held = {vote.responder.covers for vote in request.votes if vote.responder.id == person.id}
-        for each in sorted(absent, key=lambda id: (id not in held, id in request.voters, id)):
+        roles = (person.on_record.but(covers=each) for each in absent)
+        spare = {role.covers for role in roles if not await self.is_needed(request, role)}
+        ranks = {id: (id in spare, id not in held, id in request.voters, id) for id in absent}
+        for each in sorted(absent, key=ranks.__getitem__):
             with suppress(Denied):
                 await self._has_own_say(request, await self._eligible(request, each), None)
                 return each

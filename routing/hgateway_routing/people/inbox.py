@@ -223,7 +223,7 @@ class _Search:
         if await self._is_in_their_conversations(request):
             with suppress(Denied):
                 person = await self._access.to_answer(request, self._user_id, self._in(request))
-                return not person.on_record.ids & request.voters
+                return await self._access.is_awaited(request, person)
         return None
 
     def _in(self, request: Request) -> str | None:

@@ -11,6 +11,7 @@ import json
 from pydantic_core import to_json
 
 from ..requests.records import Card, Request
+from .quorum import awaited
 
 BY_NAME = "by-name"
 """Stands for groups, and for channels whose ID is not known yet. Every inbox looks there."""
@@ -53,5 +54,7 @@ def audience(request: Request) -> str:
     cards = [(c.to, c.role, c.user, c.channel, c.via, c.covers) for c in request.cards]
     votes = sorted((sorted(vote.responder.ids), vote.counts) for vote in request.votes)
     forwards = [(c.to, by.id) for c in request.cards if (by := c.forwarded_by) and by.covers]
-    read = to_json([who, cards, votes, request.escalated, request.lists_at_escalation, *forwards])
+    entries = [[terms.approver_lists, awaited(request)]] if request.entries else []
+    escalation = request.escalated, request.lists_at_escalation
+    read = to_json([who, cards, votes, *escalation, *forwards, *entries])
     return hashlib.sha256(read).hexdigest()[:20]

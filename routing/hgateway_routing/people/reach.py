@@ -6,6 +6,8 @@ from contextlib import suppress
 from ..errors import Denied
 from ..requests.names import named, readable
 from ..requests.records import Card, Request
+from ..requests.terms import ApproverList
+from . import quorum
 from .access import Access
 from .directory import Directory
 
@@ -22,6 +24,11 @@ class Reach:
     async def mentions(self, request: Request) -> tuple[str, ...]:
         """Return the approvers who have yet to vote, as `@USER_ID` and `&GROUP_ID`."""
         access, lists = self.access, request.approver_lists
+        if entries := request.entries:
+            lists = (
+                ApproverList.of_all([entries[at] for at in quorum.awaited(request)]),
+                *lists[1:],
+            )
         listed = [each for each in lists if each.users or each.groups]
         if not listed:
             return ()
@@ -49,6 +56,11 @@ class Reach:
                 f"It needs {required} to answer, but only {able} of those it was sent to "
                 "may. Check the approvers, and that they are in the channel."
             )
+        elif unfilled := await self.unfilled(request):
+            found.append(
+                f"It needs a different person for each entry of its approvers, and reaches too few "
+                f"of {unfilled}. Check the approvers, and that they are in the channel."
+            )
         if idle := await self.idle_secondaries(request):
             found.append(
                 f"It escalates to {', '.join(map(readable, idle))}, where nobody may answer it. "
@@ -59,8 +71,21 @@ class Reach:
     async def count_able(self, request: Request, enough: int) -> int:
         """Count the recipients who may answer. Secondary ones count only if it can escalate."""
         last = _at_last(request)
-        addressed = (*last.terms.primary, *(last.terms.secondary if last.escalated else ()))
-        return await self._count(last, await self._candidates(last, addressed), enough)
+        return len(await self._able(last, await self._recipients(last), enough))
+
+    async def unfilled(self, request: Request) -> str:
+        """Name the entries of `approvers.each` that the recipients cannot all fill, if any."""
+        last, people = _at_last(request), dict[str, set[int]]()
+        entries = last.entries
+        recipients = await self._recipients(last) if entries else set()
+        for index, entry in enumerate(entries):
+            # With as many people as there are entries, the others cannot take them all.
+            members = recipients & await self.access.audience(entry.addresses)
+            for user_id in await self._able(last, members, len(entries)):
+                people.setdefault(user_id, set()).add(index)
+        left = quorum.vacancies(last.terms, [*people.values()])
+        names = (to for each in left for at in each.entries for to in entries[at].addresses)
+        return ", ".join(map(readable, dict.fromkeys(names)))
 
     async def idle_secondaries(self, request: Request) -> list[str]:
         """Return the secondary recipients where nobody may answer."""
@@ -68,7 +93,7 @@ class Reach:
         return [
             to
             for to in (last.terms.secondary if last.escalated else ())
-            if not await self._count(last, await self._candidates(last, [to]), 1)
+            if not await self._able(last, await self._candidates(last, [to]), 1)
         ]
 
     async def may_be_shown(self, request: Request, user_ids: Iterable[str]) -> tuple[str, ...]:
@@ -114,10 +139,13 @@ class Reach:
 
     async def _waits(self, request: Request, user_id: str) -> bool:
         with suppress(Denied):
-            return (
-                not (await self.access.to_answer(request, user_id)).on_record.ids & request.voters
-            )
+            person = await self.access.to_answer(request, user_id)
+            return await self.access.is_awaited(request, person)
         return False
+
+    async def _recipients(self, request: Request) -> set[str]:
+        later = request.terms.secondary if request.escalated else ()
+        return await self._candidates(request, (*request.terms.primary, *later))
 
     async def _candidates(self, request: Request, addressed: Sequence[str]) -> set[str]:
         candidates = await self.access.audience(addressed)
@@ -125,12 +153,12 @@ class Reach:
             candidates &= await self.access.audience(approver_list.addresses)
         return candidates
 
-    async def _count(self, request: Request, candidates: set[str], enough: int) -> int:
-        able = 0
+    async def _able(self, request: Request, candidates: set[str], enough: int) -> list[str]:
+        able = []
         for user_id in sorted(candidates):
             with suppress(Denied):
-                await self.access.to_be_handed(request, user_id)
-                if (able := able + 1) >= enough:
+                able.append((await self.access.to_be_handed(request, user_id)).id)
+                if len(able) >= enough:
                     break
         return able
 

@@ -218,6 +218,9 @@ class ApproverActions:
         response = content.validate_response(answered.response)
         if not content._is_refusal(response) and (why := await access.unknown_requester(request)):
             raise Denied(only_refusable(request.terms.but(only_refusable=why)))
+        if request.entries:
+            own = await access.entries_of(request, answered.responder)
+            answered = replace(answered, qualified={answered.responder.id: own})
         if not edits_in(content, response):
             return answered
         facts = await self._store.facts(request)

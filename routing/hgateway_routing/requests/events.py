@@ -1,5 +1,6 @@
 """Everything that can happen to a request. A card is named by its index in `Request.cards`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -57,8 +58,8 @@ class Answered(Event):
     checked_under: Terms | None = None
     stricter: Terms | None = None
     """The terms for the response's edits, if they are stricter."""
-    qualified: frozenset[str] = frozenset()
-    """Who meets those, of the responder and the earlier voters."""
+    qualified: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    """The responder's entries of `approvers.each`. With `stricter`, those of all who meet them."""
     scope: Scope | None = None
     among: int = 0
     """How many requests they gave it to at once, if in bulk."""

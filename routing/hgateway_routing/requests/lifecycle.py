@@ -1,5 +1,7 @@
 """The life of a request: a pure function from a request, an event and the time to a transition."""
 
+from collections.abc import Mapping
+
 from hgateway_sdk._shared import Reason, is_refusal, same
 
 from ..allowances.lifecycle import (
@@ -30,7 +32,7 @@ from ..delivery.lifecycle import (
 )
 from ..errors import Denied
 from ..jobs import schedule
-from ..people import recipients
+from ..people import quorum, recipients
 from . import events, posts
 from .records import LOCATION, Card, Outcome, Request, Vote
 from .terms import Terms
@@ -92,7 +94,7 @@ def apply(
             _note_difference(step, digest=event.digest, refused=True)
         case events.Tightened() if not step.request.outcome:
             if event.checked_under == step.request.terms:
-                tighten(step, event.stricter, frozenset())
+                tighten(step, event.stricter, {})
         case events.RequestersKnown() if step.request.requester_check:
             _release_default(step)
         case events.RefusedOutright() if step.is_still_open(event.responder.id, "answer"):
@@ -283,6 +285,7 @@ def vote(step: Transition, event: events.Answered) -> None:
         comment=event.comment or reason,
         waives_prompt=event.waives_prompt and request.can_waive_prompt,
         scope=event.scope,
+        entries=event.qualified.get(responder.id, ()),
     )
     votes = (*others, own)
     if event.stricter or request.votes or request.terms.required > 1:
@@ -304,7 +307,7 @@ def vote(step: Transition, event: events.Answered) -> None:
     agreeing = (
         [own] if is_refusal else [v for v in votes if v.counts and same(v.response, response)]
     )
-    is_enough = len(agreeing) >= step.request.terms.required
+    is_enough = not quorum.missing(step.request.terms, quorum.voters(agreeing))
     if is_refusal or (is_enough and not step.request.terms.only_refusable):
         outcome = Outcome(
             source="human",
@@ -326,7 +329,7 @@ def note_bulk(step: Transition, event: events.Answered | events.RefusedOutright)
         step.record("bulk_answer", user=event.responder.id, among=event.among)
 
 
-def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
+def tighten(step: Transition, terms: Terms, qualified: Mapping[str, tuple[int, ...]]) -> None:
     """Apply stricter terms. A vote by someone who is not `qualified` stays on as a proposal."""
     request = step.request
     has_timer = terms.default_response is not None or (terms.escalates and not request.escalated)
@@ -335,7 +338,10 @@ def tighten(step: Transition, terms: Terms, qualified: frozenset[str]) -> None:
     step.change(
         # A grant is offered under the rules that the request first met.
         terms=terms.but(grants=None),
-        votes=tuple(each.but(counts=each.responder.id in qualified) for each in request.votes),
+        votes=tuple(
+            v.but(counts=v.responder.id in qualified, entries=qualified.get(v.responder.id, ()))
+            for v in request.votes
+        ),
         deadline=(deadline or step.now + terms.ttl) if terms.ttl and has_timer else None,
         remind_at=request.remind_at or (terms.remind_every and step.now + terms.remind_every),
     )

@@ -37,7 +37,7 @@ from ..rules.rules import Match, matches
 from .base import Response
 from .names import addresses, plain_names, request_id
 from .records import PlainInterrupt, Request, Revision, RulesRead, StoredBatch, StoredPickup
-from .terms import ApproverList, Terms
+from .terms import ApproverList, Terms, admitting
 
 log = structlog.get_logger()
 
@@ -244,7 +244,10 @@ class PostedQuestion(Posted):
         outcome = review.outcome if review else None
         response = outcome.response if outcome and outcome.source in ("human", "admin") else None
         if review and response and response.get("decision") == "respond":
-            return review.terms.but(required=1, ttl=None, default_response=None, grants=None)
+            alone = review.terms.but(
+                required=1, approver_lists=admitting(review.terms.approver_lists)
+            )
+            return alone.but(ttl=None, default_response=None, grants=None)
         return super().terms(withheld)
 
     def request(self, digest: str, now: float, revised_state: Any, watched: bool) -> Request:

@@ -23,7 +23,7 @@ from hgateway_sdk._shared import (
 
 from ..sessions.records import CallContext, SessionLink
 from .base import Record, Responder, Response
-from .terms import ApproverList, Grant, GrantUse, Scope, Terms
+from .terms import ApproverList, Grant, GrantUse, Scope, Terms, admitting
 
 FORMAT = 1
 Role = Literal["primary", "secondary", "forward", "alert", "duplicate"]
@@ -98,6 +98,8 @@ class Vote(Record):
     waives_prompt: bool = False
     scope: Scope | None = None
     """Set if it offers a grant too."""
+    entries: tuple[int, ...] = ()
+    """Which of the request's `entries` the voter was on."""
 
 
 class Outcome(Record):
@@ -315,7 +317,16 @@ class Request(Record):
 
     @property
     def approver_lists(self) -> tuple[ApproverList, ...]:
-        """The approver lists of the terms, with the backups who may answer by now."""
+        """The lists that whoever answers must be on, with the backups who may answer by now."""
+        return admitting(self._lists_by_now)
+
+    @property
+    def entries(self) -> list[ApproverList]:
+        """The entries of every `approvers.each`, with the backups who may answer by now."""
+        return [entry for listed in self._lists_by_now for entry in listed.each]
+
+    @property
+    def _lists_by_now(self) -> tuple[ApproverList, ...]:
         count = self.lists_at_escalation if self.escalated else 0
         lists = self.terms.approver_lists
         return (*(each.with_backup() for each in lists[:count]), *lists[count:])

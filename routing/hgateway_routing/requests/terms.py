@@ -1,5 +1,6 @@
 """Who is asked and who may answer, and what may go ahead unasked."""
 
+from collections.abc import Sequence
 from operator import not_
 from typing import Annotated, Literal
 
@@ -21,6 +22,18 @@ class ApproverList(Record):
     channels: tuple[str, ...] = ()
     backup: "ApproverList | None" = Field(default=None, exclude_if=not_)
     """On it too, once the request has escalated."""
+    each: "tuple[ApproverList, ...]" = Field(default=(), exclude_if=not_)
+    """The parts of it that a different person must answer for."""
+
+    @classmethod
+    def of_all(cls, lists: "Sequence[ApproverList]") -> "ApproverList":
+        """Return the list of everyone who is on any of these."""
+        names = {
+            kind: tuple(dict.fromkeys(name for each in lists for name in getattr(each, kind)))
+            for kind in ("users", "groups", "channels")
+        }
+        backups = [each.backup for each in lists if each.backup]
+        return cls(**names, backup=cls.of_all(backups) if backups else None)
 
     @property
     def addresses(self) -> tuple[str, ...]:
@@ -30,7 +43,18 @@ class ApproverList(Record):
     def with_backup(self) -> "ApproverList":
         backup = self.backup or ApproverList()
         users, groups = (*self.users, *backup.users), (*self.groups, *backup.groups)
-        return self.but(users=users, groups=groups, backup=None)
+        each = tuple(entry.with_backup() for entry in self.each)
+        return self.but(users=users, groups=groups, backup=None, each=each)
+
+
+def admitting(lists: Sequence[ApproverList]) -> tuple[ApproverList, ...]:
+    """Return the lists that whoever answers must be on, with those that have `each` made one.
+
+    Each of those needs its own people anyway, so being on any of them is enough to vote.
+    """
+    divided = [each for each in lists if each.each]
+    whole = (each for each in lists if not each.each)
+    return (ApproverList.of_all(divided), *whole) if divided else tuple(lists)
 
 
 class Charge(Record):

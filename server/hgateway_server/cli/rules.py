@@ -135,4 +135,5 @@ def _names(addresses: tuple[str, ...]) -> str:
 
 
 def _either(approvers: ApproverList) -> str:
-    return " or ".join(map(readable, approvers.addresses))
+    entries = " and ".join(f"one from {_either(each)}" for each in approvers.each)
+    return entries or " or ".join(map(readable, approvers.addresses))

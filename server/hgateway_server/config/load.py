@@ -30,9 +30,11 @@ from ..errors import StartupError
 from .document import Document
 from .schema import (
     AgentSection,
+    ApproversSection,
     BudgetSection,
     ConfigFile,
     Key,
+    ListedSection,
     McpServerSection,
     OperatorSection,
     RuleSection,
@@ -223,16 +225,9 @@ class _Builder:
 
 
 def _rule(section: RuleSection) -> Rule:
-    approvers, approver_list, backup = section.approvers, None, None
-    if approvers and (given := approvers.backup):
-        backup = ApproverList(users=plain_names(given.users), groups=plain_names(given.groups))
-    if approvers and (approvers.users or approvers.groups or approvers.channels):
-        approver_list = ApproverList(
-            users=plain_names(approvers.users),
-            groups=plain_names(approvers.groups),
-            channels=plain_names(approvers.channels),
-            backup=backup,
-        )
+    approvers = section.approvers
+    approver_list = _approver_list(approvers) if approvers else None
+    backup = approver_list.backup if approver_list else None
     secondary = addresses(
         Recipients(section.secondary_channels, section.secondary_users, section.secondary_groups)
     )
@@ -243,7 +238,7 @@ def _rule(section: RuleSection) -> Rule:
         primary=addresses(Recipients(section.channels, section.users, section.groups)),
         secondary=secondary or (backup.addresses if backup and escalates else ()),
         approver_list=approver_list,
-        required=approvers.required if approvers else 1,
+        required=max(approvers.required, len(approvers.each)) if approvers else 1,
         requester=approvers.requester if approvers else None,
         outside_requesters=bool(approvers and approvers.outside_requesters),
         cover=bool(approvers and approvers.cover),
@@ -258,6 +253,24 @@ def _rule(section: RuleSection) -> Rule:
         budget=_budget(section.budget) if section.budget else None,
         grants=GrantLimits(section.grants.up_to, section.grants.uses) if section.grants else None,
     )
+
+
+def _approver_list(section: ApproversSection) -> ApproverList | None:
+    def listed(given: ListedSection) -> ApproverList:
+        backups = [
+            ApproverList(users=plain_names(each.users), groups=plain_names(each.groups))
+            for each in filter(None, (given.backup, section.backup))
+        ]
+        return ApproverList(
+            users=plain_names(given.users),
+            groups=plain_names(given.groups),
+            channels=plain_names(given.channels),
+            backup=ApproverList.of_all(backups) if backups else None,
+        )
+
+    entries = tuple(map(listed, section.each or [section]))
+    whole = ApproverList.of_all(entries).but(each=entries if entries[1:] else ())
+    return whole if whole.addresses else None
 
 
 def _budget(section: BudgetSection) -> Budget:

@@ -99,6 +99,7 @@ class _Edit:
             groups=self.kept(listed.groups),
             channels=self.kept(listed.channels),
             backup=listed.backup and self._approvers(listed.backup),
+            each=tuple(map(self._approvers, listed.each)),
         )
 
     def _hashes(self, keys: list[Key]) -> set[str]:

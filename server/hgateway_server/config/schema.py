@@ -47,6 +47,7 @@ from .values import (
     switch,
 )
 
+_MOST_ENTRIES = 10
 _OWN_HEADERS = ("content-length", "content-type", "transfer-encoding", "x-hgateway-acting-for")
 
 
@@ -207,21 +208,35 @@ class BackupSection(Section):
         return self
 
 
-class ApproversSection(Section):
+class ListedSection(Section):
     users: Users = []
     groups: Groups = []
     channels: Channels = []
+    backup: BackupSection | None = None
+
+
+class EntrySection(ListedSection):
+    @model_validator(mode="after")
+    def _names_somebody(self) -> Self:
+        if not (self.users or self.groups or self.channels):
+            raise ValueError("names nobody. List users, groups or channels")
+        return self
+
+
+class ApproversSection(ListedSection):
+    each: list[EntrySection] = []
     required: Annotated[Count, Field(le=MAX_RECIPIENTS)] = 1
     requester: Annotated[People, PlainValidator(people)] | None = None
     outside_requesters: bool = False
-    backup: BackupSection | None = None
     cover: bool = False
 
     @model_validator(mode="after")
     def _can_be_met(self) -> Self:
         if self.outside_requesters and not self.requester:
             raise _about("outside_requesters", "needs a requester, such as `requester: state.user`")
-        if not (self.users or self.groups or self.channels):
+        if "each" in self.model_fields_set:
+            self._check_each()
+        elif not (self.users or self.groups or self.channels):
             if self.backup:
                 raise _about("backup", "needs approvers to back up. List users, groups or channels")
             is_listed = self.model_fields_set & {"users", "groups", "channels"}
@@ -230,6 +245,21 @@ class ApproversSection(Section):
         elif not (self.groups or self.channels) and len(set(self.users)) < self.required:
             raise _about("required", "is more than the users listed. List more, or require fewer")
         return self
+
+    @property
+    def has_backup(self) -> bool:
+        return any(each.backup for each in (self, *self.each))
+
+    def _check_each(self) -> None:
+        if others := sorted(self.model_fields_set & {"users", "groups", "channels"}):
+            raise _about(others[0], "cannot go with each. Make it one of the entries")
+        if self.required not in (1, len(self.each)):
+            raise _about("required", "cannot go with each. List an entry twice to need two of it")
+        if not 0 < len(self.each) <= _MOST_ENTRIES:
+            raise _about("each", f"must have 1 to {_MOST_ENTRIES} entries, one for each person")
+        named = [each.users for each in self.each if not (each.groups or each.channels)]
+        if len({name.lower() for names in named for name in names}) < len(named):
+            raise _about("each", "has more entries than users. Each needs a different person")
 
 
 class BudgetSection(Section):
@@ -288,7 +318,7 @@ class RuleSection(Section):
         if not self.ttl and (idle := sorted(effects & {"on_expiry", "default_response"})):
             raise _about(idle[0], "needs a ttl, such as `ttl: 4h`")
         secondary = self.secondary_channels or self.secondary_users or self.secondary_groups
-        if forwards and not (secondary or (self.approvers and self.approvers.backup)):
+        if forwards and not (secondary or (self.approvers and self.approvers.has_backup)):
             more = "or else secondary_groups or approvers.backup"
             raise _about("on_expiry", f"needs secondary_channels or secondary_users, {more}")
         if self.ttl and not forwards and not self.default_response:

@@ -159,7 +159,8 @@ def _who(terms: Terms) -> str:
     places = terms.primary or ["the agent's recipients, or the default channel"]
     lists = [
         " or ".join([*e.users, *(f"@{g}" for g in e.groups), *(f"#{c}" for c in e.channels)])
-        for e in terms.approver_lists
+        for listed in terms.approver_lists
+        for e in listed.each or [listed]
     ]
     limits = [f"{terms.required} approvers"] * (terms.required > 1) + lists
     where = ", ".join(map(readable, places))
