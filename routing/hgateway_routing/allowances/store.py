@@ -97,7 +97,7 @@ class AllowanceStore:
         self._key = keyspace.key
         self._pause = keyspace.script("store/_even_when_full", "allowances/pause")
         self._observe = keyspace.script(
-            "jobs/_lanes", "allowances/_allowances", "allowances/observe"
+            "jobs/_lanes", "store/_expiry", "allowances/_allowances", "allowances/observe"
         )
 
     async def check(self, request: Request) -> Request:

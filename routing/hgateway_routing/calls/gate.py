@@ -1,7 +1,6 @@
 """Judging tool calls, handing each approval to one attempt, and taking results."""
 
 import asyncio
-import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -42,8 +41,9 @@ from ..sessions.records import SessionLink
 from ..store.commit import Store
 from ..threads import off_loop
 from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
-from .markers import Marker, RunState, marker_for
-from .posted import PostedCall, id_from
+from .lookup import CallLookup, may_retry
+from .markers import Marker, RunState
+from .posted import PostedCall
 from .preview import Previews, would_deny
 from .store import CallStore
 
@@ -70,6 +70,9 @@ class CallActions:
     _masking: Masking
     _metrics: Metrics
     _turns: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
+
+    def __post_init__(self) -> None:
+        self._lookup = CallLookup(self._store, self._calls)
 
     async def judge(
         self,
@@ -167,7 +170,7 @@ class CallActions:
         call = replace(call, agent=replace(agent, observes=False)) if agent.observes else call
 
         async def verdict() -> CallStatus:
-            if unmasked and (request := await self._stored_as(replace(call, body=unmasked))):
+            if unmasked and (request := await self._lookup.stored_as(replace(call, body=unmasked))):
                 await self._note_repeat(request, body)
                 return await self._answer(request, body, is_wanted)
             return await self._judge(call, is_wanted)
@@ -180,7 +183,7 @@ class CallActions:
         terms = await off_loop(call.bulk, _outright, call)
         if terms and (status := await self._decide(call, terms, unless=call.identity)):
             return status
-        request_id, request, now = await self._find(call)
+        request_id, request, now = await self._lookup.find(call)
         if isinstance(request, Marker):
             return await self._judge_spent(call, request_id, request)
         if request:
@@ -199,7 +202,7 @@ class CallActions:
         body, found, unless = call.body, None, ""
         await off_loop(call.bulk, _warm, call)
         try:
-            request_id, found, now = await self._find(call)
+            request_id, found, now = await self._lookup.find(call)
             unless = request_id if body.call_id and not found else ""
         except CallChanged:
             call.observation = would_deny("its call_id was used with other arguments")
@@ -227,14 +230,6 @@ class CallActions:
         except TooManyOpenRequests:
             # An alert has said that the agent is over a limit, so that its calls go unrecorded.
             return _by_rule(call.identity, call, _OBSERVED)
-
-    async def _stored_as(self, call: PostedCall) -> Request | None:
-        """Find a request that was stored unmasked, as calls were before masking on arrival."""
-        with suppress(CallChanged):
-            found = None if call.is_large else (await self._find(call))[1]
-            if isinstance(found, Request) and found.digest == call.digest:
-                return found
-        return None
 
     async def _answer(
         self, request: Request, body: CallBody, is_wanted: Callable[[], bool]
@@ -309,7 +304,7 @@ class CallActions:
         marker = call.marker if body.call_id and unless else None
         try:
             call_id = await self._calls.decide(
-                call.agent, event, unless, marker, _may_retry(body), call.session_plan(terms)
+                call.agent, event, unless, marker, may_retry(body), call.session_plan(terms)
             )
         except TooManyOpenRequests as error:
             await self._intake.alert_on_limit(call.agent, error, now)
@@ -319,53 +314,6 @@ class CallActions:
         self._metrics.observe_decided(call.agent.name, terms)
         await self._intake.alert_of_faults(call.agent.name, call_id, terms, now)
         return _by_rule(call_id, call, terms)
-
-    async def _find(self, call: PostedCall) -> tuple[str, Request | Marker | None, float]:
-        """Return the id that the call has or is to have, its request or marker, and the time."""
-        if not call.body.call_id:
-            return await self._find_unnamed(call)
-        request_id = call.identity
-        while True:
-            # In this order, a marker that comes with a request is never found without it.
-            stored, (request, now) = await asyncio.gather(
-                self._calls.marker(request_id), self._load(request_id)
-            )
-            marker = marker_for(request) if request else stored
-            state = marker.state if marker and _may_retry(call.body) else None
-            if state is not RunState.FAILED_WITH_REQUEST:
-                break
-            request_id = id_from(request_id)
-        if request and not await self._is_for(call, request):
-            raise CallChanged(request.id, has_run=bool(request.result and request.result.ok))
-        return request_id, request or (None if state is RunState.FAILED else marker), now
-
-    async def _find_unnamed(self, call: PostedCall) -> tuple[str, Request | None, float]:
-        """Find the request of a call with no `call_id`. An attempt stays with the one that it met.
-
-        Equal calls get a sequence of ids, each derived from the last, so that replicas agree.
-        """
-        attempt, attempts = call.body.attempt, await self._calls.attempts(call.identity)
-        request_id = attempts.get(attempt) or next(iter(attempts.values()), call.identity)
-        while True:
-            request, now = await self._load(request_id)
-            if request is None and request_id not in attempts.values():
-                return request_id, None, now
-            if request and request.call and await self._is_for(call, request):
-                if attempts.get(attempt) == request_id or request.call.attempt == attempt:
-                    return request_id, request, now
-                if request.call.state == "open" and (request.call.due or math.inf) > now:
-                    await self._calls.attach(call.identity, attempt, request_id)
-                    return request_id, request, now
-            request_id = id_from(request_id)
-
-    async def _load(self, request_id: str) -> tuple[Request | None, float]:
-        found, now = await self._store.load_all([request_id])
-        return found[0].request if found else None, now
-
-    async def _is_for(self, call: PostedCall, request: Request) -> bool:
-        facts = await self._store.facts(request)
-        read = [call.bulk, facts]
-        return await off_loop(read, call.is_judged_as, request, facts)
 
     async def _collect(
         self, request: Request, attempt: str, is_wanted: Callable[[], bool]
@@ -409,11 +357,6 @@ def _wanting(status: CallStatus, link: SessionLink | None) -> CallStatus:
     """Ask for the output of a call that is allowed in a session which the gateway keeps."""
     status.wants_output = bool(link) and status.verdict == "allow"
     return status
-
-
-def _may_retry(body: CallBody) -> bool:
-    """Say whether a failed call may come again. A graph's retries have new ids, so not there."""
-    return body.runtime is None
 
 
 def _is_to_pause(body: CallBody, request: Request) -> bool:
