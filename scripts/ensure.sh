@@ -1,5 +1,5 @@
 #!/bin/sh
-# Install `redis`, `valkey`, `postgres` or `chromium` from the system's packages, if it is missing.
+# Install one of the programs below from the system's packages, if it is missing.
 set -eu
 
 has() { command -v "$1" >/dev/null 2>&1; }
@@ -21,6 +21,15 @@ postgres)
         if has "$initdb"; then exit 0; fi
     done
     apt=postgresql brew=postgresql@17 conda=postgresql
+    ;;
+node)
+    if has npm && node -e 'process.exit(parseInt(process.versions.node) < 20 ? 1 : 0)'; then exit 0; fi
+    if has node; then
+        echo "The TypeScript client needs Node 20 or later, with npm. Put them first on PATH." >&2
+        exit 1
+    fi
+    # Debian 12 and Ubuntu 24.04 have Node 18.
+    apt= brew=node conda=nodejs
     ;;
 chromium)
     for browser in "${CHROMIUM:-chromium}" chromium-browser google-chrome \
