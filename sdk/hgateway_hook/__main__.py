@@ -1,0 +1,3 @@
+from hgateway_hook.command import main
+
+main()
