@@ -12,6 +12,7 @@ from . import (
     cpu,
     fairness,
     figures,
+    hook,
     loads,
     overload,
     races,
@@ -41,6 +42,7 @@ parts = {
     "console": lambda: console.figures(options.open, options.rounds),
     "mcp": lambda: relays.figures(options.fastmcp.absolute(), options.rounds),
     "cpu": lambda: cpu.figures(options.baseline, options.rounds),
+    "hook": lambda: hook.figures(options.rounds),
     "bursts": bursts.figures,
     "overload": overload.figures,
 }
