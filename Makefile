@@ -15,7 +15,7 @@ PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
 # Tests start hundreds of processes, and each would compile whatever it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test release-check lint programs chaos bench redis valkey node typescript
+.PHONY: demo check test release-check lint programs chaos bench redis valkey node typescript hosts
 
 demo: .venv/.product redis
 	@$(BIN)/hgateway demo $(ARGS)
@@ -25,11 +25,11 @@ check:
 	$(PYTEST) -m 'not slow and not release' $(ARGS)
 
 test:
-	@$(MAKE) --no-print-directory -j 3 lint programs typescript .venv/.bytecode
+	@$(MAKE) --no-print-directory -j 3 lint programs typescript hosts .venv/.bytecode
 	$(PYTEST) -m 'not release' $(ARGS)
 
 # What `make test` leaves out: repeats of its cases, CrewAI, Valkey and the SDK's oldest dependencies.
-release-check: .venv/.bytecode .venv/.crewai programs valkey typescript
+release-check: .venv/.bytecode .venv/.crewai programs valkey typescript hosts
 	$(PYTEST) -m 'release or hypothesis' --hypothesis-profile release
 	TEST_REDIS=valkey-server $(PYTEST) -m 'not slow' $(STORE_TESTS)
 	sh scripts/floors.sh
@@ -59,6 +59,9 @@ chaos: .venv/.tools redis
 # Builds the client and the drivers that pytest runs it with. Building checks the types.
 typescript: sdk/typescript/node_modules/.package-lock.json
 	cd sdk/typescript && npm run --silent lint && npm run --silent build && npm test --silent
+
+# The real Codex and Gemini CLI, for the hook's tests.
+hosts: tests/hooks/hosts/node_modules/.package-lock.json
 
 %/node_modules/.package-lock.json: %/package-lock.json | node
 	cd $* && npm ci --ignore-scripts --loglevel=error

@@ -81,3 +81,12 @@ def test_the_package_installs_alone_with_its_types(tmp_path):
     """)
     run(PACKAGE / "node_modules/.bin/tsc", "--strict", "--module", "nodenext", "agent.ts")
     assert run("node", "agent.js").stdout == "unchecked {}\n"
+
+
+async def test_so_is_one_that_a_result_repeats_from_the_arguments(start, slack, background):
+    await start()
+    login = 'guard("login", (args) => `in with ${args.password}`)({ password: "hunter2" })'
+    running = background(script(f"return {login}"))
+    card = await click(slack, "login", "Approve")
+    assert await running == "in with hunter2"
+    await shows(slack, card, "in with [masked]")
