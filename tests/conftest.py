@@ -22,7 +22,15 @@ pytest_plugins = ["tests.support.fixtures", "tests.support.webhooks"]
 SLOW_FIXTURES = {"langgraph", "runner", "world"}
 SLOW_FOLDERS = {
     ROOT / "tests" / each
-    for each in ("sdk/langgraph", "sdk/gate", "sdk/mcp", "server/console", "hooks", "release")
+    for each in (
+        "sdk/langgraph",
+        "sdk/gate",
+        "sdk/mcp",
+        "sdk/typescript",
+        "server/console",
+        "hooks",
+        "release",
+    )
 }
 
 # httpx would send even loopback calls to a proxy.
