@@ -7,9 +7,13 @@ from hgateway_sdk._shared import Masking
 from .allowances.grants import GrantActions
 from .allowances.store import AllowanceStore
 from .audit.activity import Activity
+from .audit.archive import Archive
+from .audit.log import AuditLog
+from .audit.sealing import Sealer
 from .audit.search import DecisionActions
 from .audit.statistics import StatisticsStore
 from .audit.store import DecisionStore
+from .audit.stream import AuditStream
 from .calls.gate import CallActions
 from .calls.preview import Previews
 from .calls.relays import RelayStore
@@ -59,6 +63,7 @@ class Core:
         retention: Retention,
         lease_seconds: float,
         masking: Masking,
+        archive: Archive | None = None,
     ) -> None:
         self.keyspace = keyspace
         self.retention = retention
@@ -71,14 +76,16 @@ class Core:
         self.sessions = SessionActions(sessions, masking)
         self.store = Store(keyspace, retention, metrics.observe, sessions)
         self.queries = Queries(keyspace)
-        self.statistics = StatisticsStore(keyspace, retention, self.queries)
+        self.audit = AuditLog(AuditStream(keyspace), archive)
+        self.statistics = StatisticsStore(keyspace, retention, self.audit)
         self.queues = Queues(keyspace, lease_seconds)
         self.alerts = Alerts(keyspace, self.store, self.queues, metrics)
+        self.sealer = Sealer(self.audit.stream, archive, self.alerts, retention, lease_seconds)
         self.backlog = Backlog(keyspace, self.alerts, metrics, policy)
         self.signals = Signals(keyspace)
         self.sign_ins = SignIns(keyspace)
         self.servers = Servers()
-        self.space = Space(keyspace, retention, metrics.registry)
+        self.space = Space(keyspace, self.audit, metrics.registry)
         self.activity = Activity(keyspace, metrics.registry)
         lists = InboxStore(keyspace)
         self.approvers = ApproverActions(
@@ -99,6 +106,7 @@ class Core:
         )
         self.operators = OperatorActions(
             keyspace,
+            self.audit,
             self.store,
             self.queries,
             self.space,
@@ -106,10 +114,9 @@ class Core:
             directory_for_clicks,
             policy,
         )
-        decisions = DecisionStore(keyspace, self.queries)
-        self.decisions = DecisionActions(keyspace, decisions, self.operators, policy)
+        self.decisions = DecisionActions(self.audit, DecisionStore(keyspace, self.audit), policy)
         self.pickups = Pickups(self.store, self.queues, self.signals, self.agents.rejudged)
-        calls = self.store, CallStore(keyspace, retention), self.agents, self.pickups
+        calls = self.store, CallStore(keyspace, retention, self.audit), self.agents, self.pickups
         self.calls = CallActions(
             *calls, self.previews, self.allowances, self.sessions, policy, masking, metrics
         )

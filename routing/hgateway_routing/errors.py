@@ -67,7 +67,7 @@ class StoreNearlyFull(TooManyOpenRequests):
         RoutingError.__init__(
             self,
             f"Redis is {percent}% full, so new requests are refused to let the open ones finish. "
-            "Run `hgateway requests purge`, or give Redis more memory.",
+            "Run `hgateway requests purge`, set HGATEWAY_ARCHIVE, or give Redis more memory.",
         )
 
 
@@ -153,3 +153,26 @@ class ThreadGone(RoutingError):
 
 class ThreadBusy(RoutingError):
     """Another run has the thread."""
+
+
+class AuditIncomplete(RoutingError):
+    """Part of the audit is lost, changed or out of reach. Each problem is a clause."""
+
+    status, code, retry_after = 503, "audit_incomplete", None
+
+    def __init__(self, *problems: str) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        more = f", and {len(self.problems) - 3:,} more" if self.problems[3:] else ""
+        super().__init__(f"The audit is incomplete: {'; '.join(self.problems[:3])}{more}.")
+
+
+class AuditGap(AuditIncomplete):
+    """Events were deleted from Redis. All the others can be read."""
+
+
+class ArchiveUnavailable(AuditIncomplete):
+    """The archive cannot be reached."""
+
+
+class ArchiveDamaged(AuditIncomplete):
+    """A file of the archive is missing, or is not what the chain says."""

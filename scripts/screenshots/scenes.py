@@ -235,7 +235,7 @@ async def console(studio):
     """Show the console's Overview, and beside it a request on a phone, in dark mode."""
     gateway, page = studio.gateway, studio.page
     await gateway.stop()
-    async with Redis.from_url(gateway.settings["redis_url"]) as redis:
+    async with Redis.from_url(gateway.settings["redis_url"], decode_responses=True) as redis:
         await write_past(redis, gateway.settings["hgateway_redis_prefix"], 9000)
     agents = f"agents: {{support: {{keys: {{sha256: '{key_hash(AGENT_KEY)}'}}}}}}"
     await start(gateway, agents + RULES, hgateway_agent_api_key=None)

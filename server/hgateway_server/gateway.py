@@ -16,6 +16,7 @@ from hgateway_bot.connection import bolt_app, http_endpoint
 from hgateway_bot.directory import directories
 from hgateway_bot.posting.jobs import SLACK_LIMITS, Limits, Poster
 from hgateway_bot.socket_mode import Socket
+from hgateway_routing.audit.changes import PolicyChanges
 from hgateway_routing.core import Core
 from hgateway_routing.delivery.webhooks import webhook_session
 from hgateway_routing.metrics import Metrics
@@ -23,7 +24,7 @@ from hgateway_routing.people.absences import AbsenceStore
 from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.pools import worker_pools
-from hgateway_routing.rules.agents import Policy
+from hgateway_routing.rules.agents import Policy, key_hash
 from hgateway_routing.store.keyspace import Keyspace
 from hgateway_routing.store.migrations import migrate
 from hgateway_routing.store.retention import Retention
@@ -34,6 +35,7 @@ from .api.mcp.front import RelayContext
 from .api.mcp.route import McpRoute, mcp_client
 from .api.server import DRAIN_SECONDS, Probes, listen
 from .background import Background
+from .config.archive import open_archive
 from .config.reload import Configuration
 from .config.settings import Settings, slack_problems
 from .console.address import Address
@@ -102,6 +104,7 @@ async def running(
             ),
             settings.hgateway_lease_seconds,
             settings.masking,
+            open_archive(settings, settings.archive) if settings.archive else None,
         )
         stack.push_async_callback(core.servers.close)
         await migrate(keyspace, core.retention, core.policy())
@@ -112,8 +115,14 @@ async def running(
             await keyspace.replication.check()
         background.start("Redis's upkeep", keep_up(core, crashes))
         background.start("signals", core.signals.run())
+        admin_token = settings.hgateway_admin_token
+        changes = PolicyChanges(
+            core.audit.stream, key_hash(admin_token.get_secret_value()) if admin_token else None
+        )
+        await changes.note(core.policy())
         if isinstance(source, Configuration):
-            background.start("reloads", source.follow(metrics))
+            background.start("reloads", source.follow(metrics, changes.note))
+        background.start("sealing", core.sealer.run())
 
         public_url = settings.hgateway_public_url
         console = Address(public_url or "") if public_url or trial_roles else None

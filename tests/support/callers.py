@@ -29,4 +29,4 @@ class Caller:
         return await self.gateway.http.post(f"{CALLS}/{call_id}/result", json=result)
 
     async def audit(self):
-        return [each async for each in self.gateway.core.queries.audit()]
+        return [each async for each in self.gateway.core.audit.events()]

@@ -29,6 +29,8 @@ PARTS = ("request", "content", "state", "messages", "history")
 PERMANENT = ("audit", "stage:finished", "paused")
 # One entry id, without which old events would be counted again.
 PERMANENT += ("counted",)
+# The audit's counter, head and cursors, and the runs that an operator has dropped from it.
+PERMANENT += ("audit:state", "audit:dropped")
 # One name for each change of format.
 PERMANENT += ("migrations",)
 # The primary that had a replica, and when the gateway is to delete each counter.

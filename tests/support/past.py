@@ -1,4 +1,4 @@
-"""A made-up month of decisions, written straight into an empty audit, with its counters."""
+"""A made-up month of decisions, written into an empty audit as the first release wrote them."""
 
 import math
 import random
@@ -8,6 +8,9 @@ from collections import Counter, defaultdict
 from pydantic_core import to_json
 
 from hgateway_routing.audit.statistics import counts_for
+from hgateway_routing.rules.agents import Policy
+from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.migrations import migrate
 from hgateway_routing.store.retention import Retention
 
 DAY = 86400
@@ -106,4 +109,7 @@ async def write_past(redis, prefix, least_events):
                 await pipeline.execute()
         for period, fields in counters.items():
             pipeline.hset(key(period), mapping=fields).expire(key(period), DAY)
-        await pipeline.set(key("counted"), "0-0").execute()
+        await (
+            pipeline.set(key("counted"), "0-0").hdel(key("migrations"), "numbered-audit").execute()
+        )
+    await migrate(Keyspace(redis, prefix), _KEPT, Policy())

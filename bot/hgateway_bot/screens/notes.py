@@ -50,6 +50,8 @@ def calling(text: str, mentions: Sequence[str]) -> MessageBody:
 
 def alert(alert: Alert) -> MessageBody:
     """Draw an alert for the alert channel, whose members may not be allowed to see the content."""
+    if alert.is_notice:
+        return _signed(f"🔏 {escape(alert.problem, 500)}", alert.agent)
     who, names = "The gateway" if alert.agent == GATEWAY else "An agent", alert.agent
     if request := alert.request:
         who = "A request"

@@ -7,4 +7,4 @@ if pause == '' then
 else
   changed = redis.call('HSETNX', prefix .. 'paused', agent, pause)
 end
-if changed == 1 then redis.call('XADD', prefix .. 'audit', '*', 'event', event) end
+if changed == 1 then append(event) end

@@ -95,7 +95,7 @@ class AllowanceStore:
         self._keyspace = keyspace
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
-        self._pause = keyspace.script("store/_even_when_full", "allowances/pause")
+        self._pause = keyspace.script("store/_even_when_full", "audit/_stream", "allowances/pause")
         self._observe = keyspace.script(
             "jobs/_lanes", "store/_expiry", "allowances/_allowances", "allowances/observe"
         )

@@ -1,4 +1,8 @@
-"""A decision, as an auditor asks for it: one request's audit events, joined into a row."""
+"""A decision, as an auditor asks for it: the row that the event which closes a request carries.
+
+To add a field, give it a default in `Decision`, and return it from `Posted.evidence`. It then
+reaches the closing event, the archive and every search, for calls and questions alike.
+"""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -13,10 +17,8 @@ from ..requests.records import LOCATION
 Event = Mapping[str, Any]
 Verdict = Literal["approved", "rejected", "custom", "answered"]
 
-_KEPT_AS_IT_IS = (
-    *("thread_id", "server", "content", "state", "absent", "file", "revises"),
-    *("would", "would_rules", "would_reason"),
-    "session_answers",
+_NOT_EVIDENCE = frozenset(
+    {"seq", "id", "at", "request", "agent", "key", "event", "node", "content", "tool_args", "terms"}
 )
 
 
@@ -40,6 +42,7 @@ class Decision(BaseModel):
     """What an older event does not have is null or empty."""
 
     id: str = Field(description="That of the audit event which closed the request.")
+    seq: int = Field(default=0, description="That event's place in the audit.")
     request: str
     agent: str
     key: str
@@ -98,60 +101,77 @@ def is_decision(event: Event) -> bool:
     A person's no to content that has no response for it is audited as a withdrawal.
     """
     name = event["event"]
-    return name in ("resolved", "decided") or (name == "withdrawn" and event["source"] == "human")
-
-
-def decision_of(closing: Event, others: Sequence[Event]) -> Decision:
-    """Build a decision's row from the event that closed its request.
-
-    `others` are the request's further events, oldest first. The earliest may have expired.
-    """
-    latest = {each["event"]: each for each in others}
-    is_outright = closing["event"] == "decided"
-    asked = closing if is_outright else latest.get("registered", {})
-    content, response = asked.get("content") or {}, closing.get("response")
-    first_terms = asked.get("terms", {})
-    terms = latest.get("tightened", {}).get("terms", first_terms)
-    values = closing["values"] if is_outright else _proposed(asked)
-    verdict, seconds = _verdict(response), closing.get("seconds", 0)
-    edits = _edits(content, values, response or {})
-    call = {name: asked[name] for name in ("session", "annotations", *LOCATION) if name in asked}
-    return Decision(
-        **{name: closing[name] for name in ("id", "request", "agent", "key")},
-        **{name: asked[name] for name in _KEPT_AS_IT_IS if name in asked},
-        asked_at=closing["at"] - seconds,
-        decided_at=closing["at"],
-        seconds=seconds,
-        verdict=verdict,
-        source=closing.get("source", "policy"),
-        approvers=closing.get("responders", ()),
-        comment=closing.get("comment"),
-        requesters=terms.get("requesters", ()),
-        values=values,
-        final_values=None if verdict == "rejected" else values | edits,
-        edited=bool(edits),
-        edited_by=_editor(closing, others) if edits else None,
-        response=response,
-        rules=closing.get("rules", terms.get("rules", ())),
-        grant=closing.get("grant"),
-        result=DecisionResult(**latest["result"]) if "result" in latest else None,
-        terms=terms,
-        asked_for=asked.get("asked_for", None if first_terms.get("rules") else first_terms),
-        call=call if is_outright else asked.get("call"),
+    return name in ("resolved", "decided") or (
+        name == "withdrawn" and event.get("source") == "human"
     )
 
 
-def _editor(closing: Event, others: Sequence[Event]) -> Approver | None:
-    """Find who first proposed the edit.
+def evidence_in(registered: Event) -> dict[str, Any]:
+    """Return what a request must keep of its first event, for its row."""
+    terms = registered.get("terms", {})
+    kept = {name: value for name, value in registered.items() if name not in _NOT_EVIDENCE}
+    return kept if terms.get("rules") else {"asked_for": terms} | kept
 
-    An answer that settles a request alone has no `voted` event. Older ones have no names.
+
+def row_of(closing: Event, asked: Event, terms: Event, proposer: Event | None) -> dict[str, Any]:
+    """Return the fields that make a closing event a whole row, so that it needs no other.
+
+    `asked` is its request's evidence, `content` and `tool_args`. `proposer` first voted for it.
     """
-    responders = [Approver(**each) for each in closing.get("responders", ())]
-    for each in others if responders else ():
-        if each["event"] == "voted" and same(each["response"], closing["response"]):
-            voter = Approver(**{"name": each["user"], **each, "id": each["user"]})
-            return next((known for known in responders if known.id == voter.id), voter)
-    return next(iter(responders), None)
+    content, response = asked.get("content") or {}, closing.get("response")
+    values = _proposed(asked)
+    row = {name: value for name, value in asked.items() if name != "tool_args"}
+    row |= {"verdict": verdict_of(response), "values": values}
+    row |= {"rules": terms.get("rules", []), "terms": terms}
+    if edits := _edits(content, values, response or {}):
+        editor = proposer or next(iter(closing.get("responders", ())), None)
+        row |= {"edits": edits} | ({"edited_by": editor} if editor else {})
+    return row
+
+
+def with_row(closing: Event, earlier: Sequence[Event]) -> dict[str, Any]:
+    """Complete a closing event of an earlier release. Its request's first may have expired."""
+    if closing["event"] == "decided":
+        return {**closing, "verdict": verdict_of(closing["response"])}
+    latest = {each["event"]: each for each in earlier}
+    registered = latest.get("registered", {})
+    asked = {name: registered[name] for name in ("content", "tool_args") if name in registered}
+    terms = latest.get("tightened", registered).get("terms", {})
+    row = row_of(closing, evidence_in(registered) | asked, terms, _proposer(closing, earlier))
+    return {**closing, **row}
+
+
+def decision_of(closing: Event, others: Sequence[Event] = ()) -> Decision:
+    """Read the row in the event that closed a request. `others` are its further events."""
+    row = closing if "verdict" in closing else with_row(closing, others)
+    results = [each for each in others if each["event"] == "result"]
+    seconds, terms, edits = row.get("seconds", 0), row.get("terms", {}), row.get("edits", {})
+    call = {name: row[name] for name in ("session", "annotations", *LOCATION) if name in row}
+    return Decision.model_validate(
+        {"source": "policy", "response": None, **row}
+        | {
+            "asked_at": row["at"] - seconds,
+            "decided_at": row["at"],
+            "seconds": seconds,
+            "approvers": row.get("responders", ()),
+            "requesters": terms.get("requesters", ()),
+            "final_values": None if row["verdict"] == "rejected" else row["values"] | edits,
+            "edited": bool(edits),
+            "result": results[-1] if results else None,
+            "terms": terms,
+            "call": call if row["event"] == "decided" else row.get("call"),
+        }
+    )
+
+
+def _proposer(closing: Event, earlier: Sequence[Event]) -> Event | None:
+    """Find who first voted for the response. The oldest votes have no names."""
+    responders = closing.get("responders", ())
+    for each in earlier if responders else ():
+        if each["event"] == "voted" and same(each["response"], closing.get("response")):
+            voter = Approver(**{"name": each["user"], **each, "id": each["user"]}).model_dump()
+            return next((known for known in responders if known["id"] == each["user"]), voter)
+    return None
 
 
 def _proposed(registered: Event) -> dict[str, Any]:
@@ -163,7 +183,7 @@ def _proposed(registered: Event) -> dict[str, Any]:
     }
 
 
-def _verdict(response: Event | None) -> Verdict:
+def verdict_of(response: Event | None) -> Verdict:
     if response is None or is_refusal(response):
         return "rejected"
     if "decision" in response:

@@ -1,23 +1,23 @@
--- Return each request's events that a decision's row is made from. It stops after about a
--- megabyte, so it may return fewer than were asked for.
-local prefix, ids, most_bytes = KEYS[1], ARGV, 1024 * 1024
+-- Return each request's events after a time, as `{seq, id, event}`. ARGV has pairs of the two.
+-- One that is no longer in the stream has 0 for its number, and any copy that the request keeps.
+-- It stops after about a megabyte, so it may return fewer lists than were asked for.
+local prefix, most_bytes = KEYS[1], 1024 * 1024
 
-local function is_wanted(event)
-  for _, name in ipairs({'registered', 'voted', 'tightened', 'result'}) do
-    if string.find(event, '"event":"' .. name .. '"', 1, true) then return true end
-  end
-  return false
-end
+local function entry_in(key, id) return redis.call('XRANGE', key, id, id)[1] end
 
 local histories, bytes = {}, 0
-for index, id in ipairs(ids) do
-  local events = {}
-  for _, entry_id in ipairs(redis.call('LRANGE', prefix .. 'history:' .. id, 0, -1)) do
-    local entry = redis.call('XRANGE', prefix .. 'audit', entry_id, entry_id)[1]
-    if entry and is_wanted(entry[2][2]) then table.insert(events, entry[2][2]) end
+for index = 1, #ARGV, 2 do
+  local request, since, events = ARGV[index], tonumber(ARGV[index + 1]), {}
+  for _, id in ipairs(redis.call('LRANGE', prefix .. 'history:' .. request, 0, -1)) do
+    if time_of(id) >= since then
+      -- The second stream exists only while the migration numbers the events.
+      local entry = entry_in(audit_key, id) or entry_in(prefix .. 'audit:numbered', id)
+      local event = entry and entry[2][2] or redis.call('HGET', prefix .. 'request:' .. request, id) or ''
+      table.insert(events, {entry and seq_of(entry) or 0, id, event})
+      bytes = bytes + #event
+    end
   end
-  histories[index] = '[' .. table.concat(events, ',') .. ']'
-  bytes = bytes + #histories[index]
+  table.insert(histories, events)
   if bytes > most_bytes then break end
 end
 return histories

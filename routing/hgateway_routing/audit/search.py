@@ -1,23 +1,25 @@
 """Searching past decisions, and learning from them. It is for those with a role, and only reads."""
 
+import math
 import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import cache
+from functools import lru_cache
+from typing import NamedTuple
 
-from ..errors import Unroutable
-from ..requests.operating import Filter, OperatorActions
-from ..requests.queries import ENTRY
+from ..errors import AuditIncomplete, UnknownRequest, Unroutable
+from ..requests.operating import Filter
 from ..rules.agents import Policy
 from ..rules.conditions import Undecided
 from ..rules.evidence import state_read
 from ..rules.hindsight import Where
 from ..rules.learning.learner import Learner
 from ..rules.learning.suggestions import Suggestions
-from ..store.keyspace import Keyspace
 from ..threads import TimeSlice
-from .decisions import Decision, Event
+from .decisions import Decision, is_decision
+from .events import ENTRY, EntryId, Event
+from .log import AuditLog, AuditPage, Narrowing, Span, ids_around
 from .store import MOST_AT_ONCE, DecisionStore
 
 MOST_WHERE = 2000
@@ -50,10 +52,12 @@ class DecisionPage:
     decisions: list[Decision] = field(default_factory=list)
     next_cursor: str | None = None
     progress: float = 1.0
-    """The share of the span of time that has been searched."""
+    """The share of the events that has been searched."""
     unevaluated: int = 0
     why_unevaluated: str | None = None
     """A clause about the first of those."""
+    problems: list[str] = field(default_factory=list)
+    """Why decisions may be missing from it."""
 
 
 @dataclass
@@ -63,9 +67,8 @@ class DecisionActions:
     Methods raise `Unroutable` for a bad `where` or cursor, and `UnknownRequest`.
     """
 
-    _keyspace: Keyspace
+    _log: AuditLog
     _store: DecisionStore
-    _operators: OperatorActions
     _policy: Callable[[], Policy]
 
     async def page(self, search: Search, limit: int, cursor: str | None = None) -> DecisionPage:
@@ -73,7 +76,7 @@ class DecisionActions:
         return await (await self._scan(search, cursor)).page(limit)
 
     async def pages(self, search: Search, cursor: str | None = None) -> AsyncIterator[DecisionPage]:
-        """Return every page. It raises before the first, while an error can still be sent."""
+        """Return every page. Only `AuditIncomplete` is raised later than now: after the last."""
         return (await self._scan(search, cursor)).pages()
 
     async def suggest(
@@ -92,73 +95,110 @@ class DecisionActions:
     async def _scan(self, search: Search, cursor: str | None) -> "_DecisionScan":
         if cursor is not None and not ENTRY.fullmatch(cursor):
             raise Unroutable({"cursor": "is not one that a page gave. Start the search again"})
-        where = _compiled(search.where)
-        start = search.since.timestamp() if search.since else 0
-        end = search.until.timestamp() if search.until else float("inf")
-        if search.request:
-            events = await self._operators.audit(Filter(), None, None, search.request)
-            ids = [each["id"] async for each in events]
-            extent = (ids[0], ids[-1]) if ids else None
-        else:
-            # An event is committed a moment after its `at`.
-            extent = await self._store.extent(start - 1, min(end, await self._keyspace.now()) + 60)
-        return _DecisionScan(self._store, search, where, (start, end), extent, cursor)
+        scan = _DecisionScan(self._log, self._store, search, _compiled(search.where), cursor)
+        await scan.start()
+        return scan
+
+
+class _Step(NamedTuple):
+    id: str
+    seq: int
+    ends_batch: bool = False
 
 
 class _DecisionScan:
     def __init__(
         self,
+        log: AuditLog,
         store: DecisionStore,
         search: Search,
         where: Where | None,
-        span: tuple[float, float],
-        extent: tuple[str, str] | None,
         cursor: str | None,
     ) -> None:
-        self._store, self._search, self._where, self._span = store, search, where, span
-        self._ends = extent and (extent[::-1] if search.newest_first else extent)
+        self._log, self._store, self._search, self._where = log, store, search, where
+        self._since = search.since.timestamp() if search.since else 0
+        self._until = search.until.timestamp() if search.until else math.inf
+        self._after, self._before = ids_around(self._since, self._until)
         self._cursor = cursor
-        self._may_select: Callable[[str, str], bool] = cache(self._goes_by_labels)
+        self._may_select = lru_cache(4096)(self._goes_by_labels)
         self._pace = TimeSlice()
 
+    async def start(self) -> None:
+        """Fix what is to be read. Raises `UnknownRequest`."""
+        search, log = self._search, self._log
+        whole = rest = Span(1, 0) if search.request else await log.span(self._after, self._before)
+        if self._cursor and search.newest_first:
+            self._before = min(self._before, EntryId.parse(self._cursor))
+        elif self._cursor:
+            self._after = max(self._after, EntryId.parse(self._cursor))
+        if search.request:
+            if not (events := await log.of_request(search.request, self._since)):
+                raise UnknownRequest(search.request)
+            pages = _only(AuditPage(1, 0, events[::-1] if search.newest_first else events))
+        else:
+            rest = await log.span(self._after, self._before) if self._cursor else whole
+            narrowing = Narrowing(self._may_select, only_closings=True)
+            pages = log.pages(rest, narrowing, backwards=search.newest_first)
+        self._whole, self._problem = whole, rest.problem
+        self._steps = self._steps_through(pages)
+
     async def pages(self) -> AsyncIterator[DecisionPage]:
+        problems = []
         while True:
-            yield (page := await self.page(MOST_AT_ONCE))
+            page = await self.page(MOST_AT_ONCE)
+            problems += page.problems
+            yield page
+            if page.next_cursor is None and problems:
+                raise AuditIncomplete(*problems)
             if page.next_cursor is None:
                 return
 
     async def page(self, limit: int) -> DecisionPage:
-        page, until = DecisionPage(), time.monotonic() + PAGE_SECONDS
-        if self._ends is None:
-            return page
-        (first, last), backwards = self._ends, self._search.newest_first
-        while True:
-            start = f"({self._cursor}" if self._cursor else first
-            found, reached = await self._store.closings(start, last, backwards=backwards)
-            self._cursor = await self._fill(page, found, limit) or reached
-            if self._cursor in (None, last):
-                return page
-            if len(page.decisions) == limit or time.monotonic() > until:
-                began, now, ends = (int(str(e).split("-")[0]) for e in (first, self._cursor, last))
-                page.next_cursor = self._cursor
-                page.progress = min(1, max(0, (now - began) / ((ends - began) or 1)))
-                return page
+        page = self._page = DecisionPage(problems=[self._problem] if self._problem else [])
+        first, last, until = self._whole.first, self._whole.last, time.monotonic() + PAGE_SECONDS
+        async for step in self._steps:
+            left = step.seq - first if self._search.newest_first else last - step.seq
+            is_late = step.ends_batch and time.monotonic() > until
+            if len(page.decisions) >= limit or (is_late and left):
+                page.next_cursor = step.id
+                page.progress = min(1, max(0, 1 - left / max(1, last - first + 1)))
+                break
+        return page
 
-    async def _fill(self, page: DecisionPage, closings: list[Event], limit: int) -> str | None:
-        """Add matching decisions to a page. Returns the entry at which it filled, if it did."""
+    async def _steps_through(self, pages: AsyncIterator[AuditPage]) -> AsyncIterator[_Step]:
+        """Add matches to the current page, and yield each place at which that could end."""
+        async for read in pages:
+            self._page.problems += read.problems
+            closings = []
+            for each in read.events:
+                closings += [each] if self._may_be_wanted(each) else []
+                if len(closings) == MOST_AT_ONCE:
+                    async for step in self._judge(closings):
+                        yield step
+                    closings = []
+                    yield _Step(each["id"], each["seq"], ends_batch=True)
+                await self._pace()
+            async for step in self._judge(closings):
+                yield step
+            if read.ids and self._search.newest_first:
+                yield _Step(read.ids[0], read.first, ends_batch=True)
+            elif read.ids:
+                yield _Step(read.ids[-1], read.last, ends_batch=True)
+
+    async def _judge(self, closings: list[Event]) -> AsyncIterator[_Step]:
         search, where = self._search, self._where
         with_state = search.with_state or bool(where and where.reads("state"))
-        wanted = list(filter(self._may_be_wanted, closings))
-        async for decision, state in self._store.joined(wanted, with_state):
+        async for decision, state in self._store.joined(closings, with_state, self._note):
             whole = decision if state is None else decision.with_whole_state(state)
-            if self._selects(whole, page):
+            if self._selects(whole, self._page):
                 if where and state is not None:
                     decision.state = state_read([where], state) | decision.state
-                page.decisions.append(whole if search.with_state else decision)
-                if len(page.decisions) == limit:
-                    return decision.id
+                self._page.decisions.append(whole if search.with_state else decision)
+                yield _Step(decision.id, decision.seq)
             await self._pace()
-        return None
+
+    def _note(self, problems: list[str]) -> None:
+        self._page.problems += problems
 
     def _selects(self, decision: Decision, page: DecisionPage) -> bool:
         try:
@@ -168,11 +208,12 @@ class _DecisionScan:
             page.why_unevaluated = page.why_unevaluated or f"in {decision.request}, {reason}"
             return self._search.with_unevaluated
 
-    def _may_be_wanted(self, closing: Event) -> bool:
+    def _may_be_wanted(self, event: Event) -> bool:
         return (
-            self._span[0] <= closing["at"] < self._span[1]
-            and self._search.request in (None, closing["request"])
-            and self._may_select(closing["agent"], closing["key"])
+            is_decision(event)
+            and self._since <= event["at"] < self._until
+            and self._may_select(event["agent"], event["key"])
+            and self._after < EntryId.parse(event["id"]) < self._before
         )
 
     def _goes_by_labels(self, agent: str, key: str) -> bool:
@@ -180,6 +221,10 @@ class _DecisionScan:
         where, labels = self._where, {"agent": agent, "key": key}
         is_out = where and not where.reads("call") and where.by_labels(labels) is False
         return self._search.only.admits(agent, key) and not is_out
+
+
+async def _only(page: AuditPage) -> AsyncIterator[AuditPage]:
+    yield page
 
 
 def _compiled(source: str | None) -> Where | None:

@@ -2,20 +2,20 @@
 
 import math
 from collections import Counter
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from ..requests.queries import Queries, event_in
+from ..errors import AuditGap
 from ..store.keyspace import Keyspace
 from ..store.retention import Retention
 from ..threads import TimeSlice
 from .figures import RULE, Figures, KeyStatistics, counted_as, figures_of
+from .log import Admits, AuditLog
 
 Unit = Literal["hour", "day"]
-Admits = Callable[[str, str], bool]
-"""Whether an agent and a key are wanted."""
 
 _SECONDS: dict[Unit, int] = {"hour": 3600, "day": 86400}
 _HOURS_KEPT = 35 * 86400
@@ -54,11 +54,11 @@ def counts_for(events: Iterable[Mapping[str, Any]], kept: Retention) -> dict[str
 class StatisticsStore:
     """Reads the counters by hour and day."""
 
-    def __init__(self, keyspace: Keyspace, retention: Retention, queries: Queries) -> None:
+    def __init__(self, keyspace: Keyspace, retention: Retention, audit: AuditLog) -> None:
         self._keyspace = keyspace
         self._redis: Any = keyspace.redis
         self._retention = retention
-        self._queries = queries
+        self._audit = audit
 
     async def latest(self, count: int, unit: Unit, admits: Admits = lambda *_: True) -> Overview:
         """Return figures for each of the last hours or days. Those for hours go back 35 days."""
@@ -91,33 +91,27 @@ class StatisticsStore:
     ) -> list[KeyStatistics]:
         """Return exact figures for a span. Part hours at its ends are counted from the audit."""
         now, day = await self._keyspace.now(), _SECONDS["day"]
-        start = max(since.timestamp() if since else 0, await self._earliest(now) // day * day)
+        kept = max(self._retention.audit, (await self._audit.stream.usage()).oldest_seconds + 1)
+        start = max(since.timestamp() if since else 0, (now - kept) // day * day)
         end = until.timestamp() if until and until.timestamp() < now else (now // day + 1) * day
         periods, ends = _cover(start, end, now - _lifetime("hour", self._retention))
-        keys, pace = _ByKey(), TimeSlice()
+        keys = _ByKey()
         async for _, page in self._read(periods):
             for (name, agent, key), amount in page:
                 if admits(agent, key):
                     keys[agent, key][name] += amount
         for first, beyond in ends:
-            # An event is committed a moment after its `at`.
-            async for event in self._queries.audit(first - 1, beyond + 60):
-                if first <= event["at"] < beyond and admits(event["agent"], event["key"]):
+            # A gap is for good, and may lie at any time before the next event.
+            with suppress(AuditGap):
+                async for event in self._audit.events(first, beyond, admits):
                     for name in counted_as(event):
                         keys[event["agent"], event["key"]][name] += 1
-                await pace()
         return await keys.busiest_first()
 
     async def _latest_starts(self, count: int, unit: Unit) -> list[int]:
         length = _SECONDS[unit]
         current = int(await self._keyspace.now() // length)
         return [index * length for index in range(current - count + 1, current + 1)]
-
-    async def _earliest(self, now: float) -> float:
-        """Return when counting may start. A quiet gateway's audit outlasts its retention."""
-        first = await self._redis.xrange(self._keyspace.key("audit"), count=1)
-        times = [event_in(entry, fields["event"])["at"] for entry, fields in first]
-        return float(min([now - self._retention.audit, *times]))
 
     async def _read(
         self, periods: list[str], match: str | None = None

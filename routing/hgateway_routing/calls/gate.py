@@ -25,12 +25,13 @@ from hgateway_sdk._shared import (
 
 from ..allowances.limits import APPROVE
 from ..allowances.store import AllowanceStore
+from ..audit.decisions import verdict_of
+from ..audit.events import DECIDED
 from ..delivery.pickup import Pickups
-from ..errors import CallChanged, RoutingError, SessionMoved, TooManyOpenRequests
+from ..errors import AuditIncomplete, CallChanged, RoutingError, SessionMoved, TooManyOpenRequests
 from ..metrics import Metrics
 from ..requests import events
 from ..requests.intake import Intake
-from ..requests.queries import DECIDED
 from ..requests.records import Request
 from ..requests.terms import Terms
 from ..rules.agents import Agent, Policy
@@ -150,6 +151,9 @@ class CallActions:
         async def report(request_id: str, result: ResultBody) -> None:
             try:
                 await self.report(agent, request_id, result)
+            except AuditIncomplete:
+                # The call is in an archive that is away, so the agent is to send these again.
+                raise
             except RoutingError as error:
                 refused[request_id] = str(error)
 
@@ -286,16 +290,16 @@ class CallActions:
         return None if call.needs_record(terms) else await self._audit(call, terms, unless)
 
     async def _audit(self, call: PostedCall, terms: Terms, unless: str) -> CallStatus | None:
-        body, policy, response, now = call.body, call.policy, terms.decision or {}, time.time()
+        body, response, now = call.body, terms.decision or {}, time.time()
         event = {
             "agent": call.agent.name,
             "key": body.tool,
             "event": "decided",
+            "verdict": verdict_of(response),
             "response": response,
             "rules": terms.rules,
             "values": call.audited_args,
-            "file": policy.version,
-            **(policy.readers.read(call.facts) if policy.readers else {}),
+            **call.evidence(),
         }
         event |= {name: v for name in ("server", "session") if (v := getattr(body, name))}
         event |= call.location

@@ -2,15 +2,17 @@
 
 import math
 import time
+from functools import partial
 from typing import Any
 
 from pydantic_core import to_json
 
 from hgateway_sdk._shared import is_refusal
 
+from ..audit.events import DECIDED, RESULT_SECONDS, call_entry
+from ..audit.log import AuditLog
 from ..audit.statistics import counts_for
 from ..errors import Denied, SessionMoved, UnknownRequest
-from ..requests.queries import DECIDED, ENTRY
 from ..rules.agents import Agent
 from ..store import admission
 from ..store.keyspace import Keyspace
@@ -19,13 +21,16 @@ from .markers import Marker, marker_name
 
 MOST_ATTEMPTS = 200
 
+_READ_BY_RESULT = {"seq", "agent", "key", "event", "response", "marker"}
+
 
 class CallStore:
-    def __init__(self, keyspace: Keyspace, retention: Retention) -> None:
+    def __init__(self, keyspace: Keyspace, retention: Retention, audit: AuditLog) -> None:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
         self._retention = retention
-        shared = "jobs/_lanes", "store/_expiry", "calls/_markers"
+        self._audit = audit
+        shared = "jobs/_lanes", "store/_expiry", "calls/_markers", "audit/_stream"
         self._decide = keyspace.script(
             *shared,
             "audit/_counts",
@@ -34,7 +39,7 @@ class CallStore:
             "store/admit",
             "calls/decide",
         )
-        self._result = keyspace.script(*shared, "calls/result")
+        self._result = keyspace.script(*shared, "audit/_positions", "calls/result")
         self._marker = keyspace.script(*shared, "calls/marker")
 
     async def decide(
@@ -55,20 +60,13 @@ class CallStore:
         asking = admission.asking_for(
             unless, agent, is_open=False, is_named=bool(marker), may_retry=may_retry
         )
-        kept = int(self._retention.audit * 1000)
         counts = to_json(counts_for([event | {"at": time.time()}], self._retention))
         allowed = "" if is_refusal(event["response"]) else agent.name
-        spends = (marker_name(unless), str(marker)) if marker and allowed else ("", "")
+        spent, name = (str(marker), marker_name(unless)) if marker and allowed else ("", "")
         plan = [to_json(session | {"id_prefix": DECIDED})] if session else []
+        attempts = self._key("attempts", unless)
         found = await self._decide(
-            to_json(event),
-            kept,
-            self._key("attempts", unless),
-            allowed,
-            counts,
-            asking,
-            *spends,
-            *plan,
+            to_json(event), spent, attempts, allowed, counts, asking, name, *plan
         )
         if found == "SESSION_MOVED":
             raise SessionMoved
@@ -81,10 +79,15 @@ class CallStore:
         return Marker.parse(found) if found else None
 
     async def add_result(self, agent: Agent, call_id: str, result: dict[str, Any]) -> None:
-        entry = call_id.removeprefix(DECIDED)
+        if not (entry := call_entry(call_id)):
+            raise UnknownRequest(call_id)
         event = to_json({"request": call_id, "agent": agent.name, "event": "result", **result})
         kept = math.ceil(self._retention.audit) + 60
-        found = ENTRY.fullmatch(entry) and await self._result(entry, agent.name, event, kept)
+        add = partial(self._result, entry, agent.name, event, kept, int(result["ok"]))
+        found = await add("", RESULT_SECONDS * 1000)
+        if found == "SEALED" and (call := await self._audit.sealed_call(call_id)):
+            needed = {name: call[name] for name in call.keys() & _READ_BY_RESULT}
+            found = await add(to_json(needed), RESULT_SECONDS * 1000)
         if found == "DENIED":
             raise Denied("This call was denied, so it has no result.")
         if found != "COMMITTED":

@@ -41,6 +41,8 @@ class Alert(Record):
     agent: str
     problem: str
     request: Request | None = Field(default=None, exclude=True)
+    is_notice: bool = False
+    """Whether it is only for the record, and nothing is wrong."""
 
 
 class AlertGroup(Record):
@@ -67,6 +69,14 @@ class Alerts:
         alert_id, alert = f"alert_{_digest(agent, *about)}", Alert(agent=agent, problem=problem)
         once = Once(self._keyspace.key("alert", alert_id), alert.model_dump_json(), QUIET_SECONDS)
         return await self._queues.schedule(*alert_jobs(agent, alert_id), once=once)
+
+    async def notice(self, words: str, about: tuple[str, ...]) -> bool:
+        """Post something for the record in the alert channel, once as `once` does."""
+        alert_id = f"alert_{_digest(GATEWAY, *about)}"
+        alert = Alert(agent=GATEWAY, problem=words, is_notice=True)
+        once = Once(self._keyspace.key("alert", alert_id), alert.model_dump_json(), QUIET_SECONDS)
+        _, post = alert_jobs(GATEWAY, alert_id)
+        return await self._queues.schedule(post, once=once)
 
     async def get(self, job: Job) -> Alert:
         """Load the alert that a job is for. Raises `UnknownRequest` if it has expired."""

@@ -10,7 +10,7 @@ else
   redis.call('ZADD', lane_key(job.queue, job.lane), job.due, job.name)
 end
 requeue(job.queue, job.lane)
-redis.call('XADD', prefix .. 'audit', '*', 'event', event)
+append(event)
 
 local all, last = redis.call('HGETALL', key), now
 for index = 1, #all, 2 do

@@ -46,7 +46,7 @@ class AbsenceStore:
 
     def __init__(self, keyspace: Keyspace) -> None:
         self._keyspace = keyspace
-        self._set = keyspace.script("jobs/_lanes", "people/absence")
+        self._set = keyspace.script("jobs/_lanes", "audit/_stream", "people/absence")
 
     async def current(self) -> dict[str, Absence]:
         found, now = await self.unfinished()

@@ -12,6 +12,7 @@ from ..allowances.lifecycle import (
     expire_grant,
     give_grant,
 )
+from ..audit.decisions import evidence_in
 from ..calls.lifecycle import (
     begin_call,
     collect,
@@ -58,6 +59,7 @@ def opened(request: Request) -> Transition:
         and request.call.model_dump(include={"session", "annotations", *LOCATION}),
         **request.evidence or {},
     )
+    step.change(evidence=evidence_in(step.audit[0]))
     step.charges = terms.charges
     if terms.grant:
         step.close(by_grant(terms.grant, step.now))
@@ -279,6 +281,7 @@ def vote(step: Transition, event: events.Answered) -> None:
     others = tuple(each for each in request.votes if not each.responder.ids & responder.ids)
     repeated = (each for each in request.votes if each.responder.id == responder.id)
     reason = next((each.comment for each in repeated if same(each.response, response)), None)
+    earlier = next((each for each in request.votes if same(each.response, response)), None)
     own = Vote(
         responder=responder,
         response=response,
@@ -286,6 +289,7 @@ def vote(step: Transition, event: events.Answered) -> None:
         waives_prompt=event.waives_prompt and request.can_waive_prompt,
         scope=event.scope,
         entries=event.qualified.get(responder.id, ()),
+        proposer=earlier and (earlier.proposer or earlier.responder),
     )
     votes = (*others, own)
     if event.stricter or request.votes or request.terms.required > 1:

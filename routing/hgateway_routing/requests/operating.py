@@ -1,13 +1,15 @@
 """What operators do: find requests, settle or retry them, and read the audit."""
 
+import math
 from collections.abc import AsyncIterator, Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
 
 import structlog
 
 from ..audit.activity import Activity, RefusedRegistration
+from ..audit.events import Event
+from ..audit.log import AuditLog
 from ..errors import Denied, ReasonNeeded, UnknownRequest
 from ..people.directory import Directory
 from ..people.roles import Operator, operator_in_slack, operator_with_key
@@ -59,6 +61,7 @@ class OperatorActions:
     """
 
     _keyspace: Keyspace
+    _audit: AuditLog
     _store: Store
     _queries: Queries
     _space: Space
@@ -124,11 +127,23 @@ class OperatorActions:
         by.require("purge")
         told = [name for name, each in self._policy().agents.items() if each.webhook]
         purged = await self._space.purge(before.timestamp(), agent, with_webhooks=told)
-        what = {"requests": purged, "before": before.isoformat()}
-        details = what | {"user": by.id, "verified_by": by.verified_by}
+        await self._audit_purge(before, agent, by, requests=purged)
+        return purged
+
+    async def drop_calls(self, before: datetime, agent: str | None, by: Operator) -> int:
+        """Delete the events of calls that rules answered outright, and count them."""
+        by.require("purge")
+        dropped = await self._space.drop_calls(before.timestamp(), agent)
+        await self._audit_purge(before, agent, by, events=dropped)
+        return dropped
+
+    async def _audit_purge(
+        self, before: datetime, agent: str | None, by: Operator, **counts: int
+    ) -> None:
+        who = {"user": by.id, "verified_by": by.verified_by}
+        details = {**counts, "before": before.isoformat(), **who}
         log.warning("purged", agent=agent, **details)
         await self._space.audit("purged", agent, details)
-        return purged
 
     async def forget_replicas(self, by: Operator) -> None:
         """Let go-aheads through with no replica of Redis, until one is seen again."""
@@ -150,23 +165,17 @@ class OperatorActions:
         since: datetime | None,
         until: datetime | None,
         request_id: str | None = None,
-    ) -> AsyncIterator[dict[str, Any]]:
-        """Stream audit events. Any error is raised before the first, while it can still be sent."""
-        # The present is the latest end, or a busy gateway's export would never finish.
-        start, end = since.timestamp() if since else 0, await self._keyspace.now() + 0.001
-        end = min(end, until.timestamp()) if until else end
-        history = await self._queries.history(request_id) if request_id else []
-        if request_id and not history:
+    ) -> AsyncIterator[Event | float]:
+        """Stream audit events and progress. `UnknownRequest` is raised before the first."""
+        start, end = since.timestamp() if since else 0, until.timestamp() if until else math.inf
+        if request_id is None:
+            return self._audit.export(start, end, only.admits)
+        if not (history := await self._audit.of_request(request_id)):
             raise UnknownRequest(request_id)
 
-        async def own_events() -> AsyncIterator[dict[str, Any]]:
-            for entry in history:
-                yield entry
+        async def own_events() -> AsyncIterator[Event]:
+            for each in history:
+                if start <= each["at"] < end and only.admits(each["agent"], each["key"]):
+                    yield each
 
-        # An event is committed a moment after its `at`.
-        candidates = own_events() if history else self._queries.audit(start - 1, end + 60)
-        return (
-            entry
-            async for entry in candidates
-            if start <= entry["at"] < end and only.admits(entry["agent"], entry["key"])
-        )
+        return own_events()

@@ -130,10 +130,14 @@ class Posted(ABC):
         plain = {name: each for name, each in self.facts.items() if name != "session"}
         return dict(from_json(to_json(plain, inf_nan_mode="strings")))
 
+    def evidence(self) -> dict[str, Any]:
+        """Return the fields of its decision's row that say how it was judged."""
+        readers = self.policy.readers
+        return {"file": self.policy.version, **(readers.read(self.facts) if readers else {})}
+
     def _request(self, **own: Any) -> Request:
         """Build a new request, with what the audit needs to explain its terms or replay it."""
-        sent, terms, readers = self.registration, self.terms(), self.policy.readers
-        evidence = {"file": self.policy.version, **(readers.read(self.facts) if readers else {})}
+        sent, terms, evidence = self.registration, self.terms(), self.evidence()
         if terms.rules:
             evidence["asked_for"] = self._asked_for.model_dump(mode="json", exclude_defaults=True)
         return Request(

@@ -100,6 +100,8 @@ class Vote(Record):
     """Set if it offers a grant too."""
     entries: tuple[int, ...] = ()
     """Which of the request's `entries` the voter was on."""
+    proposer: Responder | None = None
+    """Who gave this response first, if it agrees with an earlier vote."""
 
 
 class Outcome(Record):
@@ -248,7 +250,7 @@ class Request(Record):
     """Those that the content does not hold. Version 0.1 kept none."""
     earlier_content: InstanceOf[HitlContent[Any]] | None = Field(default=None, exclude=True)
     evidence: dict[str, Any] | None = Field(default=None, exclude=True)
-    """For the audit alone, so only a request that is being registered has it."""
+    """What its decision's row will say of how it was asked. It is stored with the content."""
     large_values: dict[str, Any] | None = Field(default=None, exclude=True)
     """A call's `values` that its content abridges, and all its `masked`. Only a new one has it."""
     counts_read: dict[str, int | None] = Field(default_factory=dict, exclude=True)

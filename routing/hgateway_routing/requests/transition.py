@@ -4,8 +4,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from hgateway_sdk._shared import Reason
+from hgateway_sdk._shared import Reason, same
 
+from ..audit.decisions import is_decision, row_of
 from ..errors import Denied
 from ..jobs.schedule import (
     COUNT_SECONDS,
@@ -106,6 +107,8 @@ class Transition:
             else None,
             seconds=round(outcome.at - self.request.created_at, 3),
         )
+        if is_decision(closing := self.audit[-1]):
+            closing |= _row(self.request, closing)
         if outcome.grant:
             # Counted at round times, so that a burst of uses costs the grant's card one update.
             count = grant_job(self.request.agent, outcome.grant.origin, "count")
@@ -121,3 +124,13 @@ class Transition:
         # A webhook hears of withdrawals too. A worker has nothing to do about one.
         if outcome.response is not None or not self.request.pickup.queue:
             self.do(delivery_job(self.request))
+
+
+def _row(request: Request, closing: dict[str, Any]) -> dict[str, Any]:
+    """Return what the audit says of a decision, besides its outcome."""
+    asked = {"content": request.wire, "tool_args": request.tool_args or {}}
+    terms = request.terms.model_dump(mode="json", exclude_defaults=True)
+    votes = (each for each in request.votes if same(each.response, closing.get("response")))
+    first = next(votes, None) if closing["source"] == "human" else None
+    proposer = first and (first.proposer or first.responder).model_dump()
+    return row_of(closing, (request.evidence or {}) | asked, terms, proposer)

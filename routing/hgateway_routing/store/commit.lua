@@ -22,14 +22,13 @@ if plan.session then call_in_session(plan.session, plan.id) end
 if plan.marker then set_marker(plan.marker[1], plan.marker[2] .. string.format('%d', now)) end
 
 for index, event in ipairs(plan.audit) do
-  local oldest = string.format('%d', math.max(0, now - plan.audit_retention))
-  local entry = redis.call('XADD', prefix .. 'audit', 'MINID', '~', oldest, '*', 'event', event)
+  local entry = append(event)
   if index == 1 and plan.counts then count(plan.counts, entry) end
-  local is_new = redis.call('RPUSH', history_key, entry) == 1
-  -- A finished request can outlive its history, which a late click then starts again.
-  if is_new and version > 0 and redis.call('PTTL', request_key) >= 0 then
-    redis.call('PEXPIRE', history_key, string.format('%d', plan.audit_retention))
-  end
+  redis.call('RPUSH', history_key, entry)
+end
+-- A late click on a finished request starts its history again, or must be found in it for longer.
+if version > 0 and #plan.audit > 0 and redis.call('PTTL', request_key) >= 0 then
+  redis.call('PEXPIRE', history_key, string.format('%d', plan.audit_retention))
 end
 
 for _, command in ipairs(commands) do redis.call(unpack(command)) end

@@ -61,6 +61,7 @@ class Store:
         shared = (
             "jobs/_lanes",
             "store/_expiry",
+            "audit/_stream",
             "audit/_counts",
             "allowances/_allowances",
             "calls/_markers",
@@ -144,7 +145,7 @@ class Store:
         Returns `None` if it was there already. Raises `TooManyOpenRequests` or `Withheld`.
         """
         step, agent = lifecycle.opened(request), agent or Agent(request.agent)
-        content = request.wire | {"tool_args": request.tool_args}
+        content = request.wire | {"tool_args": request.tool_args, "evidence": step.request.evidence}
         if request.earlier_content:
             content["earlier"] = content_to_wire(request.earlier_content)
         is_open, is_named = not step.request.outcome, bool(request.call and request.call.is_named)
@@ -324,6 +325,7 @@ def _parse(record: str, content: str) -> Request | None:
     with suppress(ValueError, KeyError, TypeError):
         if (fields := from_json(record))["format"] <= FORMAT:
             wire = from_json(content)
+            fields["evidence"] = wire.pop("evidence", None)
             kind = CallContent if "call" in fields else None
             fields |= {"content": content_from_wire(wire, kind), "tool_args": wire.get("tool_args")}
             if "earlier" in wire:

@@ -12,12 +12,15 @@ from collections.abc import AsyncIterator
 from typing import Any, get_args
 
 import structlog
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
+from ..audit.decisions import evidence_in, is_decision, with_row
+from ..audit.events import Event, event_in
 from ..audit.statistics import counts_for
+from ..audit.stream import AuditStream
 from ..jobs.schedule import CLOCK, DELIVERY, SLACK
 from ..requests import indexes
-from ..requests.queries import Queries, event_in
+from ..requests.queries import Queries
 from ..requests.records import Request
 from ..rules.agents import Policy
 from .commit import Store, serialize
@@ -46,6 +49,8 @@ async def migrate(keyspace: Keyspace, retention: Retention, policy: Policy) -> N
         "agents-lanes": steps.move_jobs,
         "counted-audit": steps.count_audit,
         "lasting-counters": steps.keep_counters,
+        "kept-evidence": steps.keep_evidence,
+        "numbered-audit": steps.number_audit,
     }.items():
         if name not in done:
             await step()
@@ -59,6 +64,7 @@ class _Steps:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
         self._store = Store(keyspace, retention, observe=lambda _: None)
+        self._audit = AuditStream(keyspace)
         self._if_unchanged = keyspace.script("store/migrate_request")
 
     async def date_budgets(self) -> None:
@@ -160,6 +166,49 @@ class _Steps:
             while cursor != 0:
                 cursor, keys = await self._redis.scan(cursor or 0, self._key(pattern), 5 * _PAGE)
                 await asyncio.gather(*map(move, keys))
+
+    async def keep_evidence(self) -> None:
+        """Store with each open request what its decision's row will need of its first event."""
+        async for ids in self._members("stage:pending"):
+            for id, loaded in (await self._store.load_readable(ids)).items():
+                if loaded.request.evidence is None and (first := await self._registration(id)):
+                    content = from_json(await self._redis.get(key := self._key("content", id)))
+                    stored = to_json(content | {"evidence": evidence_in(first)}).decode()
+                    # A deletion comes first, or a full Redis would refuse.
+                    commands = [("HDEL", self._key("request", id), ""), ("SET", key, stored)]
+                    await self._if_unchanged(id, loaded.version, to_json(commands))
+
+    async def _registration(self, request_id: str) -> Event | None:
+        life = await self._life(request_id, math.inf)
+        return life[0] if life and life[0]["event"] == "registered" else None
+
+    async def number_audit(self) -> None:
+        """Give every event its `seq`, and every decision its row. Ids and fields are all kept."""
+        move = self._keyspace.script(
+            "store/_even_when_full", "audit/_stream", "audit/_positions", "store/migrate_audit"
+        )
+        page = await move()
+        while page:
+            texts = await asyncio.gather(*(self._with_row(*entry) for entry in page))
+            pairs = zip((id for id, _ in page), texts, strict=True)
+            page = await move(*(word for pair in pairs for word in pair))
+
+    async def _with_row(self, entry_id: str, text: str) -> str | bytes:
+        event = event_in(entry_id, text)
+        if not is_decision(event) or "verdict" in event:
+            return text
+        life = (
+            [] if event["event"] == "decided" else await self._life(event["request"], event["at"])
+        )
+        added = {name: value for name, value in with_row(event, life).items() if name not in event}
+        return to_json(from_json(text) | added)
+
+    async def _life(self, request_id: str, until: float) -> list[Event]:
+        """Return a request's events up to a time, since it was last registered."""
+        entries = await self._audit.history(request_id)
+        events = [event for each in entries if each.text and (event := each.event)["at"] <= until]
+        starts = [index for index, each in enumerate(events) if each["event"] == "registered"]
+        return events[max(starts, default=0) :]
 
     async def _members(self, index: str) -> AsyncIterator[list[str]]:
         cursor = None

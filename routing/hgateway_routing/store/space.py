@@ -2,24 +2,22 @@
 
 import math
 from collections.abc import Iterable
-from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Gauge
 from pydantic_core import to_json
-from redis.exceptions import OutOfMemoryError
 
+from ..audit.events import EntryId, call_entry, own_event
+from ..audit.log import AuditLog
+from ..errors import Denied
 from .keyspace import Keyspace
-from .retention import Retention
 
 _PURGE_PAGE = 200
 
 
 class Space:
-    def __init__(
-        self, keyspace: Keyspace, retention: Retention, registry: CollectorRegistry
-    ) -> None:
+    def __init__(self, keyspace: Keyspace, audit: AuditLog, registry: CollectorRegistry) -> None:
         self._keyspace = keyspace
-        self._retention = retention
+        self._audit = audit
         self._memory = keyspace.script("store/_memory", "store/memory")
         self._purge = keyspace.script("jobs/_lanes", "store/purge")
         self._expire = keyspace.script("jobs/_lanes", "store/_expiry", "store/expire")
@@ -41,10 +39,7 @@ class Space:
     async def purge(
         self, before: float, agent: str | None, with_webhooks: Iterable[str] = ()
     ) -> int:
-        """Delete the finished requests that closed before then, and say how many there were.
-
-        The audit loses only what is past its retention, which otherwise waits for new events.
-        """
+        """Delete the finished requests that closed before then, and say how many there were."""
         has_webhook = to_json(dict.fromkeys(with_webhooks, True))
         total, offset, seen = 0, 0, _PURGE_PAGE
         while seen == _PURGE_PAGE:
@@ -52,15 +47,24 @@ class Space:
                 before, agent or "", offset, _PURGE_PAGE, has_webhook
             )
             total, offset = total + purged, offset + kept
-        oldest = max(0, int((await self._keyspace.now() - self._retention.audit) * 1000))
-        audit = self._keyspace.key("audit")
-        await self._keyspace.redis.xtrim(audit, minid=oldest, approximate=False)
+        return total
+
+    async def drop_calls(self, before: float, agent: str | None) -> int:
+        """Delete the events of calls that rules answered outright, and say how many there were."""
+        if self._audit.archive or (await self._audit.stream.position()).head:
+            raise Denied("This gateway has an archive, which keeps those calls out of Redis.")
+        total, end, minutes = 0, EntryId.at(before), set[int]()
+        async for page in self._audit.pages(await self._audit.span(before=end)):
+            calls = [
+                e for e in page.events if call_entry(e["request"]) and agent in (None, e["agent"])
+            ]
+            total += await self._audit.stream.drop(calls)
+            minutes |= {EntryId.parse(each["id"]).milliseconds // 60_000 for each in calls}
+        for minute in minutes - {end.milliseconds // 60_000} if agent is None else ():
+            await self._keyspace.redis.delete(self._keyspace.key("results", str(minute)))
         return total
 
     async def audit(self, name: str, agent: str | None, details: dict[str, object]) -> None:
-        """Record what an operator did to Redis, unless it is too full to take an event."""
-        with suppress(OutOfMemoryError):
-            at = round(await self._keyspace.now(), 3)
-            event = {"at": at, "request": "", "agent": agent or "", "key": "", "event": name}
-            audit = self._keyspace.key("audit")
-            await self._keyspace.redis.xadd(audit, {"event": to_json(event | details)})
+        """Record what an operator did to Redis."""
+        event = own_event(await self._keyspace.now(), name, agent=agent or "", **details)
+        await self._audit.stream.append(event)

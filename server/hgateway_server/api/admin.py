@@ -13,7 +13,9 @@ from pydantic import BaseModel, Field, SecretStr
 from hgateway_routing.allowances.limits import arguments
 from hgateway_routing.audit.activity import fingerprint
 from hgateway_routing.audit.decisions import Decision
+from hgateway_routing.audit.verifying import Verification, verify_log
 from hgateway_routing.core import Core
+from hgateway_routing.errors import AuditIncomplete
 from hgateway_routing.people.roles import TOKEN_HOLDER, Operator
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.names import grant_id
@@ -148,18 +150,50 @@ async def _stats(call: HttpCall[Operator], query: bodies.TimeRange) -> bodies.St
 
 
 @routes("adminAudit", "GET /audit", streams=bodies.AuditEvent, needs="read")
-async def _audit(call: HttpCall[Operator], query: bodies.AuditQuery) -> web.StreamResponse:
+async def _audit(call: HttpCall[Operator], query: bodies.ExportQuery) -> web.StreamResponse:
     """Export an event a line. The last line is {"complete": true, "events": N}."""
     audit = await call.core.operators.audit(query.filter, query.since, query.until, query.request)
 
     async def lines() -> AsyncIterator[BaseModel]:
         count = 0
         async for entry in audit:
-            yield bodies.AuditEvent.model_validate(entry)
-            count += 1
+            if not isinstance(entry, float):
+                yield bodies.AuditEvent.model_validate(entry)
+                count += 1
+            elif query.progress:
+                yield bodies.ProgressLine(progress=round(entry, 3))
         yield bodies.AuditEnd(events=count)
 
     return await _stream(call, lines())
+
+
+@routes("adminSeal", "POST /audit/seal", needs="retry")
+async def _seal(call: HttpCall[Operator], body: bodies.AdminSeal) -> bodies.Sealed:
+    """Archive all that Redis holds of the audit."""
+    sealer, by = call.core.sealer, call.caller.calling_itself(body.admin)
+    head = await (sealer.start_anew(by) if body.new_archive else sealer.seal_all())
+    return bodies.Sealed(head=head.head.hash, last_seq=head.last_seq) if head else bodies.Sealed()
+
+
+@routes("adminVerify", "GET /audit/verify", streams=bodies.VerificationEnd, needs="read")
+async def _verify(call: HttpCall[Operator], query: bodies.VerifyQuery) -> web.StreamResponse:
+    """Check the archive's chain, and the sequence of all events."""
+
+    async def lines() -> AsyncIterator[BaseModel]:
+        async for step in verify_log(call.core.audit, query.head):
+            if isinstance(step, Verification):
+                yield bodies.VerificationEnd(**vars(step))
+            else:
+                yield bodies.ProgressLine(progress=round(step, 3))
+
+    return await _stream(call, lines())
+
+
+@routes("adminDropCalls", "POST /audit/drop-calls", needs="purge")
+async def _drop_calls(call: HttpCall[Operator], body: bodies.AdminPurge) -> bodies.Dropped:
+    """Delete the events of calls that rules answered outright. Only with no archive."""
+    by = call.caller.calling_itself(body.admin)
+    return bodies.Dropped(events=await call.core.operators.drop_calls(body.before, body.agent, by))
 
 
 @routes("adminDecisions", "GET /decisions", streams=Decision, needs="read")
@@ -288,6 +322,11 @@ async def _stream(call: HttpCall[Operator], lines: AsyncIterator[BaseModel]) -> 
         async for line in lines:
             await export.write(line.model_dump_json().encode() + b"\n")
             await pace()
+    except AuditIncomplete as error:
+        log.warning("audit_export_incomplete", route=call.http.path, problem=error.problems[0])
+        with suppress(ConnectionError):
+            end = bodies.IncompleteEnd(problem=str(error))
+            await export.write(end.model_dump_json().encode() + b"\n")
     except Exception as error:
         # The status has been sent. Hanging up in mid-body is the only way left to say no.
         log.warning("audit_export_cut_short", route=call.http.path, error=type(error).__name__)

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 from hgateway_routing.audit.activity import RefusedRegistration
 from hgateway_routing.audit.figures import KeyStatistics
 from hgateway_routing.audit.search import Search
+from hgateway_routing.audit.verifying import Verification
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.indexes import Stage, stage
 from hgateway_routing.requests.operating import Filter
@@ -114,6 +115,16 @@ class AuditQuery(TimeRange):
     request: Annotated[str, Field(pattern=f"^{REQUEST_ID}$")] | None = None
 
 
+class ExportQuery(AuditQuery):
+    progress: bool = Field(default=False, description='Add lines of {"progress": N}.')
+
+
+class VerifyQuery(StrictInput):
+    head: Annotated[str, Field(pattern="^[0-9a-f]{64}$")] | None = Field(
+        default=None, description="A head from earlier, which must be in the chain."
+    )
+
+
 class DecisionQuery(AuditQuery):
     where: str | None = Field(default=None, description="CEL, as in a rule, plus `decision`.")
     newest_first: bool = False
@@ -159,6 +170,23 @@ class AdminPurge(ByAdmin):
 
 class Purged(BaseModel):
     purged: int
+
+
+class AdminSeal(ByAdmin):
+    new_archive: bool = Field(
+        default=False, description="Give up the recorded archive, for the one that is set now."
+    )
+
+
+class Sealed(BaseModel):
+    """The archive's head. Both are null if it is empty."""
+
+    head: str | None = None
+    last_seq: int | None = None
+
+
+class Dropped(BaseModel):
+    events: int
 
 
 class Refusals(BaseModel):
@@ -269,6 +297,7 @@ class AuditEvent(BaseModel):
 
     model_config = ConfigDict(extra="allow")
 
+    seq: int
     id: str
     at: datetime
     request: str
@@ -282,6 +311,19 @@ class AuditEnd(BaseModel):
 
     complete: Literal[True] = True
     events: int
+
+
+class IncompleteEnd(BaseModel):
+    """The last line if part of the audit is lost or out of reach."""
+
+    complete: Literal[False] = False
+    problem: str
+
+
+class VerificationEnd(Verification):
+    """The last line, after any number of `{"progress": N}`."""
+
+    complete: Literal[True] = True
 
 
 class ProgressLine(BaseModel):

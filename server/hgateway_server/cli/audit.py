@@ -53,6 +53,7 @@ def audit(
         raise StartupError(f"--{next(iter(search)).replace('_', '-')} needs --decisions.")
     only = {"request": request_id, "agent": agent, "key": key, **time_range(since, until)}
     path, table = ("decisions", DECISIONS) if decisions else ("audit", EVENTS)
+    search |= {} if decisions else {"progress": True}
     lines = _noting_doubts(client.stream(path, **only, **search), with_unevaluated)
     if output:
         write_file(lines, output, as_csv=as_csv, table=table)

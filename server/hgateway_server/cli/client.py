@@ -68,6 +68,8 @@ class AdminClient:
                         yield line
                     elif "progress" in line:
                         show(line["progress"])
+                    elif line.get("complete") is False:
+                        raise StartupError(printable(line["problem"]))
                     elif line.get("complete") and count == line.get(_COUNTED.get(path), 0):
                         yield line
                         return

@@ -10,11 +10,17 @@ from ..config.settings import Settings, load_settings
 from ..errors import StartupError, TaskDied
 from ..logs import configure_logs
 from ..process import quieten_collector, run, stop_signal
-from . import agents, audit, redis, requests, setup
+from . import agents, archive, audit, redis, requests, setup
 
 
 class _PlainErrors(TyperGroup):
     """Ends any command that fails in an expected way with its message, and no traceback."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        # `audit` takes a request's id, so it cannot be a group: `audit seal` is one name.
+        if (name := " ".join(args[:2])) in self.commands:
+            args = [name, *args[2:]]
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: Any) -> Any:
         try:
@@ -35,6 +41,7 @@ app = typer.Typer(
 app.add_typer(setup.commands)
 app.add_typer(requests.commands)
 app.add_typer(audit.commands)
+app.add_typer(archive.commands)
 app.add_typer(agents.commands)
 app.add_typer(redis.commands)
 

@@ -2,14 +2,17 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
 import structlog
+from redis.exceptions import RedisError
 
 from hgateway_routing.findings import Finding
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.rules.agents import Policy
+from hgateway_routing.store.signals import cancelled
 
 from ..errors import StartupError
 from .document import Document, readable
@@ -48,10 +51,10 @@ class Configuration:
     def policy(self) -> Policy:
         return self._policy
 
-    async def follow(self, metrics: Metrics) -> None:
+    async def follow(self, metrics: Metrics, audit: Callable[[Policy], Awaitable[None]]) -> None:
         """Reload on each change. It polls, since file events miss a Kubernetes ConfigMap's swap."""
         metrics.config_ok.set(1)
-        while True:
+        while not cancelled():
             await asyncio.sleep(POLL_SECONDS)
             try:
                 if await asyncio.to_thread(self.refresh):
@@ -63,6 +66,9 @@ class Configuration:
                 is_expected = isinstance(error, StartupError)
                 problem = str(error) if is_expected else type(error).__name__
                 log.error("config_refused", problem=problem, exc_info=not is_expected)
+            # If Redis is away, the change is audited at a later turn.
+            with suppress(RedisError):
+                await audit(self._policy)
 
     def refresh(self) -> bool:
         """Take up a change that has held still since the last call, and say whether there was one.

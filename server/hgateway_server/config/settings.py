@@ -101,6 +101,12 @@ def _channel_name(name: str) -> str:
     return plain_name(name)
 
 
+def archive_place(place: str) -> str:
+    if ":/" in place and not re.fullmatch(r"(s3|gs|az)://[\w.-]+(/[^?#@\s]*)?", place):
+        raise ValueError("must be a folder, or like s3://bucket/path, gs://... or az://...")
+    return place
+
+
 def _fits_a_header(secret: SecretStr) -> SecretStr:
     if not re.fullmatch(r"[ -~]+", secret.get_secret_value()):
         raise ValueError("must be one line of ASCII; copy it again")
@@ -129,6 +135,7 @@ class Settings(BaseModel):
     hgateway_redis_prefix: Annotated[str, Field(pattern=r"^[\w.:-]{1,64}$")] = "hgateway"
     hgateway_data_dir: Path = Path(".hgateway")
     hgateway_redis_memory: Annotated[ByteSize, Field(ge=2**23)] | None = None
+    hgateway_archive: Annotated[str, AfterValidator(archive_place)] | None = None
 
     hgateway_config: Path | None = None
     hgateway_agent_api_key: Token | None = None
@@ -153,6 +160,12 @@ class Settings(BaseModel):
     hgateway_masking_extra_keys: str = ""
     hgateway_masking_allow_keys: str = ""
     hgateway_masking_arguments: Arguments = "credentials"
+
+    @property
+    def archive(self) -> str | None:
+        """Where the audit is sealed. Only with the private Redis is there a default."""
+        beside = None if self.redis_url else str(self.hgateway_data_dir / "audit")
+        return self.hgateway_archive or beside
 
     @property
     def masking(self) -> Masking:

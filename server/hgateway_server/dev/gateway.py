@@ -61,6 +61,7 @@ async def dev_gateway(
             "slack_signing_secret": None,
             "slack_api_url": slack.api_url,
             "redis_url": None,
+            "hgateway_archive": None,
             "hgateway_public_url": None,
             "hgateway_data_dir": Path(data_dir),
             "hgateway_agent_api_key": settings.hgateway_agent_api_key or SecretStr(DEV_KEY),

@@ -17,6 +17,7 @@ from ..config.reload import Configuration
 from ..config.settings import Settings, slack_problems
 from ..errors import StartupError
 from ..manifest import bot_events, manifest
+from .audit import audit_findings
 from .redis import redis_findings
 
 _CONNECT_SECONDS = 5
@@ -42,7 +43,7 @@ async def examine(
     async for finding in _slack(settings, policy, validate_cards, post_in):
         yield finding
     yield _events(installed)
-    for finding in await redis_findings(settings):
+    for finding in await redis_findings(settings) + await audit_findings(settings):
         yield finding
     servers = (_listens(f"MCP server {name}", to.url) for name, to in policy.mcp_servers.items())
     for finding in await asyncio.gather(*map(_agent, policy.agents.values()), *servers):

@@ -16,13 +16,13 @@ A_MOMENT = 0.05 / 86400
 @pytest.fixture
 def failing_audit(gateway, monkeypatch):
     """Redis goes away after the first event of an export."""
-    whole = gateway.core.queries.audit
+    whole = gateway.core.audit.export
 
-    async def audit(since, until):
-        yield await anext(whole(since, until))
+    async def export(*narrowing):
+        yield await anext(whole(*narrowing))
         raise RedisConnectionError
 
-    monkeypatch.setattr(gateway.core.queries, "audit", audit)
+    monkeypatch.setattr(gateway.core.audit, "export", export)
 
 
 async def test_the_audit_is_filtered_by_request_agent_key_and_time(gateway, admin, slack):
@@ -69,8 +69,6 @@ async def test_the_audit_ends_at_its_own_retention(idle_gateway, admin, slack):
     await eventually(lambda: is_gone(admin, "audit", request=request_id))
 
     async def is_trimmed():
-        # Redis trims a stream in whole nodes, as later events are written.
-        await gateway.ask()
         return not await admin.audit(key="old")
 
     await eventually(is_trimmed)

@@ -130,7 +130,7 @@ async def test_a_finished_request_leaves_no_lasting_key(keyspace, store, queues,
     keys = await keyspace.redis.keys(keyspace.key("*"))
     lasting = {key for key in keys if await keyspace.redis.ttl(key) < 0}
 
-    assert lasting == set(map(keyspace.key, ("audit", "stage:finished", "counted")))
+    assert lasting == set(map(keyspace.key, ("audit", "audit:state", "stage:finished", "counted")))
 
 
 async def test_a_worker_that_takes_over_a_sent_answer_gets_its_job(store, queues, create):

@@ -31,7 +31,7 @@ async def test_a_cover_answers_where_a_rule_says_so(ruled, slack, ana, cho):
 
     assert (await gateway.outcome(request_id))["response"] == APPROVE
     await slack.wait_for_message("@ana", "@Cho for @Ana")
-    audit = [each async for each in gateway.core.queries.audit()]
+    audit = [each async for each in gateway.core.audit.events()]
     assert (audit[0]["event"], audit[0]["user"], audit[0]["cover"]) == ("away", ana.id, cho.id)
     resolved = next(each for each in audit if each["event"] == "resolved")
     assert resolved["responders"][0]["covers"] == ana.id

@@ -69,7 +69,7 @@ async def test_a_pause_by_a_key_is_told_from_one_that_only_claims_its_name(gatew
     for key, action in (("operator-key", "pause"), (ADMIN_TOKEN, "unpause")):
         path = f"/api/v1/admin/agents/default/{action}"
         await gateway.http.post(path, json={"admin": "on-call"}, headers=bearer(key))
-    events = [(e["user"], e.get("verified_by")) async for e in gateway.core.queries.audit()]
+    events = [(e["user"], e.get("verified_by")) async for e in gateway.core.audit.events()]
     assert events == [("on-call", f"key {key_hash('operator-key')[:8]}"), ("on-call", None)]
 
 

@@ -221,6 +221,6 @@ async def test_a_purge_takes_only_what_is_finished_old_enough_and_the_agents(
     assert [each.id for each in left] == [pending, undelivered, failed, late, *closed[::2]]
     assert await admin.ids(stage="finished", agent="default") == [late]
     assert "withdrawn" in await gateway.events(closed[1])
-    (purge,) = [each async for each in gateway.core.queries.audit() if each["event"] == "purged"]
+    (purge,) = [each async for each in gateway.core.audit.events() if each["event"] == "purged"]
     assert (purge["agent"], purge["requests"], purge["user"]) == ("default", 3, TOKEN_HOLDER.id)
     assert (await hgateway("audit", "--csv")).out.count('"purged"') == 1

@@ -82,7 +82,7 @@ async def test_no_state_is_sent_unless_it_is_named(start):
     gateway = (await start(deny("size(state) == 0"), allow("true"))).gateway
     call = "close", {"account": 1}
     assert await told(agent([close]), call) == [REFUSED]
-    assert "acme" not in str([each async for each in gateway.core.queries.audit()])
+    assert "acme" not in str([each async for each in gateway.core.audit.events()])
 
 
 async def test_a_rule_reads_named_state(start):

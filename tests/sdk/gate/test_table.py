@@ -102,7 +102,7 @@ async def test_an_invalid_call_goes_back_to_the_model_unasked(front):
     for args in ({"amount": "lots"}, {"amount": 9000}, {}):
         assert "amount" in (await front.run(("refund", args)))[0]
     assert ran() == []
-    assert [each async for each in gateway.core.queries.audit()] == []
+    assert [each async for each in gateway.core.audit.events()] == []
 
 
 async def test_large_values_and_sets_are_judged_and_run_whole(front):
@@ -120,7 +120,7 @@ async def test_a_credential_reaches_the_tool_and_nobody_else(front, slack, backg
     await click(slack, "mysql -p[masked] shop", "Approve")
     await running
     assert ran() == [("write", args)]
-    assert "hunter2" not in str([each async for each in gateway.core.queries.audit()])
+    assert "hunter2" not in str([each async for each in gateway.core.audit.events()])
 
 
 @needs(PARALLEL)

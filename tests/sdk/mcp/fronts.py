@@ -53,7 +53,7 @@ class Client:
         return [each["params"] for each in messages if each.get("method") == "tools/call"]
 
     async def audited(self, event):
-        return [each async for each in self.gateway.core.queries.audit() if each["event"] == event]
+        return [each async for each in self.gateway.core.audit.events() if each["event"] == event]
 
     async def results(self):
         return [

@@ -56,7 +56,7 @@ async def test_an_edit_is_what_runs_once_and_secrets_reach_only_the_tool(front, 
     assert "changed the arguments" in said(await calling)
     assert client.calls() == [{"name": "refund", "arguments": {"amount": 60, "api_key": SECRET}}]
     await shows(slack, card, "Ran with")
-    audit = [each async for each in client.gateway.core.queries.audit()]
+    audit = [each async for each in client.gateway.core.audit.events()]
     assert SECRET not in card.text + json.dumps(audit)
 
     background(client.call("refund", {"amount": 900, "api_key": SECRET}))

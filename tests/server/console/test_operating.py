@@ -190,14 +190,14 @@ async def test_a_search_says_what_it_could_not_do(ana, audrey, gateway):
 
 
 async def test_an_export_that_is_cut_short_does_not_look_whole(audrey, monkeypatch, past):
-    page_of = decisions._Scan.page
+    page_of = decisions._DecisionScan.page
 
     async def failing(scan, limit):
-        if scan._cursor:
+        if hasattr(scan, "_page"):
             raise RedisError
         return await page_of(scan, limit)
 
-    monkeypatch.setattr(decisions._Scan, "page", failing)
+    monkeypatch.setattr(decisions._DecisionScan, "page", failing)
 
     with pytest.raises(Exception, match="incomplete chunked read"):
         await audrey.http.get("/console/decisions/export?format=csv")
@@ -219,7 +219,7 @@ async def test_a_call_is_tried_without_a_trace(audrey, gateway):
         page = await page.press("Try it", {"Tool": "refund", "Arguments": args})
         assert words in page.text and page.value("Arguments") == args
 
-    assert [each async for each in gateway.core.queries.audit()] == []
+    assert [each async for each in gateway.core.audit.events()] == []
 
 
 async def test_suggestions_come_with_progress_and_evidence(audrey, gateway, redis_prefix):

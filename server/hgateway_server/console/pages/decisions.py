@@ -12,6 +12,7 @@ from aiohttp import web
 
 from hgateway_present import changes
 from hgateway_routing.audit.decisions import Decision
+from hgateway_routing.audit.events import ENTRY, EntryId
 from hgateway_routing.audit.search import DecisionPage, Search
 from hgateway_routing.errors import UnknownRequest, Unroutable
 from hgateway_routing.threads import TimeSlice
@@ -75,11 +76,15 @@ async def _export(visit: Visit) -> web.StreamResponse:
 @route("GET /decision/{id}", needs="read")
 async def _decision(visit: Visit) -> web.Response:
     """Show one decision from the audit alone, which outlasts the request."""
-    pages = await visit.core.decisions.pages(Search(request=visit.id, with_state=True))
+    # With the entry's time, the archive need not be searched from its start.
+    entry = visit.asked("entry")
+    seconds = EntryId.parse(entry).milliseconds / 1000 if ENTRY.fullmatch(entry) else 0
+    since = datetime.fromtimestamp(max(0, min(seconds, 2**33) - 60), UTC)
+    pages = await visit.core.decisions.pages(Search(request=visit.id, since=since, with_state=True))
     if not (found := [each async for page in pages for each in page.decisions]):
         raise UnknownRequest(visit.id)
     # A question that is asked again after its request has gone has the same id.
-    decision = next((each for each in found if each.id == visit.asked("entry")), found[-1])
+    decision = next((each for each in found if each.id == entry), found[-1])
     return await visit.page(
         "decision.html",
         decision=decision,

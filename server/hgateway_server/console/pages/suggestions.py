@@ -7,6 +7,7 @@ import structlog
 from aiohttp import web
 from redis.exceptions import RedisError
 
+from hgateway_routing.errors import AuditIncomplete
 from hgateway_routing.rules.learning.suggestions import Suggestions
 
 from ..routes import HEADERS, route
@@ -33,13 +34,15 @@ async def _suggestions(visit: Visit) -> web.StreamResponse:
     return page
 
 
-async def _found(visit: Visit, page: web.StreamResponse) -> Suggestions | None:
-    """Find suggestions while writing progress. A write fails once the reader has left."""
+async def _found(visit: Visit, page: web.StreamResponse) -> Suggestions | str:
+    """Find suggestions, or why not, while writing progress. A write fails once the reader left."""
     try:
         async for step in visit.core.decisions.suggest(datetime.now(UTC) - timedelta(_DAYS)):
             if isinstance(step, Suggestions):
                 return step
             await page.write(f'<progress value="{step:.3f}" aria-label="Read"></progress>'.encode())
+    except AuditIncomplete as error:
+        return str(error)
     except RedisError as error:
         log.warning("suggestions_cut_short", error=type(error).__name__)
-    return None
+    return "Redis stopped answering, so the search was cut short. Load the page again."

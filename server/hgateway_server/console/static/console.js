@@ -129,6 +129,8 @@ async function keepSearching(results) {
       const [note, added] = [results, step].map((root) => one("[data-unevaluated]", root));
       if (added && note) one("span", note).textContent = note.dataset.unevaluated = Number(note.dataset.unevaluated) + Number(added.dataset.unevaluated);
       else if (added) results.prepend(added);
+      const gap = one("[data-incomplete]", step);
+      if (gap && !one("[data-incomplete]", results)) results.prepend(gap);
       showTimes();
     }
     isBusy = false;

@@ -1,0 +1,2 @@
+-- Add an event that is part of no other change.
+return append(ARGV[1])
