@@ -74,6 +74,8 @@ def limits(request: Request, scope: Scope, effect: Effect) -> Sentence:
     )
     if (required := request.terms.required) > 1:
         said += say(" It takes effect only if {} approvers allow it.", required)
+    for warning in request.terms.grants.warnings:
+        said += say("\n⚠️ **{}**", warning)
     if effect.is_paused:
         said += say(
             " ⏸️ **The agent is paused**, so people are still asked until an operator ends the "

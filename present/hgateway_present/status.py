@@ -10,6 +10,7 @@ from hgateway_routing.people.recipients import all_away
 from hgateway_routing.requests.base import Responder, Response
 from hgateway_routing.requests.records import Card, Outcome, Request, Silence, Vote
 from hgateway_routing.requests.terms import ApproverList
+from hgateway_routing.rules.rules import doubts
 from hgateway_sdk._shared import identity_in, same
 
 from .lines import Line, bold, line
@@ -269,7 +270,9 @@ def only_refusable(request: Request) -> Sentence:
 def terms(request: Request, card: Card | None = None) -> list[Sentence]:
     """Say who asked, who may answer, and which rules say so."""
     asked = _requesters(request, is_in_channel=card is not None and card.to.startswith("#"))
-    return list(filter(None, (asked, _approvers(request), _rules(request), _withheld(request))))
+    unread = [say("❔ {}", one_line(note, 300)) for note in doubts(request.terms)[:2]]
+    said = asked, _approvers(request), _rules(request), *unread, _withheld(request)
+    return list(filter(None, said))
 
 
 def quorum_of(request: Request) -> Sentence:
@@ -339,6 +342,8 @@ def _approver_list(approvers: ApproverList) -> Sentence:
 
 def _rules(request: Request) -> Sentence:
     names = [one_line(name, 100) for name in request.terms.rules]
+    if request.call and not names:
+        return say("📜 No rule matched")
     return say("📜 Rules {}" if names[1:] else "📜 Rule {}", listed(names, most=3)) if names else ()
 
 

@@ -12,6 +12,7 @@ T = TypeVar("T")
 # Masking a body can take seconds, so the rules, which a click may wait for, have their own.
 _BODIES, _RULES = ThreadPoolExecutor(1, "bodies"), ThreadPoolExecutor(1, "rules")
 _MOST_VALUES, _MOST_CHARACTERS = 1000, 50_000
+_MOST_PARSED, _LARGE = 1000, [None] * _MOST_VALUES
 
 # A click takes some twenty turns of the loop, and may wait this long at each.
 _SLICE_SECONDS = 0.00025
@@ -29,7 +30,12 @@ async def off_loop(data: object, work: Callable[..., T], *args: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(_RULES, work, *args)
 
 
-def _is_small(data: object) -> bool:
+def as_parsed(data: object) -> object:
+    """Return what to give `off_loop` for data that is parsed, which is far slower than a scan."""
+    return data if _is_small(data, _MOST_PARSED) else _LARGE
+
+
+def _is_small(data: object, most_characters: int = _MOST_CHARACTERS) -> bool:
     values, characters = [data], 0
     for each in values:
         if isinstance(each, dict | list):
@@ -38,7 +44,7 @@ def _is_small(data: object) -> bool:
             values += (*each, *each.values()) if isinstance(each, dict) else each
         elif isinstance(each, str):
             characters += len(each)
-    return characters <= _MOST_CHARACTERS
+    return characters <= most_characters
 
 
 class TimeSlice:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from hgateway_present import revision, status
+from hgateway_present import explanation, revision, status
 from hgateway_present.lines import Line, bold, line
 from hgateway_present.markdown import headline, prompt_lines
 from hgateway_present.sentences import Sentence
@@ -34,7 +34,7 @@ _HIDES = line(bold("⚠️ Not everything is shown here."), " Open Details befor
 _HIDES_EDITS = line(bold("⚠️ Not all of this edit is shown."), " Open Details before you agree.")
 _URGENT = line(bold("🔴 Urgent"))
 _ORIGINAL = "*The original, without edits.* The buttons below are for this."
-_CAUTION_BYTES = 1500
+_CAUTION_BYTES, _EXPLANATION_BYTES = 1500, 800
 
 
 @dataclass(frozen=True)
@@ -152,7 +152,8 @@ def _cautions(request: Request, sizes: Sizes) -> list[Block]:
         and fits(view.body(), sizes.body)
     )
     hidden = [] if is_whole else [_HIDES]
-    return excerpt([*status.warnings(request), *hidden, *view.cautions()], _CAUTION_BYTES)
+    said = [*status.warnings(request), *hidden, *view.cautions(), *explanation.lines(request)]
+    return excerpt(said, _CAUTION_BYTES + _EXPLANATION_BYTES * bool(sizes.body))
 
 
 def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:

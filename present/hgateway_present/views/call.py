@@ -3,18 +3,28 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import Any
 
 from hgateway_routing.requests.base import Response
 from hgateway_sdk import ModifiableField
 from hgateway_sdk._shared import CallContent, LargeValue, masks_in
 
 from .. import changes
+from ..diff import compare
 from ..lines import Line, bold, code, italic, line
 from ..text import as_json, one_line, series, visible
 from .approval import ModifyApproval
 from .base import Path
 
 _MOST_INLINE = 60
+# What tools that edit a file call the text to find, and the text to put in its place.
+_EDIT_NAMES = {
+    "old_string": "new_string",
+    "old_str": "new_str",
+    "old_text": "new_text",
+    "oldText": "newText",
+}
+_SIGNS = {"same": " ", "removed": "-", "added": "+"}
 _MASKED = line(
     italic("[masked] stands for what looks like a credential. The tool gets it in full.")
 )
@@ -68,17 +78,41 @@ class ToolCallView(ModifyApproval, content=CallContent):
 
 
 def _exactly(arguments: Iterable[ModifiableField]) -> list[Line]:
-    lines = []
-    for each in sorted(arguments, key=lambda each: changes.bulk(each.value)):
-        brief = (
-            each.value if _speaks_for_itself(each.value) else as_json(each.value, indented=False)
-        )
-        if len(brief) <= _MOST_INLINE and "\n" not in brief:
-            lines.append(line(bold(f"{each.label}: "), code(visible(brief))))
-        else:
-            whole = brief if isinstance(each.value, str) else as_json(each.value)
-            lines += [line(bold(each.label)), line(visible(whole), kind="code")]
+    return _values({each.key: each.value for each in arguments})
+
+
+def _values(values: dict[str, Any]) -> list[Line]:
+    """Show every value, the short ones first. A text and its replacement make one diff."""
+    edit, lines = _edit_in(values), []
+    for name, value in sorted(values.items(), key=lambda each: changes.bulk(each[1])):
+        if name not in edit:
+            lines += _value(name, value)
+    if edit:
+        rows = (row for hunk in compare(*(values[name] for name in edit)) for row in hunk.rows)
+        diff = (f"{_SIGNS[e.kind]} {''.join(text for text, _ in e.pieces)}" for e in rows)
+        lines += [line(bold(" → ".join(edit))), line(visible("\n".join(diff)), kind="code")]
     return lines
+
+
+def _value(name: str, value: Any) -> list[Line]:
+    if value and isinstance(value, list) and all(map(_edit_in, value)):
+        titles = (line(bold(f"{name}, {n} of {len(value)}")) for n in range(1, len(value) + 1))
+        return [
+            e for title, each in zip(titles, value, strict=True) for e in (title, *_values(each))
+        ]
+    brief = value if _speaks_for_itself(value) else as_json(value, indented=False)
+    if len(brief) <= _MOST_INLINE and "\n" not in brief:
+        return [line(bold(f"{name}: "), code(visible(brief)))]
+    whole = brief if isinstance(value, str) else as_json(value)
+    return [line(bold(name)), line(visible(whole), kind="code")]
+
+
+def _edit_in(values: object) -> tuple[str, ...]:
+    """Return the names of a text and its replacement, if these values are a file's edit."""
+    for names in _EDIT_NAMES.items():
+        if isinstance(values, dict) and all(isinstance(values.get(each), str) for each in names):
+            return names
+    return ()
 
 
 def _speaks_for_itself(value: object) -> bool:

@@ -272,7 +272,10 @@ class GrantActions:
 
     async def _offer(self, request: Request) -> GrantOffer | None:
         facts = await self._store.facts(request)
-        return offer(await off_loop(facts, matches, self._policy().rules, facts), request.content)
+        policy = self._policy()
+        return offer(
+            await off_loop(policy.bulk(facts), matches, policy.rules, facts), request.content
+        )
 
 
 def _is_within(asked: GrantOffer, given: GrantOffer) -> bool:

@@ -62,6 +62,8 @@ def offer(found: Sequence[Match], content: HitlContent[Any]) -> GrantOffer | Non
         return None
     if any(match.doubt or match.rule.refuses for match in found):
         return None
+    if any(match.rule.ask and not match.rule.grants for match in found):
+        return None
     own = Terms()
     for match in offering:
         own = with_safeguards(own, match)
@@ -74,6 +76,7 @@ def offer(found: Sequence[Match], content: HitlContent[Any]) -> GrantOffer | Non
         conditions=conditions(match.rule for match in offering),
         up_to=min(each.up_to for each in limits),
         uses=min(each.uses for each in limits),
+        warnings=tuple(dict.fromkeys(each.warning for each in limits if each.warning)),
     )
 
 
@@ -103,7 +106,7 @@ def is_like(request: Request, origin: Request, free: Sequence[str], *, in_sessio
     """Say whether it is the same tool or question, with the same values but for the free ones."""
     if _kind(request, in_session) != _kind(origin, in_session):
         return False
-    if masked(request, free):
+    if _location(request, free) != _location(origin, free) or masked(request, free):
         return False
     if not free:
         return request.digest == origin.digest and same(request.tool_args, origin.tool_args)
@@ -135,6 +138,12 @@ def _values(request: Request) -> dict[str, Any]:
 def _kind(request: Request, in_session: bool) -> object:
     call, session = request.call, request.thread_id if in_session else None
     return request.agent, request.question.hitl_key, call and (call.front, call.server), session
+
+
+def _location(request: Request, free: Sequence[str]) -> object:
+    """Return where a call runs. Where any command will do, so will any folder of its workspace."""
+    call = request.call
+    return call and (call.workspace, None if "command" in free else (call.cwd, call.links))
 
 
 def _frame(request: Request) -> object:

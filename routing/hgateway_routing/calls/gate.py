@@ -41,7 +41,7 @@ from ..sessions.answers import counts_read
 from ..sessions.records import SessionLink
 from ..store.commit import Store
 from ..threads import off_loop
-from .lifecycle import WAITING, may_yet_run, verdict_for, with_doubts
+from .lifecycle import WAITING, may_yet_run, verdict_for, with_reasons
 from .lookup import CallLookup, may_retry
 from .markers import Marker, RunState
 from .posted import PostedCall
@@ -324,10 +324,11 @@ class CallActions:
     ) -> CallStatus:
         # A request keeps its terms, but no call starts against the rules of that moment.
         whole, counts = dict[str, Any](), {}
+        policy, facts = self._policy(), None
         if may_yet_run(request):
             facts, large = await self._store.facts(request), getattr(request.content, "large", None)
             whole = {name: facts["values"][name] for name in large or ()}
-            if rule := await off_loop(facts, self._policy().refusing_rule, request, facts):
+            if rule := await off_loop(policy.bulk(facts), policy.refusing_rule, request, facts):
                 request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
             counts = counts_read(facts)
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
@@ -338,7 +339,11 @@ class CallActions:
                 request = (await self._store.apply(request.id, collected)).request
             except SessionMoved:
                 return await self._collect(await self._store.get(request.id), attempt, is_wanted)
-        return _wanting(verdict_for(request, attempt, whole), request.call and request.call.link)
+        status = verdict_for(request, attempt, whole)
+        if status.verdict == "allow" and facts and facts["call"]["cwd"]:
+            facts = facts | {"values": status.args}
+            status.paths = await off_loop(policy.bulk(facts), policy.paths_in, facts)
+        return _wanting(status, request.call and request.call.link)
 
 
 def _outright(call: PostedCall) -> Terms | None:
@@ -354,7 +359,9 @@ def _warm(call: PostedCall) -> None:
 def _by_rule(call_id: str, call: PostedCall, terms: Terms) -> CallStatus:
     resolution = Resolution("policy", [], ", ".join(terms.rules), datetime.now(UTC), call_id)
     status = answered(call_id, call.body.args, terms.decision or {}, resolution, ())
-    return _wanting(with_doubts(status, terms), call.link)
+    if status.verdict == "allow" and call.body.cwd:
+        status.paths = list(call.context.paths)
+    return _wanting(with_reasons(status, terms), call.link)
 
 
 def _wanting(status: CallStatus, link: SessionLink | None) -> CallStatus:

@@ -177,24 +177,19 @@ def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any])
         return denial("expired", "Not enough people approved this call in time, so it was not run.")
     args = {each.key: each.value for each in getattr(request.content, "modifiable", ())}
     names = [each.name for each in outcome.responders]
-    return with_doubts(
+    return with_reasons(
         answered(request.id, {**args, **large_values}, outcome.response, resolution, names),
         request.terms,
     )
 
 
-def with_doubts(status: CallStatus, terms: Terms) -> CallStatus:
-    """Add to a rule's refusal what it could not evaluate, so that a model can try another way."""
-    doubts = (
-        [note for note in terms.notes if note.startswith(f"Rule {terms.rules[0]} ")]
-        if status.code == "rule"
-        else []
-    )
-    return (
-        status.model_copy(update={"reason": " ".join([str(status.reason), *doubts])})
-        if doubts
-        else status
-    )
+def with_reasons(status: CallStatus, terms: Terms) -> CallStatus:
+    """Add a refusing rule's reason, and what it could not evaluate, for the model to act on."""
+    if status.code != "rule":
+        return status
+    said = [*terms.reasons] if terms.decision else []
+    said += [note for note in terms.notes if note.startswith(f"Rule {terms.rules[0]} ")]
+    return status.model_copy(update={"reason": " ".join([str(status.reason), *said])})
 
 
 def _spent(result: Result | None) -> str:

@@ -110,7 +110,7 @@ class PostedCall(Posted):
 
     @property
     def bulk(self) -> object:
-        return [self.body.args, self.state]
+        return self.policy.bulk([self.body.args, self.state])
 
     @cached_property
     def facts(self) -> Facts:

@@ -225,7 +225,7 @@ class ApproverActions:
             return answered
         facts = await self._store.facts(request)
         given = self._policy().rules, request.terms, facts, content, response
-        terms = await off_loop([facts, response], terms_for_edits, *given)
+        terms = await off_loop(self._policy().bulk([facts, response]), terms_for_edits, *given)
         if terms == request.terms:
             return answered
         others = (v for v in request.votes if not v.responder.ids & answered.responder.ids)

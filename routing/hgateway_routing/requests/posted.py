@@ -149,6 +149,7 @@ class Posted(ABC):
             memo=self.memo,
             agent_explains=self.agent.takes_questions,
             terms=terms,
+            effects=self.context.effects(),
             evidence=evidence,
             **own,
         )
@@ -221,7 +222,7 @@ class PostedQuestion(Posted):
 
     @property
     def bulk(self) -> object:
-        return self.facts if self.policy.rules else None
+        return self.policy.bulk(self.facts) if self.policy.rules else None
 
     @property
     def state(self) -> Any:

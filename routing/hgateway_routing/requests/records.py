@@ -270,6 +270,8 @@ class Request(Record):
     """Whether the gateway found the interrupt itself, in a graph that knows nothing of it."""
     plain: PlainInterrupt | None = None
     terms: Terms
+    effects: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """What the commands and queries that rules read would do, in plain words."""
     created_at: float
     deadline: float | None = None
     remind_at: float | None = None

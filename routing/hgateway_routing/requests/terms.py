@@ -77,6 +77,8 @@ class GrantOffer(Record):
     """A digest of the conditions of the rules that offer it."""
     up_to: float
     uses: int
+    warnings: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """What its rules want people to know before they give it."""
 
 
 class Scope(Record):
@@ -141,6 +143,8 @@ class Terms(Record):
     """A clause that says why people are asked about what a rule would allow."""
     grants: GrantOffer | None = None
     rules: tuple[str, ...] = ()
+    reasons: tuple[str, ...] = Field(default=(), exclude_if=not_)
+    """Why those rules ask or refuse, in their authors' words."""
     notes: tuple[str, ...] = ()
     """Where a rule could not be evaluated, or was not applied as written."""
 

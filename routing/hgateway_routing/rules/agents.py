@@ -21,9 +21,11 @@ from ..requests.terms import ApproverList, Terms
 from ..sessions.knowledge import session_key
 from ..sessions.records import SessionLink
 from ..sessions.trust import SessionSettings
+from ..threads import as_parsed
+from .cel.context import Context
 from .conditions import Undecided
 from .edits import terms_for_edits, without_go_ahead_by_default
-from .evidence import Readers
+from .evidence import Readers, expressions_of
 from .facts import Facts, edited, edits_in
 from .rules import (
     Match,
@@ -164,6 +166,21 @@ class Policy:
         """This policy for a trial, in which a card needs nowhere to go."""
         return replace(self, default_channel=self.default_channel or "whoever the agent names")
 
+    @cached_property
+    def parses(self) -> bool:
+        """Whether a rule reads commands, queries or links, which is slow for a long text."""
+        every = (each for rule in self.rules for each in expressions_of(rule))
+        return any(each.calls & {"shell", "sql", "links"} for each in every)
+
+    def bulk(self, data: object) -> object:
+        """Return what to give `off_loop` for data that the rules are to read."""
+        return as_parsed(data) if self.parses else data
+
+    def paths_in(self, facts: Facts) -> list[str]:
+        """List the paths that the rules judge in a call."""
+        matches(self.rules, facts, context := Context(facts))
+        return list(context.paths)
+
     def refusing_rule(self, request: Request, facts: Facts) -> str | None:
         """Name a rule that refuses what a call would run with. An admin's edit is an override."""
         outcome = request.outcome
@@ -183,7 +200,7 @@ class Policy:
         `None` if it cannot be asked.
         """
         try:
-            return self.ruled(Terms(), facts, content).but(rules=(), notes=())
+            return self.ruled(Terms(), facts, content).but(rules=(), notes=(), reasons=())
         except Unroutable:
             return None
 

@@ -43,6 +43,7 @@ def terms_for_edits(
             named = [place for place, key in places.items() if match.rule.when.may_read(key)]
             doubt = f": it could not be evaluated, as {match.doubt}" if match.doubt else ""
             problem = f"Rule {match.rule.name} does not allow this value{doubt}."
+            problem += f" {match.rule.reason}" if match.rule.reason else ""
             raise EditRefused(dict.fromkeys(named or places, problem))
     return terms
 
@@ -63,12 +64,13 @@ def tightened(terms: Terms, found: Sequence[Match], content: HitlContent[Any]) -
         rule, stricter = match.rule, with_safeguards(terms, match)
         if _stops(rule, content):
             stricter = only_refusable(stricter, f"rule {rule.name} refuses its latest values")
-        if stricter == terms:
+        if stricter == terms and not (rule.ask and rule.name not in terms.rules):
             continue
         terms = without_go_ahead_by_default(stricter, content).but(
             primary=tuple(dict.fromkeys((*terms.primary, *rule.primary))),
             secondary=tuple(dict.fromkeys((*terms.secondary, *rule.secondary))),
             rules=tuple(dict.fromkeys((*terms.rules, rule.name))),
+            reasons=tuple(dict.fromkeys(filter(None, (*terms.reasons, rule.reason)))),
             remind_every=min(filter(None, (terms.remind_every, rule.remind_every)), default=None),
         )
         if terms.ttl is None and rule.ttl:

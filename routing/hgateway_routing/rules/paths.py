@@ -26,6 +26,7 @@ _UNCLEAR = {
     ),
 }
 _PATTERNS = {why: re.compile(pattern) for why, pattern in _UNCLEAR.items()}
+_PLAIN = re.compile(r"[\w./-]+")
 # On Linux, on a Mac, and on Windows as WSL mounts it.
 _HOME_OR_ABOVE = re.compile(
     r"(/system(/volumes(/data)?)?|/mnt(/[a-z])?|/[a-z])?(/private)?(/var|/usr|/export)?"
@@ -58,7 +59,7 @@ def _parts(path: object, cwd: str, what: str) -> list[str]:
     """Split a path into the names that lead to it from the root."""
     if not isinstance(path, str):
         raise ValueError(f"{what} is not text")
-    for why, pattern in _PATTERNS.items():
+    for why, pattern in () if _PLAIN.fullmatch(path) else _PATTERNS.items():
         if pattern.search(path):
             raise ValueError(f"{what} {why}")
     if not path.startswith("/"):
@@ -68,6 +69,7 @@ def _parts(path: object, cwd: str, what: str) -> list[str]:
     return [name for name in posixpath.normpath(path).split("/") if name]
 
 
+@lru_cache(256)
 def is_project(folder: str) -> bool:
     """Say whether a folder is absolute, and is neither a home folder nor above one."""
     try:

@@ -46,6 +46,7 @@ class Budget:
 class GrantLimits:
     up_to: float
     uses: int
+    warning: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,10 @@ class Rule:
     remind_every: float | None = None
     priority: Priority | None = None
     decision: Response | None = None
+    ask: bool = False
+    reason: str | None = None
+    lifts_deny: bool = True
+    """Whether its match gets people asked about a call that `unmatched: deny` would refuse."""
     budget: Budget | None = None
     grants: GrantLimits | None = None
     observe: bool = False
@@ -116,9 +121,17 @@ def matches(rules: Sequence[Rule], facts: Facts, context: Context | None = None)
 def with_unmatched(found: list[Match], facts: Facts) -> list[Match]:
     """Add the agent's setting for unmatched calls. Only a certain match escapes `deny`."""
     setting = facts.get("unmatched", "ask")
-    if (setting == "allow" and not found) or (setting == "deny" and all(m.doubt for m in found)):
+    if (setting == "allow" and not found) or (setting == "deny" and not _escapes_deny(found)):
         return [*found, Match(_for_unmatched_calls(setting), facts)]
     return found
+
+
+def _escapes_deny(found: Sequence[Match]) -> bool:
+    certain = [each.rule for each in found if not each.doubt]
+    is_asked = any(each.rule.ask for each in found)
+    return any(
+        rule.lifts_deny or rule.refuses or (rule.decision and not is_asked) for rule in certain
+    )
 
 
 @cache
@@ -182,6 +195,11 @@ def faults(terms: Terms) -> dict[str, str]:
     }
 
 
+def doubts(terms: Terms) -> list[str]:
+    """Pick the notes that say which rules could not be evaluated, and why."""
+    return [note for note in terms.notes if _UNEVALUATED in note]
+
+
 def apply_rules(asked: Terms, found: Sequence[Match], content: HitlContent[Any]) -> Terms:
     """Combine the matching rules with the agent's terms. Raises `Unroutable` if one cannot fit."""
     return _Combination(asked, found, content).terms()
@@ -210,6 +228,8 @@ class _Combination:
             if priorities := [rule.priority for rule in self._rules if rule.priority]:
                 self._change(priority=max(priorities, key=PRIORITIES.index))
             self._change(rules=tuple(rule.name for rule in self._rules))
+            asking = (m.rule for m in self._found if not (m.doubt or m.rule.decision))
+            self._change(reasons=_union((), filter(None, (rule.reason for rule in asking))))
         return (decided or self._terms).but(notes=tuple(self._notes))
 
     def _refusal(self) -> Terms | None:
@@ -220,7 +240,8 @@ class _Combination:
                 except InvalidResponse as error:
                     problem = f"refuses this question, but not with a response to it ({error})"
                     raise _unfit(rule, problem) from None
-                return Terms(decision=refusal, rules=(rule.name,))
+                reasons = (rule.reason,) if rule.reason else ()
+                return Terms(decision=refusal, rules=(rule.name,), reasons=reasons)
         return None
 
     def _answer(self) -> Terms | None:
@@ -228,7 +249,7 @@ class _Combination:
         deciders = [match for match in self._found if match.rule.decision is not None]
         answers = [self._fitted(match.rule, match.rule.decision) for match in deciders]
         certain = tuple(match.rule.name for match in deciders if not match.doubt)
-        if not certain or None in answers:
+        if not certain or None in answers or any(rule.ask for rule in self._rules):
             return None
         if self._guards or self._agent_has_approvers:
             self._notes.append(f"Rule {certain[0]} does not decide: the request has approvers.")
@@ -273,7 +294,7 @@ class _Combination:
             rule = timer.rule
             default = self._fitted(rule, rule.default_response)
             self._change(ttl=rule.ttl, escalates=rule.escalates, default_response=default)
-            others = [guard for guard in self._guards if guard is not rule]
+            others = [e for e in self._rules if e is not rule and (e.sets_approvers or e.ask)]
             if timer.doubt or others or self._agent_has_approvers or terms.only_refusable:
                 self._time_out_only_to_refuse()
             return
@@ -282,7 +303,8 @@ class _Combination:
             # The agent's own TTL cannot admit a rule's backup. Where it forwards to nobody, the
             # default response must not come any sooner.
             self._change(escalates=False, ttl=2 * terms.ttl)
-        if self._guards or terms.only_refusable or (self._rules and asks_consent(self._content)):
+        is_asked = any(rule.ask or asks_consent(self._content) for rule in self._rules)
+        if self._guards or terms.only_refusable or is_asked:
             self._time_out_only_to_refuse()
 
     def _time_out_only_to_refuse(self) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
 from typing import Any, Unpack
 
 from .._cascade import FeatureKeywords, Features, layer
@@ -18,6 +19,8 @@ class GateKeywords(FeatureKeywords, total=False):
 
     features: Features
     server: str | None
+    cwd: str | PathLike[str] | None
+    workspace: str | PathLike[str] | None
     description: str | None
     annotations: Mapping[str, Any] | None
     state: object
@@ -89,7 +92,8 @@ def _call(
     more: dict[str, Any],
 ) -> ToolCall:
     about = {
-        name: more.pop(name, None) for name in ("server", "description", "annotations", "state")
+        name: more.pop(name, None)
+        for name in ("server", "cwd", "workspace", "description", "annotations", "state")
     }
     attempt = more.pop("attempt", None)
     call = ToolCall(

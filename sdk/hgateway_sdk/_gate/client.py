@@ -52,6 +52,8 @@ class ToolCall:
     session: str | None = None
     scope: str | None = None
     server: str | None = None
+    cwd: object = None
+    workspace: object = None
     description: str | None = None
     annotations: Mapping[str, Any] | None = None
     state: object = None
@@ -132,6 +134,8 @@ class OutgoingCall:
             "session": _text(call.session),
             "scope": call.scope,
             "server": call.server,
+            "cwd": _text(call.cwd),
+            "workspace": _text(call.workspace),
             "description": about and _masked_description(about, masking),
             "annotations": call.annotations and dict(call.annotations),
             "state": call.state and outgoing_state(call.state, masking),

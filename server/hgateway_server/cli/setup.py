@@ -81,6 +81,16 @@ def match(
         raise typer.Exit(1)
 
 
+@rules.command()
+def show(name: Annotated[str, typer.Argument(help="A shipped policy, such as coding.")]) -> None:
+    """Print a shipped policy, to read it or to start your own from it."""
+    from ..config.includes import shipped_policies
+
+    if (path := shipped_policies().get(name)) is None:
+        raise typer.BadParameter(f"the policies are {', '.join(shipped_policies())}")
+    typer.echo(path.read_text("utf-8"), nl=False)
+
+
 @rules.command(context_settings={"allow_interspersed_args": False})
 def init(
     command: Annotated[list[str], typer.Argument(help="A stdio MCP server, after --.")],

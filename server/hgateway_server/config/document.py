@@ -62,7 +62,8 @@ class Document:
     """A parsed file. If it cannot be read, raises `StartupError` with the line and the cause."""
 
     def __init__(self, path: Path) -> None:
-        self._path, raw = path, read_bytes(path)
+        self.path, raw = path, read_bytes(path)
+        self.raw = raw
         self.version = hashlib.sha256(raw).hexdigest()[:8]
         try:
             self.text = _tidied(Reader(raw).buffer)
@@ -96,7 +97,7 @@ class Document:
         steps = "".join(f"[{each}]" if isinstance(each, int) else f".{each}" for each in loc)
         # A header pasted whole, as curl takes it, becomes a key with a secret in it.
         steps = re.sub(r"(?s)(\.headers\.[\w-]*)[^\w.-].*", r"\1...", steps)
-        return f"{self._path}:{line + 1}: {steps.removeprefix('.') or 'the file'} {message}."
+        return f"{self.path}:{line + 1}: {steps.removeprefix('.') or 'the file'} {message}."
 
     def _plain(self, value: Any, loc: Location) -> Any:
         if isinstance(value, list):
@@ -144,4 +145,4 @@ class Document:
         return self._error(line, f"this is not valid YAML ({error.problem}). {remedy}")
 
     def _error(self, line: int, message: str) -> StartupError:
-        return StartupError(f"{self._path}:{line}: {message}.")
+        return StartupError(f"{self.path}:{line}: {message}.")

@@ -32,6 +32,7 @@ from hgateway_routing.rules.rules import USUAL_KEYS, Rule, usual_key
 from hgateway_sdk._shared import CONTENT_TYPES
 
 from .document import Document
+from .includes import included
 from .load import DEFAULT_AGENT
 from .values import Location
 
@@ -72,11 +73,16 @@ def lint(policy: Policy, document: Document) -> Iterator[Finding]:
     names: _Spellings = defaultdict(Counter)
     for _, name in (each for rule in policy.rules for each in _names_used(rule)):
         names[_bare(name)][name] += 1
-    for index, rule in enumerate(policy.rules):
-        written = document.data["rules"][index]
+    files = [document, *(each.document for each in included(document))]
+    places = [(file, *each) for file in files for each in enumerate(file.data.get("rules", ()))]
+    shipped = [each.document for each in included(document) if each.is_shipped]
+    for rule, (file, index, written) in zip(policy.rules, places, strict=True):
         found = (*_in_rule(rule, agents, names), *_spellings(rule, names), *_sigils(written))
         for loc, finding in dict.fromkeys(found):
-            fact = document.problem(("rules", index, *loc), finding.fact)
+            # A setting can put a mistake in a shipped policy, but its spellings are not the user's.
+            if file in shipped and finding.level != "failure":
+                continue
+            fact = file.problem(("rules", index, *loc), finding.fact)
             yield Finding(finding.level, fact, finding.remedy)
 
 

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import replace
+from typing import Any, TypeVar
 
 from pydantic import SecretStr, ValidationError
 
@@ -20,7 +21,11 @@ from hgateway_routing.rules.agents import (
     Webhook,
     key_hash,
 )
+from hgateway_routing.rules.cel.context import NO_PROGRAMS, Programs
+from hgateway_routing.rules.conditions import Condition
+from hgateway_routing.rules.evidence import expressions_of
 from hgateway_routing.rules.rules import Budget, GrantLimits, Rule
+from hgateway_routing.rules.shell import Program
 from hgateway_routing.sessions.trust import SessionSettings
 from hgateway_routing.sessions.values import AlwaysKnown
 from hgateway_sdk import OnExpiry, Recipients
@@ -28,6 +33,7 @@ from hgateway_sdk._shared import validation_problems
 
 from ..errors import StartupError
 from .document import Document
+from .includes import filled_in, included
 from .schema import (
     AgentSection,
     ApproversSection,
@@ -38,10 +44,13 @@ from .schema import (
     McpServerSection,
     OperatorSection,
     RuleSection,
+    RulesFile,
     Secret,
 )
 from .settings import EnvFile, Settings
 from .values import Location
+
+F = TypeVar("F", bound=RulesFile)
 
 DEFAULT_AGENT = "default"
 NOT_SET = "which is not set in the environment or .env"
@@ -79,15 +88,45 @@ def file_policy(settings: Settings, document: Document, secrets: EnvFile | None)
 
     Without `secrets`, variables are left unread and agents are given no keys or addresses.
     """
+    described = _validated(ConfigFile, document, filled_in(document))
+    policy = _Builder(settings, document, secrets).policy(described)
+    return _with_included(policy, document, described.programs)
+
+
+def _validated(schema: type[F], document: Document, data: Any) -> F:
     try:
-        described = ConfigFile.model_validate(document.data)
+        return schema.model_validate(data)
     except ValidationError as error:
         problems = (
             document.problem([s for s in at if s != "[key]"], words.replace("Input should", "must"))
             for at, words in validation_problems(error, _REWORDED)
         )
         raise StartupError("\n".join(problems)) from None
-    return _Builder(settings, document, secrets).policy(described)
+
+
+def _with_included(policy: Policy, document: Document, own: dict[str, Program]) -> Policy:
+    """Add the included files' rules after the file's own, and tell all of them its programs."""
+    rules, programs = {rule.name: rule for rule in policy.rules}, dict[str, Program]()
+    version = policy.version
+    for file in included(document):
+        described = _validated(RulesFile, file.document, file.data)
+        programs |= described.programs
+        version = key_hash(version + file.document.version)[: len(version)]
+        for index, rule in enumerate(map(_rule, described.rules)):
+            rule = _only_for(file.agent, rule) if file.agent else rule
+            if rules.setdefault(rule.name, rule) is not rule:
+                problem = "is taken. Give each rule its own, and include each file once"
+                raise StartupError(file.document.problem(("rules", index, "name"), problem))
+    added = {name: each for names, each in (programs | own).items() for name in names.split()}
+    known = Programs(added) if added else NO_PROGRAMS
+    for expression in (each for rule in rules.values() for each in expressions_of(rule)):
+        expression.programs = known
+    return replace(policy, rules=tuple(rules.values()), version=version)
+
+
+def _only_for(agent: str, rule: Rule) -> Rule:
+    when = Condition(f'agent == "{agent}" && (\n{rule.when.source}\n)')
+    return replace(rule, name=f"{rule.name} ({agent})", when=when)
 
 
 class _Builder:
@@ -250,8 +289,11 @@ def _rule(section: RuleSection) -> Rule:
         priority=section.priority,
         decision=section.decide,
         observe=section.observe,
+        ask=section.ask,
+        reason=section.reason,
+        lifts_deny=section.lifts_deny,
         budget=_budget(section.budget) if section.budget else None,
-        grants=GrantLimits(section.grants.up_to, section.grants.uses) if section.grants else None,
+        grants=GrantLimits(**dict(section.grants)) if section.grants else None,
     )
 
 

@@ -16,6 +16,7 @@ from hgateway_routing.store.signals import cancelled
 
 from ..errors import StartupError
 from .document import Document, readable
+from .includes import Included, included, included_paths
 from .lint import lint
 from .load import environment_policy, file_policy
 from .revocations import without_revoked
@@ -44,9 +45,12 @@ class Configuration:
     def __init__(self, settings: Settings, warn: Warn = _log, *, with_secrets: bool = True) -> None:
         self._settings, self._warn, self._with_secrets = settings, warn, with_secrets
         self.path = settings.hgateway_config or DEFAULT_PATH
+        self._watched: list[Path] = []
         self._seen = self._tried = self._on_disk()
         self._document: Document | None = None
         self._document, self._policy = self._load(settings._env_file)
+        self._included = self._included_now()
+        self._seen = self._tried = (*self._seen, *(each.document.raw for each in self._included))
 
     def policy(self) -> Policy:
         return self._policy
@@ -91,18 +95,25 @@ class Configuration:
             self._tried = ()
             return False
         self._document, self._policy = loaded
+        self._included = self._included_now()
         return True
+
+    def _included_now(self) -> list[Included]:
+        return included(self._document) if self._document else []
 
     def _revoke(self) -> None:
         """Take away what the refused files have dropped, unless they are still being written."""
         if (good := self._document) is None or self._on_disk() != self._seen:
             return
-        file, env_file = (each or b"" for each in self._seen)
+        file, env_file = (each or b"" for each in self._seen[:2])
         text = readable(file).rstrip()
         is_cut_off = not text or (_END_MARK.search(good.text) and good.text.startswith(text))
         variables = parse_env_file(readable(env_file)).variables()
         base, text = environment_policy(self._settings), good.text if is_cut_off else text
-        if (narrowed := without_revoked(self._policy, base, good, text, variables)) != self._policy:
+        files = self._included
+        text = "\n".join([text, *(readable(_contents(e.document.path) or b"") for e in files)])
+        narrowed = without_revoked(self._policy, base, good, files, text, variables)
+        if narrowed != self._policy:
             self._policy = narrowed
             log.warning("config_narrowed", file=str(self.path))
 
@@ -116,6 +127,7 @@ class Configuration:
         settings, secrets = self._settings, env_file if self._with_secrets else None
         if settings.hgateway_config or self._document or self.path.exists() or not secrets:
             document = Document(self.path)
+            self._watched = included_paths(document)
             policy = file_policy(settings, document, secrets)
             self._require_whole(document)
             for finding in lint(policy, document):
@@ -135,17 +147,28 @@ class Configuration:
 
     def _require_whole(self, document: Document) -> None:
         """Refuse a file that looks cut off, since the first half of a YAML file is often valid."""
-        if self._document is None or _END_MARK.search(document.text):
+        if self._document is None:
             return
-        cut = f"{self.path}:{len(document.text.splitlines())}: the file looks cut off"
-        if _END_MARK.search(self._document.text):
-            raise StartupError(f"{cut}: it used to end with a line of three dots. Put that back.")
-        if self._policy.rules and "rules" not in document.data:
-            raise StartupError(f"{cut}: it has no rules. If that is meant, write `rules: []`.")
+        good = {e.path: e for e in (self._document, *(e.document for e in self._included))}
+        for file in (document, *(each.document for each in included(document))):
+            if (was := good.get(file.path)) is None or _END_MARK.search(file.text):
+                continue
+            cut = f"{file.path}:{len(file.text.splitlines())}: the file looks cut off"
+            if _END_MARK.search(was.text):
+                raise StartupError(
+                    f"{cut}: it used to end with a line of three dots. Put that back."
+                )
+            had_rules = self._policy.rules if file is document else was.data.get("rules")
+            if (
+                had_rules
+                and "rules" not in file.data
+                and not (included_paths(file) and not was.data.get("rules"))
+            ):
+                raise StartupError(f"{cut}: it has no rules. If that is meant, write `rules: []`.")
 
     def _on_disk(self) -> tuple[bytes | None, ...]:
-        """Return the contents of the file and of `.env`, in which keys can be rotated too."""
-        return _contents(self.path), _contents(ENV_FILE)
+        """Return the contents of the file, of `.env` with its keys, and of each included file."""
+        return _contents(self.path), _contents(ENV_FILE), *map(_contents, self._watched)
 
 
 def _contents(path: Path) -> bytes | None:

@@ -5,7 +5,7 @@ YAML, so it is compared with the last good one word by word. In doubt, access is
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from hgateway_routing.rules.rules import Rule
 from hgateway_sdk._shared import is_refusal
 
 from .document import Document
+from .includes import Included, filled_in
 from .schema import ConfigFile, Key
 
 _COMMENT_OR_BLOCK_MARK = re.compile(r"(^|\s)#.*|:\s+[>|][-+]?\s*$", re.MULTILINE)
@@ -23,14 +24,21 @@ _WORD = re.compile(r"-?\w[\w.@+-]*|[<>=!|&]")
 
 
 def without_revoked(
-    policy: Policy, base: Policy, good: Document, refused: str, variables: Mapping[str, str]
+    policy: Policy,
+    base: Policy,
+    good: Document,
+    files: Sequence[Included],
+    refused: str,
+    variables: Mapping[str, str],
 ) -> Policy:
     """Return `policy` without the keys, people and approvals that the refused text has dropped.
 
-    `policy` was built from `good` and from `base`, the environment's. Nothing is ever added.
+    `policy` was built from `good`, the `files` that it includes, and `base`, the environment's.
+    `refused` has the text of them all. Nothing is ever added.
     """
-    before, after = (_words(_COMMENT_OR_BLOCK_MARK.sub("", each)) for each in (good.text, refused))
-    edit, file = _Edit(before, after, variables), ConfigFile.model_validate(good.data)
+    was = "\n".join([good.text, *(each.document.text for each in files)])
+    before, after = (_words(_COMMENT_OR_BLOCK_MARK.sub("", each)) for each in (was, refused))
+    edit, file = _Edit(before, after, variables), ConfigFile.model_validate(filled_in(good))
     agents = dict(policy.agents)
     for name, section in file.agents.items():
         own = base.agents.get(name, Agent(name)).key_hashes
@@ -41,7 +49,13 @@ def without_revoked(
     }
     keys = (each.keys for each in file.operators)
     operators = map(edit.operator, policy.operators, keys, good.data.get("operators", ()))
-    rules = map(edit.rule, policy.rules, good.data.get("rules", ()))
+    written = [[rule, *_definitions(good)] for rule in good.data.get("rules", ())]
+    written += [
+        [rule, each.entry, *_definitions(each.document)]
+        for each in files
+        for rule in each.document.data.get("rules", ())
+    ]
+    rules = map(edit.rule, policy.rules, written)
     return replace(
         policy, agents=agents, mcp_servers=servers, operators=tuple(operators), rules=tuple(rules)
     )
@@ -79,9 +93,9 @@ class _Edit:
         hashes = entry.key_hashes & self._hashes(keys)
         return replace(entry, users=users, groups=groups, key_hashes=hashes)
 
-    def rule(self, rule: Rule, written: Any) -> Rule:
+    def rule(self, rule: Rule, written: list[Any]) -> Rule:
         """Return the rule as it was. If it has changed, it still restricts but approves nothing."""
-        if self.keeps(written):
+        if all(map(self.keeps, written)):
             return rule
         default = rule.default_response if is_refusal(rule.default_response) else None
         return replace(
@@ -108,6 +122,12 @@ class _Edit:
             for key in keys
             if self.keeps(key.env or key.sha256)
         }
+
+
+def _definitions(file: Document) -> list[Any]:
+    """List what a file's rules rest on, besides their own text."""
+    named = (file.data.get(key, {}) for key in ("settings", "programs"))
+    return [{name: value} for each in named for name, value in each.items()]
 
 
 def _words(value: Any) -> str:

@@ -19,6 +19,7 @@ from pydantic import (
 from hgateway_routing.people.roles import OperatorRole
 from hgateway_routing.requests.records import Unmatched
 from hgateway_routing.rules.conditions import Amount, Condition, Grouping, People
+from hgateway_routing.rules.shell import Program
 from hgateway_routing.sessions.trust import IDLE_SECONDS, Trust
 from hgateway_routing.sessions.values import AlwaysKnown
 from hgateway_sdk import OnExpiry
@@ -33,6 +34,7 @@ from .values import (
     Header,
     Name,
     OneOrMany,
+    Remark,
     Response,
     RuleName,
     Users,
@@ -195,6 +197,7 @@ class AgentSection(Section):
     byte_quota: ByteQuotaSection | None = None
     calls: CallsSection = CallsSection()
     session: Annotated[SessionSection | None, BeforeValidator(switch)] = None
+    include: JsonValue = []
 
 
 class BackupSection(Section):
@@ -279,6 +282,7 @@ class BudgetSection(Section):
 class GrantsSection(Section):
     up_to: Annotated[float, duration("1s", longest="7d")]
     uses: Count = 100
+    warning: Remark | None = None
 
 
 class RuleSection(Section):
@@ -298,6 +302,9 @@ class RuleSection(Section):
     remind_every: Annotated[float, duration("1s")] | None = None
     priority: Priority | None = None
     decide: Response | None = None
+    ask: bool = False
+    reason: Remark | None = None
+    lifts_deny: bool = True
     budget: BudgetSection | None = None
     grants: GrantsSection | None = None
     observe: bool = False
@@ -305,7 +312,9 @@ class RuleSection(Section):
     @model_validator(mode="after")
     def _is_coherent(self) -> Self:
         effects = {
-            key for key in self.model_fields_set - {"name", "when", "observe"} if getattr(self, key)
+            key
+            for key in self.model_fields_set - {"name", "when", "observe", "lifts_deny"}
+            if getattr(self, key)
         }
         effects |= self.model_fields_set & {"editable"}
         forwards = self.on_expiry == OnExpiry.FORWARD_TO_SECONDARY
@@ -313,7 +322,7 @@ class RuleSection(Section):
             raise ValueError("does nothing. Give it channels, approvers, a ttl or a decision")
         if self.budget and (not self.decide or is_refusal(self.decide)):
             raise _about("budget", "is for a rule that approves. Add `decide: {decision: approve}`")
-        if self.decide and (others := sorted(effects - {"decide", "budget"})):
+        if self.decide and (others := sorted(effects - {"decide", "budget", "reason"})):
             raise _about(others[0], "has no effect beside decide. Put it in a rule of its own")
         if not self.ttl and (idle := sorted(effects & {"on_expiry", "default_response"})):
             raise _about(idle[0], "needs a ttl, such as `ttl: 4h`")
@@ -341,8 +350,16 @@ class OperatorSection(Section):
         return self
 
 
-class ConfigFile(Section):
+class RulesFile(Section):
+    """What an included file may hold. `includes.py` reads `settings`, and `include` itself."""
+
+    settings: dict[str, JsonValue] = {}
+    programs: dict[str, Program] = {}
+    rules: list[RuleSection] = []
+
+
+class ConfigFile(RulesFile):
+    include: JsonValue = []
     agents: dict[Name, AgentSection] = {}
     mcp_servers: dict[Name, McpServerSection] = {}
-    rules: list[RuleSection] = []
     operators: list[OperatorSection] = []

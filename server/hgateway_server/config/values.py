@@ -28,7 +28,7 @@ def unquoted(text: str, loc: Location) -> JsonValue:
     match loc:
         case (
             ("agents", _, "watch")
-            | ("rules", _, "when" | "observe")
+            | ("rules", _, "when" | "observe" | "ask" | "lifts_deny")
             | ("rules", _, _, "confirmed" | "outside_requesters" | "cover")
         ):
             word = _BOOLEAN_LIKE.get(word, word)
@@ -132,6 +132,11 @@ Users = Annotated[list[User], _Few, OneOrMany]
 Groups = Annotated[list[Group], _Few, OneOrMany]
 Count = Annotated[int, Field(ge=1), BeforeValidator(lambda n: None if isinstance(n, bool) else n)]
 Response = Annotated[dict[str, JsonValue], AfterValidator(_response)]
+Remark = Annotated[
+    str,
+    AfterValidator(lambda text: " ".join(text.split())),
+    matching(r".{1,300}", "1 to 300 characters"),
+]
 Assistant = Annotated[str, matching(r"\S.{0,199}", "the name of a graph, or an assistant's id")]
 Header = Annotated[str, matching(r"[A-Za-z][A-Za-z0-9_-]*", "the name of an HTTP header")]
 Variable = Annotated[str, matching(r"[A-Z_][A-Z0-9_]*", "the name of a variable, in capitals")]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from hgateway_present import changes, revision, status
+from hgateway_present import changes, explanation, revision, status
 from hgateway_present.answering import response_id
 from hgateway_present.diff import Hunk, compare
 from hgateway_present.inputs import MOST_LISTED, Text
@@ -102,6 +102,9 @@ class RequestContent(Content):
             if not same(after.get(name, text), text)
         )
         return [each for each in changed if each.diff]
+
+    def explanation(self) -> list[Line]:
+        return explanation.lines(self.request)
 
     def cautions(self) -> list[Line]:
         return [*status.warnings(self.request), *self.view.cautions()]

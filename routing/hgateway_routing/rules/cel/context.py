@@ -2,13 +2,15 @@
 
 import posixpath
 import time
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 from ..shell import Program, ShellReading
 from ..sql import Query
+
+_MOST_EFFECTS, _MOST_CHARACTERS = 6, 200
 
 
 class Programs:
@@ -30,6 +32,8 @@ class Context:
         """Those of the expression that is running."""
         self.parsed: list[ShellReading | Query] = []
         """Each command and query that a rule has read."""
+        self.handles: dict[Hashable, bytes] = {}
+        """What stands for each of those in CEL, so that only the fields that are read go in."""
         self.paths: dict[str, None] = {}
         """Each absolute path that a rule has judged, with any `..` as it was written."""
 
@@ -37,11 +41,11 @@ class Context:
     def now(self) -> datetime:
         return datetime.fromtimestamp(self.facts.get("now") or time.time(), UTC)
 
-    @property
+    @cached_property
     def cwd(self) -> str:
         return str(self.facts.get("call", {}).get("cwd", ""))
 
-    @property
+    @cached_property
     def workspace(self) -> str:
         return str(self.facts.get("call", {}).get("workspace", ""))
 
@@ -53,6 +57,10 @@ class Context:
             links.setdefault(_normalised(path), []).extend(real)
         return links
 
+    def keep(self, asked: Hashable, parsed: ShellReading | Query) -> None:
+        self.handles[asked] = b"%d" % len(self.parsed)
+        self.parsed.append(parsed)
+
     def followed(self, paths: list[str]) -> list[str]:
         """Note that these paths are judged, and return them with those that they link to."""
         joined = [posixpath.join(self.cwd, each) for each in paths if not each.startswith("~")]
@@ -61,16 +69,26 @@ class Context:
             return paths
         return paths + [real for each in joined for real in self.links.get(_normalised(each), ())]
 
-    def effects(self) -> list[str]:
+    def effects(self) -> tuple[str, ...]:
         """Say in plain words what the commands and queries do, other than read the workspace."""
         said, below = list[str](), f"{_normalised(self.workspace)}/"
         for each in self.parsed:
             if isinstance(each, Query):
-                said += [*each.effects, *([f"not understood: {each.problem}"] * bool(each.problem))]
+                said += each.effects
                 continue
             outside = (path for path in each.reads if not f"{path}/".startswith(below))
             said += [*each.summary, *(f"reads {path}" for path in outside if self.workspace)]
-        return list(dict.fromkeys(said))
+        # One text may be read in several dialects, each with a problem of its own.
+        problems = (each.problem for each in self.parsed if isinstance(each, Query))
+        said += [f"not understood: {each}" for each in problems if each][:1]
+        said = list(dict.fromkeys(each[:_MOST_CHARACTERS] for each in said))
+        if len(said) <= _MOST_EFFECTS:
+            return tuple(said)
+        # Many harmless files must not push the one grave effect off the card.
+        said.sort(
+            key=lambda each: (each.startswith(("reads /", "writes")), each.startswith("deletes"))
+        )
+        return (*said[:_MOST_EFFECTS], f"and {len(said) - _MOST_EFFECTS:,} more")
 
 
 def _normalised(path: str) -> str:

@@ -25,6 +25,8 @@ def kind_of(value: object) -> str:
 
 def equal(one: Any, other: Any, *, expects_null: bool) -> bool:
     """Compare two values at every depth. Raises `Undecided` if only unlike types set them apart."""
+    if type(one) is type(other) is str and MASKED not in one and MASKED not in other:
+        return one == other
     if (kind := kind_of(one)) != kind_of(other):
         if expects_null and (one is None or other is None):
             return False

@@ -62,16 +62,19 @@ def function(*overloads: str, gives: str, is_member: bool = False) -> Callable[[
 
 @function("string", "string list", gives="dyn")
 def shell(context: Context, text: str, trusted: list[Any] | None = None) -> bytes:
-    reading = _command(text, context.cwd, context.programs, (*_texts(trusted or []),))
-    context.paths.update((each, None) for each in reading.spelt_paths if each.startswith("/"))
-    if context.links:
-        reading = with_links(reading, context.links)
-    return _handle(context, reading)
+    asked = text, context.cwd, context.programs, (*_texts(trusted or []),)
+    if asked not in context.handles:
+        reading = _command(*asked)
+        context.paths.update((each, None) for each in reading.spelt_paths if each.startswith("/"))
+        context.keep(asked, with_links(reading, context.links) if context.links else reading)
+    return context.handles[asked]
 
 
 @function("string string", gives="dyn")
 def sql(context: Context, text: str, dialect: str) -> bytes:
-    return _handle(context, _query(text, dialect))
+    if (text, dialect) not in context.handles:
+        context.keep((text, dialect), _query(text, dialect))
+    return context.handles[text, dialect]
 
 
 @lru_cache(_MOST_PARSED)
@@ -81,15 +84,6 @@ def _command(text: str, cwd: str, programs: Programs, trusted: tuple[str, ...]) 
 
 
 _query = lru_cache(_MOST_PARSED)(read_query)
-
-
-def _handle(context: Context, parsed: ShellReading | Query) -> bytes:
-    """Return a number to stand for it in CEL, so that only the fields that are read go in."""
-    at = next((at for at, each in enumerate(context.parsed) if each is parsed), None)
-    if at is None:
-        at = len(context.parsed)
-        context.parsed.append(parsed)
-    return b"%d" % at
 
 
 @function("bytes string", "map string", gives="dyn")
@@ -200,7 +194,7 @@ def _session(context: Context) -> SessionAnswers:
 
 def _texts(given: str | list[Any]) -> list[str]:
     texts = [given] if isinstance(given, str) else given
-    if not all(isinstance(each, str) for each in texts):
+    if not {*map(type, texts)} <= {str}:
         raise Undecided("it has a list with something other than text in it")
     return texts
 

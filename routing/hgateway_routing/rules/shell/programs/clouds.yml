@@ -25,6 +25,8 @@ aws:
           *presigned* *-url *signin* *access-details* *key-pair *stream-key* describe-user-pool-client
           *-key-material get-connection get-connections get-parameters-for-* *activation-code*
           get-instance-access get-compute-access get-data-access describe-vpn-connections get-id
+          get-usage-plan-key* get-vpn-connection-device-sample-configuration get-registration-code
+          describe-virtual-interfaces describe-router-configuration get-bot list-bots
         : {does: credentials}
         # These write the reply to a file, or use something up.
         ? >-
@@ -56,7 +58,7 @@ gcloud:
       # A resource may be named `list`, so only words shaped like a group may come before a verb.
       groups: "*s dns nats vpn armor ssl os-config"
       commands:
-        "*credential* *token* *secret* *password* access *key-string *auth-string": {does: credentials}
+        "*credential* *token* *secret* *password* access *key-string *auth-string oauth-clients": {does: credentials}
         list describe list-* describe-* get-iam-policy get-health get-ancestors get-server-config read ls search-all-*:
           any_flags: many values
           rest: text
@@ -79,13 +81,14 @@ az:
     "@* *=@* --f --fi --fil --file --file=* --file-* --dest* --output-*": unknown
   commands:
     version: {}
+    iot: {does: credentials}  # its policies and devices are shown with their keys
     rest login logout find interactive feedback upgrade configure config extension: {does: unknown}
     "*":
       groups: "*"
       commands:
         ? >-
           *secret* *credential* *token* *password* *keys *-key key *connection-string* *sas* appsettings
-          *publishing* *-url
+          *publishing* *-url auth kv storage-account
         : {does: credentials}
         list show list-* show-* exists get-instance-view get-versions get-upgrades: {any_flags: many values}
         *changing : {does: changes}

@@ -35,7 +35,7 @@ docker podman:
   switches: --version
   alone: true
   commands:
-    ps images version info top port history diff stats events: &listing
+    ps images version info port history diff stats events: &listing
       switches: -a -q -s -l --all --quiet --size --latest --no-trunc --digests --no-stream --services
       values: -f -n --filter --format --last --since --until
       rest: text
@@ -43,12 +43,19 @@ docker podman:
       switches: -f -t --follow --timestamps --details --no-color --no-log-prefix
       values: -n --tail --since --until
       rest: text
-    inspect: &inspect {switches: -s --size --pretty, values: -f --format --type, rest: text}
-    container image network volume system context node service stack plugin:
+    top: &top {operands: [text]}  # further words go to ps, whose `e` shows the environment
+    inspect: &environment {does: credentials}  # it shows a container's environment
+    container service:
       commands:
-        ls list ps df info top port history diff stats show services: *listing
+        ls list ps port diff stats: *listing
         logs: *logs
-        inspect: *inspect
+        top: *top
+        inspect: *environment
+        "*": {does: changes}
+    image network volume system context node stack plugin:
+      commands:
+        ls list ps df info history show services: *listing
+        inspect: {switches: --pretty, values: -f --format, rest: text}
         "*": {does: changes}
     compose:
       options: {-f --file: read}
@@ -81,8 +88,8 @@ terraform tofu:
     workspace: {commands: {list show: {}, "*": {does: changes}}}
     state: {commands: {list: {values: -id, rest: text}, show pull: {does: credentials}, "*": {does: changes}}}
     # Sensitive values are hidden, except in JSON, in raw output and when an output is named.
-    output show: {switches: -no-color, when: {-json -raw: {does: credentials}}}
+    output: {switches: -no-color, when: {-json -raw: {does: credentials}}}
     fmt: {switches: -diff -recursive -no-color, default: (files to rewrite), when: {-check: {rest: read, default: .}}}
-    plan validate graph console test: {does: runs code}  # these start the providers
+    plan show validate graph console test: {does: runs code}  # these start the providers
     init get login: {does: network}
     apply destroy import refresh taint untaint force-unlock: {does: changes}

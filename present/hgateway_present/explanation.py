@@ -1,0 +1,16 @@
+"""Why a request needs a person: what its command or query does, and its rules' reasons."""
+
+from hgateway_routing.requests.records import Request
+
+from .lines import Line, bold, line
+from .text import one_line, visible
+
+_MOST_REASONS = 4
+
+
+def lines(request: Request) -> list[Line]:
+    """Explain a request. The effects quote the agent's text, so they are never markup."""
+    effects = "; ".join(one_line(visible(each), 120) for each in request.effects)
+    reasons = " ".join(request.terms.reasons[:_MOST_REASONS])
+    parts = {"What it does: ": effects, "Why you are asked: ": reasons}
+    return [line(bold(label), text) for label, text in parts.items() if text]
