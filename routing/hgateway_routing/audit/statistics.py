@@ -91,8 +91,7 @@ class StatisticsStore:
     ) -> list[KeyStatistics]:
         """Return exact figures for a span. Part hours at its ends are counted from the audit."""
         now, day = await self._keyspace.now(), _SECONDS["day"]
-        kept = max(self._retention.audit, (await self._audit.stream.usage()).oldest_seconds + 1)
-        start = max(since.timestamp() if since else 0, (now - kept) // day * day)
+        start = max(since.timestamp() if since else 0, await self._earliest(now) // day * day)
         end = until.timestamp() if until and until.timestamp() < now else (now // day + 1) * day
         periods, ends = _cover(start, end, now - _lifetime("hour", self._retention))
         keys = _ByKey()
@@ -112,6 +111,12 @@ class StatisticsStore:
         length = _SECONDS[unit]
         current = int(await self._keyspace.now() // length)
         return [index * length for index in range(current - count + 1, current + 1)]
+
+    async def _earliest(self, now: float) -> float:
+        """Return when counting may start. Redis may hold events that are past their retention."""
+        first = (await self._audit.stream.position()).left + 1
+        oldest = (await self._audit.stream.read(first, first)).entries
+        return float(min([now - self._retention.audit, *(each.event["at"] for each in oldest)]))
 
     async def _read(
         self, periods: list[str], match: str | None = None
