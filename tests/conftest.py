@@ -74,6 +74,7 @@ def _clean_environment(monkeypatch, tmp_path):
     for name in list(os.environ):
         if name.startswith(("HGATEWAY_", "SLACK_", "REDIS_", "LANGSMITH_", "LANGCHAIN_", "PORT")):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("HGATEWAY_OUTAGE_SECONDS", "0.2")
     monkeypatch.chdir(tmp_path)
 
 

@@ -28,6 +28,9 @@ class MutuallyExclusiveFeaturesError(HGatewayError, ValueError):
 class GatewayUnreachable(HGatewayError):
     """The gateway gave no usable reply."""
 
+    _is_outage = False
+    """Whether there was no connection or a 5xx, and not a refusal, a silence or a bad reply."""
+
 
 class StateMaskingFailed(HGatewayError):
     """The graph's state could not be masked, so nothing was sent."""

@@ -1,7 +1,7 @@
 """The SDK's settings, read from the environment and then from `.env`."""
 
 import re
-from typing import Annotated, TypeVar
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, ValidationError, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -61,6 +61,14 @@ class _MaskingSettings(_Environment):
     masking_arguments: Arguments = "credentials"
 
 
+class _OutageSettings(_Environment):
+    """How long a call waits for a gateway that is away or full, and what happens then."""
+
+    on_outage: Literal["deny", "allow"] = "deny"
+    # With the last try and the pause before it, a refusal comes within 30 s.
+    outage_seconds: Annotated[float, Field(ge=0, le=3600)] = 20
+
+
 _S = TypeVar("_S", bound=_Environment)
 
 
@@ -70,6 +78,10 @@ def load_settings() -> Settings:
     load_settings().url
     """
     return _read(Settings)
+
+
+def _load_outage() -> _OutageSettings:
+    return _read(_OutageSettings)
 
 
 def _load_masking() -> Masking:

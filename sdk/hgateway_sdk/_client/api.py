@@ -30,8 +30,6 @@ _POLL_SECONDS = 25
 _KEPT_POLL_SECONDS = 600
 _COURTESY_SECONDS = 10
 _REPLY_SECONDS = 600
-# Long enough to get past a connection that a restart has closed.
-_FIRST_TRY_SECONDS = 0.5
 _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
 
 
@@ -62,7 +60,7 @@ class GatewayApi:
         """Register a question or a call, and return its request's id. Raises `NotAsked`."""
         registrar = await self.registrar()
         if "tool" in wire:
-            return (await self.call(_Named, wire, 0, math.inf)).id
+            return (await self.call(_Named, wire, 0, registrar.outage.outage_seconds)).id
 
         async def attempt() -> str:
             ack = await asyncio.to_thread(registrar.register, wire)
@@ -77,11 +75,9 @@ class GatewayApi:
 
         return await self._retrying(attempt)
 
-    def expect_replies(self) -> None:
-        """Wait out outages from now on, for a caller that knows the gateway to be there."""
-        self._has_replied = True
-
-    async def call(self, model: type[M], body: Any, wait: float, patience: float) -> M:
+    async def call(
+        self, model: type[M], body: Any, wait: float, patience: float, at_first: float = math.inf
+    ) -> M:
         """Post a tool call. The gateway ends a wait, since a cancelled one could lose an allow."""
         until = time.monotonic() + wait
 
@@ -90,7 +86,7 @@ class GatewayApi:
                 return _parsed(model, await self._poll("POST", "calls", body, left))
             return _parsed(model, await self._send("POST", "calls", body, wait=max(left, 0)))
 
-        status = await self._retrying(attempt, patience, _FIRST_TRY_SECONDS)
+        status = await self._retrying(attempt, patience, min(patience, at_first))
         self._has_replied = True
         return status
 

@@ -46,6 +46,8 @@ class ComeBackLater(GatewayUnreachable):
 class ConnectionFailed(GatewayUnreachable):
     """The connection could not be made, or broke, as happens during a restart."""
 
+    _is_outage = True
+
 
 @dataclass(frozen=True)
 class Reply:
@@ -68,16 +70,24 @@ class Reply:
             return self
         # A page with no message is a proxy's, such as one shown during a deploy.
         message = self.json().get("message")
-        if message is not None and self.retry_after is not None:
-            raise ComeBackLater(f"the gateway replied {self.status}: {message}", self.retry_after)
         if message is None or self.status in (408, 429) or not 400 <= self.status < 500:
-            raise unreachable(self.url, f"replied {self.status}")
+            error = self._passing_failure(message)
+            error._is_outage = self.status >= 500
+            raise error
         if self.status != 409:
             kind = NotFoundReply if self.status == 404 else HGatewayError
             raise kind(f"the gateway replied {self.status}: {message}")
         conflict = ConflictReply(f"the gateway replied 409: {message}")
         conflict.code = self.json().get("code")
         raise conflict
+
+    def _passing_failure(self, message: object) -> GatewayUnreachable:
+        if message is None:
+            return unreachable(self.url, f"replied {self.status}")
+        said = f"the gateway replied {self.status}: {message}"
+        if self.retry_after is None:
+            return GatewayUnreachable(said)
+        return ComeBackLater(said, self.retry_after)
 
 
 class Http:
@@ -104,6 +114,8 @@ class Http:
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
             self._clients[loop] = httpx.AsyncClient(verify=self._tls, limits=limits, timeout=None)
         headers, body = {"Authorization": f"Bearer {key}"}, bytearray()
+        # So that a host that is away can be told from a gateway that is slow.
+        parts.setdefault("timeout", httpx.Timeout(None, connect=0.9 * seconds))
         try:
             address = _address(url, *parts.pop("params", {}).items())
             stream = self._clients[loop].stream(method, address, headers=headers, **parts)
@@ -114,6 +126,8 @@ class Http:
                         raise unreachable(url, f"replied with over {MOST_REPLY_BYTES:,} bytes")
             wait = seconds_in(reply.headers.get("Retry-After", ""))
             return Reply(url, reply.status_code, bytes(body), wait)
+        except httpx.ConnectTimeout:
+            raise unreachable(url, "took no connection", ConnectionFailed) from None
         except httpx.TimeoutException:
             raise unreachable(url, "went silent") from None
         except TimeoutError:

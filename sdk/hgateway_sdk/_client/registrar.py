@@ -27,6 +27,7 @@ class Registrar:
     strict: bool = False
     features: Layer = field(default_factory=dict)
     masking: Masking = field(default_factory=config._load_masking)
+    outage: config._OutageSettings = field(default_factory=config._load_outage)
 
     @classmethod
     def current(cls) -> "Registrar":

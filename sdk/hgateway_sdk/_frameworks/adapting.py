@@ -176,7 +176,7 @@ async def judge(
     A run that version 0.2 paused has a card for the `unnormalised` arguments. If those are not
     what would run, the call is asked about afresh.
     """
-    seconds = 0 if pause else None
+    seconds, call = 0 if pause else None, replace(call, was_asked=is_resumed)
     try:
         try:
             return await call.verdict(seconds)

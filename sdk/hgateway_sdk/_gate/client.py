@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import logging
 import math
 import time
 import uuid
@@ -19,7 +20,7 @@ from .._client.api import GatewayApi
 from .._client.http import ConflictReply
 from .._client.registrar import Registrar
 from .._drivers.explaining import ExplainRunner
-from .._errors import ContentChanged, HGatewayError, validation_problems
+from .._errors import ContentChanged, GatewayUnreachable, HGatewayError, validation_problems
 from .._protocol.call_content import MOST_DESCRIPTION, answered, shown_content
 from .._protocol.calls import CallStatus, Name
 from .._protocol.coverage import canonical
@@ -31,10 +32,14 @@ from .results import send_result
 from .values import BadArguments
 from .verdict import Verdict, invalid
 
+log = logging.getLogger("hgateway_sdk")
+
 _NAME: TypeAdapter[str] = TypeAdapter(Name)
 _CANCELLED = "the agent's run was cancelled"
 _WITHDRAWING_SECONDS = 5
 _MOST_PROBLEM = 1000
+# Long enough to get past a connection that a restart has closed.
+_SHORTEST_PATIENCE = 0.5
 
 
 @dataclass(frozen=True)
@@ -60,6 +65,8 @@ class ToolCall:
     validator: Validator | None = None
     schema: Mapping[str, Any] | None = None
     is_unique: bool = False
+    was_asked: bool = False
+    """Whether people may have been asked about it already. If so, no outage allows it."""
     attempt: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     async def verdict(
@@ -78,8 +85,7 @@ class ToolCall:
             return invalid(str(problem))
         if explainer:
             asking.body["delivery"] = {"questions": True}
-        # The first reply comes at once, and tells a gateway that restarts from a wrong address.
-        first = asyncio.ensure_future(asking.post(0, until - time.monotonic()))
+        first = asyncio.ensure_future(asking.propose(seconds))
         try:
             status = await (asyncio.shield(first) if self.is_unique else first)
             with explainer or ExplainRunner() as explaining:
@@ -169,12 +175,37 @@ class GatewayCall(OutgoingCall):
 
     def __init__(self, call: ToolCall, registrar: Registrar, api: GatewayApi) -> None:
         super().__init__(call, registrar.masking, registrar.api_key, registrar.features)
-        self.api = api
+        self.api, self.outage = api, registrar.outage
+        self.was_asked, self._made_at = call.was_asked, time.monotonic()
 
-    async def post(self, wait: float, patience: float, body: Any = None) -> CallStatus:
+    async def propose(self, seconds: float | None = None, body: Any = None) -> CallStatus:
+        """Post the call and return the first reply, riding out a restart but no long outage.
+
+        `seconds`, unless 0, shortens that wait.
+        """
+        most = min(self.outage.outage_seconds, max(seconds or math.inf, _SHORTEST_PATIENCE))
+        patience = 0 if self.problem else self._made_at + most - time.monotonic()
+        may_skip = self.outage.on_outage == "allow" and not self.was_asked
+        try:
+            status = await self.post(
+                0, patience, body, _SHORTEST_PATIENCE if may_skip else math.inf
+            )
+        except GatewayUnreachable as error:
+            if not (may_skip and error._is_outage):
+                raise
+            log.warning(
+                "allowed_unchecked: %r runs by HGATEWAY_ON_OUTAGE, as %s", self.body["tool"], error
+            )
+            return CallStatus(id="", verdict="allow", code="unchecked", args=self.body["args"])
+        self.was_asked = True
+        return status
+
+    async def post(
+        self, wait: float, patience: float, body: Any = None, at_first: float = math.inf
+    ) -> CallStatus:
         """Post the call, and wait up to `wait` for a verdict, and `patience` for a busy gateway."""
         try:
-            return await self.api.call(CallStatus, body or self.body, wait, patience)
+            return await self.api.call(CallStatus, body or self.body, wait, patience, at_first)
         except ConflictReply as conflict:
             raise ContentChanged(str(conflict)) from conflict
         except HGatewayError:

@@ -17,6 +17,9 @@ async def send_result(
     request_id: str, ok: bool, result: object, secrets: Collection[str] = ()
 ) -> None:
     """Report an action's result. The action is done by now, so a failure is only logged."""
+    # A call that an outage let through is unknown to the gateway.
+    if not request_id:
+        return
     api = GatewayApi()
     try:
         summary = summarised(result, (await api.registrar()).masking.knowing(secrets))

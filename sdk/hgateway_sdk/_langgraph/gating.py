@@ -27,7 +27,6 @@ from .pausing import pause
 from .results import ResultStore, SavedResult
 from .task import Task, Unanswered
 
-_PATIENCE_SECONDS = 30
 _SPENT = Verdict("deny", code="spent", reason="This call has run already, so it was not run again.")
 
 
@@ -162,10 +161,9 @@ class _Gating:
         return {**self.asking.body, **names, "runtime": runtime, "delivery": delivery}
 
     async def _post(self, wire: dict[str, Any], is_answered: bool) -> CallStatus:
-        if is_answered:
-            self.asking.api.expect_replies()
+        self.asking.was_asked |= bool(self.task.held())
         step = {} if is_answered else {"step": "check", "keep": self.keep}
-        return await self.asking.post(0, _PATIENCE_SECONDS, wire | step)
+        return await self.asking.propose(body=wire | step)
 
     def _pause(self, question: Question, wire: dict[str, Any]) -> NoReturn:
         unanswered = self._take(question)
@@ -173,7 +171,7 @@ class _Gating:
         body = wire | {"step": "ask"}
 
         def send(*_: object) -> Ack:
-            return Ack(True, blocking(lambda _: self.asking.post(0, _PATIENCE_SECONDS, body)).id)
+            return Ack(True, blocking(lambda _: self.asking.propose(body=body)).id)
 
         pause(self.node_call, unanswered, None, lambda _: body, send)
 

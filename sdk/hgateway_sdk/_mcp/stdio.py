@@ -196,7 +196,7 @@ class StdioRelay:
             return invalid(str(problem))
         # Calls that a rule answers never wait behind those that people must.
         async with self._asking:
-            status = await asking.post(0, until - time.monotonic())
+            status = await asking.propose(seconds)
         if status.verdict == "pending":
             async with self._polling:
                 while status.verdict == "pending" and (left := until - time.monotonic()) > 0:

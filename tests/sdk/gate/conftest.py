@@ -22,7 +22,12 @@ def pytest_generate_tests(metafunc):
     if "front" in metafunc.fixturenames:
         needed = {mark.args[0] for mark in metafunc.definition.iter_markers("needs")}
         fit = [each for each in FRONTS if needed <= each.traits]
-        cases = [pytest.param(each, id=each.name, marks=each.marks) for each in fit]
+        sample = metafunc.definition.get_closest_marker("sample")
+        cases = []
+        for each in fit:
+            is_repeat = sample and each.name not in sample.args
+            marks = [*each.marks, *[pytest.mark.release] * bool(is_repeat)]
+            cases.append(pytest.param(each, id=each.name, marks=marks))
         metafunc.parametrize("front", cases, indirect=True)
 
 
