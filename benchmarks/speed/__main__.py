@@ -17,6 +17,7 @@ from . import (
     overload,
     races,
     relays,
+    sessions,
     working_day,
 )
 
@@ -37,6 +38,7 @@ parts = {
     "crowd": lambda: loads.crowd(options.open, options.rounds),
     "deadlines": lambda: loads.deadlines(options.due),
     "calls": lambda: calls.figures(options.rounds),
+    "sessions": lambda: sessions.figures(options.rounds),
     "working_day": working_day.figures,
     "fairness": lambda: fairness.figures(options.rounds),
     "console": lambda: console.figures(options.open, options.rounds),

@@ -29,9 +29,9 @@ async def figures(baseline, rounds):
         for measure in loads["hgateway"]:
             samples = [Sample(name, []) for name in loads]
             for sample in samples:
-                await _cost(*loads[sample.label][measure])
+                await cost(*loads[sample.label][measure])
             for sample in samples * rounds:
-                sample.values.append(await _cost(*loads[sample.label][measure]))
+                sample.values.append(await cost(*loads[sample.label][measure]))
             ratio = f"{samples[0].median / samples[1].median:.2f} times" if baseline else ""
             found.append(Figure(f"CPU for {measure}, ms", samples, ratio, "none", None))
         return found
@@ -67,7 +67,7 @@ async def _at_once(service):
     return CLIENTS * CALLS_EACH
 
 
-async def _cost(load, *pids):
+async def cost(load, *pids):
     before = sum(map(_cpu_milliseconds, pids))
     count = await load()
     return (sum(map(_cpu_milliseconds, pids)) - before) / count

@@ -45,6 +45,7 @@ from .requests.queries import Queries
 from .rules.agents import Policy
 from .sessions.actions import SessionActions
 from .sessions.store import SessionStore
+from .sessions.timeline import Timelines
 from .store.commit import Store
 from .store.keyspace import Keyspace
 from .store.retention import Retention
@@ -75,6 +76,7 @@ class Core:
         sessions = SessionStore(keyspace, policy)
         self.sessions = SessionActions(sessions, masking)
         self.store = Store(keyspace, retention, metrics.observe, sessions)
+        self.timelines = Timelines(sessions, self.store, masking)
         self.queries = Queries(keyspace)
         self.audit = AuditLog(AuditStream(keyspace), archive)
         self.statistics = StatisticsStore(keyspace, retention, self.audit)

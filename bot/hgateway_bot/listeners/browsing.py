@@ -1,6 +1,7 @@
 """The listeners that only show something: a form, Details or the inbox."""
 
 import asyncio
+from functools import partial
 
 from hgateway_present.sentences import Sentence
 from hgateway_routing.people.inbox import Inbox, InboxFilter
@@ -29,8 +30,10 @@ async def turn_details(click: Interaction) -> None:
 
 async def _details(click: Interaction, page: int) -> Block:
     found = await click.core.approvers.details(click.target[2], click.actor)
+    may_see = partial(click.core.approvers.may_see, user_id=click.actor.user_id)
+    earlier = await click.core.timelines.before(found.request, may_see)
     # The longest prompts and states take a second to lay out, and clicks must not wait on that.
-    return await asyncio.to_thread(details.render, found, page)
+    return await asyncio.to_thread(details.render, found, page, earlier)
 
 
 async def _form(click: Interaction) -> Block:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from hgateway_present import explanation, revision, status
+from hgateway_present import explanation, revision, session, status
 from hgateway_present.lines import Line, bold, line
 from hgateway_present.markdown import headline, prompt_lines
 from hgateway_present.sentences import Sentence
@@ -138,7 +138,20 @@ def _question(request: Request, sizes: Sizes) -> list[Block]:
         blocks += [*edits, divider(), context(_ORIGINAL)]
     elif isinstance(response, dict) and not view.tap_for(response):
         body = view.answer(response) or body
-    return blocks + excerpt(body, sizes.body)
+    blocks += excerpt(body, sizes.body)
+    # Within the last block of text, since Home has none to spare.
+    last = next(each for each in reversed(blocks) if each["type"] == "rich_text")
+    last["elements"] += [e for each in _session(request, sizes.remark) for e in each["elements"]]
+    return blocks
+
+
+def _session(request: Request, room: int) -> list[Block]:
+    """Show the call's session. Each part has its own room, so that none hides another."""
+    return [
+        *excerpt(session.asked(request), room * 3 // 2),
+        *excerpt(session.origins(request), room * 3),
+        *excerpt(session.earlier_tools(request), room),
+    ]
 
 
 def _cautions(request: Request, sizes: Sizes) -> list[Block]:

@@ -2,10 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hgateway_present import graph_state, history, revision, status
+from hgateway_present import graph_state, history, revision, session, status
 from hgateway_present.lines import Line, bold, line
 from hgateway_present.markdown import is_shown_as_written, markdown, titled
 from hgateway_present.sentences import Time, joined, say
@@ -13,6 +13,7 @@ from hgateway_present.text import as_text, visible
 from hgateway_present.views import ContentView, view_of
 from hgateway_routing.requests.answering import Details
 from hgateway_routing.requests.records import Request
+from hgateway_routing.sessions.records import TimelineEntry
 
 from ..blockkit.blocks import Block, context, header, modal, plain, section
 from ..blockkit.richtext import in_full, sentence_blocks
@@ -29,7 +30,7 @@ _PAGE_BYTES = 100_000
 _LINE_BREAK_BYTES = 40
 
 
-def render(details: Details, page: int = 0) -> Block:
+def render(details: Details, page: int = 0, earlier: Sequence[TimelineEntry] = ()) -> Block:
     request = details.request
     view = view_of(request.content)
     names = f"{status.origin(request)} · thread {request.thread_id} · {request.id}"
@@ -38,6 +39,8 @@ def render(details: Details, page: int = 0) -> Block:
         *in_full(titled(markdown(request.content.prompt))),
         *in_full(revision.lines(request)),
         *in_full(view.reference()),
+        *in_full([*session.asked(request), *session.origins(request)]),
+        *in_full(session.earlier_calls(earlier)),
         *map(context, filter(None, terms)),
         context(plain(names, 2000)),
         *_answers(request, view),

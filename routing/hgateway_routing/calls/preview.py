@@ -20,6 +20,7 @@ from ..requests.posted import Posted
 from ..requests.records import Request
 from ..rules.agents import Agent, Policy
 from ..rules.rules import Match
+from ..sessions.answers import session_answers
 from ..threads import off_loop, off_loop_if
 from .posted import PostedCall
 
@@ -85,7 +86,12 @@ class Previews:
         except Unroutable as error:
             return would_deny(str(error))
         why = terms.withheld or terms.only_refusable or next(iter(terms.notes), None)
-        found = {"would": terms.verdict, "would_rules": terms.rules, "would_reason": why}
+        found: dict[str, Any] = {
+            "would": terms.verdict,
+            "would_rules": terms.rules,
+            "would_reason": why,
+        }
+        found["session_answers"] = session_answers(enforced.facts)
         return {name: value for name, value in found.items() if value}
 
     async def _checked(self, request: Request) -> Request:

@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 from hgateway_sdk._shared import EVERY_FIELD, fields_of, same, state_digest
 
 from ..requests.records import Request, Revision, RulesRead
-from ..sessions.answers import SESSION_FUNCTIONS
+from ..sessions.answers import SESSION_FUNCTIONS, session_answers
 from .conditions import Expression
 from .facts import Facts
 from .rules import Rule
@@ -48,8 +48,8 @@ class Readers:
             "state": state,
             "absent": sorted(named - state.keys()),
             "annotations": hints,
+            "session_answers": session_answers(facts),
         }
-        kept["session_answers"] = "session" in facts and facts["session"].for_audit()
         return {name: value for name, value in kept.items() if value}
 
 

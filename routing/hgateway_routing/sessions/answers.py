@@ -97,6 +97,11 @@ def counts_read(facts: Mapping[str, Any]) -> dict[str, int | None]:
     return facts["session"].counts if "session" in facts else {}
 
 
+def session_answers(facts: Mapping[str, Any]) -> dict[str, Any]:
+    """Return what these facts' session has answered, for the decision's row."""
+    return dict(facts["session"].for_audit()) if "session" in facts else {}
+
+
 def _texts(value: Any) -> list[str]:
     texts = list(texts_in(value))
     if any(MASKED in each for each in texts):

@@ -42,7 +42,8 @@ def context_of(
 def _origin(
     mention: Mention, answers: SessionAnswers, first_seen: Mapping[str, tuple[str, str]]
 ) -> ValueOrigin:
-    origin = ValueOrigin(value=mention.text[: 2 * _MOST_EXCERPT], source="unknown")
+    cut = "…" * (len(mention.text) > _MOST_EXCERPT)
+    origin = ValueOrigin(value=mention.text[:_MOST_EXCERPT] + cut, source="unknown")
     if "***" in mention.text or MASKED in mention.text:
         return origin
     sources = answers.sources(mention.text)

@@ -34,6 +34,7 @@ from hgateway_sdk._shared import CONTENT_TYPES
 from .document import Document
 from .includes import included
 from .load import DEFAULT_AGENT
+from .session_lint import session_mistakes, tools_named
 from .values import Location
 
 Name = tuple[str, str]
@@ -78,6 +79,8 @@ def lint(policy: Policy, document: Document) -> Iterator[Finding]:
     shipped = [each.document for each in included(document) if each.is_shipped]
     for rule, (file, index, written) in zip(policy.rules, places, strict=True):
         found = (*_in_rule(rule, agents, names), *_spellings(rule, names), *_sigils(written))
+        for loc, each in _expressions(rule):
+            found += tuple((loc, mistake) for mistake in session_mistakes(rule, each, policy))
         for loc, finding in dict.fromkeys(found):
             # A setting can put a mistake in a shipped policy, but its spellings are not the user's.
             if file in shipped and finding.level != "failure":
@@ -248,6 +251,7 @@ def _names_used(rule: Rule) -> Iterator[tuple[Location, Name]]:
         for test in comparisons(expression.root):
             if test.subject.name in ("key", "call.server") and test.is_equality:
                 yield from ((loc, (test.subject.name, each)) for each in test.texts)
+        yield from ((loc, ("key", each)) for each in tools_named(expression))
         for path in expression.paths:
             named = [*map(str, takewhile(lambda step: isinstance(step, str), path))]
             if named[0] in ("state", "values") and named[1:]:

@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from hgateway_present import grants, graph_state, history, status
+from hgateway_present import grants, graph_state, history, session, status
 from hgateway_present.lines import Line
 from hgateway_present.markdown import headline
 from hgateway_present.sentences import Bold, Label, Mention, Part, Sentence, Time, addressee
@@ -87,6 +87,7 @@ TEMPLATES.globals |= {
     "static_version": STATIC_VERSION,
     "status": status,
     "history": history,
+    "session": session,
     "grants": grants,
     "graph_state": graph_state,
 }

@@ -5,6 +5,7 @@ import hmac
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -17,6 +18,7 @@ from hgateway_routing.people.directory import Directory
 from hgateway_routing.people.roles import Action, Operator, RoleEntry
 from hgateway_routing.requests.answering import Actor, ApproverActions
 from hgateway_routing.requests.operating import Filter
+from hgateway_routing.sessions.timeline import MaySee
 
 from . import markup, names
 from .address import ROOT, Address
@@ -90,6 +92,12 @@ class Visit:
     def operator(self) -> Operator:
         assert self.viewer.operator, "the route needs no role"
         return self.viewer.operator
+
+    @property
+    def may_see(self) -> MaySee | None:
+        """The viewer's access check for requests. `None` if their role lets them see all."""
+        is_checked = not self.viewer.may("read")
+        return partial(self.approvers.may_see, user_id=self.viewer.id) if is_checked else None
 
     @property
     def id(self) -> str:

@@ -1,13 +1,17 @@
 """Sessions through the HTTP routes: what is kept, for whom, and how counts hold under races."""
 
 import asyncio
+import json
 from dataclasses import replace
 
 import pytest
+import yaml
 
 from hgateway_routing.sessions import store
 from hgateway_sdk._shared import ResultBody, UserMessage
-from tests.support.agents import click, fill_in
+from tests.routing.allowances.test_grants import allow_for
+from tests.support.admin import hgateway, write
+from tests.support.agents import click, fill_in, shows
 from tests.support.callers import allow, deny
 from tests.support.sessions import CONTACTS, SESSIONS, Chat
 
@@ -197,3 +201,35 @@ async def test_past_its_quota_a_result_is_counted_and_teaches_nothing(chat):
     session = await core.sessions.read(core.policy().agents["default"].link_to("chat-1"))
     assert (session.counts["succeeded:contacts"], session.vouched) == (1, {})
     assert not session.is_whole
+
+
+async def test_a_grant_stops_where_a_count_brings_in_another_rule(chat, slack):
+    offers = {"name": "asks", "when": "true", "channels": "#ops", "grants": {"up_to": "1h"}}
+    chat = await chat(offers, {"name": "many", "when": 'ran("refund") >= 3', "channels": "#ops"})
+    await chat(call_id="first")
+    await shows(slack, await allow_for(slack), "Allowed until")
+    assert (await chat(call_id="first"))["verdict"] == "allow"
+    found = await asyncio.gather(*(chat() for _ in range(4)))
+    assert sorted(each["verdict"] for each in found) == ["allow"] * 2 + ["pending"] * 2
+
+
+@pytest.mark.parametrize("mode", ["enforce", "observe"])
+async def test_a_replay_needs_no_session_and_guesses_at_nothing(chat, admin, mode):
+    chat = await chat(TO_KNOWN, deny("!known(values.to)"), calls={"mode": mode})
+    await chat.say("Write to ann@else.example")
+    for to in ("ann@else.example", "eve@evil.example"):
+        await chat("send", {"to": to})
+    keyspace = chat.gateway.core.keyspace
+    await keyspace.redis.delete(*await keyspace.redis.keys(keyspace.key("session*")))
+
+    async def replayed(rule):
+        write(
+            yaml.safe_dump({"agents": {"default": {"session": True}}, "rules": [rule]}), "new.yml"
+        )
+        return json.loads((await hgateway("rules", "replay", "new.yml", "--json")).out)
+
+    report = await replayed(allow("said(values.to)"))
+    assert [each["values"] for each in report["asks_added"]["requests"]] == [
+        {"to": "eve@evil.example"}
+    ]
+    assert (await replayed(allow('ran("send") < 1')))["not_replayed"]["count"] == 2

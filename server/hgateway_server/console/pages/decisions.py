@@ -76,6 +76,19 @@ async def _export(visit: Visit) -> web.StreamResponse:
 @route("GET /decision/{id}", needs="read")
 async def _decision(visit: Visit) -> web.Response:
     """Show one decision from the audit alone, which outlasts the request."""
+    decision = await decision_named(visit)
+    agent = visit.core.policy().agents.get(decision.agent)
+    return await visit.page(
+        "decision.html",
+        decision=decision,
+        content=_content(decision),
+        is_kept=decision.has_whole_state,
+        has_session=bool(agent and agent.session and (decision.call or {}).get("session")),
+        values=changes.values,
+    )
+
+
+async def decision_named(visit: Visit) -> Decision:
     # With the entry's time, the archive need not be searched from its start.
     entry = visit.asked("entry")
     seconds = EntryId.parse(entry).milliseconds / 1000 if ENTRY.fullmatch(entry) else 0
@@ -84,14 +97,7 @@ async def _decision(visit: Visit) -> web.Response:
     if not (found := [each async for page in pages for each in page.decisions]):
         raise UnknownRequest(visit.id)
     # A question that is asked again after its request has gone has the same id.
-    decision = next((each for each in found if each.id == entry), found[-1])
-    return await visit.page(
-        "decision.html",
-        decision=decision,
-        content=_content(decision),
-        is_kept=decision.has_whole_state,
-        values=changes.values,
-    )
+    return next((each for each in found if each.id == entry), found[-1])
 
 
 async def _found(visit: Visit) -> dict[str, Any]:

@@ -58,7 +58,7 @@ async def _news(visit: Visit) -> web.Response:
 @route("GET /requests/{id}/value", needs="sign-in")
 async def _large_value(visit: Visit) -> web.Response:
     """Show the whole of a call's large argument, as plain text."""
-    values = (await _details(visit)).large_values
+    values = (await details_for(visit)).large_values
     if (name := visit.http.query.get("name", "")) not in values:
         raise Problem(404, "Not found", "This request has no large value of that name.")
     return web.Response(text=visible(as_text(values[name])))
@@ -149,7 +149,7 @@ async def _override(visit: Visit) -> web.Response:
 
 
 async def _override_page(visit: Visit, state: FormState) -> web.Response:
-    details = await _details(visit)
+    details = await details_for(visit)
     if details.request.outcome:
         raise Closed(details.request)
     return await visit.page(
@@ -158,7 +158,7 @@ async def _override_page(visit: Visit, state: FormState) -> web.Response:
 
 
 async def _page(visit: Visit, state: FormState, is_editing: bool) -> web.Response:
-    details = await _details(visit)
+    details = await details_for(visit)
     request = details.request
     view = RequestContent(request).view
     is_settled = request.outcome and not request.grant
@@ -172,6 +172,7 @@ async def _page(visit: Visit, state: FormState, is_editing: bool) -> web.Respons
         "request.html",
         state.status,
         why_not=why_not,
+        earlier=await visit.core.timelines.before(request, visit.may_see),
         can_edit=can_edit,
         is_editing=is_in_form and not (why_not or request.outcome),
         may_ask=may_ask,
@@ -182,7 +183,7 @@ async def _page(visit: Visit, state: FormState, is_editing: bool) -> web.Respons
     )
 
 
-async def _details(visit: Visit) -> Details:
+async def details_for(visit: Visit) -> Details:
     if visit.viewer.may("read"):
         return await visit.core.operators.details(visit.id)
     try:

@@ -1,13 +1,16 @@
 """The rules in force, and trying a call against them. Only the file changes them."""
 
-from typing import Any
+from typing import Annotated, Any
 
 from aiohttp import web
+from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
 from hgateway_present.answering import Mistakes
 from hgateway_routing.calls.preview import Preview
 from hgateway_routing.errors import Unroutable
+from hgateway_routing.sessions.scripted import Earlier, scripted
+from hgateway_routing.threads import off_loop
 from hgateway_sdk._shared import CallBody
 
 from ...api.common import ApiError, parse
@@ -16,7 +19,11 @@ from ..routes import route
 from ..visit import Visit
 
 _DAYS = 30
-_BOXES = ("agent", "tool", "server", "args", "state")
+_BOXES = ("agent", "tool", "server", "args", "state", "before")
+
+
+class _EarlierCalls(BaseModel):
+    before: Annotated[list[Earlier], Field(fail_fast=True)]
 
 
 @route("GET /rules", needs="read")
@@ -57,7 +64,11 @@ async def _tried(visit: Visit) -> Preview:
     given |= {"args": _json(visit, "args"), "state": _json(visit, "state"), "attempt": "trial"}
     try:
         body, now = parse(CallBody, given), await core.keyspace.now()
-        return await core.previews.of(await core.previews.posted(policy, agent, body), now)
+        before = parse(_EarlierCalls, {"before": _json(visit, "before") or []}).before
+        said = core.masking.for_credentials.text(visit.typed("said"))
+        session = await off_loop([said, visit.typed("before")], scripted, agent, [said], before)
+        call = await core.previews.posted(policy, agent, body, session=session)
+        return await core.previews.of(call, now)
     except ApiError as error:
         raise _beside_boxes({each.field: each.message for each in error.details}) from None
     except Unroutable as error:
