@@ -280,8 +280,6 @@ async def session(studio):
     await page.set_viewport_size({"width": PHONE, "height": 620})
     await page.goto(f"{gateway.url}/console/requests/{sent['id']}/session")
     timeline = await page.screenshot()
-    await page.goto(f"{gateway.url}/console/requests/{sent['id']}")
-    await page.screenshot(path="/tmp/sessions_req.png", full_page=True)
     Path("hgateway.yml").unlink()  # noqa: ASYNC240
     await studio.save("session", [card], [timeline])
 
