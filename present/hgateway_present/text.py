@@ -42,7 +42,11 @@ def clip(text: str, most: int) -> str:
 
 
 def one_line(text: str, most: int) -> str:
-    return clip(" ".join(undisguised(text).split()), most)
+    # A list of large calls would otherwise be read whole, for a few words of each.
+    line = " ".join(undisguised(text[: 8 * most]).split())
+    if len(line) <= most and len(text) > 8 * most:
+        line = " ".join(undisguised(text).split())
+    return clip(line, most)
 
 
 def as_json(value: object, *, indented: bool = True) -> str:

@@ -60,6 +60,7 @@ from ._protocol.limits import (
 )
 from ._protocol.masking.patterns import MASKED, Arguments, Masking
 from ._protocol.masking.places import hidden_texts, hides_only_credentials, masked_places, pointer
+from ._protocol.masking.scanning import Scanner
 from ._protocol.masking.state import masked_whole, outgoing_state, summarised
 from ._protocol.masking.unmasking import MaskDisturbed, unmasked
 from ._protocol.messages import AgentReply, NextQuestion

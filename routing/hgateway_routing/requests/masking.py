@@ -1,7 +1,12 @@
 """Masking credentials as they arrive, for clients that have not done so themselves."""
 
+import hashlib
 import hmac
+from contextlib import suppress
 from typing import Any
+
+from cachetools import TTLCache
+from pydantic_core import from_json, to_json
 
 from hgateway_sdk._shared import (
     CallBody,
@@ -19,6 +24,10 @@ from hgateway_sdk._shared import (
 from ..rules.facts import apparent_places
 
 _DISTURBED = "This call was not run: a person's edit disturbed a masked value."
+# A waiting call is posted again for each poll. Only the thread for large bodies uses this.
+_lately_masked = TTLCache[tuple[Masking, bytes], bytes](
+    2**25, 900, getsizeof=lambda v: len(v) + 500
+)
 
 
 class MaskedCall:
@@ -27,9 +36,11 @@ class MaskedCall:
     `unmasked` is the body as it came, if its arguments had anything left to mask.
     """
 
-    def __init__(self, posted: CallBody, masking: Masking, key: str) -> None:
+    def __init__(
+        self, posted: CallBody, masking: Masking, key: str, is_large: bool = False
+    ) -> None:
+        args = (_masked_once if is_large else _masked_args)(posted, masking)
         masking = masking.allowing(posted.allow_keys).for_arguments
-        args = masked_whole(posted.args, masking)
         self._posted, self._added = posted.args, masked_places(args, posted.args)
         # A client that sends a digest has masked, and may have left stars.
         apparent = apparent_places(posted.args, personal=bool(posted.args_digest))
@@ -70,6 +81,21 @@ def masked_question(posted: Registration, masking: Masking) -> Registration:
     masking = masking.allowing(posted.allow_keys).for_arguments
     changes = _masked_fields(posted.runtime, masking, "state", "tool_args")
     return posted.model_copy(update={"runtime": posted.runtime.model_copy(update=changes)})
+
+
+def _masked_args(posted: CallBody, masking: Masking) -> Any:
+    return masked_whole(posted.args, masking.allowing(posted.allow_keys).for_arguments)
+
+
+def _masked_once(posted: CallBody, masking: Masking) -> Any:
+    """Mask a large call's arguments, or recall them. The cache has nothing that was masked out."""
+    name = masking, hashlib.sha256(to_json([posted.args, posted.allow_keys])).digest()
+    if (known := _lately_masked.get(name)) is not None:
+        return from_json(known) if known else posted.args
+    args = _masked_args(posted, masking)
+    with suppress(ValueError):  # Too large for the cache.
+        _lately_masked[name] = b"" if args == posted.args else to_json(args)
+    return args
 
 
 def _masked_fields(model: object, masking: Masking, *names: str) -> dict[str, Any]:

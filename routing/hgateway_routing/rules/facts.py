@@ -1,6 +1,5 @@
 """The facts that rules read of a request: as proposed, as edited, and where they are masked."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
@@ -10,6 +9,7 @@ from pydantic_core import from_json
 from hgateway_sdk import ContentEditContent, HitlContent, ModifyApprovalContent, ToolArgsEditContent
 from hgateway_sdk._shared import (
     MASKED,
+    Scanner,
     call_content,
     content_to_wire,
     hides_only_credentials,
@@ -42,8 +42,8 @@ Steps = Sequence[str | int]
 
 # A call lists where its masks are. In a state, which has no list, text of that form counts as one.
 # What masking leaves of an email, a phone or card number, an IBAN and a short account number.
-_PERSONAL = re.compile(r"\*\*\*@|(?:\*[ ().-]{0,2}){4}\d(?:\D{0,2}\d){3}|\*{9}\w|^\*{1,3}\d{4}$")
-_TRIMMED = re.compile(r"\[trimmed: |^\[circular]$|^<(\w+|[\d,]+ bytes)>$")
+_PERSONAL = Scanner(r"\*\*\*@|(?:\*[ ().-]{0,2}){4}\d(?:\D{0,2}\d){3}|\*{9}\w|^\*{1,3}\d{4}$")
+_TRIMMED = Scanner(r"\[trimmed: |^\[circular]$|^<(\w+|[\d,]+ bytes)>$")
 _IS_MASKED = "is masked (see HGATEWAY_MASKING_ALLOW_KEYS)"
 _HIDES_CODE = "has a mask where a program, a path, a flag or an address could stand"
 

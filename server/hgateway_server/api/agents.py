@@ -129,7 +129,7 @@ async def _invalid_call(call: HttpCall[Agent], error: ApiError) -> CallStatus | 
 async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallStatus:
     """Ask whether a tool may run, or keep waiting."""
     calls, agent, is_wanted = call.core.calls, call.caller, lambda: call.is_wanted
-    mask = partial(MaskedCall, body, call.core.masking, bearer_token(call.http))
+    mask = partial(MaskedCall, body, call.core.masking, bearer_token(call.http), call.is_large)
     masked = await off_loop_if(call.is_large, mask)
     status = await calls.judge(agent, masked.body, is_wanted, unmasked=masked.unmasked)
 

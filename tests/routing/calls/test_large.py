@@ -6,6 +6,7 @@ import json
 
 import pytest
 
+from hgateway_routing.requests import masking
 from tests.routing.calls.test_spent import change_rules
 from tests.support.callers import CALLS, allow, deny
 from tests.support.harness import ADMIN_TOKEN
@@ -124,3 +125,14 @@ async def test_an_id_with_other_digits_spoils_no_other_result(start):
     results = [{"id": each, "ok": True} for each in (odd, (await call())["id"])]
     reply = await call.gateway.http.post(f"{CALLS}/results", json={"results": results})
     assert list(reply.json()["refused"]) == [odd]
+
+
+async def test_a_repeat_of_a_large_call_is_not_masked_again(start, monkeypatch):
+    call, masked, real = await start(), [], masking.masked_whole
+    monkeypatch.setattr(masking, "masked_whole", lambda *all: masked.append(1) or real(*all))
+    args = {"text": f"{TEXT} password=hunter2"}
+
+    first, again = await call("write", args), await call("write", args)
+    allowing = await call("write", args, allow_keys=["*"])
+
+    assert first == again and allowing["id"] != first["id"] and len(masked) == 2

@@ -11,6 +11,8 @@ from enum import Enum, auto
 from functools import cached_property, lru_cache
 from typing import Literal
 
+from .scanning import Scanner
+
 MASKED = "[masked]"
 
 Arguments = Literal["credentials", "personal"]
@@ -46,7 +48,7 @@ _PERSONAL_KEY = re.compile(
 )
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W_]+")
 
-_CREDENTIAL = re.compile(
+_CREDENTIAL = Scanner(
     r"""
       -----BEGIN[A-Z ]{0,30}PRIVATE\ KEY[A-Z ]{0,10}-----
         (?s:.*?)(?:-----END[A-Z ]{0,50}-----|\Z)
@@ -64,7 +66,7 @@ _CREDENTIAL = re.compile(
     """,
     re.VERBOSE | re.ASCII,
 )
-_URL_PASSWORD = re.compile(r"(://[^\s:/@]{0,200}+:)([^\s/]{1,500})(?=@)")
+_URL_PASSWORD = Scanner(r"(://[^\s:/@]{0,200}+:)([^\s/]{1,500})(?=@)")
 _SAME_COMMAND = r"(?:[^\n|;&]|(?<=\\)\n){0,500}?"
 COMMAND_PASSWORD = r"""
       (?<![\w-])--(?:[a-z]{1,20}-){0,2}(?:password|passwd|passphrase|token|secret|api-?key)
@@ -76,8 +78,8 @@ COMMAND_PASSWORD = r"""
 """.replace("...", _SAME_COMMAND)
 SQL_PASSWORD = r"\b(?i:password|identified\ by)\ '"
 _PHRASE = r"""(?<=')[^'\n]{1,500}+(?=') | (?<=")[^"\n]{1,500}+(?=") | [^\s"']{1,500}+"""
-_COMMAND_PASSWORD = re.compile(f"({COMMAND_PASSWORD}|{SQL_PASSWORD}) ({_PHRASE})", re.VERBOSE)
-_ASSIGNMENT = re.compile(
+_COMMAND_PASSWORD = Scanner(f"({COMMAND_PASSWORD}|{SQL_PASSWORD}) ({_PHRASE})", re.VERBOSE)
+_ASSIGNMENT = Scanner(
     r"""(?<![\w-])(?P<key>(?i:(?:api|access|secret|private)\ (?=key))?[\w-]{1,80}+)
         (?:\\?["']?[ \t]{0,8}(?:=>|[:=](?!=))[ \t]{0,8}|(?P<prose>\ is:?\ ))""",
     re.VERBOSE,
@@ -103,21 +105,21 @@ _BETWEEN_SYNTAX = re.compile(rf"(\A[/~.@]{{1,3}}{SYNTAX}*+|{SYNTAX}++)")
 _BETWEEN_URL_SYNTAX = re.compile(rf"((?:{SYNTAX}|[#?\\])++)")
 _IN_QUERY = re.compile(r"""[^\s"'&#]++""")
 # Most text has none of these, in lower case, and so is spared the slower patterns.
-_HINTS = re.compile(
+_HINTS = Scanner(
     r"pass|secret|token|key|auth|pin|cred|cookie|connection|pwd|cv[vc]|ssn|otp|jwt|bearer|basic "
     r"|://|curl|mysql|mariadb|login|-cli|identified|eyj|sk[-_]|xox|xapp|glpat|pypi|rk_|whsec"
     r"|gh[pousr]_|github_pat|lsv2|hf_|npm_|a[ks]ia|aiza|ya29|sg\.|hooks\.slack"
 )
 _WRAPPED = re.compile(r"""(?si)(\\?["'])?((?:bearer|basic|token) )?(.*?)(\1)?""")
-_EMAIL = re.compile(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
-_IBAN = re.compile(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", re.ASCII)
-_CARD = re.compile(
+_EMAIL = Scanner(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
+_IBAN = Scanner(r"\b[A-Z]{2}\d\d(?: ?[A-Z\d]{4}){2,7}(?: ?[A-Z\d]{1,3})?\b", re.ASCII)
+_CARD = Scanner(
     r"""(?=[3-6]|2[2-7])(?<!\w)(?<!\d\.)(?<![\da-f]{4}-)     # not in a fraction or a UUID
         (?: \d{13,19} | \d{4}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}) )
         (?!\w|\.\d|-[\da-f]{4})""",
     re.VERBOSE | re.ASCII,
 )
-_PHONE = re.compile(
+_PHONE = Scanner(
     r"""(?<![\w+.-])
         (?: \+(?!\d+\.\d+\b(?!\.\d))[1-9](?:[ .()-]{0,2}\d){7,14}
           | (?:1[ .-])?(?:\([2-9]\d\d\)\ ?|[2-9]\d\d[.-])\d{3}[.-]\d{4} )
@@ -193,7 +195,7 @@ class Masking:
         if not self._hides_personal:
             return text
         if "@" in text:
-            text = _EMAIL.sub(r"\1***", text)
+            text = _EMAIL.sub(lambda found: f"{found[1]}***", text)
         text = _IBAN.sub(_iban, text)
         if holds is Holds.PERSONAL_NUMBER:
             return _last_four_digits(text)

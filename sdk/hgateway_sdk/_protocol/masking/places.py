@@ -6,8 +6,9 @@ from typing import Any
 
 from ..._fields import same
 from .patterns import COMMAND_PASSWORD, MASKED, SQL_PASSWORD, SYNTAX, Holds, Masking
+from .scanning import Scanner
 
-_BETWEEN_WORDS = re.compile(f"{SYNTAX}|[=:@]")
+_BETWEEN_WORDS = Scanner(f"{SYNTAX}|[=:@]")
 _JOINED_FLAG = re.compile(rf"-\w(?={re.escape(MASKED)})")
 # Shorter ones turn up in any text by chance.
 _SHORTEST_SECRET = 4
