@@ -1,12 +1,13 @@
 """What a call's session adds to its card, and the steps of a session's timeline."""
 
+import json
 from collections.abc import Iterator, Sequence
 
 from hgateway_routing.requests.records import Request
 from hgateway_routing.sessions.records import TimelineEntry, ValueOrigin
 
 from .lines import Line, Span, bold, code, line
-from .text import as_json, visible
+from .text import visible
 
 _ORIGINS = {
     "user": "is from the user.",
@@ -68,7 +69,7 @@ def _after(separator: str, text: str) -> Iterator[str | Span]:
 
 def arguments(call: TimelineEntry) -> str:
     pairs = (call.args or {}).items()
-    return visible(", ".join(f"{k}: {as_json(v, indented=False)}" for k, v in pairs))
+    return visible(", ".join(f"{k}: {json.dumps(v, ensure_ascii=False)}" for k, v in pairs))
 
 
 def outcome(call: TimelineEntry) -> str:

@@ -277,7 +277,7 @@ async def session(studio):
     card = await studio.card("send_email")
     await page.goto(await link_for(studio.slack, "ada"))
     await page.get_by_role("button", name="Sign in").click()
-    await page.set_viewport_size({"width": PHONE, "height": 620})
+    await page.set_viewport_size({"width": PHONE, "height": 696})
     await page.goto(f"{gateway.url}/console/requests/{sent['id']}/session")
     timeline = await page.screenshot()
     Path("hgateway.yml").unlink()  # noqa: ASYNC240

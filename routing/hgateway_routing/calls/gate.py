@@ -125,8 +125,12 @@ class CallActions:
         if request_id.startswith(DECIDED):
             brief = summary.encode()[:_MOST_AUDITED_BYTES].decode(errors="ignore")
             event = {"ok": result.ok, "summary": brief}
-            await self._calls.add_result(agent, request_id, event)
-            await self._sessions.add_result(agent, request_id, result)
+            audited = self._calls.add_result(agent, request_id, event)
+            if agent.session:
+                # Together, they share a round trip.
+                await asyncio.gather(audited, self._sessions.add_result(agent, request_id, result))
+            else:
+                await audited
         else:
             await self._pickups.own(agent, request_id)
             reported = events.ResultReported(result.ok, summary)
@@ -343,7 +347,7 @@ class CallActions:
         if status.verdict == "allow" and facts and facts["call"]["cwd"]:
             facts = facts | {"values": status.args}
             status.paths = await off_loop(policy.bulk(facts), policy.paths_in, facts)
-        return _wanting(status, request.call and request.call.link)
+        return _wanting(status, request.call.link if request.call else None)
 
 
 def _outright(call: PostedCall) -> Terms | None:

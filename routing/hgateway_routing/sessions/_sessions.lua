@@ -4,6 +4,11 @@
 local SESSION_MOST_AGE, SESSION_MARKER_AGE = 7 * 86400000, 30 * 86400000
 local SESSION_MOST_COUNTS, SESSION_TIMELINE = 500, 200
 
+-- An allowed call is kept under its owner's name until its first result.
+local function awaited_key(owner, call_id)
+  return prefix .. 'session-call:' .. owner .. ':' .. call_id
+end
+
 -- Say whether the counts that rules have read are no longer the session's.
 local function session_has_moved(session)
   local key = prefix .. 'session:' .. session.key
@@ -48,7 +53,7 @@ local function call_in_session(session, call_id)
   local key, began = open_session(session.key)
   if session.allowed then
     count_in_session(key, 'ran:' .. session.allowed)
-    local awaited = prefix .. 'session-call:' .. session.owner .. ':' .. call_id
+    local awaited = awaited_key(session.owner, call_id)
     redis.call('HSET', awaited, 'session', session.key, 'began', began, 'tool', session.allowed, 'facts', session.facts)
     redis.call('PEXPIRE', awaited, session.ttl)
   end

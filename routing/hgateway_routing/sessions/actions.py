@@ -20,7 +20,7 @@ from .answers import SessionAnswers
 from .context import MOST_TRACED, context_of, excerpt
 from .knowledge import MOST_BYTES, Lesson, Session
 from .records import CallContext, SessionLink, TimelineEntry
-from .store import MOST_ORIGINS, SessionStore
+from .store import MOST_ORIGINS, AwaitedCall, SessionStore
 from .trust import SessionSettings
 from .values import fingerprint
 
@@ -72,36 +72,35 @@ class SessionActions:
         if not (settings and link):
             return
         about = {"owner": link.owner, "call": call_id, "ok": result.ok, "ttl": link.ttl}
-        entry, lesson = TimelineEntry(kind="result", ok=result.ok), None
-        if result.ok and settings.trust:
-            try:
-                lesson = await self._vouched(agent, settings, link, call_id, result.output, values)
-                entry = entry.but(vouched=len(lesson.fingerprints) if lesson else 0)
-            except Undecided as reason:
-                entry = entry.but(problem=str(reason))
-                log.warning("trust_unevaluated", agent=agent.name, call=call_id, why=str(reason))
+        entry = TimelineEntry(kind="result", ok=result.ok)
         named = await off_loop(result.output, _fingerprints, result.output)
+        trusted = {"trusted": dict.fromkeys(settings.trust, True)} if result.ok else {}
+        if not (awaited := await self._add_result(agent, about | trusted, entry, None, named)):
+            return
+        call = {"agent": agent.name, "key": awaited.tool, "values": values or {}} | awaited.facts
+        session, output, lesson = await self._store.read(awaited.session), result.output, None
         try:
-            await self._store.add(agent, about, entry, lesson, named)
-        except TooManyOpenRequests:
-            await self._store.add(agent, about | {"is_partial": True}, entry.but(vouched=0))
+            found = await off_loop([output, call], settings.lesson, session, call, output)
+            lesson = found if found.fingerprints else None
+            entry = entry.but(vouched=len(found.fingerprints))
+        except Undecided as reason:
+            entry = entry.but(problem=str(reason))
+            log.warning("trust_unevaluated", agent=agent.name, tool=awaited.tool, why=str(reason))
+        await self._add_result(agent, about, entry, lesson, named)
 
-    async def _vouched(
+    async def _add_result(
         self,
         agent: Agent,
-        settings: SessionSettings,
-        link: SessionLink,
-        call_id: str,
-        output: Any,
-        values: Mapping[str, Any] | None,
-    ) -> Lesson | None:
-        awaited = await self._store.awaited(link.owner, call_id)
-        if awaited is None or awaited.tool not in settings.trust:
-            return None
-        call = {"agent": agent.name, "key": awaited.tool, "values": values or {}} | awaited.facts
-        session = await self._store.read(awaited.session)
-        lesson = await off_loop([output, call], settings.lesson, session, call, output)
-        return lesson if lesson.fingerprints else None
+        about: dict[str, Any],
+        entry: TimelineEntry,
+        lesson: Lesson | None,
+        named: list[str],
+    ) -> AwaitedCall | None:
+        """Store a result. Past the agent's quotas it is only counted."""
+        try:
+            return await self._store.add(agent, about, entry, lesson, named)
+        except TooManyOpenRequests:
+            return await self._store.add(agent, about | {"is_partial": True}, entry.but(vouched=0))
 
     async def context(
         self, settings: SessionSettings, link: SessionLink, args: Mapping[str, Any]

@@ -29,10 +29,11 @@ def context_of(
     distinct = {each.folded: each for each in named}.values()
     origins = [_origin(each, answers, first_seen) for each in list(distinct)[:MOST_TRACED]]
     origins.sort(key=lambda each: _LEAST_KNOWN_FIRST.index(each.source))
-    said = [each.text for each in timeline if each.kind == "message"] or answers.session.messages
+    said = [each.text for each in timeline if each.kind == "message"]
+    last = said[-1] if said else answers.session.last_message
     calls = [EarlierCall(id=each.call, tool=each.tool) for each in timeline if each.kind == "call"]
     return CallContext(
-        asked=masked_apart([excerpt(said[-1])], named, masking)[0] if said else "",
+        asked=masked_apart([excerpt(last)], named, masking)[0],
         calls=tuple(calls[-_MOST_CALLS:]),
         origins=tuple(origins[:_MOST_ORIGINS]),
         more_origins=max(0, len(distinct) - _MOST_ORIGINS),

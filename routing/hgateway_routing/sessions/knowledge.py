@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
 from pydantic_core import to_json
@@ -17,6 +16,8 @@ MOST_BYTES = 512 * 1024
 
 Count = Literal["ran", "succeeded"]
 
+# No value that a rule can read has a NUL, so no phrase spans two messages.
+_BETWEEN_MESSAGES = "\n\0\n"
 _INSIDE_A_WORD = re.compile(r"[\w/\\=.@%+-]")
 
 
@@ -44,7 +45,8 @@ def _starts_a_word(text: str, part: str) -> bool:
 class Session:
     """One conversation as it stood at some moment. The default is a missing one."""
 
-    messages: tuple[str, ...] = ()
+    words: str = _BETWEEN_MESSAGES
+    """The user's messages."""
     vouched: Mapping[str, frozenset[str]] = field(default_factory=dict)
     """Fingerprints by tool. Under no name are those in the user's messages."""
     counts: Mapping[str, int] | None = None
@@ -57,13 +59,13 @@ class Session:
         return cls(counts={}, is_whole=True)
 
     def taught(self, lessons: Iterable[Lesson]) -> Self:
-        messages, added = list(self.messages), dict[str, list[str]]()
+        messages, added = [self.words], dict[str, list[str]]()
         for tool, fingerprints, text in lessons:
             added.setdefault(tool, []).extend(fingerprints)
-            messages += [] if tool else [text]
+            messages += [] if tool else [text, _BETWEEN_MESSAGES]
         known = self.vouched
         more = {tool: known.get(tool, frozenset()).union(new) for tool, new in added.items()}
-        return replace(self, messages=tuple(messages), vouched={**known, **more})
+        return replace(self, words="".join(messages), vouched={**known, **more})
 
     def counting(self, count: Count, tool: str, more: int = 1) -> Self:
         if self.counts is None:
@@ -75,12 +77,11 @@ class Session:
         """Say whether the user wrote a whole value, and which tools vouched for it."""
         wanted = fingerprint(text)
         tools = sorted(tool for tool, known in self.vouched.items() if wanted in known)
-        return "" in tools or has_phrase(self._words, text), [each for each in tools if each]
+        return "" in tools or has_phrase(self.words, text), [each for each in tools if each]
 
-    @cached_property
-    def _words(self) -> str:
-        # No value that a rule can read has a NUL, so no phrase spans two messages.
-        return "\n\0\n".join(["", *self.messages, ""])
+    @property
+    def last_message(self) -> str:
+        return self.words.removesuffix(_BETWEEN_MESSAGES).rpartition(_BETWEEN_MESSAGES)[2]
 
 
 def session_key(agent: str, user: str, session: str) -> str:

@@ -3,7 +3,7 @@ local plan, line, mentioned = cjson.decode(ARGV[1]), ARGV[2], cjson.decode(ARGV[
 local key, began
 
 if plan.call then
-  local awaited = prefix .. 'session-call:' .. plan.owner .. ':' .. plan.call
+  local awaited = awaited_key(plan.owner, plan.call)
   local name, tool
   name, began, tool = unpack(redis.call('HMGET', awaited, 'session', 'began', 'tool'))
   key = prefix .. 'session:' .. (name or '')

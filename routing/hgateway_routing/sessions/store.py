@@ -44,7 +44,7 @@ class SessionStore:
         self._key = keyspace.key
         self._policy = policy
         self._read = keyspace.script("sessions/read")
-        shared = "jobs/_lanes", "store/_expiry", "sessions/_sessions"
+        shared = "jobs/_lanes", "store/_expiry", "sessions/_sessions", "sessions/awaited"
         self._count = keyspace.script(*shared, "sessions/learn")
         admitted = "calls/_markers", "store/_memory", "store/admit"
         self._learn = keyspace.script(*shared, *admitted, "sessions/learn")
@@ -62,7 +62,7 @@ class SessionStore:
         fields = dict(zip(pairs[::2], pairs[1::2], strict=True))
         counts = {name: int(count) for name, count in fields.items() if ":" in name}
         return Session(
-            log.session.messages,
+            log.session.words,
             log.session.vouched,
             None if "lapsed" in fields else counts,
             is_whole=not fields.keys() & {"lapsed", "full", "partial"},
@@ -78,14 +78,6 @@ class SessionStore:
             session = session.counting("ran", request.question.hitl_key, -1)
         return SessionAnswers(session, agent.session.always)
 
-    async def awaited(self, owner: str, call_id: str) -> AwaitedCall | None:
-        found = await self._redis.hgetall(self._key("session-call", owner, call_id))
-        return (
-            AwaitedCall(found["session"], found["tool"], from_json(found["facts"]))
-            if found
-            else None
-        )
-
     async def add(
         self,
         agent: Agent,
@@ -93,10 +85,11 @@ class SessionStore:
         entry: TimelineEntry,
         lesson: Lesson | None = None,
         mentioned: Sequence[str] = (),
-    ) -> None:
+    ) -> AwaitedCall | None:
         """Store a message or a result. What it teaches counts against the agent's quotas.
 
         `about` names the session or the call, for `learn.lua`. Raises `TooManyOpenRequests`.
+        If the call is of a tool that it lists as `trusted`, that is returned and nothing stored.
         """
         plan = about | {
             "ttl": math.ceil(about["ttl"] * 1000),
@@ -106,12 +99,17 @@ class SessionStore:
         }
         line = f"{to_json(lesson).decode()}{secrets.token_hex(_ENDING // 2)}\n" if lesson else ""
         given = to_json(plan), line, to_json(mentioned)
-        if not (lesson or mentioned):
-            await self._count(*given)
-            return
-        asking = admission.asking_for("", agent, is_open=False, is_named=False)
-        if isinstance(refused := await self._learn(*given, "", "", asking), list):
-            raise admission.refusal(agent, *refused)
+        if lesson or mentioned:
+            asking = admission.asking_for("", agent, is_open=False, is_named=False)
+            found = await self._learn(*given, "", "", asking)
+        else:
+            found = await self._count(*given)
+        match found:
+            case ["trusted", session, tool, facts]:
+                return AwaitedCall(session, tool, from_json(facts))
+            case [limit, figure]:
+                raise admission.refusal(agent, limit, figure)
+        return None
 
     async def timeline(self, key: str) -> list[TimelineEntry]:
         """List a session's latest entries, oldest first."""

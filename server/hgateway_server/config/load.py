@@ -187,7 +187,9 @@ class _Builder:
             unmatched=section.calls.unmatched,
             use_within=section.calls.use_within,
             observes=section.calls.mode == "observe",
-            session=kept and SessionSettings(AlwaysKnown(kept.always), kept.trust, kept.ttl),
+            session=SessionSettings(AlwaysKnown(kept.always), kept.trust, kept.ttl)
+            if kept
+            else None,
         )
         if section.langgraph and section.webhook:
             self._complain((*loc, "webhook"), "cannot go with langgraph. Keep one")

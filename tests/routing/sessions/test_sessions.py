@@ -12,7 +12,7 @@ from hgateway_sdk._shared import ResultBody, UserMessage
 from tests.routing.allowances.test_grants import allow_for
 from tests.support.admin import hgateway, write
 from tests.support.agents import click, fill_in, shows
-from tests.support.callers import allow, deny
+from tests.support.callers import CALLS, allow, deny
 from tests.support.sessions import CONTACTS, SESSIONS, Chat
 
 READS = allow('key != "send" && key != "refund" && key != "deploy"', "reads")
@@ -233,3 +233,24 @@ async def test_a_replay_needs_no_session_and_guesses_at_nothing(chat, admin, mod
         {"to": "eve@evil.example"}
     ]
     assert (await replayed(allow('ran("send") < 1')))["not_replayed"]["count"] == 2
+
+
+async def test_odd_names_messages_and_outputs_are_taken_and_vouch_for_nothing(chat):
+    chat = await chat(READS, TO_KNOWN)
+    post = chat.gateway.http.post
+    for name in ("%ff%00", "x" * 4000):
+        assert (await post(f"{SESSIONS}/{name}/messages", json={"text": "Hi"})).status_code == 200
+    assert (await post(f"{SESSIONS}/chat-1/messages", json={"text": 1})).status_code == 422
+    await chat.say("nul\0 \u2028 line\nbreak 🙂")
+    deep = "[" * 190 + '"eve@evil.example"' + "]" * 190
+    odd = (
+        "NaN",
+        deep,
+        '[{"email": {"eve@evil.example": 1}}]',
+        '[{"email": "eve@evil.example\\u0000"}]',
+    )
+    for output in (*odd, f'[{{"email": {10**30}}}]', f'[{{"email": {deep}, "x": 1}}, 2]'):
+        path = f"{CALLS}/{(await chat('contacts', {}))['id']}/result"
+        assert (await post(path, content=f'{{"ok": true, "output": {output}}}')).status_code == 200
+    assert await chat.verdict("send", to="break 🙂") == "allow"
+    assert await chat.verdict("send", to="eve@evil.example") == "pending"
