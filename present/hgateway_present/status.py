@@ -271,7 +271,7 @@ def terms(request: Request, card: Card | None = None) -> list[Sentence]:
     """Say who asked, who may answer, and which rules say so."""
     asked = _requesters(request, is_in_channel=card is not None and card.to.startswith("#"))
     unread = [say("❔ {}", one_line(note, 300)) for note in doubts(request.terms)[:2]]
-    said = asked, _approvers(request), _rules(request), *unread, _withheld(request)
+    said = asked, _approvers(request), _rules(request), *unread, withheld(request)
     return list(filter(None, said))
 
 
@@ -309,7 +309,8 @@ def origin(request: Request) -> str:
     return " · ".join(part for part in parts if part)
 
 
-def _withheld(request: Request) -> Sentence:
+def withheld(request: Request) -> Sentence:
+    """Say why people are asked about what a rule or a grant would allow."""
     why = request.terms.withheld
     if request.asked_while_paused and not why:
         return say("⏸️ The agent was paused when it asked, so no grant could approve this")
@@ -342,7 +343,7 @@ def _approver_list(approvers: ApproverList) -> Sentence:
 
 def _rules(request: Request) -> Sentence:
     names = [one_line(name, 100) for name in request.terms.rules]
-    if request.call and not names:
+    if request.call and not (names or request.terms.withheld):
         return say("📜 No rule matched")
     return say("📜 Rules {}" if names[1:] else "📜 Rule {}", listed(names, most=3)) if names else ()
 

@@ -180,6 +180,8 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
         *result(request, sizes.remark),
         *grants.on_card(request),
     ]
+    if request.terms.withheld:
+        blocks.append(context(status.withheld(request)))
     delivery = status.delivery(request)
     if delivery and status.needs_attention(request):
         return [*blocks, section(delivery), _footer(request, ())]

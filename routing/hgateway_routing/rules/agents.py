@@ -252,7 +252,8 @@ class Policy:
             except Undecided as reason:
                 withheld = str(reason)
             terms = apply_rules(asked, [each for each in found if not each.rule.decision], content)
-            terms = terms.but(withheld=withheld)
+            spent = (each.rule.name for each in found if each.rule.budget)
+            terms = terms.but(withheld=withheld, rules=(*terms.rules, *spent))
         if terms.decision is not None:
             return terms
         if withheld or any(each.rule.budget for each in found):

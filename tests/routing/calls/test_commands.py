@@ -74,6 +74,18 @@ async def test_a_card_says_that_no_rule_matched_and_shows_an_edit_as_a_diff(star
     await shows(slack, await slack.wait_for_message("#ops", "  a\n- b\n+ c"), "replace_all")
 
 
+async def test_a_budget_counts_paths_and_is_named_once_it_is_spent(start, slack):
+    budget = {"per": "1h", "sum": "size(shell(values.command).writes)", "at_most": 2}
+    call = await start(allow("shell(values.command).only_files", "edits") | {"budget": budget})
+    assert (await call("shell", {"command": "rm a b"}, **HERE))["verdict"] == "allow"
+    await call("shell", {"command": "rm c"}, **HERE)
+    card = await click(slack, "deletes c", "Approve")
+    await shows(slack, card, "Waiting for the agent")
+    assert "budget of rule edits" in card.text
+    asked = [each for each in await call.audit() if each["event"] == "registered"]
+    assert asked[-1]["terms"]["rules"] == ["edits"]
+
+
 async def test_the_model_hears_a_refusing_rules_reason(start):
     call = await start(deny("true") | {"reason": "Open a ticket instead."})
     assert (await call())["reason"].endswith("not run. Open a ticket instead.")

@@ -27,7 +27,7 @@ _MOST_PARSED = 32
 MEMBERS = {
     "shell": (
         *("read_only", "only_files", "reads", "writes", "commands"),
-        *("understood", "does", "named_paths"),
+        *("understood", "paths_known", "does", "named_paths"),
     ),
     "sql": ("read_only", "kinds", "tables", "changes", "unbounded", "understood"),
 }

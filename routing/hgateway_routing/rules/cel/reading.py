@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from pydantic_core import to_json
@@ -21,6 +22,7 @@ _Place = tuple[str | int, ...]
 MOST_COST = 75_000
 _CHARACTER, _COPIED_ITEM, _COMPILED_PATTERN = 1 / 500, 1 / 50, 100
 _MOST_TURNS = 10_000
+_MOST_PATH_SETS = 4096
 
 _TOUCHES_NO_DATA = {"field", "has", "_[_]", "size", "list", "map", "dyn", "_?_:_", "bind"}
 _GIVES_NO_DATA = {
@@ -53,7 +55,7 @@ class Reading:
 
     def only(self, paths: Collection[Path]) -> dict[str, Any]:
         """Return the variables, less all that is on none of these paths."""
-        variables: dict[str, Any] = _only(self.facts, paths)
+        variables: dict[str, Any] = _only(self.facts, frozenset(paths))
         return variables or {}
 
     def labels(self, paths: frozenset[Path]) -> bytes:
@@ -140,24 +142,34 @@ def _at(value: Any, step: str | Step) -> Iterable[tuple[str | int, Any]]:
     return enumerate(value) if isinstance(value, list) and step in (Step.ANY, Step.EACH) else ()
 
 
-def _only(value: Any, paths: Collection[Path]) -> Any:
+def _only(value: Any, paths: frozenset[Path]) -> Any:
     """Copy the parts on these paths. One that only has to be there, or be counted, is null."""
-    paths = [path for path in paths if path != (Step.PRESENCE,)]
-    if not paths:
+    if not (steps := _first_steps(paths)):
         return None
-    if not isinstance(value, dict | list) or any(
-        not path or _names_field_of_list(value, path) for path in paths
-    ):
+    if None in steps or not isinstance(value, dict | list):
         return value
     if isinstance(value, list):
-        inside = [path[1:] for path in paths if path[0] is not Step.SHAPE]
+        if any(isinstance(step, str) for step in steps):
+            return value
+        inside = _after(paths, Step.EACH)
         return [_only(each, inside) for each in value]
-    steps = {path[0] for path in paths}
     is_listed = any(isinstance(step, Step) for step in steps)
+    names = value if is_listed else [step for step in steps if step in value]
     return {
-        name: _only(value[name], [path[1:] for path in paths if path[0] in (name, Step.ANY)])
-        for name in (value if is_listed else sorted(value.keys() & steps, key=str))
+        name: _only(value[name], _after(paths, name if name in steps else Step.ANY))
+        for name in names
     }
+
+
+@lru_cache(_MOST_PATH_SETS)
+def _first_steps(paths: frozenset[Path]) -> tuple[str | Step | None, ...]:
+    """List the paths' first steps in a fixed order, with `None` for one that ends here."""
+    return tuple(sorted({p[0] if p else None for p in paths if p != (Step.PRESENCE,)}, key=str))
+
+
+@lru_cache(_MOST_PATH_SETS)
+def _after(paths: frozenset[Path], step: str | Step) -> frozenset[Path]:
+    return frozenset(path[1:] for path in paths if path[0] in (step, Step.ANY))
 
 
 def _written(place: _Place) -> str:

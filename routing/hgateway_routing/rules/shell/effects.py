@@ -4,6 +4,7 @@ import posixpath
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 
 class NotUnderstood(Exception):
@@ -73,7 +74,7 @@ class ShellReading:
     invocations: tuple[Invocation, ...] = ()
     spelt_paths: tuple[str, ...] = ()  # with `..` left in, since it may follow a link
 
-    @property
+    @cached_property
     def kinds(self) -> frozenset[EffectKind]:
         return frozenset(effect.kind for effect in self.effects)
 
@@ -81,7 +82,7 @@ class ShellReading:
     def does(self) -> tuple[str, ...]:
         return tuple(sorted(each.value for each in self.kinds))
 
-    @property
+    @cached_property
     def named_paths(self) -> tuple[str, ...]:
         """The paths that it was seen to read or write. Code that it runs can reach others."""
         return tuple(dict.fromkeys((*self.reads, *self.writes)))
@@ -103,7 +104,7 @@ class ShellReading:
     def understood(self) -> bool:
         return EffectKind.UNKNOWN not in self.kinds
 
-    @property
+    @cached_property
     def paths_known(self) -> bool:
         """Whether `reads` and `writes` are whole. Code can touch any file, and `~` be anywhere."""
         return self.only_files and not any(path.startswith("~") for path in self.reads)

@@ -35,6 +35,7 @@ _STORES = [
     .cargo/credentials.toml .claude/.credentials.json .codex/auth.json .password-store
     etc/shadow etc/gshadow etc/ssl/private etc/kubernetes run/secrets environ""".split()  # noqa: SIM905
 ]
+_STORE_STARTS = frozenset(store[0] for store in _STORES)
 _HARMLESS_SETTINGS = (
     "LANG LANGUAGE LC_* TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CI PYTHONUNBUFFERED "
     "PYTHONIOENCODING PYTHONDONTWRITEBYTECODE AWS_REGION AWS_DEFAULT_REGION AWS_PROFILE"
@@ -207,6 +208,8 @@ def _holds_credentials(path: FilePath) -> bool:
     if path.recursive and _is_above_stores(path.text):
         return True
     parts = path.text.split("/")
+    if not path.wildcard and _STORE_STARTS.isdisjoint(map(str.lower, parts)):
+        return False
 
     def may_be(part: str, name: str) -> bool:
         if not path.wildcard or not WILDCARD.search(part):

@@ -36,8 +36,7 @@ rules:
       && is_project(call.workspace)
       && (key == "shell"
         ? cel.bind(s, shell(values.command, ${trusted}),
-            s.only_files && inside(s.named_paths, call.workspace)
-            && !names(s.named_paths, ["~"]))
+            s.paths_known && inside(s.named_paths, call.workspace))
         : inside(values.path, call.workspace) && !values.path.startsWith("~"))
     decide: {decision: approve}
     lifts_deny: false
@@ -68,7 +67,8 @@ rules:
       call.server == "" && key in ["shell", "read_file", "write_file", "edit_file"]
       && (!is_project(call.workspace) || (key == "shell"
         ? cel.bind(s, shell(values.command, ${trusted}),
-            !inside(s.named_paths, call.workspace) || names(s.named_paths, ["~"])
+            !inside(s.named_paths, call.workspace)
+            || (!s.paths_known && names(s.named_paths, ["~"]))
             || (!s.only_files && call.cwd != "" && !inside(call.cwd, call.workspace)))
         : !inside(values.path, call.workspace) || values.path.startsWith("~")))
     ask: true
