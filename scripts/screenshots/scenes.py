@@ -11,6 +11,7 @@ from hgateway_routing.requests.events import DeliveryMoved
 from hgateway_routing.rules.agents import key_hash
 from tests.bot.page import fill
 from tests.server.console.support import link_for, start
+from tests.support.callers import Caller
 from tests.support.pacing import reopen, shut
 from tests.support.past import RULES, write_past
 from tests.support.servers import AGENT_KEY
@@ -103,6 +104,24 @@ async def call(studio):
     await studio.ana.click(await studio.slack.wait_for_message("#ops"), "Approve")
     await (await waiting).areport(True, "UPDATE 1")
     await studio.save("call", [before], [await studio.card("Ran")])
+
+
+async def commands(studio):
+    await studio.rule("include: [coding, read-only-sql]", hgateway_default_channel="#ops")
+    steps = "steps:\n  - run: make {}\n  - run: make lint".format
+    edit = {"old_string": steps("test"), "new_string": steps("check")}
+    cards = []
+    for tool, args, shown in (
+        ("shell", {"command": "rm -r build/; git push origin"}, "git push"),
+        ("edit_file", {"path": "/app/.github/workflows/ci.yml", **edit}, "ci.yml"),
+        ("query", {"sql": "UPDATE orders SET paid = true"}, "every row"),
+    ):
+        where = {"cwd": "/app", "workspace": "/app"} if tool != "query" else {}
+        await Caller(studio.gateway)(tool, args, **where)
+        await studio.slack.wait_for_message("#ops", shown)
+        await studio.visit("ops", PHONE)
+        cards.append([await studio.card(shown)])
+    await studio.save("commands", *cards)
 
 
 async def grant(studio):
@@ -295,6 +314,7 @@ SCENES = (
     votes,
     revision,
     call,
+    commands,
     grant,
     burst,
     inbox,

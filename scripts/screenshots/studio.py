@@ -54,11 +54,11 @@ class Studio:
         self.ana = slack.person("ana")
         self.dialog = page.locator("dialog.modal")
 
-    async def rule(self, text):
+    async def rule(self, text, **settings):
         await self.gateway.stop()
         rules = Path("rules.yml")
         await asyncio.to_thread(rules.write_text, text)
-        await self.gateway.start(hgateway_config=rules)
+        await self.gateway.start(hgateway_config=rules, **settings)
 
     async def visit(self, place, width, height=900, person="ana"):
         await self.page.set_viewport_size({"width": width, "height": height})

@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any, TypeVar, Unpack, overload
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
@@ -32,6 +33,8 @@ def guard(
     name: str | None = None,
     ignore: Collection[str] = (),
     state: Collection[str] = (),
+    cwd: str | PathLike[str] | None = None,
+    workspace: str | PathLike[str] | None = None,
     features: Features = None,
     **flat: Unpack[FeatureKeywords],
 ) -> Callable[[F], F]: ...
@@ -42,6 +45,8 @@ def guard(
     name: str | None = None,
     ignore: Collection[str] = (),
     state: Collection[str] = (),
+    cwd: str | PathLike[str] | None = None,
+    workspace: str | PathLike[str] | None = None,
     features: Features = None,
     **flat: Unpack[FeatureKeywords],
 ) -> Any:
@@ -49,7 +54,8 @@ def guard(
 
     It runs with any edits, or else raises `CallDenied`. Rules see it as `name`. `ignore` lists
     parameters that are neither shown nor judged, such as a connection. `state` names the fields
-    of the surrounding `hitl_node`'s state that rules and people may see.
+    of the surrounding `hitl_node`'s state that rules and people may see. `cwd` is where
+    its relative paths start, and `workspace` is its project's folder.
 
     @hg.guard(channels="#finance")
     def refund(order: str, amount: float) -> str: ...
@@ -58,7 +64,8 @@ def guard(
 
     def decorate(function: Any) -> Any:
         _check(function, ignored)
-        return _wrap(_Guard(function, name or function.__name__, ignored, own, names(state)))
+        about = name or function.__name__, ignored, own, names(state), cwd, workspace
+        return _wrap(_Guard(function, *about))
 
     return decorate if function is None else decorate(function)
 
@@ -107,6 +114,8 @@ class _Guard:
     ignored: frozenset[str]
     features: Layer
     state: frozenset[str]
+    cwd: object
+    workspace: object
 
     def call(self, bound: inspect.BoundArguments) -> ToolCall:
         named, rest = self._judged(bound)
@@ -115,7 +124,15 @@ class _Guard:
         about = (inspect.getdoc(self.function) or "").partition("\n\n")[0]
         node = NodeCall.current() if self.state else None
         state = picked(node and node.state, self.state)
-        return ToolCall(self.name, named | rest, (self.features,), description=about, state=state)
+        return ToolCall(
+            self.name,
+            named | rest,
+            (self.features,),
+            description=about,
+            state=state,
+            cwd=self.cwd,
+            workspace=self.workspace,
+        )
 
     def run(self, bound: inspect.BoundArguments, verdict: Verdict) -> Any:
         named, rest = self._judged(bound)

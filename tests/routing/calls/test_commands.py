@@ -30,7 +30,7 @@ async def test_an_allow_lists_the_paths_that_were_judged(coder, slack):
 
     linked = {"links": {"/app/b": ["/etc/hosts"]}, **HERE}
     assert (await coder("shell", args, **linked))["verdict"] == "pending"
-    await click(slack, "writes /etc/hosts", "Approve")
+    await click(slack, "/app/b leads to /etc/hosts", "Approve")
     approved = await coder("shell", args, wait=5, **linked)
     assert (approved["verdict"], "/app/b" in approved["paths"]) == ("allow", True)
 
@@ -86,6 +86,22 @@ async def test_a_budget_counts_paths_and_is_named_once_it_is_spent(start, slack)
     assert asked[-1]["terms"]["rules"] == ["edits"]
 
 
+async def test_a_grant_of_code_covers_only_code_in_that_workspace(coder, slack):
+    await coder("shell", {"command": "pytest"}, session="s", **HERE)
+    await click(slack, "runs pytest", "Allow for…")
+    ana = slack.person("ana")
+    assert "edited later" in (await ana.wait_for_modal()).text
+    await ana.submit({"Allow any value of": ["command"]})
+
+    async def verdict(command, **where):
+        return (await coder("shell", {"command": command}, session="s", **HERE | where))["verdict"]
+
+    await slack.wait_for_message("#ops", "Allowed until")
+    assert await verdict("python a.py", cwd="/app/src") == "allow"
+    assert await verdict("python a.py; git push") == "pending"
+    assert await verdict("python a.py", cwd="/other", workspace="/other") == "pending"
+
+
 async def test_the_model_hears_a_refusing_rules_reason(start):
     call = await start(deny("true") | {"reason": "Open a ticket instead."})
     assert (await call())["reason"].endswith("not run. Open a ticket instead.")
@@ -97,6 +113,12 @@ async def test_the_sdk_says_where_a_call_runs_and_a_replay_knows_it_and_the_time
     assert await asyncio.to_thread(
         hg.gate, "read", {"path": "a"}, cwd=Path("/app"), workspace="/app", timeout=0
     )
+
+    @hg.guard(cwd="/app/src", workspace="/app")
+    async def read(path):
+        return path
+
+    assert await read("../b") == "../b"
     ran = await hgateway("rules", "replay", "hgateway.yml", "--json")
     report = json.loads(ran.out)
-    assert (report["replayed"], report["asks_added"]["requests"]) == (1, [])
+    assert (report["replayed"], report["asks_added"]["requests"]) == (2, [])
