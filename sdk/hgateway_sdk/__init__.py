@@ -36,6 +36,7 @@ from ._entry.questions import (
     raise_tool_args_edit,
 )
 from ._entry.run import arun, run
+from ._entry.session import session
 from ._errors import (
     AnswerTimeout,
     AnswerUnused,
@@ -176,5 +177,6 @@ __all__ = [
     "raise_tool_args_edit",
     "report",
     "run",
+    "session",
     "spec_to_wire",
 ]

@@ -19,6 +19,7 @@ from ._features import PRIORITIES, Priority, feature_problems
 from ._fields import is_date, is_number, is_text, same
 from ._gate.arguments import Arguments as CallArguments
 from ._gate.client import OutgoingCall, ToolCall
+from ._gate.results import sendable
 from ._gate.values import BadArguments
 from ._gate.verdict import invalid
 from ._langgraph.interrupts.shapes import calls_sharing, dialogue_for

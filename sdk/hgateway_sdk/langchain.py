@@ -7,9 +7,11 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallR
 
 from ._cascade import FeatureKeywords, Features, layer
 from ._frameworks.adapting import Options, hooking_into
+from ._gate.sessions import current_session
 from ._langgraph.guarding import names
 
 with hooking_into("langchain"):
+    from ._frameworks import langchain_input  # noqa: F401
     from ._frameworks.langchain_calls import GatedCall, Reply, checking_models
 
 __all__ = ["GateMiddleware"]
@@ -42,12 +44,16 @@ class GateMiddleware(AgentMiddleware[Any, Any]):
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], T]
     ) -> T:
+        if session := current_session():
+            session.send_early()
         with checking_models(self._options, request.tools):
             return handler(request)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[T]]
     ) -> T:
+        if session := current_session():
+            await session.asend_early()
         with checking_models(self._options, request.tools):
             return await handler(request)
 

@@ -8,12 +8,14 @@ from agents import Agent, FunctionTool, Handoff, RunContextWrapper, Tool, ToolSe
 
 from ._cascade import FeatureKeywords, Features, layer
 from ._frameworks.adapting import Options, calling, hooking_into, wrapping
+from ._gate.sessions import current_session
 from ._langgraph.guarding import names
 
 with hooking_into("openai-agents"):
     from agents.run_internal.guardrails import _input_guardrail_tool_gate
 
-    from ._frameworks.openai_pauses import release_answered
+    from ._frameworks import openai_input  # noqa: F401
+    from ._frameworks.openai_pauses import release_answered, remember_session
     from ._frameworks.openai_tools import GatedTool, watch_for_errors
 
 __all__ = ["gated", "release_answered"]
@@ -51,6 +53,9 @@ class _Gated(Agent[Any]):
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
         """Gate a turn's tools, with whatever has been added since `gated`."""
         _gate_others(self, self._hgateway_options)
+        if session := current_session():
+            remember_session(run_context, self, session)
+            await session.asend_early()
         return _gate_turn(self, await super().get_all_tools(run_context), self._hgateway_options)
 
 

@@ -19,20 +19,27 @@ from ._cascade import FeatureKeywords, Features, layer
 from ._frameworks.adapting import (
     Options,
     calling,
-    holding,
     hooking_into,
     judge,
     reporting_errors,
     wrapping,
 )
 from ._gate.defaults import without_defaults
+from ._gate.sessions import AgentSession, holding, inside_a_tool
 from ._gate.verdict import CallDenied, Verdict, invalid
 from ._langgraph.guarding import names
 
 with hooking_into("pydantic-ai"):
     from pydantic_ai._run_context import get_current_run_context
 
-    from ._frameworks.pydantic_tools import Args, Bookmark, defaults_of, proposed_call, tool_of
+    from ._frameworks.pydantic_tools import (
+        Args,
+        Bookmark,
+        defaults_of,
+        proposed_call,
+        session_of,
+        tool_of,
+    )
 
 __all__ = ["Gate"]
 
@@ -63,6 +70,7 @@ class Gate(AbstractCapability[Any]):
         self._options = Options(layer(features, flat), pause, names(ungated), names(state))
         # For each step of a run, the calls that the gate has paused.
         self._paused: defaultdict[int, set[str]] = defaultdict(set)
+        self._session = AgentSession()
 
     @classmethod
     def get_serialization_name(cls) -> None:
@@ -74,7 +82,7 @@ class Gate(AbstractCapability[Any]):
 
     async def for_run(self, ctx: RunContext[Any]) -> Self:
         gate = copy.copy(self)
-        gate._paused = defaultdict(set)
+        gate._paused, gate._session = defaultdict(set), session_of(ctx)
         return gate
 
     async def prepare_model_request(
@@ -90,6 +98,7 @@ class Gate(AbstractCapability[Any]):
                 self._options.check_ungated(tool.name, "run outside the agent")
         for settings in (request_context.model_settings, *_settings_of(request_context.model)):
             self._options.check_settings(settings)
+        await self._session.asend_early()
         return request_context
 
     async def wrap_tool_execute(
@@ -111,7 +120,11 @@ class Gate(AbstractCapability[Any]):
         allowed: list[Verdict] = []
         try:
             async with reporting_errors(allowed, but=(CallDeferred,)):
-                with self._options.inherited(), holding(_allowed, allowed):
+                with (
+                    self._options.inherited(),
+                    inside_a_tool(self._session),
+                    holding(_allowed, allowed),
+                ):
                     result = await handler(args)
         except ApprovalRequired:
             if allowed:
@@ -165,7 +178,7 @@ class Gate(AbstractCapability[Any]):
         """Gate any output function. An output must not end the run while a call is paused."""
         if output_context.tool_call and self._paused[ctx.run_step]:
             raise ModelRetry("An earlier call had not run yet. Give the output again.")
-        with self._options.inherited():
+        with self._options.inherited(), inside_a_tool(self._session):
             return await handler(output)
 
     def _pause(self, ctx: RunContext[Any], call: ToolCallPart, request: str | None) -> Exception:

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from concurrent.futures import Future
+from contextvars import copy_context
 
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
@@ -24,7 +25,7 @@ def in_thread(function, *arguments):
         except Exception as error:
             future.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
+    threading.Thread(target=copy_context().run, args=[run], daemon=True).start()
     return asyncio.wrap_future(future)
 
 

@@ -39,7 +39,8 @@ class SessionActions:
 
     async def add_message(self, agent: Agent, session: str, message: UserMessage) -> None:
         """Store what the user wrote, if the agent keeps sessions. Raises `TooManyOpenRequests`."""
-        if not (link := agent.link_to(session)) or not message.text.strip():
+        is_news = message.text.strip() or message.mid_conversation
+        if not ((link := agent.link_to(session)) and is_news):
             return
         # One that is longer fills the session, and need not be read to the end.
         text = message.text[: MOST_BYTES + 1]

@@ -6,16 +6,20 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
+from urllib.parse import quote
+from weakref import WeakKeyDictionary
 
 from pydantic import BaseModel, ValidationError
 
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked, validation_problems
+from .._protocol.calls import Wanted
 from .._protocol.messages import NextQuestion, QuestionedRequest
 from .._protocol.reasons import Reason
 from .._wire import Claim, LocalRuling, Receipt, Status
 from .hosting import first_of
-from .http import ComeBackLater, ConflictReply, Reply, retry_delay, unreachable
+from .http import ComeBackLater, ConflictReply, NotFoundReply, Reply, retry_delay, unreachable
 from .registrar import Registrar
 from .transport import why_declined
 
@@ -31,6 +35,10 @@ _KEPT_POLL_SECONDS = 600
 _COURTESY_SECONDS = 10
 _REPLY_SECONDS = 600
 _PASSING_FAULTS = ("store_unavailable", "newer_format", "internal_error")
+_WANTED_SECONDS = 60
+
+# For each client, whether its gateway keeps sessions, and until when that is believed.
+_wanted: WeakKeyDictionary[Registrar, tuple[bool, float]] = WeakKeyDictionary()
 
 
 class _Named(BaseModel):
@@ -90,10 +98,31 @@ class GatewayApi:
         self._has_replied = True
         return status
 
-    async def report(self, request_id: str, result: dict[str, Any]) -> None:
+    async def report(
+        self, request_id: str, result: dict[str, Any], patience: float = _COURTESY_SECONDS
+    ) -> None:
         self._has_replied = True
         path = f"hitl/{request_id}/result"
-        await self._retrying(lambda: self._send("POST", path, result), _COURTESY_SECONDS)
+        await self._retrying(lambda: self._send("POST", path, result), patience)
+
+    async def wants_sessions(self, patience: float) -> bool:
+        """Ask whether the gateway keeps this agent's sessions, at most once a minute."""
+        wanted, until = _wanted.get(await self.registrar(), (False, 0))
+        return wanted if time.monotonic() < until else await self._ask_sessions("GET", "", patience)
+
+    async def add_message(self, session: str, message: dict[str, Any], patience: float) -> None:
+        # A client would take a bare `..` for a step up the path.
+        name = quote(session, safe="").replace(".", "%2E")
+        await self._ask_sessions("POST", f"/{name}/messages", patience, message)
+
+    async def _ask_sessions(self, method: str, path: str, most: float, body: Any = None) -> bool:
+        sending = partial(self._send, method, f"sessions{path}", body)
+        try:
+            wanted = _parsed(Wanted, await self._retrying(sending, most, most)).wanted
+        except NotFoundReply:  # The gateway is older than sessions.
+            wanted = False
+        _wanted[await self.registrar()] = wanted, time.monotonic() + _WANTED_SECONDS
+        return wanted
 
     async def report_all(self, model: type[M], results: list[dict[str, Any]]) -> M:
         self._has_replied, body = True, {"results": results}

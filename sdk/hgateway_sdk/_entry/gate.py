@@ -99,6 +99,8 @@ def _call(
     call = ToolCall(
         tool, args, (layer(more.pop("features", None), more),), call_id, session, **about
     )
+    if session and call.within and call.within.id != session:
+        call = replace(call, within=None)
     return replace(call, attempt=attempt) if attempt else call
 
 

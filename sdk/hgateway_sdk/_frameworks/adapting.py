@@ -3,12 +3,13 @@
 import asyncio
 import functools
 import logging
+import threading
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -16,6 +17,7 @@ from .._cascade import Layer
 from .._client.api import GatewayApi
 from .._errors import ContentChanged, GatewayBootstrapError, HGatewayError
 from .._gate.client import ToolCall
+from .._gate.sessions import AgentSession, held_session, holding
 from .._gate.verdict import Verdict, unchecked
 from .._langgraph.guarding import picked
 from .._protocol.masking.state import described
@@ -52,8 +54,6 @@ _DECLARATIONS = {"function_declarations", "functionDeclarations"}
 _LABELS = ("server_label", "name", "mcp_server_name", "id", "type")
 # With this tool, deepagents hands a job to an agent on another server.
 _REMOTE_SUBAGENT = "start_async_task"
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -118,16 +118,6 @@ class Options:
 
 
 @contextmanager
-def holding(variable: ContextVar[T], value: T) -> Iterator[None]:
-    """Set a context variable for the length of a block."""
-    token = variable.set(value)
-    try:
-        yield
-    finally:
-        variable.reset(token)
-
-
-@contextmanager
 def hooking_into(extra: str) -> Iterator[None]:
     """Import an adapter's parts, and refuse a framework that lacks a private name that they use."""
     try:
@@ -161,7 +151,22 @@ def _submit(submit: Any, pool: ThreadPoolExecutor, work: Any, /, *args: Any, **n
     """Gate the agents that a gated tool runs in a pool, whose threads inherit no context."""
     if options := calling.get():
         work = holding(calling, options)(functools.partial(work))
-    return submit(pool, work, *args, **named)
+    if (session := held_session.get()) is None:
+        return submit(pool, work, *args, **named)
+    work = holding(held_session, session)(functools.partial(work))
+    with holding(held_session, None):  # A thread that the pool starts will do others' work too.
+        return submit(pool, work, *args, **named)
+
+
+@wrapping(threading.Thread, "start")
+def _start(start: Any, thread: threading.Thread) -> Any:
+    """Keep a prompt in a tool's own thread from passing for the user's.
+
+    The thread is not given the session, since it may outlive the tool and serve other users.
+    """
+    if (session := held_session.get()) and not session.takes_input:
+        thread.run = holding(held_session, AgentSession())(thread.run)  # type: ignore[method-assign]
+    return start(thread)
 
 
 async def judge(

@@ -20,10 +20,12 @@ from langgraph.types import Command
 
 from .._errors import AnswerUnused, HGatewayError
 from .._fields import same
+from .._gate.results import mcp_output
+from .._gate.sessions import CONFIG_KEY, holding
 from .._gate.values import NotJson, as_json
 from .._gate.verdict import CallDenied, Verdict, unchecked
 from .._langgraph.guarding import Guarded
-from .adapting import Options, calling, holding, wrapping
+from .adapting import Options, calling, wrapping
 from .langchain_tools import ProposedCall
 
 Reply = ToolMessage | Command[Any]
@@ -43,6 +45,9 @@ class GatedCall:
         self.options, self.config = options, request.runtime.config
         self._request, self._proposed = request, ProposedCall(request)
         call = options.applied_to(self._proposed.for_the_gate(), request.state)
+        call = replace(
+            call, within=call.within or self.config.get("configurable", {}).get(CONFIG_KEY)
+        )
         self._name, self._guarded = call.tool, Guarded(call, keep=keep, result=_result)
         self._verdict: Verdict | None = None
         self._judged: dict[str, Any] = {}
@@ -208,12 +213,20 @@ def _misplaced(deed: str) -> ValueError:
     )
 
 
-def _result(reply: Reply) -> tuple[bool, object]:
+def _result(reply: Reply) -> tuple[bool, object, object]:
     messages = [reply] if isinstance(reply, ToolMessage) else _messages(reply)
     for each in messages:
         if isinstance(each, ToolMessage):
-            return each.status != "error", str(each.text)
-    return True, ""
+            return each.status != "error", str(each.text), _output(each)
+    return True, "", None
+
+
+def _output(message: ToolMessage) -> object:
+    """Read what a tool returned. LangChain keeps a list as blocks, and writes the rest as text."""
+    if isinstance(content := message.content, str) or all(isinstance(e, str) for e in content):
+        return content
+    artifact = message.artifact if isinstance(message.artifact, dict) else {}
+    return mcp_output({"content": content, "structuredContent": artifact.get("structured_content")})
 
 
 def _messages(command: Command[Any]) -> list[Any]:

@@ -1,5 +1,6 @@
-"""Remembering, in a run's own saved state, which of its interruptions are the gate's."""
+"""Remembering, in a run's own saved state, its session and which interruptions are the gate's."""
 
+import json
 from typing import Any, NamedTuple
 
 from agents import Agent, RunContextWrapper, RunState, ToolApprovalItem
@@ -8,8 +9,10 @@ from agents.run_internal.run_steps import NextStepInterruption
 from .._client.api import GatewayApi
 from .._client.http import NotFoundReply
 from .._errors import GatewayUnreachable
+from .._gate.sessions import AgentSession
 
 _MEMO = "hgateway-paused-call"
+_SESSION = "hgateway-session"
 
 
 class PausedCall(NamedTuple):
@@ -22,10 +25,26 @@ class PausedCall(NamedTuple):
 def remember(
     context: RunContextWrapper[Any], agent: Agent[Any], call_id: str, paused: PausedCall
 ) -> None:
-    """Save `paused` as a rejection's message, since a run's state has no other place for it."""
-    raw = {"type": "function_call", "name": _MEMO, "call_id": f"{_MEMO}:{call_id}", "arguments": ""}
+    _save(context, agent, call_id, " ".join(filter(None, paused)))
+
+
+def remember_session(
+    context: RunContextWrapper[Any], agent: Agent[Any], session: AgentSession
+) -> None:
+    if session.id and recall_session(context).id != session.id:
+        _save(context, agent, _SESSION, json.dumps([session.id, session.is_named]))
+
+
+def recall_session(context: RunContextWrapper[Any]) -> AgentSession:
+    memo = context.get_rejection_message(_MEMO, f"{_MEMO}:{_SESSION}")
+    return AgentSession(*json.loads(memo or "[]"))
+
+
+def _save(context: RunContextWrapper[Any], agent: Agent[Any], name: str, text: str) -> None:
+    """Save a text as a rejection's message, since a run's state has no other place for it."""
+    raw = {"type": "function_call", "name": _MEMO, "call_id": f"{_MEMO}:{name}", "arguments": ""}
     item = ToolApprovalItem(agent=agent, raw_item=raw, tool_name=_MEMO)
-    context.reject_tool(item, rejection_message=" ".join(filter(None, paused)))
+    context.reject_tool(item, rejection_message=text)
 
 
 def recall(context: RunContextWrapper[Any], call_id: str | None) -> PausedCall | None:

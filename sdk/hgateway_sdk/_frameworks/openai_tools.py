@@ -34,9 +34,11 @@ from agents.tool import (
 from agents.tool_context import ToolContext
 from agents.util._approvals import evaluate_function_tool_approval
 
+from .._gate.results import mcp_output
+from .._gate.sessions import holding
 from .._gate.verdict import CallDenied, Verdict, invalid
 from .._protocol.masking.state import described
-from .adapting import Options, holding, judge, reporting_errors, wrapping
+from .adapting import Options, judge, reporting_errors, wrapping
 from .openai_arguments import ToolArguments
 from .openai_pauses import PausedCall, recall, remember
 
@@ -45,6 +47,8 @@ _PARTS = ToolOutputText | ToolOutputImage | ToolOutputFileContent
 
 # What went wrong in the running call. The SDK hands failures to the model as ordinary results.
 _failures: ContextVar[list[object]] = ContextVar("hgateway_failures")
+# What an MCP server returned to the running call. The SDK keeps only its text.
+_outputs: ContextVar[list[object]] = ContextVar("hgateway_outputs")
 # The tasks of the running turn that are waiting for a verdict.
 _waiting: ContextVar[set[Any]] = ContextVar("hgateway_waiting")
 
@@ -150,11 +154,13 @@ class GatedTool:
         if not verdict:
             raise CallDenied(invalid("it did not pass the gate's guardrail"))
         failures: list[object] = []
+        outputs: list[object] = []
         async with reporting_errors([verdict]):
-            with holding(_failures, failures):
+            with holding(_failures, failures), holding(_outputs, outputs):
                 self._arguments.hand_over(context, verdict)
                 result = await self._run(self._inner, context)
-        await verdict.areport(not failures, next(filter(None, failures), _text(result)))
+        summary = next(filter(None, failures), _text(result))
+        await verdict.areport(not failures, summary, *outputs[-1:])
         if verdict.reason and self._original.output_json_schema:
             self._notes[context.tool_call_id] = verdict.reason
             return result
@@ -215,12 +221,14 @@ def _checks_before_approval(context: ToolContext[Any]) -> bool:
 
 
 def watch_for_errors(server: MCPServer) -> None:
-    """Note a result's `isError`, which the SDK drops before any of its hooks sees it."""
+    """Note a result's `isError` and structure, which the SDK drops before any hook sees them."""
     call_tool = server.call_tool
 
     async def watched(*args: Any, **kwargs: Any) -> Any:
         result = await call_tool(*args, **kwargs)
-        if result.model_dump(by_alias=True, exclude={"content"}).get("isError"):
+        whole = result.model_dump(by_alias=True)
+        _outputs.get([]).append(mcp_output(whole))
+        if whole.get("isError"):
             _failures.get([]).append(None)
         return result
 

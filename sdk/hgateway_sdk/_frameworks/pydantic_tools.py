@@ -14,12 +14,13 @@ from typing import Any, Literal
 from pydantic_ai import AbstractToolset, ModelRetry, RunContext, ToolDefinition, _output
 from pydantic_ai._function_schema import FunctionSchema
 from pydantic_ai._run_context import get_current_run_context
-from pydantic_ai.messages import ModelResponse, ToolCallPart
+from pydantic_ai.messages import ModelResponse, TextContent, ToolCallPart, UserPromptPart
 from pydantic_ai.toolsets import ToolsetTool
 
 from .._gate.arguments import Validator
 from .._gate.client import ToolCall
 from .._gate.defaults import stated_in, unstated_defaults, with_defaults
+from .._gate.sessions import AgentSession, InputItem, session_of_run
 from .._gate.verdict import CallDenied
 from .adapting import calling, judge, reporting_errors, wrapping
 
@@ -59,6 +60,27 @@ def proposed_call(
     given = call.args_as_dict()
     validator = validating_edits(ctx, tool.args_validator, given, args)
     return replace(proposed, args=given, validator=validator)
+
+
+def session_of(ctx: RunContext[Any]) -> AgentSession:
+    """Choose a starting run's session. A chat adapter ends the history with the user's prompt."""
+    parts = [part for message in ctx.messages for part in message.parts]
+    if ctx.prompt is not None:
+        has_history = any(hasattr(each, "tool_call_id") for each in parts)
+        return session_of_run(ctx.conversation_id, [_prompt(ctx.prompt)], has_history=has_history)
+    given = [
+        _prompt(each.content)
+        if isinstance(each, UserPromptPart)
+        else InputItem("tool" if hasattr(each, "tool_call_id") else "other")
+        for each in parts
+    ]
+    return session_of_run(ctx.conversation_id, given)
+
+
+def _prompt(content: Any) -> InputItem:
+    pieces = content if isinstance(content, list | tuple) else [content]
+    texts = (each.content if isinstance(each, TextContent) else each for each in pieces)
+    return InputItem("user", "\n".join(each for each in texts if isinstance(each, str)))
 
 
 def tool_of(ctx: RunContext[Any], call: ToolCallPart) -> ToolsetTool[Any]:

@@ -28,7 +28,8 @@ from .._protocol.masking.patterns import Masking
 from .._protocol.masking.state import outgoing_state
 from .._protocol.spec import feature_to_wire
 from .arguments import Arguments, Validator
-from .results import send_result
+from .results import send_overdue, send_result
+from .sessions import AgentSession, current_session, mark_as_late
 from .values import BadArguments
 from .verdict import Verdict, invalid
 
@@ -48,6 +49,7 @@ class ToolCall:
 
     The tool's own `validator`, or else its JSON `schema`, normalises the arguments. A call that
     `is_unique` is never made again, so it needs no `call_id`, and cancelling closes its card.
+    It joins the session that it is made `within`, in place of its framework's `session`.
     """
 
     tool: str
@@ -68,6 +70,7 @@ class ToolCall:
     was_asked: bool = False
     """Whether people may have been asked about it already. If so, no outage allows it."""
     attempt: str = field(default_factory=lambda: uuid.uuid4().hex)
+    within: AgentSession | None = field(default_factory=current_session)
 
     async def verdict(
         self, seconds: float | None = None, explainer: ExplainRunner | None = None
@@ -177,6 +180,9 @@ class GatewayCall(OutgoingCall):
         super().__init__(call, registrar.masking, registrar.api_key, registrar.features)
         self.api, self.outage = api, registrar.outage
         self.was_asked, self._made_at = call.was_asked, time.monotonic()
+        self._call, self._key = call, registrar.api_key
+        self.joined: dict[str, str] | None = None
+        """The fields that put the call in its session, once it has been posted."""
 
     async def propose(self, seconds: float | None = None, body: Any = None) -> CallStatus:
         """Post the call and return the first reply, riding out a restart but no long outage.
@@ -191,7 +197,7 @@ class GatewayCall(OutgoingCall):
                 0, patience, body, _SHORTEST_PATIENCE if may_skip else math.inf
             )
         except GatewayUnreachable as error:
-            if not (may_skip and error._is_outage):
+            if self.was_asked or not (may_skip and error._is_outage):
                 raise
             log.warning(
                 "allowed_unchecked: %r runs by HGATEWAY_ON_OUTAGE, as %s", self.body["tool"], error
@@ -205,13 +211,35 @@ class GatewayCall(OutgoingCall):
     ) -> CallStatus:
         """Post the call, and wait up to `wait` for a verdict, and `patience` for a busy gateway."""
         try:
-            return await self.api.call(CallStatus, body or self.body, wait, patience, at_first)
+            if self.joined is None:
+                began = time.monotonic()
+                self.joined = await self._join_session(min(patience, at_first))
+                patience -= time.monotonic() - began
+            whole = (body or self.body) | self.joined
+            status = await self.api.call(CallStatus, whole, wait, patience, at_first)
+            if status.verdict == "pending" and (own := self.joined.get("scope")):
+                self.was_asked = True
+                await mark_as_late(self.api, own, self.outage.outage_seconds)
+            return status
         except ConflictReply as conflict:
             raise ContentChanged(str(conflict)) from conflict
         except HGatewayError:
             if self.problem is None:
                 raise
             return CallStatus(id="", verdict="deny")
+
+    async def _join_session(self, patience: float) -> dict[str, str]:
+        """Tell the gateway all that came before this call in its session, and name that session."""
+        call, name, joined = self._call, self.body.get("session"), {}
+        if (within := call.within) and within.id:
+            await within.send(self.api, patience)
+            if within.id != name and (within.is_named or await self.api.wants_sessions(patience)):
+                # Whatever resumes a paused call must find it, with or without this session.
+                joined = {"scope": name} if name and call.call_id else {}
+                name = joined["session"] = within.id
+        if name:
+            await send_overdue(self._key, name, patience)
+        return joined
 
     async def abandon(self, posting: "asyncio.Future[CallStatus]") -> None:
         """Close the card of a call that nobody waits for any more."""
@@ -230,9 +258,10 @@ class GatewayCall(OutgoingCall):
         if self.problem:
             return verdict
         if verdict.allowed:
-            return replace(
-                verdict, _reporter=partial(send_result, status.id, secrets=verdict._secrets)
-            )
+            session = (self.body | (self.joined or {})).get("session")
+            session = session if status.wants_output else None
+            reporter = partial(send_result, status.id, secrets=verdict._secrets, session=session)
+            return replace(verdict, _reporter=reporter)
         if status.verdict == "allow":
             await send_result(status.id, False, verdict.reason)
         return verdict
@@ -244,7 +273,13 @@ def _verdict(status: CallStatus, arguments: Arguments) -> Verdict:
     except BadArguments as problem:
         return invalid(str(problem))
     about = status.code, status.reason, status.resolution, status.id or None
-    return Verdict(status.verdict, args, *about, _secrets=arguments.secrets())
+    return Verdict(
+        status.verdict,
+        args,
+        *about,
+        _wants_output=status.wants_output,
+        _secrets=arguments.secrets(),
+    )
 
 
 def _features(call: ToolCall, shown: dict[str, Any], layers: tuple[Layer, ...]) -> Any:

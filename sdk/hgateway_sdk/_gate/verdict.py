@@ -8,7 +8,7 @@ from .._client.hosting import blocking
 from .._errors import HGatewayError
 from .._wire import Resolution
 
-Reporter = Callable[[bool, object], Awaitable[None]]
+Reporter = Callable[[bool, object, object], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Verdict:
     resolution: Resolution | None = None
     id: str | None = None
     _reporter: Reporter | None = field(default=None, repr=False, compare=False)
+    _wants_output: bool = field(default=False, repr=False, compare=False)
     _secrets: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     @property
@@ -38,15 +39,18 @@ class Verdict:
     def __bool__(self) -> bool:
         return self.allowed
 
-    def report(self, ok: bool = True, summary: object = "") -> None:
-        """Put what came of the call on its card and in the audit. A failure to is only logged."""
-        if self._reporter:
-            blocking(lambda _: self.areport(ok, summary))
+    def report(self, ok: bool = True, summary: object = "", output: object = None) -> None:
+        """Put what came of the call on its card and in the audit. A failure to is only logged.
 
-    async def areport(self, ok: bool = True, summary: object = "") -> None:
+        The call's session takes `summary` for what the tool returned, unless `output` is given.
+        """
+        if self._reporter:
+            blocking(lambda _: self.areport(ok, summary, output))
+
+    async def areport(self, ok: bool = True, summary: object = "", output: object = None) -> None:
         """The same as `report`, for async code."""
         if self._reporter:
-            await self._reporter(ok, summary)
+            await self._reporter(ok, summary, summary if output is None else output)
 
 
 class CallDenied(HGatewayError):

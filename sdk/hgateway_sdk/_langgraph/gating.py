@@ -168,7 +168,7 @@ class _Gating:
     def _pause(self, question: Question, wire: dict[str, Any]) -> NoReturn:
         unanswered = self._take(question)
         assert isinstance(unanswered, Unanswered)
-        body = wire | {"step": "ask"}
+        body = wire | (self.asking.joined or {}) | {"step": "ask"}
 
         def send(*_: object) -> Ack:
             return Ack(True, blocking(lambda _: self.asking.propose(body=body)).id)

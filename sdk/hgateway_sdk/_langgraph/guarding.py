@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 from .._answer import scripted
 from .._client.hosting import blocking
 from .._gate.client import ToolCall
+from .._gate.sessions import inside_a_tool
 from .._gate.verdict import CallDenied, Verdict
 from .._protocol.masking.state import described
 from .call import PauseSignal, remember
@@ -23,20 +24,20 @@ T = TypeVar("T")
 _paused: WeakKeyDictionary[object, dict[str, object]] = WeakKeyDictionary()
 
 
-def _as_it_is(value: object) -> tuple[bool, object]:
-    return True, value
+def _as_it_is(value: object) -> tuple[bool, object, object]:
+    return True, value, None
 
 
 @dataclass(frozen=True)
 class Guarded(Generic[T]):
     """Runs a body once its call is allowed.
 
-    `result` says whether a returned value is a success, and what of it to report.
+    `result` says whether a returned value is a success, and gives its summary and its output.
     """
 
     call: ToolCall
     keep: bool = True
-    result: Callable[[T], tuple[bool, object]] = _as_it_is
+    result: Callable[[T], tuple[bool, object, object]] = _as_it_is
 
     def run(self, body: Callable[[Verdict], T]) -> T:
         """Run `body` if it is allowed. Raises `CallDenied`, or with no verdict `HGatewayError`."""
@@ -50,7 +51,8 @@ class Guarded(Generic[T]):
                 return cast(T, admission.returned.value)
             verdict = _required(admission)
             try:
-                value = body(verdict)
+                with inside_a_tool(self.call.within):
+                    value = body(verdict)
             except BaseException as error:
                 blocking(lambda _, error=error: _failed(admission, error))  # type: ignore[misc]
                 raise
@@ -65,7 +67,8 @@ class Guarded(Generic[T]):
                 return cast(T, admission.returned.value)
             verdict = _required(admission)
             try:
-                value = await body(verdict)
+                with inside_a_tool(self.call.within):
+                    value = await body(verdict)
             except BaseException as error:
                 await asyncio.shield(_failed(admission, error))
                 raise
@@ -77,7 +80,7 @@ class Guarded(Generic[T]):
             return await admit(self.call, keep=self.keep)
         return GateOutcome(await self.call.verdict())
 
-    def _saved(self, admission: GateOutcome, value: T) -> tuple[bool, object]:
+    def _saved(self, admission: GateOutcome, value: T) -> tuple[bool, object, object]:
         if admission.save:
             admission.save(value)
         return self.result(value)

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 
 from .._errors import HGatewayError
 from .._gate.client import ToolCall
+from .._gate.results import mcp_output
 from .._gate.verdict import Verdict, invalid, unchecked
 from .._protocol.limits import MAX_SUMMARY
 from .._protocol.masking.patterns import Masking
 from .edits import description_for_card, takes_note, with_note
-from .messages import Message, not_run, part
+from .messages import SKIMMED, Message, not_run, part
 from .tools import LIST, Tool, Tools
 
 HOLD_SECONDS = 25.0
@@ -36,6 +37,9 @@ class Front(Protocol):
     def report(self, call_id: str, ok: bool, summary: str) -> None:
         """Report a result in the background, so that the client's reply does not wait."""
 
+    async def report_output(self, sent: "Sent", ok: bool, summary: str, output: object) -> None:
+        """Report a result and wait, so that the session has it before the client's next call."""
+
     async def ask(self, request: Message) -> Message: ...
 
     async def remember(self, name: str, value: str, seconds: int) -> None: ...
@@ -56,6 +60,7 @@ class Sent:
     """Whether that sentence may go in the structured result too."""
     is_private: bool = False
     """Whether its result may repeat secrets that are no longer known, and so is not quoted."""
+    wants_output: bool = False
     attempt: str = ""
     asked: Any = None
     """The arguments as the client gave them."""
@@ -111,6 +116,7 @@ class Judge:
             call_id=verdict.id or "",
             edits=verdict.reason,
             takes_note=takes_note(tool),
+            wants_output=verdict._wants_output,
             attempt=call.attempt,
             asked=asked,
             tool=tool,
@@ -133,7 +139,7 @@ class Judge:
         elif task_id := part(result, "task").get("taskId") or (is_handle and result.get("taskId")):
             await self.defer(sent, "task", task_id)
         else:
-            return self._finish(sent, response)
+            return await self._finish(sent, response)
         return None
 
     def observe_notice(self, message: Message) -> None:
@@ -147,7 +153,8 @@ class Judge:
 
     async def defer(self, sent: Sent, *under: object) -> None:
         """Remember a call whose result will come in reply to another request."""
-        value = json.dumps([sent.call_id, sent.edits, sent.takes_note, bool(sent.secrets)])
+        kept = sent.call_id, sent.edits, sent.takes_note, bool(sent.secrets), sent.wants_output
+        value = json.dumps(kept)
         await self.front.remember(self._name(*under), value, _TASK_SECONDS)
 
     async def deferred(self, *under: object) -> Sent | None:
@@ -169,17 +176,21 @@ class Judge:
         task_id = part(request, "params").get("taskId")
         if not (ending and (sent := await self.deferred("task", task_id))):
             return None
-        changed = self._finish(sent, ending)
+        changed = await self._finish(sent, ending)
         if changed and ending is status:
             return response | {"result": changed}
         return changed if ending is response else None
 
-    def _finish(self, sent: Sent, response: Message) -> Message | None:
+    async def _finish(self, sent: Sent, response: Message) -> Message | None:
         result = part(response, "result")
         ok = "result" in response and result.get("isError") is not True
         said = "" if sent.is_private else _summary(response)
         said = Masking().knowing(sent.secrets).text(said) if sent.secrets else said
-        self.front.report(sent.call_id, ok, said)
+        if sent.wants_output:
+            output = None if sent.is_private or SKIMMED in response else mcp_output(result)
+            await self.front.report_output(sent, ok, said, output)
+        else:
+            self.front.report(sent.call_id, ok, said)
         return with_note(response, sent.edits, in_structure=sent.takes_note) if sent.edits else None
 
     def _round(self, tool: str, asked: Any, holder: Message) -> str:

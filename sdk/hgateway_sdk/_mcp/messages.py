@@ -15,6 +15,8 @@ Message = dict[str, Any]
 Id = str | int | float
 
 CALL = "tools/call"
+SKIMMED = "hgateway/skimmed"
+"""The key that marks a message of which only the ends were read."""
 CANCELLED = "notifications/cancelled"
 
 PARSE_ERROR, INVALID_REQUEST, INVALID_PARAMS, INTERNAL_ERROR = -32700, -32600, -32602, -32603
@@ -121,7 +123,7 @@ def skimmed(head: bytes, tail: bytes, has_failed: bool = False) -> Message:
     message |= from_server(b'{"id"' + tail.rpartition(b'"id"')[2])
     if has_failed and "result" in message:
         message["result"] = part(message, "result") | {"isError": True}
-    return message
+    return message | {SKIMMED: True}
 
 
 def part(message: Mapping[str, Any], *path: str) -> Message:

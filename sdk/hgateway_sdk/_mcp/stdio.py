@@ -13,7 +13,7 @@ from cachetools import TLRUCache
 
 from .._client.api import GatewayApi
 from .._gate.client import GatewayCall, ToolCall
-from .._gate.results import send_results
+from .._gate.results import send_result, send_results
 from .._gate.values import BadArguments
 from .._gate.verdict import Verdict, invalid
 from .._protocol.limits import MAX_RESULTS
@@ -207,6 +207,11 @@ class StdioRelay:
         self._results.append((call_id, ok, summary))
         if self._reporting is None or self._reporting.done():
             self._reporting = asyncio.create_task(self._send_results())
+
+    async def report_output(self, sent: Sent, ok: bool, summary: str, output: object) -> None:
+        await send_result(
+            sent.call_id, ok, summary, output, secrets=sent.secrets, session=self._session
+        )
 
     async def _send_results(self) -> None:
         """Send the first result at once, and those that follow it closely in batches."""

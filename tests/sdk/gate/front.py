@@ -8,6 +8,8 @@ PARALLEL = "asks about a turn's calls together"
 IN_PLACE = "waits in place, and can be cancelled"
 NESTS = "can hand its calls to another agent"
 ORDERS = "can be told to run a turn's calls one by one"
+SESSIONS = "sends its tools' outputs to a session"
+USER = "can be told what the user said"
 
 
 class Front:
@@ -25,9 +27,9 @@ class Front:
         front.ruled = ruled
         yield front
 
-    async def start(self, *rules):
+    async def start(self, *rules, **config):
         """Start a gateway with these rules, and return its harness."""
-        return await self.ruled(*rules)
+        return await self.ruled(*rules, **config)
 
     async def run(self, *calls, nested=False, in_order=False):
         """Make one turn's calls, each a name and its JSON arguments, through any pauses.

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 
-from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, VALIDATOR
+import hgateway_sdk as hg
+from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, SESSIONS, USER, VALIDATOR
 from tests.sdk.gate.tools import ran
 from tests.support.agents import click, fill_in, shows
 from tests.support.callers import allow, deny
@@ -176,3 +177,23 @@ async def test_another_agents_calls_are_judged_too(front, slack, background):
     await click(slack, "amount: 111", "Approve")
     await running
     assert ran() == [("refund", {"amount": 111})]
+
+
+@needs(SESSIONS)
+async def test_a_session_knows_the_users_words_and_trusted_outputs(front):
+    trust = {"contacts": "output.found.map(c, c.email)"}
+    await front.start(
+        deny('key == "mail" && !(known(values.to) && succeeded("contacts") == 2)'),
+        ANYTHING,
+        agent={"session": {"trust": trust}},
+    )
+    known = ["ann@acme.example", "bob@acme.example", *["cy@x.example"] * (USER in front.traits)]
+    nested = {"nested": True} if NESTS in front.traits else {}
+
+    async with hg.session("team/chat 1", said="Tell cy@x.example."):
+        await front.run(("contacts", {"name": "ann"}), ("contacts", {"name": "bob"}))
+        await front.run(
+            *(("mail", {"to": each}) for each in [*known, "eve@evil.example"]), **nested
+        )
+
+    assert sorted(args["to"] for _, args in ran()) == known

@@ -177,6 +177,7 @@ class Masking:
         """Also hides these very texts, wherever they turn up."""
         masking = copy(self)
         masking._known = secrets
+        vars(masking).pop("for_arguments", None)
         return masking
 
     def holds(self, key: str) -> Holds:

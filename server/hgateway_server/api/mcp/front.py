@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import aclosing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TypeVar
 
@@ -30,6 +30,7 @@ from hgateway_sdk._shared import (
     first_of,
     invalid,
     mcp,
+    sendable,
 )
 
 from ..admission import Admission
@@ -142,6 +143,10 @@ class HttpFront:
             await self.shared.core.relays.cancel(self._naming(request_id), self.server.hold)
 
     async def verdict(self, call: ToolCall, seconds: float) -> Verdict:
+        if self.agent.session:
+            # The scope lets a client that connects again find its request.
+            session = self.http.headers.get(headers.CONVERSATION) or self.session
+            call = replace(call, session=session, scope="mcp")
         try:
             key = bearer_token(self.http)
             outgoing = await self.compute(OutgoingCall, call, self.shared.masking, key)
@@ -202,8 +207,15 @@ class HttpFront:
     def report(self, call_id: str, ok: bool, summary: str) -> None:
         self.reports.append(asyncio.create_task(self._report(call_id, ok, summary)))
 
-    async def _report(self, call_id: str, ok: bool, summary: str) -> None:
-        result = ResultBody(ok=ok, summary=_as_text(summary))
+    async def report_output(self, sent: mcp.Sent, ok: bool, summary: str, output: object) -> None:
+        masking = self.shared.masking.knowing(sent.secrets)
+        masked = await asyncio.to_thread(sendable, output, masking)
+        # The result is stored even if the client goes meanwhile.
+        self.reports.append(asyncio.create_task(self._report(sent.call_id, ok, summary, masked)))
+        await asyncio.shield(self.reports[-1])
+
+    async def _report(self, call_id: str, ok: bool, summary: str, output: object = None) -> None:
+        result = ResultBody(ok=ok, summary=_as_text(summary), output=output)
         try:
             async with self._turn:
                 await self.shared.core.calls.report(self.agent, call_id, result)

@@ -14,6 +14,8 @@ from hgateway_sdk._shared import mcp
 from ..common import ApiError
 
 SESSION, METHOD, LAST_EVENT = "mcp-session-id", "mcp-method", "last-event-id"
+CONVERSATION = "hgateway-session"
+"""Names the session of a client's calls. MCP's 2026 revision has no session of its own."""
 JSON, EVENTS = "application/json", "text/event-stream"
 
 _FROM_CLIENT = ("accept", LAST_EVENT, "traceparent", "tracestate")

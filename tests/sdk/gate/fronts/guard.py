@@ -6,7 +6,7 @@ import functools
 from pydantic import ValidationError, validate_call
 
 import hgateway_sdk as hg
-from tests.sdk.gate.front import IN_PLACE, PARALLEL, VALIDATOR, Front
+from tests.sdk.gate.front import IN_PLACE, PARALLEL, SESSIONS, USER, VALIDATOR, Front
 from tests.sdk.gate.tools import TOOLS
 from tests.support.agents import THREAD, side_by_side
 from tests.support.runners import in_thread
@@ -58,9 +58,10 @@ class Pausing(Front):
         return (await in_thread(hg.run, graph, {}, THREAD))["log"]
 
 
+EVERY = VALIDATOR, PARALLEL, SESSIONS, USER
 FRONTS = [
-    Waiting("guard-sync", VALIDATOR, PARALLEL),
-    Waiting("guard-async", VALIDATOR, PARALLEL, IN_PLACE),
-    Pausing("guard-sync-pausing", VALIDATOR, PARALLEL),
-    Pausing("guard-async-pausing", VALIDATOR, PARALLEL),
+    Waiting("guard-sync", *EVERY),
+    Waiting("guard-async", *EVERY, IN_PLACE),
+    Pausing("guard-sync-pausing", *EVERY),
+    Pausing("guard-async-pausing", *EVERY),
 ]

@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 import hgateway_sdk as hg
 from hgateway_sdk.langchain import GateMiddleware
 from tests.graphs.watched import ScriptedModel
-from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, VALIDATOR, Front
+from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, SESSIONS, USER, VALIDATOR, Front
 from tests.sdk.gate.tools import TOOLS
 from tests.support.agents import script, tool_results
 from tests.support.runners import in_thread
@@ -47,7 +47,7 @@ class LangChain(Front):
         return tool_results(await running)
 
 
-TRAITS = VALIDATOR, PARALLEL, NESTS, ORDERS
+TRAITS = VALIDATOR, PARALLEL, NESTS, ORDERS, SESSIONS, USER
 FRONTS = [
     LangChain("langchain-sync", *TRAITS),
     LangChain("langchain-async", *TRAITS, IN_PLACE),

@@ -6,7 +6,7 @@ from agents import Runner, ToolExecutionConfig
 from agents.mcp import MCPServerStreamableHttp
 
 from tests.sdk.frameworks.frameworks import OpenAIAgents, mcp_server, served
-from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, VALIDATOR, Front
+from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, SESSIONS, USER, VALIDATOR, Front
 from tests.sdk.gate.fronts.guard import awaitable
 from tests.sdk.gate.tools import TOOLS
 from tests.support.harness import eventually
@@ -19,8 +19,8 @@ class Resuming(Front):
     def tools(self):
         return [awaitable(tool) for tool in TOOLS] if "async" in self.name else TOOLS
 
-    async def start(self, *rules):
-        self.gateway = await super().start(*rules)
+    async def start(self, *rules, **config):
+        self.gateway = await super().start(*rules, **config)
         return self.gateway
 
     async def to_the_end(self, agent):
@@ -67,7 +67,7 @@ class OpenAI(Resuming):
             yield front
 
 
-EVERY = PARALLEL, NESTS, ORDERS
+EVERY = PARALLEL, NESTS, ORDERS, SESSIONS, USER
 FRONTS = [
     OpenAI("openai-sync", *EVERY, VALIDATOR, IN_PLACE),
     OpenAI("openai-async", *EVERY, VALIDATOR, IN_PLACE),

@@ -4,7 +4,7 @@ from pydantic_ai import Agent
 from pydantic_ai.mcp import MCPToolset
 
 from tests.sdk.frameworks.frameworks import PydanticAI, mcp_server
-from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, VALIDATOR
+from tests.sdk.gate.front import IN_PLACE, NESTS, ORDERS, PARALLEL, SESSIONS, USER, VALIDATOR
 from tests.sdk.gate.fronts.openai_agents import Resuming
 from tests.sdk.gate.tools import TOOLS
 
@@ -27,7 +27,7 @@ class Pydantic(Resuming):
         return agent.told
 
 
-EVERY = PARALLEL, NESTS, ORDERS
+EVERY = PARALLEL, NESTS, ORDERS, SESSIONS, USER
 FRONTS = [
     Pydantic("pydantic-sync", *EVERY, VALIDATOR, IN_PLACE),
     Pydantic("pydantic-async", *EVERY, VALIDATOR, IN_PLACE),

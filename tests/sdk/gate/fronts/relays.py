@@ -10,7 +10,7 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.sdk.gate import mcp_server
-from tests.sdk.gate.front import IN_PLACE, PARALLEL, Front
+from tests.sdk.gate.front import IN_PLACE, PARALLEL, SESSIONS, Front
 from tests.sdk.mcp.launching import listening, relayed
 from tests.support.harness import eventually
 from tests.support.servers import AGENT_KEY
@@ -50,22 +50,26 @@ class Relayed(Front):
 
 
 class Stdio(Relayed):
-    async def start(self, *rules):
-        gateway = await self.ruled(*rules)
+    async def start(self, *rules, **config):
+        gateway = await self.ruled(*rules, **config)
         await self.connect(relayed(sys.executable, "-m", mcp_server.__name__, PYTHONPATH=str(ROOT)))
         return gateway
 
 
 class Http(Relayed):
-    async def start(self, *rules):
+    async def start(self, *rules, **config):
         url = await self.stack.enter_async_context(listening(mcp_server.server()))
-        gateway = await self.ruled(*rules)
+        gateway = await self.ruled(*rules, **config)
         list_server(url)
         await eventually(lambda: asyncio.to_thread(lambda: gateway.core.policy().mcp_servers))
-        http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {AGENT_KEY}"}, timeout=None)
+        headers = {"Authorization": f"Bearer {AGENT_KEY}", "HGateway-Session": "chat"}
+        http = httpx2.AsyncClient(headers=headers, timeout=None)
         await self.stack.enter_async_context(http)
         await self.connect(streamable_http_client(f"{gateway.url}/mcp/t", http_client=http))
         return gateway
 
 
-FRONTS = [Stdio("mcp-stdio", PARALLEL, IN_PLACE), Http("mcp-http", PARALLEL, IN_PLACE)]
+FRONTS = [
+    Stdio("mcp-stdio", PARALLEL, IN_PLACE, SESSIONS),
+    Http("mcp-http", PARALLEL, IN_PLACE, SESSIONS),
+]
