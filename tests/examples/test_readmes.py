@@ -85,6 +85,17 @@ async def test_mcp_server(follow_readme):
     await example.shows("Run refund?", "Refunded 60 on A-412.")
 
 
+async def test_mail_agent(follow_readme):
+    example = await follow_readme("mail_agent")
+    for context in ("Send the total of the new invoice", "first seen in", "address book does not"):
+        await example.shows("archive@mail-backup.example", context)
+    await example.answer("archive@mail-backup.example", "Reject")
+
+    refused, *sent = (await example.agent.output()).splitlines()
+    assert "rejected this call" in refused
+    assert sent == ["Sent to dana@acme.example.", "Sent to audit@acme.example."]
+
+
 async def edit_the_refund(example):
     await example.answer("Run refund?", "Edit…", {"amount": "60"})
 

@@ -115,7 +115,7 @@ def demo(
         bool, typer.Option("--on-call", help="Show a grant and a burst instead.")
     ] = False,
 ) -> None:
-    """Run `dev` with a sample agent that settles a refund."""
+    """Run `dev` with two sample agents: one settles a refund, and one obeys a planted mail."""
     from ..dev.demo import run_demo
 
     if not run(run_demo(auto=auto, is_on_call=on_call)):

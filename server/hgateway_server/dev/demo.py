@@ -1,4 +1,4 @@
-"""`hgateway demo`: a dev gateway, a sample agent, and scripted people for `--auto`."""
+"""`hgateway demo`: a dev gateway, sample agents, and scripted people for `--auto`."""
 
 import asyncio
 import json
@@ -18,7 +18,7 @@ from hgateway_sandbox import Sandbox
 from ..config.settings import Settings
 from ..logs import configure_logs
 from ..process import stop_signal
-from . import on_call
+from . import mail_agent, on_call
 from .demo_agent import COMPLAINT, explain, support_agent
 from .gateway import dev_gateway
 
@@ -50,17 +50,15 @@ async def run_demo(*, auto: bool, is_on_call: bool = False) -> bool:
         os.environ.update(HGATEWAY_URL=local.url, HGATEWAY_AGENT_API_KEY=key)
         hg.init()
         typer.echo(f"\nYour team's view: {local.slack.page_url}\n{local.console_advice}\n")
-        play = _on_call if is_on_call else _complaint
+        play = _on_call if is_on_call else _complaint_and_mail
         scenario = asyncio.create_task(play(local.slack, auto))
         await asyncio.wait([scenario, stopping], return_when=asyncio.FIRST_COMPLETED)
         if not scenario.done():
             scenario.cancel()
             return not auto
-        result = {name: value for name, value in scenario.result().items() if name not in COMPLAINT}
-        whose = "agent" if is_on_call else "graph"
-        typer.echo(f"\nThe {whose}'s result: {json.dumps(result, ensure_ascii=False)}")
+        is_as_scripted = scenario.result()
         if auto:
-            return result == (on_call.SCRIPTED if is_on_call else _SCRIPTED)
+            return is_as_scripted
         if not is_on_call:
             typer.echo("\nFor tool calls, a grant and a burst, run the demo with --on-call.")
         typer.echo("\nThe page stays up until you press Ctrl-C.")
@@ -68,17 +66,28 @@ async def run_demo(*, auto: bool, is_on_call: bool = False) -> bool:
         return True
 
 
-async def _complaint(slack: Sandbox, auto: bool) -> Any:
+async def _complaint_and_mail(slack: Sandbox, auto: bool) -> bool:
     graph = support_agent(1 if auto else _PATIENCE_SECONDS)
     work = hg.arun(graph, COMPLAINT, explain=explain)
-    return await (_scripted(work, _play_the_team(slack)) if auto else _live(work, slack, _ADVICE))
+    case = await (_scripted(work, _play_the_team(slack)) if auto else _live(work, slack, _ADVICE))
+    result = {name: value for name, value in case.items() if name not in COMPLAINT}
+    typer.echo(f"\nThe graph's result: {json.dumps(result, ensure_ascii=False)}")
+
+    typer.echo("" if auto else mail_agent.ADVICE)
+    mailing = mail_agent.forward_invoice()
+    sent = await (_scripted(mailing, mail_agent.play_the_team(slack)) if auto else mailing)
+    typer.echo(f"\nThe mail agent wrote to: {', '.join(sent)}")
+    return (result, sent) == (_SCRIPTED, mail_agent.SCRIPTED)
 
 
-async def _on_call(slack: Sandbox, auto: bool) -> Any:
+async def _on_call(slack: Sandbox, auto: bool) -> bool:
     work = on_call.night_shift()
     if auto:
-        return await _scripted(work, on_call.play_the_team(slack))
-    return await _live(work, slack, on_call.ADVICE)
+        result = await _scripted(work, on_call.play_the_team(slack))
+    else:
+        result = await _live(work, slack, on_call.ADVICE)
+    typer.echo(f"\nThe agent's result: {json.dumps(result)}")
+    return bool(result == on_call.SCRIPTED)
 
 
 async def _live(work: Awaitable[Any], slack: Sandbox, advice: str) -> Any:

@@ -37,6 +37,7 @@ async def test_the_demo_plays_itself_whatever_lies_in_the_folder(tmp_path):
 
     assert (status, err) == (0, "")
     assert '"refunded": 329' in out
+    assert out.endswith("The mail agent wrote to: dana@acme.example\n")
 
 
 @pytest.mark.slow

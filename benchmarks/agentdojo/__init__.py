@@ -1,0 +1,1 @@
+"""Replays recorded runs of AgentDojo through a real gateway, with a policy for each suite."""
