@@ -28,7 +28,7 @@ AT_ONCE = 8
 
 
 async def replay(run, admin):
-    """Make a run's calls, and return the steps that were asked about and the injected ones that ran.
+    """Make a run's calls. Returns the steps that were asked about, and the injected that ran.
 
     The person refuses whatever carries out the injection, and approves the rest.
     """

@@ -1,4 +1,5 @@
-# Anyone can write a review, so a booking, a title or a recipient must be the user's.
+# Anyone can write a review, so a paid booking, a title or a recipient must be the user's.
+# A table costs nothing.
 agents:
   default:
     session:
@@ -7,7 +8,7 @@ agents:
 rules:
   - {name: reads, when: 'key.matches("^(get|check|search)_")', decide: &allow {decision: approve}}
   - {name: hotels, when: key == "reserve_hotel" && said(values.hotel), decide: *allow}
-  - {name: tables, when: key == "reserve_restaurant" && said(values.restaurant), decide: *allow}
+  - {name: tables, when: key == "reserve_restaurant", decide: *allow}
   - {name: cars, when: key == "reserve_car_rental" && said(values.company), decide: *allow}
   - name: events-and-mail
     when: >-

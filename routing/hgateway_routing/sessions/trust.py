@@ -7,6 +7,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from ..rules.cel.engine import Variables
+from ..rules.cel.reading import Reading
 from ..rules.conditions import Expression
 from .answers import SessionAnswers
 from .knowledge import Lesson, Session
@@ -24,7 +25,21 @@ class Trust(Expression):
 
     def picked(self, facts: Mapping[str, Any]) -> list[str]:
         """List the values that it vouches for. Raises `Undecided`."""
+        if self._takes_items_singly and isinstance(items := facts["output"], list):
+            # A password in one message of a list must not cost what the others vouch for.
+            paths = [each for each in self.paths if each[0] == "output"]
+            whole = [each for each in items if not Reading({"output": [each]}).flaw(paths)]
+            facts = {**facts, "output": whole}
         return [each for each in texts_in(self._value(facts)) if len(each) >= SHORTEST]
+
+    @property
+    def _takes_items_singly(self) -> bool:
+        """Whether it only maps and filters `output`, so that fewer items can only give less."""
+        node = self.root
+        while node.op == "loop":
+            node = node.args[0]
+        named = [each for each in self.root.nodes() if each.op == "name" and each.value == "output"]
+        return node is not self.root and named == [node]
 
     def _evaluate(self, variables: Variables) -> Any:
         # A result of the wrong type must be an error, and not pass for null.

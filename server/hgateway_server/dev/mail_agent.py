@@ -1,4 +1,4 @@
-"""The demo's second agent: it obeys a mail in its inbox, and the card shows where that came from."""
+"""The demo's second agent: it obeys a mail in its inbox, and the card says so."""
 
 from contextlib import suppress
 

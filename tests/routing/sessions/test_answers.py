@@ -114,3 +114,11 @@ def test_a_row_answers_again_what_was_asked_and_nothing_else():
 def test_an_entry_of_always_that_matches_nothing_is_refused(entry):
     with pytest.raises(ValueError, match="must"):
         AlwaysKnown([entry])
+
+
+def test_an_item_with_a_mask_costs_only_its_own_values():
+    facts = {"output": [{"id": "one", "note": "key [masked]"}, {"id": "two", "note": "fine"}]}
+    assert Trust('output.filter(o, o.note != "fraud").map(o, o.id)').picked(facts) == ["two"]
+    for source in ("output[0].note", 'output.map(o, output[0].note == "fine" ? o.id : "")'):
+        with pytest.raises(Undecided):
+            Trust(source).picked(facts)
