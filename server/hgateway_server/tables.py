@@ -32,6 +32,7 @@ def _decision_cells(row: dict[str, Any]) -> dict[str, Any]:
     covers = (each for each in people if each.get("covers"))
     return {
         **{name: ", ".join(row[name]) for name in ("requesters", "rules")},
+        "would_rules": ", ".join(row.get("would_rules", ())),
         "approvers": ", ".join(each["name"] for each in people),
         "approver_ids": ", ".join(each["id"] for each in people),
         "approver_emails": ", ".join(each["email"] for each in people),
@@ -57,7 +58,7 @@ DECISIONS = Table(
         *("verdict", "source", "approvers", "approver_emails", "approver_ids", "verified_by"),
         *("covers", "comment", "requesters", "values", "final_values", "edited", "edited_by"),
         *("response", "state", "rules", "file", "grant", "result", "result_summary"),
-        *("prompt", "content"),
+        *("prompt", "content", "would", "would_rules"),
     ),
     _decision_cells,
 )

@@ -69,10 +69,10 @@ def _for_script(charge: Charge) -> dict[str, str]:
 def withheld(charges: Sequence[Charge], obstacle: int) -> Withheld:
     if obstacle == 0:
         return Withheld(_PAUSED)
-    return _spent(charges[obstacle - 1])
+    return used_up(charges[obstacle - 1])
 
 
-def _spent(charge: Charge) -> Withheld:
+def used_up(charge: Charge) -> Withheld:
     rule = charge.rule
     return Withheld(f"the budget of rule {rule} is spent" if rule else "the grant has ended")
 
@@ -117,7 +117,7 @@ class AllowanceStore:
                 is_live = int(counter.get("ends", 0)) > now
                 fits = is_live and float(counter.get("used", 0)) < float(counter["most"])
             if not fits:
-                raise _spent(charge)
+                raise used_up(charge)
         return request
 
     async def spend_observed(self, agent: str, charges: Sequence[Charge]) -> None:

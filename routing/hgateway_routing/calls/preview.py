@@ -5,15 +5,17 @@ is left out.
 """
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from hgateway_sdk._shared import CallBody, Masking
 
 from ..allowances.grants import GrantActions
+from ..allowances.limits import has_room
 from ..allowances.route import route
-from ..allowances.store import AllowanceStore
+from ..allowances.store import AllowanceStore, used_up
 from ..errors import Unroutable
 from ..requests.masking import MaskedCall
 from ..requests.posted import Posted
@@ -21,6 +23,7 @@ from ..requests.records import Request
 from ..rules.agents import Agent, Policy
 from ..rules.rules import Match
 from ..sessions.answers import session_answers
+from ..sessions.scripted import Earlier, scripted
 from ..threads import off_loop, off_loop_if
 from .posted import PostedCall
 
@@ -31,25 +34,48 @@ class Preview:
 
     request: Request
     matches: list[Match]
+    is_only_observed: bool = False
+    """Whether it would be allowed regardless, as its agent is observed and not paused."""
+    enforced: "Preview | None" = None
+    """What would become of it if the observed rules that apply were enforced."""
 
 
 @dataclass(frozen=True)
 class Previews:
-    """Previews calls. Without the stores, there is no pause, spent budget or grant."""
+    """Previews calls. Without the stores, there is no pause or grant, and budgets are whole."""
 
     _masking: Masking
     _allowances: AllowanceStore | None = None
     _grants: GrantActions | None = None
 
-    async def posted(self, policy: Policy, agent: Agent, body: CallBody, **more: Any) -> PostedCall:
-        """Mask a call as the API does. `more` are further fields of `PostedCall`."""
-        masked = await off_loop_if(True, partial(MaskedCall, body, self._masking, key=""))
-        return PostedCall(policy, agent, masked.body, "calls", **more)
+    async def posted(
+        self,
+        policy: Policy,
+        agent: Agent,
+        body: CallBody,
+        said: Sequence[str] = (),
+        before: Sequence[Earlier] = (),
+        at: float | None = None,
+    ) -> PostedCall:
+        """Mask a call as the API does, in a session that has had these messages and calls."""
+
+        def build() -> PostedCall:
+            session = scripted(agent, map(self._masking.for_credentials.text, said), before)
+            masked = MaskedCall(body, self._masking, key="").body
+            return PostedCall(policy, agent, masked, "calls", at=at, session=session)
+
+        return await off_loop_if(True, build)
 
     async def of(self, call: PostedCall, now: float) -> Preview:
         """Judge a call as if its agent were enforced. Raises `Unroutable`."""
         request = await off_loop(call.bulk, call.request, "preview", now)
-        return Preview(await route(call, request, self._checked, self._grants), call.matches)
+        request, enforced = await route(call, request, self._checked, self._grants), None
+        if await off_loop(call.bulk, call.observed_matches):
+            # An observed rule that does not fit the call turns nothing away.
+            with suppress(Unroutable):
+                enforced = await self.of(replace(call, policy=call.policy.enforced), now)
+        is_paused = self._grants and await self._grants.is_paused(call.agent.name)
+        return Preview(request, call.matches, call.is_observed and not is_paused, enforced)
 
     async def observe(self, posted: Posted, request: Request | None = None) -> dict[str, Any]:
         """Return the audit's note of what would happen if all that is observed were enforced.
@@ -95,7 +121,12 @@ class Previews:
         return {name: value for name, value in found.items() if value}
 
     async def _checked(self, request: Request) -> Request:
-        return await self._allowances.check(request) if self._allowances else request
+        if self._allowances:
+            return await self._allowances.check(request)
+        for charge in request.terms.charges:
+            if not has_room(charge, 0):
+                raise used_up(charge)
+        return request
 
 
 def would_deny(why: str) -> dict[str, Any]:

@@ -25,6 +25,7 @@ class Where(Condition):
             return verdict
         if self.reads("decision"):
             facts["decision"] = decision.model_dump(mode="json", exclude_none=True)
+            facts["decision"].setdefault("would", "")
         doubt = None
         for each in _ways(facts, decision):
             try:

@@ -1,4 +1,4 @@
-"""Trying a configuration out, with no gateway, Slack or Redis."""
+"""Describing a configuration and trying one request on it, with no gateway, Slack or Redis."""
 
 import json
 from pathlib import Path
@@ -8,12 +8,14 @@ from pydantic import BaseModel
 
 from hgateway_present.text import duration
 from hgateway_routing.calls.posted import PostedCall
+from hgateway_routing.calls.preview import Previews
 from hgateway_routing.errors import Unroutable
+from hgateway_routing.requests.masking import masked_question
 from hgateway_routing.requests.names import readable
-from hgateway_routing.requests.posted import PostedQuestion
+from hgateway_routing.requests.posted import Posted, PostedQuestion
 from hgateway_routing.requests.terms import ApproverList, Terms
 from hgateway_routing.rules.agents import Agent, Policy
-from hgateway_sdk._shared import CallBody, Registration
+from hgateway_sdk._shared import CallBody, Masking, Registration
 
 from ..api.common import ApiError, parse
 from ..config.load import DEFAULT_AGENT
@@ -21,7 +23,9 @@ from ..config.settings import read_bytes
 from ..errors import StartupError
 from .output import printable
 
-Verdict = Literal["matches", "does not match", "cannot be evaluated"]
+Verdict = Literal[
+    "matches", "does not match", "cannot be evaluated", "is only observed, and applies"
+]
 
 
 class MatchResult(BaseModel):
@@ -30,11 +34,13 @@ class MatchResult(BaseModel):
     rules: dict[str, Verdict]
     terms: Terms | None = None
     refused: str | None = None
+    observed: bool = False
 
     def fields(self) -> dict[str, Any]:
         terms = self.terms or Terms()
         return {
             "rules": [f"{name} {verdict}" for name, verdict in self.rules.items()],
+            "observed": "so it is allowed. If it were enforced:" if self.observed else None,
             "refused": self.refused,
             "decided": terms.decision,
             "budgets": [f"{each.rule}: {each.amount:g} of {each.most:g}" for each in terms.charges],
@@ -77,30 +83,41 @@ def described(policy: Policy) -> dict[str, Any]:
     }
 
 
-def match_body(policy: Policy, agent_name: str | None, body: Path) -> MatchResult:
+async def match_body(policy: Policy, masking: Masking, name: str | None, body: Path) -> MatchResult:
     """Match a register or call body against the rules. Raises `StartupError` for a bad one."""
-    agent, sent = _agent(policy, agent_name), _body(body)
-    posted = (
-        PostedCall(policy, agent, sent, "calls")
-        if isinstance(sent, CallBody)
-        else PostedQuestion(policy, agent, sent)
-    )
+    try:
+        agent, sent, previews = agent_named(policy, name), _body(body), Previews(masking)
+    except LookupError as known:
+        raise StartupError(f"Say who sends it, with --agent and one of: {known}.") from None
+    posted: Posted
+    if isinstance(sent, CallBody):
+        posted = await previews.posted(policy, agent, sent)
+    else:
+        posted = PostedQuestion(policy, agent, masked_question(sent, masking))
     verdicts: dict[str, Verdict] = {rule.name: "does not match" for rule in policy.rules}
+    for match in posted.observed_matches():
+        verdicts[match.rule.name] = "is only observed, and applies"
     for match in posted.matches:
         verdicts[match.rule.name] = "cannot be evaluated" if match.doubt else "matches"
+    result = MatchResult(rules=verdicts, observed=posted.is_observed)
     try:
-        return MatchResult(rules=verdicts, terms=posted.terms())
+        if isinstance(posted, PostedCall):
+            result.terms = (await previews.of(posted, 0)).request.terms
+        else:
+            result.terms = posted.terms()
     except Unroutable as refusal:
-        return MatchResult(rules=verdicts, refused=str(refusal))
+        result.refused = str(refusal)
+    return result
 
 
-def _agent(policy: Policy, name: str | None) -> Agent:
+def agent_named(policy: Policy, name: str | None) -> Agent:
+    """Return that agent, or the only one. Raises `LookupError` with the names that there are."""
     # The environment's agent may exist on the gateway without its key being set here.
     agents = {DEFAULT_AGENT: Agent(DEFAULT_AGENT), **policy.agents}
     if name is None and len(policy.agents) <= 1:
         name = next(iter(policy.agents), DEFAULT_AGENT)
     if name is None or name not in agents:
-        raise StartupError(f"Say who sends it, with --agent and one of: {', '.join(agents)}.")
+        raise LookupError(", ".join(agents))
     return agents[name]
 
 
@@ -123,6 +140,7 @@ def _described(agent: Agent) -> str:
         agent.langgraph and "resumed on its LangGraph server",
         agent.webhook and "told by webhook",
         agent.watch and "watched",
+        agent.observes and "calls only observed",
         agent.channels is not None
         and f"may use {' '.join(f'#{name}' for name in sorted(agent.channels)) or 'no channel'}",
         agent.max_open and f"at most {agent.max_open} open",

@@ -1,4 +1,4 @@
-"""The commands that check a gateway's setup. Only `replay` and `suggest` need it to be running."""
+"""The commands that check a gateway's setup. Only those that read its audit need it to run."""
 
 import os
 import re
@@ -31,11 +31,17 @@ def check(
         bool, typer.Option(help="Read the variables that the file names. CI may not have them.")
     ] = True,
     strict: Annotated[bool, typer.Option("--strict", help="Exit 2 on a warning too.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Ask the gateway for tools and arguments never used.")
+    ] = False,
+    since: Since = "30d",
 ) -> None:
     """Validate the configuration file, look for mistakes in its rules, and say what it holds."""
+    from ..config.document import Document
     from ..config.load import NOT_SET
-    from ..config.reload import policy_on_disk
+    from ..config.reload import Configuration
     from .rules import described
+    from .usage import unused, usage_of
 
     failures = []
 
@@ -49,10 +55,15 @@ def check(
             typer.echo(f"warning: {line}")
 
     try:
-        policy = policy_on_disk(load_settings(), with_secrets=secrets, warn=warn)
+        loaded = Configuration(load_settings(), warn, with_secrets=secrets)
     except StartupError as error:
         hint = "\nTo check the file without its secrets, add --no-secrets."
         raise StartupError(f"{error}{hint if NOT_SET in str(error) else ''}") from None
+    policy = loaded.policy()
+    if live and policy.rules:
+        usage = usage_of(AdminClient(), time_range(since, None))
+        for finding in unused(policy, Document(loaded.path), usage):
+            warn(finding)
     if failures:
         raise StartupError("\n".join(failures))
     print_fields(described(policy))
@@ -72,7 +83,8 @@ def match(
 
     settings = load_settings()
     configure_logs(settings)
-    result = match_body(policy_on_disk(settings, with_secrets=False), agent, file)
+    policy = policy_on_disk(settings, with_secrets=False)
+    result = run(match_body(policy, settings.masking, agent, file))
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:
@@ -89,6 +101,28 @@ def show(name: Annotated[str, typer.Argument(help="A shipped policy, such as cod
     if (path := shipped_policies().get(name)) is None:
         raise typer.BadParameter(f"the policies are {', '.join(shipped_policies())}")
     typer.echo(path.read_text("utf-8"), nl=False)
+
+
+@rules.command()
+def test(
+    file: Annotated[Path, typer.Argument(help="A YAML list of {tool, args, expect}.")],
+) -> None:
+    """Check that the rules give each call in a file the verdict that it expects."""
+    from hgateway_routing.calls.preview import Previews
+
+    from ..config.reload import policy_on_disk
+    from .cases import CaseFile
+
+    settings = load_settings()
+    configure_logs(settings)
+    policy = policy_on_disk(settings, with_secrets=False)
+    results = run(CaseFile(file, policy, Previews(settings.masking)).run())
+    misses = [each for each in results if each]
+    for miss in misses:
+        typer.echo(printable(miss))
+    typer.echo(f"{len(results) - len(misses)} passed, {len(misses)} failed.")
+    if misses:
+        raise typer.Exit(1)
 
 
 @rules.command(context_settings={"allow_interspersed_args": False})

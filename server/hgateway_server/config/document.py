@@ -61,7 +61,7 @@ class _AsWritten(RoundTripConstructor):
 class Document:
     """A parsed file. If it cannot be read, raises `StartupError` with the line and the cause."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, if_empty: str = "For no rules, write `rules: []`") -> None:
         self.path, raw = path, read_bytes(path)
         self.raw = raw
         self.version = hashlib.sha256(raw).hexdigest()[:8]
@@ -85,7 +85,7 @@ class Document:
             problem = "a key in brackets, an alias, an escape or a %YAML line cannot be read"
             raise self._error(1, f"{problem}. Write it out plainly") from None
         if self._root in (None, ""):
-            raise self._error(1, "the file is empty. For no rules, write `rules: []`")
+            raise self._error(1, f"the file is empty. {if_empty}")
         self.data = self._plain(self._root, ())
 
     def problem(self, loc: Sequence[str | int], message: str) -> str:

@@ -27,6 +27,7 @@ from hgateway_routing.rules.cel.mistakes import (
     never,
     quoted,
 )
+from hgateway_routing.rules.cel.wildcards import without_wildcard
 from hgateway_routing.rules.conditions import Expression
 from hgateway_routing.rules.rules import USUAL_KEYS, Rule, usual_key
 from hgateway_sdk._shared import CONTENT_TYPES
@@ -72,21 +73,30 @@ def lint(policy: Policy, document: Document) -> Iterator[Finding]:
     # The environment's agent may exist on the gateway without its key being set here.
     agents = sorted({DEFAULT_AGENT, *policy.agents})
     names: _Spellings = defaultdict(Counter)
-    for _, name in (each for rule in policy.rules for each in _names_used(rule)):
+    for _, name in (each for rule in policy.rules for each in names_used(rule)):
         names[_bare(name)][name] += 1
-    files = [document, *(each.document for each in included(document))]
-    places = [(file, *each) for file in files for each in enumerate(file.data.get("rules", ()))]
-    shipped = [each.document for each in included(document) if each.is_shipped]
-    for rule, (file, index, written) in zip(policy.rules, places, strict=True):
+    for rule, file, index, is_shipped in located(policy, document):
+        written = file.data["rules"][index]
         found = (*_in_rule(rule, agents, names), *_spellings(rule, names), *_sigils(written))
         for loc, each in _expressions(rule):
             found += tuple((loc, mistake) for mistake in session_mistakes(rule, each, policy))
         for loc, finding in dict.fromkeys(found):
             # A setting can put a mistake in a shipped policy, but its spellings are not the user's.
-            if file in shipped and finding.level != "failure":
+            if is_shipped and finding.level != "failure":
                 continue
             fact = file.problem(("rules", index, *loc), finding.fact)
             yield Finding(finding.level, fact, finding.remedy)
+
+
+def located(policy: Policy, document: Document) -> Iterator[tuple[Rule, Document, int, bool]]:
+    """Yield each rule, its file, its index there, and whether that file is a shipped policy."""
+    files = [(document, False), *((e.document, e.is_shipped) for e in included(document))]
+    places = [
+        (file, index, is_shipped)
+        for file, is_shipped in files
+        for index in range(len(file.data.get("rules", ())))
+    ]
+    return ((rule, *place) for rule, place in zip(policy.rules, places, strict=True))
 
 
 def _in_rule(
@@ -241,12 +251,14 @@ def _literals(when: Expression) -> Iterator[Finding]:
                 yield warning(
                     fact, "Remove the quotes, and put double() around a field that is text."
                 )
-            elif op in TEXT_TESTS and not is_name and re.search(_PATTERNS[op], given):
+            elif is_name or without_wildcard(op, given):
+                continue
+            elif op in TEXT_TESTS and re.search(_PATTERNS[op], given):
                 fact = f"has {quoted(given)}, which {op} takes as plain text"
                 yield warning(fact, "Leave out the wildcard, or use matches.")
 
 
-def _names_used(rule: Rule) -> Iterator[tuple[Location, Name]]:
+def names_used(rule: Rule) -> Iterator[tuple[Location, Name]]:
     for loc, expression in _expressions(rule):
         for test in comparisons(expression.root):
             if test.subject.name in ("key", "call.server") and test.is_equality:
@@ -261,7 +273,7 @@ def _names_used(rule: Rule) -> Iterator[tuple[Location, Name]]:
 
 def _spellings(rule: Rule, names: _Spellings) -> Iterator[tuple[Location, Finding]]:
     """Find names that the file mostly spells otherwise. A rule that has both means both."""
-    used = list(_names_used(rule))
+    used = list(names_used(rule))
     for loc, name in used:
         alike = names[_bare(name)]
         usual = max(alike, key=lambda each: (alike[each], each[1].islower()))

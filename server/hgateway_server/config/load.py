@@ -4,7 +4,7 @@ import base64
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from pydantic import SecretStr, ValidationError
+from pydantic import BaseModel, SecretStr, ValidationError
 
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.requests.names import addresses, plain_name, plain_names
@@ -50,7 +50,8 @@ from .schema import (
 from .settings import EnvFile, Settings
 from .values import Location
 
-F = TypeVar("F", bound=RulesFile)
+F = TypeVar("F", bound=BaseModel)
+
 
 DEFAULT_AGENT = "default"
 NOT_SET = "which is not set in the environment or .env"
@@ -88,12 +89,13 @@ def file_policy(settings: Settings, document: Document, secrets: EnvFile | None)
 
     Without `secrets`, variables are left unread and agents are given no keys or addresses.
     """
-    described = _validated(ConfigFile, document, filled_in(document))
+    described = validated(ConfigFile, document, filled_in(document))
     policy = _Builder(settings, document, secrets).policy(described)
     return _with_included(policy, document, described.programs)
 
 
-def _validated(schema: type[F], document: Document, data: Any) -> F:
+def validated(schema: type[F], document: Document, data: Any) -> F:
+    """Read a file's data as a model, or raise `StartupError` with a line for every problem."""
     try:
         return schema.model_validate(data)
     except ValidationError as error:
@@ -109,7 +111,7 @@ def _with_included(policy: Policy, document: Document, own: dict[str, Program]) 
     rules, programs = {rule.name: rule for rule in policy.rules}, dict[str, Program]()
     version = policy.version
     for file in included(document):
-        described = _validated(RulesFile, file.document, file.data)
+        described = validated(RulesFile, file.document, file.data)
         programs |= described.programs
         version = key_hash(version + file.document.version)[: len(version)]
         for index, rule in enumerate(map(_rule, described.rules)):

@@ -52,6 +52,8 @@ def _holds_text(loc: Location) -> bool:
     match loc:
         case ("rules", _, "decide" | "default_response", *inside):
             return inside == ["decision"]
+        case (int(), key, *_):  # A case of `rules test`.
+            return key not in ("args", "state", "annotations", "before")
         case ("agents", _, "watch", *_):
             return False
         case (*_, key, int()) | (*_, key):

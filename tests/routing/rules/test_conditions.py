@@ -149,6 +149,8 @@ def test_whole_values_compare(source, name, verdict):
         ('key in ["a|b"]', "b", "c"),
         ('key.startsWith("delete*")', "delete_user", "read"),
         ('key == "refund "', "refund", "read"),
+        ('string(key).endsWith("*.pem")', "a.pem", "a.txt"),
+        ('key.matches("echo $HOME")', "echo $HOME", "echo"),
         (r'key.matches("(?i)\bdrop\b")', "DROP TABLE", "dropdown"),
         (r'["^x", "\bdrop\b"].exists(p, key.matches(p))', "drop table", "dropdown"),
         ('key == "a" && key == "b"', "b", "c"),

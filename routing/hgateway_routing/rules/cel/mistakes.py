@@ -22,6 +22,7 @@ from .engine import TOO_DEEP, Program, Variables
 from .functions import Undecided, kind_of, matches, pattern
 from .library import EFFECTS, MEMBERS
 from .syntax import Node, joined, parser_of
+from .wildcards import with_anchors_escaped, without_wildcard
 
 KINDS = {
     "content.type": sorted({str(kind) for kind, _ in CONTENT_TYPES}),
@@ -64,7 +65,12 @@ _RANGES = {
     "size": (0, math.inf),
     "getMonth": (0, 11),
     "getDayOfWeek": (0, 6),
+    "getDate": (1, 31),
+    "getDayOfMonth": (0, 30),
+    "getDayOfYear": (0, 365),
 }
+# Of a duration, these give the whole length in that unit.
+_CLOCK_RANGES = {"getHours": (0, 23), "getMinutes": (0, 59), "getSeconds": (0, 59)}
 _REMEDIES = {
     "duration": 'Use the units h, m and s, as in duration("24h").',
     "timestamp": 'Write it in full, as in timestamp("2031-01-01T00:00:00Z").',
@@ -103,10 +109,18 @@ class Comparison:
         return self.node.op in ("_==_", "_!=_", "@in")
 
     @property
-    def about(self) -> str:
-        """The field that it tests, or a function of that in `_RANGES`. Otherwise empty."""
+    def bounds(self) -> tuple[float, float] | None:
+        """The least and the most that its subject can be, if that is a function with a range."""
         op, args = self.subject.op, self.subject.args
-        return f"{op}({args[0].name or '...'})" if op in _RANGES else self.subject.name
+        if op in _CLOCK_RANGES and (args[1:] or _is_timestamp(args[0])):
+            return _CLOCK_RANGES[op]
+        return _RANGES.get(op)
+
+    @property
+    def about(self) -> str:
+        """The field that it tests, or a function of that with `bounds`. Otherwise empty."""
+        args = (each.name or each.text or "..." for each in self.subject.args)
+        return f"{self.subject.op}({', '.join(args)})" if self.bounds else self.subject.name
 
     def finds(self, text: str, name: str) -> bool:
         """Say whether one of its literals picks out a name, be it to match or to exclude it."""
@@ -116,6 +130,13 @@ class Comparison:
         test = _TESTS.get(self.node.op, matches)
         order = 1 if self.subject is self.node.args[0] else -1
         return any(test(*(value, each)[::order]) for each in self.literals)
+
+
+def _is_timestamp(node: Node) -> bool:
+    if node.op == "_-_":
+        return _is_timestamp(node.args[0]) and node.args[1].op == "duration"
+    is_sum = node.op == "_+_" and any(map(_is_timestamp, node.args))
+    return is_sum or node.op == "timestamp" or node.name == "now"
 
 
 def comparisons(root: Node) -> Iterator[Comparison]:
@@ -274,6 +295,11 @@ def _in_literal(node: Node, text: str) -> Iterator[Mistake]:
             if re.search(r"\(\?<?[=!]|\\[1-9]", text):
                 remedy = "RE2 has no lookaround or backreference. Join two tests with && or !."
             yield Mistake(node, f"cannot match {quoted(text)}: {reason}", remedy)
+        else:
+            if (meant := with_anchors_escaped(text)) != text:
+                fact = f"has the pattern {quoted(text)}, with a ^ or $ where no text starts or ends"
+                remedy = f"For the character itself, write {quoted(meant)}."
+                yield Mistake(node, fact, remedy, _like(node.args[0], meant))
     elif node.op in _REMEDIES and not _works(f"{node.op}(key)", text):
         yield Mistake(node, f"has {quoted(text)}, which is no {node.op}", _REMEDIES[node.op])
     elif node.op.startswith("get") and not _works("timestamp(0).getHours(key)", text):
@@ -298,7 +324,7 @@ def _in_comparison(test: Comparison) -> Iterator[Mistake]:
         yield Mistake(node, "has `in []`, which never holds", "List the values, or remove it.")
     elif _is_of_literals(test) and not _can_all_hold([test]):
         fact = f"has a test of {test.about} that never holds"
-        if bounds := _RANGES.get(test.subject.op):
+        if bounds := test.bounds:
             upper = "or more" if math.isinf(bounds[1]) else f"to {bounds[1]}"
             yield Mistake(node, fact, f"It is {bounds[0]} {upper}.", _ALWAYS)
         else:
@@ -312,6 +338,13 @@ def _in_comparison(test: Comparison) -> Iterator[Mistake]:
             yield _unknown_kind(test, text)
         elif name in _NAMES:
             yield from _in_name(test, text)
+        elif plain := without_wildcard(node.op, text):
+            fact = f"has {quoted(text)}, whose * is plain text to {node.op}"
+            remedy = f"Write {node.op}({quoted(plain)}). For a real *, use matches."
+            meant = (
+                "^" * (node.op == "startsWith") + re.escape(plain) + "$" * (node.op == "endsWith")
+            )
+            yield Mistake(node, fact, remedy, _like(test.subject, meant))
 
 
 def _unknown_kind(test: Comparison, text: str) -> Mistake:
@@ -366,7 +399,8 @@ def _literal_test(node: Node) -> Comparison | None:
 
 
 def _reads_one_field(node: Node) -> bool:
-    return bool(node.place or (len(node.args) == 1 and node.args[0].place))
+    is_function_of_one = node.args and all(each.text for each in node.args[1:])
+    return bool(node.place or (is_function_of_one and node.args[0].place))
 
 
 def _is_of_literals(test: Comparison) -> bool:
@@ -383,8 +417,8 @@ def _can_all_hold(tests: list[Comparison]) -> bool:
     kinds = set(map(kind_of, values))
     if len(kinds) > 1 or (kinds != {"string"} and ops & TEXT_TESTS.keys()):
         return len(tests) == 1 or any(len({*map(kind_of, each.literals)}) > 1 for each in tests)
-    if subject.op in _RANGES and kinds == {"number"}:
-        least, most = _RANGES[subject.op]
+    if (bounds := tests[0].bounds) and kinds == {"number"}:
+        least, most = bounds
         values = [min(max(least, e // 1 + step), most) for e in values for step in (-1, 0, 1)]
     elif kinds == {"number"}:
         values.sort()

@@ -8,6 +8,7 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_routing.audit.activity import RefusedRegistration
+from hgateway_routing.audit.figures import KeyStatistics
 from hgateway_routing.audit.statistics import Unit
 from hgateway_routing.core import Core
 from hgateway_routing.jobs.backlog import LATE_SECONDS
@@ -66,6 +67,10 @@ async def _overview(visit: Visit) -> web.Response:
     shown: dict[str, Any] = {
         "charts": charts(found.total, found.periods, label),
         "keys": found.keys[:_MOST_KEYS],
+        "would": found.total.would,
+        "observed": sorted((each for each in found.keys if each.would), key=_by_impact)[
+            :_MOST_KEYS
+        ],
         "key_count": len(found.keys),
         "stuck": {stage: await _stuck(core, stage, only, now) for stage in _PATIENCE},
         "counts": {stage: await core.queries.count(stage) for stage in _PATIENCE},
@@ -74,6 +79,11 @@ async def _overview(visit: Visit) -> web.Response:
         "checks": await _checks(visit),
     }
     return await visit.page("overview.html", span=span, spans=_SPANS, only=only, **shown)
+
+
+def _by_impact(figures: KeyStatistics) -> int:
+    """Sort first the keys that enforcing would hold up most often."""
+    return -figures.would.get("deny", 0) - figures.would.get("ask", 0)
 
 
 async def _stuck(core: Core, stage: Stage, only: Filter, now: float) -> Page:

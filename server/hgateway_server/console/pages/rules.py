@@ -9,8 +9,7 @@ from pydantic_core import from_json
 from hgateway_present.answering import Mistakes
 from hgateway_routing.calls.preview import Preview
 from hgateway_routing.errors import Unroutable
-from hgateway_routing.sessions.scripted import Earlier, scripted
-from hgateway_routing.threads import off_loop
+from hgateway_routing.sessions.scripted import Earlier
 from hgateway_sdk._shared import CallBody
 
 from ...api.common import ApiError, parse
@@ -19,7 +18,9 @@ from ..routes import route
 from ..visit import Visit
 
 _DAYS = 30
-_BOXES = ("agent", "tool", "server", "args", "state", "before")
+_LABELS = ("tool", "server", "session", "cwd", "workspace")
+_OBJECTS = ("args", "annotations", "state")
+_BOXES = ("agent", "before", *_LABELS, *_OBJECTS)
 
 
 class _EarlierCalls(BaseModel):
@@ -60,14 +61,14 @@ async def _tried(visit: Visit) -> Preview:
     core, policy = visit.core, visit.core.policy().with_any_channel
     if (agent := policy.agents.get(visit.typed("agent"))) is None:
         raise Mistakes({"agent": "Pick an agent that is in the file."})
-    given = {name: visit.typed(name) or None for name in ("tool", "server")}
-    given |= {"args": _json(visit, "args"), "state": _json(visit, "state"), "attempt": "trial"}
+    given: dict[str, Any] = {name: visit.typed(name) or None for name in _LABELS}
+    given |= {name: _json(visit, name) for name in _OBJECTS} | {"attempt": "trial"}
+    if channel := visit.typed("channel"):
+        given["features"] = {"routing": {"primary": {"channels": [channel]}}}
     try:
         body, now = parse(CallBody, given), await core.keyspace.now()
         before = parse(_EarlierCalls, {"before": _json(visit, "before") or []}).before
-        said = core.masking.for_credentials.text(visit.typed("said"))
-        session = await off_loop([said, visit.typed("before")], scripted, agent, [said], before)
-        call = await core.previews.posted(policy, agent, body, session=session)
+        call = await core.previews.posted(policy, agent, body, [visit.typed("said")], before)
         return await core.previews.of(call, now)
     except ApiError as error:
         raise _beside_boxes({each.field: each.message for each in error.details}) from None
