@@ -232,7 +232,7 @@ class CallActions:
             # The graph is pausing already, and only a stored answer resumes it.
             new = await off_loop(call.bulk, call.request, unless, now)
             request = await self._open(call, new.but(terms=_OBSERVED))
-            return request and await self._answer(request, body, is_wanted)
+            return await self._answer(request, body, is_wanted) if request else None
         try:
             return await self._audit(call, _OBSERVED, unless)
         except TooManyOpenRequests:

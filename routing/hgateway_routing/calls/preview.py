@@ -83,10 +83,9 @@ class Previews:
         It is empty if nothing observed bears on this. A question needs its `request`.
         """
         if posted.observation is None:
-            is_observed = posted.is_observed or (
-                posted.policy.observed_rules
-                and await off_loop(posted.bulk, posted.observed_matches)
-            )
+            is_observed = posted.is_observed
+            if posted.policy.observed_rules and not is_observed:
+                is_observed = bool(await off_loop(posted.bulk, posted.observed_matches))
             posted.observation = await self._would(posted, request) if is_observed else {}
         return posted.observation
 

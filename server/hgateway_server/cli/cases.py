@@ -35,7 +35,7 @@ def _moment(given: Any) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-class Case(Section):
+class RuleCase(Section):
     tool: str
     args: dict[str, Any] = Field(default_factory=dict)
     expect: Ruling
@@ -52,7 +52,7 @@ class Case(Section):
     workspace: str | None = None
 
 
-Cases = RootModel[list[Case]]
+Cases = RootModel[list[RuleCase]]
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class CaseFile:
             results.append(miss and document.problem((index,), f"{case.name or case.tool}: {miss}"))
         return results
 
-    async def _posted(self, document: Document, index: int, case: Case) -> PostedCall:
+    async def _posted(self, document: Document, index: int, case: RuleCase) -> PostedCall:
         try:
             agent = agent_named(self.policy, case.agent)
         except LookupError as known:

@@ -7,7 +7,8 @@ from typing import Any
 
 from hgateway_routing.findings import Finding, warning
 from hgateway_routing.rules.agents import Policy
-from hgateway_routing.rules.cel.mistakes import comparison, quoted
+from hgateway_routing.rules.cel.comparisons import comparison
+from hgateway_routing.rules.cel.mistakes import quoted
 from hgateway_routing.rules.rules import Rule
 
 from ..api.bodies import LARGEST_PAGE

@@ -14,14 +14,12 @@ from pydantic import TypeAdapter, ValidationError
 
 from hgateway_routing.findings import Finding, failure, warning
 from hgateway_routing.rules.agents import Policy
+from hgateway_routing.rules.cel.comparisons import TEXT_TESTS, comparison, comparisons
 from hgateway_routing.rules.cel.functions import kind_of
 from hgateway_routing.rules.cel.mistakes import (
     HINTS,
     KINDS,
-    TEXT_TESTS,
     choose,
-    comparison,
-    comparisons,
     mistakes,
     named_field,
     never,

@@ -314,7 +314,7 @@ def _approver_list(section: ApproversSection) -> ApproverList | None:
             backup=ApproverList.of_all(backups) if backups else None,
         )
 
-    entries = tuple(map(listed, section.each or [section]))
+    entries = tuple(map(listed, section.each)) or (listed(section),)
     whole = ApproverList.of_all(entries).but(each=entries if entries[1:] else ())
     return whole if whole.addresses else None
 

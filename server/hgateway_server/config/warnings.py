@@ -17,6 +17,8 @@ Warn = Callable[[Finding], object]
 
 _PREFIX = "HGATEWAY_"
 _KNOWN = {name.upper().removeprefix(_PREFIX): name.upper() for name in Settings.model_fields}
+# An agent may share the gateway's environment.
+_NOT_MISSPELT = {*_KNOWN.values(), "HGATEWAY_ON_OUTAGE", "HGATEWAY_OUTAGE_SECONDS"}
 _MISREAD = re.compile(r"[^=]*(_CHANNEL\s*=\s+#\w|=\s*[\u2018-\u201e])", re.IGNORECASE)
 
 
@@ -33,7 +35,7 @@ def misnamed_variables(env_file: EnvFile, config: bytes) -> Iterator[Finding]:
     for name, value in env_file.variables().items():
         ours = re.fullmatch(r"(H?_?GA[A-Z]+Y_|(?=SLACK_|REDIS_))(\w+)", name.upper(), re.ASCII)
         # Kubernetes sets HGATEWAY_PORT=tcp://... for a service of that name.
-        if not ours or ours[0] in _KNOWN.values() or name.encode() in config or "tcp:" in value:
+        if not ours or ours[0] in _NOT_MISSPELT or name.encode() in config or "tcp:" in value:
             continue
         for meant in get_close_matches(ours[2], _KNOWN, 1, 0.7 if ours[1] == _PREFIX else 0.88):
             where = "" if name in os.environ else f"{ENV_FILE}: "

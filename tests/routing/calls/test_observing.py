@@ -8,6 +8,7 @@ import yaml
 import hgateway_sdk as hg
 from hgateway_routing.audit.search import Search
 from hgateway_routing.requests.base import Responder
+from hgateway_sdk._gate.client import ToolCall
 from tests.support.callers import allow, deny
 
 RULES = allow('key == "read"'), deny('key == "drop" && values.rows > 10')
@@ -133,6 +134,20 @@ async def test_what_the_sdk_cannot_send_runs_only_if_observed(start, mode):
         assert (set(ran), await woulds(call)) == (set(values), ["deny", "deny"])
     else:
         assert (ran, [each.code for each in ends]) == ([], ["invalid", "invalid"])
+
+
+async def test_only_the_tools_own_validator_stops_an_observed_call(start):
+    await start(mode="observe")
+    schema = {"type": "object", "properties": {"rows": {"type": "integer"}}}
+
+    def validator(given):
+        return {"rows": int(given["rows"])}
+
+    described = await ToolCall("drop", {"rows": "many"}, schema=schema).verdict()
+    validated = await ToolCall("drop", {"rows": "many"}, validator=validator).verdict()
+
+    assert (described.verdict, described.args) == ("allow", {"rows": "many"})
+    assert validated.code == "invalid"
 
 
 async def test_questions_of_an_observed_agent_are_asked(start):

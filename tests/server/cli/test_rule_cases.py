@@ -65,7 +65,7 @@ async def test_match_test_the_trial_and_a_real_call_agree(idle_gateway):
     overview = await browser.get("/console/overview")
     assert "What would have happened" in overview.text
     (link,) = overview.root.findall('.//section[@aria-labelledby="observed"]//a')
-    assert link.text == "1" and "Would deny" in (await browser.get(link.get("href"))).text
+    assert link.text == "2" and "Would deny" in (await browser.get(link.get("href"))).text
     await browser.http.aclose()
 
 

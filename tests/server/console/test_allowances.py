@@ -50,6 +50,7 @@ async def test_a_live_grant_is_listed_tried_and_revoked(ana, browser, gateway):
     assert "may run deploy" in rules.text and "given by Ana" in rules.text
     tried = await rules.press("Try it", {"Tool": "deploy", "Arguments": '{"build": 1}'})
     assert "unless a grant covers it" in tried.text
+    assert "as a grant covers it" in (await tried.press("Try it", channel="#ops")).text
 
     assert "may run deploy" not in (await rules.press("Revoke")).text
     assert await gateway.core.grants.live() == []

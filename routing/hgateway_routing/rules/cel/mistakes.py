@@ -6,20 +6,26 @@ cannot be evaluated for any request that it may have been meant for.
 
 import json
 import math
-import operator
 import re
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, fields
 from difflib import get_close_matches
 from functools import cache
-from itertools import islice, pairwise, product
-from typing import Any
 
 from hgateway_sdk._shared import CONTENT_TYPES
 
 from ..sql import DIALECTS
+from .comparisons import (
+    TEXT_TESTS,
+    Comparison,
+    can_all_hold,
+    comparison,
+    comparisons,
+    is_of_literals,
+    possible_texts,
+)
 from .engine import TOO_DEEP, Program, Variables
-from .functions import Undecided, kind_of, matches, pattern
+from .functions import Undecided, kind_of, pattern
 from .library import EFFECTS, MEMBERS
 from .syntax import Node, joined, parser_of
 from .wildcards import with_anchors_escaped, without_wildcard
@@ -29,11 +35,6 @@ KINDS = {
     "content.sub_type": sorted({str(kind) for _, kind in CONTENT_TYPES}),
 }
 HINTS = ("destructiveHint", "idempotentHint", "openWorldHint", "readOnlyHint", "title")
-TEXT_TESTS: dict[str, Callable[[str, str], bool]] = {
-    "startsWith": str.startswith,
-    "endsWith": str.endswith,
-    "contains": operator.contains,
-}
 
 _NAMES = ("agent", "key", "call.server")
 _CONTENT = {"type", "sub_type", *(f.name for c in CONTENT_TYPES.values() for f in fields(c))}
@@ -51,26 +52,6 @@ _TYPES = {
     **dict.fromkeys(("content.args", "content.modifiable", "content.choices"), "list"),
     **{f"call.annotations.{each}": "bool" for each in HINTS if each != "title"},
 }
-_TESTS: dict[str, Callable[[Any, Any], bool]] = {
-    "_==_": operator.eq,
-    "_!=_": operator.ne,
-    "_<_": operator.lt,
-    "_<=_": operator.le,
-    "_>_": operator.gt,
-    "_>=_": operator.ge,
-    "@in": operator.eq,
-    **TEXT_TESTS,
-}
-_RANGES = {
-    "size": (0, math.inf),
-    "getMonth": (0, 11),
-    "getDayOfWeek": (0, 6),
-    "getDate": (1, 31),
-    "getDayOfMonth": (0, 30),
-    "getDayOfYear": (0, 365),
-}
-# Of a duration, these give the whole length in that unit.
-_CLOCK_RANGES = {"getHours": (0, 23), "getMinutes": (0, 59), "getSeconds": (0, 59)}
 _REMEDIES = {
     "duration": 'Use the units h, m and s, as in duration("24h").',
     "timestamp": 'Write it in full, as in timestamp("2031-01-01T00:00:00Z").',
@@ -79,7 +60,6 @@ _REMEDIES = {
 _USE_RAW_STRING = r'For the edge of a word, use matches with a raw string: matches(r"\bdrop\b").'
 _EATEN_BACKSLASH = re.compile(r"[\a\f\v]|^\^?[A-Za-z]:[\t\n\r]")
 _SLASHED = re.compile(r"/(.+)/([gim]{1,3})")
-_MOST_TEXTS = 1000
 _ALWAYS = Node("constant", value=True)
 
 
@@ -90,79 +70,6 @@ class Mistake:
     remedy: str
     meant: Node | None = None
     """Holds for the requests that it may have been meant for. Without, the engine fails it."""
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """A test of something against one or more literals, such as `key in ["a", "b"]`."""
-
-    node: Node
-    subject: Node
-    literals: list[Any]
-
-    @property
-    def texts(self) -> list[str]:
-        return [each for each in self.literals if isinstance(each, str)]
-
-    @property
-    def is_equality(self) -> bool:
-        return self.node.op in ("_==_", "_!=_", "@in")
-
-    @property
-    def bounds(self) -> tuple[float, float] | None:
-        """The least and the most that its subject can be, if that is a function with a range."""
-        op, args = self.subject.op, self.subject.args
-        if op in _CLOCK_RANGES and (args[1:] or _is_timestamp(args[0])):
-            return _CLOCK_RANGES[op]
-        return _RANGES.get(op)
-
-    @property
-    def about(self) -> str:
-        """The field that it tests, or a function of that with `bounds`. Otherwise empty."""
-        args = (each.name or each.text or "..." for each in self.subject.args)
-        return f"{self.subject.op}({', '.join(args)})" if self.bounds else self.subject.name
-
-    def finds(self, text: str, name: str) -> bool:
-        """Say whether one of its literals picks out a name, be it to match or to exclude it."""
-        return TEXT_TESTS.get(self.node.op, operator.eq)(name, text)
-
-    def holds_for(self, value: Any) -> bool:
-        test = _TESTS.get(self.node.op, matches)
-        order = 1 if self.subject is self.node.args[0] else -1
-        return any(test(*(value, each)[::order]) for each in self.literals)
-
-
-def _is_timestamp(node: Node) -> bool:
-    if node.op == "_-_":
-        return _is_timestamp(node.args[0]) and node.args[1].op == "duration"
-    is_sum = node.op == "_+_" and any(map(_is_timestamp, node.args))
-    return is_sum or node.op == "timestamp" or node.name == "now"
-
-
-def comparisons(root: Node) -> Iterator[Comparison]:
-    return filter(None, map(comparison, root.nodes()))
-
-
-def comparison(node: Node) -> Comparison | None:
-    if node.op not in _TESTS:
-        return None
-    left, right = node.args
-    if node.op == "@in":
-        literals = [each.value for each in _members(right) if each.op == "constant"]
-        return Comparison(node, left, literals) if right.op in ("list", "map") else None
-    if right.op == "constant":
-        return Comparison(node, left, [right.value])
-    if right.op == "item" and (texts := _texts(right)):
-        return Comparison(node, left, texts)
-    if left.op == "item" and node.op not in TEXT_TESTS and (texts := _texts(left)):
-        return Comparison(node, right, texts)
-    is_reversed = left.op == "constant" and node.op not in TEXT_TESTS
-    return Comparison(node, right, [left.value]) if is_reversed else None
-
-
-def _members(node: Node) -> tuple[Node, ...]:
-    """Return a list's items, or a map's keys."""
-    return node.args[::2] if node.op == "map" else node.args
 
 
 def named_field(node: Node) -> tuple[str, str] | None:
@@ -225,9 +132,9 @@ def _in_parsed(node: Node) -> Iterator[Mistake]:
     elif parser == "sql" and node.op in ("runs", "may_write"):
         yield Mistake(node, f"calls {node.op} on sql()", "Test .kinds or .changes instead.")
     elif node.op == "sql":
-        for text in sorted({*_texts(node.args[1])} - DIALECTS.keys()):
-            remedy = choose(text, sorted(DIALECTS))
-            yield Mistake(node, f"has {quoted(text)}, which is no dialect", remedy, _ALWAYS)
+        for name in sorted({*possible_texts(node.args[1])} - DIALECTS.keys()):
+            remedy = choose(name, sorted(DIALECTS))
+            yield Mistake(node, f"has {quoted(name)}, which is no dialect", remedy, _ALWAYS)
     elif node.op == "@in" and (text := node.args[0].text) is not None:
         holder = node.args[1]
         member = holder.value if holder.op == "field" and parser_of(holder.args[0]) else None
@@ -247,29 +154,12 @@ def _in_call(node: Node) -> Iterator[Mistake]:
     if node.op in ("_/_", "_%_") and node.args[1].op == "constant" and not node.args[1].value:
         yield Mistake(node, "divides by zero", "Correct the divisor.")
     given = node.args[-1] if node.args else node
-    if node.op == "matches" and given.op == "_+_" and not _texts(given):
+    if node.op == "matches" and given.op == "_+_" and not possible_texts(given):
         if any("\b" in (each.text or "") for each in given.operands("_+_")):
             yield Mistake(node, "has a pattern where \\b is a backspace", _USE_RAW_STRING, _ALWAYS)
     elif node.args and (given.text is not None or node.op in ("matches", *TEXT_TESTS, *_REMEDIES)):
-        for text in _texts(given):
+        for text in possible_texts(given):
             yield from _in_literal(node, text)
-
-
-def _texts(node: Node) -> list[str]:
-    """List the texts, written in the expression, that a node may come out as."""
-    match node.op:
-        case "bound":
-            return _texts(node.value)
-        case "item":
-            over = node.value.value if node.value.op == "bound" else node.value
-            return (
-                [text for each in over.args for text in _texts(each)] if over.op == "list" else []
-            )
-        case "_?_:_":
-            return [*_texts(node.args[1]), *_texts(node.args[2])]
-        case "_+_":
-            return [*map("".join, islice(product(*map(_texts, node.args)), _MOST_TEXTS))]
-    return [] if node.text is None else [node.text]
 
 
 def _in_literal(node: Node, text: str) -> Iterator[Mistake]:
@@ -322,7 +212,7 @@ def _in_comparison(test: Comparison) -> Iterator[Mistake]:
     node, name = test.node, test.subject.name
     if node.op == "@in" and not node.args[1].args:
         yield Mistake(node, "has `in []`, which never holds", "List the values, or remove it.")
-    elif _is_of_literals(test) and not _can_all_hold([test]):
+    elif is_of_literals(test) and not can_all_hold([test]):
         fact = f"has a test of {test.about} that never holds"
         if bounds := test.bounds:
             upper = "or more" if math.isinf(bounds[1]) else f"to {bounds[1]}"
@@ -379,11 +269,11 @@ def _in_name(test: Comparison, text: str) -> Iterator[Mistake]:
 def _in_chain(chain: Node) -> Iterator[Mistake]:
     """Find tests of one field, joined by `&&`, that no value passes together."""
     parts = chain.operands("_&&_")
-    tests = [each for each in map(_literal_test, parts) if each and _is_of_literals(each)]
+    tests = [each for each in map(_literal_test, parts) if each and is_of_literals(each)]
     tests = [e for e in tests if _reads_one_field(e.subject)]
     for name in dict.fromkeys(each.about for each in tests):
         together = [each for each in tests if each.about == name]
-        if len(together) > 1 and not _can_all_hold(together):
+        if len(together) > 1 and not can_all_hold(together):
             nodes = [each.node for each in together]
             meant = [*(each for each in parts if each not in nodes), joined("_||_", nodes)]
             fact = f"has tests of {name} that cannot all hold"
@@ -401,36 +291,6 @@ def _literal_test(node: Node) -> Comparison | None:
 def _reads_one_field(node: Node) -> bool:
     is_function_of_one = node.args and all(each.text for each in node.args[1:])
     return bool(node.place or (is_function_of_one and node.args[0].place))
-
-
-def _is_of_literals(test: Comparison) -> bool:
-    listed = len(_members(test.node.args[1])) if test.node.op == "@in" else 1
-    is_whole = 0 < len(test.literals) == listed and None not in test.literals
-    is_in_loop = any(each.op == "item" for each in test.node.args)
-    return is_whole and bool(test.about) and not is_in_loop
-
-
-def _can_all_hold(tests: list[Comparison]) -> bool:
-    """Say whether some value passes them all, by trying each literal and each gap between them."""
-    subject, ops = tests[0].subject, {each.node.op for each in tests}
-    values = [value for each in tests for value in each.literals]
-    kinds = set(map(kind_of, values))
-    if len(kinds) > 1 or (kinds != {"string"} and ops & TEXT_TESTS.keys()):
-        return len(tests) == 1 or any(len({*map(kind_of, each.literals)}) > 1 for each in tests)
-    if (bounds := tests[0].bounds) and kinds == {"number"}:
-        least, most = bounds
-        values = [min(max(least, e // 1 + step), most) for e in values for step in (-1, 0, 1)]
-    elif kinds == {"number"}:
-        values.sort()
-        gaps = [(low + high) / 2 for low, high in pairwise(values)]
-        values += [*gaps, -float("inf"), float("inf")]
-    elif not ops & {"_==_", "@in"}:
-        starts = [e.literals[0] for e in tests if e.node.op == "startsWith"]
-        ends = [e.literals[0][::-1] for e in tests if e.node.op == "endsWith"]
-        return all(max(side, key=len).startswith(each) for side in (starts, ends) for each in side)
-    elif subject.name in ("agent", "key"):
-        values = [each for each in values if each != ""]
-    return any(all(each.holds_for(value) for each in tests) for value in values)
 
 
 def _like(subject: Node, source: str) -> Node:
