@@ -4,6 +4,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 UV := $(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt
 # The tests that lean hardest on our Lua scripts.
+FAILOVER_TESTS := tests/server/redis/test_replicas.py tests/server/redis/test_memory.py
 STORE_TESTS := tests/routing/store/test_stored_data.py tests/server/api/test_admin_api.py \
 	tests/routing/jobs/test_queues.py tests/routing/requests/test_deadlines.py tests/routing/store/test_leaks.py \
 	tests/routing/requests/test_limits.py tests/routing/requests/test_lists.py tests/routing/calls/test_gate.py \
@@ -15,7 +16,7 @@ PYTEST := $(BIN)/pytest -q -n 4 --dist worksteal
 # Tests start hundreds of processes, and each would compile whatever it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo check test release-check lint programs chaos bench redis valkey node typescript hosts
+.PHONY: demo check test release-check lint programs chaos bench redis valkey oldest-redis node typescript hosts
 
 demo: .venv/.product redis
 	@$(BIN)/hgateway demo $(ARGS)
@@ -29,9 +30,11 @@ test:
 	$(PYTEST) -m 'not release' $(ARGS)
 
 # What `make test` leaves out: repeats of its cases, CrewAI, Valkey and the SDK's oldest dependencies.
-release-check: .venv/.bytecode .venv/.crewai programs valkey typescript hosts
+release-check: .venv/.bytecode .venv/.crewai programs valkey oldest-redis typescript hosts
 	$(PYTEST) -m 'release or hypothesis' --hypothesis-profile release
 	TEST_REDIS=valkey-server $(PYTEST) -m 'not slow' $(STORE_TESTS)
+	TEST_REDIS=valkey-server $(PYTEST) $(FAILOVER_TESTS)
+	TEST_REDIS=$(CURDIR)/.venv/redis-6.2/bin/redis-server $(PYTEST) $(FAILOVER_TESTS)
 	sh scripts/floors.sh
 
 lint: .venv/.tools
@@ -66,7 +69,7 @@ hosts: tests/hooks/hosts/node_modules/.package-lock.json
 %/node_modules/.package-lock.json: %/package-lock.json | node
 	cd $* && npm ci --ignore-scripts --loglevel=error
 
-redis valkey node:
+redis valkey oldest-redis node:
 	@sh scripts/ensure.sh $@
 
 # One after the other, because a package manager holds a lock.

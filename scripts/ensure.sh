@@ -4,10 +4,17 @@ set -eu
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
+prefix=.venv/conda
+
 case "$1" in
 redis)
     if has redis-server || has valkey-server; then exit 0; fi
     apt=redis-server brew=redis conda=redis-server
+    ;;
+oldest-redis)
+    # In a folder of its own, which is not on PATH.
+    apt= brew= conda=redis-server=6.2 prefix=.venv/redis-6.2
+    if has $prefix/bin/redis-server; then exit 0; fi
     ;;
 valkey)
     if has valkey-server; then exit 0; fi
@@ -51,14 +58,14 @@ if [ -n "$apt" ] && has apt-get && { [ -z "$sudo" ] || has sudo; }; then
     echo "$1 is missing. Installing it with: $sudo apt-get install $apt"
     $sudo apt-get update -qq
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$apt" >/dev/null
-elif has brew; then
+elif [ -n "$brew" ] && has brew; then
     echo "$1 is missing. Installing it with: brew install $brew"
     # shellcheck disable=SC2086
     brew install $brew
 elif [ -n "$conda" ] && [ -n "$manager" ]; then
-    echo "$1 is missing. Installing it into .venv/conda from conda-forge, with $manager."
-    [ -d .venv/conda ] && verb=install || verb=create
-    "$manager" "$verb" --yes --quiet --prefix "$PWD/.venv/conda" --override-channels -c conda-forge "$conda"
+    echo "$1 is missing. Installing it into $prefix from conda-forge, with $manager."
+    [ -d "$prefix" ] && verb=install || verb=create
+    "$manager" "$verb" --yes --quiet --prefix "$PWD/$prefix" --override-channels -c conda-forge "$conda"
 else
     echo "$1 is missing, and no package manager here can install it. Put it on PATH and try again." >&2
     exit 1

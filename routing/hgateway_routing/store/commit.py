@@ -85,9 +85,12 @@ class Store:
         return found[0]
 
     async def load_to_deliver(self, request_id: str) -> Loaded:
-        """Load a request, with a go-ahead only once a replica of Redis has it."""
+        """Load a request, with an outcome only once a replica of Redis has it.
+
+        Even a refusal waits, since its resume may carry the go-aheads of the same batch.
+        """
         return await self.replication.confirmed(
-            lambda: self.load(request_id), lambda loaded: loaded.request.is_go_ahead
+            lambda: self.load(request_id), lambda loaded: loaded.request.outcome
         )
 
     async def get(self, request_id: str) -> Request:

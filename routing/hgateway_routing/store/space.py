@@ -1,7 +1,7 @@
 """How full Redis is, and making room in it."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from prometheus_client import CollectorRegistry, Gauge
 from pydantic_core import to_json
@@ -64,7 +64,7 @@ class Space:
             await self._keyspace.redis.delete(self._keyspace.key("results", str(minute)))
         return total
 
-    async def audit(self, name: str, agent: str | None, details: dict[str, object]) -> None:
+    async def audit(self, name: str, agent: str | None, details: Mapping[str, object]) -> None:
         """Record what an operator did to Redis."""
         event = own_event(await self._keyspace.now(), name, agent=agent or "", **details)
         await self._audit.stream.append(event)

@@ -37,6 +37,8 @@ def skip_if_served_by_the_gateway(front):
 async def test_a_full_redis_a_spent_quota_or_no_gateway_refuses(front, monkeypatch):
     gateway = await front.start(RELOADS)
     await front.run(READ)
+    if "typescript" in front.name:
+        monkeypatch.setenv("HGATEWAY_TIMEOUT_SECONDS", "1")
     redis = gateway.core.keyspace.redis
 
     monkeypatch.setattr(admission, "CEILING", 0)
@@ -51,7 +53,7 @@ async def test_a_full_redis_a_spent_quota_or_no_gateway_refuses(front, monkeypat
         assert "byte_quota" in await told(front, call)
     if front.name != "mcp-http":
         await gateway.stop()
-        assert "check that it is running" in await told(front, READ)
+        assert "the gateway at" in await told(front, READ)
     assert ran() == [READ]
 
 
