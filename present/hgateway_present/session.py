@@ -41,6 +41,14 @@ def _origin(origin: ValueOrigin) -> Line:
     return line(code(visible(origin.value)), " ", _ORIGINS[origin.source], *tool, kind="bullet")
 
 
+def brief(request: Request) -> str:
+    """Say in a few words, for a list of requests, if a value has no trusted origin."""
+    sources = {each.source for each in request.context.origins} if request.context else set()
+    if "output" in sources:
+        return "has a value from a tool's output"
+    return "has a value of unknown origin" if sources & {"nowhere", "unknown"} else ""
+
+
 def earlier_tools(request: Request) -> list[Line]:
     """Name the last few calls, and no more: not all who see a card may see those."""
     if not (request.context and request.context.calls):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from pydantic import AliasChoices, BaseModel, Field
 
-from hgateway_present import status
+from hgateway_present import session, status
 from hgateway_present.answering import Mistakes, took_effect
 from hgateway_present.inputs import MOST_LISTED
 from hgateway_present.lines import Line, bold, italic, line
@@ -227,6 +227,7 @@ def _row(number: int, request: Request, own: list[Line], user_id: str, is_like: 
         and all(view.tap_for(vote.response) for vote in request.votes)
     )
     notes = [] if is_whole else [_OPEN_IT]
+    notes += filter(None, [session.brief(request)])
     for votes in status.agreeing(request.votes):
         you = ", with yours" if any(each.responder.id == user_id for each in votes) else ""
         answer = one_line(view.verdict(votes[0].response), 20)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.server.console.test_bulk import review
 from tests.support.sessions import Chat
 
 RULES = """
@@ -31,7 +32,7 @@ async def test_the_timeline_shows_each_viewer_what_they_may_see(gateway, browser
     request = await ana.request(refund["id"])
     timeline = await request.follow("The session's timeline")
     assert timeline.all("ol/li/p//code") == ["salary", "order", "refund"]
-    for page in (request, timeline):
+    for page in (request, timeline, await review(ana, [refund["id"]])):
         assert "Refund <b>m***@example.com</b>" in page.text and "A-6666" in page.text
         assert not [each for each in private if each in page.reply.text]
     for path in (f"requests/{hidden['id']}", f"decision/{read['id']}"):
