@@ -6,7 +6,6 @@ from hgateway_present import session
 from hgateway_routing.rules.addresses import mentions
 from hgateway_routing.sessions.context import excerpt, masked_apart
 from hgateway_sdk._shared import Masking
-from tests.support.agents import shows
 from tests.support.callers import allow
 from tests.support.sessions import CONTACTS, Chat
 
@@ -67,8 +66,8 @@ async def test_the_largest_context_leaves_a_card_that_can_be_answered(ruled, sla
     await chat.say("漢字 " * 400)
     for number in range(6):
         await chat.run(f"{number}{'t' * 190}", output=f"https://{number}.example/{'p' * 900}")
-    await chat("send", {"links": [f"https://{n}.example/{'p' * 900}" for n in range(20)]})
-    card = await slack.wait_for_message("#ops", "The user last asked")
+    sent = await chat("send", {"links": [f"https://{n}.example/{'p' * 900}" for n in range(20)]})
+    card = await slack.wait_for_message("#ops", "send")
     assert "Where values came from" in card.text
     await slack.person("ana").click(card, "Approve")
-    await shows(slack, card, "Approved")
+    assert (await chat.gateway.core.store.get(sent["id"])).is_go_ahead
