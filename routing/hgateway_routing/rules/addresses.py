@@ -55,7 +55,7 @@ _SHORTEST_IBAN = 15
 
 
 @dataclass(frozen=True, slots=True)
-class Mention:
+class Destination:
     """An email address, link or IBAN that was found in a text."""
 
     kind: Literal["address", "link", "iban"]
@@ -83,9 +83,9 @@ def links(value: object) -> list[str]:
     return [each.text for each in found]
 
 
-def mentions(value: object) -> list[Mention]:
+def mentions(value: object) -> list[Destination]:
     """List each address, link and IBAN in a text, or in the keys and values of JSON, once."""
-    found: dict[Mention, None] = {}
+    found: dict[Destination, None] = {}
     pending = [value]
     while pending:
         match pending.pop():
@@ -98,7 +98,7 @@ def mentions(value: object) -> list[Mention]:
     return list(found)
 
 
-def as_mention(text: str) -> Mention | None:
+def as_mention(text: str) -> Destination | None:
     """Read a whole value as one address, link or IBAN, if that is all that it is."""
     if iban := next((each for each in _ibans(text) if each.text == text), None):
         return iban
@@ -110,7 +110,7 @@ def as_mention(text: str) -> Mention | None:
     return None if is_bare and not _is_domain(found.host or "") else found
 
 
-def _parse(text: str) -> Mention:
+def _parse(text: str) -> Destination:
     named = _NAMED_EMAIL.fullmatch(text)
     plain = named["address"] if named else text
     if _SPACE_OR_ESCAPE.search(plain):
@@ -119,7 +119,7 @@ def _parse(text: str) -> Mention:
         name = _checked_host(email["host"])
         # Only ASCII is folded: the Kelvin sign's lower case is a plain k.
         folded = plain.encode().lower().decode().removeprefix("mailto:")
-        return Mention("address", text, folded, name)
+        return Destination("address", text, folded, name)
     url = _URL.fullmatch(text)
     if not url or named:
         raise ValueError("it is not one URL or email address")
@@ -131,7 +131,9 @@ def _parse(text: str) -> Mention:
         raise ValueError("it is not one URL or email address")
     start = "" if scheme in ("http", "https") else f"{scheme}://"
     place = f"[{name}]" if ":" in name else name.removeprefix("www.")
-    return Mention("link", text, f"{start}{place}{url['port'] or ''}{rest * (rest != '/')}", name)
+    return Destination(
+        "link", text, f"{start}{place}{url['port'] or ''}{rest * (rest != '/')}", name
+    )
 
 
 def _checked_host(written: str) -> str:
@@ -150,15 +152,15 @@ def _checked_host(written: str) -> str:
     raise ValueError("its host could be read in more than one way")
 
 
-def _found(kind: Literal["address", "link"], text: str) -> Mention:
+def _found(kind: Literal["address", "link"], text: str) -> Destination:
     try:
         parsed = _parse(text)
     except ValueError:
-        return Mention(kind, text, text)
-    return parsed if parsed.kind == kind else Mention(kind, text, text)
+        return Destination(kind, text, text)
+    return parsed if parsed.kind == kind else Destination(kind, text, text)
 
 
-def _links_and_addresses(text: str) -> Iterator[Mention]:
+def _links_and_addresses(text: str) -> Iterator[Destination]:
     """Find the links that have a scheme, and search the text between them for the rest."""
     done = 0
     start = _LINK_START.search(text)
@@ -178,7 +180,7 @@ def _links_and_addresses(text: str) -> Iterator[Mention]:
     yield from _without_scheme(text[done:])
 
 
-def _without_scheme(text: str) -> Iterator[Mention]:
+def _without_scheme(text: str) -> Iterator[Destination]:
     done = 0
     while found := _ADDRESS_OR_DOMAIN.search(text, done):
         begin, done = found.span()
@@ -228,7 +230,7 @@ def _suffixes() -> PublicSuffixList:
     return PublicSuffixList(accept_unknown=False, only_icann=True)
 
 
-def _ibans(text: str) -> Iterator[Mention]:
+def _ibans(text: str) -> Iterator[Destination]:
     """Find IBANs. One in capitals needs no valid checksum: a mistyped account is still named."""
     done = 0
     while found := _IBAN.search(text, done):
@@ -241,7 +243,7 @@ def _ibans(text: str) -> Iterator[Mention]:
         likely = [form for form in forms if form[0].isupper() and not form[0][-3:].isalpha()]
         done = found.start() + 4
         for cut, folded in (valid or likely)[:1]:
-            yield Mention("iban", cut, folded)
+            yield Destination("iban", cut, folded)
             done = found.start() + len(cut)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from hgateway_sdk._shared import MASKED, Masking
 
-from ..rules.addresses import Mention, mentions
+from ..rules.addresses import Destination, mentions
 from .answers import SessionAnswers
 from .records import CallContext, EarlierCall, TimelineEntry, ValueOrigin
 from .values import fingerprint
@@ -19,7 +19,7 @@ _LEAST_KNOWN_FIRST = ("output", "nowhere", "unknown", "trusted", "always", "user
 
 
 def context_of(
-    named: Sequence[Mention],
+    named: Sequence[Destination],
     answers: SessionAnswers,
     timeline: Sequence[TimelineEntry],
     first_seen: Mapping[str, tuple[str, str]],
@@ -41,7 +41,7 @@ def context_of(
 
 
 def _origin(
-    mention: Mention, answers: SessionAnswers, first_seen: Mapping[str, tuple[str, str]]
+    mention: Destination, answers: SessionAnswers, first_seen: Mapping[str, tuple[str, str]]
 ) -> ValueOrigin:
     cut = "…" * (len(mention.text) > _MOST_EXCERPT)
     origin = ValueOrigin(value=mention.text[:_MOST_EXCERPT] + cut, source="unknown")
@@ -66,7 +66,7 @@ def excerpt(text: str) -> str:
     return (words[0].rstrip("0123456789 ") if len(words) > 1 else "") + "…"
 
 
-def masked_apart(texts: Sequence[str], shown: Iterable[Mention], masking: Masking) -> list[str]:
+def masked_apart(texts: Sequence[str], shown: Iterable[Destination], masking: Masking) -> list[str]:
     """Mask personal data, except what is `shown` anyway and what a mask would confuse.
 
     Beside a call to `amy@acme.example`, the user's `ann@acme.example` is not `a***@acme.example`.
@@ -87,5 +87,5 @@ def masked_apart(texts: Sequence[str], shown: Iterable[Mention], masking: Maskin
     return ["".join(forms.get(e) or masking.text(e) for e in between.split(t)) for t in texts]
 
 
-def _look(mention: Mention, masking: Masking) -> str:
+def _look(mention: Destination, masking: Masking) -> str:
     return masking.text(mention.folded)

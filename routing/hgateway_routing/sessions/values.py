@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..rules.addresses import Mention, as_mention, host
+from ..rules.addresses import Destination, as_mention, host
 from ..rules.cel.functions import Undecided, kind_of
 
 SHORTEST = 3
@@ -30,7 +30,7 @@ def texts_in(value: Any) -> Iterator[str]:
             raise Undecided(f"it has a {kind_of(value)} where text or a number belongs")
 
 
-def fingerprint(value: str | Mention) -> str:
+def fingerprint(value: str | Destination) -> str:
     """Hash a whole value, so that each way of writing an address, link or IBAN gives the same."""
     mention = as_mention(value) if isinstance(value, str) else value
     folded = f"{mention.kind} {mention.folded}" if mention else f"text {value}"

@@ -25,7 +25,7 @@ from hgateway_routing.rules.cel.context import NO_PROGRAMS, Programs
 from hgateway_routing.rules.conditions import Condition
 from hgateway_routing.rules.evidence import expressions_of
 from hgateway_routing.rules.rules import Budget, GrantLimits, Rule
-from hgateway_routing.rules.shell import Program
+from hgateway_routing.rules.shell import ProgramEntry
 from hgateway_routing.sessions.trust import SessionSettings
 from hgateway_routing.sessions.values import AlwaysKnown
 from hgateway_sdk import OnExpiry, Recipients
@@ -106,9 +106,9 @@ def validated(schema: type[F], document: Document, data: Any) -> F:
         raise StartupError("\n".join(problems)) from None
 
 
-def _with_included(policy: Policy, document: Document, own: dict[str, Program]) -> Policy:
+def _with_included(policy: Policy, document: Document, own: dict[str, ProgramEntry]) -> Policy:
     """Add the included files' rules after the file's own, and tell all of them its programs."""
-    rules, programs = {rule.name: rule for rule in policy.rules}, dict[str, Program]()
+    rules, programs = {rule.name: rule for rule in policy.rules}, dict[str, ProgramEntry]()
     version = policy.version
     for file in included(document):
         described = validated(RulesFile, file.document, file.data)

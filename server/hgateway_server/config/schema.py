@@ -19,7 +19,7 @@ from pydantic import (
 from hgateway_routing.people.roles import OperatorRole
 from hgateway_routing.requests.records import Unmatched
 from hgateway_routing.rules.conditions import Amount, Condition, Grouping, People
-from hgateway_routing.rules.shell import Program
+from hgateway_routing.rules.shell import ProgramEntry
 from hgateway_routing.sessions.trust import IDLE_SECONDS, Trust
 from hgateway_routing.sessions.values import AlwaysKnown
 from hgateway_sdk import OnExpiry
@@ -354,7 +354,7 @@ class RulesFile(Section):
     """What an included file may hold. `includes.py` reads `settings`, and `include` itself."""
 
     settings: dict[str, JsonValue] = {}
-    programs: dict[str, Program] = {}
+    programs: dict[str, ProgramEntry] = {}
     rules: list[RuleSection] = []
 
 

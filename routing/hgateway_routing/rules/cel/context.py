@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
-from ..shell import Program, ShellReading
+from ..shell import ProgramEntry, ShellReading
 from ..sql import Query
 
 _MOST_EFFECTS, _MOST_CHARACTERS = 6, 200
@@ -16,7 +16,7 @@ _MOST_EFFECTS, _MOST_CHARACTERS = 6, 200
 class Programs:
     """The programs that a configuration file adds to `shell()`. It can key a cache."""
 
-    def __init__(self, added: Mapping[str, Program]) -> None:
+    def __init__(self, added: Mapping[str, ProgramEntry]) -> None:
         self.added = added
 
 

@@ -3,16 +3,16 @@
 It works from an allow-list: syntax, programs and flags that are not listed are never read-only.
 """
 
-from .effects import Effect, EffectKind, FilePath, ShellReading
+from .effects import EffectKind, FilePath, ShellEffect, ShellReading
 from .report import with_links
 from .script import read_command
-from .table import Program, shipped_programs
+from .table import ProgramEntry, shipped_programs
 
 __all__ = [
-    "Effect",
     "EffectKind",
     "FilePath",
-    "Program",
+    "ProgramEntry",
+    "ShellEffect",
     "ShellReading",
     "read_command",
     "shipped_programs",

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass, field, replace
 
 from .effects import NotUnderstood
-from .table import Behaviour, Does, Program, Role, fits
+from .table import Behaviour, Does, ProgramEntry, Role, fits
 from .words import WILDCARD, Word
 
 # After the first operand, these programs take no flags of their own.
@@ -13,18 +13,18 @@ _ENDS_FLAGS = ("command", "environment", "anything")
 
 
 @dataclass
-class Arguments:
+class ProgramArguments:
     """One program's arguments. If `parse` raises, it holds what was sorted until then."""
 
     name: str
-    program: Program
+    program: ProgramEntry
     verbs: list[str] = field(default_factory=list)
     flags: set[str] = field(default_factory=set)
     values: list[tuple[Role, Word]] = field(default_factory=list)
     operands: list[Word] = field(default_factory=list)
     exceptions: list[tuple[Does, str]] = field(default_factory=list)  # matches of `unless`
     may_hide_flags: bool = False  # a wildcard may match a file that is named like a flag
-    _parents: list[Program] = field(default_factory=list)
+    _parents: list[ProgramEntry] = field(default_factory=list)
 
     @property
     def title(self) -> str:
@@ -102,7 +102,7 @@ class Arguments:
         for patterns, does in self.program.unless.items():
             self.exceptions += [(does, w.text) for w in words if fits(w.text.lower(), patterns)]
 
-    def _owner(self, flag: str) -> Program | None:
+    def _owner(self, flag: str) -> ProgramEntry | None:
         return next((p for p in (self.program, *self._parents[::-1]) if flag in p.flags), None)
 
     def _flag(self, word: Word, rest: deque[Word]) -> None:

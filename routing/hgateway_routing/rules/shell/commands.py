@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 from . import languages
-from .arguments import Arguments
-from .effects import EffectKind, Invocation, NotUnderstood
-from .report import Folders, Report, brief
-from .table import Behaviour, Program, Role
+from .arguments import ProgramArguments
+from .effects import EffectKind, NotUnderstood, SimpleCommand
+from .report import Folders, ShellReport, brief
+from .table import Behaviour, ProgramEntry, Role
 from .words import WILDCARD, Word
 
 MAX_WRAPPERS = 8
@@ -35,8 +35,8 @@ _EXCEPTIONS = {
 class CommandReader:
     """Reports the effects of simple commands that start in one of `folders`."""
 
-    programs: Mapping[str, Program]
-    report: Report
+    programs: Mapping[str, ProgramEntry]
+    report: ShellReport
     read_script: Callable[[str, Folders], None]
     folders: Folders
     wrappers: int = 0
@@ -49,28 +49,28 @@ class CommandReader:
             name = _SYSTEM_FOLDER.sub("", words[0].value())
             spelt = tuple(word.text for word in words)
             if known := next((e for e in self.report.trusted if spelt[: len(e)] == e), None):
-                self.report.invocations.append(Invocation(spelt))
+                self.report.invocations.append(SimpleCommand(spelt))
                 self._trust(words[len(known) :])
                 return
             program = self.programs.get(name) or self.programs.get(name.rstrip("0123456789.") + "*")
             if program is None:
-                self.report.invocations.append(Invocation(spelt, is_script=name.endswith(".sh")))
+                self.report.invocations.append(SimpleCommand(spelt, is_script=name.endswith(".sh")))
                 if "/" not in name:
                     raise NotUnderstood(name)
                 self.report.add(EffectKind.RUNS_CODE, f"runs {brief(name)}")
                 return
-            arguments = Arguments(name, program)
+            arguments = ProgramArguments(name, program)
             try:
                 arguments.parse(words[1:])
             except NotUnderstood:
-                self.report.invocations.append(Invocation(spelt, tuple(arguments.verbs)))
+                self.report.invocations.append(SimpleCommand(spelt, tuple(arguments.verbs)))
                 self._describe(arguments, arguments.behaviour())
                 raise
             behaviour = arguments.behaviour()
             wraps = {behaviour.rest, *behaviour.operands} & {"command", "environment", "shell"}
             if not (wraps and arguments.operands):
                 is_script = "script" in behaviour.operands
-                self.report.invocations.append(Invocation(spelt, (*arguments.verbs,), is_script))
+                self.report.invocations.append(SimpleCommand(spelt, (*arguments.verbs,), is_script))
             self._describe(arguments, behaviour)
             if wraps or not behaviour.does:
                 self._enter(arguments)._apply(arguments, behaviour, reads_cwd=program.reads_cwd)
@@ -82,7 +82,7 @@ class CommandReader:
             value = re.sub(r"\A(--[^=]*=?|-.?)", "", word.text) if word.known else word.text
             self.report.read(replace(word, text=value or "."), self.folders)
 
-    def _describe(self, arguments: Arguments, behaviour: Behaviour) -> None:
+    def _describe(self, arguments: ProgramArguments, behaviour: Behaviour) -> None:
         title = brief(arguments.title)
         for does, word in arguments.exceptions:
             self.report.add(EffectKind(does), f"{title} {_EXCEPTIONS[does]} ({brief(word)})")
@@ -105,7 +105,7 @@ class CommandReader:
         else:
             self.report.add(kind, f"runs {title}")
 
-    def _enter(self, arguments: Arguments) -> "CommandReader":
+    def _enter(self, arguments: ProgramArguments) -> "CommandReader":
         """Return a reader for the folder that the program moves to, and for what it wraps."""
         folders = self.folders
         for role, word in arguments.values:
@@ -114,7 +114,7 @@ class CommandReader:
                 folders = frozenset(self.report.locate(word, folders))
         return replace(self, folders=folders, wrappers=self.wrappers + 1)
 
-    def _apply(self, arguments: Arguments, behaviour: Behaviour, *, reads_cwd: bool) -> None:
+    def _apply(self, arguments: ProgramArguments, behaviour: Behaviour, *, reads_cwd: bool) -> None:
         if reads_cwd:
             self.report.read(Word("."), self.folders, content=False)
         first = list(zip(behaviour.operands, arguments.operands, strict=False))
@@ -144,7 +144,7 @@ class CommandReader:
                     raise NotUnderstood(f"{arguments.title} {word.text}")
                 self._use(behaviour.rest, word, arguments, recursive=behaviour.recursive)
 
-    def _use(self, role: Role, word: Word, arguments: Arguments, *, recursive: bool) -> None:
+    def _use(self, role: Role, word: Word, arguments: ProgramArguments, *, recursive: bool) -> None:
         report, folders = self.report, self.folders
         match role:
             case "anything" | "folder" | "filter":
@@ -183,7 +183,7 @@ class CommandReader:
             case _:
                 raise NotUnderstood(f"{arguments.title} {word.text}")
 
-    def _wrapped(self, words: list[Word], arguments: Arguments) -> None:
+    def _wrapped(self, words: list[Word], arguments: ProgramArguments) -> None:
         if arguments.program.rest == "environment":
             while words and "=" in words[0].value():
                 name, _, value = words.pop(0).text.partition("=")
@@ -217,7 +217,7 @@ class CommandReader:
             inside = replace(target, text=f"{target.text}/{name}", wildcard=source.wildcard)
             self.report.write(inside, self.folders, recursive=recursive, says=says)
 
-    def _find(self, search: languages.Search) -> None:
+    def _find(self, search: languages.FindExpression) -> None:
         for root in search.roots:
             self.report.read(root, self.folders, recursive=True, content=False)
             # `-o` and `!` let through more than the names, so the whole root always counts too.

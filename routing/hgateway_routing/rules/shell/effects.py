@@ -31,7 +31,7 @@ class FilePath:
 
 
 @dataclass(frozen=True)
-class Effect:
+class ShellEffect:
     """One thing that a command does beyond reading. `text` quotes the command: escape it."""
 
     kind: EffectKind
@@ -40,7 +40,7 @@ class Effect:
 
 
 @dataclass(frozen=True)
-class Invocation:
+class SimpleCommand:
     """One program's words, and those of them known to be subcommands, such as `("push",)`."""
 
     words: tuple[str, ...]
@@ -69,9 +69,9 @@ class ShellReading:
     """What a command does. Trust `commands` only if `understood`, and paths if `paths_known`."""
 
     text: str
-    effects: tuple[Effect, ...]
+    effects: tuple[ShellEffect, ...]
     read_paths: tuple[FilePath, ...] = ()
-    invocations: tuple[Invocation, ...] = ()
+    invocations: tuple[SimpleCommand, ...] = ()
     spelt_paths: tuple[str, ...] = ()  # with `..` left in, since it may follow a link
 
     @cached_property

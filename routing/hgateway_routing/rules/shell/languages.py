@@ -120,7 +120,7 @@ _FIND_TEST = re.compile(
 
 
 @dataclass
-class Search:
+class FindExpression:
     """What a `find` looks through, and what it does with the files."""
 
     roots: list[Word] = field(default_factory=list)
@@ -129,9 +129,9 @@ class Search:
     deletes: bool = False
 
 
-def parse_find(words: list[Word]) -> Search:
+def parse_find(words: list[Word]) -> FindExpression:
     """Split the arguments of `find` into its roots and its actions."""
-    search = Search()
+    search = FindExpression()
     for word in words:
         if word.text.startswith(("-", "(", "!")):
             break

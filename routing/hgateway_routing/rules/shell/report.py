@@ -8,12 +8,12 @@ from dataclasses import replace
 from fnmatch import fnmatchcase
 
 from .effects import (
-    Effect,
     EffectKind,
     FilePath,
-    Invocation,
     NotUnderstood,
+    ShellEffect,
     ShellReading,
+    SimpleCommand,
 )
 from .table import fits
 from .words import WILDCARD, Word
@@ -58,18 +58,18 @@ def brief(text: str) -> str:
     return line if len(line) <= 80 else line[:79] + "…"
 
 
-class TooLong(Exception):
+class TooManySteps(Exception):
     """Loops, wrappers or paths multiplied the work past `MAX_STEPS`."""
 
 
-class Report:
+class ShellReport:
     """What has been found so far, in order and without repeats."""
 
     def __init__(self, cwd: str, trusted: Sequence[str] = ()) -> None:
         self.cwd = cwd
         self.trusted = [words for each in trusted if (words := tuple(each.split()))]
-        self.invocations: list[Invocation] = []
-        self._effects: dict[Effect, None] = {}
+        self.invocations: list[SimpleCommand] = []
+        self._effects: dict[ShellEffect, None] = {}
         self._reads: dict[FilePath, None] = {}
         self._spelt: dict[str, None] = {}
         self._steps = 0
@@ -81,10 +81,10 @@ class Report:
     def step(self, count: int = 1) -> None:
         self._steps += count
         if self._steps > MAX_STEPS:
-            raise TooLong
+            raise TooManySteps
 
     def add(self, kind: EffectKind, text: str, path: FilePath | None = None) -> None:
-        self._effects[Effect(kind, text, path)] = None
+        self._effects[ShellEffect(kind, text, path)] = None
 
     def doubt(self, what: str) -> None:
         self.add(EffectKind.UNKNOWN, f"not understood: {brief(what)}")
@@ -182,14 +182,14 @@ def with_links(reading: ShellReading, links: Mapping[str, Sequence[str]]) -> She
 
     reads = [each for path in reading.read_paths for each in real(path)]
     effects = [
-        Effect(EffectKind.CHANGES, f"{effect.kind} {path.text}")
+        ShellEffect(EffectKind.CHANGES, f"{effect.kind} {path.text}")
         if fits(path.text, _NOT_FILES)
-        else Effect(effect.kind, f"{effect.kind} {path.text}", path)
+        else ShellEffect(effect.kind, f"{effect.kind} {path.text}", path)
         for effect in reading.effects
         for path in (real(effect.path) if effect.path else ())
     ]
     effects += [
-        Effect(EffectKind.CREDENTIALS, f"reaches credentials in {path.text}")
+        ShellEffect(EffectKind.CREDENTIALS, f"reaches credentials in {path.text}")
         for path in (*reads, *(each.path for each in effects if each.path))
         if _holds_credentials(path)
     ]

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from tree_sitter import Node
 
 from .commands import CommandReader
-from .effects import Invocation, NotUnderstood, ShellReading
-from .report import MAX_STEPS, Folders, Report, TooLong
-from .syntax import Source, Statement
-from .table import Program, shipped_programs
+from .effects import NotUnderstood, ShellReading, SimpleCommand
+from .report import MAX_STEPS, Folders, ShellReport, TooManySteps
+from .syntax import ShellStatement, Source
+from .table import ProgramEntry, shipped_programs
 from .words import Word, check_here_document, expand
 
 MAX_NESTING = 12
@@ -23,7 +23,7 @@ _OUTPUT = "${output}"  # stands in a word for what a substituted command prints
 def read_command(
     text: str,
     cwd: str = "",
-    programs: Mapping[str, Program] | None = None,
+    programs: Mapping[str, ProgramEntry] | None = None,
     trusted: Sequence[str] = (),
 ) -> ShellReading:
     """Say what a bash command would do if it were run in `cwd`. Bad input is "not understood".
@@ -31,20 +31,24 @@ def read_command(
     >>> read_command("rm -r build/; git push origin", "/app").summary
     ('deletes build/', 'pushes to origin')
 
-    To add programs, pass `{**shipped_programs(), "mytool": Program(rest="read")}`. A command that
-    starts with the words of one in `trusted` counts as only reading the paths that it is given.
+    To add programs, pass `{**shipped_programs(), "mytool": ProgramEntry(rest="read")}`.
+    A command that starts with the words of one in `trusted` only reads the paths that it is given.
     """
-    report = Report(posixpath.normpath(cwd) if cwd.startswith("/") else "", trusted)
+    report = ShellReport(posixpath.normpath(cwd) if cwd.startswith("/") else "", trusted)
     table = shipped_programs() if programs is None else programs
     try:
         _read_script(text, frozenset([report.cwd]), table, report, 0)
-    except TooLong:
+    except TooManySteps:
         report.doubt(f"a command with over {MAX_STEPS:,} words and paths")
     return report.finish(text)
 
 
 def _read_script(
-    text: str, folders: Folders, programs: Mapping[str, Program], report: Report, depth: int
+    text: str,
+    folders: Folders,
+    programs: Mapping[str, ProgramEntry],
+    report: ShellReport,
+    depth: int,
 ) -> None:
     with report.noting_doubt():
         report.step(len(text) // 100)
@@ -57,8 +61,8 @@ class ScriptReader:
     """Reports the effects of one script's statements."""
 
     source: Source
-    programs: Mapping[str, Program]
-    report: Report
+    programs: Mapping[str, ProgramEntry]
+    report: ShellReport
     depth: int
     variables: Mapping[str, Word | None] = field(default_factory=dict)  # of enclosing loops
 
@@ -86,7 +90,7 @@ class ScriptReader:
             doubtful = False
         return seen
 
-    def _statement(self, statement: Statement, folders: Folders) -> Folders:
+    def _statement(self, statement: ShellStatement, folders: Folders) -> Folders:
         """Read one statement, and return the folders that the shell is in if it succeeds."""
         self.report.step()
         after = folders
@@ -102,7 +106,7 @@ class ScriptReader:
             check_here_document(body, self._lookup)
         return after
 
-    def _simple(self, statement: Statement, folders: Folders) -> Folders:
+    def _simple(self, statement: ShellStatement, folders: Folders) -> Folders:
         for node in statement.assignments:
             self._assign(self._spelling(node, folders))
         first = self.source.text(statement.words[0]) if statement.words else ""
@@ -132,7 +136,7 @@ class ScriptReader:
         _read_script(text, folders, self.programs, self.report, self.depth + 1)
 
     def _cd(self, words: list[Word], folders: Folders) -> Folders:
-        self.report.invocations.append(Invocation(tuple(word.text for word in words)))
+        self.report.invocations.append(SimpleCommand(tuple(word.text for word in words)))
         target = words[1] if words[1:] else Word("~", home=True)
         if words[2:] or target.value().startswith(("-", "+")):
             raise NotUnderstood(" ".join(word.text for word in words))

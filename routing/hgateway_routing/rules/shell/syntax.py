@@ -30,7 +30,7 @@ _EXPRESSIONS = {"unary_expression", "binary_expression"}
 
 
 @dataclass
-class Statement:
+class ShellStatement:
     """A simple command's words, or a compound statement, with its redirects."""
 
     compound: Node | None = None
@@ -68,9 +68,9 @@ class Source:
     def text(self, node: Node) -> str:
         return self.data[node.start_byte : node.end_byte].decode(errors="replace")
 
-    def statements(self, nodes: list[Node]) -> list[Statement]:
+    def statements(self, nodes: list[Node]) -> list[ShellStatement]:
         """List the statements among sibling nodes, in the order that they are written."""
-        found: list[Statement] = []
+        found: list[ShellStatement] = []
         pending, end = nodes[::-1], nodes[0].start_byte if nodes else 0
         separated, negated = True, False
         while pending:
@@ -97,7 +97,7 @@ class Source:
                 negated, separated = negated or kind == "!", True
             else:
                 if separated:
-                    found.append(Statement(negated=negated))
+                    found.append(ShellStatement(negated=negated))
                 elif not kind.endswith("_redirect"):
                     raise NotUnderstood(self.text(node))
                 tail = self._extend(found[-1], node, end if not separated else None)
@@ -107,7 +107,7 @@ class Source:
             end = node.end_byte
         return found
 
-    def _after_document(self, statement: Statement, tail: list[Node]) -> list[Statement]:
+    def _after_document(self, statement: ShellStatement, tail: list[Node]) -> list[ShellStatement]:
         """List the statements that follow a here-document's delimiter on its line."""
         if tail[0].type == "pipeline":
             tail = [*tail[0].children, *tail[1:]]
@@ -117,7 +117,7 @@ class Source:
         statement.then = tail[0].type
         return self.statements(tail[1:])
 
-    def _extend(self, statement: Statement, node: Node, end: int | None) -> list[Node]:
+    def _extend(self, statement: ShellStatement, node: Node, end: int | None) -> list[Node]:
         """Add a node to a statement that ends at `end`. Return what follows a here-document."""
         kind = node.type
         if kind in _SIMPLE or kind == "test_command":
@@ -127,7 +127,7 @@ class Source:
         statement.compound = node
         return []
 
-    def _parts(self, statement: Statement, nodes: list[Node], end: int | None) -> list[Node]:
+    def _parts(self, statement: ShellStatement, nodes: list[Node], end: int | None) -> list[Node]:
         pending = nodes[::-1]
         tail: list[Node] = []
         while pending:
@@ -170,7 +170,7 @@ class Source:
             raise NotUnderstood(self.text(node))
         return rest[0], rest[1:]
 
-    def _redirect(self, statement: Statement, node: Node) -> None:
+    def _redirect(self, statement: ShellStatement, node: Node) -> None:
         operator, rest = self._operator(node)
         # sh reads `a &> b c` as two commands.
         if not rest or (operator.type.startswith("&") and rest[1:]):
@@ -179,7 +179,7 @@ class Source:
         statement.redirects.append((operator.type, rest[0]))
         self._parts(statement, rest[1:], rest[0].end_byte)
 
-    def _here_document(self, statement: Statement, node: Node) -> list[Node]:
+    def _here_document(self, statement: ShellStatement, node: Node) -> list[Node]:
         """Check that a here-document ends where bash ends it, and return the rest of its line."""
         operator, (start, *rest) = self._operator(node)
         delimiter = _DELIMITER.fullmatch(self.text(start))
@@ -210,7 +210,7 @@ class Source:
 
     def loop_words(self, nodes: list[Node]) -> list[Node]:
         """Return the words of a `for` loop's header, checked to be apart."""
-        statement = Statement()
+        statement = ShellStatement()
         self._parts(statement, nodes, None)
         return statement.words
 

@@ -53,7 +53,7 @@ class Behaviour(BaseModel):
     recursive: bool = False
 
 
-class Program(Behaviour):
+class ProgramEntry(Behaviour):
     """A program or subcommand. Lists of flags and of patterns are separated by spaces.
 
     For example: `{switches: -v --all, values: -n, options: {-o --output: write}, rest: read}`.
@@ -69,7 +69,7 @@ class Program(Behaviour):
     any_flags: Literal["one value", "many values"] | None = None
     wildcards: bool = False  # no flag writes or runs, so a file named like one does no harm
     adds_arguments: bool = False  # its command gets further arguments from its input
-    commands: dict[str, "Program"] = {}  # by pattern; the first match counts
+    commands: dict[str, "ProgramEntry"] = {}  # by pattern; the first match counts
     groups: str = ""  # patterns for words that may stand before a subcommand
     shares_flags: bool = False  # its subcommands take its flags too
     alone: bool = False  # it is harmless with no subcommand
@@ -96,7 +96,7 @@ class Program(Behaviour):
         flags.update({flag: role for key, role in self.options.items() for flag in key.split()})
         return flags
 
-    def subcommand(self, word: str) -> "Program | None":
+    def subcommand(self, word: str) -> "ProgramEntry | None":
         return next((each for key, each in self.commands.items() if fits(word, key)), None)
 
 
@@ -111,10 +111,10 @@ def fits(word: str, patterns: str) -> bool:
 
 
 @cache
-def shipped_programs() -> Mapping[str, Program]:
+def shipped_programs() -> Mapping[str, ProgramEntry]:
     """Load the programs that come with the gateway, by name."""
-    programs: dict[str, Program] = {}
+    programs: dict[str, ProgramEntry] = {}
     for file in (files(__package__) / "programs").iterdir():
         for names, entry in YAML(typ="safe").load(file.read_text("utf-8")).items():
-            programs.update(dict.fromkeys(names.split(), Program.model_validate(entry)))
+            programs.update(dict.fromkeys(names.split(), ProgramEntry.model_validate(entry)))
     return MappingProxyType(programs)

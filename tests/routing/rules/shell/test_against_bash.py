@@ -10,12 +10,12 @@ import subprocess
 
 import pytest
 
-from hgateway_routing.rules.shell import Program, read_command, shipped_programs
+from hgateway_routing.rules.shell import ProgramEntry, read_command, shipped_programs
 
 STAND_IN = '#!/bin/sh\nprintf "%s\\037" "${0##*/}" "$@" >> "$LOG/$$"\n[ "${0##*/}" = yes ]\n'
 PROGRAMS = {
     **{name: shipped_programs()[name] for name in ("echo", "test")},
-    **dict.fromkeys(["yes", "no"], Program(rest="anything")),
+    **dict.fromkeys(["yes", "no"], ProgramEntry(rest="anything")),
 }
 WORDS = [
     *("a", "b", "0", "'a b'", '"a\nb"', "a\\ b", "a''b", '"\\a\\$"', "{a,b}", "{}", "a#b", "'#'"),

@@ -3,7 +3,7 @@
 import pytest
 from pydantic import ValidationError
 
-from hgateway_routing.rules.shell import FilePath, Program, read_command, shipped_programs
+from hgateway_routing.rules.shell import FilePath, ProgramEntry, read_command, shipped_programs
 
 
 def lines(text):
@@ -273,7 +273,7 @@ def test_limits(command, cause):
 
 def test_users_add_programs():
     entry = {"commands": {"show": {"switches": "-v", "options": {"-o": "write"}, "rest": "read"}}}
-    programs = {**shipped_programs(), "acme": Program.model_validate(entry)}
+    programs = {**shipped_programs(), "acme": ProgramEntry.model_validate(entry)}
     assert read_command("acme show -v a", "/app", programs).read_only
     assert read_command("acme show -vob", "/app", programs).writes == ("/app/b",)
     assert not read_command("acme show -x", "/app", programs).understood
@@ -290,4 +290,4 @@ def test_users_add_programs():
 )
 def test_a_bad_entry_is_explained(entry, message):
     with pytest.raises(ValidationError, match=message):
-        Program.model_validate(entry)
+        ProgramEntry.model_validate(entry)
