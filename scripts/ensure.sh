@@ -21,6 +21,10 @@ valkey)
     # Most releases of Debian and Ubuntu have none.
     apt= brew=valkey conda=valkey-server
     ;;
+seaweedfs)
+    if has weed; then exit 0; fi
+    apt= brew=seaweedfs conda=seaweedfs
+    ;;
 postgres)
     # Debian and Homebrew keep the server's programs off PATH.
     for initdb in initdb /usr/lib/postgresql/*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb \

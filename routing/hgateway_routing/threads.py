@@ -11,6 +11,8 @@ T = TypeVar("T")
 # More threads would finish no sooner under the GIL, and the loop would wait for each in turn.
 # Masking a body can take seconds, so the rules, which a click may wait for, have their own.
 _BODIES, _RULES = ThreadPoolExecutor(1, "bodies"), ThreadPoolExecutor(1, "rules")
+# The audit's files have one too. Each thread keeps the memory that it has once needed.
+_FILES = ThreadPoolExecutor(1, "files")
 _MOST_VALUES, _MOST_CHARACTERS = 1000, 50_000
 _MOST_PARSED, _LARGE = 1000, [None] * _MOST_VALUES
 
@@ -21,6 +23,11 @@ _SLICE_SECONDS = 0.00025
 async def off_loop_if(is_large: object, work: Callable[[], T]) -> T:
     """Parse or mask a large body in a thread. For a small one, the switch would cost more."""
     return await asyncio.get_running_loop().run_in_executor(_BODIES, work) if is_large else work()
+
+
+async def on_file_thread(work: Callable[..., T], *args: Any) -> T:
+    """Pack or unpack one of the audit's files, one at a time."""
+    return await asyncio.get_running_loop().run_in_executor(_FILES, work, *args)
 
 
 async def off_loop(data: object, work: Callable[..., T], *args: Any) -> T:

@@ -1,13 +1,17 @@
 """`hgateway serve`, except that it dies of SIGKILL at the step that $DIE_AT names.
 
 A step is `before:NAME` or `after:NAME`. NAME is an audit event, for the commit that holds it,
-or `card` or `resume`, for the call that posts or resumes.
+`card` or `resume`, for the call that posts or resumes, or one of sealing's: `file`, `manifest`,
+`copies` or `trim`.
 """
 
 import os
 import signal
 
 from hgateway_bot.posting.sending import Sender
+from hgateway_routing.audit.archive import Archive
+from hgateway_routing.audit.sealing import Sealer
+from hgateway_routing.audit.stream import AuditStream
 from hgateway_routing.delivery.langgraph.client import Thread
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.store.commit import Store
@@ -46,4 +50,8 @@ if __name__ == "__main__":
     doom_commits(Metrics, "observe", "after")
     doom(Sender, "send", "card")
     doom(Thread, "start", "resume")
+    doom(Sealer, "_publish", "manifest")
+    doom(Archive, "create", "file")
+    doom(AuditStream, "_leave_copies", "copies")
+    doom(AuditStream, "release", "trim")
     app(["serve"])

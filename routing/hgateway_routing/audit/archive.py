@@ -16,6 +16,7 @@ from obstore.exceptions import AlreadyExistsError, BaseError
 from obstore.store import LocalStore, ObjectStore, from_url
 
 from ..errors import ArchiveDamaged, ArchiveUnavailable
+from ..threads import on_file_thread
 from .chain import Head, Manifest, SealedFile, file_name, manifest_name, sha256
 
 SCHEMES = ("s3://", "gs://", "az://")
@@ -68,7 +69,9 @@ class Archive:
         return manifest
 
     async def manifest(self, number: int, *, afresh: bool = False) -> Manifest:
-        if afresh or (found := self._manifests.get(number)) is None:
+        if afresh:
+            self._manifests.pop(number, None)
+        if (found := self._manifests.get(number)) is None:
             found = self._manifests[number] = await self._read_manifest(number)
         return found
 
@@ -100,7 +103,7 @@ class Archive:
         async with self._unpacking:
             if afresh or manifest.sha256 not in self._files:
                 data = await self.data(manifest)
-                self._files[manifest.sha256] = await asyncio.to_thread(SealedFile, data)
+                self._files[manifest.sha256] = await on_file_thread(SealedFile, data)
             return self._files[manifest.sha256]
 
     async def numbers(self, folder: str = "manifests") -> list[int]:

@@ -1,6 +1,5 @@
 """Auditing changes of the policy and of keys, once for all replicas."""
 
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -43,7 +42,7 @@ def summary_of(policy: Policy, admin_token_hash: str | None) -> PolicySummary:
 
 def changes(old: PolicySummary, new: PolicySummary, at: float) -> Iterator[Event]:
     """Make the events that tell of the differences."""
-    lists = {}
+    lists: dict[str, list[str]] = {}
     for name in ("agents", "rules", "deciding_rules", "operators"):
         before, after = set(getattr(old, name)), set(getattr(new, name))
         lists |= {
@@ -81,6 +80,6 @@ class PolicyChanges:
                 summary_of(policy, self._admin_token_hash),
             )
             old = PolicySummary.model_validate_json(stored) if stored else new
-            events = changes(old, new, time.time())
+            events = changes(old, new, await self._stream.now())
             if await self._stream.swap("policy", stored, new.model_dump_json(), *events):
                 self._noted = policy

@@ -22,19 +22,19 @@ class EntryId(NamedTuple):
     """An event's `id`, in a form that sorts: when Redis added it, and which of that instant."""
 
     milliseconds: int
-    index: int = 0
+    serial: int = 0
 
     @classmethod
     def parse(cls, text: str) -> Self:
-        milliseconds, _, index = text.partition("-")
-        return cls(int(milliseconds), int(index))
+        milliseconds, _, serial = text.partition("-")
+        return cls(int(milliseconds), int(serial))
 
     @classmethod
     def at(cls, seconds: float) -> Self:
         return cls(int(min(max(seconds, 0), 1e11) * 1000))
 
     def __str__(self) -> str:
-        return f"{self.milliseconds}-{self.index}"
+        return f"{self.milliseconds}-{self.serial}"
 
 
 def event_in(entry_id: str, text: str, seq: int = 0) -> Event:
@@ -47,7 +47,7 @@ def event_in(entry_id: str, text: str, seq: int = 0) -> Event:
     start = place | {"at": at, "request": request, "agent": "", "key": "", "event": "unreadable"}
     with suppress(ValueError, TypeError):
         event: Event = start | from_json(text) | place
-        if all(isinstance(event[name], str) for name in _NAMES):
+        if isinstance(event["at"], int | float) and all(isinstance(event[n], str) for n in _NAMES):
             return event
     return start | {"request": "", "text": text}
 

@@ -140,10 +140,12 @@ class AuditLog:
             async for manifest in self._naming({request_id}, position.head, start, bool(entry)):
                 events = (await self._required().file(manifest, afresh=True)).about(request_id)
                 found |= {each["id"]: _public(each) for each in events}
+                if events and manifest.gaps:
+                    raise AuditGap(*map(str, manifest.gaps))
         lost = [each.id for each in entries if each.id not in found]
         # A call's own event is on no list, but its result names it.
         lost += [entry] if entry and found and entry not in found else []
-        for each in map(_id, lost):
+        for each in (each for each in map(_id, lost) if each >= EntryId.at(since)):
             span = await self.span(EntryId(each.milliseconds - 1), EntryId(each.milliseconds + 1))
             if problems := [
                 problem async for page in self.pages(span) for problem in page.problems
@@ -255,14 +257,14 @@ class AuditLog:
             await self._required().head(head)
         if self.archive is None:
             return
-        if head:
-            is_ahead = await self.archive.get(manifest_name(head.number + 1)) is not None
-            newest = head.number + is_ahead
-        else:
+        recorded = newest = head.number if head else 0
+        if head is None:
             self.archive.prepare()
-            is_ahead = bool(numbers := await self.archive.numbers())
-            newest = max(numbers, default=0)
-        if is_ahead:
+            newest = max(await self.archive.numbers(), default=0)
+        elif await self.archive.get(manifest_name(recorded + 1)) is not None:
+            is_far = await self.archive.get(manifest_name(recorded + 2)) is not None
+            newest = max(await self.archive.numbers()) if is_far else recorded + 1
+        if newest > recorded:
             # For a moment at each sealing, both have the newest file's events.
             manifest = await self.archive.manifest(newest)
             batch = await self.stream.read(manifest.last_seq, manifest.last_seq)

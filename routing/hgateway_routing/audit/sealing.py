@@ -5,6 +5,7 @@ not there, and whoever finds one carries on from it. So a crash loses and double
 """
 
 import asyncio
+import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,11 +13,13 @@ from dataclasses import dataclass
 import structlog
 from redis.exceptions import OutOfMemoryError, RedisError
 
-from ..errors import ArchiveDamaged, AuditIncomplete, Denied
+from ..errors import AuditIncomplete, Denied
 from ..jobs.alerts import GATEWAY, Alerts
 from ..people.roles import Operator
+from ..store.admission import HEAVY_CEILING
 from ..store.retention import Retention
 from ..store.signals import cancelled
+from ..threads import on_file_thread
 from .archive import Archive
 from .chain import EXPIRED, Manifest, Run, describe, file_name, manifest_name, pack, unpack
 from .events import EntryId, Event, own_event
@@ -26,16 +29,18 @@ log = structlog.get_logger()
 
 FILE_EVENTS, FILE_BYTES = 10_000, 4 * 2**20
 OLDEST_SECONDS = 3600
-CHECK_SECONDS, RETRY_SECONDS = 0.5, 5.0
+CHECK_SECONDS, RETRY_SECONDS = 0.25, 5.0
 
-_SHARE_OF_REDIS = 0.05
+_SHARE_OF_ROOM, _LEAST_BYTES = 0.05, 64 * 1024
 _LOOK_SECONDS = 60
 _DAY = 86400
 
 
 def is_due(usage: Usage) -> bool:
-    """Whether Redis holds a file's worth, an old event, or too much for its own limit."""
-    most_bytes = min(FILE_BYTES, usage.limit * _SHARE_OF_REDIS or FILE_BYTES)
+    """Whether Redis holds a file's worth, an old event, or much of the room that it has left."""
+    room = usage.limit * HEAVY_CEILING - (usage.used - usage.stream_bytes)
+    share = max(_LEAST_BYTES, room * _SHARE_OF_ROOM) if usage.limit else FILE_BYTES
+    most_bytes = min(FILE_BYTES, share)
     waiting = usage.last - usage.left
     is_large = waiting >= FILE_EVENTS or usage.stream_bytes >= most_bytes
     return waiting > 0 and (is_large or usage.oldest_seconds >= OLDEST_SECONDS)
@@ -50,23 +55,29 @@ class Sealer:
     _alerts: Alerts
     _retention: Retention
     _lease_seconds: float
-    _looked_at = _expired_at = -float("inf")
+    _looked_at = _expired_at = -math.inf
     _pruned = 0
+
+    @property
+    def _look_seconds(self) -> float:
+        return min(_LOOK_SECONDS, max(CHECK_SECONDS, self._retention.audit))
 
     async def run(self) -> None:
         """Do what is due, until cancelled."""
         while not cancelled():
-            wait = CHECK_SECONDS if self._archive else min(_LOOK_SECONDS, self._retention.audit)
+            wait = CHECK_SECONDS if self._archive else self._look_seconds
             try:
                 wait = 0 if await self._step() else wait
-            except AuditIncomplete as error:
-                wait, cause = RETRY_SECONDS, error.problems[0]
-                log.warning("archive_unusable", problem=cause)
-                problem = f"The audit cannot be archived, so new events wait in Redis: {cause}."
-                await self._alert(problem, "archive", str(time.time() // 3600))
             except RedisError as error:
                 wait = RETRY_SECONDS
                 log.warning("sealing_interrupted", error=str(error))
+            except Exception as error:
+                # Whatever is wrong with an event or a file would stop every replica in turn.
+                known = error.problems if isinstance(error, AuditIncomplete) else []
+                wait, cause = RETRY_SECONDS, known[0] if known else "the log has the cause"
+                log.error("sealing_failed", problem=cause, exc_info=not known)
+                problem = f"The audit cannot be archived, so new events wait in Redis: {cause}."
+                await self._alert(problem, "archive", str(time.time() // 3600))
             await asyncio.sleep(wait)
 
     async def start_anew(self, by: Operator) -> Manifest | None:
@@ -74,7 +85,7 @@ class Sealer:
         by.require("purge")
         if head := (position := await self._stream.position()).head:
             who = {"user": by.id, "verified_by": by.verified_by}
-            event = own_event(time.time(), "archive_replaced", head=head.hash, **who)
+            event = own_event(await self._stream.now(), "archive_replaced", head=head.hash, **who)
             await self._stream.swap("head", position.stored_head, "", event)
             self._pruned = 0
         return await self.seal_all() if self._archive else None
@@ -94,9 +105,9 @@ class Sealer:
         if (archive := self._archive) is None:
             if usage.head:
                 raise AuditIncomplete("HGATEWAY_ARCHIVE is not set on one replica")
-            await self._stream.expire(time.time() - self._retention.audit)
+            await self._stream.expire(await self._stream.now() - self._retention.audit)
             return False
-        if not is_due(usage) and now - self._looked_at < min(_LOOK_SECONDS, self._retention.audit):
+        if not is_due(usage) and now - self._looked_at < self._look_seconds:
             return False
         async with self._stream.lease("sealing", self._lease_seconds) as is_held:
             if is_held and await self._seal_next(archive, may_write=is_due(usage)):
@@ -134,7 +145,7 @@ class Sealer:
             return False
         if (entries := await self._take(position)) is None:
             return True
-        data, records, manifest = await asyncio.to_thread(_file_of, entries, previous)
+        data, records, manifest = await on_file_thread(_file_of, entries, previous)
         if await archive.create(file_name(number), data):
             await self._publish(archive, manifest)
             events = [each for each in records if "id" in each]
@@ -151,7 +162,7 @@ class Sealer:
         if (numbers := await archive.numbers()) in ([], [1]):
             return None
         batch = await self._stream.read(position.left + 1, position.left + 1)
-        oldest = EntryId.parse(batch.entries[0].id) if batch.entries else EntryId.at(time.time())
+        oldest = EntryId.parse(batch.entries[0].id) if batch.entries else EntryId.at(math.inf)
         kept = range((await archive.manifest(numbers[-1])).expired + 1, numbers[-1])
         number = await archive.first_where(kept, lambda m: EntryId.parse(m.last_id) >= oldest)
         return await archive.manifest(number)
@@ -173,15 +184,17 @@ class Sealer:
     ) -> Manifest | None:
         """Give a file that was found its manifest, or delete it if a power cut has torn it."""
         number = previous.number + 1 if previous else 1
-        try:
-            records = await asyncio.to_thread(unpack, data)
-            manifest = await asyncio.to_thread(describe, data, records, previous)
-        except ValueError as error:
-            # A file is durable before its manifest is written, and Redis is trimmed after that.
-            if await archive.get(manifest_name(number)) is not None:
-                raise archive.damaged(file_name(number), f"has been changed: {error}") from None
+        records: list[Event] = []
+        with suppress(ValueError):
+            records = await on_file_thread(unpack, data)
+        # A file is durable before its manifest is written, and Redis is trimmed after that.
+        if not records and await archive.get(manifest_name(number)) is None:
             await archive.delete(file_name(number))
             return None
+        try:
+            manifest = await on_file_thread(describe, data, records, previous)
+        except ValueError as error:
+            raise archive.damaged(file_name(number), f"does not fit the chain: {error}") from None
         await self._publish(archive, manifest)
         return manifest
 
@@ -192,13 +205,13 @@ class Sealer:
             if (found := await archive.get(name) or b"") == manifest.stored:
                 break
             if not manifest.stored.startswith(found.rstrip(b"\0")):
-                raise ArchiveDamaged(f"{archive.place}/{name} does not describe its file")
+                raise archive.damaged(name, "does not describe its file")
             await archive.delete(name)
         await archive.sync(name)
 
     async def _catch_up(self, archive: Archive, position: Position, manifest: Manifest) -> None:
         """Take up a file that Redis has no record of. What Redis alone has is numbered after it."""
-        records = await asyncio.to_thread(unpack, await archive.data(manifest))
+        records = await on_file_thread(unpack, await archive.data(manifest))
         filed = {(each["id"], each["request"]): each for each in records if "id" in each}
         sealed, seq = list[Event](), position.left
         shared = end = max(seq, min(position.last, manifest.last_seq))
@@ -235,14 +248,17 @@ class Sealer:
         """Remove the files that are past their retention, once the chain itself says so."""
         if (head := await self._head(archive, await self._stream.position())) is None:
             return
-        oldest, kept = EntryId.at(time.time() - self._retention.audit), _kept(head)
+        now = await self._stream.now()
+        oldest, kept = EntryId.at(now - self._retention.audit), _kept(head)
         number = await archive.first_where(kept, lambda m: EntryId.parse(m.last_id) >= oldest) - 1
         if number > head.expired:
             last_seq = (await archive.manifest(number)).last_seq
-            event = own_event(time.time(), EXPIRED, files=number, last_seq=last_seq)
-            await self._stream.append(event)
+            event = own_event(now, EXPIRED, files=number, last_seq=last_seq)
+            if (noted := await self._stream.field("expired")) != f"{head.archive} {number}":
+                await self._stream.swap("expired", noted, f"{head.archive} {number}", event)
             await self._seal_through(archive, (await self._stream.position()).last)
-        if (expired := max(number, head.expired)) > self._pruned:
+            head = await self._head(archive, await self._stream.position()) or head
+        if (expired := head.expired) > self._pruned:
             for each in await archive.numbers("events"):
                 if each <= expired:
                     await archive.delete(file_name(each))

@@ -88,6 +88,7 @@ class AuditStream:
     def __init__(self, keyspace: Keyspace) -> None:
         self._redis: Any = keyspace.redis
         self._key = keyspace.key
+        self.now = keyspace.now
 
         def script(*names: str) -> Script:
             return keyspace.script("audit/_stream", "audit/_positions", *names)
@@ -152,7 +153,7 @@ class AuditStream:
             text, start = links[at // 60_000], f" {at % 60_000}-{n}>"
             if (index := text.find(start)) >= 0:
                 delay = EntryId.parse(text[index + len(start) : text.index(" ", index + 1)])
-                found[call] = str(EntryId(at + delay.milliseconds, delay.index))
+                found[call] = str(EntryId(at + delay.milliseconds, delay.serial))
         entries = await self._entries(found.values())
         return {
             call: [entry or Entry(0, id, "")]
@@ -179,6 +180,21 @@ class AuditStream:
 
         `shared` is the last number on which the two agree.
         """
+        await self._leave_copies(sealed)
+        reported = (call_entry(each["request"]) for each in sealed if each["event"] == "result")
+        at, serial = EntryId.parse(sealed[-1]["id"]) if sealed else (0, -1)
+        plan = {
+            "old_head": was.stored_head,
+            "old_left": was.left,
+            "head": str(manifest.head),
+            "last": manifest.last_seq,
+            "shared": shared,
+            "next_id": str(EntryId(at, serial + 1)),
+            "minutes": list({EntryId.parse(e).milliseconds // 60_000 for e in reported if e}),
+        }
+        return bool(await self._sealed(to_json(plan)) == "COMMITTED")
+
+    async def _leave_copies(self, sealed: Sequence[Event]) -> None:
         copies = [
             (each["request"], each["id"], to_json({k: each[k] for k in each if k not in _BULKY}))
             for each in sealed
@@ -186,18 +202,6 @@ class AuditStream:
         ]
         for start in range(0, len(copies), _COPIES_AT_ONCE):
             await self._keep(*(w for each in copies[start : start + _COPIES_AT_ONCE] for w in each))
-        reported = (call_entry(each["request"]) for each in sealed if each["event"] == "result")
-        at, index = EntryId.parse(sealed[-1]["id"]) if sealed else (0, -1)
-        plan = {
-            "old_head": was.stored_head,
-            "old_left": was.left,
-            "head": str(manifest.head),
-            "last": manifest.last_seq,
-            "shared": shared,
-            "next_id": str(EntryId(at, index + 1)),
-            "minutes": list({EntryId.parse(e).milliseconds // 60_000 for e in reported if e}),
-        }
-        return bool(await self._sealed(to_json(plan)) == "COMMITTED")
 
     async def expire(self, before: float) -> None:
         """Delete the events from before a time, unless there is an archive for them."""

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator
 from pydantic import BaseModel, Field
 
 from ..errors import ArchiveDamaged, AuditIncomplete
+from ..threads import on_file_thread
 from .archive import Archive
 from .chain import Manifest, describe, file_name, manifest_name, unpack
 from .log import AuditLog, Span
@@ -102,8 +103,8 @@ async def _check(
         if previous and manifest.previous != previous.head.hash:
             raise archive.damaged(manifest_name(number - 1), "is not the one that the next follows")
         if previous or number == 1:
-            records = await asyncio.to_thread(unpack, data)
-            if (await asyncio.to_thread(describe, data, records, previous)).head != manifest.head:
+            records = await on_file_thread(unpack, data)
+            if (await on_file_thread(describe, data, records, previous)).head != manifest.head:
                 raise archive.damaged(manifest_name(number), "does not describe its file")
     except ArchiveDamaged as error:
         found.note(*error.problems)

@@ -289,7 +289,7 @@ def vote(step: Transition, event: events.Answered) -> None:
         waives_prompt=event.waives_prompt and request.can_waive_prompt,
         scope=event.scope,
         entries=event.qualified.get(responder.id, ()),
-        proposer=earlier and (earlier.proposer or earlier.responder),
+        proposer=(earlier.proposer or earlier.responder) if earlier else None,
     )
     votes = (*others, own)
     if event.stricter or request.votes or request.terms.required > 1:

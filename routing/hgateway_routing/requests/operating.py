@@ -141,7 +141,7 @@ class OperatorActions:
         self, before: datetime, agent: str | None, by: Operator, **counts: int
     ) -> None:
         who = {"user": by.id, "verified_by": by.verified_by}
-        details = {**counts, "before": before.isoformat(), **who}
+        details: dict[str, object] = {**counts, "before": before.isoformat(), **who}
         log.warning("purged", agent=agent, **details)
         await self._space.audit("purged", agent, details)
 

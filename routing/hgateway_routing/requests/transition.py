@@ -132,5 +132,5 @@ def _row(request: Request, closing: dict[str, Any]) -> dict[str, Any]:
     terms = request.terms.model_dump(mode="json", exclude_defaults=True)
     votes = (each for each in request.votes if same(each.response, closing.get("response")))
     first = next(votes, None) if closing["source"] == "human" else None
-    proposer = first and (first.proposer or first.responder).model_dump()
+    proposer = (first.proposer or first.responder).model_dump() if first else None
     return row_of(closing, (request.evidence or {}) | asked, terms, proposer)

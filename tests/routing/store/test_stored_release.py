@@ -147,13 +147,18 @@ async def test_an_absence_a_pause_and_a_sign_in_last(stored, call, slack):
             assert not is_recorded or (await browser.request(each["id"])).status == 200, name
 
 
-async def test_the_audit_is_whole(stored, call):
+@pytest.mark.parametrize("is_sealed", [False, True])
+async def test_the_audit_is_whole(stored, call, is_sealed):
+    if is_sealed:
+        await call.gateway.stop()
+        await (await call.gateway.start(hgateway_archive="audit")).core.sealer.seal_all()
     admin = Admin(call.gateway)
     for now, then in zip(
         (await admin.audit())[: len(stored["audit"])], stored["audit"], strict=True
     ):
         assert snapshots.holds(now, then), (now, then)
     *rows, _ = map(json.loads, (await admin.get("decisions")).content.splitlines())
+    assert all(each["file"] and (each["content"] or each["rules"]) for each in rows)
     decided = {each["request"]: (each["verdict"], each["source"]) for each in rows}
     expected = {
         "allowed": ("approved", "policy"),

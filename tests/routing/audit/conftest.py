@@ -1,0 +1,1 @@
+from tests.routing.audit.support import archived as archived
