@@ -6,6 +6,7 @@ from pathlib import Path
 import uvloop
 
 from . import (
+    archive,
     bursts,
     calls,
     console,
@@ -27,6 +28,7 @@ parser.add_argument("--fastmcp", type=Path, default=".bench/fastmcp/bin/python")
 parser.add_argument("--baseline", type=Path, help="another hgateway's bin folder, for `cpu`")
 parser.add_argument("--rounds", type=int, default=5)
 parser.add_argument("--open", type=int, default=100_000, help="requests to hold open")
+parser.add_argument("--calls", type=int, default=1_000_000, help="calls to make, for `archive`")
 parser.add_argument("--due", type=int, default=10_000, help="deadlines to fall due at once")
 parser.add_argument("only", nargs="*", help="the parts to run, as docs/speed.md names them")
 options = parser.parse_args()
@@ -39,6 +41,7 @@ parts = {
     "deadlines": lambda: loads.deadlines(options.due),
     "calls": lambda: calls.figures(options.rounds),
     "sessions": lambda: sessions.figures(options.rounds),
+    "archive": lambda: archive.figures(options.calls, options.rounds),
     "working_day": working_day.figures,
     "fairness": lambda: fairness.figures(options.rounds),
     "console": lambda: console.figures(options.open, options.rounds),

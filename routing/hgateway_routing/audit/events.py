@@ -52,7 +52,7 @@ def event_in(entry_id: str, text: str, seq: int = 0) -> Event:
     return start | {"request": "", "text": text}
 
 
-def own_event(at: float, name: str, **details: Any) -> Event:
+def own_event(at: float, name: str, /, **details: Any) -> Event:
     """Make an event that is about the gateway, and no request."""
     return {"at": round(at, 3), "request": "", "agent": "", "key": "", "event": name} | details
 

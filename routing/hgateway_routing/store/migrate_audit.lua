@@ -5,8 +5,10 @@ local numbered_key, most_bytes = KEYS[1] .. 'audit:numbered', 1024 * 1024
 
 local function first() return redis.call('XRANGE', audit_key, '-', '+', 'COUNT', 1)[1] end
 
-local oldest = first()
-if redis.call('EXISTS', numbered_key) == 0 and (not oldest or seq_of(oldest)) then return {} end
+-- The newest has no number if an earlier release has been run again since.
+local oldest, newest = first(), redis.call('XREVRANGE', audit_key, '+', '-', 'COUNT', 1)[1]
+local is_numbered = not oldest or (seq_of(oldest) and seq_of(newest))
+if is_numbered and redis.call('EXISTS', numbered_key) == 0 then return {} end
 
 local seq = redis.call('XLEN', numbered_key)
 for index = 1, #ARGV, 2 do
@@ -27,6 +29,7 @@ for _, entry in ipairs(redis.call('XRANGE', audit_key, '-', '+', 'COUNT', 200)) 
 end
 if #page == 0 then
   redis.call('RENAME', numbered_key, audit_key)
+  redis.call('DEL', dropped_key)
   redis.call('HSET', audit_state, 'seq', seq, 'offset', left)
 end
 return page
