@@ -57,7 +57,12 @@ def spending(step: Transition) -> dict[str, Any]:
         return {}
     if outcome.source not in ("policy", "timeout") or is_refusal(outcome.response):
         return {}
-    return {"spend": {"agent": step.request.agent, "draws": [*map(_for_script, step.charges)]}}
+    return {"spend": spent_by(step.request.agent, step.charges)}
+
+
+def spent_by(agent: str, charges: Sequence[Charge]) -> dict[str, Any]:
+    """Return the arguments of `spend` in `_allowances.lua`."""
+    return {"agent": agent, "draws": [*map(_for_script, charges)]}
 
 
 def _for_script(charge: Charge) -> dict[str, str]:

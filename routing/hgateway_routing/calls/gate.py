@@ -309,10 +309,13 @@ class CallActions:
         event |= call.location
         event |= {"notes": terms.notes} if terms.notes else {}
         event |= await self._previews.observe(call)
-        marker = call.marker if body.call_id and unless else None
+        # An attempt that repeats a call with no `call_id` must not draw on a budget again.
+        spent_id = unless if body.call_id else terms.charges and call.attempt_id
+        marked = (spent_id, call.marker) if spent_id else None
+        plan = call.session_plan(terms)
         try:
             call_id = await self._calls.decide(
-                call.agent, event, unless, marker, may_retry(body), call.session_plan(terms)
+                call.agent, event, unless, marked, may_retry(body), plan, terms.charges
             )
         except TooManyOpenRequests as error:
             await self._intake.alert_on_limit(call.agent, error, now)

@@ -42,15 +42,20 @@ class CallLookup:
             raise CallChanged(request.id, has_run=bool(request.result and request.result.ok))
         return request_id, request or (None if state is RunState.FAILED else marker), now
 
-    async def _find_unnamed(self, call: PostedCall) -> tuple[str, Request | None, float]:
+    async def _find_unnamed(self, call: PostedCall) -> tuple[str, Request | Marker | None, float]:
         """Find the request of a call with no `call_id`. An attempt stays with the one that it met.
 
         Equal calls get a sequence of ids, each derived from the last, so that replicas agree.
         """
-        attempt, attempts = call.body.attempt, await self._calls.attempts(call.identity)
+        attempt = call.body.attempt
+        attempts, marker = await asyncio.gather(
+            self._calls.attempts(call.identity), self._calls.marker(call.attempt_id)
+        )
         request_id = attempts.get(attempt) or next(iter(attempts.values()), call.identity)
         while True:
             request, now = await self._load(request_id)
+            if marker:
+                return request_id, marker, now
             if request is None and request_id not in attempts.values():
                 return request_id, None, now
             if request and request.call and await self._is_for(call, request):
@@ -80,5 +85,5 @@ class CallLookup:
 
 
 def may_retry(body: CallBody) -> bool:
-    """Say whether a failed call may come again. A graph's retries have new ids, so not there."""
-    return body.runtime is None
+    """Say whether a failed `call_id` may come again. A graph's retries have new ones."""
+    return bool(body.call_id) and body.runtime is None

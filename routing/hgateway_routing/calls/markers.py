@@ -1,6 +1,7 @@
 """A marker says that a `call_id` has been allowed, and what came of it, in a few bytes.
 
-It lasts a day, whether or not the call has a request, and whatever becomes of that.
+It lasts a day, whether or not the call has a request, and whatever becomes of that. A call
+that draws on a budget and has no `call_id` leaves one for its attempt.
 """
 
 import base64

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -27,10 +26,12 @@ from hgateway_sdk._shared import (
     validation_problems,
 )
 
+from ..allowances.limits import charges
 from ..errors import Unroutable
 from ..requests.posted import Posted
 from ..requests.records import LOCATION, Call, Request, StoredPickup
 from ..requests.terms import Terms
+from ..rules.conditions import Undecided
 from ..rules.facts import Facts, call_facts
 from ..rules.rules import Match, apply_rules
 from ..sessions.answers import SessionAnswers, counts_read
@@ -71,6 +72,11 @@ class PostedCall(Posted):
         name = [body.call_id] if body.call_id else [None, self.digest]
         return id_from(self.agent.name, self.front, body.server, body.scope or body.session, *name)
 
+    @property
+    def attempt_id(self) -> str:
+        """Tells it from the equal calls, if it has no `call_id`."""
+        return id_from(self.identity, self.body.attempt)
+
     @cached_property
     def digest(self) -> str:
         body = self.body
@@ -84,7 +90,7 @@ class PostedCall(Posted):
 
     @cached_property
     def marker(self) -> Marker:
-        """The marker that an `allow` leaves behind, if the call has a `call_id`."""
+        """The marker that an `allow` leaves behind, if the call has a `call_id` or a budget."""
         body = self.body
         return Marker.of(body.attempt, body.tool, self._given_digest or self.digest)
 
@@ -140,16 +146,24 @@ class PostedCall(Posted):
             return None
         known = self.policy.outright_answers
         rules = tuple(id(each.rule) for each in found)
-        # Another thread may clear it at any moment.
-        with suppress(KeyError):
-            return known[rules]
         if len(known) >= _MOST_KNOWN:
             known.clear()
-        return known.setdefault(rules, _outright(found))
+        # Another thread may clear it at any moment.
+        try:
+            terms = known[rules]
+        except KeyError:
+            terms = known[rules] = _outright(found)
+        if not (terms and terms.decision) or is_refusal(terms.decision):
+            return terms
+        try:
+            taken = charges(found, terms.decision, _YES_OR_NO)
+        except Undecided:
+            return None
+        return terms.but(charges=taken) if taken else terms
 
     def needs_record(self, terms: Terms) -> bool:
         """Say whether it needs a stored request, and not just an audit event."""
-        if terms.decision is None or terms.charges or self.body.step == "ask":
+        if terms.decision is None or self.body.step == "ask":
             return True
         return self.body.keep and not is_refusal(terms.decision)
 
@@ -246,8 +260,7 @@ def _outright(found: list[Match]) -> Terms | None:
         terms = apply_rules(Terms(), found, _YES_OR_NO)
     except Unroutable:
         return None
-    is_counted = any(each.rule.budget for each in found) and not is_refusal(terms.decision)
-    return terms if terms.decision and not is_counted else None
+    return terms if terms.decision else None
 
 
 def id_from(*parts: object) -> str:

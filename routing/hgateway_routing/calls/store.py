@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,10 +10,12 @@ from pydantic_core import to_json
 
 from hgateway_sdk._shared import is_refusal
 
+from ..allowances.store import spent_by
 from ..audit.events import DECIDED, RESULT_SECONDS, call_entry
 from ..audit.log import AuditLog
 from ..audit.statistics import counts_for
 from ..errors import Denied, SessionMoved, UnknownRequest
+from ..requests.terms import Charge
 from ..rules.agents import Agent
 from ..store import admission
 from ..store.keyspace import Keyspace
@@ -34,6 +37,7 @@ class CallStore:
         self._decide = keyspace.script(
             *shared,
             "audit/_counts",
+            "allowances/_allowances",
             "sessions/_sessions",
             "store/_memory",
             "store/admit",
@@ -47,26 +51,30 @@ class CallStore:
         agent: Agent,
         event: dict[str, Any],
         unless: str,
-        marker: Marker | None = None,
+        marked: tuple[str, Marker] | None = None,
         may_retry: bool = True,
         session: dict[str, Any] | None = None,
+        charges: Sequence[Charge] = (),
     ) -> str | None:
         """Audit a rule's answer, and return the call's id. Raises `TooManyOpenRequests`.
 
-        Does neither if the call `unless` has had a request, or if it allows a paused agent's.
-        With a `marker`, that call must not be spent, and an answer that allows it spends it.
-        With a `session` plan, it may raise `SessionMoved`.
+        Does neither if the call `unless` has had a request, or if it allows what a pause or a
+        budget holds back. The id in `marked` must not be spent, and an answer that allows the
+        call leaves that marker under it. With a `session` plan, it may raise `SessionMoved`.
         """
+        name, marker = (marker_name(marked[0]), str(marked[1])) if marked else ("", "")
         asking = admission.asking_for(
-            unless, agent, is_open=False, is_named=bool(marker), may_retry=may_retry
+            unless, agent, is_open=False, marker=name, may_retry=may_retry
         )
         counts = to_json(counts_for([event | {"at": time.time()}], self._retention))
-        allowed = "" if is_refusal(event["response"]) else agent.name
-        spent, name = (str(marker), marker_name(unless)) if marker and allowed else ("", "")
+        if is_refusal(event["response"]):
+            spending, name, marker = b"", "", ""
+        else:
+            spending = to_json(spent_by(agent.name, charges))
         plan = [to_json(session | {"id_prefix": DECIDED})] if session else []
         attempts = self._key("attempts", unless)
         found = await self._decide(
-            to_json(event), spent, attempts, allowed, counts, asking, name, *plan
+            to_json(event), marker, attempts, spending, counts, asking, name, *plan
         )
         if found == "SESSION_MOVED":
             raise SessionMoved

@@ -2,6 +2,9 @@
 local plan, line, mentioned = cjson.decode(ARGV[1]), ARGV[2], cjson.decode(ARGV[3])
 local key, began
 
+-- What takes up room has been through `store/admit.lua`.
+if ARGV[6] then use_quota() end
+
 if plan.call then
   local awaited = awaited_key(plan.owner, plan.call)
   local name, tool

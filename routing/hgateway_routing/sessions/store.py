@@ -100,7 +100,7 @@ class SessionStore:
         line = f"{to_json(lesson).decode()}{secrets.token_hex(_ENDING // 2)}\n" if lesson else ""
         given = to_json(plan), line, to_json(mentioned)
         if lesson or mentioned:
-            asking = admission.asking_for("", agent, is_open=False, is_named=False)
+            asking = admission.asking_for("", agent, is_open=False)
             found = await self._learn(*given, "", "", asking)
         else:
             found = await self._count(*given)

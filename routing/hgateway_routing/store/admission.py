@@ -4,7 +4,6 @@ import math
 
 from pydantic_core import to_json
 
-from ..calls.markers import marker_name
 from ..errors import OverQuota, RateLimited, StoreNearlyFull, TooManyOpenRequests
 from ..rules.agents import Agent, Allowance
 
@@ -15,11 +14,11 @@ HEAVY_CEILING, HEAVY_SHARE = 0.6, 0.1
 
 
 def asking_for(
-    request_id: str, agent: Agent, *, is_open: bool, is_named: bool, may_retry: bool = True
+    request_id: str, agent: Agent, *, is_open: bool, marker: str = "", may_retry: bool = True
 ) -> bytes:
     """Return what `admit.lua` needs to decide whether there is room.
 
-    A call that `is_named` gets no room while it is spent, unless it failed and `may_retry`.
+    A call gets no room while it has the `marker` of this name, unless it failed and `may_retry`.
     """
     asked = {
         "id": request_id,
@@ -32,8 +31,8 @@ def asking_for(
     }
     if agent.max_open is not None and is_open:
         asked["max_open"] = agent.max_open
-    if is_named:
-        asked |= {"marker": marker_name(request_id), "may_retry": may_retry}
+    if marker:
+        asked |= {"marker": marker, "may_retry": may_retry}
     return to_json(asked)
 
 

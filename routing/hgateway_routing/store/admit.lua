@@ -1,4 +1,6 @@
 -- Refuse a new request that there is no room for. It is joined to the commit, to save a round trip.
+-- The script calls `use_quota` once nothing else can refuse the request.
+local use_quota
 do
   local asked = cjson.decode(ARGV[6])
   local size = #ARGV[1] + #ARGV[2] + #ARGV[3] + #ARGV[4] + #(ARGV[7] or '')
@@ -38,6 +40,8 @@ do
   if requests >= asked.rate.most then return {'rate', requests_left} end
   if bytes >= asked.bytes.most then return {'bytes', bytes_left} end
 
-  charge(requests_key, requests + 1, requests_left, asked.rate.period)
-  charge(bytes_key, bytes + size, bytes_left, asked.bytes.period)
+  function use_quota()
+    charge(requests_key, requests + 1, requests_left, asked.rate.period)
+    charge(bytes_key, bytes + size, bytes_left, asked.bytes.period)
+  end
 end

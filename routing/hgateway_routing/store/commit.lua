@@ -15,6 +15,7 @@ if obstacle then return obstacle end
 if commands[1] and commands[1][1] == 'ZREM' then redis.call(unpack(commands[1])) end
 if record ~= '' then redis.call('HSET', request_key, 'version', version + 1, 'record', record) end
 if version == 0 then
+  use_quota()
   redis.call('MSET', prefix .. 'content:' .. plan.id, content, prefix .. 'state:' .. plan.id, state)
   if ARGV[7] then redis.call('HSET', request_key, 'large', ARGV[7]) end
 end

@@ -151,8 +151,9 @@ class Store:
         content = request.wire | {"tool_args": request.tool_args, "evidence": step.request.evidence}
         if request.earlier_content:
             content["earlier"] = content_to_wire(request.earlier_content)
-        is_open, is_named = not step.request.outcome, bool(request.call and request.call.is_named)
-        asking = admission.asking_for(request.id, agent, is_open=is_open, is_named=is_named)
+        is_open = not step.request.outcome
+        marker = marker_name(request.id) if request.call and request.call.is_named else ""
+        asking = admission.asking_for(request.id, agent, is_open=is_open, marker=marker)
         arguments = self._arguments(step, 0, _as_json(content), _as_json(state))
         large = [_as_json(request.large_values)] if request.large_values else []
         result = await self._create(*arguments, asking, *large)

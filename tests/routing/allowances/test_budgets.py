@@ -8,7 +8,7 @@ import pytest
 from hgateway_server.errors import StartupError
 from tests.support.admin import hgateway, write
 from tests.support.agents import click
-from tests.support.callers import allow
+from tests.support.callers import Caller, allow
 from tests.support.harness import eventually
 
 SUM = {"per": "1h", "sum": "values.amount", "at_most": 100}
@@ -48,6 +48,25 @@ async def test_a_repeat_spends_nothing(start, named):
     for _ in range(3):
         assert (await call(args={"amount": 49}, **named))["verdict"] == "allow"
     assert await verdicts(call, 48, 4, 3) == ["allow", "pending", "allow"]
+
+
+async def test_equal_calls_within_a_budget_are_one_event_each_and_no_request(start):
+    call = await start(small(per="1h", count=20))
+    found = await asyncio.gather(*(call(args={"amount": 1}, attempt=str(n)) for n in range(20)))
+    events = [each for each in await call.audit() if each["request"]]
+    assert [each["event"] for each in events] == ["decided"] * 20
+    assert {each["request"] for each in events} == {each["id"] for each in found}
+    await call.report(found[0]["id"])
+    assert (await call(args={"amount": 1}, attempt="0"))["code"] == "spent"
+    assert (await call(args={"amount": 1}, attempt="1"))["id"] == found[1]["id"]
+    assert (await call(args={"amount": 1}, attempt="new"))["verdict"] == "pending"
+
+
+async def test_a_call_over_its_budget_counts_once_against_the_rate_limit(ruled):
+    limit = {"rate_limit": {"count": 3, "per": "1h"}}
+    call = Caller(await ruled(small(per="1h", count=1), agent=limit))
+    assert await verdicts(call, 1, 2, 3) == ["allow", "pending", "pending"]
+    assert (await call.post(args={"amount": 4})).status_code == 429
 
 
 async def test_a_negative_or_unreadable_amount_is_asked_about_and_refills_nothing(start):

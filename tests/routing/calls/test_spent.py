@@ -168,7 +168,9 @@ async def test_markers_take_under_100_bytes_each_and_all_are_found(gateway):
         return sum(await asyncio.gather(*sizes))
 
     async def decide(marker):
-        decided = (store.decide(Agent("a"), event, f"id{n}", marker) for n in calls)
+        decided = (
+            store.decide(Agent("a"), event, f"id{n}", marker and (f"id{n}", marker)) for n in calls
+        )
         return await asyncio.gather(*decided)
 
     await decide(None)
