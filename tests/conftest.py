@@ -72,7 +72,9 @@ def pytest_collection_finish():
 def _clean_environment(monkeypatch, tmp_path):
     """Hide a developer's own settings and `.env`, which could point a test at something real."""
     for name in list(os.environ):
-        if name.startswith(("HGATEWAY_", "SLACK_", "REDIS_", "LANGSMITH_", "LANGCHAIN_", "PORT")):
+        if name.startswith(
+            ("HGATEWAY_", "SLACK_", "REDIS_", "LANGSMITH_", "LANGCHAIN_", "PORT", "OTEL_")
+        ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HGATEWAY_OUTAGE_SECONDS", "0.2")
     monkeypatch.chdir(tmp_path)

@@ -1,6 +1,7 @@
 """Starting one replica's parts in order, and draining them in reverse."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from importlib import import_module
 
 import structlog
 from aiohttp import web
+from aiohttp.typedefs import Middleware
 from redis.exceptions import RedisError
 
 from hgateway_bot.client import BAD_TOKEN, ORG_WIDE, Slack, SlackFailure, web_client, web_session
@@ -36,6 +38,7 @@ from .api.mcp.route import McpRoute, mcp_client
 from .api.server import DRAIN_SECONDS, Probes, listen
 from .background import Background
 from .config.archive import open_archive
+from .config.otel import otel_signals
 from .config.reload import Configuration
 from .config.settings import Settings, slack_problems
 from .console.address import Address
@@ -123,6 +126,7 @@ async def running(
         if isinstance(source, Configuration):
             background.start("reloads", source.follow(metrics, changes.note))
         background.start("sealing", core.sealer.run())
+        tracing = _start_telemetry(settings, core, background)
 
         public_url = settings.hgateway_public_url
         console = Address(public_url or "") if public_url or trial_roles else None
@@ -157,7 +161,7 @@ async def running(
             routes += served(Site(core, console, socket, trial_roles))
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
-        url = await listen(stack, routes, host, settings.port)
+        url = await listen(stack, routes, host, settings.port, *tracing)
         if console and not public_url:
             console.public_url = url
         if socket:
@@ -166,6 +170,21 @@ async def running(
         log.info("gateway_started", url=url, mode="socket" if app_token else "http")
         yield RunningGateway(url, core, console)
         log.info("gateway_draining")
+
+
+def _start_telemetry(settings: Settings, core: Core, background: Background) -> list[Middleware]:
+    """Export the audit if OpenTelemetry's variables say so. Only then is it imported."""
+    if not (signals := otel_signals(settings.otel)):
+        return []
+    from .telemetry import SignalExport, noting_trace
+
+    # Its SDK reads no `.env`.
+    os.environ.update(settings.otel)
+    for signal in signals:
+        background.start(
+            f"exporting {signal}", SignalExport(signal, core.audit, core.masking).run()
+        )
+    return [noting_trace]
 
 
 def _checked(settings: Settings) -> Configuration:

@@ -80,6 +80,7 @@ class Decision(BaseModel):
     server: str | None = None
     thread_id: str | None = None
     revises: str | None = None
+    traceparent: str | None = Field(default=None, description="If OpenTelemetry is on.")
     would: Literal["allow", "deny", "ask"] | None = Field(
         default=None, description="If its agent or a matching rule was only observed."
     )

@@ -5,6 +5,7 @@ Each is worked out once, when it is first needed. Nothing here does I/O.
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -43,6 +44,9 @@ log = structlog.get_logger()
 
 MOST_UNASKED_REVISIONS = 2
 """After so many, people are asked. A rule would approve a value with a nonce for ever."""
+
+caller_trace: ContextVar[str | None] = ContextVar("caller_trace", default=None)
+"""The `traceparent` of the HTTP call under way, where decisions are exported as spans."""
 
 
 @dataclass
@@ -132,8 +136,9 @@ class Posted(ABC):
 
     def evidence(self) -> dict[str, Any]:
         """Return the fields of its decision's row that say how it was judged."""
-        readers = self.policy.readers
-        return {"file": self.policy.version, **(readers.read(self.facts) if readers else {})}
+        readers, trace = self.policy.readers, caller_trace.get()
+        found = {"file": self.policy.version, **(readers.read(self.facts) if readers else {})}
+        return found | {"traceparent": trace} if trace else found
 
     def _request(self, **own: Any) -> Request:
         """Build a new request, with what the audit needs to explain its terms or replay it."""

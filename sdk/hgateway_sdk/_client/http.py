@@ -8,6 +8,7 @@ import asyncio
 import os
 import random
 import re
+import sys
 import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
@@ -113,7 +114,7 @@ class Http:
         if (loop := asyncio.get_running_loop()) not in self._clients:
             limits = httpx.Limits(max_connections=None, max_keepalive_connections=20)
             self._clients[loop] = httpx.AsyncClient(verify=self._tls, limits=limits, timeout=None)
-        headers, body = {"Authorization": f"Bearer {key}"}, bytearray()
+        headers, body = {"Authorization": f"Bearer {key}", **_trace_header()}, bytearray()
         # So that a host that is away can be told from a gateway that is slow.
         parts.setdefault("timeout", httpx.Timeout(None, connect=0.9 * seconds))
         try:
@@ -137,6 +138,14 @@ class Http:
             raise unreachable(url, "cannot be sent this API key in a header") from None
         except (httpx.HTTPError, OSError) as error:
             raise unreachable(url, f"failed with {error!r}", ConnectionFailed) from error
+
+
+def _trace_header() -> dict[str, str]:
+    """Name the agent's current span, if it uses OpenTelemetry. An exchange has its context."""
+    current = getattr(sys.modules.get("opentelemetry.trace"), "get_current_span", None)
+    if not (current and (span := current().get_span_context()).is_valid):
+        return {}
+    return {"traceparent": f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}"}
 
 
 @lru_cache(maxsize=32)

@@ -4,6 +4,7 @@ import os
 from contextlib import AsyncExitStack, suppress
 
 from aiohttp import web
+from aiohttp.typedefs import Middleware
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from redis.exceptions import OutOfMemoryError, RedisError
 
@@ -24,8 +25,16 @@ DRAIN_SECONDS = 10.0
 _READ_AHEAD_BYTES = 16 * 1024
 
 
-async def listen(stack: AsyncExitStack, routes: list[web.RouteDef], host: str, port: int) -> str:
-    app = web.Application(middlewares=[errors_as_json], client_max_size=MAX_BODY_BYTES)
+async def listen(
+    stack: AsyncExitStack,
+    routes: list[web.RouteDef],
+    host: str,
+    port: int,
+    *middlewares: Middleware,
+) -> str:
+    app = web.Application(
+        middlewares=[errors_as_json, *middlewares], client_max_size=MAX_BODY_BYTES
+    )
     app.add_routes(routes)
     runner = web.AppRunner(
         app,

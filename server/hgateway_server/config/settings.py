@@ -125,6 +125,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, str_strip_whitespace=True)
     _env_file: EnvFile = EnvFile()
+    _otel: dict[str, str] = {}
 
     slack_bot_token: Token | None = None
     slack_app_token: Token | None = None
@@ -168,6 +169,11 @@ class Settings(BaseModel):
         return self.hgateway_archive or beside
 
     @property
+    def otel(self) -> dict[str, str]:
+        """OpenTelemetry's own variables."""
+        return self._otel
+
+    @property
     def masking(self) -> Masking:
         """How to mask what no SDK has masked, such as the state of watched threads."""
         extra, allowed = self.hgateway_masking_extra_keys, self.hgateway_masking_allow_keys
@@ -189,6 +195,7 @@ def load_settings(**overrides: Any) -> Settings:
         problems = (f"{str(at[0]).upper()}: {words}." for at, words in validation_problems(error))
         raise StartupError("\n".join(problems)) from None
     settings._env_file = env_file
+    settings._otel = {k: v for k, v in env_file.variables().items() if k.startswith("OTEL_")}
     return settings
 
 
