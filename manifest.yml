@@ -18,7 +18,7 @@ features:
   slash_commands:
     - command: /hgateway
       description: List the requests that wait for you
-      usage_hint: "[away | back | console]"
+      usage_hint: "[away | back | console | key]"
       should_escape: false
 oauth_config:
   scopes:

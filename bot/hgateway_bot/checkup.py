@@ -14,6 +14,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 import hgateway_sdk as hg
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.findings import Finding, failure, ok, warning
+from hgateway_routing.keys.eligibility import KeyHolders
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.people.access import Access
 from hgateway_routing.people.reach import Reach
@@ -128,6 +129,9 @@ class Checkup:
                 yield await _looked_up(f"Rule {rule.name}", self._approvers(rule))
             if rule.approver_list and (rule.escalates or rule.approver_list.backup):
                 yield await _looked_up(f"Rule {rule.name}", self._escalation(rule))
+        for name, agent in policy.agents.items():
+            if agent.people:
+                yield await _looked_up(f"Agent {name}", self._key_holders(name, agent.people))
         for entry in policy.operators:
             if entry.users or entry.groups:
                 yield await _looked_up(f"Operator {entry.name}", self._operators(entry))
@@ -181,6 +185,21 @@ class Checkup:
                 "Send it to a channel, and list the group under approvers.",
             )
         return ok(f"@{name} is a user group of {len(members)}.")
+
+    async def _key_holders(self, agent: str, people: KeyHolders) -> Finding:
+        groups = {name: await self._directory.group_members(name) for name in people.groups}
+        unknown = [f"@{name}" for name, members in groups.items() if members is None]
+        if unknown := unknown + [name for name in people.users if not await self._active(name)]:
+            return failure(
+                f"Agent {agent} has people that are not in Slack: {', '.join(unknown)}.",
+                "Name people by the email or ID of an active account, and groups by their handle.",
+            )
+        # The check of keys' owners depends on this method.
+        await self._slack.call("users.list", limit=1)
+        named = [*people.users, *(f"@{name} ({len(ids or ())})" for name, ids in groups.items())]
+        if not (named or people.everyone):
+            return warning(f"Agent {agent} has no people.", "List users or groups.")
+        return ok(f"Keys for agent {agent} are open to {', '.join(named) or 'every full member'}.")
 
     async def _escalation(self, rule: Rule) -> Finding:
         reach, listed = Reach(self._directory), rule.approver_list or ApproverList()

@@ -16,7 +16,7 @@ from hgateway_routing.core import Core
 
 from . import listeners
 from .client import Slack
-from .listeners.commands import SignInLink
+from .listeners.commands import PublicSite
 
 log = structlog.get_logger()
 
@@ -30,7 +30,7 @@ def bolt_app(
     slack: Slack,
     core: Core,
     signing_secret: str | None,
-    sign_in_link: SignInLink | None = None,
+    site: PublicSite | None = None,
 ) -> AsyncApp:
     async def authorize() -> AuthorizeResult:
         # Bolt's own would call `auth.test` on the first click, inside its three seconds.
@@ -54,7 +54,7 @@ def bolt_app(
         signing_secret=signing_secret,
         request_verification_enabled=signing_secret is not None,
     )
-    listeners.register(app, core, sign_in_link)
+    listeners.register(app, core, site)
     app.error(_failed)
     return app
 

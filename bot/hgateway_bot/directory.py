@@ -5,7 +5,7 @@ What a name stands for is kept for minutes. How old the facts that decide who ma
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import contextmanager
 from math import inf
 from typing import Any
@@ -15,13 +15,15 @@ from cachetools import TTLCache
 from hgateway_routing.errors import LookupFailed
 from hgateway_routing.people.absences import AbsenceStore
 from hgateway_routing.people.cache import Cache
-from hgateway_routing.people.directory import Absence, Channel, Person
+from hgateway_routing.people.directory import Absence, Channel, Person, Roster
 
 from .channels import CHANNEL_TYPES, FRESH_SECONDS, Channels, channel_from
-from .client import Slack, SlackFailure, Throttled, next_cursor
+from .client import PAGE_SIZE, Slack, SlackFailure, Throttled, next_cursor
 from .lookups import MINUTE, RECENT_SECONDS, BackgroundLookups, ClickLookups, Lookups, Reply
 
 _USER_ID = re.compile(r"[uw][a-z0-9]+")
+# For more people than this, listing the workspace takes less of Slack's limits.
+_FEW = 5
 
 
 def directories(
@@ -91,6 +93,28 @@ class SlackDirectory:
             reply = await self._lookups.ask("users.info", user=user_id)
         return _person(reply["user"], us) if reply else None
 
+    async def roster(self, user_ids: Collection[str], groups: Collection[str]) -> Roster:
+        ask, people = self._lookups.patiently, dict[str, Person | None]()
+        with _as_lookup():
+            us = await self._lookups.slack.identity()
+            if len(user_ids) > _FEW:
+                listed = (user async for user in self._everyone() if user["id"] in user_ids)
+                people |= {user["id"]: _person(user, us) async for user in listed}
+            # The list leaves out colleagues in other workspaces of the same organisation.
+            for user_id in set(user_ids) - people.keys():
+                reply = await ask("users.info", user=user_id)
+                people[user_id] = _person(reply["user"], us) if reply else None
+            listing = await ask("usergroups.list", include_users=True) if groups else None
+        return Roster(people, {name: _members(_group(name, listing)) for name in groups})
+
+    async def _everyone(self) -> AsyncIterator[Reply]:
+        cursor = None
+        while page := await self._lookups.patiently("users.list", cursor=cursor, limit=PAGE_SIZE):
+            for user in page["members"]:
+                yield user
+            if not (cursor := next_cursor(page)):
+                return
+
     async def absences(self) -> dict[str, Absence]:
         return await self._absences.current() if self._absences else {}
 
@@ -113,7 +137,7 @@ class SlackDirectory:
             except Throttled:
                 # This reply is larger, but it has a limit of its own and serves for every group.
                 group = _group(name, await ask("usergroups.list", include_users=True))
-        return frozenset(group.get("users", ())) if group else None
+        return _members(group)
 
     async def members(self, channel_id: str) -> frozenset[str]:
         pages = self._lookups.pages("conversations.members", channel=channel_id)
@@ -146,6 +170,10 @@ def _group(name: str, listing: Reply | None) -> Reply | None:
     """Find a user group by ID, then by handle, so that no handle can pass for another's ID."""
     groups = listing["usergroups"] if listing else ()
     return next((g for field in ("id", "handle") for g in groups if g[field].lower() == name), None)
+
+
+def _members(group: Reply | None) -> frozenset[str] | None:
+    return frozenset(group.get("users", ())) if group else None
 
 
 def _person(user: dict[str, Any], us: dict[str, Any]) -> Person:

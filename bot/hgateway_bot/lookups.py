@@ -24,6 +24,7 @@ MINUTE = 60
 # Slack's limits, for all replicas together, on the methods that clicks and cards both call.
 _PER_MINUTE = {
     "users.info": 100,
+    "users.list": 20,
     "users.lookupByEmail": 50,
     "users.conversations": 50,
     "conversations.info": 50,
@@ -81,6 +82,14 @@ class Lookups:
 
     async def call(self, method: str, **arguments: Any) -> Reply:
         return await self.slack.call(method, **arguments)
+
+    async def patiently(self, method: str, **arguments: Any) -> Reply | None:
+        """Call a method afresh, and wait for as long as a rate limit says."""
+        while True:
+            try:
+                return await self._find(method, arguments)
+            except Throttled as throttled:
+                await asyncio.sleep(throttled.seconds)
 
     def _max_age(self, method: str) -> float:
         return 0

@@ -305,7 +305,8 @@ def deadline(request: Request) -> Sentence:
 def origin(request: Request) -> str:
     """Name the agent, node, key and session that ask, as plain text."""
     session = request.call and request.call.session and f"session {request.call.session}"
-    parts = (request.agent, request.node, request.question.hitl_key, session)
+    agent = f"{request.agent} for {request.owner.email}" if request.owner else request.agent
+    parts = (agent, request.node, request.question.hitl_key, session)
     return " · ".join(part for part in parts if part)
 
 

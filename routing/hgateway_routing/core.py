@@ -33,6 +33,8 @@ from .digests.store import DigestStore
 from .jobs.alerts import Alerts
 from .jobs.backlog import Backlog
 from .jobs.queues import Queues
+from .keys.actions import PersonalKeys
+from .keys.store import KeyStore
 from .metrics import Metrics
 from .people.absences import AbsenceActions, AbsenceStore
 from .people.directory import Directory
@@ -122,6 +124,8 @@ class Core:
         self.calls = CallActions(
             *calls, self.previews, self.allowances, self.sessions, policy, masking, metrics
         )
+        keys = keyspace, KeyStore(keyspace), self.store, self.queries, self.queues, self.alerts
+        self.keys = PersonalKeys(*keys, directory, directory_for_clicks, policy)
         self.relays = RelayStore(keyspace)
         self.conversations = Conversations(self.store, self.approvers, directory_for_clicks, policy)
         self.questions = Questions(self.store, self.pickups, self.queues, policy, masking)

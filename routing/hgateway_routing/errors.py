@@ -97,6 +97,12 @@ class Forbidden(Denied):
         )
 
 
+class KeyRefused(RoutingError):
+    """A personal key does not work. The message says why."""
+
+    status, code, retry_after = 401, "unauthorized", None
+
+
 class ReasonNeeded(Denied):
     status, code, retry_after = 422, "reason_needed", None
 

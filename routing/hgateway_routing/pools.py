@@ -37,6 +37,7 @@ def worker_pools(
             "vet": timers.check_approvers,
             "route": timers.route,
             "absence": core.absences.begin,
+            "check_keys": core.keys.check_owners,
         },
         DELIVERY: {"deliver": dispatch.deliver, "inspect": core.stalls.inspect},
         QUESTIONS: {"explain": partial(core.questions.push, (Assistants(core.servers), webhooks))},

@@ -16,6 +16,7 @@ from redis.exceptions import RedisError
 from hgateway_bot.client import BAD_TOKEN, ORG_WIDE, Slack, SlackFailure, web_client, web_session
 from hgateway_bot.connection import bolt_app, http_endpoint
 from hgateway_bot.directory import directories
+from hgateway_bot.listeners.commands import PublicSite
 from hgateway_bot.posting.jobs import SLACK_LIMITS, Limits, Poster
 from hgateway_bot.socket_mode import Socket
 from hgateway_routing.audit.changes import PolicyChanges
@@ -143,8 +144,8 @@ async def running(
         background.start("sweeps", core.watcher.run())
         background.start("the backlog", core.backlog.watch())
 
-        sign_in_link = partial(console.sign_in_link, core.sign_ins) if console else None
-        bolt = bolt_app(client, slack, core, signing_secret or None, sign_in_link)
+        site = _public_site(console, core) if console else None
+        bolt = bolt_app(client, slack, core, signing_secret or None, site)
         socket = (
             Socket(bolt, slack, app_token, core.alerts, metrics.registry) if app_token else None
         )
@@ -185,6 +186,11 @@ def _start_telemetry(settings: Settings, core: Core, background: Background) -> 
             f"exporting {signal}", SignalExport(signal, core.audit, core.masking).run()
         )
     return [noting_trace]
+
+
+def _public_site(console: Address, core: Core) -> PublicSite:
+    # With no public URL, the address is known only once the server listens.
+    return PublicSite(lambda: console.public_url, partial(console.sign_in_link, core.sign_ins))
 
 
 def _checked(settings: Settings) -> Configuration:

@@ -41,6 +41,7 @@ def _decision_cells(row: dict[str, Any]) -> dict[str, Any]:
         "edited_by": editor and (editor["email"] or editor["name"]),
         "result": result and ("ok" if result["ok"] else "failed"),
         "result_summary": result and result["summary"],
+        "owner": (row.get("owner") or {}).get("email"),
         "prompt": (row["content"] or {}).get("prompt"),
     }
 
@@ -58,7 +59,7 @@ DECISIONS = Table(
         *("verdict", "source", "approvers", "approver_emails", "approver_ids", "verified_by"),
         *("covers", "comment", "requesters", "values", "final_values", "edited", "edited_by"),
         *("response", "state", "rules", "file", "grant", "result", "result_summary"),
-        *("prompt", "content", "would", "would_rules"),
+        *("prompt", "content", "would", "would_rules", "owner"),
     ),
     _decision_cells,
 )

@@ -260,3 +260,9 @@ async def test_an_operator_whom_slack_does_not_know_is_named(variables):
     write("operators: [{name: a, role: admin, users: [ana@example.com, an@x.com], groups: sres}]")
     (trouble,) = await troubles()
     assert "Operator a names some who are not in Slack: an@x.com, @sres." in trouble
+
+
+async def test_the_people_who_may_take_keys_are_looked_up(variables):
+    write("agents: {a: {people: {groups: finance-leads}}, b: {people: {groups: enginers}}}")
+    [trouble] = await troubles()
+    assert trouble.startswith("failure: Agent b has people that are not in Slack: @enginers.")

@@ -74,7 +74,7 @@ class Laptop:
         return await self.start(sys.executable, self.script, *arguments, **more)
 
     async def install(self, host, url, *options, **environment):
-        environment |= {"HGATEWAY_URL": url, "HGATEWAY_AGENT_API_KEY": AGENT_KEY}
+        environment = {"HGATEWAY_URL": url, "HGATEWAY_AGENT_API_KEY": AGENT_KEY} | environment
         ended = await self.command("install", host, *options, **environment)
         assert ended.status == 0, ended.err
         self.host = HOSTS[host]

@@ -33,6 +33,8 @@ PERMANENT += ("counted",)
 PERMANENT += ("audit:state", "audit:dropped")
 # One name for each change of format.
 PERMANENT += ("migrations",)
+# Personal keys, which a job removes a month after they end.
+PERMANENT += ("keyrings",)
 # The primary that had a replica, and when the gateway is to delete each counter.
 PERMANENT += ("replicated", "expiries")
 

@@ -45,7 +45,7 @@ _FORMS: dict[str, Listener] = {
 }
 
 
-def register(app: AsyncApp, core: Core, sign_in_link: commands.SignInLink | None) -> None:
+def register(app: AsyncApp, core: Core, site: commands.PublicSite | None) -> None:
     def for_bolt(listener: Listener) -> Callable[..., Awaitable[None]]:
         async def listen(ack: AsyncAck, body: dict[str, Any], client: AsyncWebClient) -> None:
             await listener(Interaction(core, ack, body, client))
@@ -59,7 +59,7 @@ def register(app: AsyncApp, core: Core, sign_in_link: commands.SignInLink | None
     app.action(re.compile(f"^(?!{_any_of(chain(*_BUTTONS))})"))(for_bolt(_unknown))
     for callback_id, listener in _FORMS.items():
         app.view(callback_id)(for_bolt(listener))
-    app.command(COMMAND)(for_bolt(partial(commands.run, sign_in_link)))
+    app.command(COMMAND)(for_bolt(partial(commands.run, site)))
 
     # Bolt acknowledges an event before its listener runs, but after this middleware.
     async def hear(

@@ -1,7 +1,8 @@
-"""`/hgateway`: the inbox, `away`, `back` and `console`."""
+"""`/hgateway`: the inbox, `away`, `back`, `console` and `key`."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 
 from hgateway_present.answering import Mistakes
 from hgateway_present.sentences import Sentence
@@ -11,11 +12,18 @@ from hgateway_routing.people.sign_ins import LINK_SECONDS
 from ..blockkit.blocks import Block, context, markup, section
 from ..blockkit.inputs import Submission
 from ..screens import away
-from . import browsing, replies
+from . import browsing, keys, replies
 from .interaction import ACK_SECONDS, Interaction
 
-SignInLink = Callable[[str], Awaitable[str]]
-"""Makes a sign-in link for the person with this ID."""
+
+@dataclass(frozen=True)
+class PublicSite:
+    """How people reach the gateway, where it has a public address."""
+
+    url: Callable[[], str]
+    sign_in_link: Callable[[str], Awaitable[str]]
+    """Makes a link to the console for the person with this ID."""
+
 
 _OFF = "The console is off. Whoever runs the gateway can turn it on with `HGATEWAY_PUBLIC_URL`."
 _CARE = (
@@ -24,25 +32,29 @@ _CARE = (
 )
 
 
-async def run(make_link: SignInLink | None, command: Interaction) -> None:
-    match command.body.get("text", "").strip().lower():
-        case "console":
-            await _give_link(make_link, command)
-        case "away":
+async def run(site: PublicSite | None, command: Interaction) -> None:
+    match command.body.get("text", "").lower().split():
+        case ["console"]:
+            await _give_link(site, command)
+        case ["keys", "revoke"] | ["key", "revoke"]:
+            await keys.revoke(command)
+        case ["key", *agent]:
+            await keys.give(command, " ".join(agent), site.url() if site else None)
+        case ["away"]:
             await command.show(_away_form(command))
-        case "back":
+        case ["back"]:
             await come_back(command)
         case _:
             await browsing.open_inbox(command)
 
 
-async def _give_link(make: SignInLink | None, command: Interaction) -> None:
+async def _give_link(site: PublicSite | None, command: Interaction) -> None:
     """Reply with a sign-in link. Slack shows it only to whoever asked, which is the whole proof."""
-    if make is None:
+    if site is None:
         await command.ack(text=_OFF)
         return
     try:
-        text = f"🔑 <{await make(command.user_id)}|Sign in to the console>"
+        text = f"🔑 <{await site.sign_in_link(command.user_id)}|Sign in to the console>"
     except Exception as error:
         await command.ack(text=markup(replies.explain(error)))
     else:

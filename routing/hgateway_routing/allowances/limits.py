@@ -137,7 +137,7 @@ def _values(request: Request) -> dict[str, Any]:
 
 def _kind(request: Request, in_session: bool) -> object:
     call, session = request.call, request.thread_id if in_session else None
-    return request.agent, request.question.hitl_key, call and (call.front, call.server), session
+    return request.scope, request.question.hitl_key, call and (call.front, call.server), session
 
 
 def _location(request: Request, free: Sequence[str]) -> object:

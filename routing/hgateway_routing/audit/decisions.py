@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from hgateway_sdk._shared import is_refusal, same
 
+from ..requests.base import Owner
 from ..requests.records import LOCATION
 
 Event = Mapping[str, Any]
@@ -45,6 +46,7 @@ class Decision(BaseModel):
     seq: int = Field(default=0, description="That event's place in the audit.")
     request: str
     agent: str
+    owner: Owner | None = Field(default=None, description="Whose personal key asked, if one did.")
     key: str
     asked_at: datetime
     decided_at: datetime

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from hgateway_sdk import BinaryApprovalContent, HitlContent
+from hgateway_sdk import Approvers, BinaryApprovalContent, HitlContent
 from hgateway_sdk._shared import (
     CallBody,
     Pickup,
@@ -70,7 +70,7 @@ class PostedCall(Posted):
         """Its request's id. With no `call_id`, that of the first of all equal calls."""
         body = self.body
         name = [body.call_id] if body.call_id else [None, self.digest]
-        return id_from(self.agent.name, self.front, body.server, body.scope or body.session, *name)
+        return id_from(self.agent.scope, self.front, body.server, body.scope or body.session, *name)
 
     @property
     def attempt_id(self) -> str:
@@ -120,9 +120,9 @@ class PostedCall(Posted):
 
     @cached_property
     def facts(self) -> Facts:
-        body = self.body
+        body, agent = self.body, self.agent
         wire = call_content(body.tool, body.args, body.description)
-        facts = call_facts(self.agent.name, body.tool, wire, self._call, self.state)
+        facts = call_facts(agent.name, body.tool, wire, self._call, self.state, agent.user)
         if self.answers:
             facts["session"] = self.answers
         return facts if self.at is None else facts | {"now": self.at}
@@ -142,7 +142,7 @@ class PostedCall(Posted):
     def outright(self) -> Terms | None:
         """Return the terms if rules answer with a plain yes or no, which needs no content built."""
         found = self.matches
-        if self.body.features.approvers or any(each.doubt for each in found):
+        if self._own_approvers or any(each.doubt for each in found):
             return None
         known = self.policy.outright_answers
         rules = tuple(id(each.rule) for each in found)
@@ -227,9 +227,13 @@ class PostedCall(Posted):
             return hashlib.sha256(canonical([given, self.location])).hexdigest()[:32]
         return given
 
+    @property
+    def _own_approvers(self) -> Approvers | None:
+        return None if self.agent.owner else self.body.features.approvers
+
     @cached_property
     def _call(self) -> Call:
-        body, approvers = self.body, self.body.features.approvers
+        body, approvers = self.body, self._own_approvers
         return Call(
             # Grants compare this, so none passes between two servers that share a name.
             front=f"{self.front} {body.scope}" if body.scope else self.front,

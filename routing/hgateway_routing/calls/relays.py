@@ -8,6 +8,7 @@ from ..store.keyspace import Keyspace
 
 # A call is judged for a little longer than it is held.
 _MARGIN_SECONDS = 60
+_SESSION_SECONDS = 7 * 86400
 
 
 @dataclass
@@ -38,6 +39,14 @@ class RelayStore:
     async def take(self, name: str) -> str | None:
         value = await self._keyspace.redis.getdel(self._key(name))
         return str(value) if value else None
+
+    async def bind(self, session: str, scope: str) -> None:
+        """Note whose MCP session this is, unless it is another's already."""
+        await self._keyspace.redis.set(self._key(session), scope, ex=_SESSION_SECONDS, nx=True)
+
+    async def bound_to(self, session: str) -> str | None:
+        scope = await self._keyspace.redis.getex(self._key(session), ex=_SESSION_SECONDS)
+        return str(scope) if scope else None
 
     def _key(self, name: str) -> str:
         return self._keyspace.key("mcp", name)

@@ -1,5 +1,5 @@
--- Audit the result of a call that a rule has allowed, if that call is this agent's.
-local entry_id, agent, result, lifetime = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+-- Audit the result of a call that a rule has allowed, if that call is this caller's.
+local entry_id, scope, result, lifetime = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local is_ok, archived, window = ARGV[5] == '1', ARGV[6], tonumber(ARGV[7])
 
 local at, n = string.match(entry_id, '(%d+)-(%d+)')
@@ -14,7 +14,9 @@ elseif archived ~= '' then
 else
   return head == '' and 'UNKNOWN' or 'SEALED'
 end
-if call.event ~= 'decided' or call.agent ~= agent then return 'UNKNOWN' end
+-- As `scope_of` in `requests/base.py` writes it.
+local caller = call.owner and call.agent .. '@' .. call.owner.id or call.agent
+if call.event ~= 'decided' or caller ~= scope then return 'UNKNOWN' end
 if call.response.decision ~= 'approve' then return 'DENIED' end
 
 -- A call runs once. And no quota counts results, so an agent that loops could fill Redis.

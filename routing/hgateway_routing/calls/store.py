@@ -24,7 +24,7 @@ from .markers import Marker, marker_name
 
 MOST_ATTEMPTS = 200
 
-_READ_BY_RESULT = {"seq", "agent", "key", "event", "response", "marker"}
+_READ_BY_RESULT = {"seq", "agent", "owner", "key", "event", "response", "marker"}
 
 
 class CallStore:
@@ -91,7 +91,7 @@ class CallStore:
             raise UnknownRequest(call_id)
         event = to_json({"request": call_id, "agent": agent.name, "event": "result", **result})
         kept = math.ceil(self._retention.audit) + 60
-        add = partial(self._result, entry, agent.name, event, kept, int(result["ok"]))
+        add = partial(self._result, entry, agent.scope, event, kept, int(result["ok"]))
         found = await add("", RESULT_SECONDS * 1000)
         if found == "SEALED" and (call := await self._audit.sealed_call(call_id)):
             needed = {name: call[name] for name in call.keys() & _READ_BY_RESULT}

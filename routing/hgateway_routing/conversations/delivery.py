@@ -65,7 +65,7 @@ class Questions:
             await self._queues.finish(lease, Next(retry=OFFERED_AGAIN_SECONDS) if asked else DONE)
             return asked
 
-        queue = question_queue(agent.name, name)
+        queue = question_queue(agent.scope, name)
         asked = await self._pickups.poll_queue(agent, queue, wait, is_wanted, take)
         return NextQuestion(is_open=True, next=asked)
 

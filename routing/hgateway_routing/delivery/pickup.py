@@ -99,7 +99,7 @@ class Pickups:
             await self._queues.finish(lease, DONE)
             return None
 
-        return await self.poll_queue(agent, worker_queue(agent.name, name), wait, is_wanted, lend)
+        return await self.poll_queue(agent, worker_queue(agent.scope, name), wait, is_wanted, lend)
 
     async def poll_queue(
         self,
@@ -130,12 +130,12 @@ class Pickups:
         return None
 
     async def renew(self, agent: Agent, name: str, lease: str) -> None:
-        if not await self._queues.renew(_decode(lease, worker_queue(agent.name, name))):
+        if not await self._queues.renew(_decode(lease, worker_queue(agent.scope, name))):
             raise Denied("The lease has run out, and another worker may have the thread. Stop.")
 
     async def release(self, agent: Agent, name: str, lease: str) -> None:
         """Free the thread. An answer that was not confirmed is offered again, later."""
-        held = _decode(lease, worker_queue(agent.name, name))
+        held = _decode(lease, worker_queue(agent.scope, name))
         loaded = await self._store.load(held.job.request_id)
         delivery, then = loaded.request.delivery, DONE
         if delivery and delivery.state in ("waiting", "sent"):
@@ -143,9 +143,9 @@ class Pickups:
         await self._queues.finish(held, then)
 
     async def own(self, agent: Agent, request_id: str) -> Request:
-        """Load a request. Raises `UnknownRequest` if it is another agent's."""
+        """Load a request. Raises `UnknownRequest` if it is another agent's or person's."""
         request = await self._store.get(request_id)
-        if request.agent != agent.name:
+        if request.scope != agent.scope:
             raise UnknownRequest(request_id)
         return request
 

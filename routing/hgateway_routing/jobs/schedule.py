@@ -55,6 +55,7 @@ Kind = Literal[
     "count",
     "explain",
     "converse",
+    "check_keys",
 ]
 
 
@@ -89,6 +90,8 @@ class Job:
 Work = dict[Job, float | None]
 """When each job is due. `None` cancels it."""
 
+KEY_CHECK = Job(SLACK, "(keys)/owners", "check_keys", "all")
+
 
 def worker_queue(agent: str, name: str) -> str:
     return f"workers/{agent}/{name}"
@@ -97,9 +100,9 @@ def worker_queue(agent: str, name: str) -> str:
 def delivery_job(request: Request) -> Job | None:
     """Return the job that delivers an outcome. A lane per thread keeps resumes from racing."""
     if request.pickup.queue:
-        queue = worker_queue(request.agent, request.pickup.queue)
+        queue = worker_queue(request.scope, request.pickup.queue)
         return Job(queue, request.thread_id, "deliver", request.id)
-    if request.pickup.fetch:
+    if request.pickup.fetch or request.owner:
         return None
     return Job(DELIVERY, f"{request.agent}/{request.thread_id}", "deliver", request.id)
 
@@ -115,7 +118,7 @@ def explain_job(request: Request, exchange: Exchange) -> Job | None:
     """
     if exchange.is_fetched and not exchange.queue:
         return None
-    queue = question_queue(request.agent, exchange.queue) if exchange.queue else QUESTIONS
+    queue = question_queue(request.scope, exchange.queue) if exchange.queue else QUESTIONS
     lane = f"{request.agent}/{request.id}/{exchange.number}"
     return Job(queue, lane, "explain", request.id, exchange.number)
 

@@ -1,6 +1,6 @@
 """What routing needs to know of the people and channels that it routes to."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -52,6 +52,14 @@ class Channel:
     is_private: bool
 
 
+@dataclass(frozen=True)
+class Roster:
+    """People by their ID, and the members of groups by name. `None` is one that does not exist."""
+
+    people: Mapping[str, Person | None]
+    groups: Mapping[str, frozenset[str] | None]
+
+
 class Directory(Protocol):
     """Looks up people, groups and channels.
 
@@ -72,6 +80,9 @@ class Directory(Protocol):
     async def direct_message(self, user_id: str) -> str: ...
 
     async def person(self, user_id: str) -> Person | None: ...
+
+    async def roster(self, user_ids: Collection[str], groups: Collection[str]) -> Roster:
+        """Look up any number of people and groups afresh, waiting out the rate limits."""
 
     async def absences(self) -> Mapping[str, Absence]:
         """Who is away now, by their ID."""

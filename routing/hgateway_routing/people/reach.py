@@ -107,7 +107,7 @@ class Reach:
     async def absent(self, request: Request) -> tuple[dict[str, str], bool]:
         """Return the covers who are to get a card, by absent person, and whether all are away."""
         access, absences = self.access, await self.access.absences()
-        if not absences:
+        if not absences or request.is_for_owner_alone:
             return {}, False
         sent = [card.to for card in request.cards if card.state != "failed" and not card.covers]
         asked = await self._candidates(request, sent) - request.voters

@@ -231,6 +231,9 @@ class ApproverActions:
         others = (v for v in request.votes if not v.responder.ids & answered.responder.ids)
         voters = [answered.responder, *(each.responder for each in others)]
         qualified = await access.who_may_approve(request.but(terms=terms), voters)
+        if request.is_for_owner_alone and (terms.required > 1 or not qualified):
+            # As a proposal it would wait for ever, since nobody else may answer this card.
+            raise Denied("That edit needs someone else's approval. Have the agent ask for it.")
         return replace(answered, stricter=terms, qualified=qualified)
 
     async def _visit(self, subject: Subject, actor: Actor) -> Loaded:

@@ -1,5 +1,6 @@
 """What all stored records share. `records.py` says how they may change."""
 
+from collections.abc import Iterable
 from operator import not_
 from typing import Any, Self
 
@@ -22,6 +23,29 @@ class Record(BaseModel):
         if unknown := changes.keys() - self.__pydantic_fields__.keys():
             raise TypeError(f"{type(self).__name__} has no {unknown}")
         return self.model_copy(update=changes)
+
+
+class Owner(Record):
+    """The person whose personal key an agent runs with."""
+
+    id: str
+    email: str
+
+    @property
+    def address(self) -> str:
+        return f"@{self.id.lower()}"
+
+    def is_among(self, plain_names: Iterable[str]) -> bool:
+        return not {self.id.lower(), self.email}.isdisjoint(plain_names)
+
+
+def scope_of(agent: str, owner: Owner | None) -> str:
+    """Name whom requests, queues and limits belong to: an agent, or one person's use of it."""
+    return f"{agent}@{owner.id}" if owner else agent
+
+
+def agent_in(scope: str) -> str:
+    return scope.partition("@")[0]
 
 
 class Responder(Record):

@@ -51,7 +51,7 @@ def entries(request: Request | None) -> dict[tuple[str, str], float]:
     if request.outcome:
         return found
     # Equal scores sort by member, so a thread's requests are one range.
-    found[f"open:{request.agent}", f"{request.thread_id}\n{request.id}"] = 0
+    found[f"open:{request.scope}", f"{request.thread_id}\n{request.id}"] = 0
     for number, card in enumerate(request.cards):
         if card.state == "pending":
             found[f"unposted:{request.agent}", f"{number}\n{request.id}"] = card.added_at or since

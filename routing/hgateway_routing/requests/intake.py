@@ -53,7 +53,8 @@ class Intake:
         try:
             return await self._register(posted, digest, watched)
         except (Unroutable, TooManyOpenRequests) as error:
-            error.gateway_only = bool(posted.matches or registration.features.approvers) or None
+            is_guarded = posted.matches or registration.features.approvers or agent.owner
+            error.gateway_only = bool(is_guarded) or None
             # The HTTP API notes the others, along with those that never get this far.
             if watched:
                 key, thread_id = registration.hitl_key, registration.runtime.thread_id

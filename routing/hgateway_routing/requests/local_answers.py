@@ -49,12 +49,14 @@ class LocalAnswers:
     async def _request(self, agent: Agent, answer: LocalAnswer) -> Request:
         """Find the request that the pause names, or else the task's first open one."""
         named = answer.hitl_instance_id
-        ids = [named] if named else await self._queries.open_on_thread(agent.name, answer.thread_id)
-        place = agent.name, answer.thread_id, answer.checkpoint_ns
+        ids = (
+            [named] if named else await self._queries.open_on_thread(agent.scope, answer.thread_id)
+        )
+        place = agent.scope, answer.thread_id, answer.checkpoint_ns
         found = [
             each
             for each in await self._store.get_all(ids)
-            if each.memo and (each.agent, each.thread_id, each.question.checkpoint_ns) == place
+            if each.memo and (each.scope, each.thread_id, each.question.checkpoint_ns) == place
             if answer.tool_call_id in (None, each.question.tool_call_id)
         ]
         if not found:

@@ -30,6 +30,7 @@ from hgateway_sdk._shared import (
 )
 
 from ..errors import Unroutable
+from ..keys.terms import for_owner
 from ..rules.agents import Agent, Policy
 from ..rules.cel.context import Context
 from ..rules.evidence import read_by, revision_of
@@ -116,6 +117,8 @@ class Posted(ABC):
             except Unroutable as error:
                 log.error("rule_unfit", agent=self.agent.name, problem=str(error))
                 raise
+        if owner := self.agent.owner:
+            return for_owner(terms, self.matches, owner, policy.default_channel)
         if terms.primary or terms.decision is not None:
             return terms
         if policy.default_channel is None:
@@ -136,17 +139,19 @@ class Posted(ABC):
 
     def evidence(self) -> dict[str, Any]:
         """Return the fields of its decision's row that say how it was judged."""
-        readers, trace = self.policy.readers, caller_trace.get()
+        readers, owner, trace = self.policy.readers, self.agent.owner, caller_trace.get()
         found = {"file": self.policy.version, **(readers.read(self.facts) if readers else {})}
+        found |= {"owner": owner.model_dump()} if owner else {}
         return found | {"traceparent": trace} if trace else found
 
     def _request(self, **own: Any) -> Request:
         """Build a new request, with what the audit needs to explain its terms or replay it."""
         sent, terms, evidence = self.registration, self.terms(), self.evidence()
-        if terms.rules:
+        if terms.rules or self.agent.owner:
             evidence["asked_for"] = self._asked_for.model_dump(mode="json", exclude_defaults=True)
         return Request(
             agent=self.agent.name,
+            owner=self.agent.owner,
             thread_id=sent.runtime.thread_id,
             question=sent.question,
             run_id=sent.runtime.run_id,
@@ -162,6 +167,9 @@ class Posted(ABC):
     @cached_property
     def _asked_for(self) -> Terms:
         agent, features, content = self.agent, self.registration.features, self.registration.content
+        if agent.owner:
+            # The model can read a personal key, so nothing that comes with one sets the terms.
+            return Terms(primary=(agent.owner.address,))
         if problems := feature_problems(features, content):
             raise Unroutable({f"features.{place}": each for place, each in problems.items()})
         terms: dict[str, Any] = {"priority": features.priority or "normal"}
@@ -216,14 +224,15 @@ class PostedQuestion(Posted):
 
     def related(self, how: str) -> Request | None:
         found = self.earlier.get(self.related_ids.get(how, ""))
-        thread = self.agent.name, self.body.runtime.thread_id
-        return found if found and (found.agent, found.thread_id) == thread else None
+        thread = self.agent.scope, self.body.runtime.thread_id
+        return found if found and (found.scope, found.thread_id) == thread else None
 
     @cached_property
     def facts(self) -> Facts:
         body, runtime = self.body, self.body.runtime
         about = self.agent.name, body.hitl_key, runtime.thread_id
-        return question_facts(*about, self._wire, runtime.tool_args, runtime.state, self._plain)
+        given = self._wire, runtime.tool_args, runtime.state, self._plain
+        return question_facts(*about, *given, self.agent.user)
 
     @property
     def bulk(self) -> object:
@@ -297,7 +306,7 @@ class PostedQuestion(Posted):
 
     def _id_with(self, **changes: Any) -> str:
         question = replace(self.body.question, **changes) if changes else self.body.question
-        return request_id(self.agent.name, self.body.runtime.thread_id, question)
+        return request_id(self.agent.scope, self.body.runtime.thread_id, question)
 
     def _may_be_a_retry(self, digest: str) -> bool:
         # A retry loop in the agent's own code cannot be told from any other loop.

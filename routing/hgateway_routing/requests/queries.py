@@ -49,6 +49,10 @@ class Queries:
         members = await self._redis.zrangebylex(self._key("open", agent), first, beyond)
         return [member.rpartition("\n")[2] for member in members]
 
+    async def open_of(self, scope: str) -> list[str]:
+        members = await self._redis.zrange(self._key("open", scope), 0, -1)
+        return [member.rpartition("\n")[2] for member in members]
+
     async def in_lane(self, job: Job) -> list[str]:
         """Return the requests that have a job in the same lane as this one."""
         names = await self._redis.zrange(self._key("lane", job.queue, job.lane), 0, -1)

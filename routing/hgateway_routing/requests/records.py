@@ -22,7 +22,7 @@ from hgateway_sdk._shared import (
 )
 
 from ..sessions.records import CallContext, SessionLink
-from .base import Record, Responder, Response
+from .base import Owner, Record, Responder, Response, scope_of
 from .terms import ApproverList, Grant, GrantUse, Scope, Terms, admitting
 
 FORMAT = 1
@@ -239,6 +239,8 @@ class Request(Record):
     format: int = FORMAT
     id: str
     agent: str
+    owner: Owner | None = Field(default=None, exclude_if=not_)
+    """Set if it was made with a personal key."""
     thread_id: str
     question: Annotated[Question, PlainSerializer(_all_attributes)]
     run_id: str = ""
@@ -301,6 +303,15 @@ class Request(Record):
         if self.outcome is None:
             return "pending"
         return "withdrawn" if self.outcome.response is None else "resolved"
+
+    @property
+    def scope(self) -> str:
+        return scope_of(self.agent, self.owner)
+
+    @property
+    def is_for_owner_alone(self) -> bool:
+        """Whether only the person whose key made it may answer."""
+        return self.owner is not None and ApproverList.of(self.owner) in self.terms.approver_lists
 
     @property
     def wire(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from hgateway_sdk._shared import Priority, is_refusal
 
-from .base import Record, Responder, Response, stored_as
+from .base import Owner, Record, Responder, Response, stored_as
 from .names import origin_id
 
 Ruling = Literal["allow", "deny", "ask"]
@@ -34,6 +34,10 @@ class ApproverList(Record):
         }
         backups = [each.backup for each in lists if each.backup]
         return cls(**names, backup=cls.of_all(backups) if backups else None)
+
+    @classmethod
+    def of(cls, owner: Owner) -> "ApproverList":
+        return cls(users=(owner.id.lower(),))
 
     @property
     def addresses(self) -> tuple[str, ...]:

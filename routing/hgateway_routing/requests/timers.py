@@ -74,7 +74,7 @@ class Timers:
         if not (delivery and schedule.awaits_a_fetch(request)):
             return DONE
         # The answers of a batch are used together, so a live process may be waiting for the rest.
-        if await self._queries.open_on_thread(request.agent, request.thread_id):
+        if await self._queries.open_on_thread(request.scope, request.thread_id):
             return Next(retry=schedule.FETCH_SECONDS)
         left = delivery.since + schedule.ABANDONED_SECONDS - loaded.now
         if left <= 0:

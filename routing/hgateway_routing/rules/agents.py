@@ -13,8 +13,9 @@ from hgateway_sdk._shared import is_refusal
 
 from ..allowances.limits import charges, offer
 from ..errors import EditRefused, Unroutable
+from ..keys.eligibility import KeyHolders
 from ..people.roles import RoleEntry
-from ..requests.base import Response
+from ..requests.base import Owner, Response, scope_of
 from ..requests.names import named, plain_name
 from ..requests.records import Request, Unmatched
 from ..requests.terms import ApproverList, Terms
@@ -104,6 +105,26 @@ class Agent:
     session: SessionSettings | None = None
     explain: str | None = None
     """The assistant on its LangGraph server that replies to people's questions."""
+    people: KeyHolders | None = None
+    owner: Owner | None = None
+    """Set while it calls with a personal key."""
+
+    @property
+    def scope(self) -> str:
+        return scope_of(self.name, self.owner)
+
+    @property
+    def user(self) -> str:
+        """What rules see as `call.user`."""
+        return self.owner.email if self.owner else ""
+
+    def run_by(self, owner: Owner) -> "Agent":
+        return replace(self, owner=owner)
+
+    def tried_by(self, email: str | None) -> "Agent":
+        """Return the agent as that person would run it, for a trial that asks Slack nothing."""
+        name = plain_name(email or "")
+        return self.run_by(Owner(id=name, email=name)) if name else self
 
     @property
     def takes_questions(self) -> bool:
@@ -111,10 +132,11 @@ class Agent:
         return bool(self.explain or (self.webhook and self.webhook.questions))
 
     def link_to(self, session: str) -> SessionLink | None:
-        """Name one of its sessions, which no other agent can name. `None` if it keeps none."""
+        """Name one of its sessions, which no other caller can name. `None` if it keeps none."""
         if self.session is None:
             return None
-        key, owner = (session_key(self.name, "", each) for each in (session, ""))
+        user = self.owner.id if self.owner else ""
+        key, owner = (session_key(self.name, user, each) for each in (session, ""))
         return SessionLink(key=key, owner=owner, ttl=self.session.ttl)
 
     def may_use(self, channel: str) -> bool:
@@ -221,6 +243,9 @@ class Policy:
         if terms.decision is not None or not any(each.doubt for each in found):
             return terms
         is_listed = any(each.rule.approver_list for each in found)
+        if facts.get("call", {}).get("user"):
+            # Held to both readings, a card for its key's owner could never get someone else's yes.
+            is_listed = any(each.rule.sets_approvers for each in found)
         for reading in readings(found):
             other = self._under(reading, asked, facts, content, withheld)
             # A rule's approvers may stand in for recipients that the file does not name.

@@ -28,7 +28,7 @@ Edits = dict[str, tuple[Any, Any]]
 
 DRAFT = "draft"
 
-NO_CALL = {"server": "", "session": "", "cwd": "", "workspace": "", "annotations": {}}
+NO_CALL = {"server": "", "session": "", "cwd": "", "workspace": "", "user": "", "annotations": {}}
 _PRESUMED = {
     "readOnlyHint": False,
     "destructiveHint": True,
@@ -56,12 +56,13 @@ def question_facts(
     tool_args: Mapping[str, Any] | None,
     state: Any,
     plain: PlainInterrupt | None,
+    user: str = "",
 ) -> Facts:
     """Build a question's facts. A tool review in an unmodified graph gets those of a call."""
     values = {**(tool_args or {}), **_proposed(content)}
-    facts: Facts = {"agent": agent, "key": key, "call": NO_CALL}
+    facts: Facts = {"agent": agent, "key": key, "call": NO_CALL | {"user": user}}
     if plain and plain.is_review:
-        facts["call"] = NO_CALL | {"session": thread_id, "annotations": _PRESUMED}
+        facts["call"] |= {"session": thread_id, "annotations": _PRESUMED}
         facts["masked"] = None if plain.masked is None else list(plain.masked)
         facts["unmatched"] = plain.unmatched
     return facts | {"content": content, "values": values, "state": state}
@@ -69,18 +70,21 @@ def question_facts(
 
 def stored_facts(request: Request, state: Any) -> Facts:
     agent, key, content = request.agent, request.question.hitl_key, request.wire
+    user = request.owner.email if request.owner else ""
     if request.call:
-        return call_facts(agent, key, content, request.call, state)
+        return call_facts(agent, key, content, request.call, state, user)
     tool_args, plain = request.tool_args, request.plain
-    return question_facts(agent, key, request.thread_id, content, tool_args, state, plain)
+    return question_facts(agent, key, request.thread_id, content, tool_args, state, plain, user)
 
 
-def call_facts(agent: str, tool: str, content: dict[str, Any], call: Call, state: Any) -> Facts:
+def call_facts(
+    agent: str, tool: str, content: dict[str, Any], call: Call, state: Any, user: str = ""
+) -> Facts:
     """Build a call's facts. As MCP says, a tool with no annotations counts as the most harmful."""
     is_read_only = call.annotations.get("readOnlyHint") is True
     presumed = _PRESUMED | {"destructiveHint": not is_read_only}
     about = {"server": call.server, "session": call.session}
-    about |= {"cwd": call.cwd, "workspace": call.workspace}
+    about |= {"cwd": call.cwd, "workspace": call.workspace, "user": user}
     return {
         "agent": agent,
         "key": tool,

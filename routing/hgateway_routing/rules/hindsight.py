@@ -46,6 +46,7 @@ def facts_in(decision: Decision) -> Facts:
         made = Call(server=decision.server or "", **decision.call)
         call = call_facts(decision.agent, decision.key, {}, made, None)["call"]
         links = made.links
+    call = call | {"user": decision.owner.email if decision.owner else ""}
     labels: Facts = {"agent": decision.agent, "key": decision.key, "call": call}
     labels["session"] = PastAnswers(decision.session_answers)
     labels |= {"links": links, "now": decision.asked_at.timestamp()}

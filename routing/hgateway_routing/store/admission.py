@@ -22,7 +22,7 @@ def asking_for(
     """
     asked = {
         "id": request_id,
-        "agent": agent.name,
+        "agent": agent.scope,
         "rate": _allowance(agent.rate_limit),
         "bytes": _allowance(agent.byte_quota),
         "ceiling": CEILING,
@@ -42,15 +42,16 @@ def refusal(agent: Agent, limit: str, figure: int) -> TooManyOpenRequests:
     `figure` is the percentage of memory in use, or the milliseconds until there is room.
     """
     wait = max(1, math.ceil(figure / 1000))
+    name = f"{agent.name}, for {agent.user}," if agent.owner else agent.name
     match limit:
         case "memory":
             return StoreNearlyFull(figure)
         case "rate":
-            return RateLimited(agent.name, agent.rate_limit.most, wait)
+            return RateLimited(name, agent.rate_limit.most, wait)
         case "bytes":
-            return OverQuota(agent.name, agent.byte_quota.most, wait)
+            return OverQuota(name, agent.byte_quota.most, wait)
         case _:
-            return TooManyOpenRequests(agent.name, agent.max_open)
+            return TooManyOpenRequests(name, agent.max_open)
 
 
 def _allowance(allowance: Allowance) -> dict[str, object]:

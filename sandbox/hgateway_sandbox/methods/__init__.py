@@ -38,6 +38,7 @@ METHODS = {
     "conversations.replies": Method(conversations.replies, TIER_3),
     "users.conversations": Method(conversations.list_for_user, TIER_3),
     "users.info": Method(users.info, TIER_4, "users:read"),
+    "users.list": Method(users.everyone, TIER_2, "users:read"),
     "users.lookupByEmail": Method(users.by_email, TIER_3, "users:read.email"),
     "usergroups.list": Method(users.groups, TIER_2, "usergroups:read"),
     "usergroups.users.list": Method(users.group_members, TIER_2, "usergroups:read"),

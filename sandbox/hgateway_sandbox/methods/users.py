@@ -4,7 +4,7 @@ from ..directory import TEAM_ID, User
 from ..errors import SlackError
 from ..schema import Json
 from ..workspace import Workspace
-from .arguments import flag, required, user_in
+from .arguments import flag, page, required, user_in
 
 
 def _wire(workspace: Workspace, user: User) -> Json:
@@ -26,6 +26,11 @@ def _wire(workspace: Workspace, user: User) -> Json:
 
 def info(workspace: Workspace, args: Json) -> Json:
     return {"user": _wire(workspace, user_in(workspace, args, "user"))}
+
+
+def everyone(workspace: Workspace, args: Json) -> Json:
+    users, more = page(args, list(workspace.users.values()), lambda user: not user.external)
+    return {"members": [_wire(workspace, user) for user in users], **more}
 
 
 def by_email(workspace: Workspace, args: Json) -> Json:

@@ -18,7 +18,7 @@ from hgateway_routing.core import Core
 from hgateway_routing.errors import AuditIncomplete
 from hgateway_routing.people.roles import TOKEN_HOLDER, Operator
 from hgateway_routing.requests.base import Responder
-from hgateway_routing.requests.names import grant_id
+from hgateway_routing.requests.names import grant_id, plain_name
 from hgateway_routing.requests.records import Request
 from hgateway_routing.rules.agents import key_hash
 from hgateway_routing.rules.learning.suggestions import Suggestions
@@ -34,7 +34,7 @@ log = structlog.get_logger()
 routes = Routes(bodies.ADMIN_ROOT, "adminToken")
 
 
-def identify(core: Core, token: SecretStr | None, http: web.Request) -> Operator:
+async def identify(core: Core, token: SecretStr | None, http: web.Request) -> Operator:
     sent = bearer_token(http)
     # Hashes are compared, so that not even the token's length shows in the timing.
     if token and hmac.compare_digest(key_hash(sent), key_hash(token.get_secret_value())):
@@ -313,6 +313,24 @@ async def _set_paused(call: HttpCall[Operator], body: Pausing, *, is_paused: boo
     by = call.caller.calling_itself(body.admin)
     await call.core.grants.set_paused(agent, by, body.reason, is_paused=is_paused)
     return Paused(agent=agent, paused=is_paused)
+
+
+@routes("adminKeys", "GET /keys", needs="read")
+async def _keys(call: HttpCall[Operator], query: bodies.KeyQuery) -> bodies.KeyList:
+    """List the personal keys that have not ended."""
+    core, found = call.core, []
+    seen = {name: await core.activity.last_seen(name) for name in core.policy().agents}
+    for ring in await core.keys.all():
+        if query.user is None or ring.owner.is_among([plain_name(query.user)]):
+            found += [bodies.KeySummary.of(ring.owner, key, seen) for key in ring.live]
+    return bodies.KeyList(keys=found)
+
+
+@routes("adminRevokeKeys", "POST /keys/revoke", needs="revoke")
+async def _revoke_keys(call: HttpCall[Operator], body: bodies.KeyRevocation) -> bodies.Revoked:
+    """End all of a person's keys."""
+    by = call.caller.calling_itself(body.admin)
+    return bodies.Revoked(revoked=await call.core.keys.revoke(plain_name(body.user), by))
 
 
 async def _stream(call: HttpCall[Operator], lines: AsyncIterator[BaseModel]) -> web.StreamResponse:

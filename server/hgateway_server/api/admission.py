@@ -18,11 +18,12 @@ from aiohttp import web
 from pydantic_core import to_json
 
 from hgateway_routing.core import Core
+from hgateway_routing.requests.base import agent_in
 from hgateway_routing.rules.agents import Agent
 from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_CALL_BYTES
 
 from ..process import file_limit
-from .common import Overloaded, explain
+from .common import Overloaded, bearer_token, explain
 from .routes import Gate, HttpCall, Proceed
 
 log = structlog.get_logger()
@@ -48,7 +49,8 @@ _POLL_HEADERS = {"Content-Type": "application/json", "X-Accel-Buffering": "no"}
 class Capacity:
     """A bounded resource, of which an agent may hold `ratio` times what it leaves free.
 
-    With a ratio of 1, one busy agent gets half, and two settle at a third each.
+    With a ratio of 1, one busy agent gets half, and two settle at a third each. Each person
+    with a personal key counts as an agent, by their scope.
     """
 
     def __init__(
@@ -63,7 +65,7 @@ class Capacity:
     def holding(self, agent: str, amount: int) -> Iterator[None]:
         """Hold this much while the block runs, or raise `Overloaded`."""
         if self._held[agent] + amount > self._ratio * (self._free - amount):
-            self._note_shed(agent)
+            self._note_shed(agent_in(agent))
             raise Overloaded(self._what, self._retry_after)
         self._held[agent] += amount
         self._free -= amount
@@ -133,7 +135,7 @@ class Admission:
         return self._at_work[agent, to_ask]
 
     async def _call(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
-        with self._room_to_grow(call.caller.name, call.http) as on_large:
+        with self._room_to_grow(call.caller.scope, call.http) as on_large:
             status = await self._register(call, proceed, MAX_CALL_BYTES, on_large)
             call.drop_body()
             return await self._poll(call, call.then) if call.then else status
@@ -146,7 +148,7 @@ class Admission:
         on_large: Callable[[], object] | None = None,
     ) -> Any:
         agent = call.caller.name
-        with self._registrations.holding(agent, _weight(call.http)):
+        with self._registrations.holding(call.caller.scope, _weight(call.http)):
             try:
                 # Read first, so that a slow sender keeps no other from its turn.
                 await call.read(most, on_large)
@@ -163,7 +165,7 @@ class Admission:
 
     async def _other(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
         agent = call.caller.name
-        with self._others.holding(agent, _weight(call.http, _LEAST_OTHER_BYTES)):
+        with self._others.holding(call.caller.scope, _weight(call.http, _LEAST_OTHER_BYTES)):
             await call.read()
             async with self.turn(agent, to_ask=False):
                 return await proceed()
@@ -171,10 +173,18 @@ class Admission:
     async def _poll(self, call: HttpCall[Agent], proceed: Proceed) -> Any:
         if not call.query.wait:
             return await proceed()
-        with self._polls.holding(call.caller.name, 1):
+
+        async def poll() -> Any:
+            found = await proceed()
+            if call.caller.owner:
+                # The key may have ended meanwhile.
+                await call.core.keys.agent_with(bearer_token(call.http))
+            return found
+
+        with self._polls.holding(call.caller.scope, 1):
             if call.query.keep_alive > call.query.wait:
-                return await kept_alive(call.http, proceed(), every=call.query.wait)
-            return await proceed()
+                return await kept_alive(call.http, poll(), every=call.query.wait)
+            return await poll()
 
 
 def _room_for_polls() -> int:

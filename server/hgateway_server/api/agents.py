@@ -37,9 +37,9 @@ from .routes import HttpCall, Routes
 routes = Routes("/api/v1/sdk", "agentKey")
 
 
-def identify(core: Core, http: web.Request) -> Agent:
+async def identify(core: Core, http: web.Request) -> Agent:
     key = bearer_token(http)
-    if agent := core.policy().agent_with_key(key):
+    if agent := core.policy().agent_with_key(key) or await core.keys.agent_with(key):
         core.activity.note_seen(agent.name, key_hash(key))
         return agent
     message = "The agent key is missing or wrong. Send it as `Authorization: Bearer KEY`."

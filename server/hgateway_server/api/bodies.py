@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field, model_validator
 
-from hgateway_routing.audit.activity import RefusedRegistration
+from hgateway_routing.audit.activity import RefusedRegistration, fingerprint
 from hgateway_routing.audit.figures import KeyStatistics
 from hgateway_routing.audit.search import Search
 from hgateway_routing.audit.verifying import Verification
-from hgateway_routing.requests.base import Responder
+from hgateway_routing.keys.records import PersonalKey
+from hgateway_routing.requests.base import Owner, Responder
 from hgateway_routing.requests.indexes import Stage, stage
 from hgateway_routing.requests.operating import Filter
 from hgateway_routing.requests.records import Call, Card, DeliveryState, Request, Result, Vote
@@ -211,9 +212,49 @@ class Agents(BaseModel):
     agents: list[AgentSeen]
 
 
+class KeyQuery(StrictInput):
+    user: str | None = Field(default=None, description="An email or a Slack ID.")
+
+
+class KeyRevocation(ByAdmin):
+    user: str = Field(min_length=1, max_length=320, description="An email or a Slack ID.")
+
+
+class Revoked(BaseModel):
+    revoked: int
+
+
+class KeySummary(KeySeen):
+    user: str
+    user_id: str
+    agent: str
+    created_at: datetime
+    expires_at: datetime
+    stopped: str | None = Field(description="Why it does not work for now, if so.")
+
+    @classmethod
+    def of(cls, owner: Owner, key: PersonalKey, seen: dict[str, dict[str, datetime]]) -> Self:
+        """`seen` says when each key was last used, by agent and fingerprint."""
+        return cls(
+            fingerprint=fingerprint(key.hash),
+            last_seen=seen.get(key.agent, {}).get(fingerprint(key.hash)),
+            user=owner.email,
+            user_id=owner.id,
+            agent=key.agent,
+            created_at=datetime.fromtimestamp(key.created_at, UTC),
+            expires_at=datetime.fromtimestamp(key.expires_at, UTC),
+            stopped=key.why,
+        )
+
+
+class KeyList(BaseModel):
+    keys: list[KeySummary]
+
+
 class RequestSummary(BaseModel):
     id: str
     agent: str
+    owner: Owner | None = Field(default=None, description="Whose personal key asked, if one did.")
     key: str
     thread_id: str
     state: Literal["pending", "resolved", "withdrawn"]
@@ -228,6 +269,7 @@ class RequestSummary(BaseModel):
         return cls(
             id=request.id,
             agent=request.agent,
+            owner=request.owner,
             key=request.question.hitl_key,
             thread_id=request.thread_id,
             state=request.state,

@@ -70,6 +70,7 @@ class HttpCall(Generic[Who]):
         return self._body
 
 
+Identify = Callable[[web.Request], Awaitable[object]]
 Proceed = Callable[[], Awaitable[Any]]
 Gate = Callable[[HttpCall[Any], Proceed], Awaitable[Any]]
 """Decides whether and when a call proceeds, before its body is read."""
@@ -100,11 +101,11 @@ class ApiRoute:
     async def serve(
         self,
         core: Core,
-        identify: Callable[[web.Request], object],
+        identify: Identify,
         gate: Gate | None,
         http: web.Request,
     ) -> web.StreamResponse:
-        call = HttpCall(core, http, identify(http))
+        call = HttpCall(core, http, await identify(http))
         if isinstance(call.caller, Operator):
             # A route that forgot to say is for admins alone.
             call.caller.require(self.needs or "override")
@@ -161,7 +162,7 @@ class Routes:
     def served(
         self,
         core: Core,
-        identify: Callable[[web.Request], object],
+        identify: Identify,
         gate_for: Callable[[str], Gate | None] = lambda _: None,
     ) -> Iterator[web.RouteDef]:
         """Yield the routes for aiohttp. `identify` returns the caller or raises, before any read.

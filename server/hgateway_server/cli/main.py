@@ -10,7 +10,7 @@ from ..config.settings import Settings, load_settings
 from ..errors import StartupError, TaskDied
 from ..logs import configure_logs
 from ..process import quieten_collector, run, stop_signal
-from . import agents, archive, audit, redis, requests, setup
+from . import agents, archive, audit, keys, redis, requests, setup
 
 
 class _PlainErrors(TyperGroup):
@@ -43,6 +43,7 @@ app.add_typer(requests.commands)
 app.add_typer(audit.commands)
 app.add_typer(archive.commands)
 app.add_typer(agents.commands)
+app.add_typer(keys.commands)
 app.add_typer(redis.commands)
 
 Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, SecretStr, ValidationError
 
+from hgateway_routing.keys.eligibility import KeyHolders
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.requests.names import addresses, plain_name, plain_names
 from hgateway_routing.requests.terms import ApproverList
@@ -43,6 +44,7 @@ from .schema import (
     ListedSection,
     McpServerSection,
     OperatorSection,
+    PeopleSection,
     RuleSection,
     RulesFile,
     Secret,
@@ -183,6 +185,7 @@ class _Builder:
             self._base.agents.get(name, Agent(name)),
             watch=Watch(section.watch.every, section.watch.answers) if section.watch else None,
             channels=None if section.channels is None else frozenset(section.channels),
+            people=section.people and _key_holders(section.people),
             max_open=section.max_open,
             rate_limit=Allowance(rate.count, rate.per) if rate else RATE_LIMIT,
             byte_quota=Allowance(int(quota.size), quota.per) if quota else BYTE_QUOTA,
@@ -195,11 +198,15 @@ class _Builder:
         )
         if section.langgraph and section.webhook:
             self._complain((*loc, "webhook"), "cannot go with langgraph. Keep one")
+        if section.people and (section.langgraph or section.webhook or agent.langgraph):
+            # One person could otherwise have their answer delivered to another's thread.
+            problem = "cannot go with a langgraph server or a webhook. Give it an agent of its own"
+            self._complain((*loc, "people"), problem)
         if name == DEFAULT_AGENT and not self._with_secrets:
             return agent
         if section.watch and not (section.langgraph or (agent.langgraph and not section.webhook)):
             self._complain((*loc, "watch"), "needs a server. Add `langgraph: {url: ...}`")
-        if not ("keys" in section.model_fields_set or agent.key_hashes or section.watch):
+        if not ({"keys", "people"} & section.model_fields_set or agent.key_hashes or section.watch):
             self._complain(loc, "has no keys. Add `keys: [{env: NAME}]`, or `keys: []` for none")
         return self._with_credentials(agent, section, loc) if self._with_secrets else agent
 
@@ -317,6 +324,11 @@ def _approver_list(section: ApproversSection) -> ApproverList | None:
     entries = tuple(map(listed, section.each)) or (listed(section),)
     whole = ApproverList.of_all(entries).but(each=entries if entries[1:] else ())
     return whole if whole.addresses else None
+
+
+def _key_holders(section: PeopleSection) -> KeyHolders:
+    named = plain_names(section.users), plain_names(section.groups)
+    return KeyHolders(*named, everyone=not section.model_fields_set)
 
 
 def _budget(section: BudgetSection) -> Budget:

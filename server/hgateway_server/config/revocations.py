@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hgateway_routing.keys.eligibility import KeyHolders
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.requests.terms import ApproverList
 from hgateway_routing.rules.agents import Agent, Policy, key_hash
@@ -82,6 +83,7 @@ class _Edit:
         return replace(
             agent,
             key_hashes=agent.key_hashes & (self._hashes(keys) | from_environment),
+            people=agent.people and self._key_holders(agent.people),
             unmatched="ask" if stops_allowing else agent.unmatched,
             observes=agent.observes and self.keeps({"mode": "observe"}),
         )
@@ -106,6 +108,11 @@ class _Edit:
             decision=rule.decision if rule.refuses else None,
             grants=None,
         )
+
+    def _key_holders(self, people: KeyHolders) -> KeyHolders | None:
+        """Stop all of an agent's personal keys if anyone is dropped. A fixed file restores them."""
+        written = {"people": True} if people.everyone else "people"
+        return people if all(map(self.keeps, (written, *people.users, *people.groups))) else None
 
     def _approvers(self, listed: ApproverList) -> ApproverList:
         return listed.but(

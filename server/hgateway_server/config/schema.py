@@ -186,8 +186,20 @@ class SessionSection(Section):
     ttl: Annotated[float, duration("10ms", longest="7d")] = IDLE_SECONDS
 
 
+class PeopleSection(Section):
+    users: Users = []
+    groups: Groups = []
+
+
+def _everyone_or_some(given: object) -> object:
+    if given == {}:
+        raise ValueError("names nobody. List users or groups, or write `people: true`")
+    return switch(given)
+
+
 class AgentSection(Section):
     keys: Annotated[list[Key], OneOrMany] = []
+    people: Annotated[PeopleSection | None, BeforeValidator(_everyone_or_some)] = None
     langgraph: LangGraphSection | None = None
     webhook: WebhookSection | None = None
     watch: Annotated[WatchSection | None, BeforeValidator(switch)] = None

@@ -11,10 +11,12 @@ from hgateway_server.api import admission
 from hgateway_server.api.mcp import exchange
 from tests.sdk.mcp.fronts import SERVER_SECRET, HttpClient, cancel, events, request, said
 from tests.sdk.mcp.scripted import LARGE, text
+from tests.support.admin import bearer
 from tests.support.agents import click, fill_in, shows
 from tests.support.callers import Caller, allow, deny
 from tests.support.command import hgateway
 from tests.support.harness import eventually
+from tests.support.keys import take_key
 from tests.support.servers import AGENT_KEY
 
 PING = request(1, "ping")
@@ -431,3 +433,18 @@ async def test_a_wrong_entry_is_refused_with_its_line(configure, server, problem
     assert ran.status == 2
     assert problem in ran.err
     assert "hgateway.yml:" in ran.err
+
+
+async def test_a_session_that_a_personal_key_began_is_that_persons(http, upstream, ana, ben):
+    async def reply(http, message):
+        return web.json_response({}, headers={"Mcp-Session-Id": "session-1"})
+
+    client, upstream.handler = await http(others={"default": {"people": True}}), reply
+    anas, bens = bearer(await take_key(ana)), bearer(await take_key(ben))
+    session = {"Mcp-Session-Id": client.headers.pop("Mcp-Session-Id")}
+    assert (await client.post(PING, **anas, **session)).status_code == 404
+    await client.post(PING, **anas)
+
+    replies = [await client.post(PING, **key, **session) for key in (anas, bens, {})]
+    assert [each.status_code for each in replies] == [200, 404, 404]
+    assert len(upstream.requests) == 2

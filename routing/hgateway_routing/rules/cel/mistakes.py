@@ -41,13 +41,13 @@ _CONTENT = {"type", "sub_type", *(f.name for c in CONTENT_TYPES.values() for f i
 _FIELDS = {
     "content": (sorted(_CONTENT), "A proposed value is under `values`."),
     "call": (
-        ["server", "session", "cwd", "workspace", "annotations"],
+        ["server", "session", "cwd", "workspace", "user", "annotations"],
         "The tool is `key`, and its arguments are `values`.",
     ),
 }
 _TYPES = {
     **dict.fromkeys((*KINDS, "content.prompt", "call.server", "call.session"), "string"),
-    **dict.fromkeys(("call.cwd", "call.workspace"), "string"),
+    **dict.fromkeys(("call.cwd", "call.workspace", "call.user"), "string"),
     **dict.fromkeys(("content", "values", "call", "call.annotations"), "map"),
     **dict.fromkeys(("content.args", "content.modifiable", "content.choices"), "list"),
     **{f"call.annotations.{each}": "bool" for each in HINTS if each != "title"},

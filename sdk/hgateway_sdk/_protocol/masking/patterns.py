@@ -56,7 +56,7 @@ _CREDENTIAL = Scanner(
           eyJ[\w-]{5,}+\.[\w.-]{5,}+                          # JSON Web Token
         | (?:sk|xox[a-z]|xapp|glpat|pypi)-(?=[\w-]{0,40}[\dA-Z])[\w-]{10,}+
         | (?:[sr]k_(?:live|test)|whsec|gh[pousr]|github_pat|lsv2)_\w{10,}+
-        | (?:hf|npm|gsk)_[A-Za-z\d]{30,}+
+        | (?:hf|npm|gsk|hgk)_[A-Za-z\d]{30,}+
         | (?:AKIA|ASIA)[A-Z\d]{16}\b
         | (?:AIza|ya29\.|SG\.)[\w.-]{30,}+
       )
@@ -107,7 +107,7 @@ _IN_QUERY = re.compile(r"""[^\s"'&#]++""")
 # Most text has none of these, in lower case, and so is spared the slower patterns.
 _HINTS = Scanner(
     r"pass|secret|token|key|auth|pin|cred|cookie|connection|pwd|cv[vc]|ssn|otp|jwt|bearer|basic "
-    r"|://|curl|mysql|mariadb|login|-cli|identified|eyj|sk[-_]|xox|xapp|glpat|pypi|rk_|whsec"
+    r"|://|curl|mysql|mariadb|login|-cli|identified|eyj|sk[-_]|xox|xapp|glpat|pypi|rk_|hgk_|whsec"
     r"|gh[pousr]_|github_pat|lsv2|hf_|npm_|a[ks]ia|aiza|ya29|sg\.|hooks\.slack"
 )
 _WRAPPED = re.compile(r"""(?si)(\\?["'])?((?:bearer|basic|token) )?(.*?)(\1)?""")

@@ -22,6 +22,7 @@ Once begun it cannot have the server's status, nor be JSON, and Python's client 
 but only 1 MB in an event.
 """
 
+_TICKS_PER_KEY_CHECK = 10
 _MOST_ERROR_BYTES = 64 * 1024
 _TURNED_AWAY = (400, 403, 404, 405, 406, 413, 415, 421, 429)
 _ENDLESS = (None, "subscriptions/listen")
@@ -56,6 +57,8 @@ class RelayedRequest:
                 return work.result()
             if not front.is_wanted():
                 raise ApiError(403, "forbidden", f"This key may no longer use {self._name}.")
+            if tick % _TICKS_PER_KEY_CHECK == 0:
+                await front.require_live_key()
             if signals.closing and self._message.get("method") in _ENDLESS:
                 raise ApiError(503, "draining", "The gateway is restarting. Send this again.")
             notice = mcp.progress(self._message, tick) if front.is_holding else None

@@ -85,7 +85,7 @@ class HttpFront:
 
     @property
     def room(self) -> Room:
-        return partial(self.shared.admission.buffering, self.agent.name)
+        return partial(self.shared.admission.buffering, self.agent.scope)
 
     @property
     def _turn(self) -> asyncio.Semaphore:
@@ -97,7 +97,25 @@ class HttpFront:
         server = policy.mcp_servers.get(self.server.name)
         is_allowed = server and self.agent.name in server.agents
         is_there = self.http.transport is not None and not self._is_cancelled
-        return bool(is_there and is_allowed and policy.agent_with_key(bearer_token(self.http)))
+        has_key = self.agent.owner or policy.agent_with_key(bearer_token(self.http))
+        return bool(is_there and is_allowed and has_key)
+
+    async def require_live_key(self) -> None:
+        """Raise `KeyRefused` if this request came with a personal key that has ended since."""
+        if self.agent.owner:
+            await self.shared.core.keys.agent_with(bearer_token(self.http))
+
+    async def require_own_session(self) -> None:
+        """Keep a person's MCP session to them. The server sees one client, and cannot."""
+        core, agents = self.shared.core, self.shared.core.policy().agents
+        is_shared = any(agents[name].people for name in self.server.agents & agents.keys())
+        if self.session and is_shared:
+            holder = await core.relays.bound_to(self._session_name(self.session))
+            if holder != (self.agent.scope if self.agent.owner else None):
+                raise _no_such_session()
+
+    def _session_name(self, session: str) -> str:
+        return f"session:{key_hash(f'{self.server.url} {session}')[:32]}"
 
     async def compute(self, work: Callable[..., T], *inputs: object) -> T:
         """Do work that grows with the request's body, without holding up other requests."""
@@ -122,6 +140,12 @@ class HttpFront:
         if response.status == 401:
             response.release()
             raise NotReached(self.server, "refused the gateway; check its headers")
+        if self.agent.owner and not self.session and (new := response.headers.get(headers.SESSION)):
+            try:
+                await self.shared.core.relays.bind(self._session_name(new), self.agent.scope)
+            except RedisError:
+                response.release()
+                raise
         return response
 
     async def give_back(self, sent: mcp.Sent, why: str) -> None:
@@ -184,7 +208,9 @@ class HttpFront:
         self.is_holding = True
         try:
             waiting = core.calls.wait(agent, status.id, body.attempt, seconds, self.is_wanted)
-            return await first_of(waiting, until_cancelled())
+            status = await first_of(waiting, until_cancelled())
+            await self.require_live_key()
+            return status
         finally:
             self.is_holding = False
 
@@ -201,7 +227,7 @@ class HttpFront:
 
     def _naming(self, request_id: mcp.Id | None) -> str:
         return self.shared.core.relays.name(
-            self.agent.name, self.server.name, self.session, request_id
+            self.agent.scope, self.server.name, self.session, request_id
         )
 
     def report(self, call_id: str, ok: bool, summary: str) -> None:
@@ -229,8 +255,7 @@ class HttpFront:
                 aclosing(pieces(response, self.room)) as parts,
             ):
                 if response.status == 404 and self.session:
-                    # This status is what has a client start a new session.
-                    raise ApiError(404, "not_found", "Session not found. Start a new one.")
+                    raise _no_such_session()
                 async for piece in parts:
                     message = piece.message() if piece.is_whole else {}
                     if mcp.answered_id(message) == request["id"]:
@@ -251,6 +276,11 @@ class HttpFront:
             return await self.shared.core.relays.take(name)
         except RedisError:
             return None
+
+
+def _no_such_session() -> ApiError:
+    # This status is what has a client start a new session.
+    return ApiError(404, "not_found", "Session not found. Start a new one.")
 
 
 def _as_text(said: str) -> str:

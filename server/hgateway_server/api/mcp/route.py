@@ -44,7 +44,7 @@ class McpRoute:
         reply, front = ClientReply(http), None
         with suppress(ConnectionError):
             try:
-                await self._relay(front := self._front(http, reply))
+                await self._relay(front := await self._front(http, reply))
             except mcp.BadMessage as problem:
                 await reply.say(problem.reply, 400)
             except Exception as error:
@@ -58,19 +58,21 @@ class McpRoute:
         # With no response, the client has gone.
         return web.Response(status=400) if reply.response is None else reply.response
 
-    def _front(self, http: web.Request, reply: ClientReply) -> HttpFront:
+    async def _front(self, http: web.Request, reply: ClientReply) -> HttpFront:
         headers.check_origin(http.headers)
-        agent, name = identify(self._shared.core, http), http.match_info["name"]
+        agent, name = await identify(self._shared.core, http), http.match_info["name"]
         if (server := self._shared.core.policy().mcp_servers.get(name)) is None:
             message = "There is no MCP server of that name. Add it to mcp_servers in hgateway.yml."
             raise ApiError(404, "not_found", message)
         if agent.name not in server.agents:
             message = f"Agent {agent.name} may not use {name}. Add it to that server's agents."
             raise ApiError(403, "forbidden", message)
-        return HttpFront(self._shared, http, reply, agent, server)
+        front = HttpFront(self._shared, http, reply, agent, server)
+        await front.require_own_session()
+        return front
 
     async def _relay(self, front: HttpFront) -> None:
-        http, agent, server = front.http, front.agent.name, front.server
+        http, agent, server = front.http, front.agent.scope, front.server
         with self._shared.admission.relaying(agent, http) as on_large:
             is_post = http.method == "POST"
             body = bytes(await read_body(http, MAX_CALL_BYTES, on_large)) if is_post else None
@@ -79,7 +81,7 @@ class McpRoute:
             headers.check_method(http.headers, message)
             front.request_id = mcp.id_of(message) if "method" in message else None
             # No session: the client's ends with its connection, and a repeat must find its card.
-            tools, key = self._tools[agent, server.url], bearer_token(http)
+            tools, key = self._tools[front.agent.name, server.url], bearer_token(http)
             judge = mcp.Judge(front, tools, server.name, server.hold, key)
             await RelayedRequest(front, judge, message).run(body)
 

@@ -28,7 +28,7 @@ async def _of_decision(visit: Visit) -> web.Response:
     decision = await decision_named(visit)
     if not (call := decision.call) or not (name := call.get("session")):
         raise Problem(*_NO_SESSION)
-    key = session_key(decision.agent, call.get("user", ""), name)
+    key = session_key(decision.agent, decision.owner.id if decision.owner else "", name)
     return await _page(visit, key, decision.agent, name)
 
 

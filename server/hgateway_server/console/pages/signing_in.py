@@ -43,7 +43,8 @@ async def _sign_in(visit: Visit) -> web.Response:
 @route("GET /account", needs="sign-in")
 async def _account(visit: Visit, mistake: str = "") -> web.Response:
     hours, status = SIGN_IN_SECONDS // 3600, 422 if mistake else 200
-    return await visit.page("account.html", status=status, hours=hours, mistake=mistake)
+    has_keys = any(agent.people for agent in visit.core.policy().agents.values())
+    return await visit.page("account.html", status, hours=hours, mistake=mistake, has_keys=has_keys)
 
 
 @route("POST /sign-out", needs="sign-in")

@@ -1,0 +1,1 @@
+"""Personal keys: an agent's keys that each belong to one person."""

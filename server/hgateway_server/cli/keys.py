@@ -1,0 +1,36 @@
+"""The commands for personal keys."""
+
+from typing import Annotated, Any
+
+import typer
+
+from .client import AdminClient
+from .options import Admin, AsJson
+from .output import age, print_list
+
+commands = typer.Typer()
+keys = typer.Typer(help="List and revoke people's own keys.", no_args_is_help=True)
+commands.add_typer(keys, name="keys")
+
+_USER = typer.Option(help="The person's email or Slack ID.", metavar="EMAIL")
+
+
+@keys.command("list")
+def list_keys(user: Annotated[str | None, _USER] = None, as_json: AsJson = False) -> None:
+    """List the personal keys that have not ended."""
+    found = AdminClient().get("keys", user=user)["keys"]
+    headings = ("USER", "AGENT", "KEY'S SHA-256", "EXPIRES", "LAST USED", "STOPPED")
+    print_list(found, headings, _row, "There is no personal key.", as_json)
+
+
+@keys.command()
+def revoke(user: Annotated[str, _USER], admin: Admin = None) -> None:
+    """End all of a person's keys now, and withdraw their open requests."""
+    count = AdminClient().post("keys/revoke", user=user, admin=admin)["revoked"]
+    typer.echo(f"Revoked {count} key{'s' * (count != 1)} of {user}.")
+
+
+def _row(key: dict[str, Any]) -> list[str]:
+    used = f"{age(key['last_seen'])} ago" if key["last_seen"] else "never"
+    about = [key["user"], key["agent"], key["fingerprint"], key["expires_at"][:10]]
+    return [*about, used, key["stopped"] or "-"]
