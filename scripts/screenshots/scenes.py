@@ -12,6 +12,7 @@ from hgateway_routing.rules.agents import key_hash
 from tests.bot.page import fill
 from tests.server.console.support import link_for, start
 from tests.support.callers import Caller
+from tests.support.keys import Holder, take_key
 from tests.support.pacing import reopen, shut
 from tests.support.past import RULES, write_past
 from tests.support.servers import AGENT_KEY
@@ -303,6 +304,26 @@ async def session(studio):
     await studio.save("session", [card], [timeline])
 
 
+async def coding_agent(studio):
+    """Show a new personal key, and the card that its owner then gets."""
+    await studio.rule(
+        "agents: {engineers: {people: true, session: true, include: [coding]}}",
+        hgateway_public_url="https://hgateway.example.com",
+    )
+    agent = Holder(studio.gateway, await take_key(studio.ana))
+    await studio.visit("ops", 520)
+    key = await studio.page.locator("article.message.ephemeral").last.screenshot()
+    said = {"text": "Fix the flaky checkout test, and push the branch."}
+    await agent.ok("POST", "/sessions/7f3a/messages", said)
+    where = {"cwd": "/home/ana/shop", "workspace": "/home/ana/shop", "session": "7f3a"}
+    await agent.call("read_file", {"path": "/home/ana/shop/tests/test_checkout.py"}, **where)
+    await agent.call("edit_file", {"path": "/home/ana/shop/checkout.py"}, **where)
+    await agent.call("shell", {"command": "git push --force origin fix-checkout"}, **where)
+    card = await studio.slack.wait_for_message("@ana", "git push")
+    await studio.visit(card.channel, 520)
+    await studio.save("coding-agent", [key], [await studio.card("git push")])
+
+
 SESSION_RULES = """
 agents: {default: {session: {trust: {search_contacts: "output.map(c, c.email)"}}}}
 rules: [{name: known, when: key != "send_email" || known(values.to), decide: {decision: approve}}]
@@ -315,6 +336,7 @@ SCENES = (
     revision,
     call,
     commands,
+    coding_agent,
     grant,
     burst,
     inbox,

@@ -59,12 +59,15 @@ class HookClient:
             raise GatewaySilent(f"{gateway} did not reply ({error})") from None
         if status >= 500:
             raise GatewayOutage(f"{gateway} is unavailable (HTTP {status})")
-        if status == 401:
-            raise HookError(f"{gateway} refused the key; install the hook again with a new one")
         try:
             parsed = {**json.loads(content)}
         except (ValueError, TypeError):
             raise HookError(f"{gateway} sent no JSON (HTTP {status}); check the address") from None
+        if status == 401:
+            # Only a personal key's refusal gives a reason.
+            why = f" ({parsed.get('message')})" if self._key.startswith("hgk_") else ""
+            remedy = "install the hook again with one that works"
+            raise HookError(f"{gateway} refused the key{why}; {remedy}")
         if status != 200:
             raise HookError(f"{gateway} replied {status}: {parsed.get('message')}")
         return parsed

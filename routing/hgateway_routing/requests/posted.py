@@ -230,9 +230,10 @@ class PostedQuestion(Posted):
     @cached_property
     def facts(self) -> Facts:
         body, runtime = self.body, self.body.runtime
-        about = self.agent.name, body.hitl_key, runtime.thread_id
-        given = self._wire, runtime.tool_args, runtime.state, self._plain
-        return question_facts(*about, *given, self.agent.user)
+        about = self.agent.name, body.hitl_key, runtime.thread_id, self._wire
+        return question_facts(
+            *about, runtime.tool_args, runtime.state, self._plain, self.agent.user
+        )
 
     @property
     def bulk(self) -> object:

@@ -19,7 +19,7 @@ from ..api.common import ApiError, parse
 from ..config.document import Document
 from ..config.load import validated
 from ..config.schema import Section
-from ..config.values import OneOrMany
+from ..config.values import OneOrMany, User
 from ..errors import StartupError
 from .rules import agent_named
 
@@ -42,6 +42,7 @@ class RuleCase(Section):
     would: Ruling | None = None
     name: str = ""
     agent: str | None = None
+    user: User | None = None
     at: Annotated[float, PlainValidator(_moment)] | None = None
     said: Annotated[list[str], OneOrMany] = Field(default_factory=list)
     before: Annotated[list[Earlier], OneOrMany] = Field(default_factory=list)
@@ -81,7 +82,7 @@ class CaseFile:
 
     async def _posted(self, document: Document, index: int, case: RuleCase) -> PostedCall:
         try:
-            agent = agent_named(self.policy, case.agent)
+            agent = agent_named(self.policy, case.agent).tried_by(case.user)
         except LookupError as known:
             problem = f"must say who calls, as one of: {known}"
             raise StartupError(document.problem((index, "agent"), problem)) from None

@@ -83,12 +83,15 @@ def described(policy: Policy) -> dict[str, Any]:
     }
 
 
-async def match_body(policy: Policy, masking: Masking, name: str | None, body: Path) -> MatchResult:
+async def match_body(
+    policy: Policy, masking: Masking, name: str | None, body: Path, user: str | None = None
+) -> MatchResult:
     """Match a register or call body against the rules. Raises `StartupError` for a bad one."""
     try:
-        agent, sent, previews = agent_named(policy, name), _body(body), Previews(masking)
+        agent = agent_named(policy, name).tried_by(user)
     except LookupError as known:
         raise StartupError(f"Say who sends it, with --agent and one of: {known}.") from None
+    sent, previews = _body(body), Previews(masking)
     posted: Posted
     if isinstance(sent, CallBody):
         posted = await previews.posted(policy, agent, sent)
@@ -137,6 +140,7 @@ def _described(agent: Agent) -> str:
     keys = len(agent.key_hashes)
     facts = [
         keys and f"{keys} key{'s' * (keys > 1)}",
+        agent.people and "takes personal keys",
         agent.langgraph and "resumed on its LangGraph server",
         agent.webhook and "told by webhook",
         agent.watch and "watched",

@@ -75,6 +75,9 @@ def match(
     agent: Annotated[
         str | None, typer.Option(help="Who sends it.", show_default="the only agent")
     ] = None,
+    user: Annotated[
+        str | None, typer.Option(help="Whose personal key it comes with.", metavar="EMAIL")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show which rules a request would match, and the terms that it would get."""
@@ -84,7 +87,7 @@ def match(
     settings = load_settings()
     configure_logs(settings)
     policy = policy_on_disk(settings, with_secrets=False)
-    result = run(match_body(policy, settings.masking, agent, file))
+    result = run(match_body(policy, settings.masking, agent, file, user))
     if as_json:
         print_json(result.model_dump(mode="json"))
     else:

@@ -185,7 +185,7 @@ class _Builder:
             self._base.agents.get(name, Agent(name)),
             watch=Watch(section.watch.every, section.watch.answers) if section.watch else None,
             channels=None if section.channels is None else frozenset(section.channels),
-            people=section.people and _key_holders(section.people),
+            people=_key_holders(section.people) if section.people else None,
             max_open=section.max_open,
             rate_limit=Allowance(rate.count, rate.per) if rate else RATE_LIMIT,
             byte_quota=Allowance(int(quota.size), quota.per) if quota else BYTE_QUOTA,

@@ -41,6 +41,24 @@ async def run(cases, rules=RULES):
     return await hgateway("rules", "test", "cases.yml")
 
 
+async def test_each_can_try_a_call_with_a_persons_key(idle_gateway):
+    rules = """
+agents: {default: {people: true}}
+rules: [{name: anas, when: call.user == "ana@example.com", decide: {decision: approve}}]
+"""
+    cases = "[{tool: t, user: Ana@example.com, expect: allow}, {tool: t, expect: ask}]"
+    assert (await run(cases, rules)).status == 0
+    write('{"tool": "t", "args": {}}', "call.json")
+    matched = await hgateway("rules", "match", "call.json", "--user", "ben@example.com", "--json")
+    assert json.loads(matched.out)["terms"]["primary"] == ["@ben@example.com"]
+
+    browser = Browser(await start(idle_gateway, rules))
+    await browser.sign_in("audrey")
+    entries = {"Tool": "t", "Whose personal key": "ana@example.com"}
+    page = await (await browser.get("/console/rules")).press("Try it", entries)
+    assert SHOWN["allow"] in page.text
+
+
 async def test_match_test_the_trial_and_a_real_call_agree(idle_gateway):
     call = Caller(await start(idle_gateway, RULES, hgateway_default_channel="#ops"))
     browser = Browser(call.gateway)

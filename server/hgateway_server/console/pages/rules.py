@@ -61,6 +61,7 @@ async def _tried(visit: Visit) -> Preview:
     core, policy = visit.core, visit.core.policy().with_any_channel
     if (agent := policy.agents.get(visit.typed("agent"))) is None:
         raise Mistakes({"agent": "Pick an agent that is in the file."})
+    agent = agent.tried_by(visit.typed("user")[:320])
     given: dict[str, Any] = {name: visit.typed(name) or None for name in _LABELS}
     given |= {name: _json(visit, name) for name in _OBJECTS} | {"attempt": "trial"}
     if channel := visit.typed("channel"):
