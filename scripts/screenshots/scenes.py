@@ -320,7 +320,7 @@ async def coding_agent(studio):
     await agent.call("edit_file", {"path": "/home/ana/shop/checkout.py"}, **where)
     await agent.call("shell", {"command": "git push --force origin fix-checkout"}, **where)
     card = await studio.slack.wait_for_message("@ana", "git push")
-    await studio.visit(card.channel, 520)
+    await studio.visit(card.channel.id, 520)
     await studio.save("coding-agent", [key], [await studio.card("git push")])
 
 
