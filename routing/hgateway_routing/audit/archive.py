@@ -33,7 +33,7 @@ class Archive:
         self._manifests = TTLCache[int, Manifest](
             16 * 2**20, ttl=300, getsizeof=lambda each: 2000 + 4 * len(each.stored)
         )
-        self._files = LRUCache[str, SealedFile](3)
+        self._files = LRUCache[str, SealedFile](2)
         # One at a time, so that many readers take no more memory than a few.
         self._unpacking = asyncio.Lock()
 

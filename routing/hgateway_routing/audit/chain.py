@@ -7,6 +7,7 @@ another began, and verifying is making it again.
 import base64
 import gzip
 import hashlib
+import io
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
@@ -15,7 +16,7 @@ from typing import Literal, NamedTuple, Self
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import from_json, to_json
 
-from .events import EntryId, Event, call_entry
+from .events import DECIDED, EntryId, Event, call_entry
 
 Labels = tuple[str, str]
 """An agent and a key."""
@@ -23,6 +24,7 @@ Labels = tuple[str, str]
 EXPIRED = "archive_expired"
 """The event that says which files retention removes."""
 
+_BULKY = ("content", "tool_args", "values", "state")
 _MOST_LABELS = 1000
 _MOST_NEEDLES = 8
 
@@ -110,17 +112,29 @@ def request_token(request_id: str) -> str:
     return base64.b64encode(hashlib.sha256(name.encode()).digest())[:5].decode()
 
 
-def pack(records: Iterable[Event]) -> bytes:
-    lines = (to_json(each, inf_nan_mode="strings") + b"\n" for each in records)
-    return gzip.compress(b"".join(lines), 6, mtime=0)
+def pack(records: Iterable[Event]) -> tuple[bytes, list[Event]]:
+    """Make a file. Also returns each record in brief, as all would take five times the memory."""
+    briefs, packed = [], io.BytesIO()
+    with io.BufferedWriter(gzip.GzipFile("", "wb", 6, packed, mtime=0), 2**16) as file:
+        for each in records:
+            file.write(to_json(each, inf_nan_mode="strings") + b"\n")
+            briefs.append(_in_brief(each))
+    return packed.getvalue(), briefs
+
+
+def _in_brief(record: Event) -> Event:
+    """Keep what a manifest needs and, of a stored request's event, what its history shows."""
+    if record.get("request", "").startswith(DECIDED):
+        return {name: record[name] for name in ("seq", "id", "request", "agent", "key", "event")}
+    return {name: value for name, value in record.items() if name not in _BULKY}
 
 
 def unpack(data: bytes) -> list[Event]:
-    """Parse a whole file. Raises `ValueError`."""
+    """Parse a whole file, and return each record in brief. Raises `ValueError`."""
     try:
-        return list(map(from_json, gzip.decompress(data).splitlines()))
-    except (OSError, EOFError, zlib.error) as error:
-        raise ValueError("it is not gzip") from error
+        return [_in_brief(from_json(line)) for line in io.BytesIO(gzip.decompress(data))]
+    except (OSError, EOFError, zlib.error, KeyError, TypeError, AttributeError) as error:
+        raise ValueError("it is not gzipped events") from error
 
 
 def describe(data: bytes, records: list[Event], previous: Manifest | None) -> Manifest:

@@ -292,11 +292,11 @@ def _kept(head: Manifest) -> range:
 def _file_of(
     entries: list[Entry | Run], previous: Manifest | None
 ) -> tuple[bytes, list[Event], Manifest]:
-    records = [
+    records = (
         each._asdict()
         if isinstance(each, Run)
         else each.event | ({"marker": each.marker} if each.marker else {})
         for each in entries
-    ]
-    data = pack(records)
-    return data, records, describe(data, records, previous)
+    )
+    data, briefs = pack(records)
+    return data, briefs, describe(data, briefs, previous)

@@ -13,7 +13,6 @@ from ..store.keyspace import Keyspace, Script
 from .chain import Head, Manifest, Run
 from .events import DECIDED, EntryId, Event, call_entry, event_in
 
-_BULKY = ("content", "tool_args", "values", "final_values", "state")
 _COPIES_AT_ONCE = 200
 
 
@@ -196,7 +195,7 @@ class AuditStream:
 
     async def _leave_copies(self, sealed: Sequence[Event]) -> None:
         copies = [
-            (each["request"], each["id"], to_json({k: each[k] for k in each if k not in _BULKY}))
+            (each["request"], each["id"], to_json(each))
             for each in sealed
             if each["request"] and not each["request"].startswith(DECIDED)
         ]

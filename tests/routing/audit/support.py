@@ -1,6 +1,7 @@
 """A gateway with an archive in the folder `audit`, and a short history to put in it."""
 
 import asyncio
+import gzip
 import json
 import math
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from hgateway_routing.audit import sealing
-from hgateway_routing.audit.chain import file_name, unpack
+from hgateway_routing.audit.chain import file_name
 from hgateway_routing.requests.answering import Actor
 from tests.support.admin import APPROVE, hgateway
 from tests.support.callers import Caller, allow, deny
@@ -59,7 +60,8 @@ async def exported(*options):
 def filed(folder="audit"):
     """Every line of every file, as an outside engine would read them."""
     files = sorted(Path(folder).rglob("*.jsonl.gz"))
-    return [line for each in files for line in unpack(each.read_bytes())]
+    texts = (gzip.decompress(each.read_bytes()) for each in files)
+    return [json.loads(line) for text in texts for line in text.splitlines()]
 
 
 def file(number):
