@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from .ledger import AUDIT, OVERSPENT
 from .script import DEFAULT, GATED, LIMIT, Question, Scenario
 
 FAULTS = (
@@ -12,6 +13,8 @@ FAULTS = (
     "wrong answers",
     "double resumes",
     "stale cards",
+    OVERSPENT,
+    AUDIT,
 )
 
 

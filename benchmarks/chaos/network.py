@@ -94,6 +94,7 @@ class Balancer:
 
     def __init__(self, session, urls):
         self.offered, self.accepted, self.declined = {}, {}, set()
+        self.request_ids = set()
         self._session, self._urls = session, urls
         self._turns = itertools.cycle(urls)
 
@@ -109,6 +110,8 @@ class Balancer:
                 break
         if name and response.status == 200:
             self.accepted.setdefault(name, time.time())
+            reply = json.loads(response.body)
+            self.request_ids |= {reply[key] for key in ("hitl_instance_id", "id") if key in reply}
         if response.status != 200 or call.transport is None:
             self.declined.add(name)
         return response

@@ -1,9 +1,10 @@
-"""The LangGraph server of a run, and the killing of the other processes."""
+"""The LangGraph server of a run, the killing of the other processes, and Redis's failover."""
 
 import asyncio
 from pathlib import Path
 
-from tests.support.servers import langgraph_server
+from tests.support.harness import eventually
+from tests.support.servers import free_port, langgraph_server
 
 from .script import SHAPES
 
@@ -17,6 +18,35 @@ def graph_server(folder):
         LANGGRAPH_DISABLE_FILE_PERSISTENCE="true",
         LOG_LEVEL="WARNING",
     )
+
+
+class Failover:
+    """Replaces Redis with a replica that lacks the latest writes. It takes Redis 7."""
+
+    def __init__(self, primary, standby, injected):
+        self._primary, self._standby, self._injected = primary, standby, injected
+
+    async def cut(self):
+        """Let the replica catch up and the gateway see it, and then break the link."""
+        primary = self._primary.client
+        primary.config_set("repl-diskless-sync-delay", 0)
+        self._standby.client.replicaof("127.0.0.1", self._primary.port)
+
+        async def is_seen():
+            return primary.exists("{hgateway}:replicated")
+
+        await eventually(is_seen, within=60)
+        # Each of the gateway's replicas looks for itself.
+        await asyncio.sleep(1)
+        await asyncio.to_thread(lambda: (primary.publish("sync", ""), primary.wait(1, 4000)))
+        self._standby.client.replicaof("127.0.0.1", free_port())
+
+    async def promote(self):
+        """Give the replica the primary's address, as a hosted Redis does."""
+        self._primary.kill()
+        self._standby.client.replicaof("NO", "ONE")
+        self._standby.client.config_set("port", self._primary.port)
+        self._injected["Redis: failover"] += 1
 
 
 async def kill_at_random(dice, pause, replicas, store, injected, is_over):

@@ -15,17 +15,19 @@ from hgateway_sandbox import Sandbox
 from hgateway_sdk._client.registrar import Registrar
 from hgateway_sdk._protocol.masking.patterns import Masking
 from hgateway_server.manifest import manifest
-from tests.support.harness import REGISTER
+from tests.support.harness import ADMIN_TOKEN, REGISTER
 from tests.support.pacing import SLACK_SPEED
 from tests.support.replicas import Replica
 from tests.support.servers import AGENT_KEY, DURABLE, ROOT, RedisProcess, gateway_settings
 
 from .agents import Agents
+from .allowances import RULES, Allowances
 from .callers import Callers
 from .evidence import Evidence, judge
+from .ledger import faults_in
 from .network import STALLS, Balancer, NetworkFaults, Relay, serving
 from .people import People
-from .processes import kill_at_random
+from .processes import Failover, kill_at_random
 from .script import GATED, RULE, scenarios
 
 REPLICAS = 3
@@ -52,7 +54,7 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
     """Returns the verdict, and how many faults of each kind were injected."""
     faults, effects = NetworkFaults(plan.seed, plan.long_stalls), folder / "effects.jsonl"
     effects.touch()
-    (folder / "hgateway.yml").write_text(json.dumps({"rules": [RULE]}))
+    (folder / "hgateway.yml").write_text(json.dumps({"rules": [RULE, *RULES]}))
     async with AsyncExitStack() as stack:
         enter = stack.enter_async_context
         slack = await enter(Sandbox(manifest()))
@@ -66,8 +68,9 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         store = await enter(RedisProcess(folder, "--save", "", *durability))
         settings = {
             **gateway_settings(slack, store.url),
-            # Its people look for each question's own card.
-            "hgateway_digest_over": 0,
+            "hgateway_digest_over": 2,
+            "hgateway_archive": folder / "audit",
+            "hgateway_admin_token": ADMIN_TOKEN,
             "hgateway_langgraph_url": await enter(serving(relay.handle)),
             "hgateway_alert_channel": "#alerts",
             "hgateway_lease_seconds": plan.lease_seconds,
@@ -78,7 +81,11 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
                 stack.push_async_callback(replica.kill)
                 starting.create_task(replica.start())
         await slack.wait_for_socket(REPLICAS, within=60)
-        balancer = Balancer(session, [each.url for each in replicas])
+        urls = [each.url for each in replicas]
+        balancer, allowances = (
+            Balancer(session, urls),
+            Allowances(session, urls, slack, plan.patience),
+        )
         await enter(serving(balancer.handle, server.gateway_port))
         agents = Agents(session, server.url, people, relay, balancer, plan.patience, effects)
         callers = Callers(people, agents.endings, plan.patience, effects)
@@ -99,12 +106,22 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         faults.is_off = False
         async with asyncio.TaskGroup() as group:
             tellers = [group.create_task(tell_stories(n / 10)) for n in range(plan.threads)]
+            group.create_task(allowances.keep_racing(is_over))
             await kill_at_random(dice, plan.kill_every, replicas, store, faults.injected, is_over)
             faults.is_off = True
             # A stalled call can still land, and spoil a card that looks right now.
             await asyncio.sleep(max(STALLS.values()) if plan.long_stalls else 0)
         evidence.effects = [json.loads(line) for line in effects.read_text().splitlines()]
-        return await _settled(evidence, people, plan.patience), faults.injected
+        verdict = await _settled(evidence, people, plan.patience)
+
+        # It comes last, because a failover may lose a question that nobody has yet approved.
+        standby = await enter(RedisProcess(folder, "--save", "", *durability))
+        await allowances.across(Failover(store, standby, faults.injected))
+        await asyncio.wait_for(allowances.read_audit(), plan.patience)
+        for kind, fault in faults_in(allowances.ledger, balancer.request_ids):
+            verdict.faults[kind].append(fault)
+        verdict.seen.update(allowances.ledger.seen)
+        return verdict, faults.injected
 
 
 def _sdk_pointed_at(url):

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.chaos.evidence import FAULTS, Card, Click, Ending, Evidence, Resume, judge
+from benchmarks.chaos.ledger import AUDIT, LOST, OVERSPENT, UNAPPROVED, Ledger, faults_in
 from benchmarks.chaos.network import MISHAPS
 from benchmarks.chaos.processes import graph_server
 from benchmarks.chaos.run import Plan, chaos
@@ -30,7 +31,8 @@ async def test_nothing_is_lost_while_everything_fails(server, tmp_path):
     assert verdict.counts == NONE, verdict.faults
     assert verdict.seen["requests accepted"] == SMALL.requests
     mishaps = {f"{peer}: {mishap}" for peer in ("Slack", "LangGraph") for mishap in MISHAPS}
-    assert injected.keys() == mishaps | {"Redis: kill -9", "replica: kill -9"}
+    assert injected.keys() == mishaps | {"Redis: kill -9", "Redis: failover", "replica: kill -9"}
+    assert verdict.seen["bulk answers"] and verdict.seen["sealed files"] > 1
 
 
 @pytest.mark.release
@@ -41,6 +43,18 @@ async def test_a_gateway_without_a_guard_is_caught(server, tmp_path):
 
     answered = [each for each in verdict.faults["lost clicks"] if "=None [" not in each]
     assert answered, verdict.faults
+
+
+@pytest.mark.release
+async def test_overspending_a_second_spending_and_a_lost_event_are_caught(server, tmp_path):
+    without = "allowances_are_counted", "a_replica_confirms", "files_are_whole"
+    plan = replace(SMALL, requests=4, threads=4, without=without)
+
+    verdict, _ = await chaos(plan, server, tmp_path)
+
+    assert {each.partition("-")[0] for each in verdict.faults[OVERSPENT]} == {"budget", "grant"}
+    assert any(each.startswith("wire-") for each in verdict.faults[UNAPPROVED])
+    assert verdict.faults[AUDIT]
 
 
 TAKEN = Click("@Ana", "approve", at=1, acknowledged=True)
@@ -91,3 +105,31 @@ def judged(
 )
 def test_the_checker_names_each_fault(seen, faults):
     assert judged(**seen) == set(faults)
+
+
+def audit(*events):
+    named = enumerate((each.split() for each in events), 1)
+    return [{"seq": n, "id": n, "request": request, "event": name} for n, (request, name) in named]
+
+
+EVENTS = audit("c decided", "q registered", "q resolved")
+
+
+@pytest.mark.parametrize(
+    ("seen", "faults"),
+    [
+        ({}, []),
+        ({"effects": [("budget", 7, "c"), ("budget", 4, "q")]}, [OVERSPENT]),
+        ({"effects": [("wire", 1, "c")] * 2}, [UNAPPROVED]),
+        ({"effects": [("unticked", 1, "c")]}, [UNAPPROVED]),
+        ({"unfinished": ["wire allowed nothing"]}, [LOST]),
+        ({"verification": {"problems": ["a file is missing"]}}, [AUDIT]),
+        ({"events": audit("q registered", "q resolved")}, [AUDIT]),
+        ({"events": audit("c decided", "q registered", "q resolved", "q resolved")}, [AUDIT]),
+        ({"events": [*EVENTS, EVENTS[0] | {"seq": 4, "request": "other"}]}, [AUDIT]),
+        ({"events": [*EVENTS, {"seq": 5, "id": 5, "request": "", "event": "alert"}]}, [AUDIT]),
+    ],
+)
+def test_the_ledger_names_each_fault(seen, faults):
+    ledger = Ledger({"budget": 10, "wire": 1}, [("budget", 7, "c")], events=EVENTS)
+    assert [kind for kind, _ in faults_in(replace(ledger, **seen), {"q"})] == faults
