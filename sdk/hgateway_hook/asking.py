@@ -50,6 +50,18 @@ class AskedCall:
     def by_person(self) -> bool:
         return (self.status.get("resolution") or {}).get("source") in ("human", "admin")
 
+    @property
+    def observed(self) -> bool:
+        return (self.status.get("resolution") or {}).get("comment") == "mode: observe"
+
+
+def allowed_as_observed(client: HookClient, tool: str, problem: HookError) -> bool:
+    """Ask about a call that cannot be read. The gateway allows it only for an observed agent."""
+    body = {"tool": tool, "args": {}, "attempt": "-", "invalid": str(problem)[:1000]}
+    with suppress(HookError):
+        return client.send("POST", "calls", body).get("verdict") == "allow"
+    return False
+
 
 class Asking:
     """Asks about several calls, all of which must be allowed.

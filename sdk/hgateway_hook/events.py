@@ -5,7 +5,7 @@ import sys
 from typing import Any
 from urllib.parse import quote
 
-from .asking import Asking
+from .asking import Asking, allowed_as_observed
 from .client import HookClient
 from .errors import GatewayOutage, HookError
 from .hosts import CLAUDE, CURSOR, GEMINI, CodingHost, Event, HookDecision
@@ -25,10 +25,16 @@ def before_tool(host: CodingHost, event: Event, deadline: float) -> HookDecision
     if use.server in settings.skip_servers:
         return HookDecision(True)
     shared = {"session": session, "workspace": workspace}
+    try:
+        proposed = list(use.calls())
+    except HookError as problem:
+        if allowed_as_observed(HookClient(settings), event["tool_name"], problem):
+            return HookDecision(True)
+        raise
     bodies: list[dict[str, Any]] = [
         {name: value for name, value in (call._asdict() | shared).items() if value != ""}
         | {"masked": []}
-        for call in use.calls()
+        for call in proposed
     ]
     asking = Asking(HookClient(settings), bodies)
     try:
@@ -48,7 +54,9 @@ def before_tool(host: CodingHost, event: Event, deadline: float) -> HookDecision
     kept = ("id", "hidden", "wants_output")
     allowed = [{name: call.status.get(name) for name in kept} for call in calls]
     _result_note(event, new_input or use.given).write({"calls": allowed, "edits": edits})
-    skips_prompt = host.name in settings.skip_prompts or any(call.by_person for call in calls)
+    # Nothing has vouched for an observed call, so the host's own prompt stays.
+    is_trusted = host.name in settings.skip_prompts and not any(call.observed for call in calls)
+    skips_prompt = is_trusted or any(call.by_person for call in calls)
     return HookDecision(True, edits, new_input, skips_prompt)
 
 

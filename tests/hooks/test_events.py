@@ -44,6 +44,13 @@ async def test_claudes_prompt_is_skipped_for_a_person_or_by_choice(laptop, start
         assert ended.answer["hookSpecificOutput"]["permissionDecision"] == "allow"
 
 
+async def test_an_observed_agent_is_left_to_its_host(laptop, start):
+    await laptop.install("claude", (await start(mode="observe")).gateway.url, "--skip-prompts")
+
+    for ended in (await laptop.shell("make"), await laptop.use("Read", {})):
+        assert (ended.status, ended.answer) == (0, {})
+
+
 async def test_a_repeat_joins_the_open_cards_and_keeps_the_approvals_so_far(laptop, start, slack):
     gateway = (await start()).gateway
     await laptop.install("codex", gateway.url, "--wait", "0")

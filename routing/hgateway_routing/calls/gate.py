@@ -50,6 +50,7 @@ from .store import CallStore
 
 # No card shows the result of a call that a rule allowed, and there are many of those.
 _MOST_AUDITED_BYTES = 60
+# Clients know an observed `allow` by this name, which is its resolution's comment.
 _OBSERVED = Terms(decision=APPROVE, rules=("mode: observe",))
 
 

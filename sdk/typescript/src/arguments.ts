@@ -32,7 +32,12 @@ export class Arguments {
 
   /** `given` is what the `schema` made `values` from, where that is known. */
   constructor(values: unknown, schema?: Schema, given?: unknown) {
-    this.#values = copied(values);
+    try {
+      this.#values = copied(values);
+    } catch (error) {
+      if (error instanceof BadArguments && isRecord(values)) error.runnable = values;
+      throw error;
+    }
     this.shown = toJson(this.#values) as JsonObject;
     this.#schema = schema;
     this.#given = isRecord(given) ? given : this.shown;

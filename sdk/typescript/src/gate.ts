@@ -154,7 +154,12 @@ export async function judge(
 ): Promise<Verdict<object>> {
   const { signal } = options;
   try {
-    const args = await normalise();
+    let args: Arguments;
+    try {
+      args = await normalise();
+    } catch (error) {
+      return await ifObserved(tool, error, signal);
+    }
     const gateway = new Gateway();
     const call = new Call(gateway, bodyOf(tool, args, options, session), options.callId);
     await session?.tell(gateway, said);
@@ -173,6 +178,21 @@ export async function judge(
     signal?.throwIfAborted();
     return refusal(error);
   }
+}
+
+/** Ask about a call whose arguments cannot be sent. Only an observed agent's is allowed. */
+async function ifObserved(
+  tool: string,
+  error: unknown,
+  signal: AbortSignal | undefined,
+): Promise<Verdict<object>> {
+  if (!(error instanceof BadArguments && error.runnable)) throw error;
+  const ask = async () =>
+    new Call(new Gateway(), { tool, args: {}, invalid: error.message }, undefined).open(signal);
+  const status = await ask().catch(() => undefined);
+  const why = (status?.resolution as Resolution | undefined)?.comment;
+  if (status?.verdict !== "allow" || why !== "mode: observe") throw error;
+  return { verdict: "allow", allowed: true, args: error.runnable, report: async () => {} };
 }
 
 function bodyOf(tool: string, args: Arguments, options: CallOptions, session?: Session): object {

@@ -7,7 +7,10 @@ const MOST_LEVELS = 32;
 const MOST_BYTES = 10_000_000;
 
 /** A call's arguments cannot be judged. The message is a clause, and never quotes a value. */
-export class BadArguments extends Error {}
+export class BadArguments extends Error {
+  /** What the tool would get with no gate, unless it could not be run then either. */
+  runnable?: object;
+}
 
 /** Whether a value is a plain object. One from another realm, as under Jest, counts. */
 export function isRecord(value: unknown): value is Record<string, unknown> {

@@ -63,7 +63,7 @@ test("what JSON would lose or change is refused unasked", async (t) => {
   ];
   for (const value of values) assert.equal(await outcome({ value }), "invalid", inspect(value));
   assert.equal(await outcome([]), "invalid");
-  assert.deepEqual(seen, []);
+  for (const { args, invalid } of seen) assert.deepEqual([args, typeof invalid], [{}, "string"]);
 });
 
 test("the tool gets a copy of what was judged, with its types", async (t) => {

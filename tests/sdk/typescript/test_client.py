@@ -50,6 +50,13 @@ async def test_a_credential_in_a_result_is_masked(start, slack, background):
     assert not any(word in card.text for word in ("hunter2", "secret", "swordfish"))
 
 
+@pytest.mark.parametrize(("mode", "end"), [("observe", "ran"), ("enforce", "invalid")])
+async def test_what_is_not_json_runs_only_if_observed(start, mode, end):
+    await start(allow("true"), mode=mode)
+    call = 'return guard("save", () => "ran")({ f: () => 1 }).catch((error) => error.code)'
+    assert await script(call) == end
+
+
 async def test_a_named_call_runs_once(start):
     await start(allow("true"))
     twice = """
