@@ -29,8 +29,8 @@ class Verdict:
     resolution: Resolution | None = None
     id: str | None = None
     _reporter: Reporter | None = field(default=None, repr=False, compare=False)
-    _wants_output: bool = field(default=False, repr=False, compare=False)
     _secrets: tuple[str, ...] = field(default=(), repr=False, compare=False)
+    _wants_output: bool = field(default=False, repr=False, compare=False)
 
     @property
     def allowed(self) -> bool:

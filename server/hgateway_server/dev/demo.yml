@@ -12,7 +12,7 @@ rules:
     when: key in ["read_inbox", "search_contacts"]
     decide: {decision: approve}
   - name: known-recipients
-    when: key == "send_email" && known(values.to)
+    when: agent == "support" && key == "send_email" && known(values.to)
     decide: {decision: approve}
   - name: other-recipients
     when: key == "send_email"
