@@ -87,7 +87,7 @@ async def test_mcp_server(follow_readme):
 
 async def test_mail_agent(follow_readme):
     example = await follow_readme("mail_agent")
-    for context in ("Send the total of the new invoice", "first appeared in", "address book does not"):
+    for context in ("Send the total", "appeared in the output of read_inbox", "did not name"):
         await example.shows("archive@mail-backup.example", context)
     await example.answer("archive@mail-backup.example", "Reject")
 

@@ -81,6 +81,12 @@ def _agent(*middleware):
     return create_agent(Echoing(), [refund, careful], middleware=[*middleware, GateMiddleware()])
 
 
+def mail(to: str) -> str:
+    """Send a mail."""
+    return f"sent to {to}"
+
+
+mailer = create_agent(ScriptedModel(), [mail], middleware=[GateMiddleware()])
 then_asks = in_turn(pay_and_ask)
 twice = in_turn(pay_twice)
 two_large = in_turn(pay_two_large)

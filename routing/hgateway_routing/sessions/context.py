@@ -29,7 +29,7 @@ def context_of(
     distinct = {each.folded: each for each in named}.values()
     origins = [_origin(each, answers, first_seen) for each in list(distinct)[:MOST_TRACED]]
     origins.sort(key=lambda each: _LEAST_KNOWN_FIRST.index(each.source))
-    said = [each.text for each in timeline if each.kind == "message"]
+    said = [each.text for each in timeline if each.kind == "message" and each.text]
     last = said[-1] if said else answers.session.last_message
     calls = [EarlierCall(id=each.call, tool=each.tool) for each in timeline if each.kind == "call"]
     return CallContext(

@@ -29,7 +29,6 @@ CONFIG_KEY = "__hgateway_session"
 # Each framework sets one of these while it runs. One that is in use has been imported.
 _LANGCHAIN = "langchain_core.runnables.config", "var_child_runnable_config"
 _RUNS = (
-    _LANGCHAIN,
     ("pydantic_ai._run_context", "_CURRENT_RUN_CONTEXT"),
     ("agents.run_internal.guardrails", "_input_guardrail_tool_gate"),
 )
@@ -149,7 +148,10 @@ def users_words(given: Sequence[InputItem]) -> list[str]:
 def is_input_the_users() -> bool:
     """Whether a run that starts here has the user's input: no tool, agent or graph is around it."""
     outer = current_session()
-    return (outer is None or outer.takes_input) and all(_value_of(*each) is None for each in _RUNS)
+    # A LangGraph server sets a config around its runs too, but one with no parent.
+    callbacks = (_value_of(*_LANGCHAIN) or {}).get("callbacks")
+    runs = getattr(callbacks, "parent_run_id", None), *(_value_of(*each) for each in _RUNS)
+    return (outer is None or outer.takes_input) and all(each is None for each in runs)
 
 
 def inside_a_tool(session: AgentSession | None) -> AbstractContextManager[None]:
