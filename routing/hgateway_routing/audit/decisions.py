@@ -162,6 +162,7 @@ def decision_of(closing: Event, others: Sequence[Event] = ()) -> Decision:
             "edited": bool(edits),
             "result": results[-1] if results else None,
             "terms": terms,
+            "asked_for": {} if row["event"] == "decided" else row.get("asked_for"),
             "call": call if row["event"] == "decided" else row.get("call"),
         }
     )
