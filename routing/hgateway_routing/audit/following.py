@@ -9,7 +9,7 @@ import structlog
 from ..errors import AuditIncomplete
 from ..threads import TimeSlice
 from .events import Event
-from .log import AuditLog, Span
+from .log import AuditLog, SeqRange
 
 log = structlog.get_logger()
 
@@ -42,7 +42,7 @@ class Follower:
             cursor = await stream.field(field)
             if not is_held or (first := int(cursor or 0) + 1) > last:
                 return False
-            page, pace = await anext(self.audit.pages(Span(first, last))), TimeSlice()
+            page, pace = await anext(self.audit.pages(SeqRange(first, last))), TimeSlice()
             if page.is_unread:
                 raise AuditIncomplete(*page.problems)
             events = iter(page.events)

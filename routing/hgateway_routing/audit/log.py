@@ -13,7 +13,7 @@ from ..threads import TimeSlice
 from .archive import Archive
 from .chain import Head, Manifest, Run, manifest_name, request_token
 from .events import RESULT_SECONDS, EntryId, Event, call_entry
-from .stream import AuditStream, Batch, Position
+from .stream import AuditStream, Position, StreamPage
 
 Admits = Callable[[str, str], bool]
 """Whether an agent and a key are wanted."""
@@ -26,7 +26,7 @@ _TEXT_CLOSES, _BYTES_CLOSE = re.compile(_CLOSES).search, re.compile(_CLOSES.enco
 
 
 @dataclass(frozen=True)
-class Span:
+class SeqRange:
     """The numbers of the events to read, and why some cannot be read, if that is known already."""
 
     first: int
@@ -89,7 +89,7 @@ class AuditLog:
         if problems:
             raise AuditIncomplete(*problems) if is_unread else AuditGap(*problems)
 
-    async def span(self, after: EntryId = START, before: EntryId = END) -> Span:
+    async def span(self, after: EntryId = START, before: EntryId = END) -> SeqRange:
         """Find numbers that take in all of today's events between two ids, and maybe some more."""
         position, first, last = await self.stream.locate(after, before)
         try:
@@ -104,11 +104,11 @@ class AuditLog:
                     number = await archive.first_where(kept, lambda m: _id(m.first_id) >= before)
                     last = (await archive.manifest(number - 1)).last_seq if number > kept[0] else 0
         except AuditIncomplete as error:
-            return Span(max(first, position.left + 1), last, error.problems[0])
-        return Span(first, last)
+            return SeqRange(max(first, position.left + 1), last, error.problems[0])
+        return SeqRange(first, last)
 
     async def pages(
-        self, span: Span, narrowing: Narrowing | None = None, *, backwards: bool = False
+        self, span: SeqRange, narrowing: Narrowing | None = None, *, backwards: bool = False
     ) -> AsyncIterator[AuditPage]:
         """Yield pages that cover a span exactly, even while its events move to the archive."""
         first, last, window, narrowing = span.first, span.last, _WINDOW, narrowing or Narrowing()
@@ -117,7 +117,7 @@ class AuditLog:
                 max(first, last - window + 1) if backwards else first, last
             )
             if (last if backwards else first) <= batch.left:
-                rest = Span(first, min(last, batch.left))
+                rest = SeqRange(first, min(last, batch.left))
                 page = await self._sealed_page(batch.head, rest, narrowing, backwards)
             elif batch.first > batch.reached:
                 page = AuditPage(first, last, problems=["Redis was rolled back"], is_unread=True)
@@ -213,7 +213,7 @@ class AuditLog:
             await pace()
 
     async def _sealed_page(
-        self, head: Head | None, span: Span, narrowing: Narrowing, backwards: bool
+        self, head: Head | None, span: SeqRange, narrowing: Narrowing, backwards: bool
     ) -> AuditPage:
         first, last = span.first, span.last
         try:
@@ -285,7 +285,7 @@ def ids_around(since: float, until: float) -> tuple[EntryId, EntryId]:
     return EntryId.at(since - 1), EntryId.at(until + 60)
 
 
-def _recent_page(batch: Batch, narrowing: Narrowing, backwards: bool) -> AuditPage:
+def _recent_page(batch: StreamPage, narrowing: Narrowing, backwards: bool) -> AuditPage:
     entries = batch.entries[::-1] if backwards else batch.entries
     events = (e.event for e in entries if not narrowing.only_closings or _TEXT_CLOSES(e.text))
     gaps = [str(e) for e in batch.with_runs() if isinstance(e, Run) and e.event == "missing"]

@@ -19,7 +19,7 @@ from ..rules.learning.suggestions import Suggestions
 from ..threads import TimeSlice
 from .decisions import Decision, is_decision
 from .events import ENTRY, EntryId, Event
-from .log import AuditLog, AuditPage, Narrowing, Span, ids_around
+from .log import AuditLog, AuditPage, Narrowing, SeqRange, ids_around
 from .store import MOST_AT_ONCE, DecisionStore
 
 MOST_WHERE = 2000
@@ -126,7 +126,9 @@ class _DecisionScan:
     async def start(self) -> None:
         """Fix what is to be read. Raises `UnknownRequest`."""
         search, log = self._search, self._log
-        whole = rest = Span(1, 0) if search.request else await log.span(self._after, self._before)
+        whole = rest = (
+            SeqRange(1, 0) if search.request else await log.span(self._after, self._before)
+        )
         if self._cursor and search.newest_first:
             self._before = min(self._before, EntryId.parse(self._cursor))
         elif self._cursor:

@@ -55,7 +55,7 @@ class Usage(Position):
 
 
 @dataclass(frozen=True)
-class Batch(Position):
+class StreamPage(Position):
     """What Redis has of the events from `first` to `reached`."""
 
     first: int
@@ -117,10 +117,12 @@ class AuditStream:
         *position, first, last = await self._locate(str(after), str(before))
         return Position(*position), first, last
 
-    async def read(self, first: int, last: int) -> Batch:
+    async def read(self, first: int, last: int) -> StreamPage:
         """Read some events, from `first` or from the oldest that Redis still has."""
         left, newest, head, start, reached, entries, dropped = await self._read(first, last)
-        return Batch(left, newest, head, start, reached, list(map(Entry._make, entries)), dropped)
+        return StreamPage(
+            left, newest, head, start, reached, list(map(Entry._make, entries)), dropped
+        )
 
     async def histories(self, since: dict[str, int]) -> dict[str, list[Entry]]:
         """Return each request's entries from a time in milliseconds, or a call's result.

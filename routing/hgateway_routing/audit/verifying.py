@@ -9,7 +9,7 @@ from ..errors import ArchiveDamaged, AuditIncomplete
 from ..threads import on_file_thread
 from .archive import Archive
 from .chain import Manifest, describe, file_name, manifest_name, unpack
-from .log import AuditLog, Span
+from .log import AuditLog, SeqRange
 
 _MOST_PROBLEMS = 100
 
@@ -41,7 +41,7 @@ async def verify_log(log: AuditLog, witness: str | None) -> AsyncIterator[float 
         found.note("there is no archive to look for that head in")
     found.note(*filter(None, [span.problem]))
     found.unsealed = position.last - position.left
-    async for page in log.pages(Span(position.left + 1, position.last)):
+    async for page in log.pages(SeqRange(position.left + 1, position.last)):
         found.note(*page.problems)
         yield 1.0 if log.archive else (page.last - position.left) / found.unsealed
     yield found

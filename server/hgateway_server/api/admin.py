@@ -167,7 +167,7 @@ async def _audit(call: HttpCall[Operator], query: bodies.ExportQuery) -> web.Str
     return await _stream(call, lines())
 
 
-@routes("adminSeal", "POST /audit/seal", needs="retry")
+@routes("adminSeal", "POST /audit/seal", needs="seal")
 async def _seal(call: HttpCall[Operator], body: bodies.AdminSeal) -> bodies.Sealed:
     """Archive all that Redis holds of the audit."""
     sealer, by = call.core.sealer, call.caller.calling_itself(body.admin)

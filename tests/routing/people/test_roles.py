@@ -21,13 +21,13 @@ ADMINS = {"admin-key", ADMIN_TOKEN}
 OPERATORS = {"operator-key", *ADMINS}
 READERS = {"auditor-key", *OPERATORS}
 # Whatever else changes something is for operators.
-ADMINS_ONLY = {"adminAnswer", "adminPurge", "adminForgetReplicas"}
+ADMINS_ONLY = {"adminAnswer", "adminPurge", "adminForgetReplicas", "adminDropCalls"}
 
 
 @pytest.fixture
 async def gateway(idle_gateway):
     write(FILE)
-    return await idle_gateway.start()
+    return await idle_gateway.start(hgateway_archive="audit")
 
 
 async def send(gateway, key, request_id, action, **given):
@@ -48,6 +48,14 @@ async def test_every_route_admits_its_roles_and_no_others(gateway):
                 (200, 400, 404, 422) if key in admitted else (403,) if key in READERS else (401,)
             )
             assert status in expected, (route.name, key)
+
+
+async def test_only_an_admin_gives_up_an_archive(gateway):
+    for key, status in (("operator-key", 403), ("admin-key", 200)):
+        path, given = "/api/v1/admin/audit/seal", {"new_archive": True}
+        assert (
+            await gateway.http.post(path, json=given, headers=bearer(key))
+        ).status_code == status
 
 
 async def test_an_operators_key_is_no_agents_key(gateway):

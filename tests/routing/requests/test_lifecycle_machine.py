@@ -237,7 +237,9 @@ class Life(RuleBasedStateMachine):
 
     @invariant()
     def the_record_comes_back_from_storage(self):
-        content = to_json(content_to_wire(self.request.content))
+        content = to_json(
+            content_to_wire(self.request.content) | {"evidence": self.request.evidence}
+        )
         assert _parse(serialize(self.request), content) == self.request
 
 
