@@ -4,7 +4,7 @@ import shlex
 
 from hgateway_routing.keys.records import LIFETIME_DAYS
 
-HOW = "Run these, and paste the key when asked. For claude you can put codex, gemini or cursor."
+HOW = "Run these, and paste the key when asked. Instead of claude: codex, gemini or cursor."
 CARE = (
     f"It is shown only now, and works for {LIFETIME_DAYS} days. "
     "Whoever has it can run an agent in your name."

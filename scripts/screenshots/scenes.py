@@ -311,7 +311,7 @@ async def coding_agent(studio):
         hgateway_public_url="https://hgateway.example.com",
     )
     agent = Holder(studio.gateway, await take_key(studio.ana))
-    await studio.visit("ops", 520)
+    await studio.visit("ops", 620)
     key = await studio.page.locator("article.message.ephemeral").last.screenshot()
     said = {"text": "Fix the flaky checkout test, and push the branch."}
     await agent.ok("POST", "/sessions/7f3a/messages", said)
@@ -320,7 +320,7 @@ async def coding_agent(studio):
     await agent.call("edit_file", {"path": "/home/ana/shop/checkout.py"}, **where)
     await agent.call("shell", {"command": "git push --force origin fix-checkout"}, **where)
     card = await studio.slack.wait_for_message("@ana", "git push")
-    await studio.visit(card.channel.id, 520)
+    await studio.visit(card.channel.id, 620)
     await studio.save("coding-agent", [key], [await studio.card("git push")])
 
 

@@ -142,7 +142,8 @@ class PersonalKeys:
 
         for ring in rings:
             if review(ring) != ring:
-                await self._withdraw_after(ring.owner, await self._keys.change(ring.owner, review))
+                await self._keys.change(ring.owner, review)
+                await self._withdraw_orphans(ring.owner)
             await pace()
         await self._keys.note_checked(began)
         return Next(retry=CHECK_SECONDS)
@@ -169,14 +170,14 @@ class PersonalKeys:
         ended = await self._keyspace.replication.confirmed(
             partial(self._keys.change, owner, end, by)
         )
-        await self._withdraw_after(owner, ended)
-        return len(ended)
+        await self._withdraw_orphans(owner)
+        return ended
 
-    async def _withdraw_after(self, owner: Owner, ended: list[PersonalKey]) -> None:
+    async def _withdraw_orphans(self, owner: Owner) -> None:
         """Withdraw the open requests that no key is left to collect."""
-        left = {key.agent for key in await self.own(owner.id)}
+        ring = (await self._keys.read(owner.id)).ring or Keyring(owner=owner)
         withdrawn = events.Withdrawn("gateway", "the personal key that asked has ended")
-        for agent in {key.agent for key in ended} - left:
+        for agent in {key.agent for key in ring.keys} - {key.agent for key in ring.live}:
             for request_id in await self._queries.open_of(scope_of(agent, owner)):
                 with suppress(UnknownRequest):
                     await self._store.apply(request_id, withdrawn)

@@ -10,7 +10,7 @@ from ..audit.events import Event, own_event
 from ..people.directory import Person
 from ..requests.base import Owner, Record, Responder
 from ..rules.agents import Agent
-from .eligibility import Groups, can_hold_keys
+from .eligibility import Groups
 
 PREFIX = "hgk_"
 LIFETIME_DAYS = 90
@@ -84,11 +84,13 @@ class Keyring(Record):
             holders = agent.people if (agent := agents.get(key.agent)) else None
             if at >= key.expires_at:
                 return key.but(ended_at=at, why=_EXPIRED)
-            if not (person and can_hold_keys(person)):
+            if not (person and person.is_active_human and person.is_full_member):
                 return key.but(ended_at=at, why="its owner is no longer a member of the workspace")
             if holders is None or holders.includes(person, groups):
                 return key.but(why=None)
-            # One misspelt group in the file must not cost everybody their keys for good.
+            # A lost scope or a misspelt group must not cost everybody their keys for good.
+            if not person.email:
+                return key.but(why="Slack gives no email for its owner")
             if unknown := [name for name in holders.groups if groups[name] is None]:
                 return key.but(why=f"Slack has no user group @{unknown[0]}")
             return key.but(ended_at=at, why=f"its owner has left the people of agent {key.agent}")

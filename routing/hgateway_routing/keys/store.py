@@ -7,7 +7,7 @@ from pydantic_core import to_json
 
 from ..requests.base import Owner, Responder
 from ..store.keyspace import Keyspace
-from .records import Keyring, PersonalKey, audit_of
+from .records import Keyring, audit_of
 
 UNCHECKED_SECONDS = 2 * 3600
 """Keys stop working once Slack has not vouched for their owners for this long."""
@@ -39,8 +39,8 @@ class KeyStore:
 
     async def change(
         self, owner: Owner, change: Callable[[Keyring, float], Keyring], by: Responder | None = None
-    ) -> list[PersonalKey]:
-        """Change a person's keys, with an audit. `change` gets the time. Returns those it ended."""
+    ) -> int:
+        """Change a person's keys, given the time, and audit that. Returns how many ended."""
         while True:
             old, _, now = await self._read(owner.id)
             before = Keyring.model_validate_json(old) if old else Keyring(owner=owner)
@@ -49,7 +49,7 @@ class KeyStore:
             events = map(to_json, audit_of(before, after, float(now), by))
             if await self._swap(owner.id, old, new, *events):
                 stays = {key.hash for key in after.live}
-                return [key for key in before.live if key.hash not in stays]
+                return sum(key.hash not in stays for key in before.live)
 
     async def note_checked(self, at: float) -> None:
         await self._checked(at, UNCHECKED_SECONDS)

@@ -103,6 +103,11 @@ async def test_a_rule_can_bring_in_others(team, holder, ana, rule, who):
     assert await may_answer(gateway, (await (await holder(ana)).call())["id"]) == who
 
 
+async def test_with_a_shared_key_nobody_is_someone_else(team):
+    gateway = await team({"name": "review", "when": "true", "approvers": FOUR_EYES})
+    assert (await gateway.core.store.get(await gateway.ask())).terms.only_refusable
+
+
 async def test_an_edit_that_needs_someone_else_leaves_the_card_as_it_was(team, holder, ana):
     rule = {"name": "live", "when": 'values.to == "prod"', "channels": "#ops"}
     gateway = await team(rule | {"approvers": FOUR_EYES})

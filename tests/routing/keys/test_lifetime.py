@@ -123,6 +123,15 @@ async def test_a_group_that_is_missing_stops_keys_only_until_it_is_back(team, ho
     await eventually(lambda: works(agent))
 
 
+async def test_a_lost_scope_stops_keys_only_until_it_is_back(team, holder, slack, ana):
+    await team()
+    agent = await holder(ana)
+    slack.scopes.remove("users:read.email")
+    assert "no email" in await eventually(agent.refusal)
+    slack.scopes.append("users:read.email")
+    await eventually(lambda: works(agent))
+
+
 async def test_keys_stop_while_slack_has_long_been_silent(team, holder, slack, ana):
     gateway = await team()
     await gateway.core.keys.agents_for(ana.id)

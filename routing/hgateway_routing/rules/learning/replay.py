@@ -141,6 +141,9 @@ class Replay:
         except ValueError:
             raise _NotKept("the question is no longer kept, or cannot be read") from None
         asked = Terms.model_validate(decision.asked_for or {})
+        if decision.owner:
+            # One line of the report stands for all of them.
+            asked = Terms(primary=("@the key's owner",))
         terms = self._policy.ruled(asked, facts, content, withheld)
         if any(NOT_ASKED in note for note in terms.notes):
             raise _NotKept("a rule asks the session what no rule asked then")
