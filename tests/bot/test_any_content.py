@@ -19,7 +19,8 @@ from hgateway_routing.people.directory import Absence
 from hgateway_routing.people.inbox import Inbox, InboxFilter
 from hgateway_routing.requests.answering import Details
 from hgateway_routing.requests.base import Responder
-from hgateway_routing.requests.records import Card, Delivery, Outcome, Revision, Vote
+from hgateway_routing.requests.records import Card, Delivery, Outcome, Vote
+from hgateway_routing.requests.revisions import Revision
 from hgateway_routing.requests.terms import ApproverList, Terms
 from hgateway_sandbox import View, check_message, check_view
 from hgateway_sandbox.blocks import options_of

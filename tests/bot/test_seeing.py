@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import hgateway_sdk as hg
-from hgateway_routing.requests.records import Card, Delivery, Outcome, Revision, Vote
+from hgateway_routing.requests.records import Card, Delivery, Outcome, Vote
+from hgateway_routing.requests.revisions import Revision
 from hgateway_routing.requests.terms import Terms
 from tests.bot.samples import ANA, BEN, NOON, REFUND, card_of, details_of, record
 from tests.support.repeats import examples

@@ -3,9 +3,10 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
+from hgateway_routing.conversations.records import Exchange
 from hgateway_routing.jobs.schedule import Job
 from hgateway_routing.requests import events
-from hgateway_routing.requests.records import Exchange, Request
+from hgateway_routing.requests.records import Request
 from hgateway_routing.store.commit import Store
 
 from ..client import Rejected

@@ -9,7 +9,8 @@ from hgateway_present.sentences import Time, person, say
 from hgateway_present.text import one_line
 from hgateway_present.views import view_of
 from hgateway_routing.conversations.lifecycle import MOST_CHARACTERS, Turn
-from hgateway_routing.requests.records import Part, Request
+from hgateway_routing.conversations.records import Part
+from hgateway_routing.requests.records import Request
 
 from ..blockkit.blocks import (
     Block,

@@ -17,10 +17,11 @@ from ..errors import AgentUnreachable, Denied
 from ..jobs.queues import DONE, Lease, Next, Queues
 from ..jobs.schedule import Job, question_queue
 from ..requests import events
-from ..requests.records import Exchange, Request
+from ..requests.records import Request
 from ..rules.agents import Agent, Policy
 from ..store.commit import Store
 from .lifecycle import REPLY_SECONDS
+from .records import Exchange
 
 log = structlog.get_logger()
 

@@ -9,8 +9,9 @@ from ..errors import Denied
 from ..jobs import schedule
 from ..requests import events
 from ..requests.base import Responder
-from ..requests.records import Exchange, Part, Request, Silence
+from ..requests.records import Request
 from ..requests.transition import Closed, Transition
+from .records import Exchange, Part, Silence
 
 REPLY_SECONDS = 120
 MOST_QUESTIONS = 30

@@ -9,7 +9,8 @@ from typing import Literal, cast
 
 from hgateway_sdk._shared import Priority, Reason
 
-from ..requests.records import Card, Exchange, Request
+from ..conversations.records import Exchange
+from ..requests.records import Card, Request
 
 CLOCK, SLACK, DELIVERY, QUESTIONS = "clock", "slack", "delivery", "questions"
 

@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 from hgateway_sdk._shared import Pickup, Reading
 
+from ..conversations.records import Part
 from .base import Responder, Response
-from .records import DeliveryState, Part
+from .records import DeliveryState
 from .terms import Charge, GrantUse, Scope, Terms
 
 ADMIN = Responder(id="admin", name="admin")

@@ -38,7 +38,8 @@ from ..rules.facts import Facts, question_facts
 from ..rules.rules import Match, matches
 from .base import Response
 from .names import addresses, plain_names, request_id
-from .records import PlainInterrupt, Request, Revision, RulesRead, StoredBatch, StoredPickup
+from .records import Request, StoredBatch, StoredPickup
+from .revisions import PlainInterrupt, Revision, RulesRead
 from .terms import ApproverList, Terms, admitting
 
 log = structlog.get_logger()

@@ -21,15 +21,15 @@ from hgateway_sdk._shared import (
     overrules,
 )
 
+from ..conversations.records import Exchange
 from ..sessions.records import CallContext, SessionLink
 from .base import Owner, Record, Responder, Response, scope_of
+from .revisions import PlainInterrupt, Revision, RulesRead
 from .terms import ApproverList, Grant, GrantUse, Scope, Terms, admitting
 
 FORMAT = 1
 Role = Literal["primary", "secondary", "forward", "alert", "duplicate"]
 Unmatched = Literal["ask", "allow", "deny"]
-Part = Literal["question", "reply", "silence"]
-Silence = Literal["late", "failed", "closed"]
 DeliveryState = Literal["waiting", "sent", "delivered", "superseded", "failed"]
 
 
@@ -118,40 +118,6 @@ class Outcome(Record):
     grant: GrantUse | None = None
 
 
-class RulesRead(Record):
-    """The fields that the rules read at registration."""
-
-    content: tuple[str, ...] = ()
-    state: tuple[str, ...] = ()
-    state_digest: str = ""
-
-
-class Revision(Record):
-    """What a question that is asked again keeps of the time before."""
-
-    of: str
-    number: int = 1
-    response: Response | None = None
-    is_of_prompt_alone: bool = False
-    state: dict[str, tuple[str, str]] = Field(default_factory=dict)
-    """The fields that rules read and that have changed, before and after, as JSON."""
-
-
-class PlainInterrupt(Record):
-    """What marks a request as that of an interrupt that was raised without the SDK."""
-
-    earlier: dict[str, list[str]] = Field(default_factory=dict)
-    """Its driver's note of the task's earlier answers, which it gets back."""
-    is_review: bool = False
-    """Whether it asks about a tool call."""
-    masked: tuple[str, ...] | None = None
-    """JSON Pointers to that call's masked arguments, if they are known."""
-    unmatched: Literal["ask", "deny"] = "ask"
-    """What becomes of that call, or of an edit, if no rule matches it."""
-    refused_by: str | None = None
-    """A rule that has come to refuse that call since it was approved."""
-
-
 class Delivery(Record):
     """The progress of a response to its graph. Each `round` resumes the graph at most once."""
 
@@ -212,27 +178,6 @@ class Result(Record):
     ok: bool
     summary: str = ""
     count: int = 1
-
-
-class Exchange(Record):
-    """A person's question to the agent, and how far it has got. The words are kept apart."""
-
-    number: int
-    key: str = ""
-    """The same for a repeat of the form or the message that it came by."""
-    asker: Responder
-    asked_at: float
-    due: float | None = None
-    """Set while it waits for the reply."""
-    is_fetched: bool = False
-    queue: str | None = None
-    is_replied: bool = False
-    silence: Silence | None = None
-    card: int | None = None
-    """Whose thread it is in. With none, the asker gets direct messages."""
-    unposted: tuple[Part, ...] = ()
-    attempted_at: float | None = None
-    """Set while the first of those may have reached Slack without our knowing."""
 
 
 class Request(Record):

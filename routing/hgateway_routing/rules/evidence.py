@@ -7,7 +7,8 @@ from pydantic_core import from_json, to_json
 
 from hgateway_sdk._shared import EVERY_FIELD, fields_of, same, state_digest
 
-from ..requests.records import Request, Revision, RulesRead
+from ..requests.records import Request
+from ..requests.revisions import Revision, RulesRead
 from ..sessions.answers import SESSION_FUNCTIONS, session_answers
 from .conditions import Expression
 from .facts import Facts

@@ -20,7 +20,8 @@ from hgateway_sdk._shared import (
 )
 
 from ..requests.base import Response
-from ..requests.records import Call, PlainInterrupt, Request
+from ..requests.records import Call, Request
+from ..requests.revisions import PlainInterrupt
 
 Facts = dict[str, Any]
 Edits = dict[str, tuple[Any, Any]]
