@@ -19,6 +19,12 @@ RULES = {
             "when": 'key == "git_log" && values.max_count <= 100',
             "decide": {"decision": "approve"},
         },
+        {
+            "name": "commits",
+            "when": 'key == "git_commit" && values.max_count <= 100',
+            "decide": {"decision": "approve"},
+            "budget": {"per": "1h", "count": 10**7},
+        },
     ],
 }
 
@@ -26,11 +32,11 @@ RULES = {
 class Calling:
     """Gives `throughput` a call to make in place of a registration."""
 
-    def __init__(self, service):
-        self._service = service
+    def __init__(self, service, tool="git_log"):
+        self._service, self._tool = service, tool
 
     async def register(self):
-        call = {"tool": "git_log", "args": ARGS, "server": "git", "attempt": uuid.uuid4().hex}
+        call = {"tool": self._tool, "args": ARGS, "server": "git", "attempt": uuid.uuid4().hex}
         reply = await self._service.call("POST", CALLS, json=call)
         assert reply["verdict"] == "allow"
         return reply["id"]

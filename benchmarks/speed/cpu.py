@@ -53,6 +53,7 @@ async def _loads(folder, stack):
     # Registrations come last, since their cards keep the gateway at work afterwards.
     return {
         "an allowed call": (lambda: _at_once(calls.Calling(gateway)), pid),
+        "a call within a budget": (lambda: _at_once(calls.Calling(gateway, "git_commit")), pid),
         "an allowed MCP call, relay and gateway": (relayed, pid, relays.child_pid(relay)),
         "a registration": (lambda: _at_once(gateway), pid),
     }

@@ -157,7 +157,7 @@ class Registration(BaseModel):
     runtime: Runtime
     features: WireFeatures = RunFeatures()
     delivery: Pickup = Field(default_factory=Pickup)
-    allow_keys: AllowKeys = []
+    allow_keys: AllowKeys = Field(default_factory=list)
 
     @model_validator(mode="before")
     @classmethod

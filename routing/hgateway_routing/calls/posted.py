@@ -3,9 +3,9 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from typing import Any
 
+from propcache.api import cached_property
 from pydantic import ValidationError
 
 from hgateway_sdk import Approvers, BinaryApprovalContent, HitlContent

@@ -6,6 +6,7 @@ A digest has no record. It is the requests whose cards name it, which are indexe
 import hashlib
 import json
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Literal, get_args
 
 from ..requests.records import Card, Request
@@ -22,7 +23,7 @@ def group_key(request: Request, card: Card) -> str:
     """Return a hash that is equal for cards that may share a digest. It covers the priority."""
     terms = request.terms.model_dump_json(exclude_defaults=True, exclude={"notes"})
     kind = request.agent, request.question.hitl_key, type(request.content).__name__, terms
-    return _hash([*kind, card.to, card.role, *filter(None, (card.via, card.covers))])
+    return _hash(*kind, card.to, card.role, *filter(None, (card.via, card.covers)))
 
 
 def is_waiting(request: Request, card: Card) -> bool:
@@ -59,7 +60,7 @@ def can_outlive_requests(index: str) -> bool:
 def as_shown(request: Request) -> str:
     """Return a hash of all that a person who ticked the request has relied on."""
     terms = request.terms.model_dump_json(exclude_defaults=True)
-    return _hash([request.digest, request.last_digest, request.created_at, terms])
+    return _hash(request.digest, request.last_digest, request.created_at, terms)
 
 
 def _categories(request: Request) -> Iterator[Category]:
@@ -93,5 +94,6 @@ def _is_troubled(request: Request) -> bool:
     )
 
 
-def _hash(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+@lru_cache(256, typed=True)
+def _hash(*parts: object) -> str:
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]

@@ -41,7 +41,8 @@ class MaskedCall:
     ) -> None:
         args = (_masked_once if is_large else _masked_args)(posted, masking)
         masking = masking.allowing(posted.allow_keys).for_arguments
-        self._posted, self._added = posted.args, masked_places(args, posted.args)
+        self._posted = posted.args
+        self._added = [] if args == posted.args else masked_places(args, posted.args)
         # A client that sends a digest has masked, and may have left stars.
         apparent = apparent_places(posted.args, personal=bool(posted.args_digest))
         places = {*self._added, *(apparent if posted.masked is None else posted.masked)}

@@ -1,16 +1,17 @@
 """What an agent has posted, and what the rules make of it: facts, matches, terms and a request.
 
-Each is worked out once, when it is first needed. Nothing here does I/O.
+Each is worked out once, when it is first needed. Nothing here does I/O. Python 3.11's own
+`cached_property` has one lock for all instances, so a large call in a thread would stall the rest.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import structlog
+from propcache.api import cached_property
 from pydantic_core import from_json, to_json
 
 from hgateway_sdk import (

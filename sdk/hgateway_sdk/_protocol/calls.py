@@ -117,7 +117,7 @@ class CallBody(BaseModel):
         description="JSON Pointers to the values in `args` that the client has masked, such as "
         "`/command`. Without it, any value that holds `[masked]` counts as masked.",
     )
-    allow_keys: AllowKeys = []
+    allow_keys: AllowKeys = Field(default_factory=list)
     given_digest: Key | None = Field(
         default=None,
         description="A keyed hash of what the model gave. A repeat with the same `call_id` and "

@@ -112,7 +112,7 @@ async def read_body(
         raise _too_large("The body", most)
     body, sent, inflater = bytearray(), 0, _inflater(request)
     try:
-        async with asyncio.timeout(BODY_SECONDS):
+        async with asyncio.timeout(None if request.content.is_eof() else BODY_SECONDS):
             async for chunk in request.content.iter_any():
                 sent += len(chunk)
                 body += inflater.decompress(chunk, most + 1 - len(body)) if inflater else chunk

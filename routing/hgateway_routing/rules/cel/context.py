@@ -4,8 +4,9 @@ import posixpath
 import time
 from collections.abc import Hashable, Mapping
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
+
+from propcache.api import cached_property
 
 from ..shell import ProgramEntry, ShellReading
 from ..sql import Query

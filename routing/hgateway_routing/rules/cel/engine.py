@@ -8,9 +8,11 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextvars import ContextVar
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from itertools import product
 from typing import TYPE_CHECKING, Any, NoReturn
+
+from propcache.api import cached_property
 
 from .context import NO_PROGRAMS, Context, Programs
 from .functions import Members, Undecided, equal, finite, is_in, matches

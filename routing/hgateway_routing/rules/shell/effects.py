@@ -4,7 +4,8 @@ import posixpath
 import re
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
+
+from propcache.api import cached_property
 
 
 class NotUnderstood(Exception):

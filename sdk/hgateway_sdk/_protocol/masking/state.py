@@ -113,6 +113,8 @@ class _Copy:
             return self._counted(value)
         if holds is Holds.SECRET or hasattr(type(value), "get_secret_value"):
             return self._counted(MASKED)
+        if type(value) in (str, int, float):
+            return self._counted(self._scalar(value, holds))
         if id(value) in self._parents:
             return self._counted("[circular]")
         record = _as_record(value)
