@@ -55,11 +55,11 @@ logging.getLogger("opentelemetry.util.re").disabled = True
 
 
 @web.middleware
-async def noting_trace(http: web.Request, handler: Handler) -> web.StreamResponse:
+async def noting_trace(request: web.Request, handler: Handler) -> web.StreamResponse:
     """Have the caller's `traceparent` stored with what it asks."""
-    given = http.headers.get("traceparent", "")
+    given = request.headers.get("traceparent", "")
     caller_trace.set(given if _TRACEPARENT.fullmatch(given) else None)
-    return await handler(http)
+    return await handler(request)
 
 
 class ExportFailed(Exception):
