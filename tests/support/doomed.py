@@ -12,6 +12,7 @@ from hgateway_bot.posting.sending import Sender
 from hgateway_routing.audit.archive import Archive
 from hgateway_routing.audit.sealing import Sealer
 from hgateway_routing.audit.stream import AuditStream
+from hgateway_routing.calls.store import CallStore
 from hgateway_routing.delivery.langgraph.client import Thread
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.store.commit import Store
@@ -48,6 +49,7 @@ def doom(owner, method, name):
 if __name__ == "__main__":
     doom_commits(Store, "_arguments", "before")
     doom_commits(Metrics, "observe", "after")
+    doom(CallStore, "decide", "decided")
     doom(Sender, "send", "card")
     doom(Thread, "start", "resume")
     doom(Sealer, "_publish", "manifest")

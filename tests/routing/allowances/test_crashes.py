@@ -27,7 +27,8 @@ async def test_a_call_that_is_repeated_after_a_kill_draws_once(
         await made(call)
         await shows(slack, await allow_for(slack), "Allowed until")
 
-    async with killed_at(f"{moment}:resolved", call.gateway, tmp_path):
+    event = "decided" if allowance == "budget" else "resolved"
+    async with killed_at(f"{moment}:{event}", call.gateway, tmp_path):
         with pytest.raises(httpx.TransportError):
             await call("restart", ARGS, call_id="lost")
 
