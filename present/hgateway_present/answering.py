@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar
 
 from hgateway_routing.digests.bulk import BulkResult
@@ -184,3 +184,10 @@ def took_effect(result: BulkResult, ticked: int) -> Sentence:
     news = say("**Your answer took effect for {} of {}.**", result.settled + result.voted, ticked)
     votes = say(" For {} it is a vote, and more people have to agree.", result.voted)
     return news + votes if result.voted else news
+
+
+def withdrawal_warning(requests: Iterable[Request]) -> Sentence:
+    """Warn that rejecting withdraws those of the requests that have no response for a no."""
+    if all(each.content._refusal for each in requests):
+        return ()
+    return say("Rejecting withdraws a question that takes no “no”: its agent gets no answer.")

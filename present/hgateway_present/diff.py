@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from operator import add
+from statistics import mode
 from typing import Any, Literal
 
 from .lines import Line, Span, bold, italic, line, struck
@@ -81,6 +83,19 @@ def in_place(before: str, after: str) -> Iterator[Line]:
             arrow = " → " if tag == "replace" else ""
             spans += [added] if tag == "equal" else [struck(removed), arrow, bold(added)]
         yield line(opening, *spans, closing, kind="quote")
+
+
+def with_line_ends(before: str, typed: str) -> str:
+    """End each typed line as the line that it stands for did. A text box has only line feeds."""
+    if "\r" not in before:
+        return typed
+    parts, new = re.split("(\r\n|\r|\n)", before), typed.split("\n")
+    old, old_ends = parts[::2], parts[1::2]
+    ends = [mode(old_ends)] * len(new)
+    for _, a, a_end, b, b_end in _Matcher(old, new).get_opcodes():
+        kept = old_ends[a:a_end][: b_end - b]
+        ends[b : b + len(kept)] = kept
+    return "".join(map(add, new, [*ends[:-1], ""]))
 
 
 def _marked(before: str, after: str) -> tuple[list[list[Piece]], list[list[Piece]]]:

@@ -5,9 +5,11 @@ from typing import Any
 
 from hgateway_routing.allowances.grants import Effect
 from hgateway_routing.allowances.limits import arguments
+from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Grant, Scope
 
+from . import status
 from .inputs import Input, Option, PickOne, PickSeveral
 from .lines import Line, Span, bold, code, line
 from .sentences import Sentence, Time, person, say
@@ -89,6 +91,10 @@ def standing(grant: Grant) -> Sentence:
     used, by = f"used {grant.used:,} of {grant.uses:,} times", grant.revoked_by
     if not grant.ended:
         return say("🔓 **Allowed until** {} · {}", Time(grant.until), used)
-    is_revoked = grant.ended == "it was revoked"
-    why = say("revoked by {}", person(by.id)) if by and is_revoked else grant.ended
+    why = say("revoked by {}", revoker(by, grant.ended)) if by else grant.ended
     return say("🔒 **The grant has ended**: {} · {}", why, used)
+
+
+def revoker(by: Responder, why: str) -> Sentence:
+    """Name who revoked a grant, as an approver or as an operator."""
+    return say("{}", person(by.id)) if why == "it was revoked" else status.operator(by)

@@ -6,7 +6,7 @@ from typing import Any
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.records import Request
 
-from . import status
+from . import grants, status
 from .sentences import Mention, Sentence, addressee, listed, person, say
 from .text import one_line
 
@@ -23,11 +23,9 @@ _SENTENCES = {
     "call_collected": "The agent collected the answer",
     "call_returned": "The call did not reach its tool, so the approval was kept",
     "call_expired": "The approval expired, as the agent had not collected it",
-    "call_stopped": "A new rule refused the call, so it could no longer be collected",
     "call_unreported": "The agent reported no result in time",
     "grant_given": "Like requests were allowed for a time",
     "grant_ended": "The grant ended",
-    "grant_revoked": "The grant ended",
     "default_withheld": "The default response was dropped, as the agent is paused",
     "reply": "The agent replied to a question",
     "no_reply": "A question got no reply",
@@ -37,9 +35,8 @@ _SENTENCES = {
     "delivery_superseded": "The answer could not be used",
     "delivery_failed": "Delivering the answer failed",
     "delivery_repeated": "The agent asked again, so the answer was sent again",
-    "delivery_retried": "An admin had the answer sent again",
 }
-_SOURCES = {"timeout": "the deadline", "policy": "a rule", "admin": "an admin"}
+_SOURCES = {"timeout": "the deadline", "policy": "a rule"}
 
 
 def rows(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -53,11 +50,12 @@ def rows(events: list[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def told(request: Request, event: dict[str, Any]) -> Sentence:
     """Say what happened in one event."""
-    said, cause = _opening(event), one_line(event.get("reason") or event.get("problem") or "", 400)
+    said, cause = _opening(request, event), event.get("reason") or event.get("problem") or ""
     if event["event"] in ("voted", "resolved") and event.get("response") is not None:
         said += (status.verdict(request, event["response"]),)
-    if not cause:
+    if not cause or event["event"] == "grant_revoked":
         return said
+    cause = one_line(cause, 400)
     # A refusal's cause is the words that the person got, so they say "you".
     return said + say(" and told “{}”" if event["event"] == "refused" else ": {}", cause)
 
@@ -67,7 +65,15 @@ def remark(event: dict[str, Any]) -> str | None:
     return event.get("comment") or event.get("note") or event.get("summary")
 
 
-def _opening(event: dict[str, Any]) -> Sentence:
+def _actor(event: dict[str, Any]) -> Responder | None:
+    """Return the one person or key behind an event."""
+    if responders := event.get("responders"):
+        return Responder.model_validate(responders[0])
+    user = event.get("user")
+    return Responder(id=user, name=user, verified_by=event.get("verified_by")) if user else None
+
+
+def _opening(request: Request, event: dict[str, Any]) -> Sentence:
     """Describe an event, up to its response if it has one."""
     match event:
         case {"event": "bulk_answer", "user": user, "among": among}:
@@ -100,6 +106,21 @@ def _opening(event: dict[str, Any]) -> Sentence:
             return say("{} was turned away", addressee(f"@{user}"))
         case {"event": "resolved", "grant": {"givers": givers}}:
             return say("Settled by a grant from {}: ", listed([person(g["id"]) for g in givers]))
+        case {"event": "resolved", "source": "admin"}:
+            return say("Settled by {}: ", status.operator(_actor(event)))
+        case {"event": "withdrawn", "source": "admin"}:
+            return say("Withdrawn by {}", status.operator(_actor(event)))
+        case {"event": "withdrawn", "source": "agent" | "gateway" as source}:
+            return say("Withdrawn by the {}", source)
+        case {"event": "delivery_retried"}:
+            by = status.operator(_actor(event))
+            return say("Retried by {}, so the answer was {}", by, status.retried(request))
+        case {"event": "delivery_dismissed"}:
+            return say("The failure was dismissed by {}", status.operator(_actor(event)))
+        case {"event": "grant_revoked", "reason": why} if revoker := _actor(event):
+            return say("The grant was revoked by {}", grants.revoker(revoker, why))
+        case {"event": "call_stopped", "rule": rule}:
+            return say("Rule {} refused the call since, so it could no longer be collected", rule)
         case {"event": "resolved", "source": source}:
             people = status.people(map(Responder.model_validate, event.get("responders", ())))
             return say("Settled by {}: ", _SOURCES.get(source, people))

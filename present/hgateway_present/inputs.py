@@ -11,8 +11,9 @@ from pydantic_core import from_json
 from hgateway_sdk import FieldType, FormField, ModifiableField
 from hgateway_sdk._shared import is_date, is_number
 
+from .diff import with_line_ends
 from .lines import Line, bold, line
-from .text import DECEPTIVE, as_json, in_words, length, undisguised, unix_lines
+from .text import as_json, in_words, length, undisguised, unix_lines
 
 MOST_LISTED = 10
 """The most options that are shown at once. More go in a menu."""
@@ -51,10 +52,15 @@ class Text:
         return self.parse(typed) if is_touched else self.value
 
     def parse(self, text: str) -> Any:
-        return text
+        """Return typed text with the original's edges and line ends, which no box shows."""
+        written, typed = self.written(), unix_lines(text).strip()
+        if not (typed and (inner := written.strip())):
+            return typed
+        before, _, after = written.partition(inner)
+        return before + with_line_ends(inner, typed) + after
 
     def hint(self, text: str) -> str | None:
-        if DECEPTIVE.search(text):
+        if undisguised(text) != unix_lines(text):
             return "Take care: this text has invisible characters that can change how it reads."
         return self.placeholder if length(self.placeholder or "") > 150 else None
 

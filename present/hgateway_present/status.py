@@ -3,12 +3,14 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
+from typing import LiteralString
 
 from hgateway_routing.conversations.records import Silence
 from hgateway_routing.people import quorum
 from hgateway_routing.people.quorum import agreeing as agreeing
 from hgateway_routing.people.recipients import all_away
 from hgateway_routing.requests.base import Responder, Response
+from hgateway_routing.requests.events import ADMIN
 from hgateway_routing.requests.records import Card, Outcome, Request, Vote
 from hgateway_routing.requests.terms import ApproverList
 from hgateway_routing.rules.rules import doubts
@@ -16,7 +18,7 @@ from hgateway_sdk._shared import identity_in, same
 
 from .lines import Line, bold, line
 from .sentences import Label, Mention, Sentence, Time, addressee, joined, listed, person, say
-from .text import is_simple, one_line, series
+from .text import is_simple, one_line
 from .views import view_of
 
 SILENCES: dict[Silence, str] = {
@@ -61,20 +63,44 @@ def verdict(request: Request, response: Response) -> Label:
 
 
 def people(responders: Iterable[Responder]) -> Sentence:
+    """Name those who answered, and whom any of them covered for."""
+    everyone = list(responders)
+    cover: LiteralString = "{} (for {})" if everyone[1:] else "{} for {}"
     named = [
-        say("{} for {}", person(each.id), person(each.covers)) if each.covers else person(each.id)
-        for each in responders
+        say(cover, person(each.id), person(each.covers)) if each.covers else person(each.id)
+        for each in everyone
     ]
     return listed(named, most=10)
+
+
+def operator(who: Responder | None) -> Sentence:
+    """Name an operator. The admin token proves no name, so one given with it is in brackets."""
+    if who and who.verified_by:
+        name = person(who.id) if who.verified_by == "slack" else one_line(who.name, 60)
+        return say("operator {}", name)
+    is_named = who and who.name != ADMIN.name
+    return say("an admin ({})", one_line(who.name, 60)) if who and is_named else say("an admin")
+
+
+def against_rule(rule: str) -> Sentence:
+    """Warn an operator that their override goes against a rule."""
+    return say("⚠️ **Rule {} refuses these values.** An override goes ahead all the same.", rule)
+
+
+def retried(request: Request) -> str:
+    """Say what a retry does with the answer, to follow "the answer was"."""
+    is_fetched = request.pickup.fetch or request.pickup.queue
+    return "offered again, for the agent to fetch" if is_fetched else "sent again"
 
 
 def ending(request: Request, outcome: Outcome) -> Sentence:
     """Say what was decided, by whom and when."""
     at, by = Time(outcome.at), people(outcome.responders)
+    admin = operator(next(iter(outcome.responders), None))
     if outcome.response is None:
         if outcome.source == "human":
             return say("❌ **Refused** · {} · {}", by, at)
-        who = {"agent": "the agent", "admin": "an admin"}.get(outcome.source, "the gateway")
+        who = admin if outcome.source == "admin" else f"the {outcome.source}"
         return say("🚫 **Withdrawn** by {} · {}", who, at)
     icon = view_of(request.content).icon(outcome.response)
     match outcome.source:
@@ -85,7 +111,10 @@ def ending(request: Request, outcome: Outcome) -> Sentence:
         case "policy":
             by = say("decided by a rule")
         case "admin":
-            by = say("by an admin ({})", series([one_line(r.name, 60) for r in outcome.responders]))
+            by = say("by {}", admin)
+            by += say(", although rule {} refuses it", outcome.against) if outcome.against else ()
+        case _ if (editor := request.editor) and outcome.responders != (editor,):
+            by = say("edited by {}, agreed by {}", person(editor.id), by)
     by += say(", even if the prompt changes") if outcome.waives_prompt else ()
     return say("{} {} · {} · {}", icon, verdict(request, outcome.response), by, at)
 
@@ -116,10 +145,17 @@ def result(request: Request) -> Sentence:
     if request.result:
         return say("☑️ **Ran**" if request.result.ok else "💥 **Failed**")
     if request.call and not request.call.attempt and (rule := request.call.refused_by):
-        return say("🚫 **Not run**: rule {} has refused it since.", one_line(rule, 100))
+        said = say("🚫 **Not run**: rule {} has refused it since.", one_line(rule, 100))
+        return joined(" ", [said, rule_reason(request)])
     if request.call and not request.is_refused:
         return say(_CALL_ENDS.get(request.call.state, ""))
     return ()
+
+
+def rule_reason(request: Request) -> Sentence:
+    """Give the reason of a rule that has come to refuse a call since it was made."""
+    reason = request.call and request.call.refusal_reason
+    return say("{}", reason) if reason else ()
 
 
 def delivery(request: Request) -> Sentence:
@@ -145,18 +181,23 @@ def delivery(request: Request) -> Sentence:
             return say("The agent has resumed")
         case "superseded":
             return say("⚠️ **The answer could not be used**{}.", why)
+        case "failed" if sent.dismissed:
+            by = operator(sent.dismissed_by) if sent.dismissed_by else "an operator"
+            return say("The delivery failed{}. Dismissed by {}.", why, by)
         case "failed" if sent.was_resumed:
             return say(
                 "⚠️ **The agent resumed, then failed**{}. It may have acted on the answer.", why
             )
         case "failed":
-            return say("⚠️ **The answer could not be used**{}. It is kept; an admin can retry.", why)
+            return say(
+                "⚠️ **The answer could not be used**{}. It is kept; an operator can retry.", why
+            )
 
 
 def needs_attention(request: Request) -> bool:
     """Whether what became of the answer is more than a footnote."""
     delivery = request.delivery
-    if request.call and request.is_refused:
+    if (request.call and request.is_refused) or (delivery and delivery.dismissed):
         return False
     return delivery is not None and (
         delivery.state in ("superseded", "failed")
@@ -215,6 +256,8 @@ def arrival(request: Request, card: Card) -> Sentence:
     first = _recipients(request.terms.primary)
     if card.forwarded_by:
         return say("↪️ Forwarded by {}", people([card.forwarded_by]))
+    if card.covers and card.cover_ended:
+        return say("🌴 You are no longer the cover for {}.", person(card.covers))
     if card.covers:
         may = "You may answer for them" if request.terms.cover else "No rule lets a cover answer it"
         return say("🌴 Sent to you as cover for {}, who is away. {}.", person(card.covers), may)

@@ -6,19 +6,31 @@ from typing import Any, Literal
 
 from pydantic_core import to_json
 
-# Controls that reorder or hide what follows them. The direction *marks* that ordinary Hebrew and
-# Arabic rely on (U+200E, U+200F, U+061C) cannot, and are left alone.
-DECEPTIVE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+# Controls that reorder or hide what follows them.
+_DECEPTIVE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-# They show as nothing, and no script needs them. Tags can spell a whole message.
-_INVISIBLE = re.compile("[\u00ad\u200b\u2060-\u2064\ufeff\U000e0000-\U000e007f]")
+# Controls, format characters, fillers and whatever else Unicode draws as nothing by default.
+_BLANK = (
+    "\x80-\x9f\xad\u034f\u061c\u115f\u1160\u17b4\u17b5\u180b-\u180f\u200b-\u200f\u2028\u2029"
+    "\u2060-\u2065\u206a-\u206f\u2800\u3164\ufe00-\ufe0f\ufeff\uffa0\ufff0-\ufffb"
+    "\U00013430-\U0001343f\U0001bca0-\U0001bca3\U0001d173-\U0001d17a\U000e0000-\U000e0fff"
+)
+_JOINS = "\u0600-\u0dff\u1000-\u109f\u1780-\u17b3\u2190-\u27ff\u2b00-\u2bff\U0001f000-\U0001faff"
+# Persian, Indic scripts and emoji are spelt with one joiner or selector in these places.
+_SPELLING = (
+    f"(?<=[{_JOINS}\ufe0f])[\u200c\u200d](?=[{_JOINS}])"
+    f"|(?<=[{_JOINS}©®‼⁉™\u2139\u2934\u2935\u3030\u303d\u3297\u3299])[\ufe0e\ufe0f]|\ufe0f(?=\u20e3)"
+)
+_INVISIBLE = re.compile(f"(?=[{_BLANK}])(?!{_SPELLING}).", re.DOTALL)
+_RIGHT_TO_LEFT = re.compile("[\u05d0-\u05ea\u0620-\u08ff]")
+_DIRECTION_MARKS = "\u200e\u200f\u061c"
 _FORMATTING = re.compile(r"[*_~`]|:\S+:")
 _UNITS = (("day", "d", 86400), ("hour", "h", 3600), ("minute", "min", 60), ("second", "s", 1))
 
 
 def undisguised(text: str) -> str:
     """Put a visible mark in place of each character that could disguise the text."""
-    return DECEPTIVE.sub("\ufffd", unix_lines(text))
+    return _DECEPTIVE.sub("\ufffd", visible(unix_lines(text)))
 
 
 def unix_lines(text: str) -> str:
@@ -73,8 +85,11 @@ def series(items: Sequence[str], word: str = "and", most: int = 5) -> str:
 
 
 def visible(text: str) -> str:
-    """Spell out the characters that would show as nothing."""
-    return _INVISIBLE.sub(lambda found: f"⟨U+{ord(found[0]):04X}⟩", text)
+    """Spell out the characters that would show as nothing, except where a script needs them."""
+    if text.isascii():
+        return text
+    needed = _DIRECTION_MARKS if _RIGHT_TO_LEFT.search(text) else ""
+    return _INVISIBLE.sub(lambda c: c[0] if c[0] in needed else f"⟨U+{ord(c[0]):04X}⟩", text)
 
 
 def as_text(value: Any) -> str:

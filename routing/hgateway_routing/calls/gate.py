@@ -337,7 +337,8 @@ class CallActions:
             facts, large = await self._store.facts(request), getattr(request.content, "large", None)
             whole = {name: facts["values"][name] for name in large or ()}
             if rule := await off_loop(policy.bulk(facts), policy.refusing_rule, request, facts):
-                request = (await self._store.apply(request.id, events.RuleRefused(rule))).request
+                refused = events.RuleRefused(rule.name, rule.reason or "")
+                request = (await self._store.apply(request.id, refused)).request
             counts = counts_read(facts)
         if request.outcome and request.call and request.call.state == "open" and is_wanted():
             if request.is_go_ahead:

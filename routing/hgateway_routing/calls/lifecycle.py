@@ -77,6 +77,7 @@ def refuse_call(step: Transition, event: events.RuleRefused) -> None:
     request, call = step.request, step.request.call
     if not (call and may_yet_run(request)):
         return
+    step.change(call=(call := call.but(refusal_reason=event.reason)))
     if request.outcome is None:
         step.close(Outcome(source="policy", at=step.now, response=_REJECT, comment=event.rule))
         return
@@ -166,7 +167,9 @@ def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any])
         )
     if call.refused_by and not request.result:
         by_rule = replace(resolution, source="policy", responders=[], comment=call.refused_by)
-        return answered(request.id, {}, _REJECT, by_rule, ())
+        return with_reasons(
+            answered(request.id, {}, _REJECT, by_rule, ()), Terms(), call.refusal_reason
+        )
     if request.is_go_ahead and call.state == "uncollected":
         return denial("expired", _EXPIRED)
     if request.is_go_ahead and (
@@ -176,18 +179,19 @@ def verdict_for(request: Request, attempt: str, large_values: Mapping[str, Any])
     if outcome.source == "timeout" and request.is_refused and request.votes:
         return denial("expired", "Not enough people approved this call in time, so it was not run.")
     args = {each.key: each.value for each in getattr(request.content, "modifiable", ())}
-    names = [each.name for each in outcome.responders]
+    names = [each.name for each in ([request.editor] if request.editor else outcome.responders)]
     return with_reasons(
         answered(request.id, {**args, **large_values}, outcome.response, resolution, names),
         request.terms,
+        call.refusal_reason,
     )
 
 
-def with_reasons(status: CallStatus, terms: Terms) -> CallStatus:
+def with_reasons(status: CallStatus, terms: Terms, later_reason: str = "") -> CallStatus:
     """Add a refusing rule's reason, and what it could not evaluate, for the model to act on."""
     if status.code != "rule":
         return status
-    said = [*terms.reasons] if terms.decision else []
+    said = [*terms.reasons] if terms.decision else [later_reason] * bool(later_reason)
     said += [note for note in terms.notes if note.startswith(f"Rule {terms.rules[0]} ")]
     return status.model_copy(update={"reason": " ".join([str(status.reason), *said])})
 

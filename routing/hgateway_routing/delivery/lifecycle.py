@@ -122,7 +122,7 @@ def dismiss_delivery(step: Transition, event: events.DeliveryDismissed) -> None:
     if delivery is None or delivery.state != "failed":
         step.denial = Denied("Only a delivery that has failed can be dismissed.")
     elif not delivery.dismissed:
-        step.change(delivery=delivery.but(dismissed=True))
+        step.change(delivery=delivery.but(dismissed=True, dismissed_by=event.admin))
         step.record(
             "delivery_dismissed",
             user=event.admin.id,

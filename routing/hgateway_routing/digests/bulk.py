@@ -56,6 +56,8 @@ class BulkResult:
     """Those that need more people."""
     missed: dict[str, list[str]] = field(default_factory=dict)
     """The ids of the others, by the reason."""
+    closed: dict[str, Request] = field(default_factory=dict)
+    """Those of them that had closed, by id."""
 
 
 @dataclass
@@ -107,6 +109,8 @@ class BulkActions:
             except (Denied, InvalidResponse, EditRefused, UnknownRequest) as error:
                 reason = _GONE if isinstance(error, UnknownRequest) else str(error)
                 result.missed.setdefault(reason, []).append(each.request_id)
+                if isinstance(error, Closed):
+                    result.closed[each.request_id] = error.request
             else:
                 result.settled += request.outcome is not None
                 result.voted += request.outcome is None

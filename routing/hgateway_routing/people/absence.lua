@@ -4,11 +4,10 @@ local key = prefix .. 'absences'
 
 if absence == '' then
   if redis.call('HDEL', key, user) == 0 then return 0 end
-  redis.call('ZREM', lane_key(job.queue, job.lane), job.name)
 else
   redis.call('HSET', key, user, absence)
-  redis.call('ZADD', lane_key(job.queue, job.lane), job.due, job.name)
 end
+redis.call('ZADD', lane_key(job.queue, job.lane), now, job.name)
 requeue(job.queue, job.lane)
 append(event)
 

@@ -1,7 +1,6 @@
 """Going away, and coming back. People set only their own absence."""
 
 import asyncio
-import math
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta, timezone
@@ -65,13 +64,12 @@ class AbsenceStore:
     async def set(self, user_id: str, absence: Absence | None) -> bool:
         """Set or end an absence, and return whether anything changed.
 
-        When it starts, a job routes again what is open by then.
+        A job then brings the open requests up to date.
         """
         at, job = round(await self._keyspace.now(), 3), absence_job(user_id)
         event = {"at": at, "request": "", "agent": "", "key": "", "user": user_id}
         event |= {"event": "away", **vars(absence)} if absence else {"event": "back"}
-        due = str(math.ceil(absence.starts * 1000)) if absence else ""
-        plan = {"queue": job.queue, "lane": job.lane, "name": job.name, "due": due}
+        plan = {"queue": job.queue, "lane": job.lane, "name": job.name}
         stored = to_json(absence) if absence else ""
         return bool(await self._set(user_id, stored, to_json(event), to_json(plan)))
 
@@ -121,15 +119,23 @@ class AbsenceActions:
         return await self._absences.set(user_id, None)
 
     async def begin(self, job: Job) -> Next:
-        """Route again whatever waits for somebody who has just left."""
+        """Route again whatever waits for somebody, now and when their absence starts or ends."""
+        found, now = await self._absences.unfinished()
+        absence = found.get(job.request_id)
+        current = absence if absence and absence.starts <= now else None
+        change = events.AbsenceChanged(
+            job.request_id, bool(current), current.cover if current else None
+        )
         try:
             ids = await ids_waiting_for(self._store, self._lists, self._directory, job.request_id)
         except LookupFailed:
             return Next(retry=5)
         for request_id in ids:
             with suppress(UnknownRequest, UnreadableRecord):
-                await self._store.apply(request_id, events.SomeoneLeft())
-        return DONE
+                await self._store.apply(request_id, change)
+        if absence is None:
+            return DONE
+        return Next(retry=(absence.ends if current else absence.starts) - now)
 
     async def _can_cover(self, user_id: str) -> bool:
         person = await self._look_up(user_id)

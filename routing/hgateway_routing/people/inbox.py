@@ -141,8 +141,8 @@ async def inbox_of(
 async def ids_waiting_for(
     store: Store, lists: InboxStore, directory: Directory, user_id: str
 ) -> list[str]:
-    """Return the id of every request that waits for a person. Raises `LookupFailed`."""
-    ranges = await _Search(store, lists, directory, user_id).ranges(None)
+    """Return the id of every request that is open to a person. Raises `LookupFailed`."""
+    ranges = await _Search(store, lists, directory, user_id).ranges(None, with_voted=True)
     return [entry.id for each in ranges for entry in each.first]
 
 
@@ -160,8 +160,8 @@ class _Search:
         self.voted = 0
         self.unreadable: set[str] = set()
 
-    async def ranges(self, depth: int | None) -> list[InboxRange]:
-        """Return the ranges that wait for the person."""
+    async def ranges(self, depth: int | None, *, with_voted: bool = False) -> list[InboxRange]:
+        """Return the ranges that wait for the person, or `with_voted` for others too."""
         self._conversations |= await self._directory.channels_of(self._user_id)
         if person := await self._access.person(self._user_id):
             self._conversations.add(f"@{(person.email or person.id).lower()}")
@@ -175,7 +175,7 @@ class _Search:
                 break
         turns = {audience: await self._is_their_turn(each) for audience, each in samples.items()}
         self.voted = sum(each.size for each in ranges if turns.get(each.audience) is False)
-        return [each for each in ranges if turns.get(each.audience)]
+        return [each for each in ranges if turns.get(each.audience) in (True, not with_voted)]
 
     async def read(self, entries: Sequence[InboxEntry]) -> dict[InboxEntry, Request]:
         """Load these entries' requests, skipping those that have changed since they were listed."""

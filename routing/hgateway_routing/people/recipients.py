@@ -1,5 +1,6 @@
 """Cards for more people than a request started with: by escalation, a group or an absence."""
 
+from ..jobs import schedule
 from ..requests import events, posts
 from ..requests.names import readable
 from ..requests.records import Card, Request
@@ -39,6 +40,14 @@ def resolve_group(step: Transition, event: events.GroupResolved) -> None:
             for each in event.members
         )
         step.record("group_resolved", group=readable(group.to), users=list(event.members))
+
+
+def follow_absence(step: Transition, event: events.AbsenceChanged) -> None:
+    for index, card in enumerate(step.request.cards):
+        if card.covers == event.user and card.cover_ended != (ended := card.user != event.cover):
+            step.change_card(index, cover_ended=ended)
+    if event.is_away:
+        step.do(schedule.route_job(step.request))
 
 
 def allow_for_absences(step: Transition, event: events.AbsencesFound) -> None:

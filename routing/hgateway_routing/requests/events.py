@@ -80,6 +80,8 @@ class AdminAnswered(Event):
     response: Response
     comment: str | None = None
     admin: Responder = ADMIN
+    against: str | None = None
+    """A rule that refuses this response's values."""
 
 
 @dataclass(frozen=True)
@@ -129,8 +131,12 @@ class GroupResolved(Event):
 
 
 @dataclass(frozen=True)
-class SomeoneLeft(Event):
-    """Somebody whom it waits for is away from now on."""
+class AbsenceChanged(Event):
+    """Somebody whom it waits for has left, come back or changed their cover."""
+
+    user: str
+    is_away: bool
+    cover: str | None
 
 
 @dataclass(frozen=True)
@@ -227,6 +233,7 @@ class RuleRefused(Event):
     """The rules have changed since a call was made, and now refuse it."""
 
     rule: str
+    reason: str = ""
 
 
 @dataclass(frozen=True)

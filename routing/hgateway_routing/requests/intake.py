@@ -104,7 +104,7 @@ class Intake:
         if request.is_unused_approval_of_a_call:
             facts = await self._store.facts(request)
             if rule := await off_loop(facts, self._policy().refusing_rule, request, facts):
-                return (await self._store.apply(request.id, events.RuleRefused(rule))).request
+                return (await self._store.apply(request.id, events.RuleRefused(rule.name))).request
         return request
 
     async def alert_on_limit(self, agent: Agent, error: TooManyOpenRequests, now: float) -> None:

@@ -108,7 +108,7 @@ def apply(
         case events.AdminAnswered() if step.is_still_open(event.admin.id, "answer"):
             response = request.content.validate_response(event.response)
             outcome = Outcome(source="admin", at=now, response=response, responders=(event.admin,))
-            step.close(outcome.but(comment=event.comment))
+            step.close(outcome.but(comment=event.comment, against=event.against))
         case events.Withdrawn() if step.request.outcome:
             step.denial = Closed(step.request) if step.request.state == "resolved" else None
         case events.Withdrawn():
@@ -127,8 +127,8 @@ def apply(
             posts.begin_post(step, event)
         case events.GroupResolved():
             recipients.resolve_group(step, event)
-        case events.SomeoneLeft() if not step.request.outcome:
-            step.do(schedule.route_job(request))
+        case events.AbsenceChanged() if not step.request.outcome:
+            recipients.follow_absence(step, event)
         case events.AbsencesFound() if not step.request.outcome:
             recipients.allow_for_absences(step, event)
         case events.PostDeferred():

@@ -17,12 +17,13 @@ from ..rules.agents import Policy, key_hash
 from ..store.commit import Store
 from ..store.keyspace import Keyspace
 from ..store.space import Space
+from ..threads import off_loop
 from . import events
 from .answering import Details, details_of
 from .base import Response
 from .indexes import Stage, stage
 from .queries import Queries
-from .records import Request
+from .records import Outcome, Request
 
 log = structlog.get_logger()
 
@@ -106,8 +107,22 @@ class OperatorActions:
         # The admin token has never needed one, and scripts rely on that.
         if by.verified_by and not (reason or "").strip():
             raise ReasonNeeded
-        overridden = events.AdminAnswered(response, reason, by.on_record)
+        against = await self.refusing_rule(request_id, response)
+        overridden = events.AdminAnswered(response, reason, by.on_record, against)
         return await self._store.attempt(request_id, overridden)
+
+    async def refusing_rule(self, request_id: str, response: Response) -> str | None:
+        """Name a rule that would refuse an approver this response. Raises `InvalidResponse`."""
+        request = await self._store.get(request_id)
+        if request.outcome:
+            return None
+        valid = request.content.validate_response(response)
+        answered = request.but(outcome=Outcome(source="human", at=0, response=valid))
+        if not answered.is_go_ahead:
+            return None
+        facts = await self._store.facts(request)
+        rule = await off_loop([facts, valid], self._policy().refusing_rule, answered, facts)
+        return rule.name if rule else None
 
     async def withdraw(self, request_id: str, by: Operator, reason: str | None) -> Request:
         by.require("withdraw")

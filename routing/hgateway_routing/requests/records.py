@@ -19,6 +19,7 @@ from hgateway_sdk._shared import (
     content_to_wire,
     is_refusal,
     overrules,
+    same,
 )
 
 from ..conversations.records import Exchange
@@ -71,6 +72,8 @@ class Card(Record):
     """The group whose member it is for."""
     covers: str | None = None
     """The absent person whose cover it is for. Such a card lets nobody answer."""
+    cover_ended: bool = False
+    """Set once that person is back, or has another cover."""
     mentions: tuple[str, ...] = ()
     """As `@USER_ID` and `&GROUP_ID`."""
     twin: int | None = None
@@ -116,6 +119,8 @@ class Outcome(Record):
     waives_prompt: bool = False
     """Whether the response stands even if the prompt changes."""
     grant: GrantUse | None = None
+    against: str | None = Field(default=None, exclude_if=not_)
+    """A rule that refuses what an operator's override lets go ahead."""
 
 
 class Delivery(Record):
@@ -130,6 +135,7 @@ class Delivery(Record):
     """Set if it failed only after the graph had the response, and may have acted on it."""
     dismissed: bool = False
     """Set if it failed and an operator has let it go. It finishes, and only a retry sends it."""
+    dismissed_by: Responder | None = Field(default=None, exclude_if=not_)
     reading: Reading | Literal["revised", "unconfirmed"] | None = None
     """What the node made of the response, where there is something to say."""
     readings: int = 0
@@ -170,6 +176,8 @@ class Call(Record):
     """When it stops waiting to be collected or, after that, for its result."""
     refused_by: str | None = None
     """A rule that has come to refuse it since it was approved."""
+    refusal_reason: str = Field(default="", exclude_if=not_)
+    """The `reason` of a rule that has come to refuse it, approved or not."""
 
 
 class Result(Record):
@@ -297,6 +305,17 @@ class Request(Record):
         return {each for vote in self.votes if vote.counts for each in vote.responder.ids}
 
     @property
+    def editor(self) -> Responder | None:
+        """Who first made the edits that people then settled on, if there are any."""
+        outcome = self.outcome
+        if not (outcome and outcome.source == "human" and self.is_go_ahead and self.is_overruled):
+            return None
+        if set(outcome.response or ()) == {"decision"}:
+            return None
+        agreeing = (each for each in self.votes if same(each.response, outcome.response))
+        return next((each.proposer or each.responder for each in agreeing), outcome.responders[0])
+
+    @property
     def can_waive_prompt(self) -> bool:
         """Whether an answer may be given for whatever the prompt, or a plain value, becomes.
 
@@ -380,13 +399,16 @@ class Request(Record):
             "delivered" if self.delivery.state == "sent" else self.delivery.state,
             self.delivery.reason,
             None if self.delivery.reading == "read" else self.delivery.reading,
+            self.delivery.dismissed,
         )
         if self.call and delivery:
             # Slack allows few updates, so the steps between an answer and its end look alike.
             is_on_its_way = delivery[0] in ("waiting", "delivered")
             end = self.call.state if self.call.state in ("uncollected", "unreported") else None
             delivery = None if self.is_refused else (end, None if is_on_its_way else delivery)
-        targets = [(c.to, c.state == "failed") for c in self.cards if c.role != "duplicate"]
+        targets = [
+            (c.to, c.state == "failed", c.cover_ended) for c in self.cards if c.role != "duplicate"
+        ]
         progress = self.outcome, delivery, self.votes, self.deadline, self.escalated
         offers = self.grant, self.terms, self.takes_questions
         return progress, targets, self.result, offers, self.may_use_other_content

@@ -101,6 +101,7 @@ class Transition:
             responders=[each.model_dump() for each in outcome.responders] or None,
             comment=outcome.comment,
             grant=outcome.grant and outcome.grant.model_dump(),
+            against=outcome.against,
             waives_prompt=outcome.waives_prompt or None,
             refusal=self.request.content._is_refusal(outcome.response)
             if self.request.content._refusal and outcome.response is not None

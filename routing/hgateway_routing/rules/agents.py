@@ -203,8 +203,8 @@ class Policy:
         matches(self.rules, facts, context := Context(facts))
         return list(context.paths)
 
-    def refusing_rule(self, request: Request, facts: Facts) -> str | None:
-        """Name a rule that refuses what a call would run with. An admin's edit is an override."""
+    def refusing_rule(self, request: Request, facts: Facts) -> Rule | None:
+        """Find a rule that refuses what a call would run with. An admin's edit is an override."""
         outcome = request.outcome
         if agent := self.agents.get(request.agent):
             if agent.observes and request.call and not request.cards:
@@ -214,7 +214,7 @@ class Policy:
         edits = edits_in(request.content, response)
         ways = edited(facts, edits) if edits else [facts]
         found = (match.rule for each in ways for match in matches(self.rules, each))
-        return next((rule.name for rule in found if rule.refuses), None)
+        return next((rule for rule in found if rule.refuses), None)
 
     def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
         """Return the terms that the rules alone set, to compare by.

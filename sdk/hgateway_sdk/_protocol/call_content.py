@@ -98,7 +98,7 @@ def answered(
     resolution: Resolution,
     names: Sequence[str],
 ) -> CallStatus:
-    """Turn a response into a verdict. `names` are those of its responders."""
+    """Turn a response into a verdict. `names` are of those who edited or rejected it."""
     who = " and ".join(names) or ("A rule" if resolution.source == "policy" else "A person")
     about: dict[str, Any] = {"id": request_id, "resolution": resolution}
     if response["decision"] == "approve":
