@@ -5,7 +5,7 @@ import { Arguments, type Schema } from "./arguments.js";
 import { CallDenied, type CallOptions, judge, run, type Verdict } from "./gate.js";
 import { messageOf } from "./gateway.js";
 import { fromJsonSchema, type JsonSchema } from "./json-schema.js";
-import { Session, sessionFor } from "./sessions.js";
+import { insideTool, isInputTheUsers, Session, sessionFor } from "./sessions.js";
 
 export type GatedOptions = Omit<CallOptions, "callId" | "description" | "signal">;
 
@@ -64,31 +64,31 @@ function gatedTool(name: string, tool: Tool, options: GatedOptions, names: Set<s
   async function ask(
     input: object,
     { messages = [], abortSignal }: Execution,
-  ): Promise<Verdict<object>> {
-    const session = sessionFor(options.session) ?? sessionOfRun(messages, names);
+  ): Promise<[Verdict<object>, Session | undefined]> {
+    const isUsers = isInputTheUsers();
+    const history = { said: isUsers ? saidIn(messages) : [], hasCalls: hasCalls(messages, names) };
+    const session =
+      sessionFor(options.session) ??
+      (isUsers ? sessionOfRun(messages, history.hasCalls) : undefined);
     const call = { ...options, description, signal: abortSignal };
-    const verdict = await judge(
-      name,
-      () => normalised(input, tool),
-      call,
-      session,
-      saidIn(messages),
-    );
+    const verdict = await judge(name, () => normalised(input, tool), call, session, history);
     if (verdict.allowed && verdict.reason) notes.set(input, verdict.reason);
-    return verdict;
+    return [verdict, session];
   }
 
   async function plain(input: object, execution: Execution = {}) {
-    return run(await ask(input, execution), (args) => lastOf(execute(args, execution)));
+    const [verdict, session] = await ask(input, execution);
+    return insideTool(session, () => run(verdict, (args) => lastOf(execute(args, execution))));
   }
 
   async function* streaming(input: object, execution: Execution = {}) {
-    const verdict = await ask(input, execution);
+    const [verdict, session] = await ask(input, execution);
     if (!verdict.allowed) throw new CallDenied(verdict);
     let [ok, result]: [boolean, unknown] = [false, "It was stopped before its end."];
     try {
       let last: unknown;
-      for await (last of execute(verdict.args, execution) as AsyncIterable<unknown>) yield last;
+      const parts = execute(verdict.args, execution) as AsyncGenerator;
+      for await (last of stepsInside(session, parts)) yield last;
       [ok, result] = [true, last];
     } catch (error) {
       result = error;
@@ -124,9 +124,21 @@ async function normalised(input: object, { inputSchema }: Tool): Promise<Argumen
   return new Arguments(input, { "~standard": { validate } });
 }
 
+/** Run each step of a tool's generator inside the tool. Its code runs where `next` is called. */
+function stepsInside(session: Session | undefined, parts: AsyncGenerator): AsyncIterable<unknown> {
+  const next = () => insideTool(session, () => parts.next());
+  const end = () => insideTool(session, () => parts.return(undefined));
+  return { [Symbol.asyncIterator]: () => ({ next, return: end }) };
+}
+
+/** Pick the user's texts. A message straight after a tool's result may carry the rest of that. */
 function saidIn(messages: Message[]): string[] {
+  let followsTool = false;
   return messages
-    .filter(({ role }) => role === "user")
+    .filter(({ role }) => {
+      followsTool = role === "tool" || (followsTool && role !== "assistant");
+      return role === "user" && !followsTool;
+    })
     .flatMap(({ content }) =>
       typeof content === "string"
         ? [content]
@@ -134,17 +146,20 @@ function saidIn(messages: Message[]): string[] {
     );
 }
 
+function hasCalls(messages: Message[], names: Set<string>): boolean {
+  const parts = messages.flatMap(({ content }) => (typeof content === "string" ? [] : content));
+  return parts.some(({ type, toolName = "" }) => type === "tool-result" && names.has(toolName));
+}
+
 /** Give a run a session of its own, unless its history has calls that the session would not count. */
-function sessionOfRun(messages: Message[], names: Set<string>): Session | undefined {
+function sessionOfRun(messages: Message[], isLate: boolean): Session | undefined {
   const prompt = messages.findLast(({ role }) => role === "user");
   if (!prompt) return undefined;
   const known = runs.get(prompt);
   // A step's calls share one array, and later steps have longer ones. Any other is a new run.
   if (known && (known.first === messages || messages.length > known.first.length))
     return known.session;
-  const parts = messages.flatMap(({ content }) => (typeof content === "string" ? [] : content));
-  if (parts.some(({ type, toolName = "" }) => type === "tool-result" && names.has(toolName)))
-    return undefined;
+  if (isLate) return undefined;
   const session = new Session(randomUUID());
   runs.set(prompt, { session, first: messages });
   return session;

@@ -10,6 +10,7 @@ import {
   type Sending,
   warn,
 } from "./gateway.js";
+import { isRecord } from "./values.js";
 
 // Many proxies end a request that is silent for 30 seconds.
 const POLL_SECONDS = 25;
@@ -18,6 +19,7 @@ const CLOSING_SECONDS = 5;
 // The gateway keeps 2,000 characters. It masks first, so a credential at that edge must be whole.
 const MOST_SUMMARY = 8_000;
 const MOST_OUTPUT_BYTES = 950_000;
+const MCP_FIELDS = ["content", "structuredContent", "isError", "_meta"];
 const CANCELLED = "the agent's run was cancelled";
 
 export type Status = Reply & { id: string };
@@ -60,9 +62,11 @@ export class Call {
   }
 
   /** Say what came of the call. The action is done by now, so this never fails the caller. */
-  async report(status: Status, ok: boolean, result: unknown): Promise<void> {
+  async report(status: Status, returned: boolean, result: unknown): Promise<void> {
     try {
-      const json = written(result);
+      // An MCP client returns a tool's error, and does not throw it.
+      const ok = returned && !(isRecord(result) && result.isError === true);
+      const json = written(outputOf(result));
       const text = typeof result === "string" || result instanceof Error ? messageOf(result) : json;
       const summary = text && without(status.hidden, text).slice(0, MOST_SUMMARY).toWellFormed();
       const isWanted = status.wants_output === true && ok && json !== undefined;
@@ -113,6 +117,30 @@ function without(hidden: unknown, text: string): string {
   return secrets
     .sort((one, other) => other.length - one.length)
     .reduce((rest, secret) => rest.replaceAll(secret, "[masked]"), text);
+}
+
+/** Take a tool's own value out of an MCP result or a text of JSON, as `trust` expects it. */
+function outputOf(result: unknown): unknown {
+  if (
+    !(
+      isRecord(result) &&
+      Array.isArray(result.content) &&
+      Object.keys(result).every((key) => MCP_FIELDS.includes(key))
+    )
+  )
+    return parsed(result);
+  const { content, structuredContent: found } = result;
+  // Python's servers wrap whatever is not an object.
+  if (isRecord(found)) return Object.keys(found).join() === "result" ? parsed(found.result) : found;
+  return content.length === 1 && content[0]?.type === "text" ? parsed(content[0].text) : result;
+}
+
+function parsed(value: unknown): unknown {
+  try {
+    return typeof value === "string" && /^\s*[[{]/.test(value) ? JSON.parse(value) : value;
+  } catch {
+    return value;
+  }
 }
 
 /** Write a tool's result as JSON, if it has such a form. */

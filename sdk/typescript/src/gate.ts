@@ -3,7 +3,7 @@
 import { Arguments, type Schema } from "./arguments.js";
 import { Call, type Status } from "./call.js";
 import { Gateway, messageOf, warn } from "./gateway.js";
-import { type Session, sessionFor } from "./sessions.js";
+import { type History, insideTool, type Session, sessionFor } from "./sessions.js";
 import { BadArguments } from "./values.js";
 
 const MOST_DESCRIPTION = 3_000;
@@ -124,8 +124,10 @@ export function guard(
   fn: (args: object) => unknown,
   options: CallOptions = {},
 ): Guarded<object, unknown> {
-  return async (args = {}, { signal = options.signal, callId = options.callId } = {}) =>
-    run(await gate(name, args, { ...options, signal, callId }), fn);
+  return async (args = {}, { signal = options.signal, callId = options.callId } = {}) => {
+    const verdict = await gate(name, args, { ...options, signal, callId });
+    return insideTool(sessionFor(options.session), () => run(verdict, fn));
+  };
 }
 
 /** Run a function if the verdict allows it, and report on it before returning. */
@@ -150,7 +152,7 @@ export async function judge(
   normalise: () => Arguments | Promise<Arguments>,
   options: CallOptions,
   session: Session | undefined,
-  said: readonly string[] = [],
+  history?: History,
 ): Promise<Verdict<object>> {
   const { signal } = options;
   try {
@@ -162,7 +164,7 @@ export async function judge(
     }
     const gateway = new Gateway();
     const call = new Call(gateway, bodyOf(tool, args, options, session), options.callId);
-    await session?.tell(gateway, said);
+    await session?.tell(gateway, history);
     signal?.throwIfAborted();
     let opened: Status;
     try {
