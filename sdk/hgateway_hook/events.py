@@ -1,6 +1,7 @@
 """Handling a host's events: a user's prompt, a tool about to run, and a tool that has run."""
 
 import os
+import re
 import sys
 from typing import Any
 from urllib.parse import quote
@@ -10,18 +11,23 @@ from .client import HookClient
 from .errors import GatewayOutage, HookError
 from .hosts import CLAUDE, CURSOR, GEMINI, CodingHost, Event, HookDecision
 from .outcomes import result_of
+from .paths import real_path
 from .saved import HookNote, drop_old_notes, saved_settings
 from .tools import ToolUse, text_at
 
 # Gemini appends the files that a prompt mentions. Their text is not the user's.
 _ATTACHED_FILES = "--- Content from referenced files ---"
+# A host also submits what subagents, background tasks and other sessions send, inside such a tag.
+_RELAYED = re.compile(r"<(?:[a-z_-]{1,40}[_-](?:message|notification|reminder)|channel)[\s>]")
 
 
 def before_tool(host: CodingHost, event: Event, deadline: float) -> HookDecision:
     """Decide whether a tool may run, and leave a note for reporting its result."""
     settings, session, workspace = saved_settings(), _session(event), _workspace(host, event)
-    cwd = _folder(event.get("cwd")) or workspace
-    use = ToolUse(host, event, cwd)
+    given = event.get("cwd")
+    use = ToolUse(host, event, real_path(given, workspace) if given else workspace)
+    if isinstance(prompt := use.given.get("prompt"), str):
+        _models_prompt(prompt).write(True)
     if use.server in settings.skip_servers:
         return HookDecision(True)
     shared = {"session": session, "workspace": workspace}
@@ -84,13 +90,29 @@ def on_prompt(host: CodingHost, event: Event) -> None:
     began = HookNote("workspace", session)
     began.write(began.read() or _folder(event.get("cwd")))
     drop_old_notes()
-    text = event.get("prompt") or ""
-    if host is GEMINI:
-        text = text.partition(_ATTACHED_FILES)[0]
-    if text.strip():
-        client = HookClient(saved_settings())
+    if (text := _users_words(host, event)).strip():
+        client, unkept = HookClient(saved_settings()), HookNote("unkept", session)
         if client.send("GET", "sessions").get("wanted"):
-            client.send("POST", f"sessions/{quote(session, safe='')}/messages", {"text": text})
+            message = {"text": text, "mid_conversation": bool(unkept.read())}
+            client.send("POST", f"sessions/{quote(session, safe='')}/messages", message)
+        else:
+            unkept.write(True)
+
+
+def _users_words(host: CodingHost, event: Event) -> str:
+    """Return as much of a submitted prompt as the user wrote."""
+    text: str = event.get("prompt") or ""
+    if (scheduled := _models_prompt(text)).read():
+        # Renewed, since it may recur for longer than notes are kept.
+        scheduled.write(True)
+        return ""
+    own = text.partition(_ATTACHED_FILES)[0] if host is GEMINI else text
+    return own if event.get("source") in (None, "user", "sdk") and not _RELAYED.search(own) else ""
+
+
+def _models_prompt(text: str) -> HookNote:
+    """Name the note that a model gave a tool this prompt. One that it schedules comes back."""
+    return HookNote("prompt", text.strip())
 
 
 def _session(event: Event) -> str:

@@ -30,7 +30,7 @@ class CodingHost(NamedTuple):
     answer: Callable[[HookDecision], Event | None]
     next_step: str
     folder_variable: str = ""
-    cwd_argument: str = ""
+    cwd_arguments: tuple[str, ...] = ()
     fail_closed: tuple[tuple[str, object], ...] = ()
     timeout_units: int = 1
     allows_comments: bool = False
@@ -129,7 +129,7 @@ GEMINI = CodingHost(
         "web_fetch": "fetch",
     },
     answer=_gemini_answer,
-    cwd_argument="dir_path",
+    cwd_arguments=("dir_path",),
     timeout_units=1000,
     allows_comments=True,
     tell_afterwards=lambda text: {
@@ -154,7 +154,8 @@ CURSOR = CodingHost(
         "WebFetch": "fetch",
     },
     answer=_cursor_answer,
-    cwd_argument="working_directory",
+    # It documents the first, and sends the second.
+    cwd_arguments=("working_directory", "cwd"),
     fail_closed=(("failClosed", True),),
     allows_comments=True,
     expands_home=True,

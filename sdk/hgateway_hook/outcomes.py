@@ -15,6 +15,7 @@ _MOST_SUMMARY = 4_000
 _MOST_OUTPUT_BYTES = 900_000
 _TRANSCRIPT_TAIL_BYTES = 4_000_000
 _TRANSCRIPT_PAUSES = (0, 0.05, 0.25)
+_BACKGROUND = ("run_in_background", "is_background", "backgroundTaskId")
 _GEMINI_FAILURE = re.compile(r"^(Exit Code: -?[1-9]|Signal: \w|Command was .*cancelled)", re.M)
 
 
@@ -24,13 +25,16 @@ def result_of(host: CodingHost, event: Event, hidden: list[str], wants_output: b
     if hidden:
         longest_first = sorted(hidden, key=len, reverse=True)
         output = _masked(output, re.compile("|".join(map(re.escape, longest_first))))
-    result: Event = {"ok": ok, "summary": _summary(output)[:_MOST_SUMMARY]}
+    result: Event = {"ok": ok is not False, "summary": _summary(output)[:_MOST_SUMMARY]}
+    if ok is None:
+        result |= {"unconfirmed": True, "summary": f"No exit code is known. {result['summary']}"}
     if wants_output and len(json.dumps(output)) <= _MOST_OUTPUT_BYTES:
         result["output"] = output
     return result
 
 
-def _outcome(host: CodingHost, event: Event) -> tuple[bool, Any]:
+def _outcome(host: CodingHost, event: Event) -> tuple[bool | None, Any]:
+    """Return whether the tool succeeded, or `None` if the host does not say, and its output."""
     if event["hook_event_name"].endswith("Failure"):
         return False, event.get("error") or event.get("error_message")
     output: Any = (
@@ -39,6 +43,7 @@ def _outcome(host: CodingHost, event: Event) -> tuple[bool, Any]:
     failed = isinstance(output, dict) and any(
         output.get(sign) for sign in ("isError", "interrupted", "exitCode")
     )
+    is_known = not _goes_on(event, output)
     if host is GEMINI:
         failed, output = bool(output.get("error")), output.get("llmContent")
         if event["tool_name"] == "run_shell_command":
@@ -46,9 +51,16 @@ def _outcome(host: CodingHost, event: Event) -> tuple[bool, Any]:
     elif host is CODEX and event["tool_name"] == "apply_patch":
         failed = bool(re.match("Exit code: [1-9]", str(output)))
     elif host is CODEX and event["tool_name"] == "Bash":
-        failed = bool(_codex_exit_code(event))
+        code = _codex_exit_code(event)
+        failed, is_known = bool(code), code is not None
     is_mcp = event.get("mcp_context") or event["tool_name"].startswith(("mcp__", "MCP:"))
-    return not failed, _unwrapped(output) if is_mcp else output
+    return False if failed else is_known or None, _unwrapped(output) if is_mcp else output
+
+
+def _goes_on(event: Event, output: Any) -> bool:
+    """Say whether a command was sent to the background, so that its result only says it began."""
+    parts = (each for each in (event.get("tool_input"), output) if isinstance(each, dict))
+    return any(each.get(sign) for each in parts for sign in _BACKGROUND)
 
 
 def _codex_exit_code(event: Event) -> Any:
@@ -69,6 +81,9 @@ def _codex_exit_code(event: Event) -> Any:
 def _unwrapped(result: Any) -> Any:
     """Take an MCP tool's own value out of the blocks that carry it."""
     match result:
+        # Python's servers wrap whatever is not an object.
+        case {"structuredContent": {"result": value, **rest}} if not rest:
+            return _parsed(value)
         case {"structuredContent": value} if value is not None:
             return value
         case {"content": [{"text": text}]} | [{"text": text}]:

@@ -46,8 +46,10 @@ class ToolUse:
         args, cwd = dict(given or self.given), self._cwd
         if self._kind == "shell":
             text_at(args, "command")
-            if folder := args.pop(self._host.cwd_argument, None):
-                cwd = self._real(folder)
+            named = [args.pop(name, None) for name in self._host.cwd_arguments]
+            cwd, *others = {self._real(folder) for folder in named if folder} or [cwd]
+            if others:
+                raise HookError("the command names two folders to run in")
             # The model words this anew each time, and a repeat must find the open card.
             about = args.pop("description", None)
             return [HookCall("shell", args, cwd, description=_quoted(about))]

@@ -15,6 +15,7 @@ from tests.support.hooks import REAL_HOSTS, patch
 
 RULES = [
     deny('has(values.path) && !values.path.contains("/project/")', "outside"),
+    deny('key == "shell" && !call.cwd.endsWith("/project")', "elsewhere"),
     deny('key == "shell" && values.command == "touch refused"'),
     allow('key != "shell" || !values.command.contains("proposed")'),
 ]
@@ -95,8 +96,9 @@ async def check(laptop, slack, running, heard):
     assert editing.done(), ended.err
     assert {each.name for each in laptop.project.iterdir()} == {"link", "allowed", "edited"}
     assert not (laptop.home / "escaped").exists()
-    for told in ("(never) does not allow", "(outside) does not allow", "changed the arguments"):
-        assert told in heard[-1]
+    for rule in ("never", "outside", "elsewhere"):
+        assert f"({rule}) does not allow" in heard[-1]
+    assert "changed the arguments" in heard[-1]
     await shows(slack, await editing, "Failed")
 
 
@@ -105,6 +107,7 @@ async def test_codex(laptop, start, slack):
         ("exec_command", {"cmd": "touch refused"}),
         ("apply_patch", patch("*** Add File: allowed", "+x")),
         ("apply_patch", patch("*** Add File: half", "+x", "*** Add File: link/escaped", "+x")),
+        ("exec_command", {"cmd": "touch escaped", "workdir": "link"}),
         ("exec_command", {"cmd": "sh", "tty": True}),
         ("exec_command", {"cmd": "touch proposed"}),
     ]
@@ -123,6 +126,7 @@ async def test_gemini(laptop, start, slack):
         ("run_shell_command", {"command": "touch refused"}),
         ("write_file", {"file_path": "allowed", "content": "x"}),
         ("write_file", {"file_path": "link/escaped", "content": "x"}),
+        ("run_shell_command", {"command": "touch escaped", "dir_path": "link"}),
         ("run_shell_command", {"command": "touch proposed", "description": "Make a file"}),
     ]
     async with scripted(generated, *steps) as (url, heard):

@@ -90,6 +90,8 @@ class CallActions:
         """
         call = PostedCall(self._policy(), agent, body, front)
         link = call.link
+        if body.session:
+            await self._sessions.note_call(agent, body.session)
         if not (link and call.policy.readers.reads_session):
             return await self._verdict(call, is_wanted, unmasked)
 

@@ -3,11 +3,12 @@
 import asyncio
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import structlog
+from cachetools import LRUCache
 
 from hgateway_sdk._shared import Masking, ResultBody, UserMessage
 
@@ -27,12 +28,25 @@ from .values import fingerprint
 log = structlog.get_logger()
 
 _LONG_MESSAGE = 5000
+_MOST_UNKEPT = 20_000
 
 
 @dataclass
 class SessionActions:
     _store: SessionStore
     _masking: Masking
+    _unkept: LRUCache[int, bool] = field(default_factory=partial(LRUCache, _MOST_UNKEPT))
+    """The latest sessions that this replica saw calls of while their agents kept none."""
+
+    async def note_call(self, agent: Agent, session: str) -> None:
+        """Keep a session that began before its agent had `session` from counting from zero."""
+        name = hash((agent.scope, session))
+        if agent.session is None:
+            self._unkept[name] = True
+        elif name in self._unkept and (link := agent.link_to(session)):
+            about = {"key": link.key, "ttl": link.ttl, "has_gap": True}
+            await self._store.add(agent, about, TimelineEntry(kind="message"))
+            self._unkept.pop(name, None)
 
     async def read(self, link: SessionLink) -> Session:
         return await self._store.read(link.key)
@@ -72,10 +86,11 @@ class SessionActions:
         settings, link = agent.session, agent.link_to("")
         if not (settings and link):
             return
-        about = {"owner": link.owner, "call": call_id, "ok": result.ok, "ttl": link.ttl}
-        entry = TimelineEntry(kind="result", ok=result.ok)
+        ok = result.ok and not result.unconfirmed
+        about = {"owner": link.owner, "call": call_id, "ok": ok, "ttl": link.ttl}
+        entry = TimelineEntry(kind="result", ok=None if result.unconfirmed else ok)
         named = await off_loop(result.output, _fingerprints, result.output)
-        trusted = {"trusted": dict.fromkeys(settings.trust, True)} if result.ok else {}
+        trusted = {"trusted": dict.fromkeys(settings.trust, True)} if ok else {}
         if not (awaited := await self._add_result(agent, about | trusted, entry, None, named)):
             return
         call = {"agent": agent.name, "key": awaited.tool, "values": values or {}} | awaited.facts

@@ -24,7 +24,7 @@ if plan.call then
 else
   local is_new = redis.call('EXISTS', prefix .. 'session:' .. plan.key) == 0
   key, began = open_session(plan.key)
-  if is_new and plan.is_late then redis.call('HSET', key, 'lapsed', 1) end
+  if plan.has_gap or (is_new and plan.is_late) then redis.call('HSET', key, 'lapsed', 1) end
   -- A message's id lies among the origins, since the session's own hash is read for each call.
   local is_full = redis.call('HEXISTS', key, 'full') == 1
   if plan.id and redis.call('HEXISTS', key .. ':origins', plan.id) == 1 then return end

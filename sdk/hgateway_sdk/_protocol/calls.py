@@ -169,6 +169,9 @@ class ResultBody(CallResult):
     """A call's result as it is posted."""
 
     output: Any = Field(default=None, description="What the tool returned, if `wants_output`.")
+    unconfirmed: bool = Field(
+        default=False, description="Nothing shows that it worked, so no session takes it for `ok`."
+    )
 
 
 class NamedResult(ResultBody):
