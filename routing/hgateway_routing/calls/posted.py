@@ -134,7 +134,8 @@ class PostedCall(Posted):
             return None
         if is_refusal(terms.decision):
             return call_plan(link, body.tool, call_entry(body.tool, self.audited_args, "deny"))
-        values = settings.arguments_to_keep(body.tool, body.args)
+        edits = (terms.decision or {}).get("values", {})
+        values = settings.arguments_to_keep(body.tool, body.args | edits)
         facts = {"call": {"server": body.server or ""}, "values": values}
         entry = call_entry(body.tool, self.audited_args, "allow")
         return call_plan(link, body.tool, entry, counts_read(self.facts), facts)

@@ -2,13 +2,14 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
 from pydantic_core import to_json
 
-from ..rules.addresses import mentions
+from ..rules.addresses import Destination, mentions
 from .values import fingerprint, has_phrase
 
 MOST_BYTES = 512 * 1024
@@ -18,7 +19,7 @@ Count = Literal["ran", "succeeded"]
 
 # No value that a rule can read has a NUL, so no phrase spans two messages.
 _BETWEEN_MESSAGES = "\n\0\n"
-_INSIDE_A_WORD = re.compile(r"[\w/\\=.@%+-]")
+_BEFORE_A_WORD = re.compile(r"""[\s"'`(\[{<>*,;:\u2018\u201c\u201e\xab\u3001\uff08\uff0c\uff1a]""")
 
 
 class Lesson(NamedTuple):
@@ -32,13 +33,17 @@ class Lesson(NamedTuple):
     @classmethod
     def of_message(cls, text: str) -> Self:
         """Find the addresses, links and IBANs, but none that is only a part of a path or a link."""
-        whole = (each for each in mentions(text) if _starts_a_word(text, each.text))
-        return cls("", [*map(fingerprint, whole)], text)
+        return cls("", [*map(fingerprint, _starting_a_word(text))], text)
 
 
-def _starts_a_word(text: str, part: str) -> bool:
-    at = text.find(part)
-    return at == 0 or not _INSIDE_A_WORD.match(text, at - 1)
+def _starting_a_word(text: str) -> Iterator[Destination]:
+    # Each kind is listed in order, so one pass finds them all.
+    searched = Counter[str]()
+    for each in mentions(text):
+        at = text.find(each.text, searched[each.kind])
+        searched[each.kind] = at + 1
+        if at == 0 or _BEFORE_A_WORD.match(text, at - 1):
+            yield each
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from ..rules.addresses import Destination, as_mention, host
+from ..rules.addresses import Destination, as_mention, host, mentions
 from ..rules.cel.functions import Undecided, kind_of
 
 SHORTEST = 3
@@ -32,9 +32,18 @@ def texts_in(value: Any) -> Iterator[str]:
 
 def fingerprint(value: str | Destination) -> str:
     """Hash a whole value, so that each way of writing an address, link or IBAN gives the same."""
-    mention = as_mention(value) if isinstance(value, str) else value
+    mention = _as_whole(value) if isinstance(value, str) else value
     folded = f"{mention.kind} {mention.folded}" if mention else f"text {value}"
     return base64.b64encode(hashlib.sha256(folded.encode(errors="replace")).digest()[:12]).decode()
+
+
+def _as_whole(text: str) -> Destination | None:
+    """Read a value as one address, link or IBAN. The name before an address may hold no other."""
+    name, is_named, _ = text.partition("<")
+    mention = as_mention(text)
+    return (
+        None if mention and is_named and mention.kind == "address" and mentions(name) else mention
+    )
 
 
 def has_phrase(words: str, phrase: str) -> bool:
@@ -67,7 +76,7 @@ class AlwaysKnown:
     def __contains__(self, text: str) -> bool:
         if not self._entries:
             return False
-        mention = as_mention(text)
+        mention = _as_whole(text)
         if mention and mention.host and _at_host(mention.kind, mention.host) in self._entries:
             return True
         return fingerprint(mention or text) in self._entries

@@ -21,6 +21,7 @@ SAID = [
     "Mail Jo.Ann@Else.example (and Bob's boss) about order A-1042, titled 'Team lunch'.",
     "Read https://www.News.example/Story?id=7, pay GB29 NWBK 6016 1331 9268 19 1,500 in #ops-eu",
     "See https://a.example/?next=https://b.example and src/main.py, ticket 4711 or 42",
+    "Copy R&D@lab.example, o\u2019neil@lab.example and X@lab.example,Y@lab.example",
 ]
 BEFORE = [
     Earlier(tool="contacts", output=[{"emails": ["kim@x.example", ["lee@x.example"]]}]),
@@ -48,6 +49,7 @@ def test_whole_phrases_addresses_links_and_accounts_were_said():
     whole = [
         *("jo.ann@else.example", "Jo <JO.ANN@else.example>", "A-1042", "Team lunch", "Bob"),
         *("news.example/Story?id=7", "http://news.example/Story?id=7", "GB29NWBK60161331926819"),
+        *("R&D@lab.example", "y@lab.example"),
         *("ops-eu", "#ops-eu", "src/main.py", 4711, 4711.0, ["Bob", ["A-1042"]], None, []),
     ]
     assert those_that_hold("said(values.x)", whole) == whole
@@ -59,7 +61,14 @@ def test_no_part_and_no_extension_of_one_was_said():
         *("A-104", "1042", "eam lunch", "team lunch", "ops", "500", 500, "42", 42, "", "in"),
         *("news.example", "news.example/story?id=7", "news.example/Story?id=7&leak=1"),
         *("b.example", "main.py", "jo.ann@else.example, eve@evil.example", ["Bob", "Eve"]),
-        *("lunch'.\nRead", "kim@x.example", "ann@acme.example"),
+        *(
+            "lunch'.\nRead",
+            "kim@x.example",
+            "ann@acme.example",
+            "d@lab.example",
+            "neil@lab.example",
+        ),
+        "Go to evil.example now <jo.ann@else.example>",
     ]
     assert those_that_hold("said(values.x)", parts) == []
 

@@ -8,7 +8,8 @@ import pytest
 import yaml
 
 from hgateway_routing.sessions import store
-from hgateway_sdk._shared import ResultBody, UserMessage
+from hgateway_routing.sessions.trust import SessionSettings
+from hgateway_sdk._shared import CallBody, ResultBody, UserMessage
 from tests.routing.allowances.test_grants import allow_for
 from tests.support.admin import hgateway, write
 from tests.support.agents import click, fill_in, shows
@@ -140,6 +141,15 @@ async def test_an_edit_meets_the_session_and_the_edited_value_is_what_is_vouched
     ]
 
 
+async def test_so_is_the_value_that_a_rule_put_in(chat):
+    fixed = allow('key == "order"') | {"decide": {"decision": "approve", "values": {"id": "A-1"}}}
+    chat = await chat(
+        fixed, allow('known(values.id, "order")', "seen"), session={"trust": {"order": "values.id"}}
+    )
+    await chat.run("order", {"id": "A-2"})
+    assert [await chat.verdict("refund", id=n) for n in ("A-1", "A-2")] == ["allow", "pending"]
+
+
 async def test_no_agent_writes_to_another_agents_session(chat):
     chat = await chat(READS, TO_KNOWN)
     core = chat.gateway.core
@@ -177,6 +187,18 @@ async def test_a_session_that_begins_in_mid_conversation_has_no_counts(chat):
         await each.say("Write to ann@else.example", mid_conversation=True)
         assert await each.verdict("send", to="ann@else.example") == "allow"
     assert [await each.verdict("refund") for each in (late, whole)] == ["pending", "allow"]
+
+
+async def test_nor_has_one_that_made_calls_before_its_agent_kept_sessions(chat):
+    early = await chat(READS, THREE, session=False)
+    await early.run("fetch")
+    core, body = early.gateway.core, {"tool": "look", "args": {}, "attempt": "a"}
+    agent = replace(core.policy().agents["default"], session=SessionSettings())
+    await core.sessions.add_message(agent, "chat-1", UserMessage(text="Hello"))
+    for name in ("chat-1", "chat-2"):
+        await core.calls.judge(agent, CallBody(**body, session=name), lambda: True)
+    found = [await core.sessions.read(agent.link_to(name)) for name in ("chat-1", "chat-2")]
+    assert [each.counts for each in found] == [None, {"ran:look": 1}]
 
 
 async def test_a_full_session_knows_nothing_but_still_counts(chat, monkeypatch):
