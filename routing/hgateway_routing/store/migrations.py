@@ -2,13 +2,14 @@
 
 To change a format, add a step at the end of `migrate`, and never rename one. A step works a page at
 a time, and must be safe to repeat, even on today's data: replicas may start together, and one may
-die halfway.
+die halfway. It must also work on a full Redis, since the upgrade may be what makes room.
 """
 
 import asyncio
 import math
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from functools import partial
 from typing import Any, get_args
 
 import structlog
@@ -54,7 +55,7 @@ async def migrate(keyspace: Keyspace, retention: Retention, policy: Policy) -> N
     }.items():
         if name not in done:
             await step()
-            await redis.hset(key, name, await keyspace.now())
+            await steps.write("HSET", key, name, await keyspace.now())
             log.debug("migrated", step=name)
 
 
@@ -65,12 +66,14 @@ class _Steps:
         self._key = keyspace.key
         self._store = Store(keyspace, retention, observe=lambda _: None)
         self._audit = AuditStream(keyspace)
-        self._if_unchanged = keyspace.script("store/migrate_request")
+        self._script = partial(keyspace.script, "store/_even_when_full")
+        self._if_unchanged = self._script("store/migrate_request")
+        self.write = self._script("store/migrate_write")
 
     async def date_budgets(self) -> None:
         """Count each budget's old total as spent now, the latest that any of it can have been."""
         names = "jobs/_lanes", "store/_expiry", "allowances/_allowances", "store/migrate_budget"
-        date, rules = self._keyspace.script(*names), self._policy.rules
+        date, rules = self._script(*names), self._policy.rules
         periods = to_json({r.name: math.ceil(r.budget.per * 1000) for r in rules if r.budget})
         async for counters in self._members("budgets"):
             await asyncio.gather(*(date(counter, periods) for counter in counters))
@@ -120,7 +123,7 @@ class _Steps:
                 )
                 await asyncio.gather(*updates)
                 last_id, at = page.popitem()
-                await self._redis.set(note, f"{at!r} {last_id}", ex=86400)
+                await self.write("SET", note, f"{at!r} {last_id}", "EX", 86400)
         await self._redis.delete(*(self._key("migrating", s) for s in get_args(indexes.Stage)))
 
     def _update(self, request: Request) -> bytes:
@@ -134,7 +137,7 @@ class _Steps:
 
     async def move_jobs(self) -> None:
         """Move the jobs of 0.1 to their agents' lanes, and rename those of a request's alerts."""
-        move = self._keyspace.script("jobs/_lanes", "store/migrate_jobs")
+        move = self._script("jobs/_lanes", "store/migrate_jobs")
 
         async def move_lane(queue: str, lane: str) -> None:
             cursor = None
@@ -147,7 +150,7 @@ class _Steps:
 
     async def count_audit(self) -> None:
         """Add the events of 0.1, which kept no counters, to the statistics. Each counts once."""
-        count = self._keyspace.script("audit/_counts", "store/migrate_counts")
+        count = self._script("audit/_counts", "store/migrate_counts")
         start = await count("", "", "[]")
         while start != "0-0":
             page = await self._redis.xrevrange(self._key("audit"), f"({start}", "-", _PAGE)
@@ -160,7 +163,7 @@ class _Steps:
 
     async def keep_counters(self) -> None:
         """Take the TTL off each counter, so that Redis cannot evict it."""
-        move = self._keyspace.script("jobs/_lanes", "store/_expiry", "store/migrate_expiry")
+        move = self._script("jobs/_lanes", "store/_expiry", "store/migrate_expiry")
         for pattern in ("budget*", "grant:*", "markers:*", "spent:*"):
             cursor = None
             while cursor != 0:
@@ -174,9 +177,7 @@ class _Steps:
                 if loaded.request.evidence is None and (first := await self._registration(id)):
                     content = from_json(await self._redis.get(key := self._key("content", id)))
                     stored = to_json(content | {"evidence": evidence_in(first)}).decode()
-                    # A deletion comes first, or a full Redis would refuse.
-                    commands = [("HDEL", self._key("request", id), ""), ("SET", key, stored)]
-                    await self._if_unchanged(id, loaded.version, to_json(commands))
+                    await self._if_unchanged(id, loaded.version, to_json([("SET", key, stored)]))
 
     async def _registration(self, request_id: str) -> Event | None:
         life = await self._life(request_id, math.inf)
@@ -184,9 +185,7 @@ class _Steps:
 
     async def number_audit(self) -> None:
         """Give every event its `seq`, and every decision its row. Ids and fields are all kept."""
-        move = self._keyspace.script(
-            "store/_even_when_full", "audit/_stream", "audit/_positions", "store/migrate_audit"
-        )
+        move = self._script("audit/_stream", "audit/_positions", "store/migrate_audit")
         page = await move()
         while page:
             texts = await asyncio.gather(*(self._with_row(*entry) for entry in page))

@@ -15,6 +15,7 @@ from hgateway_routing.store import migrations
 from hgateway_routing.store.commit import Store
 from hgateway_routing.store.keyspace import Keyspace
 from tests.routing.store.snapshots import DATA, KEPT, dump, restore
+from tests.support.servers import redis_server
 
 SNAPSHOT = json.loads((DATA / "stored-1.json").read_text())
 IDS = {name: each["meaning"]["id"] for name, each in SNAPSHOT["requests"].items()}
@@ -78,6 +79,18 @@ async def test_it_ends_the_same_if_killed_repeated_or_run_by_several(keyspace, m
                 continue
     assert kills > 10
     assert await contents(keyspace) == expected
+
+
+async def test_it_ends_the_same_on_a_full_redis(tmp_path):
+    with redis_server(tmp_path) as url:
+        async with Redis.from_url(url, decode_responses=True, protocol=2) as redis:
+            found = []
+            for limit in (0, 1):
+                await put_back(keyspace := Keyspace(redis, "old"))
+                await redis.config_set("maxmemory", limit)
+                await migrate(keyspace)
+                found.append(await contents(keyspace))
+    assert found[0] == found[1]
 
 
 async def test_every_job_is_kept_in_a_lane_of_its_agent(keyspace):
