@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from functools import cached_property
@@ -21,11 +21,14 @@ from .chain import Head, Manifest, SealedFile, file_name, manifest_name, sha256
 
 SCHEMES = ("s3://", "gs://", "az://")
 
-_NUMBERED = re.compile(r"(\d{12})\.json(l\.gz)?")
+_NUMBERED = re.compile(r"events/(\d{12})\.jsonl\.gz|manifests/(\d{12})\.json")
 
 
 class Archive:
     """Reads and writes files and manifests. Raises `ArchiveUnavailable` or `ArchiveDamaged`."""
+
+    BLOCK = 64
+    """How many manifests a search for requests reads at once, and can then rule out at once."""
 
     def __init__(self, place: str) -> None:
         self.place = place
@@ -33,6 +36,7 @@ class Archive:
         self._manifests = TTLCache[int, Manifest](
             16 * 2**20, ttl=300, getsizeof=lambda each: 2000 + 4 * len(each.stored)
         )
+        self._tokens = LRUCache[str, str](16 * 2**20, getsizeof=lambda each: 300 + len(each))
         self._files = LRUCache[str, SealedFile](2)
         # One at a time, so that many readers take no more memory than a few.
         self._unpacking = asyncio.Lock()
@@ -92,6 +96,15 @@ class Archive:
             low, high = (low, middle) if holds(await self.manifest(middle)) else (middle + 1, high)
         return low
 
+    async def may_name(self, block: range, tokens: Iterable[str]) -> bool:
+        """Say whether any of these files has one of these requests' tokens in its manifest."""
+        # The last one's hash stands for them all.
+        digest = (await self.manifest(block[-1])).head.hash
+        if (found := self._tokens.get(digest)) is None:
+            manifests = await asyncio.gather(*map(self._read_manifest, block))
+            found = self._tokens[digest] = " ".join(each.requests for each in manifests)
+        return any(each in found for each in tokens)
+
     async def data(self, manifest: Manifest) -> bytes:
         if (data := await self.get(name := file_name(manifest.number))) is None:
             raise self.damaged(name, "is missing")
@@ -108,12 +121,20 @@ class Archive:
 
     async def numbers(self, folder: str = "manifests") -> list[int]:
         """List the numbers of the manifests, or of the files in `events`."""
-        found = []
+        return (await self.listing(folder))[0]
+
+    async def listing(self, folder: str) -> tuple[list[int], list[str]]:
+        """List those numbers, and the names of any other JSON files there."""
+        numbers, others = [], []
         with self._reaching():
             async for page in obstore.list(self._store, folder, chunk_size=1000):
-                names = (each["path"].removeprefix(f"{folder}/") for each in page)
-                found += [int(each[1]) for each in map(_NUMBERED.fullmatch, names) if each]
-        return sorted(found)
+                for name in (each["path"] for each in page):
+                    found = _NUMBERED.fullmatch(name)
+                    if found and (number := int(found[1] or found[2])):
+                        numbers.append(number)
+                    elif ".json" in name:
+                        others.append(name)
+        return sorted(numbers), others
 
     async def get(self, name: str) -> bytes | None:
         with self._reaching():

@@ -95,17 +95,35 @@ class AuditLog:
         try:
             await self._require_level(position)
             if head := position.head:
-                archive, kept = await self._kept(head)
-                newest = EntryId.parse((await archive.manifest(head.number)).last_id)
-                if after < newest:
-                    number = await archive.first_where(kept, lambda m: _id(m.last_id) > after)
-                    first = (await archive.manifest(number)).first_seq
-                if before <= newest:
-                    number = await archive.first_where(kept, lambda m: _id(m.first_id) >= before)
-                    last = (await archive.manifest(number - 1)).last_seq if number > kept[0] else 0
+                return SeqRange(
+                    await self._first_after(head, after, first),
+                    await self._last_before(head, before, last),
+                )
         except AuditIncomplete as error:
             return SeqRange(max(first, position.left + 1), last, error.problems[0])
         return SeqRange(first, last)
+
+    async def _first_after(self, head: Head, after: EntryId, in_redis: int) -> int:
+        """Find where a span starts. A gap has no time, so one just before it is part of it."""
+        archive, kept = await self._kept(head)
+        first, number = in_redis, kept.stop
+        if after < _id((await archive.manifest(head.number)).last_id):
+            number = await archive.first_where(kept, lambda each: _id(each.last_id) > after)
+            first = (await archive.manifest(number)).first_seq
+        gaps = (await archive.manifest(number - 1)).missing if number - 1 in kept else []
+        return next((low for low, high in gaps if high == first - 1), first)
+
+    async def _last_before(self, head: Head, before: EntryId, in_redis: int) -> int:
+        """Find where a span ends, with any gap just after it."""
+        archive, kept = await self._kept(head)
+        if before > _id((await archive.manifest(head.number)).last_id):
+            return in_redis
+        number = await archive.first_where(kept, lambda each: _id(each.first_id) >= before)
+        if number not in kept:
+            return (await archive.manifest(head.number)).last_seq
+        beyond = await archive.manifest(number)
+        last = beyond.first_seq - 1
+        return next((high for low, high in beyond.missing if low == last + 1), last)
 
     async def pages(
         self, span: SeqRange, narrowing: Narrowing | None = None, *, backwards: bool = False
@@ -202,14 +220,19 @@ class AuditLog:
         archive, kept = await self._kept(head)
         tokens, end, pace = set(map(request_token, requests)), end or start, TimeSlice()
         latest = EntryId(end.milliseconds + RESULT_SECONDS * 1000) if is_from_decision else END
-        first = await archive.first_where(kept, lambda each: _id(each.last_id) >= start)
-        for number in range(first, kept.stop):
+        number = first = await archive.first_where(kept, lambda each: _id(each.last_id) >= start)
+        while number < kept.stop:
             begins = _id((manifest := await archive.manifest(number)).first_id)
             if begins > latest or (number > first and not requests):
                 return
             is_own = is_from_decision and begins <= end
-            if is_own or not tokens.isdisjoint(manifest.requests.split()):
+            block = range(number, number + archive.BLOCK)
+            is_block = not is_own and number % archive.BLOCK == 0 and block[-1] in kept
+            if is_block and not await archive.may_name(block, tokens):
+                number = block[-1]
+            elif is_own or not tokens.isdisjoint(manifest.requests.split()):
                 yield manifest
+            number += 1
             await pace()
 
     async def _sealed_page(
@@ -230,13 +253,16 @@ class AuditLog:
             following = await archive.manifest(number + 1) if number < head.number else None
             if (following.previous if following else head.hash) != manifest.head.hash:
                 raise archive.damaged(manifest_name(number), "has been changed")
+            gaps = [each for each in manifest.gaps if each.first_seq <= last and each.seq >= first]
+            if gaps and gaps[0].first_seq <= first and gaps[0].seq >= last:
+                return AuditPage(first, last, problems=[str(gaps[0])])
             lines = await self._lines(manifest, narrowing)
         except AuditIncomplete as error:
             return AuditPage(first, last, problems=error.problems, is_unread=True)
         events = map(from_json, reversed(lines) if backwards else lines)
         wanted = (_public(each) for each in events if "id" in each and first <= each["seq"] <= last)
-        gaps = [str(each) for each in manifest.gaps if each.first_seq <= last and each.seq >= first]
-        return AuditPage(first, last, wanted, (manifest.first_id, manifest.last_id), gaps)
+        ids = manifest.first_id, manifest.last_id
+        return AuditPage(first, last, wanted, ids, list(map(str, gaps)))
 
     async def _lines(self, manifest: Manifest, narrowing: Narrowing) -> list[bytes]:
         labels, admits = manifest.labels, narrowing.admits

@@ -54,9 +54,13 @@ async def verify_archive(
     found, heads = Verification(), set[str]()
     try:
         # Files first, as one that is being sealed has no manifest yet.
-        files, numbers = await archive.numbers("events"), await archive.numbers()
+        (files, strays), numbers = await archive.listing("events"), await archive.numbers()
+        for name in strays[:_MOST_PROBLEMS]:
+            # Other engines read whatever is in the folder.
+            found.note(*archive.damaged(name, "is not part of the chain").problems)
         last = max([*numbers, *(each - 1 for each in files)], default=0)
-        expired = await _expired(archive, numbers)
+        # One that retention has yet to remove is checked too.
+        expired = min([await _expired(archive, numbers), *(each - 1 for each in files[:1])])
         previous = await _readable(archive, expired, found) if expired else None
         heads |= {previous.head.hash} if previous else set()
         for number in range(expired + 1, last + 1):
@@ -70,7 +74,13 @@ async def verify_archive(
         if files and files[-1] > last and not await _is_finished_soon(archive, files[-1]):
             found.note(*archive.damaged(manifest_name(files[-1]), "is missing").problems)
         if witness and witness not in heads:
-            found.note(f"no manifest in {archive.place} has the hash {witness}")
+            hint = ". A head that is past the retention is no longer there" if expired else ""
+            found.note(f"no manifest in {archive.place} has the hash {witness}{hint}")
+        if found.problems and files[:1] != (await archive.numbers("events"))[:1]:
+            # Retention may have removed what was about to be checked.
+            async for step in verify_archive(archive, witness):
+                yield step
+            return
     except AuditIncomplete as error:
         found.note(*error.problems)
     yield found

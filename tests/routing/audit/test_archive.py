@@ -10,6 +10,7 @@ import duckdb
 import pytest
 
 from hgateway_routing.audit import search
+from hgateway_routing.audit.archive import Archive
 from hgateway_routing.audit.chain import manifest_name, sha256
 from hgateway_routing.audit.following import Follower
 from hgateway_routing.audit.search import Search
@@ -122,6 +123,42 @@ async def test_an_event_deleted_from_redis_shows(archived, admin, slack, index, 
     assert all(f"event {index + 1} is missing" in each for each in (cut.err, verified.out))
 
 
+@pytest.mark.parametrize("files", [(2,), (2, 1), (1, 2), (1, 1, 1)])
+async def test_a_gap_at_a_files_edge_shows_in_the_time_beside_it(archived, files):
+    call, seq = await archived(), 0
+    log, keyspace = call.gateway.core.audit, call.gateway.core.keyspace
+    start = int(await keyspace.now()) - 9000
+    for size in files:
+        for seq in range(seq + 1, seq + size + 1):  # noqa: B020
+            entry, fields = f"{start + seq * 1000}000-0", {"event": "{}", "seq": seq}
+            if seq != 2:
+                await keyspace.redis.xadd(keyspace.key("audit"), fields, entry)
+        await keyspace.redis.hset(keyspace.key("audit", "state"), "seq", seq)
+        await seal(call)
+
+    with pytest.raises(AuditIncomplete, match="event 2 is missing"):
+        _ = [each async for each in log.events(start + 1500, start + 2500)]
+
+
+async def test_a_late_result_is_found_without_reading_every_manifest_again(archived, monkeypatch):
+    monkeypatch.setattr(Archive, "BLOCK", 4)
+    call = await archived()
+    archive, stream = call.gateway.core.audit.archive, call.gateway.core.audit.stream
+    (first,) = await reads(call, 1)
+    for count in range(30):
+        await (
+            call.report(first, summary="late") if count == 20 else stream.append({"request": ""})
+        )
+    await seal(call, 1)
+    assert (await exported("--decisions", first))[0]["result"]["summary"] == "late"
+
+    read, get = [], archive.get
+    monkeypatch.setattr(archive, "get", lambda name: read.append(name) or get(name))
+    archive._manifests.clear()
+    assert (await exported("--decisions", first))[0]["result"]["summary"] == "late"
+    assert not {manifest_name(each) for each in (6, 10, 14, 18)} & set(read)
+
+
 async def test_a_gap_in_one_requests_events_shows(archived, slack):
     call = await archived(hgateway_archive=None)
     request_id = await approved(call, slack)
@@ -198,6 +235,16 @@ async def test_verify_names_whatever_has_been_changed(archived):
             _ = [each async for each in log.events()]
         shutil.copytree("sound", "audit", dirs_exist_ok=True)
         assert (await hgateway("audit", "verify")).status == 0
+
+
+@pytest.mark.parametrize("name", ["more.jsonl.gz", "a/000000000001.jsonl.gz", file(0).name])
+async def test_verify_names_a_file_that_has_been_added(archived, name):
+    call = await archived()
+    await reads(call, 1), await seal(call)
+    (added := file(1).parent / name).parent.mkdir(exist_ok=True)
+    shutil.copy(file(1), added)
+    ran = await hgateway("audit", "verify", "--archive", "audit")
+    assert (ran.status, f"{name} is not part of the chain" in ran.out) == (1, True)
 
 
 @pytest.mark.parametrize(

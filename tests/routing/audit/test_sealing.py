@@ -14,6 +14,7 @@ from hgateway_routing.audit import sealing
 from hgateway_routing.audit.archive import Archive
 from hgateway_routing.audit.chain import manifest_name
 from hgateway_routing.audit.stream import AuditStream, Usage
+from hgateway_routing.audit.verifying import verify_archive
 from hgateway_server.config.settings import load_settings
 from hgateway_server.doctor.audit import audit_findings, forecast
 from tests.routing.audit.support import approved, exported, file, filed, reads, seal, stream
@@ -202,8 +203,23 @@ async def test_retention_removes_files_and_the_chain_still_verifies(archived, re
     assert (kept[-len(recent) :], expired["event"]) == (recent, "archive_expired")
     assert len(filed()) == len(kept) + 1 == lines - expired["last_seq"] + 1 < lines
     assert (await hgateway("audit", "verify", "--archive", "audit")).status == 0
-    file(expired["files"] + 1).unlink()
+    shutil.copy(file(expired["files"] + 1), file(expired["files"]))
     assert (await hgateway("audit", "verify", "--archive", "audit")).status == 1
+    file(expired["files"]).unlink(), file(expired["files"] + 1).unlink()
+    assert (await hgateway("audit", "verify", "--archive", "audit")).status == 1
+
+
+async def test_retention_during_a_verification_is_no_damage(archived, redis_prefix):
+    call = await archived()
+    await write_past(call.gateway.core.keyspace.redis, redis_prefix, 60)
+    await seal(call, 20)
+    steps = verify_archive(Archive("audit"), None)
+    await anext(steps)
+    await call.gateway.stop(), await call.gateway.start(hgateway_audit_retention_days=5)
+    head = await seal(call)
+
+    *_, found = [each async for each in steps]
+    assert (head.expired > 1, found.problems, found.head) == (True, [], head.head.hash)
 
 
 async def test_retention_never_takes_an_event_that_is_not_sealed(archived, slack, monkeypatch):
