@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field, SecretStr
 from hgateway_routing.allowances.limits import arguments
 from hgateway_routing.audit.activity import fingerprint
 from hgateway_routing.audit.decisions import Decision
-from hgateway_routing.audit.verifying import Verification, verify_log
+from hgateway_routing.audit.verifying import verify_log
 from hgateway_routing.core import Core
 from hgateway_routing.errors import AuditIncomplete
 from hgateway_routing.people.roles import TOKEN_HOLDER, Operator
@@ -21,13 +21,12 @@ from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.names import grant_id, plain_name
 from hgateway_routing.requests.records import Request
 from hgateway_routing.rules.agents import key_hash
-from hgateway_routing.rules.learning.suggestions import Suggestions
 from hgateway_routing.threads import TimeSlice
 
 from . import bodies
 from .bodies import ByAdmin, RequestDetail
 from .common import ApiError, bearer_token
-from .routes import HttpCall, Routes
+from .routes import HttpCall, Model, Routes
 
 log = structlog.get_logger()
 
@@ -73,37 +72,34 @@ async def _show(call: HttpCall[Operator]) -> RequestDetail:
 @routes("adminAnswer", "POST /requests/{id}/answer", needs="override")
 async def _answer(call: HttpCall[Operator], body: bodies.AdminAnswer) -> RequestDetail:
     """Override the approvers. With an operator's key, the comment is required."""
-    by = call.caller.calling_itself(body.admin)
-    request = await call.core.operators.override(call.id, by, body.response, body.comment)
+    request = await call.core.operators.override(call.id, call.caller, body.response, body.comment)
     return await _detail(call, request)
 
 
 @routes("adminWithdraw", "POST /requests/{id}/withdraw", needs="withdraw")
 async def _withdraw(call: HttpCall[Operator], body: bodies.AdminWithdrawal) -> RequestDetail:
     """Withdraw a request."""
-    by = call.caller.calling_itself(body.admin)
-    return await _detail(call, await call.core.operators.withdraw(call.id, by, body.reason))
+    request = await call.core.operators.withdraw(call.id, call.caller, body.reason)
+    return await _detail(call, request)
 
 
 @routes("adminRetry", "POST /requests/{id}/retry", needs="retry")
-async def _retry(call: HttpCall[Operator], body: bodies.AdminRetry) -> RequestDetail:
+async def _retry(call: HttpCall[Operator], body: ByAdmin) -> RequestDetail:
     """Deliver an answer again."""
-    by = call.caller.calling_itself(body.admin)
-    return await _detail(call, await call.core.operators.retry(call.id, by))
+    return await _detail(call, await call.core.operators.retry(call.id, call.caller))
 
 
 @routes("adminDismiss", "POST /requests/{id}/dismiss", needs="dismiss")
 async def _dismiss(call: HttpCall[Operator], body: bodies.AdminDismissal) -> RequestDetail:
     """Give up on a failed delivery."""
-    by = call.caller.calling_itself(body.admin)
-    return await _detail(call, await call.core.operators.dismiss(call.id, by, body.comment))
+    request = await call.core.operators.dismiss(call.id, call.caller, body.comment)
+    return await _detail(call, request)
 
 
 @routes("adminPurge", "POST /purge", needs="purge")
 async def _purge(call: HttpCall[Operator], body: bodies.AdminPurge) -> bodies.Purged:
     """Delete finished requests."""
-    by = call.caller.calling_itself(body.admin)
-    purged = await call.core.operators.purge(body.before, body.agent, by)
+    purged = await call.core.operators.purge(body.before, body.agent, call.caller)
     return bodies.Purged(purged=purged)
 
 
@@ -114,7 +110,7 @@ class ReplicasForgotten(BaseModel):
 @routes("adminForgetReplicas", "POST /redis/forget-replicas", needs="forget replicas")
 async def _forget_replicas(call: HttpCall[Operator], body: ByAdmin) -> ReplicasForgotten:
     """Stop waiting for replicas of Redis that are gone for good."""
-    await call.core.operators.forget_replicas(call.caller.calling_itself(body.admin))
+    await call.core.operators.forget_replicas(call.caller)
     return ReplicasForgotten()
 
 
@@ -161,7 +157,7 @@ async def _audit(call: HttpCall[Operator], query: bodies.ExportQuery) -> web.Str
                 yield bodies.AuditEvent.model_validate(entry)
                 count += 1
             elif query.progress:
-                yield bodies.ProgressLine(progress=round(entry, 3))
+                yield bodies.ProgressLine(progress=entry)
         yield bodies.AuditEnd(events=count)
 
     return await _stream(call, lines())
@@ -170,30 +166,23 @@ async def _audit(call: HttpCall[Operator], query: bodies.ExportQuery) -> web.Str
 @routes("adminSeal", "POST /audit/seal", needs="seal")
 async def _seal(call: HttpCall[Operator], body: bodies.AdminSeal) -> bodies.Sealed:
     """Archive all that Redis holds of the audit."""
-    sealer, by = call.core.sealer, call.caller.calling_itself(body.admin)
-    head = await (sealer.start_anew(by) if body.new_archive else sealer.seal_all())
+    sealer = call.core.sealer
+    head = await (sealer.start_anew(call.caller) if body.new_archive else sealer.seal_all())
     return bodies.Sealed(head=head.head.hash, last_seq=head.last_seq) if head else bodies.Sealed()
 
 
 @routes("adminVerify", "GET /audit/verify", streams=bodies.VerificationEnd, needs="read")
 async def _verify(call: HttpCall[Operator], query: bodies.VerifyQuery) -> web.StreamResponse:
     """Check the archive's chain, and the sequence of all events."""
-
-    async def lines() -> AsyncIterator[BaseModel]:
-        async for step in verify_log(call.core.audit, query.head):
-            if isinstance(step, Verification):
-                yield bodies.VerificationEnd(**vars(step))
-            else:
-                yield bodies.ProgressLine(progress=round(step, 3))
-
-    return await _stream(call, lines())
+    steps = verify_log(call.core.audit, query.head)
+    return await _stream(call, _progress_then(bodies.VerificationEnd, steps))
 
 
 @routes("adminDropCalls", "POST /audit/drop-calls", needs="purge")
 async def _drop_calls(call: HttpCall[Operator], body: bodies.AdminPurge) -> bodies.Dropped:
     """Delete the events of calls that rules answered outright. Only with no archive."""
-    by = call.caller.calling_itself(body.admin)
-    return bodies.Dropped(events=await call.core.operators.drop_calls(body.before, body.agent, by))
+    dropped = await call.core.operators.drop_calls(body.before, body.agent, call.caller)
+    return bodies.Dropped(events=dropped)
 
 
 @routes("adminDecisions", "GET /decisions", streams=Decision, needs="read")
@@ -209,9 +198,7 @@ async def _decisions(call: HttpCall[Operator], query: bodies.DecisionQuery) -> w
             end.decisions += len(page.decisions)
             end.unevaluated += page.unevaluated
             end.why_unevaluated = end.why_unevaluated or page.why_unevaluated
-            yield (
-                bodies.ProgressLine(progress=round(page.progress, 3)) if page.next_cursor else end
-            )
+            yield bodies.ProgressLine(progress=page.progress) if page.next_cursor else end
 
     return await _stream(call, lines())
 
@@ -219,15 +206,8 @@ async def _decisions(call: HttpCall[Operator], query: bodies.DecisionQuery) -> w
 @routes("adminSuggestions", "GET /suggestions", streams=bodies.SuggestionsEnd, needs="read")
 async def _suggestions(call: HttpCall[Operator], query: bodies.TimeRange) -> web.StreamResponse:
     """Suggest rules for what people always approve."""
-
-    async def lines() -> AsyncIterator[BaseModel]:
-        async for step in call.core.decisions.suggest(query.since, query.until, query.filter):
-            if isinstance(step, Suggestions):
-                yield bodies.SuggestionsEnd(**vars(step))
-            else:
-                yield bodies.ProgressLine(progress=round(step, 3))
-
-    return await _stream(call, lines())
+    steps = call.core.decisions.suggest(query.since, query.until, query.filter)
+    return await _stream(call, _progress_then(bodies.SuggestionsEnd, steps))
 
 
 class GrantSummary(BaseModel):
@@ -290,8 +270,7 @@ async def _grants(call: HttpCall[Operator]) -> Grants:
 @routes("adminRevoke", "DELETE /grants/{id}", needs="revoke")
 async def _revoke(call: HttpCall[Operator], query: ByAdmin) -> GrantSummary:
     """Revoke a grant."""
-    by = call.caller.calling_itself(query.admin)
-    return GrantSummary.of(await call.core.grants.revoke_as_operator(call.id, by))
+    return GrantSummary.of(await call.core.grants.revoke_as_operator(call.id, call.caller))
 
 
 @routes("adminPause", "POST /agents/{agent}/pause", needs="pause")
@@ -310,8 +289,7 @@ async def _set_paused(call: HttpCall[Operator], body: Pausing, *, is_paused: boo
     agent, known = call.http.match_info["agent"], call.core.policy().agents
     if agent not in known and agent not in await call.core.allowances.paused():
         raise ApiError(404, "not_found", f"There is no such agent. These are: {', '.join(known)}.")
-    by = call.caller.calling_itself(body.admin)
-    await call.core.grants.set_paused(agent, by, body.reason, is_paused=is_paused)
+    await call.core.grants.set_paused(agent, call.caller, body.reason, is_paused=is_paused)
     return Paused(agent=agent, paused=is_paused)
 
 
@@ -329,8 +307,16 @@ async def _keys(call: HttpCall[Operator], query: bodies.KeyQuery) -> bodies.KeyL
 @routes("adminRevokeKeys", "POST /keys/revoke", needs="revoke")
 async def _revoke_keys(call: HttpCall[Operator], body: bodies.KeyRevocation) -> bodies.Revoked:
     """End all of a person's keys."""
-    by = call.caller.calling_itself(body.admin)
-    return bodies.Revoked(revoked=await call.core.keys.revoke(plain_name(body.user), by))
+    return bodies.Revoked(revoked=await call.core.keys.revoke(plain_name(body.user), call.caller))
+
+
+async def _progress_then(end: Model, steps: AsyncIterator[float | BaseModel]) -> AsyncIterator[Any]:
+    """Yield a progress line for each number, and the result as the model `end`."""
+    async for step in steps:
+        if isinstance(step, BaseModel):
+            yield end(**vars(step))
+        else:
+            yield bodies.ProgressLine(progress=step)
 
 
 async def _stream(call: HttpCall[Operator], lines: AsyncIterator[BaseModel]) -> web.StreamResponse:

@@ -1,8 +1,10 @@
-"""The routes that agents call."""
+"""The routes that agents call, and those of their models that the SDK does not define."""
 
 from functools import partial
+from typing import Annotated, Literal
 
 from aiohttp import web
+from pydantic import AfterValidator, BaseModel, Field
 
 from hgateway_routing.core import Core
 from hgateway_routing.requests.local_answers import LocalAnswers
@@ -30,11 +32,58 @@ from hgateway_sdk._shared import (
     content_digest,
 )
 
-from .bodies import Held, Polling, QuestionPolling, Registered, Reported
 from .common import ApiError, bearer_token
 from .routes import HttpCall, Routes
 
+LONGEST_WAIT_SECONDS = 300
+LONGEST_KEPT_SECONDS = 3600
+
 routes = Routes("/api/v1/sdk", "agentKey")
+
+
+class Registered(BaseModel):
+    """An accepted question. The same question always gets the same id."""
+
+    hitl_instance_id: str
+    status: Literal["raised", "withdrawn"]
+    content_changed: bool = False
+    gateway_only: bool = Field(
+        default=False,
+        description="A rule or an approver list applies: take no approval but the gateway's.",
+    )
+
+
+class Reported(BaseModel):
+    id: str
+
+
+class Polling(BaseModel):
+    wait: Annotated[
+        float,
+        Field(ge=0, description=f"Seconds. More than {LONGEST_WAIT_SECONDS} counts as that."),
+        AfterValidator(lambda seconds: min(seconds, LONGEST_WAIT_SECONDS)),
+    ] = 0
+    keep_alive: Annotated[
+        float,
+        Field(
+            ge=0,
+            description="Wait this many seconds in all, and send a blank after each `wait`. "
+            f"More than {LONGEST_KEPT_SECONDS} counts as that.",
+        ),
+        AfterValidator(lambda seconds: min(seconds, LONGEST_KEPT_SECONDS)),
+    ] = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.wait and max(self.wait, self.keep_alive)
+
+
+class QuestionPolling(Polling):
+    after: int = Field(default=0, ge=0, description="The last question_id that was seen.")
+
+
+class Held(BaseModel):
+    lease: str
 
 
 async def identify(core: Core, http: web.Request) -> Agent:

@@ -1,4 +1,4 @@
-"""The API's request and response models, besides the SDK's own wire models."""
+"""The admin API's request and response models."""
 
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, Self
@@ -21,53 +21,6 @@ from hgateway_sdk._shared import content_to_wire
 ADMIN_ROOT = "/api/v1/admin"
 REQUEST_ID = "[A-Za-z0-9_-]+"
 LARGEST_PAGE = 500
-LONGEST_WAIT_SECONDS = 300
-LONGEST_KEPT_SECONDS = 3600
-
-
-class Registered(BaseModel):
-    """An accepted question. The same question always gets the same id."""
-
-    hitl_instance_id: str
-    status: Literal["raised", "withdrawn"]
-    content_changed: bool = False
-    gateway_only: bool = Field(
-        default=False,
-        description="A rule or an approver list applies: take no approval but the gateway's.",
-    )
-
-
-class Reported(BaseModel):
-    id: str
-
-
-class Polling(BaseModel):
-    wait: Annotated[
-        float,
-        Field(ge=0, description=f"Seconds. More than {LONGEST_WAIT_SECONDS} counts as that."),
-        AfterValidator(lambda seconds: min(seconds, LONGEST_WAIT_SECONDS)),
-    ] = 0
-    keep_alive: Annotated[
-        float,
-        Field(
-            ge=0,
-            description="Wait this many seconds in all, and send a blank after each `wait`. "
-            f"More than {LONGEST_KEPT_SECONDS} counts as that.",
-        ),
-        AfterValidator(lambda seconds: min(seconds, LONGEST_KEPT_SECONDS)),
-    ] = 0
-
-    @property
-    def seconds(self) -> float:
-        return self.wait and max(self.wait, self.keep_alive)
-
-
-class QuestionPolling(Polling):
-    after: int = Field(default=0, ge=0, description="The last question_id that was seen.")
-
-
-class Held(BaseModel):
-    lease: str
 
 
 class StrictInput(BaseModel):
@@ -145,10 +98,6 @@ class ByAdmin(StrictInput):
         max_length=100,
         description="For the record. Only the admin token's is used.",
     )
-
-
-class AdminRetry(ByAdmin):
-    pass
 
 
 class AdminAnswer(ByAdmin):
@@ -371,7 +320,9 @@ class VerificationEnd(Verification):
 class ProgressLine(BaseModel):
     """A line that reports how far a long search has come."""
 
-    progress: float = Field(description="From 0 to 1.")
+    progress: Annotated[float, AfterValidator(lambda share: round(share, 3))] = Field(
+        description="From 0 to 1."
+    )
 
 
 class DecisionsEnd(BaseModel):

@@ -17,7 +17,7 @@ from hgateway_routing.people.roles import Action, Operator
 from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_SHOWN_BYTES
 
-from .bodies import REQUEST_ID
+from .bodies import REQUEST_ID, ByAdmin
 from .common import ApiError, json_in, parse, read_body, reply
 
 Who = TypeVar("Who")
@@ -130,6 +130,9 @@ class ApiRoute:
                 if self.if_invalid and (answer := await self.if_invalid(call, error)):
                     return answer
                 raise
+        for each in given.values():
+            if isinstance(each, ByAdmin):
+                call.caller = call.caller.calling_itself(each.admin)
         return await self.handler(call, **given)
 
 

@@ -8,7 +8,7 @@ import typer
 
 from .client import AdminClient
 from .options import Admin, AsJson, Id
-from .output import age, print_json, print_list, print_table
+from .output import ago, print_json, print_list, print_table
 
 commands = typer.Typer()
 grants = typer.Typer(
@@ -30,9 +30,9 @@ def agents(as_json: AsJson = False) -> None:
     rows = (
         (
             agent["name"] + " (paused)" * agent.get("paused", False),
-            _ago(agent["last_seen"]),
+            ago(agent["last_seen"]),
             key["fingerprint"],
-            _ago(key["last_seen"]),
+            ago(key["last_seen"]),
         )
         for agent in found
         for key in agent["keys"] or [{"fingerprint": "-", "last_seen": None}]
@@ -76,7 +76,3 @@ def _grant_row(grant: dict[str, Any]) -> list[str]:
     givers = ", ".join(each["name"] for each in grant["givers"])
     until, used = f"{grant['until'][:19]}Z", f"{grant['used']} of {grant['uses']}"
     return [grant["id"], grant["agent"], grant["key"], givers, until, used, ", ".join(allows)]
-
-
-def _ago(moment: str | None) -> str:
-    return f"{age(moment)} ago" if moment else "never"

@@ -6,16 +6,14 @@ import typer
 
 from .client import AdminClient
 from .options import Admin, AsJson
-from .output import age, print_list
+from .output import ago, print_list
 
-commands = typer.Typer()
-keys = typer.Typer(help="List and revoke people's own keys.", no_args_is_help=True)
-commands.add_typer(keys, name="keys")
+commands = typer.Typer(help="List and revoke people's own keys.", no_args_is_help=True)
 
 _USER = typer.Option(help="The person's email or Slack ID.", metavar="EMAIL")
 
 
-@keys.command("list")
+@commands.command("list")
 def list_keys(user: Annotated[str | None, _USER] = None, as_json: AsJson = False) -> None:
     """List the personal keys that have not ended."""
     found = AdminClient().get("keys", user=user)["keys"]
@@ -23,7 +21,7 @@ def list_keys(user: Annotated[str | None, _USER] = None, as_json: AsJson = False
     print_list(found, headings, _row, "There is no personal key.", as_json)
 
 
-@keys.command()
+@commands.command()
 def revoke(user: Annotated[str, _USER], admin: Admin = None) -> None:
     """End all of a person's keys now, and withdraw their open requests."""
     count = AdminClient().post("keys/revoke", user=user, admin=admin)["revoked"]
@@ -31,6 +29,5 @@ def revoke(user: Annotated[str, _USER], admin: Admin = None) -> None:
 
 
 def _row(key: dict[str, Any]) -> list[str]:
-    used = f"{age(key['last_seen'])} ago" if key["last_seen"] else "never"
     about = [key["user"], key["agent"], key["fingerprint"], key["expires_at"][:10]]
-    return [*about, used, key["stopped"] or "-"]
+    return [*about, ago(key["last_seen"]), key["stopped"] or "-"]

@@ -39,11 +39,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(setup.commands)
-app.add_typer(requests.commands)
+app.add_typer(requests.commands, name="requests")
 app.add_typer(audit.commands)
 app.add_typer(archive.commands)
 app.add_typer(agents.commands)
-app.add_typer(keys.commands)
+app.add_typer(keys.commands, name="keys")
 app.add_typer(redis.commands)
 
 Port = Annotated[int | None, typer.Option(help="The gateway's port.", show_default="$PORT or 3000")]

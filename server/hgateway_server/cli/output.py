@@ -83,5 +83,9 @@ def age(moment: str) -> str:
     return duration(max(0, time.time() - datetime.fromisoformat(moment).timestamp()), "compact")
 
 
+def ago(moment: str | None) -> str:
+    return f"{age(moment)} ago" if moment else "never"
+
+
 def shortened(text: str) -> str:
     return text if len(text) <= _CELL_WIDTH else f"{text[: _CELL_WIDTH - 3]}..."

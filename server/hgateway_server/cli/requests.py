@@ -11,14 +11,12 @@ from ..api.bodies import LARGEST_PAGE
 from ..errors import StartupError
 from .client import AdminClient
 from .options import TIME_HELP, Admin, Agent, AsJson, Id, Key, parse_time
-from .output import age, print_fields, print_json, print_list, shortened
+from .output import age, ago, print_fields, print_json, print_list, shortened
 
-commands = typer.Typer()
-requests = typer.Typer(help="Find requests, settle them and clear them away.", no_args_is_help=True)
-commands.add_typer(requests, name="requests")
+commands = typer.Typer(help="Find requests, settle them and clear them away.", no_args_is_help=True)
 
 
-@requests.command("list")
+@commands.command("list")
 def list_requests(
     stage: Annotated[Stage, typer.Option(help="`failed` means that delivery did.")] = "pending",
     agent: Agent = None,
@@ -47,7 +45,7 @@ def list_requests(
         typer.echo(f"{unreadable} left out: a newer hgateway stored them. Upgrade it.", err=True)
 
 
-@requests.command()
+@commands.command()
 def show(request_id: Id, as_json: AsJson = False) -> None:
     """Show all that is known of a request."""
     if request_id.startswith("call_"):
@@ -60,7 +58,7 @@ def show(request_id: Id, as_json: AsJson = False) -> None:
         print_fields(_without_blanks(detail))
 
 
-@requests.command()
+@commands.command()
 def answer(
     request_id: Id,
     response: Annotated[
@@ -77,7 +75,7 @@ def answer(
     _act(request_id, "answer", as_json, response=given, comment=comment, admin=admin)
 
 
-@requests.command()
+@commands.command()
 def withdraw(
     request_id: Id,
     reason: Annotated[str | None, typer.Option(help="Why.")] = None,
@@ -88,13 +86,13 @@ def withdraw(
     _act(request_id, "withdraw", as_json, reason=reason, admin=admin)
 
 
-@requests.command()
+@commands.command()
 def retry(request_id: Id, admin: Admin = None, as_json: AsJson = False) -> None:
     """Deliver an answer that has not reached its agent."""
     _act(request_id, "retry", as_json, admin=admin)
 
 
-@requests.command()
+@commands.command()
 def dismiss(
     request_id: Id,
     comment: Annotated[str | None, typer.Option(help="Why.")] = None,
@@ -105,7 +103,7 @@ def dismiss(
     _act(request_id, "dismiss", as_json, comment=comment, admin=admin)
 
 
-@requests.command()
+@commands.command()
 def purge(
     before: Annotated[str, typer.Option(metavar="TIME", help=f"Those closed earlier. {TIME_HELP}")],
     agent: Agent = None,
@@ -122,7 +120,7 @@ def purge(
         typer.echo(f"Finished requests purged: {done['purged']:,}.")
 
 
-@requests.command()
+@commands.command()
 def refused(
     agent: Agent = None,
     limit: Annotated[int, typer.Option(min=1, help="The most to list.")] = 50,
@@ -162,7 +160,7 @@ def _request_row(request: dict[str, Any]) -> list[str]:
 
 def _refusal_row(refusal: dict[str, Any]) -> list[str]:
     names = (refusal[name] or "-" for name in ("agent", "key", "thread_id", "cause"))
-    return [f"{age(refusal['at'])} ago", *names]
+    return [ago(refusal["at"]), *names]
 
 
 def _without_blanks(detail: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from redis.exceptions import ConnectionError as RedisConnectionError
 
-from hgateway_server.cli.export import INCOMPLETE, write_stream
+from hgateway_server.cli.audit import INCOMPLETE, write_stream
 from tests.support.admin import APPROVE, bearer, hgateway
 from tests.support.harness import ADMIN_TOKEN, eventually
 
