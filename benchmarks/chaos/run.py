@@ -12,7 +12,7 @@ import aiohttp
 
 import hgateway_sdk as hg
 from hgateway_sandbox import Sandbox
-from hgateway_sdk._client.registrar import Registrar
+from hgateway_sdk._client.transport import Registrar
 from hgateway_sdk._protocol.masking.patterns import Masking
 from hgateway_server.manifest import manifest
 from tests.support.harness import ADMIN_TOKEN, REGISTER

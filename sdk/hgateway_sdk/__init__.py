@@ -68,7 +68,6 @@ from ._gate.verdict import CallDenied, Verdict
 from ._langgraph.call import last_resolution
 from ._langgraph.node import hitl_node
 from ._langgraph.worker import Worker
-from ._protocol.messages import QuestionedRequest
 from ._protocol.spec import HitlSpec, RuntimeContext, spec_to_wire
 from ._responses import (
     BinaryApprovalResponse,
@@ -82,7 +81,7 @@ from ._responses import (
     SingleDecisionResponse,
     ToolArgsEditResponse,
 )
-from ._wire import Resolution
+from ._wire import QuestionedRequest, Resolution
 from .config import load_settings
 
 __all__ = [

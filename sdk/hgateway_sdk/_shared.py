@@ -26,7 +26,17 @@ from ._langgraph.interrupts.shapes import calls_sharing, dialogue_for
 from ._langgraph.interrupts.tool_messages import approved_calls, comes_from_state, result_at
 from ._langgraph.markers import marked_request, outermost_task_id, raised_by_task, unregistered
 from ._mcp import shared as mcp
-from ._protocol.call_content import CallContent, answered, call_content, masks_in, shown_content
+from ._protocol.call_content import (
+    CallContent,
+    LargeValue,
+    abridged,
+    answered,
+    argument_at,
+    call_content,
+    is_large,
+    masks_in,
+    shown_content,
+)
 from ._protocol.calls import (
     CallBody,
     CallResult,
@@ -49,7 +59,6 @@ from ._protocol.coverage import (
     state_digest,
 )
 from ._protocol.durations import parse_duration
-from ._protocol.large_values import LargeValue, abridged, argument_at, is_large
 from ._protocol.limits import (
     MAX_BODY_BYTES,
     MAX_CALL_BYTES,
@@ -60,20 +69,27 @@ from ._protocol.limits import (
     MAX_TTL_SECONDS,
 )
 from ._protocol.masking.patterns import MASKED, Arguments, Masking
-from ._protocol.masking.places import hidden_texts, hides_only_credentials, masked_places, pointer
+from ._protocol.masking.places import (
+    MaskDisturbed,
+    hidden_texts,
+    hides_only_credentials,
+    masked_places,
+    pointer,
+    unmasked,
+)
 from ._protocol.masking.scanning import Scanner
 from ._protocol.masking.state import masked_whole, outgoing_state, summarised
-from ._protocol.masking.unmasking import MaskDisturbed, unmasked
-from ._protocol.messages import AgentReply, NextQuestion
 from ._protocol.reasons import Reason
 from ._protocol.spec import check_question
 from ._wire import (
+    AgentReply,
     Batch,
     Claim,
     Envelope,
     LocalAnswer,
     LocalRuling,
     Memo,
+    NextQuestion,
     Pickup,
     Plain,
     Question,

@@ -31,10 +31,8 @@ def raise_interrupt(
     from neograph_engine import NodeInterrupt
 
     check_question(hitl_key, content)
-    question, given = (
-        TypedQuestion(hitl_key, content, layer(features, flat)),
-        input.ctx.resume_value,
-    )
+    question = TypedQuestion(hitl_key, content, layer(features, flat))
+    given = input.ctx.resume_value
     answers = given.get(ANSWERS, {}) if isinstance(given, Mapping) else {}
     if question.identity not in answers:
         raise NodeInterrupt(question.to_value(), reason=content.prompt)

@@ -13,6 +13,7 @@ from ._answer import Answer, scripted
 from ._content_base import HitlContent
 from ._errors import HGatewayError, InvalidResponse
 from ._features import RunFeatures
+from ._gate.sessions import holding
 from ._protocol.call_content import CallContent
 from ._wire import Resolution
 
@@ -80,11 +81,8 @@ def scripted_answers(answers: Mapping[str, _Line | Sequence[_Line]]) -> Iterator
         assert graph.invoke({"build": 412})["shipped"]
     """
     script = _Script(answers)
-    token = scripted.set(script)
-    try:
+    with holding(scripted, script):
         yield script.asked
-    finally:
-        scripted.reset(token)
     # A node's `except Exception` must not turn a broken script into a passing test.
     if script.errors:
         raise script.errors[0]

@@ -8,7 +8,7 @@ from langgraph.func import entrypoint, task
 from langgraph.types import Command, interrupt
 
 import hgateway_sdk as hg
-from hgateway_sdk._client.registrar import Registrar
+from hgateway_sdk._client.transport import Registrar
 from tests.binding.test_replays import LARGE, nth_card
 from tests.graphs import effects
 from tests.support.agents import THREAD, click, shows

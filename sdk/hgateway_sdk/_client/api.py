@@ -15,13 +15,11 @@ from pydantic import BaseModel, ValidationError
 
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked, validation_problems
 from .._protocol.calls import Wanted
-from .._protocol.messages import NextQuestion, QuestionedRequest
 from .._protocol.reasons import Reason
-from .._wire import Claim, LocalRuling, Receipt, Status
+from .._wire import Claim, LocalRuling, NextQuestion, QuestionedRequest, Receipt, Status
 from .hosting import first_of
 from .http import ComeBackLater, ConflictReply, NotFoundReply, Reply, retry_delay, unreachable
-from .registrar import Registrar
-from .transport import why_declined
+from .transport import Registrar, why_declined
 
 log = logging.getLogger("hgateway_sdk")
 
@@ -101,9 +99,7 @@ class GatewayApi:
     async def report(
         self, request_id: str, result: dict[str, Any], patience: float = _COURTESY_SECONDS
     ) -> None:
-        self._has_replied = True
-        path = f"hitl/{request_id}/result"
-        await self._retrying(lambda: self._send("POST", path, result), patience)
+        await self._post(f"hitl/{request_id}/result", result, patience)
 
     async def wants_sessions(self, patience: float) -> bool:
         """Ask whether the gateway keeps this agent's sessions, at most once a minute."""
@@ -125,11 +121,8 @@ class GatewayApi:
         return wanted
 
     async def report_all(self, model: type[M], results: list[dict[str, Any]]) -> M:
-        self._has_replied, body = True, {"results": results}
-        sending = self._retrying(
-            lambda: self._send("POST", "calls/results", body), _COURTESY_SECONDS
-        )
-        return _parsed(model, await sending)
+        reply = await self._post("calls/results", {"results": results}, _COURTESY_SECONDS)
+        return _parsed(model, reply)
 
     async def status(self, request_id: str, wait: float = 0, patience: float = math.inf) -> Status:
         self._has_replied = True  # Where else would the id have come from?
@@ -141,29 +134,24 @@ class GatewayApi:
 
     async def answer_locally(self, answer: dict[str, Any], patience: float) -> LocalRuling:
         """Ask whether a response of the agent's own may stand."""
-        self._has_replied = True
-        sending = self._retrying(lambda: self._send("POST", "hitl/local-answers", answer), patience)
-        return _parsed(LocalRuling, await sending)
+        return _parsed(LocalRuling, await self._post("hitl/local-answers", answer, patience))
 
     async def first_outcome(self, request_ids: Iterable[str]) -> Status:
         """Wait until one of these requests is resolved or withdrawn."""
 
         async def outcome(request_id: str) -> Status:
-            async def attempt() -> Status:
-                return _parsed(Status, await self._poll("GET", f"hitl/{request_id}"))
-
-            while (status := await self._retrying(attempt)).state == "pending":
+            path = f"hitl/{request_id}"
+            while (status := await self._polled(Status, "GET", path)).state == "pending":
                 pass
             return status
 
-        self._has_replied = True
         return await first_of(*map(outcome, request_ids))
 
     async def confirm(self, request_id: str, receipt: Receipt) -> None:
         """Say what became of an answer. That only informs, so it never fails the caller."""
-        path, body = f"hitl/{request_id}/delivered", receipt.model_dump()
+        path = f"hitl/{request_id}/delivered"
         try:
-            await self._retrying(lambda: self._send("POST", path, body), _COURTESY_SECONDS)
+            await self._post(path, receipt.model_dump(), _COURTESY_SECONDS)
         except HGatewayError as error:
             log.warning("not_confirmed: the card of %s may be out of date: %s", request_id, error)
 
@@ -193,8 +181,7 @@ class GatewayApi:
 
     async def renew(self, queue: str, claim: Claim) -> None:
         """Renew a lease. Raises `ConflictReply` if it has run out."""
-        body = {"lease": claim.lease}
-        await self._retrying(lambda: self._send("POST", f"queues/{queue}/renew", body))
+        await self._post(f"queues/{queue}/renew", {"lease": claim.lease})
 
     async def release(self, queue: str, claim: Claim) -> None:
         # A lease that is not released runs out.
@@ -202,10 +189,11 @@ class GatewayApi:
             await self._send("POST", f"queues/{queue}/release", {"lease": claim.lease})
 
     async def next_question(self, request_id: str, after: int) -> NextQuestion:
-        return await self._question("GET", f"hitl/{request_id}/messages", after=after)
+        return await self._polled(NextQuestion, "GET", f"hitl/{request_id}/messages", after=after)
 
     async def claim_question(self, queue: str) -> QuestionedRequest:
-        while not (asked := (await self._question("POST", f"queues/{queue}/questions")).next):
+        path = f"queues/{queue}/questions"
+        while not (asked := (await self._polled(NextQuestion, "POST", path)).next):
             pass
         return asked
 
@@ -214,11 +202,16 @@ class GatewayApi:
         body = {"question_id": asked.question_id, "text": text}
         # The request has closed meanwhile.
         with suppress(ConflictReply):
-            await self._retrying(lambda: self._send("POST", path, body), _REPLY_SECONDS)
+            await self._post(path, body, _REPLY_SECONDS)
 
-    async def _question(self, method: str, path: str, **query: Any) -> NextQuestion:
-        async def attempt() -> NextQuestion:
-            return _parsed(NextQuestion, await self._poll(method, path, **query))
+    async def _post(self, path: str, body: Any, patience: float = math.inf) -> Reply:
+        """Post about something that the gateway has made, so its address is known to be right."""
+        self._has_replied = True
+        return await self._retrying(partial(self._send, "POST", path, body), patience)
+
+    async def _polled(self, model: type[M], method: str, path: str, **query: Any) -> M:
+        async def attempt() -> M:
+            return _parsed(model, await self._poll(method, path, **query))
 
         self._has_replied = True
         return await self._retrying(attempt)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
@@ -14,7 +15,8 @@ from .._protocol.coverage import is_refusal
 from .._protocol.limits import MAX_KEY
 from .._protocol.reasons import Reason
 from .._wire import Batch, Envelope, Plain, Question, Status
-from .prompts import with_problem
+
+_NOTICE = re.compile(r"\A\*\*Please answer again\.\*\* .*\n\n")
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ class Ask:
 
     def again(self, problem: str) -> "Ask":
         """Return the same card with a notice, after an answer that the graph could not use."""
-        prompt = with_problem(self.content.prompt, problem)
+        notice = f"**Please answer again.** {' '.join(problem.split())[:500]}"
+        prompt = f"{notice}\n\n{_NOTICE.sub('', self.content.prompt)}"
         return replace(self, content=replace(self.content, prompt=prompt))
 
 

@@ -17,7 +17,7 @@ from typing import Any, Self
 from .._client.api import GatewayApi
 from .._errors import HGatewayError
 from .._protocol.masking.state import summarised
-from .._protocol.messages import QuestionedRequest
+from .._wire import QuestionedRequest
 
 log = logging.getLogger("hgateway_sdk")
 

@@ -1,7 +1,6 @@
 """Prompts made from values that were never written for a card."""
 
 import json
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +9,6 @@ from .._protocol.limits import MAX_TEXT
 # Leaves room for the notices, and keeps text of four bytes a character within a content's limit.
 _MOST_CHARACTERS = MAX_TEXT - 2000
 _TITLE_KEYS = ("question", "prompt", "message", "description")
-_PROBLEM = re.compile(r"\A\*\*Please answer again\.\*\* .*\n\n")
 
 
 def prompt(*paragraphs: str) -> str:
@@ -22,10 +20,6 @@ def prompt(*paragraphs: str) -> str:
         f"**Only the first {_MOST_CHARACTERS:,} of {len(text):,} characters are shown. "
         f"Your answer applies to all of it.**\n\n{text[:_MOST_CHARACTERS]}"
     )
-
-
-def with_problem(text: str, problem: str) -> str:
-    return f"**Please answer again.** {' '.join(problem.split())[:500]}\n\n{_PROBLEM.sub('', text)}"
 
 
 def code(name: str) -> str:

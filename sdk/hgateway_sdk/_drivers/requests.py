@@ -1,8 +1,8 @@
-"""The requests that a driver makes for one thread, and how it closes them."""
+"""One invocation of a graph: what it tells the questions inside it, and the requests it makes."""
 
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .._cascade import CLEAR_FEATURE, Layer, features_for
@@ -14,9 +14,51 @@ from .._protocol.limits import MAX_REASON
 from .._protocol.masking.state import described, summarised
 from .._protocol.reasons import Reason
 from .._protocol.spec import HitlSpec, RuntimeContext
-from .._wire import Plain, Question, Receipt, Status
+from .._wire import Pickup, Plain, Question, Receipt, Status
 from .dialogue import Ask, Dialogue, DialogueState, follow
-from .invocation import Invocation
+from .explaining import ExplainRunner
+
+# LangGraph hands `configurable` to every task, thread and subgraph of an invocation, and keeps
+# keys that start with two underscores out of checkpoint metadata.
+_KEY = "__hgateway_driver__"
+
+
+@dataclass
+class OpenQuestion:
+    """A question's register body, and its request if the gateway has taken it."""
+
+    wire: dict[str, Any]
+    request_id: str | None = None
+    fell_back: bool = False
+
+    @property
+    def namespace(self) -> str:
+        return str(self.wire["runtime"]["checkpoint_ns"])
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """How one invocation collects its answers, and its features between `init`'s and a node's.
+
+    graph.invoke(input, Invocation(Pickup(fetch=True), layer(features, flat)).attached_to(config))
+    """
+
+    pickup: Pickup = field(default_factory=Pickup)
+    features: Layer = field(default_factory=dict)
+    explainer: ExplainRunner = field(default_factory=ExplainRunner)
+    registrations: list[OpenQuestion] = field(default_factory=list)
+    """The invocation's open questions. A fallback alone looks like any other interrupt."""
+
+    def attached_to(self, config: Mapping[str, Any] | None) -> Any:
+        """A copy of `config` that carries this invocation."""
+        config = config or {}
+        return {**config, "configurable": {**config.get("configurable", {}), _KEY: self}}
+
+    @classmethod
+    def of(cls, configurable: Mapping[str, Any]) -> "Invocation":
+        # A LangGraph server lets its callers put any JSON in `configurable`.
+        invocation = configurable.get(_KEY)
+        return invocation if isinstance(invocation, cls) else cls()
 
 
 class Requests:
@@ -119,17 +161,18 @@ class Requests:
 
     async def keep_only(self, dialogues: Iterable[DialogueState]) -> None:
         """Close the requests made here for interrupts that have gone or changed."""
-        await self._close(self._unsettled.intersection(self._ids.values()) - _ids_of(dialogues))
+        await self.close(self._unsettled.intersection(self._ids.values()) - _ids_of(dialogues))
 
     async def abandon(self, but: Iterable[DialogueState] = ()) -> None:
         """Close every request that was seen, and whose answer was not used."""
-        await self._close(self._unsettled - _ids_of(but))
+        await self.close(self._unsettled - _ids_of(but))
 
-    async def _close(self, request_ids: set[str]) -> None:
+    async def close(self, request_ids: Iterable[str], reason: Reason = Reason.MOVED_ON) -> None:
+        """Withdraw these requests or, where one has an answer, say that it was not used."""
         for request_id in request_ids:
             self._unsettled.discard(request_id)
-            if not await self.api.withdraw(request_id, Reason.MOVED_ON):
-                await self.api.confirm(request_id, Receipt.superseded(Reason.MOVED_ON))
+            if not await self.api.withdraw(request_id, reason):
+                await self.api.confirm(request_id, Receipt.superseded(reason))
 
 
 def withdrawal(status: Status) -> RequestWithdrawn | AnswerUnused:

@@ -12,8 +12,7 @@ from .._client.api import GatewayApi
 from .._client.hosting import blocking
 from .._content_base import HitlContent, TResp, content_to_wire
 from .._drivers.explaining import Explain, ExplainRunner
-from .._drivers.invocation import Invocation
-from .._drivers.requests import Requests, withdrawal
+from .._drivers.requests import Invocation, Requests, withdrawal
 from .._errors import AnswerTimeout, ContentChanged, HGatewayError
 from .._langgraph.call import remember
 from .._protocol.spec import check_question

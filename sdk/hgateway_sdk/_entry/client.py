@@ -4,8 +4,7 @@ from typing import Literal, Unpack
 
 from .. import config
 from .._cascade import FeatureKeywords, Features, layer
-from .._client.registrar import Registrar, http_transport
-from .._client.transport import GatewayTransport
+from .._client.transport import GatewayTransport, Registrar, http_transport
 from .._content_base import HitlContent, TResp
 from .._errors import GatewayBootstrapError
 from .._langgraph.asking import ask_in_task

@@ -9,7 +9,7 @@ from .._cascade import FeatureKeywords, Features, Layer, layer
 from .._client.api import GatewayApi
 from .._client.hosting import Host, awaiting, blocking
 from .._drivers.explaining import Explain, ExplainRunner
-from .._drivers.invocation import Invocation
+from .._drivers.requests import Invocation
 from .._frameworks.neograph_run import NeoGraphRun, is_engine
 from .._langgraph.running import run_to_its_end
 from .._langgraph.thread import GraphThread, Setup, on_thread, resume_pair

@@ -15,9 +15,8 @@ from .._client.hosting import Host
 from .._content import BinaryApprovalContent
 from .._content_base import HitlContent, content_from_wire, content_to_wire
 from .._drivers.dialogue import Ask, Dialogue, DialogueState, interrupt_identity
-from .._drivers.invocation import Invocation
 from .._drivers.prompts import as_json, code, prompt
-from .._drivers.requests import Requests
+from .._drivers.requests import Invocation, Requests
 from .._errors import NotAsked
 from .._features import Approvers, RunFeatures, without_empty_lists
 from .._protocol.masking.patterns import Masking

@@ -11,9 +11,8 @@ from .._fields import same
 from .._protocol.calls import Args, CallStatus
 from .._protocol.coverage import canonical
 from .._protocol.masking.patterns import Masking
-from .._protocol.masking.places import hidden_texts, masked_places
+from .._protocol.masking.places import MaskDisturbed, hidden_texts, masked_places, unmasked
 from .._protocol.masking.state import masked_whole
-from .._protocol.masking.unmasking import MaskDisturbed, unmasked
 from .schemas import conformed, without_null_defaults
 from .values import (
     BadArguments,

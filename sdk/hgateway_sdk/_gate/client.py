@@ -18,7 +18,7 @@ from .._answer import Script, scripted
 from .._cascade import Layer, features_for
 from .._client.api import GatewayApi
 from .._client.http import ConflictReply
-from .._client.registrar import Registrar
+from .._client.transport import Registrar
 from .._drivers.explaining import ExplainRunner
 from .._errors import ContentChanged, GatewayUnreachable, HGatewayError, validation_problems
 from .._protocol.call_content import MOST_DESCRIPTION, answered, shown_content

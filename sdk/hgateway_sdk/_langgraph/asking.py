@@ -7,7 +7,7 @@ from typing import Any, Generic, NoReturn
 
 from .._answer import Answer, changed, scripted
 from .._cascade import Layer, features_for
-from .._client.registrar import Registrar
+from .._client.transport import Registrar
 from .._content import DecisionContent
 from .._content_base import HitlContent, TResp, content_to_wire
 from .._errors import AnswerUnused, HitlNodeRequired

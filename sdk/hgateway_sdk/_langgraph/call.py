@@ -15,7 +15,7 @@ from pydantic import BaseModel
 from pydantic_core import to_json
 
 from .._cascade import Layer
-from .._client.registrar import Registrar
+from .._client.transport import Registrar
 from .._errors import AnswerUnused, HitlNodeRequired
 from .._protocol.coverage import is_refusal
 from .._wire import Question, Reading, Resolution
@@ -151,8 +151,7 @@ class NodeCall:
         if stopped := execution.stopped.get(scope):
             raise stopped
         if scope:
-            given = {k: v for k, v in self._arguments().items() if k not in _NOT_STATE}
-            given = {name: each for name, each in given.items() if not _is_tool_runtime(each)}
+            given = _own_arguments(self._arguments())
             self._attempt.signature = self.function, given
             failed = execution.failed_attempts.pop(scope, None)
             if failed and failed.is_repeated_by(self._attempt):
@@ -197,7 +196,8 @@ class NodeCall:
     def node(self) -> str:
         """The name of the tool or the node that is asking."""
         outermost = self._outermost
-        return outermost.name if outermost._tool_call_id else self._graph_node or outermost.name
+        in_graph = self.task.node if self.task and not outermost._tool_call_id else None
+        return in_graph or outermost.name
 
     @property
     def state(self) -> object:
@@ -210,15 +210,7 @@ class NodeCall:
             states = [value for name, value in arguments.items() if name not in _NOT_STATE]
         if states and _is_record(states[0]):
             return states[0]
-        return {
-            name: value
-            for name, value in arguments.items()
-            if name not in _NOT_STATE and not _is_tool_runtime(value)
-        }
-
-    @property
-    def _graph_node(self) -> str | None:
-        return self.task.node if self.task else None
+        return _own_arguments(arguments)
 
     @property
     def _tool_call_id(self) -> str | None:
@@ -263,6 +255,11 @@ def last_resolution() -> Resolution:
         "no question has been answered here; call last_resolution() right after asking, "
         "in the same node"
     )
+
+
+def _own_arguments(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Leave out the arguments that the framework supplies."""
+    return {k: v for k, v in arguments.items() if k not in _NOT_STATE and not _is_tool_runtime(v)}
 
 
 def _fingerprint(arguments: Mapping[str, Any]) -> str:

@@ -127,10 +127,8 @@ class _Gating:
         return any(memo and call.call_id in memo.returned for memo in memos)
 
     def _next_question(self, fingerprint: str) -> Question:
-        uses, key = (
-            self.task.execution.gated,
-            (self.call.tool, self.task.tool_call_id, fingerprint),
-        )
+        uses = self.task.execution.gated
+        key = self.call.tool, self.task.tool_call_id, fingerprint
         last = uses.get(key)
         uses[key] = question = (
             replace(last, revision=last.revision + 1)

@@ -11,7 +11,7 @@ from types import FrameType
 from typing import Any, Protocol, TypeVar, Unpack, overload
 
 from .._cascade import FeatureKeywords, Features, Layer, layer
-from .._client.registrar import Registrar
+from .._client.transport import Registrar
 from .._errors import GatewayBootstrapError
 from .call import NodeCall, PauseSignal
 from .task import Task

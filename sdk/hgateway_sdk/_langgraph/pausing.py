@@ -4,9 +4,8 @@ import logging
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from .._client.registrar import Registrar
-from .._client.transport import Ack, needs_gateway, why_declined
-from .._drivers.invocation import OpenQuestion
+from .._client.transport import Ack, Registrar, needs_gateway, why_declined
+from .._drivers.requests import OpenQuestion
 from .._errors import HGatewayError
 from .call import NodeCall, PauseSignal
 from .markers import OWNED, is_gateway_only, marked_request, marker

@@ -16,7 +16,7 @@ from pydantic_core import to_jsonable_python
 
 from .._answer import Answer
 from .._content_base import HitlContent
-from .._drivers.invocation import Invocation
+from .._drivers.requests import Invocation
 from .._errors import AnswerUnused, GatewayBootstrapError
 from .._protocol.coverage import is_refusal
 from .._protocol.limits import MAX_RETURNED

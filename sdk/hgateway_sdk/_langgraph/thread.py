@@ -7,8 +7,7 @@ from typing import Any
 from .._client.api import GatewayApi
 from .._client.hosting import Host
 from .._drivers.dialogue import DialogueState, interrupt_identity
-from .._drivers.invocation import Invocation, OpenQuestion
-from .._drivers.requests import Requests
+from .._drivers.requests import Invocation, OpenQuestion, Requests
 from .._errors import GatewayUnreachable, HGatewayError, NotAsked
 from .._gate.results import send_result
 from .._wire import Plain

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from .._client.api import GatewayApi
 from .._client.hosting import blocking
 from .._client.http import NotFoundReply
-from .._client.registrar import Registrar
+from .._client.transport import Registrar
 from .._errors import AnswerUnused, GatewayUnreachable, HGatewayError
 from .._protocol.coverage import is_refusal
 from .._wire import Envelope, LocalAnswer

@@ -15,12 +15,12 @@ from .._client.hosting import Host, awaiting, blocking, first_of
 from .._client.http import ConflictReply
 from .._drivers.dialogue import identity_in
 from .._drivers.explaining import Explain, ExplainRunner
-from .._drivers.invocation import Invocation
+from .._drivers.requests import Invocation
 from .._protocol.reasons import Reason
 from .._wire import Claim, Pickup, Question, QueueName, Receipt, Status
 from .markers import outermost_task_id, raised_by_task
+from .running import ask_again, close_dropped
 from .thread import AskedInterrupt, GraphThread, Setup, ThreadInterrupts, on_thread, resume_pair
-from .updates import ask_again, close_dropped
 
 log = logging.getLogger("hgateway_sdk")
 

@@ -1,4 +1,4 @@
-"""The server that a command starts, and lines to and from pipes."""
+"""Running a stdio MCP server, talking to it over pipes, and listing its tools."""
 
 import asyncio
 import os
@@ -7,11 +7,13 @@ import signal
 import subprocess
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import PurePath
 from typing import IO, Any
 
 from .._errors import HGatewayError
-from .messages import Ends, skimmed
+from .messages import Ends, Message, answered_id, encoded, from_server, skimmed
+from .tools import NotListed, Tool, listed, own_request
 
 MOST_LINE_BYTES = 128 * 1024 * 1024
 GRACE_SECONDS = 2
@@ -20,6 +22,17 @@ _LAUNCHER = re.compile(r"npx|bunx|uvx|node|python[\d.]*")
 _SHORTEST_KEY_TO_LOOK_FOR = 8
 # It reads from a pipe that only the relay holds, so it acts even after a `kill -9`.
 _WATCHDOG = f'read -r _; kill -s TERM -- "-$0" && sleep {GRACE_SECONDS} && kill -s KILL -- "-$0"'
+
+# `npx` and `uvx` may have to download the server first.
+PATIENCE_SECONDS = 60
+
+_CLIENT = {"name": "hgateway", "version": "1"}
+_HANDSHAKE = {"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": _CLIENT}
+_ENVELOPE = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {},
+    "io.modelcontextprotocol/clientInfo": _CLIENT,
+}
 
 
 class TooLong(HGatewayError):
@@ -157,3 +170,27 @@ def name_for(command: Sequence[str]) -> str:
     program, *words = (PurePath(each).name for each in command if not each.startswith("-"))
     name = words[0] if words and _LAUNCHER.fullmatch(program) else program
     return re.sub(r"[^\w.-]", "-", re.sub(r"(\.(py|[mc]?js)|(@|==).*)$", "", name))[:64] or "mcp"
+
+
+async def tools_of(command: Sequence[str], environment: Mapping[str, str]) -> list[Tool]:
+    """Start a server and list its tools, in either revision of MCP. Raises `HGatewayError`."""
+    async with started(command, without_secrets(environment)) as child:
+        ask = partial(_ask, child.lines)
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                if shakes_hands := "result" in await ask(own_request("initialize", _HANDSHAKE)):
+                    child.lines.write(b'{"jsonrpc":"2.0","method":"notifications/initialized"}')
+                return [each async for each in listed(ask, {} if shakes_hands else _ENVELOPE)]
+        except (HGatewayError, TimeoutError) as error:
+            why = str(error) or f"it did not reply within {PATIENCE_SECONDS} s"
+            raise HGatewayError(
+                f"{command[0]} listed no tools: {why}; check that it is an MCP server for stdio"
+            ) from None
+
+
+async def _ask(server: Lines, request: Message) -> Message:
+    server.write(encoded(request))
+    while line := await server.read():
+        if answered_id(response := from_server(line)) == request["id"]:
+            return response
+    raise NotListed("it ended without a reply")

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from .._client.http import use_running_loop
-from .._client.registrar import Registrar
+from .._client.transport import Registrar
 from .._errors import HGatewayError
 from .._protocol.durations import parse_duration
 from .child import Lines, name_for, started, without_secrets

@@ -1,7 +1,8 @@
-"""What becomes of a `tools/call`, and of its response, by whichever front it came."""
+"""Judging a `tools/call` for either relay, reporting its result, and telling the model of edits."""
 
 import hmac
 import json
+import textwrap
 import time
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
@@ -12,7 +13,6 @@ from .._gate.results import mcp_output
 from .._gate.verdict import Verdict, invalid, unchecked
 from .._protocol.limits import MAX_SUMMARY
 from .._protocol.masking.patterns import Masking
-from .edits import description_for_card, takes_note, with_note
 from .messages import SKIMMED, Message, not_run, part
 from .tools import LIST, Tool, Tools
 
@@ -26,6 +26,13 @@ _NEXT_ROUND = ("requestState", "inputResponses")
 _ABOUT_TASKS = ("tasks/get", "tasks/result", "tasks/cancel")
 _ROUND_SECONDS = 3600
 _TASK_SECONDS = 86400
+
+NOTE_KEY = "hgateway_note"
+
+_WARNING = "If you edit this call, the agent may not be told: the tool's result has no room for it."
+_MOST_DESCRIPTION = 850
+# Any other keyword may forbid one more key.
+_PERMISSIVE = {"type", "properties", "required", "title", "description", "default", "examples"}
 
 
 class Front(Protocol):
@@ -209,3 +216,37 @@ def _summary(response: Message) -> str:
     content = result.get("content")
     blocks = [e for e in content[:100] if isinstance(e, dict)] if isinstance(content, list) else []
     return "\n".join(str(e.get("text", f"[{e.get('type')}]"))[:most] for e in blocks)[:most]
+
+
+_PERMISSIVE |= {"$schema", "$id", "$defs", "definitions", "additionalProperties"}
+
+
+def takes_note(tool: Tool) -> bool:
+    """Return whether the tool's structured result is still valid with a note added."""
+    schema = tool.output_schema
+    return (
+        all(key in _PERMISSIVE or key.startswith("x-") for key in schema)
+        and schema.get("type", "object") == "object"
+        and schema.get("additionalProperties", True) in (True, {}, {"type": "string"})
+    )
+
+
+def description_for_card(tool: Tool) -> str | None:
+    """Return the tool's description, with a warning if some clients would miss an edit."""
+    if takes_note(tool):
+        return tool.description
+    about = (tool.description or "")[: 2 * _MOST_DESCRIPTION]
+    return f"{textwrap.shorten(about, _MOST_DESCRIPTION, placeholder='…')} {_WARNING}".lstrip()
+
+
+def with_note(response: Message, note: str, *, in_structure: bool) -> Message:
+    """Return a response that also tells of an edit. Some clients read only `structuredContent`."""
+    if "result" not in response:
+        failure = part(response, "error")
+        return response | {"error": failure | {"message": f"{failure.get('message', '')} {note}"}}
+    result = dict(part(response, "result"))
+    blocks = content if isinstance(content := result.get("content"), list) else []
+    result["content"] = [*blocks, {"type": "text", "text": note}]
+    if in_structure and isinstance(structure := result.get("structuredContent"), dict):
+        result["structuredContent"] = structure | {NOTE_KEY: note}
+    return response | {"result": result}

@@ -1,8 +1,7 @@
 """What the gateway's HTTP relay uses, as `_shared.mcp`."""
 
-from .child import name_for
+from .child import name_for, tools_of
 from .judging import HOLD_SECONDS, KEEP_ALIVE_SECONDS, Judge, Sent
-from .listing import tools_of
 from .messages import (
     CALL,
     INTERNAL_ERROR,

@@ -1,10 +1,15 @@
-"""A call as a question: an approval whose values are the tool's arguments."""
+"""A call as a question: an approval whose values are the tool's arguments.
 
+A value too large for the card and the audit is abridged there. Rules and the tool get all of it.
+"""
+
+import hashlib
 import json
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from pydantic.dataclasses import dataclass
+from pydantic_core import to_json
 
 from .._content import ModifyApprovalContent
 from .._content_base import HitlContent, content_from_wire
@@ -12,9 +17,12 @@ from .._errors import InvalidResponse
 from .._responses import ModifyApprovalResponse
 from .._wire import Resolution
 from .calls import CallStatus
-from .large_values import LargeValue, abridged
+from .limits import MAX_SHOWN_BYTES
 from .masking.patterns import MASKED
 from .masking.places import may_hide_code, pointer
+
+_MOST_KEPT_BYTES = 4000
+_START_BYTES = 300
 
 MOST_DESCRIPTION = 1000
 
@@ -27,6 +35,47 @@ _MOST_QUOTED = 300
 
 Masks = Literal["nothing", "credentials", "anything"]
 """What each `[masked]` in a call's arguments could stand for, at worst."""
+
+
+@dataclass(frozen=True)
+class LargeValue:
+    """What a card tells of a value that it has no room for. `size` is in bytes."""
+
+    start: str
+    size: int
+
+
+def is_large(args: Mapping[str, Any]) -> bool:
+    """Whether these arguments are more than a card and the audit take."""
+    return len(to_json(args)) > MAX_SHOWN_BYTES
+
+
+def argument_at(place: str) -> str:
+    """Cut a JSON Pointer down to the argument that it points into."""
+    return "/".join(place.split("/", 2)[:2])
+
+
+def abridged(
+    args: Mapping[str, Any], masked: Iterable[str]
+) -> tuple[dict[str, Any], dict[str, LargeValue]]:
+    """Return the arguments with a digest for each large value, and what to tell of each.
+
+    `masked` are JSON Pointers. A digest reads as trimmed, so no condition takes it for the value.
+    """
+    shown, large = dict(args), dict[str, LargeValue]()
+    if not is_large(args):
+        return shown, large
+    most = min(_MOST_KEPT_BYTES, MAX_SHOWN_BYTES // len(args))
+    with_masks = set(map(argument_at, masked))
+    for name, value in args.items():
+        if len(data := to_json(value)) > most:
+            data = value.encode() if isinstance(value, str) else data
+            # Two values with masks may have one digest and yet differ, which a grant must know.
+            masks = f", partly {MASKED}" if pointer([name]) in with_masks else ""
+            digest = hashlib.sha256(data).hexdigest()
+            shown[name] = f"[trimmed: {len(data):,} bytes{masks}, SHA-256 {digest}]"
+            large[name] = LargeValue(data[:_START_BYTES].decode(errors="ignore"), len(data))
+    return shown, large
 
 
 @dataclass(frozen=True)

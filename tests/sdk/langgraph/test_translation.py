@@ -13,8 +13,8 @@ import hgateway_sdk as hg
 from hgateway_sdk._drivers.dialogue import follow, interrupt_identity
 from hgateway_sdk._langgraph.interrupts import shapes
 from hgateway_sdk._protocol.masking.patterns import Masking
+from hgateway_sdk._protocol.masking.places import MaskDisturbed, unmasked
 from hgateway_sdk._protocol.masking.state import outgoing_state
-from hgateway_sdk._protocol.masking.unmasking import MaskDisturbed, unmasked
 from hgateway_sdk._protocol.reasons import Reason
 from hgateway_sdk._wire import Envelope, Status
 

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk._client.registrar import Registrar
+from hgateway_sdk._client.transport import Registrar
 from tests.sdk.questions.support import API_KEY, RecordingGateway
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk._drivers.invocation import Invocation
+from hgateway_sdk._drivers.requests import Invocation
 from hgateway_sdk._wire import Pickup, Registration
 from tests.sdk.questions.support import (
     APPROVE,

@@ -21,9 +21,8 @@ from ..._gate.values import BadArguments
 from ..._gate.values import as_json as json_of
 from ..._protocol.limits import MAX_CONTENT_BYTES
 from ..._protocol.masking.patterns import Masking
-from ..._protocol.masking.places import masked_places
+from ..._protocol.masking.places import MaskDisturbed, masked_places, unmasked
 from ..._protocol.masking.state import outgoing_state
-from ..._protocol.masking.unmasking import MaskDisturbed, unmasked
 from ..._wire import Envelope, Resolution
 from .schemas import Scalar
 
