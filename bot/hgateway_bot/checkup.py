@@ -18,10 +18,10 @@ from hgateway_routing.keys.eligibility import KeyHolders
 from hgateway_routing.metrics import Metrics
 from hgateway_routing.people.access import Access
 from hgateway_routing.people.reach import Reach
-from hgateway_routing.people.recipients import MOST_MEMBERS
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.names import plain_name, readable
+from hgateway_routing.requests.posts import MOST_MEMBERS
 from hgateway_routing.requests.records import Card, Outcome, Request
 from hgateway_routing.requests.terms import ApproverList, Terms
 from hgateway_routing.rules.agents import Policy

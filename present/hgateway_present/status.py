@@ -8,9 +8,9 @@ from typing import LiteralString
 from hgateway_routing.conversations.records import Silence
 from hgateway_routing.people import quorum
 from hgateway_routing.people.quorum import agreeing as agreeing
-from hgateway_routing.people.recipients import all_away
 from hgateway_routing.requests.base import Responder, Response
 from hgateway_routing.requests.events import ADMIN
+from hgateway_routing.requests.posts import all_away
 from hgateway_routing.requests.records import Card, Outcome, Request, Vote
 from hgateway_routing.requests.terms import ApproverList
 from hgateway_routing.rules.rules import doubts

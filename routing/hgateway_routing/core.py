@@ -49,8 +49,7 @@ from .sessions.actions import SessionActions
 from .sessions.store import SessionStore
 from .sessions.timeline import Timelines
 from .store.commit import Store
-from .store.keyspace import Keyspace
-from .store.retention import Retention
+from .store.keyspace import Keyspace, Retention
 from .store.signals import Signals
 from .store.space import Space
 
@@ -109,14 +108,7 @@ class Core:
             self.store, self.previews, self.grants, self.activity, self.alerts, directory, policy
         )
         self.operators = OperatorActions(
-            keyspace,
-            self.audit,
-            self.store,
-            self.queries,
-            self.space,
-            self.activity,
-            directory_for_clicks,
-            policy,
+            keyspace, self.audit, self.store, self.queries, self.space, self.activity, policy
         )
         self.decisions = DecisionActions(self.audit, DecisionStore(keyspace, self.audit), policy)
         self.pickups = Pickups(self.store, self.queues, self.signals, self.agents.rejudged)

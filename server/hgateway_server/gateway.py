@@ -28,9 +28,8 @@ from hgateway_routing.people.cache import Cache
 from hgateway_routing.people.roles import RoleEntry
 from hgateway_routing.pools import worker_pools
 from hgateway_routing.rules.agents import Policy, key_hash
-from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.keyspace import Keyspace, Retention
 from hgateway_routing.store.migrations import migrate
-from hgateway_routing.store.retention import Retention
 
 from .api import admin, agents
 from .api.admission import Admission

@@ -9,9 +9,8 @@ from pydantic_core import to_json
 
 from hgateway_routing.audit.statistics import counts_for
 from hgateway_routing.rules.agents import Policy
-from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.keyspace import Keyspace, Retention
 from hgateway_routing.store.migrations import migrate
-from hgateway_routing.store.retention import Retention
 
 DAY = 86400
 RULES = """

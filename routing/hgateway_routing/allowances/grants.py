@@ -1,11 +1,11 @@
-"""Grants: giving one, finding one that covers a request, and ending one."""
+"""Giving, finding and ending grants, and trying a request on rules, grants and then people."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..errors import Denied, LookupFailed, UnknownRequest, Withheld
 from ..jobs.queues import DONE, Next
@@ -17,9 +17,10 @@ from ..people.roles import Operator
 from ..requests import events
 from ..requests.answering import LOOKUP_SECONDS, Actor, ApproverActions
 from ..requests.names import origin_id
+from ..requests.posted import Posted
 from ..requests.queries import Queries
 from ..requests.records import Card, Request
-from ..requests.terms import GrantOffer, Scope
+from ..requests.terms import GrantOffer, Scope, Terms
 from ..rules.agents import Policy
 from ..rules.rules import matches
 from ..store.commit import Store
@@ -32,6 +33,8 @@ MOST_SEARCHED = 2000
 """A new grant is tried on this many of its agent's open requests with its key, newest first."""
 
 _NOT_OFFERED = "The rules do not offer a grant for this request."
+
+T = TypeVar("T")
 
 
 class UnknownGrant(UnknownRequest):
@@ -303,3 +306,26 @@ def _as_new(request: Request) -> Request:
     """
     cards = tuple(Card(to=to) for to in request.terms.primary)
     return request.but(cards=cards, escalated=False, terms=request.terms.but(cover=False))
+
+
+async def route(
+    posted: Posted,
+    request: Request,
+    commit: Callable[[Request], Awaitable[T]],
+    grants: GrantActions | None,
+) -> T:
+    """Commit the request in the first of those ways for which `commit` raises no `Withheld`."""
+    if request.terms.decision is not None:
+        try:
+            return await commit(request)
+        except Withheld as why:
+            request = request.but(terms=await off_loop(posted.bulk, posted.terms, str(why)))
+    if grants and request.terms.grants:
+        async for origin in grants.covering(request):
+            use, charge = use_of(origin)
+            terms = Terms(decision=APPROVE, rules=request.terms.rules, charges=(charge,), grant=use)
+            with suppress(Withheld):
+                return await commit(request.but(terms=terms))
+        if await grants.is_paused(request.agent):
+            request = request.but(asked_while_paused=True)
+    return await commit(request)

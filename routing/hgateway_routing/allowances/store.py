@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from hgateway_sdk._shared import is_refusal
 
+from ..audit.events import own_event
 from ..errors import Withheld
 from ..requests.base import Responder
 from ..requests.records import Request
@@ -169,9 +170,8 @@ class AllowanceStore:
         self, agent: str, by: Responder, reason: str | None, *, is_paused: bool
     ) -> None:
         pause = Pause(by=by.id, at=round(await self._keyspace.now(), 3), reason=reason)
-        about = {"at": pause.at, "request": "", "agent": agent, "key": "", "user": by.id}
-        about |= by.model_dump(include={"verified_by"})
-        event = about | {"event": "paused" if is_paused else "unpaused", "comment": reason}
+        about = {"agent": agent, "user": by.id, **by.model_dump(include={"verified_by"})}
+        event = own_event(pause.at, "paused" if is_paused else "unpaused", **about, comment=reason)
         stored = pause.model_dump_json() if is_paused else ""
         await self._keyspace.replication.confirmed(
             lambda: self._pause(agent, stored, to_json(event)), lambda _: is_paused

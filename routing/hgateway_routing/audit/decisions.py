@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 
 from hgateway_sdk._shared import is_refusal, same
 
+from ..calls.records import LOCATION
 from ..requests.base import Owner
-from ..requests.records import LOCATION
 
 Event = Mapping[str, Any]
 Verdict = Literal["approved", "rejected", "custom", "answered"]

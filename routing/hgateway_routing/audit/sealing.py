@@ -17,7 +17,7 @@ from ..errors import AuditIncomplete, Denied
 from ..jobs.alerts import GATEWAY, Alerts
 from ..people.roles import Operator
 from ..store.admission import HEAVY_CEILING
-from ..store.retention import Retention
+from ..store.keyspace import Retention
 from ..store.signals import cancelled
 from ..threads import on_file_thread
 from .archive import Archive

@@ -9,8 +9,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from ..errors import AuditGap
-from ..store.keyspace import Keyspace
-from ..store.retention import Retention
+from ..store.keyspace import Keyspace, Retention
 from ..threads import TimeSlice
 from .figures import RULE, Figures, KeyStatistics, counted_as, figures_of
 from .log import Admits, AuditLog

@@ -9,11 +9,12 @@ from hgateway_sdk._shared import CallResult, CallStatus, Reason, answered
 from ..delivery.lifecycle import move_delivery
 from ..errors import Denied
 from ..requests import events
-from ..requests.records import Call, Outcome, Request, Result
+from ..requests.records import Outcome, Request
 from ..requests.status import status_of
 from ..requests.terms import Terms
 from ..requests.transition import Transition
 from ..sessions.lifecycle import count_call
+from .records import Call, Result
 
 MOST_RESULTS = 5
 

@@ -29,7 +29,7 @@ from hgateway_sdk._shared import (
 from ..allowances.limits import charges
 from ..errors import Unroutable
 from ..requests.posted import Posted
-from ..requests.records import LOCATION, Call, Request, StoredPickup
+from ..requests.records import Request, StoredPickup
 from ..requests.terms import Terms
 from ..rules.conditions import Undecided
 from ..rules.facts import Facts, call_facts
@@ -39,6 +39,7 @@ from ..sessions.knowledge import Session
 from ..sessions.lifecycle import call_entry, call_plan
 from ..sessions.records import SessionLink
 from .markers import Marker
+from .records import LOCATION, Call
 
 _MOST_KNOWN = 1000
 _YES_OR_NO = BinaryApprovalContent("?")

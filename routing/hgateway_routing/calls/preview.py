@@ -12,9 +12,8 @@ from typing import Any
 
 from hgateway_sdk._shared import CallBody, Masking
 
-from ..allowances.grants import GrantActions
+from ..allowances.grants import GrantActions, route
 from ..allowances.limits import has_room
-from ..allowances.route import route
 from ..allowances.store import AllowanceStore, used_up
 from ..errors import Unroutable
 from ..requests.masking import MaskedCall

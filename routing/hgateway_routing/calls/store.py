@@ -18,8 +18,7 @@ from ..errors import Denied, SessionMoved, UnknownRequest
 from ..requests.terms import Charge
 from ..rules.agents import Agent
 from ..store import admission
-from ..store.keyspace import Keyspace
-from ..store.retention import Retention
+from ..store.keyspace import Keyspace, Retention
 from .markers import Marker, marker_name
 
 MOST_ATTEMPTS = 200

@@ -49,7 +49,7 @@ class Dispatcher:
     async def deliver(self, job: Job) -> Next:
         loaded = await self._store.load_to_deliver(job.request_id)
         request, delivery = loaded.request, loaded.request.delivery
-        if not request.outcome or (delivery and delivery.state not in ("waiting", "sent")):
+        if not request.outcome or (delivery and not delivery.is_under_way):
             return DONE
         age = loaded.now - (delivery.since if delivery else request.outcome.at)
         try:

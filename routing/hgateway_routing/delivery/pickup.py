@@ -138,7 +138,7 @@ class Pickups:
         held = _decode(lease, worker_queue(agent.scope, name))
         loaded = await self._store.load(held.job.request_id)
         delivery, then = loaded.request.delivery, DONE
-        if delivery and delivery.state in ("waiting", "sent"):
+        if delivery and delivery.is_under_way:
             then = Next(retry=backoff(loaded.now - delivery.since, 0.1, 60))
         await self._queues.finish(held, then)
 

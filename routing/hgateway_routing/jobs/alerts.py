@@ -3,8 +3,6 @@
 Each alert is a log line and a count. It is also a post, unless several like it lately were.
 """
 
-import hashlib
-import json
 import math
 import re
 from dataclasses import dataclass
@@ -16,6 +14,7 @@ from ..delivery.lifecycle import without_agents_words
 from ..errors import UnknownRequest
 from ..metrics import Metrics
 from ..requests.base import Record
+from ..requests.names import short_hash
 from ..requests.records import Request
 from ..store.commit import Store
 from ..store.keyspace import Keyspace
@@ -66,17 +65,18 @@ class Alerts:
 
     async def once(self, agent: str, problem: str, about: tuple[str, ...]) -> bool:
         """Raise an alert that has no request, unless one `about` the same was lately raised."""
-        alert_id, alert = f"alert_{_digest(agent, *about)}", Alert(agent=agent, problem=problem)
-        once = Once(self._keyspace.key("alert", alert_id), alert.model_dump_json(), QUIET_SECONDS)
-        return await self._queues.schedule(*alert_jobs(agent, alert_id), once=once)
+        return await self._raise(Alert(agent=agent, problem=problem), about)
 
     async def notice(self, words: str, about: tuple[str, ...]) -> bool:
         """Post something for the record in the alert channel, once as `once` does."""
-        alert_id = f"alert_{_digest(GATEWAY, *about)}"
-        alert = Alert(agent=GATEWAY, problem=words, is_notice=True)
+        return await self._raise(Alert(agent=GATEWAY, problem=words, is_notice=True), about)
+
+    async def _raise(self, alert: Alert, about: tuple[str, ...]) -> bool:
+        alert_id = f"alert_{short_hash([alert.agent, *about])}"
         once = Once(self._keyspace.key("alert", alert_id), alert.model_dump_json(), QUIET_SECONDS)
-        _, post = alert_jobs(GATEWAY, alert_id)
-        return await self._queues.schedule(post, once=once)
+        log_it, post_it = alert_jobs(alert.agent, alert_id)
+        jobs = [post_it] if alert.is_notice else [log_it, post_it]
+        return await self._queues.schedule(*jobs, once=once)
 
     async def get(self, job: Job) -> Alert:
         """Load the alert that a job is for. Raises `UnknownRequest` if it has expired."""
@@ -98,7 +98,7 @@ class Alerts:
         All jobs that call this share one lease, so none races.
         """
         agent, problem = alert.agent, alert.problem
-        group_id = _digest(agent, _PARTICULARS.sub("", without_agents_words(problem)))
+        group_id = short_hash([agent, _PARTICULARS.sub("", without_agents_words(problem))])
         redis, key = self._keyspace.redis, self._keyspace.key("tally", group_id)
         stored = await redis.get(key)
         group = AlertGroup.model_validate_json(stored) if stored else AlertGroup(agent=agent)
@@ -125,7 +125,3 @@ class Alerts:
         if stored is None:
             raise UnknownRequest(name)
         return stored
-
-
-def _digest(*words: str) -> str:
-    return hashlib.sha256(json.dumps(words).encode()).hexdigest()[:24]

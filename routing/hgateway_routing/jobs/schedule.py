@@ -259,14 +259,14 @@ def _needs_routing(request: Request, card: Card) -> bool:
 
 def awaits_a_worker(request: Request) -> bool:
     delivery = request.delivery
-    return bool(request.pickup.queue and delivery and delivery.state in ("waiting", "sent"))
+    return bool(request.pickup.queue and delivery and delivery.is_under_way)
 
 
 def awaits_a_fetch(request: Request) -> bool:
     """Whether an answer waits to be fetched. A call that pauses no graph has its own timer."""
     delivery, pickup, call = request.delivery, request.pickup, request.call
     is_fetched = pickup.fetch and not pickup.queue and (call is None or call.pauses)
-    return bool(is_fetched and delivery and delivery.state in ("waiting", "sent"))
+    return bool(is_fetched and delivery and delivery.is_under_way)
 
 
 def _leaves_a_workers_thread(request: Request) -> bool:

@@ -4,11 +4,11 @@ A token is a person's ID, a dot and a secret. Redis has only its hash, in that p
 by when it ends. So all of one person's tokens can be ended at once.
 """
 
-import hashlib
 import re
 import secrets
 from typing import Any
 
+from ..rules.agents import key_hash
 from ..store.keyspace import Keyspace
 
 LINK_SECONDS = 5 * 60
@@ -35,7 +35,7 @@ class SignIns:
     async def use_link(self, token: str) -> str | None:
         """Trade a link for a sign-in's token. Of all who bring the same link, one succeeds."""
         user_id = await self._owner(_LINKS, token)
-        if user_id and await self._redis.zrem(self._keyspace.key(_LINKS, user_id), _hash(token)):
+        if user_id and await self._redis.zrem(self._keyspace.key(_LINKS, user_id), key_hash(token)):
             return await self._issue(_SIGN_INS, user_id, SIGN_IN_SECONDS)
         return None
 
@@ -43,7 +43,7 @@ class SignIns:
         return await self._owner(_SIGN_INS, token)
 
     async def end(self, user_id: str, token: str) -> None:
-        await self._redis.zrem(self._keyspace.key(_SIGN_INS, user_id), _hash(token))
+        await self._redis.zrem(self._keyspace.key(_SIGN_INS, user_id), key_hash(token))
 
     async def end_all(self, user_id: str) -> None:
         """End all of a person's sign-ins and unused links."""
@@ -53,17 +53,13 @@ class SignIns:
     async def _issue(self, kind: str, user_id: str, seconds: int) -> str:
         token, key = f"{user_id}.{secrets.token_urlsafe(32)}", self._keyspace.key(kind, user_id)
         now = await self._keyspace.now()
-        await self._add(key, _hash(token), now + seconds, seconds, _MOST_EACH)
+        await self._add(key, key_hash(token), now + seconds, seconds, _MOST_EACH)
         return token
 
     async def _owner(self, kind: str, token: str) -> str | None:
         if not (parts := _TOKEN.fullmatch(token)):
             return None
         async with self._redis.pipeline(transaction=False) as pipeline:
-            pipeline.zscore(self._keyspace.key(kind, parts[1]), _hash(token)).time()
+            pipeline.zscore(self._keyspace.key(kind, parts[1]), key_hash(token)).time()
             ends, (now, _) = await pipeline.execute()
         return parts[1] if ends and now < ends else None
-
-
-def _hash(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()

@@ -9,8 +9,7 @@ from redis.exceptions import RedisError
 
 from hgateway_sdk._shared import Registration
 
-from ..allowances.grants import GrantActions
-from ..allowances.route import route
+from ..allowances.grants import GrantActions, route
 from ..audit.activity import Activity
 from ..calls.preview import Previews
 from ..errors import LookupFailed, QuestionChanged, TooManyOpenRequests, Unroutable

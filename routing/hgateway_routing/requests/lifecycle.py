@@ -22,6 +22,7 @@ from ..calls.lifecycle import (
     report,
     start_call_clock,
 )
+from ..calls.records import LOCATION
 from ..conversations.lifecycle import ask_agent, expire_questions, note_posting, take_reply
 from ..delivery.lifecycle import (
     deliver_again,
@@ -33,9 +34,9 @@ from ..delivery.lifecycle import (
 )
 from ..errors import Denied
 from ..jobs import schedule
-from ..people import quorum, recipients
+from ..people import quorum
 from . import events, posts
-from .records import LOCATION, Card, Outcome, Request, Vote
+from .records import Card, Outcome, Request, Vote
 from .terms import Terms
 from .transition import Closed, Transition
 
@@ -126,11 +127,11 @@ def apply(
         case events.PostBegan():
             posts.begin_post(step, event)
         case events.GroupResolved():
-            recipients.resolve_group(step, event)
+            posts.resolve_group(step, event)
         case events.AbsenceChanged() if not step.request.outcome:
-            recipients.follow_absence(step, event)
+            posts.follow_absence(step, event)
         case events.AbsencesFound() if not step.request.outcome:
-            recipients.allow_for_absences(step, event)
+            posts.allow_for_absences(step, event)
         case events.PostDeferred():
             step.change_card(event.card, attempted_at=None)
         case events.CardUncertain():
@@ -200,7 +201,7 @@ def _pass_time(step: Transition) -> None:
 def _expire(step: Transition) -> None:
     terms = step.request.terms
     if terms.escalates and terms.ttl and not step.request.escalated:
-        recipients.escalate(step)
+        posts.escalate(step)
     elif step.is_paused and terms.default_response and not is_refusal(terms.default_response):
         step.change(deadline=None, terms=terms.but(default_response=None))
         step.record("default_withheld")
@@ -249,7 +250,7 @@ def _register_again(step: Transition, event: events.Reregistered) -> None:
         if abandoned := schedule.delivery_job(request):
             step.work[abandoned] = None
         step.change(pickup=pickup)
-        if request.delivery and request.delivery.state in ("waiting", "sent"):
+        if request.delivery and request.delivery.is_under_way:
             step.do(schedule.delivery_job(step.request))
     if request.delivery and request.delivery.state == "waiting":
         # A worker looks up the parts of a batch by registering them. Waking one would bring it

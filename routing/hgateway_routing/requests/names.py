@@ -8,6 +8,11 @@ from hgateway_sdk import Recipients
 from hgateway_sdk._shared import Question
 
 
+def short_hash(value: object) -> str:
+    """Hash a JSON value. The result is stored in ids and keys, so it must never change."""
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:24]
+
+
 def request_id(agent: str, thread_id: str, question: Question) -> str:
     """Derive a question's id from what it is, so that of two registrations the first write wins."""
     identity = [
@@ -19,7 +24,7 @@ def request_id(agent: str, thread_id: str, question: Question) -> str:
         question.tool_call_id,
         *([question.revision] if question.revision else []),
     ]
-    return "hitl_" + hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:24]
+    return "hitl_" + short_hash(identity)
 
 
 def grant_id(request_id: str) -> str:

@@ -8,11 +8,10 @@ from datetime import datetime
 import structlog
 
 from ..audit.activity import Activity, RefusedRegistration
-from ..audit.events import Event
+from ..audit.events import Event, own_event
 from ..audit.log import AuditLog
 from ..errors import Denied, ReasonNeeded, UnknownRequest
-from ..people.directory import Directory
-from ..people.roles import Operator, operator_in_slack, operator_with_key
+from ..people.roles import Operator, operator_with_key
 from ..rules.agents import Policy, key_hash
 from ..store.commit import Store
 from ..store.keyspace import Keyspace
@@ -58,7 +57,7 @@ class OperatorActions:
     """What operators do. Methods raise `UnknownRequest`, or `Denied` if the state is wrong.
 
     Those that change something check the operator's role, and raise `Forbidden`. Every role may
-    read, so the others are for whoever `with_key` or `in_slack` has found.
+    read, so the others are for anyone who has one.
     """
 
     _keyspace: Keyspace
@@ -67,15 +66,10 @@ class OperatorActions:
     _queries: Queries
     _space: Space
     _activity: Activity
-    _directory: Directory
     _policy: Callable[[], Policy]
 
     def with_key(self, key: str) -> Operator | None:
         return operator_with_key(self._policy().operators, key_hash(key))
-
-    async def in_slack(self, user_id: str) -> Operator | None:
-        """Find a Slack user's role, afresh each time. Raises `LookupFailed` if Slack cannot say."""
-        return await operator_in_slack(self._policy().operators, self._directory, user_id)
 
     async def page(self, of: Stage, only: Filter, limit: int, cursor: str | None) -> Page:
         """List requests, newest first.
@@ -142,32 +136,29 @@ class OperatorActions:
         by.require("purge")
         told = [name for name, each in self._policy().agents.items() if each.webhook]
         purged = await self._space.purge(before.timestamp(), agent, with_webhooks=told)
-        await self._audit_purge(before, agent, by, requests=purged)
+        await self._record("purged", agent, by, requests=purged, before=before.isoformat())
         return purged
 
     async def drop_calls(self, before: datetime, agent: str | None, by: Operator) -> int:
         """Delete the events of calls that rules answered outright, and count them."""
         by.require("purge")
         dropped = await self._space.drop_calls(before.timestamp(), agent)
-        await self._audit_purge(before, agent, by, events=dropped)
+        await self._record("purged", agent, by, events=dropped, before=before.isoformat())
         return dropped
 
-    async def _audit_purge(
-        self, before: datetime, agent: str | None, by: Operator, **counts: int
-    ) -> None:
-        who = {"user": by.id, "verified_by": by.verified_by}
-        details: dict[str, object] = {**counts, "before": before.isoformat(), **who}
-        log.warning("purged", agent=agent, **details)
-        await self._space.audit("purged", agent, details)
+    async def _record(self, event: str, agent: str | None, by: Operator, **details: object) -> None:
+        """Log and audit what an operator did to Redis."""
+        details |= {"user": by.id, "verified_by": by.verified_by}
+        log.warning(event, agent=agent, **details)
+        now = await self._keyspace.now()
+        await self._audit.stream.append(own_event(now, event, agent=agent or "", **details))
 
     async def forget_replicas(self, by: Operator) -> None:
         """Let go-aheads through with no replica of Redis, until one is seen again."""
         by.require("forget replicas")
         if not await self._keyspace.replication.forget_replicas():
             raise Denied("Redis has a replica connected, so go-aheads still wait for it.")
-        details: dict[str, object] = {"user": by.id, "verified_by": by.verified_by}
-        log.warning("replicas_forgotten", **details)
-        await self._space.audit("replicas_forgotten", None, details)
+        await self._record("replicas_forgotten", None, by)
 
     async def refusals(self, agents: Iterable[str], limit: int) -> list[RefusedRegistration]:
         """List these agents' refused registrations, newest first."""

@@ -13,11 +13,11 @@ from ..jobs.queues import DONE, Next, Queues, backoff
 from ..jobs.schedule import Job
 from ..people.directory import Directory
 from ..people.reach import Reach
-from ..people.recipients import MOST_MEMBERS
 from ..rules.edits import without_go_ahead_by_default
 from ..store.commit import Store
 from . import events
 from .lifecycle import only_refusable
+from .posts import MOST_MEMBERS
 from .queries import Queries
 from .records import Request
 

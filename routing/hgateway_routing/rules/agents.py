@@ -12,12 +12,13 @@ from hgateway_sdk import HitlContent
 from hgateway_sdk._shared import is_refusal
 
 from ..allowances.limits import charges, offer
+from ..calls.records import Unmatched
 from ..errors import EditRefused, Unroutable
 from ..keys.eligibility import KeyHolders
 from ..people.roles import RoleEntry
 from ..requests.base import Owner, Response, scope_of
 from ..requests.names import named, plain_name
-from ..requests.records import Request, Unmatched
+from ..requests.records import Request
 from ..requests.terms import ApproverList, Terms
 from ..sessions.knowledge import session_key
 from ..sessions.records import SessionLink

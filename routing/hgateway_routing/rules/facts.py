@@ -19,8 +19,9 @@ from hgateway_sdk._shared import (
     same,
 )
 
+from ..calls.records import Call
 from ..requests.base import Response
-from ..requests.records import Call, Request
+from ..requests.records import Request
 from ..requests.revisions import PlainInterrupt
 
 Facts = dict[str, Any]

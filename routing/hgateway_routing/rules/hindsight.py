@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hgateway_sdk._shared import call_content
 
 from ..audit.decisions import Decision
-from ..requests.records import Call
+from ..calls.records import Call
 from ..sessions.answers import PastAnswers
 from .conditions import Condition, Expression, Undecided
 from .facts import NO_CALL, Facts, call_facts, edited

@@ -24,8 +24,7 @@ from ..rules.facts import Facts, stored_facts, with_large_values
 from ..sessions.lifecycle import session_plan
 from ..sessions.store import SessionStore
 from . import admission
-from .keyspace import Keyspace
-from .retention import Retention
+from .keyspace import Keyspace, Retention
 
 RECENT_DECISIONS = 20
 

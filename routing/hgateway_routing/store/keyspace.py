@@ -1,7 +1,8 @@
-"""The gateway's corner of a Redis server: one key prefix, and the scripts that work under it."""
+"""The gateway's part of Redis: its key prefix, its scripts, and how long it keeps things."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
 from typing import Any, NamedTuple
@@ -13,6 +14,14 @@ from redis.exceptions import NoScriptError, ReadOnlyError
 from .replication import Replication
 
 Script = Callable[..., Awaitable[Any]]
+
+
+@dataclass(frozen=True)
+class Retention:
+    """For how many seconds finished requests and audit events are kept."""
+
+    finished: float
+    audit: float
 
 
 class _Call(NamedTuple):

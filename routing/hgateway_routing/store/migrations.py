@@ -25,8 +25,7 @@ from ..requests.queries import Queries
 from ..requests.records import Request
 from ..rules.agents import Policy
 from .commit import Store, serialize
-from .keyspace import Keyspace
-from .retention import Retention
+from .keyspace import Keyspace, Retention
 
 log = structlog.get_logger()
 

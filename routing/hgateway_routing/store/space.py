@@ -1,12 +1,12 @@
 """How full Redis is, and making room in it."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from prometheus_client import CollectorRegistry, Gauge
 from pydantic_core import to_json
 
-from ..audit.events import EntryId, call_entry, own_event
+from ..audit.events import EntryId, call_entry
 from ..audit.log import AuditLog
 from ..errors import Denied
 from .keyspace import Keyspace
@@ -63,8 +63,3 @@ class Space:
         for minute in minutes - {end.milliseconds // 60_000} if agent is None else ():
             await self._keyspace.redis.delete(self._keyspace.key("results", str(minute)))
         return total
-
-    async def audit(self, name: str, agent: str | None, details: Mapping[str, object]) -> None:
-        """Record what an operator did to Redis."""
-        event = own_event(await self._keyspace.now(), name, agent=agent or "", **details)
-        await self._audit.stream.append(event)

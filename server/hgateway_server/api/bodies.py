@@ -9,11 +9,12 @@ from hgateway_routing.audit.activity import RefusedRegistration, fingerprint
 from hgateway_routing.audit.figures import KeyStatistics
 from hgateway_routing.audit.search import Search
 from hgateway_routing.audit.verifying import Verification
+from hgateway_routing.calls.records import Call, Result
 from hgateway_routing.keys.records import PersonalKey
 from hgateway_routing.requests.base import Owner, Responder
 from hgateway_routing.requests.indexes import Stage, stage
 from hgateway_routing.requests.operating import Filter
-from hgateway_routing.requests.records import Call, Card, DeliveryState, Request, Result, Vote
+from hgateway_routing.requests.records import Card, DeliveryState, Request, Vote
 from hgateway_routing.requests.terms import Grant, Terms
 from hgateway_routing.rules.learning.suggestions import Suggestions
 from hgateway_sdk._shared import content_to_wire

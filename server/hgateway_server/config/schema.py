@@ -16,8 +16,8 @@ from pydantic import (
     model_validator,
 )
 
+from hgateway_routing.calls.records import Unmatched
 from hgateway_routing.people.roles import OperatorRole
-from hgateway_routing.requests.records import Unmatched
 from hgateway_routing.rules.conditions import Amount, Condition, Grouping, People
 from hgateway_routing.rules.shell import ProgramEntry
 from hgateway_routing.sessions.trust import IDLE_SECONDS, Trust

@@ -3,7 +3,7 @@
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_routing.people.recipients import MOST_MEMBERS
+from hgateway_routing.requests.posts import MOST_MEMBERS
 from hgateway_sdk._cascade import features_for, layer
 from hgateway_sdk._protocol.spec import feature_to_wire
 from tests.routing.people.support import APPROVE, FORWARD, happened, rule

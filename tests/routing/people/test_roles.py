@@ -1,6 +1,7 @@
 import pytest
 
 from hgateway_routing.errors import Forbidden, LookupFailed
+from hgateway_routing.people.roles import operator_in_slack
 from hgateway_routing.rules.agents import key_hash
 from hgateway_server.api.admin import routes
 from hgateway_server.errors import StartupError
@@ -141,7 +142,10 @@ async def test_people_have_their_highest_role_and_none_if_slack_cannot_say(gatew
     slack.add_group("sre", ["ben", "gil"])
 
     async def role(name):
-        operator = await gateway.core.operators.in_slack(slack.user(name).id)
+        core, user_id = gateway.core, slack.user(name).id
+        operator = await operator_in_slack(
+            core.policy().operators, core.directory_for_clicks, user_id
+        )
         return operator and operator.role
 
     expected = {"ana": "auditor", "ben": "operator", "gus": "auditor"}

@@ -4,8 +4,8 @@ import json
 import re
 from datetime import datetime, timedelta
 
+from hgateway_routing.store.keyspace import Retention
 from hgateway_routing.store.migrations import migrate
-from hgateway_routing.store.retention import Retention
 from tests.support.servers import ROOT, free_port
 
 DATA = ROOT / "tests/data"

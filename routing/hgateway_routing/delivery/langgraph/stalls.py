@@ -52,7 +52,7 @@ class Stalls:
         if not (agent and agent.langgraph) or await self._queries.open_on_thread(name, thread_id):
             return DONE
         in_lane = await self._store.get_all(await self._queries.in_lane(job))
-        if any(each.delivery and each.delivery.state in ("waiting", "sent") for each in in_lane):
+        if any(each.delivery and each.delivery.is_under_way for each in in_lane):
             return Next(retry=GRACE_SECONDS)
         try:
             return await self._inspect(job, agent, self._servers.thread(agent.langgraph, thread_id))
