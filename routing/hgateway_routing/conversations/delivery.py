@@ -71,10 +71,7 @@ class Questions:
         return NextQuestion(is_open=True, next=asked)
 
     async def reply(self, agent: Agent, request_id: str, reply: AgentReply) -> None:
-        """Take an agent's reply.
-
-        Raises `Denied` if it is for no question, or the request has closed.
-        """
+        """Take an agent's reply. Raises `Denied` if it is for no question, or comes too late."""
         await self._pickups.own(agent, request_id)
         text = summarised(reply.text, self._masking).strip()
         await self._store.attempt(request_id, events.AgentReplied(reply.question_id, text))

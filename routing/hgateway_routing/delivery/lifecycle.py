@@ -10,7 +10,7 @@ from ..requests.transition import Transition
 
 MOST_REDELIVERIES = 3
 MOST_READINGS = 20
-"""That are audited in one round. No quota counts them, and an agent can loop."""
+"""The most readings that one round audits. No quota counts them, and an agent can loop."""
 
 _FAILURE = re.compile(r"Delivery \d+ of the answer failed[^:]*")
 

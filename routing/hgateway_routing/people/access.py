@@ -83,10 +83,7 @@ class Access:
     async def who_may_approve(
         self, request: Request, voters: Iterable[Responder]
     ) -> dict[str, tuple[int, ...]]:
-        """Return the voters who still qualify, and their entries.
-
-        A cover counts as the person they replaced.
-        """
+        """Return the voters who still qualify, with their entries. Covers count as the absent."""
         able = {}
         for voter in () if await self.unknown_requester(request) else voters:
             with suppress(Denied):

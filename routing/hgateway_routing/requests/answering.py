@@ -80,7 +80,7 @@ class ApproverActions:
     _policy: Callable[[], Policy]
 
     def asking(self, directory: Directory) -> Self:
-        """Return the same actions, on another share of Slack's limits."""
+        """Return the same actions with another directory, and its share of Slack's limits."""
         return replace(self, _directory=directory)
 
     async def may_see(self, request: Request, user_id: str) -> bool:

@@ -296,10 +296,7 @@ class QuestionAsked(Event):
 
 @dataclass(frozen=True)
 class AgentReplied(Event):
-    """The agent has replied or, with no text, will not.
-
-    `reason` is the gateway's clause for why.
-    """
+    """The agent has replied or, with no text, will not, for `reason`."""
 
     number: int | None
     text: str

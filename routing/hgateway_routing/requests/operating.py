@@ -72,10 +72,7 @@ class OperatorActions:
         return operator_with_key(self._policy().operators, key_hash(key))
 
     async def page(self, of: Stage, only: Filter, limit: int, cursor: str | None) -> Page:
-        """List requests, newest first.
-
-        One that this replica cannot read is counted, and left out.
-        """
+        """List requests, newest first. Unreadable ones are counted and left out."""
         page, (time, _, last_id) = Page(), (cursor or "inf:").partition(":")
         index = await self._queries.smallest_index(of, only.facets)
         async for times in self._queries.before(index, float(time), last_id, limit + 1):

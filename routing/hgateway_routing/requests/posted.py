@@ -46,7 +46,7 @@ from .terms import ApproverList, Terms, admitting
 log = structlog.get_logger()
 
 MOST_UNASKED_REVISIONS = 2
-"""After so many, people are asked. A rule would approve a value with a nonce for ever."""
+"""The revisions after which people are asked. A rule would approve a changing value for ever."""
 
 caller_trace: ContextVar[str | None] = ContextVar("caller_trace", default=None)
 """The `traceparent` of the HTTP call under way, where decisions are exported as spans."""
@@ -243,7 +243,7 @@ class PostedQuestion(Posted):
 
     @property
     def state(self) -> Any:
-        """Of a plain interrupt's, less: nobody chose to show it, and messages can hold anything."""
+        """The state to store. A plain interrupt's loses its messages: nobody chose to show them."""
         state, plain = self.body.runtime.state, self._plain
         if plain is None:
             return state

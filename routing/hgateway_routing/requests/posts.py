@@ -11,7 +11,7 @@ from .transition import Transition
 MOST_CARDS = 200
 
 MOST_MEMBERS = 25
-"""Of a group that is a recipient. Each costs a lookup and a message, and Slack limits both."""
+"""The largest group that can be a recipient. Slack limits the lookup and message for each."""
 
 
 def forward(step: Transition, event: events.Forwarded) -> None:

@@ -84,10 +84,7 @@ class Card(Record):
         return self.to.startswith("&")
 
     def is_only_for_covering(self, user_id: str) -> bool:
-        """Say whether this card is theirs only as a cover.
-
-        Forwarding it gives them no second vote.
-        """
+        """Whether they have this card only as a cover, even by their own forward."""
         by = self.forwarded_by
         return bool(self.covers or (by and by.covers and by.id == user_id))
 
@@ -159,7 +156,7 @@ class Request(Record):
     posted_content: dict[str, Any] | None = Field(default=None, exclude=True)
     """The content's wire form, which a new request has at hand."""
     tool_args: dict[str, Any] | None = Field(default=None, exclude=True)
-    """Those that the content does not hold. Version 0.1 kept none."""
+    """The tool's arguments that the content does not hold. Version 0.1 kept none."""
     earlier_content: InstanceOf[HitlContent[Any]] | None = Field(default=None, exclude=True)
     evidence: dict[str, Any] | None = Field(default=None, exclude=True)
     """What its decision's row will say of how it was asked. It is stored with the content."""
@@ -174,7 +171,7 @@ class Request(Record):
     digest: str
     differences: int = 0
     last_digest: str | None = None
-    """Of the latest content, once a replay has sent something else than was shown or judged."""
+    """The latest content's digest, once a replay has sent other content than was judged."""
     memo: dict[str, Any] | None = None
     rules_read: RulesRead = RulesRead()
     pickup: StoredPickup = StoredPickup()

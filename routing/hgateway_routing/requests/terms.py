@@ -114,10 +114,7 @@ class GrantUse(Record):
 
 
 class Terms(Record):
-    """Who is asked, who may answer and by when, as the agent and the rules set it.
-
-    Only tightened.
-    """
+    """Who is asked, who may answer and by when. Once set, terms only ever get stricter."""
 
     primary: tuple[str, ...] = ()
     secondary: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from ..errors import OverQuota, RateLimited, StoreNearlyFull, TooManyOpenRequest
 from ..rules.agents import Agent, Allowance
 
 CEILING = 0.7
-"""Of Redis's `maxmemory`. The rest lets open requests finish: a small one grows by a third."""
+"""The share of `maxmemory` past which nothing new is taken. Open requests grow by a third."""
 HEAVY_CEILING, HEAVY_SHARE = 0.6, 0.1
 """An agent that has lately stored over this share is stopped sooner, which leaves others room."""
 

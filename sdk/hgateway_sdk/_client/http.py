@@ -58,7 +58,7 @@ class Reply:
     retry_after: int | None = None
 
     def json(self) -> dict[str, Any]:
-        """The body, or nothing if it is no JSON object."""
+        """Parse the body. The result is empty if it is no JSON object."""
         try:
             parsed = from_json(self.body)
         except ValueError:

@@ -138,5 +138,5 @@ def interrupt_identity(interrupt_id: str, value: Any, schema: Any) -> str:
 
 
 def identity_in(question: Question) -> str:
-    """The identity of the interrupt that `follow` asked this question for."""
+    """Return the identity of the interrupt that `follow` asked this question for."""
     return (question.tool_call_id or "").rpartition("/")[0]

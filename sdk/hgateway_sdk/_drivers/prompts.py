@@ -32,7 +32,7 @@ def as_json(shown: Any) -> str:
 
 
 def about(shown: Any, node: str) -> str:
-    """A prompt that shows all of a masked value, led by its own question if it has one."""
+    """Build a prompt that shows all of a masked value, led by its own question if it has one."""
     title = f"{code(node)} is waiting for an answer."
     if isinstance(shown, str):
         return prompt(shown) or title

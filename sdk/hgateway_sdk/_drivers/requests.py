@@ -50,7 +50,7 @@ class Invocation:
     """The invocation's open questions. A fallback alone looks like any other interrupt."""
 
     def attached_to(self, config: Mapping[str, Any] | None) -> Any:
-        """A copy of `config` that carries this invocation."""
+        """Return a copy of `config` that carries this invocation."""
         config = config or {}
         return {**config, "configurable": {**config.get("configurable", {}), _KEY: self}}
 
@@ -144,7 +144,7 @@ class Requests:
 
     @asynccontextmanager
     async def failing(self, requests: Iterable[Status]) -> AsyncIterator[None]:
-        """Wrap a run of the graph, so that these cards say that it runs, or has failed."""
+        """Wrap a run of the graph, and report to these requests that it has begun or failed."""
         requests, is_worker = list(requests), bool(self._invocation.pickup.queue)
         # A worker that is killed asks again, which after "sent" would count as a missed delivery.
         if not is_worker:

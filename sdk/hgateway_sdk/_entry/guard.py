@@ -141,7 +141,7 @@ class _Guard:
         return self.function(*bound.args, **bound.kwargs)
 
     def _judged(self, bound: inspect.BoundArguments) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The arguments by name, and those that `**kwargs` holds."""
+        """Return the arguments to judge: the named ones, and those that `**kwargs` holds."""
         named, rest = {}, {}
         for index, (name, value) in enumerate(bound.arguments.items()):
             is_receiver = index == 0 and name in ("self", "cls") and self._is_method_of(value)

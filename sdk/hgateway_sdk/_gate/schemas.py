@@ -19,7 +19,7 @@ from pydantic_core import SchemaError, SchemaValidator, core_schema, from_json, 
 from .._fields import MOST_LEVELS, same
 
 MOST_STEPS = 1_000_000
-"""For one call, besides one for every two bytes of it, which is the least that a value takes."""
+"""The most steps to check one call. It gets one more for every two bytes, the smallest value."""
 _UNKNOWN = "x-hgateway-unresolved"
 
 Schema = Mapping[str, Any]
@@ -182,7 +182,7 @@ class _Reader:
         return reading
 
     def _best(self, value: Any, branches: list[_Branch], place: _Place) -> _Reading:
-        """As Pydantic chooses: the fewest conversions, then the most keys known, then the first."""
+        """Pick a branch as Pydantic does: fewest conversions, then most known keys, then first."""
         if not isinstance(value, dict | list | tuple) and branches and branches[0].is_plain:
             self._step()
             if _KINDS.get(type(value)) in branches[0].kinds:
@@ -238,7 +238,7 @@ class _Reader:
         return value, inner
 
     def _parameter(self, value: Any, schemas: list[Any], place: _Place) -> _Reading:
-        """Python's MCP server takes JSON text for the list or object, even where text would do."""
+        """Read a top-level argument, parsing JSON text first as Python's MCP server does."""
         kinds = [k for b in self._branches_of(schemas) for k in b.kinds if k in ("array", "object")]
         with suppress(_Misfit):
             if isinstance(value, str):

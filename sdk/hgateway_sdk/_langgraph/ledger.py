@@ -70,7 +70,7 @@ class Ledger:
             return [self._answers[each] for each in (question, *later)]
 
     def unread(self, task: "Task") -> list[Envelope]:
-        """The answers that must be read, and have not been."""
+        """List the answers that must be read, and have not been."""
         held = envelopes_in(task.held())
         return [each for each in held if each.must_be_read and each.question not in self._read]
 

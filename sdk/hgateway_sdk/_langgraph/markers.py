@@ -18,7 +18,7 @@ def marker(request_id: str) -> dict[str, Any]:
 
 
 def marked_request(value: object) -> str | None:
-    """The id of the request that an interrupt's value names, if it is a marker."""
+    """Return the id of the request that an interrupt's value names, if it is a marker."""
     if isinstance(value, Mapping) and value.get(OWNED):
         request_id = value.get("hitl_instance_id")
         return request_id if isinstance(request_id, str) else None
@@ -36,14 +36,14 @@ def is_gateway_only(value: object) -> bool:
 
 
 def unregistered(value: object) -> dict[str, Any] | None:
-    """The body of a registration or a call that an interrupt's value holds, if it is one."""
+    """Return the body of a registration or a call, if an interrupt's value is one."""
     if isinstance(value, Mapping) and any(value.keys() >= keys for keys in _BODIES):
         return {key: each for key, each in value.items() if key not in _NOTES}
     return None
 
 
 def interrupt_id_of(checkpoint_ns: str, held: int) -> str:
-    """The id that LangGraph gives the pause of a task that holds this many resume values."""
+    """Compute the id that LangGraph gives the pause of a task with this many resume values."""
     # It comes with LangGraph, which an agent need not have.
     from xxhash import xxh3_128_hexdigest
 
@@ -57,5 +57,5 @@ def raised_by_task(interrupt_id: str, checkpoint_ns: str) -> bool:
 
 
 def outermost_task_id(checkpoint_ns: str) -> str:
-    """The id under which the thread's state lists the task, from `node:id|inner:id`."""
+    """Read from `node:id|inner:id` the id under which the thread's state lists the task."""
     return checkpoint_ns.partition("|")[0].rpartition(":")[2]

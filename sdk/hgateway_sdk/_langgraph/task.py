@@ -246,7 +246,7 @@ class Task:
         )
 
     def unanswered_pause(self) -> object:
-        """What the task showed before this run, if it has taken no answer since."""
+        """Return what the task showed before this run, if it has taken no answer since."""
         pause, waits_as = self._last_pause, interrupt_id_of(self.checkpoint_ns, len(self.held()))
         return pause.value if pause and pause.id == waits_as else None
 

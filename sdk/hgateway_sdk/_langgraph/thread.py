@@ -146,7 +146,7 @@ class GraphThread:
         )
 
     async def showing(self, asked: AskedInterrupt) -> Any:
-        """The interrupt as the thread has it now, if it still does."""
+        """Return the interrupt as the thread has it now, if it still does."""
         shown = (await self.state()).interrupts
         return next((each for each in shown if each.id == asked.interrupt_id), None)
 

@@ -71,7 +71,7 @@ class _Vetting:
     resumed: Resumed
 
     def accepted(self) -> list[object]:
-        """The value that the task is to take for its open pause, if there is one."""
+        """List the value that the task is to take for its open pause, if there is one."""
         if not (self.resumed.is_waiting and self.resumed.values):
             return []
         value = self.resumed.values[0]
@@ -86,7 +86,7 @@ class _Vetting:
         return [confirmed] if len(confirmed) > 1 else confirmed
 
     def replacing(self) -> list[object]:
-        """Other tasks' answers that take the place of one of this task's."""
+        """List other tasks' answers that take the place of one of this task's."""
         held = {each.hitl_instance_id for each in envelopes_in(self.resumed.saved)}
         return [
             each

@@ -17,7 +17,7 @@ from .messages import SKIMMED, Message, not_run, part
 from .tools import LIST, Tool, Tools
 
 HOLD_SECONDS = 25.0
-"""The TypeScript clients give up after 60 s, and a tool that is approved late needs time too."""
+"""How long a call is held. TypeScript clients give up at 60 s, and the tool needs time."""
 KEEP_ALIVE_SECONDS = 10.0
 
 # The rest of a call's params is not forwarded: `Arguments` might be read as `arguments`.

@@ -127,7 +127,7 @@ def skimmed(head: bytes, tail: bytes, has_failed: bool = False) -> Message:
 
 
 def part(message: Mapping[str, Any], *path: str) -> Message:
-    """The object at this path, or an empty one."""
+    """Return the object at this path, or an empty one."""
     found: Any = message
     for name in path:
         found = found.get(name)

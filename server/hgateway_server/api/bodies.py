@@ -184,7 +184,7 @@ class KeySummary(KeySeen):
 
     @classmethod
     def of(cls, owner: Owner, key: PersonalKey, seen: dict[str, dict[str, datetime]]) -> Self:
-        """`seen` says when each key was last used, by agent and fingerprint."""
+        """Summarise a key. `seen` says when each was last used, by agent and fingerprint."""
         return cls(
             fingerprint=fingerprint(key.hash),
             last_seen=seen.get(key.agent, {}).get(fingerprint(key.hash)),

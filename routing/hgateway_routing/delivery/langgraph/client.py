@@ -132,10 +132,7 @@ class Thread:
         return next(iter(runs), None), snapshot
 
     async def _paused_tasks(self) -> frozenset[str]:
-        """Read the paused tasks from the thread's record.
-
-        Its state leaves out those of a `goto`.
-        """
+        """Read the paused tasks from the thread's record, as its state omits those of a `goto`."""
         with translated_errors():
             record = await self._client.threads.get(self.id)
             is_paused = record["status"] in ("interrupted", "error")
@@ -147,10 +144,7 @@ class Thread:
             return await self._newest_runs(10)
 
     async def _newest_runs(self, limit: int) -> list[Run]:
-        """List runs, newest first.
-
-        From LangGraph.js, which starts at the oldest, that takes all.
-        """
+        """List runs, newest first. LangGraph.js starts at the oldest, so all must be read."""
         runs: list[Run] = list(await self._client.runs.list(self.id, limit=limit))
         if len(runs) < 2 or runs[0]["created_at"] >= runs[-1]["created_at"]:
             return runs

@@ -44,10 +44,7 @@ class Cursor(Record):
 
 
 class ThreadFeed:
-    """Lists changed threads, calling `renew_lock` before each request.
-
-    Raises `AgentUnreachable`.
-    """
+    """Lists changed threads, renewing the lock before each request. Raises `AgentUnreachable`."""
 
     def __init__(self, client: "LangGraphClient", renew_lock: Callable[[], Awaitable[Any]]) -> None:
         self._client = client
@@ -76,10 +73,7 @@ class ThreadFeed:
         return fresh, cursor.but(reported=reported)
 
     async def missing(self, thread_ids: Iterable[str]) -> set[str]:
-        """Pick the threads that the server does not list.
-
-        A deletion leaves no trace in the feed.
-        """
+        """Pick the threads that the server does not list. The feed shows no deletions."""
         ids = list(filter(_is_uuid, thread_ids))
         missing = set(ids)
         for start in range(0, len(ids), _LARGEST_PAGE):

@@ -48,7 +48,7 @@ _NEVER_THE_SAME = Progress("failed", "its node asks something else on every repl
 FRESH_SECONDS = 60
 """For how long a replay vouches for a value."""
 MOST_REPLAYS = 10
-"""Of one interrupt that rules answer. Parallel nonces would renew each other for ever."""
+"""The most replays of an interrupt that rules answer. Two with fresh ids would never settle."""
 
 
 @dataclass

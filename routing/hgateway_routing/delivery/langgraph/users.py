@@ -29,10 +29,7 @@ class Users:
             await self._keyspace.redis.set(self._key(agent, run), user, ex=_REMEMBERED_SECONDS)
 
     async def check(self, agent: Agent, thread: Thread, origin: Run, resumed: Run) -> None:
-        """Alert if a thread was resumed as another user.
-
-        All of an agent's threads share the alert.
-        """
+        """Alert, once for all of an agent's threads, if one was resumed as another user."""
         asked, ran = await self._behind(agent, origin), user_of(resumed)
         if asked and ran != asked:
             problem = (

@@ -20,7 +20,7 @@ from .suggestions import PassedOver, Suggestion, Suggestions
 
 LEAST_TO_FIT, LEAST_TO_CHECK = 20, 10
 MOST_CHANCE = 0.005
-"""That answers given at random would leave as many approvals side by side."""
+"""The highest chance allowed that random answers would give as long a run of approvals."""
 
 _MOST_EXAMPLES, _MOST_VETOES, _MOST_LISTED = 2000, 2000, 30
 _YESES = ({"decision": "approve"}, {"confirmed": True})

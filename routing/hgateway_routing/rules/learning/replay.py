@@ -104,10 +104,7 @@ class Replay:
         return self._report
 
     def _count(self, decision: Decision, terms: Terms) -> None:
-        """Count who would be asked.
-
-        What a grant covered stays so, if its rule still offers grants.
-        """
+        """Count who would be asked. A grant still covers a request if its rule still offers one."""
         report, was_asked = self._report, decision.source != "policy"
         if terms.decision is not None:
             if was_asked:

@@ -60,7 +60,7 @@ def is_middlewares(value: Any) -> bool:
 
 
 def actions_in(value: Any) -> list[tuple[Any, Any]]:
-    """The name and arguments of each tool call that an interrupt asks about."""
+    """List the name and arguments of each tool call that an interrupt asks about."""
     match plain := _as_plain(value):
         case {"action_requests": [*actions]} | {"actionRequests": [*actions]}:
             return [(field_of(each, "name"), field_of(each, "args")) for each in actions]
@@ -214,7 +214,7 @@ def _description(request: Mapping[str, Any]) -> str:
 
 
 def calls_sharing(task: Any, state: Any, interrupt_id: str) -> list[SharedCall]:
-    """The unanswered tool calls that a task may be running side by side, as a `ToolNode` does.
+    """List the unanswered tool calls that a task may be running side by side, as in a `ToolNode`.
 
     `task` is LangGraph's, or a server's JSON of it, with the state of its subgraphs.
     """

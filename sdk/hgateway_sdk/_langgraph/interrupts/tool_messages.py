@@ -50,7 +50,7 @@ def result_at(location: CallLocation, state: Any) -> tuple[bool, str] | None:
 
 
 def _asked(interrupt: Mapping[str, Any], calls: list[Mapping[str, Any]]) -> list[str | None]:
-    """The id of each call that the interrupt asks about. A batch gives only names and arguments."""
+    """List the ids of the calls that an interrupt asks about. A batch has none, so match them."""
     if interrupt.get("type") == "tool_approval":
         return [interrupt.get("tool_call_id")]
     keys = actions_in(interrupt) if is_middlewares(interrupt) else []
@@ -62,7 +62,7 @@ def _asked(interrupt: Mapping[str, Any], calls: list[Mapping[str, Any]]) -> list
 
 
 def _latest_calls(state: Any) -> tuple[Any, list[Mapping[str, Any]]]:
-    """The id of the model's last message, and the calls in it."""
+    """Return the id of the model's last message, and the calls in it."""
     message = next(filter(_is_models, reversed(_messages(state))), None)
     calls = field_of(message, "tool_calls") or ()
     return field_of(message, "id"), [each for each in calls if isinstance(each, Mapping)]

@@ -160,7 +160,7 @@ class Masking:
 
     @cached_property
     def for_arguments(self) -> "Masking":
-        """For values under review. Nobody can approve a mail without seeing whom it is for."""
+        """The masking for values under review. It shows addresses, which approvers must see."""
         masking = copy(self)
         masking._hides_personal = self._arguments == "personal"
         masking._shows_syntax = True
@@ -168,13 +168,13 @@ class Masking:
 
     @cached_property
     def for_credentials(self) -> "Masking":
-        """For text whose addresses and accounts must still be compared."""
+        """The masking for text whose addresses and accounts must still be compared."""
         masking = copy(self)
         masking._hides_personal = False
         return masking
 
     def knowing(self, secrets: Collection[str]) -> "Masking":
-        """Also hides these very texts, wherever they turn up."""
+        """Return a masking that also hides these very texts, wherever they turn up."""
         masking = copy(self)
         masking._known = secrets
         vars(masking).pop("for_arguments", None)
@@ -187,7 +187,7 @@ class Masking:
         return Holds.SECRET if spelling in self._extra else _by_name(key[-100:])
 
     def text(self, text: str, holds: Holds = Holds.ANYTHING) -> str:
-        """`text` with its credentials hidden and its personal details partly hidden."""
+        """Hide a text's credentials, and part of each personal detail."""
         if not self.enabled or holds is Holds.ALLOWED:
             return text
         if self._extra or _HINTS.search(text.lower()):
@@ -255,7 +255,7 @@ class Masking:
 
 
 def _spelling(key: str) -> str:
-    """`orderRef`, `order_ref` and `order-ref` are one key."""
+    """Normalise a key, so that `orderRef`, `order_ref` and `order-ref` are the same."""
     return "".join(filter(str.isalnum, key)).casefold()
 
 
@@ -271,7 +271,7 @@ def _by_name(key: str) -> Holds:
 
 
 def _is_plain_word(text: str) -> bool:
-    """Tells "the token is expired" from "the password is hunter2"."""
+    """Whether this is an ordinary word, as in "the token is expired", and so no secret."""
     word = text.rstrip(".,;!?")
     return word.isalpha() and word.islower()
 

@@ -136,7 +136,7 @@ class MaskDisturbed(Exception):
 
 
 def unmasked(edited: Any, shown: Any, original: Any) -> Any:
-    """`edited` with the original of every masked part that it kept, or `MaskDisturbed`."""
+    """Restore each masked part that an edit has kept. Raises `MaskDisturbed`."""
     if same(edited, shown):
         return original
     if same(shown, original):
@@ -172,7 +172,7 @@ def _item(index: int, edited: list[Any], shown: list[Any], original: list[Any]) 
 
 
 def _text(edited: str, shown: str, original: str) -> str:
-    """Word by word. That takes masks that each stand for one word, and can be told apart."""
+    """Restore a text word by word. Each mask must stand for one word, and be unlike the rest."""
     shown_words, words = _WORD.split(shown), _WORD.split(original)
     if len(shown_words) != len(words) or shown_words[::2] != words[::2]:
         return str(_plain(edited))

@@ -55,7 +55,7 @@ class _TooLarge(Exception):
 
 
 def outgoing_state(state: object, masking: Masking) -> Any:
-    """A masked copy of `state` within `MAX_STATE_BYTES`, or `StateMaskingFailed`."""
+    """Return a masked copy of `state` within `MAX_STATE_BYTES`. Raises `StateMaskingFailed`."""
     try:
         for limits in _EVER_TIGHTER:
             with suppress(_TooLarge):
@@ -75,7 +75,7 @@ def masked_whole(value: Any, masking: Masking) -> Any:
 
 
 def described(error: BaseException) -> str:
-    """Pydantic's own text quotes the values, with no key by which to mask them."""
+    """Describe an error in a line. Pydantic's own text would quote values, unmasked."""
     text = ""
     with suppress(Exception):
         if isinstance(error, ValidationError):
@@ -87,7 +87,7 @@ def described(error: BaseException) -> str:
 
 
 def summarised(result: object, masking: Masking) -> str:
-    """Any value as masked text of a bounded length."""
+    """Write any value as masked text of a bounded length."""
     start = result[: MAX_SUMMARY + _MARGIN] if isinstance(result, str) else result
     masked = outgoing_state(start, masking)
     if isinstance(result, str) and len(result) > MAX_SUMMARY + _MARGIN:
@@ -98,7 +98,7 @@ def summarised(result: object, masking: Masking) -> str:
 
 
 class _Copy:
-    """One attempt, which stops as soon as it has made too much."""
+    """Makes one masked copy, and stops as soon as that is too large."""
 
     def __init__(self, masking: Masking, limits: _Limits) -> None:
         self._masking = masking
@@ -142,7 +142,7 @@ class _Copy:
         return copy
 
     def _holds(self, key: str, record: Mapping[Any, Any], outer: Holds) -> Holds:
-        """A key that says nothing itself: `{"name": "DB_PASSWORD", "value": ...}`, `phone.home`."""
+        """Classify a key by itself, by its record's `name`, or by its parent: `phone.home`."""
         holds = self._masking.holds(key)
         if holds is not Holds.ANYTHING:
             return holds
