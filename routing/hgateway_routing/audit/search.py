@@ -95,7 +95,9 @@ class DecisionActions:
     async def _scan(self, search: Search, cursor: str | None) -> "_DecisionScan":
         if cursor is not None and not ENTRY.fullmatch(cursor):
             raise Unroutable({"cursor": "is not one that a page gave. Start the search again"})
-        scan = _DecisionScan(self._log, self._store, search, _compiled(search.where), cursor)
+        if where := _compiled(search.where):
+            where.programs = self._policy().programs
+        scan = _DecisionScan(self._log, self._store, search, where, cursor)
         await scan.start()
         return scan
 

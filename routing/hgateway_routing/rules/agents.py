@@ -24,7 +24,7 @@ from ..sessions.knowledge import session_key
 from ..sessions.records import SessionLink
 from ..sessions.trust import SessionSettings
 from ..threads import as_parsed
-from .cel.context import Context
+from .cel.context import NO_PROGRAMS, Context, Programs
 from .conditions import Undecided
 from .edits import terms_for_edits, without_go_ahead_by_default
 from .evidence import Readers, expressions_of
@@ -156,6 +156,8 @@ class Policy:
     version: str = field(default="", compare=False)
     """The start of the file's SHA-256."""
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    programs: Programs = field(default=NO_PROGRAMS, compare=False)
+    """What the file adds to the programs that `shell()` knows."""
 
     def agent_with_key(self, key: str) -> Agent | None:
         return self._by_key_hash.get(key_hash(key))

@@ -125,7 +125,7 @@ def _with_included(policy: Policy, document: Document, own: dict[str, ProgramEnt
     known = Programs(added) if added else NO_PROGRAMS
     for expression in (each for rule in rules.values() for each in expressions_of(rule)):
         expression.programs = known
-    return replace(policy, rules=tuple(rules.values()), version=version)
+    return replace(policy, rules=tuple(rules.values()), version=version, programs=known)
 
 
 def _only_for(agent: str, rule: Rule) -> Rule:

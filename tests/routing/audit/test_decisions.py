@@ -103,6 +103,14 @@ async def test_where_reads_what_rules_do_and_the_row(gateway):
     assert f'could not be evaluated for 1: in {other}, there is no field "amount"' in said
 
 
+async def test_where_knows_the_files_programs(idle_gateway, admin):
+    write("programs: {acme: {rest: read}}")
+    gateway = await idle_gateway.start()
+    known = await decide(gateway, "Run it?", tool_args={"command": "acme a"})
+    await decide(gateway, "Run it?", tool_args={"command": "other a"})
+    assert await ids_where("shell(values.command).read_only") == [known]
+
+
 async def test_state_that_no_rule_read_is_searched_while_it_lasts_and_never_guessed(gateway):
     request_id = await decide(gateway, "Ship it?", key="ship", state={"boxes": 3, "to": "Oslo"})
     (row,) = await rows("--where", "state.boxes == 3")
