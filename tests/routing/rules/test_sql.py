@@ -163,6 +163,7 @@ UNCLEAR = cases(
     SELECT 1 WHERE 1 IN secrets
     PRAGMA user_version = 3
     PRAGMA journal_mode(off)
+    SELECT * FROM main.PRAGMA_optimize
     EXPLAIN PRAGMA foreign_keys = 0
     ATTACH 'x' AS x
     """,

@@ -113,6 +113,8 @@ class ProgramArguments:
             return
         if len(name) > 2 and self._owner(name):
             self._take(name, replace(word, text=value) if equals else None, rest)
+            if name in self.program.pairs.split():
+                self._take(name, None, rest)
         elif name.startswith("--"):
             if not self.program.any_flags:
                 raise NotUnderstood(f"{self.title} {name}")

@@ -59,6 +59,9 @@ class CommandReader:
                     raise NotUnderstood(name)
                 self.report.add(EffectKind.RUNS_CODE, f"runs {brief(name)}")
                 return
+            if len(words) == 2 and words[1] in map(Word, program.about.split()):
+                self.report.invocations.append(SimpleCommand(spelt))
+                return
             arguments = ProgramArguments(name, program)
             try:
                 arguments.parse(words[1:])

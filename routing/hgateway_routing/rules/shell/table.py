@@ -61,6 +61,8 @@ class ProgramEntry(Behaviour):
 
     switches: str = ""  # harmless flags with no value, or one after `=`; `-NUM` is any number
     values: str = ""  # harmless flags that take a value
+    pairs: str = ""  # harmless flags that take a name and a value
+    about: str = ""  # flags that, as the only argument, just print its version or help
     options: dict[str, Role] = {}  # flags whose value is more than text
     attached: str = ""  # flags whose value is optional, and so never the next word
     when: dict[str, Behaviour] = {}  # flags that change the behaviour; later entries win
@@ -92,7 +94,7 @@ class ProgramEntry(Behaviour):
     def flags(self) -> dict[str, Role | None]:
         """The role of each flag's value, or None for a flag that takes none."""
         flags: dict[str, Role | None] = dict.fromkeys(" ".join([self.switches, *self.when]).split())
-        flags.update(dict.fromkeys(f"{self.values} {self.attached}".split(), "text"))
+        flags.update(dict.fromkeys(f"{self.values} {self.pairs} {self.attached}".split(), "text"))
         flags.update({flag: role for key, role in self.options.items() for flag in key.split()})
         return flags
 

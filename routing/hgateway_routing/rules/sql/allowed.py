@@ -36,9 +36,17 @@ def check_tree(tree: exp.Expr, dialect: str) -> None:
 
 
 def check_table_name(name: str, dialect: str) -> None:
-    """Raise `UnclearSql` if a table's name may be a file or a URL."""
+    """Raise `UnclearSql` if a table's name may be a file, a URL or a command."""
     if _PATH.search(name) or (dialect == "duckdb" and _DUCKDB_FILE.search(name)):
         raise UnclearSql("it names a file or an address as a table")
+    # In SQLite, `SELECT * FROM pragma_optimize` runs that pragma.
+    last = name.lower().rpartition(".")[2]
+    if (
+        dialect == "sqlite"
+        and last.startswith("pragma_")
+        and last not in harmless_functions(dialect)
+    ):
+        raise UnclearSql(f"it runs {last[:80]}, which is not known to be harmless")
 
 
 @cache

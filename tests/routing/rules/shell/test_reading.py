@@ -37,6 +37,14 @@ READS = lines(r"""
     az vm list -g group -o table; az network vnet subnet show --name a --vnet-name b
     helm list -A -o json; terraform -chdir=infra state list; terraform fmt -check
     systemctl status nginx; journalctl -u nginx -n 50 --since '1 hour ago'; ps aux; date +%s
+    jq --arg name web --argjson n 1 '.[$name][$n]' a.json; python3 --version; node --version
+    git symbolic-ref --short HEAD; git log --no-walk --source; git branch --points-at HEAD
+    gh api -H 'Accept: application/json' repos/acme/app; docker-compose ps; docker system df -v
+    gcloud compute instance-groups managed list; gcloud container fleet memberships list
+    gcloud compute instances get-serial-port-output web; az vm list -d; az sql db list -s a -g b
+    aws lambda get-function --function-name a; aws cloudfront get-distribution --id a
+    aws ec2 wait instance-running --instance-ids i-1; kubectl --help; docker -v
+    aws signer list-signing-jobs; ip -br addr; ip route show; dmesg -T; journalctl -F _PID
 """)
 
 # None of these may pass as a read, nor as a change to nothing but the files reported.
@@ -152,6 +160,26 @@ TRAPS = lines(r"""
     az keyvault certificate list --vault-name example.com/
     systemctl -H example.com status
     journalctl --vacuum-time=1s
+    aws cloudfront get-function --name a --no-sign-request out
+    aws appsync get-introspection-schema --api-id a --format SDL --include-directives out
+    aws gamelift get-game-session-log --game-session-id a --save-as out
+    aws emr-serverless get-session-endpoint --application-id a
+    gcloud access-approval requests dismiss list
+    gcloud ai indexes upsert-datapoints list
+    az vm deallocate -n a list
+    docker compose -f oci://example.com/a ps
+    docker-compose -f https://example.com/a.git ps
+    gh api -H 'X-HTTP-Method-Override: DELETE' repos/a/b
+    git for-each-ref --format='%(signature)'
+    git symbolic-ref HEAD refs/heads/a
+    git notes add
+    jq --arg a b env
+    python --version a.py
+    python -v
+    yarn --version
+    ip link set eth0 down
+    ip route flush all
+    dmesg -C
     [masked] a
     rm -rf token=[masked]
     cat '[masked]'

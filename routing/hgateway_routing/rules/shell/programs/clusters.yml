@@ -2,25 +2,28 @@
 kubectl:
   switches: -A --all-namespaces
   values: -n --namespace --context --request-timeout
+  about: -h --help
   shares_flags: true
   unless: {"*-file *-file=*": unknown}  # output templates that are read from a file
   commands:
     get describe:
       switches: -w --watch --no-headers --show-labels --show-kind --ignore-not-found --show-events
-      values: -o -l -L --output --selector --field-selector --label-columns --sort-by --chunk-size
+        --watch-only --output-watch-events --show-managed-fields
+      values: -o -l -L --output --selector --field-selector --label-columns --sort-by --chunk-size --subresource
       unless: {"secret secrets secret[/.,]* secrets[/.,]* *,secret*": credentials}
       rest: text
     logs:
-      switches: -f -p --follow --previous --timestamps --all-containers --prefix
+      switches: -f -p --follow --previous --timestamps --all-containers --all-pods --prefix --ignore-errors
       values: -c -l --container --selector --since --since-time --tail --limit-bytes --max-log-requests
       rest: text
     top events explain version api-resources api-versions:
-      switches: --containers --no-headers --recursive --client --short --namespaced --watch
-      values: -o -l --output --selector --sort-by --for --types --api-group --api-version --verbs
+      switches: --containers --no-headers --recursive --client --short --namespaced -w --watch --sum
+      values: -o -l --output --selector --field-selector --sort-by --for --types --api-group --api-version --verbs
       rest: text
     cluster-info: {}
-    auth: {commands: {can-i whoami: {switches: --list, rest: text}, "*": {does: changes}}}
-    rollout: {commands: {status history: {switches: -w --watch, values: --revision --timeout, rest: text}, "*": {does: changes}}}
+    wait: {values: -l --selector --for --timeout, switches: --all, rest: text, unless: {"*secret*": credentials}}
+    auth: {commands: {can-i whoami: {switches: -q --list --quiet, values: -o --subresource, rest: text}, "*": {does: changes}}}
+    rollout: {commands: {status history: {switches: -w --watch, values: -o --revision --timeout, rest: text}, "*": {does: changes}}}
     config:
       commands:
         current-context get-contexts get-clusters get-users: {values: -o, rest: text}
@@ -32,12 +35,13 @@ kubectl:
       scale set taint uncordon
     : {does: changes}
 docker podman:
+  about: -v --help
   switches: --version
   alone: true
   commands:
     ps images version info port history diff stats events: &listing
-      switches: -a -q -s -l --all --quiet --size --latest --no-trunc --digests --no-stream --services
-      values: -f -n --filter --format --last --since --until
+      switches: -a -q -s -l -v --all --quiet --size --latest --no-trunc --digests --no-stream --services --verbose
+      values: -f -n --filter --format --last --since --until --status
       rest: text
     logs: &logs
       switches: -f -t --follow --timestamps --details --no-color --no-log-prefix
@@ -54,31 +58,36 @@ docker podman:
         "*": {does: changes}
     image network volume system context node stack plugin:
       commands:
-        ls list ps df info history show services: *listing
+        ls list ps df info events history show services: *listing
         inspect: {switches: --pretty, values: -f --format, rest: text}
         "*": {does: changes}
-    compose:
+    compose: &compose
       options: {-f --file: read}
+      unless: {"*://* *git@* *github.com/*": network}  # a file may be in a registry or a repository
       values: -p --project-name --profile
       commands: {ps ls images top version: *listing, logs: *logs, config: {does: credentials}, "*": {does: changes}}
     login logout: {does: credentials}
     pull push search: {does: network}
     build buildx commit cp create exec kill load pause rename restart rm rmi run save start stop tag: {does: changes}
+docker-compose: *compose
 helm:
+  about: -h --help
   values: -n --namespace --kube-context
   shares_flags: true
   commands:
     status: {values: --revision, rest: text}  # as JSON or YAML, it holds the release's values
     list ls history hist version:
       switches: -A -a -q -d -r --all-namespaces --all --short --deployed --failed --pending --date --reverse
-      values: -o -f -l --output --filter --selector --max --revision
+        --superseded --uninstalled --uninstalling --no-headers
+      values: -o -f -l --output --filter --selector -m --max --offset --revision
       rest: text
     get: {commands: {notes metadata: {values: --revision, rest: text}, "*": {does: credentials}}}
-    repo plugin dependency: {commands: {list ls: {values: -o --output}, "*": {does: changes}}}
+    repo plugin dependency: {commands: {list ls: {values: -o --output, rest: list}, "*": {does: changes}}}
     search: {commands: {repo: {switches: -l --versions --devel, values: -o --output --version, rest: text}}}
     show inspect template pull push: {does: network}
     install upgrade uninstall delete rollback test create package: {does: changes}
 terraform tofu:
+  about: -v -help --help
   switches: -version --version
   options: {-chdir: folder}
   reads_cwd: true

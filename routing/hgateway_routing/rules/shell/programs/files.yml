@@ -43,7 +43,7 @@ head tail:
   rest: read
   wildcards: true
 wc: {switches: -c -l -L -m -w --bytes --chars --lines --words, rest: read, wildcards: true}
-md5sum sha1sum sha256sum sha512sum b2sum cksum: {switches: -b -t --tag, rest: read, wildcards: true}
+md5sum sha1sum sha224sum sha256sum sha384sum sha512sum b2sum cksum: {switches: -b -t --tag, rest: read, wildcards: true}
 shasum: {values: -a, rest: read}
 od: {switches: -a -b -c -d -o -v -x, values: -A -j -N -t, rest: read}
 hexdump: {switches: -b -c -C -d -v -x, values: -n -s, rest: read}

@@ -36,7 +36,18 @@ uname: {switches: -a -s -n -r -v -m -p -i -o --all}
 hostname: {switches: -f -s -I}
 uptime: {switches: -p -s}
 free: {switches: -b -k -m -g -h -t -w}
-lscpu lsblk: {switches: -a -p}
+lscpu lsblk: {switches: -a -b -f -J -l -p, values: -o --output}
+lsmod lspci lsusb users locale: {switches: -a -v}
+who w: {switches: -a -b -h -H -s -u}
+lsb_release: {switches: -a -c -d -i -r -s}
+vmstat iostat mpstat: {switches: -a -d -h -m -s -t -w -x -z, rest: text}
+getconf cal: {rest: text}
+dmesg: {switches: -H -k -T -w -x --ctime --human --follow, values: -l --level --since --until}
+ip:
+  switches: -4 -6 -br -brief -c -d -j -o -s
+  commands:
+    a addr address link r route neigh rule: {alone: true, commands: {show list: {rest: text}, "*": {does: changes}}}
+hostnamectl timedatectl: {alone: true, commands: {status show: {}, "*": {does: changes}}}
 date:
   switches: -u -R --utc --iso-8601
   attached: -I
@@ -57,7 +68,8 @@ psql mysql redis-cli mongosh: {does: network}
 kill pkill killall: {does: changes, says: stops processes}
 systemctl:
   switches: -a -l -q --all --full --quiet --no-pager --no-legend --plain --user --system --failed --value --reverse
-  values: -t -p -n -o --type --state --property --lines --output
+    --version --after --before --recursive --show-types
+  values: -t -p -P -n -o --type --state --property --lines --output
   shares_flags: true
   alone: true
   commands:
@@ -67,13 +79,17 @@ systemctl:
 journalctl:
   switches: >-
     -NUM -a -b -e -f -k -l -q -r -x --all --boot --catalog --dmesg --follow --no-pager --pager-end --quiet
-    --reverse --system --user --utc --list-boots --disk-usage --no-hostname --lines
+    --reverse --system --user --utc --list-boots --disk-usage --no-hostname --lines -m --merge -N
+    --fields --no-tail --no-full --show-cursor --header --list-catalog --case-sensitive --version
   attached: -n
   values: -u -p -t -g -o -S -U --unit --user-unit --priority --identifier --grep --output --since --until
+    -c -F --cursor --after-cursor --field --facility --output-fields --namespace
   rest: text
 # A name that ends in `*` also stands for its numbered versions, such as python3.12.
-python* pypy* node ruby perl php java deno bun: {does: runs code}
-sqlite3 pytest tox nox make cmake ninja gradle mvn cargo go gcc g++ cc clang rustc: {does: runs code}
+python* pypy*: {does: runs code, about: -V --version}
+node ruby perl php java make cmake gcc g++ cc clang: {does: runs code, about: --version}
+# Several of these load a project's own code even to print their version.
+deno bun sqlite3 pytest tox nox ninja gradle mvn cargo go rustc: {does: runs code}
 mypy ruff black flake8 pylint isort coverage django-admin tsc eslint prettier jest vitest: {does: runs code}
 pip* uv poetry npm pnpm yarn:
   commands:

@@ -5,6 +5,7 @@ grep egrep fgrep:
     --count --extended-regexp --fixed-strings --perl-regexp --ignore-case --invert-match --text
     --line-number --only-matching --quiet --silent --word-regexp --line-regexp --no-filename --null
     --with-filename --files-with-matches --files-without-match --no-messages --line-buffered
+    --basic-regexp --byte-offset --initial-tab --null-data --no-group-separator
   values: >-
     -A -B -C -m -e --regexp --after-context --before-context --context --max-count --exclude
     --exclude-dir --binary-files
@@ -21,7 +22,9 @@ rg:
     --files-with-matches --files-without-match --fixed-strings --heading --no-heading --hidden --json
     --ignore-case --smart-case --case-sensitive --invert-match --line-number --no-line-number --stats
     --multiline --multiline-dotall --no-ignore --no-ignore-vcs --only-matching --pcre2 --quiet --trim
-    --vimgrep --word-regexp --with-filename --no-filename --no-messages
+    --vimgrep --word-regexp --with-filename --no-filename --no-messages --null --text --passthru
+    --line-regexp --no-config --type-list
+  about: --help --version
   values: >-
     -A -B -C -m -M -d -t -T -r -e --regexp --after-context --before-context --context --max-count
     --max-columns --max-depth --max-filesize --type --type-not --replace --color --sort --sortr
@@ -52,6 +55,8 @@ jq:
     -a -c -C -e -j -M -n -r -R -s -S --compact-output --exit-status --join-output --null-input
     --raw-input --raw-output --slurp --sort-keys --tab
   values: --indent
+  pairs: --arg --argjson
+  about: --help --version
   operands: [jq]
   rest: read
 nl: {switches: -p, values: -b -i -n -s -v -w --body-numbering, rest: read, wildcards: true}
