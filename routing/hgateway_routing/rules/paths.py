@@ -35,7 +35,9 @@ _HOME_OR_ABOVE = re.compile(
 )
 _WILDCARD = re.compile(r"[*?]|\[.*]", re.DOTALL)
 _TOKEN = re.compile(r"\[[!^]?]?(?:\[[:=.][^]]*]|[^]])*+]|.", re.DOTALL)
+_BRACES = re.compile(r"\{([^{}]*)\}")
 _MOST_WILDCARD_CHARACTERS = 500
+_MOST_GLOBS = 200
 
 
 def inside(paths: str | Sequence[str], folder: str, cwd: str = "") -> bool:
@@ -82,6 +84,34 @@ def is_project(folder: str) -> bool:
 def holds(folder: str, path: str) -> bool:
     """Say whether a normalised folder is a path or lies above it. `.` may be anywhere."""
     return folder == "." or f"{posixpath.normpath(path)}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def globs(patterns: Sequence[str]) -> list[str]:
+    """Spell out a search tool's patterns, which may hold several each. Raises `ValueError`.
+
+    >>> globs(["*.{ts,tsx}"])
+    ['*.ts', '*.tsx']
+    """
+    if sum(map(len, patterns)) > _MOST_WILDCARD_CHARACTERS:
+        raise ValueError("it has too many wildcards")
+    spelt = list(patterns)
+    while any(map(_BRACES.search, spelt)):
+        spelt = [each for pattern in spelt for each in _choices(pattern)]
+        if len(spelt) > _MOST_GLOBS:
+            raise ValueError("it has too many wildcards")
+    # Some tools split a pattern at spaces and commas, and others do not.
+    parts = [each for pattern in spelt for each in re.findall(r"[^\s,]+", pattern)]
+    found = list(dict.fromkeys(spelt + parts))
+    # They start at the folder that is searched, which need not be the cwd.
+    if any(".." in each.split("/") for each in found):
+        raise ValueError("a pattern leaves the folder that is searched")
+    return found
+
+
+def _choices(pattern: str) -> list[str]:
+    if not (braces := _BRACES.search(pattern)):
+        return [pattern]
+    return [pattern[: braces.start()] + e + pattern[braces.end() :] for e in braces[1].split(",")]
 
 
 def fit(

@@ -40,7 +40,9 @@ def asking(command, tool="shell", include="[coding]", **about):
     )
     assert not terms.notes
     return (
-        set() if terms.decision else {each.split(": ")[1] for each in terms.rules} - {"workspace"}
+        set()
+        if terms.decision
+        else {each.split(": ")[1] for each in terms.rules} - {"workspace", "searches"}
     )
 
 
@@ -98,6 +100,15 @@ def test_coding_judges_a_command(command, rules):
         ("read_file", {"path": "~/a"}, "outside"),
         ("read_file", {"path": "/app/id_rsa"}, "secrets"),
         ("edit_file", {"path": "/app/.cu\u200crsor/hooks.json"}, "controls"),
+        ("Grep", {"pattern": "../.env", "glob": "*.{ts,tsx}", "-n": True}, ""),
+        ("Glob", {"pattern": "**/*.py", "path": "/app/my src"}, ""),
+        ("Grep", {"pattern": "x", "path": "/app/.env"}, "wide searches"),
+        ("Grep", {"pattern": "x", "glob": "*.{ts,pem}"}, "wide searches"),
+        ("Grep", {"pattern": "x", "path": "/etc"}, "wide searches"),
+        ("Glob", {"pattern": "/app copy/*"}, "wide searches"),
+        ("Grep", {"pattern": "x", "glob": "*.pem *.py"}, "wide searches"),
+        ("Glob", {"pattern": "{src,/etc}/*"}, "wide searches"),
+        ("grep_search", {"pattern": "x", "dir_path": ".git"}, "wide searches"),
         ("fetch", {"url": "https://x.example"}, "fetch"),
         ("PowerShell", {}, "other shells"),
         ("write_stdin", {"chars": "ls\n"}, "other shells"),
@@ -134,6 +145,19 @@ def test_the_workspaces_own_path_is_not_held_against_it():
 @pytest.mark.parametrize("args", [{}, {"command": 5}, {"command": "ls\0; rm -r /"}])
 def test_a_command_that_cannot_be_read_is_asked_about(args):
     assert judged(policy("[coding]"), "shell", args).decision is None
+
+
+@pytest.mark.parametrize(
+    "args", [{"path": "~"}, {"path": ["/etc"]}, {"glob": "../*"}, {"glob": "{a,b}" * 20}]
+)
+def test_a_search_that_cannot_be_read_is_asked_about(args):
+    assert verdict(policy("[coding]"), {"pattern": "x"} | args, "Grep", cwd="/app/src") == "ask"
+
+
+def test_a_relative_path_has_the_names_of_its_cwd():
+    assert asking({"path": "ci.yml"}, "write_file", cwd="/app/.github/workflows") == {"controls"}
+    assert asking({"pattern": "x"}, "Grep", cwd="/app/secrets") == {"wide searches"}
+    assert asking({"pattern": "x"}, "Grep", cwd="/etc") == {"wide searches"}
 
 
 def test_links_only_tighten():

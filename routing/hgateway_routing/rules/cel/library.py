@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
+from posixpath import join
 from typing import Any, TypeVar
 
 from hgateway_sdk._shared import MASKED
@@ -143,7 +144,15 @@ def inside(context: Context, given: str | list[Any], folder: str) -> bool:
 def names(context: Context, given: str | list[Any], patterns: list[Any]) -> bool:
     with _as_undecided():
         found = context.followed(_texts(given))
+        # A relative path also lies in each folder of the cwd.
+        found = [each if each.startswith(("/", "~")) else join(context.cwd, each) for each in found]
         return paths.fit(found, _texts(patterns), context.workspace, by_name=True)
+
+
+@function("list", gives="list")
+def globs(_: Context, patterns: list[Any]) -> list[str]:
+    with _as_undecided():
+        return paths.globs(_texts(patterns))
 
 
 @function("string", gives="bool")

@@ -5,6 +5,8 @@ settings:
   trusted: []
   # Hosts that may be fetched from.
   hosts: []
+  # The hosts' own tools for finding files and text.
+  searches: [Grep, Glob, grep_search, search_file_content, glob, list_directory]
   # The names of files and folders that need a person to read or write.
   secrets: [
     .env, .env.*, "*.env", .envrc, .dev.vars, "*.pem", "*.key", "*.p12", "*.pfx", "*.jks",
@@ -12,13 +14,17 @@ settings:
     .kube, .docker, kubeconfig, .netrc, .npmrc, .pypirc, .pgpass, .my.cnf, .htpasswd,
     .git-credentials, .vault-token, credentials, credentials.json, .credentials.json, secrets,
     .secrets, secrets.json, secrets.yml, secrets.yaml, secrets.toml, "*.tfvars", "*.tfstate",
-    "*.tfstate.backup",
+    "*.tfstate.backup", "*.tfvars.json", .env-*, .env_*, _netrc, .s3cfg, .boto, "*.kubeconfig",
+    "*.p8", "*.kdbx", credentials.yml, credentials.yaml, service-account.json, client_secret*.json,
   ]
   controls: [
     .git, .github, .gitlab, .gitlab-ci.yml, .circleci, .buildkite, .travis.yml, .drone.yml,
     .woodpecker, .woodpecker.yml, .gitea, .forgejo, .teamcity, Jenkinsfile, azure-pipelines.yml,
     bitbucket-pipelines.yml, cloudbuild.yaml, buildspec.yml, appveyor.yml, .claude, .claude.json,
-    .codex, .gemini, .cursor, .agents, .mcp.json, hgateway-hook, hgateway.yml,
+    .codex, .gemini, .cursor, .agents, .mcp.json, hgateway-hook, hgateway.yml, .gitlab-ci.yaml,
+    .azure-pipelines, azure-pipelines.yaml, cloudbuild.yml, buildspec.yaml, .appveyor.yml,
+    .woodpecker.yaml, .cirrus.yml, .semaphore, .tekton, .windsurf, .opencode, opencode.json,
+    .continue, .roo, .kiro, .amazonq, .aider.conf.yml,
   ]
   # Those that need a person to write, since git, a shell, an editor or an agent would obey them.
   obeyed: [
@@ -26,6 +32,8 @@ settings:
     .pre-commit-config.yaml, .venv, venv, site-packages, node_modules, .direnv, .terraform,
     .bashrc, .bash_profile, .profile, .zshrc, .zshenv, .tool-versions, mise.toml, .mise.toml,
     .vscode, .idea, .devcontainer, CLAUDE.md, CLAUDE.local.md, AGENTS.md, GEMINI.md, .cursorrules,
+    AGENTS.override.md, .windsurfrules, .clinerules, .cursorignore, .geminiignore, lefthook.yaml,
+    .lefthook.yml, .bash_login, .zprofile, .python-version,
   ]
 
 # An MCP server may have a tool of the same name, so each rule tests call.server.
@@ -103,6 +111,25 @@ rules:
         : names(values.path, obeyed))
     ask: true
     reason: It may write a file that a later, harmless command would run or obey.
+    lifts_deny: false
+
+  - name: "coding: searches"
+    when: call.server == "" && key in ${searches} && is_project(call.workspace)
+    decide: {decision: approve}
+    lifts_deny: false
+
+  # Hosts name these arguments differently, so each text but a regular expression counts as a path.
+  - name: "coding: wide searches"
+    when: >
+      call.server == "" && key in ${searches}
+      && cel.bind(given, values.filter(name, type(values[name]) in [string, list, map]
+          && values[name] != "" && (name != "pattern" || key in ["Glob", "glob"])),
+        cel.bind(paths, ["."] + given.filter(name, name.endsWith("path")).map(name, values[name])
+            + globs(given.filter(name, !name.endsWith("path")).map(name, values[name])),
+          !is_project(call.workspace) || !inside(paths, call.workspace)
+          || names(paths, ${secrets}) || names(paths, ${controls})))
+    ask: true
+    reason: It searches outside the project, or names secrets, .git, CI files or an agent's settings.
     lifts_deny: false
 
   - name: "coding: known hosts"

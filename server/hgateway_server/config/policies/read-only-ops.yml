@@ -14,7 +14,8 @@ settings:
     .kube, .docker, kubeconfig, .netrc, .npmrc, .pypirc, .pgpass, .my.cnf, .htpasswd,
     .git-credentials, .vault-token, credentials, credentials.json, .credentials.json, secrets,
     .secrets, secrets.json, secrets.yml, secrets.yaml, secrets.toml, "*.tfvars", "*.tfstate",
-    "*.tfstate.backup",
+    "*.tfstate.backup", "*.tfvars.json", .env-*, .env_*, _netrc, .s3cfg, .boto, "*.kubeconfig",
+    "*.p8", "*.kdbx", credentials.yml, credentials.yaml, service-account.json, client_secret*.json,
   ]
 
 rules:
