@@ -11,6 +11,7 @@ APPROVE = {"decision": "approve"}
 AGENT = services.UNLIMITED["agents"]["default"]
 SESSION = {"always": ["@acme.example"], "trust": {"contacts": "output.map(c, c.email)"}}
 WITHOUT, WITH = 'values.to.endsWith("@else.example")', 'known(values.to) && ran("fetch") == 0'
+FOUND = [{"email": "contact-7@else.example"}]
 MESSAGES, CONTACTS = 100, 1000
 
 
@@ -39,10 +40,10 @@ async def _fill(gateway, session):
     await _allowed(gateway, session, "contacts", found)
 
 
-def _load(gateway, output):
+def _load(gateway, tool, output):
     async def client(session):
         for _ in range(CALLS_EACH):
-            await _allowed(gateway, session, "send", output, to="contact-7@else.example")
+            await _allowed(gateway, session, tool, output, to="contact-7@else.example")
 
     async def load():
         await asyncio.gather(*(client(f"chat-{number}") for number in range(CLIENTS)))
@@ -61,17 +62,20 @@ async def figures(rounds):
             await _fill(kept, f"chat-{number}")
         field = {"with a session": kept, "without": plain}
         return [
-            await _compared("an allowed call", field, None, rounds),
-            await _compared("an allowed call and its result", field, {"sent": True}, rounds),
+            await _compared("an allowed call", field, rounds, "send", None),
+            await _compared(
+                "an allowed call and its result", field, rounds, "send", {"sent": True}
+            ),
+            await _compared("a trusted tool's call and result", field, rounds, "contacts", FOUND),
         ]
 
 
-async def _compared(what, field, output, rounds):
+async def _compared(what, field, rounds, *call):
     samples = [Sample(name, []) for name in field]
     for sample in samples * (rounds + 1):
         gateway = field[sample.label]
         pids = gateway.replica.process.pid, (await gateway.redis.info())["process_id"]
-        sample.values.append(await cost(_load(gateway, output), *pids))
+        sample.values.append(await cost(_load(gateway, *call), *pids))
     # The first round warms up.
     samples = [Sample(each.label, each.values[1:]) for each in samples]
     ratio = samples[0].median / samples[1].median
