@@ -129,8 +129,11 @@ async def test_a_finished_request_leaves_no_lasting_key(keyspace, store, queues,
 
     keys = await keyspace.redis.keys(keyspace.key("*"))
     lasting = {key for key in keys if await keyspace.redis.ttl(key) < 0}
+    # The gateway itself expires the counters that it lists.
+    lasting -= set(map(keyspace.key, await keyspace.redis.zrange(keyspace.key("expiries"), 0, -1)))
 
-    assert lasting == set(map(keyspace.key, ("audit", "audit:state", "stage:finished", "counted")))
+    kept = "audit", "audit:state", "stage:finished", "counted", "expiries"
+    assert lasting == set(map(keyspace.key, kept))
 
 
 async def test_a_worker_that_takes_over_a_sent_answer_gets_its_job(store, queues, create):

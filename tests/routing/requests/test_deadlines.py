@@ -4,8 +4,8 @@ import asyncio
 
 from hgateway_bot.screens import cards
 from hgateway_routing.jobs.schedule import CLOCK
+from hgateway_routing.requests.posted import Posted
 from hgateway_routing.requests.terms import Terms
-from hgateway_routing.rules.agents import Policy
 
 REJECT = {"decision": "reject"}
 LEAD = {"users": ["lead@example.com"]}
@@ -96,7 +96,7 @@ async def test_clicks_racing_their_deadlines_are_each_told_the_truth(gateway, sl
 
 async def test_reminders_go_in_the_cards_thread_until_it_is_answered(gateway, slack, monkeypatch):
     terms = Terms(primary=("#ops",), remind_every=0.3)
-    monkeypatch.setattr(Policy, "terms", lambda *_: terms)
+    monkeypatch.setattr(Posted, "terms", lambda *_: terms)
     request_id = await gateway.ask()
     card = await slack.wait_for_message("#ops")
 
