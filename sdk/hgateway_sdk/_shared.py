@@ -55,6 +55,7 @@ from ._protocol.coverage import (
     fields_of,
     is_go_ahead,
     is_refusal,
+    json_digest,
     overrules,
     state_digest,
 )

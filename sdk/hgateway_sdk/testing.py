@@ -67,11 +67,11 @@ ALLOW: Final[Mapping[str, Any]] = {"decision": "approve"}
 DENY: Final[Mapping[str, Any]] = {"decision": "reject"}
 
 _Outcome = Mapping[str, Any] | Resolved | _Timeout
-_Line = _Outcome | Callable[[Asked], _Outcome]
+_Entry = _Outcome | Callable[[Asked], _Outcome]
 
 
 @contextmanager
-def scripted_answers(answers: Mapping[str, _Line | Sequence[_Line]]) -> Iterator[list[Asked]]:
+def scripted_answers(answers: Mapping[str, _Entry | Sequence[_Entry]]) -> Iterator[list[Asked]]:
     """Answer questions at once, by `hitl_key`, and yield the list of those asked, in order.
 
     An answer is a response, a `Resolved`, `TIMEOUT`, or a function from `Asked` to one of these.
@@ -89,7 +89,7 @@ def scripted_answers(answers: Mapping[str, _Line | Sequence[_Line]]) -> Iterator
 
 
 class _Script:
-    def __init__(self, answers: Mapping[str, _Line | Sequence[_Line]]) -> None:
+    def __init__(self, answers: Mapping[str, _Entry | Sequence[_Entry]]) -> None:
         self.asked: list[Asked] = []
         self.errors: list[ScriptError] = []
         self._answers = answers
@@ -103,27 +103,27 @@ class _Script:
             turn = self._turns[hitl_key]
             self._turns[hitl_key] += 1
         try:
-            line = self._line(asked, turn)
-            return _answer(asked, line(asked) if callable(line) else line)
+            entry = self._entry(asked, turn)
+            return _answer(asked, entry(asked) if callable(entry) else entry)
         except ScriptError as error:
             self.errors.append(error)
             raise
 
-    def _line(self, asked: Asked, turn: int) -> _Line:
+    def _entry(self, asked: Asked, turn: int) -> _Entry:
         if asked.hitl_key not in self._answers:
             raise ScriptError(
                 f"{asked.hitl_key!r} was asked ({asked.content.prompt[:200]!r}), "
                 f"but only {list(self._answers)} are scripted; add an answer for it"
             )
-        lines = self._answers[asked.hitl_key]
-        if not isinstance(lines, Sequence) or isinstance(lines, str):
-            return lines
-        if turn >= len(lines):
+        entries = self._answers[asked.hitl_key]
+        if not isinstance(entries, Sequence) or isinstance(entries, str):
+            return entries
+        if turn >= len(entries):
             raise ScriptError(
                 f"{asked.hitl_key!r} was asked {turn + 1} times, "
-                f"but its list has {len(lines)}; add another answer"
+                f"but its list has {len(entries)}; add another answer"
             )
-        return lines[turn]
+        return entries[turn]
 
 
 def _answer(asked: Asked, outcome: _Outcome) -> Answer:

@@ -39,7 +39,8 @@ class NotePoster:
 
     async def nudge(self, job: Job, request: Request) -> bool:
         card = request.cards[job.index]
-        return card.twin is not None and await self._reply(request, card.twin, card)
+        other = card.same_channel_as
+        return other is not None and await self._reply(request, other, card)
 
     async def mention(self, job: Job, request: Request) -> bool:
         """Notify whom a card has not: Slack was slow to name them, or the terms have tightened."""

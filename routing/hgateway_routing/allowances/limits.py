@@ -1,12 +1,11 @@
 """What may go ahead unasked, and how much of it: a rule's budget, and a person's grant."""
 
-import hashlib
 import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hgateway_sdk import ApprovalContent, HitlContent
-from hgateway_sdk._shared import canonical, same
+from hgateway_sdk._shared import json_digest, same
 
 from ..requests.base import Response
 from ..requests.records import Request
@@ -152,7 +151,7 @@ def _frame(request: Request) -> object:
 
 
 def _digest(value: object) -> str:
-    return hashlib.sha256(canonical(value)).hexdigest()[:24]
+    return json_digest(value)[:24]
 
 
 def still_counted(spent: Iterable[Spent], now: float, period: int) -> list[Spent]:

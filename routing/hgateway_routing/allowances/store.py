@@ -63,7 +63,7 @@ def spending(step: Transition) -> dict[str, Any]:
 
 def spent_by(agent: str, charges: Sequence[Charge]) -> dict[str, Any]:
     """Return the arguments of `spend` in `_allowances.lua`."""
-    return {"agent": agent, "draws": [*map(_for_script, charges)]}
+    return {"agent": agent, "charges": [*map(_for_script, charges)]}
 
 
 def _for_script(charge: Charge) -> dict[str, str]:

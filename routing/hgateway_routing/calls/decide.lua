@@ -5,7 +5,7 @@ local name, session = ARGV[7] ~= '' and ARGV[7], ARGV[8] and cjson.decode(ARGV[8
 
 if redis.call('EXISTS', attempts_key) == 1 then return 'SUPERSEDED' end
 if session and session_has_moved(session) then return 'SESSION_MOVED' end
-if spending and spend(spending.agent, spending.draws) then return 'SUPERSEDED' end
+if spending and spend(spending.agent, spending.charges) then return 'SUPERSEDED' end
 use_quota()
 local entry = append(event, name)
 if name then set_marker(name, marker .. entry) end

@@ -17,10 +17,10 @@ from hgateway_sdk._shared import (
     abridged,
     argument_at,
     call_content,
-    canonical,
     content_to_wire,
     is_large,
     is_refusal,
+    json_digest,
     pointer,
     shown_content,
     validation_problems,
@@ -82,7 +82,7 @@ class PostedCall(Posted):
     def digest(self) -> str:
         body = self.body
         named = [body.tool, body.args, body.args_digest, *filter(None, [self.location])]
-        return hashlib.sha256(canonical(named)).hexdigest()[:32]
+        return json_digest(named)[:32]
 
     @cached_property
     def location(self) -> dict[str, Any]:
@@ -226,7 +226,7 @@ class PostedCall(Posted):
     def _given_digest(self) -> str:
         given = self.body.given_digest or ""
         if given and self.location:
-            return hashlib.sha256(canonical([given, self.location])).hexdigest()[:32]
+            return json_digest([given, self.location])[:32]
         return given
 
     @property

@@ -36,7 +36,7 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
         return
     step.change_card(event.card, state="skipped", user=event.user)
     if served and _is_news(step.request, cards[event.card], cards[served[0]]):
-        step.change_card(event.card, twin=served[0])
+        step.change_card(event.card, same_channel_as=served[0])
         step.do(schedule.message_job(step.request, "nudge", cards[served[0]].to, event.card))
 
 

@@ -25,7 +25,7 @@ from hgateway_sdk._shared import (
 from ..calls.records import Call, Result
 from ..conversations.records import Exchange
 from ..sessions.records import CallContext
-from .base import Owner, Record, Responder, Response, scope_of
+from .base import Owner, Record, Responder, Response, scope_of, stored_as
 from .revisions import PlainInterrupt, Revision, RulesRead
 from .terms import ApproverList, Grant, GrantUse, Scope, Terms, admitting
 
@@ -76,7 +76,7 @@ class Card(Record):
     """Set once that person is back, or has another cover."""
     mentions: tuple[str, ...] = ()
     """As `@USER_ID` and `&GROUP_ID`."""
-    twin: int | None = None
+    same_channel_as: Annotated[int | None, stored_as("twin")] = None
     """The card that its channel had already, if that is to be told of this one."""
 
     @property

@@ -7,7 +7,7 @@ local history_key = prefix .. 'history:' .. plan.id
 local version = tonumber(redis.call('HGET', request_key, 'version')) or 0
 if version ~= plan.version then return 'SUPERSEDED' end
 if plan.session and session_has_moved(plan.session) then return 'SESSION_MOVED' end
-local obstacle = plan.spend and spend(plan.spend.agent, plan.spend.draws)
+local obstacle = plan.spend and spend(plan.spend.agent, plan.spend.charges)
 if obstacle then return obstacle end
 
 -- A full Redis refuses a script only at its first write, and never a deletion. So a request that

@@ -26,7 +26,7 @@ def code(name: str) -> str:
     return f"`{' '.join(name.replace('`', ' ').split())}`"
 
 
-def as_json(shown: Any) -> str:
+def fenced_json(shown: Any) -> str:
     """Fence a value as JSON. No line of it starts with a backtick, so none can close the fence."""
     return f"```\n{json.dumps(shown, indent=2, ensure_ascii=False)}\n```"
 
@@ -40,7 +40,7 @@ def about(shown: Any, node: str) -> str:
         key = next((key for key in _TITLE_KEYS if _is_title(shown.get(key))), None)
         title = shown[key] if key else title
         shown = {name: value for name, value in shown.items() if name != key} or None
-    return prompt(title, "" if shown is None else as_json(shown))
+    return prompt(title, "" if shown is None else fenced_json(shown))
 
 
 def _is_title(value: object) -> bool:

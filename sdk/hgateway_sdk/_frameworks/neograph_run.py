@@ -15,7 +15,7 @@ from .._client.hosting import Host
 from .._content import BinaryApprovalContent
 from .._content_base import HitlContent, content_from_wire, content_to_wire
 from .._drivers.dialogue import Ask, Dialogue, DialogueState, interrupt_identity
-from .._drivers.prompts import as_json, code, prompt
+from .._drivers.prompts import code, fenced_json, prompt
 from .._drivers.requests import Invocation, Requests
 from .._errors import NotAsked
 from .._features import Approvers, RunFeatures, without_empty_lists
@@ -139,7 +139,7 @@ def _approval(node: str, raised: Mapping[str, Any], masking: Masking) -> Ask:
     )
     text = prompt(
         title or f"{code(node)} is waiting for approval.",
-        "" if value is None else as_json(outgoing_state(value, masking.for_arguments)),
+        "" if value is None else fenced_json(outgoing_state(value, masking.for_arguments)),
     )
     content = BinaryApprovalContent(text)
     return Ask(node, content, lambda answer: {"approved": answer.response["decision"] == "approve"})

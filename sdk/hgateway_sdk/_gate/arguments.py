@@ -18,10 +18,10 @@ from .values import (
     BadArguments,
     NotJson,
     as_json,
-    from_json,
     is_as_written,
     keep_unset,
     replaced,
+    typed_like,
     with_stand_ins,
     without_fresh_defaults,
 )
@@ -169,7 +169,7 @@ class Arguments:
 
     def _typed(self, name: str, edit: Any) -> Any:
         try:
-            return from_json(self._values[name], edit)
+            return typed_like(self._values[name], edit)
         except (ValueError, TypeError):
             kind = type(self._values[name]).__name__
             raise BadArguments(f"a person's edit of {name} is no valid {kind}") from None

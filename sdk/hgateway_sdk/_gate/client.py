@@ -1,7 +1,6 @@
 """The one gate: every guard, adapter and relay takes its call to a verdict through this."""
 
 import asyncio
-import hashlib
 import logging
 import math
 import time
@@ -23,7 +22,7 @@ from .._drivers.explaining import ExplainRunner
 from .._errors import ContentChanged, GatewayUnreachable, HGatewayError, validation_problems
 from .._protocol.call_content import MOST_DESCRIPTION, answered, shown_content
 from .._protocol.calls import CallStatus, Name
-from .._protocol.coverage import canonical
+from .._protocol.coverage import json_digest
 from .._protocol.masking.patterns import Masking
 from .._protocol.masking.state import outgoing_state
 from .._protocol.spec import feature_to_wire
@@ -162,7 +161,7 @@ class OutgoingCall:
     def fingerprint(self) -> str:
         """Hash the arguments, to a value that is the same on each replay of the call."""
         named = self.body.get("given_digest") or [self.body["args"], self.body.get("args_digest")]
-        return hashlib.sha256(canonical(named)).hexdigest()[:32]
+        return json_digest(named)[:32]
 
     def verdict(self, status: CallStatus) -> Verdict:
         if self.problem is None:

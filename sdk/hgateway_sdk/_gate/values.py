@@ -67,7 +67,7 @@ def without_fresh_defaults(value: Any) -> Any:
     return _JsonCopy(reveal=True, members=_stable_members).of(value)
 
 
-def from_json(like: Any, written: Any) -> Any:
+def typed_like(like: Any, written: Any) -> Any:
     """Convert JSON to the type of `like`, with that type's own validation."""
     if type(like) in _PLAIN:
         return written
@@ -89,7 +89,7 @@ def is_as_written(typed: Any, written: Any) -> bool:
         case scalar, _ if not isinstance(scalar, (*_PLAIN, Enum)):
             # A date or a decimal can be written in several ways.
             with suppress(ValueError, TypeError):
-                return bool(from_json(scalar, written) == scalar)
+                return bool(typed_like(scalar, written) == scalar)
     return same(as_json(typed), written)
 
 
@@ -103,7 +103,7 @@ def replaced(value: Any, wanted: Any) -> Any:
         return changed if members is value else _with_fields(value, changed)
     if isinstance(value, list) and isinstance(wanted, list) and len(value) == len(wanted):
         return list(map(replaced, value, wanted))
-    return from_json(value, wanted)
+    return typed_like(value, wanted)
 
 
 def keep_unset(new: Any, old: Any) -> None:

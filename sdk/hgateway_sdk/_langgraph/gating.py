@@ -4,7 +4,6 @@ A call is known by its tool and by how many other arguments that tool has had in
 repeat is a revision: a retry, another turn of a loop, or the same call with changed arguments.
 """
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NoReturn
@@ -18,7 +17,7 @@ from .._gate.results import send_result
 from .._gate.values import BadArguments
 from .._gate.verdict import Verdict, invalid
 from .._protocol.calls import CallStatus
-from .._protocol.coverage import canonical
+from .._protocol.coverage import json_digest
 from .._protocol.limits import MAX_REVISIONS
 from .._wire import Memo, Question
 from .call import NodeCall
@@ -79,7 +78,7 @@ class _Gating:
             is_answered = any(e.question == question for e in envelopes_in(self.task.held()))
             if is_answered:
                 self._take(question)
-            call_id = _digest(astuple(question))
+            call_id = json_digest(astuple(question))[:32]
             results = ResultStore(self.task, call_id, fingerprint)
             if returned := results.load():
                 self.task.execution.returned.append(call_id)
@@ -178,7 +177,3 @@ class _Gating:
             f"{self.call.tool!r} has run in this step already, with other arguments than this "
             "replay gives it, so it was not run again; give it a node of its own"
         )
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(canonical(value)).hexdigest()[:32]

@@ -59,11 +59,11 @@ def overrules(content: HitlContent[Any], response: Mapping[str, Any]) -> bool:
 
 
 def bound_content_digest(wire: Mapping[str, Any], free: Collection[str]) -> str:
-    return _digest({name: value for name, value in wire.items() if name not in free})
+    return json_digest({name: value for name, value in wire.items() if name not in free})
 
 
 def state_digest(state: Any, fields: Collection[str]) -> str:
-    return _digest(fields_of(state, fields))
+    return json_digest(fields_of(state, fields))
 
 
 def fields_of(state: Any, fields: Collection[str]) -> dict[str, Any]:
@@ -83,5 +83,6 @@ def canonical(value: Any) -> bytes:
     return rfc8785.dumps(exact)
 
 
-def _digest(value: Any) -> str:
+def json_digest(value: Any) -> str:
+    """Hash a JSON value, to the same result however it was written."""
     return hashlib.sha256(canonical(value)).hexdigest()

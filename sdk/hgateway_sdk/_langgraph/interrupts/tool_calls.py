@@ -13,12 +13,11 @@ from pydantic import BaseModel
 from ..._content import BinaryApprovalContent, FreetextContextContent, ModifyApprovalContent
 from ..._content_base import HitlContent
 from ..._drivers.dialogue import Ask
-from ..._drivers.prompts import as_json, code, prompt
+from ..._drivers.prompts import code, fenced_json, prompt
 from ..._fields import Choice, FieldType, FreetextInput, ModifiableField, same
 from ..._gate.defaults import stated_in, unstated_defaults
 from ..._gate.schemas import conformed
-from ..._gate.values import BadArguments
-from ..._gate.values import as_json as json_of
+from ..._gate.values import BadArguments, as_json
 from ..._protocol.limits import MAX_CONTENT_BYTES
 from ..._protocol.masking.patterns import Masking
 from ..._protocol.masking.places import MaskDisturbed, masked_places, unmasked
@@ -65,7 +64,7 @@ class ToolReview:
         # A validator is the user's own code. What it raises here, it raises again in the tool.
         with suppress(Exception):
             if self.reader:
-                first, second = (json_of(self.reader(args), reveal=reveal) for _ in range(2))
+                first, second = (as_json(self.reader(args), reveal=reveal) for _ in range(2))
                 # A default that differs each time, such as a fresh id, will be another in the tool.
                 fixed = {name: each for name, each in first.items() if same(each, second.get(name))}
                 return {name: each for name, each in args.items() if name in first} | fixed
@@ -102,7 +101,7 @@ class ToolReview:
         """List the masks' JSON Pointers. If anything is trimmed, rules go by looks."""
         with suppress(BadArguments):
             if "[trimmed: " not in json.dumps(self._for_rules):
-                return masked_places(self._shown, json_of(self._judged))
+                return masked_places(self._shown, as_json(self._judged))
         return None
 
     @property
@@ -111,7 +110,7 @@ class ToolReview:
         lengths = {name: len(json.dumps(value)) for name, value in self._shown.items()}
         is_much = len(lengths) > _FEW_ARGUMENTS or sum(lengths.values()) > _FEW_CHARACTERS
         order = sorted(lengths, key=lengths.__getitem__) if is_much else lengths
-        return as_json({name: self._shown[name] for name in order})
+        return fenced_json({name: self._shown[name] for name in order})
 
     @property
     def _for_rules(self) -> dict[str, Any]:
