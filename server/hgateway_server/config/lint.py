@@ -205,7 +205,8 @@ _adapter = cache(TypeAdapter[Any])
 def _constant(requester: Expression) -> Iterator[Finding]:
     """Report a `requester` that is the same for every request."""
     is_chosen = any(each.op == "_?_:_" for each in requester.root.nodes())
-    if is_chosen or any(map(requester.reads, ("state", "values", "content"))):
+    names_user = requester.reads("call", "user")
+    if is_chosen or names_user or any(map(requester.reads, ("state", "values", "content"))):
         return
     remedy = "Name the field that says who did, such as state.requested_by."
     constant = warning("is the same whoever asked, so they can still approve", remedy)

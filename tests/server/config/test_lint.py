@@ -197,6 +197,7 @@ def test_a_slip_in_an_effect(effect, when, level, remedy):
         ("decide: {decision: approve, values: {decision: Reject}}", 'content.type == "approval"'),
         ("decide: {confirmed: no}", 'content.type == "context"'),
         ("decide: {selected: [Reject]}", "true"),
+        ("approvers: {requester: call.user}", "true"),
         ("decide: {value: 'false'}", "true"),
         ("editable: [Amount, dueDate, URL]", "values.Amount > 5"),
         ("channels: ops", 'key in ["refund", "Refund"] && state.key == "REFUND"'),
