@@ -54,7 +54,7 @@ def earlier_tools(request: Request) -> list[Line]:
     if not (request.context and request.context.calls):
         return []
     names = [part for each in request.context.calls for part in (", ", code(each.tool))]
-    return [line(bold("Calls before this:"), " ", *names[1:])]
+    return [line(bold("Calls tried before this:"), " ", *names[1:])]
 
 
 def earlier_calls(calls: Sequence[TimelineEntry]) -> list[Line]:
@@ -68,7 +68,7 @@ def earlier_calls(calls: Sequence[TimelineEntry]) -> list[Line]:
         )
         for each in calls
     ]
-    return listed and [line(bold("Calls before this")), *listed]
+    return listed and [line(bold("Calls tried before this")), *listed]
 
 
 def _after(separator: str, text: str) -> Iterator[str | Span]:

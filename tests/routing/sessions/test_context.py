@@ -50,7 +50,7 @@ async def test_the_card_says_what_was_asked_what_ran_and_where_values_came_from(
         "kim@x.example is from the trusted tool contacts.",
         "bo@acme.example is on the list",
         "ann@else.example is from the user.",
-        "Calls before this: contacts, inbox, fetch",
+        "Calls tried before this: contacts, inbox, fetch",
     ):
         assert said in text
     assert "a tool's output" in session.brief(await chat.gateway.core.store.get(sent["id"]))
