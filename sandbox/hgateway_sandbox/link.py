@@ -22,6 +22,9 @@ from .workspace import Workspace
 
 Kind = Literal["interactive", "slash_commands", "events_api"]
 MAX_CONNECTIONS = 10
+# Slack's pages are silent, but slack-go notes that Socket Mode drops an acknowledgement of 20 kB.
+# It holds for HTTP too here, so that an app which passes in one mode works in the other.
+MAX_ACK_BYTES = 20_000
 
 
 @dataclass(frozen=True)
@@ -135,7 +138,11 @@ class Link:
         match ack := _parsed(frame):
             case {"envelope_id": str(envelope_id)}:
                 waiter = self._pending.get(envelope_id)
-                if waiter and not waiter.done():
+                if not waiter or waiter.done():
+                    return
+                if problem := _oversize(frame):
+                    waiter.set_exception(problem)
+                else:
                     waiter.set_result(ack.get("payload"))
 
     async def _by_socket(self, kind: Kind, payload: Json) -> Any:
@@ -178,7 +185,15 @@ class Link:
         async with self._session.post(url, data=body, headers=headers) as response:
             if response.status != 200:
                 raise ConnectionError(f"the app answered HTTP {response.status}")
-            return _parsed(await response.text())
+            if problem := _oversize(text := await response.text()):
+                raise problem
+            return _parsed(text)
+
+
+def _oversize(ack: str) -> ConnectionError | None:
+    if (size := len(ack.encode())) < MAX_ACK_BYTES:
+        return None
+    return ConnectionError(f"an acknowledgement of {size:,} bytes is over {MAX_ACK_BYTES:,}")
 
 
 def _parsed(text: str) -> Any:

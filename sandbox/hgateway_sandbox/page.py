@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -107,12 +108,13 @@ class WebPage:
                 # Slack passes on a click as it was seen, though the message has since changed.
                 surface = self._surface(client, deed["on"])
                 block, element = _control([deed["seen"]], deed)
+                if isinstance(surface, View):
+                    with suppress(KeyError):
+                        _enter(surface, deed.get("entries", ()))
                 return await client.act(surface, block, element, _value(element, deed))
             case "submit":
                 modal = {modal.id: modal for modal in client.screen.modals}[deed["on"]]
-                for entry in deed["entries"]:
-                    block, element = _control(modal.blocks, entry)
-                    modal.enter(block, element, _value(element, entry))
+                _enter(modal, deed["entries"])
                 return await client.send_modal(modal)
             case "close":
                 client.close_modal(everything=bool(deed.get("everything")))
@@ -134,6 +136,12 @@ class WebPage:
         own: dict[str, Message | View] = {each.ts: each for each in screen.ephemerals}
         own |= {view.id: view for view in (*screen.modals, screen.home) if view}
         return own.get(key) or self._workspace.by_ts[key]
+
+
+def _enter(view: View, entries: Iterable[Json]) -> None:
+    for entry in entries:
+        block, element = _control(view.blocks, entry)
+        view.enter(block, element, _value(element, entry))
 
 
 def _control(blocks: list[Json], entry: Json) -> tuple[Json, Json]:

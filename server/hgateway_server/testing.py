@@ -131,10 +131,14 @@ class Workspace:
 
 
 class Gateway:
-    """A running gateway. `slack` is the workspace in which its cards appear."""
+    """A running gateway. `slack` is the workspace of its cards, and `url` its address."""
 
-    def __init__(self, slack: Workspace, agents: Mapping[str, httpx.AsyncClient]) -> None:
-        self.slack, self._agents = slack, agents
+    def __init__(self, slack: Workspace, url: str, agents: Mapping[str, httpx.AsyncClient]) -> None:
+        self.slack, self.url, self._agents = slack, url, agents
+
+    def key(self, agent: str) -> str:
+        """Return that agent's key, with which its real code can reach this gateway at `url`."""
+        return self._client(agent).headers["Authorization"].removeprefix("Bearer ")
 
     async def ask(
         self,
@@ -233,7 +237,7 @@ async def sandboxed(config: str | os.PathLike[str]) -> AsyncIterator[Gateway]:
             )
             for name, key in keys.items()
         }
-        yield Gateway(Workspace(local.slack), clients)
+        yield Gateway(Workspace(local.slack), local.url, clients)
 
 
 def _isolated(agent: Agent, key: str) -> Agent:

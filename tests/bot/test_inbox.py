@@ -98,7 +98,7 @@ async def test_an_answered_entry_keeps_its_place_until_a_refresh(
     await ana.click(after, "Refresh")
     waiting, _, decided = (await showing(ana, "recent decisions")).text.partition("Your recent")
     assert "Refund" not in waiting
-    assert "Refund order 1042?\n❌ Reject · @Ana" in decided
+    assert "Refund order 1042?\nAmount: 120\n❌ Reject · @Ana" in decided
 
 
 async def test_next_skips_nothing_after_an_answer(listed, showing, ana):

@@ -8,7 +8,7 @@ from hgateway_server.console.markup import words
 def test_a_value_is_never_read_as_a_mention_a_tag_or_a_template():
     said = say("**{}** by {}: {}", "No", person("U1"), "<@U2> &amp;\n**{}** <b>")
 
-    assert markup(said) == "*No* by <@U1>: &lt;@U2&gt; &amp;amp; **{}** &lt;b&gt;"
+    assert markup(said) == "*No* by <@U1>: &lt;@U2&gt; &amp;amp; `**{}**` &lt;b&gt;"
     assert words(said) == (
         '<strong>No</strong> by <span class="mention">@U1</span>: '
         "&lt;@U2&gt; &amp;amp; **{}** &lt;b&gt;"

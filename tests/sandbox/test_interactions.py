@@ -69,6 +69,17 @@ async def test_a_click_fails_if_the_app_is_away_silent_or_has_another_secret(
     assert "401" in (await ana.click(card, "Go")).error
 
 
+@both_modes
+async def test_an_acknowledgement_of_20_000_bytes_is_dropped(slack, post, app):
+    @app.action("go")
+    async def answer(ack, action):
+        await ack("x" * int(action["value"]))
+
+    cards = [await post(actions(button("Go", value=size))) for size in ("19000", "20000")]
+    small, large = [await slack.person("ana").click(card, "Go") for card in cards]
+    assert small.ok and "over 20,000" in large.error
+
+
 async def test_the_app_comes_back_after_a_disconnect(slack, post, clicks):
     await slack.disconnect()
     await slack.wait_for_socket(within=30)

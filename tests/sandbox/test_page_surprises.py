@@ -92,9 +92,12 @@ async def test_escape_closes_one_view_at_a_time(slack, app, open_modal):
         view = modal(actions(button("Details")), title=title)
         await client.views_push(trigger_id=body["trigger_id"], view=view)
 
-    await open_modal(modal(field("Note"), actions(button("Details"))))
+    await open_modal(
+        modal(field("Note"), field("Day", "datepicker", True), actions(button("Details")))
+    )
     async with open_page(slack.page_url) as page:
         await page.get_by_label("Note").fill("Half a thought")
+        await page.get_by_label("Day").press_sequentially("02312031")
         for title in ("Details", "More"):
             await page.get_by_role("button", name="Details").click()
             await expect(page.get_by_role("dialog", name=title)).to_be_visible()
@@ -102,6 +105,7 @@ async def test_escape_closes_one_view_at_a_time(slack, app, open_modal):
             await page.keyboard.press("Escape")
             await expect(page.get_by_role("dialog", name=title)).to_be_visible()
         await expect(page.get_by_label("Note")).to_have_value("Half a thought")
+        await save(page, "Enter a date that exists")
         await page.keyboard.press("Escape")
         await expect(page.get_by_role("dialog")).to_be_hidden()
     assert slack.person("ana").modal is None

@@ -75,4 +75,5 @@ async def tick_all(slack, person):
 async def answer_page(slack, person, answer):
     await tick_all(slack, person)
     await person.submit({"Answer": answer})
-    return await person.wait_for_modal("took effect", within=40)
+    await person.wait_for_modal("took effect", within=40)
+    return await person.wait_for_modal("Waiting:")

@@ -17,6 +17,10 @@ Block = dict[str, Any]
 MOST_LABEL = 75
 MOST_INLINE = 100
 
+# In mrkdwn a mark inside a word, as in snake_case, does nothing. A star can end our own bold.
+_STYLING = re.compile(r"\*|(?<![^\W_])[_~]|[_~](?![^\W_])|(?<!\w):[\w+-]+:")
+_WORD = re.compile(r"`[^`\n]+`|[^\s`]+")
+
 
 @dataclass(frozen=True)
 class MessageBody:
@@ -35,13 +39,27 @@ def literal(text: str) -> str:
     return re.sub("&(?=amp;|lt;|gt;)", "&amp;", text)
 
 
-def escape(text: str, most: int = 200) -> str:
+def escape(text: str, most: int = 200, *, keeps_code: bool = False) -> str:
     """Make untrusted text one line of mrkdwn. It can grow to five times `most`."""
-    return html.escape(one_line(text, most), quote=False)
+    return _unstyled(one_line(text, most), keeps_code=keeps_code)
+
+
+def _unstyled(text: str, *, keeps_code: bool = False) -> str:
+    """Set each word that mrkdwn would style as code, which is its only way to stay literal.
+
+    Nothing keeps a backtick literal, so a letter that looks the same stands in for it.
+    """
+
+    def word(found: re.Match[str]) -> str:
+        is_styled = not found[0].startswith("`") and _STYLING.search(found[0])
+        return f"`{found[0]}`" if is_styled else found[0]
+
+    text = text if keeps_code else text.replace("`", "\N{MODIFIER LETTER GRAVE ACCENT}")
+    return html.escape(_WORD.sub(word, text), quote=False)
 
 
 def markup(said: Sentence | Part) -> str:
-    """Render a sentence as mrkdwn. A `Label` can be cut, or lose its marks."""
+    """Render a sentence as mrkdwn. A `Label` can be cut."""
     match said:
         case tuple():
             return "".join(map(markup, said))
@@ -50,12 +68,12 @@ def markup(said: Sentence | Part) -> str:
         case Label(text):
             return text and f"*{escape(text, MOST_INLINE)}*"
         case Mention(address):
-            return f"<{escape(address)}>"
+            return f"<{html.escape(address)}>"
         case Time(seconds):
             fallback = datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M UTC")
             return f"<!date^{int(seconds)}^{{date_short_pretty}} at {{time}}|{fallback}>"
         case str():
-            return html.escape(said, quote=False)
+            return _unstyled(said)
 
 
 def plain(text: str, most: int) -> Block:

@@ -11,8 +11,9 @@ from slack_sdk.web.async_client import AsyncWebClient
 
 from hgateway_present.sentences import say
 from hgateway_routing.core import Core
+from hgateway_routing.people.inbox import InboxFilter
 
-from ..screens import away, conversation, forms, grants, review
+from ..screens import away, conversation, forms, grants, inbox, review
 from ..screens.controls import Action
 from . import answering, asking, browsing, commands, granting, reviewing
 from .interaction import InboxPosition, Interaction
@@ -74,7 +75,9 @@ def register(app: AsyncApp, core: Core, site: commands.PublicSite | None) -> Non
     async def open_home(ack: AsyncAck, event: dict[str, Any], client: AsyncWebClient) -> None:
         if event.get("tab") == "home":
             visitor = Interaction(core, ack, {"user_id": event["user"]}, client)
-            await browsing.refresh(visitor, InboxPosition())
+            is_back = event.get("view", {}).get("callback_id") == inbox.CALLBACK_ID
+            page, only = inbox.position(event["view"]) if is_back else (0, InboxFilter())
+            await browsing.refresh(visitor, InboxPosition(page=page, only=only))
 
     @app.event("channel_id_changed")
     async def follow_channel(event: dict[str, Any]) -> None:

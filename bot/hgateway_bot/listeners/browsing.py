@@ -1,11 +1,14 @@
 """The listeners that only show something: a form, Details or the inbox."""
 
 import asyncio
+from contextlib import suppress
 from functools import partial
 
 from hgateway_present.sentences import Sentence
+from hgateway_routing.errors import UnknownRequest
 from hgateway_routing.people.inbox import Inbox, InboxFilter
 from hgateway_routing.requests.answering import Actor
+from hgateway_routing.requests.records import Request
 
 from ..blockkit.blocks import Block, modal
 from ..blockkit.richtext import sentence_blocks
@@ -74,7 +77,8 @@ async def refresh(by: Interaction, at: InboxPosition | None, news: Sentence | No
     if at.opened:
         view = await _opened(by, at.opened, news)
     else:
-        view = (inbox.window if at.view_id else inbox.home)(*await _inbox(by, at, news), at.only)
+        blocks, page = await _inbox(by, at, news)
+        view = (inbox.window if at.view_id else inbox.home)(blocks, page, at.only)
     if at.view_id:
         await by.update(view, at.view_id)
     else:
@@ -105,9 +109,45 @@ async def _inbox(
             if page > inbox.last_page(found) and not found.kept:
                 found = await read(page := inbox.last_page(found))
             absent = away.in_inbox(*await by.core.absences.of(by.user_id))
-            granted = await by.core.grants.live_for(by.user_id)
+            granted = await _grants(by, at.grants)
     except Exception as error:
         blocks = inbox.unavailable(replies.explain(error), at.page)
         return blocks + (sentence_blocks(news) if news else []), at.page
     blocks = inbox.listing(found, page, at.only, absent)
-    return blocks + grants.on_home(granted, inbox.MOST_BLOCKS - len(blocks)), page
+    blocks += grants.on_home(granted, inbox.MOST_BLOCKS - len(blocks))
+    if (at.shown or at.grants) and "actions" in by.body and not _is_behind(by, found):
+        blocks = inbox.held_still(blocks, by.view["blocks"], by.target[2])
+    return blocks, page
+
+
+def _is_behind(click: Interaction, found: Inbox) -> bool:
+    """Whether the screen still offers a request that its viewer has just settled."""
+    offered = {
+        each.get("value")
+        for block in click.view["blocks"]
+        if block["type"] == "actions"
+        for each in block["elements"]
+    }
+    return any(
+        each.id in offered - {click.target[2]}
+        and any(who.id == click.user_id for who in each.outcome.responders)
+        for each in found.kept
+        if each.outcome
+    )
+
+
+async def _grants(by: Interaction, on_screen: list[str]) -> list[Request]:
+    """List a person's live grants, after those on their screen, which stay even if ended."""
+    live = {each.id: each for each in await by.core.grants.live_for(by.user_id)}
+    kept = []
+    for request_id in on_screen:
+        with suppress(UnknownRequest):
+            origin = (
+                live.pop(request_id, None) or (await by.core.approvers.peek(request_id)).request
+            )
+            kept += (
+                [origin]
+                if origin.grant and await by.core.approvers.may_see(origin, by.user_id)
+                else []
+            )
+    return [*kept, *live.values()]

@@ -1,4 +1,4 @@
-"""`/hgateway`: the inbox, `away`, `back`, `console` and `key`."""
+"""`/hgateway`: the inbox, `away`, `back`, `console`, `key` and `help`."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -26,6 +26,10 @@ class PublicSite:
 
 
 _OFF = "The console is off. Whoever runs the gateway can turn it on with `HGATEWAY_PUBLIC_URL`."
+_HELP = """`/hgateway` lists what waits for you, and the grants that you can revoke.
+`/hgateway away` sets an absence and a cover, and `/hgateway back` ends it.
+`/hgateway console` signs you in to the web console.
+`/hgateway key` gives you a key for your coding agent, and `/hgateway keys revoke` ends yours."""
 _CARE = (
     f"It works once, in the next {LINK_SECONDS // 60} minutes. "
     "Whoever has it can answer as you, so keep it to yourself."
@@ -44,8 +48,12 @@ async def run(site: PublicSite | None, command: Interaction) -> None:
             await command.show(_away_form(command))
         case ["back"]:
             await come_back(command)
-        case _:
+        case [] | ["inbox"]:
             await browsing.open_inbox(command)
+        case words:
+            await command.ack(
+                text=_HELP if words == ["help"] else f"I do not know that one.\n{_HELP}"
+            )
 
 
 async def _give_link(site: PublicSite | None, command: Interaction) -> None:

@@ -9,6 +9,7 @@ from hgateway_routing.allowances.grants import Effect
 from hgateway_routing.errors import Denied
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Scope
+from hgateway_routing.requests.transition import Closed
 
 from ..blockkit.blocks import Block
 from ..blockkit.inputs import SlackInput, Submission
@@ -54,7 +55,12 @@ async def submit(sent: Interaction) -> None:
     metadata = GrantMetadata.of(sent.view)
 
     async def give() -> tuple[Sentence, bool]:
-        request, scope, effect = await _read(sent, metadata)
+        try:
+            request, scope, effect = await _read(sent, metadata)
+        except Closed as closed:
+            if _is_repeat(sent, closed.request):
+                return status.recorded(closed.request, sent.user_id), True
+            raise
         if effect.settles > metadata.settles:
             raise AskAgain(_form(request, scope, effect, metadata, _MORE))
         if effect.is_paused and not metadata.is_paused:
@@ -78,15 +84,24 @@ async def revoke(click: Interaction) -> None:
 
 
 async def _read(by: Interaction, metadata: FormMetadata) -> tuple[Request, Scope, Effect]:
-    request, sent = (
-        await by.core.approvers.begin(metadata.request_id, by.actor),
-        Submission(by.view),
-    )
+    request = await by.core.approvers.begin(metadata.request_id, by.actor)
     if request.digest != metadata.digest:
         raise Denied(replies.OUT_OF_DATE)
-    scope = read_scope(request, lambda name, asked: SlackInput(name, asked).read(sent))
+    scope = _scope(by, request)
     request, effect = await by.core.grants.preview(request.id, by.actor, scope)
     return request, scope, effect
+
+
+def _scope(by: Interaction, request: Request) -> Scope:
+    sent = Submission(by.view)
+    return read_scope(request, lambda name, asked: SlackInput(name, asked).read(sent))
+
+
+def _is_repeat(sent: Interaction, request: Request) -> bool:
+    """Whether this form has already given the request's grant."""
+    givers = request.outcome.responders if request.outcome else ()
+    is_theirs = any(each.id == sent.user_id for each in givers)
+    return is_theirs and request.grant is not None and request.grant.scope == _scope(sent, request)
 
 
 def _form(

@@ -1,8 +1,10 @@
 """One thing that a person did in Slack, and the ways to reply to them alone."""
 
 import asyncio
+import json
+import secrets
 from collections.abc import Awaitable, Callable
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import structlog
 from pydantic import BaseModel
@@ -18,11 +20,10 @@ from hgateway_present.text import one_line
 from hgateway_routing.core import Core
 from hgateway_routing.people.inbox import InboxFilter
 from hgateway_routing.requests.answering import Actor
-from hgateway_routing.requests.transition import Closed
 
 from ..blockkit.blocks import Block, markup, modal, plain
 from ..blockkit.richtext import in_full, sentence_blocks, text_of
-from ..screens import inbox, review
+from ..screens import grants, inbox, review
 from . import replies
 
 log = structlog.get_logger()
@@ -33,10 +34,16 @@ _PATIENCE_SECONDS = 1.0
 # goes on for longer than that, and they are then told how it ended.
 ACK_SECONDS = 2.7
 MOST_SECONDS = 10
+# In Socket Mode, Slack drops an acknowledgement of about 20,000 bytes.
+_MOST_ACK_BYTES = 8000
+# The waits for a view that an acknowledgement has asked for to exist.
+_SETTLING_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2)
 
 STILL_WORKING = say(
     "⏳ **This is taking longer than it should.** A direct message will say how it ended."
 )
+_WAIT = say("One moment…")
+_LOOK_AGAIN = "Nothing is recorded yet. Read the warning in this form, then send it again."
 _SEND_AGAIN = say("⚠️ **Nothing was recorded**: the form needs another look. Please send it again.")
 
 
@@ -48,6 +55,8 @@ class InboxPosition(BaseModel):
     only: InboxFilter = InboxFilter()
     shown: list[str] = []
     """The requests that are to stay where they are."""
+    grants: list[str] = []
+    """So are the grants that were given on these requests."""
     opened: review.ReviewPosition | None = None
     """Set if it is only one request, which was opened from a digest."""
 
@@ -108,7 +117,13 @@ class Interaction:
             return None
         view_id = self.view["id"] if self.view["type"] == "modal" else None
         (page, only), shown = inbox.position(self.view), inbox.entries(self.view["blocks"])
-        return InboxPosition(view_id=view_id, page=page, only=only, shown=list(shown))
+        return InboxPosition(
+            view_id=view_id,
+            page=page,
+            only=only,
+            shown=list(shown),
+            grants=grants.listed(self.view["blocks"]),
+        )
 
     def notice(self, news: Sentence, close: str = "Close") -> Block:
         return modal("hgateway", self._about(news)) | {"close": plain(close, 24)}
@@ -123,7 +138,7 @@ class Interaction:
 
     async def tell(self, news: Sentence) -> bool:
         """Say something in private, nearby or else in a direct message. True if it got there."""
-        nearby = self._respond if self.body.get("response_url") else self._pop_up
+        nearby = self._whisper if self.body.get("response_url") else self._pop_up
         return await self._tell(news, nearby, self._message)
 
     async def tell_later(self, news: Sentence) -> None:
@@ -149,7 +164,7 @@ class Interaction:
             if building.done():
                 await self._open(building.result())
             else:
-                view_id = await self._open(self.notice(say("One moment…")))
+                view_id = await self._open(self.notice(_WAIT))
                 await self.client.views_update(view_id=view_id, view=await building)
         except Exception as error:
             why = replies.explain(error, about)
@@ -166,7 +181,12 @@ class Interaction:
         try:
             view = await asyncio.wait_for(build, MOST_SECONDS)
         except Exception as error:
-            view = self.notice(replies.explain(error, about))
+            why = replies.explain(error, about)
+            if self.view.get("submit"):
+                # On top of the form, which keeps what was entered.
+                await self.tell(why)
+                return
+            view = self.notice(why)
         await self.update(view)
 
     async def update(self, view: Block, view_id: str | None = None) -> None:
@@ -176,6 +196,26 @@ class Interaction:
             # The person has closed the modal.
             if error.response.get("error") != "not_found":
                 raise
+
+    async def respond(
+        self, action: Literal["update", "push"], view: Block, meanwhile: Block | None = None
+    ) -> None:
+        """Acknowledge a form with a view. A large one follows by the Web API, after `meanwhile`."""
+        if _fits_ack(view):
+            await self.ack(response_action=action, view=view)
+            return
+        if not (meanwhile and _fits_ack(meanwhile)):
+            meanwhile = modal("hgateway", sentence_blocks(_WAIT))
+        # By this name the update cannot land before the acknowledgement, which would undo it.
+        name = secrets.token_hex(16)
+        await self.ack(response_action=action, view=meanwhile | {"external_id": name})
+        for seconds in _SETTLING_SECONDS:
+            await asyncio.sleep(seconds)
+            try:
+                await self.client.views_update(external_id=name, view=view)
+                return
+            except SlackApiError as error:
+                log.info("view_not_updated", error=error.response.get("error"))
 
     async def submit(
         self, work: Awaitable[tuple[Sentence, bool]], explain: Callable[[Exception], Sentence]
@@ -187,7 +227,7 @@ class Interaction:
         task = asyncio.create_task(asyncio.wait_for(work, MOST_SECONDS))
         is_in_time, _ = await asyncio.wait([task], timeout=ACK_SECONDS)
         if not is_in_time:
-            await self.ack(response_action="push", view=self.notice(STILL_WORKING, "Back"))
+            await self.respond("push", self.notice(STILL_WORKING, "Back"))
         try:
             news, is_on_card = await task
         except Exception as error:
@@ -202,7 +242,7 @@ class Interaction:
         elif is_on_card:
             await self.ack()
         else:
-            await self.ack(response_action="update", view=self.notice(news))
+            await self.respond("update", self.notice(news))
         return news
 
     async def turn_down(
@@ -211,15 +251,17 @@ class Interaction:
         """Reply to a form that did not go through."""
         match error:
             case Mistakes():
-                errors = {at: one_line(text, 1200) for at, text in error.by_name.items()}
-                await self.ack(response_action="errors", errors=errors)
-            case AskAgain():
-                await self.ack(response_action="update", view=error.view)
-            case Closed():
-                await self.ack(response_action="update", view=self.notice(explain(error)))
+                await self.ack(response_action="errors", errors=_shortened(error.by_name))
+            case AskAgain(view=view) if _fits_ack(view):
+                await self.respond("update", view)
+            case AskAgain(view=view):
+                # A view in between would empty the inputs. An error leaves the form as it is.
+                first = next(each for each in view["blocks"] if each["type"] == "input")
+                await self.ack(response_action="errors", errors={first["block_id"]: _LOOK_AGAIN})
+                await self.update(view)
             case _:
-                # On top of the form, so that what was typed is still there for another try.
-                await self.ack(response_action="push", view=self.notice(explain(error), "Back"))
+                # On top of the form, so that what was typed is still there, to send again or copy.
+                await self.respond("push", self.notice(explain(error), "Back"))
 
     def _about(self, news: Sentence) -> list[Block]:
         """Render news under the start of the request's prompt.
@@ -239,7 +281,7 @@ class Interaction:
         reply = await method(trigger_id=self.body["trigger_id"], view=view)
         return str(reply["view"]["id"])
 
-    async def _respond(self, news: Sentence) -> None:
+    async def _whisper(self, news: Sentence) -> None:
         hook = AsyncWebhookClient(self.body["response_url"], timeout=10, retry_handlers=[])
         # Without replace_original, the reply can take the card's place.
         reply = await hook.send(
@@ -263,3 +305,14 @@ class Interaction:
             unfurl_links=False,
             unfurl_media=False,
         )
+
+
+def _fits_ack(payload: object) -> bool:
+    # As Bolt sends it, with up to twelve bytes for a character.
+    return len(json.dumps(payload)) <= _MOST_ACK_BYTES
+
+
+def _shortened(errors: dict[str, str], most: int = 1200) -> dict[str, str]:
+    """Cut a form's error messages until they fit an acknowledgement together."""
+    short = {at: one_line(text, most) for at, text in errors.items()}
+    return short if most < 10 or _fits_ack(short) else _shortened(errors, most // 2)

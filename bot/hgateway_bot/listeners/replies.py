@@ -17,7 +17,7 @@ ANSWER_UNSURE = say(
 BULK_UNSURE = say(
     _UNSURE,
     "Some of your answers may not have been recorded",
-    "Press Review… to see what still waits: none can count twice.",
+    "Send them again: none can count twice.",
 )
 FORWARD_UNSURE = say(_UNSURE, "The request may not have been forwarded", "Please try again.")
 QUESTION_UNSURE = say(_UNSURE, "Your question may not have been sent", "Please try again.")

@@ -2,17 +2,22 @@
 
 import asyncio
 
-from hgateway_present.answering import Mistakes
-from hgateway_present.sentences import Sentence
-from hgateway_routing.core import Core
+from slack_sdk.errors import SlackApiError
+
+from hgateway_present.answering import Mistakes, took_effect
+from hgateway_present.sentences import Sentence, say
+from hgateway_routing.digests.store import ReviewDraft
 from hgateway_routing.requests.answering import Actor
 
-from ..blockkit.blocks import Block, modal
+from ..blockkit.blocks import Block
 from ..blockkit.richtext import sentence_blocks
-from ..screens import review
+from ..screens import review, review_form
 from ..screens.review import ReviewPosition
 from . import replies
 from .interaction import ACK_SECONDS, MOST_SECONDS, STILL_WORKING, Interaction
+
+_MISSED = say(" It did not for:")
+_LAPSED = say("⚠️ **No longer ticked:**")
 
 
 async def turn(click: Interaction) -> None:
@@ -21,21 +26,32 @@ async def turn(click: Interaction) -> None:
     at = ReviewPosition.model_validate(
         {"digest_id": digest_id, "category": category, "start": start or 0}
     )
-    # Without the message's `ts`, which would pass for that of a request's own card.
-    page = _page(click.core, at, Actor(click.user_id, click.actor.channel))
-    await (click.replace if click.view else click.show)(page, digest_id)
+
+    async def build() -> Block:
+        draft = await _save(click) if click.view else ReviewDraft()
+        return await _page(click, at, draft, [])
+
+    await (click.replace if click.view else click.show)(build(), digest_id)
 
 
 async def tick(click: Interaction) -> None:
     await click.ack()
     ticked = review.all_ticked(click.view, is_ticked=click.target[1] == "all")
-    await click.client.views_update(view_id=click.view["id"], hash=click.view["hash"], view=ticked)
+    try:
+        await click.client.views_update(
+            view_id=click.view["id"], hash=click.view["hash"], view=ticked
+        )
+    except SlackApiError as error:
+        # The second half of a double click, or the person has closed the modal.
+        if error.response.get("error") not in ("hash_conflict", "not_found"):
+            raise
 
 
 async def open_one(click: Interaction) -> None:
     """Show one request instead of the list. Slack stacks three views, and its form needs two."""
 
     async def build() -> Block:
+        await _save(click)
         loaded, _ = await click.core.approvers.see(click.target[2], click.actor, "details")
         at = ReviewPosition.model_validate_json(click.view["private_metadata"])
         return review.opened(loaded.request, at)
@@ -47,39 +63,74 @@ async def submit(sent: Interaction) -> None:
     """Answer the ticked requests, and acknowledge after that if Slack is still listening."""
     at = ReviewPosition.model_validate_json(sent.view["private_metadata"])
     try:
-        ticked, response, reason = review.read(sent.view, at)
+        entered, response = review.read(sent.view, at)
     except Mistakes as mistakes:
         await sent.turn_down(mistakes)
         return
+    ticked = review_form.ticked(entered.ticks)
 
-    async def answer() -> tuple[Sentence, Block]:
-        try:
-            work = sent.core.bulk.answer(list(ticked.values()), sent.user_id, response, reason)
-            result = await asyncio.wait_for(work, 3 * MOST_SECONDS)
-        except Exception as error:
-            news = replies.explain(error, at.digest_id, replies.BULK_UNSURE)
-            return news, modal("Review", sentence_blocks(news))
-        news = review.outcome(result, ticked)
-        if at.later and len(ticked) == review.count_listed(sent.view):
+    async def answer() -> tuple[Sentence, list[Block], Block]:
+        work = sent.core.bulk.answer(ticked, sent.user_id, response, entered.reason or None)
+        result = await asyncio.wait_for(work, 3 * MOST_SECONDS)
+        said = say("{} {}", "⚠️" if result.missed else "✅", took_effect(result, len(ticked)))
+        news = review_form.report(said + _MISSED * bool(result.missed), result, entered.ticks)
+        if at.later and len(ticked) == len(review_form.boxes(sent.view)):
             at.start = at.later
-        try:
-            return news, await asyncio.wait_for(
-                _page(sent.core, at, sent.actor, news), MOST_SECONDS
-            )
-        except Exception as error:
-            why = replies.explain(error, at.digest_id)
-            return news, modal("Review", sentence_blocks(news) + sentence_blocks(why))
+        return said, news, await _following(sent, at, news)
 
     task = asyncio.create_task(answer())
-    if (await asyncio.wait([task], timeout=ACK_SECONDS))[0]:
-        await sent.ack(response_action="update", view=task.result()[1])
-        return
-    await sent.ack(response_action="update", view=sent.notice(STILL_WORKING))
-    news, following = await task
-    await sent.tell_later(news)
-    await sent.update(following)
+    is_in_time, _ = await asyncio.wait([task], timeout=ACK_SECONDS)
+    if not is_in_time:
+        await sent.respond("update", sent.notice(STILL_WORKING))
+    try:
+        said, news, following = await task
+    except Exception as error:
+        why = replies.explain(error, at.digest_id, replies.BULK_UNSURE)
+        if is_in_time:
+            await sent.respond("push", sent.notice(why, "Back"))
+        else:
+            await sent.tell_later(why)
+            await sent.update(await _following(sent, at, sentence_blocks(why), entered))
+    else:
+        if is_in_time:
+            await sent.respond("update", following, review.without_list(news, at))
+        else:
+            await sent.tell_later(said)
+            await sent.update(following)
 
 
-async def _page(core: Core, at: ReviewPosition, actor: Actor, news: Sentence = ()) -> Block:
-    found = await core.bulk.review(at.digest_id, actor, at.category, at.start)
-    return await asyncio.to_thread(review.render, found, actor.user_id, news)
+async def _following(
+    sent: Interaction, at: ReviewPosition, news: list[Block], unsent: ReviewDraft | None = None
+) -> Block:
+    """Render the page that follows a Send, with other pages' ticks and what is `unsent`."""
+    try:
+        async with asyncio.timeout(MOST_SECONDS):
+            earlier = await sent.core.digests.draft(sent.view["id"])
+            left = unsent or ReviewDraft()
+            left = left.but(ticks=review_form.elsewhere(sent.view, earlier) | left.ticks)
+            await sent.core.digests.keep_draft(sent.view["id"], left)
+            return await _page(sent, at, left, news)
+    except Exception as error:
+        return review.without_list(news + sentence_blocks(replies.explain(error, at.digest_id)), at)
+
+
+async def _save(click: Interaction) -> ReviewDraft:
+    """Keep what is entered on the page that the person is leaving. A view has no room for it."""
+    earlier = await click.core.digests.draft(click.view["id"])
+    if (draft := review_form.entered(click.view, earlier)) != earlier:
+        await click.core.digests.keep_draft(click.view["id"], draft)
+    return draft
+
+
+async def _page(
+    by: Interaction, at: ReviewPosition, draft: ReviewDraft, news: list[Block]
+) -> Block:
+    # Without the message's `ts`, which would pass for that of a request's own card.
+    actor = Actor(by.user_id, by.actor.channel)
+    found = await by.core.bulk.review(at.digest_id, actor, at.category, at.start)
+    lapsed = await by.core.bulk.lapsed(review_form.ticked(draft.ticks), by.user_id)
+    if gone := {each for ids in lapsed.missed.values() for each in ids}:
+        news = news + review_form.report(_LAPSED, lapsed, draft.ticks)
+        draft = draft.but(ticks=review_form.without(draft, gone))
+        await by.core.digests.keep_draft(by.view["id"], draft)
+    return await asyncio.to_thread(review.render, found, by.user_id, draft, news)

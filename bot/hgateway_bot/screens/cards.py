@@ -177,6 +177,9 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
         *excerpt(body, sizes.body),
         *sentence_blocks(status.ending(request, outcome), controls.details(request)),
         *_remark(None if outcome.grant else outcome.comment, sizes),
+        *_remark(
+            request.call.refusal_reason if request.call and request.is_refused else None, sizes
+        ),
         *result(request, sizes.remark),
         *grants.on_card(request),
     ]

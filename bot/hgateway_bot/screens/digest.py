@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 
-from hgateway_present import status
+from hgateway_present import explanation, status
 from hgateway_present.lines import Line, bold, code, line
 from hgateway_present.markdown import headline, markdown
 from hgateway_present.sentences import Sentence, joined, say
+from hgateway_present.summary import SEPARATOR, told_apart
 from hgateway_present.text import one_line
 from hgateway_present.views import view_of
 from hgateway_routing.digests.grouping import Category
@@ -44,7 +45,6 @@ _TALLIES: dict[Category, str] = {
 }
 # No list shows more of a prompt than this, and a long one is slow to lay out.
 MOST_PROMPT = 3000
-SEPARATOR = " · "
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,9 @@ def contrast(requests: Sequence[Request]) -> Contrast:
 
 
 def in_brief(request: Request, own: Sequence[Line]) -> str:
-    return SEPARATOR.join(each.text for each in own) or headline(request.content.prompt)
+    """Put what sets a request apart on one line."""
+    words = one_line(SEPARATOR.join(each.text for each in own), MOST_PROMPT)
+    return words or headline(request.content.prompt)
 
 
 def render(
@@ -124,7 +126,7 @@ def _comparison(sample: Sequence[Request], count: int) -> list[Block]:
         blocks += [context(f"{who} share")] if count > 1 else []
         blocks += excerpt(found.shared, _SHARED_BYTES)
     briefs = (in_brief(*each) for each in zip(sample, found.own, strict=True) if each[1])
-    if examples := list(dict.fromkeys(one_line(each, 120) for each in briefs)):
+    if examples := list(dict.fromkeys(told_apart([*briefs], 120))):
         lines = [line(each, kind="bullet") for each in examples[:_EXAMPLES]]
         heading = "What differs" + (", for example" if examples[_EXAMPLES:] else "")
         blocks += [context(heading), *excerpt(lines, 3000)]
@@ -141,6 +143,7 @@ def _parts(request: Request) -> list[list[Line]]:
         list(markdown(request.content.prompt[:MOST_PROMPT])),
         view.body(),
         view.cautions(),
+        explanation.lines(request),
         [line(bold("Session: "), code(session))] if session else [],
     ]
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hgateway_present import status
+from hgateway_present import status, summary
 from hgateway_present.grants import allows, inputs, limits, narrowest, standing
 from hgateway_present.sentences import Sentence, say
 from hgateway_present.views import view_of
@@ -10,7 +10,7 @@ from hgateway_routing.allowances.grants import Effect
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Scope
 
-from ..blockkit.blocks import Block, button, context, divider, form_modal, header, section
+from ..blockkit.blocks import Block, button, context, divider, form_modal, header, plain, section
 from ..blockkit.inputs import SlackInput
 from ..blockkit.richtext import excerpt, prompt_excerpt
 from .controls import Action
@@ -19,6 +19,7 @@ FORM = "grant"
 
 _ROOM = 2000
 _MOST_ON_HOME = 5
+_ROW = "grant:"
 
 
 def form(
@@ -54,11 +55,21 @@ def on_card(request: Request) -> list[Block]:
 
 
 def on_home(origins: Sequence[Request], most_blocks: int) -> list[Block]:
+    """List grants with the values that they were given for. One that has ended keeps its room."""
     shown = origins[: min(_MOST_ON_HOME, max(0, most_blocks - 3) // 3)]
     blocks = [divider(), header("Live grants")] if shown else []
-    for origin in shown:
+    for origin, values in zip(shown, summary.of(shown), strict=True):
         givers = status.people(origin.outcome.responders) if origin.outcome else ()
-        blocks += [*on_card(origin)[:2], context(say("Given by {}", givers))]
+        state, *scope = on_card(origin)
+        example = [plain(f"For: {values}", 200)] if values else []
+        blocks += [state | {"block_id": _ROW + origin.id}, *scope]
+        blocks.append(context(*example, say("Given by {}", givers)))
     if shown and (more := len(origins) - len(shown)):
         blocks.append(context(f"… and {more} more, each on its own card"))
     return blocks
+
+
+def listed(blocks: Sequence[Block]) -> list[str]:
+    """Read the ids of the requests whose grants are on someone's screen."""
+    ids = (each.get("block_id", "") for each in blocks)
+    return [each.removeprefix(_ROW) for each in ids if each.startswith(_ROW)]

@@ -3,8 +3,8 @@
 from collections import Counter
 from itertools import pairwise
 
-from hgateway_present import status
-from hgateway_present.lines import line
+from hgateway_present import status, summary
+from hgateway_present.lines import bold, line
 from hgateway_present.markdown import headline
 from hgateway_present.sentences import Sentence
 from hgateway_present.text import length, one_line
@@ -33,7 +33,7 @@ PAGE = 10
 _MOST_DECIDED = 5
 MOST_BLOCKS = 100
 _MOST_OPTIONS, _MOST_VALUE = 100, 150
-_ENTRY = "entry:"
+_ENTRY, _STATUS = "entry:", "status"
 
 
 def home(blocks: list[Block], page: int, only: InboxFilter) -> Block:
@@ -85,11 +85,11 @@ def listing(inbox: Inbox, page: int, only: InboxFilter, notices: list[Block]) ->
     is_behind = any(each.id not in ids for each in due)
     everything = inbox.kinds.total()
     count = f"{inbox.total:,}" if only == InboxFilter() else f"{inbox.total:,} of {everything:,}"
-    summary = f"{count} waiting, most urgent first."
+    total = f"{count} waiting, most urgent first."
     if only == InboxFilter() and not inbox.total:
-        summary = "Nothing is waiting for you."
+        total = "Nothing is waiting for you."
     if inbox.unreadable:
-        summary += f" {inbox.unreadable} more cannot be listed until the gateway is upgraded."
+        total += f" {inbox.unreadable} more cannot be listed until the gateway is upgraded."
     # The requests that have moved up onto this page come next, or Next would skip them.
     following = page if is_behind else page + 1 if inbox.has_more else None
     below = list(controls.pager(Action.INBOX_PAGE, CALLBACK_ID, page, following))
@@ -97,11 +97,27 @@ def listing(inbox: Inbox, page: int, only: InboxFilter, notices: list[Block]) ->
     notes = [f"Showing {start + 1} to {start + len(shown)}"] if below else []
     notes += [f"🗳️ {inbox.voted:,} with your vote, waiting for others"] if inbox.voted else []
     below += [context(" · ".join(notes))] if notes else []
-    blocks = [header("Waiting for you"), *notices, _status(summary, page), *_filters(inbox, only)]
+    blocks = [header("Waiting for you"), *notices, _status(total, page), *_filters(inbox, only)]
     blocks += _entries(shown, inbox, MOST_BLOCKS - len(blocks) - len(below))
     blocks += below
     decided = [each for each in inbox.decided if each.id not in ids][:_MOST_DECIDED]
     return blocks + _decisions(decided, MOST_BLOCKS - len(blocks))
+
+
+def held_still(fresh: list[Block], on_screen: list[Block], request_id: str) -> list[Block]:
+    """Keep all that is above a clicked row as it is on screen, but for the count.
+
+    Whatever had come, gone or grown there would move another row's button under the pointer.
+    """
+    old, new = ([each.get("block_id", "") for each in blocks] for blocks in (on_screen, fresh))
+    row = next((each for each in reversed(old) if each.endswith(f":{request_id}")), None)
+    if row not in new or not row:
+        return fresh
+    count, above, below = fresh[new.index(_STATUS)], old.index(row), new.index(row)
+    blocks = [count if each.get("block_id") == _STATUS else each for each in on_screen[:above]]
+    blocks += fresh[below:]
+    is_valid = len(blocks) <= MOST_BLOCKS and set(old[:above]).isdisjoint(filter(None, new[below:]))
+    return blocks if is_valid else fresh
 
 
 def _filters(inbox: Inbox, only: InboxFilter) -> list[Block]:
@@ -137,9 +153,9 @@ def unavailable(reason: Sentence, page: int) -> list[Block]:
     return [header("Waiting for you"), _status(reason, page)]
 
 
-def _status(summary: str | Sentence, page: int) -> Block:
+def _status(words: str | Sentence, page: int) -> Block:
     refresh = button("Refresh", f"{Action.INBOX_PAGE}:{page}", CALLBACK_ID)
-    return section(summary, refresh)
+    return section(words, refresh) | {"block_id": _STATUS}
 
 
 def _entries(requests: list[Request], inbox: Inbox, most_blocks: int) -> list[Block]:
@@ -168,11 +184,15 @@ def _entry(request: Request, card: Card | None, note: str | None = None) -> list
 
 def _decisions(requests: list[Request], most_blocks: int) -> list[Block]:
     blocks = [divider(), header("Your recent decisions")]
-    for request, outcome in ((each, each.outcome) for each in requests if each.outcome):
-        entry = excerpt([line(headline(request.content.prompt))], 1000)
+    for request, values in zip(requests, summary.of(requests), strict=True):
+        if not (outcome := request.outcome):
+            continue
+        about = [line(bold(headline(request.content.prompt))), *([line(values)] if values else [])]
+        entry = excerpt(about, 2000)
         entry += sentence_blocks(status.ending(request, outcome), controls.details(request))
-        if status.needs_attention(request) and (delivery := status.delivery(request)):
-            entry.append(context(delivery))
+        trouble = status.delivery(request) if status.needs_attention(request) else ()
+        if since := status.result(request) or trouble:
+            entry.append(context(since))
         if len(blocks) + len(entry) > most_blocks:
             break
         blocks += entry

@@ -51,17 +51,19 @@ def calling(text: str, mentions: Sequence[str]) -> MessageBody:
 def alert(alert: Alert) -> MessageBody:
     """Draw an alert for the alert channel, whose members may not be allowed to see the content."""
     if alert.is_notice:
-        return _signed(f"🔏 {escape(alert.problem, 500)}", alert.agent)
+        return _signed(f"🔏 {escape(alert.problem, 500, keeps_code=True)}", alert.agent)
     who, names = "The gateway" if alert.agent == GATEWAY else "An agent", alert.agent
     if request := alert.request:
         who = "A request"
         names = f"{request.id} · {status.origin(request)} · thread {request.thread_id}"
-    return _signed(f"🚨 *{who} needs attention.* {escape(alert.problem, 500)}", names)
+    return _signed(
+        f"🚨 *{who} needs attention.* {escape(alert.problem, 500, keeps_code=True)}", names
+    )
 
 
 def summary(group: AlertGroup) -> MessageBody:
     count = f"{group.unposted:,} more alert{'s' * (group.unposted != 1)}"
-    text = f"🚨 *{count} like this.* {escape(group.problem, 500)}"
+    text = f"🚨 *{count} like this.* {escape(group.problem, 500, keeps_code=True)}"
     return _signed(text, f"{group.agent} · The log has each one, with its request")
 
 

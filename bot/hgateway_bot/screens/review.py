@@ -1,22 +1,23 @@
 """Review…: a page of a digest's requests, to tick and answer together or to open one by one."""
 
 import json
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pydantic import AliasChoices, BaseModel, Field
 
 from hgateway_present import session, status
-from hgateway_present.answering import Mistakes, took_effect
+from hgateway_present.answering import Mistakes, withdrawal_warning
 from hgateway_present.inputs import MOST_LISTED
 from hgateway_present.lines import Line, bold, italic, line
 from hgateway_present.sentences import Sentence, say
-from hgateway_present.text import one_line, series
+from hgateway_present.summary import SEPARATOR, told_apart
+from hgateway_present.text import one_line
 from hgateway_present.views import Tap, view_of
 from hgateway_present.views.choices import impacts
-from hgateway_routing.digests.bulk import BulkResult, Review, Ticked
+from hgateway_routing.digests.bulk import Review
 from hgateway_routing.digests.grouping import Category, as_shown
+from hgateway_routing.digests.store import ReviewDraft
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
 from hgateway_sdk import Choice
@@ -34,17 +35,28 @@ from ..blockkit.blocks import (
     section,
     tick_box,
 )
-from ..blockkit.inputs import Submission
+from ..blockkit.inputs import MOST_TYPED, Submission
 from ..blockkit.richtext import excerpt, fits, in_full
 from . import cards, digest
 from .controls import Action
-from .digest import MOST_PROMPT, SEPARATOR, contrast, in_brief
+from .digest import MOST_PROMPT, contrast, in_brief
+from .review_form import (
+    ANSWER,
+    CONSENT,
+    REASON,
+    TICKS,
+    boxes,
+    entered,
+    fresh_id,
+    inputs,
+    ticked,
+    with_ticks,
+)
 
 FORM, OPENED = "review", "opened"
 
-_ANSWER, _CONSENT, _REASON, _TICKS = "answer", "consent", "reason", "ticks"
 _SHARED_BYTES, _OWN_BYTES = 6000, 2400
-_MOST_BLOCKS, _MOST_BYTES, _MOST_ANSWERS_BYTES, _MOST_REASONS = 100, 150_000, 2000, 5
+_MOST_BLOCKS, _MOST_BYTES, _MOST_ANSWERS_BYTES = 100, 150_000, 2000
 _CATEGORIES: dict[Category, str] = {
     "open": "Waiting",
     "closed": "Closed",
@@ -75,15 +87,18 @@ class _Row:
     own: list[Line]
     is_whole: bool
     status: str
+    brief: str = ""
+    """Its own values, cut to what a label holds."""
 
     @property
     def label(self) -> str:
-        return f"{self.number}. {in_brief(self.request, self.own)}"
+        return f"{self.number}. {self.brief}"
 
     @property
     def lines(self) -> list[Line]:
         """The row's values in full, if its label cannot hold them."""
         is_exact = one_line(literal(self.label), MOST_LABEL) == self.label
+        is_exact &= self.brief == SEPARATOR.join(each.text for each in self.own)
         is_exact &= all(SEPARATOR not in each.text for each in self.own)
         is_exact &= all("strike" not in span.styles for each in self.own for span in each.spans)
         if is_exact or not self.own:
@@ -92,14 +107,14 @@ class _Row:
 
     @property
     def option(self) -> Block:
-        value = f"{self.request.id} {as_shown(self.request)} {self.is_whole:d} {self.number}"
+        value = f"{self.request.id} {as_shown(self.request)} {self.is_whole:d}"
         return option(self.label, value, self.status)
 
 
-def render(review: Review, user_id: str, news: Sentence = ()) -> Block:
+def render(review: Review, user_id: str, draft: ReviewDraft, news: Sequence[Block] = ()) -> Block:
     """Render a page of the review, with fewer requests if Slack would refuse so much."""
     while True:
-        view, page = _page(review, user_id, news), review.page
+        view, page = _page(review, user_id, draft, news), review.page
         is_small = len(view["blocks"]) <= _MOST_BLOCKS and len(json.dumps(view)) <= _MOST_BYTES
         if is_small or len(page.requests) < 2:
             return view
@@ -110,51 +125,27 @@ def render(review: Review, user_id: str, news: Sentence = ()) -> Block:
 
 def all_ticked(view: Block, *, is_ticked: bool) -> Block:
     """Tick or untick every request on the person's screen, and none that has come since."""
-    blocks = []
-    for block in view["blocks"]:
-        if block.get("block_id", "").startswith(_TICKS):
-            ticks = block["element"]["options"] if is_ticked else None
-            element = kit.compact(**block["element"] | {"initial_options": ticks})
-            block = block | {"block_id": _fresh(_TICKS), "element": element}
-        blocks.append(block)
+    blocks = with_ticks(view["blocks"], boxes(view) if is_ticked else ())
     return _form(blocks, view["private_metadata"])
 
 
-def read(
-    view: Block, position: ReviewPosition
-) -> tuple[dict[int, Ticked], Response | None, str | None]:
-    """Read the ticked requests by their numbers, the answer and the reason. Raises `Mistakes`."""
-    submission, ticked = Submission(view), {}
-    lists = _inputs(view, _TICKS)
-    for block_id in lists:
-        for value in submission.values(block_id):
-            request_id, shown, is_whole, number = value.split()
-            ticked[int(number)] = Ticked(request_id, shown, is_whole == "1")
-    if not ticked:
-        raise Mistakes({lists[0]: "Tick the requests that this answer is for."})
-    (answer,), (reason,) = submission.picked(_inputs(view, _ANSWER)[0]), _inputs(view, _REASON)
-    for consent in _inputs(view, _CONSENT):
+def read(view: Block, position: ReviewPosition) -> tuple[ReviewDraft, Response | None]:
+    """Read what is entered on this page, and the response that it picks. Raises `Mistakes`."""
+    submission, sent = Submission(view), entered(view, ReviewDraft())
+    if not sent.ticks:
+        first = inputs(view, TICKS)[0]["block_id"]
+        raise Mistakes({first: "Tick the requests that this answer is for."})
+    (answer,) = submission.picked(inputs(view, ANSWER)[0]["block_id"])
+    for consent in (each["block_id"] for each in inputs(view, CONSENT)):
         if answer in position.irreversible and not submission.picked(consent):
-            raise Mistakes({consent: f"Tick this to go ahead with all {len(ticked)}."})
-    return ticked, position.answers[answer], submission.text(reason) or None
+            raise Mistakes({consent: f"Tick this to go ahead with all {len(sent.ticks)}."})
+    return sent, position.answers[answer]
 
 
-def count_listed(view: Block) -> int:
-    lists = (each for each in view["blocks"] if each.get("block_id", "").startswith(_TICKS))
-    return sum(len(each["element"]["options"]) for each in lists)
-
-
-def outcome(result: BulkResult, ticked: dict[int, Ticked]) -> Sentence:
-    """Say how many answers took effect, and why the others did not."""
-    numbers = {each.request_id: number for number, each in ticked.items()}
-    news = say("⚠️ {}" if result.missed else "✅ {}", took_effect(result, len(ticked)))
-    reasons = sorted(result.missed.items(), key=lambda each: -len(each[1]))
-    for why, ids in reasons[:_MOST_REASONS]:
-        which = series([str(number) for number in sorted(numbers[each] for each in ids)], most=8)
-        news += say("\n• Not for {} (no. {} on that page): {}", len(ids), which, one_line(why, 90))
-    if others := sum(len(ids) for _, ids in reasons[_MOST_REASONS:]):
-        news += say("\n• Not for {} more, for other reasons. Open each to answer it.", others)
-    return news
+def without_list(news: list[Block], position: ReviewPosition) -> Block:
+    """Show what came of an answer, with a button for the list."""
+    back = _turn("Back to the list", position.digest_id, position.category, position.start)
+    return kit.modal("Review", [*news, actions([back])])
 
 
 def opened(request: Request, position: ReviewPosition) -> Block:
@@ -166,13 +157,13 @@ def opened(request: Request, position: ReviewPosition) -> Block:
     return kit.modal("Request", blocks, OPENED, metadata)
 
 
-def _page(review: Review, user_id: str, news: Sentence) -> Block:
+def _page(review: Review, user_id: str, draft: ReviewDraft, news: Sequence[Block]) -> Block:
     page, is_open = review.page, review.category == "open"
     start = page.requests[0].created_at if page.requests and page.earlier is not None else 0
     position = ReviewPosition(
         digest_id=review.digest_id, category=review.category, start=start, later=page.later
     )
-    blocks = [*([section(news)] if news else []), *_heading(review)]
+    blocks = [*news, *_heading(review)]
     if not page.requests:
         return kit.modal("Review", blocks, metadata=position.model_dump_json())
     first, found = page.requests[0], contrast(page.requests)
@@ -181,6 +172,8 @@ def _page(review: Review, user_id: str, news: Sentence) -> Block:
         _row(number, request, own, user_id, is_shared_whole and _taps(request) == taps)
         for number, (request, own) in enumerate(zip(page.requests, found.own, strict=True), 1)
     ]
+    briefs = told_apart([in_brief(row.request, row.own) for row in rows], MOST_LABEL - len("100. "))
+    rows = [replace(row, brief=brief) for row, brief in zip(rows, briefs, strict=True)]
     if found.shared:
         blocks += [context("All on this page share"), *excerpt(found.shared, _SHARED_BYTES)]
     if is_open and (terms := digest.terms(first)):
@@ -195,8 +188,12 @@ def _page(review: Review, user_id: str, news: Sentence) -> Block:
         button(f"Tick all {len(rows)}", f"{Action.TICK}:all", review.digest_id),
         button("Tick none", f"{Action.TICK}:none", review.digest_id),
     ]
-    blocks += [*_answers(answers), kit.divider(), actions([*tickers, _opener(rows)])]
-    blocks += [*_ticks(rows), *_pager(review)]
+    blocks += _answers(answers, draft, withdrawal_warning(page.requests))
+    if elsewhere := {e.request_id for e in ticked(draft.ticks)} - {e.id for e in page.requests}:
+        note = "Send answers only this page. Your ticks on others ({}) are kept."
+        blocks.append(context(say(note, len(elsewhere))))
+    blocks += [kit.divider(), actions([*tickers, _opener(rows)])]
+    blocks += [*with_ticks(_ticks(rows), draft.ticks), *_pager(review)]
     return _form(blocks, position.model_dump_json())
 
 
@@ -260,15 +257,21 @@ def _refusal(requests: Sequence[Request]) -> tuple[str, str]:
     return labels.pop() if len(labels) == 1 else "Reject", impacts(chosen)
 
 
-def _answers(answers: list[tuple[str, str]]) -> list[Block]:
+def _answers(answers: list[tuple[str, str]], draft: ReviewDraft, caution: Sentence) -> list[Block]:
     options = [option(label, index) for index, (label, _) in enumerate(answers)]
-    radios = {"type": "radio_buttons", "options": options}
+    chosen = [each for each in options if each["text"]["text"] == draft.answer]
+    initial = chosen[0] if len(chosen) == 1 else None
+    radios = kit.compact(type="radio_buttons", options=options, initial_option=initial)
     hint = None if answers[1:] else "For any other answer, open each request."
-    blocks = [field(_fresh(_ANSWER), "Answer", radios, hint=hint)]
+    blocks = [field(fresh_id(ANSWER), "Answer", radios, hint=hint)]
+    blocks += [section(say("⚠️ {}", caution))] if caution else []
     if warnings := " ".join(f"{label}: {warning}" for label, warning in answers if warning):
         label, text = "If your answer cannot be undone", "I understand, for each that I tick"
-        blocks.append(tick_box(_fresh(_CONSENT), label, text, optional=True, hint=warnings))
-    return [*blocks, field(_fresh(_REASON), "Reason", {"type": "plain_text_input"}, optional=True)]
+        blocks.append(tick_box(fresh_id(CONSENT), label, text, optional=True, hint=warnings))
+    box = kit.compact(
+        type="plain_text_input", max_length=MOST_TYPED, initial_value=draft.reason or None
+    )
+    return [*blocks, field(fresh_id(REASON), "Reason", box, optional=True)]
 
 
 def _ticks(rows: Sequence[_Row]) -> list[Block]:
@@ -279,7 +282,7 @@ def _ticks(rows: Sequence[_Row]) -> list[Block]:
         boxes = {"type": "checkboxes", "options": [row.option for row in group]}
         label = f"Requests {group[0].number} to {group[-1].number}"
         label = label if group[1:] else f"Request {group[0].number}"
-        blocks.append(field(_fresh(_TICKS), label, boxes, optional=True))
+        blocks.append(field(fresh_id(TICKS), label, boxes, optional=True))
     return blocks
 
 
@@ -291,7 +294,8 @@ def _closed(rows: Sequence[_Row]) -> list[Block]:
         notes = [one_line(answer or "No answer", 40)]
         notes += ["by default"] if outcome and outcome.source == "timeout" else []
         notes += ["ran" if request.result.ok else "failed"] if request.result else []
-        lines.append(line(one_line(row.label, 150), SEPARATOR, italic(", ".join(notes))))
+        notes += ["then stopped by a rule"] if request.call and request.call.refused_by else []
+        lines.append(line(row.label, SEPARATOR, italic(", ".join(notes))))
     return in_full(lines)
 
 
@@ -312,13 +316,3 @@ def _pager(review: Review) -> list[Block]:
 
 def _turn(label: str, digest_id: str, category: Category, start: float) -> Block:
     return button(label, f"{Action.REVIEW}:{category}:{start!r}", digest_id)
-
-
-def _fresh(name: str) -> str:
-    """Make a new block id, so that Slack does not carry over what was entered under the last."""
-    return f"{name}.{secrets.token_hex(4)}"
-
-
-def _inputs(view: Block, name: str) -> list[str]:
-    ids = (each.get("block_id", "") for each in view["blocks"])
-    return [each for each in ids if each.startswith(f"{name}.")]

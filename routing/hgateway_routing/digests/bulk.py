@@ -59,6 +59,12 @@ class BulkResult:
     closed: dict[str, Request] = field(default_factory=dict)
     """Those of them that had closed, by id."""
 
+    def miss(self, request_id: str, error: Exception) -> None:
+        reason = _GONE if isinstance(error, UnknownRequest) else str(error)
+        self.missed.setdefault(reason, []).append(request_id)
+        if isinstance(error, Closed):
+            self.closed[request_id] = error.request
+
 
 @dataclass
 class BulkActions:
@@ -89,6 +95,19 @@ class BulkActions:
         counts = await self._digests.counts(digest_id)
         return Review(digest_id, category, replace(page, requests=seen), counts)
 
+    async def lapsed(self, ticked: Sequence[Ticked], user_id: str) -> BulkResult:
+        """Find those of a person's ticks whose requests have since closed, changed or gone."""
+        result, access = BulkResult(), Access(self._directory)
+        for each in ticked:
+            try:
+                request = (await self._approvers.peek(each.request_id)).request
+                if request.outcome or as_shown(request) != each.as_shown:
+                    await access.to_see(request, user_id)
+                    raise Closed(request) if request.outcome else Denied(_CHANGED)
+            except (Denied, UnknownRequest) as error:
+                result.miss(each.request_id, error)
+        return result
+
     async def answer(
         self,
         ticked: Sequence[Ticked],
@@ -107,10 +126,7 @@ class BulkActions:
             try:
                 request = await _answer(approvers, each, actor, response, comment)
             except (Denied, InvalidResponse, EditRefused, UnknownRequest) as error:
-                reason = _GONE if isinstance(error, UnknownRequest) else str(error)
-                result.missed.setdefault(reason, []).append(each.request_id)
-                if isinstance(error, Closed):
-                    result.closed[each.request_id] = error.request
+                result.miss(each.request_id, error)
             else:
                 result.settled += request.outcome is not None
                 result.voted += request.outcome is None

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from pydantic import Field
+
 from ..requests.base import Record
 from ..requests.records import Request
 from ..store.commit import Loaded, Store
@@ -13,6 +15,7 @@ from .grouping import CATEGORIES, Category
 
 # Long enough to find, after an outage, a digest whose post may have reached Slack.
 _LATEST_SECONDS = 24 * 3600
+_DRAFT_SECONDS = 24 * 3600
 
 
 class LatestDigest(Record):
@@ -23,6 +26,15 @@ class LatestDigest(Record):
     ts: str | None = None
     """Unset while the post may have reached Slack without our knowing."""
     joined_at: float | None = None
+
+
+class ReviewDraft(Record):
+    """What a person has entered in a review, kept while they look at another page of it."""
+
+    ticks: dict[str, str] = Field(default_factory=dict)
+    """Each ticked request's label, by the value of its box."""
+    answer: str | None = None
+    reason: str = ""
 
 
 @dataclass(frozen=True)
@@ -86,6 +98,17 @@ class DigestStore:
         found = await self._store.get_readable([each for each, _ in onward[:most]])
         earlier, later = back[-1][1] if back else None, onward[most][1] if onward[most:] else None
         return DigestPage(list(filter(None, found.values())), earlier, later)
+
+    async def draft(self, window_id: str) -> ReviewDraft:
+        stored = await self._redis.get(self._keyspace.key("review-draft", window_id))
+        return ReviewDraft.model_validate_json(stored) if stored else ReviewDraft()
+
+    async def keep_draft(self, window_id: str, draft: ReviewDraft) -> None:
+        key = self._keyspace.key("review-draft", window_id)
+        if draft == ReviewDraft():
+            await self._redis.delete(key)
+        else:
+            await self._redis.set(key, draft.model_dump_json(), ex=_DRAFT_SECONDS)
 
     async def was_told(self, digest_id: str, news: str) -> bool:
         return bool(await self._redis.exists(self._keyspace.key("told", digest_id, news)))

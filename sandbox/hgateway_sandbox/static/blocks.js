@@ -3,7 +3,7 @@
 
 import { h, icon, newId } from "./dom.js";
 import { FIELDS, stillOffered, valueIn } from "./fields.js";
-import { perform } from "./session.js";
+import { perform, scene } from "./session.js";
 import { isSafeUrl, plain, richText, textObject } from "./text.js";
 
 function confirmed({ title, text, confirm, deny, style }) {
@@ -37,7 +37,8 @@ async function act(surface, block, element, value, url) {
   if (element.confirm && !(await confirmed(element.confirm))) return;
   if (url && isSafeUrl(url)) window.open(url, "_blank", "noopener");
   const target = { on: surface.id, block: block.block_id, action: element.action_id };
-  await perform({ do: "act", ...target, seen: block, value });
+  const entries = surface.drafts && entriesOf(scene.modal, surface.drafts);
+  await perform({ do: "act", ...target, seen: block, value, entries });
 }
 
 function button(element, send) {
@@ -82,8 +83,12 @@ function overflow(element, send) {
 // The page loads nothing from outside the machine, so a picture shows as its description.
 const image = (element) => h("span.quiet", {}, `[${element.alt_text}]`);
 
-export const draftKey = (block, element) =>
+const draftKey = (block, element) =>
   JSON.stringify([block.block_id, element.action_id, element.type]);
+
+/** What a modal's inputs hold. Slack sends it with a click in the modal, as with its submission. */
+export const entriesOf = ({ blocks }, drafts) =>
+  blocks.map((block) => block.element && drafts.get(draftKey(block, block.element))).filter(Boolean);
 
 function control(surface, block, element, label) {
   const send = (value, url) => act(surface, block, element, value, url);

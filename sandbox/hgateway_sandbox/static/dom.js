@@ -36,6 +36,16 @@ export function sync(parent, items) {
   });
 }
 
+/** Redraw, and leave `scroller` where it was. With `pad`, even if what it holds has shrunk. */
+export function keepingScroll(scroller, redraw, { pad = false } = {}) {
+  const top = scroller.scrollTop;
+  redraw();
+  scroller.style.removeProperty("--filler");
+  const lost = top - (scroller.scrollHeight - scroller.clientHeight);
+  if (pad && lost > 0) scroller.style.setProperty("--filler", `${Math.ceil(lost)}px`);
+  scroller.scrollTop = top;
+}
+
 const ICONS = {
   hash: "M8 3 6 17M14 3l-2 14M3.5 7.5h14M2.5 12.5h14",
   lock: "M4.5 9h11v8h-11zM7 9V6a3 3 0 0 1 6 0v3",

@@ -1,7 +1,7 @@
 // Puts each scene on the page.
 
 import { viewBlocks } from "./blocks.js";
-import { byId, h, icon, sync } from "./dom.js";
+import { byId, h, icon, keepingScroll, sync } from "./dom.js";
 import { avatar, composer, drawMessages } from "./messages.js";
 import { drawModal } from "./modal.js";
 import { drawNoticeHint } from "./notice.js";
@@ -36,9 +36,11 @@ function drawConversation(inApp, moved) {
   drawMessages(byId("messages"), byId("conversation"), scene.messages, { moved });
 }
 
-function drawHome() {
+function drawHome(moved) {
   const empty = ["empty", () => h("p.quiet", {}, `${scene.app} has put nothing here yet.`)];
-  sync(byId("home"), scene.home ? viewBlocks(scene.home) : [empty]);
+  const home = byId("home");
+  if (moved) home.scrollTop = 0;
+  keepingScroll(home, () => sync(home, scene.home ? viewBlocks(scene.home) : [empty]), { pad: true });
 }
 
 function drawThread() {
@@ -63,7 +65,7 @@ function render() {
   drawSidebar();
   drawHeader(inApp);
   drawThread();
-  if (atHome) drawHome();
+  if (atHome) drawHome(moved);
   else drawConversation(inApp, moved);
   drawModal();
   drawNoticeHint();

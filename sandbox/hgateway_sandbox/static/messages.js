@@ -2,7 +2,7 @@
 
 import { drawBlock } from "./blocks.js";
 import { clockTime, dayName } from "./dates.js";
-import { h, icon, sync } from "./dom.js";
+import { h, icon, keepingScroll, sync } from "./dom.js";
 import { go, perform, personWithId, scene } from "./session.js";
 import { textObject } from "./text.js";
 
@@ -49,6 +49,12 @@ function drawMessage(message, inThread) {
   );
 }
 
+const DOUBLE_CLICK_MS = 700;
+let lastPress = -Infinity;
+document.addEventListener("pointerdown", ({ target }) => {
+  if (target.closest(".message")) lastPress = performance.now();
+});
+
 /** Draw into `list`, staying at the bottom of `scroller` unless the reader has scrolled away. */
 export function drawMessages(list, scroller, messages, { inThread = false, moved }) {
   const following = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
@@ -59,8 +65,19 @@ export function drawMessages(list, scroller, messages, { inThread = false, moved
     // `sync` keeps only the first of equal items, which leaves one divider a day.
     return inThread ? [item] : [[day, () => h("div.day", {}, h("span", {}, day))], item];
   });
-  sync(list, items);
-  if (moved || following) scroller.scrollTop = scroller.scrollHeight;
+  const held = lastPress + DOUBLE_CLICK_MS - performance.now();
+  const follow = () => {
+    scroller.style.removeProperty("--filler");
+    scroller.scrollTop = scroller.scrollHeight;
+  };
+  if (moved || (following && held <= 0)) {
+    sync(list, items);
+    return follow();
+  }
+  // Nothing moves under the pointer until a double click is over.
+  keepingScroll(scroller, () => sync(list, items), { pad: true });
+  const [press, top] = [lastPress, scroller.scrollTop];
+  if (following) setTimeout(() => press === lastPress && top === scroller.scrollTop && follow(), held);
 }
 
 export function composer(name, thread) {

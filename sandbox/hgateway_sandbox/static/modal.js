@@ -1,23 +1,31 @@
 // The modal on top of this person's stack.
 
-import { draftKey, viewBlocks } from "./blocks.js";
-import { h, icon, sync } from "./dom.js";
+import { entriesOf, viewBlocks } from "./blocks.js";
+import { h, icon, keepingScroll, sync } from "./dom.js";
 import { avatar } from "./messages.js";
 import { attempt, perform, scene } from "./session.js";
 import { plain } from "./text.js";
 
 // By view ID, so that what was typed survives an update, or another view pushed on top.
 const drafts = new Map();
+// A covered view keeps its nodes and its place too: an impossible date is held only by its field.
+const covered = new Map();
 let shown;
 let shownErrors;
 let badDates = {};
 
 const close = (everything) => perform({ do: "close", everything });
 
+/** Ignore the second half of a double click, which would land on the next view's button. */
+function once(event) {
+  if (event.detail > 1) event.preventDefault();
+  return event.detail <= 1;
+}
+
 const title = h("h2", { id: "modal-title", dir: "auto" });
 const trouble = h("p.trouble", { role: "alert", hidden: true });
 const body = h("div.body");
-const cancel = h("button.button", { type: "button", onclick: () => close(false) });
+const cancel = h("button.button", { type: "button", onclick: (event) => once(event) && close(false) });
 const submit = h("button.button.primary");
 const dismiss = { type: "button", "aria-label": "Dismiss", onclick: () => close(true) };
 const form = h(
@@ -26,7 +34,7 @@ const form = h(
   h("header", {}, avatar({ bot: true }), title, h("button.icon-button", dismiss, icon("close"))),
   trouble,
   body,
-  h("footer", {}, cancel, submit),
+  h("footer", { onclick: once }, cancel, submit),
 );
 const oncancel = (event) => {
   event.preventDefault();
@@ -53,13 +61,11 @@ function findBadDates() {
 
 async function send(event) {
   event.preventDefault();
-  const { id, blocks, errors } = scene.modal;
+  const { id, errors } = scene.modal;
   badDates = findBadDates();
   showErrors(errors);
   if (Object.keys(badDates).length) return revealError();
-  const entries = blocks
-    .map((block) => block.element && drafts.get(id).get(draftKey(block, block.element)))
-    .filter(Boolean);
+  const entries = entriesOf(scene.modal, drafts.get(id));
   submit.disabled = true;
   const { failed } = await attempt({ do: "submit", on: id, entries });
   submit.disabled = false;
@@ -84,20 +90,29 @@ function showErrors(fromApp) {
 
 export function drawModal() {
   const view = scene.modal;
+  const isOther = view?.id !== shown;
+  if (isOther) {
+    if (view) covered.set(shown, { nodes: [...body.children], top: body.scrollTop });
+    else covered.clear();
+    body.replaceChildren(...(covered.get(view?.id)?.nodes ?? []));
+    shown = view?.id;
+  }
   if (!view) return dialog.close();
   if (!drafts.has(view.id)) drafts.set(view.id, new Map());
   title.textContent = plain(view.title);
   cancel.textContent = view.close ? plain(view.close) : view.submit ? "Cancel" : "Close";
   submit.textContent = view.submit ? plain(view.submit) : "";
   submit.hidden = !view.submit;
-  sync(body, viewBlocks(view, drafts.get(view.id)));
+  const inputs = [...body.querySelectorAll(".input")];
+  keepingScroll(body, () => sync(body, viewBlocks(view, drafts.get(view.id))));
+  // A form with none of its inputs left is another page, which is read from the top.
+  const isReplaced = inputs.length && !inputs.some((node) => node.isConnected);
   if (!dialog.open) dialog.showModal();
-  if (view.id !== shown) {
+  if (isOther) {
     showTrouble(null);
     badDates = {};
-    body.scrollTop = 0;
     (body.querySelector("[autofocus]") ?? dialog).focus();
-  }
-  shown = view.id;
+    body.scrollTop = covered.get(view.id)?.top ?? 0;
+  } else if (isReplaced) body.scrollTop = 0;
   showErrors(view.errors);
 }

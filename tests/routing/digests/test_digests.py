@@ -109,8 +109,8 @@ async def test_it_covers_what_was_shown_and_says_what_it_missed(gateway, slack, 
 
     assert await responses(gateway, [*ids, late]) == [None, None, *[APPROVE] * 10, None]
     assert "took effect for 10 of 12" in news
-    assert "no. 1 on that page): This request is already closed" in news
-    assert "no. 2 on that page): It has changed" in news
+    assert "host: web-1 — Already closed: 🚫 Withdrawn by the agent" in news
+    assert "host: web-2 — It has changed" in news
 
 
 async def test_what_a_list_cannot_show_can_be_refused_but_not_approved(gateway, slack, ana):
@@ -388,16 +388,3 @@ async def test_reminders_and_escalations_come_once(idle_gateway, tmp_path, slack
     await all_posted(gateway, [await gateway.ask(key="behind the reminders")])
     assert ["12 of these" in each.text for each in digest.replies] == [True]
     assert len(slack.messages("#general")) == 1
-
-
-async def test_no_tick_outlives_a_look_at_one_request(gateway, slack, ana):
-    ids, digest = await burst(gateway)
-    await review(ana, digest)
-    await tick_all(slack, ana)
-    await ana.choose(ana.modal, "Open one…", label(4))
-    await ana.wait_for_modal("Back to the list")
-    await press(slack, ana, "Back to the list")
-
-    await ana.submit({FIRST_TEN: [label(2)], "Answer": "Reject"})
-
-    assert await responses(gateway, ids) == [None, REJECT, *[None] * 10]

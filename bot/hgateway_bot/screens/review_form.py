@@ -1,0 +1,95 @@
+"""What a person has entered in Review…: reading it, putting it back, and saying what came of it."""
+
+import html
+import secrets
+from collections.abc import Iterable, Mapping
+
+from hgateway_present import status
+from hgateway_present.sentences import Sentence, say
+from hgateway_present.text import length, one_line
+from hgateway_routing.digests.bulk import BulkResult, Ticked
+from hgateway_routing.digests.store import ReviewDraft
+
+from ..blockkit.blocks import Block, compact, markup, section
+from ..blockkit.inputs import Submission
+
+ANSWER, CONSENT, REASON, TICKS = "answer", "consent", "reason", "ticks"
+
+_MOST_SECTION = 2900
+
+
+def fresh_id(name: str) -> str:
+    """Make a new block id, so that Slack does not carry over what was entered under the last."""
+    return f"{name}.{secrets.token_hex(4)}"
+
+
+def inputs(view: Block, name: str) -> list[Block]:
+    return [each for each in view["blocks"] if each.get("block_id", "").startswith(f"{name}.")]
+
+
+def boxes(view: Block) -> dict[str, str]:
+    """Return the label of each request's box on a page, without its number, by the box's value."""
+    options = (option for each in inputs(view, TICKS) for option in each["element"]["options"])
+    return {each["value"]: each["text"]["text"].partition(". ")[2] for each in options}
+
+
+def ticked(values: Iterable[str]) -> list[Ticked]:
+    """Read the requests that these values of boxes stand for."""
+    return [
+        Ticked(id, shown, is_whole == "1") for id, shown, is_whole, *_ in map(str.split, values)
+    ]
+
+
+def without(draft: ReviewDraft, request_ids: set[str]) -> dict[str, str]:
+    """Return a draft's ticks, less those of these requests."""
+    return {v: label for v, label in draft.ticks.items() if v.split()[0] not in request_ids}
+
+
+def elsewhere(view: Block, draft: ReviewDraft) -> dict[str, str]:
+    """Return a draft's ticks on other pages than this one."""
+    return without(draft, {each.request_id for each in ticked(boxes(view))})
+
+
+def entered(view: Block, earlier: ReviewDraft) -> ReviewDraft:
+    """Add what is entered on this page to what was entered on others."""
+    if not (listed := boxes(view)):
+        return earlier
+    sent, ticks = Submission(view), elsewhere(view, earlier)
+    ticks |= {v: listed[v] for each in inputs(view, TICKS) for v in sent.values(each["block_id"])}
+    (answer,), (reason,) = inputs(view, ANSWER), inputs(view, REASON)
+    labels = [
+        answer["element"]["options"][n]["text"]["text"] for n in sent.picked(answer["block_id"])
+    ]
+    return ReviewDraft(
+        ticks=ticks, answer=next(iter(labels), None), reason=sent.text(reason["block_id"])
+    )
+
+
+def with_ticks(blocks: Iterable[Block], values: Iterable[str]) -> list[Block]:
+    """Tick just the boxes of these requests, and only if they are as they were when ticked."""
+    wanted, result = {tuple(each.split()[:2]) for each in values}, []
+    for block in blocks:
+        if block.get("block_id", "").startswith(f"{TICKS}."):
+            options = block["element"]["options"]
+            ticks = [each for each in options if tuple(each["value"].split()[:2]) in wanted]
+            element = compact(**block["element"] | {"initial_options": ticks or None})
+            block = block | {"block_id": fresh_id(TICKS), "element": element}
+        result.append(block)
+    return result
+
+
+def report(heading: Sentence, result: BulkResult, ticks: Mapping[str, str]) -> list[Block]:
+    """Name each request that was left out by its values, with why, or with how it had closed."""
+    labels = {value.split()[0]: html.unescape(label) for value, label in ticks.items()}
+    texts = [markup(heading)]
+    for why, ids in result.missed.items():
+        for each in ids:
+            closed = result.closed.get(each)
+            ending = closed and closed.outcome and status.ending(closed, closed.outcome)
+            said = say("Already closed: {}", ending) if ending else one_line(why, 120)
+            row = markup(say("• {} — {}", labels[each], said))
+            if length(texts[-1] + row) < _MOST_SECTION:
+                texts[-1] += f"\n{row}"
+            else:
+                texts.append(row)
+    return [section(each) for each in texts]
