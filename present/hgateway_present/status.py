@@ -89,8 +89,8 @@ def against_rule(rule: str) -> Sentence:
 
 def retried(request: Request) -> str:
     """Say what a retry does with the answer, to follow "the answer was"."""
-    is_fetched = request.pickup.fetch or request.pickup.queue
-    return "offered again, for the agent to fetch" if is_fetched else "sent again"
+    is_fetched = request.pickup.fetch or request.pickup.queue or request.owner
+    return "offered again, for the agent to fetch" if is_fetched else "queued for delivery again"
 
 
 def ending(request: Request, outcome: Outcome) -> Sentence:

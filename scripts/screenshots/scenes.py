@@ -157,7 +157,7 @@ async def burst(studio):
     ticked = await studio.modal()
     await studio.page.set_viewport_size({"width": PHONE, "height": 760})
     await studio.dialog.get_by_role("button", name="Send").click()
-    await studio.dialog.get_by_text("took effect for 45").wait_for()
+    await studio.dialog.get_by_text("Waiting: 3.").wait_for()
     told = await studio.modal()
     await studio.dialog.get_by_role("button", name="Close").last.click()
     await studio.save("burst", [digest, await studio.card("45 answered")], [ticked], [told])

@@ -61,7 +61,10 @@ async def test_an_override_names_its_operator_and_the_rule_that_it_went_against(
 
 async def test_whoever_retries_dismisses_or_withdraws_is_named(ask, gateway, slack, ana):
     by, operators = Operator("night", "night", "admin", "key 1a2b"), gateway.core.operators
-    (request_id, card), (other_id, other) = await ask("One?"), await ask("Two?")
+    (request_id, card), (other_id, other) = (
+        await ask("One?", delivery={"fetch": True}),
+        await ask("Two?"),
+    )
     await ana.click(card, "Approve")
     for act in (operators.retry(request_id, by), operators.dismiss(request_id, by, None)):
         await gateway.core.store.apply(request_id, events.DeliveryMoved("failed", "it broke"))

@@ -105,6 +105,16 @@ async def test_a_dotenv_that_would_stop_a_gateway_is_not_read():
         assert (await request.outcome()).resolution.source == "policy"
 
 
+async def test_a_real_agent_can_be_pointed_at_it(monkeypatch):
+    async with sandboxed(EXAMPLE) as gateway:
+        monkeypatch.setenv("HGATEWAY_URL", gateway.url)
+        monkeypatch.setenv("HGATEWAY_AGENT_API_KEY", gateway.key("billing"))
+        hg.init()
+        await hg.agate("wipe", {"disk": "sda"}, channels="#ops", timeout=0)
+
+        assert "billing" in (await gateway.slack.wait_for_message("#ops", "sda")).text
+
+
 async def test_rules_can_name_people_channels_and_groups_as_the_real_slack_does():
     config = saved("""
         rules:

@@ -26,16 +26,14 @@ def test_no_invisible_character_stays_so():
         assert hidden not in markup(say("{}", f"pay{hidden}pal"))
 
 
-@pytest.mark.parametrize(
-    "text", ["می\u200cشود", "👩\u200d💻 ❤\ufe0f 1\ufe0f\u20e3", "שלום!\u200f"]
-)
+@pytest.mark.parametrize("text", ["می\u200cشود", "👩\u200d💻 ❤\ufe0f 1\ufe0f\u20e3", "שלום!\u200f"])
 def test_what_a_script_needs_is_left(text):
     assert line(text).text == text
 
 
 @pytest.mark.parametrize("text", ["*big* _refunds_", "~a b~", "rm *", "_a b_ :smile:", "a*b*c x_y"])
 def test_slacks_marks_in_a_value_are_shown(text):
-    shown = read_mrkdwn(markup(say("Rule {}, **{}** and {}", text, text, text)), Directory())
+    shown = read_mrkdwn(markup(say("Rule {}, **{}** and {}", text, text, text)), Directory("bot"))
 
     assert shown == f"Rule {text}, {text} and {text}"
 
