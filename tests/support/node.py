@@ -21,7 +21,6 @@ def built(name):
 
 async def script(body, **environment):
     """Run the body of an async function that has the client's names, and return its result."""
-    built("table.js")
     source = f"{_IMPORTS} console.log(JSON.stringify(await (async () => {{ {body} }})()));"
     process = await asyncio.create_subprocess_exec(
         *("node", "--input-type=module", "--eval", source),

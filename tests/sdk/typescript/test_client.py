@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.agents import click, fill_in, shows
 from tests.support.callers import allow
-from tests.support.node import PACKAGE, built, script
+from tests.support.node import PACKAGE, script
 
 REFUND = 'return guard("refund", (args) => args)({ amount: 900 }).catch((error) => error.code)'
 
@@ -71,7 +71,6 @@ def test_the_package_installs_alone_with_its_types(tmp_path):
     def run(*command):
         return subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True)
 
-    built("table.js")
     # Its own copy, since other tests are running the build that packing would rewrite.
     (source := tmp_path / "source").mkdir()
     run("cp", "-R", *(PACKAGE / each for each in ("src", "package.json", "tsconfig.json")), source)
