@@ -32,7 +32,7 @@ _GIVES_NO_DATA = {
     *("inside", "names", "runs", "may_write", "is_project"),
 }
 # They give words, paths or links out of a text, which are taken to be this long on average.
-_PARSERS, _CHARACTERS_IN_PART = ("shell", "sql", "links"), 16
+_PARSERS, _CHARACTERS_IN_PART = ("shell", "sql", "links", "globs"), 16
 
 
 @dataclass(frozen=True)

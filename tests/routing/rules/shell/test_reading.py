@@ -44,6 +44,7 @@ READS = lines(r"""
     gcloud compute instances get-serial-port-output web; az vm list -d; az sql db list -s a -g b
     aws lambda get-function --function-name a; aws cloudfront get-distribution --id a
     aws ec2 wait instance-running --instance-ids i-1; kubectl --help; docker -v
+    top -bn1; lsof -nP -i :80; mount
     aws signer list-signing-jobs; ip -br addr; ip route show; dmesg -T; journalctl -F _PID
 """)
 
@@ -180,6 +181,9 @@ TRAPS = lines(r"""
     ip link set eth0 down
     ip route flush all
     dmesg -C
+    mount -a
+    mount /dev/sda1 /mnt
+    lsof -i @example.com
     [masked] a
     rm -rf token=[masked]
     cat '[masked]'

@@ -41,6 +41,10 @@ lsmod lspci lsusb users locale: {switches: -a -v}
 who w: {switches: -a -b -h -H -s -u}
 lsb_release: {switches: -a -c -d -i -r -s}
 vmstat iostat mpstat: {switches: -a -d -h -m -s -t -w -x -z, rest: text}
+top: {switches: -b -c -H, values: -d -n -o -p -u}
+lsof: {switches: -a -n -P -t, attached: -i -s, values: -c -p -u, rest: list, unless: {"*@*": network, "+*": unknown}}
+mount: {switches: -l}
+findmnt: {switches: -J -l -n, values: -o -t, rest: list}
 getconf cal: {rest: text}
 dmesg: {switches: -H -k -T -w -x --ctime --human --follow, values: -l --level --since --until}
 ip:
