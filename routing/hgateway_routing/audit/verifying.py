@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from ..errors import ArchiveDamaged, AuditIncomplete
 from ..threads import on_file_thread
 from .archive import Archive
-from .chain import Manifest, describe, file_name, manifest_name, unpack
+from .chain import Manifest, Run, describe, file_name, manifest_name, unpack
 from .log import AuditLog, SeqRange
 
 _MOST_PROBLEMS = 100
@@ -40,6 +40,8 @@ async def verify_log(log: AuditLog, witness: str | None) -> AsyncIterator[float 
     elif witness:
         found.note("there is no archive to look for that head in")
     found.note(*filter(None, [span.problem]))
+    if not found.problems and position.head and (found.last_seq or 0) < position.left:
+        found.note(str(Run("missing", (found.last_seq or 0) + 1, position.left)))
     found.unsealed = position.last - position.left
     async for page in log.pages(SeqRange(position.left + 1, position.last)):
         found.note(*page.problems)
