@@ -10,5 +10,11 @@ use_quota()
 local entry = append(event, name)
 if name then set_marker(name, marker .. entry) end
 if session then call_in_session(session, session.id_prefix .. entry) end
+if session and session.allowed then
+  -- The session's next call waits for this one's result, so taking that must not need the archive.
+  local seq, offset = unpack(redis.call('HMGET', audit_state, 'seq', 'offset'))
+  local awaited = awaited_key(session.owner, session.id_prefix .. entry)
+  redis.call('HSET', awaited, 'seq', seq, 'offset', offset or 0, 'marker', name or '')
+end
 count(counts, entry)
 return entry

@@ -1,9 +1,18 @@
 -- Audit the result of a call that a rule has allowed, if that call is this caller's.
 local entry_id, scope, result, lifetime = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
-local is_ok, archived, window = ARGV[5] == '1', ARGV[6], tonumber(ARGV[7])
+local is_ok, archived, window, owner = ARGV[5] == '1', ARGV[6], tonumber(ARGV[7]), ARGV[8]
 
 local at, n = string.match(entry_id, '(%d+)-(%d+)')
 if now - at > window then return 'UNKNOWN' end
+
+-- What the call's session has kept of it, unless the events have been renumbered since.
+local function as_awaited()
+  local fields = redis.call('HMGET', awaited_key(owner, 'call_' .. entry_id), 'tool', 'seq', 'offset', 'marker')
+  return head ~= '' and tonumber(fields[3]) == offset and {
+    agent = scope, key = fields[1], event = 'decided', response = {decision = 'approve'},
+    seq = fields[2] + offset, marker = fields[4] ~= '' and fields[4],
+  }
+end
 
 local entry, call = redis.call('XRANGE', audit_key, entry_id, entry_id)[1], nil
 if entry then
@@ -12,8 +21,9 @@ if entry then
 elseif archived ~= '' then
   call = cjson.decode(archived)
 else
-  return head == '' and 'UNKNOWN' or 'SEALED'
+  call = as_awaited()
 end
+if not call then return head == '' and 'UNKNOWN' or 'SEALED' end
 -- As `scope_of` in `requests/base.py` writes it.
 local caller = call.owner and call.agent .. '@' .. call.owner.id or call.agent
 if call.event ~= 'decided' or caller ~= scope then return 'UNKNOWN' end

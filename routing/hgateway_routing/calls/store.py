@@ -42,7 +42,9 @@ class CallStore:
             "store/admit",
             "calls/decide",
         )
-        self._result = keyspace.script(*shared, "audit/_positions", "calls/result")
+        self._result = keyspace.script(
+            *shared, "audit/_positions", "sessions/_sessions", "calls/result"
+        )
         self._marker = keyspace.script(*shared, "calls/marker")
 
     async def decide(
@@ -91,10 +93,11 @@ class CallStore:
         event = to_json({"request": call_id, "agent": agent.name, "event": "result", **result})
         kept = math.ceil(self._retention.audit) + 60
         add = partial(self._result, entry, agent.scope, event, kept, int(result["ok"]))
-        found = await add("", RESULT_SECONDS * 1000)
+        owner = link.owner if (link := agent.link_to("")) else ""
+        found = await add("", RESULT_SECONDS * 1000, owner)
         if found == "SEALED" and (call := await self._audit.sealed_call(call_id)):
             needed = {name: call[name] for name in call.keys() & _READ_BY_RESULT}
-            found = await add(to_json(needed), RESULT_SECONDS * 1000)
+            found = await add(to_json(needed), RESULT_SECONDS * 1000, owner)
         if found == "DENIED":
             raise Denied("This call was denied, so it has no result.")
         if found != "COMMITTED":

@@ -28,6 +28,7 @@ from tests.routing.audit.support import (
 from tests.support.admin import hgateway
 from tests.support.past import write_past
 from tests.support.servers import ROOT
+from tests.support.sessions import Chat
 
 
 async def test_every_reader_gives_the_same_before_and_after_sealing(archived, slack, monkeypatch):
@@ -105,6 +106,22 @@ async def test_a_result_finds_its_call_in_the_archive_and_counts_once(archived):
     assert await keyspace.redis.keys(keyspace.key("results", "*")) == []
 
 
+async def test_a_result_that_a_session_waits_for_needs_no_archive(archived):
+    chat = Chat((await archived(agent={"session": True})).gateway)
+    await chat("drop")
+    status = await chat("read", call_id="c")
+    await seal(chat)
+    shutil.move("audit", "away")
+    assert (await chat.finish(status)).status_code == 200
+    assert (await chat("read", call_id="c", attempt="b"))["result"]["ok"] is True
+
+    shutil.move("away", "audit")
+    assert (await chat.finish(status)).status_code == 200
+    assert [(each["event"], each["key"]) for each in await exported(status["id"])] == [
+        *(("decided", "read"), ("result", "read"))
+    ]
+
+
 @pytest.mark.parametrize("index", [0, 2, 4])
 @pytest.mark.parametrize("archive", [None, "audit"])
 async def test_an_event_deleted_from_redis_shows(archived, admin, slack, index, archive):
@@ -157,6 +174,15 @@ async def test_a_late_result_is_found_without_reading_every_manifest_again(archi
     archive._manifests.clear()
     assert (await exported("--decisions", first))[0]["result"]["summary"] == "late"
     assert not {manifest_name(each) for each in (6, 10, 14, 18)} & set(read)
+
+
+async def test_events_that_redis_calls_sealed_must_be_in_the_archive(archived):
+    call = await archived()
+    await reads(call, 1), await seal(call), await reads(call, 2), await delete_event(call, 0)
+    keyspace = call.gateway.core.keyspace
+    await keyspace.redis.hset(keyspace.key("audit", "state"), "left", 2)
+    ran = await hgateway("audit", "verify")
+    assert (ran.status, "event 2 is missing" in ran.out) == (1, True)
 
 
 async def test_a_gap_in_one_requests_events_shows(archived, slack):
