@@ -158,7 +158,8 @@ async def running(
             *Probes(core, background, socket).routes(),
         ]
         if console:
-            routes += served(Site(core, console, socket, trial_roles))
+            refusal = source.refusal if isinstance(source, Configuration) else lambda: None
+            routes += served(Site(core, console, socket, refusal, trial_roles))
         if signing_secret:
             routes.append(web.post("/slack/events", http_endpoint(bolt)))
         url = await listen(stack, routes, host, settings.port, *tracing)

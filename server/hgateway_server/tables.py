@@ -30,6 +30,7 @@ def _event_cells(event: dict[str, Any]) -> dict[str, Any]:
 def _decision_cells(row: dict[str, Any]) -> dict[str, Any]:
     people, result, editor = row["approvers"], row["result"], row.get("edited_by")
     covers = (each for each in people if each.get("covers"))
+    stopped = row.get("stopped_by") and "stopped"
     return {
         **{name: ", ".join(row[name]) for name in ("requesters", "rules")},
         "would_rules": ", ".join(row.get("would_rules", ())),
@@ -39,7 +40,7 @@ def _decision_cells(row: dict[str, Any]) -> dict[str, Any]:
         "verified_by": ", ".join(filter(None, (each["verified_by"] for each in people))),
         "covers": ", ".join(f"{each['id']} for {each['covers']}" for each in covers),
         "edited_by": editor and (editor["email"] or editor["name"]),
-        "result": result and ("ok" if result["ok"] else "failed"),
+        "result": ("ok" if result["ok"] else "failed") if result else stopped,
         "result_summary": result and result["summary"],
         "owner": (row.get("owner") or {}).get("email"),
         "prompt": (row["content"] or {}).get("prompt"),
@@ -60,6 +61,7 @@ DECISIONS = Table(
         *("covers", "comment", "requesters", "values", "final_values", "edited", "edited_by"),
         *("response", "state", "rules", "file", "grant", "result", "result_summary"),
         *("prompt", "content", "would", "would_rules", "owner"),
+        *("stopped_by", "against", "unevaluated"),
     ),
     _decision_cells,
 )

@@ -15,6 +15,8 @@ from ..rules.facts import Facts, edited, edits_in, is_masked
 from ..rules.rules import Budget, Match, Rule, with_safeguards
 
 APPROVE = {"decision": "approve"}
+MOST_BY = 200
+"""How many characters of a budget's `by` are kept, to be shown."""
 
 Spent = tuple[int, float]
 
@@ -43,15 +45,19 @@ def charges(
 def _charge(rule: str, budget: Budget, used: Sequence[Facts]) -> Charge:
     amount = max(budget.sum.of(each) for each in used) if budget.sum else 1
     by = budget.by.of(used[-1]) if budget.by else ""
-    name = _digest([rule, budget.sum and budget.sum.source, by])
     return Charge(
-        counter=f"budget:{name}",
+        counter=budget_counter(rule, budget, by),
         rule=rule,
-        by=by[:200],
+        by=by[:MOST_BY],
         amount=amount,
         most=budget.most,
         per=budget.per,
     )
+
+
+def budget_counter(rule: str, budget: Budget, by: str) -> str:
+    """Name a budget's counter. It outlasts a change of the limit or the period."""
+    return f"budget:{_digest([rule, budget.sum and budget.sum.source, by])}"
 
 
 def offer(found: Sequence[Match], content: HitlContent[Any]) -> GrantOffer | None:

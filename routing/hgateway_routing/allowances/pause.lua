@@ -7,4 +7,9 @@ if pause == '' then
 else
   changed = redis.call('HSETNX', prefix .. 'paused', agent, pause)
 end
-if changed == 1 then append(event) end
+if changed == 1 then
+  append(event)
+  redis.call('LPUSH', prefix .. 'pauses', event)
+  redis.call('LTRIM', prefix .. 'pauses', 0, 99)
+  redis.call('EXPIRE', prefix .. 'pauses', 90 * 86400)
+end

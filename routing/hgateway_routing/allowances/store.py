@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 from pydantic_core import to_json
@@ -16,9 +16,10 @@ from ..requests.base import Responder
 from ..requests.records import Request
 from ..requests.terms import Charge
 from ..requests.transition import Transition
+from ..rules.rules import Rule
 from ..store.keyspace import Keyspace
 from .lifecycle import counter_of
-from .limits import has_room, still_counted
+from .limits import MOST_BY, budget_counter, has_room, still_counted
 
 # A grant's last uses are counted on its card after it has ended.
 _COUNTER_SECONDS = 86400
@@ -29,6 +30,21 @@ class Pause(BaseModel):
     by: str
     at: float
     reason: str | None = None
+
+
+class PauseChange(BaseModel):
+    """The audit event of a pause, or of its end."""
+
+    event: Literal["paused", "unpaused"]
+    agent: str
+    at: float
+    user: str
+    verified_by: str | None = None
+    comment: str | None = None
+
+    @property
+    def by(self) -> Responder:
+        return Responder(id=self.user, name=self.user, verified_by=self.verified_by)
 
 
 @dataclass(frozen=True)
@@ -49,6 +65,17 @@ def _budget_use(counter: dict[str, str], now: float) -> BudgetUse | None:
         return None
     used, eases_at = math.fsum(amount for _, amount in spent), (spent[0][0] + period) / 1000
     return BudgetUse(counter["rule"], counter["by"], used, float(counter["most"]), eases_at)
+
+
+def _under(rules: Sequence[Rule], name: str, counter: dict[str, str]) -> dict[str, str] | None:
+    """Give a counter its rule's present limit and period. `None` if no rule charges it now."""
+    owner, by = counter.get("rule", "").removesuffix(" (observed)"), counter.get("by", "")
+    budget = next((rule.budget for rule in rules if rule.name == owner), None)
+    if not budget or (by and not budget.by):
+        return None
+    if len(by) < MOST_BY and not name.startswith(budget_counter(owner, budget, by)):
+        return None
+    return counter | {"most": str(budget.most), "per": str(math.ceil(budget.per * 1000))}
 
 
 def spending(step: Transition) -> dict[str, Any]:
@@ -152,19 +179,25 @@ class AllowanceStore:
     async def uses(self, request_id: str) -> int:
         return int(await self._redis.hget(self._key(counter_of(request_id)), "used") or 0)
 
-    async def budgets(self, most: int = 200) -> list[BudgetUse]:
-        """Return the budgets that still count something, those that empty soonest first."""
+    async def budgets(self, rules: Sequence[Rule], most: int = 200) -> list[BudgetUse]:
+        """Return these rules' budgets that count something, those that empty soonest first."""
         now = await self._keyspace.now() * 1000
         names = await self._redis.zrangebyscore(self._key("budgets"), now, "+inf", 0, most)
         async with self._redis.pipeline(transaction=False) as pipeline:
             for name in names:
                 pipeline.hgetall(self._key(name))
             counters = await pipeline.execute()
-        return [use for each in counters if "spent" in each and (use := _budget_use(each, now))]
+        current = (_under(rules, *each) for each in zip(names, counters, strict=True))
+        return [use for each in current if each and (use := _budget_use(each, now))]
 
     async def paused(self) -> dict[str, Pause]:
         found = await self._redis.hgetall(self._key("paused"))
         return {agent: Pause.model_validate_json(each) for agent, each in found.items()}
+
+    async def recent_pauses(self) -> list[PauseChange]:
+        """Return the latest pauses and their ends, newest first. The audit has them all."""
+        found = await self._redis.lrange(self._key("pauses"), 0, -1)
+        return [PauseChange.model_validate_json(each) for each in found]
 
     async def set_paused(
         self, agent: str, by: Responder, reason: str | None, *, is_paused: bool

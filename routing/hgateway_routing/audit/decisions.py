@@ -88,6 +88,13 @@ class Decision(BaseModel):
     )
     would_rules: list[str] = Field(default_factory=list)
     would_reason: str | None = None
+    stopped_by: str | None = Field(
+        default=None, description="A rule that refused it after it was approved, so it never ran."
+    )
+    against: str | None = Field(default=None, description="A rule that an override went against.")
+    unevaluated: str | None = Field(
+        default=None, description="Why the search's condition could not be evaluated for this row."
+    )
 
     def with_whole_state(self, state: Any) -> Self:
         return self.model_copy(update={"state": state, "has_whole_state": True})
@@ -161,11 +168,20 @@ def decision_of(closing: Event, others: Sequence[Event] = ()) -> Decision:
             "final_values": None if row["verdict"] == "rejected" else row["values"] | edits,
             "edited": bool(edits),
             "result": results[-1] if results else None,
+            "stopped_by": None if results else _stopping_rule(others),
             "terms": terms,
             "asked_for": {} if row["event"] == "decided" else row.get("asked_for"),
             "call": call if row["event"] == "decided" else row.get("call"),
         }
     )
+
+
+def _stopping_rule(later: Sequence[Event]) -> str | None:
+    """Name the rule that stopped an approved call, unless the agent held the approval by then."""
+    latest = {each["event"]: each for each in later}
+    handovers = [e["event"] for e in later if e["event"] in ("call_collected", "call_returned")]
+    is_held = handovers[-1:] == ["call_collected"]
+    return None if is_held else latest.get("call_stopped", {}).get("rule")
 
 
 def _proposer(closing: Event, earlier: Sequence[Event]) -> Event | None:

@@ -15,6 +15,7 @@ from ..rules.conditions import Undecided
 from ..rules.evidence import state_read
 from ..rules.hindsight import Where
 from ..rules.learning.learner import Learner
+from ..rules.learning.savings import Savings
 from ..rules.learning.suggestions import Suggestions
 from ..threads import TimeSlice
 from .decisions import Decision, is_decision
@@ -24,6 +25,8 @@ from .store import MOST_AT_ONCE, DecisionStore
 
 MOST_WHERE = 2000
 PAGE_SECONDS = 0.25
+
+_LEARNING_SHARE = 0.7
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,8 @@ class DecisionPage:
     next_cursor: str | None = None
     progress: float = 1.0
     """The share of the events that has been searched."""
-    unevaluated: int = 0
-    why_unevaluated: str | None = None
-    """A clause about the first of those."""
+    unevaluated: list[Decision] = field(default_factory=list)
+    """Those for which `where` cannot be evaluated, whether or not they are among `decisions`."""
     problems: list[str] = field(default_factory=list)
     """Why decisions may be missing from it."""
 
@@ -82,15 +84,25 @@ class DecisionActions:
     async def suggest(
         self, since: datetime | None, until: datetime | None = None, only: Filter | None = None
     ) -> AsyncIterator[float | Suggestions]:
-        """Yield the share of the period that has been read so far, and at last the suggestions."""
-        learner, pace = Learner(self._policy()), TimeSlice()
+        """Yield the share of the work that is done so far, and at last the suggestions."""
+        policy, pace = self._policy(), TimeSlice()
         search = Search(only=only or Filter(), since=since, until=until, with_state=True)
+        learner = Learner(policy)
         async for page in await self.pages(search):
             for decision in page.decisions:
                 learner.add(decision)
                 await pace()
-            yield page.progress
-        yield await learner.suggestions()
+            yield page.progress * _LEARNING_SHARE
+        savings = Savings(policy, await learner.suggestions())
+        if savings.where:
+            scan = _DecisionScan(self._log, self._store, search, savings.where, None)
+            await scan.start()
+            async for page in scan.pages():
+                for decision in page.decisions:
+                    savings.add(decision)
+                    await pace()
+                yield _LEARNING_SHARE + page.progress * (1 - _LEARNING_SHARE)
+        yield savings.suggestions()
 
     async def _scan(self, search: Search, cursor: str | None) -> "_DecisionScan":
         if cursor is not None and not ENTRY.fullmatch(cursor):
@@ -194,7 +206,9 @@ class _DecisionScan:
         with_state = search.with_state or bool(where and where.reads("state"))
         async for decision, state in self._store.joined(closings, with_state, self._note):
             whole = decision if state is None else decision.with_whole_state(state)
-            if self._selects(whole, self._page):
+            is_selected = self._selects(whole, self._page)
+            decision.unevaluated = whole.unevaluated
+            if is_selected:
                 if where and state is not None:
                     decision.state = state_read([where], state) | decision.state
                 self._page.decisions.append(whole if search.with_state else decision)
@@ -208,8 +222,8 @@ class _DecisionScan:
         try:
             return self._where is None or self._where.selects(decision)
         except Undecided as reason:
-            page.unevaluated += 1
-            page.why_unevaluated = page.why_unevaluated or f"in {decision.request}, {reason}"
+            decision.unevaluated = str(reason)
+            page.unevaluated.append(decision)
             return self._search.with_unevaluated
 
     def _may_be_wanted(self, event: Event) -> bool:

@@ -101,6 +101,8 @@ def deliver_again(step: Transition) -> None:
 
 def retry_delivery(step: Transition, event: events.DeliveryRetried) -> None:
     delivery = step.request.delivery
+    if delivery and event.key and event.key == delivery.retry_key:
+        return
     if delivery is None or delivery.state in ("sent", "delivered"):
         step.denial = Denied("Only an answer that has not reached its agent can be retried.")
         return
@@ -115,6 +117,8 @@ def retry_delivery(step: Transition, event: events.DeliveryRetried) -> None:
         step.do(schedule.delivery_job(step.request))
     else:
         _start_round(step, delivery)
+    if event.key and (retried := step.request.delivery):
+        step.change(delivery=retried.but(retry_key=event.key))
 
 
 def dismiss_delivery(step: Transition, event: events.DeliveryDismissed) -> None:

@@ -69,13 +69,14 @@ class InboxStore:
 
 @dataclass(frozen=True)
 class InboxFilter:
-    """Narrows an inbox to an agent, a key or both. An empty part admits all."""
+    """Narrows an inbox to an agent, a key or both, in any case. An empty part admits all."""
 
     agent: str = ""
     key: str = ""
 
     def admits(self, agent: str, key: str) -> bool:
-        return self.agent in ("", agent) and self.key in ("", key)
+        pairs = (self.agent, agent), (self.key, key)
+        return all(wanted.casefold() in ("", name.casefold()) for wanted, name in pairs)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A token is a person's ID, a dot and a secret. Redis has only its hash, in that p
 by when it ends. So all of one person's tokens can be ended at once.
 """
 
+import hmac
 import re
 import secrets
 from typing import Any
@@ -16,6 +17,7 @@ SIGN_IN_SECONDS = 12 * 3600
 
 _LINKS, _SIGN_INS = "sign-in-links", "sign-ins"
 _MOST_EACH = 20
+_SECRET_LENGTH = 43
 _TOKEN = re.compile(r"(\w{1,40})\.[\w-]{43}", re.ASCII)
 
 
@@ -27,17 +29,24 @@ class SignIns:
         self._confirmed = keyspace.replication.confirmed
 
     async def new_link(self, user_id: str) -> str:
-        return await self._issue(_LINKS, user_id, LINK_SECONDS)
+        return await self._issue(_LINKS, user_id, secrets.token_urlsafe(32), LINK_SECONDS)
 
     async def link_owner(self, token: str) -> str | None:
         return await self._owner(_LINKS, token)
 
-    async def use_link(self, token: str) -> str | None:
-        """Trade a link for a sign-in's token. Of all who bring the same link, one succeeds."""
-        user_id = await self._owner(_LINKS, token)
-        if user_id and await self._redis.zrem(self._keyspace.key(_LINKS, user_id), key_hash(token)):
-            return await self._issue(_SIGN_INS, user_id, SIGN_IN_SECONDS)
-        return None
+    async def use_link(self, link: str, nonce: str) -> str | None:
+        """Trade a link for a sign-in's token. Of all who bring the same link, one succeeds.
+
+        The token follows from the link and the form's secret `nonce`, so a form that is sent
+        twice gets the same token twice.
+        """
+        nonce = nonce if len(nonce) >= _SECRET_LENGTH else secrets.token_urlsafe(32)
+        secret = hmac.new(nonce.encode(), link.encode(), "sha256").hexdigest()[:_SECRET_LENGTH]
+        if user_id := await self._owner(_LINKS, link):
+            spent = self._keyspace.key(_LINKS, user_id), key_hash(link)
+            await self._issue(_SIGN_INS, user_id, secret, SIGN_IN_SECONDS, *spent)
+        token = f"{link.partition('.')[0]}.{secret}"
+        return token if await self.signed_in(token) else None
 
     async def signed_in(self, token: str) -> str | None:
         return await self._owner(_SIGN_INS, token)
@@ -50,10 +59,10 @@ class SignIns:
         keys = [self._keyspace.key(kind, user_id) for kind in (_LINKS, _SIGN_INS)]
         await self._confirmed(lambda: self._redis.delete(*keys))
 
-    async def _issue(self, kind: str, user_id: str, seconds: int) -> str:
-        token, key = f"{user_id}.{secrets.token_urlsafe(32)}", self._keyspace.key(kind, user_id)
+    async def _issue(self, kind: str, user_id: str, secret: str, seconds: int, *spent: str) -> str:
+        token, key = f"{user_id}.{secret}", self._keyspace.key(kind, user_id)
         now = await self._keyspace.now()
-        await self._add(key, key_hash(token), now + seconds, seconds, _MOST_EACH)
+        await self._add(key, key_hash(token), now + seconds, seconds, _MOST_EACH, *spent)
         return token
 
     async def _owner(self, kind: str, token: str) -> str | None:

@@ -220,6 +220,8 @@ class AnswerRead(Event):
 @dataclass(frozen=True)
 class DeliveryRetried(Event):
     admin: Responder = ADMIN
+    key: str = ""
+    """An idempotency key: a repeat of the last retry changes nothing."""
 
 
 @dataclass(frozen=True)

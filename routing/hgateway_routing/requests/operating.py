@@ -120,9 +120,9 @@ class OperatorActions:
         withdrawn = events.Withdrawn("admin", reason, by.on_record)
         return await self._store.attempt(request_id, withdrawn)
 
-    async def retry(self, request_id: str, by: Operator) -> Request:
+    async def retry(self, request_id: str, by: Operator, key: str = "") -> Request:
         by.require("retry")
-        return await self._store.attempt(request_id, events.DeliveryRetried(by.on_record))
+        return await self._store.attempt(request_id, events.DeliveryRetried(by.on_record, key))
 
     async def dismiss(self, request_id: str, by: Operator, comment: str | None) -> Request:
         by.require("dismiss")

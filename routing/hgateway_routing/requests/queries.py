@@ -18,8 +18,11 @@ class Queries:
         self._key = keyspace.key
         self._stream = AuditStream(keyspace)
 
-    async def count(self, stage: Stage) -> int:
-        return int(await self._redis.zcard(self._key("stage", stage)))
+    async def count(self, stage: Stage, facets: Mapping[str, str] | None = None) -> int:
+        keys = [*map(self._key, by_facet(stage, facets or {}))] or [self._key("stage", stage)]
+        if keys[1:]:
+            return len(await self._redis.zinter(keys))
+        return int(await self._redis.zcard(keys[0]))
 
     async def smallest_index(self, stage: Stage, facets: Mapping[str, str]) -> str:
         """Name the smallest index that has all of a stage's requests with these facets."""

@@ -132,6 +132,8 @@ class Delivery(Record):
     """Set if it failed only after the graph had the response, and may have acted on it."""
     dismissed: bool = False
     """Set if it failed and an operator has let it go. It finishes, and only a retry sends it."""
+    retry_key: str = Field(default="", exclude_if=not_)
+    """The idempotency key of the last retry."""
     dismissed_by: Responder | None = Field(default=None, exclude_if=not_)
     reading: Reading | Literal["revised", "unconfirmed"] | None = None
     """What the node made of the response, where there is something to say."""

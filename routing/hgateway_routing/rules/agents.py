@@ -155,6 +155,8 @@ class Policy:
     operators: tuple[RoleEntry, ...] = ()
     version: str = field(default="", compare=False)
     """The start of the file's SHA-256."""
+    indent: int = field(default=2, compare=False)
+    """How far the file indents its rules. YAML wants a pasted one to line up with them."""
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     programs: Programs = field(default=NO_PROGRAMS, compare=False)
     """What the file adds to the programs that `shell()` knows."""

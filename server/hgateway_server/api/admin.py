@@ -196,8 +196,8 @@ async def _decisions(call: HttpCall[Operator], query: bodies.DecisionQuery) -> w
             for decision in page.decisions:
                 yield decision
             end.decisions += len(page.decisions)
-            end.unevaluated += page.unevaluated
-            end.why_unevaluated = end.why_unevaluated or page.why_unevaluated
+            for each in page.unevaluated:
+                end.note_unevaluated(each.request, each.unevaluated)
             yield bodies.ProgressLine(progress=page.progress) if page.next_cursor else end
 
     return await _stream(call, lines())

@@ -333,6 +333,12 @@ class DecisionsEnd(BaseModel):
     decisions: int = 0
     unevaluated: int = 0
     why_unevaluated: str | None = None
+    unevaluated_requests: list[str] = Field(default=[], description="The first 1,000 of those.")
+
+    def note_unevaluated(self, request: str, why: str | None) -> None:
+        self.unevaluated += 1
+        self.why_unevaluated = self.why_unevaluated or f"in {request}, {why}"
+        self.unevaluated_requests += [request] if self.unevaluated <= 1000 else []
 
 
 class SuggestionsEnd(Suggestions):

@@ -4,6 +4,7 @@ import csv
 import json
 import sys
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Annotated, Any
@@ -23,6 +24,9 @@ commands = typer.Typer()
 INCOMPLETE = "INCOMPLETE: this export was cut short"
 
 Events = Iterable[dict[str, Any]]
+
+_MOST_NAMED = 20
+"""Of the rows that cannot be evaluated for one reason."""
 
 
 @commands.command()
@@ -59,7 +63,7 @@ def audit(
         raise StartupError(f"--{next(iter(search)).replace('_', '-')} needs --decisions.")
     only = {"request": request_id, "agent": agent, "key": key, **time_range(since, until)}
     path, table = ("decisions", DECISIONS) if decisions else ("audit", EVENTS)
-    search |= {} if decisions else {"progress": True}
+    search |= {"with_unevaluated": True} if decisions else {"progress": True}
     lines = _noting_doubts(client.stream(path, **only, **search), with_unevaluated)
     if output:
         write_file(lines, output, as_csv=as_csv, table=table)
@@ -83,14 +87,19 @@ def stats(
 
 
 def _noting_doubts(lines: Iterator[dict[str, Any]], are_included: bool) -> Iterator[dict[str, Any]]:
-
-    fate = "They are included." if are_included else "Add --with-unevaluated to include them."
-    for line in lines:
-        if "id" in line:
+    """Yield the rows, and name on standard error those for which `--where` says nothing."""
+    doubts = Counter[str]()
+    for line in (each for each in lines if "id" in each):
+        if why := line.get("unevaluated"):
+            doubts[why] += 1
+            if doubts[why] <= _MOST_NAMED:
+                row = f"{line['request']} ({line['key']}, {line['verdict']})"
+                typer.echo(printable(f"Not evaluated in {row}: {why}."), err=True)
+        if are_included or not why:
             yield line
-        elif count := line.get("unevaluated"):
-            why = printable(line["why_unevaluated"])
-            typer.echo(f"--where could not be evaluated for {count:,}: {why}. {fate}", err=True)
+    if doubts:
+        fate = "They are included." if are_included else "Add --with-unevaluated to include them."
+        typer.echo(f"--where could not be evaluated for {doubts.total():,}. {fate}", err=True)
 
 
 def _stats_row(row: dict[str, Any]) -> list[object]:

@@ -88,6 +88,11 @@ class Document:
             raise self._error(1, f"the file is empty. {if_empty}")
         self.data = self._plain(self._root, ())
 
+    def indent_of(self, key: str) -> int:
+        """Return the column of the dashes in a top-level list, or 2 if it has none."""
+        first = re.search(rf"(?m)^ *{key} *: *(?:#.*)?\n(?: *(?:#.*)?\n)*( *)-", self.text)
+        return len(first[1]) if first else 2
+
     def problem(self, loc: Sequence[str | int], message: str) -> str:
         """Return a message about a value, with the line that it is on or is missing from."""
         line, value = 0, self._root

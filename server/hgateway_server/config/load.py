@@ -162,7 +162,8 @@ class _Builder:
         rules = tuple(map(_rule, described.rules))
         agents = {**self._base.agents, **agents}
         found = replace(self._base, agents=agents, rules=rules, operators=operators)
-        return replace(found, mcp_servers=servers, version=self._document.version)
+        version, indent = self._document.version, self._document.indent_of("rules")
+        return replace(found, mcp_servers=servers, version=version, indent=indent)
 
     def _require_own_names(self, kind: str, names: list[str]) -> None:
         for index, name in enumerate(names):

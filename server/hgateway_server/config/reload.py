@@ -46,6 +46,7 @@ class Configuration:
         self._settings, self._warn, self._with_secrets = settings, warn, with_secrets
         self.path = settings.hgateway_config or DEFAULT_PATH
         self._watched: list[Path] = []
+        self._refusal: str | None = None
         self._seen = self._tried = self._on_disk()
         self._document: Document | None = None
         self._document, self._policy = self._load(settings._env_file)
@@ -55,6 +56,10 @@ class Configuration:
     def policy(self) -> Policy:
         return self._policy
 
+    def refusal(self) -> str | None:
+        """Say why the file on disk is not the one in force, if it is not."""
+        return self._refusal
+
     async def follow(self, metrics: Metrics, audit: Callable[[Policy], Awaitable[None]]) -> None:
         """Reload on each change. It polls, since file events miss a Kubernetes ConfigMap's swap."""
         metrics.config_ok.set(1)
@@ -63,12 +68,13 @@ class Configuration:
             try:
                 if await asyncio.to_thread(self.refresh):
                     metrics.config_ok.set(1)
+                    self._refusal = None
                     agents, rules = len(self._policy.agents), len(self._policy.rules)
                     log.info("config_reloaded", agents=agents, rules=rules)
             except Exception as error:
                 metrics.config_ok.set(0)
                 is_expected = isinstance(error, StartupError)
-                problem = str(error) if is_expected else type(error).__name__
+                problem = self._refusal = str(error) if is_expected else type(error).__name__
                 log.error("config_refused", problem=problem, exc_info=not is_expected)
             # If Redis is away, the change is audited at a later turn.
             with suppress(RedisError):

@@ -15,7 +15,7 @@ from hgateway_present.text import as_json, in_words, unix_lines
 from hgateway_present.views import Path, Tap, view_of
 from hgateway_routing.requests.base import Response
 from hgateway_routing.requests.records import Request
-from hgateway_sdk import HitlContent, ModifiableField
+from hgateway_sdk import HitlContent
 from hgateway_sdk._shared import same
 
 _MOST_TITLE = 150
@@ -134,12 +134,6 @@ def preview(prompt: str) -> tuple[str, str]:
     """Return a prompt's first line and the start of the rest, for a list."""
     first, _, rest = prompt.strip().partition("\n")
     return headline(first), headline(rest)
-
-
-def first_fields(request: Request) -> list[ModifiableField]:
-    """Return the shortest few of a request's values, for a list."""
-    proposed = (each for each in view_of(request.content).fields().values() if not each._options)
-    return sorted(proposed, key=lambda each: changes.bulk(each.value))[:3]
 
 
 def edited_fields(request: Request, response: Response | None) -> list[tuple[str, Any, Any]]:

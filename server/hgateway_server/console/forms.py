@@ -1,5 +1,6 @@
 """A view's inputs as an HTML form, and the response that comes back from it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,6 +27,13 @@ from hgateway_present.text import unix_lines
 from hgateway_routing.requests.records import Request
 
 WHOLE_FORM = "form"
+
+# The fields that a page fills in, and not a person.
+_HIDDEN = frozenset(
+    {"csrf", "digest", "key", "editing", "back", "nonce", "previewed", "against", "stated"}
+    | {"tap", "waive", "answer", "preview", "id", "ticked", "closed", "agent", "everywhere"}
+)
+_PICK = re.compile(r"on|\d{1,2}")
 
 
 @dataclass(frozen=True)
@@ -121,6 +129,12 @@ def read_value(asked: Input, values: list[str]) -> Any:
             if sorted(values) != sorted(ranks):
                 raise Unreadable(f"Give each a different place, from 1 to {len(ranks)}.")
             return [asked.options[values.index(rank)].value for rank in ranks]
+
+
+def unsent(posted: MultiDict[str]) -> list[Markup]:
+    """Return the texts in a form that could not be taken, to be copied. A pick is no text."""
+    texts = (text for name, text in posted.items() if name not in _HIDDEN)
+    return [escape(text) for text in texts if text.strip() and not _PICK.fullmatch(text)]
 
 
 def _shown(asked: Text) -> str:

@@ -10,14 +10,16 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from hgateway_present import grants, graph_state, history, session, status
+from hgateway_present import grants, graph_state, history, session, status, summary
 from hgateway_present.lines import Line
 from hgateway_present.markdown import headline
 from hgateway_present.sentences import Bold, Label, Mention, Part, Sentence, Time, addressee
 from hgateway_present.text import as_json, duration, in_words, one_line, undisguised
 from hgateway_routing.requests.names import readable
+from hgateway_routing.requests.records import Request
 
-from .content import edited_fields, first_fields, preview
+from .content import edited_fields, preview
+from .forms import unsent
 from .names import mention
 
 STATIC = {each.name: each.read_bytes() for each in (files(__package__) / "static").iterdir()}
@@ -69,6 +71,11 @@ def runs(lines: Iterable[Line]) -> list[tuple[str, list[Line]]]:
     return [(name, list(run)) for name, run in groupby(lines, kind)]
 
 
+def summed_up(requests: Iterable[Request]) -> list[tuple[Request, str]]:
+    """Pair each request of a list with the values that tell it from the others."""
+    return list(zip(listed := list(requests), summary.of(listed), strict=True))
+
+
 def _shown(value: Any) -> Any:
     """Mark hidden characters in any value that a template prints, so it disguises nothing."""
     return undisguised(value) if type(value) is str else value
@@ -98,7 +105,8 @@ TEMPLATES.filters |= {
     "percent": percent,
     "runs": runs,
     "headline": headline,
-    "fields": first_fields,
+    "summed_up": summed_up,
+    "unsent": unsent,
     "edited": edited_fields,
     "preview": preview,
     "in_words": in_words,

@@ -73,6 +73,9 @@ class PageRoute:
     async def _admit(self, visit: Visit) -> None:
         if self.method == "POST" and _is_from_elsewhere(visit):
             raise Problem(403, "Nothing was changed", "That form was sent from another site.")
+        if self.method == "POST":
+            # Before the sign-in is checked, so that a failure can give back what was typed.
+            visit.form = await _form(visit.http)
         if self.needs == "nothing":
             return
         async with asyncio.timeout(_LOOKUP_SECONDS):
@@ -83,15 +86,15 @@ class PageRoute:
                 f"This takes the role of {LEAST_ROLE[self.needs]}",
                 "Whoever runs the gateway gives roles, under operators in hgateway.yml.",
             )
-        if self.method == "POST":
-            visit.form = await _form(visit.http)
-            if not hmac.compare_digest(visit.typed("csrf").encode(), viewer.csrf.encode()):
-                advice = "That form is from an earlier sign-in. Load its page again."
-                raise Problem(403, "Nothing was changed", advice)
+        is_current = hmac.compare_digest(visit.typed("csrf").encode(), viewer.csrf.encode())
+        if self.method == "POST" and not is_current:
+            advice = "That form is from an earlier sign-in. Load its page again."
+            raise Problem(403, "Nothing was changed", advice)
 
     async def _ask_to_sign_in(self, visit: Visit) -> web.Response:
-        response = await visit.page("signed_out.html", status=401, was_sent=self.method == "POST")
-        if self.method == "GET" and not self.is_live and "id" in visit.http.match_info:
+        was_sent = self.method == "POST" and self.path != "/sign-out"
+        response = await visit.page("signed_out.html", status=401, was_sent=was_sent)
+        if self.path.startswith("/requests/{id}") and not self.is_live:
             visit.set_cookie(response, RETURN_COOKIE, visit.id, _RETURN_SECONDS)
         return response
 

@@ -3,6 +3,7 @@
 import asyncio
 import hmac
 import re
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,6 +16,7 @@ from multidict import MultiDict
 from hgateway_bot.socket_mode import Socket
 from hgateway_routing.core import Core
 from hgateway_routing.people.directory import Directory
+from hgateway_routing.people.inbox import InboxFilter
 from hgateway_routing.people.roles import Action, Operator, RoleEntry
 from hgateway_routing.requests.answering import Actor, ApproverActions
 from hgateway_routing.requests.operating import Filter
@@ -25,6 +27,8 @@ from .address import ROOT, Address
 
 SIGN_IN_COOKIE = "hgateway_console"
 _NOTICE_COOKIE = "hgateway_notice"
+_FROM_SCRIPT = "X-Requested-With"
+_KNOWN_DAYS = 400
 _OWN_PAGE = re.compile(r"(/[\w-]+){1,3}(\?[\w=&%+.~-]{0,2000})?", re.ASCII)
 
 
@@ -41,6 +45,8 @@ class Site:
     core: Core
     address: Address
     socket: Socket | None
+    refusal: Callable[[], str | None]
+    """Says why the configuration file was refused, if it was."""
     trial_roles: tuple[RoleEntry, ...] = ()
 
     @property
@@ -103,9 +109,15 @@ class Visit:
     def id(self) -> str:
         return self.http.match_info["id"]
 
-    @property
-    def filter(self) -> Filter:
-        return Filter(self.asked("agent") or None, self.asked("key") or None)
+    async def filter(self) -> Filter:
+        """Return the agent and key in the address, in the case that the gateway knows them in."""
+        agent, key = self.asked("agent"), self.asked("key")
+        agents, keys = {*self.core.policy().agents}, set[str]()
+        if key or (agent and agent not in agents):
+            typed = InboxFilter(agent, key)
+            seen = (await self.core.statistics.latest(_KNOWN_DAYS, "day", typed.admits)).keys
+            agents, keys = agents | {each.agent for each in seen}, {each.key for each in seen}
+        return Filter(_known_as(agent, agents), _known_as(key, keys))
 
     def asked(self, name: str) -> str:
         """A value from the address."""
@@ -122,6 +134,7 @@ class Visit:
             "path": self.site.address.path,
             "here": self.http.raw_path.removeprefix(ROOT),
             "form": self.form,
+            "form_key": secrets.token_urlsafe(),
         }
         render: Callable[..., str] = markup.TEMPLATES.get_template(template).render
         return await names.filled_in(await asyncio.to_thread(render, frame | shown), self.core)
@@ -139,7 +152,9 @@ class Visit:
 
     def redirect(self, to: str = "", notice: str = "") -> web.Response:
         """Redirect within the console. The next page shows `notice` once."""
-        response = web.Response(status=303, headers={"Location": self.site.address.path(to)})
+        # The page's script goes there itself, and could not read where a 303 leads.
+        status = 204 if _FROM_SCRIPT in self.http.headers else 303
+        response = web.Response(status=status, headers={"Location": self.site.address.path(to)})
         if notice:
             self.set_cookie(response, _NOTICE_COOKIE, quote(notice[:400], safe=""), 30)
         return response
@@ -161,6 +176,11 @@ class Visit:
             httponly=True,
             samesite="Lax",
         )
+
+
+def _known_as(typed: str, names: set[str]) -> str | None:
+    alike = (name for name in sorted(names) if name.casefold() == typed.casefold())
+    return typed if typed in names else next(alike, typed) or None
 
 
 def as_html(text: str, status: int = 200) -> web.Response:

@@ -38,7 +38,9 @@ async def test_of_six_racing_across_replicas_two_go_through(start, replica, slac
     found = await asyncio.gather(*racing)
     assert sorted(each["verdict"] for each in found) == ["allow"] * 2 + ["pending"] * 4
     await slack.wait_for_message("#ops", "the budget of rule small is spent")
-    (use,) = await callers[0].gateway.core.allowances.budgets()
+    (use,) = await callers[0].gateway.core.allowances.budgets(
+        callers[0].gateway.core.policy().rules
+    )
     assert (use.rule, use.used, use.most) == ("small", 98, 100)
 
 
@@ -86,7 +88,7 @@ async def test_by_keeps_counts_apart_and_a_period_ends(start):
     assert await verdicts(call, 1, to="b") + await verdicts(call, 1) == ["allow", "pending"]
 
     async def is_over():
-        return not await call.gateway.core.allowances.budgets()
+        return not await call.gateway.core.allowances.budgets(call.gateway.core.policy().rules)
 
     await eventually(is_over)
     assert await verdicts(call, 3, to="a") == ["allow"]
@@ -95,7 +97,10 @@ async def test_by_keeps_counts_apart_and_a_period_ends(start):
 async def test_one_spent_budget_takes_nothing_from_another(start):
     call = await start(small(**SUM), allow("true") | {"budget": {"per": "1h", "count": 1}})
     assert await verdicts(call, 10, 20) == ["allow", "pending"]
-    assert sorted(each.used for each in await call.gateway.core.allowances.budgets()) == [1, 10]
+    assert sorted(
+        each.used
+        for each in await call.gateway.core.allowances.budgets(call.gateway.core.policy().rules)
+    ) == [1, 10]
 
 
 async def test_any_question_has_its_budget_and_no_default_gets_round_it(start):

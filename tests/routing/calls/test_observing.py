@@ -70,7 +70,7 @@ async def test_an_observed_agent_spends_only_a_copy_of_a_budget(start):
     assert [(await call())["verdict"] for _ in range(2)] == ["allow"] * 2
 
     assert await woulds(call) == ["allow", "ask"]
-    budgets = await call.gateway.core.allowances.budgets()
+    budgets = await call.gateway.core.allowances.budgets(call.gateway.core.policy().rules)
     assert [each.rule for each in budgets] == ["fine (observed)"]
 
 

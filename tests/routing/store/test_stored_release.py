@@ -218,9 +218,12 @@ async def test_a_paused_openai_agents_run_resumes_and_runs_once(stored, slack):
 
 async def test_an_old_total_counts_for_a_whole_period_and_a_restart_adds_nothing(stored, call):
     allowances = call.gateway.core.allowances
-    uses = await allowances.budgets()
+    uses = await allowances.budgets(call.gateway.core.policy().rules)
     assert [(each.rule, each.used) for each in uses] == [("emails", 2), ("credits", 70.5)]
     assert uses[0].eases_at > stored["restored_at"] + 3600
 
     await call.gateway.stop()
-    assert await (await call.gateway.start()).core.allowances.budgets() == uses
+    assert (
+        await (await call.gateway.start()).core.allowances.budgets(call.gateway.core.policy().rules)
+        == uses
+    )

@@ -1,5 +1,6 @@
 """A real browser, under the real Content-Security-Policy."""
 
+import asyncio
 from contextlib import asynccontextmanager
 from urllib.parse import urlencode
 
@@ -7,7 +8,11 @@ import pytest
 from playwright.async_api import expect
 
 import hgateway_sdk as hg
+from hgateway_routing.allowances.limits import APPROVE
 from hgateway_routing.audit import search as decisions
+from hgateway_routing.requests.answering import Actor
+from hgateway_routing.requests.events import DeliveryMoved, Withdrawn
+from hgateway_server.console.pages import inbox
 from tests.bot.samples import REFUND, options
 from tests.routing.conversations.support import next_question, open_card, reply
 from tests.server.console.support import call, link_for
@@ -69,6 +74,7 @@ async def test_from_the_command_in_slack_to_an_answer_on_a_phone(gateway, slack)
         await page.get_by_role("button", name="Send").click()
 
         await expect(chat.locator("article.message").first).to_contain_text("Approve, with edits")
+        await page.get_by_text("Your answer is recorded").wait_for()
         assert await page.evaluate("document.cookie") == ""
     assert (await gateway.outcome(request_id))["response"]["values"] == {"amount": 70}
 
@@ -123,7 +129,7 @@ async def test_every_page_fits_a_phone_and_a_search_goes_on_by_itself(
 
         await page.get_by_text("The search is complete").wait_for()
         async with page.expect_download() as download:
-            await page.get_by_role("link", name="JSON Lines").click()
+            await page.get_by_role("button", name="JSON Lines").click()
         lines = (await (await download.value).path()).read_text().splitlines()
         assert await page.locator("tbody tr").count() == len(lines) > 1
 
@@ -145,26 +151,112 @@ async def test_the_inbox_is_live_and_is_worked_by_keyboard(gateway):
     assert states == ["resolved", "pending", "resolved", "pending"]
 
 
-@pytest.mark.parametrize("back_cache", [False, True])
-async def test_going_back_brings_no_tick_back(gateway, back_cache):
+@pytest.mark.parametrize("back_cache", [False, pytest.param(True, marks=pytest.mark.release)])
+async def test_going_back_brings_back_only_the_ticks_that_were_left(gateway, back_cache):
     ids = [await gateway.ask(f"Number {number}?") for number in range(3)]
     async with signed_in(gateway, "ana", back_cache=back_cache) as page:
         await page.get_by_label("Tick all on this page").check()
         await page.get_by_role("button", name="Review 3 ticked").click()
         await page.get_by_label("Number 1?").uncheck()
-        await expect(page.locator(":checked")).to_have_count(2)
+        await page.get_by_label("Reason").fill("All fine")
         await page.get_by_role("link", name="Open").first.click()
         await page.locator("#answer").wait_for()
 
         await page.evaluate("history.back()")
 
         await page.get_by_role("heading", name="Review 3 requests").wait_for()
-        await expect(page.locator(":checked")).to_have_count(0)
-        await page.get_by_label("Number 1?").check()
-        # Whether Chromium keeps a `no-store` page in its cache depends on its version.
-        await page.evaluate("dispatchEvent(new PageTransitionEvent('pageshow', {persisted: true}))")
-        await page.get_by_label("Number 2?").check()
+        await expect(page.locator(":checked")).to_have_count(2)
+        await expect(page.get_by_label("Reason")).to_have_value("All fine")
+        await page.get_by_label("Number 0?").uncheck()
         await page.get_by_role("button", name="Approve").click()
         await expect(page.get_by_text("took effect for 1 of 1")).to_be_visible()
     states = [(await gateway.status(each))["state"] for each in ids]
     assert states == ["pending", "pending", "resolved"]
+
+
+async def test_a_double_click_acts_once_however_slow_the_reply(gateway, slack):
+    ids = [await gateway.ask(f"Number {number}?") for number in range(3)]
+    for each in ids:
+        await gateway.core.approvers.answer(each, Actor(slack.user("ana").id), APPROVE)
+        await gateway.core.store.apply(each, DeliveryMoved("failed", "it is gone"))
+    async with signed_in(gateway, "ada") as page:
+        await page.goto(f"{gateway.url}/console/requests?stage=failed")
+        await page.get_by_role("button", name="Dismiss…").first.click()
+        await page.get_by_role("button", name="Cancel").click()
+        retry, held = page.get_by_role("button", name="Retry").first, asyncio.Queue()
+        await page.route("**/retry", held.put)
+        await retry.dblclick()
+        await (await held.get()).continue_()
+        await page.get_by_text("The answer is being").wait_for()
+        assert held.empty()
+        await page.unroute("**/retry")
+
+        # The notice is there already, so the next row's button takes this one's place.
+        await page.clock.run_for(1000)
+        await retry.hover()
+        place = await retry.bounding_box()
+        async with page.expect_navigation():
+            await page.mouse.down()
+            await page.mouse.up()
+        assert await retry.bounding_box() == place
+        await page.route("**/retry", held.put)
+        await page.mouse.down(click_count=2)
+        await page.mouse.up(click_count=2)
+        assert await page.locator("[aria-busy]").count() == 0
+    assert await gateway.core.queries.count("failed") == 1
+
+
+async def test_a_draft_outlasts_keys_the_network_and_the_sign_in(gateway, slack):
+    note = hg.ModifiableField("note", "Note", "One\nTwo", "string")
+    request_id = await gateway.ask(hg.ModifyApprovalContent("Send?", modifiable=[note]))
+    async with signed_in(gateway, "ana", width=390) as page:
+        box, send = page.get_by_label("Note"), page.get_by_role("button", name="Send")
+        await page.goto(f"{gateway.url}/console/requests/{request_id}?edit=1")
+        await box.fill("One\nDeux")
+        await page.get_by_role("button", name="Show my changes").click()
+        await expect(page.locator("ins")).to_be_visible()
+        await box.fill("One\nZwei")
+        await expect(page.locator("ins")).to_be_hidden()
+
+        await box.blur()
+        await page.keyboard.press("u")
+        await page.get_by_role("link", name="Send?").click()
+        await page.get_by_role("link", name="Go on with it").click()
+        await expect(box).to_have_value("One\nZwei")
+        await page.route("**/answer", lambda route: route.abort(), times=1)
+        await send.click()
+        await page.get_by_text("did not reply").wait_for()
+        await gateway.core.sign_ins.end_all(slack.user("ana").id)
+        await send.click()
+        await page.get_by_text("Your sign-in has ended").wait_for()
+        await page.request.post(await link_for(slack, "ana"))
+        await send.click()
+
+        await page.get_by_text("Your answer is recorded").wait_for()
+    assert (await gateway.outcome(request_id))["response"]["values"] == {"note": "One\nZwei"}
+
+
+async def test_ticks_and_the_filter_outlast_paging_and_news(gateway, monkeypatch):
+    monkeypatch.setattr(inbox, "_PAGE", 12)
+    ids = [await gateway.ask(f"Number {number}?", key="odd") for number in range(14)]
+    async with signed_in(gateway, "ana", width=390) as page:
+        await page.get_by_label("Key or tool").fill("ODD")
+        await page.get_by_role("button", name="Filter").click()
+        await page.wait_for_url("**key=ODD")
+        await page.get_by_label("Tick Number 0?").check()
+        await page.get_by_label("Tick Number 11?").check()
+        await expect(page.get_by_role("button", name="Review 2")).to_be_in_viewport()
+        place = await page.get_by_label("Tick Number 11?").bounding_box()
+        await gateway.core.store.apply(ids[0], Withdrawn("agent", None))
+        await comes_to_show(page, "13 waiting")
+        assert await page.get_by_label("Tick Number 11?").bounding_box() == place
+
+        await page.get_by_role("link", name="Next").click()
+        await page.get_by_label("Tick Number 13?").check()
+        await page.get_by_role("link", name="Number 13?").click()
+        await page.locator("a.back").click()
+        await expect(page.get_by_label("Key or tool")).to_have_value("ODD")
+        await page.get_by_role("button", name="Review 3").click()
+        await expect(page.get_by_role("alert")).to_contain_text("Number 0?")
+        await page.get_by_role("button", name="Approve").click()
+        await expect(page.get_by_text("took effect for 2 of 3")).to_be_visible()

@@ -17,7 +17,7 @@ async def test_a_person_takes_a_key_sees_it_once_and_revokes_it(gateway, ana):
 
     page = await ana.get("/console/keys")
     assert not KEY.search(page.text)
-    assert "Your key has ended." in (await page.press("Revoke all my keys")).text
+    assert "All of your keys have ended." in (await page.press("Revoke all my keys")).text
     assert "revoked" in await agent.refusal()
 
 

@@ -129,11 +129,11 @@ async def test_the_auditors_question_is_one_search(ana, audrey, gateway):
     found = await (await audrey.get("/console/decisions")).press("Search", {"Where": LARGE})
     [row] = found.all("tbody/tr")
     assert "1500 → 1400" in row and "ana@example.com" in row
-    sheet = (await found.follow("CSV")).reply
+    sheet = (await found.press("CSV")).reply
     [cells] = csv.DictReader(io.StringIO(sheet.content.decode("utf-8-sig")))
     assert (cells["approver_emails"], cells["comment"]) == ("ana@example.com", "'=SUM(A1)")
     assert sheet.headers["Content-Disposition"].startswith("attachment")
-    line = json.loads((await found.follow("JSON Lines")).reply.text)
+    line = json.loads((await found.press("JSON Lines")).reply.text)
     assert line["final_values"] == {"amount": 1400}
 
     keyspace = gateway.core.keyspace
@@ -159,7 +159,7 @@ async def test_a_call_that_a_rule_decided_has_a_page_too(audrey, gateway):
 async def test_a_long_search_goes_in_steps_and_misses_nothing(audrey, monkeypatch, past):
     monkeypatch.setattr(decisions, "PAGE_SECONDS", 0)
     page = await audrey.get(f"/console/decisions?{urlencode({'where': LARGE})}")
-    exported, rows, progress = (await page.follow("JSON Lines")).reply.text.splitlines(), [], []
+    exported, rows, progress = (await page.press("JSON Lines")).reply.text.splitlines(), [], []
 
     while "The search is complete" not in page.text:
         rows += page.all("tbody/tr")

@@ -59,6 +59,7 @@ class Learner:
 
     def __init__(self, policy: Policy) -> None:
         self._guards = [rule for rule in policy.rules if rule.sets_approvers]
+        self._taken = [rule.name for rule in policy.rules]
         self._histories: dict[tuple[str, str, str], _History] = {}
         self._haste = Haste()
 
@@ -97,7 +98,7 @@ class Learner:
             if history.is_of_calls or (agent, key) in on_servers:
                 labels["call.server"] = server
             try:
-                name = _name(key, [each.name for each in rules])
+                name = _name(key, [*self._taken, *(each.name for each in rules)])
                 rules.append(await _suggestion(name, labels, history, pace))
             except _NoRule as why:
                 if history.decisions and len(passed_over) < _MOST_LISTED:

@@ -18,6 +18,7 @@ class Suggestion(BaseModel):
     decide: dict[str, Any]
     per_day: int = Field(description="Its budget: the most that it covered in any 24 hours.")
     count: int = Field(description="The approvals that it covers. It covers no other answer.")
+    saves: int = Field(default=0, description="The asks that it saves beside the rules in force.")
     of: int = Field(description="All of people's decisions on this key that were looked at.")
     checked_on: int = Field(description="Of `count`, the later ones, which had no part in fitting.")
     approvers: int = Field(description="How many people gave them.")
@@ -30,7 +31,8 @@ class Suggestion(BaseModel):
         yield (
             f"Covers {self.count:,} of {self.of:,} decisions, all approved as proposed, by "
             f"{people}. Checked on the latest {self.checked_on:,}: the rejection rate is below "
-            f"{self.rejection_rate_below:.1%}, with 95% confidence."
+            f"{self.rejection_rate_below:.1%}, with 95% confidence. "
+            f"Replayed beside the rules in force, it saves {self.saves:,} asks."
         )
         if self.ignores:
             yield f"It does not look at {', '.join(self.ignores)}."
@@ -58,6 +60,9 @@ class Suggestions(BaseModel):
     rules: list[Suggestion] = Field(description="Those that save the most asks first.")
     passed_over: list[PassedOver] = Field(description="The busiest keys first.")
     hasty: list[HastyKey]
+    indent: int = Field(
+        default=2, description="That of the rules in the file, to paste among them."
+    )
 
     def as_yaml(self) -> str:
         """Write the suggestions as a file that `hgateway rules replay` takes."""
@@ -67,7 +72,7 @@ class Suggestions(BaseModel):
         parts = [_comment(intro), "rules:\n" if self.rules else "rules: []\n"]
         for rule in self.rules:
             notes = "".join(map(_comment, rule.evidence()))
-            parts.append(textwrap.indent(notes + rule.as_yaml(), "  ") + "\n")
+            parts.append(textwrap.indent(notes + rule.as_yaml(), " " * self.indent) + "\n")
         parts += [_comment(f"Nothing for {_of(e)}: {e.why}.") for e in self.passed_over]
         parts += [
             _comment(

@@ -7,17 +7,19 @@ from hgateway_present.answering import CONSENT, Mistakes, check_consent
 from hgateway_present.inputs import Unreadable
 from hgateway_present.views.choices import irreversible
 from hgateway_routing.allowances.grants import Effect
+from hgateway_routing.allowances.limits import APPROVE
 from hgateway_routing.errors import Denied
 from hgateway_routing.requests.names import grant_id
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Scope
+from hgateway_routing.requests.transition import Closed
 
 from ..content import RequestContent
 from ..forms import WHOLE_FORM, control, read_value
 from ..routes import route
 from ..visit import Problem, Visit
 from .operating import reason_in
-from .request import OUT_OF_DATE, recorded
+from .request import OUT_OF_DATE, is_own_outcome, recorded
 
 _LOOK_AGAIN = "Read what it would now allow, and press Allow again if you mean that."
 
@@ -31,6 +33,16 @@ async def _offer(visit: Visit) -> web.Response:
 @route("POST /requests/{id}/grant", needs="sign-in")
 async def _give(visit: Visit) -> web.Response:
     """Give a grant, but only from a page that has put this very scope into words."""
+    try:
+        return await _give_once(visit)
+    except Problem:
+        request = (await visit.approvers.peek(visit.id)).request
+        if not (request.grant and is_own_outcome(visit, request, APPROVE)):
+            raise
+        return recorded(visit, request)
+
+
+async def _give_once(visit: Visit) -> web.Response:
     request, effect = await _preview(visit, None)
     if visit.typed("digest") != request.digest:
         visit.form.clear()
@@ -47,6 +59,8 @@ async def _give(visit: Visit) -> web.Response:
     try:
         check_consent(request, {"decision": "approve"}, is_ticked=CONSENT in visit.form)
         request = await visit.core.grants.give(request, visit.viewer.actor, scope)
+    except Closed as closed:
+        raise Problem(409, "Nothing was changed", str(closed)) from None
     except (Denied, Mistakes) as refusal:
         why = " ".join(refusal.by_name.values()) if isinstance(refusal, Mistakes) else str(refusal)
         return await _form(visit, request, scope, effect, why)
@@ -57,13 +71,14 @@ async def _give(visit: Visit) -> web.Response:
 async def _revoke(visit: Visit) -> web.Response:
     """Revoke a grant, for an operator or anyone who could have answered the request."""
     if visit.viewer.may("revoke"):
-        await visit.core.grants.revoke_as_operator(grant_id(visit.id), visit.operator)
+        request = await visit.core.grants.revoke_as_operator(grant_id(visit.id), visit.operator)
     else:
         try:
-            await visit.core.grants.revoke(visit.id, visit.viewer.actor)
+            request = await visit.core.grants.revoke(visit.id, visit.viewer.actor)
         except Denied as denial:
             raise Problem(403, "The grant was not revoked", str(denial)) from None
-    return visit.go_back("The grant is revoked.")
+    is_revoked = request.grant and request.grant.revoked_by
+    return visit.go_back("The grant is revoked." if is_revoked else "The grant had already ended.")
 
 
 @route("POST /pause", needs="pause")

@@ -4,8 +4,10 @@ import csv
 import io
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import structlog
 from aiohttp import web
@@ -26,7 +28,8 @@ from ..visit import Visit
 log = structlog.get_logger()
 
 _PAGE = 25
-_FIELDS = ("where", "agent", "key", "since", "until", "unevaluated")
+_FIELDS = ("where", "agent", "key", "since", "until", "zone", "unevaluated")
+_MOST_NAMED = 5
 
 
 @route("GET /decisions", needs="read")
@@ -47,7 +50,12 @@ async def _rows(visit: Visit) -> web.Response:
 
 @route("GET /decisions/export", needs="read")
 async def _export(visit: Visit) -> web.StreamResponse:
-    pages = await visit.core.decisions.pages(_search(visit, newest_first=False))
+    """Export a search. A file has no room for a warning, so it has the unevaluated rows, marked."""
+    try:
+        search = replace(await _search(visit), newest_first=False, with_unevaluated=True)
+        pages = await visit.core.decisions.pages(search)
+    except Unroutable:
+        return await _decisions(visit)
     is_csv = visit.asked("format") == "csv"
     name, kind = ("csv", "text/csv") if is_csv else ("jsonl", "application/x-ndjson")
     download = {
@@ -101,22 +109,23 @@ async def decision_named(visit: Visit) -> Decision:
 
 
 async def _found(visit: Visit) -> dict[str, Any]:
-    search, cursor = _search(visit, newest_first=True), visit.asked("cursor") or None
+    search, cursor = await _search(visit), visit.asked("cursor") or None
     page: DecisionPage = await visit.core.decisions.page(search, _PAGE, cursor)
-    return {"page": page, "asked": _asked(visit), "is_first": not cursor, "page_size": _PAGE}
+    shown = {"asked": _asked(visit), "is_first": not cursor, "page_size": _PAGE}
+    return shown | {"page": page, "most_named": _MOST_NAMED}
 
 
 def _asked(visit: Visit) -> dict[str, str]:
     return {name: visit.asked(name) for name in _FIELDS}
 
 
-def _search(visit: Visit, *, newest_first: bool) -> Search:
+async def _search(visit: Visit) -> Search:
     return Search(
         where=visit.asked("where"),
-        only=visit.filter,
+        only=await visit.filter(),
         since=_midnight(visit, "since", 0),
         until=_midnight(visit, "until", 1),
-        newest_first=newest_first,
+        newest_first=True,
         with_unevaluated=bool(visit.asked("unevaluated")),
     )
 
@@ -124,13 +133,17 @@ def _search(visit: Visit, *, newest_first: bool) -> Search:
 def _midnight(visit: Visit, name: str, days_later: int) -> datetime | None:
     if not (typed := visit.asked(name)):
         return None
+    try:
+        zone = ZoneInfo(visit.asked("zone") or "UTC")
+    except (ValueError, LookupError, OSError):
+        raise Unroutable({name: "is in a time zone that the gateway does not know"}) from None
     with suppress(ValueError, OverflowError):
-        return datetime.combine(date.fromisoformat(typed) + timedelta(days_later), time(), UTC)
+        return datetime.combine(date.fromisoformat(typed) + timedelta(days_later), time(), zone)
     raise Unroutable({name: "must be a date, such as 2031-03-02"})
 
 
 def _content(decision: Decision) -> Content | None:
-    """Load what people were shown. `None` if nothing, or of a type unknown to this release."""
+    """Load what was asked. `None` if nothing, or of a type unknown to this release."""
     with suppress(ValueError):
         kind = None if decision.call is None else CallContent
         return Content(content_from_wire(decision.content, kind))

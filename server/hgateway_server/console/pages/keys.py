@@ -36,4 +36,5 @@ async def _take(visit: Visit) -> web.Response:
 
 @route("POST /keys/revoke", needs="sign-in")
 async def _revoke(visit: Visit) -> web.Response:
-    return visit.redirect("/keys", keys.revoked(await visit.core.keys.revoke_own(visit.viewer.id)))
+    await visit.core.keys.revoke_own(visit.viewer.id)
+    return visit.redirect("/keys", "All of your keys have ended.")

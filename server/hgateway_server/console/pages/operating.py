@@ -5,6 +5,7 @@ from typing import cast
 
 from aiohttp import web
 
+from hgateway_present import status
 from hgateway_routing.requests.indexes import Stage
 
 from ..routes import route
@@ -25,9 +26,10 @@ _CURSOR = re.compile(r"\d{1,12}(\.\d{1,20})?:[\w-]{1,80}", re.ASCII)
 async def _list(visit: Visit) -> web.Response:
     stage = cast(Stage, visit.asked("stage")) if visit.asked("stage") in _STAGES else "pending"
     cursor = _CURSOR.fullmatch(visit.asked("cursor"))
-    page = await visit.core.operators.page(stage, visit.filter, _PAGE, cursor and cursor[0])
+    only = await visit.filter()
+    page = await visit.core.operators.page(stage, only, _PAGE, cursor and cursor[0])
     agents = sorted(visit.core.policy().agents)
-    shown = {"stage": stage, "stages": _STAGES, "only": visit.filter, "agents": agents}
+    shown = {"stage": stage, "stages": _STAGES, "only": only, "agents": agents}
     return await visit.page("requests.html", 200, page=page, **shown)
 
 
@@ -39,8 +41,8 @@ async def _withdraw(visit: Visit) -> web.Response:
 
 @route("POST /requests/{id}/retry", needs="retry")
 async def _retry(visit: Visit) -> web.Response:
-    await visit.core.operators.retry(visit.id, visit.operator)
-    return visit.go_back("The answer is being sent again.")
+    request = await visit.core.operators.retry(visit.id, visit.operator, visit.typed("key")[:64])
+    return visit.go_back(f"The answer is being {status.retried(request)}.")
 
 
 @route("POST /requests/{id}/dismiss", needs="dismiss")

@@ -33,6 +33,7 @@ _SPANS: dict[str, tuple[int, Unit, str]] = {
 _PATIENCE: dict[Stage, int] = {"failed": 0, "undelivered": 5 * 60, "pending": _DAY}
 _MOST_OF_EACH = 3
 _MOST_KEYS = 20
+_MOST_PAUSES = 10
 _LAG_SECONDS = 30
 _FULL = 0.8
 
@@ -57,13 +58,14 @@ class AgentState:
 
 @route("GET /overview", needs="read")
 async def _overview(visit: Visit) -> web.Response:
-    core, only = visit.core, visit.filter
+    core, only = visit.core, await visit.filter()
     span = visit.asked("span") if visit.asked("span") in _SPANS else "30 days"
     count, unit, label = _SPANS[span]
     found, now = await core.statistics.latest(count, unit, only.admits), await core.keyspace.now()
     agents = [
         each for name, each in sorted(core.policy().agents.items()) if only.agent in (None, name)
     ]
+    pauses = await core.allowances.recent_pauses()
     shown: dict[str, Any] = {
         "charts": charts(found.total, found.periods, label),
         "keys": found.keys[:_MOST_KEYS],
@@ -73,9 +75,11 @@ async def _overview(visit: Visit) -> web.Response:
         ],
         "key_count": len(found.keys),
         "stuck": {stage: await _stuck(core, stage, only, now) for stage in _PATIENCE},
-        "counts": {stage: await core.queries.count(stage) for stage in _PATIENCE},
+        "counts": {stage: await core.queries.count(stage, only.facets) for stage in _PATIENCE},
         "agents": await asyncio.gather(*(_state_of(core, each, now) for each in agents)),
         "paused": await core.allowances.paused(),
+        "pauses": [each for each in pauses if only.agent in (None, each.agent)][:_MOST_PAUSES],
+        "refusal": visit.site.refusal(),
         "checks": await _checks(visit),
     }
     return await visit.page("overview.html", span=span, spans=_SPANS, only=only, **shown)

@@ -1,7 +1,6 @@
 """One request: all that it says, and answering it."""
 
 import hashlib
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,7 +8,16 @@ from typing import Any
 from aiohttp import web
 
 from hgateway_present import status
-from hgateway_present.answering import CONSENT, Mistakes, check_consent, commit, meaning, refuses
+from hgateway_present.answering import (
+    CONSENT,
+    Mistakes,
+    check_consent,
+    commit,
+    meaning,
+    refuses,
+    response_id,
+    withdrawal_warning,
+)
 from hgateway_present.text import as_text, visible
 from hgateway_present.views.choices import irreversible
 from hgateway_routing.conversations.lifecycle import MOST_CHARACTERS, Turn
@@ -20,6 +28,7 @@ from hgateway_routing.requests.indexes import stage
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.transition import Closed
 from hgateway_routing.store.commit import Loaded
+from hgateway_sdk._shared import same
 
 from ..content import RequestContent
 from ..forms import WHOLE_FORM, HtmlForm
@@ -29,6 +38,7 @@ from ..visit import Problem, Visit
 
 MOST_REASON = 3000
 OUT_OF_DATE = "What you were looking at has changed since. This is how it is now."
+_PREVIEWED_AGAIN = "You typed more after your changes were shown. Check them, and send again."
 
 
 @dataclass(frozen=True)
@@ -39,6 +49,8 @@ class FormState:
     mistakes: dict[str, str] | None = None
     preview: Response | None = None
     keeps_typing: bool = False
+    against: str | None = None
+    """A rule that refuses what an override would let go ahead."""
 
 
 @route("GET /requests/{id}", needs="sign-in")
@@ -92,6 +104,9 @@ async def _answer(visit: Visit) -> web.Response:
             return await _page(visit, FormState(409, {WHOLE_FORM: OUT_OF_DATE}), is_editing)
         if "preview" in visit.form:
             return await _page(visit, FormState(preview=form.read(), keeps_typing=True), is_editing)
+        if _outruns_preview(visit, form):
+            state = FormState(422, {WHOLE_FORM: _PREVIEWED_AGAIN}, form.read(), keeps_typing=True)
+            return await _page(visit, state, is_editing)
         request = await _submit(visit, loaded, form, is_editing)
     except Mistakes as mistakes:
         state = FormState(422, mistakes.by_name, keeps_typing=True)
@@ -104,6 +119,22 @@ async def _answer(visit: Visit) -> web.Response:
     else:
         return recorded(visit, request)
     return await _page(visit, state, is_editing)
+
+
+def _outruns_preview(visit: Visit, form: HtmlForm) -> bool:
+    """Whether Send was pressed under a preview of something else."""
+    shown = visit.typed("previewed")
+    return (
+        bool(shown) and "tap" not in visit.form and shown != response_id(form.request, form.read())
+    )
+
+
+def is_own_outcome(visit: Visit, request: Request, response: Response) -> bool:
+    """Whether the viewer has settled it with this response, as the first of two clicks does."""
+    outcome = request.outcome
+    if not (outcome and any(each.id == visit.viewer.id for each in outcome.responders)):
+        return False
+    return same(outcome.response, request.content.validate_response(response))
 
 
 def recorded(visit: Visit, request: Request) -> web.Response:
@@ -138,7 +169,10 @@ async def _override(visit: Visit) -> web.Response:
         check_consent(request, response, is_ticked=CONSENT in visit.form)
         if "confirmed" not in visit.form:
             raise Mistakes({"confirmed": "Tick this to override the approvers."})
-        await visit.core.operators.override(visit.id, visit.operator, response, reason_given(visit))
+        against = await visit.core.operators.refusing_rule(visit.id, response)
+        if against and against != visit.typed("against"):
+            return await _override_page(visit, FormState(422, keeps_typing=True, against=against))
+        await _override_once(visit, request, response)
     except Mistakes as mistakes:
         wrong = mistakes.by_name
     except ReasonNeeded:
@@ -146,6 +180,16 @@ async def _override(visit: Visit) -> web.Response:
     else:
         return visit.redirect(f"/requests/{visit.id}", "You have overridden the approvers.")
     return await _override_page(visit, FormState(422, wrong, keeps_typing=True))
+
+
+async def _override_once(visit: Visit, request: Request, response: Response) -> None:
+    if is_own_outcome(visit, request, response):
+        return
+    try:
+        await visit.core.operators.override(visit.id, visit.operator, response, reason_given(visit))
+    except Closed as closed:
+        if not is_own_outcome(visit, closed.request, response):
+            raise
 
 
 async def _override_page(visit: Visit, state: FormState) -> web.Response:
@@ -176,7 +220,6 @@ async def _page(visit: Visit, state: FormState, is_editing: bool) -> web.Respons
         can_edit=can_edit,
         is_editing=is_in_form and not (why_not or request.outcome),
         may_ask=may_ask,
-        form_key=secrets.token_urlsafe(),
         most_question=MOST_CHARACTERS,
         **_conversation(request, details.conversation),
         **_shown(visit, details, state),
@@ -206,6 +249,8 @@ def _shown(
         "typed": typed or {},
         "mistakes": state.mistakes or {},
         "preview": state.preview,
+        "against": state.against,
+        "withdrawal": withdrawal_warning([details.request]),
         "warning": irreversible(content.view.choices()),
         "most_reason": MOST_REASON,
     }

@@ -9,7 +9,13 @@ from urllib.parse import urlencode
 from aiohttp import web
 from pydantic_core import from_json, to_json
 
-from hgateway_present.answering import CONSENT, Mistakes, check_consent, took_effect
+from hgateway_present.answering import (
+    CONSENT,
+    Mistakes,
+    check_consent,
+    took_effect,
+    withdrawal_warning,
+)
 from hgateway_present.views import Tap, view_of
 from hgateway_present.views.choices import irreversible
 from hgateway_routing.allowances.limits import APPROVE
@@ -34,6 +40,7 @@ async def _carry_ticks(visit: Visit) -> web.Response:
     """Lead to the review, with a cookie that ticks these requests the first time it is shown.
 
     An address cannot carry ticks: Back and Reload would bring back those that were taken off.
+    After that first time, only the page's script remembers them.
     """
     ids = _few(visit.form.getall("id", []))
     response = visit.redirect(f"/inbox/review?{urlencode({'id': ids}, doseq=True)}")
@@ -46,30 +53,38 @@ async def _review(visit: Visit) -> web.Response:
     ids = visit.http.query.getall("id", [])
     requests = await _seen(visit, ids)
     is_just_ticked = visit.http.cookies.get(_TICKED_COOKIE) == _digest(ids)
-    response = await _page(visit, requests, {}, is_all_ticked=is_just_ticked)
+    response = await _page(visit, ids, requests, {}, is_all_ticked=is_just_ticked)
     visit.set_cookie(response, _TICKED_COOKIE, "", 0)
     return response
 
 
 @route("POST /inbox/review", needs="sign-in")
 async def _answer(visit: Visit) -> web.Response:
-    requests = await _seen(visit, visit.form.getall("id", []))
+    requests = await _seen(visit, ids := visit.form.getall("id", []))
     shown = dict(each.partition(" ")[::2] for each in visit.form.getall("ticked", []))
     chosen = [each for each in requests if each.id in shown]
     try:
         if not shown:
             raise Mistakes({WHOLE_FORM: "Tick the requests that this answer is for."})
         response, reason = _response(visit), reason_given(visit)
-        for each in chosen:
+        for each in (each for each in chosen if not each.outcome):
             given = response or dict(each.content._refusal or {})
             offered = given if view_of(each.content).tap_for(given) else None
             check_consent(each, offered, is_ticked=CONSENT in visit.form)
     except Mistakes as mistakes:
-        return await _page(visit, requests, mistakes.by_name)
+        return await _page(visit, ids, requests, mistakes.by_name)
+    # Those that had closed before the page was drawn count as missed too.
+    shown |= {
+        each.id: ""
+        for each in requests
+        if each.outcome and each.id in visit.form.getall("closed", [])
+    }
     whole = {each.id for each in chosen if _is_answerable(RequestContent(each), response)}
     ticked = [Ticked(each, as_it_was, each in whole) for each, as_it_was in shown.items()]
     result = await visit.core.bulk.answer(ticked, visit.viewer.id, response, reason)
-    by_id, news = {each.id: each for each in requests}, as_plain(took_effect(result, len(ticked)))
+    by_id = {each.id: each for each in requests}
+    by_id |= {name: each for name, each in result.closed.items() if name in by_id}
+    news = as_plain(took_effect(result, len(ticked)))
     if not result.missed:
         return visit.redirect(notice=news)
     return await visit.page("reviewed.html", news=news, missed=result.missed, requests=by_id)
@@ -90,12 +105,20 @@ async def _seen(visit: Visit, ids: Sequence[str]) -> list[Request]:
 
 
 async def _page(
-    visit: Visit, requests: list[Request], mistakes: dict[str, str], *, is_all_ticked: bool = False
+    visit: Visit,
+    ids: Sequence[str],
+    requests: list[Request],
+    mistakes: dict[str, str],
+    *,
+    is_all_ticked: bool = False,
 ) -> web.Response:
     questions = [RequestContent(each) for each in requests if not each.outcome]
     warnings = dict.fromkeys(irreversible(each.view.choices()) for each in questions)
     shown: dict[str, Any] = {
         "questions": questions,
+        "closed": [each for each in requests if each.outcome],
+        "gone": {*ids} - {each.id for each in requests},
+        "withdrawal": withdrawal_warning(each.request for each in questions),
         "answers": _shared(questions),
         "refuse": _REFUSE,
         "as_shown": as_shown,

@@ -49,8 +49,9 @@ async def _page(visit: Visit, trial: Preview | None, mistakes: dict[str, str]) -
         policy=visit.core.policy(),
         hits=hits,
         origins=await visit.core.grants.live(),
-        budgets=await visit.core.allowances.budgets(),
+        budgets=await visit.core.allowances.budgets(visit.core.policy().rules),
         days=_DAYS,
+        refusal=visit.site.refusal(),
         trial=trial,
         mistakes=mistakes,
     )

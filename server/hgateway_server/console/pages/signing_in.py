@@ -1,6 +1,7 @@
 """Signing in by a link from Slack, and signing out."""
 
 import re
+import secrets
 from contextlib import suppress
 
 import structlog
@@ -22,16 +23,18 @@ log = structlog.get_logger()
 async def _offer(visit: Visit) -> web.Response:
     """Offer to sign in without using up the link, since previews and scanners fetch it too."""
     if person := await _link_owner(visit):
-        return await visit.page("sign_in.html", person=person, token=visit.asked("token"))
+        token, nonce = visit.asked("token"), secrets.token_urlsafe(32)
+        return await visit.page("sign_in.html", person=person, token=token, nonce=nonce)
     return await _spent(visit)
 
 
 @route("POST /sign-in", needs="nothing")
 async def _sign_in(visit: Visit) -> web.Response:
-    person = await _link_owner(visit)
-    if not (person and (token := await visit.core.sign_ins.use_link(visit.asked("token")))):
+    link, sign_ins = visit.asked("token"), visit.core.sign_ins
+    has_left = not await _link_owner(visit) and await sign_ins.link_owner(link)
+    if has_left or not (token := await sign_ins.use_link(link, visit.typed("nonce"))):
         return await _spent(visit)
-    log.info("console_signed_in", user=person.id)
+    log.info("console_signed_in", user=token.partition(".")[0])
     wanted = re.fullmatch(REQUEST_ID, visit.http.cookies.get(RETURN_COOKIE, ""))
     response = visit.redirect(f"/requests/{wanted[0]}" if wanted else "")
     visit.set_cookie(response, SIGN_IN_COOKIE, token, SIGN_IN_SECONDS)

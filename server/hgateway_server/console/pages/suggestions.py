@@ -22,7 +22,10 @@ _GAP = "<!-- results -->"
 @route("GET /rules/suggestions", needs="read")
 async def _suggestions(visit: Visit) -> web.StreamResponse:
     """Stream the page as suggestions are found, so that it shows progress with no script."""
-    start, _, end = (await visit.html("suggestions.html", days=_DAYS, notice="")).partition(_GAP)
+    frame = await visit.html(
+        "suggestions.html", days=_DAYS, notice="", refusal=visit.site.refusal()
+    )
+    start, _, end = frame.partition(_GAP)
     # Or nginx would hold the page back until it is whole.
     own = {"Content-Type": "text/html; charset=utf-8", "X-Accel-Buffering": "no"}
     page = web.StreamResponse(headers=HEADERS | own)

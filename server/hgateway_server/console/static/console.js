@@ -1,9 +1,5 @@
-// Comforts only. Every page reads, and every form sends, without this.
-
-const EVERY_MS = 4000;
-const all = (selector, root = document) => [...root.querySelectorAll(selector)];
-const one = (selector, root = document) => root.querySelector(selector);
-const parsed = (html) => new DOMParser().parseFromString(html, "text/html");
+// Local times, a request's news, rankings, searching and keys. It starts the other scripts too.
+"use strict";
 
 const exact = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const relative = new Intl.RelativeTimeFormat("en", { style: "narrow" });
@@ -20,69 +16,17 @@ function showTimes() {
   }
 }
 
-/** Fetches `url` while the page is in sight. `use` gets the text, or null if that failed. */
-async function poll(url, use) {
-  for (;;) {
-    await new Promise((resolve) => setTimeout(resolve, EVERY_MS));
-    if (document.hidden) continue;
-    const reply = await fetch(url).catch(() => null);
-    use(reply?.ok ? await reply.text() : null);
-    if (reply?.status === 401 || reply?.status === 403) return;
-  }
-}
-
-function keepInboxLive(rows) {
-  const light = one("#live");
-  let shown = null;
-  light.hidden = one(".keys").hidden = false;
-  poll(rows.dataset.live, (html) => {
-    light.classList.toggle("stale", html === null);
-    light.textContent = html === null ? "Not updating" : "Live";
-    if (html === null || html === shown) return;
-    const ticked = new Set(all("[name=id]:checked", rows).map((box) => box.value));
-    const focused = document.activeElement.closest("#rows [id]")?.id;
-    rows.innerHTML = shown = html;
-    for (const box of all("[name=id]", rows)) box.checked = ticked.has(box.value);
-    document.getElementById(focused)?.focus({ preventScroll: true });
-    showTimes();
-    countTicks();
-  });
-  rows.addEventListener("change", ({ target }) => {
-    if (target.id === "everything") for (const box of all("[name=id]")) box.checked = target.checked;
-    countTicks();
-  });
-  countTicks();
-}
-
-function countTicks() {
-  const [button, everything] = [one("#review"), one("#everything")];
-  if (!button) return;
-  const [count, most] = [all("[name=id]:checked").length, all("[name=id]").length];
-  button.textContent = count ? `Review ${count} ticked…` : "Review ticked…";
-  button.disabled = !count;
-  everything.hidden = false;
-  everything.checked = count > 0 && count === most;
-}
-
-/** A page that comes back, from the browser's cache or by sending its form again, has no ticks. */
-function clearOldTicks({ persisted }) {
-  const isRepeat = performance.getEntriesByType("navigation").some(({ type }) => type !== "navigate");
-  if (!persisted && !isRepeat) return;
-  for (const box of all(".pick input, .reviewed [name=ticked], .caution input")) box.checked = false;
-  countTicks();
-}
-
 /** What a person is reading, and may be about to answer, is never swapped under them. */
 function watchRequest(banner) {
   const turns = one("#turns");
   let shown = null;
-  poll(banner.dataset.watch, (html) => {
+  poll(banner, banner.dataset.watch, (html) => {
     if (html === null || html === shown) return;
     const news = one("#turns", parsed((shown = html)));
     turns.replaceChildren(...news.children);
     showTimes();
     if (news.dataset.version === turns.dataset.version) return;
-    const isAtStake = one("#answer footer button, details[open]") || all("textarea").some((box) => box.value);
+    const isAtStake = one("#answer footer button, details[open], :popover-open") || all("textarea").some((box) => box.value);
     if (isAtStake) banner.hidden = false;
     else location.replace(one("a", banner).href);
   });
@@ -100,12 +44,21 @@ function addRankButtons(list) {
         const other = boxes.find((each) => Number(each.value) === Number(box.value) + step);
         if (other) [other.value, box.value] = [box.value, other.value];
         arrange();
+        saveDraft(box.form, box.name);
       };
       box.parentElement.append(button);
     }
   }
   list.addEventListener("change", arrange);
   arrange();
+}
+
+function addUnevaluated(note, added) {
+  one("p > span", note).textContent = note.dataset.unevaluated = Number(note.dataset.unevaluated) + Number(added.dataset.unevaluated);
+  for (const row of all("li", added)) {
+    const alike = all("li", note).filter((each) => each.dataset.why === row.dataset.why);
+    if (alike.length < Number(note.dataset.most)) one("ul", note).append(row);
+  }
 }
 
 /** A search comes in steps. This takes them until there is a page more of results. */
@@ -127,7 +80,7 @@ async function keepSearching(results) {
       rows.append(...all("tbody tr", step));
       one("footer", results).replaceWith(one("footer", step));
       const [note, added] = [results, step].map((root) => one("[data-unevaluated]", root));
-      if (added && note) one("span", note).textContent = note.dataset.unevaluated = Number(note.dataset.unevaluated) + Number(added.dataset.unevaluated);
+      if (added && note) addUnevaluated(note, added);
       else if (added) results.prepend(added);
       const gap = one("[data-incomplete]", step);
       if (gap && !one("[data-incomplete]", results)) results.prepend(gap);
@@ -147,7 +100,7 @@ async function keepSearching(results) {
 
 /** No key answers anything. */
 function onKey(event) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || one("form:popover-open")) return;
   if (event.target.matches("textarea, select, input:not([type=checkbox])")) return;
   const rows = all(".request");
   const at = rows.indexOf(event.target.closest(".request"));
@@ -161,12 +114,27 @@ function onKey(event) {
   }
 }
 
-showTimes();
+/** Dates are picked in the zone that times are shown in, unless the address has named its own. */
+function useLocalZone(box) {
+  if (all("[type=date]").some((date) => date.value)) return;
+  one("#zone-name").textContent = box.value = exact.resolvedOptions().timeZone;
+}
+
+/** Brings to life a page, or the reply to a form that has taken its place. */
+function start(isReply) {
+  remember(isReply);
+  showTimes();
+  showReviewTicks();
+  all("[data-live]").forEach(keepInboxLive);
+  all("[data-watch]").forEach(watchRequest);
+  all("[data-search]").forEach(keepSearching);
+  all("[name=zone]").forEach(useLocalZone);
+  all(".options.rank").forEach(addRankButtons);
+  one("[aria-invalid]")?.focus();
+}
+
+start(false);
 setInterval(showTimes, 30_000);
 document.addEventListener("keydown", onKey);
-window.addEventListener("pageshow", clearOldTicks);
-all("[data-live]").forEach(keepInboxLive);
-all("[data-watch]").forEach(watchRequest);
-all("[data-search]").forEach(keepSearching);
-all(".options.rank").forEach(addRankButtons);
-one("[aria-invalid]")?.focus();
+// A page from the browser's cache would have old ticks, and might be in the middle of sending.
+window.addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
