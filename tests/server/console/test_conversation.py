@@ -23,4 +23,5 @@ async def test_asking_the_agent_keeps_the_edit_under_way(ana, browser, gateway, 
 async def test_a_role_lets_nobody_ask_about_a_private_request(browser, gateway):
     request_id, _ = await open_card(gateway, channels=["#finance"], place="#finance")
 
-    assert (await (await browser("ada")).request(request_id)).buttons == ["Withdraw"]
+    page = await (await browser("ada")).request(request_id)
+    assert page.buttons == ["Withdraw…", "Withdraw", "Cancel"]
