@@ -100,7 +100,8 @@ async def test_where_reads_what_rules_do_and_the_row(gateway):
     by_ana = 'decision.approvers.exists(a, a.email == "ana@example.com") && key == "refund"'
     assert await ids_where(f"{by_ana} && !decision.edited") == [small, large, refused]
     said = (await hgateway("audit", "--decisions", "--where", over)).err
-    assert f'could not be evaluated for 1: in {other}, there is no field "amount"' in said
+    assert f'in {other} (ship, approved): there is no field "amount"' in said
+    assert "could not be evaluated for 1." in said
 
 
 async def test_where_knows_the_files_programs(idle_gateway, admin):
