@@ -18,7 +18,7 @@ from .._protocol.calls import Wanted
 from .._protocol.reasons import Reason
 from .._wire import Claim, LocalRuling, NextQuestion, QuestionedRequest, Receipt, Status
 from .hosting import first_of
-from .http import ComeBackLater, ConflictReply, NotFoundReply, Reply, retry_delay, unreachable
+from .http import ComeBackLater, ConflictReply, Reply, retry_delay, unreachable
 from .transport import Registrar, why_declined
 
 log = logging.getLogger("hgateway_sdk")
@@ -113,10 +113,7 @@ class GatewayApi:
 
     async def _ask_sessions(self, method: str, path: str, most: float, body: Any = None) -> bool:
         sending = partial(self._send, method, f"sessions{path}", body)
-        try:
-            wanted = _parsed(Wanted, await self._retrying(sending, most, most)).wanted
-        except NotFoundReply:  # The gateway is older than sessions.
-            wanted = False
+        wanted = _parsed(Wanted, await self._retrying(sending, most, most)).wanted
         _wanted[await self.registrar()] = wanted, time.monotonic() + _WANTED_SECONDS
         return wanted
 
