@@ -118,6 +118,32 @@ async def test_a_revoked_grant_keeps_its_place_in_home(start, slack, ana):
     assert "revoked by @Ana" in ended and "host: web-2" in ended and "host: web-1" in live
 
 
+async def test_a_tap_takes_nothing_away_from_above_the_buttons(start, slack, ana):
+    when = "!shell(values.command).read_only"
+    call = await start(
+        {"name": "sh", "when": when, "reason": "Risky.", "approvers": {"required": 2}}
+    )
+    await call("shell", {"command": "rm -rf build"})
+    card = await slack.wait_for_message("#ops")
+    above = card.text.partition("Approve")[0]
+
+    await ana.click(card, "Approve")
+    await slack.person("ben").click(card, "Approve")
+
+    assert "command: rm -rf build" in await ana.wait_for_notice("Your vote")
+    await shows(slack, card, "@Ana and @Ben")
+    assert "What it does" in above and card.text.startswith(above)
+
+
+async def test_home_keeps_its_filter_when_it_is_opened_again(ask, slack, ana):
+    for key in ("ship", "wipe"):
+        await ask(f"{key}?", key=key)
+    await ana.choose(home := await ana.open_home(), "All keys", "wipe (1)")
+    await shows(slack, home, "1 of 2 waiting")
+
+    assert "1 of 2 waiting" in (await ana.open_home()).text
+
+
 async def test_help_lists_the_commands(gateway, ana):
     await ana.command("/hgateway help")
     await ana.command("/hgateway awya")

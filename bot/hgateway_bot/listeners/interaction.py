@@ -4,6 +4,7 @@ import asyncio
 import json
 import secrets
 from collections.abc import Awaitable, Callable
+from itertools import takewhile
 from typing import Any, Literal, Self
 
 import structlog
@@ -121,7 +122,7 @@ class Interaction:
             view_id=view_id,
             page=page,
             only=only,
-            shown=list(shown),
+            shown=shown,
             grants=grants.listed(self.view["blocks"]),
         )
 
@@ -264,16 +265,17 @@ class Interaction:
                 await self.respond("push", self.notice(explain(error), "Back"))
 
     def _about(self, news: Sentence) -> list[Block]:
-        """Render news under the start of the request's prompt.
+        """Render news under the start of the request's prompt and values.
 
-        The prompt is taken from the person's own screen. So it is there when the store is not, and
-        tells someone who is turned away nothing that they had not seen.
+        They are taken from the person's own screen. So they are there when the store is not, and
+        tell someone who is turned away nothing that they had not seen.
         """
-        blocks = (self.body.get("message") or self.view).get("blocks") or [{}]
-        is_in_inbox = self.view.get("callback_id") == inbox.CALLBACK_ID
-        prompt = inbox.entries(blocks).get(self.target[2], {}) if is_in_inbox else blocks[0]
-        name = one_line(text_of(prompt), 120) if prompt.get("type") == "rich_text" else ""
-        return in_full([line(name, kind="quote")]) + sentence_blocks(news)
+        blocks = (self.body.get("message") or self.view).get("blocks") or []
+        if self.view.get("callback_id") == inbox.CALLBACK_ID:
+            blocks = inbox.row(blocks, self.target[2])
+        texts = map(text_of, takewhile(lambda each: each["type"] == "rich_text", blocks[:2]))
+        about = [line(one_line(each, 120), kind="quote") for each in texts]
+        return in_full(about) + sentence_blocks(news)
 
     async def _open(self, view: Block) -> str:
         is_in_modal = self.view.get("type") == "modal"

@@ -81,7 +81,7 @@ def render(
 
 def layout(request: Request, sizes: Sizes, card: Card | None = None) -> list[Block]:
     if request.outcome:
-        return _closed(request, request.outcome, sizes)
+        return _closed(request, request.outcome, sizes, card)
     blocks, body = _question(request, sizes), view_of(request.content).body()
     blocks += arrival(request, card, sizes)
     blocks += _cautions(request, sizes)
@@ -169,12 +169,15 @@ def _cautions(request: Request, sizes: Sizes) -> list[Block]:
     return excerpt(said, _CAUTION_BYTES + _EXPLANATION_BYTES * bool(sizes.body))
 
 
-def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
-    view = view_of(request.content)
-    body = view.body() if outcome.response is None else view.answer(outcome.response)
+def _closed(request: Request, outcome: Outcome, sizes: Sizes, card: Card | None) -> list[Block]:
+    view, response = view_of(request.content), outcome.response
+    body = view.body() if response is None else view.answer(response)
+    # What stood above the buttons stays, or the next card's could slide under a double click.
+    is_tap = outcome.source == "human" and (response is None or view.tap_for(response))
     blocks = [
         *_prompt_and_revision(request, sizes),
-        *excerpt(body, sizes.body),
+        *excerpt(body or view.body() if is_tap else body, sizes.body),
+        *(_background(request, card, sizes) if is_tap else ()),
         *sentence_blocks(status.ending(request, outcome), controls.details(request)),
         *_remark(None if outcome.grant else outcome.comment, sizes),
         *_remark(
@@ -189,6 +192,12 @@ def _closed(request: Request, outcome: Outcome, sizes: Sizes) -> list[Block]:
     if delivery and status.needs_attention(request):
         return [*blocks, section(delivery), _footer(request, ())]
     return [*blocks, _footer(request, delivery)]
+
+
+def _background(request: Request, card: Card | None, sizes: Sizes) -> list[Block]:
+    note = _remark(card.note, sizes) if card else []
+    said = excerpt(explanation.lines(request), _CAUTION_BYTES) if sizes.body else []
+    return [*_session(request, sizes.remark), *note, *said]
 
 
 def result(request: Request, room: int) -> list[Block]:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 from hgateway_present import status, summary
 from hgateway_present.grants import allows, inputs, limits, narrowest, standing
+from hgateway_present.lines import line
 from hgateway_present.sentences import Sentence, say
 from hgateway_present.views import view_of
 from hgateway_routing.allowances.grants import Effect
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Scope
 
-from ..blockkit.blocks import Block, button, context, divider, form_modal, header, plain, section
+from ..blockkit.blocks import Block, button, context, divider, form_modal, header, section
 from ..blockkit.inputs import SlackInput
 from ..blockkit.richtext import excerpt, prompt_excerpt
 from .controls import Action
@@ -47,11 +48,12 @@ def form(
     return form_modal("Allow for…", "Allow", FORM, blocks, metadata)
 
 
-def on_card(request: Request) -> list[Block]:
+def on_card(request: Request, values: str = "") -> list[Block]:
     if (grant := request.grant) is None:
         return []
     revoke = None if grant.ended else button("Revoke", Action.REVOKE, request.id, "danger")
-    return [section(standing(grant), revoke), *excerpt([allows(request, grant.scope)], _ROOM)]
+    said = [allows(request, grant.scope), *([line(values, kind="quote")] if values else [])]
+    return [section(standing(grant), revoke), *excerpt(said, _ROOM)]
 
 
 def on_home(origins: Sequence[Request], most_blocks: int) -> list[Block]:
@@ -60,10 +62,12 @@ def on_home(origins: Sequence[Request], most_blocks: int) -> list[Block]:
     blocks = [divider(), header("Live grants")] if shown else []
     for origin, values in zip(shown, summary.of(shown), strict=True):
         givers = status.people(origin.outcome.responders) if origin.outcome else ()
-        state, *scope = on_card(origin)
-        example = [plain(f"For: {values}", 200)] if values else []
-        blocks += [state | {"block_id": _ROW + origin.id}, *scope]
-        blocks.append(context(*example, say("Given by {}", givers)))
+        state, scope = on_card(origin, values)
+        blocks += [
+            state | {"block_id": _ROW + origin.id},
+            scope,
+            context(say("Given by {}", givers)),
+        ]
     if shown and (more := len(origins) - len(shown)):
         blocks.append(context(f"… and {more} more, each on its own card"))
     return blocks

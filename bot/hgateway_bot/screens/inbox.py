@@ -1,7 +1,7 @@
 """What waits for one person, and what they decided lately: the Home tab, and `/hgateway`."""
 
 from collections import Counter
-from itertools import pairwise
+from itertools import dropwhile
 
 from hgateway_present import status, summary
 from hgateway_present.lines import bold, line
@@ -63,13 +63,15 @@ def last_page(inbox: Inbox) -> int:
     return max(inbox.total - 1, 0) // PAGE
 
 
-def entries(blocks: list[Block]) -> dict[str, Block]:
-    """Read the requests of an inbox that is on someone's screen, each with its prompt."""
-    return {
-        start["block_id"].removeprefix(_ENTRY): prompt
-        for start, prompt in pairwise(blocks)
-        if start.get("block_id", "").startswith(_ENTRY)
-    }
+def entries(blocks: list[Block]) -> list[str]:
+    """Read the ids of the requests in an inbox that is on someone's screen."""
+    ids = (each.get("block_id", "") for each in blocks)
+    return [each.removeprefix(_ENTRY) for each in ids if each.startswith(_ENTRY)]
+
+
+def row(blocks: list[Block], request_id: str) -> list[Block]:
+    """Return an inbox's blocks from a request's prompt on."""
+    return [*dropwhile(lambda each: each.get("block_id") != _ENTRY + request_id, blocks)][1:]
 
 
 def listing(inbox: Inbox, page: int, only: InboxFilter, notices: list[Block]) -> list[Block]:

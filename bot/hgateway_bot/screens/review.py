@@ -194,6 +194,12 @@ def _page(review: Review, user_id: str, draft: ReviewDraft, news: Sequence[Block
         blocks.append(context(say(note, len(elsewhere))))
     blocks += [kit.divider(), actions([*tickers, _opener(rows)])]
     blocks += [*with_ticks(_ticks(rows), draft.ticks), *_pager(review)]
+    # Slack may leave the reader at the bottom, where they pressed Send.
+    blocks += (
+        [section("⬆️ *Read the note at the top of this list.*")]
+        if news and rows[MOST_LISTED:]
+        else []
+    )
     return _form(blocks, position.model_dump_json())
 
 
