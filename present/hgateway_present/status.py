@@ -12,10 +12,10 @@ from hgateway_routing.requests.base import Responder, Response
 from hgateway_routing.requests.events import ADMIN
 from hgateway_routing.requests.posts import all_away
 from hgateway_routing.requests.records import Card, Outcome, Request, Vote
-from hgateway_routing.requests.terms import ApproverList
 from hgateway_routing.rules.rules import doubts
 from hgateway_sdk._shared import identity_in, same
 
+from . import audience
 from .lines import Line, bold, line
 from .sentences import Label, Mention, Sentence, Time, addressee, joined, listed, person, say
 from .text import is_simple, one_line
@@ -225,7 +225,7 @@ def needed(request: Request, votes: Iterable[Vote] = ()) -> Sentence:
     """Name the entries of `approvers.each` that votes which agree leave to be filled."""
     entries, parts = request.entries, list[Sentence]()
     for vacancy in quorum.vacancies(request.terms, quorum.voters(votes)):
-        names = [_approver_list(entries[at]) for at in vacancy.entries]
+        names = [audience.approver_list(entries[at]) for at in vacancy.entries]
         if len(names) == vacancy.count:
             for name, times in Counter(names).items():
                 parts.append(say("{} from {}", "one" if times == 1 else times, name))
@@ -253,7 +253,7 @@ def tally(request: Request, votes: list[Vote]) -> Sentence:
 
 def arrival(request: Request, card: Card) -> Sentence:
     """Say why a card is here, if this is not where the request was first sent."""
-    first = _recipients(request.terms.primary)
+    first = audience.recipients(request.terms.primary)
     if card.forwarded_by:
         return say("↪️ Forwarded by {}", people([card.forwarded_by]))
     if card.covers and card.cover_ended:
@@ -282,8 +282,10 @@ def whereabouts(request: Request, card: Card | None) -> list[Sentence]:
     forwards = [Mention(to.upper()) for to in forwarded if not card or to != card.to]
     lost = {Mention(to.upper()) for to in failed}
     news = {
-        "⏫ Escalated to {}": _recipients(to for to in escalations if to not in failed),
-        "⚠️ Could not be escalated to {}": _recipients(to for to in escalations if to in failed),
+        "⏫ Escalated to {}": audience.recipients(to for to in escalations if to not in failed),
+        "⚠️ Could not be escalated to {}": audience.recipients(
+            to for to in escalations if to in failed
+        ),
         "↪️ Forwarded to {}": listed([to for to in forwards if to not in lost], most=3),
         "⚠️ Could not be forwarded to {}": listed([to for to in forwards if to in lost], most=3),
     }
@@ -313,9 +315,9 @@ def only_refusable(request: Request) -> Sentence:
 
 def terms(request: Request, card: Card | None = None) -> list[Sentence]:
     """Say who asked, who may answer, and which rules say so."""
-    asked = _requesters(request, is_in_channel=card is not None and card.to.startswith("#"))
+    asked = audience.requesters(request, is_in_channel=card is not None and card.to.startswith("#"))
     unread = [say("❔ {}", one_line(note, 300)) for note in doubts(request.terms)[:2]]
-    said = asked, _approvers(request), _rules(request), *unread, withheld(request)
+    said = asked, audience.approvers(request), _rules(request), *unread, withheld(request)
     return list(filter(None, said))
 
 
@@ -338,7 +340,7 @@ def deadline(request: Request) -> Sentence:
         return ()
     terms, due = request.terms, say("Due {}", Time(request.deadline))
     if terms.escalates and not request.escalated:
-        return say("{}, then goes to {}", due, _recipients(terms.secondary))
+        return say("{}, then goes to {}", due, audience.recipients(terms.secondary))
     if terms.default_response is None:
         return due
     tap = view_of(request.content).tap_for(terms.default_response)
@@ -362,30 +364,6 @@ def withheld(request: Request) -> Sentence:
     return say("✋ A rule would allow this, but {}", one_line(why, 300)) if why else ()
 
 
-def _requesters(request: Request, *, is_in_channel: bool) -> Sentence:
-    addresses = [f"@{name}" for name in request.terms.requesters]
-    # The agent may choose this name, so in a channel it must ping nobody.
-    quiet = (_quietly(each, "someone named in Details") for each in addresses)
-    asked = list(dict.fromkeys(quiet if is_in_channel else map(addressee, addresses)))
-    return say("🙋 Requested by {}, who may not answer", listed(asked, most=3)) if asked else ()
-
-
-def _approvers(request: Request) -> Sentence:
-    lists = joined(", and also in ", map(_approver_list, request.approver_lists[:3]))
-    later = [to for each in request.approver_lists if each.backup for to in each.backup.addresses]
-    is_to_come = later and not request.escalated
-    backups = say("; {} too, once it escalates", _recipients(later)) if is_to_come else ()
-    covers = ", or their cover," if request.terms.cover else ""
-    return lists and say("🔒 Only {}{} may answer{}", lists, covers, backups)
-
-
-def _approver_list(approvers: ApproverList) -> Sentence:
-    users = [addressee(f"@{name}") for name in approvers.users]
-    groups = [addressee(f"&{name}") for name in approvers.groups]
-    channels = [say("members of {}", addressee(f"#{name}")) for name in approvers.channels]
-    return listed([*users, *groups, *channels], "or")
-
-
 def _rules(request: Request) -> Sentence:
     names = [one_line(name, 100) for name in request.terms.rules]
     if request.call and not (names or request.terms.withheld):
@@ -398,13 +376,3 @@ def _turnout(request: Request) -> str:
         return "nobody answered"
     most = most_counted(request)
     return f"only {most} of {request.terms.required} agreed" if most else "no approver agreed"
-
-
-def _recipients(addresses: Iterable[str]) -> Sentence:
-    return listed(list(dict.fromkeys(_quietly(to, "a colleague") for to in addresses)), most=3)
-
-
-def _quietly(address: str, unnamed: str) -> Mention | str:
-    """Name an address without pinging anyone. A person known only by ID is `unnamed`."""
-    shown = addressee(address)
-    return unnamed if isinstance(shown, Mention) and address.startswith("@") else shown
