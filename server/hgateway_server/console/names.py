@@ -4,8 +4,9 @@ import asyncio
 import re
 from contextlib import suppress
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
+from hgateway_present.text import undisguised
 from hgateway_routing.core import Core
 from hgateway_routing.errors import LookupFailed
 
@@ -38,6 +39,6 @@ async def filled_in(html: str, core: Core) -> str:
             await asyncio.gather(*(look_up(*each) for each in wanted))
 
     def named(found: re.Match[str]) -> str:
-        return f'<span class="mention">{escape(known.get(found.groups(), found[2]))}</span>'
+        return str(mention(undisguised(known.get(found.groups(), found[2]))))
 
     return _MENTION.sub(named, html)

@@ -69,6 +69,7 @@ async def _overview(visit: Visit) -> web.Response:
     shown: dict[str, Any] = {
         "charts": charts(found.total, found.periods, label),
         "keys": found.keys[:_MOST_KEYS],
+        "since": min(found.periods).date(),
         "would": found.total.would,
         "observed": sorted((each for each in found.keys if each.would), key=_by_impact)[
             :_MOST_KEYS
@@ -76,7 +77,7 @@ async def _overview(visit: Visit) -> web.Response:
         "key_count": len(found.keys),
         "stuck": {stage: await _stuck(core, stage, only, now) for stage in _PATIENCE},
         "counts": {stage: await core.queries.count(stage, only.facets) for stage in _PATIENCE},
-        "agents": await asyncio.gather(*(_state_of(core, each, now) for each in agents)),
+        "agents": await asyncio.gather(*(_state_of(core, each, only, now) for each in agents)),
         "paused": await core.allowances.paused(),
         "pauses": [each for each in pauses if only.agent in (None, each.agent)][:_MOST_PAUSES],
         "refusal": visit.site.refusal(),
@@ -94,10 +95,10 @@ async def _stuck(core: Core, stage: Stage, only: Filter, now: float) -> Page:
     return await core.operators.page(stage, only, _MOST_OF_EACH, f"{now - _PATIENCE[stage]}:~")
 
 
-async def _state_of(core: Core, agent: Agent, now: float) -> AgentState:
+async def _state_of(core: Core, agent: Agent, only: Filter, now: float) -> AgentState:
     seen = max((await core.activity.last_seen(agent.name)).values(), default=None)
     waiting, age = await core.backlog.of(agent.name)
-    refusals = await core.activity.refusals(agent.name)
+    refusals = [e for e in await core.activity.refusals(agent.name) if only.key in (None, e.key)]
     # A watched agent never calls: the gateway goes to it.
     is_silent = not agent.watch and (seen is None or now - seen.timestamp() > _DAY)
     recent = [each for each in refusals if now - each.at.timestamp() < _DAY]

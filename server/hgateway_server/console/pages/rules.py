@@ -1,5 +1,6 @@
 """The rules in force, and trying a call against them. Only the file changes them."""
 
+from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
 from aiohttp import web
@@ -51,6 +52,7 @@ async def _page(visit: Visit, trial: Preview | None, mistakes: dict[str, str]) -
         origins=await visit.core.grants.live(),
         budgets=await visit.core.allowances.budgets(visit.core.policy().rules),
         days=_DAYS,
+        since=datetime.now(UTC).date() - timedelta(_DAYS - 1),
         refusal=visit.site.refusal(),
         trial=trial,
         mistakes=mistakes,

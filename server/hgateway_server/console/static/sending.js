@@ -2,6 +2,7 @@
 "use strict";
 
 const DOUBLE_CLICK_MS = 500;
+const PATIENCE_MS = 60_000;
 const NO_REPLY = "The gateway did not reply, so this may not have arrived. It is safe to press the button again.";
 const lastClick = stored("sessionStorage", "click");
 /** The click that led to what is now on the screen. */
@@ -32,7 +33,8 @@ function showFailure(words) {
 
 /** Posts a form. If the same person has signed in anew, it goes again with their new token. */
 async function post(url, body) {
-  const reply = await fetch(url, { method: "POST", body, headers: { "X-Requested-With": "fetch" } });
+  const [headers, signal] = [{ "X-Requested-With": "fetch" }, AbortSignal.timeout(PATIENCE_MS)];
+  const reply = await fetch(url, { method: "POST", body, headers, signal });
   const page = parsed(await reply.text());
   const { user: replyFor, csrf } = page.body.dataset;
   if (reply.status !== 403 || !user || replyFor !== user || csrf === body.get("csrf")) return { reply, page };
@@ -76,4 +78,5 @@ async function send(event) {
 }
 
 document.addEventListener("click", ignoreSecondClick, true);
+document.addEventListener("input", () => (leadingClick = {}));
 document.addEventListener("submit", send);
