@@ -87,8 +87,12 @@ async def test_a_request_is_never_swapped_under_whoever_is_answering(gateway, sl
     async with signed_in(gateway, "ana") as page:
         await page.goto(f"{gateway.url}/console/requests/{request_id}")
         await page.get_by_role("textbox", name="Question").fill("Why now?")
+        held = asyncio.Queue()
+        await page.route("**/ask", held.put)
         await page.get_by_role("button", name="Ask").click()
         await page.get_by_label("Reason").fill("Half a thought")
+        await (await held.get()).continue_()
+        await page.locator("#turns").get_by_text("Why now?").wait_for()
         button = await page.get_by_role("button", name="Approve").bounding_box()
 
         await next_question(gateway, request_id)

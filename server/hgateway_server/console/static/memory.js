@@ -34,6 +34,7 @@ const ticks = stored("sessionStorage", `ticks ${user}`);
 
 const isPick = (box) => box.type === "checkbox" || box.type === "radio";
 const valuesOf = (boxes) => boxes.filter((box) => !isPick(box) || box.checked).map((box) => box.value);
+const fill = (boxes, values) => boxes.forEach((box, at) => (isPick(box) ? (box.checked = values.includes(box.value)) : (box.value = values[at])));
 
 /** A form's boxes by name. A tick that says "I understand" is never given back. */
 function boxesIn(form) {
@@ -64,7 +65,7 @@ function restoreDraft(form, isReply) {
     } else if (isReply) {
       saveDraft(form, name);
     } else if (JSON.stringify(values) !== JSON.stringify(valuesOf(boxes[name]))) {
-      boxes[name].forEach((box, at) => (isPick(box) ? (box.checked = values.includes(box.value)) : (box.value = values[at])));
+      fill(boxes[name], values);
       isRestored = true;
     }
   }

@@ -8,6 +8,8 @@ const lastClick = stored("sessionStorage", "click");
 /** The click that led to what is now on the screen. */
 let leadingClick = lastClick.read();
 let isSending = false;
+/** The boxes that were changed while the reply to a form was on its way. */
+const typedMeanwhile = new Set();
 
 /** The second half of a double click must not press what the first has brought under the pointer. */
 function ignoreSecondClick(event) {
@@ -49,8 +51,21 @@ function forgetSent(form) {
   if (form.matches("[data-forgets]")) [drafts, ticks, lists].forEach((each) => each.write({}));
 }
 
-function showReply(page, anchor) {
+/** Copies what was typed meanwhile into the reply, if that asks the same. */
+function keepTyping(form) {
+  const replacement = all("form").find((each) => each.getAttribute("action") === form.getAttribute("action"));
+  if (!replacement || replacement.dataset.draft !== form.dataset.draft) return;
+  const [before, after] = [boxesIn(form), boxesIn(replacement)];
+  for (const { name } of typedMeanwhile) {
+    if (!before[name] || !after[name]) continue;
+    fill(after[name], valuesOf(before[name]));
+    after[name][0].dispatchEvent(new Event("input", { bubbles: true }));
+  }
+}
+
+function showReply(form, page, anchor) {
   one("main").replaceWith(one("main", page));
+  keepTyping(form);
   leadingClick = lastClick.read();
   start(true);
   const news = one("[aria-invalid]") ?? one("main [role=alert]") ?? document.getElementById(anchor);
@@ -63,6 +78,7 @@ async function send(event) {
   event.preventDefault();
   if (isSending) return;
   isSending = form.ariaBusy = true;
+  typedMeanwhile.clear();
   one("#failure")?.remove();
   const url = new URL(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), location);
   const { reply, page } = await post(url, new URLSearchParams(new FormData(form, submitter))).catch(() => ({}));
@@ -74,9 +90,12 @@ async function send(event) {
   const failure = page && one("main#main", page) ? one("[data-failure]", page)?.dataset.failure : NO_REPLY;
   if (failure) return showFailure(failure);
   if (one("[data-done]", page)) forgetSent(form);
-  showReply(page, url.hash.slice(1));
+  showReply(form, page, url.hash.slice(1));
 }
 
 document.addEventListener("click", ignoreSecondClick, true);
-document.addEventListener("input", () => (leadingClick = {}));
+document.addEventListener("input", ({ target }) => {
+  leadingClick = {};
+  typedMeanwhile.add(target);
+});
 document.addEventListener("submit", send);
