@@ -13,6 +13,7 @@ import threading
 from concurrent.futures import Future
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.util import find_spec
 from typing import Any
 
 import httpx
@@ -175,6 +176,15 @@ def retry_delay(failures: int, at_least: float = 0) -> float:
 def use_running_loop() -> None:
     """Spare each exchange a change of thread, in a process that only ever awaits them."""
     _loops[os.getpid()] = asyncio.get_running_loop()
+
+
+def look_for_sniffio_once() -> None:
+    """Keep httpcore from searching the disk for `sniffio` in every exchange, if it is absent.
+
+    This changes `sys.modules`, so it is for the SDK's own commands, not for an agent's process.
+    """
+    if find_spec("sniffio") is None:
+        sys.modules["sniffio"] = None  # type: ignore[assignment]
 
 
 def _loop() -> asyncio.AbstractEventLoop:

@@ -14,7 +14,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from .._client.http import use_running_loop
+from .._client.http import look_for_sniffio_once, use_running_loop
 from .._client.transport import Registrar
 from .._errors import HGatewayError
 from .._protocol.durations import parse_duration
@@ -97,6 +97,7 @@ def _loop() -> asyncio.AbstractEventLoop:
 
 async def _relay(options: argparse.Namespace, key: str) -> int:
     use_running_loop()
+    look_for_sniffio_once()
     loop = asyncio.get_running_loop()
     stopping = asyncio.Event()
     for each in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -5,11 +5,12 @@ import struct
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.machinery import PathFinder
 
 import pytest
 
 import hgateway_sdk as hg
-from hgateway_sdk._client.http import MOST_REPLY_BYTES, retry_delay
+from hgateway_sdk._client.http import MOST_REPLY_BYTES, look_for_sniffio_once, retry_delay
 from tests.sdk.questions.support import API_KEY, THREAD, graph_of, review, shown
 
 PATIENT, IMPATIENT = 30, 0.1
@@ -206,6 +207,21 @@ def test_one_connection_carries_many_registrations(server):
     transport.close()
 
     assert len({address for *_, address in server.seen}) == 1
+
+
+def test_an_absent_sniffio_is_searched_for_once(server, monkeypatch):
+    searches, find = [], PathFinder.find_spec
+
+    def find_all_but_sniffio(name, *where):
+        return searches.append(name) if name == "sniffio" else find(name, *where)
+
+    monkeypatch.setattr(PathFinder, "find_spec", find_all_but_sniffio)
+    monkeypatch.setitem(sys.modules, "sniffio", None)  # So that it is restored, present or not.
+    del sys.modules["sniffio"]
+    look_for_sniffio_once()
+
+    assert register(server.url).accepted
+    assert searches == ["sniffio"]
 
 
 def test_with_the_gateway_hanging_an_answered_node_finishes_and_a_new_one_falls_back(
