@@ -111,7 +111,9 @@ class Poster:
             return DONE
         if job.kind not in ("redraw", "redraw_digest"):
             return Next(pace=self._limits.posts)
-        return Next(pace=self._limits.bulk_updates if job.is_bulk else UNPACED)
+        pace = self._limits.bulk_updates if job.is_bulk else UNPACED
+        # Or a growing digest would use up the whole burst on counts that nobody has time to read.
+        return Next(pace=pace, rest=pace.interval / 2 if job.kind == "redraw_digest" else 0)
 
     async def _postpone(self, job: Job, loaded: Loaded, failure: SlackFailure) -> Next:
         request = loaded.request
