@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 
 from hgateway_routing.digests import grouping as digests
 from hgateway_routing.digests.store import DigestStore, LatestDigest
@@ -69,9 +70,9 @@ class DigestPoster:
             latest = await self._post(
                 kind, channel, sample, card.but(mentions=pings or ()), count, now
             )
-        joining = events.Digested(index, channel, user, pings, digest=latest.id, ts=latest.ts or "")
+        joining = partial(events.Digested, digest=latest.id, ts=latest.ts or "", group_key=kind)
         await asyncio.gather(
-            *(self._join(each, replace(joining, card=n), kind) for each, n in waiting)
+            *(self._join(each, joining(n, channel, user, pings)) for each, n in waiting)
         )
         await self._digests.keep(kind, latest.but(joined_at=now))
         # If its terms have changed meanwhile, it is no longer like the others.
@@ -200,9 +201,9 @@ class DigestPoster:
         await self._digests.keep(kind, latest := latest.but(ts=ts))
         return latest
 
-    async def _join(self, loaded: Loaded, event: events.Digested, kind: str) -> None:
+    async def _join(self, loaded: Loaded, event: events.Digested) -> None:
         with suppress(UnknownRequest):
-            await self._store.apply(loaded, replace(event, group_key=kind))
+            await self._store.apply(loaded, event)
 
 
 def _card_in(digest_id: str, request: Request) -> Card:

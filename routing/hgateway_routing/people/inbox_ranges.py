@@ -7,6 +7,7 @@ all. And those of one audience and kind are a range, which can be counted withou
 
 import hashlib
 import json
+from functools import lru_cache
 
 from pydantic_core import to_json
 
@@ -30,11 +31,16 @@ def conversation(card: Card) -> str:
 def entries(request: Request) -> dict[tuple[str, str], float]:
     if request.outcome:
         return {}
-    kind = json.dumps([request.agent, request.question.hitl_key])
+    kind = _kind(request.agent, request.question.hitl_key)
     member = "\n".join((audience(request), kind, _urgency(request), request.id))
     # A skipped card stands for another card's conversation, unless it is a group's.
     cards = (c for c in request.cards if c.state != "skipped" or c.is_for_group)
     return {(index(conversation(card)), member): 0 for card in cards}
+
+
+@lru_cache(256)
+def _kind(agent: str, key: str) -> str:
+    return json.dumps([agent, key])
 
 
 def _urgency(request: Request) -> str:

@@ -154,7 +154,7 @@ class Digested(PostBegan):
 
     digest: str
     ts: str
-    group_key: str = ""
+    group_key: str
 
 
 @dataclass(frozen=True)

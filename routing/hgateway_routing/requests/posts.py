@@ -29,8 +29,8 @@ def begin_post(step: Transition, event: events.PostBegan) -> None:
         return
     served = cards_in_channel(step.request, event.card, event.channel)
     if not served and step.request.state != "withdrawn":
-        step.change_card(event.card, channel=event.channel, user=event.user, attempted_at=step.now)
-        step.change_card(event.card, mentions=event.mentions or ())
+        whom = {"channel": event.channel, "user": event.user, "mentions": event.mentions or ()}
+        step.change_card(event.card, attempted_at=step.now, **whom)
         if event.mentions is None:
             step.do(schedule.message_job(step.request, "mention", cards[event.card].to, event.card))
         return
