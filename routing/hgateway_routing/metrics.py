@@ -1,5 +1,7 @@
 """What a replica counts and logs of the transitions that it commits."""
 
+from functools import cache
+
 import structlog
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
@@ -25,7 +27,8 @@ class Metrics:
         def gauge(name: str, meaning: str, *labels: str) -> Gauge:
             return Gauge(f"hgateway_{name}", meaning, labels, registry=registry)
 
-        self.events = counter("events", "Audit events committed.", "agent", "event")
+        # Finding a series costs more than adding to it, and every call adds to one of these.
+        self._events = cache(counter("events", "Audit events committed.", "agent", "event").labels)
         self.alerts = counter("alerts", "Problems that need an operator.", "agent")
         self.slack_errors = counter("slack_errors", "Failed Slack calls.", "method", "error")
         self.delivery_errors = counter("delivery_errors", "Failed calls to an agent.", "agent")
@@ -46,7 +49,7 @@ class Metrics:
 
     def observe_decided(self, agent: str, terms: Terms) -> None:
         """Count a call that a rule answered. There are too many for a log line each."""
-        self.events.labels(agent, "decided").inc()
+        self._events(agent, "decided").inc()
         for note in terms.notes:
             self.rule_notes.labels(agent).inc()
             log.warning("rule_note", agent=agent, note=note)
@@ -55,7 +58,7 @@ class Metrics:
         request = step.request
         for entry in step.audit:
             event = entry["event"]
-            self.events.labels(request.agent, event).inc()
+            self._events(request.agent, event).inc()
             for note in request.terms.notes if event == "registered" else ():
                 self.rule_notes.labels(request.agent).inc()
                 log.warning("rule_note", request_id=request.id, agent=request.agent, note=note)
