@@ -113,7 +113,7 @@ async def read_body(
     body, sent, inflater = bytearray(), 0, _inflater(request)
     try:
         async with asyncio.timeout(None if request.content.is_eof() else BODY_SECONDS):
-            async for chunk in request.content.iter_any():
+            while chunk := await request.content.readany():
                 sent += len(chunk)
                 body += inflater.decompress(chunk, most + 1 - len(body)) if inflater else chunk
                 if max(sent, len(body)) > most:
