@@ -2,10 +2,11 @@
 
 import asyncio
 import base64
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
+from playwright.async_api import Error
 
 import hgateway_sdk as hg
 from hgateway_sandbox import Sandbox
@@ -67,6 +68,9 @@ class Studio:
     async def card(self, showing=""):
         card = self.page.locator("article.message:not(.ephemeral)", has_text=showing).last
         await self.page.mouse.move(0, 0)
+        # A card that is redrawn meanwhile is another element.
+        with suppress(Error):
+            return await card.screenshot()
         return await card.screenshot()
 
     async def modal(self):

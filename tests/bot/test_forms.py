@@ -229,3 +229,28 @@ async def test_the_safe_choice_in_a_form_needs_no_consent(form, response, ana):
     await ana.submit({"Decision": "Keep"})
 
     assert await response(request_id) == {"decision": "reject"}
+
+
+async def test_a_draft_is_still_there_after_a_send_that_came_too_late(ask, ana, ben):
+    _, card = await ask(hg.ContentEditContent("Send this?", "Dear Maya"))
+    await ana.click(card, "Edit…")
+    await ana.wait_for_modal()
+    await ben.click(card, "Accept")
+
+    await ana.submit({"Draft": "Dear Maya, a long apology"})
+
+    assert "already closed" in ana.modal.text
+    ana.close_modal()
+    assert ana.modal.values["Draft"] == "Dear Maya, a long apology"
+
+
+async def test_a_form_that_is_wrong_throughout_is_told_so_in_few_bytes(ask, ana):
+    names = [f"{'界' * 60}{n}" for n in range(40)]
+    fields = [hg.FormField(f"k{n}", name, hg.FieldType.NUMBER) for n, name in enumerate(names)]
+    _, card = await ask(hg.FormContextContent("Figures?", fields))
+    await ana.click(card, "Fill in…")
+    await ana.wait_for_modal()
+
+    ack = await ana.submit(dict.fromkeys(names, "界" * 300), force=True)
+
+    assert ack.ok and len(ana.modal.errors) == 40

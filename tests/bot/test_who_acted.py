@@ -144,6 +144,22 @@ async def test_home_keeps_its_filter_when_it_is_opened_again(ask, slack, ana):
     assert "1 of 2 waiting" in (await ana.open_home()).text
 
 
+async def test_a_large_form_that_is_asked_again_keeps_its_ticks(start, slack, ana):
+    call, notes = await start(offering()), {"界" * n: "x" for n in range(20, 50)}
+    for host in ("web-1", "web-2"):
+        await made(call, host=host, **notes)
+    await ana.click(await slack.wait_for_message("#ops", "web-1"), "Allow for…")
+    await ana.wait_for_modal("without asking")
+
+    ack = await ana.submit({"Allow any value of": ["host"]})
+
+    assert ack.payload["response_action"] == "errors"
+    form = await ana.wait_for_modal("approves more open requests")
+    assert form.values["Allow any value of"] == ["host"]
+    await ana.submit()
+    await slack.wait_for_message("#ops", "under a grant")
+
+
 async def test_help_lists_the_commands(gateway, ana):
     await ana.command("/hgateway help")
     await ana.command("/hgateway awya")

@@ -43,7 +43,7 @@ _SETTLING_SECONDS = (0.05, 0.1, 0.25, 0.5, 1, 2)
 STILL_WORKING = say(
     "⏳ **This is taking longer than it should.** A direct message will say how it ended."
 )
-_WAIT = say("One moment…")
+_WAIT = modal("hgateway", sentence_blocks(say("One moment…")))
 _LOOK_AGAIN = "Nothing is recorded yet. Read the warning in this form, then send it again."
 _SEND_AGAIN = say("⚠️ **Nothing was recorded**: the form needs another look. Please send it again.")
 
@@ -165,7 +165,7 @@ class Interaction:
             if building.done():
                 await self._open(building.result())
             else:
-                view_id = await self._open(self.notice(_WAIT))
+                view_id = await self._open(_WAIT)
                 await self.client.views_update(view_id=view_id, view=await building)
         except Exception as error:
             why = replies.explain(error, about)
@@ -206,7 +206,7 @@ class Interaction:
             await self.ack(response_action=action, view=view)
             return
         if not (meanwhile and _fits_ack(meanwhile)):
-            meanwhile = modal("hgateway", sentence_blocks(_WAIT))
+            meanwhile = _WAIT
         # By this name the update cannot land before the acknowledgement, which would undo it.
         name = secrets.token_hex(16)
         await self.ack(response_action=action, view=meanwhile | {"external_id": name})
