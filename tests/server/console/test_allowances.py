@@ -30,6 +30,7 @@ async def granted(ana, gateway):
 async def test_a_grant_is_given_only_as_the_page_has_put_it(ana, gateway):
     first, second = [await call(gateway, "deploy", build=build) for build in (1, 2)]
     form = await (await ana.request(first)).follow("Allow for…")
+    other_tab = await (await ana.request(first)).follow("Allow for…")
     assert "with exactly these arguments" in form.text and "0 other open requests" in form.text
 
     wider = await form.press("Allow", {"Allow any value of": ["build"]})
@@ -38,6 +39,8 @@ async def test_a_grant_is_given_only_as_the_page_has_put_it(ana, gateway):
     wider = await wider.press("Allow")
     assert ("2 other open requests" in wider.text, await state(gateway, first)) == (True, "pending")
     assert "Allowed until" in (await wider.press("Allow")).text
+    narrower = await other_tab.press("Allow")
+    assert narrower.status == 403 and "is recorded" not in narrower.text
 
     for each in (second, third):
         assert (await gateway.outcome(each))["response"] == {"decision": "approve"}

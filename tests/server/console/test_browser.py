@@ -178,6 +178,48 @@ async def test_going_back_brings_back_only_the_ticks_that_were_left(gateway, bac
     assert states == ["pending", "pending", "resolved"]
 
 
+async def test_a_slow_reply_does_not_bring_back_a_tick(gateway):
+    ids = [await gateway.ask(f"Number {number}?") for number in range(2)]
+    async with signed_in(gateway, "ana") as page:
+        await page.get_by_label("Tick all on this page").check()
+        await page.get_by_role("button", name="Review 2 ticked").click()
+        await page.get_by_label("Reason").evaluate("box => box.value = 'long'.repeat(1000)")
+        held = asyncio.Queue()
+        await page.route("**/inbox/review", held.put, times=1)
+        await page.get_by_role("button", name="Approve").click()
+        await page.get_by_label("Number 1?").uncheck()
+        await (await held.get()).continue_()
+        await page.get_by_text("Your answer was not recorded").wait_for()
+
+        await page.get_by_label("Reason").fill("Short")
+        await page.get_by_role("button", name="Approve").press("Enter")
+        await page.get_by_text("took effect for").wait_for()
+    assert [(await gateway.status(each))["state"] for each in ids] == ["resolved", "pending"]
+
+
+async def test_a_draft_is_not_left_for_the_next_person(gateway, slack):
+    own = f"{gateway.url}/console/requests/{await gateway.ask('Send?')}"
+    async with signed_in(gateway, "ana") as page:
+
+        async def is_kept():
+            return "Private" in await page.evaluate("JSON.stringify(localStorage)")
+
+        await page.goto(own)
+        await page.get_by_label("Reason").fill("Private")
+        assert await is_kept()
+        await page.request.post(await link_for(slack, "ben"))
+        await page.goto(own)
+        assert not await is_kept()
+
+        await page.get_by_label("Reason").fill("Private")
+        await page.goto(f"{gateway.url}/console/account")
+        await gateway.core.sign_ins.end_all(slack.user("ben").id)
+        assert await is_kept()
+        await page.get_by_role("button", name="Sign out", exact=True).click()
+        await page.get_by_text("Sign in from Slack").wait_for()
+        assert not await is_kept()
+
+
 async def test_a_double_click_acts_once_however_slow_the_reply(gateway, slack):
     ids = [await gateway.ask(f"Number {number}?") for number in range(3)]
     for each in ids:

@@ -37,7 +37,8 @@ async def _give(visit: Visit) -> web.Response:
         return await _give_once(visit)
     except Problem:
         request = (await visit.approvers.peek(visit.id)).request
-        if not (request.grant and is_own_outcome(visit, request, APPROVE)):
+        given = request.grant if is_own_outcome(visit, request, APPROVE) else None
+        if not given or given.scope != _scope(visit, request):
             raise
         return recorded(visit, request)
 
@@ -47,12 +48,7 @@ async def _give_once(visit: Visit) -> web.Response:
     if visit.typed("digest") != request.digest:
         visit.form.clear()
         return await _form(visit, request, grants.narrowest(request), effect, OUT_OF_DATE)
-    try:
-        scope = grants.read(
-            request, lambda name, each: read_value(each, visit.form.getall(name, []))
-        )
-    except Unreadable as problem:
-        raise Problem(422, "Nothing was changed", str(problem)) from None
+    scope = _scope(visit, request)
     request, effect = await _preview(visit, scope)
     if visit.typed("stated") != _stated(scope, effect):
         return await _form(visit, request, scope, effect, _LOOK_AGAIN)
@@ -97,6 +93,15 @@ async def _set_paused(visit: Visit, *, is_paused: bool) -> None:
     if (agent := visit.asked("agent")) not in visit.core.policy().agents:
         raise Problem(404, "Not found", "The configuration has no such agent.")
     await visit.core.grants.set_paused(agent, visit.operator, reason_in(visit), is_paused=is_paused)
+
+
+def _scope(visit: Visit, request: Request) -> Scope:
+    try:
+        return grants.read(
+            request, lambda name, each: read_value(each, visit.form.getall(name, []))
+        )
+    except Unreadable as problem:
+        raise Problem(422, "Nothing was changed", str(problem)) from None
 
 
 async def _preview(visit: Visit, scope: Scope | None) -> tuple[Request, Effect]:

@@ -44,7 +44,7 @@ function addRankButtons(list) {
         const other = boxes.find((each) => Number(each.value) === Number(box.value) + step);
         if (other) [other.value, box.value] = [box.value, other.value];
         arrange();
-        saveDraft(box.form, box.name);
+        box.dispatchEvent(new Event("input", { bubbles: true }));
       };
       box.parentElement.append(button);
     }

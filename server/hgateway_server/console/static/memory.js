@@ -27,7 +27,8 @@ function stored(storage, name) {
 
 const user = document.body.dataset.user;
 // A new sign-in opens in a new tab, so drafts belong to the browser, and the rest to the tab.
-const drafts = stored("localStorage", `drafts ${user}`);
+const drafts = stored("localStorage", "drafts");
+const draftName = (form) => `${user} ${form.dataset.draft}`;
 const lists = stored("sessionStorage", `lists ${user}`);
 /** By request: the version that was ticked in a review, or "" if it was ticked in the inbox. */
 const ticks = stored("sessionStorage", `ticks ${user}`);
@@ -49,17 +50,24 @@ function saveDraft(form, name) {
   const boxes = boxesIn(form)[name];
   if (!boxes || !form.dataset.draft) return;
   drafts.change((kept) => {
-    kept[form.dataset.draft] = { at: Date.now(), values: { ...kept[form.dataset.draft]?.values, [name]: valuesOf(boxes) } };
+    kept[draftName(form)] = { at: Date.now(), values: { ...kept[draftName(form)]?.values, [name]: valuesOf(boxes) } };
   });
 }
 
-const discardDraft = (form) => drafts.change((kept) => delete kept[form.dataset.draft]);
+const discardDraft = (form) => drafts.change((kept) => delete kept[draftName(form)]);
+
+/** Deletes the drafts that are a day old, and anyone else's once a person has signed in. */
+function dropOldDrafts(kept) {
+  for (const [name, { at }] of Object.entries(kept)) {
+    if (Date.now() - at > DRAFT_MS || (user && !name.startsWith(`${user} `))) delete kept[name];
+  }
+}
 
 /** Puts a draft back, and says so. In a reply to the form, the gateway has done that already. */
 function restoreDraft(form, isReply) {
   const boxes = boxesIn(form);
   let isRestored = false;
-  for (const [name, values] of Object.entries(drafts.read()[form.dataset.draft]?.values ?? {})) {
+  for (const [name, values] of Object.entries(drafts.read()[draftName(form)]?.values ?? {})) {
     if (!boxes[name]) {
       if (name !== "question") one("[data-unsent-edit]")?.removeAttribute("hidden");
     } else if (isReply) {
@@ -85,9 +93,7 @@ function asLastSeen(address) {
 }
 
 function remember(isReply) {
-  drafts.change((kept) => {
-    for (const [name, { at }] of Object.entries(kept)) if (Date.now() - at > DRAFT_MS) delete kept[name];
-  });
+  drafts.change(dropOldDrafts);
   for (const form of all("[data-draft]")) restoreDraft(form, isReply);
   for (const link of all("[data-discards]")) link.onclick = () => discardDraft(link.closest("form"));
   if (one("[role=search], .tabs")) lists.change((kept) => (kept[location.pathname] = location.search));

@@ -47,14 +47,17 @@ async function post(url, body) {
 function forgetSent(form) {
   discardDraft(form);
   ticks.change((kept) => delete kept[form.dataset.draft?.split(" ")[0]]);
-  if (form.matches("[data-review]")) ticks.write({});
-  if (form.matches("[data-forgets]")) [drafts, ticks, lists].forEach((each) => each.write({}));
+  if (form.matches("[data-review]")) ticks.change((kept) => all("[name=id]", form).forEach(({ value }) => delete kept[value]));
 }
 
 /** Copies what was typed meanwhile into the reply, if that asks the same. */
 function keepTyping(form) {
   const replacement = all("form").find((each) => each.getAttribute("action") === form.getAttribute("action"));
   if (!replacement || replacement.dataset.draft !== form.dataset.draft) return;
+  // The reply has the ticks as they were sent, which would undo taking one off.
+  for (const box of all(":checked[type=checkbox]", replacement)) {
+    box.checked = all(":checked", form).some(({ name, value }) => name === box.name && value === box.value);
+  }
   const [before, after] = [boxesIn(form), boxesIn(replacement)];
   for (const { name } of typedMeanwhile) {
     if (!before[name] || !after[name]) continue;
@@ -80,6 +83,8 @@ async function send(event) {
   isSending = form.ariaBusy = true;
   typedMeanwhile.clear();
   one("#failure")?.remove();
+  // Whatever the reply: the sign-in may have ended already, and the person is about to walk away.
+  if (form.matches("[data-forgets]")) [drafts, ticks, lists].forEach((each) => each.write({}));
   const url = new URL(submitter?.getAttribute("formaction") ?? form.getAttribute("action"), location);
   const { reply, page } = await post(url, new URLSearchParams(new FormData(form, submitter))).catch(() => ({}));
   if (reply?.status === 204) {
