@@ -87,6 +87,8 @@ class ProgramArguments:
             self.operands.append(word)
         elif self.program.flags.get(word.text) and rest and rest[0].known:
             rest.popleft()
+        else:
+            self.flags.add(word.text.partition("=")[0])
 
     def _subcommand(self, verb: str, words: list[Word]) -> None:
         if program := self.program.subcommand(verb):

@@ -48,16 +48,29 @@ class SimpleCommand:
     verbs: tuple[str, ...] = ()
     is_script: bool = False  # it runs a file of further shell commands
 
-    def matches(self, program: str, wanted: list[str]) -> bool:
-        """Whether this is `program`, with the wanted words in order and the flags anywhere."""
+    def matches(self, program: str, wanted: list[str]) -> bool | None:
+        """Whether this is `program`, with the wanted words in order and the flags anywhere.
+
+        None if a wanted flag may be there in another spelling.
+        """
         names = [word for word in wanted if not word.startswith("-")]
         rest = iter(self.words[1:])
-        return (
+        if not (
             posixpath.basename(self.words[0]) == program
             and all(verb == name for verb, name in zip(self.verbs, names, strict=False))
             and all(name in rest for name in names)
-            and _flags(wanted) <= _flags(list(self.words))
-        )
+        ):
+            return False
+        given = _flags(list(self.words))
+        if not (missing := _flags(wanted) - given):
+            return True
+        return None if all(any(_are_alike(a, b) for b in given) for a in missing) else False
+
+
+def _are_alike(flag: str, other: str) -> bool:
+    """Whether two flags may be one: `-f`, `--forc`, `--force` and `--force-with-lease` may."""
+    short, long = sorted((each.lstrip("-").lower() for each in (flag, other)), key=len)
+    return bool(short) and long.startswith(short)
 
 
 def _flags(words: list[str]) -> set[str]:
@@ -128,8 +141,10 @@ class ShellReading:
         Code that names the program, as `uv run git push` does, may run it.
         """
         program, *wanted = command.split() or [""]
-        if any(each.matches(program, wanted) for each in self.invocations):
+        if True in (found := [each.matches(program, wanted) for each in self.invocations]):
             return True
+        if None in found:
+            return None
         if not (self.understood and program) or any(each.is_script for each in self.invocations):
             return None
         if self.only_files:

@@ -252,6 +252,11 @@ def test_effects_are_in_plain_words():
     ]
 
 
+def test_a_flag_that_makes_a_push_worse_is_said():
+    said = read_command("git push a b -f; git push --delete c d", "/app").summary
+    assert said == ("force-pushes to a", "deletes branches or tags on c")
+
+
 def test_a_copy_is_said_once():
     assert read_command("cp a b", "/app").summary == ("writes to b",)
 
@@ -269,6 +274,10 @@ def test_commands_have_their_wrappers_taken_off():
         ("frob; /opt/git push", "git push", True),
         ("rm -fr a", "rm -r -f", True),
         ("git push", "git push --force", False),
+        ("git push -u origin x", "git push --force", False),
+        ("git push -uf origin x", "git push --force", None),
+        ("git push --force-with-lease", "git push --force", None),
+        ("rm -R --force a", "rm -rf", None),
         ("git stash push; git commit -m push", "git push", False),
         ("echo git push", "git push", False),
         ("pytest -x", "git push", False),

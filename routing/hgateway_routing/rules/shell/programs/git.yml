@@ -87,7 +87,13 @@ git:
     worktree: {commands: {list: {switches: -v --porcelain}, "*": {does: changes}}}
     submodule: {alone: true, commands: {status: {switches: --recursive --cached, rest: list}}}
     notes: {alone: true, commands: {list show: {rest: text}, "*": {does: changes}}}
-    push: {does: network, says: "pushes to {its remote}", values: -o --push-option}
+    push:
+      does: network
+      says: "pushes to {its remote}"
+      values: -o --push-option
+      when:
+        -f --force --force-with-lease --mirror: {does: network, says: "force-pushes to {its remote}"}
+        -d --delete --prune: {does: network, says: "deletes branches or tags on {its remote}"}
     fetch pull clone ls-remote: {does: network, says: "fetches from {its remote}", values: -b --branch --depth}
     credential credential-*: {does: credentials}
     ? >-
