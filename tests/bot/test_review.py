@@ -60,6 +60,28 @@ async def test_what_is_entered_survives_paging_and_opening_one(gateway, slack, a
     }
 
 
+async def test_a_failure_after_send_brings_back_no_tick(gateway, slack, ana, monkeypatch):
+    monkeypatch.setattr(bulk, "MOST", 10)
+    _, digest = await burst(gateway)
+    await review(ana, digest)
+    ana.fill({FIRST_TEN: [label(1), label(2)]})
+    await press(slack, ana, "Next")
+    await press(slack, ana, "Previous")
+    answer = bulk.BulkActions.answer
+
+    async def answer_then_lose_redis(*args):
+        result = await answer(*args)
+        broken.setattr(type(gateway.core.digests), "keep_draft", None)
+        return result
+
+    with monkeypatch.context() as broken:
+        broken.setattr(bulk.BulkActions, "answer", answer_then_lose_redis)
+        await ana.submit({FIRST_TEN: [label(2)], "Answer": "Approve"})
+
+    await press(slack, ana, "Back to the list")
+    assert not ana.modal.values[FIRST_TEN]
+
+
 async def test_a_failure_at_send_leaves_the_form(gateway, slack, ana, monkeypatch):
     ids, digest = await burst(gateway)
     form = await review(ana, digest)

@@ -70,6 +70,8 @@ async def submit(sent: Interaction) -> None:
     ticked = review_form.ticked(entered.ticks)
 
     async def answer() -> tuple[Sentence, list[Block], Block]:
+        # If the next page then fails, the way back to the list must not have older ticks.
+        await asyncio.wait_for(_save(sent), MOST_SECONDS)
         work = sent.core.bulk.answer(ticked, sent.user_id, response, entered.reason or None)
         result = await asyncio.wait_for(work, 3 * MOST_SECONDS)
         said = say("{} {}", "⚠️" if result.missed else "✅", took_effect(result, len(ticked)))

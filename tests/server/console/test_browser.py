@@ -285,6 +285,34 @@ async def test_a_draft_outlasts_keys_the_network_and_the_sign_in(gateway, slack)
     assert (await gateway.outcome(request_id))["response"]["values"] == {"note": "One\nZwei"}
 
 
+async def test_an_answer_asks_before_it_passes_over_an_unsent_edit(gateway):
+    request_id = await gateway.ask(REFUND)
+    async with signed_in(gateway, "ana", width=390) as page:
+        own, asked = f"{gateway.url}/console/requests/{request_id}", []
+        approve = page.get_by_role("button", name="Approve")
+
+        async def say_no(dialog):
+            asked.append(dialog.message)
+            await dialog.dismiss()
+
+        page.on("dialog", say_no)
+        await page.goto(f"{own}?edit=1")
+        await page.get_by_label("Amount").fill("5")
+        await page.goto(own)
+        await approve.click()
+        await expect(page.get_by_text("an edit that is not sent")).to_be_in_viewport()
+        await page.goto(f"{gateway.url}/console/inbox/review?id={request_id}")
+        await expect(page.get_by_text("an edit that is not sent")).to_be_visible()
+        await page.locator("[name=ticked]").check()
+        await approve.click()
+        assert len(asked) == 2 and (await gateway.status(request_id))["state"] == "pending"
+
+        page.remove_listener("dialog", say_no)
+        page.on("dialog", lambda dialog: dialog.accept())
+        await approve.press("Enter")
+        await page.get_by_text("took effect for 1 of 1").wait_for()
+
+
 async def test_ticks_and_the_filter_outlast_paging_and_news(gateway, monkeypatch):
     monkeypatch.setattr(inbox, "_PAGE", 12)
     ids = [await gateway.ask(f"Number {number}?", key="odd") for number in range(14)]

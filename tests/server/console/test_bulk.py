@@ -27,6 +27,11 @@ async def test_it_covers_those_that_were_shown_and_ticked(ana, gateway):
     assert (await gateway.core.store.get(ids[0])).outcome.comment == "All fine"
 
 
+async def test_it_says_which_need_more_votes(ana, gateway):
+    request_id = await gateway.ask("Ship it?", approvers={"required": 2})
+    assert "0 of 2 voted" in (await review(ana, [request_id])).text
+
+
 async def test_only_the_first_sight_of_a_review_has_ticks(ana, gateway):
     ids = [await gateway.ask(f"Number {number}?") for number in range(2)]
     await review(ana, ids)

@@ -57,6 +57,16 @@ async def names_of_events(gateway, request_id):
     return [each["event"] for each in await gateway.core.queries.history(request_id)]
 
 
+@pytest.mark.parametrize("rules", ["include: [coding]"])
+async def test_a_surprising_result_says_what_was_left_out(ada):
+    rules, call = await ada.get("/console/rules"), {"tool": "Bash", "args": '{"command": "ls"}'}
+    assert "No workspace was given" in (await rules.press("Try it", **call)).text
+    assert "No workspace" not in (await rules.press("Try it", workspace="/app", **call)).text
+
+    found = await ada.get('/console/decisions?where=decision.verdict=="approve"')
+    assert 'one of "approved", "rejected"' in found.text and "no decision yet" in found.text
+
+
 async def test_a_sign_in_form_that_is_sent_twice_signs_in_once(browser, gateway, slack):
     visitor = await browser()
     form = await visitor.get(await link_for(slack, "ana"))

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
-from typing import Any
+from typing import Any, get_args
 from zoneinfo import ZoneInfo
 
 import structlog
 from aiohttp import web
 
 from hgateway_present import changes
-from hgateway_routing.audit.decisions import Decision
+from hgateway_routing.audit.decisions import Decision, Verdict
 from hgateway_routing.audit.events import ENTRY, EntryId
 from hgateway_routing.audit.search import DecisionPage, Search
 from hgateway_routing.errors import UnknownRequest, Unroutable
@@ -112,7 +112,7 @@ async def _found(visit: Visit) -> dict[str, Any]:
     search, cursor = await _search(visit), visit.asked("cursor") or None
     page: DecisionPage = await visit.core.decisions.page(search, _PAGE, cursor)
     shown = {"asked": _asked(visit), "is_first": not cursor, "page_size": _PAGE}
-    return shown | {"page": page, "most_named": _MOST_NAMED}
+    return shown | {"page": page, "most_named": _MOST_NAMED, "verdicts": get_args(Verdict)}
 
 
 def _asked(visit: Visit) -> dict[str, str]:

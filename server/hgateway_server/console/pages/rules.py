@@ -44,6 +44,7 @@ async def _try(visit: Visit) -> web.Response:
 
 async def _page(visit: Visit, trial: Preview | None, mistakes: dict[str, str]) -> web.Response:
     hits = await visit.core.statistics.hits(_DAYS)
+    reads_workspace = any(e.when.reads("call", "workspace") for e in visit.core.policy().rules)
     return await visit.page(
         "rules.html",
         422 if mistakes else 200,
@@ -55,6 +56,7 @@ async def _page(visit: Visit, trial: Preview | None, mistakes: dict[str, str]) -
         since=datetime.now(UTC).date() - timedelta(_DAYS - 1),
         refusal=visit.site.refusal(),
         trial=trial,
+        lacks_workspace=reads_workspace and not visit.typed("workspace"),
         mistakes=mistakes,
     )
 

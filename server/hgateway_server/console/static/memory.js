@@ -68,9 +68,8 @@ function restoreDraft(form, isReply) {
   const boxes = boxesIn(form);
   let isRestored = false;
   for (const [name, values] of Object.entries(drafts.read()[draftName(form)]?.values ?? {})) {
-    if (!boxes[name]) {
-      if (name !== "question") one("[data-unsent-edit]")?.removeAttribute("hidden");
-    } else if (isReply) {
+    if (!boxes[name]) continue;
+    if (isReply) {
       saveDraft(form, name);
     } else if (JSON.stringify(values) !== JSON.stringify(valuesOf(boxes[name]))) {
       fill(boxes[name], values);
@@ -85,6 +84,14 @@ function restoreDraft(form, isReply) {
   one(".heading").after(note);
 }
 
+/** Shows the warning of each request that has an edit in a draft, where the original is on show. */
+function showUnsentEdits() {
+  for (const note of all("[data-unsent-edit]")) {
+    const names = Object.keys(drafts.read()[`${user} ${note.dataset.unsentEdit}`]?.values ?? {});
+    note.hidden = names.every((name) => name === "reason" || name === "question");
+  }
+}
+
 /** Adds to the address of a list the filter and the page that it was last seen with. */
 function asLastSeen(address) {
   const url = new URL(address, location);
@@ -95,6 +102,7 @@ function asLastSeen(address) {
 function remember(isReply) {
   drafts.change(dropOldDrafts);
   for (const form of all("[data-draft]")) restoreDraft(form, isReply);
+  showUnsentEdits();
   for (const link of all("[data-discards]")) link.onclick = () => discardDraft(link.closest("form"));
   if (one("[role=search], .tabs")) lists.change((kept) => (kept[location.pathname] = location.search));
   for (const link of all("a.back")) link.href = asLastSeen(link.href);

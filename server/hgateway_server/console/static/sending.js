@@ -4,6 +4,7 @@
 const DOUBLE_CLICK_MS = 500;
 const PATIENCE_MS = 60_000;
 const NO_REPLY = "The gateway did not reply, so this may not have arrived. It is safe to press the button again.";
+const WITHOUT_EDIT = "You have an edit that is not sent. Answer for the original, without your edit?";
 const lastClick = stored("sessionStorage", "click");
 /** The click that led to what is now on the screen. */
 let leadingClick = lastClick.read();
@@ -75,11 +76,18 @@ function showReply(form, page, anchor) {
   (news ?? document.body).scrollIntoView({ block: news ? "nearest" : "start" });
 }
 
+/** Whether the form answers for a request whose edit is still a draft, perhaps in another tab. */
+function passesOverEdit(form) {
+  showUnsentEdits();
+  return all("[data-unsent-edit]:not([hidden])", form).some((note) => !note.closest(".reviewed:not(:has(:checked))"));
+}
+
 async function send(event) {
   const { target: form, submitter } = event;
   if (form.getAttribute("method") !== "post") return;
   event.preventDefault();
   if (isSending) return;
+  if (!submitter?.formNoValidate && passesOverEdit(form) && !confirm(WITHOUT_EDIT)) return;
   isSending = form.ariaBusy = true;
   typedMeanwhile.clear();
   one("#failure")?.remove();
