@@ -50,7 +50,8 @@ async def click(slack, text, button):
 
 async def fill_in(slack, text, button, values):
     card, ana = await click(slack, text, button), slack.person("ana")
-    await ana.wait_for_modal()
+    # On a busy machine, a placeholder opens first.
+    await slack.until(lambda: ana.modal and "One moment" not in ana.modal.text, 30)
     await ana.submit(values)
     return card
 

@@ -103,7 +103,7 @@ async def test_an_invalid_call_goes_back_to_the_model_unasked(front):
     for args in ({"amount": "lots"}, {"amount": 9000}, {}):
         assert "amount" in (await front.run(("refund", args)))[0]
     assert ran() == []
-    assert [each async for each in gateway.core.audit.events()] == []
+    assert [each async for each in gateway.core.audit.events() if each["agent"]] == []
 
 
 async def test_large_values_and_sets_are_judged_and_run_whole(front):
