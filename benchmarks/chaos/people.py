@@ -88,4 +88,4 @@ class People:
     async def _opens_form(self, person, shown):
         await person.click(shown, "Edit…")
         with suppress(TimeoutError):
-            return await person.wait_for_modal("Amount", within=3)
+            return await person.wait_for_modal("Decision", within=3)
