@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from .._cascade import CLEAR_FEATURE, Layer, features_for
@@ -123,7 +124,11 @@ class Requests:
                 await self.register(question, ask.content, state, features, ask)
             )
 
-        return await follow(dialogue, task, identity, look_up, plain, outdated)
+        read = partial(follow, dialogue, task, identity, look_up, plain, outdated)
+        found = await read()
+        # A new rule may have set the first answer aside by the time that the last was read.
+        is_answered = all(each.state == "resolved" for each in found.requests)
+        return await read() if is_answered and len(found.requests) > 1 else found
 
     async def wait(self, dialogues: Sequence[DialogueState]) -> None:
         """Return once there is news. Raises if one of the interrupts can never be answered."""
