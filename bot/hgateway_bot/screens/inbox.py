@@ -33,7 +33,7 @@ PAGE = 10
 _MOST_DECIDED = 5
 MOST_BLOCKS = 100
 _MOST_OPTIONS, _MOST_VALUE = 100, 150
-_ENTRY, _STATUS = "entry:", "status"
+_ENTRY, _STATUS, _FILTERS = "entry:", "status", "filters"
 
 
 def home(blocks: list[Block], page: int, only: InboxFilter) -> Block:
@@ -107,7 +107,7 @@ def listing(inbox: Inbox, page: int, only: InboxFilter, notices: list[Block]) ->
 
 
 def held_still(fresh: list[Block], on_screen: list[Block], request_id: str) -> list[Block]:
-    """Keep all that is above a clicked row as it is on screen, but for the count.
+    """Keep all that is above a clicked row as it is on screen, but for the counts.
 
     Whatever had come, gone or grown there would move another row's button under the pointer.
     """
@@ -115,8 +115,11 @@ def held_still(fresh: list[Block], on_screen: list[Block], request_id: str) -> l
     row = next((each for each in reversed(old) if each.endswith(f":{request_id}")), None)
     if row not in new or not row:
         return fresh
-    count, above, below = fresh[new.index(_STATUS)], old.index(row), new.index(row)
-    blocks = [count if each.get("block_id") == _STATUS else each for each in on_screen[:above]]
+    above, below = old.index(row), new.index(row)
+    counts = {
+        name: each for name, each in zip(new, fresh, strict=True) if name in (_STATUS, _FILTERS)
+    }
+    blocks = [counts.get(each.get("block_id", ""), each) for each in on_screen[:above]]
     blocks += fresh[below:]
     is_valid = len(blocks) <= MOST_BLOCKS and set(old[:above]).isdisjoint(filter(None, new[below:]))
     return blocks if is_valid else fresh
@@ -133,7 +136,8 @@ def _filters(inbox: Inbox, only: InboxFilter) -> list[Block]:
         if only.agent in ("", agent):
             keys[key] += count
     by_agent = _menu(Action.INBOX_AGENT, "All agents", agents, only.agent)
-    return [actions([by_agent, _menu(Action.INBOX_KEY, "All keys", keys, only.key)])]
+    by_key = _menu(Action.INBOX_KEY, "All keys", keys, only.key)
+    return [actions([by_agent, by_key]) | {"block_id": _FILTERS}]
 
 
 def _menu(action: Action, everything: str, counts: Counter[str], chosen: str) -> Block:
