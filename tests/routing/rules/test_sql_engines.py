@@ -134,6 +134,7 @@ def test_listed_functions_that_postgres_calls_volatile_only_look(postgres):
     assert {name for (name,) in rows if not name.endswith(("_size", "_lsn"))} == {
         *("random", "gen_random_uuid", "clock_timestamp", "timeofday"),
         *("pg_blocking_pids", "pg_is_in_recovery", "pg_last_xact_replay_timestamp"),
+        *("pg_is_wal_replay_paused", "pg_partition_tree"),
     }
 
 
