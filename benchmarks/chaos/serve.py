@@ -81,7 +81,7 @@ def a_replica_confirms():
 
 def files_are_whole():
     pack = sealing.pack
-    sealing.pack = lambda records: pack(records[1:])
+    sealing.pack = lambda records: pack([*records][1:])
 
 
 def digest_only_bursts():
