@@ -117,7 +117,10 @@ async def chaos(plan, server, folder, progress=lambda evidence: None):
         # It comes last, because a failover may lose a question that nobody has yet approved.
         standby = await enter(RedisProcess(folder, "--save", "", *durability))
         await allowances.across(Failover(store, standby, faults.injected))
-        await asyncio.wait_for(allowances.read_audit(), plan.patience)
+        try:
+            await asyncio.wait_for(allowances.read_audit(), plan.patience / 10)
+        except TimeoutError:
+            allowances.ledger.verification["problems"] = ["it cannot be sealed and read"]
         for kind, fault in faults_in(allowances.ledger, balancer.request_ids):
             verdict.faults[kind].append(fault)
         verdict.seen.update(allowances.ledger.seen)
