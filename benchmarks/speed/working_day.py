@@ -148,9 +148,13 @@ class Team:
         await ana.click(digest, "Review…")
         self.taps[call.kind] += 1
         await ana.wait_for_modal("Waiting")
-        while tick := next(
-            (each for each in ana.modal.buttons if each.startswith("Tick all")), None
-        ):
+
+        def tick_all():
+            return next((each for each in ana.modal.buttons if each.startswith("Tick all")), None)
+
+        while (await self._admin("GET", "requests?limit=1"))["requests"]:
+            # A long page follows the acknowledgement of the last one.
+            tick = await self._slack.until(tick_all, 60, what="a page")
             await self._changing(ana.click(ana.modal, tick))
             await self._changing(ana.submit({"Answer": "Approve"}), "took effect")
             self.taps[call.kind] += 3
