@@ -107,8 +107,7 @@ class Replication:
             if primary.has_replica and not waits:
                 primary = await self._read(waits=True)
             if self._primary.needs_replica and primary.id != self._primary.id:
-                # Some may still lead to the old primary.
-                await self._redis.connection_pool.disconnect(inuse_connections=False)
+                await self._reconnect()
             self._primary, self._checked_at = primary, time.monotonic()
             return primary
 
@@ -124,7 +123,7 @@ class Replication:
         # A Redis that hides INFO cannot be seen with a replica. The start-up checks warn of that.
         info = {} if isinstance(replication, Exception) else replication | stats
         if info.get("role", "master") != "master":
-            await self._redis.connection_pool.disconnect(inuse_connections=False)
+            await self._reconnect()
             raise ReadOnlyError("Redis is a replica, and not the primary")
         primary = primary_from(info, last)
         if (primary.has_replica and last != primary.id) or (last and not primary.needs_replica):
@@ -132,3 +131,8 @@ class Replication:
             await self._redis.eval(self._swap, 1, self._key, last or "", seen)
         replicas = waited[-1] if waited else 0
         return replace(primary, is_confirmed=isinstance(replicas, int) and replicas > 0)
+
+    async def _reconnect(self) -> None:
+        """Replace every connection, once it is free, since any may lead to the old primary."""
+        await self._redis.connection_pool.update_active_connections_for_reconnect()
+        await self._redis.connection_pool.disconnect(inuse_connections=False)
