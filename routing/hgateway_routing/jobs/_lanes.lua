@@ -104,6 +104,19 @@ local function requeue(queue, lane)
   if due and (not head or due < head) then redis.call('PUBLISH', prefix .. 'signals', queue) end
 end
 
+-- Add or move a job. Most are behind their lane's first job, or urgent as that is, and so leave the
+-- lane's place in the queue as it was.
+local function schedule(queue, lane, job, score)
+  local key, rank = lane_key(queue, lane), tonumber(score)
+  local head, head_rank = first(key)
+  redis.call('ZADD', key, score, job)
+  if head and redis.call('ZSCORE', queue_key(queue), lane) then
+    local is_behind = head ~= job and head_rank <= rank and rank < LOW_FROM
+    if is_behind or math.max(head_rank, rank) < URGENT_BELOW then return end
+  end
+  requeue(queue, lane)
+end
+
 local function join_waitlist(queue, lane)
   local key = waitlist_key(queue, lane)
   -- Behind the last, since the clock cannot order two that join in one millisecond.

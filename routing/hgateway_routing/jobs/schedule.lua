@@ -5,8 +5,5 @@ local once = plan.once
 if once and not redis.call('SET', once.key, once.value, 'NX', 'EX', once.seconds) then
   return 'KNOWN'
 end
-for _, job in ipairs(plan.jobs) do
-  redis.call('ZADD', lane_key(job.queue, job.lane), now + plan.after, job.name)
-  requeue(job.queue, job.lane)
-end
+for _, job in ipairs(plan.jobs) do schedule(job.queue, job.lane, job.name, now + plan.after) end
 return 'SCHEDULED'

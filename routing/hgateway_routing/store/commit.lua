@@ -39,8 +39,7 @@ for _, command in ipairs(commands) do redis.call(unpack(command)) end
 
 for _, job in ipairs(plan.jobs) do
   if job.due then
-    redis.call('ZADD', lane_key(job.queue, job.lane), ranked(job.due, job.priority), job.name)
-    requeue(job.queue, job.lane)
+    schedule(job.queue, job.lane, job.name, ranked(job.due, job.priority))
   elseif redis.call('ZREM', lane_key(job.queue, job.lane), job.name) == 1 then
     requeue(job.queue, job.lane)
   end
