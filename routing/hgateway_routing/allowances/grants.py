@@ -22,7 +22,6 @@ from ..requests.queries import Queries
 from ..requests.records import Card, Request
 from ..requests.terms import GrantOffer, Scope, Terms
 from ..rules.agents import Policy
-from ..rules.rules import matches
 from ..store.commit import Store
 from ..threads import off_loop
 from .lifecycle import use_of
@@ -276,9 +275,7 @@ class GrantActions:
     async def _offer(self, request: Request) -> GrantOffer | None:
         facts = await self._store.facts(request)
         policy = self._policy()
-        return offer(
-            await off_loop(policy.bulk(facts), matches, policy.rules, facts), request.content
-        )
+        return offer(await off_loop(policy.bulk(facts), policy.matches, facts), request.content)
 
 
 def _is_within(asked: GrantOffer, given: GrantOffer) -> bool:

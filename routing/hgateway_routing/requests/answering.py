@@ -222,7 +222,7 @@ class ApproverActions:
         if not edits_in(content, response):
             return answered
         facts = await self._store.facts(request)
-        given = self._policy().rules, request.terms, facts, content, response
+        given = self._policy().matches, request.terms, facts, content, response
         terms = await off_loop(self._policy().bulk([facts, response]), terms_for_edits, *given)
         if terms == request.terms:
             return answered

@@ -8,7 +8,6 @@ from hgateway_sdk._shared import LocalAnswer, LocalRuling, Reason, is_refusal
 from ..errors import UnknownRequest
 from ..rules.agents import Agent, Policy
 from ..rules.facts import edited, edits_in
-from ..rules.rules import matches
 from ..store.commit import Store
 from . import events
 from .base import Response
@@ -71,6 +70,6 @@ class LocalAnswers:
         facts = await self._store.facts(request)
         edits = edits_in(request.content, response)
         ways = [facts, *(edited(facts, edits) if edits else ())]
-        if request.terms.is_gateway_only or any(matches(self._policy.rules, e) for e in ways):
+        if request.terms.is_gateway_only or any(map(self._policy.matches, ways)):
             return "a rule or an approver list applies, so only the gateway can approve it"
         return None

@@ -37,7 +37,7 @@ from ..rules.agents import Agent, Policy
 from ..rules.cel.context import Context
 from ..rules.evidence import read_by, revision_of
 from ..rules.facts import Facts, question_facts
-from ..rules.rules import Match, matches
+from ..rules.rules import Match
 from .base import Response
 from .names import addresses, plain_names, request_id
 from .records import Request, StoredBatch, StoredPickup
@@ -103,11 +103,11 @@ class Posted(ABC):
 
     def observed_matches(self) -> list[Match]:
         """Return the observed rules that apply, or may."""
-        return matches(self.policy.observed_rules, self.facts | {"unmatched": "ask"})
+        return self.policy.observed_matches(self.facts | {"unmatched": "ask"})
 
     @cached_property
     def matches(self) -> list[Match]:
-        return matches(self.policy.rules, self.facts, self.context)
+        return self.policy.matches(self.facts, self.context)
 
     def terms(self, withheld: str | None = None) -> Terms:
         """Apply the rules to the terms that the agent asked for. Raises `Unroutable`.

@@ -30,10 +30,10 @@ from .evidence import Readers, expressions_of
 from .facts import Facts, edited, edits_in
 from .rules import (
     Match,
+    Matcher,
     Rule,
     apply_rules,
     limited_to,
-    matches,
     only_refusable,
     routing_rules,
     says_no,
@@ -170,6 +170,14 @@ class Policy:
         return {each: agent for agent in self.agents.values() for each in agent.key_hashes}
 
     @cached_property
+    def matches(self) -> Matcher:
+        return Matcher(self.rules)
+
+    @cached_property
+    def observed_matches(self) -> Matcher:
+        return Matcher(self.observed_rules)
+
+    @cached_property
     def outright_answers(self) -> dict[tuple[int, ...], Terms | None]:
         """A cache of the plain yes or no that each set of matching rules gives a call."""
         return {}
@@ -209,7 +217,7 @@ class Policy:
 
     def reading_of(self, facts: Facts) -> Context:
         """Return what the rules' functions read of a call, such as its paths."""
-        matches(self.rules, facts, context := Context(facts))
+        self.matches(facts, context := Context(facts))
         return context
 
     def refusing_rule(self, request: Request, facts: Facts) -> Rule | None:
@@ -222,7 +230,7 @@ class Policy:
         response = outcome.response if outcome and outcome.source != "admin" else None
         edits = edits_in(request.content, response)
         ways = edited(facts, edits) if edits else [facts]
-        found = (match.rule for each in ways for match in matches(self.rules, each))
+        found = (match.rule for each in ways for match in self.matches(each))
         return next((rule for rule in found if rule.refuses), None)
 
     def effect_on(self, facts: Facts, content: HitlContent[Any]) -> Terms | None:
@@ -244,7 +252,7 @@ class Policy:
 
         A rule that cannot be evaluated may match or not, so the terms are held to both readings.
         """
-        found = matches(self.rules, facts) if found is None else found
+        found = self.matches(facts) if found is None else found
         terms = self._under(found, asked, facts, content, withheld)
         if terms.decision is not None or not any(each.doubt for each in found):
             return terms
@@ -291,7 +299,7 @@ class Policy:
             terms = terms.but(grants=offer(found, content))
         # The agent's own default cannot go ahead with values that a rule matches, edited or not.
         edits = {} if found else edits_in(content, terms.default_response)
-        is_matched = edits and any(matches(self.rules, each) for each in edited(facts, edits))
+        is_matched = edits and any(self.matches(each) for each in edited(facts, edits))
         if is_matched or not self._allows_edits(terms, terms.default_response, facts, content):
             note = "The default response is dropped: rules stop its edits."
             terms = without_go_ahead_by_default(terms, content).but(notes=(*terms.notes, note))
@@ -302,7 +310,7 @@ class Policy:
     ) -> bool:
         try:
             return not response or terms == terms_for_edits(
-                self.rules, terms, facts, content, response
+                self.matches, terms, facts, content, response
             )
         except EditRefused:
             return False

@@ -19,6 +19,8 @@ from .cel.syntax import Path, Step
 
 _MOST_KINDS_OF_REQUEST = 512
 
+Verdict = bool | Undecided
+
 
 @dataclass(init=False, unsafe_hash=True)
 class Expression:
@@ -94,6 +96,7 @@ class Condition(Expression):
         self._label_paths: frozenset[Path] = frozenset(e for e in self.paths if e[0] in LABELS)
         # Most requests are of a few kinds, and meet every rule.
         self._by_labels = lru_cache(_MOST_KINDS_OF_REQUEST)(self._evaluate_labels)
+        self._alone = Conditions([self])
 
     def by_labels(self, facts: Mapping[str, Any]) -> bool | None:
         """Return the verdict if agent, key and call settle it, whatever the other facts are."""
@@ -101,10 +104,17 @@ class Condition(Expression):
 
     def holds(self, facts: Mapping[str, Any]) -> bool:
         """Say whether it holds. Raises `Undecided`."""
-        (verdict,) = verdicts([self], facts)
+        verdict = self._alone.verdicts(facts).get(0, False)
         if isinstance(verdict, Undecided):
             raise verdict
         return verdict
+
+    def _verdict(self, variables: Variables) -> Verdict:
+        try:
+            verdict: bool | None = self._evaluate(variables)
+        except Undecided as reason:
+            return reason
+        return Undecided("it came out as neither true nor false") if verdict is None else verdict
 
     def _evaluate_labels(self, labels: bytes) -> bool | None:
         reading, verdict = Reading(from_json(labels)), None
@@ -114,34 +124,54 @@ class Condition(Expression):
         return verdict
 
 
-def verdicts(
-    conditions: Sequence[Condition], facts: Mapping[str, Any], context: Context | None = None
-) -> list[bool | Undecided]:
-    """Evaluate each condition, or say why it cannot be. What they read goes into CEL once.
+@dataclass(frozen=True)
+class _Plan:
+    """What one kind of request's labels leave to do, by the index of each condition."""
 
-    A `context` that is given is left with what their functions have read.
-    """
-    reading = Reading(facts)
-    found: list[Any] = [each._by_labels(reading.labels(each._label_paths)) for each in conditions]
-    left, paths = [], set[Path]()
-    for index, condition in enumerate(conditions):
-        if found[index] is None:
+    holding: dict[int, Verdict]
+    unsettled: tuple[int, ...]
+
+
+class Conditions:
+    """Conditions that are evaluated together. Those that labels rule out cost a request nothing."""
+
+    def __init__(self, conditions: Sequence[Condition]) -> None:
+        self._conditions = conditions
+        self._label_paths = frozenset[Path]().union(*(each._label_paths for each in conditions))
+        self._plan = lru_cache(_MOST_KINDS_OF_REQUEST)(self._plan_for)
+
+    def verdicts(
+        self, facts: Mapping[str, Any], context: Context | None = None
+    ) -> dict[int, Verdict]:
+        """Evaluate them, or say why one cannot be. Returns all but the false ones, by index.
+
+        A `context` that is given is left with what their functions have read.
+        """
+        reading = Reading(facts)
+        plan = self._plan(reading.labels(self._label_paths))
+        found, readable, paths = plan.holding.copy(), [], set[Path]()
+        for index in plan.unsettled:
             try:
-                condition._require_readable(reading)
-                left.append(index)
-                paths.update(condition.paths)
+                self._conditions[index]._require_readable(reading)
+                readable.append(index)
+                paths.update(self._conditions[index].paths)
             except Undecided as reason:
                 found[index] = reason
-    if left:
-        variables = _variables(reading, paths, context or Context(facts))
-        for index in left:
-            try:
-                found[index] = conditions[index]._evaluate(variables)
-            except Undecided as reason:
-                found[index] = reason
-            if found[index] is None:
-                found[index] = Undecided("it came out as neither true nor false")
-    return found
+        if readable:
+            # What they read goes into CEL once.
+            variables = _variables(reading, paths, context or Context(facts))
+            for index in readable:
+                if verdict := self._conditions[index]._verdict(variables):
+                    found[index] = verdict
+        return found
+
+    def _plan_for(self, labels: bytes) -> _Plan:
+        reading = Reading(from_json(labels))
+        settled = [each._by_labels(reading.labels(each._label_paths)) for each in self._conditions]
+        return _Plan(
+            {index: True for index, each in enumerate(settled) if each},
+            tuple(index for index, each in enumerate(settled) if each is None),
+        )
 
 
 def _variables(reading: Reading, paths: Collection[Path], context: Context) -> Variables:

@@ -14,9 +14,9 @@ from ..requests.terms import Terms
 from .facts import DRAFT, Edits, Facts, edited, edits_in
 from .rules import (
     Match,
+    Matcher,
     Rule,
     limited_to,
-    matches,
     only_refusable,
     routing_rules,
     union,
@@ -27,12 +27,12 @@ from .rules import (
 
 
 def terms_for_edits(
-    rules: Sequence[Rule], terms: Terms, facts: Facts, content: HitlContent[Any], response: Response
+    matches: Matcher, terms: Terms, facts: Facts, content: HitlContent[Any], response: Response
 ) -> Terms:
     """Tighten the terms by the rules that the edited values meet. Raises `EditRefused`."""
     if not (edits := edits_in(content, response)):
         return terms
-    ways = [matches(rules, each) for each in edited(facts, edits)]
+    ways = [matches(each) for each in edited(facts, edits)]
     found, met = [match for way in ways for match in way], terms.rules
     for way in ways:
         terms = _held_to_recipients(terms, way, content)

@@ -234,14 +234,14 @@ def is_masked(value: object) -> bool:
 
 def apparent_places(value: Any, *, personal: bool = True, path: Steps = ()) -> Iterator[str]:
     """List the JSON Pointers of what looks masked, in a value that came with no such list."""
-
-    def is_mask(text: str) -> bool:
-        return MASKED in text or bool(personal and _PERSONAL.search(text))
-
-    if isinstance(value, dict | list):
-        if isinstance(value, dict) and any(map(is_mask, value)):
+    if isinstance(value, (dict, list)):
+        if isinstance(value, dict) and any(_has_mask(key, personal) for key in value):
             yield pointer(path)
         for step, each in value.items() if isinstance(value, dict) else enumerate(value):
             yield from apparent_places(each, personal=personal, path=(*path, step))
-    elif isinstance(value, str) and is_mask(value):
+    elif isinstance(value, str) and _has_mask(value, personal):
         yield pointer(path)
+
+
+def _has_mask(text: str, personal: bool) -> bool:
+    return MASKED in text or bool(personal and "*" in text and _PERSONAL.search(text))

@@ -18,7 +18,7 @@ from ..requests.base import Response
 from ..requests.names import named, plain_names
 from ..requests.terms import ApproverList, Terms
 from .cel.context import Context
-from .conditions import Amount, Condition, Grouping, People, Undecided, verdicts
+from .conditions import Amount, Condition, Conditions, Grouping, People, Undecided
 from .facts import Facts
 
 T = TypeVar("T")
@@ -105,17 +105,20 @@ class Match:
     """Why the rule could not be evaluated, if so."""
 
 
-def matches(rules: Sequence[Rule], facts: Facts, context: Context | None = None) -> list[Match]:
-    """Return the rules that apply, or may, in the order given."""
-    rules = [rule for rule in rules if not rule.observe]
-    found = [
-        Match(rule, facts, None if verdict is True else str(verdict))
-        for rule, verdict in zip(
-            rules, verdicts([r.when for r in rules], facts, context), strict=True
-        )
-        if verdict is not False
-    ]
-    return with_unmatched(found, facts)
+class Matcher:
+    """Finds those of some rules that apply to a request. One that is only observed never does."""
+
+    def __init__(self, rules: Iterable[Rule]) -> None:
+        self._rules = [rule for rule in rules if not rule.observe]
+        self._conditions = Conditions([rule.when for rule in self._rules])
+
+    def __call__(self, facts: Facts, context: Context | None = None) -> list[Match]:
+        """Return the rules that apply, or may, in the order given."""
+        found = [
+            Match(self._rules[index], facts, None if verdict is True else str(verdict))
+            for index, verdict in sorted(self._conditions.verdicts(facts, context).items())
+        ]
+        return with_unmatched(found, facts)
 
 
 def with_unmatched(found: list[Match], facts: Facts) -> list[Match]:

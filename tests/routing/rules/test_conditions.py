@@ -3,9 +3,11 @@ import json
 from threading import current_thread, main_thread
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from hgateway_routing.rules.cel.mistakes import mistakes
-from hgateway_routing.rules.conditions import Condition, Undecided
+from hgateway_routing.rules.conditions import Condition, Conditions, Undecided
 from hgateway_routing.threads import off_loop
 from hgateway_sdk._protocol.masking.patterns import Masking
 from hgateway_sdk._protocol.masking.state import outgoing_state
@@ -282,3 +284,30 @@ def test_a_mistake_is_found_before_any_request(source, problem):
 )
 def test_a_test_that_can_never_hold_is_found(source, fact):
     assert [each.fact for each in mistakes(Condition(source).root)] == [fact] * bool(fact)
+
+
+MIXED = [
+    'key == "a"',
+    'key == "a" && values.n > 1',
+    'agent == "x" || values.n > 1',
+    'call.server == "s" && values.n == "2"',
+    "call.annotations.readOnlyHint",
+    "has(call.annotations.title) && values.n < 2",
+    "size(call.annotations) == 1",
+    'call.annotations.exists(name, name == "title")',
+]
+TOGETHER = Conditions([Condition(each) for each in MIXED])
+ALONE = [Conditions([Condition(each)]) for each in MIXED]
+LABEL = st.sampled_from(["a", "s", "x", "a\0"])
+HINTS = st.dictionaries(st.sampled_from(["readOnlyHint", "title", "..."]), st.booleans() | LABEL)
+
+
+@given(LABEL, LABEL, LABEL, HINTS, st.sampled_from([1, 2, "2", None, "[masked]"]))
+def test_a_condition_gives_the_same_verdict_among_others(agent, key, server, hints, n):
+    call = {"server": server, "annotations": hints}
+    facts = {"agent": agent, "key": key, "call": call, "values": {"n": n}}
+
+    together = TOGETHER.verdicts(facts)
+
+    alone = [str(each.verdicts(facts).get(0)) for each in ALONE]
+    assert [str(together.get(index)) for index in range(len(MIXED))] == alone

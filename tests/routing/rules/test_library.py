@@ -4,7 +4,7 @@ import pytest
 
 from hgateway_routing.rules.cel import library
 from hgateway_routing.rules.cel.mistakes import mistakes
-from hgateway_routing.rules.conditions import Amount, Condition, Undecided, verdicts
+from hgateway_routing.rules.conditions import Amount, Condition, Conditions, Undecided
 
 MONDAY_AT_NINE_IN_BERLIN = 1_767_600_000
 
@@ -42,7 +42,7 @@ def facts(x, **more):
     ],
 )
 def test_an_answer_is_certain_or_there_is_none(source, x, expected):
-    (found,) = verdicts([Condition(source)], facts(x))
+    found = Conditions([Condition(source)]).verdicts(facts(x)).get(0, False)
     assert (None if isinstance(found, Undecided) else found) is expected
 
 
@@ -54,7 +54,8 @@ def test_now_is_never_remembered_by_labels():
 
 def test_a_command_is_parsed_once_for_all_rules_and_its_budget():
     before, given = library._command.cache_info().misses, facts("rm once twice")
-    verdicts([Condition(f"shell(values.x).{each}") for each in ("read_only", "only_files")], given)
+    both = [Condition(f"shell(values.x).{each}") for each in ("read_only", "only_files")]
+    Conditions(both).verdicts(given)
     assert Amount("size(shell(values.x).writes)").of(given) == 2
     assert library._command.cache_info().misses == before + 1
 

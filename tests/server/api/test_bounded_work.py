@@ -41,6 +41,19 @@ def test_a_rule_on_the_server_is_evaluated_once_for_all_sessions():
     assert condition._by_labels.cache_info().misses == 1
 
 
+def test_rules_for_other_tools_cost_a_call_nothing():
+    def calls_to_match(count):
+        rules = [deny(f'key == "t{n}" && values.a > {n}', f"r{n}") for n in range(count)]
+        matches = configured(yaml.safe_dump({"rules": rules})).policy().matches
+        matches({"key": "t1", "values": {"a": 0}})
+        with cProfile.Profile() as profile:
+            (found,) = matches({"key": "t1", "values": {"a": 2}})
+        assert found.rule.name == "r1"
+        return pstats.Stats(profile).total_calls
+
+    assert calls_to_match(40) == calls_to_match(2)
+
+
 def test_a_list_reads_only_the_start_of_a_long_value(monkeypatch):
     read, real = [], text.undisguised
     monkeypatch.setattr(text, "undisguised", lambda each: read.append(len(each)) or real(each))

@@ -1,7 +1,7 @@
 """The parts of a request's facts that expressions read: their flaws, their size and their cost."""
 
 import math
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -17,6 +17,7 @@ LABELS = ("agent", "key", "call")
 """The variables that are small and never masked, and that settle most rules by themselves."""
 
 _Place = tuple[str | int, ...]
+_HOLDERS, _PRESENCE = (dict, list), (Step.PRESENCE,)
 
 # The unit is one value in a list or map that is handed to a function, as to `==`.
 MOST_COST = 75_000
@@ -68,8 +69,8 @@ class Reading:
         """Say what, at one of these paths, is not as the agent had it or cannot go into CEL."""
         for path in paths:
             if path not in self._flaws:
-                flaws = self._flaws_at(self.facts.get(str(path[0])), path[1:], (str(path[0]),))
-                self._flaws[path] = next(flaws, None)
+                name = str(path[0])
+                self._flaws[path] = self._first_flaw(self.facts.get(name), path[1:], (name,))
             if found := self._flaws[path]:
                 return found
         return None
@@ -80,7 +81,7 @@ class Reading:
             values = [self.facts]
             for step in path:
                 values = [each for value in values for _, each in _at(value, step)]
-            most = max((len(each) for each in values if isinstance(each, dict | list)), default=0)
+            most = max((len(each) for each in values if isinstance(each, _HOLDERS)), default=0)
             parts, characters, count = 0, 0, len(values) or 1
             while values:
                 characters += sum(len(each) for each in values if isinstance(each, str))
@@ -89,29 +90,30 @@ class Reading:
             self._sizes[path] = Size(most, parts / count, characters / count)
         return self._sizes[path]
 
-    def _flaws_at(self, value: Any, path: Path, place: _Place) -> Iterator[str]:
-        if path == (Step.PRESENCE,):
-            return
-        if not isinstance(value, dict | list):
-            if flaw := self._flaw(value, place):
-                yield f"{_written(place)} {flaw}"
-            return
+    def _first_flaw(self, value: Any, path: Path, place: _Place) -> str | None:
+        if path == _PRESENCE:
+            return None
+        if not isinstance(value, _HOLDERS):
+            return (flaw := self._flaw(value, place)) and f"{_written(place)} {flaw}"
         step = path[0] if path and not _names_field_of_list(value, path) else None
         if isinstance(value, dict):
             # The SDK notes under "..." that it left keys out.
             if "..." in value:
-                yield f"{_written(place)} is trimmed"
+                return f"{_written(place)} is trimmed"
             for key in () if step in value else value:
                 if flaw := self._flaw(key, place):
-                    yield f"{_written(place)} has a key that {flaw}"
+                    return f"{_written(place)} has a key that {flaw}"
             if step is Step.EACH:
-                return
+                return None
         elif step is Step.SHAPE:
             for index, each in enumerate(value):
-                if isinstance(each, str) and each.startswith("[trimmed: "):
-                    yield from self._flaws_at(each, (), (*place, index))
+                is_cut = isinstance(each, str) and each.startswith("[trimmed: ")
+                if is_cut and (flaw := self._first_flaw(each, (), (*place, index))):
+                    return flaw
         for name, each in _at(value, step or Step.ANY):
-            yield from self._flaws_at(each, path[1:] if step else (), (*place, name))
+            if flaw := self._first_flaw(each, path[1:] if step else (), (*place, name)):
+                return flaw
+        return None
 
     def _flaw(self, value: object, place: _Place) -> str | None:
         match value:
@@ -146,7 +148,7 @@ class _Selection:
     """Copies the parts of a value on some paths. What only has to exist, or be counted, is null."""
 
     def __init__(self, paths: frozenset[Path]) -> None:
-        paths -= {(Step.PRESENCE,)}
+        paths -= {_PRESENCE}
         self._is_empty, self._is_whole = not paths, () in paths
         steps = set() if self._is_whole else {path[0] for path in paths}
 
@@ -162,7 +164,7 @@ class _Selection:
     def of(self, value: Any) -> Any:
         if self._is_empty:
             return None
-        if self._is_whole or not isinstance(value, dict | list):
+        if self._is_whole or not isinstance(value, _HOLDERS):
             return value
         fields, others = self._fields, self._other_fields
         if isinstance(value, list):

@@ -11,7 +11,7 @@ from ...audit.decisions import Decision
 from ...threads import TimeSlice
 from ..agents import Policy
 from ..hindsight import facts_in
-from ..rules import matches
+from ..rules import Matcher
 from .examples import Example, can_test_absence, covered, fields_in, literal
 from .fitting import (
     MOST_TESTS,
@@ -65,7 +65,7 @@ class Learner:
     """Suggests rules. Give it a period's decisions, oldest first, with any state that is kept."""
 
     def __init__(self, policy: Policy) -> None:
-        self._guards = [rule for rule in policy.rules if rule.sets_approvers]
+        self._guards = Matcher(rule for rule in policy.rules if rule.sets_approvers)
         self._taken = [rule.name for rule in policy.rules]
         self._histories: dict[tuple[str, str, str], _History] = {}
         self._haste = Haste()
@@ -120,7 +120,7 @@ class Learner:
 
     def _example(self, decision: Decision, is_yes: bool) -> Example:
         """Make an example of a decision. A question with no values is told apart by its state."""
-        guards = [each.rule for each in matches(self._guards, facts_in(decision))]
+        guards = [each.rule for each in self._guards(facts_in(decision))]
         required = max([decision.terms.get("required", 1), *(rule.required for rule in guards)])
         is_yes = is_yes and max(required, len(decision.approvers)) == 1
         parts = [fields_in(decision.values, "values")]
