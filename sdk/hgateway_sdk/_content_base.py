@@ -19,7 +19,7 @@ Text = Annotated[str, Field(max_length=MAX_TEXT)]
 
 CONTENT_TYPES: dict[tuple[str, str], type["HitlContent[Any]"]] = {}
 
-_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+adapter_for: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 class HitlType(StrEnum):
@@ -72,7 +72,7 @@ class HitlContent(Generic[TResp]):
             CONTENT_TYPES.setdefault((cls.type, cls.sub_type), cls)
 
     def __post_init__(self) -> None:
-        size = len(_adapter(type(self)).dump_json(self, exclude_none=True))
+        size = len(adapter_for(type(self)).dump_json(self, exclude_none=True))
         if size > MAX_CONTENT_BYTES:
             raise ValueError(
                 f"the content is {size:,} bytes as JSON and Slack can show {MAX_CONTENT_BYTES:,}; "
@@ -107,7 +107,7 @@ class HitlContent(Generic[TResp]):
 
 
 def content_to_wire(content: HitlContent[Any]) -> dict[str, Any]:
-    fields = _adapter(type(content)).dump_python(content, mode="json", exclude_none=True)
+    fields = adapter_for(type(content)).dump_python(content, mode="json", exclude_none=True)
     return {"type": content.type.value, "sub_type": content.sub_type.value, **fields}
 
 
@@ -119,5 +119,5 @@ def content_from_wire(wire: object, kind: type[HitlContent[Any]] | None = None) 
         known = ", ".join("/".join(names) for names in CONTENT_TYPES)
         raise ValueError(f"type/sub_type must be one of {known}")
     fields = {key: value for key, value in wire.items() if value is not None}
-    content: HitlContent[Any] = _adapter(cls).validate_python(fields, extra="ignore")
+    content: HitlContent[Any] = adapter_for(cls).validate_python(fields, extra="ignore")
     return content

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections import Counter
 from collections.abc import Iterable
 from datetime import date
 from enum import StrEnum
@@ -38,7 +37,7 @@ def _as_json(value: Any) -> Any:
 
 
 def _depth(value: Any) -> int:
-    if not isinstance(value, dict | list):
+    if not isinstance(value, (dict, list)):
         return 0
     return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
@@ -173,9 +172,11 @@ def is_text(answer: object) -> TypeGuard[str]:
 
 
 def distinct_keys(parts: Iterable[Choice | FormField | ModifiableField]) -> Any:
-    counts = Counter(part.key for part in parts)
-    if repeated := [key for key, count in counts.items() if count > 1]:
-        raise ValueError(f"the key {repeated[0]!r} is repeated; give each its own")
+    seen = set()
+    for part in parts:
+        if part.key in seen:
+            raise ValueError(f"the key {part.key!r} is repeated; give each its own")
+        seen.add(part.key)
     return parts
 
 

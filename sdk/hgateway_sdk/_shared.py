@@ -80,6 +80,7 @@ from ._protocol.masking.places import (
 from ._protocol.masking.scanning import Scanner
 from ._protocol.masking.state import masked_whole, outgoing_state, summarised
 from ._protocol.reasons import Reason
+from ._protocol.recalling import recalling
 from ._protocol.spec import check_question
 from ._wire import (
     AgentReply,

@@ -8,13 +8,15 @@ from datetime import datetime
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, model_validator
+from pydantic_core import from_json
 
-from ._content_base import HitlContent, content_from_wire
+from ._content_base import HitlContent, adapter_for, content_from_wire
 from ._features import RunFeatures, without_empty_lists
 from ._fields import Key, NotBlank
 from ._protocol.coverage import Coverage, is_refusal
 from ._protocol.limits import MAX_REASON, MAX_REPLACED, MAX_RETURNED
 from ._protocol.reasons import Reason
+from ._protocol.recalling import recalling
 
 SPEC_VERSION = "1.1"
 
@@ -138,10 +140,18 @@ class Pickup(BaseModel):
     )
 
 
+@recalling
+def _parsed_features(text: bytes) -> Any:
+    """Parse features, in which an empty list of approvers is one that was not given."""
+    given = from_json(text)
+    if isinstance(approvers := given.get("approvers"), dict):
+        given["approvers"] = without_empty_lists(approvers)
+    return adapter_for(RunFeatures).validate_python(given)
+
+
 def _features(given: Any) -> Any:
-    """Read features from the wire, where an empty list of approvers is one that was not given."""
-    if isinstance(given, dict) and isinstance(approvers := given.get("approvers"), dict):
-        return given | {"approvers": without_empty_lists(approvers)}
+    if isinstance(given, dict):
+        return _parsed_features(given)
     return {} if given is None else given
 
 

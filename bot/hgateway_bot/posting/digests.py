@@ -56,7 +56,7 @@ class DigestPoster:
         count, latest = await asyncio.gather(
             self._digests.count_waiting(kind), self._current(kind, channel)
         )
-        is_new = latest is None or latest.ts is None
+        is_new = not (latest and latest.ts)
         if is_new and count <= self._most_waiting:
             return None
         waiting = await self._digests.waiting(kind, _AT_ONCE)
@@ -66,7 +66,7 @@ class DigestPoster:
         # Whoever has voted on these may not have on those that join later.
         unvoted = (each.but(votes=()) for each in sample)
         pings = () if user else await mentions.in_channel(self._directory, *unvoted)
-        if latest is None or is_new:
+        if not (latest and latest.ts):
             # An earlier post may yet land. With the same id, its button works too.
             digest_id = latest.id if latest else f"digest_{secrets.token_hex(12)}"
             intent = LatestDigest(id=digest_id, began_at=now)
@@ -74,7 +74,7 @@ class DigestPoster:
             latest = await self._post(kind, channel, intent, sample, shown, count)
         joining = partial(events.Digested, digest=latest.id, ts=latest.ts or "", group_key=kind)
         if pings is not None:
-            self._store.gathering[kind] = joining(index, channel, user, pings)
+            self._store.gathering.note(joining(index, channel, user, pings))
         await asyncio.gather(
             *(self._join(each, joining(n, channel, user, pings)) for each, n in waiting)
         )

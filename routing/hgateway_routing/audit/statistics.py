@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any, Literal
 
 from ..errors import AuditGap
@@ -41,13 +42,16 @@ def counts_for(events: Iterable[Mapping[str, Any]], kept: Retention) -> dict[str
         for name in counted_as(event):
             field = f"{name}\n{event['agent']}\n{event['key']}"
             fields[field] = fields.get(field, 0) + 1
-    if not fields:
-        return None
-    periods = [
-        (_name(unit, event["at"]), math.ceil(_lifetime(unit, kept)) + seconds)
+    return {"periods": _periods(event["at"] // 3600, kept), "fields": fields} if fields else None
+
+
+@lru_cache(1)
+def _periods(hour: float, kept: Retention) -> list[tuple[str, int]]:
+    """Name the counters of an hour and of its day, each with the seconds that it is kept for."""
+    return [
+        (_name(unit, hour * 3600), math.ceil(_lifetime(unit, kept)) + seconds)
         for unit, seconds in _SECONDS.items()
     ]
-    return {"periods": periods, "fields": fields}
 
 
 class StatisticsStore:

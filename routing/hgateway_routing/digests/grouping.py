@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, get_args
 
+from pydantic_core import to_json
+
 from ..requests.records import Card, Request
 
 Category = Literal[
@@ -16,12 +18,15 @@ Category = Literal[
 ]
 CATEGORIES: tuple[Category, ...] = get_args(Category)
 
+OF_CLOSED_REQUESTS = ("like:", "digested:")
+"""How the indexes start that can hold closed requests."""
+
 _BAD_READINGS = ("revised", "changed", "unread", "unconfirmed")
 
 
 def group_key(request: Request, card: Card) -> str:
     """Return a hash that is equal for cards that may share a digest. It covers the priority."""
-    terms = request.terms.model_dump_json(exclude_defaults=True, exclude={"notes"})
+    terms = to_json(request.terms.stored, exclude={"notes"}).decode()
     kind = request.agent, request.question.hitl_key, type(request.content).__name__, terms
     return _hash(*kind, card.to, card.role, *filter(None, (card.via, card.covers)))
 
@@ -50,11 +55,6 @@ def entries(request: Request) -> dict[tuple[str, str], float]:
             for category in _categories(request):
                 found[category_index(card.in_digest, category), request.id] = request.created_at
     return found
-
-
-def can_outlive_requests(index: str) -> bool:
-    """Whether an index holds closed requests, so that it has to expire as they do."""
-    return index.startswith(("like:", "digested:"))
 
 
 def as_shown(request: Request) -> str:

@@ -238,8 +238,8 @@ def work_due(before: Request | None, after: Request, now: float) -> Work:
             work[message_job(after, "post", card.to, index)] = now
         elif card.state == "posted" and must_redraw:
             work[redraw_job(after, index)] = now
-    if after.next_timer != (before and before.next_timer):
-        work[clock_job(after, "tick")] = after.next_timer
+    if (next_timer := after.next_timer) != (before and before.next_timer):
+        work[clock_job(after, "tick")] = next_timer
     if (awaits := awaits_a_worker(after)) != bool(before and awaits_a_worker(before)):
         work[clock_job(after, "await_worker")] = now + WORKER_SECONDS if awaits else None
     if (awaits := awaits_a_fetch(after)) != bool(before and awaits_a_fetch(before)):

@@ -20,9 +20,12 @@ class Record(BaseModel):
     )
 
     def but(self, **changes: Any) -> Self:
-        if unknown := changes.keys() - self.__pydantic_fields__.keys():
-            raise TypeError(f"{type(self).__name__} has no {unknown}")
-        return self.model_copy(update=changes)
+        """Return a copy with these fields changed."""
+        if not changes.keys() <= (fields := self.__pydantic_fields__.keys()):
+            raise TypeError(f"{type(self).__name__} has no {changes.keys() - fields}")
+        copy = self.__copy__()
+        vars(copy).update(changes)
+        return copy
 
 
 class Owner(Record):

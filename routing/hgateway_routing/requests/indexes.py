@@ -12,6 +12,9 @@ from .records import Request
 
 Stage = Literal["pending", "undelivered", "failed", "finished"]
 
+EXPIRING = ("list:finished:", *digests.OF_CLOSED_REQUESTS)
+"""How the indexes start that hold finished requests, and so have to expire as those do."""
+
 
 def stage(request: Request) -> Stage:
     """Return the stage that operators see a request in. Only finished requests ever expire."""
@@ -32,12 +35,8 @@ def by_facet(of: Stage, facets: Mapping[str, str]) -> list[str]:
 def of_stage(request: Request) -> list[str]:
     """Name the indexes that list a request by time: its stage's, and one for each facet."""
     facets = {"agent": request.agent, "key": request.question.hitl_key, "thread": request.thread_id}
-    return [f"stage:{stage(request)}", *by_facet(stage(request), facets)]
-
-
-def must_expire(index: str) -> bool:
-    """Whether an index holds finished requests, and so has to expire as they do."""
-    return index.startswith("list:finished:") or digests.can_outlive_requests(index)
+    now_in = stage(request)
+    return [f"stage:{now_in}", *by_facet(now_in, facets)]
 
 
 def entries(request: Request | None) -> dict[tuple[str, str], float]:

@@ -1,9 +1,10 @@
 """Storing a new request, for a question or a tool call alike, once however often it is sent."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from redis.exceptions import RedisError
 
@@ -29,6 +30,7 @@ from .terms import Terms
 
 # Well inside an agent's timeout. Past it the request is accepted, and posted when Slack is back.
 LOOKUP_SECONDS = 1.0
+_KNOWN_SECONDS = 1.0
 
 
 @dataclass
@@ -40,6 +42,8 @@ class Intake:
     _alerts: Alerts
     _directory: Directory
     _policy: Callable[[], Policy]
+    _known_until: dict[str, float] = field(default_factory=dict)
+    """The recipients that Slack has just been seen to have, so that a burst looks each up once."""
 
     async def register(
         self, agent: Agent, registration: Registration, digest: str, *, watched: bool = False
@@ -159,11 +163,14 @@ class Intake:
     async def _require_recipients(self, request: Request) -> None:
         """Raise `Unroutable` if Slack knows none of them. A card that fails raises an alert."""
         directory, recipients = self._directory, request.terms.primary
+        if any(time.monotonic() < self._known_until.get(to, 0) for to in recipients):
+            return
         lookups = {"#": directory.channel, "@": directory.user_id, "&": directory.group_id}
         with suppress(LookupFailed, TimeoutError), charged_to(request.agent):
             async with asyncio.timeout(LOOKUP_SECONDS):
                 for to in recipients:
                     if await lookups[to[0]](to[1:]):
+                        self._known_until[to] = time.monotonic() + _KNOWN_SECONDS
                         return
             problem = (
                 f"Slack has no {', '.join(map(readable, recipients))}. Check the spelling; people "

@@ -44,10 +44,10 @@ MOST_REMINDER_AGE = 30 * 24 * 3600
 MOST_DIFFERENCES = 20
 
 
-def opened(request: Request, gathering: Mapping[str, events.Digested] | None = None) -> Transition:
+def opened(request: Request, joining: posts.Joining | None = None) -> Transition:
     """Make the first transition of a request that has no cards or timers yet.
 
-    `gathering` has the digests that take cards at once, by group key.
+    `joining` finds the digest that takes a card at once, by its group key.
     """
     step, terms = Transition(None, request, request.created_at), request.terms
     step.record(
@@ -57,7 +57,7 @@ def opened(request: Request, gathering: Mapping[str, events.Digested] | None = N
         content=request.wire,
         server=request.call and (request.call.server or None),
         revises=request.revision and request.revision.of,
-        terms=terms.model_dump(mode="json", exclude_defaults=True),
+        terms=terms.stored,
         tool_args=request.tool_args or None,
         call=request.call
         and request.call.model_dump(include={"session", "annotations", *LOCATION}),
@@ -77,7 +77,8 @@ def opened(request: Request, gathering: Mapping[str, events.Digested] | None = N
             remind_at=terms.remind_every and step.now + terms.remind_every,
             requester_check="due" if terms.known_requesters and terms.default_response else None,
         )
-        posts.start_in_digests(step, gathering or {})
+        if joining:
+            posts.start_in_digests(step, joining)
         if terms.approver_lists or terms.requesters or terms.required > 1:
             step.do(schedule.approvers_job(request))
         if terms.only_refusable:
@@ -362,7 +363,7 @@ def tighten(step: Transition, terms: Terms, qualified: Mapping[str, tuple[int, .
                 step.do(schedule.message_job(request, "mention", card.to, index))
     step.record(
         "tightened",
-        terms=terms.model_dump(mode="json", exclude_defaults=True),
+        terms=terms.stored,
         new_rules=[name for name in terms.rules if name not in request.terms.rules] or None,
     )
     step.do(schedule.approvers_job(step.request))

@@ -28,6 +28,7 @@ from hgateway_sdk._shared import (
     feature_problems,
     fields_of,
     is_go_ahead,
+    recalling,
     same,
 )
 
@@ -48,6 +49,9 @@ log = structlog.get_logger()
 
 MOST_UNASKED_REVISIONS = 2
 """The revisions after which people are asked. A rule would approve a changing value for ever."""
+
+# Like requests share one object, and so its stored form.
+_terms_from = recalling(Terms.model_validate_json)
 
 caller_trace: ContextVar[str | None] = ContextVar("caller_trace", default=None)
 """The `traceparent` of the HTTP call under way, where decisions are exported as spans."""
@@ -155,7 +159,7 @@ class Posted(ABC):
         """Build a new request, with what the audit needs to explain its terms or replay it."""
         sent, terms, evidence = self.registration, self.terms(), self.evidence()
         if terms.rules or self.agent.owner:
-            evidence["asked_for"] = self._asked_for.model_dump(mode="json", exclude_defaults=True)
+            evidence["asked_for"] = self._asked_for.stored
         return Request(
             agent=self.agent.name,
             owner=self.agent.owner,
@@ -198,7 +202,7 @@ class Posted(ABC):
             if approvers.users or approvers.groups:
                 users, groups = plain_names(approvers.users), plain_names(approvers.groups)
                 terms["approver_lists"] = (ApproverList(users=users, groups=groups),)
-        return Terms(**terms)
+        return _terms_from(terms)
 
 
 @dataclass

@@ -1,7 +1,6 @@
 """Where a request's cards go, as it is forwarded or escalates, and how far each has got."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable
 
 from ..digests import grouping
 from ..errors import Denied
@@ -16,6 +15,8 @@ MOST_CARDS = 200
 MOST_MEMBERS = 25
 """The largest group that can be a recipient. Slack limits the lookup and message for each."""
 
+Joining = Callable[[str], events.Digested | None]
+
 
 def forward(step: Transition, event: events.Forwarded) -> None:
     if len(step.request.cards) >= MOST_CARDS:
@@ -28,23 +29,23 @@ def forward(step: Transition, event: events.Forwarded) -> None:
 
 def begin_post(step: Transition, event: events.PostBegan) -> None:
     if step.request.cards[event.card].state == "pending":
-        _place(step, event, attempted_at=step.now)
+        _place(step, event.card, event, attempted_at=step.now)
 
 
-def _place(step: Transition, event: events.PostBegan, **progress: object) -> None:
+def _place(step: Transition, index: int, event: events.PostBegan, **progress: object) -> None:
     """Give a card its channel, or skip it if it is not needed there."""
     cards = step.request.cards
-    served = cards_in_channel(step.request, event.card, event.channel)
+    served = cards_in_channel(step.request, index, event.channel)
     if not served and step.request.state != "withdrawn":
         whom = {"channel": event.channel, "user": event.user, "mentions": event.mentions or ()}
-        step.change_card(event.card, **whom, **progress)
+        step.change_card(index, **whom, **progress)
         if event.mentions is None:
-            step.do(schedule.message_job(step.request, "mention", cards[event.card].to, event.card))
+            step.do(schedule.message_job(step.request, "mention", cards[index].to, index))
         return
-    step.change_card(event.card, state="skipped", user=event.user)
-    if served and _is_news(step.request, cards[event.card], cards[served[0]]):
-        step.change_card(event.card, same_channel_as=served[0])
-        step.do(schedule.message_job(step.request, "nudge", cards[served[0]].to, event.card))
+    step.change_card(index, state="skipped", user=event.user)
+    if served and _is_news(step.request, cards[index], cards[served[0]]):
+        step.change_card(index, same_channel_as=served[0])
+        step.do(schedule.message_job(step.request, "nudge", cards[served[0]].to, index))
 
 
 def cards_in_channel(request: Request, index: int, channel: str) -> list[int]:
@@ -75,22 +76,22 @@ def join_digest(step: Transition, event: events.Digested) -> None:
     request, card = step.request, step.request.cards[event.card]
     if grouping.is_waiting(request, card) and grouping.group_key(request, card) == event.group_key:
         step.work |= dict.fromkeys(schedule.post_jobs(request, event.card))
-        _join(step, event)
+        _join(step, event.card, event)
 
 
-def start_in_digests(step: Transition, gathering: Mapping[str, events.Digested]) -> None:
-    """Put a new request's cards in the digests that are gathering their like, by group key."""
-    for index, card in enumerate(step.request.cards if gathering else ()):
-        if event := gathering.get(grouping.group_key(step.request, card)):
-            _join(step, event if event.card == index else replace(event, card=index))
+def start_in_digests(step: Transition, joining: Joining) -> None:
+    """Put a new request's cards in the digests that are gathering their like."""
+    for index, card in enumerate(step.request.cards):
+        if event := joining(grouping.group_key(step.request, card)):
+            _join(step, index, event)
 
 
-def _join(step: Transition, event: events.Digested) -> None:
-    _place(step, event, state="posted", in_digest=event.digest, ts=event.ts)
-    if (card := step.request.cards[event.card]).in_digest:
+def _join(step: Transition, index: int, event: events.Digested) -> None:
+    _place(step, index, event, state="posted", in_digest=event.digest, ts=event.ts)
+    if (card := step.request.cards[index]).in_digest:
         place = {"channel": event.channel, "ts": event.ts}
         step.record("posted", to=card.to, role=card.role, digest=event.digest, **place)
-        step.do(schedule.redraw_job(step.request, event.card))
+        step.do(schedule.redraw_job(step.request, index))
 
 
 def see_card(step: Transition, event: events.CardSeen) -> None:

@@ -1,8 +1,9 @@
 """Who is asked and who may answer, and what may go ahead unasked."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
 from operator import not_
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -148,6 +149,16 @@ class Terms(Record):
     """Why those rules ask or refuse, in their authors' words."""
     notes: tuple[str, ...] = ()
     """Where a rule could not be evaluated, or was not applied as written."""
+
+    def __copy__(self) -> Self:
+        copy = super().__copy__()
+        vars(copy).pop("stored", None)
+        return copy
+
+    @cached_property
+    def stored(self) -> Mapping[str, Any]:
+        """The terms as JSON values, less the defaults, as the audit has them."""
+        return self.model_dump(mode="json", exclude_defaults=True)
 
     @property
     def verdict(self) -> Ruling:

@@ -130,8 +130,7 @@ class Transition:
 def _row(request: Request, closing: dict[str, Any]) -> dict[str, Any]:
     """Return what the audit says of a decision, besides its outcome."""
     asked = {"content": request.wire, "tool_args": request.tool_args or {}}
-    terms = request.terms.model_dump(mode="json", exclude_defaults=True)
     votes = (each for each in request.votes if same(each.response, closing.get("response")))
     first = next(votes, None) if closing["source"] == "human" else None
     proposer = (first.proposer or first.responder).model_dump() if first else None
-    return row_of(closing, (request.evidence or {}) | asked, terms, proposer)
+    return row_of(closing, (request.evidence or {}) | asked, request.terms.stored, proposer)

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from cachetools import TTLCache
 from pydantic_core import from_json, to_json
 
 from hgateway_sdk._shared import CallContent, content_from_wire, content_to_wire
@@ -15,10 +14,11 @@ from ..allowances import store as allowances
 from ..audit.statistics import counts_for
 from ..calls.markers import marker_for, marker_name
 from ..conversations.lifecycle import Turn, turns
+from ..digests.gathering import Gathering
 from ..digests.grouping import category_index
 from ..errors import SessionMoved, UnknownRequest, UnreadableRecord
 from ..requests import indexes, lifecycle
-from ..requests.events import Digested, Event
+from ..requests.events import Event
 from ..requests.records import FORMAT, Request
 from ..requests.transition import Transition
 from ..rules.agents import Agent
@@ -28,7 +28,6 @@ from . import admission
 from .keyspace import Keyspace, Retention
 
 RECENT_DECISIONS = 20
-GATHERING_SECONDS = 1
 
 Command = tuple[object, ...]
 """A Redis command and its arguments."""
@@ -58,11 +57,7 @@ class Store:
         self._retention = retention
         self._observe = observe
         self.replication = keyspace.replication
-        self.gathering = TTLCache[str, Digested](256, GATHERING_SECONDS)
-        """The digests that this replica has just added cards to, by group key.
-
-        A new request starts in one of those, which spares it a job and a second commit.
-        """
+        self.gathering = Gathering()
         self._load = keyspace.script("store/load")
         shared = (
             "jobs/_lanes",
@@ -153,7 +148,8 @@ class Store:
 
         Returns `None` if it was there already. Raises `TooManyOpenRequests` or `Withheld`.
         """
-        step, agent = lifecycle.opened(request, self.gathering), agent or Agent(request.agent)
+        step = lifecycle.opened(request, self.gathering.joining if self.gathering else None)
+        agent = agent or Agent(request.agent)
         content = request.wire | {"tool_args": request.tool_args, "evidence": step.request.evidence}
         if request.earlier_content:
             content["earlier"] = content_to_wire(request.earlier_content)
@@ -218,7 +214,7 @@ class Store:
         commands += allowances.grant_counting(step, self._keyspace)
         if step.request.outcome:
             commands += [*self._expiry(step), *self._closing(step)]
-        words = [[str(word) for word in command] for command in commands]
+        words = [[*map(str, command)] for command in commands]
         return to_json(self._plan(step, version)), record, content, state, to_json(words)
 
     def _plan(self, step: Transition, version: int) -> dict[str, Any]:
@@ -250,15 +246,15 @@ class Store:
     def indexing(self, before: Request | None, after: Request) -> list[Command]:
         """Return the commands that bring the indexes from one state of a request to the next."""
         old, new = indexes.entries(before), indexes.entries(after)
-        key = self._keyspace.key
+        prefix = self._keyspace.prefix
         commands: list[Command] = [
-            ("ZREM", key(index), member) for index, member in old.keys() - new.keys()
+            ("ZREM", prefix + index, member) for index, member in old.keys() - new.keys()
         ]
         for (index, member), score in new.items():
             if old.get((index, member)) != score:
-                commands.append(("ZADD", key(index), score, member))
-                if indexes.must_expire(index):
-                    commands.append(("EXPIRE", key(index), math.ceil(self._retention.finished)))
+                commands.append(("ZADD", prefix + index, score, member))
+                if index.startswith(indexes.EXPIRING):
+                    commands.append(("EXPIRE", prefix + index, math.ceil(self._retention.finished)))
         return commands
 
     def _conversing(self, step: Transition) -> list[Command]:

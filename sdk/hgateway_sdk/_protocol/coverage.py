@@ -31,7 +31,7 @@ class Coverage(BaseModel):
 
 
 def is_refusal(response: object) -> bool:
-    return isinstance(response, Mapping) and (
+    return isinstance(response, (dict, Mapping)) and (
         response.get("decision") == "reject" or response.get("confirmed") is False
     )
 

@@ -2,12 +2,14 @@
 
 import asyncio
 import signal
+from types import SimpleNamespace
 from unittest.mock import AsyncMock
 
 import pytest
 
 from hgateway_bot.posting import digests
 from hgateway_bot.posting.sending import Sender
+from hgateway_routing.digests import gathering
 from hgateway_routing.requests import events
 from tests.support.digests import (
     all_posted,
@@ -31,32 +33,41 @@ def ana(slack):
     return slack.person("ana")
 
 
-async def until_gathering(gateway, is_expected):
-    async def probe():
-        return bool(gateway.core.store.gathering) == is_expected
+@pytest.fixture
+def clock(monkeypatch):
+    """The time by which a replica ages what it knows of digests. It stands still until moved."""
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr(gathering, "time", clock)
+    return clock
 
-    await eventually(probe)
+
+async def starts_in_digest(gateway, number):
+    return (await gateway.core.store.get(await gateway.ask(restart(number)))).cards[0].in_digest
 
 
-async def test_after_a_lull_a_request_gets_its_own_card(gateway, slack, monkeypatch):
+async def test_after_a_lull_a_request_gets_its_own_card(gateway, slack, clock, monkeypatch):
     await burst(gateway)
     monkeypatch.setattr(digests, "LULL_SECONDS", 0)
-    await until_gathering(gateway, False)
+    clock.now += gathering.MOST_SECONDS
 
     await gateway.ask(restart(13))
 
     assert "Approve" in (await slack.wait_for_message("#ops", "web-13")).buttons
 
 
-async def gathering_for_good(gateway):
-    gateway.core.store.gathering = {}
-    found = await burst(gateway)
-    await until_gathering(gateway, True)
-    return found
+async def test_one_request_a_second_goes_to_check_on_the_digest(gateway, clock):
+    await burst(gateway)
+    await shut(gateway, "#ops")
+
+    clock.now += gathering.FRESH_SECONDS
+    assert [bool(await starts_in_digest(gateway, n)) for n in (13, 14, 15)] == [False, True, True]
+
+    clock.now += gathering.MOST_SECONDS
+    assert not await starts_in_digest(gateway, 16)
 
 
-async def test_during_a_burst_a_request_starts_in_the_digest(gateway, slack, ana):
-    ids, digest = await gathering_for_good(gateway)
+async def test_during_a_burst_a_request_starts_in_the_digest(gateway, slack, ana, clock):
+    ids, digest = await burst(gateway)
     await shut(gateway, "#ops")
 
     late = await gateway.core.store.load(await gateway.ask(restart(13)))
@@ -69,8 +80,8 @@ async def test_during_a_burst_a_request_starts_in_the_digest(gateway, slack, ana
     assert await responses(gateway, [late.request.id]) == [APPROVE]
 
 
-async def test_no_request_starts_in_a_digest_that_has_nothing_open(gateway, slack):
-    ids, _ = await gathering_for_good(gateway)
+async def test_no_request_starts_in_a_digest_that_has_nothing_open(gateway, slack, clock):
+    ids, _ = await burst(gateway)
     for each in ids:
         await gateway.core.store.apply(each, events.Withdrawn("agent"))
 
