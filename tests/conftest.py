@@ -13,7 +13,7 @@ from hypothesis import HealthCheck, settings
 
 from hgateway_sandbox import Sandbox
 from hgateway_server.manifest import manifest
-from hgateway_server.process import quieten_collector
+from hgateway_server.process import tune_interpreter
 from tests.support.harness import Harness
 from tests.support.leaks import fail_on_leaks
 from tests.support.pacing import SLACK_SPEED
@@ -78,7 +78,7 @@ def pytest_collection():
     try:
         return (yield)
     finally:
-        quieten_collector()
+        tune_interpreter()
         gc.enable()
 
 

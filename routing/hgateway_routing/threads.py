@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 from typing import Any, TypeVar
 
+from .steps import in_step
+
 T = TypeVar("T")
 
 # More threads would finish no sooner under the GIL, and the loop would wait for each in turn.
@@ -20,9 +22,12 @@ _MOST_PARSED, _LARGE = 1000, [None] * _MOST_VALUES
 _SLICE_SECONDS = 0.00025
 
 
-async def off_loop_if(is_large: object, work: Callable[[], T]) -> T:
-    """Parse or mask a large body in a thread. For a small one, the switch would cost more."""
-    return await asyncio.get_running_loop().run_in_executor(_BODIES, work) if is_large else work()
+async def off_loop_if(is_large: object, work: Callable[..., T], *args: Any) -> T:
+    """Parse or mask a large body in a thread, and a small one as a step of its own."""
+    if is_large:
+        return await asyncio.get_running_loop().run_in_executor(_BODIES, work, *args)
+    await in_step()
+    return work(*args)
 
 
 async def on_file_thread(work: Callable[..., T], *args: Any) -> T:
@@ -31,10 +36,14 @@ async def on_file_thread(work: Callable[..., T], *args: Any) -> T:
 
 
 async def off_loop(data: object, work: Callable[..., T], *args: Any) -> T:
-    """Return `work(*args)`, from a thread if `data`, which the work goes through, is large."""
-    if _is_small(data):
-        return work(*args)
-    return await asyncio.get_running_loop().run_in_executor(_RULES, work, *args)
+    """Return `work(*args)`, from a thread if `data`, which the work goes through, is large.
+
+    Otherwise the work is a step of its own.
+    """
+    if not _is_small(data):
+        return await asyncio.get_running_loop().run_in_executor(_RULES, work, *args)
+    await in_step()
+    return work(*args)
 
 
 def as_parsed(data: object) -> object:
@@ -45,7 +54,7 @@ def as_parsed(data: object) -> object:
 def _is_small(data: object, most_characters: int = _MOST_CHARACTERS) -> bool:
     values, characters = [data], 0
     for each in values:
-        if isinstance(each, dict | list):
+        if isinstance(each, (dict, list)):
             if len(values) + len(each) > _MOST_VALUES:
                 return False
             values += (*each, *each.values()) if isinstance(each, dict) else each

@@ -4,6 +4,7 @@ import asyncio
 import gc
 import resource
 import signal
+import sys
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -38,11 +39,14 @@ def _counted(limit: int) -> int:
     return _ENOUGH_FILES if limit == resource.RLIM_INFINITY else min(limit, _ENOUGH_FILES)
 
 
-def quieten_collector() -> None:
-    """Collect less often: what is loaded by now stays, and calls leave few cycles behind."""
+def tune_interpreter() -> None:
+    """Set Python up for serving, once all is loaded."""
+    # What is loaded by now stays, and calls leave few cycles behind.
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000)
+    # While a thread is at work, each turn of the event loop waits this long. The default is 5 ms.
+    sys.setswitchinterval(0.001)
 
 
 def stop_signal() -> asyncio.Event:

@@ -39,6 +39,7 @@ from ..rules.evidence import counts_read
 from ..rules.facts import edits_in
 from ..sessions.actions import SessionActions
 from ..sessions.records import SessionLink
+from ..steps import in_step
 from ..store.commit import Store
 from ..threads import off_loop
 from .lifecycle import WAITING, may_yet_run, verdict_for, with_reasons
@@ -191,7 +192,8 @@ class CallActions:
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
         body = call.body
         # Most calls end here. One that has a request or a marker goes by that.
-        terms = await off_loop(call.bulk, _outright, call)
+        await off_loop(bulk := call.bulk, _warm, call)
+        terms = await off_loop(bulk, call.outright)
         if terms and (status := await self._decide(call, terms, unless=call.identity)):
             return status
         request_id, request, now = await self._lookup.find(call)
@@ -297,6 +299,7 @@ class CallActions:
         return None if call.needs_record(terms) else await self._audit(call, terms, unless)
 
     async def _audit(self, call: PostedCall, terms: Terms, unless: str) -> CallStatus | None:
+        await in_step()
         body, response, now = call.body, terms.decision or {}, time.time()
         event = {
             "agent": call.agent.name,
@@ -356,11 +359,6 @@ class CallActions:
             read = await off_loop(policy.bulk(facts), policy.reading_of, facts)
             status.paths, status.searches = list(read.paths), read.searches
         return _wanting(status, request.call.link if request.call else None)
-
-
-def _outright(call: PostedCall) -> Terms | None:
-    _warm(call)
-    return call.outright()
 
 
 def _warm(call: PostedCall) -> None:

@@ -57,7 +57,7 @@ class SessionActions:
             return
         # One that is longer fills the session, and need not be read to the end.
         text = message.text[: MOST_BYTES + 1]
-        lesson = await off_loop_if(len(text) > _LONG_MESSAGE, partial(self._lesson, text))
+        lesson = await off_loop_if(len(text) > _LONG_MESSAGE, self._lesson, text)
         about: dict[str, Any] = {
             "key": link.key,
             "ttl": link.ttl,

@@ -24,6 +24,7 @@ from ..requests.transition import Transition
 from ..rules.agents import Agent
 from ..rules.facts import Facts, stored_facts, with_large_values
 from ..sessions.store import SessionStore, session_plan
+from ..steps import in_step
 from . import admission
 from .keyspace import Keyspace, Retention
 
@@ -148,6 +149,7 @@ class Store:
 
         Returns `None` if it was there already. Raises `TooManyOpenRequests` or `Withheld`.
         """
+        await in_step()
         step = lifecycle.opened(request, self.gathering.joining if self.gathering else None)
         agent = agent or Agent(request.agent)
         content = request.wire | {"tool_args": request.tool_args, "evidence": step.request.evidence}
@@ -156,7 +158,7 @@ class Store:
         is_open = not step.request.outcome
         marker = marker_name(request.id) if request.call and request.call.is_named else ""
         asking = admission.asking_for(request.id, agent, is_open=is_open, marker=marker)
-        arguments = self._arguments(step, 0, _as_json(content), _as_json(state))
+        arguments = await self._arguments(step, 0, _as_json(content), _as_json(state))
         large = [_as_json(request.large_values)] if request.large_values else []
         result = await self._create(*arguments, asking, *large)
         if isinstance(result, list):
@@ -171,6 +173,7 @@ class Store:
         if result != "COMMITTED":
             return None
         self._observe(step)
+        await in_step()
         return step.request
 
     async def apply(self, subject: str | Loaded, event: Event) -> Transition:
@@ -184,7 +187,7 @@ class Store:
             step = lifecycle.apply(loaded.request, event, loaded.now, is_paused=is_paused)
             if step.is_empty:
                 return step
-            result = await self._commit(*self._arguments(step, loaded.version))
+            result = await self._commit(*await self._arguments(step, loaded.version))
             if result == "COMMITTED":
                 self._observe(step)
                 return step
@@ -205,16 +208,18 @@ class Store:
             raise step.denial
         return step.request
 
-    def _arguments(
+    async def _arguments(
         self, step: Transition, version: int, content: bytes = b"", state: bytes = b""
     ) -> tuple[bytes | str, ...]:
         """Return what `commit.lua` takes."""
+        await in_step()
         record = "" if step.request is step.before else serialize(step.request, bool(step.before))
         commands = self.indexing(step.before, step.request) + self._conversing(step)
         commands += allowances.grant_counting(step, self._keyspace)
         if step.request.outcome:
             commands += [*self._expiry(step), *self._closing(step)]
         words = [[*map(str, command)] for command in commands]
+        await in_step()
         return to_json(self._plan(step, version)), record, content, state, to_json(words)
 
     def _plan(self, step: Transition, version: int) -> dict[str, Any]:

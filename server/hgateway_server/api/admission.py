@@ -20,6 +20,7 @@ from pydantic_core import to_json
 from hgateway_routing.core import Core
 from hgateway_routing.requests.base import agent_in
 from hgateway_routing.rules.agents import Agent
+from hgateway_routing.steps import Cohorts
 from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_CALL_BYTES
 
 from ..process import file_limit
@@ -116,6 +117,7 @@ class Admission:
         self._polls = Capacity("polls", _room_for_polls(), 4, 5, shed)
         self._relayed = Capacity("MCP messages", RELAYED_BYTES, 1, 1, shed)
         self._others = Capacity("other calls", OTHER_BYTES, 1, 1, shed)
+        self._cohorts = Cohorts()
         self._at_work = defaultdict[tuple[str, bool], asyncio.Semaphore](
             lambda: asyncio.Semaphore(_AT_WORK)
         )
@@ -169,6 +171,7 @@ class Admission:
                 # Read first, so that a slow sender keeps no other from its turn.
                 await call.read(most, on_large)
                 async with self.turn(agent):
+                    await self._cohorts.start()
                     return await proceed()
             except Exception as error:
                 key = _text(call.sent, "hitl_key") or _text(call.sent, "tool")

@@ -99,7 +99,7 @@ async def identify(core: Core, http: web.Request) -> Agent:
 async def _register(call: HttpCall[Agent], body: Registration) -> Registered:
     """Ask a question."""
     digest = content_digest(call.sent["content"])
-    masked = await off_loop_if(call.is_large, partial(masked_question, body, call.core.masking))
+    masked = await off_loop_if(call.is_large, masked_question, body, call.core.masking)
     request = await call.core.agents.register(call.caller, masked, digest)
     # Existing clients take any other status for a refusal, so a resolved request is "raised".
     return Registered(
@@ -183,7 +183,7 @@ async def _call(call: HttpCall[Agent], body: CallBody, query: Polling) -> CallSt
     status = await calls.judge(agent, masked.body, is_wanted, unmasked=masked.unmasked)
 
     async def restored(status: CallStatus) -> CallStatus:
-        return await off_loop_if(call.is_large and status.args, partial(masked.restored, status))
+        return await off_loop_if(call.is_large and status.args, masked.restored, status)
 
     async def wait() -> CallStatus:
         waiting = calls.wait(agent, status.id, body.attempt, query.seconds, is_wanted)

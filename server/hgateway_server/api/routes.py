@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from hgateway_routing.core import Core
 from hgateway_routing.people.roles import Action, Operator
+from hgateway_routing.steps import in_step
 from hgateway_routing.threads import off_loop_if
 from hgateway_sdk._shared import MAX_BODY_BYTES, MAX_SHOWN_BYTES
 
@@ -115,7 +116,9 @@ class ApiRoute:
         result = await (gate(call, proceed) if gate else proceed())
         if isinstance(result, web.StreamResponse):
             return result
-        return web.Response(status=204) if result is None else reply(result)
+        response = web.Response(status=204) if result is None else reply(result)
+        await in_step()
+        return response
 
     async def _handle(self, call: HttpCall[Any]) -> Any:
         given = {"query": call.query} if self.query else {}
@@ -123,9 +126,7 @@ class ApiRoute:
             read = partial(json_in, await call.read(), optional=not self.needs_body)
             call.sent = await off_loop_if(call.is_large, read)
             try:
-                given["body"] = await off_loop_if(
-                    call.is_large, partial(parse, self.body, call.sent)
-                )
+                given["body"] = await off_loop_if(call.is_large, parse, self.body, call.sent)
             except ApiError as error:
                 if self.if_invalid and (answer := await self.if_invalid(call, error)):
                     return answer

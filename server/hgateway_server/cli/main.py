@@ -12,7 +12,7 @@ from ..config.settings import Settings, load_settings
 from ..errors import StartupError, TaskDied
 from ..logs import configure_logs
 from ..manifest import creation_link, manifest_text
-from ..process import quieten_collector, run, stop_signal
+from ..process import run, stop_signal, tune_interpreter
 from . import agents, audit, requests, rules
 from .client import AdminClient
 from .options import Admin
@@ -83,7 +83,7 @@ def serve(
     async def main(settings: Settings) -> None:
         stopping = stop_signal()
         async with running(settings, host, stopping=stopping):
-            quieten_collector()
+            tune_interpreter()
             await stopping.wait()
 
     run(main(_prepare(port)))

@@ -119,7 +119,7 @@ class HttpFront:
 
     async def compute(self, work: Callable[..., T], *inputs: object) -> T:
         """Do work that grows with the request's body, without holding up other requests."""
-        return await off_loop_if(self.is_large, partial(work, *inputs))
+        return await off_loop_if(self.is_large, work, *inputs)
 
     async def send(self, sent: mcp.Sent, body: bytes | None) -> aiohttp.ClientResponse:
         """Send to the configured address, with nothing of the client's URL. Raises `NotReached`."""
