@@ -1,88 +1,102 @@
 """Sending script calls to Redis in batches, which share a round trip and so an fsync."""
 
 import asyncio
-import math
-from functools import partial
-from typing import Any
+from collections import deque
+from typing import Any, NamedTuple
 
 from hiredis import pack_command
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
-from redis.exceptions import TimeoutError as RedisTimeoutError
 
-_MOST_IN_BATCH = 256
-# Other commands may be waiting for the connection, and the pool replaces one only once it is back.
-_MOST_BATCHES_IN_A_ROW = 16
+_FULL_BYTES = 1024 * 1024
+_LEAD_SECONDS = 0.02
 
-_Batch = list[tuple[bytes, asyncio.Future[Any]]]
+
+class _Call(NamedTuple):
+    command: bytes
+    reply: asyncio.Future[Any]
 
 
 class Batches:
-    """Sends one batch at a time. What is called meanwhile makes up the next.
+    """Sends one batch after another. What is called meanwhile makes up the next.
 
-    redis-py's pipeline would do, but it costs several times as much for each command.
+    One sender leads at a time, and only briefly, so a slow batch or a dead connection holds up
+    no other. redis-py's pipeline would do, but it costs several times as much for each command.
     """
 
     def __init__(self, pool: ConnectionPool) -> None:
         self._pool: Any = pool
-        self._waiting: _Batch = []
-        self._sender: asyncio.Task[None] | None = None
+        self._waiting = deque[_Call]()
+        self._senders: set[asyncio.Task[None]] = set()
+        self._leader: asyncio.Task[None] | None = None
 
     def call(self, *command: Any) -> asyncio.Future[Any]:
-        """Queue a command that is safe to repeat, and return the future of its reply."""
-        reply = asyncio.get_running_loop().create_future()
-        self._waiting.append((pack_command(command), reply))
-        if self._sender is None or self._sender.done():
-            self._sender = asyncio.create_task(self._send_all())
-        return reply
+        """Queue a command of texts, bytes and numbers, which must be safe to repeat."""
+        call = _Call(pack_command(command), asyncio.get_running_loop().create_future())
+        self._waiting.append(call)
+        if self._leader is None:
+            self._start_leader()
+        return call.reply
 
-    async def _send_all(self) -> None:
-        while self._waiting:
+    def _start_leader(self) -> None:
+        self._leader = asyncio.create_task(self._lead())
+        self._senders.add(self._leader)
+        self._leader.add_done_callback(self._senders.discard)
+
+    def _end_lead(self, sender: object) -> None:
+        if self._leader is sender:
+            self._leader = None
+            if self._waiting:
+                self._start_leader()
+
+    async def _lead(self) -> None:
+        sender, batch = self._leader, self._next_batch()
+        timer = asyncio.get_running_loop().call_later(_LEAD_SECONDS, self._end_lead, sender)
+        try:
+            connection = await self._pool.get_connection()
             try:
-                connection = await self._pool.get_connection()
-                try:
-                    await self._send_some(connection)
-                finally:
-                    await self._pool.release(connection)
-            except Exception as error:
-                # Those behind the batch would only wait for the same failure.
-                self._settle([error] * len(self._waiting))
-            # The pool keeps no order, so a command that waits for the connection must get a turn.
-            await asyncio.sleep(0)
+                while batch:
+                    _settle(batch, await _replies(connection, batch))
+                    goes_on = self._leader is sender and not connection.should_reconnect()
+                    batch = self._next_batch() if goes_on else []
+            finally:
+                await self._pool.release(connection)
+        except Exception as error:
+            _settle(batch, [error] * len(batch))
+        timer.cancel()
+        self._end_lead(sender)
 
-    async def _send_some(self, connection: Any) -> None:
-        for _ in range(_MOST_BATCHES_IN_A_ROW):
-            exchange = partial(_exchange, connection, self._waiting[:_MOST_IN_BATCH])
-            retry = connection.retry
-            self._settle(await retry.call_with_retry(exchange, lambda _: connection.disconnect()))
-            if not self._waiting or connection.should_reconnect():
-                return
-
-    def _settle(self, replies: list[Any]) -> None:
-        """Hand these replies, or errors, to the calls that have waited longest."""
-        for (_, future), reply in zip(self._waiting, replies, strict=False):
-            if future.cancelled():
-                continue
-            if isinstance(reply, Exception):
-                future.set_exception(reply)
-            else:
-                future.set_result(reply)
-        del self._waiting[: len(replies)]
+    def _next_batch(self) -> list[_Call]:
+        batch, size = [], 0
+        while self._waiting and size < _FULL_BYTES:
+            if not (call := self._waiting.popleft()).reply.cancelled():
+                batch.append(call)
+                size += len(call.command)
+        return batch
 
 
-async def _exchange(connection: AbstractConnection, batch: _Batch) -> list[Any]:
-    """Send a batch and read its replies. A connection that fails or times out closes itself."""
-    await connection.send_packed_command(b"".join([command for command, _ in batch]))
-    try:
-        async with asyncio.timeout(connection.socket_timeout):
-            return [await _reply(connection) for _ in batch]
-    except TimeoutError:
-        raise RedisTimeoutError("Timeout reading from Redis") from None
+async def _replies(connection: AbstractConnection, batch: list[_Call]) -> list[Any]:
+    """Send a batch, and again if the connection breaks. A command's error is its reply."""
+
+    async def exchange() -> list[Any]:
+        await connection.send_packed_command(b"".join([call.command for call in batch]))
+        replies = []
+        for _ in batch:
+            try:
+                replies.append(await connection.read_response())
+            except ResponseError as error:
+                replies.append(error)
+        return replies
+
+    return await connection.retry.call_with_retry(exchange, lambda _: connection.disconnect())
 
 
-async def _reply(connection: AbstractConnection) -> Any:
-    try:
-        return await connection.read_response(timeout=math.inf)
-    except ResponseError as error:
-        return error
+def _settle(batch: list[_Call], replies: list[Any]) -> None:
+    for call, reply in zip(batch, replies, strict=True):
+        if call.reply.cancelled():
+            continue
+        if isinstance(reply, Exception):
+            call.reply.set_exception(reply)
+        else:
+            call.reply.set_result(reply)
