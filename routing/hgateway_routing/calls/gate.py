@@ -190,9 +190,9 @@ class CallActions:
         return await self._store.replication.confirmed(verdict, lambda v: v.verdict == "allow")
 
     async def _judge(self, call: PostedCall, is_wanted: Callable[[], bool]) -> CallStatus:
-        body = call.body
+        body, bulk = call.body, call.bulk
         # Most calls end here. One that has a request or a marker goes by that.
-        await off_loop(bulk := call.bulk, _warm, call)
+        await off_loop(bulk, _warm, call)
         terms = await off_loop(bulk, call.outright)
         if terms and (status := await self._decide(call, terms, unless=call.identity)):
             return status
@@ -202,7 +202,7 @@ class CallActions:
         if request:
             await self._note_repeat(request, body)
         else:
-            new = await off_loop(call.bulk, call.request, request_id, now)
+            new = await off_loop(bulk, call.request, request_id, now)
             unless = request_id if body.call_id else ""
             if status := await self._decide(call, new.terms, unless):
                 return status

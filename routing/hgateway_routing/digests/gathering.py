@@ -21,10 +21,6 @@ class Gathering:
     def __init__(self) -> None:
         self._known: dict[str, _Joining] = {}
 
-    def __bool__(self) -> bool:
-        """Whether any digest may be gathering. If not, no card's group key is needed."""
-        return bool(self._known)
-
     def note(self, event: Digested) -> None:
         now = time.monotonic()
         self._known = {k: e for k, e in self._known.items() if now - e.noted_at < MOST_SECONDS}

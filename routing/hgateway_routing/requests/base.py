@@ -25,6 +25,7 @@ class Record(BaseModel):
             raise TypeError(f"{type(self).__name__} has no {changes.keys() - fields}")
         copy = self.__copy__()
         vars(copy).update(changes)
+        copy.__pydantic_fields_set__.update(changes)
         return copy
 
 

@@ -44,7 +44,7 @@ MOST_REMINDER_AGE = 30 * 24 * 3600
 MOST_DIFFERENCES = 20
 
 
-def opened(request: Request, joining: posts.Joining | None = None) -> Transition:
+def opened(request: Request, joining: posts.Joining = lambda _: None) -> Transition:
     """Make the first transition of a request that has no cards or timers yet.
 
     `joining` finds the digest that takes a card at once, by its group key.
@@ -77,8 +77,7 @@ def opened(request: Request, joining: posts.Joining | None = None) -> Transition
             remind_at=terms.remind_every and step.now + terms.remind_every,
             requester_check="due" if terms.known_requesters and terms.default_response else None,
         )
-        if joining:
-            posts.start_in_digests(step, joining)
+        posts.start_in_digests(step, joining)
         if terms.approver_lists or terms.requesters or terms.required > 1:
             step.do(schedule.approvers_job(request))
         if terms.only_refusable:

@@ -150,7 +150,7 @@ class Store:
         Returns `None` if it was there already. Raises `TooManyOpenRequests` or `Withheld`.
         """
         await in_step()
-        step = lifecycle.opened(request, self.gathering.joining if self.gathering else None)
+        step = lifecycle.opened(request, self.gathering.joining)
         agent = agent or Agent(request.agent)
         content = request.wire | {"tool_args": request.tool_args, "evidence": step.request.evidence}
         if request.earlier_content:

@@ -257,18 +257,24 @@ async def test_a_job_that_cannot_be_read_stops_no_other(keyspace, queues, create
     assert lease.job.request_id == request_id
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_a_lane_is_never_queued_for_later_than_its_next_job(keyspace, seed):
+@pytest.mark.parametrize("lane", ["unowned", "a/owned", "a|shared"])
+async def test_a_lane_is_never_queued_for_later_than_its_next_job(keyspace, lane):
     lanes = (files("hgateway_routing") / "jobs/_lanes.lua").read_text()
     then_compare = """
-        schedule('q', 'a/lane', ARGV[1], ranked(now + ARGV[2], ARGV[3]))
-        local queued = redis.call('ZSCORE', queue_key('q'), 'a/lane')
-        return math.max(now, queued) <= math.max(now, select(2, next_job('q', 'a/lane')))
+        local lane, job, way = ARGV[1], ARGV[2], ARGV[4]
+        if way == 'lapsed' then
+          redis.call('ZADD', lane_key('q', lane), RUNNING, job)
+          requeue('q', lane)
+        else
+          schedule('q', lane, job, ranked(now + ARGV[3], way))
+        end
+        local queued = redis.call('ZSCORE', queue_key('q'), lane)
+        return math.max(now, queued) <= math.max(now, select(2, next_job('q', lane)))
     """
-    chance = random.Random(seed)
-    ways = [(0, "urgent"), (0, "low"), *((minutes * 60_000, "normal") for minutes in range(9))]
+    chance = random.Random(lane)
+    ways = [(0, "urgent"), (0, "low"), (0, "lapsed"), *((n * 60_000, "normal") for n in range(9))]
     for _ in range(25):
         for job in chance.choices("abc", k=8):
-            given = keyspace.prefix, job, *chance.choice(ways)
+            given = keyspace.prefix, lane, job, *chance.choice(ways)
             assert await keyspace.redis.eval(lanes + then_compare, 1, *given)
         await keyspace.redis.delete(*await keyspace.redis.keys(keyspace.key("*")))
