@@ -40,13 +40,16 @@ class Workers:
         self._signals = signals
         self._slots = slots
         self._running: dict[asyncio.Task[None], str] = {}
+        self._claiming: asyncio.Task[float] | None = None
 
     async def run(self) -> None:
         """Claim jobs until cancelled. Those under way go on until `drain`."""
         with self._signals.on(self.queue) as woken:
             while True:
+                self._claiming = asyncio.create_task(self._fill_slots(woken))
                 try:
-                    wait = await self._fill_slots(woken)
+                    # Cancelled, it could leave jobs leased with nobody to run them.
+                    wait = await asyncio.shield(self._claiming)
                 except RedisError as error:
                     log.warning("claim_failed", queue=self.queue, error=str(error))
                     wait = 0.5
@@ -54,6 +57,8 @@ class Workers:
 
     async def drain(self, seconds: float) -> None:
         """Let running jobs end. One that is cut short is claimed again when its lease runs out."""
+        if self._claiming:
+            await asyncio.wait([self._claiming])
         if self._running:
             await asyncio.wait(self._running, timeout=seconds)
         for task in self._running:

@@ -7,8 +7,7 @@ if absence == '' then
 else
   redis.call('HSET', key, user, absence)
 end
-redis.call('ZADD', lane_key(job.queue, job.lane), now, job.name)
-requeue(job.queue, job.lane)
+schedule(job.queue, job.lane, job.name, now)
 append(event)
 
 local all, last = redis.call('HGETALL', key), now

@@ -1,5 +1,6 @@
 """Lanes and leases, on a Redis that no worker is reading."""
 
+import asyncio
 import random
 import uuid
 from importlib.resources import files
@@ -10,12 +11,14 @@ from redis.asyncio import Redis
 import hgateway_sdk as hg
 from hgateway_routing.jobs.queues import DONE, Next, Pace, Queues
 from hgateway_routing.jobs.schedule import BULK_LANE, DELIVERY, SLACK, Job, worker_queue
+from hgateway_routing.jobs.workers import Workers
 from hgateway_routing.requests import events
 from hgateway_routing.requests.base import Responder
 from hgateway_routing.requests.records import Request
 from hgateway_routing.requests.terms import Terms
 from hgateway_routing.store.commit import Store
 from hgateway_routing.store.keyspace import Keyspace
+from hgateway_routing.store.signals import Signals
 from hgateway_sdk._wire import Pickup, Question
 from tests.routing.store.snapshots import KEPT
 from tests.support.harness import eventually
@@ -93,6 +96,28 @@ async def test_a_lapsed_lease_is_taken_over_and_cannot_finish(keyspace, queues, 
 
     assert successor.job == lapsed.job
     assert (await queues.renew(lapsed), await queues.renew(successor)) == (False, True)
+
+
+async def test_a_stop_during_a_claim_leaves_no_job_leased(keyspace, queues, create, monkeypatch):
+    request_id, done, claim = await create(), [], queues.claim
+
+    async def claim_and_stop(*given):
+        found = await claim(*given)
+        running.cancel()
+        await asyncio.sleep(0)
+        return found
+
+    async def post(job):
+        done.append(job.request_id)
+        return Next(retry=0)
+
+    workers = Workers(SLACK, {"post": post}, queues, Signals(keyspace))
+    with monkeypatch.context() as patch:
+        patch.setattr(queues, "claim", claim_and_stop)
+        await asyncio.wait([running := asyncio.create_task(workers.run())])
+    await workers.drain(30)
+
+    assert done == [request_id] and await claimed(queues, SLACK)
 
 
 async def test_a_paced_lane_rests_after_its_burst(queues, create):
