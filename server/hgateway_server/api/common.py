@@ -127,7 +127,9 @@ def _inflater(request: web.Request) -> "zlib._Decompress | None":
 
 
 def _too_large(what: str, most: int) -> ApiError:
-    return ApiError(413, "too_large", f"{what} is over {most:,} bytes. Send less state.")
+    return ApiError(
+        413, "too_large", f"{what} is over {most:,} bytes. Send less state, or smaller arguments."
+    )
 
 
 def json_in(body: bytearray, *, optional: bool = False) -> Any:
@@ -211,7 +213,10 @@ def explain(error: Exception) -> ApiError:
         case Unreplicated():
             return ApiError(503, "store_unavailable", str(error))
         case RedisError():
-            message = "Redis is unavailable. Send this again shortly: repeats are safe."
+            message = (
+                "Redis is unavailable. Send this again shortly: repeats are safe. "
+                "If it lasts, run `hgateway doctor` where the gateway runs."
+            )
             return ApiError(503, "store_unavailable", message)
         case web.HTTPRequestEntityTooLarge():
             return _too_large("The body", MAX_BODY_BYTES)
