@@ -10,8 +10,8 @@ from types import coroutine
 
 # About as many turns as a cohort takes to get to Redis.
 _TURNS_APART = 8
-# A larger one would leave the gateway idle while all of it waits for Redis.
-_MOST_IN_COHORT = 12
+# Half of what one agent may have at work, so that one cohort runs while another waits for Redis.
+_MOST_IN_COHORT = 16
 
 
 @coroutine

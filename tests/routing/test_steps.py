@@ -22,7 +22,7 @@ async def test_calls_take_each_step_in_a_row_and_in_the_order_that_they_came():
 
 async def test_a_flood_starts_in_several_cohorts_despite_a_call_that_left():
     cohorts = Cohorts()
-    starts = [cohorts.start() for _ in range(30)]
+    starts = [cohorts.start() for _ in range(40)]
     starts[0].cancel()
 
     started = []
@@ -30,4 +30,4 @@ async def test_a_flood_starts_in_several_cohorts_despite_a_call_that_left():
         await in_step()
         started.append(sum(each.done() for each in starts))
 
-    assert [count for count, _ in groupby(started)] == [1, 12, 24, 30]
+    assert [count for count, _ in groupby(started)] == [1, 16, 32, 40]

@@ -10,7 +10,7 @@ from redis.asyncio.connection import AbstractConnection
 from redis.exceptions import ResponseError
 
 _FULL_BYTES = 1024 * 1024
-_LEAD_SECONDS = 0.02
+_LEAD_SECONDS = 0.05
 
 
 class _Call(NamedTuple):
