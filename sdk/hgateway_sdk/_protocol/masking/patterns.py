@@ -105,10 +105,13 @@ _BETWEEN_SYNTAX = re.compile(rf"(\A[/~.@]{{1,3}}{SYNTAX}*+|{SYNTAX}++)")
 _BETWEEN_URL_SYNTAX = re.compile(rf"((?:{SYNTAX}|[#?\\])++)")
 _IN_QUERY = re.compile(r"""[^\s"'&#]++""")
 # Every credential and secret key has one of these, in lower case. Most text has none.
-_HINTS = Scanner(
-    r"pass|secret|token|key|auth|pin|cred|cookie|connection|pwd|cv[vc]|ssn|otp|jwt|bearer|basic "
-    r"|://|curl|mysql|mariadb|login|-cli|identified|eyj|sk[-_]|xox|xapp|glpat|pypi|rk_|hgk_|whsec"
-    r"|gh[pousr]_|github_pat|lsv2|hf_|npm_|a[ks]ia|aiza|ya29|sg\.|hooks\.slack"
+_HINTS = (
+    *("pass", "secret", "token", "key", "auth", "pin", "cred", "cookie", "connection", "pwd"),
+    *("cvv", "cvc", "ssn", "otp", "jwt", "bearer", "basic ", "://"),
+    *("curl", "mysql", "mariadb", "login", "-cli", "identified"),
+    *("eyj", "sk-", "sk_", "xox", "xapp", "glpat", "pypi", "rk_", "hgk_", "whsec", "lsv2", "hf_"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat", "npm_", "akia", "asia", "aiza"),
+    *("ya29", "sg.", "hooks.slack"),
 )
 _WRAPPED = re.compile(r"""(?si)(\\?["'])?((?:bearer|basic|token) )?(.*?)(\1)?""")
 _EMAIL = Scanner(r"(?<![\w.+%-])([\w.+%-])[\w.+%-]*+(?=@(?:[\w-]++\.){1,8}[^\W\d_]{2})")
@@ -189,13 +192,13 @@ class Masking:
     def may_hide(self, json: str) -> bool:
         """Say whether a value that is written as this JSON could have anything to mask."""
         is_broad = self._hides_personal or self._extra or self._known
-        return self.enabled and bool(is_broad or _HINTS.search(json.lower()))
+        return self.enabled and bool(is_broad or _has_hint(json))
 
     def text(self, text: str, holds: Holds = Holds.ANYTHING) -> str:
         """Hide a text's credentials, and part of each personal detail."""
         if not self.enabled or holds is Holds.ALLOWED:
             return text
-        if self._extra or _HINTS.search(text.lower()):
+        if self._extra or _has_hint(text):
             text = self._without_credentials(text)
         text = self._without_known(text)
         if not self._hides_personal:
@@ -214,7 +217,7 @@ class Masking:
         """Hide the passwords in a command that is given as a list of words."""
         line = " ".join(re.sub(r"""[\s"']""", "_", word) for word in words)
         shown = list(words)
-        if self.enabled and _HINTS.search(line.lower()):
+        if self.enabled and _has_hint(line):
             index = start = 0
             for found in _COMMAND_PASSWORD.finditer(line):
                 while start + len(words[index]) < found.start(2):
@@ -257,6 +260,12 @@ class Masking:
         parts = syntax.split(words)
         parts[::2] = [word and MASKED for word in parts[::2]]
         return "".join([opening, scheme, *parts, closing])
+
+
+def _has_hint(text: str) -> bool:
+    # In a long text, a search for each is three times as fast as one pattern for all.
+    text = text.lower()
+    return any(hint in text for hint in _HINTS)
 
 
 def _spelling(key: str) -> str:
