@@ -1,4 +1,4 @@
-"""The digests that new requests start in, which spares each of those a job and a second commit."""
+"""Lets a new request join an open digest at once, which spares it a job and a second commit."""
 
 import time
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class _Joining:
 
 
 class Gathering:
-    """The digests that this replica has just added cards to, by group key."""
+    """Remembers, by group key, the digests that this replica has just added cards to."""
 
     def __init__(self) -> None:
         self._known: dict[str, _Joining] = {}
